@@ -1,0 +1,4 @@
+//! One OpenFaaS endpoint in front of many OpenFaaS installations.
+#![allow(dead_code, unused_imports)]
+
+mod openfaas;

@@ -1,0 +1,26 @@
+//! The annotations that steer a federator.
+
+pub const GATEWAY: &str = "com.openfaas.federation.gateway";
+pub const COPIES: &str = "com.openfaas.federation.copies";
+pub const STRATEGY: &str = "com.openfaas.federation.strategy";
+pub const IDEMPOTENT: &str = "com.openfaas.federation.idempotent";
+pub const REVISIONS: &str = "com.openfaas.federation.revisions";
+pub const REVISION: &str = "com.openfaas.federation.revision";
+pub const ALIAS: &str = "com.openfaas.federation.alias";
+pub const CANARY: &str = "com.openfaas.federation.canary";
+
+/// Added to listings: the backends that hold the function.
+pub const BACKENDS: &str = "com.openfaas.federation.backends";
+/// Added to listings: the revision that the entry describes.
+pub const SHOWN_REVISION: &str = "com.openfaas.federation.shown-revision";
+/// The first part of a stamp. Further parts add `.1`, `.2` and so on.
+pub const STAMP: &str = "com.openfaas.federation.stamp";
+
+pub fn is_stamp(key: &str) -> bool {
+    key.starts_with(STAMP)
+}
+
+/// Whether only a federator may write this key, so that a client's value is dropped.
+pub fn is_reserved(key: &str) -> bool {
+    is_stamp(key) || key == BACKENDS || key == SHOWN_REVISION
+}

@@ -1,0 +1,184 @@
+//! Reads the answer to an invocation: did the function run?
+//!
+//! A function can relay the error of a call that it made itself. So an answer is the platform's
+//! only if its status, headers and text all agree, and the text names this function.
+
+use http::header::CONTENT_TYPE;
+use http::{HeaderMap, StatusCode};
+
+use super::header;
+
+/// How much of a body [`read`] needs.
+pub const EVIDENCE_BYTES: usize = 512;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Verdict {
+    DidNotRun(Obstacle),
+    /// A platform error that can follow a run.
+    MayHaveRun,
+    FunctionsOwn,
+}
+
+/// What kept a call from the function.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Obstacle {
+    /// The watchdog is at its `max_inflight`.
+    Full,
+    /// The function is unknown there, or has no ready replica.
+    Unavailable,
+    NoQueue,
+}
+
+/// The call that was answered.
+#[derive(Clone, Copy, Debug)]
+pub struct Call<'a> {
+    /// The function's name on the backend, without a namespace.
+    pub name: &'a str,
+    /// The backend's own name for the namespace.
+    pub namespace: Option<&'a str>,
+    pub through_gateway: bool,
+    pub is_async: bool,
+}
+
+/// Whether the head leaves open who answered, so that [`read`] needs the start of the body.
+pub fn needs_body(status: StatusCode, headers: &HeaderMap) -> bool {
+    matches!(status.as_u16(), 400 | 404 | 405 | 408 | 429 | 500 | 502 | 503 | 504)
+        && (!headers.contains_key(&header::DURATION) || marker(headers) == Some(b"of-watchdog"))
+}
+
+pub fn read(call: Call<'_>, status: StatusCode, headers: &HeaderMap, body: &[u8]) -> Verdict {
+    use Obstacle::{Full, NoQueue, Unavailable};
+    use Verdict::{DidNotRun, FunctionsOwn, MayHaveRun};
+
+    if !needs_body(status, headers) {
+        return FunctionsOwn;
+    }
+    let text = String::from_utf8_lossy(body);
+    let text = text.trim_end();
+    let marker = marker(headers);
+    // Older providers and watchdogs send no marker.
+    let marked = |sender: &[u8]| marker.is_none_or(|marker| marker == sender);
+    let provider_says = |start: &str| {
+        let name = text.strip_prefix(start).and_then(|rest| rest.strip_suffix('.'));
+        marked(b"proxy") && name.is_some_and(|name| call.is_named(name))
+    };
+    // A gateway marks whatever it relays.
+    let from_gateway = call.through_gateway
+        && !headers.contains_key(&header::START_TIME)
+        && !headers.contains_key(&header::SERVED_BY);
+    let failed_lookup = text
+        .strip_prefix("error finding function ")
+        .and_then(|rest| rest.split_once(':'))
+        .is_some_and(|(name, _)| call.is_named(name));
+
+    match status.as_u16() {
+        404 if call.is_async => DidNotRun(NoQueue),
+        404 | 500 if from_gateway && failed_lookup => DidNotRun(Unavailable),
+        404 if from_gateway && text == "404 page not found" => DidNotRun(Unavailable),
+        404 if provider_says("Cannot find service: ") => DidNotRun(Unavailable),
+        503 if provider_says("No endpoints available for: ") => DidNotRun(Unavailable),
+        500 if provider_says("Failed to resolve service: ") => DidNotRun(Unavailable),
+        400 if marked(b"proxy") && text == "Provide function name in the request path" => {
+            DidNotRun(Unavailable)
+        }
+        405 if text.starts_with("Function invocations disabled due to error") => {
+            DidNotRun(Unavailable)
+        }
+        429 if marked(b"faas-middleware")
+            && text.starts_with("Concurrent request limit exceeded") =>
+        {
+            DidNotRun(Full)
+        }
+        500 if provider_says("Can't reach service for: ") => MayHaveRun,
+        502 if text.is_empty() && !headers.contains_key(CONTENT_TYPE) => MayHaveRun,
+        500 | 504 if marker == Some(b"of-watchdog") && text.is_empty() => MayHaveRun,
+        408 if text == "Killed process." => MayHaveRun,
+        _ => FunctionsOwn,
+    }
+}
+
+impl Call<'_> {
+    fn is_named(&self, name: &str) -> bool {
+        match name.strip_prefix(self.name).map(|rest| (rest, rest.strip_prefix('.'))) {
+            Some(("", _)) => true,
+            // Where none was sent, the gateway adds a namespace of its own choice.
+            Some((_, Some(namespace))) => self.namespace.is_none_or(|sent| sent == namespace),
+            _ => false,
+        }
+    }
+}
+
+fn marker(headers: &HeaderMap) -> Option<&[u8]> {
+    headers.get(&header::INTERNAL).map(http::HeaderValue::as_bytes)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Obstacle::*;
+    use super::Verdict::*;
+    use super::*;
+
+    const GATEWAY: Call =
+        Call { name: "pay", namespace: Some("ns"), through_gateway: true, is_async: false };
+    const PROVIDER: Call = Call { through_gateway: false, ..GATEWAY };
+    const QUEUE: Call = Call { is_async: true, ..GATEWAY };
+
+    const RELAYED: &str = "x-start-time=1";
+    const PROXY: &str = "x-start-time=1 x-openfaas-internal=proxy";
+    const RAN: &str = "x-start-time=1 x-duration-seconds=0.1";
+    const NO_ENDPOINTS: &str = "No endpoints available for: pay.\n";
+    const LIMIT: &str = "Concurrent request limit exceeded. Max concurrent requests: 1\n";
+    const LOOKUP: &str = "error finding function pay.ns: server returned non-200";
+
+    #[test]
+    fn reads_every_known_answer() {
+        let unavailable = DidNotRun(Unavailable);
+        #[rustfmt::skip]
+        let table = [
+            (GATEWAY, 404, "", LOOKUP, unavailable),
+            (GATEWAY, 500, "", LOOKUP, unavailable),
+            (GATEWAY, 404, "", "404 page not found\n", unavailable),
+            (GATEWAY, 503, PROXY, NO_ENDPOINTS, unavailable),
+            (GATEWAY, 503, RELAYED, "No endpoints available for: pay.ns.\n", unavailable),
+            (PROVIDER, 503, "", NO_ENDPOINTS, unavailable),
+            (PROVIDER, 404, "", "Cannot find service: pay.", unavailable),
+            (GATEWAY, 500, PROXY, "Failed to resolve service: pay.", unavailable),
+            (GATEWAY, 400, PROXY, "Provide function name in the request path", unavailable),
+            (GATEWAY, 405, RELAYED, "Function invocations disabled due to error: x", unavailable),
+            (GATEWAY, 429, "x-openfaas-internal=faas-middleware", LIMIT, DidNotRun(Full)),
+            (GATEWAY, 429, RELAYED, LIMIT, DidNotRun(Full)),
+            (QUEUE, 404, "", "404 page not found\n", DidNotRun(NoQueue)),
+
+            (GATEWAY, 502, RELAYED, "", MayHaveRun),
+            (GATEWAY, 500, PROXY, "Can't reach service for: pay.\n", MayHaveRun),
+            (PROVIDER, 500, "", "Can't reach service for: pay.ns.\n", MayHaveRun),
+            (GATEWAY, 504, "x-openfaas-internal=of-watchdog x-duration-seconds=9", "", MayHaveRun),
+            (GATEWAY, 408, RELAYED, "Killed process.\n", MayHaveRun),
+
+            (GATEWAY, 200, RELAYED, "", FunctionsOwn),
+            (GATEWAY, 500, RELAYED, "exit status 1", FunctionsOwn),
+            (GATEWAY, 502, "content-type=text/plain", "", FunctionsOwn),
+            (GATEWAY, 429, RELAYED, "slow down", FunctionsOwn),
+            (GATEWAY, 401, "x-openfaas-internal=faas-middleware", "no token", FunctionsOwn),
+            (QUEUE, 500, RELAYED, "Error queuing request: timeout", FunctionsOwn),
+            // A function that relays the error of a call that it made.
+            (GATEWAY, 503, RAN, NO_ENDPOINTS, FunctionsOwn),
+            (GATEWAY, 429, RAN, LIMIT, FunctionsOwn),
+            (GATEWAY, 503, PROXY, "No endpoints available for: payroll.\n", FunctionsOwn),
+            (GATEWAY, 503, PROXY, "No endpoints available for: pay.other.\n", FunctionsOwn),
+            (GATEWAY, 404, RELAYED, LOOKUP, FunctionsOwn),
+            (GATEWAY, 404, RELAYED, "404 page not found\n", FunctionsOwn),
+            (PROVIDER, 404, "", LOOKUP, FunctionsOwn),
+            (PROVIDER, 404, "", "404 page not found\n", FunctionsOwn),
+        ];
+        for (call, status, headers, body, expected) in table {
+            let map = headers
+                .split_whitespace()
+                .map(|pair| pair.split_once('=').unwrap())
+                .map(|(name, value)| (name.parse().unwrap(), value.parse().unwrap()))
+                .collect();
+            let verdict = read(call, StatusCode::from_u16(status).unwrap(), &map, body.as_bytes());
+            assert_eq!(verdict, expected, "{status} [{headers}] {body}");
+        }
+    }
+}

@@ -1,0 +1,26 @@
+//! Headers of OpenFaaS and of the federation.
+
+use http::HeaderName;
+
+pub static CALL_ID: HeaderName = HeaderName::from_static("x-call-id");
+pub static START_TIME: HeaderName = HeaderName::from_static("x-start-time");
+pub static DURATION: HeaderName = HeaderName::from_static("x-duration-seconds");
+pub static SERVED_BY: HeaderName = HeaderName::from_static("x-served-by");
+/// Names the part of the platform that answered in the function's place.
+pub static INTERNAL: HeaderName = HeaderName::from_static("x-openfaas-internal");
+
+pub static FORWARDED_FOR: HeaderName = HeaderName::from_static("x-forwarded-for");
+pub static FORWARDED_HOST: HeaderName = HeaderName::from_static("x-forwarded-host");
+pub static FORWARDED_PROTO: HeaderName = HeaderName::from_static("x-forwarded-proto");
+
+pub static BACKEND: HeaderName = HeaderName::from_static("x-federation-backend");
+pub static REVISION: HeaderName = HeaderName::from_static("x-federation-revision");
+pub static PENDING: HeaderName = HeaderName::from_static("x-federation-pending");
+pub static UNREACHABLE: HeaderName = HeaderName::from_static("x-federation-unreachable");
+/// On invocations: how many federators the call has passed.
+pub static HOPS: HeaderName = HeaderName::from_static("x-federation-hops");
+/// On control calls: the process that sent it, so that it can recognise itself.
+pub static SENDER: HeaderName = HeaderName::from_static("x-federation-sender");
+
+/// The value of [`INTERNAL`] on a federator's own answers.
+pub const FEDERATION: &str = "federation";

@@ -1,0 +1,24 @@
+//! The OpenFaaS protocol: wire types, names, and what its errors mean. No I/O.
+
+pub mod annotation;
+pub mod answer;
+mod deployment;
+pub mod header;
+pub mod json;
+pub mod name;
+pub mod path;
+pub mod quantity;
+pub mod refusal;
+mod wire;
+
+pub use deployment::{Deployment, Resources};
+pub use name::FunctionId;
+pub use wire::{
+    DeleteRequest, FunctionStatus, LogLine, Namespace, ProviderInfo, ScaleRequest, Secret, Version,
+};
+
+/// Labels, annotations and environment variables.
+pub type TextMap = std::collections::BTreeMap<String, String>;
+
+/// The namespace that OpenFaaS installs with, and that faas-cli sends when given none.
+pub const STOCK_NAMESPACE: &str = "openfaas-fn";

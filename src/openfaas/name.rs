@@ -1,0 +1,88 @@
+//! Names of functions, namespaces and secrets.
+
+use std::fmt;
+use std::sync::Arc;
+
+/// A name within a namespace.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct FunctionId {
+    pub namespace: Arc<str>,
+    pub name: Arc<str>,
+}
+
+impl FunctionId {
+    pub fn new(namespace: impl Into<Arc<str>>, name: impl Into<Arc<str>>) -> Self {
+        Self { namespace: namespace.into(), name: name.into() }
+    }
+
+    /// Another name in the same namespace.
+    pub fn sibling(&self, name: impl Into<Arc<str>>) -> Self {
+        Self::new(self.namespace.clone(), name)
+    }
+}
+
+impl fmt::Display for FunctionId {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "{}.{}", self.name, self.namespace)
+    }
+}
+
+pub const MAX_LABEL: usize = 63;
+/// faas-netes adds 18 characters to the name of a function with secrets, for their volume.
+pub const MAX_WITH_SECRETS: usize = 45;
+const MAX_NAME: usize = 253;
+
+/// Whether a gateway's routes admit this name. Such a name is safe in a path, a header or a label.
+pub fn is_routable(name: &str) -> bool {
+    name.len() <= MAX_NAME
+        && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte))
+        && name.bytes().any(|byte| byte != b'.')
+}
+
+/// A lowercase DNS label: a namespace name that every backend accepts.
+pub fn is_label(name: &str) -> bool {
+    name.len() <= MAX_LABEL && is_label_text(name)
+}
+
+/// A function name that every backend accepts. Kubernetes half-makes one that starts with a digit.
+pub fn is_portable(name: &str) -> bool {
+    is_label(name) && name.starts_with(|first: char| first.is_ascii_lowercase())
+}
+
+fn is_label_text(name: &str) -> bool {
+    !name.is_empty()
+        && !name.starts_with('-')
+        && !name.ends_with('-')
+        && name.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-'))
+}
+
+/// A user's text, quoted and cut short, for an error message.
+pub fn quoted(text: &str) -> String {
+    const SHOWN: usize = 80;
+    let start: String = text.chars().take(SHOWN).flat_map(char::escape_debug).collect();
+    let more = if text.chars().nth(SHOWN).is_some() { "…" } else { "" };
+    format!("`{start}{more}`")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn portable_names_are_labels_that_start_with_a_letter() {
+        for name in ["a", "a-1", &"a".repeat(63)] {
+            assert!(is_portable(name), "{name}");
+        }
+        for name in ["", "Echo", "a_b", "a.b", "-a", "a-", "1abc", &"a".repeat(64)] {
+            assert!(!is_portable(name), "{name}");
+        }
+    }
+
+    #[test]
+    fn routable_names_cannot_leave_their_path_segment() {
+        assert!(is_routable("My_fn.v2"));
+        for name in ["", ".", "..", "a/b", "a?b", "a%2f", "a b"] {
+            assert!(!is_routable(name), "{name}");
+        }
+    }
+}

@@ -1,0 +1,100 @@
+//! The paths that invoke a function.
+
+use std::borrow::Cow;
+
+use percent_encoding::percent_decode;
+
+/// An invocation's path, taken apart.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct CallPath<'a> {
+    /// As addressed: it may end in a revision, a namespace or both.
+    pub name: &'a str,
+    pub form: Form<'a>,
+    pub is_async: bool,
+    /// What the function sees: empty, or starting with `/`.
+    pub suffix: &'a str,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Form<'a> {
+    /// `/function/NAME`
+    Function,
+    /// `/release/NAME/REVISION`, where the revision may be left out.
+    Release(Option<&'a str>),
+}
+
+impl<'a> CallPath<'a> {
+    /// `None` if the path is no invocation.
+    pub fn parse(path: &'a str) -> Option<Self> {
+        let (route, rest) = first_segment(path)?;
+        let (is_async, route) = match route.strip_prefix("async-") {
+            Some(route) => (true, route),
+            None => (false, route),
+        };
+        let (name, suffix) = first_segment(rest)?;
+        let (form, suffix) = match (route, first_segment(suffix)) {
+            ("function", _) => (Form::Function, suffix),
+            ("release", None | Some(("", ""))) => (Form::Release(None), suffix),
+            ("release", Some((revision, suffix))) => (Form::Release(Some(revision)), suffix),
+            _ => return None,
+        };
+        Some(Self { name, form, is_async, suffix })
+    }
+}
+
+fn first_segment(path: &str) -> Option<(&str, &str)> {
+    let path = path.strip_prefix('/')?;
+    Some(path.split_at(path.bytes().position(|byte| byte == b'/').unwrap_or(path.len())))
+}
+
+/// Whether a hop could read `.` or `..` in this path, and so leave the function.
+///
+/// The gateway, the provider and the watchdog may each decode it once.
+pub fn has_dot_segment(path: &str) -> bool {
+    const DECODING_HOPS: usize = 4;
+    if !path.bytes().any(|byte| byte == b'.' || byte == b'%') {
+        return false;
+    }
+    let mut decoded = Cow::Borrowed(path.as_bytes());
+    for _ in 0..DECODING_HOPS {
+        match Cow::from(percent_decode(&decoded)) {
+            Cow::Owned(again) => decoded = Cow::Owned(again),
+            Cow::Borrowed(_) => break,
+        }
+    }
+    decoded.split(|byte| b"/\\?#".contains(byte)).any(|segment| matches!(segment, b"." | b".."))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn takes_every_form_apart() {
+        for (path, name, form, is_async, suffix) in [
+            ("/function/a", "a", Form::Function, false, ""),
+            ("/function/a.ns/x//y/", "a.ns", Form::Function, false, "/x//y/"),
+            ("/async-function/a/", "a", Form::Function, true, "/"),
+            ("/release/a", "a", Form::Release(None), false, ""),
+            ("/release/a/", "a", Form::Release(None), false, "/"),
+            ("/release/a//x", "a", Form::Release(Some("")), false, "/x"),
+            ("/async-release/a.ns/0.6/x", "a.ns", Form::Release(Some("0.6")), true, "/x"),
+        ] {
+            assert_eq!(CallPath::parse(path), Some(CallPath { name, form, is_async, suffix }));
+        }
+        for path in ["", "/", "/function", "/system/functions", "/functions/a"] {
+            assert_eq!(CallPath::parse(path), None, "{path}");
+        }
+    }
+
+    #[test]
+    fn finds_dot_segments_however_they_are_encoded() {
+        for path in ["/..", "/a/./b", "/%2e%2E/", "/a%2f..%2fb", "/%252e%252e", "/..%3fq", "/..%5c"]
+        {
+            assert!(has_dot_segment(path), "{path}");
+        }
+        for path in ["", "/a.b", "/...", "/.well-known", "/a%2Fb", "/100%"] {
+            assert!(!has_dot_segment(path), "{path}");
+        }
+    }
+}

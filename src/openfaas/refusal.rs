@@ -1,0 +1,80 @@
+//! Reads a backend's refusal of a control call. Often only its text tells the causes apart.
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Refusal {
+    NotFound,
+    Exists,
+    /// A namesake is still being deleted.
+    BeingDeleted,
+    /// A quota or the edition's limit leaves no room.
+    Full,
+    /// The namespace is missing or forbidden.
+    Namespace,
+    /// The backend has no such route.
+    Unsupported,
+    /// The backend did not accept the federator's credentials.
+    Login,
+    /// A gateway cannot reach its provider.
+    ProviderDown,
+    Other,
+}
+
+pub fn read(status: u16, text: &str) -> Refusal {
+    let says = |phrases: &[&str]| phrases.iter().any(|phrase| text.contains(phrase));
+    match status {
+        405 | 501 => Refusal::Unsupported,
+        404 if text.trim() == "404 page not found" => Refusal::Unsupported,
+        _ if says(&[
+            "valid namespaces are",
+            "namespace must be",
+            "namespace not valid",
+            "unable to list within the",
+        ]) =>
+        {
+            Refusal::Namespace
+        }
+        404 => Refusal::NotFound,
+        401 => Refusal::Login,
+        502..=504 => Refusal::ProviderDown,
+        _ if says(&["object is being deleted"]) => Refusal::BeingDeleted,
+        _ if says(&["exceeded quota", "unable to create function, maximum", "EULA allows"]) => {
+            Refusal::Full
+        }
+        409 => Refusal::Exists,
+        _ if says(&["already exists"]) && !left_half_made(text) => Refusal::Exists,
+        _ => Refusal::Other,
+    }
+}
+
+/// faas-netes makes the Deployment first, and leaves it running when the Service is refused.
+pub fn left_half_made(text: &str) -> bool {
+    text.contains("failed create Service")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Refusal::*;
+
+    #[test]
+    fn tells_refusals_of_one_status_apart() {
+        #[rustfmt::skip]
+        let table = [
+            (500, r#"unable create Deployment: deployments.apps "a" already exists"#, Exists),
+            (500, r#"object is being deleted: deployments.apps "a" already exists"#, BeingDeleted),
+            (500, r#"deployments.apps "a" is forbidden: exceeded quota: q"#, Full),
+            (500, r#"Deployment.apps "a" is invalid: spec.template.labels"#, Other),
+            (400, r#"failed create Service: services "a" already exists"#, Other),
+            (400, "unable to create function, maximum: 15", Full),
+            (400, "the OpenFaaS CE EULA allows 15/16 function(s)", Full),
+            (400, "valid namespaces are: openfaas-fn", Namespace),
+            (401, "unable to list within the kube-system namespace", Namespace),
+            (401, "invalid credentials", Login),
+            (404, "404 page not found\n", Unsupported),
+            (404, "", NotFound),
+            (502, "", ProviderDown),
+        ];
+        for (status, text, expected) in table {
+            assert_eq!(super::read(status, text), expected, "{text}");
+        }
+    }
+}
