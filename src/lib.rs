@@ -2,3 +2,11 @@
 #![allow(dead_code, unused_imports)]
 
 mod openfaas;
+
+mod config;
+
+mod control;
+
+mod sandbox;
+
+pub mod cli;

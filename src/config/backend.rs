@@ -1,0 +1,61 @@
+//! One OpenFaaS installation, as the routing file describes it.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use url::Url;
+
+use super::Secret;
+use crate::openfaas::TextMap;
+
+/// Lowercase, and safe in a header or a metric's label.
+pub type BackendName = Arc<str>;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Backend {
+    pub name: BackendName,
+    /// `http` or `https`, with a host, and without credentials, query or fragment.
+    pub url: Url,
+    pub credentials: Option<Credentials>,
+    pub tls: Tls,
+    pub labels: TextMap,
+    pub max_inflight: Option<u32>,
+    pub max_functions: Option<u32>,
+    /// In bytes.
+    pub max_memory: Option<u64>,
+    /// In bytes.
+    pub max_function_memory: Option<u64>,
+    pub drain: bool,
+    pub takes_secrets: bool,
+    pub namespaces: Namespaces,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Credentials {
+    Basic { username: String, password: Secret },
+    Token(Secret),
+}
+
+/// How to reach a backend over `https`.
+#[derive(Clone, Debug, Default)]
+pub struct Tls {
+    /// Offers HTTP/1.1 only. `None` for an `http` URL.
+    pub client: Option<Arc<rustls::ClientConfig>>,
+    /// A digest of the files that `client` was built from, which tells when they change.
+    pub fingerprint: Vec<u8>,
+}
+
+impl PartialEq for Tls {
+    fn eq(&self, other: &Self) -> bool {
+        self.fingerprint == other.fingerprint
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum Namespaces {
+    /// Those that the backend lists, under their own names.
+    #[default]
+    Listed,
+    /// From the public name to the backend's own, one to one.
+    Only(BTreeMap<Arc<str>, Arc<str>>),
+}

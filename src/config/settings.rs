@@ -1,0 +1,102 @@
+//! Everything that a routing file says, validated.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use secrecy::{ExposeSecret, SecretString};
+use subtle::ConstantTimeEq;
+
+use super::{Auth, Backend, BackendName, Route};
+use crate::openfaas::FunctionId;
+
+#[derive(Clone, Debug)]
+pub struct Config {
+    /// The start of the file's SHA-256, so that operators can tell which one is in force.
+    pub hash: String,
+    pub auth: Auth,
+    /// The first seals stamps, and all open them. Empty without `key_file`.
+    pub keys: Vec<Secret>,
+    /// In the file's order. Never empty.
+    pub backends: Vec<Arc<Backend>>,
+    /// Never empty.
+    pub default: Vec<BackendName>,
+    pub default_namespace: Arc<str>,
+    pub require_annotations: Vec<String>,
+    pub routes: Vec<Route>,
+    pub releases: BTreeMap<FunctionId, Release>,
+    /// From a lowercase host without a port, to an invocation path without a trailing slash.
+    pub domains: BTreeMap<String, String>,
+    pub timeouts: Timeouts,
+    pub sync: Sync,
+    /// What is allowed, but probably not meant.
+    pub warnings: Vec<String>,
+}
+
+impl Config {
+    pub fn backend(&self, name: &str) -> Option<&Arc<Backend>> {
+        self.backends.iter().find(|backend| backend.name.eq_ignore_ascii_case(name))
+    }
+}
+
+/// Which revisions of a function take its calls.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Release {
+    pub current: Option<Shares>,
+    pub aliases: BTreeMap<String, Shares>,
+}
+
+/// Revisions and their weights, in the file's order. At least one weight is above 0.
+pub type Shares = Vec<(String, u32)>;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Timeouts {
+    pub connect: Duration,
+    pub list: Duration,
+    pub control: Duration,
+    pub invoke: Duration,
+}
+
+impl Default for Timeouts {
+    fn default() -> Self {
+        Self {
+            connect: Duration::from_secs(2),
+            list: Duration::from_secs(1),
+            control: Duration::from_secs(20),
+            invoke: Duration::from_secs(5 * 60),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Sync {
+    pub interval: Duration,
+    pub settle: Duration,
+    pub prune: bool,
+}
+
+impl Default for Sync {
+    fn default() -> Self {
+        Self { interval: Duration::from_secs(5), settle: Duration::from_secs(3 * 60), prune: false }
+    }
+}
+
+/// Text that `Debug` hides, and that is compared in constant time.
+#[derive(Clone, Debug)]
+pub struct Secret(SecretString);
+
+impl Secret {
+    pub fn new(text: &str) -> Self {
+        Self(text.into())
+    }
+
+    pub fn expose(&self) -> &str {
+        self.0.expose_secret()
+    }
+}
+
+impl PartialEq for Secret {
+    fn eq(&self, other: &Self) -> bool {
+        self.expose().as_bytes().ct_eq(other.expose().as_bytes()).into()
+    }
+}

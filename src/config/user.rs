@@ -1,0 +1,105 @@
+//! Who may use the `/system/` API, and for what.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use url::Url;
+
+use super::{BackendName, Secret};
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Auth {
+    /// Everyone is [`User::anonymous`].
+    None,
+    Users {
+        users: BTreeMap<Arc<str>, Arc<User>>,
+        oidc: Option<Oidc>,
+    },
+}
+
+impl Auth {
+    pub fn user(&self, name: &str) -> Option<&Arc<User>> {
+        match self {
+            Self::None => None,
+            Self::Users { users, .. } => users.get(name),
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct User {
+    pub name: Arc<str>,
+    /// `None` for a user who logs in with a token only.
+    pub password: Option<Password>,
+    pub role: Role,
+    /// `None` grants all. Never empty.
+    pub namespaces: Option<Vec<Arc<str>>>,
+    /// `None` grants all. Never empty.
+    pub backends: Option<Vec<BackendName>>,
+}
+
+impl User {
+    pub fn anonymous() -> Self {
+        Self {
+            name: "anonymous".into(),
+            password: None,
+            role: Role::Admin,
+            namespaces: None,
+            backends: None,
+        }
+    }
+
+    pub fn has_namespace(&self, namespace: &str) -> bool {
+        grants(self.namespaces.as_deref(), namespace)
+    }
+
+    pub fn has_backend(&self, backend: &str) -> bool {
+        grants(self.backends.as_deref(), backend)
+    }
+
+    pub fn is_unrestricted(&self) -> bool {
+        self.namespaces.is_none() && self.backends.is_none()
+    }
+}
+
+fn grants(granted: Option<&[Arc<str>]>, name: &str) -> bool {
+    granted.is_none_or(|names| names.iter().any(|granted| **granted == *name))
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Password {
+    Plain(Secret),
+    /// An Argon2 hash in PHC form.
+    Hash(Secret),
+}
+
+/// Each role may do what the ones before it may.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Role {
+    Viewer,
+    Deployer,
+    Admin,
+}
+
+impl Role {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Viewer => "viewer",
+            Self::Deployer => "deployer",
+            Self::Admin => "admin",
+        }
+    }
+}
+
+/// The issuer whose bearer tokens are accepted.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Oidc {
+    /// As typed, since a token's `iss` must equal it.
+    pub issuer: String,
+    pub discovery: Url,
+    pub audience: String,
+    /// The claim that says who holds the token: a string, or a list of them.
+    pub claim: String,
+    /// From a value of that claim to a user, in the file's order. The first match wins.
+    pub users: Vec<(String, Arc<str>)>,
+}

@@ -1,0 +1,3 @@
+//! The `/system/` API, its users, the reconciler and the status page.
+
+pub mod report;
