@@ -1,3 +1,4 @@
 //! The `/system/` API, its users, the reconciler and the status page.
 
 pub mod report;
+pub mod ui;
