@@ -1,0 +1,75 @@
+//! Namespaces and their labels.
+
+use axum::Json;
+use axum::extract::{Path, State};
+use http::StatusCode;
+
+use super::{Sent, Shared};
+use crate::openfaas::name::{self, quoted};
+use crate::openfaas::{Namespace, STOCK_NAMESPACE};
+use crate::sandbox::SandboxError;
+use crate::sandbox::reply::Refused;
+use crate::sandbox::store::Contents;
+
+const MAX_NAMESPACES: usize = 1000;
+
+pub async fn list(State(gateway): Shared) -> Json<Vec<String>> {
+    Json(gateway.store.lock().namespaces.keys().cloned().collect())
+}
+
+pub async fn read(
+    State(gateway): Shared,
+    Path(name): Path<String>,
+) -> Result<Json<Namespace>, Refused> {
+    let store = gateway.store.lock();
+    let Contents { labels, annotations, .. } =
+        store.namespaces.get(&name).ok_or_else(|| unknown(&name))?;
+    Ok(Json(Namespace { name, labels: labels.clone(), annotations: annotations.clone() }))
+}
+
+pub async fn create(
+    State(gateway): Shared,
+    Sent(Namespace { name, labels, annotations }): Sent<Namespace>,
+) -> Result<StatusCode, Refused> {
+    if !name::is_label(&name) {
+        return Err(Refused::bad_request(SandboxError::Namespace(name).to_string()));
+    }
+    let namespaces = &mut gateway.store.lock().namespaces;
+    if namespaces.contains_key(&name) {
+        let text = format!("namespace {} already exists", quoted(&name));
+        return Err(Refused(StatusCode::CONFLICT, text));
+    }
+    if namespaces.len() >= MAX_NAMESPACES {
+        return Err(Refused::bad_request(format!("exceeded quota: {MAX_NAMESPACES} namespaces")));
+    }
+    namespaces.insert(name, Contents { labels, annotations, ..Contents::default() });
+    Ok(StatusCode::CREATED)
+}
+
+pub async fn update(
+    State(gateway): Shared,
+    Path(name): Path<String>,
+    Sent(namespace): Sent<Namespace>,
+) -> Result<StatusCode, Refused> {
+    let mut store = gateway.store.lock();
+    let contents = store.namespaces.get_mut(&name).ok_or_else(|| unknown(&name))?;
+    contents.labels = namespace.labels;
+    contents.annotations = namespace.annotations;
+    Ok(StatusCode::ACCEPTED)
+}
+
+/// Its functions and secrets go with it.
+pub async fn delete(
+    State(gateway): Shared,
+    Path(name): Path<String>,
+) -> Result<StatusCode, Refused> {
+    if name == STOCK_NAMESPACE {
+        return Err(Refused::bad_request("the default namespace cannot be deleted"));
+    }
+    gateway.store.lock().namespaces.remove(&name).ok_or_else(|| unknown(&name))?;
+    Ok(StatusCode::ACCEPTED)
+}
+
+fn unknown(name: &str) -> Refused {
+    Refused::not_found(format!("namespace {} not found", quoted(name)))
+}

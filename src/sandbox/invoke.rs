@@ -1,0 +1,107 @@
+//! `/function/` and `/async-function/`: the gateway's part of a call.
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+
+use axum::body::Body;
+use axum::extract::{ConnectInfo, Request, State};
+use axum::response::{IntoResponse, Response};
+use bytes::Bytes;
+use http::header::HOST;
+use http::{HeaderMap, HeaderName, Method, StatusCode};
+
+use super::reply::{Refused, read_body};
+use super::watchdog::{Call, Watchdog};
+use super::{Gateway, queue};
+use crate::openfaas::path::{CallPath, Form};
+use crate::openfaas::{STOCK_NAMESPACE, header, name};
+
+const MAX_BODY: usize = 8 << 20;
+const SERVED_BY: &str = concat!("faas-federated-sandbox/", env!("CARGO_PKG_VERSION"));
+
+/// Takes every request that no `/system/` route matched.
+pub async fn handle(
+    State(gateway): State<Arc<Gateway>>,
+    ConnectInfo(peer): ConnectInfo<SocketAddr>,
+    request: Request,
+) -> Result<Response, Refused> {
+    let (head, body) = request.into_parts();
+    let path = CallPath::parse(head.uri.path())
+        .filter(|path| path.form == Form::Function && name::is_routable(path.name))
+        .ok_or_else(|| Refused::not_found("404 page not found"))?;
+    if path.is_async && head.method != Method::POST {
+        return Err(Refused(StatusCode::METHOD_NOT_ALLOWED, String::new()));
+    }
+    let mut call = Call {
+        method: head.method,
+        path: path.suffix.to_owned(),
+        query: head.uri.query().map(str::to_owned),
+        headers: head.headers,
+        body: read_body(body, MAX_BODY).await?,
+    };
+    let marks = mark(&mut call.headers, peer);
+    let mut response = if path.is_async {
+        queue::submit(&gateway, path.name, call).map(|()| StatusCode::ACCEPTED).into_response()
+    } else {
+        // A gateway leaves its own 404 unmarked, which is how a client can tell it apart.
+        run(&gateway, path.name, &call).await?.map(Body::from)
+    };
+    response.headers_mut().extend(marks);
+    Ok(response)
+}
+
+/// Calls `NAME` or `NAME.NAMESPACE`.
+pub async fn run(
+    gateway: &Gateway,
+    addressed: &str,
+    call: &Call,
+) -> Result<http::Response<Bytes>, Refused> {
+    let (name, namespace) = addressed.rsplit_once('.').unwrap_or((addressed, STOCK_NAMESPACE));
+    let watchdog = find(gateway, name, namespace).ok_or_else(|| {
+        Refused::not_found(format!("error finding function {name}.{namespace}: it is not deployed"))
+    })?;
+    Ok(watchdog.answer(gateway, call).await)
+}
+
+fn find(gateway: &Gateway, name: &str, namespace: &str) -> Option<Watchdog> {
+    let mut store = gateway.store.lock();
+    let contents = store.namespaces.get_mut(namespace)?;
+    let function = contents.functions.get_mut(name)?;
+    function.called();
+    let secrets = function.deployment.secrets.iter();
+    Some(Watchdog {
+        secrets: secrets
+            .filter_map(|name| Some((name.clone(), contents.secrets.get(name)?.clone())))
+            .collect(),
+        deployment: function.deployment.clone(),
+        inflight: function.inflight.clone(),
+        log: function.log.clone(),
+    })
+}
+
+/// Adds a gateway's headers to the request, and returns those for the response.
+fn mark(request: &mut HeaderMap, peer: SocketAddr) -> HeaderMap {
+    let mut marks = HeaderMap::new();
+    if !request.contains_key(&header::CALL_ID) {
+        let id = uuid::Builder::from_random_bytes(fastrand::u128(..).to_le_bytes()).into_uuid();
+        set(&mut marks, &header::CALL_ID, id);
+    }
+    set(&mut marks, &header::START_TIME, jiff::Timestamp::now().as_nanosecond());
+    request.extend(marks.clone());
+    set(&mut marks, &header::SERVED_BY, SERVED_BY);
+
+    if !request.contains_key(&header::FORWARDED_FOR) {
+        set(request, &header::FORWARDED_FOR, peer);
+    }
+    if let Some(host) = request.get(HOST).cloned() {
+        request.entry(&header::FORWARDED_HOST).or_insert(host);
+    }
+    marks
+}
+
+/// Leaves out a value that no header can hold.
+pub fn set(headers: &mut HeaderMap, name: &HeaderName, value: impl ToString) {
+    if let Ok(value) = value.to_string().parse() {
+        headers.insert(name, value);
+    }
+}

@@ -1,0 +1,58 @@
+//! Plain-text refusals, and request bodies within a limit.
+
+use std::time::Duration;
+
+use axum::body::Body;
+use axum::response::{IntoResponse, Response};
+use bytes::Bytes;
+use http::StatusCode;
+use http_body_util::{BodyExt, LengthLimitError, Limited};
+
+use crate::openfaas::json::JsonError;
+
+const BODY_TIMEOUT: Duration = Duration::from_secs(60);
+
+#[derive(Debug)]
+pub struct Refused(pub StatusCode, pub String);
+
+impl Refused {
+    pub fn bad_request(text: impl Into<String>) -> Self {
+        Self(StatusCode::BAD_REQUEST, text.into())
+    }
+
+    pub fn not_found(text: impl Into<String>) -> Self {
+        Self(StatusCode::NOT_FOUND, text.into())
+    }
+
+    pub fn failed(text: impl Into<String>) -> Self {
+        Self(StatusCode::INTERNAL_SERVER_ERROR, text.into())
+    }
+}
+
+impl From<JsonError> for Refused {
+    fn from(error: JsonError) -> Self {
+        Self::bad_request(error.to_string())
+    }
+}
+
+impl IntoResponse for Refused {
+    fn into_response(self) -> Response {
+        let Self(status, mut text) = self;
+        if !text.is_empty() {
+            text.push('\n');
+        }
+        (status, text).into_response()
+    }
+}
+
+pub async fn read_body(body: Body, limit: usize) -> Result<Bytes, Refused> {
+    match tokio::time::timeout(BODY_TIMEOUT, Limited::new(body, limit).collect()).await {
+        Ok(Ok(body)) => Ok(body.to_bytes()),
+        Ok(Err(error)) if error.is::<LengthLimitError>() => Err(Refused(
+            StatusCode::PAYLOAD_TOO_LARGE,
+            format!("request body too large, maximum: {limit} bytes"),
+        )),
+        Ok(Err(error)) => Err(Refused::bad_request(format!("cannot read the body: {error}"))),
+        Err(_) => Err(Refused(StatusCode::REQUEST_TIMEOUT, "the body came too slowly".into())),
+    }
+}
