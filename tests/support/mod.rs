@@ -1,0 +1,43 @@
+//! The harness: the real binary, scriptable backends, and a client for both.
+//!
+//! ```ignore
+//! let (east, west) = east_and_west();
+//! let federator = Federator::start(&[&east, &west], "default: [east, west]").await;
+//! federator.deploy(function("echo")).await.expect(202);
+//! east.kill();
+//! assert_eq!(federator.call("echo").await.expect(200).backend(), "west");
+//! ```
+
+// Each test binary and benchmark uses its own part of the harness.
+#![allow(dead_code, unused_imports, clippy::unwrap_used, clippy::expect_used, clippy::panic)]
+
+mod api;
+mod backend;
+pub mod body;
+mod client;
+mod federator;
+mod load;
+mod metrics;
+mod process;
+mod raw;
+mod reply;
+mod routing;
+mod tls;
+mod wait;
+
+pub use api::{DEFAULT_NAMESPACE, Spec, function};
+pub use backend::{
+    Backend, Connections, Failure, Function, Invocation, Kind, Limit, Nonsense, Quirks, Received,
+    east_and_west,
+};
+pub use body::{Body, respond};
+pub use client::{Call, Connection, Endpoint, basic, password};
+pub use federator::{Federator, Launch};
+pub use load::{Load, Outcome};
+pub use metrics::Metrics;
+pub use process::{Process, binary};
+pub use raw::Raw;
+pub use reply::{Reply, Streaming};
+pub use routing::{KEY, Save};
+pub use tls::{Authority, Identity};
+pub use wait::{DEADLINE, eventually, eventually_eq, eventually_some, in_time, ms};
