@@ -14,6 +14,9 @@ const COLOURS = 6;
 /** With more backends than this, the cards shrink. */
 const ROOMY = 6;
 
+/** A smaller share of the bar, in percent, has no room for its label. */
+const LABELLED = 7;
+
 /** @param {number} index */
 const colour = (index) => `series-${index % COLOURS}`;
 
@@ -97,7 +100,7 @@ function showSplit(names, traffic) {
     const part = /** @type {HTMLElement} */ (bar.children[index]);
     part.style.flexGrow = `${share}`;
     part.title = label;
-    setText(part, label);
+    setText(part, share < LABELLED ? "" : label);
     return label;
   });
   bar.classList.toggle("silent", total === 0);

@@ -13,7 +13,7 @@ const ROW_PX = 34;
 const SPARE_ROWS = 6;
 
 /** With narrower columns than this, a cell shows its sign without the word. */
-const WORDY_PX = 125;
+const WORDY_PX = 140;
 const NAME_PX = 260;
 
 /** @param {Copy | undefined} copy */

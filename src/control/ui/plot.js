@@ -76,7 +76,7 @@ export class Plot {
     const x = (sample) => (SIZE * (1 - (now - sample.time) / WINDOW_MS)).toFixed(2);
     for (const { measure, area, line } of this.#series) {
       /** @param {Sample} sample */
-      const y = (sample) => (SIZE * (1 - (0.98 * (sample[measure] ?? 0)) / top) - 1).toFixed(2);
+      const y = (sample) => (SIZE * (1 - (sample[measure] ?? 0) / top)).toFixed(2);
       let [lines, areas] = ["", ""];
       for (const stretch of stretches(samples, measure)) {
         const points = stretch.map((sample) => `${x(sample)},${y(sample)}`).join(" ");
