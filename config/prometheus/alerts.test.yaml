@@ -1,0 +1,128 @@
+# promtool test rules alerts.test.yaml
+# Each case has series that must fire beside similar ones that must not.
+rule_files: [alerts.yaml]
+tests:
+  - name: one federator stops, then the other
+    interval: 1m
+    input_series:
+      - {series: 'up{job="faas-federated",instance="a"}', values: 0x20}
+      - {series: 'up{job="faas-federated",instance="b"}', values: 1x10 0x10}
+      - {series: 'up{job="other",instance="c"}', values: 0x10 1x10}
+    alert_rule_test:
+      - {eval_time: 10m, alertname: FederationUnavailable, exp_alerts: []}
+      - eval_time: 10m
+        alertname: FederatorDown
+        exp_alerts:
+          - exp_labels: {severity: warning, job: faas-federated, instance: a}
+            exp_annotations: {summary: The federator a cannot be scraped.}
+      - eval_time: 13m
+        alertname: FederationUnavailable
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations: {summary: No federator can be scraped.}
+
+  - name: a backend that both federators have lost alerts once, and a blip not at all
+    interval: 1m
+    input_series:
+      - {series: 'faas_federated_backend_up{instance="a",backend="east"}', values: 0x20}
+      - {series: 'faas_federated_backend_up{instance="b",backend="east"}', values: 0x20}
+      - {series: 'faas_federated_backend_up{instance="a",backend="west"}', values: 1x4 0 1x15}
+      - {series: 'faas_federated_backend_up{instance="b",backend="west"}', values: 1x10 0x10}
+    alert_rule_test:
+      - eval_time: 5m
+        alertname: FederationBackendDown
+        exp_alerts:
+          - exp_labels: {severity: warning, backend: east}
+            exp_annotations: {summary: "east is down. `faas-federated status` says why."}
+      - {eval_time: 5m, alertname: FederationNoBackendUp, exp_alerts: []}
+      - eval_time: 13m
+        alertname: FederationNoBackendUp
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: b}
+            exp_annotations: {summary: The federator b reaches no backend.}
+
+  - name: a failed listing matters only while the backend is up
+    interval: 1m
+    input_series:
+      - {series: 'faas_federated_backend_up{backend="east"}', values: 0x10}
+      - {series: 'faas_federated_backend_listed{backend="east"}', values: 0x10}
+      - {series: 'faas_federated_backend_up{backend="west"}', values: 1x10}
+      - {series: 'faas_federated_backend_listed{backend="west"}', values: 0x10}
+    alert_rule_test:
+      - eval_time: 6m
+        alertname: FederationBackendNotListed
+        exp_alerts:
+          - exp_labels: {severity: warning, backend: west}
+            exp_annotations: {summary: west is up but does not list its functions. Check its login.}
+
+  - name: failing calls
+    interval: 1m
+    input_series:
+      - {series: 'faas_federated_refused_calls_total{code="404"}', values: 0+600x20}
+      - {series: 'faas_federated_refused_calls_total{code="503"}', values: 0+60x20}
+      - {series: 'faas_federated_refused_calls_total{code="504"}', values: 0+1x20}
+      - {series: 'faas_federated_backend_calls_total{backend="east",outcome="ok"}', values: 0+80x20}
+      - {series: 'faas_federated_backend_calls_total{backend="east",outcome="error"}', values: 0+20x20}
+      - {series: 'faas_federated_backend_calls_total{backend="west",outcome="ok"}', values: 0+99x20}
+      - {series: 'faas_federated_backend_calls_total{backend="west",outcome="error"}', values: 0+1x20}
+    alert_rule_test:
+      - eval_time: 15m
+        alertname: FederationCallsRefused
+        exp_alerts:
+          - exp_labels: {severity: critical, code: "503"}
+            exp_annotations: {summary: The federators themselves are answering calls with 503.}
+      - eval_time: 15m
+        alertname: FederationBackendErrors
+        exp_alerts:
+          - exp_labels: {severity: warning, backend: east}
+            exp_annotations: {summary: 20% of the calls to east fail.}
+
+  - name: a backend without a limit is never full
+    interval: 1m
+    input_series:
+      - {series: 'faas_federated_backend_inflight{backend="east"}', values: 95x10}
+      - {series: 'faas_federated_backend_max_inflight{backend="east"}', values: 100x10}
+      - {series: 'faas_federated_backend_inflight{backend="west"}', values: 95x10}
+      - {series: 'faas_federated_backend_max_inflight{backend="west"}', values: 0x10}
+      - {series: 'faas_federated_backend_inflight{backend="lambda"}', values: 95x10}
+    alert_rule_test:
+      - eval_time: 10m
+        alertname: FederationBackendNearlyFull
+        exp_alerts:
+          - exp_labels: {severity: warning, backend: east}
+            exp_annotations: {summary: east is at 95% of its max_inflight.}
+
+  - name: a routing file is rejected, then mended
+    interval: 1m
+    input_series:
+      - {series: 'faas_federated_config_last_reload_successful{instance="a"}', values: 1 0x4 1x4}
+      - {series: 'faas_federated_config_last_reload_successful{instance="b"}', values: 1x10}
+    alert_rule_test:
+      - eval_time: 4m
+        alertname: FederationRoutingFileRejected
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: The routing file is rejected. A federator that restarts with it will exit.
+      - {eval_time: 7m, alertname: FederationRoutingFileRejected, exp_alerts: []}
+
+  - name: only drift and failed repairs that last
+    interval: 1m
+    input_series:
+      - {series: 'faas_federated_drift{kind="conflict"}', values: 1x40}
+      - {series: 'faas_federated_drift{kind="pending"}', values: 0x25 3x15}
+      - {series: 'faas_federated_background_writes_total{action="create",outcome="error"}', values: 0+1x40}
+      - {series: 'faas_federated_background_writes_total{action="delete",outcome="error"}', values: 0x30 1x10}
+      - {series: 'faas_federated_background_writes_total{action="delete",outcome="ok"}', values: 0+1x40}
+    alert_rule_test:
+      - eval_time: 35m
+        alertname: FederationDrift
+        exp_alerts:
+          - exp_labels: {severity: warning, kind: conflict}
+            exp_annotations:
+              summary: Drift of the kind conflict persists. `faas-federated status` lists it.
+      - eval_time: 35m
+        alertname: FederationRepairsFailing
+        exp_alerts:
+          - exp_labels: {severity: warning, action: create}
+            exp_annotations: {summary: Background writes (create) keep failing.}
