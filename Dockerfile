@@ -1,0 +1,17 @@
+FROM rust:1.95-bookworm AS build
+WORKDIR /src
+COPY . .
+# The commit that /system/info reports.
+ARG FAAS_FEDERATED_COMMIT
+RUN --mount=type=cache,target=/usr/local/cargo/registry \
+    --mount=type=cache,target=/src/target \
+    cargo install --locked --path . --root /out
+
+# glibc and CA certificates, and no shell.
+FROM gcr.io/distroless/cc-debian12:nonroot
+COPY --from=build /out/bin/faas-federated /usr/local/bin/faas-federated
+USER 65532:65532
+ENV FAAS_FEDERATED_LISTEN=0.0.0.0:8080 FAAS_FEDERATED_ADMIN_LISTEN=0.0.0.0:8082
+EXPOSE 8080 8082
+ENTRYPOINT ["/usr/local/bin/faas-federated"]
+CMD ["serve", "--config", "/etc/faas-federated/routing.yaml"]

@@ -1,0 +1,79 @@
+image:
+  # Required. No image is published: build one from the Dockerfile and push it to your registry.
+  repository: ""
+  # Empty: the chart's appVersion.
+  tag: ""
+  pullPolicy: IfNotPresent
+  pullSecrets: []
+
+# The routing file, as text: `--set-file routing=routing.yaml`, or a `routing: |` block.
+# A map is refused, because Helm would sort the backends and turn 1.10 into 1.1.
+routing: ""
+# Instead of `routing`: a ConfigMap of your own, with the key routing.yaml.
+routingConfigMap: ""
+
+# Makes a Secret with admin-password and federation-key, and keeps it through upgrades.
+# Set it to false where Helm cannot read the cluster, as under `helm template` and Argo CD:
+# there each rendering would make a new key.
+generateSecret: true
+
+# Secrets whose keys appear as files beside the routing file. `items` picks and renames keys.
+#   - name: backend-logins
+#   - name: basic-auth
+#     items: [{key: basic-auth-password, path: east-password}]
+secrets: []
+
+replicas: 2
+# Threads for calls. Fixed, because a pod without a CPU limit sees all of its node's CPUs.
+workers: 2
+# `provider` when an OpenFaaS gateway stands in front.
+mode: gateway
+logFormat: json
+# More flags for `serve`, such as --near=region=eu or --access-log.
+extraArgs: []
+extraEnv: []
+
+shutdown:
+  # A stopping pod serves for this long, while it is taken out of its Service.
+  delaySeconds: 5
+  # Then calls in flight get this long to finish.
+  timeoutSeconds: 30
+
+resources:
+  requests: {cpu: 100m, memory: 128Mi}
+
+service:
+  type: ClusterIP
+  port: 8080
+  annotations: {}
+
+ingress:
+  enabled: false
+  className: ""
+  annotations: {}
+  hosts: []
+  # A kubernetes.io/tls Secret for those hosts. Logins are Basic, so set it.
+  tlsSecret: ""
+
+serviceMonitor:
+  enabled: false
+  interval: 15s
+  # Whatever your Prometheus selects ServiceMonitors by.
+  labels: {}
+
+disruptionBudget:
+  enabled: true
+  maxUnavailable: 1
+
+podSecurityContext:
+  runAsNonRoot: true
+  runAsUser: 65532
+  runAsGroup: 65532
+  seccompProfile: {type: RuntimeDefault}
+
+podAnnotations: {}
+podLabels: {}
+priorityClassName: ""
+nodeSelector: {}
+tolerations: []
+affinity: {}

@@ -1,0 +1,16 @@
+# A routing file to start from. Every file that it names lies beside it in the pod.
+auth:
+  users:
+    admin: {password_file: admin-password, role: admin}   # made by the chart
+key_file: federation-key                                  # made by the chart
+backends:
+  east:
+    url: http://gateway.openfaas:8080
+    auth: {username: admin, password_file: east-password} # from a Secret in `secrets`
+  west:
+    url: https://west.example.com
+    auth: {username: admin, password_file: west-password}
+routes:
+  - name: production
+    match: {annotations: {env: prod}}
+    backends: [east, west]
