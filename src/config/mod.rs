@@ -1,11 +1,31 @@
 //! From a routing file, or the environment, to a validated [`Config`].
+//!
+//! `yaml` reads the text into the types of `format`, and `validate` turns those into a `Config`.
 
 mod backend;
+mod encoding;
+mod environment;
+mod error;
+mod files;
+mod format;
+mod load;
 mod route;
 mod settings;
+#[cfg(test)]
+mod tests;
+mod tls;
 mod user;
+mod validate;
+mod watch;
+mod yaml;
 
 pub use backend::{Backend, BackendName, Credentials, Namespaces, Tls};
+pub use environment::{DropIn, from_environment};
+pub use error::ConfigError;
+pub use format::schema;
+pub use load::{load, load_offline};
 pub use route::{Copies, Match, NamespaceRule, Placement, RevisionRule, Route, Strategy};
 pub use settings::{Config, Release, Secret, Shares, Sync, Timeouts};
+pub use tls::default_client_tls;
 pub use user::{Auth, Oidc, Password, Role, User};
+pub use watch::Watcher;

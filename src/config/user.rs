@@ -3,11 +3,14 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use url::Url;
+use schemars::JsonSchema;
+use serde::Deserialize;
+use url::{Host, Url};
 
 use super::{BackendName, Secret};
 
 #[derive(Clone, Debug, PartialEq)]
+#[expect(clippy::large_enum_variant, reason = "a configuration has only one")]
 pub enum Auth {
     /// Everyone is [`User::anonymous`].
     None,
@@ -74,7 +77,8 @@ pub enum Password {
 }
 
 /// Each role may do what the ones before it may.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
 pub enum Role {
     Viewer,
     Deployer,
@@ -102,4 +106,16 @@ pub struct Oidc {
     pub claim: String,
     /// From a value of that claim to a user, in the file's order. The first match wins.
     pub users: Vec<(String, Arc<str>)>,
+}
+
+impl Oidc {
+    /// Whether signing keys may come from this URL: nobody on the way can replace them.
+    pub fn may_fetch(url: &Url) -> bool {
+        match (url.scheme(), url.host()) {
+            ("https", _) | ("http", Some(Host::Domain("localhost"))) => true,
+            ("http", Some(Host::Ipv4(address))) => address.is_loopback(),
+            ("http", Some(Host::Ipv6(address))) => address.is_loopback(),
+            _ => false,
+        }
+    }
 }

@@ -1,0 +1,60 @@
+//! What is wrong with a routing file, in one line that holds no secret.
+
+use crate::openfaas::name::quoted;
+
+/// Reads `FILE:LINE: cause`, or `FILE: cause` where no one line is to blame.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct ConfigError(String);
+
+/// An error or a warning that does not know its file yet.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{cause}")]
+pub(super) struct Fault {
+    pub line: Option<u64>,
+    pub cause: String,
+}
+
+impl Fault {
+    pub fn new(cause: impl Into<String>) -> Self {
+        Self { line: None, cause: cause.into() }
+    }
+
+    pub fn at(line: u64, cause: impl Into<String>) -> Self {
+        Self { line: Some(line), cause: cause.into() }
+    }
+
+    pub fn within(self, file: &str) -> ConfigError {
+        let line = self.line.map(|line| format!(":{line}")).unwrap_or_default();
+        ConfigError(format!("{file}{line}: {}", self.cause).replace(char::is_control, " "))
+    }
+}
+
+/// A name from the file, quoted. It is cut where a slip such as `{password:hunter2}` would
+/// make a secret part of it.
+pub(super) fn shown(name: &str) -> String {
+    match name.split_once([':', '=', '$', ' ']) {
+        Some((start, _)) => quoted(&format!("{start}…")),
+        None => quoted(name),
+    }
+}
+
+/// The end of a message about an unknown name: the nearest choice, else all of a few.
+pub(super) fn suggestion<'a>(unknown: &str, choices: impl IntoIterator<Item = &'a str>) -> String {
+    const NEAR: f64 = 0.8;
+    const LISTED: usize = 16;
+    let unknown: String = unknown.chars().take(64).flat_map(char::to_lowercase).collect();
+    let choices: Vec<&str> = choices.into_iter().collect();
+    let likeness = |choice: &str| match strsim::osa_distance(&unknown, choice) {
+        0 => 2.0,
+        1 => 1.0,
+        _ => strsim::jaro_winkler(&unknown, choice),
+    };
+    // Reversed, so that the first of several equally near ones wins.
+    let scored = choices.iter().rev().map(|choice| (likeness(choice), choice));
+    match scored.max_by(|a, b| a.0.total_cmp(&b.0)) {
+        Some((score, nearest)) if score >= NEAR => format!(" (did you mean `{nearest}`?)"),
+        Some(_) if choices.len() <= LISTED => format!(" (choices: {})", choices.join(", ")),
+        _ => String::new(),
+    }
+}

@@ -1,0 +1,150 @@
+//! Reads the routing file and the files that it names, and remembers what each held.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
+use aws_lc_rs::digest::{SHA256, digest};
+
+use super::error::Fault;
+use super::yaml::Text;
+use super::{Secret, encoding};
+use crate::openfaas::name::quoted;
+
+pub const MAX_BYTES: usize = 4 << 20;
+const MAX_SECRET_BYTES: usize = 16 << 10;
+const MIN_KEY_CHARACTERS: usize = 32;
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum ReadError {
+    #[error("there is no such file")]
+    Missing,
+    #[error("it is not a regular file")]
+    Irregular,
+    #[error("it is larger than {} MiB", MAX_BYTES >> 20)]
+    TooLarge,
+    #[error("{0}")]
+    Other(String),
+}
+
+impl From<io::Error> for ReadError {
+    fn from(error: io::Error) -> Self {
+        match error.kind() {
+            io::ErrorKind::NotFound => Self::Missing,
+            _ => Self::Other(error.to_string()),
+        }
+    }
+}
+
+fn read(path: &Path) -> Result<Vec<u8>, ReadError> {
+    // Asked before opening, which would block on a FIFO.
+    if !fs::metadata(path)?.is_file() {
+        return Err(ReadError::Irregular);
+    }
+    let mut bytes = Vec::new();
+    fs::File::open(path)?.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes)?;
+    if bytes.len() > MAX_BYTES { Err(ReadError::TooLarge) } else { Ok(bytes) }
+}
+
+pub fn sha256(bytes: &[u8]) -> Vec<u8> {
+    digest(&SHA256, bytes).as_ref().to_vec()
+}
+
+/// Everything that one load read. While it is unchanged, another load would end the same way.
+#[derive(Default, PartialEq)]
+pub struct Sources(BTreeMap<PathBuf, Result<Vec<u8>, ReadError>>);
+
+impl Sources {
+    /// Reads each path once, so that all who name it see the same content.
+    pub fn read(&mut self, path: &Path) -> Result<&[u8], ReadError> {
+        let content = self.0.entry(path.to_owned()).or_insert_with(|| read(path));
+        content.as_deref().map_err(Clone::clone)
+    }
+
+    pub fn paths(&self) -> impl Iterator<Item = &Path> {
+        self.0.keys().map(PathBuf::as_path)
+    }
+
+    pub fn are_unchanged(&self) -> bool {
+        self.0.iter().all(|(path, content)| read(path) == *content)
+    }
+}
+
+/// Where the files that a routing file names come from.
+pub enum Files<'a> {
+    Beside {
+        directory: &'a Path,
+        sources: &'a mut Sources,
+    },
+    /// Nothing is opened, and every secret is a placeholder.
+    Offline,
+}
+
+impl Files<'_> {
+    /// The text of the file that `key` names. `None` when offline.
+    pub fn text(&mut self, key: &str, name: &Text) -> Result<Option<String>, Fault> {
+        if name.trim().is_empty() {
+            return Err(name.fault(format!("`{key}` names no file")));
+        }
+        let Self::Beside { directory, sources } = self else { return Ok(None) };
+        let path = directory.join(name.as_str());
+        let bytes = sources.read(&path).map_err(|error| {
+            name.fault(if could_be_a_secret(name) {
+                format!("cannot read `{key}`, which takes a file's name, not its content: {error}")
+            } else {
+                format!("cannot read `{key}` {}: {error}", path.display())
+            })
+        })?;
+        encoding::decode(bytes).map(Some).map_err(|fault| unusable(key, name, &fault.cause))
+    }
+
+    /// A password or a token: one line, without the blanks around it.
+    pub fn secret(&mut self, key: &str, name: &Text) -> Result<Secret, Fault> {
+        let Some(text) = self.text(key, name)? else { return Ok(placeholder()) };
+        let cause = match text.trim() {
+            "" => "it is empty",
+            text if text.len() > MAX_SECRET_BYTES => "it is longer than 16 KiB",
+            text if text.contains('\n') => "it has more than one line",
+            text => return Ok(Secret::new(text)),
+        };
+        Err(unusable(key, name, cause))
+    }
+
+    pub fn keys(&mut self, name: &Text) -> Result<Vec<Secret>, Fault> {
+        const KEY: &str = "key_file";
+        let Some(text) = self.text(KEY, name)? else { return Ok(vec![placeholder()]) };
+        let mut keys = Vec::new();
+        for (number, line) in (1..).zip(text.lines().map(str::trim)) {
+            if line.is_empty() || line.starts_with('#') {
+                continue;
+            }
+            if line.chars().count() < MIN_KEY_CHARACTERS {
+                let cause = format!(
+                    "the key on its line {number} has fewer than {MIN_KEY_CHARACTERS} characters"
+                );
+                return Err(unusable(KEY, name, &cause));
+            }
+            keys.push(Secret::new(line));
+        }
+        if keys.is_empty() {
+            return Err(unusable(KEY, name, "it holds no key; `faas-federated keygen` prints one"));
+        }
+        Ok(keys)
+    }
+}
+
+pub fn unusable(key: &str, name: &Text, cause: &str) -> Fault {
+    name.fault(format!("cannot use `{key}` {}: {cause}", quoted(name)))
+}
+
+fn placeholder() -> Secret {
+    Secret::new(&"-".repeat(MIN_KEY_CHARACTERS))
+}
+
+/// Whether this looks like a key, token or PEM block that was pasted in place of a file's name.
+fn could_be_a_secret(name: &str) -> bool {
+    let is_random = name.contains(char::is_uppercase) || !name.contains(['/', '.']);
+    name.contains(['\n', '$', '='])
+        || name.len() >= MIN_KEY_CHARACTERS && is_random && !name.starts_with(['/', '.'])
+}

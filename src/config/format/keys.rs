@@ -1,0 +1,217 @@
+//! Every key of the routing file.
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::values::{
+    Copies, Count, Duration, Memory, Names, Namespaces, Revisions, Weight, even_if_empty,
+};
+use crate::config::yaml::{Entries, Located, Text};
+use crate::config::{Role, Strategy};
+
+/// Which OpenFaaS installations a federator joins, who may use it, and what runs where.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(title = "faas-federated routing file")]
+#[schemars(extend("patternProperties" = {"^(x-|\\$schema$)": {"description": "Ignored."}}))]
+pub struct RoutingFile {
+    /// The format's version.
+    #[serde(rename = "version")]
+    #[schemars(range(min = 1, max = 1))]
+    _version: Option<u64>,
+    /// Who may use the /system/ API. `none` lets everyone in as an admin.
+    pub auth: Located<Auth>,
+    /// Keys that seal stamps, one a line, each of 32 or more characters. The first seals; all open.
+    pub key_file: Option<Text>,
+    /// The OpenFaaS installations, by name. Names ignore case.
+    pub backends: Located<Entries<Backend>>,
+    /// The backends for a new function that no route places. Omitted: the first backend.
+    pub default: Option<Names>,
+    /// The namespace of a request that nothing else gives one. Omitted: openfaas-fn.
+    pub default_namespace: Option<Text>,
+    /// Annotations without which a deploy is refused.
+    pub require_annotations: Option<Names>,
+    /// The first matching route that sets a namespace gives it; likewise backends, and revisions.
+    pub routes: Option<Vec<Located<Route>>>,
+    /// Which revisions take a function's calls, by NAME or NAME.NAMESPACE.
+    #[serde(default)]
+    pub releases: Entries<Release>,
+    /// From a host name to the one invocation path that it reaches, such as /function/shop.
+    #[serde(default)]
+    pub domains: Entries<Text>,
+    /// How long to wait for backends.
+    pub timeouts: Option<Timeouts>,
+    /// How backends are read and repaired in the background.
+    pub sync: Option<Sync>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[schemars(untagged)]
+pub enum Auth {
+    Scalar(#[schemars(extend("const" = "none"))] String),
+    Map(Logins),
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Logins {
+    /// The users, by login name.
+    pub users: Entries<User>,
+    /// The OpenID Connect issuer whose bearer tokens are accepted.
+    pub oidc: Option<Oidc>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct User {
+    /// A file that holds the password.
+    pub password_file: Option<Text>,
+    /// An Argon2 hash of the password, from `faas-federated hash-password`.
+    pub password_hash: Option<Text>,
+    /// What the user may do.
+    pub role: Role,
+    /// The only namespaces that the user sees. The first is the user's default. Omitted: all.
+    #[serde(default, deserialize_with = "even_if_empty")]
+    pub namespaces: Option<Located<Names>>,
+    /// The only backends that the user sees. Omitted: all.
+    #[serde(default, deserialize_with = "even_if_empty")]
+    pub backends: Option<Located<Names>>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Oidc {
+    /// The issuer's https URL, exactly as in its tokens' `iss`.
+    pub issuer: Text,
+    /// What a token's `aud` must hold.
+    pub audience: Text,
+    /// The claim that says who holds a token. Omitted: sub.
+    pub claim: Option<Text>,
+    /// From a value of the claim to a user; the first match wins. Omitted: the value is the user.
+    #[serde(default, deserialize_with = "even_if_empty")]
+    pub users: Option<Located<Entries<Text>>>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Backend {
+    /// The http or https URL of a gateway or a bare provider. It may have a path prefix.
+    pub url: Text,
+    /// The login for the backend's /system/ API.
+    pub auth: Option<Located<BackendAuth>>,
+    /// Certificates for an https URL.
+    pub tls: Option<Located<Tls>>,
+    /// For constraints such as `federation.region == us`, and for `serve --near`.
+    #[serde(default)]
+    pub labels: Entries<Text>,
+    /// Calls at once from each federator. Further calls spill to the next copy.
+    pub max_inflight: Option<Count>,
+    /// Functions that it may hold. Further copies spill to the next candidate.
+    pub max_functions: Option<Count>,
+    /// The most that its functions' memory requests (else limits) may add up to.
+    pub max_memory: Option<Memory>,
+    /// A function that asks for more memory goes to the next candidate.
+    pub max_function_memory: Option<Memory>,
+    /// Makes it the last choice for calls, and gives it no new functions.
+    pub drain: Option<bool>,
+    /// Whether it is sent secrets. Omitted: true.
+    pub secrets: Option<bool>,
+    /// The only namespaces that it serves. Omitted: those that it lists.
+    pub namespaces: Option<Located<Namespaces>>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct BackendAuth {
+    /// The name for Basic login. Omitted: admin.
+    pub username: Option<Text>,
+    /// A file that holds the password for Basic login.
+    pub password_file: Option<Text>,
+    /// A file that holds a bearer token, in place of a password.
+    pub token_file: Option<Text>,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Tls {
+    /// PEM certificates to trust, in place of the system's.
+    pub ca_file: Option<Text>,
+    /// The PEM certificate chain to present, for mutual TLS.
+    pub cert_file: Option<Text>,
+    /// The PEM private key of `cert_file`.
+    pub key_file: Option<Text>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Route {
+    /// Shown in errors and by `explain`. Omitted: #1, #2 and so on.
+    pub name: Option<Text>,
+    /// Conditions that must all hold. `*` stands for any text. Omitted: every function matches.
+    #[serde(rename = "match")]
+    pub matches: Option<Match>,
+    /// The candidates, in order of preference. A matching function never leaves them.
+    pub backends: Option<Located<Names>>,
+    /// How many candidates get a copy. Omitted: all.
+    pub copies: Option<Located<Copies>>,
+    /// How a call chooses among the copies. Omitted: failover.
+    pub strategy: Option<Located<Strategy>>,
+    /// Shares of the calls under the weighted strategy. A backend that is left out weighs 1.
+    pub weights: Option<Located<Entries<Weight>>>,
+    /// The namespace that a matching function is deployed to.
+    pub namespace: Option<Text>,
+    /// In place of `namespace`: the one namespace that has these labels.
+    pub namespace_selector: Option<Located<Entries<Text>>>,
+    /// Whether each image tag is kept as a revision of its own.
+    pub revisions: Option<bool>,
+    /// How many revisions to keep. Omitted: all.
+    pub keep_revisions: Option<Count>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Match {
+    /// Annotations that the function must have, each with a pattern for its value.
+    #[serde(default)]
+    pub annotations: Entries<Text>,
+    /// Patterns, one of which must match the user who deploys.
+    pub users: Option<Located<Names>>,
+    /// Patterns, one of which must match the namespace.
+    pub namespaces: Option<Located<Names>>,
+    /// Patterns, one of which must match the function's name.
+    pub names: Option<Located<Names>>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Release {
+    /// What takes the calls that name no revision.
+    pub current: Option<Located<Revisions>>,
+    /// Further names for /release/NAME/ALIAS/. `current`, `dev` and `latest` are reserved.
+    #[serde(default)]
+    pub aliases: Entries<Located<Revisions>>,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Timeouts {
+    /// For a connection. Omitted: 2s.
+    pub connect: Option<Duration>,
+    /// For a listing, before a backend counts as silent. Omitted: 1s.
+    pub list: Option<Duration>,
+    /// For any other /system/ call. Omitted: 20s.
+    pub control: Option<Duration>,
+    /// For an invocation. Omitted: 5m.
+    pub invoke: Option<Duration>,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Sync {
+    /// How often every backend is read. Omitted: 5s.
+    pub interval: Option<Duration>,
+    /// How long drift must stand before a copy is created or deleted. Omitted: 3m.
+    pub settle: Option<Duration>,
+    /// Whether copies that no route wants are removed unasked. Needs `key_file`.
+    pub prune: Option<Located<bool>>,
+}

@@ -1,0 +1,114 @@
+//! Builds TLS clients while loading, so that a bad certificate is an error in the routing file.
+
+use std::sync::{Arc, LazyLock};
+
+use rustls::client::WantsClientCert;
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use rustls::{ClientConfig, ConfigBuilder, RootCertStore};
+
+use super::error::Fault;
+use super::files::{Files, sha256, unusable};
+use super::yaml::Text;
+use super::{Tls, format};
+
+static SYSTEM_ROOTS: LazyLock<Arc<RootCertStore>> = LazyLock::new(|| {
+    let mut roots = RootCertStore::empty();
+    roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
+    Arc::new(roots)
+});
+
+/// Trusts the system's certificates, of which there may be none, and offers HTTP/1.1 only.
+pub fn default_client_tls() -> Arc<ClientConfig> {
+    static CLIENT: LazyLock<Arc<ClientConfig>> =
+        LazyLock::new(|| finish(trusting(SYSTEM_ROOTS.clone()).with_no_client_auth()));
+    CLIENT.clone()
+}
+
+pub(super) fn client(keys: &format::Tls, files: &mut Files) -> Result<Tls, Fault> {
+    if let (Some(name), None) | (None, Some(name)) = (&keys.cert_file, &keys.key_file) {
+        return Err(name.fault("mutual TLS needs both `cert_file` and `key_file`"));
+    }
+    let authority = Pem::read("ca_file", keys.ca_file.as_ref(), files)?;
+    let chain = Pem::read("cert_file", keys.cert_file.as_ref(), files)?;
+    let key = Pem::read("key_file", keys.key_file.as_ref(), files)?;
+    let texts = [&authority, &chain, &key].map(|pem| pem.as_ref().map_or("", |pem| &pem.text));
+    let fingerprint = sha256(texts.join("\0").as_bytes());
+
+    let builder = trusting(match (&authority, files) {
+        (Some(authority), _) => Arc::new(authority.roots()?),
+        (None, Files::Offline) => Arc::new(RootCertStore::empty()),
+        (None, Files::Beside { .. }) => SYSTEM_ROOTS.clone(),
+    });
+    let client = match chain.zip(key) {
+        None => builder.with_no_client_auth(),
+        Some((chain, key)) => builder
+            .with_client_auth_cert(chain.certificates()?, key.private_key()?)
+            .map_err(|error| match error {
+                rustls::Error::InconsistentKeys(_) => key.fault("it is not the key of `cert_file`"),
+                rustls::Error::InvalidCertificate(_) => chain.fault(DAMAGED),
+                _ => key.fault("it holds no RSA, ECDSA or Ed25519 key that TLS can use"),
+            })?,
+    };
+    Ok(Tls { client: Some(finish(client)), fingerprint })
+}
+
+#[expect(clippy::expect_used, reason = "rustls' own provider has its own default versions")]
+fn trusting(roots: Arc<RootCertStore>) -> ConfigBuilder<ClientConfig, WantsClientCert> {
+    ClientConfig::builder_with_provider(Arc::new(rustls::crypto::aws_lc_rs::default_provider()))
+        .with_safe_default_protocol_versions()
+        .expect("aws-lc-rs supports TLS 1.2 and 1.3")
+        .with_root_certificates(roots)
+}
+
+fn finish(mut client: ClientConfig) -> Arc<ClientConfig> {
+    client.alpn_protocols = vec![b"http/1.1".to_vec()];
+    Arc::new(client)
+}
+
+const DAMAGED: &str = "a certificate in it is damaged";
+
+struct Pem<'a> {
+    key: &'static str,
+    name: &'a Text,
+    text: String,
+}
+
+impl<'a> Pem<'a> {
+    fn read(
+        key: &'static str,
+        name: Option<&'a Text>,
+        files: &mut Files,
+    ) -> Result<Option<Self>, Fault> {
+        let Some(name) = name else { return Ok(None) };
+        // A block that was copied out of a manifest keeps its indentation.
+        let trimmed =
+            |text: String| text.trim().lines().flat_map(|line| [line.trim(), "\n"]).collect();
+        Ok(files.text(key, name)?.map(|text| Self { key, name, text: trimmed(text) }))
+    }
+
+    fn fault(&self, cause: &str) -> Fault {
+        unusable(self.key, self.name, cause)
+    }
+
+    fn certificates(&self) -> Result<Vec<CertificateDer<'static>>, Fault> {
+        match CertificateDer::pem_slice_iter(self.text.as_bytes()).collect::<Result<Vec<_>, _>>() {
+            Ok(found) if found.is_empty() => Err(self.fault("it holds no PEM certificate")),
+            Ok(found) => Ok(found),
+            Err(_) => Err(self.fault(DAMAGED)),
+        }
+    }
+
+    fn roots(&self) -> Result<RootCertStore, Fault> {
+        let mut roots = RootCertStore::empty();
+        for certificate in self.certificates()? {
+            roots.add(certificate).map_err(|_| self.fault(DAMAGED))?;
+        }
+        Ok(roots)
+    }
+
+    fn private_key(&self) -> Result<PrivateKeyDer<'static>, Fault> {
+        PrivateKeyDer::from_pem_slice(self.text.as_bytes())
+            .map_err(|_| self.fault("it holds no unencrypted PEM private key"))
+    }
+}

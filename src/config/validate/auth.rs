@@ -1,0 +1,150 @@
+//! The `auth` section.
+
+use std::collections::{BTreeMap, HashSet};
+use std::sync::Arc;
+
+use argon2::{Algorithm, Params, PasswordHash, Version};
+
+use super::{Context, distinct, namespace, parse_url, some};
+use crate::config::error::{Fault, shown, suggestion};
+use crate::config::yaml::{Located, Text};
+use crate::config::{Auth, Oidc, Password, Secret, User, format};
+
+const MAX_NAME_BYTES: usize = 128;
+const MAX_HASH_KIB: u32 = 256 << 10;
+const MAX_HASH_PASSES: u32 = 16;
+
+type Users = BTreeMap<Arc<str>, Arc<User>>;
+
+pub(super) fn validate(
+    given: &Located<format::Auth>,
+    context: &mut Context,
+) -> Result<Auth, Fault> {
+    let logins = match &given.value {
+        format::Auth::Scalar(word) if word.eq_ignore_ascii_case("none") => {
+            context.warn(|| given.fault("`auth: none` makes everyone who can connect an admin"));
+            return Ok(Auth::None);
+        }
+        format::Auth::Map(logins) if !logins.users.is_empty() => logins,
+        _ => return Err(given.fault("`auth` needs at least one of `users`, or the word `none`")),
+    };
+    let mut users = Users::new();
+    for (name, keys) in logins.users.iter() {
+        let user = user(name, keys, context)?;
+        users.insert(user.name.clone(), Arc::new(user));
+    }
+    let oidc = logins.oidc.as_ref().map(|keys| oidc(keys, &users)).transpose()?;
+
+    let mapped: HashSet<&str> =
+        oidc.iter().flat_map(|oidc| &oidc.users).map(|(_, user)| &**user).collect();
+    let has_token = |name: &str| oidc.is_some() && (mapped.is_empty() || mapped.contains(name));
+    for (name, keys) in logins.users.iter() {
+        if keys.password_file.is_none() && keys.password_hash.is_none() && !has_token(name) {
+            return Err(name.fault(format!(
+                "user {} cannot log in: give `password_file` or `password_hash`, \
+                 or map a token to it in `oidc.users`",
+                shown(name)
+            )));
+        }
+    }
+    Ok(Auth::Users { users, oidc })
+}
+
+fn user(name: &Text, keys: &format::User, context: &mut Context) -> Result<User, Fault> {
+    let is_odd = |letter: char| letter == ':' || letter.is_whitespace() || letter.is_control();
+    if name.is_empty() || name.len() > MAX_NAME_BYTES || name.contains(is_odd) {
+        return Err(name.fault(format!(
+            "{} is no user name: use up to {MAX_NAME_BYTES} bytes, without colons or spaces",
+            shown(name)
+        )));
+    }
+    let password = match (&keys.password_file, &keys.password_hash) {
+        (None, None) => None,
+        (Some(file), None) => Some(Password::Plain(context.files.secret("password_file", file)?)),
+        (None, Some(hash)) => Some(Password::Hash(password_hash(hash)?)),
+        (Some(_), Some(hash)) => {
+            let user = shown(name);
+            return Err(hash.fault(format!(
+                "user {user} has both `password_file` and `password_hash`; keep one"
+            )));
+        }
+    };
+    let namespaces =
+        keys.namespaces.as_ref().map(|names| distinct(some("namespaces", names)?, namespace));
+    let backends = keys
+        .backends
+        .as_ref()
+        .map(|names| distinct(some("backends", names)?, |name| context.backend(name)));
+    Ok(User {
+        name: name.as_str().into(),
+        password,
+        role: keys.role,
+        namespaces: namespaces.transpose()?,
+        backends: backends.transpose()?,
+    })
+}
+
+fn password_hash(text: &Text) -> Result<Secret, Fault> {
+    let cost = PasswordHash::new(text.trim())
+        .ok()
+        .filter(|hash| hash.salt.is_some() && hash.hash.is_some())
+        .filter(|hash| Algorithm::new(hash.algorithm.as_str()).is_ok())
+        .filter(|hash| hash.version.is_none_or(|version| Version::try_from(version).is_ok()))
+        .and_then(|hash| Params::try_from(&hash).ok());
+    match cost {
+        None => Err(text.fault(
+            "`password_hash` is not a whole Argon2 hash; `faas-federated hash-password` makes one",
+        )),
+        Some(cost) if cost.m_cost() > MAX_HASH_KIB || cost.t_cost() > MAX_HASH_PASSES => Err(text
+            .fault(format!(
+                "`password_hash` costs too much to check: at most m={MAX_HASH_KIB} and \
+                 t={MAX_HASH_PASSES}"
+            ))),
+        Some(_) => Ok(Secret::new(text.trim())),
+    }
+}
+
+fn oidc(keys: &format::Oidc, users: &Users) -> Result<Oidc, Fault> {
+    let wrong = |cause: &str| keys.issuer.fault(format!("`oidc.issuer` {cause}"));
+    let mut discovery = parse_url(&keys.issuer).map_err(|cause| wrong(&cause))?;
+    if !Oidc::may_fetch(&discovery) {
+        return Err(wrong("must be an https URL, unless it is on loopback"));
+    }
+    const WELL_KNOWN: &str = "/.well-known/openid-configuration";
+    if discovery.path().ends_with(WELL_KNOWN) {
+        return Err(wrong(&format!("must be given without {WELL_KNOWN}")));
+    }
+    discovery.set_path(&format!("{}{WELL_KNOWN}", discovery.path().trim_end_matches('/')));
+
+    let filled = |key: &str, text: &Text| match text.trim() {
+        "" => Err(text.fault(format!("`oidc.{key}` is empty"))),
+        text => Ok(text.to_owned()),
+    };
+    let mapping = match &keys.users {
+        Some(given) if given.is_empty() => {
+            return Err(given.fault("`oidc.users` is empty: map at least one, or remove the key"));
+        }
+        Some(given) => given
+            .iter()
+            .map(|(value, name)| Ok((value.value.clone(), known_user(name, users)?)))
+            .collect::<Result<_, Fault>>()?,
+        None => Vec::new(),
+    };
+    Ok(Oidc {
+        issuer: keys.issuer.trim().to_owned(),
+        discovery,
+        audience: filled("audience", &keys.audience)?,
+        claim: keys.claim.as_ref().map_or(Ok("sub".into()), |claim| filled("claim", claim))?,
+        users: mapping,
+    })
+}
+
+fn known_user(name: &Text, users: &Users) -> Result<Arc<str>, Fault> {
+    let user = users.get(name.as_str()).ok_or_else(|| unknown_user(name, users))?;
+    Ok(user.name.clone())
+}
+
+pub(super) fn unknown_user(name: &Text, users: &Users) -> Fault {
+    let hint = suggestion(name, users.keys().map(|known| &**known));
+    name.fault(format!("unknown user {}{hint}", shown(name)))
+}

@@ -1,0 +1,162 @@
+//! The `backends` section.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::sync::Arc;
+
+use url::Url;
+
+use super::{Context, namespace, text_map};
+use crate::config::error::{Fault, shown};
+use crate::config::files::{Files, unusable};
+use crate::config::yaml::{Entries, Located, Text};
+use crate::config::{Backend, BackendName, Credentials, Namespaces, Tls, format, tls};
+use crate::openfaas::name::{self, MAX_LABEL};
+
+const MAX_BACKENDS: usize = 1000;
+
+pub(super) fn all(
+    given: &Located<Entries<format::Backend>>,
+    context: &mut Context,
+) -> Result<Vec<Arc<Backend>>, Fault> {
+    if given.is_empty() {
+        return Err(given.fault("`backends` is empty: name at least one, with its `url`"));
+    }
+    if given.len() > MAX_BACKENDS {
+        return Err(given.fault(format!("there are more than {MAX_BACKENDS} backends")));
+    }
+    let mut backends = Vec::new();
+    let mut by_url = HashMap::new();
+    for (key, keys) in given.iter() {
+        let name = backend_name(key)?;
+        if !context.backends.insert(name.clone()) {
+            return Err(key.fault(format!("duplicate backend `{name}`: names ignore case")));
+        }
+        let backend = backend(name.clone(), keys, &mut context.files)?;
+        if let Some(first) = by_url.insert(backend.url.clone(), name.clone())
+            && backend.namespaces == Namespaces::Listed
+        {
+            context.warn(|| keys.url.fault(format!("`{name}` has the same URL as `{first}`")));
+        }
+        backends.push(Arc::new(backend));
+    }
+    Ok(backends)
+}
+
+fn backend_name(key: &Text) -> Result<BackendName, Fault> {
+    if name::is_routable(key) && key.len() <= MAX_LABEL {
+        return Ok(key.to_ascii_lowercase().into());
+    }
+    Err(key.fault(format!(
+        "{} is no backend name: use up to {MAX_LABEL} letters, digits, dots, dashes and underscores",
+        shown(key)
+    )))
+}
+
+fn backend(name: BackendName, keys: &format::Backend, files: &mut Files) -> Result<Backend, Fault> {
+    let url = parse_url(&keys.url)
+        .map_err(|cause| keys.url.fault(format!("the URL of backend `{name}` {cause}")))?;
+    let tls = match (&keys.tls, url.scheme()) {
+        (Some(given), "https") => tls::client(given, files)?,
+        (None, "https") => tls::client(&format::Tls::default(), files)?,
+        (Some(given), _) if given.ca_file.is_some() || given.cert_file.is_some() => {
+            return Err(given.fault(format!("backend `{name}` has `tls`, but no https URL")));
+        }
+        _ => Tls::default(),
+    };
+    Ok(Backend {
+        name,
+        url,
+        credentials: keys.auth.as_ref().map_or(Ok(None), |auth| credentials(auth, files))?,
+        tls,
+        labels: text_map(&keys.labels),
+        max_inflight: keys.max_inflight.map(|count| count.0),
+        max_functions: keys.max_functions.map(|count| count.0),
+        max_memory: keys.max_memory.map(|bytes| bytes.0),
+        max_function_memory: keys.max_function_memory.map(|bytes| bytes.0),
+        drain: keys.drain.unwrap_or(false),
+        takes_secrets: keys.secrets.unwrap_or(true),
+        namespaces: keys.namespaces.as_ref().map_or(Ok(Namespaces::Listed), namespaces)?,
+    })
+}
+
+/// A base URL, whose path prefix has no trailing slash. The error ends a sentence about the URL,
+/// and does not repeat it, since it may hold a password.
+pub fn parse_url(text: &str) -> Result<Url, String> {
+    let text = text.trim();
+    let scheme = text.split_once("://").map(|(scheme, _)| scheme.to_ascii_lowercase());
+    match scheme.as_deref() {
+        Some("http" | "https") => {}
+        Some(_) => return Err("must start with http:// or https://".into()),
+        None => return Err("has no scheme: start it with http:// or https://".into()),
+    }
+    // Looked for in the text: a `/` or `#` in a password would hide it from the parser.
+    if text.contains('@') {
+        return Err("holds credentials; those belong in files that `auth` names".into());
+    }
+    if text.contains(['$', '{']) {
+        return Err("holds a variable, but variables are not expanded".into());
+    }
+    if text.contains(char::is_whitespace) {
+        return Err("holds a space".into());
+    }
+    let mut url = Url::parse(text).map_err(|error| format!("is not valid: {error}"))?;
+    if url.query().is_some() || url.fragment().is_some() {
+        return Err("cannot have a query or a fragment".into());
+    }
+    let prefix = url.path().trim_end_matches('/').to_owned();
+    url.set_path(&prefix);
+    Ok(url)
+}
+
+fn credentials(
+    auth: &Located<format::BackendAuth>,
+    files: &mut Files,
+) -> Result<Option<Credentials>, Fault> {
+    match (&auth.username, &auth.password_file, &auth.token_file) {
+        (None, None, None) => Ok(None),
+        (Some(name), ..) if name.is_empty() || name.contains(':') => {
+            Err(name.fault("`username` cannot be empty or hold a colon"))
+        }
+        (username, Some(file), None) => Ok(Some(Credentials::Basic {
+            username: username.as_ref().map_or("admin", |name| name.as_str()).to_owned(),
+            password: files.secret("password_file", file)?,
+        })),
+        (None, None, Some(file)) => {
+            let token = files.secret("token_file", file)?;
+            if !token.expose().bytes().all(|byte| byte.is_ascii_graphic()) {
+                let cause = "a token is printable ASCII without spaces, and without `Bearer`";
+                return Err(unusable("token_file", file, cause));
+            }
+            Ok(Some(Credentials::Token(token)))
+        }
+        _ => Err(auth.fault(
+            "a backend's `auth` takes either `username` and `password_file`, or `token_file`",
+        )),
+    }
+}
+
+fn namespaces(given: &Located<format::Namespaces>) -> Result<Namespaces, Fault> {
+    let pairs: Vec<(&Text, &Text)> = match &given.value {
+        format::Namespaces::Scalar(name) => vec![(name, name)],
+        format::Namespaces::List(names) => names.iter().map(|name| (name, name)).collect(),
+        format::Namespaces::Map(entries) => entries
+            .iter()
+            .map(|(public, own)| (public, if own.is_empty() { public } else { own }))
+            .collect(),
+    };
+    if pairs.is_empty() {
+        return Err(given.fault("`namespaces` is empty: name at least one, or remove the key"));
+    }
+    let mut served = BTreeMap::new();
+    let mut taken = HashSet::new();
+    for (public, own) in pairs {
+        let is_new = served.insert(namespace(public)?, namespace(own)?).is_none();
+        if is_new && !taken.insert(own.as_str()) {
+            return Err(own.fault(format!(
+                "two namespaces map to {}; `namespaces` must be one to one",
+                shown(own)
+            )));
+        }
+    }
+    Ok(Namespaces::Only(served))
+}

@@ -1,0 +1,72 @@
+//! Finds routes that an earlier one always beats.
+
+use wildmatch::WildMatch;
+
+use crate::config::{Match, Route};
+use crate::openfaas::name::quoted;
+
+/// Every pair of routes is compared, so a huge file is checked only this far.
+const MAX_STEPS: usize = 2_000_000;
+
+type Decides = fn(&Route) -> bool;
+
+/// Routes combine, so one hides another only in a matter that both decide.
+const MATTERS: [(&str, Decides); 3] = [
+    ("namespace", |route| route.namespace.is_some()),
+    ("backends", |route| route.placement.is_some()),
+    ("revisions", |route| route.revisions.is_some()),
+];
+
+/// Warnings, each with the index of the hidden route.
+pub fn find(routes: &[Route]) -> Vec<(usize, String)> {
+    let mut warnings = Vec::new();
+    let (mut steps, mut earlier_size) = (0, 0);
+    for (index, route) in routes.iter().enumerate() {
+        steps += earlier_size * size(&route.matches);
+        earlier_size += size(&route.matches);
+        if steps > MAX_STEPS {
+            break;
+        }
+        for (matter, decides) in MATTERS.into_iter().filter(|(_, decides)| decides(route)) {
+            let mut earlier = routes.iter().take(index).filter(|earlier| decides(earlier));
+            if let Some(earlier) = earlier.find(|earlier| covers(&earlier.matches, &route.matches))
+            {
+                let (hidden, earlier) = (quoted(&route.name), quoted(&earlier.name));
+                let warning = format!(
+                    "route {hidden} never decides the {matter}: the earlier route {earlier} hides it"
+                );
+                warnings.push((index, warning));
+            }
+        }
+    }
+    warnings
+}
+
+fn size(matches: &Match) -> usize {
+    let Match { annotations, users, namespaces, names } = matches;
+    (annotations.len() + users.len() + namespaces.len() + names.len()).max(1)
+}
+
+/// Whether `wide` matches everything that `narrow` does.
+fn covers(wide: &Match, narrow: &Match) -> bool {
+    let annotations = wide.annotations.iter().all(|(key, wide)| {
+        narrow.annotations.iter().any(|(other, narrow)| key == other && includes(wide, narrow))
+    });
+    annotations
+        && list_covers(&wide.users, &narrow.users)
+        && list_covers(&wide.namespaces, &narrow.namespaces)
+        && list_covers(&wide.names, &narrow.names)
+}
+
+fn list_covers(wide: &[WildMatch], narrow: &[WildMatch]) -> bool {
+    let is_covered = |narrow| wide.iter().any(|wide| includes(wide, narrow));
+    wide.is_empty()
+        || wide.iter().any(|wide| wide.pattern_chars() == ['*'])
+        || !narrow.is_empty() && narrow.iter().all(is_covered)
+}
+
+/// A `*` in `narrow`, read as a letter, can only be taken by a `*` in `wide`, or wrongly by a `?`.
+fn includes(wide: &WildMatch, narrow: &WildMatch) -> bool {
+    let is_unsure = wide.pattern_chars().contains(&'?') && narrow.pattern_chars().contains(&'*');
+    !is_unsure && wide.matches(&narrow.pattern())
+}

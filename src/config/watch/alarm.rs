@@ -1,0 +1,98 @@
+//! Tells when some files may have changed, without reading them.
+
+use std::collections::HashSet;
+use std::ffi::OsString;
+use std::fs;
+use std::os::unix::fs::MetadataExt;
+use std::path::{self, Path, PathBuf};
+use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
+use std::thread;
+use std::time::Duration;
+
+use notify::{Event, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
+
+/// Polling finds what events miss: network file systems, and a swap of a directory further up.
+const POLL: Duration = Duration::from_millis(500);
+/// The routing file is polled every time, and this many of the others in turn.
+const POLLED_AT_ONCE: usize = 32;
+/// One save makes several events.
+const BURST: Duration = Duration::from_millis(20);
+
+pub struct Alarm {
+    events: Receiver<()>,
+    /// Keeps the channel open where there are no events.
+    _sender: SyncSender<()>,
+    _watcher: Option<RecommendedWatcher>,
+    routing_file: Polled,
+    files: Vec<Polled>,
+}
+
+impl Alarm {
+    pub fn set<'a>(routing_file: &Path, paths: impl Iterator<Item = &'a Path>) -> Self {
+        let files: Vec<Polled> = paths.map(Polled::new).collect();
+        let (sender, events) = sync_channel(1);
+        let watcher = watch(&files, sender.clone())
+            .inspect_err(|error| tracing::debug!(%error, "no file events; polling only"));
+        let routing_file = Polled::new(routing_file);
+        Self { events, _sender: sender, _watcher: watcher.ok(), routing_file, files }
+    }
+
+    /// Waits for one poll at most. `true` if a file may have changed.
+    pub fn wait(&mut self) -> bool {
+        if self.events.recv_timeout(POLL).is_ok() {
+            thread::sleep(BURST);
+            return true;
+        }
+        let turn = POLLED_AT_ONCE.min(self.files.len());
+        self.files.rotate_left(turn);
+        self.routing_file.has_changed() || self.files.iter().take(turn).any(Polled::has_changed)
+    }
+}
+
+/// Watches directories, since a watch on a file would follow the old one when it is replaced.
+fn watch(files: &[Polled], sender: SyncSender<()>) -> notify::Result<RecommendedWatcher> {
+    let spellings = |file: &Polled| [path::absolute(&file.path), fs::canonicalize(&file.path)];
+    let paths: Vec<PathBuf> = files.iter().flat_map(spellings).flatten().collect();
+    let mut names: HashSet<OsString> =
+        paths.iter().filter_map(|path| Some(path.file_name()?.to_owned())).collect();
+    // The symlink that Kubernetes swaps to update a mounted ConfigMap or Secret.
+    names.insert("..data".into());
+
+    let is_ours = move |path: &PathBuf| path.file_name().is_some_and(|name| names.contains(name));
+    let on_event = move |event: notify::Result<Event>| {
+        if event.is_ok_and(|event| event.need_rescan() || event.paths.iter().any(&is_ours)) {
+            // If the channel is full, the alarm has already gone off.
+            let _ = sender.try_send(());
+        }
+    };
+    let options = notify::Config::default().with_event_kinds(EventKindMask::CORE);
+    let mut watcher = RecommendedWatcher::new(on_event, options)?;
+    for directory in paths.iter().filter_map(|path| path.parent()).collect::<HashSet<_>>() {
+        // A directory that does not exist yet is left to the poll.
+        let _ = watcher.watch(directory, RecursiveMode::NonRecursive);
+    }
+    Ok(watcher)
+}
+
+struct Polled {
+    path: PathBuf,
+    seen: Option<Version>,
+}
+
+/// The inode, the size, and the time of the last change to content or permissions.
+type Version = (u64, u64, i64, i64);
+
+impl Polled {
+    fn new(path: &Path) -> Self {
+        Self { path: path.to_owned(), seen: version(path) }
+    }
+
+    fn has_changed(&self) -> bool {
+        version(&self.path) != self.seen
+    }
+}
+
+fn version(path: &Path) -> Option<Version> {
+    let found = fs::metadata(path).ok()?;
+    Some((found.ino(), found.size(), found.ctime(), found.ctime_nsec()))
+}

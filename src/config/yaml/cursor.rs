@@ -1,0 +1,234 @@
+//! Reads serde types from a tree, with errors that name the key and never the value.
+//!
+//! Two conventions stand in for what serde cannot express. A struct named `Located` gets the line
+//! beside the value. An enum whose variants are named `Scalar`, `List` and `Map` is chosen by the
+//! value's shape; an untagged enum would lose both the line and the cause of an error.
+
+use std::fmt::Display;
+use std::iter;
+use std::marker::PhantomData;
+
+use serde::de::value::{MapAccessDeserializer, MapDeserializer, SeqDeserializer};
+use serde::de::{
+    self, DeserializeOwned, DeserializeSeed, Deserializer, IntoDeserializer, MapAccess, SeqAccess,
+    Visitor,
+};
+
+use super::{Node, Value};
+use crate::config::error::{Fault, shown, suggestion};
+
+const SHAPES: [(&str, &str); 3] =
+    [("Scalar", "a single value"), ("List", "a list"), ("Map", "a map of `key: value`")];
+
+pub fn read<T: DeserializeOwned>(root: &Node) -> Result<T, Fault> {
+    Cursor { node: root, line: root.line, path: String::new() }.read(PhantomData)
+}
+
+#[derive(Clone)]
+struct Cursor<'a> {
+    node: &'a Node,
+    /// Of the key, for a list or a map, which may begin on the next line.
+    line: u64,
+    path: String,
+}
+
+impl<'a> Cursor<'a> {
+    /// A fault without a line is the end of a sentence about this value.
+    fn read<'de, S: DeserializeSeed<'de>>(self, seed: S) -> Result<S::Value, Fault> {
+        seed.deserialize(self.clone()).map_err(|fault| match fault.line {
+            Some(_) => fault,
+            None if self.path.is_empty() => Fault::at(self.line, format!("the file {fault}")),
+            None => Fault::at(self.line, format!("`{}` {fault}", self.path)),
+        })
+    }
+
+    fn child(&self, key: &Node, node: &'a Node) -> Self {
+        let name = shown(key.text().unwrap_or_default());
+        let separator = if self.path.is_empty() { "" } else { "." };
+        let line = if matches!(node.value, Value::Scalar(_)) { node.line } else { key.line };
+        Self { node, line, path: format!("{}{separator}{}", self.path, name.trim_matches('`')) }
+    }
+
+    fn shape(&self) -> (&'static str, &'static str) {
+        match self.node.value {
+            Value::Empty(_) | Value::Scalar(_) => SHAPES[0],
+            Value::List(_) => SHAPES[1],
+            Value::Map(_) => SHAPES[2],
+        }
+    }
+
+    fn wrong_shape(&self, wanted: &[&str]) -> Fault {
+        let wanted = SHAPES.iter().filter(|(shape, _)| wanted.contains(shape));
+        let wanted: Vec<&str> = wanted.map(|(_, words)| *words).collect();
+        Fault::new(format!("must be {}, not {}", wanted.join(" or "), self.shape().1))
+    }
+
+    fn text(&self) -> Result<&'a str, Fault> {
+        self.node.text().ok_or_else(|| self.wrong_shape(&["Scalar"]))
+    }
+
+    fn entries(&self) -> Result<&'a [(Node, Node)], Fault> {
+        match &self.node.value {
+            Value::Map(entries) => Ok(entries),
+            Value::Empty(_) => Ok(&[]),
+            _ => Err(self.wrong_shape(&["Map"])),
+        }
+    }
+
+    fn unknown_key(&self, key: &Node, known: &[&str]) -> Fault {
+        let name = key.text().unwrap_or_default();
+        let place = if self.path.is_empty() { "".into() } else { format!(" in `{}`", self.path) };
+        let hint = if name.starts_with("t=") {
+            " (inside `{ }`, a password hash needs quotes)".into()
+        } else if name.contains(':') {
+            " (a space must follow the colon)".into()
+        } else {
+            suggestion(name, known.iter().copied())
+        };
+        Fault::at(key.line, format!("unknown key {}{place}{hint}", shown(name)))
+    }
+}
+
+impl de::Error for Fault {
+    fn custom<T: Display>(cause: T) -> Self {
+        Self::new(cause.to_string())
+    }
+
+    fn missing_field(key: &'static str) -> Self {
+        let hint = match key {
+            "auth" => ": list `users` under it, or write `auth: none`",
+            "role" => ": viewer, deployer or admin",
+            _ => "",
+        };
+        Self::new(format!("needs `{key}`{hint}"))
+    }
+}
+
+impl<'de> IntoDeserializer<'de, Fault> for Cursor<'_> {
+    type Deserializer = Self;
+
+    fn into_deserializer(self) -> Self {
+        self
+    }
+}
+
+impl<'de> Deserializer<'de> for Cursor<'_> {
+    type Error = Fault;
+
+    serde::forward_to_deserialize_any! {
+        i8 i16 i32 i64 u8 u16 u32 f32 f64 char str string bytes byte_buf unit unit_struct
+        newtype_struct tuple tuple_struct identifier ignored_any
+    }
+
+    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Fault> {
+        visitor.visit_str(self.text()?)
+    }
+
+    fn deserialize_u64<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Fault> {
+        visitor.visit_u64(self.text()?.parse().map_err(|_| Fault::new("must be a whole number"))?)
+    }
+
+    fn deserialize_bool<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Fault> {
+        match self.text()?.to_ascii_lowercase().as_str() {
+            "true" | "yes" | "on" => visitor.visit_bool(true),
+            "false" | "no" | "off" => visitor.visit_bool(false),
+            _ => Err(Fault::new("must be true or false")),
+        }
+    }
+
+    fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Fault> {
+        if self.node.is_empty() { visitor.visit_none() } else { visitor.visit_some(self) }
+    }
+
+    fn deserialize_seq<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Fault> {
+        let items: &[Node] = match &self.node.value {
+            Value::List(items) => items,
+            Value::Empty(_) => &[],
+            _ => return Err(self.wrong_shape(&["List"])),
+        };
+        // Counted from 1, as unnamed routes are.
+        visitor.visit_seq(Items((1..).zip(items).map(|(number, node)| Cursor {
+            node,
+            line: node.line,
+            path: format!("{}#{number}", self.path),
+        })))
+    }
+
+    fn deserialize_map<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Fault> {
+        let entries = self.entries()?.iter();
+        let flat = entries.flat_map(|(key, value)| [self.child(key, key), self.child(key, value)]);
+        visitor.visit_map(Items(flat))
+    }
+
+    fn deserialize_struct<V: Visitor<'de>>(
+        self,
+        name: &'static str,
+        fields: &'static [&'static str],
+        visitor: V,
+    ) -> Result<V::Value, Fault> {
+        if name == "Located" {
+            let number = Node { line: self.line, value: Value::Scalar(self.line.to_string()) };
+            let line = Cursor { node: &number, line: self.line, path: String::new() };
+            return visitor.visit_seq(SeqDeserializer::new([line, self].into_iter()));
+        }
+        let mut keys = self.entries()?.iter().map(|(key, _)| key);
+        match keys.find(|key| !key.text().is_some_and(|name| fields.contains(&name))) {
+            Some(key) => Err(self.unknown_key(key, fields)),
+            None => self.deserialize_map(visitor),
+        }
+    }
+
+    fn deserialize_enum<V: Visitor<'de>>(
+        self,
+        _: &'static str,
+        variants: &'static [&'static str],
+        visitor: V,
+    ) -> Result<V::Value, Fault> {
+        if SHAPES.iter().any(|(shape, _)| variants.contains(shape)) {
+            let is_empty_list = self.node.is_empty() && variants.contains(&"List");
+            let shape = if is_empty_list { "List" } else { self.shape().0 };
+            if !variants.contains(&shape) {
+                return Err(self.wrong_shape(variants));
+            }
+            let choice = MapDeserializer::new(iter::once((shape, self)));
+            return visitor.visit_enum(MapAccessDeserializer::new(choice));
+        }
+        let word = self.text()?;
+        match variants.iter().find(|variant| variant.eq_ignore_ascii_case(word)) {
+            Some(variant) => visitor.visit_enum((*variant).into_deserializer()),
+            None => {
+                let hint = suggestion(word, variants.iter().copied());
+                Err(Fault::new(format!("cannot be {}{hint}", shown(word))))
+            }
+        }
+    }
+}
+
+/// The items of a list, or the keys and values of a map in turn.
+struct Items<I>(I);
+
+impl<'de, 'a, I: Iterator<Item = Cursor<'a>>> SeqAccess<'de> for Items<I> {
+    type Error = Fault;
+
+    fn next_element_seed<S>(&mut self, seed: S) -> Result<Option<S::Value>, Fault>
+    where
+        S: DeserializeSeed<'de>,
+    {
+        self.0.next().map(|cursor| cursor.read(seed)).transpose()
+    }
+}
+
+impl<'de, 'a, I: Iterator<Item = Cursor<'a>>> MapAccess<'de> for Items<I> {
+    type Error = Fault;
+
+    fn next_key_seed<S>(&mut self, seed: S) -> Result<Option<S::Value>, Fault>
+    where
+        S: DeserializeSeed<'de>,
+    {
+        self.next_element_seed(seed)
+    }
+
+    fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<S::Value, Fault> {
+        self.next_element_seed(seed)?.ok_or_else(|| Fault::new("has a key without a value"))
+    }
+}
