@@ -1,1 +1,3 @@
 //! The commands.
+
+mod remote;

@@ -50,7 +50,7 @@ pub enum SandboxError {
     #[error("cannot listen on {0}: {1}")]
     Listen(SocketAddr, io::Error),
     #[error("cannot set up the client for callbacks: {0}")]
-    Client(String),
+    Client(reqwest::Error),
 }
 
 /// Dropping it ends its tasks and processes too, but does not wait for them.

@@ -12,6 +12,7 @@ use super::invoke::{self, set};
 use super::reply::Refused;
 use super::watchdog::{Call, plain};
 use super::{Gateway, SandboxError};
+use crate::config::default_client_tls;
 use crate::openfaas::header;
 
 pub const WORKERS: usize = 4;
@@ -39,25 +40,15 @@ struct Queued {
 impl Queue {
     pub fn new() -> Result<Self, SandboxError> {
         let (sender, receiver) = mpsc::channel(MAX_WAITING);
-        let client = callback_client().map_err(|error| SandboxError::Client(error.to_string()))?;
+        let client = reqwest::Client::builder()
+            .tls_backend_preconfigured(Arc::unwrap_or_clone(default_client_tls()))
+            .redirect(reqwest::redirect::Policy::none())
+            .no_proxy()
+            .timeout(CALLBACK_TIMEOUT)
+            .build()
+            .map_err(SandboxError::Client)?;
         Ok(Self { sender, receiver: Mutex::new(receiver), client })
     }
-}
-
-fn callback_client() -> Result<reqwest::Client, Box<dyn std::error::Error>> {
-    let mut roots = rustls::RootCertStore::empty();
-    roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
-    let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
-    let tls = rustls::ClientConfig::builder_with_provider(provider)
-        .with_safe_default_protocol_versions()?
-        .with_root_certificates(roots)
-        .with_no_client_auth();
-    let client = reqwest::Client::builder()
-        .tls_backend_preconfigured(tls)
-        .redirect(reqwest::redirect::Policy::none())
-        .no_proxy()
-        .timeout(CALLBACK_TIMEOUT);
-    Ok(client.build()?)
 }
 
 /// Does not check that the function exists, as a real gateway does not.

@@ -1,0 +1,161 @@
+//! Calls `/system/federation/`, and puts whatever goes wrong into plain words.
+
+use std::error::Error;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use http::header::{AUTHORIZATION, CONTENT_TYPE, LOCATION};
+use http::{Method, StatusCode};
+use reqwest::{RequestBuilder, Response};
+use rustls::pki_types::CertificateDer;
+use rustls::pki_types::pem::PemObject;
+use serde::de::DeserializeOwned;
+
+use super::login::Target;
+use super::screen::clean;
+use super::{RemoteError, Shared, read_file};
+use crate::config::default_client_tls;
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
+const TIMEOUT: Duration = Duration::from_secs(30);
+const MAX_ANSWER: usize = 64 << 20;
+const MAX_MESSAGE: usize = 2000;
+
+pub struct Client {
+    http: reqwest::Client,
+    target: Target,
+}
+
+impl Client {
+    pub fn new(shared: &Shared) -> Result<Self, RemoteError> {
+        let target = Target::find(&shared.gateway, shared.token.as_deref())?;
+        let mut http = reqwest::Client::builder()
+            .tls_backend_preconfigured(tls(shared.tls_ca.as_deref())?)
+            .redirect(reqwest::redirect::Policy::none())
+            .user_agent(concat!("faas-federated/", env!("CARGO_PKG_VERSION")))
+            .connect_timeout(CONNECT_TIMEOUT)
+            .timeout(TIMEOUT);
+        if target.is_loopback {
+            http = http.no_proxy();
+        }
+        let http = http.build().map_err(|error| RemoteError::Tls(root_cause(&error)))?;
+        Ok(Self { http, target })
+    }
+
+    pub fn gateway(&self) -> &str {
+        &self.target.gateway
+    }
+
+    pub fn request(&self, method: Method, route: &str) -> RequestBuilder {
+        let url = format!("{}/system/federation/{route}", self.gateway());
+        let request = self.http.request(method, url);
+        match &self.target.login {
+            Some(login) => request.header(AUTHORIZATION, &login.header),
+            None => request,
+        }
+    }
+
+    pub async fn send<T: DeserializeOwned>(
+        &self,
+        request: RequestBuilder,
+    ) -> Result<T, RemoteError> {
+        let response = request.send().await.map_err(|error| self.broken(&error))?;
+        if !response.status().is_success() {
+            return Err(self.refusal(response).await);
+        }
+        serde_json::from_slice(&self.read(response).await?)
+            .map_err(|error| self.stranger(&format!("its answer is no report ({error})")))
+    }
+
+    async fn read(&self, mut response: Response) -> Result<Vec<u8>, RemoteError> {
+        let mut body = Vec::new();
+        while let Some(chunk) = response.chunk().await.map_err(|error| self.broken(&error))? {
+            if body.len() + chunk.len() > MAX_ANSWER {
+                return Err(self.stranger(&format!("its answer is over {} MiB", MAX_ANSWER >> 20)));
+            }
+            body.extend_from_slice(&chunk);
+        }
+        Ok(body)
+    }
+
+    async fn refusal(&self, response: Response) -> RemoteError {
+        let status = response.status();
+        let header = |name| response.headers().get(name).and_then(|value| value.to_str().ok());
+        let gateway = self.gateway().to_owned();
+        if status == StatusCode::UNAUTHORIZED {
+            return match &self.target.login {
+                Some(login) => {
+                    RemoteError::WrongLogin { gateway, login: clean(&login.description) }
+                }
+                None => RemoteError::NoLogin(gateway),
+            };
+        }
+        if let Some(location) = header(LOCATION).filter(|_| status.is_redirection()) {
+            return self.stranger(&format!("it redirects to {location}"));
+        }
+        // A federator says 404 about a function, but never about its status.
+        if matches!(status.as_u16(), 404 | 405 | 501) && self.lacks_status().await {
+            return self.stranger("it has no /system/federation/ (a gateway in front hides it)");
+        }
+        // A proxy's error page is of no use in a terminal.
+        let is_text = header(CONTENT_TYPE).is_some_and(|kind| kind.starts_with("text/plain"));
+        let body = if is_text { self.read(response).await.unwrap_or_default() } else { Vec::new() };
+        let text = match shortened(&String::from_utf8_lossy(&body)) {
+            text if text.is_empty() => format!("{gateway} answered {status}"),
+            text if status.is_server_error() => format!("{gateway} answered {status}: {text}"),
+            text => text,
+        };
+        RemoteError::Refused { status, text }
+    }
+
+    async fn lacks_status(&self) -> bool {
+        let response = self.request(Method::GET, "status").send().await;
+        response.is_ok_and(|response| matches!(response.status().as_u16(), 404 | 405 | 501))
+    }
+
+    fn stranger(&self, cause: &str) -> RemoteError {
+        RemoteError::NotAFederator { gateway: self.gateway().to_owned(), cause: shortened(cause) }
+    }
+
+    fn broken(&self, error: &reqwest::Error) -> RemoteError {
+        let gateway = self.gateway().to_owned();
+        let mut cause = if error.is_timeout() { "timed out".into() } else { root_cause(error) };
+        if cause.contains("UnknownIssuer") {
+            cause = "its certificate has an unknown issuer: pass that with --tls-ca".into();
+        }
+        if error.is_connect() {
+            RemoteError::Unreachable { gateway, cause }
+        } else {
+            RemoteError::NoAnswer { gateway, cause }
+        }
+    }
+}
+
+fn shortened(text: &str) -> String {
+    let start = &text[..text.floor_char_boundary(MAX_MESSAGE)];
+    clean(start) + if start.len() < text.len() { "…" } else { "" }
+}
+
+fn root_cause(mut error: &dyn Error) -> String {
+    while let Some(source) = error.source() {
+        error = source;
+    }
+    clean(&error.to_string())
+}
+
+fn tls(authorities: Option<&Path>) -> Result<rustls::ClientConfig, RemoteError> {
+    let Some(path) = authorities else { return Ok(Arc::unwrap_or_clone(default_client_tls())) };
+    let mut roots = rustls::RootCertStore::empty();
+    roots.add_parsable_certificates(
+        CertificateDer::pem_slice_iter(&read_file(path)?).map_while(Result::ok),
+    );
+    if roots.is_empty() {
+        return Err(RemoteError::file(path, "holds no PEM certificate"));
+    }
+    let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
+    let builder = rustls::ClientConfig::builder_with_provider(provider)
+        .with_safe_default_protocol_versions()
+        .map_err(|error| RemoteError::Tls(error.to_string()))?;
+    Ok(builder.with_root_certificates(roots).with_no_client_auth())
+}

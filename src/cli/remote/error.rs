@@ -1,0 +1,49 @@
+//! Why a command failed, in one line.
+
+use std::fmt::Display;
+use std::io;
+use std::path::Path;
+
+use super::screen::clean;
+
+#[derive(Debug, thiserror::Error)]
+pub enum RemoteError {
+    // The URL is left out, since it may hold a password.
+    #[error("--gateway or OPENFAAS_URL is not a usable URL: {0}")]
+    BadUrl(String),
+    #[error("the token has characters that no header can hold")]
+    BadToken,
+    #[error("{path}: {cause}")]
+    File { path: String, cause: String },
+    #[error("cannot set up TLS: {0}")]
+    Tls(String),
+    #[error("cannot reach {gateway}: {cause}")]
+    Unreachable { gateway: String, cause: String },
+    #[error("no complete answer from {gateway}: {cause}")]
+    NoAnswer { gateway: String, cause: String },
+    #[error("{0} needs a login: run `faas-cli login --gateway {0}`, or pass --token")]
+    NoLogin(String),
+    #[error("{gateway} refused {login}")]
+    WrongLogin { gateway: String, login: String },
+    #[error("{gateway} does not answer as a federator: {cause}")]
+    NotAFederator { gateway: String, cause: String },
+    /// The federator's own words.
+    #[error("{text}")]
+    Refused { status: http::StatusCode, text: String },
+    #[error(
+        "there is no terminal to ask on: pass --yes to remove these, or --dry-run to list them"
+    )]
+    NoTerminal,
+    #[error("not confirmed, so nothing was removed")]
+    Declined,
+    #[error("{failed} of {asked} could not be removed")]
+    PartlyPruned { failed: usize, asked: usize },
+    #[error("cannot write the output: {0}")]
+    Output(#[from] io::Error),
+}
+
+impl RemoteError {
+    pub(super) fn file(path: &Path, cause: impl Display) -> Self {
+        Self::File { path: clean(&path.to_string_lossy()), cause: clean(&cause.to_string()) }
+    }
+}

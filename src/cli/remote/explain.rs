@@ -1,0 +1,158 @@
+//! `explain`: the routes that match a function, each backend's verdict, and the next call.
+
+use std::path::PathBuf;
+
+use http::{Method, StatusCode};
+
+use super::client::Client;
+use super::screen::{self, Field, Screen, Tone};
+use super::{Outcome, RemoteError, Shared, function_name, stack};
+use crate::control::report::{CallPlan, Candidate, Explanation};
+use crate::openfaas::Deployment;
+
+const PREVIEW: &str = "Explain a deploy";
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// The function, as NAME or NAME.NAMESPACE
+    #[arg(value_parser = function_name)]
+    name: String,
+    #[command(flatten)]
+    shared: Shared,
+    /// Take the function from this stack file
+    #[arg(short = 'f', long = "yaml", value_name = "FILE", help_heading = PREVIEW)]
+    stack: Option<PathBuf>,
+    /// With this annotation; may be repeated
+    #[arg(long, value_name = "KEY=VALUE", value_parser = pair, help_heading = PREVIEW)]
+    annotation: Vec<(String, String)>,
+    /// With this constraint, such as 'federation.region == us'; may be repeated
+    #[arg(long, help_heading = PREVIEW)]
+    constraint: Vec<String>,
+    /// With this image, whose tag names the revision
+    #[arg(long, help_heading = PREVIEW)]
+    image: Option<String>,
+}
+
+fn pair(text: &str) -> Result<(String, String), &'static str> {
+    match text.split_once('=') {
+        Some((key, value)) if !key.is_empty() => Ok((key.to_owned(), value.to_owned())),
+        _ => Err("write it as KEY=VALUE"),
+    }
+}
+
+impl Arguments {
+    fn describes_a_deploy(&self) -> bool {
+        self.stack.is_some()
+            || self.image.is_some()
+            || !self.annotation.is_empty()
+            || !self.constraint.is_empty()
+    }
+
+    fn deployment(&self) -> Result<Deployment, RemoteError> {
+        let (name, suffix) = match self.name.rsplit_once('.') {
+            Some((name, namespace)) => (name, Some(namespace)),
+            None => (self.name.as_str(), None),
+        };
+        let mut deployment = match &self.stack {
+            Some(path) => stack::deployment(path, name)?,
+            None => Deployment {
+                service: name.to_owned(),
+                image: format!("{name}:latest"),
+                ..Deployment::default()
+            },
+        };
+        if let Some(namespace) = self.shared.namespace.as_deref().or(suffix) {
+            deployment.namespace = namespace.to_owned();
+        }
+        if let Some(image) = &self.image {
+            deployment.image.clone_from(image);
+        }
+        deployment.annotations.extend(self.annotation.iter().cloned());
+        deployment.constraints.extend(self.constraint.iter().cloned());
+        Ok(deployment)
+    }
+}
+
+pub(super) async fn run(arguments: Arguments) -> Result<Outcome, RemoteError> {
+    let explanation = fetch(&arguments).await?;
+    if arguments.shared.json {
+        screen::print_json(&explanation)?;
+    } else {
+        render(&explanation, arguments.describes_a_deploy()).print()?;
+    }
+    Ok(Outcome::attention_if(explanation.refusal.is_some()))
+}
+
+async fn fetch(arguments: &Arguments) -> Result<Explanation, RemoteError> {
+    let client = Client::new(&arguments.shared)?;
+    if !arguments.describes_a_deploy() {
+        let request = client.request(Method::GET, &format!("explain/{}", arguments.name));
+        match client.send(request.query(&[("namespace", &arguments.shared.namespace)])).await {
+            // It is not deployed, so explain a plain deploy of it.
+            Err(RemoteError::Refused { status: StatusCode::NOT_FOUND, .. }) => {}
+            answer => return answer,
+        }
+    }
+    client.send(client.request(Method::POST, "explain").json(&arguments.deployment()?)).await
+}
+
+fn render(explanation: &Explanation, is_preview: bool) -> Screen {
+    let Explanation { name, namespace, routes, .. } = explanation;
+    let mut screen = Screen::new();
+    let standing = match (explanation.deployed, is_preview) {
+        (true, false) => "is deployed.",
+        (true, true) => "is deployed. This is what deploying it again would do.",
+        (false, _) => "is not deployed. This is what a deploy would do.",
+    };
+    let dot = if namespace.is_empty() { "" } else { "." };
+    screen.line(Tone::Strong, format!("{name}{dot}{namespace} {standing}"));
+    if let Some(refusal) = &explanation.refusal {
+        screen.line(Tone::Bad, format!("A deploy would be refused: {refusal}"));
+    }
+
+    let by = |route: &Option<String>| route.as_ref().map(|route| format!("by route {route}"));
+    let facts = [
+        ("Backends", by(&routes.backends).or_else(|| Some("by no route".into()))),
+        ("Namespace", by(&routes.namespace)),
+        ("Revisions", by(&routes.revisions)),
+        ("Copies", Some(explanation.copies.clone())),
+        ("Strategy", Some(explanation.strategy.clone())),
+    ];
+    let annotations = explanation.annotations.iter();
+    let annotations =
+        annotations.map(|(key, value)| ("Annotation", Some(format!("{key}={value}"))));
+    let facts = facts.into_iter().chain(annotations).filter_map(|(name, fact)| {
+        Some([Field::text(name), Field::text(fact.filter(|fact| !fact.is_empty())?)])
+    });
+    screen.table(["", ""], facts.collect());
+
+    let backends = explanation.backends.iter().map(candidate_row).collect();
+    screen.table(["BACKEND", "VERDICT", "COPY", "WHY"], backends);
+    screen.table(
+        ["NEXT CALL", "REVISION", "SHARE"],
+        explanation.calls.iter().map(call_row).collect(),
+    );
+    screen
+}
+
+fn candidate_row(candidate: &Candidate) -> [Field; 4] {
+    [
+        Field::text(&candidate.name),
+        if candidate.kept { Field::toned(Tone::Good, "kept") } else { Field::text("dropped") },
+        Field::state(candidate.state.as_deref().unwrap_or_default()),
+        Field::text(&candidate.reason),
+    ]
+}
+
+fn call_row(call: &CallPlan) -> [Field; 3] {
+    [
+        match call.backends.as_slice() {
+            [] => Field::toned(Tone::Bad, "no copy can take it"),
+            backends => Field::text(backends.join(", then ")),
+        },
+        Field::text(call.revision.as_deref().unwrap_or_default()),
+        Field::number(
+            call.revision.as_ref().map(|_| screen::percent(call.share)).unwrap_or_default(),
+        ),
+    ]
+}

@@ -1,0 +1,119 @@
+//! Which federator to talk to, and as whom.
+
+use std::env;
+use std::path::{Path, PathBuf};
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use http::HeaderValue;
+use percent_encoding::percent_decode_str;
+use serde::Deserialize;
+use url::Url;
+
+use super::{RemoteError, read_file};
+
+pub struct Target {
+    /// Without a login or a trailing slash.
+    pub gateway: String,
+    pub is_loopback: bool,
+    pub login: Option<Login>,
+}
+
+pub struct Login {
+    pub header: HeaderValue,
+    /// Ends the sentence "the federator refused …".
+    pub description: String,
+}
+
+/// faas-cli's `config.yml`.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Saved {
+    auths: Option<Vec<SavedLogin>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct SavedLogin {
+    gateway: String,
+    auth: String,
+    token: String,
+}
+
+impl Target {
+    pub fn find(typed: &str, token: Option<&str>) -> Result<Self, RemoteError> {
+        let url = parse(typed)?;
+        let gateway = address(&url);
+        let login = match token.map(str::trim).filter(|token| !token.is_empty()) {
+            Some(token) => {
+                Some(Login::new("Bearer", token, "the token".into()).ok_or(RemoteError::BadToken)?)
+            }
+            None if url.username().is_empty() => saved_login(&gateway)?,
+            None => {
+                let pair = format!("{}:{}", url.username(), url.password().unwrap_or_default());
+                let pair = BASE64_STANDARD.encode(percent_decode_str(&pair).collect::<Vec<_>>());
+                Login::new("Basic", &pair, "the user and password in its URL".into())
+            }
+        };
+        let is_loopback = match url.host() {
+            Some(url::Host::Ipv4(ip)) => ip.is_loopback(),
+            Some(url::Host::Ipv6(ip)) => ip.is_loopback(),
+            host => host == Some(url::Host::Domain("localhost")),
+        };
+        Ok(Self { gateway, is_loopback, login })
+    }
+}
+
+impl Login {
+    fn new(scheme: &str, credentials: &str, description: String) -> Option<Self> {
+        let mut header = HeaderValue::try_from(format!("{scheme} {credentials}")).ok()?;
+        header.set_sensitive(true);
+        Some(Self { header, description })
+    }
+}
+
+/// As for faas-cli, a URL without a scheme means `http`.
+fn parse(typed: &str) -> Result<Url, RemoteError> {
+    let scheme = if typed.contains("://") { "" } else { "http://" };
+    let url = Url::parse(&format!("{scheme}{}", typed.trim()))
+        .map_err(|error| RemoteError::BadUrl(error.to_string()))?;
+    if !matches!(url.scheme(), "http" | "https") {
+        return Err(RemoteError::BadUrl("it must start with http:// or https://".into()));
+    }
+    if url.query().is_some() || url.fragment().is_some() {
+        return Err(RemoteError::BadUrl("it must have no `?` or `#`".into()));
+    }
+    Ok(url)
+}
+
+fn address(url: &Url) -> String {
+    url.origin().ascii_serialization() + url.path().trim_end_matches('/')
+}
+
+fn saved_login(gateway: &str) -> Result<Option<Login>, RemoteError> {
+    let Some(path) = saved_logins_path().filter(|path| path.exists()) else { return Ok(None) };
+    // The parser's message could quote a token.
+    let unreadable = || RemoteError::file(&path, "not a list of logins as faas-cli saves them");
+    let saved: Option<Saved> =
+        serde_saphyr::from_slice(&read_file(&path)?).map_err(|_| unreadable())?;
+    // faas-cli saves the URL in lower case.
+    let is_ours = |saved: &SavedLogin| {
+        parse(&saved.gateway).is_ok_and(|url| address(&url).eq_ignore_ascii_case(gateway))
+    };
+    let logins = saved.and_then(|saved| saved.auths).unwrap_or_default();
+    let Some(saved) = logins.into_iter().find(is_ours) else { return Ok(None) };
+    let scheme = if saved.auth == "basic" { "Basic" } else { "Bearer" };
+    let description = format!("the login saved in {}: run `faas-cli login` again", path.display());
+    Login::new(scheme, &saved.token, description).map(Some).ok_or_else(unreadable)
+}
+
+fn saved_logins_path() -> Option<PathBuf> {
+    let in_ci = env::var("CI").is_ok_and(|value| value == "true" || value == "1");
+    let chosen = env::var_os("OPENFAAS_CONFIG").filter(|directory| !directory.is_empty());
+    let chosen = chosen.unwrap_or_else(|| if in_ci { ".openfaas" } else { "~/.openfaas" }.into());
+    let directory = match Path::new(&chosen).strip_prefix("~") {
+        Ok(within_home) => env::home_dir()?.join(within_home),
+        Err(_) => chosen.into(),
+    };
+    Some(directory.join("config.yml"))
+}

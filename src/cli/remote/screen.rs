@@ -1,0 +1,212 @@
+//! Text for people. All of it passes through [`clean`], so a server cannot steer the terminal.
+
+use std::env;
+use std::fmt::Display;
+use std::io::{self, IsTerminal, Write};
+use std::time::Duration;
+
+use clap::builder::styling::{AnsiColor, Style};
+use comfy_table::{Attribute, Cell, CellAlignment, Color, Table, presets};
+use indicatif::{ProgressBar, ProgressFinish};
+use jiff::Timestamp;
+use serde::Serialize;
+
+use crate::control::report::Finding;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Tone {
+    Plain,
+    Strong,
+    Good,
+    Warning,
+    Bad,
+}
+
+impl Tone {
+    /// For a backend's health, a copy's state or a finding's kind.
+    pub fn of(state: &str) -> Self {
+        match state {
+            "healthy" | "ready" | "create" => Self::Good,
+            "down" | "unreachable" | "conflict" | "write-failed" | "strand" | "prune" => Self::Bad,
+            "cold" | "copy" | "revision" => Self::Plain,
+            _ => Self::Warning,
+        }
+    }
+}
+
+/// Gathers a command's output.
+pub struct Screen {
+    text: String,
+    has_colour: bool,
+}
+
+impl Screen {
+    pub fn new() -> Self {
+        let declined = env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty())
+            || env::var_os("TERM").is_some_and(|terminal| terminal == "dumb");
+        Self { text: String::new(), has_colour: io::stdout().is_terminal() && !declined }
+    }
+
+    pub fn line(&mut self, tone: Tone, text: impl Display) {
+        let style = match tone {
+            _ if !self.has_colour => Style::new(),
+            Tone::Plain => Style::new(),
+            Tone::Strong => Style::new().bold(),
+            Tone::Good => AnsiColor::Green.on_default(),
+            Tone::Warning => AnsiColor::Yellow.on_default(),
+            Tone::Bad => AnsiColor::Red.on_default().bold(),
+        };
+        self.text += &format!("{style}{}{style:#}\n", clean(&text.to_string()));
+    }
+
+    /// One empty line, but none at the top.
+    pub fn gap(&mut self) {
+        if !self.text.is_empty() && !self.text.ends_with("\n\n") {
+            self.text.push('\n');
+        }
+    }
+
+    /// Leaves out each column in which every row is empty.
+    pub fn table<const N: usize>(&mut self, headings: [&str; N], rows: Vec<[Field; N]>) {
+        let is_shown: [bool; N] =
+            std::array::from_fn(|column| rows.iter().any(|row| !row[column].text.is_empty()));
+        let Some(first) = rows.first() else { return };
+        let headings: [Field; N] = std::array::from_fn(|column| Field {
+            is_number: first[column].is_number,
+            ..Field::toned(Tone::Strong, headings[column])
+        });
+        let has_headings = headings.iter().any(|heading| !heading.text.is_empty());
+
+        let mut table = Table::new();
+        table.load_style(presets::NOTHING).style_text_only();
+        for row in has_headings.then_some(headings).into_iter().chain(rows) {
+            let shown = row.into_iter().zip(is_shown).filter(|(_, is_shown)| *is_shown);
+            table.add_row(shown.map(|(field, _)| field.into_cell(self.has_colour)));
+        }
+        for column in table.column_iter_mut() {
+            column.set_padding((0, 2));
+        }
+        self.gap();
+        self.text += &(table.trim_fmt() + "\n");
+    }
+
+    pub fn findings<'a>(&mut self, heading: &str, findings: impl IntoIterator<Item = &'a Finding>) {
+        let row = |finding: &Finding| {
+            [
+                Field::state(&finding.kind),
+                Field::text(format!("{}.{}", finding.function, finding.namespace)),
+                Field::text(finding.revision.as_deref().unwrap_or_default()),
+                Field::text(finding.backend.as_deref().unwrap_or_default()),
+                Field::text(&finding.detail),
+            ]
+        };
+        let rows = findings.into_iter().map(row).collect();
+        self.table([heading, "FUNCTION", "REVISION", "BACKEND", "DETAIL"], rows);
+    }
+
+    pub fn print(self) -> io::Result<()> {
+        print(&self.text)
+    }
+
+    /// For text that goes with JSON, and must stay out of it.
+    pub fn print_aside(self) -> io::Result<()> {
+        io::stderr().write_all(self.text.as_bytes())
+    }
+}
+
+/// One cell of a table.
+pub struct Field {
+    text: String,
+    tone: Tone,
+    is_number: bool,
+}
+
+impl Field {
+    pub fn text(text: impl Display) -> Self {
+        Self::toned(Tone::Plain, text)
+    }
+
+    pub fn toned(tone: Tone, text: impl Display) -> Self {
+        Self { text: clean(&text.to_string()), tone, is_number: false }
+    }
+
+    pub fn state(state: &str) -> Self {
+        Self::toned(Tone::of(state), state)
+    }
+
+    pub fn number(number: impl Display) -> Self {
+        Self { is_number: true, ..Self::text(number) }
+    }
+
+    fn into_cell(self, has_colour: bool) -> Cell {
+        let side = if self.is_number { CellAlignment::Right } else { CellAlignment::Left };
+        let cell = Cell::new(if self.text.is_empty() { "-" } else { &self.text });
+        let cell = cell.set_alignment(side);
+        match self.tone {
+            _ if !has_colour => cell,
+            Tone::Plain => cell,
+            Tone::Strong => cell.add_attribute(Attribute::Bold),
+            Tone::Good => cell.fg(Color::DarkGreen),
+            Tone::Warning => cell.fg(Color::DarkYellow),
+            Tone::Bad => cell.fg(Color::DarkRed).add_attribute(Attribute::Bold),
+        }
+    }
+}
+
+pub fn print_json(report: &impl Serialize) -> io::Result<()> {
+    let mut text = String::new();
+    // JSON needs only ASCII's control characters escaped, and a terminal obeys others too.
+    for letter in serde_json::to_string_pretty(report)?.chars() {
+        if letter != '\n' && steers_terminal(letter) {
+            text += &format!("\\u{:04x}", u32::from(letter));
+        } else {
+            text.push(letter);
+        }
+    }
+    print(&(text + "\n"))
+}
+
+fn print(text: &str) -> io::Result<()> {
+    let mut stdout = io::stdout().lock();
+    match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
+        // The reader, such as `head`, has seen enough.
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        result => result,
+    }
+}
+
+/// One line, without control characters.
+pub fn clean(text: &str) -> String {
+    let lines = text.lines().map(|line| line.replace('\t', " ").replace(steers_terminal, ""));
+    let lines: Vec<_> = lines.filter(|line| !line.trim().is_empty()).collect();
+    lines.iter().map(|line| line.trim()).collect::<Vec<_>>().join("; ")
+}
+
+fn steers_terminal(letter: char) -> bool {
+    letter.is_control() || matches!(letter, '\u{202A}'..='\u{202E}' | '\u{2066}'..='\u{2069}')
+}
+
+/// Turns on standard error, if that is a terminal, until it is dropped.
+pub fn spinner(message: String) -> ProgressBar {
+    let spinner =
+        ProgressBar::new_spinner().with_message(message).with_finish(ProgressFinish::AndClear);
+    spinner.enable_steady_tick(Duration::from_millis(100));
+    spinner
+}
+
+pub fn counted(count: usize, one: &str, many: &str) -> String {
+    format!("{count} {}", if count == 1 { one } else { many })
+}
+
+pub fn percent(share: f64) -> String {
+    format!("{}%", (share * 10.0).round() / 10.0)
+}
+
+pub fn ago(then: Timestamp, now_ms: i64) -> String {
+    match now_ms.saturating_sub(then.as_millisecond()).max(0) / 1000 {
+        seconds @ ..120 => format!("{seconds}s ago"),
+        seconds @ ..7200 => format!("{}m ago", seconds / 60),
+        seconds @ ..172_800 => format!("{}h ago", seconds / 3600),
+        seconds => format!("{}d ago", seconds / 86_400),
+    }
+}
