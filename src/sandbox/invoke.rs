@@ -8,9 +8,9 @@ use axum::extract::{ConnectInfo, Request, State};
 use axum::response::{IntoResponse, Response};
 use bytes::Bytes;
 use http::header::HOST;
-use http::{HeaderMap, HeaderName, Method, StatusCode};
+use http::{HeaderMap, Method, StatusCode};
 
-use super::reply::{Refused, read_body};
+use super::reply::{Refused, read_body, set};
 use super::watchdog::{Call, Watchdog};
 use super::{Gateway, queue};
 use crate::openfaas::path::{CallPath, Form};
@@ -97,11 +97,4 @@ fn mark(request: &mut HeaderMap, peer: SocketAddr) -> HeaderMap {
         request.entry(&header::FORWARDED_HOST).or_insert(host);
     }
     marks
-}
-
-/// Leaves out a value that no header can hold.
-pub fn set(headers: &mut HeaderMap, name: &HeaderName, value: impl ToString) {
-    if let Ok(value) = value.to_string().parse() {
-        headers.insert(name, value);
-    }
 }

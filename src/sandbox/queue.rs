@@ -8,10 +8,9 @@ use tokio::sync::{Mutex, mpsc};
 use tokio::time::Instant;
 use url::Url;
 
-use super::invoke::{self, set};
-use super::reply::Refused;
-use super::watchdog::{Call, plain};
-use super::{Gateway, SandboxError};
+use super::reply::{Refused, plain, set};
+use super::watchdog::Call;
+use super::{Gateway, SandboxError, invoke};
 use crate::config::default_client_tls;
 use crate::openfaas::header;
 

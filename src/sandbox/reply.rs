@@ -1,11 +1,12 @@
-//! Plain-text refusals, and request bodies within a limit.
+//! Plain-text answers, and request bodies within a limit.
 
 use std::time::Duration;
 
 use axum::body::Body;
 use axum::response::{IntoResponse, Response};
 use bytes::Bytes;
-use http::StatusCode;
+use http::header::CONTENT_TYPE;
+use http::{HeaderMap, HeaderName, HeaderValue, StatusCode};
 use http_body_util::{BodyExt, LengthLimitError, Limited};
 
 use crate::openfaas::json::JsonError;
@@ -42,6 +43,21 @@ impl IntoResponse for Refused {
             text.push('\n');
         }
         (status, text).into_response()
+    }
+}
+
+pub fn plain(status: StatusCode, body: impl Into<Bytes>) -> Response<Bytes> {
+    let mut response = Response::new(body.into());
+    *response.status_mut() = status;
+    let text = HeaderValue::from_static("text/plain; charset=utf-8");
+    response.headers_mut().insert(CONTENT_TYPE, text);
+    response
+}
+
+/// Leaves out a value that no header can hold.
+pub fn set(headers: &mut HeaderMap, name: &HeaderName, value: impl ToString) {
+    if let Ok(value) = value.to_string().parse() {
+        headers.insert(name, value);
     }
 }
 

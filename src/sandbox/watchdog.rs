@@ -15,6 +15,7 @@ use tokio::time::Instant;
 
 use super::log::Log;
 use super::process::{Failure, Finished, Job};
+use super::reply::{plain, set};
 use super::{Gateway, store};
 use crate::openfaas::{Deployment, header};
 
@@ -125,8 +126,10 @@ impl Watchdog {
         let declared = self.setting("content_type").and_then(|text| text.parse().ok());
         let content_type = declared.or_else(|| call.headers.get(CONTENT_TYPE).cloned());
         let headers = response.headers_mut();
-        headers.extend(content_type.map(|value| (CONTENT_TYPE, value)));
-        headers.extend(seconds.parse().ok().map(|value| (header::DURATION.clone(), value)));
+        if let Some(content_type) = content_type {
+            headers.insert(CONTENT_TYPE, content_type);
+        }
+        set(headers, &header::DURATION, seconds);
         response
     }
 
@@ -146,14 +149,6 @@ async fn fork(gateway: &Gateway, job: Job) -> Result<Finished, Failure> {
         drop(slot);
     });
     receiver.await.unwrap_or(Err(Failure::Abandoned))
-}
-
-pub fn plain(status: StatusCode, body: impl Into<Bytes>) -> Response<Bytes> {
-    let mut response = Response::new(body.into());
-    *response.status_mut() = status;
-    let text = HeaderValue::from_static("text/plain; charset=utf-8");
-    response.headers_mut().insert(CONTENT_TYPE, text);
-    response
 }
 
 /// Bare seconds, or a number with a unit. Zero means "not set".

@@ -96,10 +96,12 @@ impl Client {
         }
         // A federator says 404 about a function, but never about its status.
         if matches!(status.as_u16(), 404 | 405 | 501) && self.lacks_status().await {
-            return self.stranger("it has no /system/federation/ (a gateway in front hides it)");
+            return self.stranger(
+                "it has no /system/federation/. If it is a gateway, use the federator's own URL",
+            );
         }
         // A proxy's error page is of no use in a terminal.
-        let is_text = header(CONTENT_TYPE).is_some_and(|kind| kind.starts_with("text/plain"));
+        let is_text = header(CONTENT_TYPE).is_none_or(|kind| kind.starts_with("text/plain"));
         let body = if is_text { self.read(response).await.unwrap_or_default() } else { Vec::new() };
         let text = match shortened(&String::from_utf8_lossy(&body)) {
             text if text.is_empty() => format!("{gateway} answered {status}"),
