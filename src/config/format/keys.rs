@@ -151,6 +151,7 @@ pub struct Route {
     #[serde(rename = "match")]
     pub matches: Option<Match>,
     /// The candidates, in order of preference. A matching function never leaves them.
+    #[serde(default, deserialize_with = "even_if_empty")]
     pub backends: Option<Located<Names>>,
     /// How many candidates get a copy. Omitted: all.
     pub copies: Option<Located<Copies>>,

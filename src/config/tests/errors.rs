@@ -106,6 +106,7 @@ fn names_mistakes_in_logins() {
 fn names_mistakes_in_routes_releases_and_domains() {
     assert_errors(&[
         ("routes:\n- backends: north", "2: unknown backend `north` (choices: east, west)"),
+        ("routes:\n- backends:", "2: `backends` is empty"),
         ("routes: [{backends: []}]", "`backends` is empty"),
         ("routes: [{match: {users: []}}]", "`users` is empty"),
         ("routes: [{name: a}, {name: a}]", "duplicate route `a`"),

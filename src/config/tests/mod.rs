@@ -4,6 +4,7 @@ mod environment;
 mod errors;
 mod files;
 mod values;
+mod version_1;
 mod watching;
 
 use super::{Config, load_offline};

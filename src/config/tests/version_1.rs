@@ -1,0 +1,127 @@
+//! What the frozen version 1 file means must never change.
+
+use std::time::Duration;
+
+use serde_json::Value;
+
+use crate::config::{
+    Auth, Config, Copies, Credentials, NamespaceRule, Namespaces, Password, RevisionRule, Role,
+    Strategy, Sync, load_offline, schema,
+};
+use crate::openfaas::{FunctionId, TextMap};
+
+const FROZEN: &str = include_str!("../../../tests/fixtures/routing-v1/federation.yaml");
+
+fn frozen() -> Config {
+    load_offline(FROZEN.as_bytes()).unwrap()
+}
+
+fn map<T: From<&'static str> + Ord, const N: usize>(
+    pairs: [(&'static str, &'static str); N],
+) -> std::collections::BTreeMap<T, T> {
+    pairs.map(|(key, value)| (key.into(), value.into())).into()
+}
+
+#[test]
+fn settings() {
+    let config = frozen();
+    assert_eq!(config.warnings, [""; 0]);
+    assert_eq!((config.keys.len(), config.default.join(",")), (1, "west,lambda".into()));
+    assert_eq!(&*config.default_namespace, "functions");
+    assert_eq!(config.require_annotations, ["team"]);
+    assert_eq!(config.domains, map([("api.example.com", "/release/derek/stable")]));
+    let times = config.timeouts;
+    let times = [times.connect, times.list, times.control, times.invoke];
+    assert_eq!(times, [3_000, 1_500, 30_000, 600_000].map(Duration::from_millis));
+    let [interval, settle] = [10, 300].map(Duration::from_secs);
+    assert_eq!(config.sync, Sync { interval, settle, prune: true });
+}
+
+#[test]
+fn users() {
+    let Auth::Users { users, oidc: Some(oidc) } = frozen().auth else { panic!("no issuer") };
+    let [admin, team, auditor] = ["admin", "team-a", "auditor"].map(|name| &users[name]);
+    assert_eq!([admin.role, team.role, auditor.role], [Role::Admin, Role::Deployer, Role::Viewer]);
+    let passwords = (&admin.password, &team.password, &auditor.password);
+    assert!(matches!(passwords, (Some(Password::Plain(_)), Some(Password::Hash(_)), None)));
+    assert!(admin.is_unrestricted());
+    assert_eq!(team.namespaces, Some(vec!["team-a".into(), "prod-a".into()]));
+    assert_eq!(team.backends, Some(vec!["east".into()]));
+    assert_eq!([oidc.audience, oidc.claim], ["faas-federated", "groups"]);
+    let mapping = [("security", "auditor"), ("platform", "admin")];
+    assert_eq!(oidc.users, mapping.map(|(value, user)| (value.into(), user.into())));
+}
+
+#[test]
+fn backends() {
+    let [east, west, lambda] = &frozen().backends[..] else { panic!("not three backends") };
+    assert_eq!(east.url.as_str(), "https://east.example.com/faas");
+    let Some(Credentials::Basic { username, .. }) = &east.credentials else { panic!("no login") };
+    assert_eq!(username, "operator");
+    assert_eq!(east.labels, map([("region", "us"), ("tier", "1.10"), ("gpu", "no")]));
+    assert_eq!([east.max_inflight, east.max_functions], [Some(500), Some(15)]);
+    assert_eq!([east.max_memory, lambda.max_function_memory], [Some(64 << 30), Some(3 << 30)]);
+    assert_eq!(
+        east.namespaces,
+        Namespaces::Only(map([("team-a", "team-a"), ("prod-a", "prod-a")]))
+    );
+    assert_eq!(west.namespaces, Namespaces::Only(map([("team-b", "openfaas-fn")])));
+    assert!(matches!(west.credentials, Some(Credentials::Token(_))));
+    assert!(west.drain && west.tls.client.is_some());
+    assert!(!lambda.takes_secrets && lambda.tls.client.is_none());
+}
+
+#[test]
+fn routes() {
+    let [first, second, third] = &frozen().routes[..] else { panic!("not three routes") };
+    assert_eq!([&*first.name, &*second.name], ["production", "#2"]);
+    let matches = &first.matches;
+    assert!(matches.annotations[1].0 == "group" && matches.annotations[1].1.matches("ab"));
+    assert!(matches.users[1].matches("team-b") && matches.namespaces[0].matches("prod-a"));
+    assert!(matches.names[0].matches("shop-api"));
+
+    let placements = [first, second, third].map(|route| route.placement.clone().unwrap());
+    assert_eq!(placements[0].weights, [("east".into(), 3), ("west".into(), 1)].into());
+    assert_eq!(
+        placements.map(|rule| (rule.backends.join(","), rule.copies, rule.strategy)),
+        [
+            ("east,west".into(), Copies::All, Strategy::Weighted),
+            ("east,lambda".into(), Copies::Count(1), Strategy::Fastest),
+            ("east".into(), Copies::All, Strategy::Failover),
+        ]
+    );
+    let labels: TextMap = map([("group", "a")]);
+    assert_eq!(second.namespace, Some(NamespaceRule::Selector(labels)));
+    assert_eq!(third.namespace, Some(NamespaceRule::Named("team-a".into())));
+    assert_eq!(first.revisions, Some(RevisionRule { enabled: Some(true), keep: Some(10) }));
+    assert_eq!(third.revisions, Some(RevisionRule { enabled: Some(false), keep: None }));
+}
+
+#[test]
+fn releases() {
+    let releases = frozen().releases;
+    let derek = &releases[&FunctionId::new("functions", "derek")];
+    assert_eq!(derek.current, Some(vec![("0.6.0".into(), 90), ("0.10".into(), 10)]));
+    assert_eq!(derek.aliases["stable"], [("0.6.0".into(), 1)]);
+    let shop = &releases[&FunctionId::new("prod-a", "shop")];
+    assert_eq!(shop.current, Some(vec![("2.0".into(), 1)]));
+    assert_eq!(shop.aliases["beta"], [("2.0".into(), 1), ("2.1".into(), 3)]);
+}
+
+#[test]
+fn every_key_is_described_documented_and_frozen() {
+    let docs =
+        [include_str!("../../../docs/routing-file.md"), include_str!("../../../docs/users.md")];
+    let docs = docs.concat();
+    let schema: Value = serde_json::from_str(&schema()).unwrap();
+    let sections = schema["definitions"].as_object().unwrap().values().chain([&schema]);
+    let keys: Vec<_> = sections.filter_map(|one| one["properties"].as_object()).flatten().collect();
+    assert!(keys.len() > 50);
+    for (key, rule) in keys {
+        assert!(rule["description"].is_string(), "the schema does not describe {key}");
+        let is_documented =
+            docs.contains(&format!("`{key}`")) || docs.contains(&format!(".{key}`"));
+        assert!(is_documented, "the docs lack {key}");
+        assert!(FROZEN.contains(&format!("{key}:")), "freeze {key} in a fixture of its own");
+    }
+}
