@@ -33,9 +33,9 @@ impl Fault {
 /// A name from the file, quoted. It is cut where a slip such as `{password:hunter2}` would
 /// make a secret part of it.
 pub(super) fn shown(name: &str) -> String {
-    match name.split_once([':', '=', '$', ' ']) {
-        Some((start, _)) => quoted(&format!("{start}…")),
-        None => quoted(name),
+    match name.split_inclusive([':', '=', '$', ' ']).next() {
+        Some(start) if start != name => quoted(&format!("{start}…")),
+        _ => quoted(name),
     }
 }
 

@@ -30,6 +30,9 @@ fn names_mistakes_in_the_yaml() {
     assert_errors(&[
         ("backends:\n\teast:\n\t\turl: http://a", "2: a tab is used to indent"),
         ("sync:\n  prune: no\n\tsettle: 1", "3: a tab is used to indent"),
+        ("sync:\n\u{A0}\u{A0}prune: no", "2: a no-break or invisible space (U+00A0)"),
+        ("default:\u{A0}east", "1: a no-break or invisible space"),
+        ("```yaml", "1: this is a Markdown code fence"),
         ("default: [east", "not valid YAML"),
         ("default: east\ndefault: west", "2: duplicate key `default`, first given on line 1"),
         ("routes:\n- match: {names: *-api}", "2: `*` starts an alias"),
@@ -86,6 +89,7 @@ fn names_mistakes_in_logins() {
         ("auth:\n  users:", "1: `auth` needs at least one of `users`"),
         ("auth: {users: {a: {password_file: p}}}", "`auth.users.a` needs `role`"),
         ("auth: {users: {a: {role: admn}}}", "cannot be `admn` (did you mean `admin`?)"),
+        ("auth: {users: {a: {role: }}}", "cannot be empty (choices: viewer, deployer, admin)"),
         ("auth: {users: {a: {role: admin}}}", "user `a` cannot log in"),
         ("auth: {users: {a: {role: admin, password_file: p, password_hash: h}}}", "keep one"),
         (

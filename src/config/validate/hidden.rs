@@ -6,7 +6,7 @@ use crate::config::{Match, Route};
 use crate::openfaas::name::quoted;
 
 /// Every pair of routes is compared, so a huge file is checked only this far.
-const MAX_STEPS: usize = 2_000_000;
+const MAX_STEPS: usize = 200_000_000;
 
 type Decides = fn(&Route) -> bool;
 
@@ -42,9 +42,13 @@ pub fn find(routes: &[Route]) -> Vec<(usize, String)> {
     warnings
 }
 
+/// Comparing two routes takes about the product of their sizes.
 fn size(matches: &Match) -> usize {
     let Match { annotations, users, namespaces, names } = matches;
-    (annotations.len() + users.len() + namespaces.len() + names.len()).max(1)
+    const OVERHEAD: usize = 8;
+    let patterns = annotations.iter().map(|(_, pattern)| pattern);
+    let patterns = patterns.chain(users).chain(namespaces).chain(names);
+    patterns.fold(OVERHEAD, |size, pattern| size + OVERHEAD + pattern.pattern_chars().len())
 }
 
 /// Whether `wide` matches everything that `narrow` does.

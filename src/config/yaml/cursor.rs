@@ -198,7 +198,8 @@ impl<'de> Deserializer<'de> for Cursor<'_> {
             Some(variant) => visitor.visit_enum((*variant).into_deserializer()),
             None => {
                 let hint = suggestion(word, variants.iter().copied());
-                Err(Fault::new(format!("cannot be {}{hint}", shown(word))))
+                let word = if word.is_empty() { "empty".into() } else { shown(word) };
+                Err(Fault::new(format!("cannot be {word}{hint}")))
             }
         }
     }

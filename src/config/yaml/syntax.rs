@@ -1,4 +1,4 @@
-//! Words the parser's errors. Its own messages can quote the source, and so a secret.
+//! Words syntax errors. The parser's own messages can quote the source, and so a secret.
 
 use serde_saphyr::budget::BudgetBreach;
 use serde_saphyr::granit_parser::ErrorKind;
@@ -10,6 +10,25 @@ use crate::config::error::Fault;
 const TAB: &str = "a tab is used to indent; YAML takes only spaces";
 const NO_ANCHOR: &str = "`*` starts an alias here, but no anchor has that name; \
                          a pattern that starts with `*` needs quotes";
+
+/// What copying from a web page or a chat leaves behind. To YAML an odd space is a letter, so it
+/// could even change the meaning without an error.
+pub fn refuse_paste_damage(source: &str) -> Result<(), Fault> {
+    let is_odd =
+        |letter: char| letter == '\u{200B}' || letter.is_whitespace() && !letter.is_ascii();
+    for (line, text) in (1..).zip(source.lines()) {
+        if text.starts_with("```") {
+            return Err(Fault::at(line, "this is a Markdown code fence; remove it"));
+        }
+        let unquoted = text.split(['#', '"', '\'']).next().unwrap_or_default();
+        if let Some(space) = unquoted.chars().find(|letter| is_odd(*letter)) {
+            let code = u32::from(space);
+            let cause = format!("a no-break or invisible space (U+{code:04X}); type a plain one");
+            return Err(Fault::at(line, cause));
+        }
+    }
+    Ok(())
+}
 
 pub fn explain(error: &Error, source: &str) -> Fault {
     let line = error.location().map(|location| location.line()).filter(|line| *line > 0);

@@ -47,6 +47,7 @@ impl Node {
 
 /// The documents that hold anything.
 pub fn documents(source: &str) -> Result<Vec<Node>, Fault> {
+    syntax::refuse_paste_damage(source)?;
     let options = serde_saphyr::options! {
         budget: serde_saphyr::budget! {
             max_nodes: MAX_VALUES,
