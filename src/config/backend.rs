@@ -30,6 +30,16 @@ pub struct Backend {
     pub namespaces: Namespaces,
 }
 
+impl Backend {
+    /// What it calls a public namespace. `None` if it may not serve that one.
+    pub fn own_namespace<'a>(&'a self, public: &'a str) -> Option<&'a str> {
+        match &self.namespaces {
+            Namespaces::Listed => Some(public),
+            Namespaces::Only(names) => names.get(public).map(AsRef::as_ref),
+        }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub enum Credentials {
     Basic { username: String, password: Secret },

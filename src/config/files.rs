@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use aws_lc_rs::digest::{SHA256, digest};
 
-use super::error::Fault;
+use super::error::{ConfigError, Fault};
 use super::yaml::Text;
 use super::{Secret, encoding};
 use crate::openfaas::name::quoted;
@@ -102,13 +102,7 @@ impl Files<'_> {
     /// A password or a token: one line, without the blanks around it.
     pub fn secret(&mut self, key: &str, name: &Text) -> Result<Secret, Fault> {
         let Some(text) = self.text(key, name)? else { return Ok(placeholder()) };
-        let cause = match text.trim() {
-            "" => "it is empty",
-            text if text.len() > MAX_SECRET_BYTES => "it is longer than 16 KiB",
-            text if text.contains('\n') => "it has more than one line",
-            text => return Ok(Secret::new(text)),
-        };
-        Err(unusable(key, name, cause))
+        one_secret(&text).map_err(|cause| unusable(key, name, cause))
     }
 
     pub fn keys(&mut self, name: &Text) -> Result<Vec<Secret>, Fault> {
@@ -131,6 +125,25 @@ impl Files<'_> {
             return Err(unusable(KEY, name, "it holds no key; `faas-federated keygen` prints one"));
         }
         Ok(keys)
+    }
+}
+
+/// A password from outside the routing file, read as a `password_file` is.
+pub fn read_password(name: &str, source: io::Result<impl Read>) -> Result<Secret, ConfigError> {
+    let fault = |cause: &dyn std::fmt::Display| Fault::new(format!("no password: {cause}"));
+    let mut bytes = Vec::new();
+    let read = source.and_then(|source| source.take(MAX_BYTES as u64).read_to_end(&mut bytes));
+    let text = read.map_err(|error| fault(&error)).and_then(|_| encoding::decode(&bytes));
+    let secret = text.and_then(|text| one_secret(&text).map_err(|cause| fault(&cause)));
+    secret.map_err(|fault| fault.within(name))
+}
+
+fn one_secret(text: &str) -> Result<Secret, &'static str> {
+    match text.trim() {
+        "" => Err("it is empty"),
+        text if text.len() > MAX_SECRET_BYTES => Err("it is longer than 16 KiB"),
+        text if text.contains('\n') => Err("it has more than one line"),
+        text => Ok(Secret::new(text)),
     }
 }
 

@@ -22,6 +22,7 @@ mod yaml;
 pub use backend::{Backend, BackendName, Credentials, Namespaces, Tls};
 pub use environment::{DropIn, from_environment};
 pub use error::ConfigError;
+pub use files::read_password;
 pub use format::schema;
 pub use load::{load, load_offline};
 pub use route::{Copies, Match, NamespaceRule, Placement, RevisionRule, Route, Strategy};

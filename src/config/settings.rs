@@ -75,6 +75,13 @@ pub struct Sync {
     pub prune: bool,
 }
 
+impl Sync {
+    /// How often backends are probed, which is also the unit of an ejection's back-off.
+    pub fn beat(&self) -> Duration {
+        self.interval.min(Duration::from_secs(1))
+    }
+}
+
 impl Default for Sync {
     fn default() -> Self {
         Self { interval: Duration::from_secs(5), settle: Duration::from_secs(3 * 60), prune: false }

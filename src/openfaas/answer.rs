@@ -10,6 +10,8 @@ use super::header;
 
 /// How much of a body [`read`] needs.
 pub const EVIDENCE_BYTES: usize = 512;
+/// How a provider starts the one error after a possible run that names the function.
+pub const CANNOT_REACH: &str = "Can't reach service for: ";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Verdict {
@@ -20,12 +22,13 @@ pub enum Verdict {
 }
 
 /// What kept a call from the function.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Obstacle {
-    /// The watchdog is at its `max_inflight`.
+    #[error("the function is at its watchdog's max_inflight")]
     Full,
-    /// The function is unknown there, or has no ready replica.
+    #[error("the function is unknown there, or has no ready replica")]
     Unavailable,
+    #[error("it has no queue")]
     NoQueue,
 }
 
@@ -38,6 +41,8 @@ pub struct Call<'a> {
     pub namespace: Option<&'a str>,
     pub through_gateway: bool,
     pub is_async: bool,
+    /// The answer to a HEAD has no text to go by.
+    pub is_head: bool,
 }
 
 /// Whether the head leaves open who answered, so that [`read`] needs the start of the body.
@@ -73,7 +78,9 @@ pub fn read(call: Call<'_>, status: StatusCode, headers: &HeaderMap, body: &[u8]
 
     match status.as_u16() {
         404 if call.is_async => DidNotRun(NoQueue),
-        404 | 500 if from_gateway && failed_lookup => DidNotRun(Unavailable),
+        404 | 500 if from_gateway && (failed_lookup || call.is_head) => DidNotRun(Unavailable),
+        503 if call.is_head && marker == Some(b"proxy") => DidNotRun(Unavailable),
+        429 if call.is_head && marker == Some(b"faas-middleware") => DidNotRun(Full),
         404 if from_gateway && text == "404 page not found" => DidNotRun(Unavailable),
         404 if provider_says("Cannot find service: ") => DidNotRun(Unavailable),
         503 if provider_says("No endpoints available for: ") => DidNotRun(Unavailable),
@@ -89,7 +96,7 @@ pub fn read(call: Call<'_>, status: StatusCode, headers: &HeaderMap, body: &[u8]
         {
             DidNotRun(Full)
         }
-        500 if provider_says("Can't reach service for: ") => MayHaveRun,
+        500 if provider_says(CANNOT_REACH) => MayHaveRun,
         502 if text.is_empty() && !headers.contains_key(CONTENT_TYPE) => MayHaveRun,
         500 | 504 if marker == Some(b"of-watchdog") && text.is_empty() => MayHaveRun,
         408 if text == "Killed process." => MayHaveRun,
@@ -118,10 +125,17 @@ mod tests {
     use super::Verdict::*;
     use super::*;
 
-    const GATEWAY: Call =
-        Call { name: "pay", namespace: Some("ns"), through_gateway: true, is_async: false };
+    const GATEWAY: Call = Call {
+        name: "pay",
+        namespace: Some("ns"),
+        through_gateway: true,
+        is_async: false,
+        is_head: false,
+    };
     const PROVIDER: Call = Call { through_gateway: false, ..GATEWAY };
     const QUEUE: Call = Call { is_async: true, ..GATEWAY };
+
+    const HEAD: Call = Call { is_head: true, ..GATEWAY };
 
     const RELAYED: &str = "x-start-time=1";
     const PROXY: &str = "x-start-time=1 x-openfaas-internal=proxy";
@@ -148,6 +162,9 @@ mod tests {
             (GATEWAY, 429, "x-openfaas-internal=faas-middleware", LIMIT, DidNotRun(Full)),
             (GATEWAY, 429, RELAYED, LIMIT, DidNotRun(Full)),
             (QUEUE, 404, "", "404 page not found\n", DidNotRun(NoQueue)),
+            (HEAD, 404, "", "", unavailable),
+            (HEAD, 503, PROXY, "", unavailable),
+            (HEAD, 404, RELAYED, "", FunctionsOwn),
 
             (GATEWAY, 502, RELAYED, "", MayHaveRun),
             (GATEWAY, 500, PROXY, "Can't reach service for: pay.\n", MayHaveRun),

@@ -58,6 +58,11 @@ impl Resources {
         value.as_str().filter(|text| !text.is_empty())
     }
 
+    /// What a function counts for against `max_memory`: its request, else its limit, else 0.
+    pub fn reserved_memory(requests: Option<&Self>, limits: Option<&Self>) -> u64 {
+        Self::memory_bytes(requests).or(Self::memory_bytes(limits)).unwrap_or(0)
+    }
+
     /// The memory in bytes. faas-netes reads an unset amount back as 0.
     pub fn memory_bytes(resources: Option<&Self>) -> Option<u64> {
         quantity::bytes(resources?.memory()?).filter(|bytes| *bytes > 0)

@@ -13,6 +13,8 @@ pub static FORWARDED_FOR: HeaderName = HeaderName::from_static("x-forwarded-for"
 pub static FORWARDED_HOST: HeaderName = HeaderName::from_static("x-forwarded-host");
 pub static FORWARDED_PROTO: HeaderName = HeaderName::from_static("x-forwarded-proto");
 
+/// What the names below start with.
+pub const PREFIX: &str = "x-federation-";
 pub static BACKEND: HeaderName = HeaderName::from_static("x-federation-backend");
 pub static REVISION: HeaderName = HeaderName::from_static("x-federation-revision");
 pub static PENDING: HeaderName = HeaderName::from_static("x-federation-pending");

@@ -1,0 +1,47 @@
+//! Which namespaces a backend serves, and under which names.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use super::Location;
+use crate::config::{Backend, BackendName, Namespaces};
+use crate::openfaas::name;
+
+/// From each public name to the backend's own, which is `None` if it has no namespaces.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Layout(pub BTreeMap<Arc<str>, Option<Arc<str>>>);
+
+impl Layout {
+    pub const MAX_NAMESPACES: usize = 1_000;
+
+    /// `listed` is `None` for a backend that has no namespaces. Returns `None` if it has too many.
+    pub fn of(backend: &Backend, default: &Arc<str>, listed: Option<&[String]>) -> Option<Self> {
+        let is_usable = |own: &&String| name::is_routable(own) && !own.contains('.');
+        let names: BTreeMap<_, _> = match (&backend.namespaces, listed) {
+            (Namespaces::Listed, None) => [(default.clone(), None)].into(),
+            // Its one set of functions must not appear under two names.
+            (Namespaces::Only(names), None) => {
+                names.keys().take(1).map(|public| (public.clone(), None)).collect()
+            }
+            (Namespaces::Listed, Some(listed)) => {
+                let names =
+                    listed.iter().filter(is_usable).map(|own| Arc::<str>::from(own.as_str()));
+                names.map(|own| (own.clone(), Some(own))).collect()
+            }
+            (Namespaces::Only(names), Some(listed)) => {
+                let present =
+                    names.iter().filter(|(_, own)| listed.iter().any(|listed| **listed == ***own));
+                present.map(|(public, own)| (public.clone(), Some(own.clone()))).collect()
+            }
+        };
+        (names.len() <= Self::MAX_NAMESPACES).then_some(Self(names))
+    }
+
+    pub fn locations(&self, backend: &BackendName) -> impl Iterator<Item = Location> {
+        self.0.iter().map(|(public, own)| Location {
+            backend: backend.clone(),
+            namespace: public.clone(),
+            own_namespace: own.clone(),
+        })
+    }
+}

@@ -1,0 +1,51 @@
+//! The order of writes.
+
+/// When a user wrote. The highest generation of a function is the truth.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Generation {
+    pub millis: u64,
+    /// Random, to break ties.
+    pub write: u32,
+}
+
+impl Generation {
+    /// Stamps past this are refused, so that a later generation always exists.
+    pub const MAX_MILLIS: u64 = 1 << 53;
+
+    pub fn after(highest: Option<Self>, now_millis: u64, write: u32) -> Self {
+        let next = highest.map_or(0, |highest| highest.millis.saturating_add(1));
+        Self { millis: now_millis.max(next), write }
+    }
+}
+
+/// A generation, and how often it has been restamped with other backends since.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Rank {
+    pub generation: Generation,
+    pub restamps: u32,
+}
+
+impl Rank {
+    pub fn restamped(self) -> Self {
+        Self { restamps: self.restamps.saturating_add(1), ..self }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_slow_clock_still_outranks_what_it_has_seen() {
+        let seen = Generation { millis: 5_000, write: u32::MAX };
+        assert!(Generation::after(Some(seen), 1_000, 0) > seen);
+        assert_eq!(Generation::after(Some(seen), 9_000, 0).millis, 9_000);
+    }
+
+    #[test]
+    fn restamps_never_outrank_a_later_generation() {
+        let rank = |millis| Rank { generation: Generation { millis, write: 0 }, restamps: 0 };
+        assert!(rank(1).restamped() > rank(1));
+        assert!(rank(1).restamped().restamped() < rank(2));
+    }
+}

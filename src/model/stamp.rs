@@ -1,0 +1,199 @@
+//! The stamp: what a federator records in the annotations of each copy that it writes.
+//!
+//! This is a stored format, which `docs/formats.md` describes.
+
+use std::sync::Arc;
+
+use base64::Engine;
+use base64::engine::general_purpose::URL_SAFE_NO_PAD as BASE64;
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+
+use super::{Generation, Keys, Mark, Rank, tag};
+use crate::config::BackendName;
+use crate::openfaas::{Deployment, FunctionId, TextMap, annotation, name};
+
+const VERSION: &str = "1";
+/// faasd takes 4,096 bytes for a key and its value.
+const PART_BYTES: usize = 4_000;
+/// Half of the 256 KiB that Kubernetes allows for all of an object's annotations.
+const MAX_PARTS: usize = 32;
+const MAX_INFLATED_BYTES: usize = 1 << 20;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Stamp {
+    pub name: Arc<str>,
+    pub namespace: Arc<str>,
+    /// `None` while revisions are off.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub revision: Option<Arc<str>>,
+    pub owner: Arc<str>,
+    /// Where the writer wanted copies.
+    pub backends: Vec<BackendName>,
+    #[serde(with = "rank_as_list")]
+    pub rank: Rank,
+    /// The `federation.` constraints, which backends never see.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub constraints: Vec<String>,
+    pub origin: Origin,
+    /// The deploy request. Only a sealed stamp keeps it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub request: Option<Box<RawValue>>,
+}
+
+/// What gave a function its namespace.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Origin {
+    Request,
+    /// A route's `namespace`, the user's first, or the default.
+    Implied,
+    Selector(TextMap),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum ReadError {
+    #[error("its stamp is of a later format than this federator reads")]
+    Version,
+    #[error("its stamp is cut short or malformed")]
+    Malformed,
+    #[error("no key opens its stamp, or the stamp was sealed for another function")]
+    Sealed,
+    #[error("its stamp belongs to another function")]
+    Misplaced,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum WriteError {
+    #[error(
+        "the function is too large to stamp: its request may take {MAX_INFLATED_BYTES} bytes, \
+         and {} once compressed. Move large values to secrets",
+        MAX_PARTS * PART_BYTES * 3 / 4
+    )]
+    TooLarge,
+    #[error("the stamp cannot be encoded: {0}")]
+    Encoding(#[from] serde_json::Error),
+    #[error("the stamp cannot be sealed")]
+    Sealing,
+}
+
+impl Stamp {
+    pub fn function(&self) -> FunctionId {
+        FunctionId::new(self.namespace.clone(), self.name.clone())
+    }
+
+    /// Where its copies live: the public namespace, and their name on the backends.
+    pub fn slot(&self) -> FunctionId {
+        FunctionId::new(self.namespace.clone(), tag::slot(&self.name, self.revision.as_deref()))
+    }
+
+    pub fn deployment(&self) -> Option<Deployment> {
+        serde_json::from_str(self.request.as_ref()?.get()).ok()
+    }
+
+    /// The annotations that carry it: sealed, and with the request, if there is a key.
+    pub fn write(&self, request: &Deployment, keys: &Keys) -> Result<TextMap, WriteError> {
+        let sealed = !keys.is_empty();
+        let request = sealed.then(|| serde_json::value::to_raw_value(request)).transpose()?;
+        let json = serde_json::to_vec(&Self { request, ..self.clone() })?;
+        if json.len() > MAX_INFLATED_BYTES {
+            return Err(WriteError::TooLarge);
+        }
+        let mut bytes = miniz_oxide::deflate::compress_to_vec(&json, 6);
+        if sealed {
+            bytes = keys.seal(&context(&self.slot()), bytes).map_err(|_| WriteError::Sealing)?;
+        }
+        let text = BASE64.encode(bytes);
+        let parts = text.len().div_ceil(PART_BYTES);
+        if parts > MAX_PARTS {
+            return Err(WriteError::TooLarge);
+        }
+        let head = format!("{VERSION}.{}.{parts}.", if sealed { 's' } else { 'p' });
+        let annotations = text.as_bytes().chunks(PART_BYTES).enumerate().map(|(index, part)| {
+            let head = if index == 0 { head.as_str() } else { "" };
+            (part_key(index), format!("{head}{}", String::from_utf8_lossy(part)))
+        });
+        Ok(annotations.collect())
+    }
+}
+
+/// Reads the stamp of the copy in `slot`.
+pub fn read(annotations: &TextMap, slot: &FunctionId, keys: &Keys) -> Mark {
+    match annotations.get(annotation::STAMP) {
+        None => Mark::Unstamped,
+        Some(first) => decode(first, annotations, slot, keys).unwrap_or_else(Mark::Unreadable),
+    }
+}
+
+fn decode(
+    first: &str,
+    annotations: &TextMap,
+    slot: &FunctionId,
+    keys: &Keys,
+) -> Result<Mark, ReadError> {
+    let fields: Vec<&str> = first.splitn(4, '.').collect();
+    let [VERSION, form, parts, start] = fields[..] else {
+        let version = fields.first().and_then(|version| version.parse::<u32>().ok());
+        let is_later = version.is_some_and(|version| version > 1);
+        return Err(if is_later { ReadError::Version } else { ReadError::Malformed });
+    };
+    let parts = parts.parse().ok().filter(|parts| (1..=MAX_PARTS).contains(parts));
+    let mut text = String::new();
+    for index in 0..parts.ok_or(ReadError::Malformed)? {
+        let later = || annotations.get(&part_key(index)).map(String::as_str);
+        let part = if index == 0 { Some(start) } else { later() };
+        text += part.filter(|part| part.len() <= PART_BYTES).ok_or(ReadError::Malformed)?;
+    }
+    let bytes = BASE64.decode(text).map_err(|_| ReadError::Malformed)?;
+    match form {
+        "p" => Ok(Mark::Plain(Arc::new(Stamp { request: None, ..inflate(&bytes, slot)? }))),
+        "s" => {
+            let opened = keys.open(&context(slot), &bytes).ok_or(ReadError::Sealed)?;
+            let stamp = Arc::new(inflate(&opened.plaintext, slot)?);
+            Ok(Mark::Sealed { stamp, with_first_key: opened.with_first_key })
+        }
+        _ => Err(ReadError::Malformed),
+    }
+}
+
+fn inflate(bytes: &[u8], slot: &FunctionId) -> Result<Stamp, ReadError> {
+    let json = miniz_oxide::inflate::decompress_to_vec_with_limit(bytes, MAX_INFLATED_BYTES)
+        .map_err(|_| ReadError::Malformed)?;
+    let stamp: Stamp = serde_json::from_slice(&json).map_err(|_| ReadError::Malformed)?;
+    // Anyone can write a plain stamp, and these fields reach headers, labels and paths.
+    let is_sound = name::is_routable(&stamp.name)
+        && stamp.revision.as_deref().is_none_or(tag::is_valid)
+        && stamp.rank.generation.millis < Generation::MAX_MILLIS;
+    match is_sound {
+        false => Err(ReadError::Malformed),
+        true if stamp.slot() != *slot => Err(ReadError::Misplaced),
+        true => Ok(stamp),
+    }
+}
+
+/// Binds a sealed stamp to one name in one namespace.
+fn context(slot: &FunctionId) -> String {
+    format!("{VERSION}/{}/{}", slot.namespace, slot.name)
+}
+
+fn part_key(index: usize) -> String {
+    match index {
+        0 => annotation::STAMP.to_owned(),
+        _ => format!("{}.{index}", annotation::STAMP),
+    }
+}
+
+mod rank_as_list {
+    use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+    use super::{Generation, Rank};
+
+    pub fn serialize<S: Serializer>(rank: &Rank, serializer: S) -> Result<S::Ok, S::Error> {
+        (rank.generation.millis, rank.generation.write, rank.restamps).serialize(serializer)
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Rank, D::Error> {
+        let (millis, write, restamps) = Deserialize::deserialize(deserializer)?;
+        Ok(Rank { generation: Generation { millis, write }, restamps })
+    }
+}

@@ -1,0 +1,161 @@
+//! Decides what a user's removal touches, or why it must wait.
+
+use std::sync::Arc;
+
+use super::race::Rule;
+use super::{admit, listed};
+use crate::config::{BackendName, User};
+use crate::model::{Copy, Function, Location, Revision, Snapshot};
+use crate::openfaas::FunctionId;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Refusal {
+    #[error("function {0} is not found")]
+    NotFound(FunctionId),
+    #[error(
+        "function {name} is not in {namespace}, but is in: {others}. Give a namespace to remove one"
+    )]
+    Elsewhere { name: Arc<str>, namespace: Arc<str>, others: String },
+    #[error("{0} is an alias or a range. Remove a revision by its exact tag")]
+    Inexact(Arc<str>),
+    #[error("function {0} is also on a backend that you may not use")]
+    NotYours(FunctionId),
+    #[error("nothing was removed: {function} may be on backends that are not answering: {silent}")]
+    Silent { function: FunctionId, silent: String },
+}
+
+#[derive(Debug)]
+pub struct Removal {
+    pub function: FunctionId,
+    /// The one revision to remove, by its name on the backends. `None` removes all.
+    pub slot: Option<Arc<str>>,
+    /// The copies that can be deleted now.
+    pub copies: Vec<Arc<Copy>>,
+    /// Where a tombstone can be stored.
+    pub graveyards: Vec<Location>,
+    /// The backends that may hold a copy, and cannot be asked.
+    pub silent: Vec<BackendName>,
+    /// Whether a tombstone would hide all that the silent backends may hold.
+    is_coverable: bool,
+}
+
+/// `asked` is as the user wrote it: it may end in a revision.
+pub fn plan(
+    snapshot: &Snapshot,
+    user: &User,
+    asked: &FunctionId,
+    gave_namespace: bool,
+) -> Result<Removal, Refusal> {
+    let is_visible =
+        |function: &Function| function.copies().any(|copy| user.has_backend(copy.backend()));
+    let found = super::resolve::find(snapshot, &asked.namespace, &asked.name);
+    let Some(found) = found.filter(|found| is_visible(found.function)) else {
+        let namesakes = snapshot.namesakes(&asked.name).filter(|function| is_visible(function));
+        let others: Vec<&Arc<str>> = namesakes
+            .map(|function| &function.id.namespace)
+            .filter(|name| user.has_namespace(name))
+            .collect();
+        let silent = silent_backends(snapshot, user, &asked.namespace);
+        return Err(if !gave_namespace && !others.is_empty() {
+            Refusal::Elsewhere {
+                name: asked.name.clone(),
+                namespace: asked.namespace.clone(),
+                others: listed(others),
+            }
+        } else if silent.is_empty() {
+            Refusal::NotFound(asked.clone())
+        } else {
+            Refusal::Silent { function: asked.clone(), silent: listed(silent) }
+        });
+    };
+    let function = found.function;
+    if !admit::may_write(user, &snapshot.config, function) {
+        return Err(Refusal::NotYours(function.id.clone()));
+    }
+    let exact =
+        |tag: &str| function.revisions.iter().find(|revision| revision.tag.as_deref() == Some(tag));
+    let revision =
+        found.revision.map(|tag| exact(tag).ok_or_else(|| Refusal::Inexact(asked.name.clone())));
+    let removal = of(snapshot, user, function, revision.transpose()?);
+    if removal.copies.is_empty() { Err(removal.silence()) } else { Ok(removal) }
+}
+
+/// The copies that an earlier removal of `asked` hid but could not delete, and that can go now.
+pub fn leftovers(snapshot: &Snapshot, user: &User, asked: &FunctionId) -> Vec<Arc<Copy>> {
+    if super::resolve::find(snapshot, &asked.namespace, &asked.name).is_some() {
+        return Vec::new();
+    }
+    let name = &*asked.name;
+    let with_revision = name.match_indices('-').map(|(at, _)| (&name[..at], Some(&name[at + 1..])));
+    let removed = with_revision.chain([(name, None)]).flat_map(|(function, tag)| {
+        let copies = snapshot.entry(&asked.sibling(function)).into_iter();
+        copies.flat_map(|function| &function.removed).filter(move |copy| {
+            tag.is_none() || copy.stamp().is_some_and(|stamp| stamp.revision.as_deref() == tag)
+        })
+    });
+    let can_go = |copy: &&Arc<Copy>| {
+        user.has_backend(copy.backend())
+            && !snapshot.sites.is_silent(copy.backend(), &asked.namespace)
+    };
+    removed.filter(can_go).cloned().collect()
+}
+
+/// The removal of one revision, or of all.
+pub fn of(
+    snapshot: &Snapshot,
+    user: &User,
+    function: &Function,
+    revision: Option<&Revision>,
+) -> Removal {
+    let namespace = &function.id.namespace;
+    let doomed: Vec<&Arc<Copy>> = match revision {
+        Some(revision) => revision.own_copies().collect(),
+        None => function.copies().collect(),
+    };
+    let mut silent = silent_backends(snapshot, user, namespace);
+    if !Rule::SilentMayHold.holds() {
+        silent.retain(|name| doomed.iter().any(|copy| copy.backend() == name));
+    }
+    let (out_of_reach, copies): (Vec<_>, Vec<_>) =
+        doomed.iter().partition(|copy| silent.contains(copy.backend()));
+    let is_stamped = |copy: &&Arc<Copy>| copy.stamp().is_some();
+    let never_read =
+        |name: &BackendName| snapshot.sites.get(name).is_some_and(|site| site.is_unread(namespace));
+    // A function that was deployed straight to one backend may well be on the unread ones too.
+    let is_coverable = out_of_reach.iter().all(is_stamped)
+        && (doomed.iter().all(is_stamped) || !silent.iter().any(never_read));
+
+    let sites = snapshot
+        .sites
+        .iter()
+        .filter(|site| user.has_backend(site.name()) && site.silence_in(namespace).is_none());
+    let storing =
+        sites.filter(|site| site.space(namespace).is_some_and(|space| space.stores_secrets));
+    Removal {
+        function: function.id.clone(),
+        slot: revision.map(|revision| revision.truth.name.clone()),
+        copies: copies.into_iter().cloned().collect(),
+        graveyards: storing.filter_map(|site| site.location(namespace)).collect(),
+        silent,
+        is_coverable,
+    }
+}
+
+impl Removal {
+    /// Whether the copies may be deleted, given whether a tombstone stands.
+    pub fn check(&self, has_tombstone: bool) -> Result<(), Refusal> {
+        match self.silent.is_empty() || has_tombstone && self.is_coverable {
+            true => Ok(()),
+            false => Err(self.silence()),
+        }
+    }
+
+    fn silence(&self) -> Refusal {
+        Refusal::Silent { function: self.function.clone(), silent: listed(&self.silent) }
+    }
+}
+
+fn silent_backends(snapshot: &Snapshot, user: &User, namespace: &str) -> Vec<BackendName> {
+    let names = snapshot.sites.silent_in(namespace).map(|site| site.name());
+    names.filter(|name| user.has_backend(name)).cloned().collect()
+}

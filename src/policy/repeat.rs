@@ -1,0 +1,18 @@
+//! Decides whether a call that may have run goes to another copy.
+
+use http::Method;
+
+/// Why nobody knows whether the function ran.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Doubt {
+    /// The connection broke before any answer.
+    NoAnswer,
+    /// The platform answered with an error that can follow a run.
+    PlatformError,
+}
+
+/// `idempotent` is the function's annotation.
+pub fn is_safe(doubt: Doubt, method: &Method, idempotent: Option<bool>) -> bool {
+    let only_reads = matches!(*method, Method::GET | Method::HEAD | Method::OPTIONS);
+    idempotent.unwrap_or(only_reads && doubt == Doubt::NoAnswer)
+}

@@ -1,0 +1,100 @@
+//! Reads the annotations that steer a federator.
+//!
+//! A deploy is refused for a bad value. On a discovered function, one counts as not given.
+
+use crate::config::{Copies, Strategy};
+use crate::model::tag;
+use crate::openfaas::{TextMap, annotation, name};
+
+#[derive(Debug, thiserror::Error)]
+#[error("the annotation {key} is {value}, but must be {expected}")]
+pub struct BadAnnotation {
+    key: &'static str,
+    value: String,
+    expected: &'static str,
+}
+
+pub fn check(annotations: &TextMap) -> Result<(), BadAnnotation> {
+    const FLAG: &str = "true or false";
+    const NAME: &str =
+        "made of letters, digits, `-`, `_` and `.`, and not the reserved `current` or `dev`";
+    const ALIASES: &str = "names made of letters, digits, `-`, `_` and `.`, and none of the \
+                           reserved `current`, `dev` and `latest`";
+    let rules = [
+        (annotation::COPIES, copies(annotations).is_some(), "`all` or a number from 1"),
+        (annotation::STRATEGY, strategy(annotations).is_some(), "failover, weighted or fastest"),
+        (annotation::IDEMPOTENT, idempotent(annotations).is_some(), FLAG),
+        (annotation::REVISIONS, revisions(annotations).is_some(), FLAG),
+        (annotation::REVISION, revision(annotations).is_some(), NAME),
+        (annotation::ALIAS, alias_names(annotations).all(is_alias), ALIASES),
+        (annotation::CANARY, canary(annotations).is_some(), "a percentage from 0 to 100"),
+    ];
+    for (key, is_valid, expected) in rules {
+        if let (false, Some(value)) = (is_valid, given(annotations, key)) {
+            return Err(BadAnnotation { key, value: name::quoted(value), expected });
+        }
+    }
+    Ok(())
+}
+
+/// The backends that a function names, in lowercase. `*` stands for all.
+pub fn gateways(annotations: &TextMap) -> Vec<String> {
+    list(annotations, annotation::GATEWAY).map(str::to_ascii_lowercase).collect()
+}
+
+pub fn copies(annotations: &TextMap) -> Option<Copies> {
+    Copies::parse(given(annotations, annotation::COPIES)?)
+}
+
+pub fn strategy(annotations: &TextMap) -> Option<Strategy> {
+    Strategy::parse(given(annotations, annotation::STRATEGY)?)
+}
+
+pub fn idempotent(annotations: &TextMap) -> Option<bool> {
+    flag(annotations, annotation::IDEMPOTENT)
+}
+
+pub fn revisions(annotations: &TextMap) -> Option<bool> {
+    flag(annotations, annotation::REVISIONS)
+}
+
+pub fn revision(annotations: &TextMap) -> Option<&str> {
+    given(annotations, annotation::REVISION).filter(|text| is_free_name(text))
+}
+
+pub fn aliases(annotations: &TextMap) -> impl Iterator<Item = &str> {
+    alias_names(annotations).filter(|text| is_alias(text))
+}
+
+/// A canary's share, in hundredths of a percent.
+pub fn canary(annotations: &TextMap) -> Option<u64> {
+    let percent: f64 =
+        given(annotations, annotation::CANARY)?.trim_end_matches('%').parse().ok()?;
+    (0.0..=100.0).contains(&percent).then(|| (percent * 100.0).round() as u64)
+}
+
+fn alias_names(annotations: &TextMap) -> impl Iterator<Item = &str> {
+    list(annotations, annotation::ALIAS)
+}
+
+fn is_alias(text: &str) -> bool {
+    is_free_name(text) && text != tag::LATEST
+}
+
+fn is_free_name(text: &str) -> bool {
+    tag::is_valid(text) && text != tag::CURRENT && text != tag::DEV
+}
+
+fn flag(annotations: &TextMap, key: &str) -> Option<bool> {
+    given(annotations, key)?.to_ascii_lowercase().parse().ok()
+}
+
+fn list<'a>(annotations: &'a TextMap, key: &str) -> impl Iterator<Item = &'a str> + use<'a> {
+    let items = given(annotations, key).into_iter().flat_map(|text| text.split(','));
+    items.map(str::trim).filter(|item| !item.is_empty())
+}
+
+/// An empty value is what an unset variable leaves in a stack.yaml.
+fn given<'a>(annotations: &'a TextMap, key: &str) -> Option<&'a str> {
+    annotations.get(key).map(|value| value.trim()).filter(|value| !value.is_empty())
+}
