@@ -1,0 +1,292 @@
+//! The `/system/` API of a backend. Namespaces go in both query and body, since providers differ.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::Bytes;
+use futures_util::TryStreamExt;
+use http::Method;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use super::transport::{Reply, Request, Transport};
+use super::{BackendError, ByteStream};
+use crate::config::{self, Config, Credentials, Timeouts};
+use crate::model::{Kind, Location, Provider};
+use crate::openfaas::refusal::{self, Refusal};
+use crate::openfaas::{DeleteRequest, FunctionStatus, Namespace, ScaleRequest, Secret};
+
+const MAX_REPLY_BYTES: usize = 64 << 20;
+const MAX_ERROR_BYTES: usize = 64 << 10;
+
+pub struct Client {
+    pub config: Arc<config::Backend>,
+    pub timeouts: Timeouts,
+    /// How often it is probed, which is also the unit of every back-off.
+    pub beat: Duration,
+    transport: Arc<dyn Transport>,
+}
+
+/// A 2xx answer.
+pub(super) struct Accepted {
+    pub status: u16,
+    pub body: Vec<u8>,
+}
+
+impl Client {
+    pub fn new(
+        settings: Arc<config::Backend>,
+        config: &Config,
+        transport: Arc<dyn Transport>,
+    ) -> Self {
+        Self { config: settings, timeouts: config.timeouts, beat: config.sync.beat(), transport }
+    }
+
+    pub(super) fn with(&self, settings: Arc<config::Backend>, config: &Config) -> Self {
+        Self::new(settings, config, self.transport.clone())
+    }
+
+    /// Any answer below 500 shows that it serves, even a 404 from one that has no such route.
+    pub async fn check_health(&self, timeout: Duration) -> Result<(), BackendError> {
+        let request =
+            Request { credentials: None, ..self.request(Method::GET, "/healthz".to_owned(), None) };
+        match self.exchange(request, timeout).await {
+            Err(BackendError::Refused { status: 0..=499 | 501, .. }) => Ok(()),
+            result => result.map(drop),
+        }
+    }
+
+    pub async fn kind(&self) -> Result<Kind, BackendError> {
+        let info: Value = optional(self.get("/system/info".to_owned()).await)?.unwrap_or_default();
+        let has_gateway = info.get("provider").is_some_and(|provider| !provider.is_string());
+        let provider = if has_gateway { &info["provider"] } else { &info };
+        if has_gateway && provider.is_null() {
+            return Err(BackendError::Refused {
+                status: 200,
+                refusal: Refusal::ProviderDown,
+                text: String::new(),
+            });
+        }
+        let name =
+            provider["provider"].as_str().filter(|name| crate::openfaas::name::is_routable(name));
+        let name = name.unwrap_or("unknown");
+        let provider = match name {
+            _ if name.starts_with("faasd") => Provider::Faasd,
+            _ if name.contains("netes") || provider["orchestration"] == "kubernetes" => {
+                Provider::Netes
+            }
+            _ => Provider::Other,
+        };
+        Ok(Kind { has_gateway, provider, name: name.into() })
+    }
+
+    /// `None` if it has no namespaces.
+    pub async fn namespaces(&self) -> Result<Option<Vec<String>>, BackendError> {
+        let names: Option<Option<Vec<String>>> =
+            optional(self.get("/system/namespaces".to_owned()).await)?;
+        Ok(names.flatten().filter(|names| !names.is_empty()))
+    }
+
+    /// The listing as it came, so that one which has not changed need not be decoded.
+    pub async fn functions(&self, at: &Location) -> Result<Vec<u8>, BackendError> {
+        Ok(self.call(Method::GET, scoped("/system/functions", at), None).await?.body)
+    }
+
+    pub async fn status(
+        &self,
+        at: &Location,
+        name: &str,
+    ) -> Result<Option<FunctionStatus>, BackendError> {
+        let status: Option<FunctionStatus> =
+            optional(self.get(scoped(&format!("/system/function/{name}"), at)).await)?;
+        // Some providers answer with the name as it was routed.
+        Ok(status.map(|status| FunctionStatus { name: name.to_owned(), ..status }))
+    }
+
+    /// One that is already gone counts as deleted.
+    pub async fn delete(&self, at: &Location, name: &str) -> Result<(), BackendError> {
+        let body = DeleteRequest { function_name: name.to_owned(), namespace: own_name(at) };
+        unless_gone(self.write(Method::DELETE, scoped("/system/functions", at), &body).await)
+    }
+
+    pub async fn scale(
+        &self,
+        at: &Location,
+        name: &str,
+        replicas: u64,
+    ) -> Result<(), BackendError> {
+        let body =
+            ScaleRequest { service_name: name.to_owned(), namespace: own_name(at), replicas };
+        self.write(Method::POST, scoped(&format!("/system/scale-function/{name}"), at), &body)
+            .await
+            .map(drop)
+    }
+
+    /// The names of its secrets. `None` if it has no such thing.
+    pub async fn secrets(&self, at: &Location) -> Result<Option<Vec<String>>, BackendError> {
+        let secrets: Option<Option<Vec<Secret>>> =
+            optional(self.get(scoped("/system/secrets", at)).await)?;
+        Ok(secrets.map(|secrets| secrets.into_iter().flatten().map(|secret| secret.name).collect()))
+    }
+
+    /// Creates or updates, whichever it takes. `exists` says which to try first.
+    pub async fn put_secret(
+        &self,
+        at: &Location,
+        secret: &Secret,
+        exists: bool,
+    ) -> Result<(), BackendError> {
+        let body = Secret { namespace: own_name(at), ..secret.clone() };
+        let (first, second) =
+            if exists { (Method::PUT, Method::POST) } else { (Method::POST, Method::PUT) };
+        let mut result = self.write(first, scoped("/system/secrets", at), &body).await;
+        if result.as_ref().is_err_and(|error| {
+            matches!(error.refusal(), Some(Refusal::Exists | Refusal::NotFound))
+        }) {
+            result = self.write(second, scoped("/system/secrets", at), &body).await;
+        }
+        result.map(drop).map_err(|error| error.without([&*secret.value, &*secret.raw_value]))
+    }
+
+    pub async fn delete_secret(&self, at: &Location, name: &str) -> Result<(), BackendError> {
+        let body = Secret { name: name.to_owned(), namespace: own_name(at), ..Secret::default() };
+        unless_gone(self.write(Method::DELETE, scoped("/system/secrets", at), &body).await)
+    }
+
+    pub async fn namespace(&self, name: &str) -> Result<Namespace, BackendError> {
+        self.get(format!("/system/namespace/{name}")).await
+    }
+
+    /// Creates, updates or deletes a namespace.
+    pub async fn write_namespace(
+        &self,
+        method: Method,
+        mut namespace: Namespace,
+    ) -> Result<(), BackendError> {
+        // faasd refuses any write without this label, and faas-netes lists by the annotation.
+        namespace.labels.insert("openfaas".to_owned(), "1".to_owned());
+        namespace.annotations.insert("openfaas".to_owned(), "1".to_owned());
+        let name = if method == Method::POST { "" } else { &namespace.name };
+        self.write(method, format!("/system/namespace/{name}"), &namespace).await.map(drop)
+    }
+
+    /// Has no deadline: a gateway holds back even the head until there is a line to follow.
+    pub async fn logs(&self, at: &Location, query: &str) -> Result<ByteStream, BackendError> {
+        let separator = if at.own_namespace.is_some() { '&' } else { '?' };
+        let path = format!("{}{separator}{query}", scoped("/system/logs", at));
+        let reply = self.transport.send(self.request(Method::GET, path, None)).await?;
+        Ok(self.accept(reply).await?.body)
+    }
+
+    async fn get<T: DeserializeOwned>(&self, path: String) -> Result<T, BackendError> {
+        let Accepted { body, .. } = self.call(Method::GET, path, None).await?;
+        serde_json::from_slice(&body).map_err(BackendError::nonsense)
+    }
+
+    pub(super) async fn write(
+        &self,
+        method: Method,
+        path: String,
+        body: &impl Serialize,
+    ) -> Result<Accepted, BackendError> {
+        let body = serde_json::to_vec(body).map_err(BackendError::nonsense)?;
+        self.call(method, path, Some(body.into())).await
+    }
+
+    async fn call(
+        &self,
+        method: Method,
+        path: String,
+        body: Option<Bytes>,
+    ) -> Result<Accepted, BackendError> {
+        self.exchange(self.request(method, path, body), self.timeouts.control).await
+    }
+
+    async fn exchange(
+        &self,
+        request: Request,
+        timeout: Duration,
+    ) -> Result<Accepted, BackendError> {
+        let exchange = async {
+            let reply = match self.transport.send(request.clone()).await {
+                // The backend may have closed an idle connection just as we took it.
+                Err(BackendError::Broken(_)) if request.method == Method::GET => {
+                    self.transport.send(request).await?
+                }
+                reply => reply?,
+            };
+            let Reply { status, body } = self.accept(reply).await?;
+            match read(body, MAX_REPLY_BYTES).await? {
+                body if body.len() <= MAX_REPLY_BYTES => Ok(Accepted { status, body }),
+                _ => {
+                    Err(BackendError::Nonsense(format!("it is over {} MiB", MAX_REPLY_BYTES >> 20)))
+                }
+            }
+        };
+        tokio::time::timeout(timeout, exchange).await.unwrap_or(Err(BackendError::Timeout(timeout)))
+    }
+
+    async fn accept(&self, reply: Reply) -> Result<Reply, BackendError> {
+        let status = reply.status;
+        if (200..300).contains(&status) {
+            return Ok(reply);
+        }
+        let body = read(reply.body, MAX_ERROR_BYTES).await.unwrap_or_default();
+        let text = String::from_utf8_lossy(&body).into_owned();
+        let credential = self.config.credentials.as_ref().map(|credentials| match credentials {
+            Credentials::Basic { password: secret, .. } | Credentials::Token(secret) => {
+                secret.expose()
+            }
+        });
+        Err(BackendError::Refused { status, refusal: refusal::read(status, &text), text }
+            .without(credential))
+    }
+
+    fn request(&self, method: Method, path: String, body: Option<Bytes>) -> Request {
+        let credentials = self.config.credentials.clone();
+        Request { method, path, body, credentials, connect_timeout: self.timeouts.connect }
+    }
+}
+
+/// Reads to the end, or until there is more than `limit`.
+async fn read(mut body: ByteStream, limit: usize) -> Result<Vec<u8>, BackendError> {
+    let mut bytes = Vec::new();
+    while bytes.len() <= limit
+        && let Some(chunk) = body.try_next().await?
+    {
+        bytes.extend_from_slice(&chunk);
+    }
+    Ok(bytes)
+}
+
+/// A missing route or object is no outage.
+fn optional<T>(result: Result<T, BackendError>) -> Result<Option<T>, BackendError> {
+    match result {
+        Err(error) if matches!(error.refusal(), Some(Refusal::NotFound | Refusal::Unsupported)) => {
+            Ok(None)
+        }
+        result => result.map(Some),
+    }
+}
+
+fn unless_gone(result: Result<Accepted, BackendError>) -> Result<(), BackendError> {
+    match result {
+        Err(error) if error.refusal() == Some(Refusal::NotFound) => Ok(()),
+        // faasd answers 500 for a secret that is not there.
+        Err(BackendError::Refused { text, .. }) if text.contains("no such file") => Ok(()),
+        result => result.map(drop),
+    }
+}
+
+/// Names of namespaces are routable, so they need no escaping.
+pub(super) fn scoped(path: &str, at: &Location) -> String {
+    match &at.own_namespace {
+        Some(namespace) => format!("{path}?namespace={namespace}"),
+        None => path.to_owned(),
+    }
+}
+
+pub(super) fn own_name(at: &Location) -> String {
+    at.own_namespace.as_deref().unwrap_or_default().to_owned()
+}

@@ -1,0 +1,180 @@
+//! Writes a function to one backend, through the quirks of its provider, and reads it back.
+
+use std::time::Duration;
+
+use http::Method;
+use tokio::time::{Instant, sleep};
+
+use super::client::{Accepted, own_name, scoped};
+use super::{BackendError, Client};
+use crate::model::{Location, Provider, Readiness};
+use crate::openfaas::refusal::{self, Refusal};
+use crate::openfaas::{Deployment, FunctionStatus};
+
+const FIRST_PAUSE: Duration = Duration::from_millis(20);
+const LONGEST_PAUSE: Duration = Duration::from_millis(500);
+/// A pod may take its whole grace period to go, and giving up would leave `--replace` with no
+/// function. So a deletion is awaited this many times as long as any other control call.
+const DELETION_PATIENCE: u32 = 3;
+/// How often a write is sent again, other than while a deletion is awaited.
+const MAX_REPEATS: u32 = 3;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Write {
+    /// Leaves alone a function that is there.
+    Create,
+    /// Does not bring back a function that has gone.
+    Update,
+    /// Whichever it takes, given how the copy was last seen, if it was.
+    Either(Option<Readiness>),
+}
+
+/// What to do after one attempt.
+#[derive(Debug, PartialEq, Eq)]
+enum Next {
+    Send(Method),
+    AwaitDeletion,
+    /// Clear away a half-made function, and create it afresh.
+    Remake,
+    GiveUp,
+}
+
+impl Client {
+    /// Succeeds once `is_applied` holds of the function's status, and returns that status.
+    pub async fn deploy(
+        &self,
+        at: &Location,
+        provider: Provider,
+        mut request: Deployment,
+        write: Write,
+        is_applied: impl Fn(&FunctionStatus) -> bool,
+    ) -> Result<FunctionStatus, BackendError> {
+        request.namespace = own_name(at);
+        if provider == Provider::Faasd {
+            self.check_secrets(at, &request).await?;
+        }
+        let sent = self.send_until_taken(at, provider, &request, write).await;
+        sent.map_err(|error| error.without(request.env_vars.values().map(String::as_str)))?;
+        self.await_status(at, &request.service, self.timeouts.control, is_applied).await
+    }
+
+    /// Asks for a function's status until `is_wanted` holds of it. Reads may lag writes.
+    pub async fn await_status(
+        &self,
+        at: &Location,
+        name: &str,
+        patience: Duration,
+        is_wanted: impl Fn(&FunctionStatus) -> bool,
+    ) -> Result<FunctionStatus, BackendError> {
+        let deadline = Instant::now() + patience;
+        let mut pause = FIRST_PAUSE;
+        loop {
+            match self.status(at, name).await {
+                Ok(Some(status)) if is_wanted(&status) => return Ok(status),
+                Err(error) if error.is_outage() || Instant::now() >= deadline => return Err(error),
+                _ if Instant::now() >= deadline => return Err(BackendError::NoReadBack),
+                _ => back_off(&mut pause).await,
+            }
+        }
+    }
+
+    /// faasd removes the old container before it finds that a secret is missing.
+    async fn check_secrets(&self, at: &Location, request: &Deployment) -> Result<(), BackendError> {
+        if request.secrets.is_empty() {
+            return Ok(());
+        }
+        let Some(present) = self.secrets(at).await? else { return Ok(()) };
+        match request.secrets.iter().find(|name| !present.contains(name)) {
+            Some(name) => Err(BackendError::MissingSecret(crate::openfaas::name::quoted(name))),
+            None => Ok(()),
+        }
+    }
+
+    async fn send_until_taken(
+        &self,
+        at: &Location,
+        provider: Provider,
+        request: &Deployment,
+        write: Write,
+    ) -> Result<(), BackendError> {
+        let deadline = Instant::now() + self.timeouts.control * DELETION_PATIENCE;
+        let (mut method, mut pause, mut repeats) = (first_method(provider, write), FIRST_PAUSE, 0);
+        loop {
+            let error =
+                match self.write(method.clone(), scoped("/system/functions", at), request).await {
+                    // faas-netes answers 202 to an update that it has made.
+                    Ok(Accepted { status: 200, .. })
+                        if provider == Provider::Netes && method == Method::PUT =>
+                    {
+                        BackendError::Rejected
+                    }
+                    Ok(_) => return Ok(()),
+                    Err(error) => error,
+                };
+            if matches!(&error, BackendError::Refused { text, .. } if refusal::left_half_made(text))
+            {
+                self.delete(at, &request.service).await?;
+            }
+            method = match next(&method, &error, write, repeats) {
+                Next::AwaitDeletion if Instant::now() < deadline => Method::POST,
+                Next::Remake if repeats <= MAX_REPEATS => {
+                    repeats += 1;
+                    self.delete(at, &request.service).await?;
+                    Method::POST
+                }
+                Next::Send(method) if repeats < MAX_REPEATS => {
+                    repeats += 1;
+                    method
+                }
+                _ => return Err(error),
+            };
+            back_off(&mut pause).await;
+        }
+    }
+}
+
+fn first_method(provider: Provider, write: Write) -> Method {
+    match write {
+        Write::Create | Write::Either(None) => Method::POST,
+        // Kubernetes accepts an update to a function that is being deleted, and then loses both.
+        // Only a create says that it is.
+        Write::Either(Some(readiness))
+            if provider == Provider::Netes && readiness != Readiness::Ready =>
+        {
+            Method::POST
+        }
+        Write::Update | Write::Either(Some(_)) => Method::PUT,
+    }
+}
+
+fn next(method: &Method, error: &BackendError, write: Write, repeats: u32) -> Next {
+    let BackendError::Refused { refusal, text, .. } = error else {
+        // An update also fails when it meets another writer, such as the autoscaler.
+        return if matches!(error, BackendError::Rejected) {
+            Next::Send(Method::PUT)
+        } else {
+            Next::GiveUp
+        };
+    };
+    let is_create = method == Method::POST;
+    match (refusal, write) {
+        (Refusal::BeingDeleted, _) if is_create => Next::AwaitDeletion,
+        _ if refusal::left_half_made(text) && text.contains("already exists") => {
+            Next::AwaitDeletion
+        }
+        (Refusal::Exists, Write::Either(_)) if is_create => Next::Send(Method::PUT),
+        // Quotas are checked before names, so this says nothing of an update.
+        (Refusal::Full, Write::Either(Some(_))) if is_create && repeats == 0 => {
+            Next::Send(Method::PUT)
+        }
+        // It exists to a create and not to an update: a Deployment without its Service.
+        (Refusal::NotFound, Write::Either(_)) if !is_create && repeats >= 2 => Next::Remake,
+        (Refusal::NotFound, Write::Either(_)) if !is_create => Next::Send(Method::POST),
+        _ => Next::GiveUp,
+    }
+}
+
+async fn back_off(pause: &mut Duration) {
+    sleep(*pause).await;
+    *pause = LONGEST_PAUSE.min(*pause * 2);
+}

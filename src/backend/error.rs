@@ -1,0 +1,133 @@
+//! Why a control call failed. No variant holds a URL, a credential or a secret's value.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use crate::model::Location;
+use crate::openfaas::refusal::Refusal;
+
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum BackendError {
+    /// Nothing was sent.
+    #[error("cannot connect: {0}")]
+    Connect(String),
+    #[error("the connection broke: {0}")]
+    Broken(String),
+    #[error("no answer within {}", humantime::format_duration(*.0))]
+    Timeout(Duration),
+    #[error("{}", refused(*status, *refusal, text))]
+    Refused { status: u16, refusal: Refusal, text: String },
+    #[error("its answer cannot be read: {0}")]
+    Nonsense(String),
+    #[error(
+        "it rejected the update without saying why, and changed nothing; its own log has the cause"
+    )]
+    Rejected,
+    #[error("it lacks the secret {0}")]
+    MissingSecret(String),
+    #[error("it accepted the write, but does not show it")]
+    NoReadBack,
+    #[error("it has left the routing file")]
+    Dropped,
+    #[error("it has no namespace {0}, or forbids it")]
+    NoNamespace(Arc<str>),
+    #[error("it was left alone, since a failed update destroys a copy on faasd")]
+    Skipped,
+    /// As its last read found. Nothing was sent.
+    #[error("it is not answering: {0}")]
+    Silent(Arc<str>),
+}
+
+impl BackendError {
+    pub const UNSUPPORTED: Self =
+        Self::Refused { status: 501, refusal: Refusal::Unsupported, text: String::new() };
+
+    /// Says where the JSON is wrong. serde's own message would quote it.
+    pub fn nonsense(error: serde_json::Error) -> Self {
+        let (line, column) = (error.line(), error.column());
+        Self::Nonsense(format!("it is not the JSON that OpenFaaS sends, at {line}:{column}"))
+    }
+
+    pub fn refusal(&self) -> Option<Refusal> {
+        match self {
+            Self::Refused { refusal, .. } => Some(*refusal),
+            _ => None,
+        }
+    }
+
+    /// Whether the backend is away, rather than against the request.
+    pub fn is_outage(&self) -> bool {
+        matches!(self, Self::Connect(_) | Self::Broken(_) | Self::Timeout(_) | Self::Silent(_))
+            || self.refusal() == Some(Refusal::ProviderDown)
+    }
+
+    pub fn was_not_sent(&self) -> bool {
+        matches!(self, Self::Connect(_) | Self::Silent(_) | Self::Dropped | Self::Skipped)
+    }
+
+    /// Whether the request is at fault, so that its sender should get a 400.
+    pub fn blames_request(&self) -> bool {
+        match self {
+            Self::Refused { refusal: Refusal::Other, status, text } => {
+                matches!(status, 400 | 422) || text.contains("is invalid")
+            }
+            _ => matches!(self, Self::MissingSecret(_) | Self::NoNamespace(_)),
+        }
+    }
+
+    /// Names the namespace as clients know it.
+    pub fn in_public_terms(mut self, at: &Location) -> Self {
+        if let Self::Refused { refusal: Refusal::Namespace, .. } = self {
+            return Self::NoNamespace(at.namespace.clone());
+        }
+        if let (Self::Refused { text, .. }, Some(own)) = (&mut self, &at.own_namespace) {
+            let is_name = |letter: char| letter.is_ascii_alphanumeric() || letter == '-';
+            let words = text.split_inclusive(|letter| !is_name(letter));
+            let public = words.map(|word| match word.strip_prefix(&**own) {
+                Some(end) if !end.starts_with(is_name) => format!("{}{end}", at.namespace),
+                _ => word.to_owned(),
+            });
+            *text = public.collect();
+        }
+        self
+    }
+
+    /// Takes values that must not be shown out of the backend's text.
+    pub fn without<'a>(mut self, values: impl IntoIterator<Item = &'a str>) -> Self {
+        /// Hiding a shorter value would garble the message, and so give the value away.
+        const SHORTEST_HIDDEN: usize = 4;
+        if let Self::Refused { text, .. } = &mut self {
+            for value in
+                values.into_iter().map(str::trim).filter(|value| value.len() >= SHORTEST_HIDDEN)
+            {
+                *text = text.replace(value, "[hidden]");
+            }
+        }
+        self
+    }
+}
+
+fn refused(status: u16, refusal: Refusal, text: &str) -> String {
+    const SHOWN: usize = 400;
+    let line: String = text
+        .trim()
+        .chars()
+        .take(SHOWN)
+        .map(|letter| if letter.is_control() { ' ' } else { letter })
+        .collect();
+    match refusal {
+        Refusal::Login => "it refused the federator's credentials".to_owned(),
+        Refusal::Unsupported => "it does not support this".to_owned(),
+        // The backend's own words would list its other namespaces.
+        Refusal::Namespace => "it has no such namespace, or forbids it".to_owned(),
+        Refusal::ProviderDown => format!("it answered {status}: its provider is not answering"),
+        _ if line.is_empty() => format!("it answered {status}"),
+        _ => format!("it answered {status}: {line}"),
+    }
+}
+
+/// The innermost cause, which says what happened without repeating the URL.
+pub fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
+    let chain = std::iter::successors(Some(error), |error| error.source());
+    chain.last().map(ToString::to_string).unwrap_or_default()
+}

@@ -1,0 +1,86 @@
+//! One downstream installation: its control client, its dialect, its connections and its health.
+
+mod breaker;
+mod client;
+mod connect;
+mod deploy;
+mod error;
+mod health;
+mod pool;
+mod probe;
+mod transport;
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering};
+
+use arc_swap::ArcSwap;
+use http::HeaderValue;
+
+pub use client::Client;
+pub use deploy::Write;
+pub use error::BackendError;
+pub use health::{Health, Outcome, State};
+pub use pool::{Lease, Pool, SendError};
+pub use probe::probe;
+pub use transport::{ByteStream, Connector, SENDER, over_http};
+#[cfg(test)]
+pub use transport::{Reply, Request, Transport};
+
+use crate::config::{self, BackendName, Config};
+
+/// A backend's live state, which outlasts reloads that leave its address alone.
+pub struct Backend {
+    pub name: BackendName,
+    pub name_header: HeaderValue,
+    pub host_header: HeaderValue,
+    /// The path of its URL, without a trailing slash.
+    pub prefix: Box<str>,
+    pub health: Health,
+    client: ArcSwap<Client>,
+    /// Shared by the workers, so that `max_inflight` is exact.
+    inflight: AtomicU32,
+}
+
+impl Backend {
+    pub fn new(client: Client) -> Self {
+        let config = &client.config;
+        let header =
+            |text: &str| HeaderValue::from_str(text).unwrap_or(HeaderValue::from_static(""));
+        Self {
+            name: config.name.clone(),
+            name_header: header(&config.name),
+            host_header: header(&config.url[url::Position::BeforeHost..url::Position::AfterPort]),
+            prefix: config.url.path().trim_end_matches('/').into(),
+            health: Health::default(),
+            inflight: AtomicU32::new(0),
+            client: ArcSwap::from_pointee(client),
+        }
+    }
+
+    pub fn client(&self) -> Arc<Client> {
+        self.client.load_full()
+    }
+
+    /// Whether its connections and health still apply under these settings.
+    pub fn is_at(&self, settings: &config::Backend) -> bool {
+        let known = &self.client.load().config;
+        known.url == settings.url && known.tls == settings.tls
+    }
+
+    pub fn reconfigure(&self, settings: &Arc<config::Backend>, config: &Config) {
+        self.client.store(Arc::new(self.client.load().with(settings.clone(), config)));
+    }
+
+    pub fn inflight(&self) -> u32 {
+        self.inflight.load(Ordering::Relaxed)
+    }
+
+    fn admit(&self, max: Option<u32>) -> bool {
+        let within = |count: u32| (count < max.unwrap_or(u32::MAX)).then(|| count + 1);
+        self.inflight.try_update(Ordering::Relaxed, Ordering::Relaxed, within).is_ok()
+    }
+
+    fn release(&self) {
+        self.inflight.fetch_sub(1, Ordering::Relaxed);
+    }
+}

@@ -1,0 +1,120 @@
+//! Carries control calls to a backend. The simulation puts its own backends behind this trait.
+
+use std::sync::{Arc, LazyLock};
+use std::time::Duration;
+
+use bytes::Bytes;
+use futures_util::future::BoxFuture;
+use futures_util::stream::BoxStream;
+use futures_util::{StreamExt, TryStreamExt};
+use http::Method;
+use http::header::CONTENT_TYPE;
+use parking_lot::Mutex;
+use tokio::time::Instant;
+
+use super::BackendError;
+use super::error::root_cause;
+use super::pool::LIFETIME;
+use crate::config::{self, Credentials};
+use crate::openfaas::header;
+
+/// Well below the 10 s after which a provider closes an idle connection.
+const IDLE: Duration = Duration::from_secs(2);
+
+/// Tells this process from other federators, so that it can refuse to be its own backend.
+pub static SENDER: LazyLock<String> =
+    LazyLock::new(|| format!("{:016x}", crate::model::digest(std::process::id())));
+
+pub type ByteStream = BoxStream<'static, Result<Bytes, BackendError>>;
+
+/// Makes the transport for a backend.
+pub type Connector = Box<dyn Fn(&config::Backend) -> Arc<dyn Transport> + Send + Sync>;
+
+#[derive(Clone)]
+pub struct Request {
+    pub method: Method,
+    /// With its query.
+    pub path: String,
+    /// JSON.
+    pub body: Option<Bytes>,
+    pub credentials: Option<Credentials>,
+    pub connect_timeout: Duration,
+}
+
+pub struct Reply {
+    pub status: u16,
+    pub body: ByteStream,
+}
+
+pub trait Transport: Send + Sync {
+    fn send(&self, request: Request) -> BoxFuture<'_, Result<Reply, BackendError>>;
+}
+
+pub fn over_http() -> Connector {
+    Box::new(|backend| {
+        Arc::new(Http {
+            base: backend.url.as_str().trim_end_matches('/').to_owned(),
+            tls: backend.tls.client.clone(),
+            client: Mutex::new(None),
+        })
+    })
+}
+
+struct Http {
+    base: String,
+    tls: Option<Arc<rustls::ClientConfig>>,
+    /// Replaced when its lifetime ends: probes would keep a connection to an old address for ever.
+    client: Mutex<Option<(reqwest::Client, Instant)>>,
+}
+
+impl Http {
+    fn client(&self, connect_timeout: Duration) -> Result<reqwest::Client, reqwest::Error> {
+        let mut current = self.client.lock();
+        if let Some((client, _)) = current.as_ref().filter(|(_, born)| born.elapsed() < LIFETIME) {
+            return Ok(client.clone());
+        }
+        let tls = self.tls.clone().unwrap_or_else(config::default_client_tls);
+        let client = reqwest::Client::builder()
+            .tls_backend_preconfigured(rustls::ClientConfig::clone(&tls))
+            .no_proxy()
+            .redirect(reqwest::redirect::Policy::none())
+            .user_agent(concat!(env!("CARGO_PKG_NAME"), "/", env!("CARGO_PKG_VERSION")))
+            .connect_timeout(connect_timeout)
+            .pool_idle_timeout(IDLE)
+            .pool_max_idle_per_host(4)
+            .build()?;
+        *current = Some((client.clone(), Instant::now()));
+        Ok(client)
+    }
+}
+
+impl Transport for Http {
+    fn send(&self, request: Request) -> BoxFuture<'_, Result<Reply, BackendError>> {
+        Box::pin(async move {
+            let client = self.client(request.connect_timeout).map_err(classify)?;
+            let mut call = client.request(request.method, format!("{}{}", self.base, request.path));
+            call = match &request.credentials {
+                Some(Credentials::Basic { username, password }) => {
+                    call.basic_auth(username, Some(password.expose()))
+                }
+                Some(Credentials::Token(token)) => call.bearer_auth(token.expose()),
+                None => call,
+            };
+            if let Some(body) = request.body {
+                call = call.header(CONTENT_TYPE, "application/json").body(body);
+            }
+            let response =
+                call.header(&header::SENDER, SENDER.as_str()).send().await.map_err(classify)?;
+            Ok(Reply {
+                status: response.status().as_u16(),
+                body: response.bytes_stream().map_err(classify).boxed(),
+            })
+        })
+    }
+}
+
+fn classify(error: reqwest::Error) -> BackendError {
+    let was_not_sent = error.is_connect() || error.is_builder();
+    let cause = root_cause(&error.without_url());
+    if was_not_sent { BackendError::Connect(cause) } else { BackendError::Broken(cause) }
+}

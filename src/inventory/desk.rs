@@ -1,0 +1,92 @@
+//! Where callers ask for a read, and share the next round with all who asked before it began.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use tokio::sync::{Notify, watch};
+
+/// The namespaces to read. Every round also reads which ones there are, and any that are new.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Scope {
+    All,
+    Some(BTreeSet<Arc<str>>),
+}
+
+impl Scope {
+    pub const NAMES_ONLY: Self = Self::Some(BTreeSet::new());
+
+    pub fn of(namespace: &Arc<str>) -> Self {
+        Self::Some([namespace.clone()].into())
+    }
+
+    pub fn has(&self, namespace: &str) -> bool {
+        match self {
+            Self::All => true,
+            Self::Some(namespaces) => namespaces.contains(namespace),
+        }
+    }
+
+    fn widen(&mut self, other: &Self) {
+        const MAX_NAMED: usize = 256;
+        match (&mut *self, other) {
+            (Self::Some(own), Self::Some(other)) if own.len() < MAX_NAMED => {
+                own.extend(other.iter().cloned())
+            }
+            _ => *self = Self::All,
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct Desk {
+    asked: Mutex<Asked>,
+    bell: Notify,
+    /// The number of the last round that has ended.
+    ended: watch::Sender<u64>,
+}
+
+#[derive(Default)]
+struct Asked {
+    scope: Option<Scope>,
+    rounds_begun: u64,
+}
+
+/// The number of a round.
+#[derive(Clone, Copy)]
+pub struct Ticket(u64);
+
+impl Desk {
+    pub fn ask(&self, scope: &Scope) -> Ticket {
+        let mut asked = self.asked.lock();
+        asked.scope.get_or_insert(Scope::NAMES_ONLY).widen(scope);
+        self.bell.notify_one();
+        Ticket(asked.rounds_begun + 1)
+    }
+
+    pub async fn wait(&self, Ticket(round): Ticket) {
+        // The sender is in `self`, so the channel cannot close.
+        let _ = self.ended.subscribe().wait_for(|ended| *ended >= round).await;
+    }
+
+    /// Waits until someone has asked, and begins their round.
+    pub async fn begin(&self) -> (Scope, Ticket) {
+        loop {
+            if let Some(round) = self.try_begin() {
+                return round;
+            }
+            self.bell.notified().await;
+        }
+    }
+
+    fn try_begin(&self) -> Option<(Scope, Ticket)> {
+        let mut asked = self.asked.lock();
+        let scope = asked.scope.take()?;
+        asked.rounds_begun += 1;
+        Some((scope, Ticket(asked.rounds_begun)))
+    }
+
+    pub fn end(&self, Ticket(round): Ticket) {
+        self.ended.send_replace(round);
+    }
+}

@@ -1,0 +1,240 @@
+//! Reads one backend: every `sync.interval`, and whenever someone asks.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::StreamExt;
+use tokio::time::{Instant, sleep_until};
+use tokio_util::sync::CancellationToken;
+
+use super::decode::Decoder;
+use super::desk::{Desk, Scope};
+use super::{Inventory, View};
+use crate::backend::{Backend, BackendError, Client};
+use crate::model::{Copy, Kind, Layout, Ledger, Location, Moment, Provider, Readiness};
+use crate::openfaas::refusal::Refusal;
+
+/// How many namespaces of one backend are read at once.
+const CONCURRENT_READS: usize = 4;
+/// How soon a namespace is read again while a new copy in it starts, and for how long.
+const EAGER_INTERVAL: Duration = Duration::from_millis(500);
+const EAGER_MILLIS: u64 = 120_000;
+const KIND_LIFETIME: Duration = Duration::from_secs(60);
+
+pub struct Handle {
+    pub backend: Arc<Backend>,
+    pub desk: Desk,
+    pub stop: CancellationToken,
+}
+
+pub struct Poller {
+    inventory: Arc<Inventory>,
+    handle: Arc<Handle>,
+    kind: Option<(Kind, Instant)>,
+    decoders: BTreeMap<Arc<str>, Decoder>,
+    /// Namespaces that it lists, but will not let us read.
+    forbidden: BTreeSet<Arc<str>>,
+}
+
+impl Poller {
+    pub fn new(inventory: Arc<Inventory>, handle: Arc<Handle>) -> Self {
+        Self {
+            inventory,
+            handle,
+            kind: None,
+            decoders: BTreeMap::new(),
+            forbidden: BTreeSet::new(),
+        }
+    }
+
+    pub async fn run(mut self) {
+        let handle = self.handle.clone();
+        let (desk, health) = (&handle.desk, &handle.backend.health);
+        let (mut last_full, mut starting) = (Instant::now(), BTreeSet::new());
+        loop {
+            let interval = self.inventory.view.load().config().sync.interval;
+            let eager = Instant::now() + EAGER_INTERVAL;
+            let (scope, ticket) = tokio::select! {
+                biased;
+                // First, so that a stream of narrow asks cannot put off the full read.
+                () = sleep_until(last_full + interval) => (desk.ask(&Scope::All), desk.begin().await).1,
+                round = desk.begin() => round,
+                () = health.turned.notified() => (desk.ask(&Scope::All), desk.begin().await).1,
+                () = sleep_until(eager), if !starting.is_empty() => (desk.ask(&Scope::Some(starting)), desk.begin().await).1,
+            };
+            let result = self.round_or_outage(&scope).await;
+            if scope == Scope::All {
+                last_full = Instant::now();
+            }
+            self.conclude(result.err());
+            desk.end(ticket);
+            starting = self.starting();
+        }
+    }
+
+    /// A read across a cut link would hang for `timeouts.control`. The probes know sooner.
+    async fn round_or_outage(&mut self, scope: &Scope) -> Result<(), String> {
+        let backend = self.handle.backend.clone();
+        loop {
+            tokio::select! {
+                biased;
+                result = self.round(scope) => return result.map_err(|error| error.to_string()),
+                () = backend.health.turned.notified() => backend.health.outage().map_or(Ok(()), Err)?,
+            }
+        }
+    }
+
+    async fn round(&mut self, scope: &Scope) -> Result<(), BackendError> {
+        let client = self.handle.backend.client();
+        let (kind, detected) =
+            match self.kind.take().filter(|(_, detected)| detected.elapsed() < KIND_LIFETIME) {
+                Some(known) => known,
+                None => (client.kind().await?, Instant::now()),
+            };
+        let listed = client.namespaces().await?;
+        self.kind = Some((kind.clone(), detected));
+
+        let view = self.inventory.current();
+        let Some(site) = view.snapshot.sites.get(&client.config.name) else { return Ok(()) };
+        let layout = Layout::of(&site.config, &view.config().default_namespace, listed.as_deref())
+            .ok_or_else(|| {
+                BackendError::Nonsense(format!(
+                    "it lists over {} namespaces",
+                    Layout::MAX_NAMESPACES
+                ))
+            })?;
+        self.forbidden.retain(|name| layout.0.contains_key(name));
+        self.decoders.retain(|name, _| layout.0.contains_key(name));
+        // After a silence nothing of it is known, whatever was asked for.
+        let is_due = |name: &Arc<str>| {
+            scope.has(name)
+                || site.silence.is_some()
+                || site.is_unread(name)
+                || site.lacks(name) && !self.forbidden.contains(name)
+        };
+        let due: Vec<Location> =
+            layout.locations(site.name()).filter(|at| is_due(&at.namespace)).collect();
+        let served = Layout(
+            layout.0.into_iter().filter(|(name, _)| !self.forbidden.contains(name)).collect(),
+        );
+        if site.kind.as_ref() != Some(&kind) || !site.has_layout(&served) {
+            self.edit(true, |ledger| ledger.lay_out(site.name(), kind.clone(), &served));
+        }
+
+        let reads: Vec<_> = due.into_iter().map(|at| self.decoder(at, &view)).collect();
+        let reads =
+            reads.into_iter().map(|decoder| self.read(&client, &view, kind.provider, decoder));
+        let outcomes: Vec<(Decoder, bool)> = futures_util::stream::iter(reads.collect::<Vec<_>>())
+            .buffer_unordered(CONCURRENT_READS)
+            .collect()
+            .await;
+        for (decoder, is_forbidden) in outcomes {
+            let name = decoder.location.namespace.clone();
+            match is_forbidden {
+                true => self.forbidden.insert(name.clone()),
+                false => self.forbidden.remove(&name),
+            };
+            self.decoders.insert(name, decoder);
+        }
+        Ok(())
+    }
+
+    fn decoder(&mut self, at: Location, view: &View) -> Decoder {
+        let known = self.decoders.remove(&at.namespace);
+        let is_valid =
+            |decoder: &Decoder| decoder.location == at && Arc::ptr_eq(&decoder.keys, &view.keys);
+        known.filter(is_valid).unwrap_or_else(|| Decoder::new(at, view.keys.clone()))
+    }
+
+    /// Reads one namespace into the ledger. Also returns whether it is forbidden.
+    async fn read(
+        &self,
+        client: &Client,
+        view: &View,
+        provider: Provider,
+        mut decoder: Decoder,
+    ) -> (Decoder, bool) {
+        let moment = Moment { started: Instant::now(), interval: view.config().sync.interval };
+        let at = decoder.location.clone();
+        let read = async {
+            let listing = decoder.functions(&client.functions(&at).await?, provider)?;
+            // Functions come first: a removal writes its tombstone before it deletes.
+            let needs_secrets =
+                !view.keys.is_empty() || listing.values().any(|copy| !copy.secrets.is_empty());
+            let secrets = if needs_secrets { client.secrets(&at).await } else { Ok(None) };
+            match secrets {
+                Err(error) if error.is_outage() => Err(error),
+                secrets => {
+                    Ok((listing, secrets.map(|names| names.map(|names| decoder.secrets(names)))))
+                }
+            }
+        };
+        let result = read.await;
+        let is_forbidden =
+            result.as_ref().is_err_and(|error| error.refusal() == Some(Refusal::Namespace));
+        let was_forbidden = self.forbidden.contains(&at.namespace);
+        match result {
+            Ok((listing, secrets)) => self.edit(was_forbidden, |ledger| {
+                ledger.relist(&at, listing, moment);
+                // Secrets that cannot be read stay as last seen. The functions are still good.
+                if let Ok(secrets) = secrets {
+                    ledger.take_secrets(&at, secrets, moment);
+                }
+            }),
+            Err(_) if is_forbidden && was_forbidden => {}
+            Err(_) if is_forbidden => self.edit(true, |ledger| ledger.close(&at)),
+            Err(error) => self.edit(false, |ledger| {
+                ledger.silence(&at, error.to_string().into(), Instant::now())
+            }),
+        }
+        (decoder, is_forbidden)
+    }
+
+    fn conclude(&mut self, failure: Option<String>) {
+        let name = &self.handle.backend.name;
+        let view = self.inventory.current();
+        let Some(site) = view.snapshot.sites.get(name) else { return };
+        match (&failure, site.tried && site.silence.is_some()) {
+            (None, false) if site.tried => return,
+            (None, _) => tracing::info!(backend = &**name, "backend answers listings"),
+            (Some(cause), false) => {
+                tracing::warn!(backend = &**name, cause, "backend cannot be listed")
+            }
+            (Some(_), true) => {}
+        }
+        self.edit(false, |ledger| {
+            if let Some(site) = ledger.sites.get_mut(name) {
+                // Its silence lasted until now, whichever way this round went.
+                site.last_silent =
+                    site.last_silent.max((site.tried || failure.is_some()).then(Instant::now));
+                (site.tried, site.silence) = (true, failure.map(Into::into));
+            }
+        });
+    }
+
+    /// The namespaces where a copy that was written lately is still starting.
+    fn starting(&self) -> BTreeSet<Arc<str>> {
+        let since = (self.inventory.clock)().saturating_sub(EAGER_MILLIS);
+        let is_awaited = |copy: &Arc<Copy>| {
+            copy.readiness() == Readiness::Starting
+                && copy.generation().is_some_and(|generation| generation.millis > since)
+        };
+        let awaiting =
+            self.decoders.iter().filter(|(_, decoder)| decoder.last().values().any(is_awaited));
+        awaiting.map(|(name, _)| name.clone()).collect()
+    }
+
+    fn edit(&self, has_new_namespaces: bool, change: impl FnOnce(&mut Ledger)) {
+        let mut ledger = self.inventory.ledger.lock();
+        // A reload may have replaced this backend while it was being read.
+        if !self.handle.stop.is_cancelled() {
+            change(&mut ledger);
+            self.inventory.publish(
+                &mut ledger,
+                View::clone(&self.inventory.view.load()),
+                has_new_namespaces,
+            );
+        }
+    }
+}

@@ -1,0 +1,36 @@
+//! Logs, as text or JSON, on standard error.
+
+use std::io::IsTerminal;
+
+use tracing_subscriber::filter::{LevelFilter, Targets};
+use tracing_subscriber::layer::SubscriberExt;
+use tracing_subscriber::util::SubscriberInitExt;
+use tracing_subscriber::{Layer, fmt};
+
+/// The target of the line for each call.
+pub const ACCESS: &str = "access";
+/// The target of the line for each write.
+pub const AUDIT: &str = "audit";
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
+pub enum Format {
+    #[default]
+    Text,
+    Json,
+}
+
+pub fn init(format: Format, level: LevelFilter) {
+    // Libraries stay at warnings, since their debug lines may show headers and bodies.
+    let targets = Targets::new()
+        .with_default(level.min(LevelFilter::WARN))
+        .with_target(env!("CARGO_CRATE_NAME"), level)
+        .with_targets([(ACCESS, LevelFilter::INFO), (AUDIT, LevelFilter::INFO)]);
+    let lines = fmt::layer().with_writer(std::io::stderr).log_internal_errors(false);
+    let is_coloured = std::io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none();
+    let lines = match format {
+        Format::Text => lines.with_ansi(is_coloured).boxed(),
+        Format::Json => lines.json().flatten_event(true).boxed(),
+    };
+    // This fails only if the program that embeds us has a subscriber, which then gets our logs.
+    let _ = tracing_subscriber::registry().with(lines).with(targets).try_init();
+}

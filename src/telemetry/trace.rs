@@ -1,0 +1,110 @@
+//! OpenTelemetry spans for calls, exported over OTLP/HTTP.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use http::{HeaderMap, HeaderName, HeaderValue, Method};
+use opentelemetry::propagation::TextMapPropagator;
+use opentelemetry::trace::{SpanKind, Status, TraceContextExt, Tracer, TracerProvider};
+use opentelemetry::{Context, KeyValue};
+use opentelemetry_otlp::{ExporterBuildError, SpanExporter, WithExportConfig};
+use opentelemetry_sdk::Resource;
+use opentelemetry_sdk::propagation::TraceContextPropagator;
+use opentelemetry_sdk::trace::{SdkTracer, SdkTracerProvider};
+
+use super::Failover;
+
+const SERVICE: &str = env!("CARGO_PKG_NAME");
+const PROPAGATED: [HeaderName; 2] =
+    [HeaderName::from_static("traceparent"), HeaderName::from_static("tracestate")];
+
+#[derive(Debug, thiserror::Error)]
+#[error("traces cannot be exported: {0}")]
+pub struct TraceError(#[from] ExporterBuildError);
+
+#[derive(Clone)]
+pub struct Traces {
+    provider: SdkTracerProvider,
+    tracer: SdkTracer,
+}
+
+/// The span of one call, from its request's head to its answer's.
+pub struct CallSpan(Context);
+
+impl Traces {
+    /// Exports from a thread of its own, through a bounded queue. Call it outside any runtime.
+    pub fn start(endpoint: &url::Url) -> Result<Self, TraceError> {
+        let base = endpoint.as_str().trim_end_matches('/').trim_end_matches("/v1/traces");
+        let exporter = SpanExporter::builder()
+            .with_http()
+            .with_endpoint(format!("{base}/v1/traces"))
+            .build()?;
+        let mut resource = Resource::builder();
+        if std::env::var_os("OTEL_SERVICE_NAME").is_none() {
+            resource = resource.with_service_name(SERVICE);
+        }
+        let provider = SdkTracerProvider::builder()
+            .with_resource(resource.build())
+            .with_batch_exporter(exporter)
+            .build();
+        Ok(Self { tracer: provider.tracer(SERVICE), provider })
+    }
+
+    /// Continues the caller's trace, and makes this span the parent in `headers`.
+    pub fn begin(&self, method: &Method, headers: &mut HeaderMap) -> CallSpan {
+        let propagator = TraceContextPropagator::new();
+        let given = |name: &HeaderName| {
+            Some((name.to_string(), headers.get(name)?.to_str().ok()?.to_owned()))
+        };
+        let mut fields: HashMap<String, String> = PROPAGATED.iter().filter_map(given).collect();
+        let parent = propagator.extract_with_context(&Context::new(), &fields);
+        let span = self.tracer.span_builder("invoke").with_kind(SpanKind::Server);
+        let span = span.with_attributes([KeyValue::new("http.request.method", method.to_string())]);
+        let context = parent.with_span(span.start_with_context(&self.tracer, &parent));
+        propagator.inject_context(&context, &mut fields);
+        for name in PROPAGATED {
+            let value = fields.get(name.as_str()).filter(|value| !value.is_empty());
+            if let Some(value) = value.and_then(|value| HeaderValue::from_str(value).ok()) {
+                headers.insert(name, value);
+            }
+        }
+        CallSpan(context)
+    }
+
+    /// Sends the spans that are still queued.
+    pub fn flush(&self) {
+        if let Err(error) = self.provider.shutdown_with_timeout(Duration::from_secs(2)) {
+            tracing::warn!(%error, "the last spans were not exported");
+        }
+    }
+}
+
+impl CallSpan {
+    pub fn failover(&self, from: &str, reason: Failover) {
+        let attributes =
+            vec![KeyValue::new("backend", from.to_owned()), KeyValue::new("reason", reason.name())];
+        self.0.span().add_event("failover", attributes);
+    }
+
+    pub fn end(
+        &self,
+        status: u16,
+        function: Option<String>,
+        revision: Option<&str>,
+        backend: Option<&str>,
+    ) {
+        let span = self.0.span();
+        if let Some(function) = function {
+            span.update_name(format!("invoke {function}"));
+            span.set_attribute(KeyValue::new("faas.invoked_name", function));
+        }
+        for (key, value) in [("federation.revision", revision), ("federation.backend", backend)] {
+            span.set_attributes(value.map(|value| KeyValue::new(key, value.to_owned())));
+        }
+        span.set_attribute(KeyValue::new("http.response.status_code", i64::from(status)));
+        if status >= 500 {
+            span.set_status(Status::error(""));
+        }
+        span.end();
+    }
+}
