@@ -1,12 +1,30 @@
 //! One OpenFaaS endpoint in front of many OpenFaaS installations.
-#![allow(dead_code, unused_imports)]
+//!
+//! This crate is a program, and its interface is the command line. Each module uses only those
+//! declared above it.
 
 mod openfaas;
 
 mod config;
 
+mod model;
+
+mod policy;
+
+mod telemetry;
+
+mod backend;
+
+mod inventory;
+
+mod invoke;
+
 mod control;
+
+mod server;
 
 mod sandbox;
 
-pub mod cli;
+mod cli;
+
+pub use cli::run;

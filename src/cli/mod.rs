@@ -1,3 +1,85 @@
 //! The commands.
 
+mod demo;
+mod error;
+mod process;
 mod remote;
+mod sandbox;
+mod serve;
+mod tools;
+
+use std::io::{self, Write};
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::{CommandFactory, Parser};
+
+use self::error::CliError;
+
+/// One OpenFaaS endpoint in front of many OpenFaaS installations
+#[derive(Parser)]
+#[command(version, max_term_width = 100)]
+enum Command {
+    /// Run the federator
+    Serve(Box<serve::Arguments>),
+    /// Try it: a federator and two local sandboxes, east and west
+    Demo(demo::Arguments),
+    /// Run a small local OpenFaaS gateway, whose functions are local processes
+    Sandbox(sandbox::Arguments),
+    /// Validate a routing file, and the files that it names, without any network
+    ///
+    /// Exits 1 on errors.
+    Check {
+        /// The routing file
+        file: PathBuf,
+    },
+    #[command(flatten)]
+    Remote(remote::Command),
+    /// Print a new random key, for key_file or as a password
+    Keygen,
+    /// Read a password from standard input, and print its hash for password_hash
+    HashPassword,
+    /// Print the routing file's JSON Schema, for editors
+    Schema,
+    /// Print a completion script for a shell
+    Completions { shell: clap_complete::Shell },
+}
+
+/// Runs the command on the process's command line.
+pub fn run() -> ExitCode {
+    let done = |result: Result<(), CliError>| result.map(|()| ExitCode::SUCCESS);
+    let result = match Command::parse() {
+        Command::Serve(arguments) => done(serve::run(*arguments)),
+        Command::Demo(arguments) => done(demo::run(arguments)),
+        Command::Sandbox(arguments) => done(sandbox::run(arguments)),
+        Command::Check { file } => done(tools::check(&file)),
+        Command::Remote(command) => process::block_on(async { Ok(remote::run(command).await?) }),
+        Command::Keygen => done(tools::new_key().and_then(|key| print(&key))),
+        Command::HashPassword => done(tools::hash_password()),
+        Command::Schema => done(print(crate::config::schema().trim_end())),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            let name = env!("CARGO_PKG_NAME");
+            clap_complete::generate(shell, &mut Command::command(), name, &mut script);
+            done(print(String::from_utf8_lossy(&script).trim_end()))
+        }
+    };
+    result.unwrap_or_else(|error| {
+        if !error.is_broken_pipe() {
+            let _ = writeln!(io::stderr(), "error: {error}");
+        }
+        ExitCode::FAILURE
+    })
+}
+
+/// Unlike `println!`, it does not panic when the reader has gone.
+fn print(text: &str) -> Result<(), CliError> {
+    writeln!(io::stdout(), "{text}").map_err(CliError::Output)
+}
+
+fn pair(text: &str) -> Result<(String, String), &'static str> {
+    match text.split_once('=') {
+        Some((key, value)) if !key.is_empty() => Ok((key.to_owned(), value.to_owned())),
+        _ => Err("write it as KEY=VALUE"),
+    }
+}

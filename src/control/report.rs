@@ -5,7 +5,8 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::openfaas::TextMap;
+use crate::openfaas::{FunctionId, TextMap};
+use crate::policy::converge::Drift;
 
 /// `GET status`
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -69,6 +70,19 @@ pub struct Finding {
     /// Pruning: `copy` or `revision`.
     pub kind: String,
     pub detail: String,
+}
+
+impl Finding {
+    pub fn of(function: &FunctionId, drift: Drift) -> Self {
+        Self {
+            namespace: function.namespace.to_string(),
+            function: function.name.to_string(),
+            revision: drift.revision.as_deref().map(str::to_owned),
+            backend: drift.backend.as_deref().map(str::to_owned),
+            kind: drift.kind.name().to_owned(),
+            detail: drift.detail,
+        }
+    }
 }
 
 /// One entry of `GET functions`.

@@ -7,6 +7,7 @@ use http::{Method, StatusCode};
 use super::client::Client;
 use super::screen::{self, Field, Screen, Tone};
 use super::{Outcome, RemoteError, Shared, function_name, stack};
+use crate::cli::pair;
 use crate::control::report::{CallPlan, Candidate, Explanation};
 use crate::openfaas::Deployment;
 
@@ -31,13 +32,6 @@ pub struct Arguments {
     /// With this image, whose tag names the revision
     #[arg(long, help_heading = PREVIEW)]
     image: Option<String>,
-}
-
-fn pair(text: &str) -> Result<(String, String), &'static str> {
-    match text.split_once('=') {
-        Some((key, value)) if !key.is_empty() => Ok((key.to_owned(), value.to_owned())),
-        _ => Err("write it as KEY=VALUE"),
-    }
 }
 
 impl Arguments {

@@ -1,0 +1,25 @@
+# The demo's routing file. Save a change, and it is in force within a second.
+auth:
+  users:
+    admin: {password_file: password, role: admin}
+key_file: federation-key
+
+backends:
+  east:
+    url: http://EAST
+    auth: {username: admin, password_file: sandbox-password}
+    labels: {region: us}
+  west:
+    url: http://WEST
+    auth: {username: admin, password_file: sandbox-password}
+    labels: {region: eu}
+
+default: [east, west]
+
+routes:
+  - name: hello
+    match: {names: hello}
+    backends: [east, west]    # try [west, east], or [west]
+    strategy: failover        # try weighted
+
+sync: {interval: 1s, settle: 5s}

@@ -1,0 +1,161 @@
+//! `demo`: a federator and two sandboxes in one process, with their files in a temporary directory.
+
+use std::net::{Ipv4Addr, SocketAddr};
+use std::num::NonZeroUsize;
+use std::path::Path;
+use std::time::Duration;
+
+use serde_json::json;
+use tokio::io::{AsyncBufReadExt, BufReader};
+use tracing::level_filters::LevelFilter;
+
+use super::process::{self, Signals};
+use super::{CliError, print, serve, tools};
+use crate::config::{self, Secret};
+use crate::control::{Mode, Settings};
+use crate::sandbox::{self, Sandbox};
+use crate::server::{Options, Server, Source};
+use crate::telemetry::logs;
+
+const NAMES: [&str; 2] = ["east", "west"];
+const ANY_PORT: SocketAddr = SocketAddr::new(std::net::IpAddr::V4(Ipv4Addr::LOCALHOST), 0);
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// Where the federator listens. Whoever logs in there can run any command as you
+    #[arg(long, value_name = "ADDRESS", default_value_t = serve::LISTEN)]
+    #[arg(value_parser = serve::address)]
+    listen: SocketAddr,
+}
+
+pub fn run(arguments: Arguments) -> Result<(), CliError> {
+    logs::init(logs::Format::Text, LevelFilter::INFO);
+    let directory = tempfile::Builder::new()
+        .prefix("faas-federated-demo-")
+        .permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700))
+        .tempdir()
+        .map_err(|error| CliError::System("make a temporary directory", error))?;
+    process::block_on(async {
+        let mut signals = Signals::of_a_terminal()?;
+        let password = Secret::new(&tools::new_password()?);
+        let mut sandboxes = Vec::new();
+        for name in NAMES {
+            let (name, password) = (name.to_owned(), password.clone());
+            let options = sandbox::Options { name, listen: ANY_PORT, password, namespaces: vec![] };
+            sandboxes.push(Sandbox::start(options).await?);
+        }
+        let result = tokio::select! {
+            result = show(arguments.listen, directory.path(), &password, &mut sandboxes) => result,
+            () = signals.next() => Ok(()),
+        };
+        for sandbox in sandboxes {
+            sandbox.shut_down().await;
+        }
+        result
+    })
+}
+
+/// Ends only with an error.
+async fn show(
+    listen: SocketAddr,
+    directory: &Path,
+    sandbox_password: &Secret,
+    sandboxes: &mut [Sandbox],
+) -> Result<(), CliError> {
+    let write = |name: &str, text: &str| {
+        let path = directory.join(name);
+        let written = std::fs::write(&path, text);
+        written.map(|()| path).map_err(|error| CliError::System("write the demo's files", error))
+    };
+    let mut routing = include_str!("federation.yaml").to_owned();
+    for (name, sandbox) in NAMES.iter().zip(&*sandboxes) {
+        routing = routing.replace(&name.to_uppercase(), &sandbox.address().to_string());
+    }
+    let password = tools::new_password()?;
+    let password_file = write("password", &password)?;
+    write("sandbox-password", sandbox_password.expose())?;
+    write("federation-key", &tools::new_key()?)?;
+    let file = write("federation.yaml", &routing)?;
+
+    let server = Server::start(Source::File(file.clone()), options(listen))?;
+    deploy_hello(&server.url, &password).await?;
+    print(&format!(
+        include_str!("guide.txt"),
+        url = server.url,
+        admin_url = server.admin_url,
+        login_url = server.url.replace("://", &format!("://admin:{password}@")),
+        password = password,
+        password_file = shell_word(&password_file),
+        file = file.display(),
+        program = shell_word(&std::env::current_exe().unwrap_or(env!("CARGO_PKG_NAME").into())),
+    ))?;
+
+    let mut lines = BufReader::new(tokio::io::stdin()).lines();
+    while let Ok(Some(line)) = lines.next_line().await {
+        print(&obey(&line, sandboxes).await)?;
+    }
+    std::future::pending().await
+}
+
+fn options(listen: SocketAddr) -> Options {
+    Options {
+        listen,
+        admin_listen: ANY_PORT,
+        workers: NonZeroUsize::MIN,
+        control: Settings { mode: Mode::Gateway, near: Vec::new() },
+        identity: None,
+        traces: None,
+        logs_access: false,
+        header_timeout: serve::HEADER_TIMEOUT,
+        max_connections: serve::MAX_CONNECTIONS,
+    }
+}
+
+/// Through the API, as a user would.
+async fn deploy_hello(url: &str, password: &str) -> Result<(), CliError> {
+    let hello = json!({
+        "service": "hello",
+        "image": "demo/hello:1.0.0",
+        "envProcess": r#"sh -c eval${IFS}"$script""#,
+        "envVars": {"script": r#"echo "Hello from $SANDBOX_NAME""#},
+    });
+    let sending = async {
+        let tls = rustls::ClientConfig::clone(&config::default_client_tls());
+        let client =
+            reqwest::Client::builder().tls_backend_preconfigured(tls).no_proxy().build()?;
+        let request = client.post(format!("{url}/system/functions")).json(&hello);
+        let request = request.basic_auth("admin", Some(password)).timeout(Duration::from_secs(60));
+        let response = request.send().await?;
+        Ok::<_, reqwest::Error>((response.status().is_success(), response.text().await?))
+    };
+    match sending.await {
+        Ok((true, _)) => Ok(()),
+        Ok((false, text)) => Err(CliError::Demo(text)),
+        Err(error) => Err(CliError::Demo(error.to_string())),
+    }
+}
+
+/// Returns what to tell the user.
+async fn obey(line: &str, sandboxes: &mut [Sandbox]) -> String {
+    let (verb, name) = line.trim().split_once(' ').unwrap_or_default();
+    let name = name.trim();
+    match (verb, NAMES.iter().zip(sandboxes).find(|(own, _)| **own == name)) {
+        ("stop", Some((_, sandbox))) => {
+            sandbox.stop().await;
+            format!("{name} is stopped")
+        }
+        ("start", Some((_, sandbox))) => match sandbox.resume().await {
+            Ok(()) => format!("{name} is running"),
+            Err(error) => error.to_string(),
+        },
+        _ => "Type `stop` or `start`, then `east` or `west`.".to_owned(),
+    }
+}
+
+fn shell_word(path: &Path) -> String {
+    let text = path.to_string_lossy();
+    match text.chars().all(|letter| letter.is_ascii_alphanumeric() || "/._-".contains(letter)) {
+        true => text.into_owned(),
+        false => format!("'{}'", text.replace('\'', r"'\''")),
+    }
+}

@@ -1,0 +1,47 @@
+//! Why a command failed.
+
+use std::io;
+
+use super::remote::RemoteError;
+use crate::config::ConfigError;
+use crate::control::login::HashError;
+use crate::sandbox::SandboxError;
+use crate::server::ServerError;
+use crate::telemetry::TraceError;
+
+#[derive(Debug, thiserror::Error)]
+pub enum CliError {
+    #[error("give a routing file with --config, or try the command `demo`")]
+    NoConfig,
+    #[error(transparent)]
+    Config(#[from] ConfigError),
+    #[error(transparent)]
+    Server(#[from] ServerError),
+    #[error(transparent)]
+    Sandbox(#[from] SandboxError),
+    #[error(transparent)]
+    Remote(#[from] RemoteError),
+    #[error(transparent)]
+    Traces(#[from] TraceError),
+    #[error(transparent)]
+    Hash(#[from] HashError),
+    #[error("the system gives no random numbers")]
+    Random,
+    #[error("the demo's function cannot be deployed: {0}")]
+    Demo(String),
+    #[error("cannot {0}: {1}")]
+    System(&'static str, io::Error),
+    #[error("cannot write the output: {0}")]
+    Output(io::Error),
+}
+
+impl CliError {
+    /// A reader such as `head` has had enough, which needs no message.
+    pub fn is_broken_pipe(&self) -> bool {
+        matches!(
+            self,
+            Self::Output(error) | Self::Remote(RemoteError::Output(error))
+                if error.kind() == io::ErrorKind::BrokenPipe
+        )
+    }
+}

@@ -1,0 +1,52 @@
+//! What long-running commands need of the process: a runtime, signals and descriptors.
+
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use tokio::signal::unix::{Signal, SignalKind, signal};
+
+use super::CliError;
+
+/// Two, so that decoding one large listing does not hold up the API and the probes.
+const CONTROL_THREADS: usize = 2;
+
+pub fn block_on<T>(work: impl Future<Output = Result<T, CliError>>) -> Result<T, CliError> {
+    let mut builder = tokio::runtime::Builder::new_multi_thread();
+    let runtime =
+        builder.worker_threads(CONTROL_THREADS).thread_name("control").enable_all().build();
+    let runtime = runtime.map_err(|error| CliError::System("start a runtime", error))?;
+    let result = runtime.block_on(work);
+    // A blocked read of standard input, or of DNS, must not hold up the exit.
+    runtime.shutdown_background();
+    result
+}
+
+/// Many systems start a process with 1,024, and let it ask for more.
+pub fn raise_descriptor_limit() {
+    let Rlimit { maximum, .. } = getrlimit(Resource::Nofile);
+    if let Err(error) = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum }) {
+        tracing::debug!(%error, "the limit on open files cannot be raised");
+    }
+}
+
+/// The signals that ask the process to end.
+pub struct Signals(Vec<Signal>);
+
+impl Signals {
+    /// SIGTERM and Ctrl-C.
+    pub fn of_a_service() -> Result<Self, CliError> {
+        Self::of(&[SignalKind::terminate(), SignalKind::interrupt()])
+    }
+
+    /// Also the closing of the terminal.
+    pub fn of_a_terminal() -> Result<Self, CliError> {
+        Self::of(&[SignalKind::terminate(), SignalKind::interrupt(), SignalKind::hangup()])
+    }
+
+    fn of(kinds: &[SignalKind]) -> Result<Self, CliError> {
+        let signals: std::io::Result<_> = kinds.iter().map(|kind| signal(*kind)).collect();
+        signals.map(Self).map_err(|error| CliError::System("listen for signals", error))
+    }
+
+    pub async fn next(&mut self) {
+        futures_util::future::select_all(self.0.iter_mut().map(|one| Box::pin(one.recv()))).await;
+    }
+}

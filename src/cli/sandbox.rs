@@ -1,0 +1,45 @@
+//! `sandbox`: one local gateway.
+
+use std::net::SocketAddr;
+use std::path::PathBuf;
+
+use super::process::{self, Signals};
+use super::{CliError, print, tools};
+use crate::config::{self, Secret};
+use crate::sandbox::{Options, Sandbox};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// A loopback address
+    #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1:8081")]
+    listen: SocketAddr,
+    /// The password of the user admin. Without it, one is made and printed
+    #[arg(long, value_name = "FILE")]
+    password_file: Option<PathBuf>,
+    /// A namespace besides openfaas-fn; may be repeated
+    #[arg(long, value_name = "NAME")]
+    namespace: Vec<String>,
+    /// What functions see as SANDBOX_NAME
+    #[arg(long, default_value = "sandbox")]
+    name: String,
+}
+
+pub fn run(arguments: Arguments) -> Result<(), CliError> {
+    let Arguments { listen, password_file, namespace: namespaces, name } = arguments;
+    let password = match &password_file {
+        Some(path) => config::read_password(&path.to_string_lossy(), std::fs::File::open(path))?,
+        None => Secret::new(&tools::new_password()?),
+    };
+    process::block_on(async {
+        let mut signals = Signals::of_a_terminal()?;
+        let options = Options { name, listen, password: password.clone(), namespaces };
+        let sandbox = Sandbox::start(options).await?;
+        if password_file.is_none() {
+            print(&format!("password: {}", password.expose()))?;
+        }
+        print(&format!("listening on http://{}", sandbox.address()))?;
+        signals.next().await;
+        sandbox.shut_down().await;
+        Ok(())
+    })
+}

@@ -1,0 +1,157 @@
+//! `serve`: the federator.
+
+use std::net::{Ipv4Addr, SocketAddr};
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::builder::BoolishValueParser;
+use tracing::level_filters::LevelFilter;
+
+use super::process::{self, Signals};
+use super::{CliError, print};
+use crate::config::{self, DropIn};
+use crate::control::{Mode, Settings};
+use crate::server::{Identity, Options, Server, Source};
+use crate::telemetry::{Traces, logs};
+
+pub const LISTEN: SocketAddr = SocketAddr::new(std::net::IpAddr::V4(Ipv4Addr::LOCALHOST), 8080);
+pub const HEADER_TIMEOUT: Duration = Duration::from_secs(10);
+pub const MAX_CONNECTIONS: NonZeroUsize = NonZeroUsize::new(50_000).unwrap();
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// The routing file. Without one, faas-federation's environment variables are read
+    #[arg(long, value_name = "FILE", env = "FAAS_FEDERATED_CONFIG")]
+    config: Option<PathBuf>,
+    /// Where clients connect [default: 127.0.0.1:8080]
+    #[arg(long, value_name = "ADDRESS", env = "FAAS_FEDERATED_LISTEN", value_parser = address)]
+    listen: Option<SocketAddr>,
+    /// Where /metrics, /readyz and /healthz are served
+    #[arg(long, value_name = "ADDRESS", env = "FAAS_FEDERATED_ADMIN_LISTEN")]
+    #[arg(default_value = "127.0.0.1:8082", value_parser = address)]
+    admin_listen: SocketAddr,
+    /// Threads for calls [default: the CPUs that it may use]
+    #[arg(long, value_name = "N", env = "FAAS_FEDERATED_WORKERS")]
+    #[arg(value_parser = clap::value_parser!(u16).range(1..=1024))]
+    workers: Option<u16>,
+    /// The shape of /system/info [default: gateway]
+    #[arg(long, env = "FAAS_FEDERATED_MODE")]
+    mode: Option<Mode>,
+    /// Prefer the backends that have this label; may be repeated
+    #[arg(long, value_name = "LABEL=VALUE", env = "FAAS_FEDERATED_NEAR")]
+    #[arg(value_delimiter = ',', value_parser = super::pair)]
+    near: Vec<(String, String)>,
+    /// Serve TLS with this PEM certificate chain
+    #[arg(long, value_name = "FILE", env = "FAAS_FEDERATED_TLS_CERT", requires = "tls_key")]
+    tls_cert: Option<PathBuf>,
+    /// The certificate's PEM private key
+    #[arg(long, value_name = "FILE", env = "FAAS_FEDERATED_TLS_KEY", requires = "tls_cert")]
+    tls_key: Option<PathBuf>,
+    /// How long a client may take to send a request's head [default: 10s]
+    #[arg(long, value_name = "TIME", env = "FAAS_FEDERATED_HEADER_TIMEOUT", value_parser = time)]
+    header_timeout: Option<Duration>,
+    /// Past this many client connections, further ones wait
+    #[arg(long, value_name = "N", env = "FAAS_FEDERATED_MAX_CONNECTIONS")]
+    #[arg(default_value_t = MAX_CONNECTIONS)]
+    max_connections: NonZeroUsize,
+    /// After SIGTERM, how long to go on taking calls while /readyz fails
+    #[arg(long, value_name = "TIME", env = "FAAS_FEDERATED_SHUTDOWN_DELAY")]
+    #[arg(default_value = "0s", value_parser = time)]
+    shutdown_delay: Duration,
+    /// After that, how long the calls in flight get to finish
+    #[arg(long, value_name = "TIME", env = "FAAS_FEDERATED_SHUTDOWN_TIMEOUT")]
+    #[arg(default_value = "30s", value_parser = time)]
+    shutdown_timeout: Duration,
+    /// [default: text]
+    #[arg(long, value_name = "FORMAT", env = "FAAS_FEDERATED_LOG_FORMAT")]
+    log_format: Option<logs::Format>,
+    /// error, warn, info or debug [default: info]
+    #[arg(long, value_name = "LEVEL", env = "FAAS_FEDERATED_LOG_LEVEL")]
+    log_level: Option<LevelFilter>,
+    /// Log a line for each call
+    #[arg(long, env = "FAAS_FEDERATED_ACCESS_LOG", value_parser = BoolishValueParser::new())]
+    access_log: bool,
+    /// Send traces to this collector, by OTLP over HTTP
+    #[arg(long, value_name = "URL", env = "FAAS_FEDERATED_OTLP_ENDPOINT", hide_env_values = true)]
+    otlp_endpoint: Option<url::Url>,
+}
+
+pub fn run(mut arguments: Arguments) -> Result<(), CliError> {
+    let source = match arguments.config.take() {
+        Some(path) => Source::File(path),
+        None => {
+            let drop_in = config::from_environment(|name| std::env::var(name).ok())?;
+            arguments.stand_in(drop_in.ok_or(CliError::NoConfig)?)
+        }
+    };
+    let level = arguments.log_level.unwrap_or(LevelFilter::INFO);
+    logs::init(arguments.log_format.unwrap_or_default(), level);
+    process::raise_descriptor_limit();
+    // The trace exporter's client takes the process's default.
+    let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
+    let traces = arguments.otlp_endpoint.as_ref().map(Traces::start).transpose()?;
+
+    let (delay, limit) = (arguments.shutdown_delay, arguments.shutdown_timeout);
+    let options = arguments.into_options(traces.clone());
+    process::block_on(async {
+        let mut signals = Signals::of_a_service()?;
+        let server = Server::start(source, options)?;
+        print(&format!("listening on {}\nadmin on {}", server.url, server.admin_url))?;
+        signals.next().await;
+        tracing::info!("shutting down; a second signal ends the process at once");
+        tokio::select! {
+            () = server.shut_down(delay, limit) => {}
+            () = signals.next() => {}
+        }
+        Ok(())
+    })?;
+    traces.inspect(Traces::flush);
+    Ok(())
+}
+
+impl Arguments {
+    /// Takes faas-federation's place: its settings fill in for the flags that were not given.
+    fn stand_in(&mut self, drop_in: DropIn) -> Source {
+        self.listen.get_or_insert((Ipv4Addr::UNSPECIFIED, drop_in.port).into());
+        self.mode.get_or_insert(Mode::Provider);
+        self.header_timeout.get_or_insert(drop_in.read_timeout);
+        self.log_format = self.log_format.or(drop_in.json_logs.then_some(logs::Format::Json));
+        self.log_level = self.log_level.or(drop_in.log_level.and_then(|name| name.parse().ok()));
+        Source::Fixed(Box::new(drop_in.config))
+    }
+
+    fn into_options(self, traces: Option<Traces>) -> Options {
+        let workers = self.workers.and_then(|count| NonZeroUsize::new(count.into()));
+        // This heeds a container's CPU limit, and the process's affinity.
+        let allowed = std::thread::available_parallelism().ok();
+        let identity = self.tls_cert.zip(self.tls_key);
+        Options {
+            listen: self.listen.unwrap_or(LISTEN),
+            admin_listen: self.admin_listen,
+            workers: workers.or(allowed).unwrap_or(NonZeroUsize::MIN),
+            control: Settings { mode: self.mode.unwrap_or(Mode::Gateway), near: self.near },
+            identity: identity.map(|(certificate, key)| Identity { certificate, key }),
+            traces,
+            logs_access: self.access_log,
+            header_timeout: self.header_timeout.unwrap_or(HEADER_TIMEOUT),
+            max_connections: self.max_connections,
+        }
+    }
+}
+
+/// Also `:8080` and `localhost:8080`, as Go programs take them.
+pub fn address(text: &str) -> Result<SocketAddr, &'static str> {
+    let parsed = match text.rsplit_once(':') {
+        Some(("", port)) => format!("0.0.0.0:{port}").parse(),
+        Some(("localhost", port)) => format!("127.0.0.1:{port}").parse(),
+        _ => text.parse(),
+    };
+    parsed.map_err(|_| "write it as IP:PORT, such as 127.0.0.1:8080")
+}
+
+fn time(text: &str) -> Result<Duration, &'static str> {
+    const LONGEST: Duration = Duration::from_secs(365 * 24 * 60 * 60);
+    let parsed = text.parse().map(Duration::from_secs).or_else(|_| humantime::parse_duration(text));
+    parsed.ok().filter(|time| *time <= LONGEST).ok_or("write it as 500ms, 30s or 5m")
+}

@@ -1,0 +1,41 @@
+//! The small commands that need no network.
+
+use std::io::{self, IsTerminal, Write};
+use std::path::Path;
+
+use super::{CliError, print};
+use crate::config;
+use crate::control::login;
+
+pub fn check(file: &Path) -> Result<(), CliError> {
+    let config = config::load(file)?;
+    for warning in &config.warnings {
+        writeln!(io::stderr(), "warning: {warning}").map_err(CliError::Output)?;
+    }
+    let (backends, routes, hash) = (config.backends.len(), config.routes.len(), &config.hash);
+    print(&format!(
+        "{} is valid: backends {backends}, routes {routes}, hash {hash}",
+        file.display()
+    ))
+}
+
+/// 256 random bits, as hex.
+pub fn new_key() -> Result<String, CliError> {
+    let mut bytes = [0; 32];
+    aws_lc_rs::rand::fill(&mut bytes).map_err(|_| CliError::Random)?;
+    Ok(data_encoding::HEXLOWER.encode(&bytes))
+}
+
+/// Short enough to type.
+pub fn new_password() -> Result<String, CliError> {
+    Ok(new_key()?.chars().take(24).collect())
+}
+
+pub fn hash_password() -> Result<(), CliError> {
+    if io::stdin().is_terminal() {
+        let prompt = "Type the password, which is shown, then Enter and Ctrl-D.";
+        writeln!(io::stderr(), "{prompt}").map_err(CliError::Output)?;
+    }
+    let password = config::read_password("standard input", Ok(io::stdin()))?;
+    print(&login::hash_password(password.expose())?)
+}

@@ -1,0 +1,158 @@
+//! A function's logs, merged from its copies.
+
+mod lines;
+mod window;
+
+use std::convert::Infallible;
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::body::Body;
+use bytes::Bytes;
+use futures_util::stream::{self, BoxStream, SelectAll};
+use futures_util::{StreamExt, TryFutureExt, TryStreamExt};
+use http::header::CONTENT_TYPE;
+use jiff::Timestamp;
+use tokio::sync::mpsc;
+use tokio::time::{Instant, timeout_at};
+
+use self::lines::Splitter;
+use self::window::Window;
+use super::functions::find;
+use super::{Answer, ApiError, Asked, naming};
+use crate::backend::BackendError;
+use crate::config::BackendName;
+use crate::control::Control;
+use crate::control::write::Failures;
+use crate::inventory::View;
+use crate::model::Copy;
+use crate::openfaas::{FunctionId, LogLine, header};
+
+/// A follower's first lines are sorted, until the backends have been quiet for this long.
+const QUIET: Duration = Duration::from_millis(200);
+/// The newest revisions' copies, where there are more.
+const MAX_SOURCES: usize = 64;
+
+/// Each event names its backend.
+type Events = SelectAll<BoxStream<'static, (BackendName, Result<LogLine, BackendError>)>>;
+
+struct Query {
+    /// Unlimited if `None`.
+    tail: Option<usize>,
+    since: Option<Timestamp>,
+    follows: bool,
+}
+
+impl Control {
+    pub(super) async fn logs(&self, asked: &Asked) -> Answer {
+        let name = asked.parameter("name")?;
+        let name = name.ok_or_else(|| ApiError::Invalid("the query gives no `name`".to_owned()))?;
+        let (id, query) = (asked.function(name, "")?.id, Query::of(asked)?);
+        let view = self.knowing(asked, &id).await;
+        let found = find(asked, &view, &id)?;
+        let copies: Vec<&Arc<Copy>> = match found.revision {
+            Some(_) => found.leader().into_iter().flat_map(|one| one.own_copies()).collect(),
+            None => found.function.copies().collect(),
+        };
+        let copies = copies.into_iter().filter(|copy| asked.sees(copy.backend()));
+        let copies: Vec<&Arc<Copy>> = copies.take(MAX_SOURCES).collect();
+        let place =
+            self.capacity.log_streams.clone().try_acquire_owned().map_err(|_| ApiError::Busy)?;
+
+        let mut events: Events =
+            copies.iter().map(|copy| source(&view, copy, &query, &id)).collect();
+        let (window, failures) = first_lines(&mut events, &query, &view).await;
+        let failed = failures.backends();
+        if window.is_empty() && copies.iter().all(|copy| failed.contains(copy.backend())) {
+            return Err(failures.into());
+        }
+        let away = failures.errors().filter(|(_, error)| error.is_outage());
+        let silent: Vec<BackendName> = away.map(|(name, _)| name.clone()).collect();
+
+        // A task feeds the answer, so that decoding stays off the workers.
+        let (sender, mut receiver) = mpsc::channel::<Bytes>(16);
+        let live = events.filter_map(async |(_, line)| line.ok());
+        let live = live.take(if query.follows { usize::MAX } else { 0 });
+        let mut lines = Box::pin(stream::iter(window.into_sorted()).chain(live));
+        tokio::spawn(self.closing.clone().run_until_cancelled_owned(async move {
+            while let Some(line) = tokio::select! {
+                line = lines.next() => line,
+                () = sender.closed() => None,
+            } {
+                let mut text = serde_json::to_vec(&line).unwrap_or_default();
+                text.push(b'\n');
+                let _ = sender.send(text.into()).await;
+            }
+            drop(place);
+        }));
+        let body = stream::poll_fn(move |context| receiver.poll_recv(context));
+        let body = Body::from_stream(body.map(Ok::<_, Infallible>));
+        naming(&header::UNREACHABLE, &silent, ([(CONTENT_TYPE, "application/x-ndjson")], body))
+    }
+}
+
+impl Query {
+    fn of(asked: &Asked) -> Result<Self, ApiError> {
+        let tail: Option<i64> = asked.parsed("tail", "a number")?;
+        let follow = asked.parameter("follow")?.map(str::to_ascii_lowercase);
+        Ok(Self {
+            tail: tail.and_then(|tail| tail.try_into().ok()).filter(|tail| *tail > 0),
+            since: asked.parsed("since", "a time such as 2026-01-31T12:00:00Z")?,
+            follows: matches!(follow.as_deref(), Some("true" | "t" | "1")),
+        })
+    }
+
+    /// Every value is safe in a query as it is.
+    fn for_copy(&self, copy: &Copy) -> String {
+        let tail = self.tail.map(|tail| format!("&tail={tail}")).unwrap_or_default();
+        let since = self.since.map(|since| format!("&since={since}")).unwrap_or_default();
+        format!("name={}&follow={}{tail}{since}", copy.name, self.follows)
+    }
+}
+
+/// One copy's lines, under the public names.
+fn source(
+    view: &View,
+    copy: &Copy,
+    query: &Query,
+    id: &FunctionId,
+) -> BoxStream<'static, (BackendName, Result<LogLine, BackendError>)> {
+    let (backend, id, query) = (copy.backend().clone(), id.clone(), query.for_copy(copy));
+    let reach =
+        view.locate(&backend, &id.namespace).and_then(|at| Ok((view.client(&backend)?, at)));
+    let opening = async move {
+        let (client, at) = reach?;
+        client.logs(&at, &query).await.map_err(|error| error.in_public_terms(&at))
+    };
+    // The newline at the end completes a last line that has none.
+    let bytes = opening.try_flatten_stream().chain(stream::iter([Ok(Bytes::from_static(b"\n"))]));
+    let mut splitter = Splitter::default();
+    let lines =
+        bytes.map_ok(move |bytes| stream::iter(splitter.feed(&bytes)).map(Ok)).try_flatten();
+    let public = lines.map_ok(move |line| LogLine {
+        name: id.name.to_string(),
+        namespace: id.namespace.to_string(),
+        ..line
+    });
+    public.map(move |line| (backend.clone(), line)).boxed()
+}
+
+/// What the backends have already logged. Without `follow`, that is everything.
+async fn first_lines(events: &mut Events, query: &Query, view: &View) -> (Window, Failures) {
+    let timeouts = view.config().timeouts;
+    let deadline = Instant::now() + if query.follows { timeouts.list } else { timeouts.control };
+    let (mut window, mut failures) = (Window::new(query.tail), Failures::default());
+    let mut until = deadline;
+    while let Ok(Some((backend, line))) = timeout_at(until, events.next()).await {
+        match line {
+            Ok(line) => window.add(line),
+            Err(error) => failures.failed(&backend, error),
+        }
+        if Instant::now() >= deadline {
+            break;
+        } else if query.follows && !window.is_empty() {
+            until = deadline.min(Instant::now() + QUIET);
+        }
+    }
+    (window, failures)
+}

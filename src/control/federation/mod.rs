@@ -1,0 +1,7 @@
+//! What `/system/federation/` answers, within the user's grant.
+
+mod copies;
+mod explain;
+mod plan;
+mod revisions;
+mod status;

@@ -1,0 +1,67 @@
+//! The little that a federator remembers of recent events. Losing it loses no function.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use tokio::time::Instant;
+
+use crate::inventory::View;
+use crate::model::Generation;
+use crate::openfaas::FunctionId;
+
+pub struct Memory {
+    started: Instant,
+    /// When each function last showed drift that some federator may write for.
+    drifted: Mutex<BTreeMap<FunctionId, Instant>>,
+    /// Without a key: the deploys that this process took, whose moves it may finish.
+    own: Mutex<BTreeMap<FunctionId, (Vec<Generation>, Instant)>>,
+}
+
+impl Memory {
+    pub fn new() -> Self {
+        Self { started: Instant::now(), drifted: Mutex::default(), own: Mutex::default() }
+    }
+
+    pub fn saw_drift(&self, id: &FunctionId) {
+        self.drifted.lock().insert(id.clone(), Instant::now());
+    }
+
+    /// Whether a background write of this function may be under way somewhere.
+    pub fn may_race(&self, view: &View, id: &FunctionId) -> bool {
+        let is_recent = |at: Instant| at.elapsed() < recently(view);
+        let mut sites = view.snapshot.sites.iter().filter(|site| site.may_serve(&id.namespace));
+        is_recent(self.started)
+            || self.drifted.lock().get(id).copied().is_some_and(is_recent)
+            || sites.any(|site| {
+                site.silence_in(&id.namespace).is_some() || site.last_silent.is_some_and(is_recent)
+            })
+    }
+
+    pub fn deployed(&self, view: &View, id: &FunctionId, generation: Generation) {
+        let revisions = || view.snapshot.entry(id).into_iter().flat_map(|known| &known.revisions);
+        let mut generations = self.own(id);
+        generations.retain(|own| revisions().any(|revision| revision.generation() == *own));
+        generations.push(generation);
+        self.own.lock().insert(id.clone(), (generations, Instant::now()));
+    }
+
+    pub fn own(&self, id: &FunctionId) -> Vec<Generation> {
+        self.own.lock().get(id).map(|(generations, _)| generations.clone()).unwrap_or_default()
+    }
+
+    pub fn forget_the_settled(&self, view: &View) {
+        let snapshot = &view.snapshot;
+        self.drifted.lock().retain(|_, at| at.elapsed() < recently(view));
+        self.own.lock().retain(|id, (_, at)| {
+            let may_be_unseen = || snapshot.sites.silent_in(&id.namespace).next().is_some();
+            at.elapsed() < recently(view)
+                || snapshot.unsettled.contains(id)
+                || snapshot.entry(id).is_some() && may_be_unseen()
+        });
+    }
+}
+
+fn recently(view: &View) -> Duration {
+    view.config().sync.interval * 2
+}

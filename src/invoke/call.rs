@@ -1,0 +1,136 @@
+//! One invocation: what the caller asked for, and the request that each attempt sends.
+
+use http::header::{HOST, TRANSFER_ENCODING};
+use http::request::Parts;
+use http::{HeaderMap, HeaderValue, Method, Request, Uri};
+use hyper::body::Incoming;
+use hyper::upgrade::OnUpgrade;
+
+use super::failure::Failure;
+use super::upload::{Source, Upload};
+use super::{Invoker, Peer, headers};
+use crate::backend::Backend;
+use crate::config::Config;
+use crate::model::Copy;
+use crate::openfaas::header;
+use crate::openfaas::path::{self, CallPath};
+
+/// A call that has passed this many federators is taken to be going round.
+const MAX_HOPS: u8 = 8;
+const HOP_COUNTS: [&str; MAX_HOPS as usize] = ["1", "2", "3", "4", "5", "6", "7", "8"];
+
+pub struct Call<'a> {
+    pub head: &'a Parts,
+    pub path: CallPath<'a>,
+    /// As backends get them, but for `Host`.
+    pub headers: HeaderMap,
+    pub body: Source,
+    /// Set if the caller asks for a WebSocket.
+    pub upgrade: Option<OnUpgrade>,
+    pin: Option<HeaderValue>,
+    revision: Option<HeaderValue>,
+}
+
+pub fn is_invocation(path: &str) -> bool {
+    CallPath::parse(path).is_some()
+}
+
+/// The path that a request stands for, if its host is one of `domains`.
+pub fn mapped_path<B>(config: &Config, request: &Request<B>) -> Option<String> {
+    if config.domains.is_empty() {
+        return None;
+    }
+    let in_header = || request.headers().get(HOST)?.to_str().ok()?.split(':').next();
+    let host = request.uri().host().or_else(in_header)?.trim_end_matches('.');
+    let base = config.domains.get(&host.to_ascii_lowercase())?;
+    Some(format!("{base}{}", request.uri().path()))
+}
+
+impl<'a> Call<'a> {
+    pub fn new(
+        invoker: &Invoker,
+        head: &'a Parts,
+        full_path: &'a str,
+        mut headers: HeaderMap,
+        upgrade: Option<OnUpgrade>,
+        body: Incoming,
+        peer: &Peer,
+    ) -> Result<Self, Failure> {
+        let is_plain = head.method != Method::CONNECT && head.uri.path().starts_with('/');
+        let path = CallPath::parse(full_path).filter(|_| is_plain);
+        let path = path.ok_or(Failure::BadRequest("a function is called with a path"))?;
+        if path::has_dot_segment(full_path) {
+            return Err(Failure::BadRequest("a path may have no `.` or `..` segment"));
+        }
+
+        let (mut pin, mut revision, mut hops) = (None, None, 0);
+        if headers.keys().any(|name| name.as_str().starts_with(header::PREFIX)) {
+            // Removed, so that a function which passes its headers on does not pin its own calls.
+            let mut take = |name| headers.remove(name).filter(|value| !value.is_empty());
+            (pin, revision) = (take(&header::BACKEND), take(&header::REVISION));
+            hops = take(&header::HOPS).and_then(|hops| text(&hops).parse().ok()).unwrap_or(0);
+        }
+        let hops = HOP_COUNTS.get(hops).ok_or(Failure::Loop(MAX_HOPS))?;
+
+        let upgrade = upgrade.filter(|_| headers::asks_for_websocket(&headers));
+        let body = Source::new(body, &invoker.replay_memory);
+        headers::forward(&mut headers, head, peer);
+        headers.insert(&header::HOPS, HeaderValue::from_static(hops));
+        if upgrade.is_some() {
+            headers::keep_websocket(&mut headers);
+        }
+        if body.has_unknown_length() {
+            // Without it, hyper would drop the body of a GET that came by HTTP/2.
+            headers.entry(TRANSFER_ENCODING).or_insert(HeaderValue::from_static("chunked"));
+        }
+        Ok(Self { head, path, headers, body, upgrade, pin, revision })
+    }
+
+    /// The only backend that the caller wants.
+    pub fn pin(&self) -> Option<&str> {
+        self.pin.as_ref().map(text)
+    }
+
+    /// The revision that a header asks for.
+    pub fn revision(&self) -> Option<&str> {
+        self.revision.as_ref().map(text)
+    }
+
+    /// Where a backend serves a copy.
+    pub fn base_on(&self, backend: &Backend, copy: &Copy) -> String {
+        const ROOM: usize = 96;
+        let route = if self.path.is_async { "/async-function/" } else { "/function/" };
+        let mut base = String::with_capacity(ROOM);
+        base.extend([&*backend.prefix, route, &copy.name]);
+        base.extend(copy.location.own_namespace.iter().flat_map(|own| [".", &**own]));
+        base
+    }
+
+    /// The part of the caller's own path that named the function.
+    pub fn own_base(&self) -> &str {
+        self.head.uri.path().strip_suffix(self.path.suffix).unwrap_or_default()
+    }
+
+    pub fn request_to(
+        &self,
+        backend: &Backend,
+        copy: &Copy,
+        body: Upload,
+    ) -> Result<Request<Upload>, Failure> {
+        let mut target = self.base_on(backend, copy);
+        target.push_str(self.path.suffix);
+        target.extend(self.head.uri.query().iter().flat_map(|query| ["?", query]));
+        let mut request = Request::new(body);
+        *request.uri_mut() =
+            Uri::try_from(target).map_err(|_| Failure::BadRequest("the URL is too long"))?;
+        *request.method_mut() = self.head.method.clone();
+        *request.headers_mut() = self.headers.clone();
+        request.headers_mut().insert(HOST, backend.host_header.clone());
+        Ok(request)
+    }
+}
+
+/// A value that is not text matches no name.
+fn text(value: &HeaderValue) -> &str {
+    value.to_str().map_or("\u{FFFD}", str::trim)
+}

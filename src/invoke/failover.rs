@@ -1,0 +1,220 @@
+//! Takes a call from copy to copy, until one answers or none may be tried.
+
+use std::rc::Rc;
+
+use http::{Response, StatusCode};
+use rustix::io::Errno;
+use tokio::time::Instant;
+
+use super::attempt::{Attempt, Ending};
+use super::call::Call;
+use super::failure::Failure;
+use super::misses::{Miss, Misses};
+use super::record::Record;
+use super::{Invoker, Local, Relay};
+use crate::backend::Outcome;
+use crate::config::Strategy;
+use crate::inventory::View;
+use crate::model::{Readiness, Revision, Split, Target};
+use crate::openfaas::answer::Obstacle;
+use crate::openfaas::{header, name};
+use crate::policy::choose::{self, Tier, Wish};
+use crate::policy::listed;
+use crate::policy::repeat::{self, Doubt};
+use crate::policy::resolve::{self, Unknown};
+
+type Answer = Result<Response<Relay>, Failure>;
+
+impl Invoker {
+    pub(super) async fn forward(
+        &self,
+        mut local: Rc<Local>,
+        call: &mut Call<'_>,
+        record: &mut Record<'_>,
+    ) -> Answer {
+        self.repeats.earn();
+        let mut misses = Misses::default();
+        let mut has_looked_up = false;
+        loop {
+            let (failure, may_be_stale) = match self.revision(&local.view, call, record) {
+                Ok(revision) => {
+                    record.reaches(revision);
+                    match self.try_copies(&local, revision, call, record, &mut misses).await {
+                        Some(answer) => return answer,
+                        None => (misses.failure(revision, call), misses.suggest_stale_view()),
+                    }
+                }
+                Err(unknown) => (unknown.into(), name::is_routable(call.path.name)),
+            };
+            if has_looked_up || !may_be_stale || !call.body.can_replay() {
+                return Err(unless_unread(&local.view, call, failure));
+            }
+            let namespaces = resolve::readings(&local.view.snapshot, call.path.name);
+            Box::pin(self.shared.inventory.look_up(namespaces.map(|(namespace, _)| namespace)))
+                .await;
+            (local, has_looked_up) = (self.local(), true);
+        }
+    }
+
+    /// A call that has been given a revision keeps it, as long as its URL reaches that one.
+    fn revision<'v>(
+        &self,
+        view: &'v View,
+        call: &Call<'_>,
+        record: &Record<'_>,
+    ) -> Result<&'v Revision, Unknown> {
+        let (function, split): (_, &Split) =
+            resolve::resolve(&view.snapshot, &call.path, call.revision())?;
+        let chosen = record.revision().and_then(|key| {
+            let mut reached = split.iter().filter_map(|(at, _)| function.revisions.get(*at));
+            reached.find(|revision| revision.routing.key == key)
+        });
+        chosen
+            .or_else(|| resolve::draw(function, split, &mut self.random.borrow_mut()))
+            .ok_or_else(|| Unknown::Function(name::quoted(call.path.name)))
+    }
+
+    /// `None` if no copy answered. `misses` then says why.
+    async fn try_copies(
+        &self,
+        local: &Local,
+        revision: &Revision,
+        call: &mut Call<'_>,
+        record: &mut Record<'_>,
+        misses: &mut Misses,
+    ) -> Option<Answer> {
+        let view = &*local.view;
+        let config = view.config();
+        let mut now = if misses.is_empty() { record.started } else { Instant::now() };
+        let wish =
+            Wish { pin: call.pin(), needs_queue: call.path.is_async, near: &self.shared.near };
+        let condition = |target: &Target| view.condition(revision, target, now);
+        let order =
+            choose::order(&view.snapshot, revision, wish, condition, &mut self.random.borrow_mut());
+        if let Some(cold) = order.wake {
+            self.shared.waker.wake(&cold.copy);
+        }
+
+        // The platform's own error is the best answer there is, if a repeat fares no better.
+        let mut doubtful: Option<Response<Relay>> = None;
+        for (target, tier) in order.tries {
+            let copy = &*target.copy;
+            // A caller who is told at once that all is full can do better than wait for these.
+            if tier >= Tier::Starting && misses.any_full() || misses.has_tried(copy) {
+                continue;
+            }
+            let (pool, settings) =
+                local.pools.get(target.position).zip(config.backends.get(target.position))?;
+            let Some(body) = call.body.upload() else { break };
+            if let Some((from, reason)) = misses.take_failover() {
+                record.failover(from, reason);
+                now = Instant::now();
+            }
+            let Some(lease) = pool.lease(settings.max_inflight) else {
+                misses.add(copy, Miss::AtLimit);
+                continue;
+            };
+            let has_gateway = view.snapshot.sites.has_gateway(&settings.name);
+            if !has_gateway && tier != Tier::Ejected && copy.readiness() != Readiness::Ready {
+                Box::pin(self.shared.waker.await_awake(&target.copy)).await;
+                now = Instant::now();
+            }
+
+            let backend = &*pool.backend;
+            let limit = config.timeouts.invoke;
+            let attempt = Attempt { backend, copy, has_gateway, started: now, limit };
+            let ending = match attempt.run(self, call, lease, body).await {
+                Ok(ending) => ending,
+                Err(failure) => return Some(Err(failure)),
+            };
+            record.attempted(&backend.name, self.learn(view, revision, &attempt, &ending));
+            let labelled = |mut response: Response<Relay>| {
+                let headers = response.headers_mut();
+                headers.insert(&header::BACKEND, backend.name_header.clone());
+                if let Some(tag) = &revision.routing.tag_header {
+                    headers.insert(&header::REVISION, tag.clone());
+                }
+                response
+            };
+            let (miss, doubt) = match ending {
+                Ending::Answered(response) => return Some(Ok(labelled(response))),
+                Ending::TimedOut => {
+                    return Some(Err(Failure::Deadline { backend: backend.name.clone(), limit }));
+                }
+                Ending::MayHaveRun(response) => {
+                    let miss = Miss::Broke(format!("it answered {}", response.status().as_u16()));
+                    doubtful = Some(labelled(response));
+                    (miss, Some(Doubt::PlatformError))
+                }
+                Ending::Broke(cause) => {
+                    (Miss::Broke(format!("the connection broke: {cause}")), Some(Doubt::NoAnswer))
+                }
+                Ending::DidNotRun(obstacle) => (Miss::Refused(obstacle), None),
+                Ending::NeverSent(error) => (Miss::NoConnection(error), None),
+            };
+            misses.add(copy, miss);
+            let may_repeat = |doubt| {
+                repeat::is_safe(doubt, &call.head.method, revision.routing.idempotent)
+                    && self.repeats.spend()
+            };
+            if !doubt.is_none_or(may_repeat) {
+                break;
+            }
+        }
+        doubtful.map(Ok)
+    }
+
+    /// Updates the backend's health and counts. Returns when the attempt ended.
+    fn learn(
+        &self,
+        view: &View,
+        revision: &Revision,
+        attempt: &Attempt<'_>,
+        ending: &Ending,
+    ) -> Instant {
+        let (now, beat, backend) = (Instant::now(), view.config().sync.beat(), attempt.backend);
+        let took = now.saturating_duration_since(attempt.started);
+        let outcome = match ending {
+            Ending::Answered(response) => Some(match response.status() {
+                StatusCode::TOO_MANY_REQUESTS => Outcome::Refused,
+                status if status.is_server_error() => Outcome::Refused,
+                status if status.is_client_error() => Outcome::Rejected,
+                _ => Outcome::Served(took),
+            }),
+            Ending::DidNotRun(Obstacle::Full) | Ending::TimedOut => Some(Outcome::Refused),
+            Ending::DidNotRun(Obstacle::NoQueue) => None,
+            Ending::DidNotRun(Obstacle::Unavailable) => {
+                self.shared.inventory.suspect(&attempt.copy.location.namespace);
+                Some(Outcome::Failed)
+            }
+            Ending::MayHaveRun(_) | Ending::Broke(_) => Some(Outcome::Failed),
+            Ending::NeverSent(error) => {
+                // Our own lack of descriptors says nothing of the backend.
+                if !matches!(Errno::from_io_error(error), Some(Errno::MFILE | Errno::NFILE)) {
+                    backend.health.fail(&format_args!("cannot connect: {error}"), now, beat);
+                }
+                None
+            }
+        };
+        if let Some(outcome) = outcome {
+            let needs_speed = revision.routing.strategy == Strategy::Fastest;
+            backend.health.observe(revision.routing.key, outcome, needs_speed, now, beat);
+        }
+        let is_good =
+            matches!(ending, Ending::Answered(response) if !response.status().is_server_error());
+        self.shard.attempt(&backend.name, !is_good, took);
+        now
+    }
+}
+
+/// "Not found" is only true once every backend that could hold the function has been read.
+fn unless_unread(view: &View, call: &Call<'_>, failure: Failure) -> Failure {
+    let is_unknown = matches!(failure, Failure::Unknown(_)) && name::is_routable(call.path.name);
+    let readings = || resolve::readings(&view.snapshot, call.path.name);
+    let sites = view.snapshot.sites.iter().filter(|_| is_unknown);
+    let unread = sites.filter(|site| readings().any(|(namespace, _)| site.is_unread(namespace)));
+    match unread.map(|site| site.name()).collect::<Vec<_>>() {
+        none if none.is_empty() => failure,
+        unread => Failure::Unread { name: name::quoted(call.path.name), backends: listed(unread) },
+    }
+}

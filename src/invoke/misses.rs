@@ -1,0 +1,118 @@
+//! The attempts of one call that brought no answer, and what the caller is told of them.
+
+use std::io;
+use std::sync::Arc;
+
+use super::call::Call;
+use super::failure::Failure;
+use super::upload::MAX_KEPT_BYTES;
+use crate::config::BackendName;
+use crate::model::{Copy, Readiness, Revision};
+use crate::openfaas::answer::Obstacle;
+use crate::openfaas::name;
+use crate::telemetry::Failover;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Miss {
+    #[error("it is at its max_inflight")]
+    AtLimit,
+    #[error("cannot connect: {0}")]
+    NoConnection(io::Error),
+    #[error(transparent)]
+    Refused(Obstacle),
+    /// The function may have run.
+    #[error("{0}")]
+    Broke(String),
+}
+
+#[derive(Default)]
+pub struct Misses {
+    all: Vec<Entry>,
+    /// How many of them have been followed by another try.
+    failed_over: usize,
+}
+
+struct Entry {
+    backend: BackendName,
+    name: Arc<str>,
+    readiness: Readiness,
+    miss: Miss,
+}
+
+impl Misses {
+    pub fn add(&mut self, copy: &Copy, miss: Miss) {
+        let (backend, name) = (copy.backend().clone(), copy.name.clone());
+        self.all.push(Entry { backend, name, readiness: copy.readiness(), miss });
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.all.is_empty()
+    }
+
+    /// A copy that a look-up finds in another state is worth a second try.
+    pub fn has_tried(&self, copy: &Copy) -> bool {
+        self.all.iter().any(|entry| {
+            (&entry.backend, &entry.name, entry.readiness)
+                == (copy.backend(), &copy.name, copy.readiness())
+        })
+    }
+
+    pub fn any_full(&self) -> bool {
+        self.any(Failover::Full)
+    }
+
+    /// Whether the function may have moved or changed since the backends were last read.
+    pub fn suggest_stale_view(&self) -> bool {
+        let is_settled = self.any(Failover::Broken) || self.any_full();
+        !is_settled && (self.is_empty() || self.any(Failover::Unavailable))
+    }
+
+    /// The last miss, once, as the call goes on to another copy.
+    pub fn take_failover(&mut self) -> Option<(&BackendName, Failover)> {
+        let is_new = std::mem::replace(&mut self.failed_over, self.all.len()) < self.all.len();
+        self.all.last().filter(|_| is_new).map(|entry| (&entry.backend, entry.miss.reason()))
+    }
+
+    pub fn failure(&self, revision: &Revision, call: &Call<'_>) -> Failure {
+        let function = revision.subject.id.clone();
+        let line = |entry: &Entry| format!("\n{}: {}", entry.backend, entry.miss);
+        let mut lines: String = self.all.iter().map(line).collect();
+        if !call.body.can_replay() {
+            let limit = MAX_KEPT_BYTES >> 20;
+            lines += &format!("\nIts body was not kept for another try. The limit is {limit} MiB.");
+        }
+        let is_on = |pin: &&str| {
+            revision.serving().any(|target| target.copy.backend().eq_ignore_ascii_case(pin))
+        };
+        let lacks_queues = call.path.is_async
+            && revision.serving().next().is_some()
+            && self.all.iter().all(|entry| entry.miss.reason() == Failover::NoQueue);
+        if self.any(Failover::Broken) {
+            Failure::Broken { function, lines }
+        } else if self.any_full() {
+            Failure::Full { function, lines }
+        } else if let Some(pin) = call.pin().filter(|pin| !is_on(pin)) {
+            Failure::NotPinned { function, pin: name::quoted(pin) }
+        } else if lacks_queues {
+            Failure::NoQueue { function }
+        } else {
+            Failure::Unreachable { function, lines }
+        }
+    }
+
+    fn any(&self, reason: Failover) -> bool {
+        self.all.iter().any(|entry| entry.miss.reason() == reason)
+    }
+}
+
+impl Miss {
+    fn reason(&self) -> Failover {
+        match self {
+            Self::AtLimit | Self::Refused(Obstacle::Full) => Failover::Full,
+            Self::NoConnection(_) => Failover::Connect,
+            Self::Refused(Obstacle::Unavailable) => Failover::Unavailable,
+            Self::Refused(Obstacle::NoQueue) => Failover::NoQueue,
+            Self::Broke(_) => Failover::Broken,
+        }
+    }
+}

@@ -1,0 +1,125 @@
+//! Counts, logs and traces one call, even if its caller hangs up.
+
+use std::sync::Arc;
+
+use http::{HeaderMap, HeaderValue, Method, StatusCode};
+use tokio::time::Instant;
+
+use super::{Invoker, Peer};
+use crate::config::BackendName;
+use crate::model::Revision;
+use crate::openfaas::header;
+use crate::telemetry::{CallSpan, Failover, logs};
+
+/// What nginx logs for a caller who left before the answer.
+const HUNG_UP: u16 = 499;
+
+pub struct Record<'a> {
+    invoker: &'a Invoker,
+    pub started: Instant,
+    /// When the last attempt ended, which saves reading the clock again.
+    ended: Option<Instant>,
+    revision: Option<u64>,
+    status: u16,
+    /// Only for the access log and traces.
+    detail: Option<Box<Detail>>,
+}
+
+struct Detail {
+    method: Method,
+    /// Without the query, which may hold secrets.
+    path: String,
+    peer: HeaderValue,
+    call_id: Option<HeaderValue>,
+    function: Option<String>,
+    tag: Option<Arc<str>>,
+    backend: Option<BackendName>,
+    span: Option<CallSpan>,
+}
+
+impl<'a> Record<'a> {
+    pub fn begin(
+        invoker: &'a Invoker,
+        method: &Method,
+        path: &str,
+        headers: &mut HeaderMap,
+        peer: &Peer,
+    ) -> Self {
+        let shared = &invoker.shared;
+        let detail = (shared.logs_access || shared.traces.is_some()).then(|| {
+            Box::new(Detail {
+                method: method.clone(),
+                path: path.to_owned(),
+                peer: peer.address.clone(),
+                call_id: headers.get(&header::CALL_ID).cloned(),
+                function: None,
+                tag: None,
+                backend: None,
+                span: shared.traces.as_ref().map(|traces| traces.begin(method, headers)),
+            })
+        });
+        let started = Instant::now();
+        Self { invoker, started, ended: None, revision: None, status: HUNG_UP, detail }
+    }
+
+    /// The key of the revision that the call was given.
+    pub fn revision(&self) -> Option<u64> {
+        self.revision
+    }
+
+    pub fn reaches(&mut self, revision: &Revision) {
+        self.revision = Some(revision.routing.key);
+        if let Some(detail) = &mut self.detail {
+            detail.function = Some(revision.subject.id.to_string());
+            detail.tag.clone_from(&revision.tag);
+        }
+    }
+
+    pub fn attempted(&mut self, backend: &BackendName, ended: Instant) {
+        self.ended = Some(ended);
+        if let Some(detail) = &mut self.detail {
+            detail.backend = Some(backend.clone());
+        }
+    }
+
+    pub fn failover(&mut self, from: &BackendName, reason: Failover) {
+        self.ended = None;
+        self.invoker.shard.failover(from, reason);
+        if let Some(span) = self.detail.as_ref().and_then(|detail| detail.span.as_ref()) {
+            span.failover(from, reason);
+        }
+    }
+
+    pub fn end(mut self, status: StatusCode) {
+        self.status = status.as_u16();
+    }
+}
+
+impl Drop for Record<'_> {
+    fn drop(&mut self) {
+        let took = self.ended.unwrap_or_else(Instant::now).saturating_duration_since(self.started);
+        if let Some(revision) = self.revision {
+            self.invoker.shard.call(revision, self.status, took);
+        }
+        let Some(detail) = self.detail.take() else { return };
+        let (revision, backend) = (detail.tag.as_deref(), detail.backend.as_deref());
+        if self.invoker.shared.logs_access {
+            tracing::info!(
+                target: logs::ACCESS,
+                method = detail.method.as_str(),
+                path = detail.path,
+                status = self.status,
+                seconds = took.as_secs_f64(),
+                function = detail.function,
+                revision,
+                backend,
+                client = detail.peer.to_str().ok(),
+                call_id = detail.call_id.as_ref().and_then(|id| id.to_str().ok()),
+                "call"
+            );
+        }
+        if let Some(span) = &detail.span {
+            span.end(self.status, detail.function, revision, backend);
+        }
+    }
+}

@@ -1,0 +1,82 @@
+//! Accepts connections on a thread of its own, and gives each to the worker that has the fewest.
+
+use std::io;
+use std::net::SocketAddr;
+use std::num::NonZeroUsize;
+use std::sync::Arc;
+use std::time::Duration;
+
+use socket2::{Domain, Socket, Type};
+use tokio::net::{TcpListener, TcpStream};
+use tokio::sync::Semaphore;
+use tokio_util::sync::CancellationToken;
+
+use super::ServerError;
+use super::worker::Worker;
+
+const BACKLOG: i32 = 4096;
+/// Gives file descriptors time to free up.
+const PAUSE: Duration = Duration::from_millis(50);
+
+pub fn bind(address: SocketAddr) -> Result<(std::net::TcpListener, SocketAddr), ServerError> {
+    let listen = || {
+        let socket = Socket::new(Domain::for_address(address), Type::STREAM, None)?;
+        socket.set_reuse_address(true)?;
+        socket.set_nonblocking(true)?;
+        socket.bind(&address.into())?;
+        socket.listen(BACKLOG)?;
+        let listener = std::net::TcpListener::from(socket);
+        listener.local_addr().map(|bound| (listener, bound))
+    };
+    listen().map_err(|error| ServerError::Listen(address, error))
+}
+
+/// At `max_connections`, further ones wait in the kernel's backlog.
+pub fn start(
+    listener: std::net::TcpListener,
+    workers: Arc<[Worker]>,
+    max_connections: NonZeroUsize,
+    closing: CancellationToken,
+) -> io::Result<()> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let listener = {
+        let _entered = runtime.enter();
+        TcpListener::from_std(listener)
+    };
+    let places = Arc::new(Semaphore::new(max_connections.get().min(Semaphore::MAX_PERMITS)));
+    let accepting = |listener: TcpListener| async move {
+        while let Ok(place) = places.clone().acquire_owned().await {
+            let (stream, peer) = next(&listener).await;
+            let emptiest = workers.iter().min_by_key(|worker| worker.connections());
+            if let (Some(worker), Ok(stream)) = (emptiest, stream.into_std()) {
+                worker.take(stream, peer, place).await;
+            }
+        }
+    };
+    let accepting = match listener {
+        Ok(listener) => closing.run_until_cancelled_owned(accepting(listener)),
+        Err(error) => {
+            runtime.shutdown_background();
+            return Err(error);
+        }
+    };
+    std::thread::Builder::new().name("accept".into()).spawn(move || runtime.block_on(accepting))?;
+    Ok(())
+}
+
+/// Waits out any failure: running out of descriptors must not end the process.
+pub async fn next(listener: &TcpListener) -> (TcpStream, SocketAddr) {
+    let mut has_warned = false;
+    loop {
+        match listener.accept().await {
+            Ok(accepted) => return accepted,
+            Err(error) if error.kind() == io::ErrorKind::ConnectionAborted => {}
+            Err(error) => {
+                if !std::mem::replace(&mut has_warned, true) {
+                    tracing::warn!(%error, "connections cannot be accepted for now");
+                }
+                tokio::time::sleep(PAUSE).await;
+            }
+        }
+    }
+}

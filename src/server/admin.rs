@@ -1,0 +1,81 @@
+//! The admin listener: `/healthz`, `/readyz` and `/metrics`.
+
+use std::convert::Infallible;
+use std::io;
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::response::{IntoResponse, Response};
+use http::StatusCode;
+use http::header::CONTENT_TYPE;
+use hyper::server::conn::http1;
+use hyper::service::service_fn;
+use hyper_util::rt::{TokioIo, TokioTimer};
+use tokio::net::TcpListener;
+use tokio::runtime::Handle;
+use tokio::sync::Semaphore;
+use tokio_util::sync::CancellationToken;
+
+use super::accept;
+use super::worker::Worker;
+use crate::control::Control;
+use crate::telemetry::Scrape;
+
+const MAX_CONNECTIONS: usize = 256;
+
+pub struct Admin {
+    pub control: Arc<Control>,
+    pub workers: Arc<[Worker]>,
+    pub leaving: CancellationToken,
+}
+
+impl Admin {
+    pub fn start(
+        self,
+        listener: std::net::TcpListener,
+        header_timeout: Duration,
+    ) -> io::Result<()> {
+        let (admin, listener) = (Arc::new(self), TcpListener::from_std(listener)?);
+        let places = Arc::new(Semaphore::new(MAX_CONNECTIONS));
+        tokio::spawn(async move {
+            while let Ok(place) = places.clone().acquire_owned().await {
+                let ((stream, _), admin) = (accept::next(&listener).await, admin.clone());
+                let service = service_fn(move |request| {
+                    std::future::ready(Ok::<_, Infallible>(admin.answer(request.uri().path())))
+                });
+                let connection = http1::Builder::new()
+                    .timer(TokioTimer::new())
+                    .header_read_timeout(header_timeout)
+                    .serve_connection(TokioIo::new(stream), service);
+                tokio::spawn(async move { (connection.await, place) });
+            }
+        });
+        Ok(())
+    }
+
+    fn answer(&self, path: &str) -> Response {
+        let unready = |why: &'static str| (StatusCode::SERVICE_UNAVAILABLE, why).into_response();
+        match path {
+            "/readyz" if self.leaving.is_cancelled() => unready("shutting down\n"),
+            "/readyz" if !self.control.is_ready() => unready("not every backend has been tried\n"),
+            "/healthz" | "/readyz" => "OK\n".into_response(),
+            "/metrics" => match self.scrape().into_text() {
+                Ok(text) => ([(CONTENT_TYPE, Scrape::CONTENT_TYPE)], text).into_response(),
+                Err(_) => StatusCode::INTERNAL_SERVER_ERROR.into_response(),
+            },
+            _ => (StatusCode::NOT_FOUND, "try /healthz, /readyz or /metrics\n").into_response(),
+        }
+    }
+
+    fn scrape(&self) -> Scrape {
+        let mut scrape = self.control.scrape();
+        let connections = self.workers.iter().enumerate().map(|(index, worker)| {
+            (vec![("worker", index.to_string())], worker.connections() as f64)
+        });
+        scrape.gauge("faas_federated_connections", "Open client connections", connections);
+        let tasks = self.workers.iter().map(Worker::tasks).sum::<usize>()
+            + Handle::current().metrics().num_alive_tasks();
+        scrape.gauge("faas_federated_tasks", "Live tasks", [(Vec::new(), tasks as f64)]);
+        scrape
+    }
+}

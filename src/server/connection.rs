@@ -1,0 +1,113 @@
+//! Serves one client connection, in the protocol that it speaks.
+
+use std::convert::Infallible;
+use std::net::SocketAddr;
+use std::pin::{Pin, pin};
+use std::rc::Rc;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::FutureExt;
+use hyper::server::conn::{http1, http2};
+use hyper::service::service_fn;
+use hyper_util::rt::{TokioIo, TokioTimer};
+use socket2::{SockRef, TcpKeepalive};
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::net::TcpStream;
+use tokio::sync::oneshot;
+
+use super::activity::Activity;
+use super::route::Client;
+use super::socket::Socket;
+use super::worker::{Local, Place};
+use crate::invoke::Peer;
+
+const MAX_HEAD_BYTES: usize = 64 << 10;
+/// The most that one connection buffers in each direction.
+const BUFFER_BYTES: usize = 256 << 10;
+const MAX_STREAMS: u32 = 256;
+/// Finds a caller who has vanished under a long call or a WebSocket.
+const KEEPALIVE: Duration = Duration::from_secs(60);
+/// No HTTP/1 method starts so.
+const HTTP2_START: &[u8] = b"PRI";
+
+pub struct Connection {
+    pub worker: Rc<Local>,
+    pub address: SocketAddr,
+    pub activity: Arc<Activity>,
+    pub place: Place,
+    /// Asks it to close once its requests are answered.
+    pub close: oneshot::Receiver<()>,
+}
+
+#[derive(Clone, Copy)]
+struct OnThisWorker;
+
+impl<F: Future + 'static> hyper::rt::Executor<F> for OnThisWorker {
+    fn execute(&self, future: F) {
+        tokio::task::spawn_local(future);
+    }
+}
+
+impl Connection {
+    /// A connection's failure concerns only its client, so none is reported.
+    pub async fn serve(self, stream: TcpStream) -> Option<()> {
+        stream.set_nodelay(true).ok()?;
+        SockRef::from(&stream).set_tcp_keepalive(&TcpKeepalive::new().with_time(KEEPALIVE)).ok()?;
+        let Some(acceptor) = self.worker.shared.tls.as_ref().map(|tls| tls.acceptor()) else {
+            let mut start = [0; HTTP2_START.len()];
+            stream.peek(&mut start).await.ok()?;
+            return self.speak(stream, start == HTTP2_START, false).await;
+        };
+        // Boxed, so that plain connections do not carry room for TLS.
+        Box::pin(async {
+            let stream = acceptor.accept(stream).await.ok()?;
+            let is_http2 = stream.get_ref().1.alpn_protocol() == Some(b"h2");
+            self.speak(stream, is_http2, true).await
+        })
+        .await
+    }
+
+    async fn speak(
+        self,
+        stream: impl AsyncRead + AsyncWrite + Send + Unpin + 'static,
+        is_http2: bool,
+        is_encrypted: bool,
+    ) -> Option<()> {
+        let Self { worker, address, activity, place, close } = self;
+        let io = TokioIo::new(Socket::new(stream, activity.clone(), is_http2, place));
+        let peer = Peer::new(address.ip(), is_encrypted);
+        let client = Rc::new(Client { worker, peer, activity });
+        let service =
+            service_fn(move |request| client.clone().answer(request).map(Ok::<_, Infallible>));
+        if is_http2 {
+            let mut builder = http2::Builder::new(OnThisWorker);
+            builder
+                .timer(TokioTimer::new())
+                .max_concurrent_streams(MAX_STREAMS)
+                .max_header_list_size(MAX_HEAD_BYTES as u32);
+            let mut connection = Box::pin(builder.serve_connection(io, service));
+            run(connection.as_mut(), close, |connection| connection.graceful_shutdown()).await
+        } else {
+            let mut builder = http1::Builder::new();
+            // One small write costs less than a vectored one.
+            builder.writev(false).max_buf_size(BUFFER_BYTES).max_header_size(MAX_HEAD_BYTES);
+            builder.header_read_timeout(None);
+            let connection = pin!(builder.serve_connection(io, service).with_upgrades());
+            run(connection, close, |connection| connection.graceful_shutdown()).await
+        }
+    }
+}
+
+async fn run<C: Future<Output = hyper::Result<()>>>(
+    mut connection: Pin<&mut C>,
+    close: oneshot::Receiver<()>,
+    wind_down: impl FnOnce(Pin<&mut C>),
+) -> Option<()> {
+    tokio::select! {
+        biased;
+        ended = connection.as_mut() => return ended.ok(),
+        _ = close => wind_down(connection.as_mut()),
+    }
+    connection.await.ok()
+}

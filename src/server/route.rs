@@ -1,0 +1,78 @@
+//! Sends each request to the data path or to the control API.
+
+use std::pin::Pin;
+use std::rc::Rc;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::task::{Context, Poll};
+
+use axum::response::IntoResponse;
+use bytes::Bytes;
+use http::header::{CONNECTION, TRANSFER_ENCODING};
+use http::{Request, Response, StatusCode};
+use http_body::{Body, Frame, SizeHint};
+use http_body_util::Either;
+use hyper::body::Incoming;
+
+use super::activity::{Activity, InFlight};
+use super::worker::Local;
+use crate::invoke::{Peer, Relay};
+
+/// What the requests of one connection share.
+pub struct Client {
+    pub worker: Rc<Local>,
+    pub peer: Peer,
+    pub activity: Arc<Activity>,
+}
+
+/// An answer's body, which keeps its request in flight.
+pub struct Answer {
+    body: Either<Relay, axum::body::Body>,
+    _in_flight: InFlight,
+}
+
+impl Client {
+    pub fn answer(
+        self: Rc<Self>,
+        request: Request<Incoming>,
+    ) -> impl Future<Output = Response<Answer>> {
+        let in_flight = self.activity.begin();
+        let is_ambiguous = self.activity.has_two_lengths.load(Relaxed)
+            && request.headers().contains_key(TRANSFER_ENCODING);
+        async move {
+            let invoker = &self.worker.invoker;
+            let response = if is_ambiguous {
+                let text = "a request may not have both Content-Length and Transfer-Encoding\n";
+                let refusal = (StatusCode::BAD_REQUEST, [(CONNECTION, "close")], text);
+                refusal.into_response().map(Either::Right)
+            } else if let Some(routed) = invoker.route(&request) {
+                invoker.invoke(routed, request, &self.peer).await.map(Either::Left)
+            } else if request.uri().path() == "/healthz" {
+                "OK\n".into_response().map(Either::Right)
+            } else {
+                self.worker.shared.control.answer(request).await.map(Either::Right)
+            };
+            response.map(|body| Answer { body, _in_flight: in_flight })
+        }
+    }
+}
+
+impl Body for Answer {
+    type Data = Bytes;
+    type Error = axum::BoxError;
+
+    fn poll_frame(
+        mut self: Pin<&mut Self>,
+        context: &mut Context<'_>,
+    ) -> Poll<Option<Result<Frame<Bytes>, Self::Error>>> {
+        Pin::new(&mut self.body).poll_frame(context)
+    }
+
+    fn is_end_stream(&self) -> bool {
+        self.body.is_end_stream()
+    }
+
+    fn size_hint(&self) -> SizeHint {
+        self.body.size_hint()
+    }
+}

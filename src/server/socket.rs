@@ -1,0 +1,71 @@
+//! A client's stream, which reports its reads and writes to the connection's [`Activity`].
+
+use std::io;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::task::{Context, Poll, ready};
+
+use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
+
+use super::activity::Activity;
+use super::head::HeadScan;
+use super::worker::Place;
+
+pub struct Socket<S> {
+    stream: S,
+    activity: Arc<Activity>,
+    /// `None` for HTTP/2, where bytes between requests are no sign of a head.
+    head: Option<HeadScan>,
+    /// Held here, because a WebSocket takes the stream away from its connection.
+    _place: Place,
+}
+
+impl<S> Socket<S> {
+    pub fn new(stream: S, activity: Arc<Activity>, is_http2: bool, place: Place) -> Self {
+        Self { stream, activity, head: (!is_http2).then(HeadScan::default), _place: place }
+    }
+}
+
+impl<S: AsyncRead + Unpin> AsyncRead for Socket<S> {
+    fn poll_read(
+        self: Pin<&mut Self>,
+        context: &mut Context<'_>,
+        buffer: &mut ReadBuf<'_>,
+    ) -> Poll<io::Result<()>> {
+        let Self { stream, activity, head, .. } = self.get_mut();
+        let before = buffer.filled().len();
+        ready!(Pin::new(stream).poll_read(context, buffer))?;
+        if let Some(head) = head
+            && let Some(is_start) = activity.read_head()
+        {
+            if is_start {
+                *head = HeadScan::default();
+            }
+            activity.has_two_lengths.store(head.feed(&buffer.filled()[before..]), Relaxed);
+        }
+        Poll::Ready(Ok(()))
+    }
+}
+
+impl<S: AsyncWrite + Unpin> AsyncWrite for Socket<S> {
+    fn poll_write(
+        mut self: Pin<&mut Self>,
+        context: &mut Context<'_>,
+        bytes: &[u8],
+    ) -> Poll<io::Result<usize>> {
+        let written = Pin::new(&mut self.stream).poll_write(context, bytes);
+        self.activity.wrote(written.is_pending());
+        written
+    }
+
+    fn poll_flush(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
+        let flushed = Pin::new(&mut self.stream).poll_flush(context);
+        self.activity.flushed(flushed.is_pending());
+        flushed
+    }
+
+    fn poll_shutdown(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.stream).poll_shutdown(context)
+    }
+}

@@ -1,0 +1,180 @@
+//! A worker: one thread with its own runtime, client connections and backend pools.
+
+use std::cell::RefCell;
+use std::io;
+use std::net::{SocketAddr, TcpStream};
+use std::rc::Rc;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, mpsc as blocking};
+use std::time::Duration;
+
+use slab::Slab;
+use tokio::runtime::{Builder, Handle, LocalOptions};
+use tokio::sync::{OwnedSemaphorePermit, mpsc, oneshot};
+use tokio::task::AbortHandle;
+use tokio::time::{Instant, MissedTickBehavior, interval};
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::task_tracker::TaskTrackerToken;
+
+use super::activity::{Activity, Overdue, Stopwatch};
+use super::connection::Connection;
+use super::tls::Certificates;
+use crate::control::Control;
+use crate::invoke::{self, Invoker};
+
+const SWEEP_EVERY: Duration = Duration::from_millis(100);
+/// Client timeouts need less precision than the pools, and there can be many more clients.
+const POOL_SWEEPS_PER_CLIENT_SWEEP: u64 = 3;
+const INBOX: usize = 1024;
+
+pub struct Shared {
+    pub invoke: Arc<invoke::Shared>,
+    pub control: Arc<Control>,
+    pub tls: Option<Arc<Certificates>>,
+    pub header_timeout: Duration,
+    pub closing: CancellationToken,
+}
+
+/// A worker, as other threads see it.
+pub struct Worker {
+    inbox: mpsc::Sender<(TcpStream, SocketAddr, Place)>,
+    connections: Arc<AtomicUsize>,
+    runtime: Handle,
+}
+
+/// One connection's place on its worker, and within `--max-connections`.
+pub struct Place {
+    connections: Arc<AtomicUsize>,
+    _permit: OwnedSemaphorePermit,
+}
+
+/// A worker, as its own tasks see it.
+pub struct Local {
+    pub shared: Arc<Shared>,
+    pub invoker: Invoker,
+    clients: RefCell<Slab<Watched>>,
+}
+
+struct Watched {
+    activity: Arc<Activity>,
+    stopwatch: Stopwatch,
+    /// Dropped to ask the connection to close.
+    close: Option<oneshot::Sender<()>>,
+    task: AbortHandle,
+}
+
+/// Takes a connection off its worker's list, however its task ends.
+struct Listed(Rc<Local>, usize);
+
+impl Worker {
+    /// `running` is held until its last connection has closed.
+    pub fn start(index: usize, shared: Arc<Shared>, running: TaskTrackerToken) -> io::Result<Self> {
+        let (inbox, arrivals) = mpsc::channel(INBOX);
+        let (report, started) = blocking::channel();
+        std::thread::Builder::new().name(format!("worker-{index}")).spawn(move || {
+            match Builder::new_current_thread().enable_all().build_local(LocalOptions::default()) {
+                Ok(runtime) => {
+                    let _ = report.send(Ok(runtime.handle().clone()));
+                    let invoker = Invoker::new(shared.invoke.clone());
+                    let local = Rc::new(Local { shared, invoker, clients: RefCell::default() });
+                    runtime.block_on(local.run(arrivals));
+                }
+                Err(error) => drop(report.send(Err(error))),
+            }
+            drop(running);
+        })?;
+        let runtime = started.recv().map_err(io::Error::other)??;
+        Ok(Self { inbox, connections: Arc::default(), runtime })
+    }
+
+    pub fn connections(&self) -> usize {
+        self.connections.load(Relaxed)
+    }
+
+    pub fn tasks(&self) -> usize {
+        self.runtime.metrics().num_alive_tasks()
+    }
+
+    pub async fn take(&self, stream: TcpStream, peer: SocketAddr, permit: OwnedSemaphorePermit) {
+        self.connections.fetch_add(1, Relaxed);
+        let place = Place { connections: self.connections.clone(), _permit: permit };
+        // This fails only at shutdown, where closing the connection is right.
+        let _ = self.inbox.send((stream, peer, place)).await;
+    }
+}
+
+impl Drop for Place {
+    fn drop(&mut self) {
+        self.connections.fetch_sub(1, Relaxed);
+    }
+}
+
+impl Local {
+    async fn run(self: Rc<Self>, mut arrivals: mpsc::Receiver<(TcpStream, SocketAddr, Place)>) {
+        let mut ticks = interval(SWEEP_EVERY);
+        ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        let mut sweeps = 0;
+        loop {
+            tokio::select! {
+                Some((stream, peer, place)) = arrivals.recv() => self.adopt(stream, peer, place),
+                _ = ticks.tick() => {
+                    let (now, is_closing) = (Instant::now(), self.shared.closing.is_cancelled());
+                    self.invoker.sweep(now);
+                    sweeps += 1;
+                    if is_closing || sweeps % POOL_SWEEPS_PER_CLIENT_SWEEP == 0 {
+                        self.sweep(now, is_closing);
+                    }
+                    let is_empty =
+                        self.clients.borrow().is_empty() && self.invoker.tunnels.is_empty();
+                    if is_closing && is_empty && arrivals.is_empty() {
+                        return;
+                    }
+                }
+            }
+        }
+    }
+
+    fn adopt(self: &Rc<Self>, stream: TcpStream, address: SocketAddr, place: Place) {
+        let Ok(stream) = tokio::net::TcpStream::from_std(stream) else { return };
+        let (activity, (ask_to_close, close)) = (Arc::<Activity>::default(), oneshot::channel());
+        let mut clients = self.clients.borrow_mut();
+        let listed = Listed(self.clone(), clients.vacant_key());
+        let connection =
+            Connection { worker: self.clone(), address, activity: activity.clone(), place, close };
+        let task = tokio::task::spawn_local(async move {
+            connection.serve(stream).await;
+            drop(listed);
+        });
+        clients.insert(Watched {
+            activity,
+            stopwatch: Stopwatch::start(Instant::now()),
+            close: Some(ask_to_close),
+            task: task.abort_handle(),
+        });
+    }
+
+    fn sweep(&self, now: Instant, is_closing: bool) {
+        /// At shutdown, a client that has only just connected gets this long to send its request.
+        const LAST_CHANCE: Duration = Duration::from_secs(1);
+        for (_, client) in self.clients.borrow_mut().iter_mut() {
+            let is_unused = client.activity.is_unused();
+            let head = match is_closing && is_unused {
+                true => LAST_CHANCE.min(self.shared.header_timeout),
+                false => self.shared.header_timeout,
+            };
+            match client.stopwatch.check(&client.activity, head, now) {
+                Some(Overdue::Stuck) => client.task.abort(),
+                Some(Overdue::Idle) => client.close = None,
+                None if is_closing && !is_unused => client.close = None,
+                None => {}
+            }
+        }
+    }
+}
+
+impl Drop for Listed {
+    fn drop(&mut self) {
+        self.0.clients.borrow_mut().try_remove(self.1);
+    }
+}
