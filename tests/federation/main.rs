@@ -7,4 +7,25 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod capacity;
+mod choice;
+mod dialects;
+mod failover;
+mod faults;
+mod fixtures;
+mod function_logs;
+mod functions;
+mod limits;
+mod outages;
+mod placement;
+mod positions;
+mod proxying;
+mod queue;
+mod reload;
+mod requests;
+mod secrets;
+mod shutdown;
 mod stand_ins;
+mod streaming;
+mod telemetry;
+mod tls;

@@ -1,0 +1,133 @@
+//! `status`, `explain` and `revisions`.
+
+use serde_json::json;
+
+use super::support::{Federator, east_and_west, eventually, function};
+use super::{as_user, ask, run};
+
+const ROUTES: &str = "
+    backends:
+      east: {$east, labels: {region: us}}
+      west: {$west, labels: {region: eu}, max_function_memory: 1Gi}
+    routes:
+      - name: production
+        match: {annotations: {tier: 1.10}}
+        backends: [west, east]
+";
+
+async fn await_status(federator: &Federator, code: i32, words: &[&str]) {
+    eventually(&format!("status to exit {code} and show {words:?}"), async || {
+        let status = ask(federator, "status").await;
+        status.code == Some(code) && status.has_line(words)
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn status_leads_with_whatever_needs_attention() {
+    let (east, west) = east_and_west();
+    let federator = Federator::start(&[&east, &west], ROUTES).await;
+    await_status(&federator, 0, &["west", "healthy", "gateway", "region=eu"]).await;
+
+    west.kill();
+    await_status(&federator, 3, &["west is down: "]).await;
+    assert!(ask(&federator, "status").await.stdout.starts_with("west is down: "));
+    let report = ask(&federator, "status --json").await.exits(3).json();
+    assert_eq!(report["backends"][1]["health"], "down");
+    west.restore();
+    await_status(&federator, 0, &["Every backend is healthy"]).await;
+
+    federator.spoil(federator.routing().render("defualt: [east]")).await;
+    await_status(&federator, 3, &["rejected", "defualt"]).await;
+}
+
+#[tokio::test]
+async fn status_lists_drift() {
+    let (east, west) = east_and_west();
+    let federator = Federator::start(&[&east, &west], "").await;
+    federator.deploy(function("pay").on("east,west")).await.expect(202);
+    west.erase("pay");
+    await_status(&federator, 3, &["pending", "pay.openfaas-fn", "west"]).await;
+}
+
+#[tokio::test]
+async fn explain_shows_a_deployed_functions_route_copies_and_next_call() {
+    let (east, west) = east_and_west();
+    let federator = Federator::start(&[&east, &west], ROUTES).await;
+    federator.deploy(function("pay").annotation("tier", "1.10")).await.expect(202);
+    federator.await_available("pay", 2).await;
+    for words in ["explain pay", "explain pay.openfaas-fn", "explain pay -n openfaas-fn"] {
+        (ask(&federator, words).await.exits(0))
+            .shows(&["pay.openfaas-fn is deployed"])
+            .shows(&["Backends", "production"])
+            .shows(&["west", "kept", "ready"])
+            .shows(&["west, then east"]);
+    }
+}
+
+#[tokio::test]
+async fn explain_previews_a_deploy_and_writes_nothing() {
+    let (east, west) = east_and_west();
+    let federator = Federator::start(&[&east, &west], ROUTES).await;
+    ask(&federator, "explain new").await.exits(0).shows(&["not deployed"]).shows(&["east", "kept"]);
+    let narrowed = "explain new --annotation tier=1.10 --constraint federation.region==eu";
+    ask(&federator, narrowed).await.exits(0).shows(&["west", "kept"]).shows(&["east", "dropped"]);
+    let unknown = "explain new --annotation com.openfaas.federation.gateway=north";
+    ask(&federator, unknown).await.exits(3).shows(&["would be refused", "north"]);
+    assert_eq!(east.writes().len() + west.writes().len(), 0);
+}
+
+#[tokio::test]
+async fn explain_reads_a_stack_file_as_faas_cli_does() {
+    let (east, west) = east_and_west();
+    let federator = Federator::start(&[&east, &west], ROUTES).await;
+    let stack = "
+functions:
+  other: {image: other}
+  new:
+    image: example/new:${TAG:-1}
+    annotations: {tier: 1.10, gpu: true, empty: }
+    limits:
+      memory: ${MEMORY:-128Mi}
+      cpu: 1
+";
+    federator.routing().write("stack.yaml", stack);
+    let report = ask(&federator, "explain new -f stack.yaml --json").await.exits(0).json();
+    assert_eq!(report["annotations"], json!({"tier": "1.10", "gpu": "true", "empty": ""}));
+    assert_eq!(report["routes"]["backends"], "production");
+
+    let mut explain = as_user(&federator, "admin", "explain new -f stack.yaml");
+    run(&mut explain).await.shows(&["west", "kept"]);
+    run(explain.env("MEMORY", "2Gi")).await.shows(&["west", "dropped"]);
+
+    ask(&federator, "explain nwe -f stack.yaml").await.fails(&["`nwe`", "new, other"]);
+    for (text, cause) in [
+        ("", "no `functions`"),
+        ("functions:\n  new: [\n", "line"),
+        ("functions:\n  new:\n    image: ${TAG^^}\n", "line 3"),
+    ] {
+        federator.routing().write("stack.yaml", text);
+        ask(&federator, "explain new -f stack.yaml").await.fails(&["stack.yaml", cause]);
+    }
+}
+
+#[tokio::test]
+async fn revisions_shows_shares_and_aliases() {
+    let (east, west) = east_and_west();
+    let federator =
+        Federator::start(&[&east, &west], "routes: [{name: all, revisions: true}]").await;
+    federator
+        .deploy(function("derek").tag("0.6.0").federation("alias", "stable"))
+        .await
+        .expect(202);
+    federator.deploy(function("derek").tag("0.6.1").federation("canary", "10")).await.expect(202);
+    eventually("the canary to take its share", async || {
+        ask(&federator, "revisions derek").await.has_line(&["0.6.1 (canary)", "10%"])
+    })
+    .await;
+    let table = ask(&federator, "revisions derek.openfaas-fn").await.exits(0);
+    table.shows(&["90%", "stable", "east", "example/derek:0.6.0"]);
+    let report = ask(&federator, "revisions derek --json").await.json();
+    assert_eq!(report["revisions"][0]["backend_name"], "derek-0-6-1");
+    ask(&federator, "revisions nope").await.fails(&["nope"]);
+}

@@ -1,0 +1,118 @@
+//! A backend that is down, silent or talking nonsense spoils only itself.
+
+use crate::fixtures::*;
+use crate::support::*;
+
+const IMPATIENT: &str = "timeouts: {connect: 1s, list: 1s, control: 5s}";
+
+/// Spoils east, first under a running federator and then for a new one.
+async fn spoils_only_itself(spoil: impl Fn(&Backend)) {
+    let (east, west) = planted(&[function("both")]);
+    east.plant(function("eastern"));
+    let mut federator = Federator::start(&[&east, &west], IMPATIENT).await;
+    federator.await_up("east").await;
+    federator.call("eastern").await.expect(200);
+    spoil(&east);
+    federator.await_metric("faas_federated_backend_listed", &[("backend", "east")], 0).await;
+
+    let listing = federator.get("/system/functions").await.expect(200);
+    assert_eq!(listing.header("x-federation-unreachable"), Some("east"));
+    let eastern = &listing.json()[1];
+    assert_eq!(eastern["name"], "eastern", "it stays listed as last seen");
+    assert_eq!(eastern["availableReplicas"].as_u64().unwrap_or(0), 0);
+    federator.create(function("western").on("west")).await.expect(202);
+
+    federator.restart().await;
+    federator.await_up("west").await;
+    assert_eq!(federator.call("both").await.expect(200).backend(), "west");
+    assert_eq!(federator.function_names().await, ["both", "western"]);
+    federator.call("eastern").await.expect_own(503).naming(&["east"]);
+    federator.get("/system/info").await.expect(200);
+    federator.get("/healthz").await.expect(200);
+
+    east.set(|quirks| *quirks = Quirks::default());
+    east.change_password(&password("east"));
+    east.restore();
+    federator.await_served_by("eastern", "east").await;
+    assert_unwritten(&[&east]);
+}
+
+#[tokio::test]
+async fn a_dead_backend() {
+    spoils_only_itself(Backend::kill).await;
+}
+
+#[tokio::test]
+async fn a_silent_backend() {
+    spoils_only_itself(Backend::stall).await;
+}
+
+#[tokio::test]
+async fn a_gateway_without_its_provider() {
+    spoils_only_itself(|east| east.set(|quirks| quirks.provider_down = true)).await;
+}
+
+#[tokio::test]
+async fn a_backend_that_refuses_the_login() {
+    spoils_only_itself(|east| east.change_password("changed")).await;
+}
+
+#[tokio::test]
+async fn a_backend_that_talks_nonsense() {
+    for nonsense in [Nonsense::Html, Nonsense::WrongJson, Nonsense::NotHttp] {
+        spoils_only_itself(|east| east.set(|quirks| quirks.nonsense = Some(nonsense))).await;
+    }
+}
+
+#[tokio::test]
+async fn a_gateway_whose_listings_fail_still_serves_calls() {
+    let (east, west) = east_and_west();
+    east.plant(function("echo"));
+    let federator = Federator::start(&[&east, &west], "").await;
+    east.set(|quirks| quirks.failing_listings = true);
+    federator.await_metric("faas_federated_backend_listed", &[("backend", "east")], 0).await;
+    east.await_listings(3).await;
+    assert_eq!(federator.call("echo").await.expect(200).backend(), "east");
+    assert_eq!(federator.count("faas_federated_backend_up", &[("backend", "east")]).await, 1);
+}
+
+#[tokio::test]
+async fn readiness_waits_until_every_backend_has_been_tried() {
+    let (east, west) = planted(&[function("echo")]);
+    west.stall();
+    let federator = Federator::with(&[&east, &west], "").start_unready().await;
+    federator.await_served_by("echo", "east").await;
+    federator.admin.get("/healthz").await.expect(200);
+    federator.admin.get("/readyz").await.expect(503);
+    west.kill();
+    federator.await_ready().await;
+}
+
+#[tokio::test]
+async fn without_a_key_a_write_that_cannot_reach_a_holder_says_so() {
+    let (east, west, federator) = two_regions("default: [east, west]").await;
+    federator.deploy(function("echo")).await.expect(202);
+    west.kill();
+    federator.remove("echo").await.expect(503).naming(&["west"]);
+    assert!(east.has("echo"));
+    federator.remove("unknown").await.expect(503).naming(&["west"]);
+    federator.deploy(function("echo").tag("2")).await.expect(502).naming(&["west"]);
+    assert_eq!(east.image("echo").unwrap(), "example/echo:2");
+
+    east.kill();
+    assert!(federator.create(function("other")).await.naming(&["east", "west"]).status >= 500);
+}
+
+#[tokio::test]
+async fn a_partition_is_noticed_on_the_defaults_despite_pooled_connections() {
+    let routing = format!("{EAST_THEN_WEST}\nsync: {{}}\ntimeouts: {{}}");
+    let (east, _west, federator) = two_regions_with(&[function("echo")], &routing).await;
+    federator.await_served_by("echo", "east").await;
+    assert_eq!(share_of("east", &federator, "echo", 5).await, 5);
+
+    east.stall();
+    let cut = std::time::Instant::now();
+    federator.await_metric("faas_federated_backend_up", &[("backend", "east")], 0).await;
+    println!("the partition was noticed after {:?}", cut.elapsed());
+    assert_eq!(share_of("west", &federator, "echo", 20).await, 20);
+}

@@ -1,0 +1,77 @@
+//! TLS towards clients and towards backends.
+
+use http::Version;
+
+use crate::fixtures::*;
+use crate::support::*;
+
+#[tokio::test]
+async fn clients_get_http_1_or_2_over_tls() {
+    let (east, west) = planted(&[function("echo")]);
+    let federator = Federator::with(&[&east, &west], "").tls().start().await;
+    assert!(federator.url().starts_with("https://"));
+    let clients =
+        [(federator.clone(), Version::HTTP_11), (federator.over_http2(), Version::HTTP_2)];
+    for (client, version) in clients {
+        assert_eq!(client.function_names().await, ["echo"]);
+        assert_eq!(client.call("echo").await.expect(200).version, version);
+        assert_eq!(east.last_invocation().header("x-forwarded-proto"), Some("https"));
+    }
+
+    let plain = Endpoint::at(federator.address);
+    assert!(!plain.call("echo").try_send().await.is_ok_and(|reply| reply.status == 200));
+    assert!(plain.trusting(&Authority::generate()).connect().await.is_err());
+    federator.call("echo").await.expect(200);
+}
+
+#[tokio::test]
+async fn a_client_that_never_finishes_its_handshake_is_dropped() {
+    let east = Backend::gateway("east");
+    let launch = Federator::with(&[&east], "").tls().args(&["--header-timeout", "1s"]);
+    let federator = launch.start().await;
+    let mut silent = Endpoint::at(federator.address).raw().await;
+    federator.get("/healthz").await.expect(200);
+    assert_eq!(silent.rest().await, "");
+}
+
+#[tokio::test]
+async fn an_unusable_certificate_exits_1() {
+    let east = Backend::gateway("east");
+    let mut process = Federator::with(&[&east], "").tls().file("tls.key", "not a key").spawn();
+    assert_eq!(process.exit_code().await, Some(1));
+    assert!(process.stderr().contains("tls.key"), "{}", process.stderr());
+}
+
+#[tokio::test]
+async fn backends_are_reached_over_tls_and_mutual_tls() {
+    let secure = Backend::with("secure", Kind::Gateway).tls().start();
+    let mutual = Backend::with("mutual", Kind::Gateway).mutual_tls().prefix("/faas").start();
+    let federator = Federator::start(&[&secure, &mutual], "").await;
+    federator.deploy(function("echo").on("*")).await.expect(202);
+    let upload = body::patterned(300_000);
+    for backend in [&secure, &mutual] {
+        federator.call("echo").pinned(backend.name()).body(upload.clone()).await.expect(200);
+        assert!(backend.last_invocation().body == upload);
+    }
+}
+
+#[tokio::test]
+async fn a_backend_with_the_wrong_certificate_is_sent_nothing() {
+    let secure = Backend::with("secure", Kind::Gateway).tls().start();
+    let west = Backend::gateway("west");
+    secure.plant(function("echo"));
+    west.plant(function("echo"));
+    let federator = Federator::start(&[&secure, &west], "").await;
+    assert_eq!(federator.call("echo").await.expect(200).backend(), "secure");
+
+    let other = Authority::generate().pem();
+    federator.reload_after(|routing| routing.write("secure-ca.pem", other)).await;
+    federator.await_down("secure").await;
+    secure.forget_requests();
+    assert_eq!(federator.call("echo").await.expect(200).backend(), "west");
+    federator.create(function("new").on("secure")).await.expect_one_of(&[502, 503]);
+    assert_eq!((secure.reads("/"), secure.invocations().len(), secure.writes().len()), (0, 0, 0));
+    let status = federator.report("status").await;
+    let reason = status["backends"][0]["reason"].as_str().unwrap();
+    assert!(reason.contains("certificate"), "{reason}");
+}

@@ -1,0 +1,14 @@
+//! Tests that need other programs: Chromium, promtool and Helm.
+//!
+//! Run them with `cargo test --test programs -- --ignored`.
+
+#![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod browser;
+mod chart;
+mod monitoring;
+mod program;
+mod status_page;

@@ -1,0 +1,187 @@
+//! The status page, in a real browser.
+
+use fantoccini::key::Key;
+
+use crate::browser::Browser;
+use crate::support::{Federator, Load, east_and_west, function, ms};
+
+const ON_BOTH: &str = "routes: [{name: everywhere, backends: [east, west]}]";
+const NAMES: &str = "#grid-rows .name";
+const COPIES: &str = "#grid-rows .word";
+
+#[tokio::test]
+#[ignore = "needs chromium and chromedriver"]
+async fn a_tenant_must_log_in_and_sees_only_its_grant() {
+    let browser = Browser::start().await;
+    let (east, west) = east_and_west();
+    for backend in [&east, &west] {
+        backend.add_namespace("team-a", &[]);
+    }
+    let routing = "
+        auth:
+          users:
+            admin: {password_file: admin-password, role: admin}
+            ann: {password_file: ann-password, role: viewer, namespaces: [team-a], backends: [east]}";
+    let federator = Federator::start(&[&east, &west], routing).await;
+    federator.deploy(function("ours").namespace("team-a").on("east")).await.expect(202);
+    federator.deploy(function("far").namespace("team-a").on("west")).await.expect(202);
+    federator.deploy(function("payroll").on("east")).await.expect(202);
+    for target in ["/ui/", "/ui/main.js", "/system/federation/status"] {
+        federator.anonymous().get(target).await.expect(401);
+    }
+
+    browser.open(&federator, "ann", "/ui/").await;
+    browser.await_texts("#user", &["ann (viewer)"]).await;
+    browser.await_texts(NAMES, &["ours.team-a"]).await;
+    assert_eq!(browser.texts(".card h3").await, ["east"]);
+    assert_eq!(browser.texts("#total-functions").await, ["1"]);
+    browser.click(NAMES).await;
+    browser.await_words("#detail-placement", "east Kept").await;
+    let page = browser.texts("body").await.concat();
+    assert!(!page.contains("west") && !page.contains("payroll"), "{page}");
+
+    browser.open(&federator, "ann", "/ui/#function=payroll&namespace=openfaas-fn").await;
+    browser.await_words("#detail-error", "403").await;
+}
+
+#[tokio::test]
+#[ignore = "needs chromium and chromedriver"]
+async fn markup_stays_text() {
+    let browser = Browser::start().await;
+    let (east, west) = east_and_west();
+    let routing = "
+        backends: {east: {$east, labels: {site: <b>here</b>}}}
+        routes: [{name: <b>all</b>, backends: [east]}]";
+    let federator = Federator::start(&[&east, &west], routing).await;
+    let markup = r#"<b>bold</b><img src="icon.svg"> &amp;"#;
+    federator.deploy(function("echo").annotation("note", markup)).await.expect(202);
+
+    browser.open(&federator, "admin", "/ui/#function=echo&namespace=openfaas-fn").await;
+    browser.await_words(".annotations", markup).await;
+    browser.await_words("#detail-placement", "Route <b>all</b>").await;
+    browser.await_words(".card", "site=<b>here</b>").await;
+    federator.spoil("<b>key</b>: 1\n").await;
+    browser.await_words("#rejected", "<b>key</b>").await;
+    assert_eq!(browser.evaluate("document.querySelectorAll('b, main img').length").await, 0);
+
+    let page = federator.get("/ui/").await.expect(200);
+    assert!(page.header("content-security-policy").unwrap().contains("default-src 'self'"));
+}
+
+#[tokio::test]
+#[ignore = "needs chromium and chromedriver"]
+async fn banners_show_a_rejected_file_and_a_lost_federator() {
+    let browser = Browser::start().await;
+    let (east, west) = east_and_west();
+    let mut federator = Federator::start(&[&east, &west], "").await;
+    browser.open(&federator, "admin", "/ui/").await;
+    browser.await_words("h1", "All backends are healthy").await;
+    browser.await_texts("#grid-note", &["No functions are deployed."]).await;
+    browser.await_texts(".banner", &[]).await;
+
+    federator.spoil(federator.routing().render("default: [wset]")).await;
+    browser.await_words("#rejected", "wset").await;
+    federator.edit("default: [west]").await;
+    browser.await_texts(".banner", &[]).await;
+
+    federator.kill();
+    browser.await_words("#unreachable", "The federator is unreachable.").await;
+    browser.await_words("h1", "No status").await;
+}
+
+#[tokio::test]
+#[ignore = "needs chromium and chromedriver"]
+async fn calls_are_seen_to_leave_a_stopped_backend_and_to_return() {
+    let browser = Browser::start().await;
+    let (east, west) = east_and_west();
+    let federator = Federator::start(&[&east, &west], ON_BOTH).await;
+    federator.deploy(function("echo")).await.expect(202);
+    browser.open(&federator, "admin", "/ui/").await;
+    browser.await_texts(COPIES, &["ready", "ready"]).await;
+    let load = Load::paced(&federator, "/function/echo", 1, || ms(25));
+    browser.await_texts("#split", &["east 100%"]).await;
+
+    east.kill();
+    browser.await_words("h1", "east is down").await;
+    browser.await_texts(".card header .word", &["down", "healthy"]).await;
+    browser.await_texts("#split", &["west 100%"]).await;
+    browser.await_texts(COPIES, &["unreachable", "ready"]).await;
+    let plotted = "document.querySelector('[aria-label=west] .line.calls').getBBox().height > 0";
+    assert_eq!(browser.evaluate(plotted).await, true);
+
+    federator.deploy(function("late")).await.expect_one_of(&[202, 502]);
+    browser.await_words("#drift", "late").await;
+
+    east.restore();
+    browser.await_words("#split", "east").await;
+    load.stop().await;
+}
+
+#[tokio::test]
+#[ignore = "needs chromium and chromedriver"]
+async fn the_keyboard_finds_and_opens_a_function_with_its_revisions() {
+    let browser = Browser::start().await;
+    let (east, west) = east_and_west();
+    let routing = "
+        routes: [{match: {names: [shop-pay]}, revisions: true}]
+        releases: {shop-pay: {current: {1.0.0: 90, 1.1.0: 10}}}";
+    let federator = Federator::start(&[&east, &west], routing).await;
+    let pay = |tag| function("shop-pay").tag(tag);
+    for spec in [function("mail"), function("shop-cart"), pay("1.0.0"), pay("1.1.0")] {
+        federator.deploy(spec).await.expect(202);
+    }
+    browser.open(&federator, "admin", "/ui/").await;
+    browser.await_texts("#count", &["3 functions"]).await;
+
+    browser.press("/").await;
+    browser.press("shop").await;
+    browser.await_texts(NAMES, &["shop-cart.openfaas-fn", "shop-pay.openfaas-fn"]).await;
+    for key in [Key::Down, Key::Down, Key::Enter] {
+        browser.press(&key).await;
+    }
+    browser.await_texts("#detail-title", &["shop-pay.openfaas-fn"]).await;
+    browser.await_texts(".revisions strong, .share", &["1.1.0", "10%", "1.0.0", "90%"]).await;
+
+    browser.press(&(Key::Up + &Key::Enter)).await;
+    browser.await_texts("#detail-title", &["shop-cart.openfaas-fn"]).await;
+    browser.await_texts("#detail-calls li", &["east"]).await;
+    assert!(browser.texts(".revisions, #detail-error").await.is_empty());
+
+    browser.press(&Key::Tab).await;
+    browser.press(&Key::Tab).await;
+    assert_eq!(browser.evaluate("document.activeElement.id").await, "detail");
+    browser.press(&Key::Escape).await;
+    browser.await_texts("#detail", &[]).await;
+    assert_eq!(browser.evaluate("document.activeElement.id").await, "grid");
+
+    let background = "getComputedStyle(document.body).backgroundColor";
+    let before = browser.evaluate(background).await;
+    browser.click("#theme").await;
+    assert_ne!(browser.evaluate(background).await, before);
+}
+
+#[tokio::test]
+#[ignore = "needs chromium and chromedriver"]
+async fn ten_thousand_functions_take_a_screenful_of_rows() {
+    let browser = Browser::start().await;
+    let (east, west) = east_and_west();
+    for number in 0..10_000 {
+        east.plant(function(&format!("f{number:04}")));
+    }
+    east.set_ready("f7777", false);
+    let federator = Federator::start(&[&east, &west], "sync: {interval: 1m}").await;
+    browser.open(&federator, "admin", "/ui/").await;
+    browser.await_texts("#count", &["10,000 functions"]).await;
+    assert!(browser.texts(NAMES).await.len() < 60);
+
+    browser.press("/").await;
+    browser.press(&Key::Down).await;
+    browser.press(&Key::End).await;
+    browser.await_texts(".cursor .name", &["f9999.openfaas-fn"]).await;
+    let names = browser.texts(NAMES).await;
+    assert!(names.len() < 60 && names.is_sorted(), "{names:?}");
+
+    browser.click("#attention").await;
+    browser.await_texts(NAMES, &["f7777.openfaas-fn"]).await;
+    browser.await_texts("#count", &["1 of 10,000 functions"]).await;
+}
