@@ -132,7 +132,9 @@ impl Copy {
 
     /// Whether this is the same object on the backend as `other`, and no later write of it.
     pub fn is_remnant_of(&self, other: &Self) -> bool {
-        self.created == other.created && self.precedence() <= other.precedence()
+        self.created == other.created
+            && self.stamp().is_some() == other.stamp().is_some()
+            && self.precedence() <= other.precedence()
     }
 
     pub fn readiness(&self) -> Readiness {

@@ -10,7 +10,7 @@ use super::{judge, listed, resolve, routes};
 use crate::config::{BackendName, Config, Namespaces, User};
 use crate::model::{Fence, Function, Generation, Revision, Snapshot, Subject, tag};
 use crate::openfaas::name::{self, quoted};
-use crate::openfaas::{Deployment, FunctionId, annotation};
+use crate::openfaas::{Deployment, FunctionId, Resources, annotation, quantity};
 
 /// With a key, an unsealed stamp this far ahead is a forgery, and must not drag generations along.
 const FORGED_LEAD_MILLIS: u64 = 24 * 60 * 60 * 1000;
@@ -22,8 +22,10 @@ pub enum Refusal {
          starting with a letter"
     )]
     Name(String),
-    #[error("the request names no image")]
-    NoImage,
+    #[error("the request gives no `{0}`")]
+    Missing(&'static str),
+    #[error("the memory {0} is no quantity, such as 128Mi")]
+    Memory(String),
     #[error("the annotation `{0}` is required")]
     MissingAnnotation(String),
     #[error(transparent)]
@@ -53,7 +55,8 @@ pub struct Admission {
     /// Where the function already is, in any revision.
     pub present: Vec<BackendName>,
     intended: Vec<BackendName>,
-    holders: Vec<BackendName>,
+    /// Where this revision has copies.
+    pub holders: Vec<BackendName>,
 }
 
 /// Checks what needs no backend, and takes out of the request what backends must not see.
@@ -63,11 +66,17 @@ pub fn vet(
     namespace: Arc<str>,
     request: &mut Deployment,
 ) -> Result<Subject, Refusal> {
+    for (field, value) in [("service", &request.service), ("image", &request.image)] {
+        if value.trim().is_empty() {
+            return Err(Refusal::Missing(field));
+        }
+    }
     if !name::is_routable(&request.service) {
         return Err(Refusal::Name(quoted(&request.service)));
     }
-    if request.image.trim().is_empty() {
-        return Err(Refusal::NoImage);
+    let mut memory = request.requests.iter().chain(&request.limits).filter_map(Resources::memory);
+    if let Some(text) = memory.find(|text| quantity::bytes(text).is_none()) {
+        return Err(Refusal::Memory(quoted(text)));
     }
     request.annotations.retain(|key, _| !annotation::is_reserved(key));
     let is_missing =

@@ -75,7 +75,8 @@ async fn a_deleted_file_changes_nothing_and_may_come_back() {
 #[tokio::test]
 async fn a_bad_file_at_start_up_exits_1() {
     let east = Backend::gateway("east");
-    let mut process = Federator::with(&[&east], "default: [esat]").spawn();
+    let launch = Federator::with(&[&east], "default: [esat]");
+    let mut process = launch.spawn();
     assert_eq!(process.exit_code().await, Some(1));
     let said = process.stderr();
     assert!(said.contains("routes.yaml:1") && said.contains("esat"), "{said}");

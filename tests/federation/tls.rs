@@ -37,7 +37,8 @@ async fn a_client_that_never_finishes_its_handshake_is_dropped() {
 #[tokio::test]
 async fn an_unusable_certificate_exits_1() {
     let east = Backend::gateway("east");
-    let mut process = Federator::with(&[&east], "").tls().file("tls.key", "not a key").spawn();
+    let launch = Federator::with(&[&east], "").tls().file("tls.key", "not a key");
+    let mut process = launch.spawn();
     assert_eq!(process.exit_code().await, Some(1));
     assert!(process.stderr().contains("tls.key"), "{}", process.stderr());
 }

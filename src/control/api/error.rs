@@ -35,7 +35,7 @@ pub enum ApiError {
     TooSlow,
     #[error("too many requests are under way; try again")]
     Busy,
-    #[error("this federator is its own backend")]
+    #[error("this federator is its own backend, which makes a loop")]
     Loop,
     #[error(transparent)]
     Json(#[from] JsonError),

@@ -14,6 +14,7 @@ use crate::openfaas::Deployment;
 use crate::openfaas::refusal::Refusal;
 use crate::policy::admit::{self, Admission};
 use crate::policy::converge::{self, Mandate};
+use crate::policy::pick::Ask;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Intent {
@@ -86,42 +87,42 @@ impl Writer {
     ) -> Result<(Parcel, Failures), WriteError> {
         let reservation = self.reservations.open(&admission.ask(&[]), stamp.slot());
         let (mut lines, mut full) = (Failures::default(), Vec::new());
+        let mut holders = admission.holders.clone();
         loop {
-            let ask = admission.ask(&full);
+            let ask = Ask { holders: &holders, ..admission.ask(&full) };
             let pick = reservation.pick(&self.inventory, view.snapshot.sites.clone(), &ask);
             if let Err(refusal) = admission.check(view.config(), &pick) {
                 return Err(if full.is_empty() { refusal.into() } else { lines.into() });
             }
             let tried = lines.backends();
-            let untried: Vec<BackendName> =
-                pick.wanted.iter().filter(|name| !tried.contains(name)).cloned().collect();
             // Two lists of backends must never share a rank.
             if !tried.is_empty() && pick.wanted != stamp.backends {
                 stamp.rank = stamp.rank.restamped();
             }
             stamp.backends = pick.wanted;
             let parcel = Parcel::new(&stamp, request, &view.keys)?;
-            if untried.is_empty() {
-                let passed = tried.iter().filter(|name| !stamp.backends.contains(name));
-                let done = lines.successes();
-                passed.filter(|name| !done.contains(name)).for_each(|name| lines.forget(name));
+            let untried = stamp.backends.iter().filter(|name| !tried.contains(name));
+            let untried: Vec<BackendName> = untried.cloned().collect();
+
+            let mut may_pass = false;
+            for (backend, result) in self.put_all(&view, &untried, &parcel).await {
+                let is_new = !holders.contains(&backend);
+                match (&result, view.snapshot.sites.get_mut(&backend)) {
+                    (Err(error), _) if is_new && error.refusal() == Some(Refusal::Full) => {
+                        full.push(backend.clone());
+                        may_pass = true;
+                    }
+                    (Err(error), Some(site)) if is_new && error.was_not_sent() => {
+                        may_pass |= site.silence.replace(error.to_string().into()).is_none();
+                    }
+                    _ => holders.push(backend.clone()),
+                }
+                lines.add(&backend, result, "deployed");
+            }
+            if !may_pass {
+                lines.retain(|name| stamp.backends.contains(name) || holders.contains(name));
                 return Ok((parcel, lines));
             }
-            for (backend, result) in self.put_all(&view, &untried, &parcel).await {
-                if let Err(error @ BackendError::Connect(_)) = &result
-                    && let Some(site) = view.snapshot.sites.get_mut(&backend)
-                {
-                    site.silence = Some(error.to_string().into());
-                }
-                match result {
-                    Ok(()) => lines.done(&backend, "deployed"),
-                    Err(error) => lines.failed(&backend, error),
-                }
-            }
-            let is_full = |(name, error): &(&BackendName, &BackendError)| {
-                error.refusal() == Some(Refusal::Full) && !ask.holders.contains(name)
-            };
-            full = lines.errors().filter(is_full).map(|(name, _)| name.clone()).collect();
         }
     }
 

@@ -51,15 +51,25 @@ impl Failures {
         self.0.insert(backend.clone(), Line::Failed(error));
     }
 
-    pub fn note<T>(&mut self, at: &Location, result: Result<T, BackendError>, what: &'static str) {
+    pub fn add(
+        &mut self,
+        backend: &BackendName,
+        result: Result<(), BackendError>,
+        what: &'static str,
+    ) {
         match result {
-            Ok(_) => self.done(&at.backend, what),
-            Err(error) => self.failed(&at.backend, error.in_public_terms(at)),
+            Ok(()) => self.done(backend, what),
+            Err(error) => self.failed(backend, error),
         }
     }
 
-    pub fn forget(&mut self, backend: &str) {
-        self.0.remove(backend);
+    /// The same, for an error that is still in the backend's own terms.
+    pub fn note(&mut self, at: &Location, result: Result<(), BackendError>, what: &'static str) {
+        self.add(&at.backend, result.map_err(|error| error.in_public_terms(at)), what);
+    }
+
+    pub fn retain(&mut self, is_kept: impl Fn(&BackendName) -> bool) {
+        self.0.retain(|backend, _| is_kept(backend));
     }
 
     pub fn errors(&self) -> impl Iterator<Item = (&BackendName, &BackendError)> {

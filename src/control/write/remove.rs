@@ -89,7 +89,7 @@ impl Writer {
         for copies in copies.chunks(AT_ONCE) {
             let deletions: Vec<_> = copies.iter().map(|copy| self.delete(view, copy)).collect();
             for (copy, result) in copies.iter().zip(join_all(deletions).await) {
-                lines.note(&copy.location, result, "removed");
+                lines.add(copy.backend(), result, "removed");
             }
         }
         lines

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use tokio::time::{Instant, sleep};
 
 use super::{Failures, Parcel, Writer};
+use crate::backend::BackendError;
 use crate::config::BackendName;
 use crate::policy::race::Rule;
 use crate::policy::second_look;
@@ -66,13 +67,10 @@ impl Writer {
         for (backend, result) in self.put_all(&view, &finding.undone, parcel).await {
             let (function, name) = (parcel.function.to_string(), &*backend);
             tracing::info!(function, backend = name, "a racing write has undone a deploy");
-            match result {
-                Ok(()) => lines.done(&backend, "deployed"),
-                Err(error) => {
-                    written.extend(error.is_outage().then(|| backend.clone()));
-                    lines.failed(&backend, error);
-                }
-            }
+            written.extend(
+                result.as_ref().is_err_and(BackendError::is_outage).then(|| backend.clone()),
+            );
+            lines.add(&backend, result, "deployed");
         }
         lines
     }
