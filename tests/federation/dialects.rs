@@ -89,9 +89,9 @@ async fn the_namespace_reaches_each_kind_where_it_looks_for_it() {
 
         federator.deploy(function("echo").namespace("team")).await.expect(202);
         assert_eq!(federator.call("echo.team").await.expect(200).json()["namespace"], "team");
-        let scale = json!({"serviceName": "echo", "namespace": "team", "replicas": 3});
+        let scale = json!({"serviceName": "echo", "namespace": "team", "replicas": 0});
         federator.post("/system/scale-function/echo").json(scale).await.expect(202);
-        assert_eq!(backend.function("echo.team").unwrap().replicas, 3);
+        assert_eq!(backend.function("echo.team").unwrap().replicas, 0);
         federator.remove_in("team", "echo").await.expect(202);
         assert_eq!(backend.function_names(), ["echo"], "{kind:?}");
         assert_eq!(backend.function("echo").unwrap().replicas, 1);
