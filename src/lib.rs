@@ -27,4 +27,7 @@ mod sandbox;
 
 mod cli;
 
+#[cfg(any(test, fuzzing))]
+pub mod properties;
+
 pub use cli::run;

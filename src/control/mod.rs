@@ -19,6 +19,8 @@ use tokio::runtime::Handle;
 use tokio_util::sync::CancellationToken;
 
 use self::api::Capacity;
+#[cfg(any(test, fuzzing))]
+pub use self::api::logs::{Splitter, Window};
 use self::login::Logins;
 use self::reconcile::Reconciler;
 use self::reloads::Reloads;

@@ -4,7 +4,7 @@ mod audit;
 mod endpoint;
 mod error;
 mod functions;
-mod logs;
+pub(super) mod logs;
 mod namespaces;
 mod request;
 mod scale;

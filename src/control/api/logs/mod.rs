@@ -16,8 +16,8 @@ use jiff::Timestamp;
 use tokio::sync::mpsc;
 use tokio::time::{Instant, timeout_at};
 
-use self::lines::Splitter;
-use self::window::Window;
+pub use self::lines::Splitter;
+pub use self::window::Window;
 use super::functions::find;
 use super::{Answer, ApiError, Asked, naming};
 use crate::backend::BackendError;

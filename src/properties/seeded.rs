@@ -1,0 +1,65 @@
+//! Runs each property on inputs from a fixed seed, shaped so that most get past the parser.
+
+use proptest::string::string_regex;
+use proptest::test_runner::{Config, RngSeed, TestRunner};
+
+const NAME: &str = "([a-z]([a-z0-9-]{0,8}[a-z0-9])?|[a-z]{40,64}|.{0,5})";
+const TAG: &str = "([aA0v._-]{1,4}|v?[0-9]{1,3}(\\.[0-9]{1,2}){0,4}|[a-z.]{30,130}|latest|.{0,6})";
+
+fn holds(check: fn(&[u8]), cases: u32, lines: &[&str]) {
+    let rng_seed = RngSeed::Fixed(1);
+    let config = Config { cases, rng_seed, failure_persistence: None, ..Config::default() };
+    let inputs = string_regex(&lines.join("\n")).unwrap();
+    let outcome = TestRunner::new(config).run(&inputs, |input| {
+        check(input.as_bytes());
+        Ok(())
+    });
+    outcome.unwrap();
+}
+
+#[test]
+fn paths() {
+    let path = "/(async-)?(function|release|system)(/|\\.|%2e|%2F|%25|2e|%5c|\\?|a|.){0,10}";
+    holds(super::paths::check, 2_000, &[path]);
+}
+
+#[test]
+fn tags() {
+    holds(super::tags::check, 1_000, &[NAME, TAG, TAG]);
+}
+
+#[test]
+fn constraints() {
+    let word = " ?[\"']?([ab]{0,2}|.{0,3})[\"']? ?";
+    let constraint =
+        format!(" ?(federation\\.|Federation\\.|node\\.){word}(==|!=|[=!]{{0,3}}){word}");
+    holds(super::constraints::check, 2_000, &[&constraint, "[ab]{0,2}"]);
+}
+
+#[test]
+fn stamps() {
+    let plain = concat!(
+        r#"\{"name":"(a|a/b)","namespace":"ns",("revision":"(latest|1|a b)",)?"owner":"","#,
+        r#""backends":\[\],"rank":\[[1-9][0-9]{0,19},0,0\],"origin":"request"(,"request":\{\})?\}"#,
+    );
+    let payload = format!("({plain}|[0-2]\\.[ps]\\.[0-9]{{1,2}}\\.[a-z]{{0,40}}|.{{0,40}})");
+    holds(super::stamps::check, 200, &["a", TAG, ".{0,8}", "[ -~]{0,2}", "[ -~]{0,2}", &payload]);
+}
+
+#[test]
+fn split_stamps() {
+    let payload = "[!-~]{3000,12000}";
+    holds(super::stamps::check, 12, &["a", TAG, ".{0,8}", "[ -~]{2}", "[ -~]{0,3}", payload]);
+}
+
+#[test]
+fn tombstones() {
+    let lines = [NAME, &format!("{NAME}?"), ".{0,8}", "[ -~]{0,2}", "[0-9a-fA.+-]{0,2}"];
+    holds(super::tombstones::check, 1_000, &lines);
+}
+
+#[test]
+fn logs() {
+    let stream = r#"((@[a-e].{0,9}|@[a-e]|\{"text":("a"|1)\}\r?|[^!].{0,9}|)\n){0,20}(!\n@a)?"#;
+    holds(super::logs::check, 100, &[".", ".", stream]);
+}

@@ -1,0 +1,105 @@
+//! Stamps. The input's lines are a function, a revision, a generation, a place in the stamp with
+//! a text to put there, and a payload.
+
+use base64::Engine;
+use base64::engine::general_purpose::URL_SAFE_NO_PAD as BASE64;
+use serde_json::to_value;
+
+use super::{KEYS, lines, number, tampered};
+use crate::model::stamp::{self, ReadError};
+use crate::model::{Generation, Keys, Mark, Origin, Rank, Stamp, tag};
+use crate::openfaas::{Deployment, FunctionId, TextMap, annotation, name};
+
+/// What faasd allows for an annotation's key and value.
+const LONGEST_ANNOTATION: usize = 4_096;
+
+pub fn check(input: &[u8]) {
+    let [function, revision, generation, position, patch, payload] = lines(input);
+    let deflated = miniz_oxide::deflate::compress_to_vec(payload.as_bytes(), 1);
+    let plain = format!("1.p.1.{}", BASE64.encode(deflated));
+    for text in [payload.clone(), plain] {
+        let annotations = TextMap::from([(annotation::STAMP.to_owned(), text)]);
+        is_harmless(&annotations, &FunctionId::new("ns", function.as_str()));
+    }
+    if !name::is_portable(&function) {
+        return;
+    }
+    let bits = number(&generation);
+    let generation = Generation { millis: bits % Generation::MAX_MILLIS, write: bits as u32 };
+    let stamp = Stamp {
+        name: function.as_str().into(),
+        namespace: "ns".into(),
+        revision: tag::is_valid(&revision).then(|| revision.into()),
+        owner: patch.as_str().into(),
+        backends: Vec::new(),
+        rank: Rank { generation, restamps: (bits >> 32) as u32 },
+        constraints: vec![position.clone()],
+        origin: Origin::Request,
+        request: None,
+    };
+    let env_vars = TextMap::from([("PAYLOAD".to_owned(), payload)]);
+    let request = Deployment { service: function, env_vars, ..Deployment::default() };
+    for keys in [&KEYS.none, &KEYS.own] {
+        let written = reads_back(&stamp, &request, keys);
+        let mut changed = written.clone();
+        let part = changed.values_mut().nth(patch.len() % written.len()).unwrap();
+        *part = tampered(part, &position, &patch);
+        if keys.is_empty() {
+            is_harmless(&changed, &stamp.slot());
+        } else {
+            opens_only_in_place(&written, &stamp.slot());
+            // The count of parts has several spellings, but nothing that is sealed has.
+            if let Mark::Sealed { .. } = stamp::read(&changed, &stamp.slot(), keys) {
+                assert_eq!(sealed_text(&changed), sealed_text(&written));
+            }
+        }
+    }
+}
+
+/// What was made without a key is never sealed, holds no request, and is safe in a header.
+fn is_harmless(annotations: &TextMap, slot: &FunctionId) {
+    match stamp::read(annotations, slot, &KEYS.own) {
+        Mark::Unreadable(_) => {}
+        Mark::Plain(stamp) => {
+            assert!(stamp.request.is_none() && stamp.slot() == *slot);
+            assert!(name::is_routable(&stamp.name));
+            assert!(stamp.revision.as_deref().is_none_or(name::is_routable));
+            let generation = stamp.rank.generation;
+            assert!(Generation::after(Some(generation), 0, 0) > generation);
+        }
+        other => panic!("{annotations:?} read as {other:?}"),
+    }
+}
+
+fn reads_back(stamp: &Stamp, request: &Deployment, keys: &Keys) -> TextMap {
+    let written = stamp.write(request, keys).unwrap();
+    for (key, value) in &written {
+        assert!(annotation::is_reserved(key) && key.len() + value.len() <= LONGEST_ANNOTATION);
+    }
+    let (read, expected) = match stamp::read(&written, &stamp.slot(), keys) {
+        Mark::Plain(read) if keys.is_empty() => (read, None),
+        Mark::Sealed { stamp, with_first_key: true } => (stamp, Some(request)),
+        other => panic!("{stamp:?} read as {other:?}"),
+    };
+    assert_eq!(read.deployment().as_ref(), expected);
+    let read = Stamp { request: None, ..Stamp::clone(&read) };
+    assert_eq!(to_value(read).unwrap(), to_value(stamp).unwrap());
+    written
+}
+
+fn opens_only_in_place(written: &TextMap, slot: &FunctionId) {
+    let rotated = stamp::read(written, slot, &KEYS.rotated);
+    assert!(matches!(rotated, Mark::Sealed { with_first_key: false, .. }));
+    for (slot, keys) in [
+        (slot, &KEYS.foreign),
+        (slot, &KEYS.none),
+        (&slot.sibling(format!("{}x", slot.name)), &KEYS.own),
+        (&FunctionId::new("other", slot.name.clone()), &KEYS.own),
+    ] {
+        assert!(matches!(stamp::read(written, slot, keys), Mark::Unreadable(ReadError::Sealed)));
+    }
+}
+
+fn sealed_text(annotations: &TextMap) -> String {
+    annotations.values().filter_map(|part| part.rsplit('.').next()).collect()
+}
