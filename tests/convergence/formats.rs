@@ -1,0 +1,110 @@
+//! Format version 1, as `docs/formats.md` defines it. The samples are frozen: never change them.
+
+use std::collections::BTreeMap;
+
+use aws_lc_rs::aead::{AES_256_GCM, Aad, LessSafeKey, Nonce};
+use aws_lc_rs::hkdf::{HKDF_SHA256, Prk, Salt};
+use aws_lc_rs::hmac;
+use base64::Engine;
+use base64::engine::general_purpose::URL_SAFE_NO_PAD as BASE64;
+use serde_json::{Value, json};
+
+use crate::fixtures::*;
+
+fn samples(file: &str) -> Value {
+    let path = format!("{}/tests/fixtures/formats-v1/{file}.json", env!("CARGO_MANIFEST_DIR"));
+    serde_json::from_slice(&std::fs::read(path).unwrap()).unwrap()
+}
+
+fn plant(backend: &Backend, sample: &str) {
+    let copy = &samples("stamps")[sample];
+    let name = copy["name"].as_str().unwrap();
+    backend.plant(function(name).field("annotations", &copy["annotations"]));
+}
+
+fn root_key() -> Prk {
+    Salt::new(HKDF_SHA256, b"faas-federated").extract(KEY.as_bytes())
+}
+
+/// Opens a stamp of this form by the document alone.
+pub fn open(parts: &BTreeMap<String, String>, slot: &str, form: &str) -> Value {
+    let head = format!("1.{form}.{}.", parts.len());
+    let mut text = parts[STAMP].strip_prefix(&head).unwrap().to_owned();
+    text.extend((1..parts.len()).map(|part| parts[&format!("{STAMP}.{part}")].as_str()));
+    let mut bytes = BASE64.decode(text).unwrap();
+    if form == "s" {
+        let key = LessSafeKey::new(root_key().expand(&[b"stamp v1"], &AES_256_GCM).unwrap().into());
+        let (nonce, sealed) = bytes.split_at_mut(12);
+        let nonce = Nonce::try_assume_unique_for_key(nonce).unwrap();
+        let context = Aad::from(format!("1/{DEFAULT_NAMESPACE}/{slot}"));
+        bytes = key.open_in_place(nonce, context, sealed).unwrap().to_vec();
+    }
+    serde_json::from_slice(&miniz_oxide::inflate::decompress_to_vec(&bytes).unwrap()).unwrap()
+}
+
+#[tokio::test]
+async fn the_sample_stamps_open() {
+    let (east, west) = east_and_west();
+    ["plain", "sealed", "split", "revision"].into_iter().for_each(|sample| plant(&east, sample));
+    let federator = Federator::start(&[&east, &west], &keyed(BOTH)).await;
+    await_drift(&federator, &["pending plain west"]).await;
+    assert_eq!(federator.function_names().await, ["derek", "echo", "large", "plain"]);
+    federator.post("/release/derek/0.6.0/").await.expect(200);
+
+    for sample in ["sealed", "split", "revision"].map(|sample| samples("stamps")[sample].take()) {
+        let (slot, content) = (sample["name"].as_str().unwrap(), &sample["content"]);
+        let copy = west.function(slot).unwrap();
+        assert_eq!(copy.spec["envVars"], content["request"]["envVars"]);
+        assert_eq!(open(&copy.stamp(), slot, "s"), *content);
+    }
+}
+
+#[tokio::test]
+async fn the_sample_tombstones_remove_what_they_name() {
+    let (east, west) = east_and_west();
+    ["sealed", "revision", "split"].into_iter().for_each(|sample| plant(&west, sample));
+    for name in samples("tombstones").as_array().unwrap() {
+        east.plant_secret(DEFAULT_NAMESPACE, name.as_str().unwrap(), "removed");
+    }
+    let federator = Federator::start(&[&east, &west], &keyed(BOTH)).await;
+    // The third tombstone is older than the copy that it names.
+    assert_eq!(federator.function_names().await, ["large"]);
+    await_no_tombstones(&[&east]).await;
+    assert_eq!(west.function_names(), ["large"]);
+}
+
+#[tokio::test]
+async fn revisions_keep_their_sample_names() {
+    let east = Backend::gateway("east");
+    let federator = Federator::start(&[&east], "routes: [{revisions: true}]").await;
+    for sample in samples("revisions").as_array().unwrap() {
+        let [name, image, slot] = [0, 1, 2].map(|field| sample[field].as_str().unwrap());
+        federator.deploy(function(name).image(image)).await.expect(202);
+        assert_eq!(east.image(slot).as_deref(), Some(image), "{:?}", east.function_names());
+    }
+}
+
+#[tokio::test]
+async fn what_is_written_today_follows_the_document() {
+    let (east, west, federator) = with_echo(&keyed(BOTH)).await;
+    let content = open(&stamp_on(&east, "echo"), "echo", "s");
+    let millis = content["rank"][0].as_i64().unwrap();
+    assert!((0..600_000).contains(&(jiff::Timestamp::now().as_millisecond() - millis)));
+    let request = echo("1").field("labels", json!({})).field("annotations", json!({}));
+    let expected = json!({
+        "name": "echo", "namespace": DEFAULT_NAMESPACE, "owner": "admin", "origin": "implied",
+        "backends": ["east", "west"], "rank": [millis, content["rank"][1], 0], "request": request,
+    });
+    assert_eq!(content, expected);
+
+    take_down(&west, &federator).await;
+    federator.remove("echo").await.expect(202);
+    let name = tombstones(&east).remove(0);
+    let (claim, signature) = name.rsplit_once('.').unwrap();
+    let generation = claim.strip_prefix("faas-federated-tombstone.v1.echo.").unwrap();
+    let (removed_at, write) = generation.split_once('-').unwrap();
+    assert!(removed_at.parse::<i64>().unwrap() > millis && write.len() == 8);
+    let key = root_key().expand(&[b"tombstone v1"], hmac::HMAC_SHA256).unwrap().into();
+    let tag = hmac::sign(&key, format!("{DEFAULT_NAMESPACE}/{claim}").as_bytes());
+    assert_eq!(signature, data_encoding::HEXLOWER.encode(&tag.as_ref()[..16]));
+}

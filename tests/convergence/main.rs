@@ -1,0 +1,18 @@
+//! Black-box tests of convergence: outages, moves, keys, drift and forgeries.
+
+#![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod catching_up;
+mod drift;
+mod fixtures;
+mod forgeries;
+mod formats;
+mod keyless;
+mod keys;
+mod moves;
+mod pruning;
+mod removals;
+mod several;

@@ -1,0 +1,49 @@
+//! Federators share nothing but the backends.
+
+use crate::fixtures::*;
+
+#[tokio::test]
+async fn one_finishes_what_another_accepted() {
+    let (east, west, mut first) = with_echo(&keyed(BOTH)).await;
+    let second = Federator::start(&[&east, &west], &keyed(BOTH)).await;
+    second.deploy(function("doomed")).await.expect(202);
+    take_down(&west, &first).await;
+    first.deploy(echo("2")).await.expect(202);
+    first.remove("doomed").await.expect(202);
+    first.kill();
+    west.restore();
+    await_echo(&west, "2").await;
+    await_no_tombstones(&[&east, &west]).await;
+    assert_eq!(second.function_names().await, ["echo"]);
+    assert_eq!([east.function_names(), west.function_names()], [["echo"], ["echo"]]);
+}
+
+#[tokio::test]
+async fn a_removal_is_not_undone_by_the_second_look_of_another() {
+    let (east, west, first) = with_echo(&keyed(BOTH)).await;
+    let second = Federator::start(&[&east, &west], &keyed(BOTH)).await;
+    for tag in ["2", "3", "4"] {
+        first.deploy(echo(tag)).await.expect(202);
+        second.remove("echo").await.expect(202);
+        await_no_tombstones(&[&east, &west]).await;
+        assert!(!east.has("echo") && !west.has("echo"));
+    }
+    first.call("echo").await.expect_own(404);
+}
+
+#[tokio::test]
+async fn two_with_opposite_files_never_delete_both_copies() {
+    let pruning =
+        |route| keyed(&format!("{route}\nsync: {{interval: 250ms, settle: 500ms, prune: true}}"));
+    let (east, west, first) = with_echo(&pruning(BOTH)).await;
+    let second = Federator::start(&[&east, &west], &pruning(BOTH)).await;
+    let (eastern, western) = (pruning(ONLY_EAST), pruning(ONLY_WEST));
+    tokio::join!(first.edit(&eastern), second.edit(&western));
+    east.await_listings(40).await;
+
+    // Nothing but a surviving stamp could bring it back.
+    second.edit(&eastern).await;
+    await_drift(&first, &[]).await;
+    await_echo(&east, "1").await;
+    await_gone(&west, "echo").await;
+}
