@@ -8,6 +8,9 @@ use super::error::Fault;
 use super::files::{self, Files, ReadError, Sources};
 use super::{Config, ConfigError, encoding, format, validate};
 
+/// What errors and warnings call a file that has no path.
+pub const UPLOAD: &str = "the uploaded file";
+
 /// Relative paths start at `path`'s directory as given: in a mounted ConfigMap, the directory
 /// that the symlinks lead to is deleted by the next update.
 pub fn load(path: &Path) -> Result<Config, ConfigError> {
@@ -16,11 +19,10 @@ pub fn load(path: &Path) -> Result<Config, ConfigError> {
 
 /// Validates as [`load`] does, but opens nothing: every named file is a placeholder.
 pub fn load_offline(bytes: &[u8]) -> Result<Config, ConfigError> {
-    const NAME: &str = "the uploaded file";
     if bytes.len() > files::MAX_BYTES {
-        return Err(unreadable(&ReadError::TooLarge).within(NAME));
+        return Err(unreadable(&ReadError::TooLarge).within(UPLOAD));
     }
-    build(NAME, bytes, Files::Offline)
+    build(UPLOAD, bytes, Files::Offline)
 }
 
 /// Leaves in `sources` every file that decided the outcome, good or bad.

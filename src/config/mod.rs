@@ -24,7 +24,7 @@ pub use environment::{DropIn, from_environment};
 pub use error::ConfigError;
 pub use files::read_password;
 pub use format::schema;
-pub use load::{load, load_offline};
+pub use load::{UPLOAD, load, load_offline};
 pub use route::{Copies, Match, NamespaceRule, Placement, RevisionRule, Route, Strategy};
 pub use settings::{Config, Release, Secret, Shares, Sync, Timeouts};
 pub use tls::default_client_tls;

@@ -1,14 +1,15 @@
 //! `plan`: what a routing file would change.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
+use http::Method;
 use http::header::CONTENT_TYPE;
-use http::{Method, StatusCode};
 
 use super::client::Client;
 use super::screen::{self, Screen, Tone};
 use super::{Outcome, RemoteError, Shared, read_file};
+use crate::config::UPLOAD;
 use crate::control::report::Plan;
 
 #[derive(clap::Args)]
@@ -24,11 +25,14 @@ pub(super) async fn run(Arguments { file, shared }: Arguments) -> Result<Outcome
     let client = Client::new(&shared)?;
     let request = client.request(Method::POST, "plan").header(CONTENT_TYPE, "application/yaml");
     let mut plan: Plan = client.send(request.body(bytes)).await.map_err(|error| match error {
-        RemoteError::Refused { status: StatusCode::BAD_REQUEST, text } => {
-            RemoteError::file(&file, text)
+        RemoteError::Refused { status, text } => {
+            RemoteError::Refused { status, text: naming(&file, &text) }
         }
         other => other,
     })?;
+    for warning in &mut plan.warnings {
+        *warning = naming(&file, warning);
+    }
     shared.narrow(&mut plan.changes);
     if shared.json {
         screen::print_json(&plan)?;
@@ -36,6 +40,14 @@ pub(super) async fn run(Arguments { file, shared }: Arguments) -> Result<Outcome
         render(&plan).print()?;
     }
     Ok(Outcome::attention_if(!plan.changes.is_empty()))
+}
+
+/// The federator never learns the file's name. With it, a message reads as one from `check` does.
+fn naming(file: &Path, message: &str) -> String {
+    match message.strip_prefix(UPLOAD) {
+        Some(rest) => screen::clean(&format!("{}{rest}", file.display())),
+        None => message.to_owned(),
+    }
 }
 
 fn render(plan: &Plan) -> Screen {

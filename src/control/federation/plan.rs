@@ -10,7 +10,7 @@ use crate::control::report::{Finding, Plan, Prunable, Pruned};
 use crate::inventory::{Scope, View};
 use crate::model::Function;
 use crate::policy::admit;
-use crate::policy::preview::Preview;
+use crate::policy::preview::{self, Preview};
 
 impl Control {
     pub(in crate::control) async fn plan(&self, asked: &Asked) -> Result<Plan, ApiError> {
@@ -34,7 +34,9 @@ impl Control {
         let silent = silent.map(|site| {
             format!("{} is not answering, so the plan goes by its last listing", site.name())
         });
-        Ok(Plan { changes, warnings: config.warnings.iter().cloned().chain(silent).collect() })
+        let cautions = preview::cautions(&view.snapshot, &config, &asked.user);
+        let warnings = config.warnings.iter().cloned().chain(cautions).chain(silent).collect();
+        Ok(Plan { changes, warnings })
     }
 
     pub(in crate::control) async fn list_prunable(

@@ -1,0 +1,60 @@
+//! What a new routing file would do that no one function's changes show.
+
+use crate::config::{Auth, Config, Role, User};
+use crate::model::{Function, Snapshot};
+use crate::policy::releases;
+
+/// Tells `user` nothing of the functions and backends beyond their grant.
+pub fn cautions(before: &Snapshot, config: &Config, user: &User) -> Vec<String> {
+    let mut cautions = Vec::from_iter(lockout(config, user));
+    cautions.extend(moved_backends(&before.config, config, user));
+    cautions.extend(missing_pins(before, config, user));
+    // A domain may lead to any function.
+    if user.namespaces.is_none() && user.backends.is_none() {
+        cautions.extend(moved_domains(&before.config, config));
+    }
+    cautions
+}
+
+fn lockout(config: &Config, user: &User) -> Option<String> {
+    let stays = config.auth == Auth::None
+        || config.auth.user(&user.name).is_some_and(|then| then.role == Role::Admin);
+    (!stays).then(|| format!("you, {}, would no longer be an admin", user.name))
+}
+
+fn moved_backends(old: &Config, new: &Config, user: &User) -> impl Iterator<Item = String> {
+    let known = new.backends.iter().filter(|backend| user.has_backend(&backend.name));
+    known
+        .filter(|backend| old.backend(&backend.name).is_some_and(|was| was.url != backend.url))
+        .map(|backend| {
+            format!("{} has a new URL; the plan assumes the same functions there", backend.name)
+        })
+}
+
+fn missing_pins(before: &Snapshot, config: &Config, user: &User) -> Vec<String> {
+    let mut cautions = Vec::new();
+    for (id, release) in config.releases.iter().filter(|(id, _)| user.has_namespace(&id.namespace))
+    {
+        let function = before.function(&id.namespace, &id.name);
+        let is_deployed = |function: &Function, tag: &str| {
+            function.revisions.iter().any(|revision| {
+                revision.tag.as_deref() == Some(tag)
+                    && revision.own_copies().any(|copy| user.has_backend(copy.backend()))
+            })
+        };
+        for (name, tag) in releases::pins(release) {
+            if !function.is_some_and(|function| is_deployed(function, tag)) {
+                cautions.push(format!("{name} of {id} names {tag}, which is not deployed"));
+            }
+        }
+    }
+    cautions
+}
+
+fn moved_domains(old: &Config, new: &Config) -> impl Iterator<Item = String> {
+    old.domains.iter().filter_map(|(host, from)| match new.domains.get(host) {
+        Some(to) if from == to => None,
+        Some(to) => Some(format!("{host} would reach {to}, in place of {from}")),
+        None => Some(format!("{host} would no longer lead to {from}")),
+    })
+}
