@@ -1,6 +1,9 @@
-//! What long-running commands need of the process: a runtime, signals and descriptors.
+//! What long-running commands need of the process: a runtime, signals, descriptors and the terminal.
 
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use std::time::Duration;
+
+use rustix::process::{Resource, Rlimit, getpgrp, getrlimit, setrlimit};
+use rustix::termios::tcgetpgrp;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use super::CliError;
@@ -24,6 +27,13 @@ pub fn raise_descriptor_limit() {
     let Rlimit { maximum, .. } = getrlimit(Resource::Nofile);
     if let Err(error) = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum }) {
         tracing::debug!(%error, "the limit on open files cannot be raised");
+    }
+}
+
+/// Waits until standard input may be read. A background job that reads its terminal is stopped.
+pub async fn foreground() {
+    while tcgetpgrp(std::io::stdin()).is_ok_and(|owner| owner != getpgrp()) {
+        tokio::time::sleep(Duration::from_millis(200)).await;
     }
 }
 

@@ -19,7 +19,7 @@ default: [east, west]
 routes:
   - name: hello
     match: {names: hello}
-    backends: [east, west]    # try [west, east], or [west]
+    backends: [east, west]    # in order of preference; try [west]
     strategy: failover        # try weighted
 
 sync: {interval: 1s, settle: 5s}

@@ -76,6 +76,8 @@ async fn show(
     write("sandbox-password", sandbox_password.expose())?;
     write("federation-key", &tools::new_key()?)?;
     let file = write("federation.yaml", &routing)?;
+    let west_first = routing.replacen("backends: [east, west]", "backends: [west, east]", 1);
+    let next_file = write("west-first.yaml", &west_first)?;
 
     let server = Server::start(Source::File(file.clone()), options(listen))?;
     deploy_hello(&server.url, &password).await?;
@@ -87,14 +89,19 @@ async fn show(
         password = password,
         password_file = shell_word(&password_file),
         file = file.display(),
+        file_word = shell_word(&file),
+        next_file = shell_word(&next_file),
         program = shell_word(&std::env::current_exe().unwrap_or(env!("CARGO_PKG_NAME").into())),
     ))?;
 
     let mut lines = BufReader::new(tokio::io::stdin()).lines();
-    while let Ok(Some(line)) = lines.next_line().await {
-        print(&obey(&line, sandboxes).await)?;
+    loop {
+        process::foreground().await;
+        match lines.next_line().await {
+            Ok(Some(line)) => print(&obey(&line, sandboxes).await)?,
+            _ => return std::future::pending().await,
+        }
     }
-    std::future::pending().await
 }
 
 fn options(listen: SocketAddr) -> Options {
