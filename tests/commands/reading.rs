@@ -129,5 +129,9 @@ async fn revisions_shows_shares_and_aliases() {
     table.shows(&["90%", "stable", "east", "example/derek:0.6.0"]);
     let report = ask(&federator, "revisions derek --json").await.json();
     assert_eq!(report["revisions"][0]["backend_name"], "derek-0-6-1");
+    assert!(!ask(&federator, "revisions derek").await.has_line(&["without revisions"]));
+    east.plant(function("plain"));
+    federator.await_served_by("plain", "east").await;
+    ask(&federator, "revisions plain").await.exits(0).shows(&["deployed without revisions"]);
     ask(&federator, "revisions nope").await.fails(&["nope"]);
 }

@@ -31,7 +31,8 @@ pub(super) async fn run(Arguments { name, shared }: Arguments) -> Result<Outcome
 
 fn render(Revisions { name, namespace, revisions }: &Revisions) -> Screen {
     let mut screen = Screen::new();
-    if revisions.is_empty() {
+    // With revisions off, the one entry is the function itself.
+    if revisions.iter().all(|revision| revision.backend_name == *name) {
         screen.line(Tone::Plain, format!("{name}.{namespace} is deployed without revisions."));
     }
     let headings =

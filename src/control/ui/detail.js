@@ -117,7 +117,10 @@ function ask(route, { name, namespace }) {
 /** @param {FunctionId} id @returns {Promise<Revision[]>} None while revisions are off. */
 async function revisionsOf(id) {
   try {
-    return (await ask("revisions", id)).revisions;
+    /** @type {Revision[]} */
+    const revisions = (await ask("revisions", id)).revisions;
+    // With revisions off, the one entry is the function itself.
+    return revisions.every((revision) => revision.backend_name === id.name) ? [] : revisions;
   } catch (error) {
     if (error instanceof Refusal && error.status === 404) return [];
     throw error;
