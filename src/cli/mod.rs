@@ -13,12 +13,14 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
+use clap_complete::Shell;
 
 use self::error::CliError;
 
 /// One OpenFaaS endpoint in front of many OpenFaaS installations
 #[derive(Parser)]
 #[command(version, max_term_width = 100)]
+#[command(after_help = "New here? Start with `faas-federated demo`.")]
 enum Command {
     /// Run the federator
     Serve(Box<serve::Arguments>),
@@ -42,7 +44,10 @@ enum Command {
     /// Print the routing file's JSON Schema, for editors
     Schema,
     /// Print a completion script for a shell
-    Completions { shell: clap_complete::Shell },
+    Completions {
+        /// The shell
+        shell: Shell,
+    },
 }
 
 /// Runs the command on the process's command line.
@@ -57,12 +62,7 @@ pub fn run() -> ExitCode {
         Command::Keygen => done(tools::new_key().and_then(|key| print(&key))),
         Command::HashPassword => done(tools::hash_password()),
         Command::Schema => done(print(crate::config::schema().trim_end())),
-        Command::Completions { shell } => {
-            let mut script = Vec::new();
-            let name = env!("CARGO_PKG_NAME");
-            clap_complete::generate(shell, &mut Command::command(), name, &mut script);
-            done(print(String::from_utf8_lossy(&script).trim_end()))
-        }
+        Command::Completions { shell } => done(print(completions(shell).trim_end())),
     };
     result.unwrap_or_else(|error| {
         if !error.is_broken_pipe() {
@@ -70,6 +70,15 @@ pub fn run() -> ExitCode {
         }
         ExitCode::FAILURE
     })
+}
+
+fn completions(shell: Shell) -> String {
+    const NAME: &str = env!("CARGO_PKG_NAME");
+    // The generator's bash script completes no flags if the program's name has a dash.
+    let stand_in = if shell == Shell::Bash { env!("CARGO_CRATE_NAME") } else { NAME };
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Command::command(), stand_in, &mut script);
+    String::from_utf8_lossy(&script).replace(&format!(" {stand_in}\n"), &format!(" {NAME}\n"))
 }
 
 /// Unlike `println!`, it does not panic when the reader has gone.

@@ -19,7 +19,11 @@ pub const LISTEN: SocketAddr = SocketAddr::new(std::net::IpAddr::V4(Ipv4Addr::LO
 pub const HEADER_TIMEOUT: Duration = Duration::from_secs(10);
 pub const MAX_CONNECTIONS: NonZeroUsize = NonZeroUsize::new(50_000).unwrap();
 
+const CONNECTIONS: &str = "Connections";
+const LOGS: &str = "Logs and traces";
+
 #[derive(clap::Args)]
+#[command(next_line_help = true)]
 pub struct Arguments {
     /// The routing file. Without one, faas-federation's environment variables are read
     #[arg(long, value_name = "FILE", env = "FAAS_FEDERATED_CONFIG")]
@@ -35,7 +39,7 @@ pub struct Arguments {
     #[arg(long, value_name = "N", env = "FAAS_FEDERATED_WORKERS")]
     #[arg(value_parser = clap::value_parser!(u16).range(1..=1024))]
     workers: Option<u16>,
-    /// The shape of /system/info [default: gateway]
+    /// `provider` if an OpenFaaS gateway stands in front; it shapes /system/info [default: gateway]
     #[arg(long, env = "FAAS_FEDERATED_MODE")]
     mode: Option<Mode>,
     /// Prefer the backends that have this label; may be repeated
@@ -44,36 +48,46 @@ pub struct Arguments {
     near: Vec<(String, String)>,
     /// Serve TLS with this PEM certificate chain
     #[arg(long, value_name = "FILE", env = "FAAS_FEDERATED_TLS_CERT", requires = "tls_key")]
+    #[arg(help_heading = CONNECTIONS)]
     tls_cert: Option<PathBuf>,
     /// The certificate's PEM private key
     #[arg(long, value_name = "FILE", env = "FAAS_FEDERATED_TLS_KEY", requires = "tls_cert")]
+    #[arg(help_heading = CONNECTIONS)]
     tls_key: Option<PathBuf>,
     /// How long a client may take to send a request's head [default: 10s]
     #[arg(long, value_name = "TIME", env = "FAAS_FEDERATED_HEADER_TIMEOUT", value_parser = time)]
+    #[arg(help_heading = CONNECTIONS)]
     header_timeout: Option<Duration>,
     /// Past this many client connections, further ones wait
     #[arg(long, value_name = "N", env = "FAAS_FEDERATED_MAX_CONNECTIONS")]
     #[arg(default_value_t = MAX_CONNECTIONS)]
+    #[arg(help_heading = CONNECTIONS)]
     max_connections: NonZeroUsize,
     /// After SIGTERM, how long to go on taking calls while /readyz fails
     #[arg(long, value_name = "TIME", env = "FAAS_FEDERATED_SHUTDOWN_DELAY")]
     #[arg(default_value = "0s", value_parser = time)]
+    #[arg(help_heading = CONNECTIONS)]
     shutdown_delay: Duration,
     /// After that, how long the calls in flight get to finish
     #[arg(long, value_name = "TIME", env = "FAAS_FEDERATED_SHUTDOWN_TIMEOUT")]
     #[arg(default_value = "30s", value_parser = time)]
+    #[arg(help_heading = CONNECTIONS)]
     shutdown_timeout: Duration,
-    /// [default: text]
+    /// How log lines are written [default: text]
     #[arg(long, value_name = "FORMAT", env = "FAAS_FEDERATED_LOG_FORMAT")]
+    #[arg(help_heading = LOGS)]
     log_format: Option<logs::Format>,
     /// error, warn, info or debug [default: info]
     #[arg(long, value_name = "LEVEL", env = "FAAS_FEDERATED_LOG_LEVEL")]
+    #[arg(help_heading = LOGS)]
     log_level: Option<LevelFilter>,
     /// Log a line for each call
     #[arg(long, env = "FAAS_FEDERATED_ACCESS_LOG", value_parser = BoolishValueParser::new())]
+    #[arg(help_heading = LOGS)]
     access_log: bool,
     /// Send traces to this collector, by OTLP over HTTP
     #[arg(long, value_name = "URL", env = "FAAS_FEDERATED_OTLP_ENDPOINT", hide_env_values = true)]
+    #[arg(help_heading = LOGS)]
     otlp_endpoint: Option<url::Url>,
 }
 

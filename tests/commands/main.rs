@@ -1,4 +1,4 @@
-//! `status`, `explain`, `plan`, `revisions` and `prune`.
+//! The commands that ask a federator, and those that need no network.
 
 #![allow(clippy::unwrap_used, clippy::panic)]
 
@@ -8,7 +8,9 @@ mod support;
 mod changes;
 mod connection;
 mod output;
+mod plan;
 mod reading;
+mod tools;
 
 use std::io::Write;
 use std::process::Command;

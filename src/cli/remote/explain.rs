@@ -106,7 +106,7 @@ fn render(explanation: &Explanation, is_preview: bool) -> Screen {
 
     let by = |route: &Option<String>| route.as_ref().map(|route| format!("by route {route}"));
     let facts = [
-        ("Backends", by(&routes.backends).or_else(|| Some("by no route".into()))),
+        ("Backends", by(&routes.backends).or_else(|| Some("no route names any".into()))),
         ("Namespace", by(&routes.namespace)),
         ("Revisions", by(&routes.revisions)),
         ("Copies", Some(explanation.copies.clone())),

@@ -49,7 +49,7 @@ pub enum Command {
 /// The flags that all of them take.
 #[derive(clap::Args)]
 pub struct Shared {
-    /// Only this namespace
+    /// The function's namespace, or the only one to report on
     #[arg(short, long, value_name = "NAME")]
     namespace: Option<String>,
     /// Print JSON in place of tables

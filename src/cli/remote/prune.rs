@@ -16,7 +16,7 @@ const TIMEOUT: Duration = Duration::from_secs(3600);
 #[derive(clap::Args)]
 pub struct Arguments {
     /// Keep this many revisions of each function, in place of its route's keep_revisions
-    #[arg(long, value_name = "N")]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     keep: Option<u32>,
     /// Remove without asking
     #[arg(short, long)]
