@@ -20,6 +20,12 @@ use crate::openfaas::header;
 
 /// Well below the 10 s after which a provider closes an idle connection.
 const IDLE: Duration = Duration::from_secs(2);
+/// Bytes may go unacknowledged for this much longer than a connection may take to open.
+#[cfg(target_os = "linux")]
+const SILENCE_MARGIN: Duration = Duration::from_secs(2);
+/// Often enough that one lost keep-alive does not count as that silence.
+#[cfg(target_os = "linux")]
+const KEEPALIVE: Duration = Duration::from_secs(1);
 
 /// Tells this process from other federators, so that it can refuse to be its own backend.
 pub static SENDER: LazyLock<String> =
@@ -74,15 +80,22 @@ impl Http {
             return Ok(client.clone());
         }
         let tls = self.tls.clone().unwrap_or_else(config::default_client_tls);
-        let client = reqwest::Client::builder()
+        let builder = reqwest::Client::builder()
             .tls_backend_preconfigured(rustls::ClientConfig::clone(&tls))
             .no_proxy()
             .redirect(reqwest::redirect::Policy::none())
             .user_agent(concat!(env!("CARGO_PKG_NAME"), "/", env!("CARGO_PKG_VERSION")))
             .connect_timeout(connect_timeout)
             .pool_idle_timeout(IDLE)
-            .pool_max_idle_per_host(4)
-            .build()?;
+            .pool_max_idle_per_host(4);
+        // The kernel goes on sending a write that was given up on, and would deliver it when a
+        // partition heals, over whatever has been written since.
+        #[cfg(target_os = "linux")]
+        let builder = builder
+            .tcp_user_timeout(connect_timeout + SILENCE_MARGIN)
+            .tcp_keepalive(KEEPALIVE)
+            .tcp_keepalive_interval(KEEPALIVE);
+        let client = builder.build()?;
         *current = Some((client.clone(), Instant::now()));
         Ok(client)
     }
@@ -117,4 +130,28 @@ fn classify(error: reqwest::Error) -> BackendError {
     let was_not_sent = error.is_connect() || error.is_builder();
     let cause = root_cause(&error.without_url());
     if was_not_sent { BackendError::Connect(cause) } else { BackendError::Broken(cause) }
+}
+
+#[cfg(all(test, target_os = "linux"))]
+mod tests {
+    use tokio::net::TcpListener;
+
+    use super::*;
+
+    /// A peer that takes no more bytes is as near as loopback comes to one that is cut off.
+    #[tokio::test]
+    async fn a_write_that_makes_no_progress_is_withdrawn() {
+        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let base = format!("http://{}", listener.local_addr().unwrap());
+        let http = Http { base, tls: None, client: Mutex::new(None) };
+        let sending = http.send(Request {
+            method: Method::PUT,
+            path: "/system/secrets".to_owned(),
+            body: Some(vec![b' '; 2 << 20].into()),
+            credentials: None,
+            connect_timeout: Duration::from_millis(500),
+        });
+        let result = tokio::time::timeout(config::Timeouts::default().control, sending).await;
+        assert!(matches!(result, Ok(Err(BackendError::Broken(_)))));
+    }
 }
