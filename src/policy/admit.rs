@@ -40,8 +40,14 @@ pub enum Refusal {
     Nowhere { function: FunctionId, reasons: String },
     #[error("no backend has room for {function}\n{reasons}")]
     Full { function: FunctionId, reasons: String },
-    #[error("the name {name} clashes with function {owner}")]
-    Clash { name: String, owner: Arc<str> },
+    #[error("the name {name} clashes with {owner}")]
+    Clash { name: String, owner: String },
+    #[error(
+        "a canary needs revisions, or it would take every call. Set {} to true, or remove {}",
+        annotation::REVISIONS,
+        annotation::CANARY
+    )]
+    LoneCanary,
     #[error("function {0} is also on a backend that you may not use")]
     NotYours(FunctionId),
 }
@@ -52,7 +58,7 @@ pub struct Admission {
     pub subject: Subject,
     pub revision: Option<Arc<str>>,
     pub fence: Fence,
-    /// Where the function already is, in any revision.
+    /// Where this revision already is, else the current one.
     pub present: Vec<BackendName>,
     intended: Vec<BackendName>,
     /// Where this revision has copies.
@@ -111,12 +117,17 @@ pub fn admit(
     }
     let revision = revision_of(config, &subject, image)?;
     let slot = tag::slot(&id.name, revision.as_deref());
-    check_clash(snapshot, id, &slot, revision.as_deref())?;
+    if revision.is_none() && steering::canary(&subject.annotations).is_some() {
+        return Err(Refusal::LoneCanary);
+    }
+    check_clash(snapshot, user, id, &slot, revision.as_deref())?;
 
     let before = function.and_then(|function| function.revision_in(&slot));
-    let newest = before.or(function.and_then(|function| function.revisions.first()));
-    let present = newest
-        .map(|newest| judge::present(config, &newest.truth, &newest.copies))
+    // A new revision joins the current one, not a canary that was tried on one backend.
+    let leader = || resolve::Found { function: function?, revision: None }.leader();
+    let present = before
+        .or_else(leader)
+        .map(|model| judge::present(config, &model.truth, &model.copies))
         .unwrap_or_default();
     let rules = Rules::new(config, &subject, user.backends.as_deref(), &present);
     check_named(snapshot, user, &rules, id)?;
@@ -217,6 +228,7 @@ fn revision_of(
 /// A deploy may take neither another function's name on the backends, nor one of its URLs.
 fn check_clash(
     snapshot: &Snapshot,
+    user: &User,
     id: &FunctionId,
     slot: &str,
     revision: Option<&str>,
@@ -234,7 +246,13 @@ fn check_clash(
         .map(|function| (function, slot.to_owned()))
         .or_else(|| answering.find(|(function, _)| is_other(function)))
     {
-        Some((function, name)) => Err(Refusal::Clash { name, owner: function.id.name.clone() }),
+        Some((function, name)) => {
+            let owner = match function.copies().any(|copy| user.has_backend(copy.backend())) {
+                true => format!("function {}", function.id.name),
+                false => "a function on a backend that you may not use".to_owned(),
+            };
+            Err(Refusal::Clash { name, owner })
+        }
         None => Ok(()),
     }
 }

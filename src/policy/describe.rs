@@ -3,7 +3,7 @@
 use super::listed;
 use super::resolve::Found;
 use crate::config::BackendName;
-use crate::model::{Copy, Revision};
+use crate::model::Copy;
 use crate::openfaas::{FunctionStatus, annotation};
 
 /// faas-netes labels each function with its name.
@@ -24,9 +24,7 @@ pub fn describe(
 ) -> Option<FunctionStatus> {
     let function = found.function;
     let is_visible = |copy: &Copy| sight(copy.backend()) != Sight::Hidden;
-    let has_visible = |revision: &&Revision| revision.own_copies().any(|copy| is_visible(copy));
-    let others = function.revisions.iter().filter(|_| found.revision.is_none());
-    let revision = found.leader().into_iter().chain(others).find(has_visible)?;
+    let revision = found.leader_among(|backend| sight(backend) != Sight::Hidden)?;
 
     let holders: Vec<&Copy> =
         revision.own_copies().map(AsRef::as_ref).filter(|copy| is_visible(copy)).collect();

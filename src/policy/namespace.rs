@@ -18,6 +18,9 @@ pub enum NamespaceError {
         "the namespace_selector of route {route} must match one namespace, but matches {matches}"
     )]
     Selector { route: Arc<str>, matches: String },
+    /// It does not name the namespace, or a tenant could probe the routes for those of others.
+    #[error("route {0} puts this function in a namespace that you may not use")]
+    NotYours(Arc<str>),
 }
 
 /// The namespace of a request that gives none, where no route does either.
@@ -64,9 +67,9 @@ pub fn choose(
             let matches: Vec<&Arc<str>> =
                 labels.iter().filter(|(_, own)| selects(own)).map(|(name, _)| name).collect();
             let [only] = matches[..] else {
-                let names = matches.iter().map(|name| {
-                    if user.has_namespace(name) { &***name } else { "one that is not yours" }
-                });
+                let (own, foreign): (Vec<&str>, Vec<&str>) =
+                    matches.iter().map(|name| &***name).partition(|name| user.has_namespace(name));
+                let names = own.into_iter().chain(foreign.first().map(|_| "what is not yours"));
                 return Err(NamespaceError::Selector {
                     route: route.name.clone(),
                     matches: listed(names),
@@ -96,6 +99,9 @@ pub fn choose(
         return Ok((function.id.namespace.clone(), origin.unwrap_or(Origin::Request)));
     }
     match route {
+        Some((route, _)) if !user.has_namespace(&routed) => {
+            Err(NamespaceError::NotYours(route.name.clone()))
+        }
         Some((route, _)) if is_given && routed != *asked => Err(NamespaceError::Contradiction {
             route: route.name.clone(),
             routed,

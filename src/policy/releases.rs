@@ -87,6 +87,20 @@ pub fn aliases_of(release: Option<&Release>, function: &Function, position: usiz
     aliases
 }
 
+/// Whether the revision at `position` would be current, or bear an alias, if all were ready and
+/// the canaries gone. It is what calls come back to, though it may have none now.
+pub fn is_home(function: &Function, position: usize) -> bool {
+    let entries = entries(&function.revisions);
+    let mut settled: Vec<&Entry> = entries.iter().filter(|entry| entry.canary.is_none()).collect();
+    // While the natural one has yet to start, the next best ready one is needed too.
+    let homes = [natural(&settled), natural(&soundest(&entries, |_| true, true))];
+    settled.retain(|entry| entry.position < position);
+    let is_last_bearer =
+        |alias| !settled.iter().any(|later| later.aliases().any(|own| own == alias));
+    homes.into_iter().flatten().any(|entry| entry.position == position)
+        || entries.get(position).is_some_and(|entry| entry.aliases().any(is_last_bearer))
+}
+
 /// The percentage of a split that the revision at `position` takes.
 pub fn share(split: &Split, position: usize) -> f64 {
     let total: u64 = split.iter().map(|(_, weight)| weight).sum();

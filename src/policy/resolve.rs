@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use crate::config::BackendName;
 use crate::model::{Function, Revision, Snapshot, Split, tag};
 use crate::openfaas::name::quoted;
 use crate::openfaas::path::{CallPath, Form};
@@ -100,6 +101,11 @@ pub fn draw<'s>(
     None
 }
 
+/// Whether a caller who sees only some backends may know of a revision.
+pub fn is_seen(revision: &Revision, sees: impl Fn(&BackendName) -> bool) -> bool {
+    revision.own_copies().any(|copy| sees(copy.backend()))
+}
+
 impl<'s> Found<'s, '_> {
     /// The one revision that a read or a scale request is about.
     pub fn leader(&self) -> Option<&'s Revision> {
@@ -108,4 +114,15 @@ impl<'s> Found<'s, '_> {
         // A bad pin stops calls, but must not hide the function from its listing.
         leader.or(self.function.revisions.first().filter(|_| self.revision.is_none()))
     }
+
+    /// The same for a caller who sees only some backends. If the name ends in no revision, the
+    /// last deployed one that they can see stands in for a leader that they cannot.
+    pub fn leader_among(&self, sees: impl Fn(&BackendName) -> bool) -> Option<&'s Revision> {
+        let others = self.function.revisions.iter().filter(|_| self.revision.is_none());
+        self.leader().into_iter().chain(others).find(|revision| is_seen(revision, &sees))
+    }
 }
+
+#[cfg(test)]
+#[path = "resolve_tests.rs"]
+mod tests;

@@ -1,9 +1,12 @@
 //! The audit log: one line for each write. It has names only, never a value.
 
+use std::collections::BTreeSet;
+
 use http::StatusCode;
 
 use super::ApiError;
 use crate::config::BackendName;
+use crate::control::report::Finding;
 use crate::control::write::WriteError;
 use crate::telemetry::logs;
 
@@ -25,6 +28,16 @@ impl Audit {
         self.namespace = name.chars().take(crate::openfaas::name::MAX_LABEL).collect();
     }
 
+    pub fn pruned(&mut self, removed: &[Finding]) {
+        let name = |item: &Finding| {
+            let revision = item.revision.as_ref().map(|tag| format!("-{tag}")).unwrap_or_default();
+            format!("{}{revision}.{}", item.function, item.namespace)
+        };
+        self.target = Vec::from_iter(removed.iter().map(name).collect::<BTreeSet<_>>()).join(",");
+        let backends = removed.iter().filter_map(|item| item.backend.as_deref());
+        self.backends = backends.collect::<BTreeSet<_>>().into_iter().map(Into::into).collect();
+    }
+
     pub fn failed(&mut self, error: &ApiError) {
         match error {
             ApiError::Write(WriteError::Backends(failures)) => self.backends = failures.backends(),
@@ -35,8 +48,9 @@ impl Audit {
     }
 
     pub fn log(self, user: &str, action: &str, status: StatusCode) {
-        let Self { target, namespace, backends } = self;
+        // Not `target`, which a line of JSON already has.
+        let Self { target: name, namespace, backends } = self;
         let (backends, status) = (backends.join(","), status.as_u16());
-        tracing::info!(target: logs::AUDIT, { user, action, target, namespace, backends, status }, "write");
+        tracing::info!(target: logs::AUDIT, { user, action, name, namespace, backends, status }, "write");
     }
 }

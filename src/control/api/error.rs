@@ -12,6 +12,7 @@ use crate::control::write::{Failures, WriteError};
 use crate::openfaas::json::JsonError;
 use crate::openfaas::name::quoted;
 use crate::openfaas::refusal::Refusal;
+use crate::policy::namespace::NamespaceError;
 use crate::policy::{admit, listed, removal};
 
 /// Its text is plain: the SDKs would take a JSON error for an answer.
@@ -85,9 +86,10 @@ fn of_write(error: &WriteError) -> StatusCode {
     use WriteError::{Refused, Removal};
     use {admit::Refusal as Deploy, removal::Refusal as Remove};
     match error {
-        WriteError::Forbidden(_) | Refused(Deploy::NotYours(_)) | Removal(Remove::NotYours(_)) => {
-            StatusCode::FORBIDDEN
-        }
+        WriteError::Forbidden(_)
+        | WriteError::Namespace(NamespaceError::NotYours(_))
+        | Refused(Deploy::NotYours(_))
+        | Removal(Remove::NotYours(_)) => StatusCode::FORBIDDEN,
         WriteError::NotFound(_) | Removal(Remove::NotFound(_)) => StatusCode::NOT_FOUND,
         WriteError::Exists(_)
         | Refused(Deploy::Clash { .. })

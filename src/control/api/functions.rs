@@ -105,14 +105,14 @@ impl Control {
     }
 }
 
-/// A function of which the request can see some copy.
+/// A function, or a revision, of which the request can see some copy.
 pub fn find<'a>(
     asked: &Asked,
     view: &'a View,
     id: &'a FunctionId,
 ) -> Result<Found<'a, 'a>, ApiError> {
     resolve::find(&view.snapshot, &id.namespace, &id.name)
-        .filter(|found| found.function.copies().any(|copy| asked.sees(copy.backend())))
+        .filter(|found| found.leader_among(|backend| asked.sees(backend)).is_some())
         .ok_or_else(|| not_found(id))
 }
 

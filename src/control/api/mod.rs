@@ -174,8 +174,7 @@ impl Control {
             Endpoint::ListPrunable => json(self.list_prunable(asked).await?),
             Endpoint::Prune => {
                 let pruned = self.prune(asked).await?;
-                let names = pruned.removed.iter().map(|item| item.function.as_str());
-                audit.target(&names.collect::<Vec<_>>().join(","));
+                audit.pruned(&pruned.removed);
                 json(pruned)
             }
             Endpoint::Page(name) => {

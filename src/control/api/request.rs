@@ -14,8 +14,8 @@ use crate::config::{BackendName, User};
 use crate::inventory::View;
 use crate::model::{Site, Snapshot};
 use crate::openfaas::name::{self, quoted};
-use crate::openfaas::{FunctionId, STOCK_NAMESPACE, json};
-use crate::policy::{listed, namespace, resolve};
+use crate::openfaas::{Deployment, FunctionId, STOCK_NAMESPACE, json};
+use crate::policy::{listed, namespace};
 
 pub const MAX_BODY_BYTES: usize = 4 << 20;
 const BODY_TIMEOUT: Duration = Duration::from_secs(60);
@@ -139,6 +139,20 @@ impl Asked {
         }
     }
 
+    /// The namespace that a deploy gives. One that the user can see is taken off the end of its
+    /// name; any other dot is left for the check of the name.
+    pub fn deploy_namespace(&self, request: &mut Deployment) -> Result<Option<Arc<str>>, ApiError> {
+        let is_seen = |namespace: &str| {
+            self.user.has_namespace(namespace)
+                && self.sites(&self.view.snapshot).any(|site| site.space(namespace).is_some())
+        };
+        let split = request.service.rsplit_once('.').filter(|(_, suffix)| is_seen(suffix));
+        let (name, suffix) = split.unwrap_or((&request.service, ""));
+        let given = self.given_namespace(&[&request.namespace, suffix])?;
+        request.service.truncate(name.len());
+        Ok(given)
+    }
+
     /// Reads `NAME` or `NAME.NAMESPACE`. `in_body` is the body's namespace.
     pub fn function(&self, text: &str, in_body: &str) -> Result<Named, ApiError> {
         if !name::is_routable(text) {
@@ -149,9 +163,7 @@ impl Asked {
             Ok(Named { id: FunctionId::new(self.namespace(others)?, name), gave_namespace })
         };
         let exists = |named: &Result<Named, ApiError>| {
-            named.as_ref().is_ok_and(|Named { id, .. }| {
-                resolve::find(&self.view.snapshot, &id.namespace, &id.name).is_some()
-            })
+            named.as_ref().is_ok_and(|named| super::find(self, &self.view, &named.id).is_ok())
         };
         let whole = named(text, &[in_body]);
         let Some((name, suffix)) = text.rsplit_once('.').filter(|(name, _)| !name.is_empty())

@@ -36,7 +36,8 @@ impl Control {
     ) -> Result<Written, ApiError> {
         let mut request: Deployment = asked.json()?;
         audit.target(&request.service);
-        let given = asked.given_namespace(&[&request.namespace])?;
+        let given = asked.deploy_namespace(&mut request)?;
+        audit.target(&request.service);
         let prepared = self.writer.prepare(&asked.user, &mut request, given).await?;
         audit.namespace(&prepared.0.id.namespace);
         Ok(self.writer.deploy(&asked.user, request, prepared, intent).await?)

@@ -3,7 +3,7 @@
 use tokio::time::Instant;
 
 use super::copies;
-use crate::config::{Config, Copies, Route, Strategy};
+use crate::config::{BackendName, Config, Copies, Route, Strategy};
 use crate::control::Control;
 use crate::control::api::{ApiError, Asked, find};
 use crate::control::report::{self, CallPlan, Candidate, Explanation, Routes};
@@ -27,8 +27,9 @@ impl Control {
         let view = self.knowing(asked, &id).await;
         let (config, found) = (view.config(), find(asked, &view, &id)?);
         let function = found.function;
+        let sees = |backend: &BackendName| asked.sees(backend);
         let revision =
-            found.leader().ok_or_else(|| ApiError::NotFound(format!("revision {id}")))?;
+            found.leader_among(sees).ok_or_else(|| ApiError::NotFound(format!("revision {id}")))?;
 
         let present = judge::present(config, &revision.truth, &revision.copies);
         let grant = revision.stamp().and_then(|stamp| fence::grant(config, stamp));
@@ -38,7 +39,8 @@ impl Control {
 
         let split = resolve::split(function, found.revision.unwrap_or(tag::CURRENT));
         let calls = split.into_iter().flatten().filter_map(|(position, _)| {
-            let revision = function.revisions.get(*position)?;
+            let revision =
+                function.revisions.get(*position).filter(|own| resolve::is_seen(own, sees))?;
             Some(CallPlan {
                 revision: revision.tag.as_deref().map(str::to_owned),
                 share: releases::share(split?, *position),
@@ -58,7 +60,7 @@ impl Control {
         asked: &Asked,
     ) -> Result<Explanation, ApiError> {
         let (mut request, user): (Deployment, _) = (asked.json()?, &*asked.user);
-        let given = asked.given_namespace(&[&request.namespace])?;
+        let given = asked.deploy_namespace(&mut request)?;
         let subject = match self.writer.prepare(user, &mut request, given.clone()).await {
             Ok((subject, _)) => subject,
             Err(refusal) => {

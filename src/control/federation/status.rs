@@ -6,6 +6,7 @@ use tokio::time::Instant;
 
 use super::copies;
 use crate::backend::State;
+use crate::config::{BackendName, NamespaceRule};
 use crate::control::Control;
 use crate::control::api::Asked;
 use crate::control::report::{self, BackendStatus, ConfigStatus, Finding, Status};
@@ -13,7 +14,8 @@ use crate::inventory::View;
 use crate::model::{Function, Site};
 use crate::openfaas::{FunctionId, Version};
 use crate::policy::converge::{Drift, Kind};
-use crate::policy::resolve::Found;
+use crate::policy::namespace;
+use crate::policy::resolve::{self, Found};
 use crate::telemetry::Totals;
 
 const MAX_LISTED_DRIFT: usize = 1_000;
@@ -28,16 +30,9 @@ impl Control {
         let sites = config.backends.iter().filter(|backend| asked.sees(&backend.name));
         let sites = sites.filter_map(|backend| view.snapshot.sites.get(&backend.name));
 
-        let is_seen = |(id, drift): &(&FunctionId, Drift)| {
-            user.has_namespace(&id.namespace)
-                && match &drift.backend {
-                    Some(backend) => asked.sees(backend),
-                    None => view.snapshot.entry(id).is_none_or(|known| is_visible(asked, known)),
-                }
-        };
-        let mut drift = self.all_drift(view).filter(is_seen);
+        let mut drift = self.all_drift(view).filter(|(id, drift)| may_know(asked, id, drift));
         let listed = drift.by_ref().take(MAX_LISTED_DRIFT);
-        let listed: Vec<Finding> = listed.map(|(id, drift)| Finding::of(id, drift)).collect();
+        let listed: Vec<Finding> = listed.map(|(id, drift)| finding(asked, id, drift)).collect();
         let in_full = |error| if user.is_unrestricted() { error } else { ERROR_FOR_TENANTS.into() };
         Status {
             version: Version::OURS.release.to_owned(),
@@ -61,11 +56,13 @@ impl Control {
         let mut functions: Vec<&Arc<Function>> = visible(asked).collect();
         functions.sort_unstable_by_key(|function| &function.id);
         let entry = |function: &Arc<Function>| {
-            let leader = Found { function, revision: None }.leader()?;
+            let sees = |backend: &BackendName| asked.sees(backend);
+            let leader = Found { function, revision: None }.leader_among(sees)?;
+            let seen = function.revisions.iter().filter(|own| resolve::is_seen(own, sees));
             Some(report::Function {
                 name: function.id.name.to_string(),
                 namespace: function.id.namespace.to_string(),
-                revisions: if function.has_revisions() { function.revisions.len() } else { 0 },
+                revisions: if function.has_revisions() { seen.count() } else { 0 },
                 copies: copies::of(asked, &asked.view, function, leader),
             })
         };
@@ -95,6 +92,36 @@ impl Control {
         });
         of_functions.chain(dangling)
     }
+}
+
+/// That a copy is wanted on the user's backend is no reason to tell of a function that is hidden.
+fn may_know(asked: &Asked, id: &FunctionId, drift: &Drift) -> bool {
+    if !asked.user.has_namespace(&id.namespace)
+        || drift.backend.as_ref().is_some_and(|backend| !asked.sees(backend))
+    {
+        return false;
+    }
+    let Some(function) = asked.view.snapshot.entry(id) else { return true };
+    let is_granted = |backend: &BackendName| asked.user.has_backend(backend);
+    let is_held = drift.backend.is_some() && matches!(drift.kind, Kind::Removing | Kind::Conflict);
+    let mut revisions = function.revisions.iter();
+    is_held
+        || match revisions.find(|revision| revision.tag == drift.revision) {
+            Some(revision) => resolve::is_seen(revision, is_granted),
+            None if function.exists() => function.copies().any(|copy| is_granted(copy.backend())),
+            None => function.removed.iter().all(|copy| is_granted(copy.backend())),
+        }
+}
+
+/// A route may now want a function in a namespace that is not the user's to know of.
+fn finding(asked: &Asked, id: &FunctionId, mut drift: Drift) -> Finding {
+    let function = asked.view.snapshot.entry(id).filter(|_| drift.kind == Kind::Namespace);
+    let rule = function.and_then(|function| namespace::displacement(asked.view.config(), function));
+    if matches!(rule, Some(NamespaceRule::Named(name)) if !asked.user.has_namespace(&name)) {
+        drift.detail =
+            "it keeps its namespace, though the routing file now gives it another".into();
+    }
+    Finding::of(id, drift)
 }
 
 fn is_visible(asked: &Asked, function: &Function) -> bool {
