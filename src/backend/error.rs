@@ -61,6 +61,10 @@ impl BackendError {
             || self.refusal() == Some(Refusal::ProviderDown)
     }
 
+    pub fn may_have_landed(&self) -> bool {
+        self.is_outage() && !self.was_not_sent()
+    }
+
     pub fn was_not_sent(&self) -> bool {
         matches!(self, Self::Connect(_) | Self::Silent(_) | Self::Dropped | Self::Skipped)
     }

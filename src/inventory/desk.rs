@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use tokio::sync::{Notify, watch};
+use tokio::sync::Notify;
 
 /// The namespaces to read. Every round also reads which ones there are, and any that are new.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -42,14 +42,14 @@ impl Scope {
 pub struct Desk {
     asked: Mutex<Asked>,
     bell: Notify,
-    /// The number of the last round that has ended.
-    ended: watch::Sender<u64>,
+    ended: Notify,
 }
 
 #[derive(Default)]
 struct Asked {
     scope: Option<Scope>,
     rounds_begun: u64,
+    rounds_ended: u64,
 }
 
 /// The number of a round.
@@ -65,8 +65,13 @@ impl Desk {
     }
 
     pub async fn wait(&self, Ticket(round): Ticket) {
-        // The sender is in `self`, so the channel cannot close.
-        let _ = self.ended.subscribe().wait_for(|ended| *ended >= round).await;
+        loop {
+            let ended = self.ended.notified();
+            if self.asked.lock().rounds_ended >= round {
+                return;
+            }
+            ended.await;
+        }
     }
 
     /// Waits until someone has asked, and begins their round.
@@ -87,6 +92,7 @@ impl Desk {
     }
 
     pub fn end(&self, Ticket(round): Ticket) {
-        self.ended.send_replace(round);
+        self.asked.lock().rounds_ended = round;
+        self.ended.notify_waiters();
     }
 }

@@ -22,6 +22,11 @@ pub enum Refusal {
     NotYours(FunctionId),
     #[error("nothing was removed: {function} may be on backends that are not answering: {silent}")]
     Silent { function: FunctionId, silent: String },
+    /// A tombstone whose write broke off may stand all the same.
+    #[error(
+        "the removal of {function} may not be recorded, so no copy was deleted; try again\n{lines}"
+    )]
+    Unrecorded { function: FunctionId, lines: String },
 }
 
 #[derive(Debug)]

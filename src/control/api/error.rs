@@ -95,7 +95,9 @@ fn of_write(error: &WriteError) -> StatusCode {
         | Refused(Deploy::Clash { .. })
         | Removal(Remove::Elsewhere { .. }) => StatusCode::CONFLICT,
         Refused(Deploy::Full { .. }) => StatusCode::INSUFFICIENT_STORAGE,
-        Removal(Remove::Silent { .. }) => StatusCode::SERVICE_UNAVAILABLE,
+        Removal(Remove::Silent { .. } | Remove::Unrecorded { .. }) => {
+            StatusCode::SERVICE_UNAVAILABLE
+        }
         Refused(_)
         | Removal(Remove::Inexact(_))
         | WriteError::Namespace(_)

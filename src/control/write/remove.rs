@@ -13,6 +13,8 @@ use crate::openfaas::{FunctionId, Secret};
 use crate::policy::removal::{self, Removal};
 use crate::policy::{admit, resolve};
 
+const RECORDED: &str = "the removal is recorded";
+
 impl Writer {
     /// `asked` is as the user wrote it: it may end in a revision.
     pub async fn remove(
@@ -53,16 +55,24 @@ impl Writer {
         let burials = tombstone.iter().flat_map(|tombstone| {
             removal.graveyards.iter().map(move |at| self.bury(view, at, tombstone))
         });
-        let burials = join_all(burials.collect::<Vec<_>>()).await;
-        let has_tombstone = burials.iter().any(Result::is_ok);
+        let mut burial = Failures::default();
+        for (at, result) in
+            removal.graveyards.iter().zip(join_all(burials.collect::<Vec<_>>()).await)
+        {
+            burial.note(at, result, RECORDED);
+        }
+        let has_tombstone = !burial.successes().is_empty();
+        if !has_tombstone && burial.errors().any(|(_, error)| error.may_have_landed()) {
+            let (function, lines) = (removal.function.clone(), burial.to_string());
+            return Err(removal::Refusal::Unrecorded { function, lines }.into());
+        }
         removal.check(has_tombstone)?;
 
         let mut lines = self.delete_all(view, &removal.copies).await;
         // Its copies are hidden and will go, even if no deletion has got through.
         let is_assured = has_tombstone && removal.copies.iter().all(|copy| copy.stamp().is_some());
         if is_assured {
-            let buried = removal.graveyards.iter().zip(&burials).filter(|(_, got)| got.is_ok());
-            buried.for_each(|(at, _)| lines.done(&at.backend, "the removal is recorded"));
+            burial.successes().iter().for_each(|backend| lines.done(backend, RECORDED));
         }
         let mut written = lines.conclude(is_assured)?;
         written.pending.extend(removal.silent.iter().cloned());

@@ -1,1 +1,0 @@
-//! A seeded simulation of two federators and three backends.
