@@ -34,6 +34,8 @@ pub async fn connect<B: Payload>(
     let connecting = async {
         let stream = dial(host, backend.url.port_or_known_default().unwrap_or(80), limit).await?;
         stream.set_nodelay(true)?;
+        // Otherwise the kernel would still deliver a call that we gave up on, once a cut link mends.
+        stream.set_zero_linger()?;
         SockRef::from(&stream).set_tcp_keepalive(&TcpKeepalive::new().with_time(KEEPALIVE))?;
         let Some(tls) = &backend.tls.client else {
             return handshake(stream).await;

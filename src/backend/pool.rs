@@ -129,6 +129,7 @@ impl<B: Payload> Lease<B> {
         mut request: Request<B>,
         now: Instant,
     ) -> Result<Response<Incoming>, SendError> {
+        let severances = self.pool.state.borrow().severances;
         loop {
             self.disconnect();
             let idle = self.pool.take_idle(now);
@@ -143,6 +144,9 @@ impl<B: Payload> Lease<B> {
                     Some(unsent) if is_reused => request = unsent,
                     Some(_) => {
                         return Err(SendError::NeverSent(io::Error::other(failure.into_error())));
+                    }
+                    None if self.backend().health.severances() != severances => {
+                        return Err(SendError::MaybeSent("the backend stopped answering".into()));
                     }
                     None => return Err(SendError::MaybeSent(root_cause(&failure.into_error()))),
                 },

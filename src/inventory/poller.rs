@@ -185,7 +185,7 @@ impl Poller {
             Err(_) if is_forbidden && was_forbidden => {}
             Err(_) if is_forbidden => self.edit(true, |ledger| ledger.close(&at)),
             Err(error) => self.edit(false, |ledger| {
-                ledger.silence(&at, error.to_string().into(), Instant::now())
+                ledger.silence(&at, error.in_public_terms(&at).to_string().into(), Instant::now())
             }),
         }
         (decoder, is_forbidden)

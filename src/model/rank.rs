@@ -9,7 +9,7 @@ pub struct Generation {
 }
 
 impl Generation {
-    /// Stamps past this are refused, so that a later generation always exists.
+    /// Stamps past this are refused. It is the largest number that every JSON reader keeps exact.
     pub const MAX_MILLIS: u64 = 1 << 53;
 
     pub fn after(highest: Option<Self>, now_millis: u64, write: u32) -> Self {

@@ -201,7 +201,8 @@ pub fn next_generation(
     let credible = held.filter_map(|held| {
         let generation = held.copy.generation()?;
         let is_plausible = generation.millis < now_millis.saturating_add(FORGED_LEAD_MILLIS);
-        (is_plausible || held.copy.is_sealed() || config.keys.is_empty()).then_some(generation)
+        let is_believed = config.keys.is_empty() && generation.millis < Generation::MAX_MILLIS / 2;
+        (is_plausible || is_believed || held.copy.is_sealed()).then_some(generation)
     });
     let buried =
         known.iter().flat_map(|function| &function.graves).map(|grave| grave.tombstone.generation);

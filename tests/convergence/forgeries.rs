@@ -131,3 +131,17 @@ async fn forged_and_misplaced_tombstones() {
     assert_eq!(served(&federator, "echo").await, "example/echo:1");
     assert!(federator.names_at("/system/secrets").await.is_empty());
 }
+
+#[tokio::test]
+async fn a_plain_stamp_at_the_end_of_time_cannot_block_deploys() {
+    for routing in [keyed(BOTH), BOTH.into()] {
+        let (_east, west, federator) = with_echo(&routing).await;
+        let mut claim = claim();
+        claim["rank"][0] = ((1_u64 << 53) - 1).into();
+        west.plant(echo("forged").annotation(STAMP, &plain_stamp(claim)));
+        west.await_listings(3).await;
+        federator.deploy(echo("2")).await.expect(202);
+        await_echo(&west, "2").await;
+        await_drift(&federator, &[]).await;
+    }
+}

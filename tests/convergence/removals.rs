@@ -124,3 +124,23 @@ async fn a_fresh_federator_does_not_spread_a_copy_whose_tombstone_it_cannot_see(
     await_no_tombstones(&[&east]).await;
     assert!(!east.has("echo") && !west.has("echo"));
 }
+
+#[tokio::test]
+async fn with_no_place_for_a_tombstone_a_removal_is_as_without_a_key() {
+    let refusing = Backend::gateway("east");
+    refusing.override_route("POST", "/system/secrets", 403, "secrets is forbidden");
+    for east in [Backend::start("east", Kind::Lambda), refusing] {
+        let west = Backend::start("west", Kind::Lambda);
+        let federator = Federator::start(&[&east, &west], &keyed(BOTH)).await;
+        federator.deploy(echo("1")).await.expect(202);
+        take_down(&west, &federator).await;
+        federator.remove("echo").await.expect(503).naming(&["west"]);
+        federator.call("echo").await.expect(200);
+
+        west.restore();
+        federator.await_up("west").await;
+        federator.remove("echo").await.expect(202);
+        assert_at_rest(&[&east, &west]).await;
+        assert!(!east.has("echo") && !west.has("echo"));
+    }
+}

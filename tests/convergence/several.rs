@@ -47,3 +47,22 @@ async fn two_with_opposite_files_never_delete_both_copies() {
     await_echo(&east, "1").await;
     await_gone(&west, "echo").await;
 }
+
+#[tokio::test]
+async fn racing_deploys_leave_one_winner_everywhere() {
+    let (east, west, first) = with_echo(&keyed(BOTH)).await;
+    let second = Federator::start(&[&east, &west], &keyed(BOTH)).await;
+    for round in 0..5 {
+        let tags = [format!("a{round}"), format!("b{round}")];
+        let (a, b) = tokio::join!(first.deploy(echo(&tags[0])), second.deploy(echo(&tags[1])));
+        a.expect(202);
+        b.expect(202);
+        let images = tags.map(|tag| Some(format!("example/echo:{tag}")));
+        eventually("one of the two on both", async || {
+            images.iter().any(|image| *image == east.image("echo") && *image == west.image("echo"))
+        })
+        .await;
+    }
+    east.await_listings(16).await;
+    assert_at_rest(&[&east, &west]).await;
+}

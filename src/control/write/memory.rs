@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 use tokio::time::Instant;
 
 use crate::inventory::View;
-use crate::model::Generation;
+use crate::model::{Generation, Tombstone};
 use crate::openfaas::FunctionId;
 
 pub struct Memory {
@@ -16,11 +16,18 @@ pub struct Memory {
     drifted: Mutex<BTreeMap<FunctionId, Instant>>,
     /// Without a key: the deploys that this process took, whose moves it may finish.
     own: Mutex<BTreeMap<FunctionId, (Vec<Generation>, Instant)>>,
+    /// The removals that left no tombstone, which a second look must not take for lost copies.
+    unrecorded: Mutex<Vec<(Tombstone, Instant)>>,
 }
 
 impl Memory {
     pub fn new() -> Self {
-        Self { started: Instant::now(), drifted: Mutex::default(), own: Mutex::default() }
+        Self {
+            started: Instant::now(),
+            drifted: Mutex::default(),
+            own: Mutex::default(),
+            unrecorded: Mutex::default(),
+        }
     }
 
     pub fn saw_drift(&self, id: &FunctionId) {
@@ -50,9 +57,20 @@ impl Memory {
         self.own.lock().get(id).map(|(generations, _)| generations.clone()).unwrap_or_default()
     }
 
+    pub fn could_not_record(&self, tombstone: Tombstone) {
+        self.unrecorded.lock().push((tombstone, Instant::now()));
+    }
+
+    pub fn has_removed(&self, id: &FunctionId, slot: &str, generation: Generation) -> bool {
+        let unrecorded = self.unrecorded.lock();
+        unrecorded.iter().any(|(own, _)| own.function == *id && own.covers(slot, generation))
+    }
+
     pub fn forget_the_settled(&self, view: &View) {
         let snapshot = &view.snapshot;
         self.drifted.lock().retain(|_, at| at.elapsed() < recently(view));
+        let longest_look = view.config().sync.settle + recently(view) * 2;
+        self.unrecorded.lock().retain(|(_, at)| at.elapsed() < longest_look);
         self.own.lock().retain(|id, (_, at)| {
             let may_be_unseen = || snapshot.sites.silent_in(&id.namespace).next().is_some();
             at.elapsed() < recently(view)

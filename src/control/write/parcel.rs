@@ -8,6 +8,9 @@ use crate::inventory::View;
 use crate::model::{Copy, Keys, Mark, Provider, Rank, Stamp, stamp};
 use crate::openfaas::{Deployment, FunctionId, FunctionStatus};
 
+/// How often a deploy writes again over an earlier one that has landed after it.
+const MAX_REWRITES: u32 = 3;
+
 pub struct Parcel {
     pub function: FunctionId,
     pub rank: Rank,
@@ -53,22 +56,39 @@ impl Writer {
         view: &View,
         backend: &str,
         parcel: &Parcel,
-        write: Write,
+        mut write: Write,
     ) -> Result<(), BackendError> {
         let at = view.locate(backend, &parcel.function.namespace)?;
         let site = view.snapshot.sites.get(backend);
         let provider = site.and_then(|site| site.provider()).unwrap_or(Provider::Other);
         let read = |status: FunctionStatus| Copy::read(&at, status, &view.keys, None);
-        let is_applied =
-            |status: &FunctionStatus| parcel.is_shown_by(&read(status.clone()), provider);
         let client = view.client(backend)?;
-        match client.deploy(&at, provider, parcel.request.clone(), write, is_applied).await {
-            Ok(status) => Ok(self.inventory.wrote(read(status))),
-            Err(error) => {
-                // A failed write may still have changed something.
-                self.inventory.nudge(&at);
-                Err(error.in_public_terms(&at))
+        let known = view.snapshot.entry(&parcel.function);
+        let mut before = known
+            .and_then(|known| known.copy_on(backend, parcel.slot()))
+            .map(|copy| copy.stamp_digest);
+        let mut rewrites = if matches!(write, Write::Either(_)) { MAX_REWRITES } else { 0 };
+        loop {
+            // A lower stamp that was not there before is a racing deploy's, and no lag.
+            let has_landed = |status: &FunctionStatus| {
+                let copy = read(status.clone());
+                let is_racer = copy.stamp().is_some() && Some(copy.stamp_digest) != before;
+                parcel.is_shown_by(&copy, provider) || is_racer && rewrites > 0
+            };
+            let result =
+                client.deploy(&at, provider, parcel.request.clone(), write, has_landed).await;
+            // A failed write may still have changed something.
+            let copy = read(
+                result
+                    .inspect_err(|_| self.inventory.nudge(&at))
+                    .map_err(|error| error.in_public_terms(&at))?,
+            );
+            if parcel.is_shown_by(&copy, provider) {
+                self.inventory.wrote(copy);
+                return Ok(());
             }
+            (before, rewrites) = (Some(copy.stamp_digest), rewrites - 1);
+            write = Write::Either(Some(copy.readiness()));
         }
     }
 

@@ -67,6 +67,9 @@ impl Writer {
             return Err(removal::Refusal::Unrecorded { function, lines }.into());
         }
         removal.check(has_tombstone)?;
+        if let Some(tombstone) = tombstone.filter(|_| !has_tombstone) {
+            self.memory.could_not_record(tombstone);
+        }
 
         let mut lines = self.delete_all(view, &removal.copies).await;
         // Its copies are hidden and will go, even if no deletion has got through.

@@ -60,6 +60,9 @@ impl Writer {
         let _turn = self.locks.lock(&parcel.function).await;
         let view = self.inventory.reread(&parcel.function).await;
         let generation = parcel.rank.generation;
+        if self.memory.has_removed(&parcel.function, parcel.slot(), generation) {
+            written.clear();
+        }
         let finding =
             second_look::of(&view.snapshot, &parcel.function, parcel.slot(), generation, written);
         *written = finding.unseen;
