@@ -8,6 +8,7 @@
 mod support;
 
 mod capacity;
+mod ceilings;
 mod choice;
 mod dialects;
 mod failover;

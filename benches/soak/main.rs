@@ -1,0 +1,87 @@
+//! The soak: two federators under load, while backends fail, files change and functions come and go.
+//!
+//! `docs/testing.md` says how to run it and what it checks.
+
+#![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
+
+#[path = "../../tests/support/mod.rs"]
+mod support;
+
+mod calls;
+mod history;
+mod journal;
+mod resources;
+mod world;
+mod writes;
+
+use std::process::ExitCode;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use tokio::time::sleep;
+
+use self::calls::Callers;
+use self::resources::Usage;
+use self::world::World;
+
+/// The first rounds only warm up, and a trend needs several more.
+const FEWEST_ROUNDS: usize = 8;
+
+fn setting(name: &str, default: u64) -> u64 {
+    std::env::var(name).map_or(default, |text| text.parse().expect(name))
+}
+
+#[tokio::main(flavor = "current_thread")]
+async fn main() -> ExitCode {
+    // `cargo test --all-targets` starts benchmarks too, but without this flag.
+    if !std::env::args().any(|argument| argument == "--bench") {
+        return ExitCode::SUCCESS;
+    }
+    let length = Duration::from_secs(setting("SOAK_SECONDS", 20 * 60));
+    let seed = setting("SOAK_SEED", fastrand::u64(..));
+    println!("soaking for {length:?} with SOAK_SEED={seed}");
+    let mut random = fastrand::Rng::with_seed(seed);
+
+    let world = Arc::new(World::start().await);
+    let callers = Callers::start(&world, &mut random);
+    let (started, mut rounds, mut usage) =
+        (Instant::now(), 0, [Usage::default(), Usage::default()]);
+    while (started.elapsed() < length || rounds < FEWEST_ROUNDS) && world.journal.is_clean() {
+        round(&world, rounds, &mut random).await;
+        callers.audit_runs(&world);
+        for (usage, federator) in usage.iter_mut().zip(&world.federators) {
+            usage.sample(federator).await;
+        }
+        rounds += 1;
+    }
+    callers.stop(&world).await;
+    writes::await_rest(&world).await;
+
+    println!("{rounds} rounds in {:.0?}", started.elapsed());
+    for (number, (usage, federator)) in usage.iter().zip(&world.federators).enumerate() {
+        usage.judge(&format!("federator {}", number + 1), &world.journal);
+        if let Some(line) = federator.logs().lines().find(|line| line.contains("panicked at")) {
+            world.journal.violation(line.into());
+        }
+    }
+    world.journal.print();
+    if world.journal.is_clean() { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+}
+
+/// One backend is away for some seconds. Writes and edits go on before, during and after.
+async fn round(world: &World, number: usize, random: &mut fastrand::Rng) {
+    let backend = &world.backends[number % world.backends.len()];
+    let away = Duration::from_millis(random.u64(500..6_000));
+    let outage = async {
+        sleep(Duration::from_secs(1)).await;
+        world.interrupt(backend, number % 2 == 0, away).await;
+    };
+    let until = Instant::now() + away + Duration::from_secs(2);
+    let (mut for_writes, mut for_edits) = (random.fork(), random.fork());
+    tokio::join!(
+        outage,
+        writes::churn(world, until, &mut for_writes),
+        world.edit_files(number, &mut for_edits),
+    );
+    writes::await_convergence(world).await;
+}
