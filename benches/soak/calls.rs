@@ -11,9 +11,9 @@ use tokio_util::sync::CancellationToken;
 use crate::support::*;
 use crate::world::{CHURNING, REVISIONS, World};
 
-const CALLERS: usize = 12;
-/// With that many callers, 240 calls a second at most.
-const PACE: Duration = ms(50);
+const CALLERS: usize = 24;
+/// With that many callers, 300 calls a second at most.
+const PACE: Duration = ms(80);
 /// How long one federator may take to learn what the other wrote, or that a backend is back.
 pub const NEWS_TRAVELS: Duration = Duration::from_secs(3);
 
@@ -106,9 +106,13 @@ async fn keep_calling(
                 }
                 // An answer that is under way when its backend dies can only be cut off.
                 Err(_) if !world.has_been_calm_since(started) => {
-                    break world.journal.count("answers cut off by an outage");
+                    world.journal.count("answers cut off by an outage");
+                    break;
                 }
-                Err(error) => break world.journal.violation(format!("a broken call: {error}")),
+                Err(error) => {
+                    world.journal.violation(format!("a broken call: {error}"));
+                    break;
+                }
             }
         }
     }

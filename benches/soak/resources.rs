@@ -7,7 +7,7 @@ use crate::support::Federator;
 
 /// Each measure, and how much it may rise: pools and allocators keep a varying amount.
 const MEASURES: [(&str, u64); 4] =
-    [("KiB resident", 8 << 10), ("descriptors", 24), ("threads", 4), ("control tasks", 16)];
+    [("KiB resident", 8 << 10), ("descriptors", 32), ("threads", 4), ("control tasks", 16)];
 
 #[derive(Default)]
 pub struct Usage(Vec<[u64; MEASURES.len()]>);

@@ -51,12 +51,16 @@ impl World {
 
     pub async fn interrupt(&self, backend: &Backend, kills: bool, length: Duration) {
         *self.calm_since.lock() = None;
+        // Calls that have run and have no answer yet are the ones that could run twice.
+        backend.hold_calls();
+        sleep(ms(100)).await;
         match kills {
             true => backend.kill(),
             false => backend.stall(),
         }
         self.journal.count(if kills { "backends killed" } else { "backends stalled" });
         sleep(length).await;
+        backend.release_calls();
         backend.restore();
         *self.calm_since.lock() = Some(Instant::now());
     }

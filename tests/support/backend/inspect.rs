@@ -57,6 +57,11 @@ impl Backend {
         self.shared.state().invocations.clone()
     }
 
+    /// The calls that have reached it since this was last asked.
+    pub fn take_invocations(&self) -> Vec<Invocation> {
+        std::mem::take(&mut self.shared.state().invocations)
+    }
+
     pub fn last_invocation(&self) -> Invocation {
         self.shared.state().invocations.last().expect("an invocation").clone()
     }
