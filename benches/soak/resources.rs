@@ -7,7 +7,7 @@ use crate::support::Federator;
 
 /// Each measure, and how much it may rise: pools and allocators keep a varying amount.
 const MEASURES: [(&str, u64); 4] =
-    [("KiB resident", 8 << 10), ("descriptors", 32), ("threads", 4), ("control tasks", 16)];
+    [("KiB resident", 8 << 10), ("descriptors", 32), ("threads", 4), ("tasks", 48)];
 
 #[derive(Default)]
 pub struct Usage(Vec<[u64; MEASURES.len()]>);
@@ -21,8 +21,8 @@ impl Usage {
             line.split_whitespace().next().unwrap().parse().unwrap()
         };
         let descriptors = fs::read_dir(format!("{process}/fd")).unwrap().count() as u64;
-        let tasks = federator.metrics().await.get("faas_federated_control_tasks", &[]);
-        self.0.push([field("VmRSS:"), descriptors, field("Threads:"), tasks.unwrap_or(0.0) as u64]);
+        let tasks = federator.metrics().await.get("faas_federated_tasks", &[]);
+        self.0.push([field("VmRSS:"), descriptors, field("Threads:"), tasks.unwrap() as u64]);
     }
 
     /// Compares the medians of the second and the last quarter. The first is the warm-up.

@@ -45,3 +45,16 @@ impl ReplayMemory {
         self.0.set(self.0.get() + bytes);
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_workers_share_64_mib() {
+        let memory = ReplayMemory::share_of(4);
+        assert!(memory.take(16 << 20) && !memory.take(1));
+        memory.give_back(1);
+        assert!(memory.take(1));
+    }
+}

@@ -125,3 +125,23 @@ impl Stopwatch {
 fn add(counter: &AtomicU32, amount: i32) {
     counter.store(counter.load(Relaxed).wrapping_add_signed(amount), Relaxed);
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_idle_connection_has_two_minutes_and_a_stalled_one_five() {
+        let (activity, start) = (Arc::<Activity>::default(), Instant::now());
+        let mut watch = Stopwatch::start(start);
+        let mut at = |seconds| {
+            watch.check(&activity, Duration::from_secs(10), start + Duration::from_secs(seconds))
+        };
+        drop(activity.begin());
+        assert!([0, 120, 121].map(&mut at) == [None, None, Some(Overdue::Idle)]);
+        let _call = activity.begin();
+        assert!([122, 1_000].map(&mut at) == [None, None]);
+        activity.wrote(true);
+        assert!([1_000, 1_300, 1_301].map(&mut at) == [None, None, Some(Overdue::Stuck)]);
+    }
+}

@@ -1,9 +1,18 @@
 //! The limits on what the federator holds: files, listings, logs and waiting requests.
 
 use serde_json::json;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
 use crate::fixtures::*;
 use crate::support::*;
+
+fn unfinished_deploy() -> String {
+    format!(
+        "POST /system/functions HTTP/1.1\r\nHost: test\r\nAuthorization: {}\r\n\
+         Content-Length: 1\r\n\r\n",
+        basic("admin", &password("admin"))
+    )
+}
 
 #[track_caller]
 fn assert_memory_stayed_low(federator: &Federator) {
@@ -29,6 +38,7 @@ async fn a_routing_file_beyond_a_limit_is_refused_in_little_memory() {
         (format!("x-a: [{}]", "a,".repeat(500_000)), "500000 values"),
         (format!("backends: {{{}}}", backends.collect::<String>()), "1000 backends"),
         (format!("routes: [{{match: {{names: {}}}}}]", "a".repeat(257)), "256 bytes"),
+        ("routes: [{backends: east, weights: {east: 1000001}}]".into(), "must be a weight"),
         ("auth: {users: {a: {role: admin, password_file: long-key}}}".into(), "16 KiB"),
     ] {
         federator.spoil(federator.routing().render(&text)).await;
@@ -71,6 +81,39 @@ async fn past_logs_keep_their_newest_8_mib() {
 }
 
 #[tokio::test]
+async fn a_log_stream_follows_the_newest_64_copies() {
+    let (east, _west, federator) = two_regions("routes: [{revisions: true}]").await;
+    for tag in 0..=64 {
+        federator.deploy(function("echo").tag(&tag.to_string())).await.expect(202);
+        east.log(&format!("echo-{tag}"), "started");
+    }
+    east.log("echo-0", "from the oldest");
+    let reply = federator.get("/system/logs?name=echo").await.expect(200);
+    assert!(reply.json_lines().len() == 64 && !reply.text().contains("oldest"));
+}
+
+#[tokio::test]
+async fn json_may_nest_127_levels() {
+    let (_east, _west, federator) = two_regions("").await;
+    for (levels, status) in [(128, 400), (127, 200)] {
+        let nest = "[".repeat(levels - 1) + &"]".repeat(levels - 1);
+        let body = format!(r#"{{"service": "echo", "image": "echo", "extra": {nest}}}"#);
+        federator.post("/system/federation/explain").body(body).await.expect(status);
+    }
+}
+
+#[tokio::test]
+#[ignore = "takes a minute"]
+async fn a_control_body_that_never_ends_is_a_408() {
+    let (_east, _west, federator) = two_regions("").await;
+    let mut transport = federator.transport().await.unwrap();
+    transport.write_all(unfinished_deploy().as_bytes()).await.unwrap();
+    let mut start = [0; 12];
+    tokio::time::timeout(ms(90_000), transport.read_exact(&mut start)).await.unwrap().unwrap();
+    assert_eq!(&start, b"HTTP/1.1 408");
+}
+
+#[tokio::test]
 async fn log_streams_over_the_limit_are_a_429() {
     let (east, _west, federator) = echo_on_both().await;
     east.log("echo", "first");
@@ -90,17 +133,12 @@ async fn control_requests_over_the_limit_are_a_429_and_calls_go_on() {
     let current = Some(maximum.unwrap_or(10_240));
     setrlimit(Resource::Nofile, Rlimit { current, maximum }).unwrap();
     let (_east, _west, federator) = echo_on_both().await;
-    let unfinished = format!(
-        "POST /system/functions HTTP/1.1\r\nHost: test\r\nAuthorization: {}\r\n\
-         Content-Length: 1\r\n\r\n",
-        basic("admin", &password("admin"))
-    );
     let mut waiting = Vec::new();
     // A probe may hold the place that one of the 4,096 came for, so each probe adds another.
     let mut add = async |count| {
         for _ in 0..count {
             let mut raw = federator.raw().await;
-            raw.send(&unfinished).await;
+            raw.send(unfinished_deploy()).await;
             waiting.push(raw);
         }
         federator.get("/system/info").await.status
@@ -115,8 +153,6 @@ async fn control_requests_over_the_limit_are_a_429_and_calls_go_on() {
 
 #[tokio::test]
 async fn http_2_clients_are_told_the_limit_on_streams() {
-    use tokio::io::{AsyncReadExt, AsyncWriteExt};
-
     const MAX_CONCURRENT_STREAMS_256: [u8; 6] = [0, 3, 0, 0, 1, 0];
     let (_east, _west, federator) = two_regions("").await;
     let mut transport = federator.transport().await.unwrap();
