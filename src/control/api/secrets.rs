@@ -37,6 +37,10 @@ impl Control {
         refuse_unserved(asked, &view, &namespace)?;
         let Stores { read, unread } =
             stores(asked, &view, &namespace, view.config().timeouts.list).await;
+        // Clients do not show the header, and would report that there are no secrets.
+        if read.is_empty() && !unread.backends().is_empty() {
+            return Err(unread.into());
+        }
         let names = read.into_iter().flat_map(|(_, names)| names);
         let names: BTreeSet<String> = names.filter(|name| !Tombstone::reserves(name)).collect();
         let entry = |name| Secret { name, namespace: namespace.to_string(), ..Secret::default() };

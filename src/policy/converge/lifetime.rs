@@ -74,6 +74,7 @@ impl Survey<'_> {
     fn is_spared(&self, position: usize, revision: &Revision) -> bool {
         let release = self.config.releases.get(&self.function.id);
         releases::share(&self.function.releases.current, position) > 0.0
+            || releases::is_home(self.function, position)
             || steering::canary(&revision.subject.annotations).is_some()
             || !releases::aliases_of(release, self.function, position).is_empty()
             || release

@@ -71,7 +71,7 @@ impl Control {
 
         // A task feeds the answer, so that decoding stays off the workers.
         let (sender, mut receiver) = mpsc::channel::<Bytes>(16);
-        let live = events.filter_map(async |(_, line)| line.ok());
+        let live = events.filter_map(|(_, line)| std::future::ready(line.ok()));
         let live = live.take(if query.follows { usize::MAX } else { 0 });
         let mut lines = Box::pin(stream::iter(window.into_sorted()).chain(live));
         tokio::spawn(self.closing.clone().run_until_cancelled_owned(async move {
