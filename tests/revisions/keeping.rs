@@ -1,0 +1,72 @@
+//! `keep_revisions` and `prune`.
+
+use crate::world::*;
+
+fn keeping(count: usize) -> String {
+    format!("default: [east, west]\nroutes: [{{revisions: true, keep_revisions: {count}}}]\n")
+}
+
+#[tokio::test]
+async fn keep_revisions_removes_the_oldest() {
+    for key in ["", SEALED] {
+        let world = World::start(&(keeping(2) + key), &["1.0.0", "1.1.0", "1.2.0", "1.3.0"]).await;
+        world.await_held(&["derek-1-2-0", "derek-1-3-0"]).await;
+        assert_eq!(reach(&world, "/release/derek/1.0.0/").await, "404");
+    }
+}
+
+#[tokio::test]
+async fn the_current_canary_and_aliased_revisions_are_spared() {
+    let releases = "releases: {derek: {aliases: {lts: 1.0.0}}}";
+    let world =
+        World::start(&format!("{ON}{SEALED}{releases}"), &["1.0.0", "1.1.0", "3.0.0"]).await;
+    for spec in
+        [derek("1.2.0").federation("alias", "old"), canary("4.0.0", "5"), derek("a"), derek("b")]
+    {
+        world.deploy(spec).await.expect(202);
+    }
+    world.edit(&format!("{}{SEALED}{releases}", keeping(1))).await;
+    world
+        .await_held(&["derek-1-0-0", "derek-1-2-0", "derek-3-0-0", "derek-4-0-0", "derek-b"])
+        .await;
+}
+
+#[tokio::test]
+async fn the_revision_that_calls_come_back_to_is_spared() {
+    let world = World::start(ON, &["2.0.0", "1.0.1"]).await;
+    let prunable = async || {
+        world.list().await;
+        world.report("prune?keep=1").await["items"].as_array().unwrap().clone()
+    };
+    // While it restarts, the one before takes its calls.
+    world.backends().iter().for_each(|backend| backend.set_ready("derek-2-0-0", false));
+    assert!(prunable().await.is_empty());
+    world.backends().iter().for_each(|backend| backend.set_ready("derek-2-0-0", true));
+
+    world.deploy(canary("3.0.0", "100")).await.expect(202);
+    let items = prunable().await;
+    assert_eq!(items.iter().map(|item| &item["revision"]).collect::<Vec<_>>(), ["1.0.1"]);
+}
+
+#[tokio::test]
+async fn prune_lists_first_and_removes_what_is_confirmed() {
+    for key in ["", SEALED] {
+        let world =
+            World::start(&format!("{ON}{key}"), &["1.0.0", "1.1.0", "1.2.0", "1.3.0"]).await;
+        world.forget_requests();
+        assert_eq!(world.report("prune").await["items"].as_array().unwrap().len(), 0);
+        let mut listed = world.report("prune?keep=2").await;
+        world.assert_unwritten();
+
+        let items = listed["items"].as_array_mut().unwrap();
+        assert_eq!(
+            items.iter().map(|item| &item["revision"]).collect::<Vec<_>>(),
+            ["1.1.0", "1.0.0"]
+        );
+        // Asking for the current one does not make it prunable.
+        items[0]["revision"] = "1.3.0".into();
+        world.post("/system/federation/prune?keep=2").json(listed).await.expect(200);
+        world.await_held(&["derek-1-1-0", "derek-1-2-0", "derek-1-3-0"]).await;
+        world.await_log(&["audit", "prune", "derek-1.0.0.openfaas-fn"]).await;
+    }
+}

@@ -1,0 +1,68 @@
+//! One line for each write.
+
+use serde_json::{Value, json};
+
+use crate::support::*;
+use crate::world::*;
+
+#[tokio::test]
+async fn each_write_logs_who_what_where_and_the_outcome_but_no_value() {
+    const VALUE: &str = "hunter2-value";
+    let east = cluster("east", &["team-a"]);
+    let launch = Federator::with(&[&east], &format!("{USERS}key_file: federation-key"));
+    let federator = launch.args(&["--log-format", "json", "--log-level", "trace"]).start().await;
+    let (user, spec) = (federator.login("deployer"), function("echo").env("TOKEN", VALUE));
+    let shop = || json!({"name": "shop"});
+    let calls = [
+        (user.create(spec.clone()), "deployer deploy echo team-a east 202"),
+        (user.update(spec.clone()), "deployer update echo team-a east 202"),
+        (user.create(spec.clone()), "deployer deploy echo team-a  409"),
+        (user.create(spec.clone().namespace("other")), "deployer deploy echo other  403"),
+        (user.create(spec.clone().field("envVars", [VALUE])), "deployer deploy    400"),
+        (user.scale("echo", 2), "deployer scale echo team-a east 202"),
+        (user.remove("echo"), "deployer remove echo team-a east 202"),
+        (user.write_secret("POST", "key", VALUE), "deployer create-secret key team-a east 202"),
+        (user.write_secret("PUT", "key", VALUE), "deployer update-secret key team-a east 202"),
+        (user.write_secret("DELETE", "key", ""), "deployer delete-secret key team-a east 202"),
+        (federator.login("viewer").remove("echo"), "viewer remove    403"),
+        (
+            federator.post("/system/namespace/").json(shop()),
+            "admin create-namespace shop shop east 201",
+        ),
+        (federator.put("/system/namespace/shop"), "admin update-namespace shop shop east 202"),
+        (federator.delete("/system/namespace/shop"), "admin delete-namespace shop shop east 202"),
+        (
+            federator.post("/system/federation/prune").json(json!({"items": []})),
+            "admin prune    200",
+        ),
+    ];
+    let mut expected = Vec::new();
+    for (call, line) in calls {
+        without(&[VALUE], call.await);
+        user.list().await;
+        expected.push(line);
+    }
+    east.override_route("POST", "/system/functions", 500, &format!("cannot set {VALUE}"));
+    user.create(spec).await.expect(502);
+    expected.push("deployer deploy echo team-a east 502");
+
+    let logs = federator.logs();
+    let entries = logs.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
+    let lines = entries.filter(|entry| entry["target"] == "audit").map(|entry| {
+        let fields = ["user", "action", "name", "namespace", "backends", "status"];
+        fields.map(|key| entry[key].to_string().replace('"', "")).join(" ")
+    });
+    assert_eq!(lines.collect::<Vec<_>>(), expected);
+    for secret in [VALUE, "open-sesame", KEY] {
+        assert!(!logs.contains(secret), "{secret} is in the logs");
+    }
+}
+
+#[tokio::test]
+async fn a_name_cannot_forge_a_line() {
+    let east = Backend::gateway("east");
+    let federator = Federator::start(&[&east], "").await;
+    federator.create(function("a\nforged")).await.expect(400);
+    assert!(federator.await_log(&["forged"]).await.contains("status=400"));
+    assert!(!federator.logs().lines().any(|line| line.starts_with("forged")));
+}
