@@ -4,8 +4,8 @@
 auth:
   users:
     admin: {password_file: admin-password, role: admin}
-    team-a: {password_file: team-a-password, role: deployer, namespaces: [team-a]}
-    team-b: {password_file: team-b-password, role: deployer, namespaces: [team-b]}
+    team-a: {password_file: team-a-password, role: deployer, namespaces: team-a, backends: shared}
+    team-b: {password_file: team-b-password, role: deployer, namespaces: team-b, backends: dedicated}
 
 backends:
   shared:
