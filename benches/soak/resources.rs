@@ -8,6 +8,7 @@ use crate::support::Federator;
 /// Each measure, and how much it may rise: pools and allocators keep a varying amount.
 const MEASURES: [(&str, u64); 4] =
     [("KiB resident", 8 << 10), ("descriptors", 32), ("threads", 4), ("tasks", 48)];
+const STEADY_ROUNDS: usize = 60;
 
 #[derive(Default)]
 pub struct Usage(Vec<[u64; MEASURES.len()]>);
@@ -31,6 +32,8 @@ impl Usage {
         if quarter == 0 {
             return;
         }
+        // A short run is still warming up, and its medians are of few samples.
+        let leniency = if self.0.len() < STEADY_ROUNDS { 3 } else { 1 };
         for (column, (measure, allowance)) in MEASURES.into_iter().enumerate() {
             let values: Vec<u64> = self.0.iter().map(|sample| sample[column]).collect();
             let [early, late] = [quarter, values.len() - quarter].map(|start| {
@@ -40,7 +43,7 @@ impl Usage {
             });
             let most = values.iter().max().unwrap();
             println!("{who}: {measure} {early} early, {late} late, {most} at most");
-            if late > early + allowance {
+            if late > early + allowance * leniency {
                 journal.violation(format!("{who}: {measure} rose from {early} to {late}"));
             }
         }
