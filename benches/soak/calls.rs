@@ -139,6 +139,11 @@ fn is_right(world: &World, target: Target, started: Instant, reply: &Reply) -> b
                     .any(|version| image == format!("example/{}:{version}", CHURNING[index])),
             }
         }
+        // A fresh deploy may so far be known only on the backend that has just failed, and an old
+        // copy never serves because the newest are down.
+        (503, Target::Churning(index)) if !world.has_been_calm_since(started) => {
+            !matches!(versions(index)[..], [Some(_)])
+        }
         (404 | 503, Target::Churning(index)) => versions(index).contains(&None),
         // It was on the backend when that failed, so it may have run.
         (502 | 504, _) => reply.is_own() && !world.has_been_calm_since(started),

@@ -74,7 +74,7 @@ async fn round(world: &World, number: usize, random: &mut fastrand::Rng) {
     let away = Duration::from_millis(random.u64(500..6_000));
     let outage = async {
         sleep(Duration::from_secs(1)).await;
-        world.interrupt(backend, number % 2 == 0, away).await;
+        world.interrupt(backend, number.is_multiple_of(2), away).await;
     };
     let until = Instant::now() + away + Duration::from_secs(2);
     let (mut for_writes, mut for_edits) = (random.fork(), random.fork());
