@@ -64,7 +64,7 @@ impl Shelf {
         let listed = self.listed.get(name);
         match self.notes.get(name).filter(|note| !note.is_reflected_by(listed)) {
             Some(note) if note.is_deleted => None,
-            Some(note) if doubt_before.is_none_or(|limit| note.at >= limit) => Some(&note.copy),
+            Some(note) if doubt_before.is_none_or(|limit| note.at > limit) => Some(&note.copy),
             _ => listed,
         }
     }

@@ -54,6 +54,11 @@ pub fn plan(
     let is_visible =
         |function: &Function| function.copies().any(|copy| user.has_backend(copy.backend()));
     let found = super::resolve::find(snapshot, &asked.namespace, &asked.name);
+    if found.is_none()
+        && let Some(removal) = repeat(snapshot, user, asked)
+    {
+        return Ok(removal);
+    }
     let Some(found) = found.filter(|found| is_visible(found.function)) else {
         let namesakes = snapshot.namesakes(&asked.name).filter(|function| is_visible(function));
         let others: Vec<&Arc<str>> = namesakes
@@ -85,24 +90,23 @@ pub fn plan(
     if removal.copies.is_empty() { Err(removal.silence()) } else { Ok(removal) }
 }
 
-/// The copies that an earlier removal of `asked` hid but could not delete, and that can go now.
-pub fn leftovers(snapshot: &Snapshot, user: &User, asked: &FunctionId) -> Vec<Arc<Copy>> {
-    if super::resolve::find(snapshot, &asked.namespace, &asked.name).is_some() {
-        return Vec::new();
-    }
+/// Repeats a removal that hid some copies, but could not delete them. It is a removal in full,
+/// since a silent backend may hold a later deploy.
+fn repeat(snapshot: &Snapshot, user: &User, asked: &FunctionId) -> Option<Removal> {
     let name = &*asked.name;
     let with_revision = name.match_indices('-').map(|(at, _)| (&name[..at], Some(&name[at + 1..])));
-    let removed = with_revision.chain([(name, None)]).flat_map(|(function, tag)| {
-        let copies = snapshot.entry(&asked.sibling(function)).into_iter();
-        copies.flat_map(|function| &function.removed).filter(move |copy| {
-            tag.is_none() || copy.stamp().is_some_and(|stamp| stamp.revision.as_deref() == tag)
-        })
-    });
-    let can_go = |copy: &&Arc<Copy>| {
-        user.has_backend(copy.backend())
-            && !snapshot.sites.is_silent(copy.backend(), &asked.namespace)
-    };
-    removed.filter(can_go).cloned().collect()
+    [(name, None)].into_iter().chain(with_revision).find_map(|(function, tag)| {
+        let function = snapshot.entry(&asked.sibling(function))?;
+        let can_go = |copy: &&Arc<Copy>| {
+            let revision = copy.stamp().and_then(|stamp| stamp.revision.as_deref());
+            (revision == tag || tag.is_none() && !function.exists())
+                && user.has_backend(copy.backend())
+                && !snapshot.sites.is_silent(copy.backend(), &asked.namespace)
+        };
+        let doomed: Vec<&Arc<Copy>> = function.removed.iter().filter(can_go).collect();
+        let slot = tag.and(Some(doomed.first()?.name.clone()));
+        Some(of_copies(snapshot, user, &function.id, slot, doomed))
+    })
 }
 
 /// The removal of one revision, or of all.
@@ -112,11 +116,22 @@ pub fn of(
     function: &Function,
     revision: Option<&Revision>,
 ) -> Removal {
-    let namespace = &function.id.namespace;
     let doomed: Vec<&Arc<Copy>> = match revision {
         Some(revision) => revision.own_copies().collect(),
         None => function.copies().collect(),
     };
+    let slot = revision.map(|revision| revision.truth.name.clone());
+    of_copies(snapshot, user, &function.id, slot, doomed)
+}
+
+fn of_copies(
+    snapshot: &Snapshot,
+    user: &User,
+    function: &FunctionId,
+    slot: Option<Arc<str>>,
+    doomed: Vec<&Arc<Copy>>,
+) -> Removal {
+    let namespace = &function.namespace;
     let mut silent = silent_backends(snapshot, user, namespace);
     if !Rule::SilentMayHold.holds() {
         silent.retain(|name| doomed.iter().any(|copy| copy.backend() == name));
@@ -137,8 +152,8 @@ pub fn of(
     let storing =
         sites.filter(|site| site.space(namespace).is_some_and(|space| space.stores_secrets));
     Removal {
-        function: function.id.clone(),
-        slot: revision.map(|revision| revision.truth.name.clone()),
+        function: function.clone(),
+        slot,
         copies: copies.into_iter().cloned().collect(),
         graveyards: storing.filter_map(|site| site.location(namespace)).collect(),
         silent,

@@ -68,9 +68,6 @@ fn a_seed_always_gives_the_same_schedule() {
 fn assert_needed(rule: Rule) {
     let found = search(0..SEARCHED_SCHEDULES, Some(rule));
     let (seed, outcome) = found.expect("no schedule fails without the rule");
-    if std::env::var_os("STORY").is_some() {
-        println!("{}", outcome.story.join("\n"));
-    }
     println!("without {rule:?}, seed {seed}: {}", outcome.violation.unwrap());
     assert_eq!(run(seed, None).violation, None, "seed {seed} fails with the rule too");
 }

@@ -17,15 +17,15 @@ use crate::inventory::Inventory;
 use crate::openfaas::{Deployment, FunctionId, STOCK_NAMESPACE, annotation};
 use crate::policy::removal;
 
-pub const INTERVAL: Duration = Duration::from_secs(1);
+const INTERVAL: Duration = Duration::from_secs(1);
 const SETTLE: Duration = Duration::from_secs(3);
 /// How far the federators' clocks may be apart.
 pub const SKEW: Duration = Duration::from_millis(100);
 pub const FUNCTION: &str = "pay";
 const MOST_EVENTS: usize = 24;
-/// Longer than any pause of the reconciler's, so that so long without a write is the end of them.
-const QUIET: Duration = Duration::from_secs(9);
-const LONGEST_HEALING: Duration = Duration::from_secs(120);
+/// Longer than a federator believes its own write over a listing, and then waits to repair.
+const QUIET: Duration = Duration::from_secs(24);
+const LONGEST_HEALING: Duration = Duration::from_secs(150);
 
 pub struct Outcome {
     pub violation: Option<String>,

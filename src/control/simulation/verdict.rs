@@ -3,7 +3,7 @@
 use tokio::time::Instant;
 
 use super::network::{BACKENDS, State};
-use super::schedule::{FUNCTION, File, INTERVAL, SKEW};
+use super::schedule::{FUNCTION, File, SKEW};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Ending {
@@ -37,18 +37,7 @@ impl Operation {
     }
 
     pub fn lose_federator(&mut self) {
-        match &mut self.ended {
-            None => self.end(Ending::Unknown),
-            // A stated limit: its federator died before the second look.
-            Some((at, ending @ Ending::Accepted))
-                if self.image.is_some() && at.elapsed() < INTERVAL * 2 =>
-            {
-                if std::env::var_os("STRICT").is_none() {
-                    *ending = Ending::Unknown;
-                }
-            }
-            Some(_) => {}
-        }
+        self.ended.get_or_insert((Instant::now(), Ending::Unknown));
     }
 
     fn ending(&self) -> Option<Ending> {

@@ -31,10 +31,6 @@ impl Writer {
         let is_here = gave_namespace || known.is_some();
         let view = self.read(&if is_here { Scope::of(&asked.namespace) } else { Scope::All }).await;
 
-        let leftovers = removal::leftovers(&view.snapshot, user, asked);
-        if !leftovers.is_empty() {
-            return Ok(self.delete_all(&view, &leftovers).await.conclude(true)?);
-        }
         let removal = removal::plan(&view.snapshot, user, asked, gave_namespace)?;
         let known = view.snapshot.entry(&removal.function).map(AsRef::as_ref);
         let now = (self.inventory.clock)();

@@ -161,7 +161,9 @@ impl Plan<'_> {
         if is_old && owner_may && !self.intended.contains(backend) {
             return Some(self.step(Verb::Retire, backend, kept_stamp.rank, &[]));
         }
-        if !survey.mandate.by_hand && !(survey.config.sync.prune && keeper.copy.is_sealed()) {
+        let may_prune =
+            survey.mandate.by_hand || survey.config.sync.prune && keeper.copy.is_sealed();
+        if !may_prune {
             return None;
         }
         let outranks =
