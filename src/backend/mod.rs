@@ -14,7 +14,6 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use arc_swap::ArcSwap;
-use http::HeaderValue;
 
 pub use client::Client;
 pub use deploy::Write;
@@ -31,8 +30,6 @@ use crate::config::{self, BackendName, Config};
 /// A backend's live state, which outlasts reloads that leave its address alone.
 pub struct Backend {
     pub name: BackendName,
-    pub name_header: HeaderValue,
-    pub host_header: HeaderValue,
     /// The path of its URL, without a trailing slash.
     pub prefix: Box<str>,
     pub health: Health,
@@ -44,12 +41,8 @@ pub struct Backend {
 impl Backend {
     pub fn new(client: Client) -> Self {
         let config = &client.config;
-        let header =
-            |text: &str| HeaderValue::from_str(text).unwrap_or(HeaderValue::from_static(""));
         Self {
             name: config.name.clone(),
-            name_header: header(&config.name),
-            host_header: header(&config.url[url::Position::BeforeHost..url::Position::AfterPort]),
             prefix: config.url.path().trim_end_matches('/').into(),
             health: Health::default(),
             inflight: AtomicU32::new(0),

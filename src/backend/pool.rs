@@ -10,12 +10,13 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
-use http::{Request, Response};
+use http::{HeaderValue, Request, Response};
 use hyper::body::Incoming;
 use hyper::client::conn::http1::SendRequest;
 use slab::Slab;
 use tokio::task::AbortHandle;
 use tokio::time::Instant;
+use url::Position;
 
 use super::Backend;
 use super::connect::{Payload, connect};
@@ -30,6 +31,9 @@ const MAX_IDLE: usize = 1024;
 
 pub struct Pool<B> {
     pub backend: Arc<Backend>,
+    /// Each worker has its own, since every use changes their reference counts.
+    pub name_header: HeaderValue,
+    pub host_header: HeaderValue,
     state: RefCell<State<B>>,
 }
 
@@ -74,7 +78,16 @@ impl<B> Pool<B> {
         let severances = backend.health.severances();
         let state =
             State { idle: Vec::new(), tasks: Slab::new(), proven: Duration::ZERO, severances };
-        Self { backend, state: RefCell::new(state) }
+        let header =
+            |text: &str| HeaderValue::from_str(text).unwrap_or(HeaderValue::from_static(""));
+        Self {
+            name_header: header(&backend.name),
+            host_header: header(
+                &backend.client().config.url[Position::BeforeHost..Position::AfterPort],
+            ),
+            backend,
+            state: RefCell::new(state),
+        }
     }
 
     /// `None` if the backend is at its `max_inflight`.

@@ -22,7 +22,7 @@ use crate::backend::{Backend, BackendError, Client, Connector};
 use crate::config::{BackendName, Config, Strategy};
 use crate::model::{Copy, Grave, Keys, Ledger, Location, Revision, Snapshot, Target};
 use crate::policy::choose::Condition;
-use crate::policy::{converge, judge};
+use crate::policy::judge;
 
 /// Milliseconds since 1970.
 pub type Clock = Box<dyn Fn() -> u64 + Send + Sync>;
@@ -148,13 +148,7 @@ impl Inventory {
         if has_new_namespaces {
             snapshot.recount_namespaces();
         }
-        let config = snapshot.config.clone();
-        for id in ledger.take_changed() {
-            let function = judge::judge(&config, ledger.family(&id, None));
-            let is_settled =
-                function.as_ref().is_none_or(|function| converge::is_settled(&config, function));
-            snapshot.set(id, function, is_settled);
-        }
+        judge::refresh(snapshot, ledger);
         self.view.store(Arc::new(view));
     }
 }

@@ -14,13 +14,13 @@ use super::call::Call;
 use super::failure::Failure;
 use super::upload::Upload;
 use super::{Invoker, Relay, evidence, headers};
-use crate::backend::{Backend, Lease, SendError};
+use crate::backend::{Lease, Pool, SendError};
 use crate::model::Copy;
 use crate::openfaas::answer::{self, Obstacle, Verdict};
 use crate::openfaas::header;
 
 pub struct Attempt<'a> {
-    pub backend: &'a Backend,
+    pub pool: &'a Pool<Upload>,
     pub copy: &'a Copy,
     pub has_gateway: bool,
     pub started: Instant,
@@ -45,7 +45,7 @@ impl Attempt<'_> {
         mut lease: Lease<Upload>,
         body: Upload,
     ) -> Result<Ending, Failure> {
-        let mut request = call.request_to(self.backend, self.copy, body)?;
+        let mut request = call.request_to(self.pool, self.copy, body)?;
         let start_time = self.start_time(call);
         request
             .headers_mut()
@@ -59,7 +59,7 @@ impl Attempt<'_> {
             Some(Err(SendError::MaybeSent(cause))) => return Ok(Ending::Broke(cause)),
             None => return Ok(Ending::TimedOut),
         };
-        self.backend.health.heard();
+        self.pool.backend.health.heard();
         if response.status() == StatusCode::SWITCHING_PROTOCOLS {
             return Ok(tunnel(invoker, call, response, lease));
         }
@@ -123,10 +123,10 @@ impl Attempt<'_> {
         }
         // The platform redirects a path with `//` to a clean one, under the backend's own names.
         if is_moved && !headers.contains_key(&header::DURATION) {
-            let base = call.base_on(self.backend, self.copy);
+            let base = call.base_on(&self.pool.backend, self.copy);
             let public = headers.get(LOCATION).and_then(|location| {
                 let location = location.to_str().ok()?;
-                let unprefixed = || location.strip_prefix(&base[self.backend.prefix.len()..]);
+                let unprefixed = || location.strip_prefix(&base[self.pool.backend.prefix.len()..]);
                 let rest = location.strip_prefix(&base).or_else(unprefixed)?;
                 rest.starts_with('/').then(|| format!("{}{rest}", call.own_base()).parse().ok())?
             });

@@ -9,7 +9,7 @@ use hyper::upgrade::OnUpgrade;
 use super::failure::Failure;
 use super::upload::{Source, Upload};
 use super::{Invoker, Peer, headers};
-use crate::backend::Backend;
+use crate::backend::{Backend, Pool};
 use crate::config::Config;
 use crate::model::Copy;
 use crate::openfaas::header;
@@ -113,11 +113,11 @@ impl<'a> Call<'a> {
 
     pub fn request_to(
         &self,
-        backend: &Backend,
+        pool: &Pool<Upload>,
         copy: &Copy,
         body: Upload,
     ) -> Result<Request<Upload>, Failure> {
-        let mut target = self.base_on(backend, copy);
+        let mut target = self.base_on(&pool.backend, copy);
         target.push_str(self.path.suffix);
         target.extend(self.head.uri.query().iter().flat_map(|query| ["?", query]));
         let mut request = Request::new(body);
@@ -125,7 +125,7 @@ impl<'a> Call<'a> {
             Uri::try_from(target).map_err(|_| Failure::BadRequest("the URL is too long"))?;
         *request.method_mut() = self.head.method.clone();
         *request.headers_mut() = self.headers.clone();
-        request.headers_mut().insert(HOST, backend.host_header.clone());
+        request.headers_mut().insert(HOST, pool.host_header.clone());
         Ok(request)
     }
 }

@@ -41,7 +41,9 @@ impl Invoker {
                     record.reaches(revision);
                     match self.try_copies(&local, revision, call, record, &mut misses).await {
                         Some(answer) => return answer,
-                        None => (misses.failure(revision, call), misses.suggest_stale_view()),
+                        None => {
+                            (misses.failure(revision, call), misses.suggest_stale_view(revision))
+                        }
                     }
                 }
                 Err(unknown) => (unknown.into(), name::is_routable(call.path.name)),
@@ -96,7 +98,7 @@ impl Invoker {
         }
 
         // The platform's own error is the best answer there is, if a repeat fares no better.
-        let mut doubtful: Option<Response<Relay>> = None;
+        let mut doubtful: Option<Box<Response<Relay>>> = None;
         for (target, tier) in order.tries {
             let copy = &*target.copy;
             // A caller who is told at once that all is full can do better than wait for these.
@@ -122,7 +124,7 @@ impl Invoker {
 
             let backend = &*pool.backend;
             let limit = config.timeouts.invoke;
-            let attempt = Attempt { backend, copy, has_gateway, started: now, limit };
+            let attempt = Attempt { pool, copy, has_gateway, started: now, limit };
             let ending = match attempt.run(self, call, lease, body).await {
                 Ok(ending) => ending,
                 Err(failure) => return Some(Err(failure)),
@@ -130,7 +132,7 @@ impl Invoker {
             record.attempted(&backend.name, self.learn(view, revision, &attempt, &ending));
             let labelled = |mut response: Response<Relay>| {
                 let headers = response.headers_mut();
-                headers.insert(&header::BACKEND, backend.name_header.clone());
+                headers.insert(&header::BACKEND, pool.name_header.clone());
                 if let Some(tag) = &revision.routing.tag_header {
                     headers.insert(&header::REVISION, tag.clone());
                 }
@@ -143,7 +145,7 @@ impl Invoker {
                 }
                 Ending::MayHaveRun(response) => {
                     let miss = Miss::Broke(format!("it answered {}", response.status().as_u16()));
-                    doubtful = Some(labelled(response));
+                    doubtful = Some(Box::new(labelled(response)));
                     (miss, Some(Doubt::PlatformError))
                 }
                 Ending::Broke(cause) => {
@@ -161,7 +163,7 @@ impl Invoker {
                 break;
             }
         }
-        doubtful.map(Ok)
+        doubtful.map(|response| Ok(*response))
     }
 
     /// Updates the backend's health and counts. Returns when the attempt ended.
@@ -172,7 +174,8 @@ impl Invoker {
         attempt: &Attempt<'_>,
         ending: &Ending,
     ) -> Instant {
-        let (now, beat, backend) = (Instant::now(), view.config().sync.beat(), attempt.backend);
+        let (now, beat, backend) =
+            (Instant::now(), view.config().sync.beat(), &attempt.pool.backend);
         let took = now.saturating_duration_since(attempt.started);
         let outcome = match ending {
             Ending::Answered(response) => Some(match response.status() {

@@ -7,7 +7,7 @@ use super::call::Call;
 use super::failure::Failure;
 use super::upload::MAX_KEPT_BYTES;
 use crate::config::BackendName;
-use crate::model::{Copy, Readiness, Revision};
+use crate::model::{Copy, Readiness, Revision, Standing};
 use crate::openfaas::answer::Obstacle;
 use crate::openfaas::name;
 use crate::telemetry::Failover;
@@ -62,9 +62,11 @@ impl Misses {
     }
 
     /// Whether the function may have moved or changed since the backends were last read.
-    pub fn suggest_stale_view(&self) -> bool {
+    pub fn suggest_stale_view(&self, revision: &Revision) -> bool {
         let is_settled = self.any(Failover::Broken) || self.any_full();
-        !is_settled && (self.is_empty() || self.any(Failover::Unavailable))
+        // Another federator's deploy may have been seen on only some of its backends.
+        let has_old = revision.copies.iter().any(|held| held.standing == Standing::Old);
+        !is_settled && (self.is_empty() || self.any(Failover::Unavailable) || has_old)
     }
 
     /// The last miss, once, as the call goes on to another copy.

@@ -6,13 +6,23 @@ use std::sync::Arc;
 use http::HeaderValue;
 
 use super::fence::{self, Rules};
-use super::{releases, steering};
+use super::{converge, releases, steering};
 use crate::config::{BackendName, Config, Placement};
 use crate::model::{
-    Conflict, Copy, Family, Function, Held, Mark, Readiness, Revision, Routing, Sighting, Standing,
-    Subject, Target, digest, tag,
+    Conflict, Copy, Family, Function, Held, Ledger, Mark, Readiness, Revision, Routing, Sighting,
+    Snapshot, Standing, Subject, Target, digest, tag,
 };
 use crate::openfaas::{FunctionId, Resources, TextMap};
+
+/// Judges again the functions whose evidence has changed, and no others.
+pub fn refresh(snapshot: &mut Snapshot, ledger: &mut Ledger) {
+    let config = snapshot.config.clone();
+    for id in ledger.take_changed() {
+        let function = judge(&config, ledger.family(&id, None));
+        let is_settled = function.as_ref().is_none_or(|known| converge::is_settled(&config, known));
+        snapshot.set(id, function, is_settled);
+    }
+}
 
 /// `None` if there is nothing left to know of the function.
 pub fn judge(config: &Config, family: Family) -> Option<Function> {

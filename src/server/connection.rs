@@ -1,13 +1,11 @@
 //! Serves one client connection, in the protocol that it speaks.
 
-use std::convert::Infallible;
 use std::net::SocketAddr;
 use std::pin::{Pin, pin};
 use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures_util::FutureExt;
 use hyper::server::conn::{http1, http2};
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
@@ -78,8 +76,7 @@ impl Connection {
         let io = TokioIo::new(Socket::new(stream, activity.clone(), is_http2, place));
         let peer = Peer::new(address.ip(), is_encrypted);
         let client = Rc::new(Client { worker, peer, activity });
-        let service =
-            service_fn(move |request| client.clone().answer(request).map(Ok::<_, Infallible>));
+        let service = service_fn(move |request| client.clone().answer(request));
         if is_http2 {
             let mut builder = http2::Builder::new(OnThisWorker);
             builder
@@ -90,8 +87,7 @@ impl Connection {
             run(connection.as_mut(), close, |connection| connection.graceful_shutdown()).await
         } else {
             let mut builder = http1::Builder::new();
-            // One small write costs less than a vectored one.
-            builder.writev(false).max_buf_size(BUFFER_BYTES).max_header_size(MAX_HEAD_BYTES);
+            builder.max_buf_size(BUFFER_BYTES).max_header_size(MAX_HEAD_BYTES);
             builder.header_read_timeout(None);
             let connection = pin!(builder.serve_connection(io, service).with_upgrades());
             run(connection, close, |connection| connection.graceful_shutdown()).await

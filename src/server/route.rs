@@ -1,5 +1,6 @@
 //! Sends each request to the data path or to the control API.
 
+use std::convert::Infallible;
 use std::pin::Pin;
 use std::rc::Rc;
 use std::sync::Arc;
@@ -35,7 +36,7 @@ impl Client {
     pub fn answer(
         self: Rc<Self>,
         request: Request<Incoming>,
-    ) -> impl Future<Output = Response<Answer>> {
+    ) -> impl Future<Output = Result<Response<Answer>, Infallible>> {
         let in_flight = self.activity.begin();
         let is_ambiguous = self.activity.has_two_lengths.load(Relaxed)
             && request.headers().contains_key(TRANSFER_ENCODING);
@@ -52,7 +53,7 @@ impl Client {
             } else {
                 self.worker.shared.control.answer(request).await.map(Either::Right)
             };
-            response.map(|body| Answer { body, _in_flight: in_flight })
+            Ok(response.map(|body| Answer { body, _in_flight: in_flight }))
         }
     }
 }

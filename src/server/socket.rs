@@ -1,6 +1,7 @@
 //! A client's stream, which reports its reads and writes to the connection's [`Activity`].
 
-use std::io;
+use std::cell::RefCell;
+use std::io::{self, IoSlice};
 use std::pin::Pin;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -11,6 +12,13 @@ use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use super::activity::Activity;
 use super::head::HeadScan;
 use super::worker::Place;
+
+const MAX_JOINED_BYTES: usize = 8 << 10;
+
+thread_local! {
+    /// One for all of a worker's connections, so that it stays in the cache.
+    static JOINED: RefCell<Vec<u8>> = const { RefCell::new(Vec::new()) };
+}
 
 pub struct Socket<S> {
     stream: S,
@@ -57,6 +65,29 @@ impl<S: AsyncWrite + Unpin> AsyncWrite for Socket<S> {
         let written = Pin::new(&mut self.stream).poll_write(context, bytes);
         self.activity.wrote(written.is_pending());
         written
+    }
+
+    /// hyper hands over a head and its body apart. Small ones are joined, since one plain write
+    /// costs the kernel less than a vectored one. Large ones are spared the copy.
+    fn poll_write_vectored(
+        mut self: Pin<&mut Self>,
+        context: &mut Context<'_>,
+        parts: &[IoSlice<'_>],
+    ) -> Poll<io::Result<usize>> {
+        if parts.iter().map(|part| part.len()).sum::<usize>() <= MAX_JOINED_BYTES {
+            return JOINED.with_borrow_mut(|joined| {
+                joined.clear();
+                parts.iter().for_each(|part| joined.extend_from_slice(part));
+                self.poll_write(context, joined)
+            });
+        }
+        let written = Pin::new(&mut self.stream).poll_write_vectored(context, parts);
+        self.activity.wrote(written.is_pending());
+        written
+    }
+
+    fn is_write_vectored(&self) -> bool {
+        true
     }
 
     fn poll_flush(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {

@@ -1,0 +1,69 @@
+//! Federations of any size, as their backends would list them.
+
+use serde_json::json;
+
+use crate::config::Secret;
+use crate::model::{Generation, Keys, Origin, Rank, Stamp};
+use crate::openfaas::{Deployment, FunctionStatus, STOCK_NAMESPACE};
+
+pub const KEY: &str = "a-key-for-benchmarks-only-0123456789abcdef";
+
+pub fn keys() -> Keys {
+    Keys::derive(&[Secret::new(KEY)]).unwrap()
+}
+
+pub fn backend_name(index: usize) -> String {
+    format!("b{index}")
+}
+
+pub fn function_name(index: usize) -> String {
+    format!("function-{index}")
+}
+
+/// A ready function with a sealed stamp, and about as much metadata as one in use.
+pub fn status(index: usize, backends: &[usize], keys: &Keys) -> FunctionStatus {
+    let name = function_name(index);
+    let request: Deployment = serde_json::from_value(json!({
+        "service": name,
+        "image": format!("registry.example.com/shop/{name}:1.4.{index}"),
+        "envVars": {"LOG_LEVEL": "info", "read_timeout": "30s", "write_timeout": "30s"},
+        "labels": {"com.openfaas.scale.min": "1", "team": "shop"},
+        "annotations": {"team": "shop", "topic": "orders"},
+        "limits": {"memory": "128Mi"},
+    }))
+    .unwrap();
+    let stamp = Stamp {
+        name: name.as_str().into(),
+        namespace: STOCK_NAMESPACE.into(),
+        revision: None,
+        owner: "admin".into(),
+        backends: backends.iter().map(|index| backend_name(*index).into()).collect(),
+        rank: Rank { generation: Generation { millis: 1_700_000_000_000, write: 1 }, restamps: 0 },
+        constraints: Vec::new(),
+        origin: Origin::Implied,
+        request: None,
+    };
+    let mut annotations = stamp.write(&request, keys).unwrap();
+    annotations.extend(request.annotations);
+    FunctionStatus {
+        name,
+        image: request.image,
+        namespace: STOCK_NAMESPACE.into(),
+        labels: request.labels,
+        annotations,
+        limits: request.limits,
+        replicas: 1,
+        available_replicas: 1,
+        created_at: Some("2026-01-01T00:00:00Z".into()),
+        ..FunctionStatus::default()
+    }
+}
+
+/// `base` is where the backends are served, each under its name.
+pub fn routing_file(base: &str, backends: usize) -> String {
+    let entry = |index| format!("  {0}: {{url: '{base}/{0}'}}\n", backend_name(index));
+    format!(
+        "auth: none\nkey_file: key\nbackends:\n{}",
+        (0..backends).map(entry).collect::<String>()
+    )
+}

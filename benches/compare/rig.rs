@@ -1,0 +1,144 @@
+//! The origin, and the proxies in front of it.
+
+use std::fs::{self, File};
+use std::net::TcpStream;
+use std::path::PathBuf;
+
+use tempfile::TempDir;
+
+use crate::common;
+use crate::process::{Cores, Process, free_port, get, pinned, wait_until};
+
+pub const HUGE_BYTES: u64 = 1 << 30;
+
+pub struct Rig {
+    pub origin_port: u16,
+    _origin: Process,
+    directory: TempDir,
+}
+
+pub struct Proxy {
+    pub name: String,
+    pub port: u16,
+    pub is_encrypted: bool,
+    pub process: Process,
+}
+
+pub struct Federator {
+    pub proxy: Proxy,
+    pub admin_port: u16,
+    pub routing_file: PathBuf,
+}
+
+/// Each function has `copies` of them, on backends that follow each other.
+#[derive(Clone, Copy)]
+pub struct Size {
+    pub functions: usize,
+    pub backends: usize,
+    pub copies: usize,
+}
+
+impl Size {
+    pub const SMALL: Self = Self { functions: 1, backends: 2, copies: 2 };
+}
+
+impl Rig {
+    pub fn start() -> Self {
+        let (directory, origin_port) = (TempDir::new().unwrap(), free_port());
+        let path = |name| directory.path().join(name);
+        let identity = rcgen::generate_simple_self_signed(["localhost".to_owned()]).unwrap();
+        let pem = identity.cert.pem() + &identity.signing_key.serialize_pem();
+        fs::write(path("identity.pem"), pem).unwrap();
+        fs::write(path("key"), common::KEY).unwrap();
+        fs::write(path("large"), vec![b'x'; 1 << 20]).unwrap();
+        File::create(path("huge")).unwrap().set_len(HUGE_BYTES).unwrap();
+        let settings = include_str!("origin.conf")
+            .replace("@ORIGIN@", &origin_port.to_string())
+            .replace("@ANSWER@", &"x".repeat(1024));
+        fs::write(path("origin.conf"), settings).unwrap();
+        let mut nginx = pinned(Cores::Others, "nginx");
+        nginx.args(["-e", "stderr", "-c", "origin.conf", "-p"]).arg(directory.path());
+        let origin = Process::serving(&mut nginx, origin_port);
+        Self { origin_port, _origin: origin, directory }
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.directory.path().join(name)
+    }
+
+    /// The federator first, then its rivals.
+    pub fn proxies(&self, is_encrypted: bool) -> Vec<Proxy> {
+        let federator = self.federator(Size::SMALL, is_encrypted).proxy;
+        let root = self.directory.path().to_str().unwrap();
+        let nginx = ["-e", "stderr", "-p", root, "-c"];
+        let rivals = [
+            ("nginx", include_str!("nginx.conf"), nginx.as_slice()),
+            ("haproxy", include_str!("haproxy.cfg"), &["-db", "-f"]),
+        ];
+        let rivals = rivals.map(|(name, template, arguments)| {
+            let (port, file) = (free_port(), self.path(&format!("{name}.conf")));
+            let if_encrypted = |text| if is_encrypted { text } else { "" };
+            let settings = template
+                .replace("@ORIGIN@", &self.origin_port.to_string())
+                .replace("@PORT@", &port.to_string())
+                .replace("@NGINX_TLS@", if_encrypted("ssl"))
+                .replace("@HAPROXY_TLS@", if_encrypted("ssl crt identity.pem"));
+            fs::write(&file, settings).unwrap();
+            let mut command = pinned(Cores::Proxy, name);
+            let process =
+                Process::serving(command.current_dir(root).args(arguments).arg(file), port);
+            Proxy { name: name.to_owned(), port, is_encrypted, process }
+        });
+        [federator].into_iter().chain(rivals).collect()
+    }
+
+    /// On its default settings, with a key. Returns once it has read every backend.
+    pub fn federator(&self, size: Size, is_encrypted: bool) -> Federator {
+        let (routing_file, port, admin_port) = (self.publish(size), free_port(), free_port());
+        let binary = std::env::var("BENCH_BINARY");
+        let binary = binary.as_deref().unwrap_or(env!("CARGO_BIN_EXE_faas-federated"));
+        let mut command = pinned(Cores::Proxy, binary);
+        command.args(["serve", "--log-level", "error", "--config"]).arg(&routing_file);
+        command.args(["--listen", &format!("127.0.0.1:{port}")]);
+        command.args(["--admin-listen", &format!("127.0.0.1:{admin_port}")]);
+        if is_encrypted {
+            let pem = self.path("identity.pem");
+            command.arg("--tls-cert").arg(&pem).arg("--tls-key").arg(&pem);
+        }
+        let process = Process::serving(&mut command, port);
+        wait_until("it to be ready", || get(admin_port, "/readyz").is_some());
+        let proxy = Proxy { name: "federator".to_owned(), port, is_encrypted, process };
+        Federator { proxy, admin_port, routing_file }
+    }
+
+    /// Gives the origin the listings of a federation, and returns its routing file.
+    fn publish(&self, Size { functions, backends, copies }: Size) -> PathBuf {
+        let (name, keys) = (format!("{functions}-{backends}-{copies}"), common::keys());
+        let mut listings = vec![Vec::new(); backends];
+        for index in 0..functions {
+            let holders: Vec<usize> = (index..index + copies).map(|at| at % backends).collect();
+            let status = common::status(index, &holders, &keys);
+            holders.iter().for_each(|holder| listings[*holder].push(status.clone()));
+        }
+        for (index, listing) in listings.iter().enumerate() {
+            let folder = self.path(&format!("{name}/{}/system", common::backend_name(index)));
+            fs::create_dir_all(&folder).unwrap();
+            fs::write(folder.join("functions"), serde_json::to_vec(listing).unwrap()).unwrap();
+        }
+        let base = format!("http://127.0.0.1:{}/{name}", self.origin_port);
+        let file = self.path(&format!("{name}.yaml"));
+        fs::write(&file, common::routing_file(&base, backends)).unwrap();
+        file
+    }
+}
+
+impl Proxy {
+    pub fn url(&self, path: &str) -> String {
+        let scheme = if self.is_encrypted { "https" } else { "http" };
+        format!("{scheme}://127.0.0.1:{}{path}", self.port)
+    }
+
+    pub fn connect(&self) -> TcpStream {
+        TcpStream::connect(("127.0.0.1", self.port)).unwrap()
+    }
+}
