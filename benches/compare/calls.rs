@@ -61,7 +61,7 @@ fn cpu(run: &Run) -> f64 {
 
 /// The runs of each proxy, after one to warm it up.
 fn rounds(proxies: &[Proxy], loads: &[Load]) -> Vec<Vec<Run>> {
-    let (count, seconds) = (setting("BENCH_ROUNDS", 7), setting("BENCH_SECONDS", 2));
+    let (count, seconds) = (setting("BENCH_ROUNDS", 15), setting("BENCH_SECONDS", 1));
     let mut runs: Vec<Vec<Run>> = proxies.iter().map(|_| Vec::new()).collect();
     for round in 0..=count {
         for index in (0..proxies.len()).map(|turn| (turn + round) % proxies.len()) {
@@ -73,7 +73,8 @@ fn rounds(proxies: &[Proxy], loads: &[Load]) -> Vec<Vec<Run>> {
     runs
 }
 
-/// Medians, and the ratio of the first proxy to the best of the rest.
+/// Medians, and the first proxy against the best of the rest. The ratio is taken within each
+/// round, since a shared machine's speed drifts.
 fn report(title: &str, proxies: &[Proxy], runs: &[Vec<Run>], measure: fn(&Run) -> f64) {
     println!("\n{title}");
     let medians: Vec<f64> = runs.iter().map(|runs| median(runs.iter().map(measure))).collect();
@@ -82,9 +83,9 @@ fn report(title: &str, proxies: &[Proxy], runs: &[Vec<Run>], measure: fn(&Run) -
         println!("  {:<16}{value:>9.2}  at {rate:.0} calls a second", proxy.name);
     }
     let best = (1..medians.len()).min_by(|a, b| medians[*a].total_cmp(&medians[*b])).unwrap();
-    let by_round =
-        runs[0].iter().zip(&runs[best]).map(|(own, rival)| measure(own) / measure(rival));
-    let (least, most) = (by_round.clone().fold(f64::MAX, f64::min), by_round.fold(0.0, f64::max));
-    let (rival, ratio) = (&proxies[best].name, medians[0] / medians[best]);
-    println!("  ratio to {rival}: {ratio:.2} (rounds from {least:.2} to {most:.2})");
+    let pairs = runs[0].iter().zip(&runs[best]);
+    let mut ratios: Vec<f64> = pairs.map(|(own, rival)| measure(own) / measure(rival)).collect();
+    ratios.sort_by(f64::total_cmp);
+    let [low, ratio, high] = [1, 2, 3].map(|quarter| ratios[ratios.len() * quarter / 4]);
+    println!("  ratio to {}: {ratio:.2} (quartiles {low:.2} and {high:.2})", proxies[best].name);
 }

@@ -93,6 +93,10 @@ impl Client {
         Ok(self.call(Method::GET, scoped("/system/functions", at), None).await?.body)
     }
 
+    pub async fn unscoped_functions(&self) -> Result<(), BackendError> {
+        self.call(Method::GET, "/system/functions".to_owned(), None).await.map(drop)
+    }
+
     pub async fn status(
         &self,
         at: &Location,
@@ -151,7 +155,11 @@ impl Client {
 
     pub async fn delete_secret(&self, at: &Location, name: &str) -> Result<(), BackendError> {
         let body = Secret { name: name.to_owned(), namespace: own_name(at), ..Secret::default() };
-        unless_gone(self.write(Method::DELETE, scoped("/system/secrets", at), &body).await)
+        match self.write(Method::DELETE, scoped("/system/secrets", at), &body).await {
+            // faasd answers 500 for a secret that is not there.
+            Err(BackendError::Refused { text, .. }) if text.contains("no such file") => Ok(()),
+            result => unless_gone(result),
+        }
     }
 
     pub async fn namespace(&self, name: &str) -> Result<Namespace, BackendError> {
@@ -273,8 +281,6 @@ fn optional<T>(result: Result<T, BackendError>) -> Result<Option<T>, BackendErro
 fn unless_gone(result: Result<Accepted, BackendError>) -> Result<(), BackendError> {
     match result {
         Err(error) if error.refusal() == Some(Refusal::NotFound) => Ok(()),
-        // faasd answers 500 for a secret that is not there.
-        Err(BackendError::Refused { text, .. }) if text.contains("no such file") => Ok(()),
         result => result.map(drop),
     }
 }

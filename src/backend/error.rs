@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::redact;
 use crate::model::Location;
 use crate::openfaas::refusal::Refusal;
 
@@ -98,14 +99,8 @@ impl BackendError {
 
     /// Takes values that must not be shown out of the backend's text.
     pub fn without<'a>(mut self, values: impl IntoIterator<Item = &'a str>) -> Self {
-        /// Hiding a shorter value would garble the message, and so give the value away.
-        const SHORTEST_HIDDEN: usize = 4;
         if let Self::Refused { text, .. } = &mut self {
-            for value in
-                values.into_iter().map(str::trim).filter(|value| value.len() >= SHORTEST_HIDDEN)
-            {
-                *text = text.replace(value, "[hidden]");
-            }
+            *text = redact::without(text, values);
         }
         self
     }

@@ -146,20 +146,18 @@ impl Health {
         }
     }
 
-    /// A connection or a probe failed. Returns whether the backend has just gone down.
-    pub fn fail(&self, cause: &dyn std::fmt::Display, now: Instant, beat: Duration) -> bool {
+    /// A connection or a probe failed.
+    pub fn fail(&self, cause: &dyn std::fmt::Display, now: Instant, beat: Duration) {
         let mut whole = self.whole.lock();
         if whole.down.is_some() {
-            return false;
+            return;
         }
         let was_ejected = whole.breaker.share(now, beat) == 0.0;
-        let goes_down = whole.breaker.fail(BACKEND_TOLERANCE, now, beat) || was_ejected;
-        if goes_down {
+        if whole.breaker.fail(BACKEND_TOLERANCE, now, beat) || was_ejected {
             whole.down = Some(cause.to_string());
             self.is_troubled.store(true, Relaxed);
             self.turned.notify_waiters();
         }
-        goes_down
     }
 
     pub(super) fn probed(
@@ -179,7 +177,7 @@ impl Health {
                 }
                 self.is_troubled.store(whole.share(now, beat) < 1.0, Relaxed);
             }
-            Err(error) => drop(self.fail(error, now, beat)),
+            Err(error) => self.fail(error, now, beat),
         }
         // Two probes in a row met silence, and no call heard anything between them.
         let is_silence = matches!(result, Err(BackendError::Timeout(_)));

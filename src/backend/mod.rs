@@ -8,6 +8,7 @@ mod error;
 mod health;
 mod pool;
 mod probe;
+mod redact;
 mod transport;
 
 use std::sync::Arc;

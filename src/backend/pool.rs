@@ -193,6 +193,14 @@ impl<B> Lease<B> {
         }
     }
 
+    /// After an upgrade the connection is driven by `task`, which a cut link must end.
+    pub fn hand_over(&self, task: AbortHandle) {
+        let tasks = &mut self.pool.state.borrow_mut().tasks;
+        if let Some(own) = self.connection.as_ref().and_then(|own| tasks.get_mut(own.task)) {
+            *own = task;
+        }
+    }
+
     fn disconnect(&mut self) {
         if let Some(connection) = self.connection.take() {
             close(&mut self.pool.state.borrow_mut().tasks, &connection);

@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use tokio::time::{Instant, sleep_until};
+use tokio::time::{Instant, sleep_until, timeout};
 
-use super::Backend;
+use super::{Backend, BackendError, Client};
 
 /// Runs until dropped. On the defaults, a link that drops packets is noticed within 4 s: up to a
 /// second until the next probe, then two in a row that each time out after 1.5 s.
@@ -12,7 +12,7 @@ pub async fn probe(backend: Arc<Backend>) {
     let mut was_down = false;
     loop {
         let (client, started) = (backend.client(), Instant::now());
-        let result = client.check_health(client.timeouts.connect * 3 / 4).await;
+        let result = check(&backend, client.clone()).await;
         let now = Instant::now();
         backend.health.probed(&result.map(|()| now - started), now, client.beat);
         let outage = backend.health.outage();
@@ -26,4 +26,16 @@ pub async fn probe(backend: Arc<Backend>) {
         was_down = outage.is_some();
         sleep_until(started + client.beat).await;
     }
+}
+
+/// A late answer fails the probe, but is still a sign of life: a backend that is only slow must
+/// not lose its calls in flight.
+async fn check(backend: &Arc<Backend>, client: Arc<Client>) -> Result<(), BackendError> {
+    const LATE_FACTOR: u32 = 4;
+    let (limit, backend) = (client.timeouts.connect * 3 / 4, backend.clone());
+    let asking = tokio::spawn(async move {
+        client.check_health(limit * LATE_FACTOR).await.inspect(|()| backend.health.heard())
+    });
+    let answer = timeout(limit, asking).await.ok().and_then(Result::ok);
+    answer.unwrap_or(Err(BackendError::Timeout(limit)))
 }

@@ -74,21 +74,18 @@ impl Desk {
         }
     }
 
-    /// Waits until someone has asked, and begins their round.
-    pub async fn begin(&self) -> (Scope, Ticket) {
-        loop {
-            if let Some(round) = self.try_begin() {
-                return round;
-            }
+    /// Waits until someone has asked.
+    pub async fn asked(&self) {
+        while self.asked.lock().scope.is_none() {
             self.bell.notified().await;
         }
     }
 
-    fn try_begin(&self) -> Option<(Scope, Ticket)> {
+    /// Begins the round of all who have asked.
+    pub fn begin(&self) -> (Scope, Ticket) {
         let mut asked = self.asked.lock();
-        let scope = asked.scope.take()?;
         asked.rounds_begun += 1;
-        Some((scope, Ticket(asked.rounds_begun)))
+        (asked.scope.take().unwrap_or(Scope::NAMES_ONLY), Ticket(asked.rounds_begun))
     }
 
     pub fn end(&self, Ticket(round): Ticket) {

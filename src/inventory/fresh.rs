@@ -78,7 +78,8 @@ impl Inventory {
     /// Anyone can call an unknown name, so those reads are paced.
     pub(super) async fn serve_look_ups(self: Arc<Self>) {
         loop {
-            let (scope, ticket) = self.look_ups.begin().await;
+            self.look_ups.asked().await;
+            let (scope, ticket) = self.look_ups.begin();
             let (started, patience) = (Instant::now(), self.view.load().config().timeouts.list);
             self.read(&scope, patience).await;
             self.look_ups.end(ticket);

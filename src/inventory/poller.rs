@@ -55,14 +55,16 @@ impl Poller {
         loop {
             let interval = self.inventory.view.load().config().sync.interval;
             let eager = Instant::now() + EAGER_INTERVAL;
-            let (scope, ticket) = tokio::select! {
+            let own_ask = tokio::select! {
                 biased;
                 // First, so that a stream of narrow asks cannot put off the full read.
-                () = sleep_until(last_full + interval) => (desk.ask(&Scope::All), desk.begin().await).1,
-                round = desk.begin() => round,
-                () = health.turned.notified() => (desk.ask(&Scope::All), desk.begin().await).1,
-                () = sleep_until(eager), if !starting.is_empty() => (desk.ask(&Scope::Some(starting)), desk.begin().await).1,
+                () = sleep_until(last_full + interval) => Scope::All,
+                () = desk.asked() => Scope::NAMES_ONLY,
+                () = health.turned.notified() => Scope::All,
+                () = sleep_until(eager), if !starting.is_empty() => Scope::Some(starting),
             };
+            desk.ask(&own_ask);
+            let (scope, ticket) = desk.begin();
             let result = self.round_or_outage(&scope).await;
             if scope == Scope::All {
                 last_full = Instant::now();
@@ -93,10 +95,14 @@ impl Poller {
                 None => (client.kind().await?, Instant::now()),
             };
         let listed = client.namespaces().await?;
-        self.kind = Some((kind.clone(), detected));
 
         let view = self.inventory.current();
         let Some(site) = view.snapshot.sites.get(&client.config.name) else { return Ok(()) };
+        if listed.is_none() && !site.has_no_namespaces() {
+            // An ingress that has lost its route answers 404 to this too, and that is an outage.
+            client.unscoped_functions().await?;
+        }
+        self.kind = Some((kind.clone(), detected));
         let layout = Layout::of(&site.config, &view.config().default_namespace, listed.as_deref())
             .ok_or_else(|| {
                 BackendError::Nonsense(format!(

@@ -1,39 +1,39 @@
 //! One try of a call on one copy.
 
-use std::io;
 use std::pin::pin;
 use std::time::Duration;
 
 use http::header::{CONTENT_LENGTH, LOCATION, TRANSFER_ENCODING};
-use http::{HeaderValue, Method, Request, Response, StatusCode, Version};
+use http::{HeaderMap, HeaderValue, Method, Request, Response, StatusCode, Version};
 use hyper::body::Incoming;
 use hyper_util::rt::TokioIo;
 use tokio::time::{Instant, timeout_at};
 
 use super::call::Call;
 use super::failure::Failure;
+use super::misses::Miss;
 use super::upload::Upload;
 use super::{Invoker, Relay, evidence, headers};
 use crate::backend::{Lease, Pool, SendError};
-use crate::model::Copy;
-use crate::openfaas::answer::{self, Obstacle, Verdict};
+use crate::model::{Copy, Revision};
+use crate::openfaas::answer::{self, Verdict};
 use crate::openfaas::header;
 
 pub struct Attempt<'a> {
     pub pool: &'a Pool<Upload>,
+    pub revision: &'a Revision,
     pub copy: &'a Copy,
     pub has_gateway: bool,
     pub started: Instant,
+    /// When the call came in, which is where its deadline counts from.
+    pub called: Instant,
     pub limit: Duration,
 }
 
 pub enum Ending {
     Answered(Response<Relay>),
-    /// With the platform's error.
-    MayHaveRun(Response<Relay>),
-    Broke(String),
-    DidNotRun(Obstacle),
-    NeverSent(io::Error),
+    /// With the platform's error, if there is one to pass on.
+    Missed(Miss, Option<Box<Response<Relay>>>),
     TimedOut,
 }
 
@@ -50,17 +50,17 @@ impl Attempt<'_> {
         request
             .headers_mut()
             .extend(start_time.clone().map(|time| (header::START_TIME.clone(), time)));
-        let response = match self.send(call, &mut lease, request).await {
+        let mut response = match self.send(call, &mut lease, request).await {
             Some(Ok(response)) => response,
             _ if call.body.is_broken() => {
                 return Err(Failure::BadRequest("the request's body is cut short or malformed"));
             }
-            Some(Err(SendError::NeverSent(error))) => return Ok(Ending::NeverSent(error)),
-            Some(Err(SendError::MaybeSent(cause))) => return Ok(Ending::Broke(cause)),
+            Some(Err(error)) => return Ok(Ending::Missed(error.into(), None)),
             None => return Ok(Ending::TimedOut),
         };
         self.pool.backend.health.heard();
         if response.status() == StatusCode::SWITCHING_PROTOCOLS {
+            self.label(response.headers_mut());
             return Ok(tunnel(invoker, call, response, lease));
         }
 
@@ -72,8 +72,10 @@ impl Attempt<'_> {
         self.tidy(call, &mut response, start_time);
         Ok(match verdict {
             Verdict::FunctionsOwn => Ending::Answered(response),
-            Verdict::MayHaveRun => Ending::MayHaveRun(response),
-            Verdict::DidNotRun(obstacle) => Ending::DidNotRun(obstacle),
+            Verdict::MayHaveRun => {
+                Ending::Missed(Miss::Doubtful(response.status()), Some(response.into()))
+            }
+            Verdict::DidNotRun(obstacle) => Ending::Missed(Miss::Refused(obstacle), None),
         })
     }
 
@@ -85,7 +87,7 @@ impl Attempt<'_> {
         request: Request<Upload>,
     ) -> Option<Result<Response<Incoming>, SendError>> {
         let mut sending = pin!(lease.send(request, self.started));
-        let mut since = self.started;
+        let mut since = self.called;
         loop {
             if let Ok(result) = timeout_at(since + self.limit, &mut sending).await {
                 return Some(result);
@@ -110,11 +112,19 @@ impl Attempt<'_> {
         }
     }
 
+    fn label(&self, headers: &mut HeaderMap) {
+        headers.insert(&header::BACKEND, self.pool.name_header.clone());
+        if let Some(tag) = &self.revision.routing.tag_header {
+            headers.insert(&header::REVISION, tag.clone());
+        }
+    }
+
     fn tidy(&self, call: &Call<'_>, response: &mut Response<Relay>, start: Option<HeaderValue>) {
         *response.version_mut() = Version::HTTP_11;
         let is_moved = response.status() == StatusCode::MOVED_PERMANENTLY;
         let headers = response.headers_mut();
         headers::strip_hop_by_hop(headers);
+        self.label(headers);
         if headers.contains_key(TRANSFER_ENCODING) {
             headers.remove(CONTENT_LENGTH);
         }
@@ -143,17 +153,19 @@ fn tunnel(
     lease: Lease<Upload>,
 ) -> Ending {
     let Some(caller) = call.upgrade.take() else {
-        return Ending::Broke("it switched protocols unasked".to_owned());
+        let error = SendError::MaybeSent("it switched protocols unasked".to_owned());
+        return Ending::Missed(error.into(), None);
     };
     let backend = hyper::upgrade::on(&mut response);
-    invoker.tunnels.spawn_local(async move {
+    let copying = tokio::task::spawn_local(async move {
         if let Ok((caller, backend)) = tokio::try_join!(caller, backend) {
             let (mut caller, mut backend) = (TokioIo::new(caller), TokioIo::new(backend));
             // Either side's failure closes the other, which is all that a tunnel can say.
             let _ = tokio::io::copy_bidirectional(&mut caller, &mut backend).await;
         }
-        drop(lease);
     });
+    lease.hand_over(copying.abort_handle());
+    invoker.tunnels.spawn_local(async move { (copying.await, lease) });
     headers::strip_hop_by_hop(response.headers_mut());
     headers::keep_websocket(response.headers_mut());
     Ending::Answered(response.map(|_| Relay::default()))

@@ -2,8 +2,7 @@
 
 use std::rc::Rc;
 
-use http::{Response, StatusCode};
-use rustix::io::Errno;
+use http::Response;
 use tokio::time::Instant;
 
 use super::attempt::{Attempt, Ending};
@@ -12,15 +11,12 @@ use super::failure::Failure;
 use super::misses::{Miss, Misses};
 use super::record::Record;
 use super::{Invoker, Local, Relay};
-use crate::backend::Outcome;
-use crate::config::Strategy;
 use crate::inventory::View;
 use crate::model::{Readiness, Revision, Split, Target};
-use crate::openfaas::answer::Obstacle;
-use crate::openfaas::{header, name};
+use crate::openfaas::name;
 use crate::policy::choose::{self, Tier, Wish};
 use crate::policy::listed;
-use crate::policy::repeat::{self, Doubt};
+use crate::policy::repeat;
 use crate::policy::resolve::{self, Unknown};
 
 type Answer = Result<Response<Relay>, Failure>;
@@ -54,7 +50,7 @@ impl Invoker {
             let namespaces = resolve::readings(&local.view.snapshot, call.path.name);
             Box::pin(self.shared.inventory.look_up(namespaces.map(|(namespace, _)| namespace)))
                 .await;
-            (local, has_looked_up) = (self.local(), true);
+            (local, has_looked_up, record.now) = (self.local(), true, Instant::now());
         }
     }
 
@@ -87,7 +83,7 @@ impl Invoker {
     ) -> Option<Answer> {
         let view = &*local.view;
         let config = view.config();
-        let mut now = if misses.is_empty() { record.started } else { Instant::now() };
+        let mut now = record.now;
         let wish =
             Wish { pin: call.pin(), needs_queue: call.path.is_async, near: &self.shared.near };
         let condition = |target: &Target| view.condition(revision, target, now);
@@ -122,38 +118,23 @@ impl Invoker {
                 now = Instant::now();
             }
 
-            let backend = &*pool.backend;
-            let limit = config.timeouts.invoke;
-            let attempt = Attempt { pool, copy, has_gateway, started: now, limit };
+            let (called, limit) = (record.started, config.timeouts.invoke);
+            let attempt =
+                Attempt { pool, revision, copy, has_gateway, started: now, called, limit };
             let ending = match attempt.run(self, call, lease, body).await {
                 Ok(ending) => ending,
                 Err(failure) => return Some(Err(failure)),
             };
-            record.attempted(&backend.name, self.learn(view, revision, &attempt, &ending));
-            let labelled = |mut response: Response<Relay>| {
-                let headers = response.headers_mut();
-                headers.insert(&header::BACKEND, pool.name_header.clone());
-                if let Some(tag) = &revision.routing.tag_header {
-                    headers.insert(&header::REVISION, tag.clone());
-                }
-                response
-            };
-            let (miss, doubt) = match ending {
-                Ending::Answered(response) => return Some(Ok(labelled(response))),
+            record.attempted(&settings.name, self.learn(view, &attempt, &ending));
+            let (miss, answer) = match ending {
+                Ending::Answered(response) => return Some(Ok(response)),
+                Ending::Missed(miss, answer) => (miss, answer),
                 Ending::TimedOut => {
-                    return Some(Err(Failure::Deadline { backend: backend.name.clone(), limit }));
+                    return Some(Err(Failure::Deadline { backend: settings.name.clone(), limit }));
                 }
-                Ending::MayHaveRun(response) => {
-                    let miss = Miss::Broke(format!("it answered {}", response.status().as_u16()));
-                    doubtful = Some(Box::new(labelled(response)));
-                    (miss, Some(Doubt::PlatformError))
-                }
-                Ending::Broke(cause) => {
-                    (Miss::Broke(format!("the connection broke: {cause}")), Some(Doubt::NoAnswer))
-                }
-                Ending::DidNotRun(obstacle) => (Miss::Refused(obstacle), None),
-                Ending::NeverSent(error) => (Miss::NoConnection(error), None),
             };
+            let doubt = miss.doubt();
+            doubtful = answer.or(doubtful);
             misses.add(copy, miss);
             let may_repeat = |doubt| {
                 repeat::is_safe(doubt, &call.head.method, revision.routing.idempotent)
@@ -164,49 +145,6 @@ impl Invoker {
             }
         }
         doubtful.map(|response| Ok(*response))
-    }
-
-    /// Updates the backend's health and counts. Returns when the attempt ended.
-    fn learn(
-        &self,
-        view: &View,
-        revision: &Revision,
-        attempt: &Attempt<'_>,
-        ending: &Ending,
-    ) -> Instant {
-        let (now, beat, backend) =
-            (Instant::now(), view.config().sync.beat(), &attempt.pool.backend);
-        let took = now.saturating_duration_since(attempt.started);
-        let outcome = match ending {
-            Ending::Answered(response) => Some(match response.status() {
-                StatusCode::TOO_MANY_REQUESTS => Outcome::Refused,
-                status if status.is_server_error() => Outcome::Refused,
-                status if status.is_client_error() => Outcome::Rejected,
-                _ => Outcome::Served(took),
-            }),
-            Ending::DidNotRun(Obstacle::Full) | Ending::TimedOut => Some(Outcome::Refused),
-            Ending::DidNotRun(Obstacle::NoQueue) => None,
-            Ending::DidNotRun(Obstacle::Unavailable) => {
-                self.shared.inventory.suspect(&attempt.copy.location.namespace);
-                Some(Outcome::Failed)
-            }
-            Ending::MayHaveRun(_) | Ending::Broke(_) => Some(Outcome::Failed),
-            Ending::NeverSent(error) => {
-                // Our own lack of descriptors says nothing of the backend.
-                if !matches!(Errno::from_io_error(error), Some(Errno::MFILE | Errno::NFILE)) {
-                    backend.health.fail(&format_args!("cannot connect: {error}"), now, beat);
-                }
-                None
-            }
-        };
-        if let Some(outcome) = outcome {
-            let needs_speed = revision.routing.strategy == Strategy::Fastest;
-            backend.health.observe(revision.routing.key, outcome, needs_speed, now, beat);
-        }
-        let is_good =
-            matches!(ending, Ending::Answered(response) if !response.status().is_server_error());
-        self.shard.attempt(&backend.name, !is_good, took);
-        now
     }
 }
 

@@ -1,28 +1,31 @@
 //! The attempts of one call that brought no answer, and what the caller is told of them.
 
-use std::io;
 use std::sync::Arc;
+
+use http::StatusCode;
 
 use super::call::Call;
 use super::failure::Failure;
 use super::upload::MAX_KEPT_BYTES;
+use crate::backend::SendError;
 use crate::config::BackendName;
 use crate::model::{Copy, Readiness, Revision, Standing};
 use crate::openfaas::answer::Obstacle;
 use crate::openfaas::name;
+use crate::policy::repeat::Doubt;
 use crate::telemetry::Failover;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Miss {
     #[error("it is at its max_inflight")]
     AtLimit,
-    #[error("cannot connect: {0}")]
-    NoConnection(io::Error),
+    #[error(transparent)]
+    Connection(#[from] SendError),
     #[error(transparent)]
     Refused(Obstacle),
-    /// The function may have run.
-    #[error("{0}")]
-    Broke(String),
+    /// A platform error that can follow a run.
+    #[error("it answered {0}")]
+    Doubtful(StatusCode),
 }
 
 #[derive(Default)]
@@ -45,10 +48,6 @@ impl Misses {
         self.all.push(Entry { backend, name, readiness: copy.readiness(), miss });
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.all.is_empty()
-    }
-
     /// A copy that a look-up finds in another state is worth a second try.
     pub fn has_tried(&self, copy: &Copy) -> bool {
         self.all.iter().any(|entry| {
@@ -66,7 +65,7 @@ impl Misses {
         let is_settled = self.any(Failover::Broken) || self.any_full();
         // Another federator's deploy may have been seen on only some of its backends.
         let has_old = revision.copies.iter().any(|held| held.standing == Standing::Old);
-        !is_settled && (self.is_empty() || self.any(Failover::Unavailable) || has_old)
+        !is_settled && (self.all.is_empty() || self.any(Failover::Unavailable) || has_old)
     }
 
     /// The last miss, once, as the call goes on to another copy.
@@ -108,13 +107,22 @@ impl Misses {
 }
 
 impl Miss {
+    /// `None` if the function provably did not run.
+    pub fn doubt(&self) -> Option<Doubt> {
+        match self {
+            Self::Connection(SendError::MaybeSent(_)) => Some(Doubt::NoAnswer),
+            Self::Doubtful(_) => Some(Doubt::PlatformError),
+            Self::AtLimit | Self::Refused(_) | Self::Connection(SendError::NeverSent(_)) => None,
+        }
+    }
+
     fn reason(&self) -> Failover {
         match self {
             Self::AtLimit | Self::Refused(Obstacle::Full) => Failover::Full,
-            Self::NoConnection(_) => Failover::Connect,
+            Self::Connection(SendError::NeverSent(_)) => Failover::Connect,
             Self::Refused(Obstacle::Unavailable) => Failover::Unavailable,
             Self::Refused(Obstacle::NoQueue) => Failover::NoQueue,
-            Self::Broke(_) => Failover::Broken,
+            Self::Connection(SendError::MaybeSent(_)) | Self::Doubtful(_) => Failover::Broken,
         }
     }
 }

@@ -7,6 +7,7 @@ mod evidence;
 mod failover;
 mod failure;
 mod headers;
+mod learn;
 mod misses;
 mod record;
 mod relay;

@@ -17,6 +17,8 @@ const HUNG_UP: u16 = 499;
 pub struct Record<'a> {
     invoker: &'a Invoker,
     pub started: Instant,
+    /// When the call last stopped waiting for a look-up, else when it started.
+    pub now: Instant,
     /// When the last attempt ended, which saves reading the clock again.
     ended: Option<Instant>,
     revision: Option<u64>,
@@ -59,7 +61,15 @@ impl<'a> Record<'a> {
             })
         });
         let started = Instant::now();
-        Self { invoker, started, ended: None, revision: None, status: HUNG_UP, detail }
+        Self {
+            invoker,
+            started,
+            now: started,
+            ended: None,
+            revision: None,
+            status: HUNG_UP,
+            detail,
+        }
     }
 
     /// The key of the revision that the call was given.

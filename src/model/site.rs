@@ -104,6 +104,11 @@ impl Site {
         self.spaces.as_ref().is_some_and(own)
     }
 
+    /// Whether it is known to be of the kind that has none.
+    pub fn has_no_namespaces(&self) -> bool {
+        self.spaces.iter().flat_map(BTreeMap::values).any(|space| space.own_name.is_none())
+    }
+
     pub fn name(&self) -> &BackendName {
         &self.config.name
     }

@@ -21,13 +21,19 @@ pub struct Activity {
     begun: AtomicU32,
     writes: AtomicU32,
     is_blocked: AtomicBool,
+    /// Answers that wait for the client to take more, and how often one has stopped waiting.
+    held: AtomicU32,
+    taken: AtomicU32,
     is_in_head: AtomicBool,
     /// The head that is being read gives both a length and a transfer coding.
     pub has_two_lengths: AtomicBool,
 }
 
 /// A request, until its answer has been sent.
-pub struct InFlight(Arc<Activity>);
+pub struct InFlight {
+    activity: Arc<Activity>,
+    is_held: bool,
+}
 
 /// With a count that changes whenever the connection gets on.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -55,7 +61,7 @@ impl Activity {
         add(&self.in_flight, 1);
         add(&self.begun, 1);
         self.is_in_head.store(false, Relaxed);
-        InFlight(self.clone())
+        InFlight { activity: self.clone(), is_held: false }
     }
 
     pub fn is_unused(&self) -> bool {
@@ -84,6 +90,8 @@ impl Activity {
         let begun = self.begun.load(Relaxed);
         if self.is_blocked.load(Relaxed) {
             Phase::Stalled(self.writes.load(Relaxed))
+        } else if self.held.load(Relaxed) > 0 {
+            Phase::Stalled(self.taken.load(Relaxed))
         } else if self.in_flight.load(Relaxed) > 0 {
             Phase::Busy
         } else if begun == 0 || self.is_in_head.load(Relaxed) {
@@ -94,9 +102,20 @@ impl Activity {
     }
 }
 
+impl InFlight {
+    /// Notes whether the next move is the client's. Under HTTP/2 it can stall an answer by flow
+    /// control, and the socket never blocks.
+    pub fn set_held(&mut self, is_held: bool) {
+        let was_held = std::mem::replace(&mut self.is_held, is_held);
+        add(&self.activity.held, i32::from(is_held) - i32::from(was_held));
+        add(&self.activity.taken, i32::from(was_held));
+    }
+}
+
 impl Drop for InFlight {
     fn drop(&mut self) {
-        add(&self.0.in_flight, -1);
+        self.set_held(false);
+        add(&self.activity.in_flight, -1);
     }
 }
 
@@ -143,5 +162,17 @@ mod tests {
         assert!([122, 1_000].map(&mut at) == [None, None]);
         activity.wrote(true);
         assert!([1_000, 1_300, 1_301].map(&mut at) == [None, None, Some(Overdue::Stuck)]);
+    }
+
+    #[test]
+    fn an_answer_that_flow_control_holds_is_stalled_too() {
+        let (activity, start) = (Arc::<Activity>::default(), Instant::now());
+        let (mut watch, mut call) = (Stopwatch::start(start), activity.begin());
+        let mut is_stuck = |at| watch.check(&activity, Duration::ZERO, start + at).is_some();
+        call.set_held(true);
+        assert!(!is_stuck(Duration::ZERO));
+        call.set_held(true);
+        assert!(!is_stuck(STALL * 2), "the client has taken a part since");
+        assert!(is_stuck(STALL * 4));
     }
 }

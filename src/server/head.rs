@@ -1,7 +1,8 @@
 //! Spots a head with both `Content-Length` and `Transfer-Encoding`, as its bytes arrive.
 //!
 //! hyper drops the length and carries on, which is safe here. But a proxy in front may have
-//! framed the request the other way, so it is refused.
+//! framed the request the other way, so it is refused. A pipelined request is not seen here, and
+//! gets hyper's treatment.
 
 const LENGTH: &[u8] = b"content-length:";
 const CODING: &[u8] = b"transfer-encoding:";
@@ -12,6 +13,7 @@ pub struct HeadScan {
     filled: usize,
     has_length: bool,
     has_coding: bool,
+    has_begun: bool,
     has_ended: bool,
 }
 
@@ -38,7 +40,10 @@ impl HeadScan {
             |name: &[u8]| line.get(..name.len()).is_some_and(|own| own.eq_ignore_ascii_case(name));
         self.has_length |= starts_with(LENGTH);
         self.has_coding |= starts_with(CODING);
-        self.has_ended = matches!(line, b"\n" | b"\r\n");
+        // Blank lines before the request line are skipped.
+        let is_blank = matches!(line, b"\n" | b"\r\n");
+        self.has_ended = is_blank && self.has_begun;
+        self.has_begun |= !is_blank;
     }
 }
 
@@ -53,7 +58,7 @@ mod tests {
 
     #[test]
     fn finds_both_in_the_head_however_it_is_cut_and_ignores_the_body() {
-        let start = "POST / HTTP/1.1\r\nTRANSFER-Encoding: chunked\r\n";
+        let start = "\r\nPOST / HTTP/1.1\r\nTRANSFER-Encoding: chunked\r\n";
         for chunk in 1..80 {
             assert!(scan(&format!("{start}Content-Length: 5\r\n\r\n"), chunk));
             assert!(!scan(&format!("{start}X: content-length: 5\r\n\r\n"), chunk));

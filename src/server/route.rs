@@ -29,7 +29,7 @@ pub struct Client {
 /// An answer's body, which keeps its request in flight.
 pub struct Answer {
     body: Either<Relay, axum::body::Body>,
-    _in_flight: InFlight,
+    in_flight: InFlight,
 }
 
 impl Client {
@@ -37,7 +37,7 @@ impl Client {
         self: Rc<Self>,
         request: Request<Incoming>,
     ) -> impl Future<Output = Result<Response<Answer>, Infallible>> {
-        let in_flight = self.activity.begin();
+        let mut in_flight = self.activity.begin();
         let is_ambiguous = self.activity.has_two_lengths.load(Relaxed)
             && request.headers().contains_key(TRANSFER_ENCODING);
         async move {
@@ -53,7 +53,8 @@ impl Client {
             } else {
                 self.worker.shared.control.answer(request).await.map(Either::Right)
             };
-            Ok(response.map(|body| Answer { body, _in_flight: in_flight }))
+            in_flight.set_held(true);
+            Ok(response.map(|body| Answer { body, in_flight }))
         }
     }
 }
@@ -66,7 +67,9 @@ impl Body for Answer {
         mut self: Pin<&mut Self>,
         context: &mut Context<'_>,
     ) -> Poll<Option<Result<Frame<Bytes>, Self::Error>>> {
-        Pin::new(&mut self.body).poll_frame(context)
+        let frame = Pin::new(&mut self.body).poll_frame(context);
+        self.in_flight.set_held(frame.is_ready());
+        frame
     }
 
     fn is_end_stream(&self) -> bool {

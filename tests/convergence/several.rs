@@ -70,10 +70,11 @@ async fn racing_deploys_leave_one_winner_everywhere() {
 #[tokio::test]
 async fn a_deploy_that_was_seen_only_on_a_lost_backend_still_serves_from_the_other() {
     let routing = format!("{BOTH}\nsync: {{interval: 1h, settle: 2h}}");
-    let (east, west, first) = with_echo(&routing).await;
+    let (east, west, mut first) = with_echo(BOTH).await;
     let second = Federator::start(&[&east, &west], &routing).await;
     let stale = west.endpoint().get("/system/functions").await.expect(200).text();
     first.deploy(echo("2")).await.expect(202);
+    first.kill();
     west.override_route("GET", "/system/functions", 200, &stale);
     assert_eq!(second.list().await[0]["image"], "example/echo:2");
     west.stop_intercepting();

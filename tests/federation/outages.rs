@@ -116,3 +116,67 @@ async fn a_partition_is_noticed_on_the_defaults_despite_pooled_connections() {
     println!("the partition was noticed after {:?}", cut.elapsed());
     assert_eq!(share_of("west", &federator, "echo", 20).await, 20);
 }
+
+#[tokio::test]
+async fn a_backend_that_answers_404_to_everything_is_silent_and_not_empty() {
+    let (east, west) = east_and_west();
+    for backend in [&east, &west] {
+        backend.add_namespace("team", &[]);
+        backend.plant(function("echo").namespace("team"));
+    }
+    let federator = Federator::start(&[&east, &west], "").await;
+    west.intercept(|_| std::future::ready(Some(respond(404, &[], "404 page not found\n"))));
+    let listing = federator.get("/system/functions?namespace=team").await.expect(200);
+    assert_eq!(listing.header("x-federation-unreachable"), Some("west"));
+    federator.remove_in("team", "echo").await.expect(503).naming(&["west"]);
+    assert!(east.has("echo.team"));
+}
+
+#[tokio::test]
+async fn a_failed_deletion_is_not_taken_for_a_missing_function() {
+    let (east, _west, federator) = echo_on_both().await;
+    east.override_route("DELETE", "/system/functions", 500, "open cni: no such file or directory");
+    federator.remove("echo").await.expect(502).naming(&["east"]);
+}
+
+#[tokio::test]
+async fn a_backend_whose_logs_hang_is_named() {
+    let routing = "timeouts: {connect: 10s, list: 10s, control: 2s}";
+    let (east, west, federator) = two_regions_with(&[function("echo")], routing).await;
+    east.log("echo", "hello");
+    west.intercept(|request| async move {
+        if request.is("GET", "/system/logs") {
+            std::future::pending::<()>().await;
+        }
+        None
+    });
+    let reply = federator.get("/system/logs?name=echo").await.expect(200);
+    assert_eq!(reply.header("x-federation-unreachable"), Some("west"));
+    assert_eq!(reply.json_lines().len(), 1);
+}
+
+#[tokio::test]
+async fn slow_probes_eject_a_backend_but_spare_its_calls_in_flight() {
+    let routing = "timeouts: {connect: 2s, list: 10s}";
+    let (east, _west, federator) = two_regions_with(&[function("echo")], routing).await;
+    east.hold_calls();
+    let call = federator.call("echo").spawn();
+    east.await_running(1).await;
+    // Each probe is answered only when the next one comes, after it has timed out.
+    let next_probe = std::sync::Arc::new(tokio::sync::Notify::new());
+    east.intercept(move |request| {
+        let next_probe = next_probe.clone();
+        async move {
+            if request.is("GET", "/healthz") {
+                next_probe.notify_waiters();
+                next_probe.notified().await;
+            }
+            None
+        }
+    });
+    federator.await_metric("faas_federated_backend_up", &[("backend", "east")], 0).await;
+    let probes = east.reads("/healthz");
+    eventually("another probe", async || east.reads("/healthz") > probes + 1).await;
+    east.release_calls();
+    assert_eq!(call.await.unwrap().expect(200).backend(), "east");
+}

@@ -95,3 +95,20 @@ async fn unknown_routes_and_methods_are_refused() {
         federator.get(nameless).await.expect(404);
     }
 }
+
+#[tokio::test]
+async fn slow_bodies_do_not_keep_a_deploy_out() {
+    let (_east, _west, federator) = two_regions("").await;
+    let login = basic("admin", &password("admin"));
+    let head = format!(
+        "POST /system/federation/explain HTTP/1.1\r\nHost: a\r\nAuthorization: {login}\r\n\
+         Content-Length: 1000000\r\n\r\n"
+    );
+    let mut stalled = Vec::new();
+    for _ in 0..100 {
+        let mut raw = federator.raw().await;
+        raw.send(format!("{head}{}", " ".repeat(20_000))).await;
+        stalled.push(raw);
+    }
+    federator.deploy(function("echo")).await.expect(202);
+}

@@ -4,7 +4,7 @@ use axum::response::{IntoResponse, Response};
 use http::header::{ALLOW, RETRY_AFTER, WWW_AUTHENTICATE};
 use http::{HeaderValue, Method, StatusCode};
 
-use super::request::MAX_BODY_BYTES;
+use super::capacity::MAX_BODY_BYTES;
 use crate::backend::BackendError;
 use crate::config::Role;
 use crate::control::login::LoginError;

@@ -1,6 +1,7 @@
 //! The control API. Every request passes [`Control::serve`]: login, role, limits, then its handler.
 
 mod audit;
+mod capacity;
 mod endpoint;
 mod error;
 mod functions;
@@ -20,11 +21,11 @@ use http::header::{CACHE_CONTROL, CONTENT_SECURITY_POLICY, CONTENT_TYPE, X_CONTE
 use http::request::Parts;
 use http::{HeaderName, HeaderValue, Request};
 use hyper::body::Incoming;
-use tokio::sync::Semaphore;
 use tower::{ServiceBuilder, ServiceExt};
 use tower_http::catch_panic::CatchPanicLayer;
 use tower_http::set_header::SetResponseHeaderLayer;
 
+pub use capacity::Capacity;
 pub use error::ApiError;
 pub use functions::find;
 pub use request::Asked;
@@ -43,24 +44,6 @@ const INFO: ProviderInfo = ProviderInfo {
     orchestration: "federation",
     version: Version::OURS,
 };
-
-/// How many requests may be under way.
-pub struct Capacity {
-    requests: Arc<Semaphore>,
-    /// Those with a body, of which each may hold 4 MiB. Further ones wait, among `requests`.
-    bodies: Semaphore,
-    log_streams: Arc<Semaphore>,
-}
-
-impl Default for Capacity {
-    fn default() -> Self {
-        Self {
-            requests: Arc::new(Semaphore::new(4096)),
-            bodies: Semaphore::new(64),
-            log_streams: Arc::new(Semaphore::new(128)),
-        }
-    }
-}
 
 impl Control {
     /// Answers on the control runtime, so that a write finishes even if its caller hangs up.
@@ -133,9 +116,9 @@ impl Control {
         if !head.method.is_safe() && matches!(site, Some(b"cross-site" | b"same-site")) {
             return Err(ApiError::CrossSite);
         }
-        let (_place, body) = match head.method.is_safe() {
-            true => (None, Default::default()),
-            false => (self.capacity.bodies.acquire().await.ok(), request::read_body(body).await?),
+        let (body, _place) = match head.method.is_safe() {
+            true => Default::default(),
+            false => self.capacity.read(body).await?,
         };
         let (query, view) = (head.uri.query().unwrap_or_default(), self.inventory.current());
         let is_from_federator = head.headers.contains_key(&header::SENDER);

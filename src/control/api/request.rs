@@ -2,12 +2,8 @@
 //! is checked against the user's grant however it was named.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use bytes::Bytes;
-use http_body::Body;
-use http_body_util::{BodyExt, LengthLimitError, Limited};
-use hyper::body::Incoming;
 
 use super::ApiError;
 use crate::config::{BackendName, User};
@@ -16,9 +12,6 @@ use crate::model::{Site, Snapshot};
 use crate::openfaas::name::{self, quoted};
 use crate::openfaas::{Deployment, FunctionId, STOCK_NAMESPACE, json};
 use crate::policy::{listed, namespace};
-
-pub const MAX_BODY_BYTES: usize = 4 << 20;
-const BODY_TIMEOUT: Duration = Duration::from_secs(60);
 
 pub struct Asked {
     pub user: Arc<User>,
@@ -36,18 +29,6 @@ pub struct Asked {
 pub struct Named {
     pub id: FunctionId,
     pub gave_namespace: bool,
-}
-
-pub async fn read_body(body: Incoming) -> Result<Bytes, ApiError> {
-    if body.size_hint().lower() > MAX_BODY_BYTES as u64 {
-        return Err(ApiError::TooLarge);
-    }
-    match tokio::time::timeout(BODY_TIMEOUT, Limited::new(body, MAX_BODY_BYTES).collect()).await {
-        Ok(Ok(collected)) => Ok(collected.to_bytes()),
-        Ok(Err(error)) if error.is::<LengthLimitError>() => Err(ApiError::TooLarge),
-        Ok(Err(_)) => Err(ApiError::Invalid("the body is cut short or malformed".to_owned())),
-        Err(_) => Err(ApiError::TooSlow),
-    }
 }
 
 impl Asked {

@@ -19,6 +19,7 @@ impl Control {
         audit: &mut Audit,
     ) -> Answer {
         asked.refuse_narrowing()?;
+        let _place = self.capacity.writes.acquire().await;
         let Written { backends, pending } = match verb {
             Verb::Create => self.deploy(asked, Intent::Create, audit).await?,
             Verb::Update => self.deploy(asked, Intent::Update, audit).await?,

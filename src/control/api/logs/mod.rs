@@ -33,6 +33,7 @@ const QUIET: Duration = Duration::from_millis(200);
 /// The newest revisions' copies, where there are more.
 const MAX_SOURCES: usize = 64;
 
+type Lines = BoxStream<'static, Result<LogLine, BackendError>>;
 /// Each event names its backend.
 type Events = SelectAll<BoxStream<'static, (BackendName, Result<LogLine, BackendError>)>>;
 
@@ -117,6 +118,7 @@ fn source(
     query: &Query,
     id: &FunctionId,
 ) -> BoxStream<'static, (BackendName, Result<LogLine, BackendError>)> {
+    let follows = query.follows;
     let (backend, id, query) = (copy.backend().clone(), id.clone(), query.for_copy(copy));
     let reach =
         view.locate(&backend, &id.namespace).and_then(|at| Ok((view.client(&backend)?, at)));
@@ -134,13 +136,32 @@ fn source(
         namespace: id.namespace.to_string(),
         ..line
     });
-    public.map(move |line| (backend.clone(), line)).boxed()
+    let events = match follows {
+        true => public.boxed(),
+        false => within(view.config().timeouts.control, public.boxed()),
+    };
+    events.map(move |line| (backend.clone(), line)).boxed()
+}
+
+/// Ends a stream that outlasts `limit`, with an error that says so.
+fn within(limit: Duration, lines: Lines) -> Lines {
+    let deadline = Instant::now() + limit;
+    let next = move |lines: Option<Lines>| async move {
+        let mut lines = lines?;
+        match timeout_at(deadline, lines.next()).await {
+            Ok(line) if Instant::now() < deadline => Some((line?, Some(lines))),
+            _ => Some((Err(BackendError::Timeout(limit)), None)),
+        }
+    };
+    stream::unfold(Some(lines), next).boxed()
 }
 
 /// What the backends have already logged. Without `follow`, that is everything.
 async fn first_lines(events: &mut Events, query: &Query, view: &View) -> (Window, Failures) {
     let timeouts = view.config().timeouts;
-    let deadline = Instant::now() + if query.follows { timeouts.list } else { timeouts.control };
+    // The sources of a reader who does not follow end sooner than this, by themselves.
+    let deadline =
+        Instant::now() + if query.follows { timeouts.list } else { timeouts.control * 2 };
     let (mut window, mut failures) = (Window::new(query.tail), Failures::default());
     let mut until = deadline;
     while let Ok(Some((backend, line))) = timeout_at(until, events.next()).await {
