@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use http::Response;
-use tokio::time::Instant;
+use tokio::time::{Instant, timeout_at};
 
 use super::attempt::{Attempt, Ending};
 use super::call::Call;
@@ -83,7 +83,7 @@ impl Invoker {
     ) -> Option<Answer> {
         let view = &*local.view;
         let config = view.config();
-        let mut now = record.now;
+        let (called, mut now, limit) = (record.started, record.now, config.timeouts.invoke);
         let wish =
             Wish { pin: call.pin(), needs_queue: call.path.is_async, near: &self.shared.near };
         let condition = |target: &Target| view.condition(revision, target, now);
@@ -114,11 +114,19 @@ impl Invoker {
             };
             let has_gateway = view.snapshot.sites.has_gateway(&settings.name);
             if !has_gateway && tier != Tier::Ejected && copy.readiness() != Readiness::Ready {
-                Box::pin(self.shared.waker.await_awake(&target.copy)).await;
+                let waking = self.shared.waker.await_awake(&target.copy);
+                let _ = Box::pin(timeout_at(called + limit, waking)).await;
                 now = Instant::now();
             }
+            let deadline = || {
+                let (function, backend) = (revision.subject.id.clone(), settings.name.clone());
+                Some(Err(Failure::Deadline { function, backend, limit }))
+            };
+            // A request that is sent only to be abandoned might still run.
+            if now >= call.body.last_progress().unwrap_or(called) + limit {
+                return deadline();
+            }
 
-            let (called, limit) = (record.started, config.timeouts.invoke);
             let attempt =
                 Attempt { pool, revision, copy, has_gateway, started: now, called, limit };
             let ending = match attempt.run(self, call, lease, body).await {
@@ -129,9 +137,7 @@ impl Invoker {
             let (miss, answer) = match ending {
                 Ending::Answered(response) => return Some(Ok(response)),
                 Ending::Missed(miss, answer) => (miss, answer),
-                Ending::TimedOut => {
-                    return Some(Err(Failure::Deadline { backend: settings.name.clone(), limit }));
-                }
+                Ending::TimedOut => return deadline(),
             };
             let doubt = miss.doubt();
             doubtful = answer.or(doubtful);

@@ -29,10 +29,10 @@ pub enum Failure {
     #[error("the call to {function} may have run, and was not answered{lines}")]
     Broken { function: FunctionId, lines: String },
     #[error(
-        "{backend} did not answer within {}; the call may have run",
+        "{function} on {backend} did not answer within {}; the call may have run",
         humantime::format_duration(*limit)
     )]
-    Deadline { backend: BackendName, limit: Duration },
+    Deadline { function: FunctionId, backend: BackendName, limit: Duration },
     #[error("the call is in a loop: it has passed {0} federators")]
     Loop(u8),
 }

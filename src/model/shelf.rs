@@ -90,7 +90,10 @@ impl Shelf {
                 (false, false) => LONGEST_LAG.max(read.interval),
                 (false, true) => LONGEST_DELETION.max(read.interval),
             };
-            read.started <= note.at + patience
+            // Another federator has removed what we wrote, so its absence is no lag.
+            let mut tombstones = self.secrets.iter().flat_map(|secrets| &secrets.tombstones);
+            let is_removed = !note.is_deleted && tombstones.any(|one| one.hides(&note.copy));
+            !is_removed && read.started <= note.at + patience
         });
         self.listed = listing;
         changed

@@ -4,7 +4,7 @@
 
 use std::sync::Arc;
 
-use super::{Generation, Keys};
+use super::{Copy, Generation, Keys};
 use crate::openfaas::{FunctionId, name};
 
 const PREFIX: &str = "faas-federated-tombstone";
@@ -66,6 +66,11 @@ impl Tombstone {
             generation,
             secret: secret.into(),
         })
+    }
+
+    pub fn hides(&self, copy: &Copy) -> bool {
+        copy.generation().is_some_and(|generation| self.covers(&copy.name, generation))
+            && copy.function() == self.function
     }
 
     /// Whether it strictly outranks a copy of its function.

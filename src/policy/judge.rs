@@ -27,11 +27,8 @@ pub fn refresh(snapshot: &mut Snapshot, ledger: &mut Ledger) {
 /// `None` if there is nothing left to know of the function.
 pub fn judge(config: &Config, family: Family) -> Option<Function> {
     let Family { id, slots, graves } = family;
-    let is_removed = |Sighting { copy, .. }: &Sighting| {
-        let is_covered =
-            |generation| graves.iter().any(|grave| grave.tombstone.covers(&copy.name, generation));
-        copy.generation().is_some_and(is_covered) && copy.function() == id
-    };
+    let is_removed =
+        |Sighting { copy, .. }: &Sighting| graves.iter().any(|grave| grave.tombstone.hides(copy));
     let (mut revisions, mut removed) = (Vec::new(), Vec::new());
     for mut sightings in slots {
         sightings.retain(|sighting| config.backend(sighting.copy.backend()).is_some());
