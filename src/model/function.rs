@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use http::HeaderValue;
+use smallvec::SmallVec;
 
 use super::stamp::ReadError;
 use super::{Copy, Generation, Location, Readiness, Stamp, Tombstone};
@@ -36,7 +37,7 @@ pub struct Grave {
 pub struct Function {
     pub id: FunctionId,
     /// The last deployed comes first. Exactly one while revisions are off; none once removed.
-    pub revisions: Vec<Revision>,
+    pub revisions: Revisions,
     pub releases: Releases,
     /// Copies that a tombstone covers. They are hidden, and wait to be deleted.
     pub removed: Vec<Arc<Copy>>,
@@ -118,7 +119,7 @@ pub struct Routing {
     pub idempotent: Option<bool>,
     pub tag_header: Option<HeaderValue>,
     /// The current copies inside the fence, in order of preference.
-    pub targets: Vec<Target>,
+    pub targets: Targets,
     /// Old and outside copies. Empty once a target has been seen ready.
     pub standbys: Vec<Target>,
 }
@@ -129,6 +130,8 @@ pub struct Target {
     /// Its backend's position in the routing file.
     pub position: usize,
     pub weight: u32,
+    /// The copy's, so that choosing need not visit it.
+    pub readiness: Readiness,
     pub is_old: bool,
 }
 
@@ -141,7 +144,11 @@ pub struct Releases {
 }
 
 /// Positions in [`Function::revisions`], and their weights.
-pub type Split = Vec<(usize, u64)>;
+pub type Split = SmallVec<[(usize, u64); 1]>;
+
+// The usual sizes are inline: among many functions, each pointer that a call follows is a cache miss.
+pub type Revisions = SmallVec<[Revision; 1]>;
+pub type Targets = SmallVec<[Target; 2]>;
 
 impl Function {
     pub fn exists(&self) -> bool {
@@ -221,6 +228,6 @@ impl Revision {
 
     /// Whether some copy was last seen ready, or waiting to be woken.
     pub fn is_ready(&self) -> bool {
-        self.serving().any(|target| target.copy.readiness() != Readiness::Starting)
+        self.serving().any(|target| target.readiness != Readiness::Starting)
     }
 }

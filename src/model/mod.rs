@@ -15,8 +15,8 @@ mod tombstone;
 
 pub use copy::{Copy, Location, Mark, Readiness};
 pub use function::{
-    Conflict, Family, Fence, Function, Grave, Held, Releases, Revision, Routing, Sighting, Split,
-    Standing, Subject, Target,
+    Conflict, Family, Fence, Function, Grave, Held, Releases, Revision, Revisions, Routing,
+    Sighting, Split, Standing, Subject, Target, Targets,
 };
 pub use keys::Keys;
 pub use layout::Layout;

@@ -69,7 +69,7 @@ pub fn order<'a>(
     for (index, target) in revision.serving().enumerate() {
         let Some(backend) = snapshot.config.backends.get(target.position) else { continue };
         let has_queue = || snapshot.sites.has_gateway(&backend.name);
-        let readiness = target.copy.readiness();
+        let readiness = target.readiness;
         if wish.pin.is_some_and(|pin| !backend.name.eq_ignore_ascii_case(pin))
             || wish.needs_queue && !has_queue()
             || target.is_old && (readiness == Readiness::Starting || !may_use_old())

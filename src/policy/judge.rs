@@ -9,8 +9,8 @@ use super::fence::{self, Rules};
 use super::{converge, releases, steering};
 use crate::config::{BackendName, Config, Placement};
 use crate::model::{
-    Conflict, Copy, Family, Function, Held, Ledger, Mark, Readiness, Revision, Routing, Sighting,
-    Snapshot, Standing, Subject, Target, digest, tag,
+    Conflict, Copy, Family, Function, Held, Ledger, Mark, Readiness, Revision, Revisions, Routing,
+    Sighting, Snapshot, Standing, Subject, Target, Targets, digest, tag,
 };
 use crate::openfaas::{FunctionId, Resources, TextMap};
 
@@ -29,7 +29,7 @@ pub fn judge(config: &Config, family: Family) -> Option<Function> {
     let Family { id, slots, graves } = family;
     let is_removed =
         |Sighting { copy, .. }: &Sighting| graves.iter().any(|grave| grave.tombstone.hides(copy));
-    let (mut revisions, mut removed) = (Vec::new(), Vec::new());
+    let (mut revisions, mut removed) = (Revisions::new(), Vec::new());
     for mut sightings in slots {
         sightings.retain(|sighting| config.backend(sighting.copy.backend()).is_some());
         removed.extend(
@@ -160,26 +160,26 @@ fn routing(
     preferred: &[BackendName],
     copies: &[Held],
 ) -> Routing {
-    let targets_that_are = |standing: Standing| -> Vec<Target> {
+    let targets_that_are = |standing: Standing| -> Targets {
         let target = |held: &Held| Target {
             copy: held.copy.clone(),
             position: position(config, held.copy.backend()),
             weight: placement
                 .and_then(|route| route.weights.get(held.copy.backend()))
                 .map_or(1, |weight| *weight),
+            readiness: held.copy.readiness(),
             is_old: standing == Standing::Old,
         };
         copies.iter().filter(|held| held.standing == standing).map(target).collect()
     };
-    let all_starting = |targets: &[Target]| {
-        targets.iter().all(|target| target.copy.readiness() == Readiness::Starting)
-    };
+    let all_starting =
+        |targets: &[Target]| targets.iter().all(|target| target.readiness == Readiness::Starting);
     let mut targets = targets_that_are(Standing::Current);
     targets.shrink_to_fit();
     targets.sort_by_key(|target| preferred.iter().position(|name| name == target.copy.backend()));
     let mut standbys = Vec::new();
     if all_starting(&targets) {
-        standbys = targets_that_are(Standing::Outside);
+        standbys = targets_that_are(Standing::Outside).into_vec();
         if all_starting(&standbys) {
             let mut old = targets_that_are(Standing::Old);
             old.sort_by_key(|target| Reverse(target.copy.generation()));

@@ -3,6 +3,8 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
+use smallvec::smallvec;
+
 use super::steering;
 use crate::config::{Release, Shares};
 use crate::model::{Function, Releases, Revision, Split, tag};
@@ -25,10 +27,10 @@ struct Entry<'a> {
 pub fn build(release: Option<&Release>, revisions: &[Revision]) -> Releases {
     let entries = entries(revisions);
     if entries.is_empty() {
-        let current = if revisions.is_empty() { Vec::new() } else { vec![(0, 1)] };
+        let current = if revisions.is_empty() { Split::new() } else { smallvec![(0, 1)] };
         return Releases { current, named: BTreeMap::new() };
     }
-    let only = |entry: &Entry| vec![(entry.position, 1)];
+    let only = |entry: &Entry| smallvec![(entry.position, 1)];
 
     // Each kind of name overrides the kinds before it.
     let mut named: BTreeMap<Box<str>, Split> = BTreeMap::new();
@@ -112,12 +114,12 @@ fn current(entries: &[Entry], release: Option<&Release>) -> Split {
     let is_ready =
         |position: usize| entries.get(position).is_some_and(|entry| entry.revision.is_ready());
     let base = natural(&soundest(entries, |_| true, true));
-    let Some(base) = base else { return Vec::new() };
+    let Some(base) = base else { return Split::new() };
     if let Some(shares) = release.and_then(|release| release.current.as_ref()) {
         let pinned = pinned(entries, shares);
         let is_starting = pinned.first().is_some_and(|(position, _)| !is_ready(*position));
         return if is_starting && is_ready(base.position) {
-            vec![(base.position, 1)]
+            smallvec![(base.position, 1)]
         } else {
             pinned
         };
