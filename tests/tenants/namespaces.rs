@@ -133,3 +133,16 @@ async fn secrets_that_no_backend_can_list_are_an_error_and_not_an_empty_list() {
     west.override_route("GET", "/system/secrets", 401, "");
     federator.get("/system/secrets").await.expect(502).naming(&["east", "west", "credentials"]);
 }
+
+#[tokio::test]
+async fn a_plan_names_no_backend_outside_the_admins_grant() {
+    let (east, west) = east_and_west();
+    east.plant(function("echo"));
+    let admin =
+        "auth: {users: {admin: {password_file: admin-password, role: admin, backends: east}}}";
+    let routing = format!("{admin}\nroutes: [{{backends: [west, east]}}]");
+    let federator = Federator::start(&[&east, &west], &routing).await;
+    let draft = format!("{admin}\nbackends: {{east: {{url: '{}'}}}}", east.url());
+    let plan = federator.post("/system/federation/plan").body(draft).await.expect(200).text();
+    assert!(!plan.contains("west"), "{plan}");
+}

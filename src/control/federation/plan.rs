@@ -19,8 +19,15 @@ impl Control {
         let view = self.listing(asked, &Scope::All).await;
         let mut preview = Preview::new(&view.snapshot, &config);
         let mut changes = Vec::new();
-        for function in writable(asked, &view) {
+        // A change is told in terms of the backends that the function may be on.
+        let is_in_sight = |function: &&Arc<Function>| {
+            let fences = function.revisions.iter().map(|revision| &revision.fence);
+            fences.flat_map(|fence| &fence.backends).all(|name| asked.user.has_backend(name))
+        };
+        for function in writable(asked, &view).into_iter().filter(is_in_sight) {
             let own = preview.changes(function).into_iter();
+            let own =
+                own.filter(|change| change.backend.as_ref().is_none_or(|name| asked.sees(name)));
             changes.extend(own.map(|change| Finding {
                 namespace: function.id.namespace.to_string(),
                 function: function.id.name.to_string(),
