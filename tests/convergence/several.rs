@@ -82,3 +82,15 @@ async fn a_deploy_that_was_seen_only_on_a_lost_backend_still_serves_from_the_oth
     east.kill();
     assert_eq!(second.call("echo").await.expect(200).backend(), "west");
 }
+
+#[tokio::test]
+async fn a_deploy_whose_only_copy_is_lost_before_its_second_look_is_not_accepted() {
+    let east = Backend::gateway("east");
+    // Within two intervals of the start, the look comes before the answer.
+    let federator = Federator::start(&[&east], &keyed("sync: {interval: 5s}")).await;
+    let deploy = federator.create(echo("1")).spawn();
+    eventually("the copy to show", async || federator.call("echo").await.status == 200).await;
+    eventually("its read-back", async || east.reads("/system/function/echo") > 0).await;
+    east.kill();
+    deploy.await.unwrap().expect(502).naming(&["east"]);
+}

@@ -28,7 +28,13 @@ impl Writer {
         let started = Instant::now();
         let place = self.pending_looks.clone().try_acquire_owned().ok();
         if comes_first || place.is_none() {
-            self.look(&mut look).await.into_result()?;
+            let written = look.written.len();
+            let mut lines = self.look(&mut look).await;
+            // With no copy in sight, a racing deletion may have taken them all.
+            if look.written.len() == written && lines.backends().is_empty() {
+                look.written.iter().for_each(|name| lines.failed(name, BackendError::Unconfirmed));
+            }
+            lines.into_result()?;
         }
         let Some(place) = place.filter(|_| !look.written.is_empty()) else { return Ok(()) };
         let writer = self.clone();
