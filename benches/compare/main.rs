@@ -46,6 +46,10 @@ const PARTS: [Part; 10] = [
 ];
 
 fn main() {
+    // `cargo test --all-targets` starts benchmarks too, but without this flag.
+    if !std::env::args().any(|argument| argument == "--bench") {
+        return;
+    }
     let named: Vec<String> =
         std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
     let names = PARTS.map(|(name, _)| name);
