@@ -16,7 +16,7 @@ use crate::policy::race::{Rule, TAKEN_OUT};
 
 const USUAL_SCHEDULES: u64 = 300;
 /// A rule that no schedule within this many needs is not shown to be needed.
-const SEARCHED_SCHEDULES: u64 = 5_000;
+const SEARCHED_SCHEDULES: u64 = 20_000;
 
 fn run(seed: u64, taken_out: Option<Rule>) -> Outcome {
     TAKEN_OUT.set(taken_out);
@@ -64,9 +64,11 @@ fn a_seed_always_gives_the_same_schedule() {
     }
 }
 
+/// The search starts at a seed that failed before. A change to the code can make it go on from
+/// there, and it then prints the seed to put in its place.
 #[track_caller]
-fn assert_needed(rule: Rule) {
-    let found = search(0..SEARCHED_SCHEDULES, Some(rule));
+fn assert_needed(rule: Rule, first: u64) {
+    let found = search(first..first + SEARCHED_SCHEDULES, Some(rule));
     let (seed, outcome) = found.expect("no schedule fails without the rule");
     println!("without {rule:?}, seed {seed}: {}", outcome.violation.unwrap());
     assert_eq!(run(seed, None).violation, None, "seed {seed} fails with the rule too");
@@ -74,20 +76,20 @@ fn assert_needed(rule: Rule) {
 
 #[test]
 fn it_fails_if_a_silent_backend_is_taken_for_empty() {
-    assert_needed(Rule::SilentMayHold);
+    assert_needed(Rule::SilentMayHold, 63);
 }
 
 #[test]
 fn it_fails_if_background_writes_neither_wait_nor_read_again() {
-    assert_needed(Rule::WaitAndReread);
+    assert_needed(Rule::WaitAndReread, 9);
 }
 
 #[test]
 fn it_fails_if_a_copy_of_equal_rank_may_be_deleted() {
-    assert_needed(Rule::StrictlyOutrank);
+    assert_needed(Rule::StrictlyOutrank, 944);
 }
 
 #[test]
 fn it_fails_without_the_second_look() {
-    assert_needed(Rule::SecondLook);
+    assert_needed(Rule::SecondLook, 3627);
 }
