@@ -1,7 +1,7 @@
 //! Headless Chromium, driven through chromedriver.
 
 use std::io::{Read, Write};
-use std::net::TcpStream;
+use std::net::{TcpListener, TcpStream};
 use std::process::Command;
 
 use fantoccini::{Client, ClientBuilder, Locator};
@@ -55,7 +55,10 @@ impl Browser {
         let turn = TURN.lock().await;
         let profiles = TempDir::new().unwrap();
         let mut command = Command::new("chromedriver");
-        let mut process = Process::spawn(command.arg("--port=0").env("TMPDIR", profiles.path()));
+        // Given port 0, it picks one that is free for IPv6, and exits if that is taken for IPv4.
+        let free = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+        command.arg(format!("--port={free}")).env("TMPDIR", profiles.path());
+        let mut process = Process::spawn(&mut command);
         let port = process.await_printed("ChromeDriver was started successfully on port ").await;
         let address = format!("127.0.0.1:{}", port.trim_end_matches('.'));
         let driver = Driver { address, _process: process, _profiles: profiles };
