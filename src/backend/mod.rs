@@ -18,11 +18,11 @@ use arc_swap::ArcSwap;
 
 pub use client::Client;
 pub use deploy::Write;
-pub use error::BackendError;
+pub use error::{BackendError, root_cause};
 pub use health::{Health, Outcome, State};
 pub use pool::{Lease, Pool, SendError};
 pub use probe::probe;
-pub use transport::{ByteStream, Connector, SENDER, over_http};
+pub use transport::{ByteStream, Connector, SENDER, direct_client, over_http};
 #[cfg(test)]
 pub use transport::{Reply, Request, Transport};
 

@@ -56,6 +56,16 @@ pub trait Transport: Send + Sync {
     fn send(&self, request: Request) -> BoxFuture<'_, Result<Reply, BackendError>>;
 }
 
+/// A client that goes only where it is sent: by no proxy and no redirect. Without `tls`, it
+/// trusts the system's certificates.
+pub fn direct_client(tls: Option<Arc<rustls::ClientConfig>>) -> reqwest::ClientBuilder {
+    let tls = Arc::unwrap_or_clone(tls.unwrap_or_else(config::default_client_tls));
+    reqwest::Client::builder()
+        .tls_backend_preconfigured(tls)
+        .no_proxy()
+        .redirect(reqwest::redirect::Policy::none())
+}
+
 pub fn over_http() -> Connector {
     Box::new(|backend| {
         Arc::new(Http {
@@ -79,11 +89,7 @@ impl Http {
         if let Some((client, _)) = current.as_ref().filter(|(_, born)| born.elapsed() < LIFETIME) {
             return Ok(client.clone());
         }
-        let tls = self.tls.clone().unwrap_or_else(config::default_client_tls);
-        let builder = reqwest::Client::builder()
-            .tls_backend_preconfigured(rustls::ClientConfig::clone(&tls))
-            .no_proxy()
-            .redirect(reqwest::redirect::Policy::none())
+        let builder = direct_client(self.tls.clone())
             .user_agent(concat!(env!("CARGO_PKG_NAME"), "/", env!("CARGO_PKG_VERSION")))
             .connect_timeout(connect_timeout)
             .pool_idle_timeout(IDLE)

@@ -11,7 +11,7 @@ use url::Url;
 use super::reply::{Refused, plain, set};
 use super::watchdog::Call;
 use super::{Gateway, SandboxError, invoke};
-use crate::config::default_client_tls;
+use crate::backend::direct_client;
 use crate::openfaas::header;
 
 pub const WORKERS: usize = 4;
@@ -39,13 +39,8 @@ struct Queued {
 impl Queue {
     pub fn new() -> Result<Self, SandboxError> {
         let (sender, receiver) = mpsc::channel(MAX_WAITING);
-        let client = reqwest::Client::builder()
-            .tls_backend_preconfigured(Arc::unwrap_or_clone(default_client_tls()))
-            .redirect(reqwest::redirect::Policy::none())
-            .no_proxy()
-            .timeout(CALLBACK_TIMEOUT)
-            .build()
-            .map_err(SandboxError::Client)?;
+        let client =
+            direct_client(None).timeout(CALLBACK_TIMEOUT).build().map_err(SandboxError::Client)?;
         Ok(Self { sender, receiver: Mutex::new(receiver), client })
     }
 }

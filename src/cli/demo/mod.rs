@@ -11,7 +11,8 @@ use tracing::level_filters::LevelFilter;
 
 use super::process::{self, Signals};
 use super::{CliError, print, serve, tools};
-use crate::config::{self, Secret};
+use crate::backend::direct_client;
+use crate::config::Secret;
 use crate::control::{Mode, Settings};
 use crate::sandbox::{self, Sandbox};
 use crate::server::{Options, Server, Source};
@@ -127,9 +128,7 @@ async fn deploy_hello(url: &str, password: &str) -> Result<(), CliError> {
         "envVars": {"script": r#"echo "Hello from $SANDBOX_NAME""#},
     });
     let sending = async {
-        let tls = rustls::ClientConfig::clone(&config::default_client_tls());
-        let client =
-            reqwest::Client::builder().tls_backend_preconfigured(tls).no_proxy().build()?;
+        let client = direct_client(None).build()?;
         let request = client.post(format!("{url}/system/functions")).json(&hello);
         let request = request.basic_auth("admin", Some(password)).timeout(Duration::from_secs(60));
         let response = request.send().await?;

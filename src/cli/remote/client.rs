@@ -1,6 +1,5 @@
 //! Calls `/system/federation/`, and puts whatever goes wrong into plain words.
 
-use std::error::Error;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
@@ -15,6 +14,7 @@ use serde::de::DeserializeOwned;
 use super::login::Target;
 use super::screen::clean;
 use super::{RemoteError, Shared, read_file};
+use crate::backend::root_cause;
 use crate::config::default_client_tls;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
@@ -122,7 +122,8 @@ impl Client {
 
     fn broken(&self, error: &reqwest::Error) -> RemoteError {
         let gateway = self.gateway().to_owned();
-        let mut cause = if error.is_timeout() { "timed out".into() } else { root_cause(error) };
+        let mut cause =
+            if error.is_timeout() { "timed out".into() } else { clean(&root_cause(error)) };
         if cause.contains("UnknownIssuer") {
             cause = "its certificate has an unknown issuer: pass that with --tls-ca".into();
         }
@@ -137,13 +138,6 @@ impl Client {
 fn shortened(text: &str) -> String {
     let start = &text[..text.floor_char_boundary(MAX_MESSAGE)];
     clean(start) + if start.len() < text.len() { "…" } else { "" }
-}
-
-fn root_cause(mut error: &dyn Error) -> String {
-    while let Some(source) = error.source() {
-        error = source;
-    }
-    clean(&error.to_string())
 }
 
 fn tls(authorities: Option<&Path>) -> Result<rustls::ClientConfig, RemoteError> {

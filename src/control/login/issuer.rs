@@ -12,7 +12,8 @@ use tokio::time::Instant;
 use url::Url;
 
 use super::LoginError;
-use crate::config::{Oidc, default_client_tls};
+use crate::backend::{direct_client, root_cause};
+use crate::config::Oidc;
 
 /// After this, keys are fetched again, so that a withdrawn one stops working.
 pub(super) const FRESH: Duration = Duration::from_secs(5 * 60);
@@ -130,12 +131,7 @@ impl Issuer {
             keys: Vec<serde_json::Value>,
         }
 
-        let client = reqwest::Client::builder()
-            .tls_backend_preconfigured((*default_client_tls()).clone())
-            .redirect(reqwest::redirect::Policy::none())
-            .no_proxy()
-            .timeout(TIMEOUT)
-            .build()?;
+        let client = direct_client(None).timeout(TIMEOUT).build()?;
         let Discovery { issuer, jwks_uri } = get(&client, self.discovery.clone()).await?;
         if issuer != self.name {
             return Err(FetchError::OtherIssuer(crate::openfaas::name::quoted(&issuer)));
@@ -172,10 +168,6 @@ enum FetchError {
     OtherIssuer(String),
     #[error("its `jwks_uri` is no https URL")]
     Insecure,
-}
-
-fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
-    error.source().map_or_else(|| error.to_string(), root_cause)
 }
 
 async fn get<T: DeserializeOwned>(client: &reqwest::Client, url: Url) -> Result<T, FetchError> {
