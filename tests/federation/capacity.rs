@@ -116,3 +116,15 @@ async fn when_every_watchdog_is_full_the_answer_is_429_with_retry_after() {
     east.mend("echo");
     assert_eq!(federator.call("echo").await.expect(200).backend(), "east", "full is not broken");
 }
+
+#[tokio::test]
+async fn connections_spread_evenly_over_the_workers() {
+    let (_east, _west, federator) = echo_on_both().await;
+    let mut held = Vec::new();
+    for _ in 0..20 {
+        held.push(federator.raw().await);
+    }
+    for worker in ["0", "1"] {
+        federator.await_metric("faas_federated_connections", &[("worker", worker)], 10).await;
+    }
+}
