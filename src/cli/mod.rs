@@ -2,6 +2,8 @@
 
 mod demo;
 mod error;
+mod output;
+mod parse;
 mod process;
 mod remote;
 mod sandbox;
@@ -16,6 +18,7 @@ use clap::{CommandFactory, Parser};
 use clap_complete::Shell;
 
 use self::error::CliError;
+use self::output::print;
 
 /// One OpenFaaS endpoint in front of many OpenFaaS installations
 #[derive(Parser)]
@@ -79,16 +82,4 @@ fn completions(shell: Shell) -> String {
     let mut script = Vec::new();
     clap_complete::generate(shell, &mut Command::command(), stand_in, &mut script);
     String::from_utf8_lossy(&script).replace(&format!(" {stand_in}\n"), &format!(" {NAME}\n"))
-}
-
-/// Unlike `println!`, it does not panic when the reader has gone.
-fn print(text: &str) -> Result<(), CliError> {
-    writeln!(io::stdout(), "{text}").map_err(CliError::Output)
-}
-
-fn pair(text: &str) -> Result<(String, String), &'static str> {
-    match text.split_once('=') {
-        Some((key, value)) if !key.is_empty() => Ok((key.to_owned(), value.to_owned())),
-        _ => Err("write it as KEY=VALUE"),
-    }
 }

@@ -3,8 +3,9 @@
 use std::net::SocketAddr;
 use std::path::PathBuf;
 
+use super::output::print;
 use super::process::{self, Signals};
-use super::{CliError, print, tools};
+use super::{CliError, tools};
 use crate::config::{self, Secret};
 use crate::sandbox::{Options, Sandbox};
 

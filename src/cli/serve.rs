@@ -8,8 +8,9 @@ use std::time::Duration;
 use clap::builder::BoolishValueParser;
 use tracing::level_filters::LevelFilter;
 
+use super::output::print;
 use super::process::{self, Signals};
-use super::{CliError, print};
+use super::{CliError, parse};
 use crate::config::{self, DropIn};
 use crate::control::{Mode, Settings};
 use crate::server::{Identity, Options, Server, Source};
@@ -29,11 +30,12 @@ pub struct Arguments {
     #[arg(long, value_name = "FILE", env = "FAAS_FEDERATED_CONFIG")]
     config: Option<PathBuf>,
     /// Where clients connect [default: 127.0.0.1:8080]
-    #[arg(long, value_name = "ADDRESS", env = "FAAS_FEDERATED_LISTEN", value_parser = address)]
+    #[arg(long, value_name = "ADDRESS", env = "FAAS_FEDERATED_LISTEN")]
+    #[arg(value_parser = parse::address)]
     listen: Option<SocketAddr>,
     /// Where /metrics, /readyz and /healthz are served
     #[arg(long, value_name = "ADDRESS", env = "FAAS_FEDERATED_ADMIN_LISTEN")]
-    #[arg(default_value = "127.0.0.1:8082", value_parser = address)]
+    #[arg(default_value = "127.0.0.1:8082", value_parser = parse::address)]
     admin_listen: SocketAddr,
     /// Threads for calls [default: the CPUs that it may use]
     #[arg(long, value_name = "N", env = "FAAS_FEDERATED_WORKERS")]
@@ -44,7 +46,7 @@ pub struct Arguments {
     mode: Option<Mode>,
     /// Prefer the backends that have this label; may be repeated
     #[arg(long, value_name = "LABEL=VALUE", env = "FAAS_FEDERATED_NEAR")]
-    #[arg(value_delimiter = ',', value_parser = super::pair)]
+    #[arg(value_delimiter = ',', value_parser = parse::key_value)]
     near: Vec<(String, String)>,
     /// Serve TLS with this PEM certificate chain
     #[arg(long, value_name = "FILE", env = "FAAS_FEDERATED_TLS_CERT", requires = "tls_key")]
@@ -55,7 +57,8 @@ pub struct Arguments {
     #[arg(help_heading = CONNECTIONS)]
     tls_key: Option<PathBuf>,
     /// How long a client may take to send a request's head [default: 10s]
-    #[arg(long, value_name = "TIME", env = "FAAS_FEDERATED_HEADER_TIMEOUT", value_parser = time)]
+    #[arg(long, value_name = "TIME", env = "FAAS_FEDERATED_HEADER_TIMEOUT")]
+    #[arg(value_parser = parse::duration)]
     #[arg(help_heading = CONNECTIONS)]
     header_timeout: Option<Duration>,
     /// Past this many client connections, further ones wait
@@ -65,12 +68,12 @@ pub struct Arguments {
     max_connections: NonZeroUsize,
     /// After SIGTERM, how long to go on taking calls while /readyz fails
     #[arg(long, value_name = "TIME", env = "FAAS_FEDERATED_SHUTDOWN_DELAY")]
-    #[arg(default_value = "0s", value_parser = time)]
+    #[arg(default_value = "0s", value_parser = parse::duration)]
     #[arg(help_heading = CONNECTIONS)]
     shutdown_delay: Duration,
     /// After that, how long the calls in flight get to finish
     #[arg(long, value_name = "TIME", env = "FAAS_FEDERATED_SHUTDOWN_TIMEOUT")]
-    #[arg(default_value = "30s", value_parser = time)]
+    #[arg(default_value = "30s", value_parser = parse::duration)]
     #[arg(help_heading = CONNECTIONS)]
     shutdown_timeout: Duration,
     /// How log lines are written [default: text]
@@ -152,20 +155,4 @@ impl Arguments {
             max_connections: self.max_connections,
         }
     }
-}
-
-/// Also `:8080` and `localhost:8080`, as Go programs take them.
-pub fn address(text: &str) -> Result<SocketAddr, &'static str> {
-    let parsed = match text.rsplit_once(':') {
-        Some(("", port)) => format!("0.0.0.0:{port}").parse(),
-        Some(("localhost", port)) => format!("127.0.0.1:{port}").parse(),
-        _ => text.parse(),
-    };
-    parsed.map_err(|_| "write it as IP:PORT, such as 127.0.0.1:8080")
-}
-
-fn time(text: &str) -> Result<Duration, &'static str> {
-    const LONGEST: Duration = Duration::from_secs(365 * 24 * 60 * 60);
-    let parsed = text.parse().map(Duration::from_secs).or_else(|_| humantime::parse_duration(text));
-    parsed.ok().filter(|time| *time <= LONGEST).ok_or("write it as 500ms, 30s or 5m")
 }

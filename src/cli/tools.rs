@@ -3,7 +3,8 @@
 use std::io::{self, IsTerminal, Write};
 use std::path::Path;
 
-use super::{CliError, print};
+use super::CliError;
+use super::output::print;
 use crate::config;
 use crate::control::login;
 

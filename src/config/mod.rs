@@ -10,6 +10,7 @@ mod files;
 mod format;
 mod load;
 mod route;
+mod secret;
 mod settings;
 #[cfg(test)]
 mod tests;
@@ -26,7 +27,8 @@ pub use files::read_password;
 pub use format::schema;
 pub use load::{UPLOAD, load, load_offline};
 pub use route::{Copies, Match, NamespaceRule, Placement, RevisionRule, Route, Strategy};
-pub use settings::{Config, Release, Secret, Shares, Sync, Timeouts};
+pub use secret::Secret;
+pub use settings::{Config, Release, Shares, Sync, Timeouts};
 pub use tls::default_client_tls;
 pub use user::{Auth, Oidc, Password, Role, User};
 pub use watch::Watcher;

@@ -4,10 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use secrecy::{ExposeSecret, SecretString};
-use subtle::ConstantTimeEq;
-
-use super::{Auth, Backend, BackendName, Route};
+use super::{Auth, Backend, BackendName, Route, Secret};
 use crate::openfaas::FunctionId;
 
 #[derive(Clone, Debug)]
@@ -85,25 +82,5 @@ impl Sync {
 impl Default for Sync {
     fn default() -> Self {
         Self { interval: Duration::from_secs(5), settle: Duration::from_secs(3 * 60), prune: false }
-    }
-}
-
-/// Text that `Debug` hides, and that is compared in constant time.
-#[derive(Clone, Debug)]
-pub struct Secret(SecretString);
-
-impl Secret {
-    pub fn new(text: &str) -> Self {
-        Self(text.into())
-    }
-
-    pub fn expose(&self) -> &str {
-        self.0.expose_secret()
-    }
-}
-
-impl PartialEq for Secret {
-    fn eq(&self, other: &Self) -> bool {
-        self.expose().as_bytes().ct_eq(other.expose().as_bytes()).into()
     }
 }

@@ -10,9 +10,10 @@ use bytes::Bytes;
 use http::header::HOST;
 use http::{HeaderMap, Method, StatusCode};
 
+use super::call::Call;
+use super::gateway::Gateway;
 use super::reply::{Refused, read_body, set};
-use super::watchdog::{Call, Watchdog};
-use super::{Gateway, queue};
+use super::watchdog::Watchdog;
 use crate::openfaas::path::{CallPath, Form};
 use crate::openfaas::{STOCK_NAMESPACE, header, name};
 
@@ -41,7 +42,7 @@ pub async fn handle(
     };
     let marks = mark(&mut call.headers, peer);
     let mut response = if path.is_async {
-        queue::submit(&gateway, path.name, call).map(|()| StatusCode::ACCEPTED).into_response()
+        gateway.queue.submit(path.name, call).map(|()| StatusCode::ACCEPTED).into_response()
     } else {
         // A gateway leaves its own 404 unmarked, which is how a client can tell it apart.
         run(&gateway, path.name, &call).await?.map(Body::from)

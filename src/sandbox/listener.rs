@@ -12,7 +12,8 @@ use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 use tower::ServiceExt;
 
-use super::{Gateway, api};
+use super::api;
+use super::gateway::Gateway;
 
 const MAX_CONNECTIONS: usize = 512;
 /// As in the OpenFaaS chart. It also ends an idle connection.

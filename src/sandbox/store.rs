@@ -11,6 +11,9 @@ use super::log::Log;
 use super::reply::Refused;
 use crate::openfaas::{Deployment, FunctionStatus, STOCK_NAMESPACE, TextMap};
 
+/// Of functions and of secrets, in each namespace.
+pub const MAX_ENTRIES: usize = 10_000;
+
 pub struct Store {
     pub namespaces: BTreeMap<String, Contents>,
 }

@@ -8,28 +8,21 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use http::header::CONTENT_TYPE;
-use http::{HeaderMap, HeaderValue, Method, Response, StatusCode};
+use http::{HeaderValue, Response, StatusCode};
 use percent_encoding::percent_decode_str;
 use tokio::sync::oneshot;
 use tokio::time::Instant;
 
+use super::call::Call;
+use super::gateway::Gateway;
 use super::log::Log;
 use super::process::{Failure, Finished, Job};
 use super::reply::{plain, set};
-use super::{Gateway, store};
+use super::store;
 use crate::openfaas::{Deployment, header};
 
 /// Where a real gateway gives up.
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
-
-pub struct Call {
-    pub method: Method,
-    /// What follows the function's name.
-    pub path: String,
-    pub query: Option<String>,
-    pub headers: HeaderMap,
-    pub body: Bytes,
-}
 
 /// A function as it was when the call arrived.
 pub struct Watchdog {

@@ -9,8 +9,9 @@ use serde_json::json;
 use tokio::io::{AsyncBufReadExt, BufReader};
 use tracing::level_filters::LevelFilter;
 
+use super::output::print;
 use super::process::{self, Signals};
-use super::{CliError, print, serve, tools};
+use super::{CliError, parse, serve, tools};
 use crate::backend::direct_client;
 use crate::config::Secret;
 use crate::control::{Mode, Settings};
@@ -25,7 +26,7 @@ const ANY_PORT: SocketAddr = SocketAddr::new(std::net::IpAddr::V4(Ipv4Addr::LOCA
 pub struct Arguments {
     /// Where the federator listens. Whoever logs in there can run any command as you
     #[arg(long, value_name = "ADDRESS", default_value_t = serve::LISTEN)]
-    #[arg(value_parser = serve::address)]
+    #[arg(value_parser = parse::address)]
     listen: SocketAddr,
 }
 

@@ -11,9 +11,11 @@ use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
 use serde::de::DeserializeOwned;
 
+use super::RemoteError;
+use super::args::Shared;
+use super::file::read_file;
 use super::login::Target;
 use super::screen::clean;
-use super::{RemoteError, Shared, read_file};
 use crate::backend::root_cause;
 use crate::config::default_client_tls;
 

@@ -4,10 +4,12 @@ use std::path::PathBuf;
 
 use http::{Method, StatusCode};
 
+use super::args::{Shared, function_name};
 use super::client::Client;
+use super::exit::Outcome;
 use super::screen::{self, Field, Screen, Tone};
-use super::{Outcome, RemoteError, Shared, function_name, stack};
-use crate::cli::pair;
+use super::{RemoteError, stack};
+use crate::cli::parse::key_value;
 use crate::control::report::{CallPlan, Candidate, Explanation};
 use crate::openfaas::Deployment;
 
@@ -24,7 +26,7 @@ pub struct Arguments {
     #[arg(short = 'f', long = "yaml", value_name = "FILE", help_heading = PREVIEW)]
     stack: Option<PathBuf>,
     /// With this annotation; may be repeated
-    #[arg(long, value_name = "KEY=VALUE", value_parser = pair, help_heading = PREVIEW)]
+    #[arg(long, value_name = "KEY=VALUE", value_parser = key_value, help_heading = PREVIEW)]
     annotation: Vec<(String, String)>,
     /// With this constraint, such as 'federation.region == us'; may be repeated
     #[arg(long, help_heading = PREVIEW)]

@@ -10,7 +10,8 @@ use percent_encoding::percent_decode_str;
 use serde::Deserialize;
 use url::Url;
 
-use super::{RemoteError, read_file};
+use super::RemoteError;
+use super::file::read_file;
 
 pub struct Target {
     /// Without a login or a trailing slash.

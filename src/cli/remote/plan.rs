@@ -6,9 +6,12 @@ use std::path::{Path, PathBuf};
 use http::Method;
 use http::header::CONTENT_TYPE;
 
+use super::RemoteError;
+use super::args::Shared;
 use super::client::Client;
+use super::exit::Outcome;
+use super::file::read_file;
 use super::screen::{self, Screen, Tone};
-use super::{Outcome, RemoteError, Shared, read_file};
 use crate::config::UPLOAD;
 use crate::control::report::Plan;
 

@@ -5,9 +5,11 @@ use std::time::Duration;
 
 use http::Method;
 
+use super::RemoteError;
+use super::args::Shared;
 use super::client::Client;
+use super::exit::Outcome;
 use super::screen::{self, Screen, Tone, counted};
-use super::{Outcome, RemoteError, Shared};
 use crate::control::report::{Prunable, Pruned};
 
 /// The federator waits out two `sync.interval`s, and limits its rate of writes.

@@ -3,9 +3,11 @@
 use http::Method;
 use jiff::Timestamp;
 
+use super::RemoteError;
+use super::args::{Shared, function_name};
 use super::client::Client;
+use super::exit::Outcome;
 use super::screen::{self, Field, Screen, Tone};
-use super::{Outcome, RemoteError, Shared, function_name};
 use crate::control::report::{Copy, Revision, Revisions};
 
 #[derive(clap::Args)]

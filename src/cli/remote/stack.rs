@@ -5,8 +5,9 @@ use std::path::Path;
 
 use serde::Deserialize;
 
+use super::RemoteError;
+use super::file::read_file;
 use super::substitute::substitute;
-use super::{RemoteError, read_file};
 use crate::openfaas::{Deployment, Resources, TextMap};
 
 /// A key may have no value.

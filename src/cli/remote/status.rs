@@ -2,9 +2,11 @@
 
 use http::Method;
 
+use super::RemoteError;
+use super::args::Shared;
 use super::client::Client;
+use super::exit::Outcome;
 use super::screen::{self, Field, Screen, Tone, counted};
-use super::{Outcome, RemoteError, Shared};
 use crate::control::report::{BackendStatus, Status};
 
 /// More would push the backends off the screen.

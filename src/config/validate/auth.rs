@@ -5,7 +5,9 @@ use std::sync::Arc;
 
 use argon2::{Algorithm, Params, PasswordHash, Version};
 
-use super::{Context, distinct, namespace, parse_url, some};
+use super::names::{distinct, namespace, some};
+use super::parse_url;
+use super::validator::Context;
 use crate::config::error::{Fault, shown, suggestion};
 use crate::config::yaml::{Located, Text};
 use crate::config::{Auth, Oidc, Password, Secret, User, format};

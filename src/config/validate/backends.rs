@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use url::Url;
 
-use super::{Context, namespace, text_map};
+use super::names::{namespace, text_map};
+use super::validator::Context;
 use crate::config::error::{Fault, shown};
 use crate::config::files::{Files, unusable};
 use crate::config::yaml::{Entries, Located, Text};

@@ -5,7 +5,9 @@ use std::sync::Arc;
 
 use wildmatch::WildMatch;
 
-use super::{Context, annotation_name, auth, distinct, hidden, namespace, some, text_map};
+use super::names::{annotation_name, distinct, namespace, some, text_map};
+use super::validator::Context;
+use super::{auth, hidden};
 use crate::config::error::Fault;
 use crate::config::format::{self, Names, Weight};
 use crate::config::yaml::{Entries, Located};

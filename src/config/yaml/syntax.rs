@@ -4,7 +4,7 @@ use serde_saphyr::budget::BudgetBreach;
 use serde_saphyr::granit_parser::ErrorKind;
 use serde_saphyr::{Error, ExternalMessageSource};
 
-use super::tree::{MAX_ALIASED_VALUES, MAX_DEPTH, MAX_VALUES};
+use super::limits::{MAX_ALIASED_VALUES, MAX_DEPTH, MAX_VALUES};
 use crate::config::error::Fault;
 
 const TAB: &str = "a tab is used to indent; YAML takes only spaces";

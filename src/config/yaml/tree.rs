@@ -6,13 +6,9 @@ use std::fmt;
 use serde::de::{self, Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_saphyr::{DuplicateKeyPolicy, NonFiniteFloatPolicy, Spanned};
 
+use super::limits::{MAX_ALIASED_VALUES, MAX_DEPTH, MAX_EXPANDED_BYTES, MAX_VALUES};
 use super::syntax;
 use crate::config::error::{Fault, shown};
-
-pub const MAX_VALUES: usize = 500_000;
-pub const MAX_ALIASED_VALUES: usize = 100_000;
-pub const MAX_DEPTH: usize = 32;
-const MAX_EXPANDED_BYTES: usize = 16 << 20;
 
 pub struct Node {
     pub line: u64,

@@ -4,11 +4,11 @@ use axum::Json;
 use axum::extract::{Path, Query, State};
 use http::StatusCode;
 
-use super::{MAX_ENTRIES, Scope, Sent, Shared};
+use super::extract::{Scope, Sent, Shared};
 use crate::openfaas::name::{self, quoted};
 use crate::openfaas::{DeleteRequest, Deployment, FunctionStatus, ScaleRequest};
 use crate::sandbox::reply::Refused;
-use crate::sandbox::store::{Contents, Function};
+use crate::sandbox::store::{Contents, Function, MAX_ENTRIES};
 
 const MAX_REPLICAS: u64 = u16::MAX as u64;
 

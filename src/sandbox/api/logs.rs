@@ -10,7 +10,7 @@ use http::header::CONTENT_TYPE;
 use jiff::Timestamp;
 use serde::Deserialize;
 
-use super::{Scope, Shared};
+use super::extract::{Scope, Shared};
 use crate::sandbox::reply::Refused;
 
 #[derive(Default, Deserialize)]

@@ -1,5 +1,6 @@
 //! The sandbox's routes, and the login in front of `/system/`.
 
+mod extract;
 mod functions;
 mod logs;
 mod namespaces;
@@ -7,7 +8,7 @@ mod secrets;
 
 use std::sync::Arc;
 
-use axum::extract::{FromRequest, Request, State};
+use axum::extract::{Request, State};
 use axum::middleware::{self, Next};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
@@ -16,21 +17,15 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use http::header::{AUTHORIZATION, WWW_AUTHENTICATE};
 use http::{HeaderMap, StatusCode};
-use serde::Deserialize;
 
-use super::reply::{Refused, read_body};
-use super::{Gateway, invoke};
+use self::extract::Shared;
+use super::gateway::Gateway;
+use super::invoke;
 use crate::config::Secret;
-use crate::openfaas::{ProviderInfo, STOCK_NAMESPACE, Version, json};
-
-const MAX_BODY: usize = 4 << 20;
-/// Of functions and of secrets, in each namespace.
-const MAX_ENTRIES: usize = 10_000;
+use crate::openfaas::{ProviderInfo, Version};
 
 const INFO: ProviderInfo =
     ProviderInfo { provider: "sandbox", orchestration: "process", version: Version::OURS };
-
-type Shared = State<Arc<Gateway>>;
 
 pub fn router(gateway: Arc<Gateway>) -> Router {
     use {functions as f, namespaces as n, secrets as s};
@@ -62,33 +57,4 @@ fn basic_login(headers: &HeaderMap) -> Option<Secret> {
     let (scheme, encoded) = headers.get(AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
     let decoded = String::from_utf8(BASE64_STANDARD.decode(encoded).ok()?).ok()?;
     scheme.eq_ignore_ascii_case("basic").then(|| Secret::new(&decoded))
-}
-
-/// The query's `namespace`.
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Scope {
-    namespace: String,
-}
-
-impl Scope {
-    fn name(&self) -> &str {
-        if self.namespace.is_empty() { STOCK_NAMESPACE } else { &self.namespace }
-    }
-
-    /// Clients name the namespace in the body, in the query, or in both.
-    fn or_body<'a>(&'a self, in_body: &'a str) -> &'a str {
-        if in_body.is_empty() { self.name() } else { in_body }
-    }
-}
-
-/// A JSON body, read as Go reads it.
-struct Sent<T>(T);
-
-impl<T: json::Request, S: Sync> FromRequest<S> for Sent<T> {
-    type Rejection = Refused;
-
-    async fn from_request(request: Request, _: &S) -> Result<Self, Refused> {
-        Ok(Self(json::parse(&read_body(request.into_body(), MAX_BODY).await?)?))
-    }
 }

@@ -4,7 +4,7 @@ use axum::Json;
 use axum::extract::{Path, State};
 use http::StatusCode;
 
-use super::{Sent, Shared};
+use super::extract::{Sent, Shared};
 use crate::openfaas::name::{self, quoted};
 use crate::openfaas::{Namespace, STOCK_NAMESPACE};
 use crate::sandbox::SandboxError;

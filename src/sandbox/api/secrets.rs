@@ -7,10 +7,11 @@ use base64::prelude::BASE64_STANDARD;
 use bytes::Bytes;
 use http::StatusCode;
 
-use super::{MAX_ENTRIES, Scope, Sent, Shared};
+use super::extract::{Scope, Sent, Shared};
 use crate::openfaas::Secret;
 use crate::openfaas::name::{self, quoted};
 use crate::sandbox::reply::Refused;
+use crate::sandbox::store::MAX_ENTRIES;
 
 /// As in Kubernetes.
 const MAX_VALUE: usize = 1 << 20;

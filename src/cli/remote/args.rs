@@ -1,0 +1,43 @@
+//! The arguments that several of these commands take.
+
+use std::path::PathBuf;
+
+use crate::control::report::Finding;
+use crate::openfaas::name;
+
+/// The flags that all of them take.
+#[derive(clap::Args)]
+pub struct Shared {
+    /// The function's namespace, or the only one to report on
+    #[arg(short, long, value_name = "NAME")]
+    pub namespace: Option<String>,
+    /// Print JSON in place of tables
+    #[arg(long)]
+    pub json: bool,
+    /// The federator. USER:PASSWORD@ before the host replaces faas-cli's saved login
+    #[arg(short, long, value_name = "URL", help_heading = "Connection")]
+    #[arg(env = "OPENFAAS_URL", hide_env_values = true, default_value = "http://127.0.0.1:8080")]
+    pub gateway: String,
+    /// A bearer token, in place of any other login
+    #[arg(long, help_heading = "Connection", env = "FAAS_FEDERATED_TOKEN", hide_env_values = true)]
+    pub token: Option<String>,
+    /// Trust the certificate authorities in this PEM file, in place of the system's
+    #[arg(long, value_name = "FILE", help_heading = "Connection")]
+    pub tls_ca: Option<PathBuf>,
+}
+
+impl Shared {
+    /// Applies `--namespace` to an answer that covers all of them.
+    pub fn narrow(&self, findings: &mut Vec<Finding>) {
+        if let Some(namespace) = &self.namespace {
+            findings.retain(|finding| finding.namespace == *namespace);
+        }
+    }
+}
+
+/// A name that is safe in a path.
+pub fn function_name(text: &str) -> Result<String, &'static str> {
+    name::is_routable(text)
+        .then(|| text.to_owned())
+        .ok_or("a function's name has only letters, digits, `-`, `_` and `.`")
+}

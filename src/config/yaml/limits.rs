@@ -1,0 +1,6 @@
+//! How large a document may grow as its aliases are expanded.
+
+pub const MAX_VALUES: usize = 500_000;
+pub const MAX_ALIASED_VALUES: usize = 100_000;
+pub const MAX_DEPTH: usize = 32;
+pub const MAX_EXPANDED_BYTES: usize = 16 << 20;

@@ -1,0 +1,43 @@
+//! What handlers take from a request.
+
+use std::sync::Arc;
+
+use axum::extract::{FromRequest, Request, State};
+use serde::Deserialize;
+
+use crate::openfaas::{STOCK_NAMESPACE, json};
+use crate::sandbox::gateway::Gateway;
+use crate::sandbox::reply::{Refused, read_body};
+
+const MAX_BODY: usize = 4 << 20;
+
+pub type Shared = State<Arc<Gateway>>;
+
+/// The query's `namespace`.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Scope {
+    namespace: String,
+}
+
+impl Scope {
+    pub fn name(&self) -> &str {
+        if self.namespace.is_empty() { STOCK_NAMESPACE } else { &self.namespace }
+    }
+
+    /// Clients name the namespace in the body, in the query, or in both.
+    pub fn or_body<'a>(&'a self, in_body: &'a str) -> &'a str {
+        if in_body.is_empty() { self.name() } else { in_body }
+    }
+}
+
+/// A JSON body, read as Go reads it.
+pub struct Sent<T>(pub T);
+
+impl<T: json::Request, S: Sync> FromRequest<S> for Sent<T> {
+    type Rejection = Refused;
+
+    async fn from_request(request: Request, _: &S) -> Result<Self, Refused> {
+        Ok(Self(json::parse(&read_body(request.into_body(), MAX_BODY).await?)?))
+    }
+}

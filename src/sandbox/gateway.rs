@@ -1,0 +1,52 @@
+//! What every request shares. It outlives a stop.
+
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use tokio::sync::Semaphore;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+
+use super::SandboxError;
+use super::queue::Queue;
+use super::store::Store;
+use crate::config::Secret;
+
+/// Further calls wait for their turn.
+const MAX_PROCESSES: usize = 64;
+
+pub struct Gateway {
+    pub name: String,
+    /// `admin:PASSWORD`
+    pub login: Secret,
+    pub store: Mutex<Store>,
+    pub queue: Queue,
+    pub process_slots: Arc<Semaphore>,
+    /// The listener, its connections, the queue's workers, and one task for each process.
+    pub tasks: TaskTracker,
+}
+
+impl Gateway {
+    pub fn new(
+        name: String,
+        password: &Secret,
+        namespaces: Vec<String>,
+    ) -> Result<Self, SandboxError> {
+        Ok(Self {
+            name,
+            login: Secret::new(&format!("admin:{}", password.expose())),
+            store: Mutex::new(Store::new(namespaces)),
+            queue: Queue::new()?,
+            process_slots: Arc::new(Semaphore::new(MAX_PROCESSES)),
+            tasks: TaskTracker::new(),
+        })
+    }
+
+    pub fn spawn(
+        &self,
+        stopped: &CancellationToken,
+        work: impl Future<Output = ()> + Send + 'static,
+    ) {
+        self.tasks.spawn(stopped.clone().run_until_cancelled_owned(work));
+    }
+}
