@@ -1,74 +1,21 @@
-//! Reads the routing file and the files that it names, and remembers what each held.
+//! The passwords, keys and other files that a routing file names.
 
-use std::collections::BTreeMap;
-use std::fs;
 use std::io::{self, Read};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use aws_lc_rs::digest::{SHA256, digest};
 
 use super::error::{ConfigError, Fault};
+use super::sources::{MAX_BYTES, Sources};
 use super::yaml::Text;
 use super::{Secret, encoding};
 use crate::openfaas::name::quoted;
 
-pub const MAX_BYTES: usize = 4 << 20;
 const MAX_SECRET_BYTES: usize = 16 << 10;
 const MIN_KEY_CHARACTERS: usize = 32;
 
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum ReadError {
-    #[error("there is no such file")]
-    Missing,
-    #[error("it is not a regular file")]
-    Irregular,
-    #[error("it is larger than {} MiB", MAX_BYTES >> 20)]
-    TooLarge,
-    #[error("{0}")]
-    Other(String),
-}
-
-impl From<io::Error> for ReadError {
-    fn from(error: io::Error) -> Self {
-        match error.kind() {
-            io::ErrorKind::NotFound => Self::Missing,
-            _ => Self::Other(error.to_string()),
-        }
-    }
-}
-
-fn read(path: &Path) -> Result<Vec<u8>, ReadError> {
-    // Asked before opening, which would block on a FIFO.
-    if !fs::metadata(path)?.is_file() {
-        return Err(ReadError::Irregular);
-    }
-    let mut bytes = Vec::new();
-    fs::File::open(path)?.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes)?;
-    if bytes.len() > MAX_BYTES { Err(ReadError::TooLarge) } else { Ok(bytes) }
-}
-
 pub fn sha256(bytes: &[u8]) -> Vec<u8> {
     digest(&SHA256, bytes).as_ref().to_vec()
-}
-
-/// Everything that one load read. While it is unchanged, another load would end the same way.
-#[derive(Default, PartialEq)]
-pub struct Sources(BTreeMap<PathBuf, Result<Vec<u8>, ReadError>>);
-
-impl Sources {
-    /// Reads each path once, so that all who name it see the same content.
-    pub fn read(&mut self, path: &Path) -> Result<&[u8], ReadError> {
-        let content = self.0.entry(path.to_owned()).or_insert_with(|| read(path));
-        content.as_deref().map_err(Clone::clone)
-    }
-
-    pub fn paths(&self) -> impl Iterator<Item = &Path> {
-        self.0.keys().map(PathBuf::as_path)
-    }
-
-    pub fn are_unchanged(&self) -> bool {
-        self.0.iter().all(|(path, content)| read(path) == *content)
-    }
 }
 
 /// Where the files that a routing file names come from.

@@ -5,7 +5,8 @@ use std::path::Path;
 use data_encoding::HEXLOWER;
 
 use super::error::Fault;
-use super::files::{self, Files, ReadError, Sources};
+use super::files::{self, Files};
+use super::sources::{MAX_BYTES, ReadError, Sources};
 use super::{Config, ConfigError, encoding, format, validate};
 
 /// What errors and warnings call a file that has no path.
@@ -14,19 +15,19 @@ pub const UPLOAD: &str = "the uploaded file";
 /// Relative paths start at `path`'s directory as given: in a mounted ConfigMap, the directory
 /// that the symlinks lead to is deleted by the next update.
 pub fn load(path: &Path) -> Result<Config, ConfigError> {
-    load_noting(path, &mut Sources::default())
+    load_through(path, &mut Sources::default())
 }
 
 /// Validates as [`load`] does, but opens nothing: every named file is a placeholder.
 pub fn load_offline(bytes: &[u8]) -> Result<Config, ConfigError> {
-    if bytes.len() > files::MAX_BYTES {
+    if bytes.len() > MAX_BYTES {
         return Err(unreadable(&ReadError::TooLarge).within(UPLOAD));
     }
     build(UPLOAD, bytes, Files::Offline)
 }
 
 /// Leaves in `sources` every file that decided the outcome, good or bad.
-pub(super) fn load_noting(path: &Path, sources: &mut Sources) -> Result<Config, ConfigError> {
+pub(super) fn load_through(path: &Path, sources: &mut Sources) -> Result<Config, ConfigError> {
     let name = path.display().to_string();
     let bytes = sources.read(path).map_err(|error| unreadable(&error).within(&name))?.to_vec();
     let directory = path.parent().unwrap_or(Path::new(""));

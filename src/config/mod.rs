@@ -12,6 +12,7 @@ mod load;
 mod route;
 mod secret;
 mod settings;
+mod sources;
 #[cfg(test)]
 mod tests;
 mod tls;
@@ -29,6 +30,7 @@ pub use load::{UPLOAD, load, load_offline};
 pub use route::{Copies, Match, NamespaceRule, Placement, RevisionRule, Route, Strategy};
 pub use secret::Secret;
 pub use settings::{Config, Release, Shares, Sync, Timeouts};
+pub use sources::{ReadError, Sources};
 pub use tls::default_client_tls;
 pub use user::{Auth, Oidc, Password, Role, User};
-pub use watch::Watcher;
+pub use watch::{Loader, Watcher};

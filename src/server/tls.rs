@@ -2,7 +2,6 @@
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::Duration;
 
 use arc_swap::ArcSwap;
 use rustls::ServerConfig;
@@ -11,7 +10,7 @@ use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use tokio_rustls::TlsAcceptor;
 
-const CHECK_EVERY: Duration = Duration::from_secs(1);
+use crate::config::{Loader, ReadError, Sources, Watcher};
 
 /// PEM files.
 pub struct Identity {
@@ -19,10 +18,10 @@ pub struct Identity {
     pub key: PathBuf,
 }
 
-#[derive(Debug, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum TlsError {
     #[error("cannot read {}: {}", .0.display(), .1)]
-    Read(PathBuf, std::io::Error),
+    Read(PathBuf, ReadError),
     // The parser's own message may quote the key.
     #[error("{} holds no {} in PEM form", .0.display(), .1)]
     Pem(PathBuf, &'static str),
@@ -30,51 +29,51 @@ pub enum TlsError {
     Unusable(PathBuf, PathBuf, rustls::Error),
 }
 
-pub struct Certificates(ArcSwap<ServerConfig>);
+pub struct Certificates {
+    current: Arc<ArcSwap<ServerConfig>>,
+    _watcher: Option<Watcher>,
+}
 
 impl Certificates {
     pub fn watch(identity: Identity) -> Result<Arc<Self>, TlsError> {
-        let mut known = identity.read()?;
-        let certificates = Arc::new(Self(ArcSwap::from_pointee(identity.build(&known)?)));
-        let watched = Arc::downgrade(&certificates);
-        // A thread, since reading a file can block.
-        let watch = move || {
-            while let Some(certificates) = watched.upgrade() {
-                if let Some(files) = identity.read().ok().filter(|files| *files != known) {
-                    match identity.build(&files) {
-                        Ok(config) => certificates.0.store(Arc::new(config)),
-                        Err(error) => tracing::warn!(%error, "the old certificate stays in use"),
-                    }
-                    known = files;
-                }
-                std::thread::sleep(CHECK_EVERY);
-            }
+        let mut sources = Sources::default();
+        let current = Arc::new(ArcSwap::from_pointee(identity.load(&mut sources)?));
+        let served = current.clone();
+        let on_change = move |outcome| match outcome {
+            Ok(config) => served.store(Arc::new(config)),
+            Err(error) => tracing::warn!(%error, "the old certificate stays in use"),
         };
-        if let Err(error) = std::thread::Builder::new().name("tls".into()).spawn(watch) {
+        let watcher = Watcher::spawn(identity, sources, on_change);
+        if let Err(error) = &watcher {
             tracing::warn!(%error, "the certificate's files cannot be watched");
         }
-        Ok(certificates)
+        Ok(Arc::new(Self { current, _watcher: watcher.ok() }))
     }
 
     pub fn acceptor(&self) -> TlsAcceptor {
-        self.0.load_full().into()
+        self.current.load_full().into()
     }
 }
 
-impl Identity {
-    fn read(&self) -> Result<[Vec<u8>; 2], TlsError> {
-        let read = |path: &Path| std::fs::read(path).map_err(|e| TlsError::Read(path.into(), e));
-        Ok([read(&self.certificate)?, read(&self.key)?])
+impl Loader for Identity {
+    type Output = ServerConfig;
+    type Error = TlsError;
+
+    const THREAD_NAME: &str = "tls";
+
+    fn main_file(&self) -> &Path {
+        &self.certificate
     }
 
-    fn build(&self, files: &[Vec<u8>; 2]) -> Result<ServerConfig, TlsError> {
-        let [chain, key] =
-            files.each_ref().map(|pem| pem.strip_prefix(b"\xEF\xBB\xBF").unwrap_or(pem));
-        let chain: Option<Vec<_>> = CertificateDer::pem_slice_iter(chain).map(Result::ok).collect();
+    fn load(&self, sources: &mut Sources) -> Result<ServerConfig, TlsError> {
+        let chain = read_pem(&self.certificate, sources)?;
+        let key = read_pem(&self.key, sources)?;
+        let chain: Option<Vec<_>> =
+            CertificateDer::pem_slice_iter(&chain).map(Result::ok).collect();
         let chain = chain
             .filter(|chain| !chain.is_empty())
             .ok_or_else(|| TlsError::Pem(self.certificate.clone(), "certificate"))?;
-        let key = PrivateKeyDer::from_pem_slice(key)
+        let key = PrivateKeyDer::from_pem_slice(&key)
             .map_err(|_| TlsError::Pem(self.key.clone(), "private key"))?;
         let mut config = ServerConfig::builder_with_provider(aws_lc_rs::default_provider().into())
             .with_safe_default_protocol_versions()
@@ -85,4 +84,10 @@ impl Identity {
         config.alpn_protocols = vec![b"h2".to_vec(), b"http/1.1".to_vec()];
         Ok(config)
     }
+}
+
+/// Without a byte order mark.
+fn read_pem(path: &Path, sources: &mut Sources) -> Result<Vec<u8>, TlsError> {
+    let pem = sources.read_any(path).map_err(|error| TlsError::Read(path.into(), error))?;
+    Ok(pem.strip_prefix(b"\xEF\xBB\xBF").unwrap_or(pem).to_vec())
 }

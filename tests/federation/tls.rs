@@ -44,6 +44,25 @@ async fn an_unusable_certificate_exits_1() {
 }
 
 #[tokio::test]
+async fn a_replaced_certificate_is_served_once_its_key_matches() {
+    let east = Backend::gateway("east");
+    let federator = Federator::with(&[&east], "").tls().start().await;
+    let authority = Authority::generate();
+    let renewed = authority.issue();
+    let client = federator.trusting(&authority);
+
+    federator.routing().write("tls.crt", renewed.certificate);
+    federator.await_log(&["the old certificate stays in use", "cannot be used together"]).await;
+    assert!(federator.connect().await.is_ok());
+    assert!(client.connect().await.is_err());
+
+    federator.routing().write("tls.key", renewed.key);
+    eventually("the new certificate", async || client.connect().await.is_ok()).await;
+    client.get("/healthz").await.expect(200);
+    assert!(federator.connect().await.is_err());
+}
+
+#[tokio::test]
 async fn backends_are_reached_over_tls_and_mutual_tls() {
     let secure = Backend::with("secure", Kind::Gateway).tls().start();
     let mutual = Backend::with("mutual", Kind::Gateway).mutual_tls().prefix("/faas").start();

@@ -13,7 +13,7 @@ use notify::{Event, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
 
 /// Polling finds what events miss: network file systems, and a swap of a directory further up.
 const POLL: Duration = Duration::from_millis(500);
-/// The routing file is polled every time, and this many of the others in turn.
+/// The main file is polled every time, and this many of the others in turn.
 const POLLED_AT_ONCE: usize = 32;
 /// One save makes several events.
 const BURST: Duration = Duration::from_millis(20);
@@ -23,18 +23,18 @@ pub struct Alarm {
     /// Keeps the channel open where there are no events.
     _sender: SyncSender<()>,
     _watcher: Option<RecommendedWatcher>,
-    routing_file: Polled,
+    main_file: Polled,
     files: Vec<Polled>,
 }
 
 impl Alarm {
-    pub fn set<'a>(routing_file: &Path, paths: impl Iterator<Item = &'a Path>) -> Self {
+    pub fn set<'a>(main_file: &Path, paths: impl Iterator<Item = &'a Path>) -> Self {
         let files: Vec<Polled> = paths.map(Polled::new).collect();
         let (sender, events) = sync_channel(1);
         let watcher = watch(&files, sender.clone())
             .inspect_err(|error| tracing::debug!(%error, "no file events; polling only"));
-        let routing_file = Polled::new(routing_file);
-        Self { events, _sender: sender, _watcher: watcher.ok(), routing_file, files }
+        let main_file = Polled::new(main_file);
+        Self { events, _sender: sender, _watcher: watcher.ok(), main_file, files }
     }
 
     /// Waits for one poll at most. `true` if a file may have changed.
@@ -45,7 +45,7 @@ impl Alarm {
         }
         let turn = POLLED_AT_ONCE.min(self.files.len());
         self.files.rotate_left(turn);
-        self.routing_file.has_changed() || self.files.iter().take(turn).any(Polled::has_changed)
+        self.main_file.has_changed() || self.files.iter().take(turn).any(Polled::has_changed)
     }
 }
 

@@ -1,7 +1,8 @@
-//! Loads the routing file again whenever it, or a file that it names, changes.
+//! Loads something again whenever a file that it was loaded from changes.
 
 mod alarm;
 
+use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -10,14 +11,46 @@ use std::time::Duration;
 
 use self::alarm::Alarm;
 use super::error::Fault;
-use super::files::Sources;
-use super::load::load_noting;
+use super::load::load_through;
+use super::sources::Sources;
 use super::{Config, ConfigError};
 
 /// The time between the two reads that must agree.
 const STEADY: Duration = Duration::from_millis(100);
 /// Longer, since a save may pass through an empty or a missing file.
 const STEADY_IF_BAD: Duration = Duration::from_millis(300);
+
+/// Builds a value from files.
+pub trait Loader: Send + 'static {
+    type Output;
+    /// Compared, so that an error that stays the same is reported once.
+    type Error: Clone + PartialEq;
+
+    const THREAD_NAME: &str;
+
+    /// The file that is polled every time. The others take turns.
+    fn main_file(&self) -> &Path;
+
+    /// Must read every file through `sources`, since only those are watched.
+    fn load(&self, sources: &mut Sources) -> Result<Self::Output, Self::Error>;
+}
+
+struct ConfigLoader(PathBuf);
+
+impl Loader for ConfigLoader {
+    type Output = Config;
+    type Error = ConfigError;
+
+    const THREAD_NAME: &str = "config";
+
+    fn main_file(&self) -> &Path {
+        &self.0
+    }
+
+    fn load(&self, sources: &mut Sources) -> Result<Config, ConfigError> {
+        load_through(&self.0, sources)
+    }
+}
 
 /// Watches until it is dropped.
 #[derive(Debug)]
@@ -26,22 +59,33 @@ pub struct Watcher {
 }
 
 impl Watcher {
-    /// Loads the file, and then calls `on_change` on a thread of its own with each new outcome.
+    /// Loads the routing file, and then watches it and the files that it names.
     pub fn start(
         path: &Path,
         on_change: impl FnMut(Result<Config, ConfigError>) + Send + 'static,
     ) -> Result<(Config, Self), ConfigError> {
+        let loader = ConfigLoader(path.to_owned());
         let mut sources = Sources::default();
-        let config = load_noting(path, &mut sources)?;
+        let config = loader.load(&mut sources)?;
+        let watcher = Self::spawn(loader, sources, on_change).map_err(|error| {
+            Fault::new(format!("cannot watch it: {error}")).within(&path.display().to_string())
+        })?;
+        Ok((config, watcher))
+    }
+
+    /// Calls `on_change` on a thread of its own with each new outcome. `known` is what the first
+    /// load read.
+    pub fn spawn<L: Loader>(
+        loader: L,
+        known: Sources,
+        on_change: impl FnMut(Result<L::Output, L::Error>) + Send + 'static,
+    ) -> io::Result<Self> {
         let stopped = Arc::new(AtomicBool::new(false));
-        let reloader = Reloader { path: path.to_owned(), stopped: stopped.clone() };
+        let reloader = Reloader { loader, stopped: stopped.clone() };
         thread::Builder::new()
-            .name("config".into())
-            .spawn(move || reloader.run(sources, on_change))
-            .map_err(|error| {
-                Fault::new(format!("cannot watch it: {error}")).within(&path.display().to_string())
-            })?;
-        Ok((config, Self { stopped }))
+            .name(L::THREAD_NAME.into())
+            .spawn(move || reloader.run(known, on_change))?;
+        Ok(Self { stopped })
     }
 }
 
@@ -51,17 +95,17 @@ impl Drop for Watcher {
     }
 }
 
-struct Reloader {
-    path: PathBuf,
+struct Reloader<L> {
+    loader: L,
     stopped: Arc<AtomicBool>,
 }
 
-impl Reloader {
-    fn run(self, mut known: Sources, mut on_change: impl FnMut(Result<Config, ConfigError>)) {
+impl<L: Loader> Reloader<L> {
+    fn run(self, mut known: Sources, mut on_change: impl FnMut(Result<L::Output, L::Error>)) {
         let mut last_error = None;
         while self.wait_for_change(&known) {
             let mut sources = Sources::default();
-            let outcome = load_noting(&self.path, &mut sources);
+            let outcome = self.loader.load(&mut sources);
             thread::sleep(if outcome.is_ok() { STEADY } else { STEADY_IF_BAD });
             if sources == known || !sources.are_unchanged() || self.is_stopped() {
                 continue;
@@ -78,7 +122,7 @@ impl Reloader {
     /// `false` once stopped.
     fn wait_for_change(&self, known: &Sources) -> bool {
         // Set before each comparison, so that no change falls between the two.
-        let mut alarm = Alarm::set(&self.path, known.paths());
+        let mut alarm = Alarm::set(self.loader.main_file(), known.paths());
         while known.are_unchanged() {
             while !alarm.wait() {
                 if self.is_stopped() {
@@ -86,7 +130,7 @@ impl Reloader {
                 }
             }
             // The save may have replaced a watched directory, though the content is the same.
-            alarm = Alarm::set(&self.path, known.paths());
+            alarm = Alarm::set(self.loader.main_file(), known.paths());
         }
         !self.is_stopped()
     }

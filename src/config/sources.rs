@@ -1,0 +1,91 @@
+//! Reads files, and remembers what each held.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
+pub const MAX_BYTES: usize = 4 << 20;
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum ReadError {
+    #[error("there is no such file")]
+    Missing,
+    #[error("it is not a regular file")]
+    Irregular,
+    #[error("it is larger than {} MiB", MAX_BYTES >> 20)]
+    TooLarge,
+    #[error("{0}")]
+    Other(String),
+}
+
+impl From<io::Error> for ReadError {
+    fn from(error: io::Error) -> Self {
+        match error.kind() {
+            io::ErrorKind::NotFound => Self::Missing,
+            _ => Self::Other(error.to_string()),
+        }
+    }
+}
+
+/// Everything that one load read. While it is unchanged, another load would end the same way.
+#[derive(Default, PartialEq)]
+pub struct Sources(BTreeMap<PathBuf, SourceFile>);
+
+#[derive(PartialEq)]
+struct SourceFile {
+    mode: ReadMode,
+    content: Result<Vec<u8>, ReadError>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum ReadMode {
+    Regular,
+    Any,
+}
+
+impl Sources {
+    /// Takes only a regular file, of at most [`MAX_BYTES`].
+    pub fn read(&mut self, path: &Path) -> Result<&[u8], ReadError> {
+        self.read_once(path, ReadMode::Regular)
+    }
+
+    /// For a path from the command line, which may be a pipe. Errors are in the system's words.
+    pub fn read_any(&mut self, path: &Path) -> Result<&[u8], ReadError> {
+        self.read_once(path, ReadMode::Any)
+    }
+
+    /// Reads each path once, so that all who name it see the same content.
+    fn read_once(&mut self, path: &Path, mode: ReadMode) -> Result<&[u8], ReadError> {
+        let entry = self.0.entry(path.to_owned());
+        let file = entry.or_insert_with(|| SourceFile { mode, content: mode.read(path) });
+        file.content.as_deref().map_err(Clone::clone)
+    }
+
+    pub fn paths(&self) -> impl Iterator<Item = &Path> {
+        self.0.keys().map(PathBuf::as_path)
+    }
+
+    pub fn are_unchanged(&self) -> bool {
+        self.0.iter().all(|(path, file)| file.mode.read(path) == file.content)
+    }
+}
+
+impl ReadMode {
+    fn read(self, path: &Path) -> Result<Vec<u8>, ReadError> {
+        match self {
+            Self::Regular => read_regular(path),
+            Self::Any => fs::read(path).map_err(|error| ReadError::Other(error.to_string())),
+        }
+    }
+}
+
+fn read_regular(path: &Path) -> Result<Vec<u8>, ReadError> {
+    // Asked before opening, which would block on a FIFO.
+    if !fs::metadata(path)?.is_file() {
+        return Err(ReadError::Irregular);
+    }
+    let mut bytes = Vec::new();
+    fs::File::open(path)?.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes)?;
+    if bytes.len() > MAX_BYTES { Err(ReadError::TooLarge) } else { Ok(bytes) }
+}
