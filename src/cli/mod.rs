@@ -24,13 +24,13 @@ use self::output::print;
 #[derive(Parser)]
 #[command(version, max_term_width = 100)]
 #[command(after_help = "New here? Start with `faas-federated demo`.")]
-enum Command {
+enum Cli {
     /// Run the federator
-    Serve(Box<serve::Arguments>),
+    Serve(Box<serve::ServeArgs>),
     /// Try it: a federator and two local sandboxes, east and west
-    Demo(demo::Arguments),
+    Demo(demo::DemoArgs),
     /// Run a small local OpenFaaS gateway, whose functions are local processes
-    Sandbox(sandbox::Arguments),
+    Sandbox(sandbox::SandboxArgs),
     /// Validate a routing file, and the files that it names, without any network
     ///
     /// Exits 1 on errors.
@@ -39,7 +39,7 @@ enum Command {
         file: PathBuf,
     },
     #[command(flatten)]
-    Remote(remote::Command),
+    Remote(remote::RemoteCommand),
     /// Print a new random key, for key_file or as a password
     Keygen,
     /// Read a password from standard input, and print its hash for password_hash
@@ -56,16 +56,16 @@ enum Command {
 /// Runs the command on the process's command line.
 pub fn run() -> ExitCode {
     let done = |result: Result<(), CliError>| result.map(|()| ExitCode::SUCCESS);
-    let result = match Command::parse() {
-        Command::Serve(arguments) => done(serve::run(*arguments)),
-        Command::Demo(arguments) => done(demo::run(arguments)),
-        Command::Sandbox(arguments) => done(sandbox::run(arguments)),
-        Command::Check { file } => done(tools::check(&file)),
-        Command::Remote(command) => process::block_on(async { Ok(remote::run(command).await?) }),
-        Command::Keygen => done(tools::new_key().and_then(|key| print(&key))),
-        Command::HashPassword => done(tools::hash_password()),
-        Command::Schema => done(print(crate::config::schema().trim_end())),
-        Command::Completions { shell } => done(print(completions(shell).trim_end())),
+    let result = match Cli::parse() {
+        Cli::Serve(arguments) => done(serve::run(*arguments)),
+        Cli::Demo(arguments) => done(demo::run(arguments)),
+        Cli::Sandbox(arguments) => done(sandbox::run(arguments)),
+        Cli::Check { file } => done(tools::check(&file)),
+        Cli::Remote(command) => process::block_on(async { Ok(remote::run(command).await?) }),
+        Cli::Keygen => done(tools::new_key().and_then(|key| print(&key))),
+        Cli::HashPassword => done(tools::hash_password()),
+        Cli::Schema => done(print(crate::config::schema().trim_end())),
+        Cli::Completions { shell } => done(print(completions(shell).trim_end())),
     };
     result.unwrap_or_else(|error| {
         if !error.is_broken_pipe() {
@@ -80,6 +80,6 @@ fn completions(shell: Shell) -> String {
     // The generator's bash script completes no flags if the program's name has a dash.
     let stand_in = if shell == Shell::Bash { env!("CARGO_CRATE_NAME") } else { NAME };
     let mut script = Vec::new();
-    clap_complete::generate(shell, &mut Command::command(), stand_in, &mut script);
+    clap_complete::generate(shell, &mut Cli::command(), stand_in, &mut script);
     String::from_utf8_lossy(&script).replace(&format!(" {stand_in}\n"), &format!(" {NAME}\n"))
 }

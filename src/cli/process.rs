@@ -38,9 +38,9 @@ pub async fn foreground() {
 }
 
 /// The signals that ask the process to end.
-pub struct Signals(Vec<Signal>);
+pub struct ShutdownSignals(Vec<Signal>);
 
-impl Signals {
+impl ShutdownSignals {
     /// SIGTERM and Ctrl-C.
     pub fn of_a_service() -> Result<Self, CliError> {
         Self::of(&[SignalKind::terminate(), SignalKind::interrupt()])

@@ -4,13 +4,13 @@ use std::net::SocketAddr;
 use std::path::PathBuf;
 
 use super::output::print;
-use super::process::{self, Signals};
+use super::process::{self, ShutdownSignals};
 use super::{CliError, tools};
 use crate::config::{self, Secret};
-use crate::sandbox::{Options, Sandbox};
+use crate::sandbox::{Sandbox, SandboxOptions};
 
 #[derive(clap::Args)]
-pub struct Arguments {
+pub struct SandboxArgs {
     /// A loopback address
     #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1:8081")]
     listen: SocketAddr,
@@ -25,15 +25,15 @@ pub struct Arguments {
     name: String,
 }
 
-pub fn run(arguments: Arguments) -> Result<(), CliError> {
-    let Arguments { listen, password_file, namespace: namespaces, name } = arguments;
+pub fn run(arguments: SandboxArgs) -> Result<(), CliError> {
+    let SandboxArgs { listen, password_file, namespace: namespaces, name } = arguments;
     let password = match &password_file {
         Some(path) => config::read_password(&path.to_string_lossy(), std::fs::File::open(path))?,
         None => Secret::new(&tools::new_password()?),
     };
     process::block_on(async {
-        let mut signals = Signals::of_a_terminal()?;
-        let options = Options { name, listen, password: password.clone(), namespaces };
+        let mut signals = ShutdownSignals::of_a_terminal()?;
+        let options = SandboxOptions { name, listen, password: password.clone(), namespaces };
         let sandbox = Sandbox::start(options).await?;
         if password_file.is_none() {
             print(&format!("password: {}", password.expose()))?;

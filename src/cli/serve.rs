@@ -9,7 +9,7 @@ use clap::builder::BoolishValueParser;
 use tracing::level_filters::LevelFilter;
 
 use super::output::print;
-use super::process::{self, Signals};
+use super::process::{self, ShutdownSignals};
 use super::{CliError, parse};
 use crate::config::{self, DropIn};
 use crate::control::{Mode, Settings};
@@ -25,7 +25,7 @@ const LOGS: &str = "Logs and traces";
 
 #[derive(clap::Args)]
 #[command(next_line_help = true)]
-pub struct Arguments {
+pub struct ServeArgs {
     /// The routing file. Without one, faas-federation's environment variables are read
     #[arg(long, value_name = "FILE", env = "FAAS_FEDERATED_CONFIG")]
     config: Option<PathBuf>,
@@ -94,7 +94,7 @@ pub struct Arguments {
     otlp_endpoint: Option<url::Url>,
 }
 
-pub fn run(mut arguments: Arguments) -> Result<(), CliError> {
+pub fn run(mut arguments: ServeArgs) -> Result<(), CliError> {
     let source = match arguments.config.take() {
         Some(path) => Source::File(path),
         None => {
@@ -112,7 +112,7 @@ pub fn run(mut arguments: Arguments) -> Result<(), CliError> {
     let (delay, limit) = (arguments.shutdown_delay, arguments.shutdown_timeout);
     let options = arguments.into_options(traces.clone());
     process::block_on(async {
-        let mut signals = Signals::of_a_service()?;
+        let mut signals = ShutdownSignals::of_a_service()?;
         let server = Server::start(source, options)?;
         print(&format!("listening on {}\nadmin on {}", server.url, server.admin_url))?;
         signals.next().await;
@@ -127,7 +127,7 @@ pub fn run(mut arguments: Arguments) -> Result<(), CliError> {
     Ok(())
 }
 
-impl Arguments {
+impl ServeArgs {
     /// Takes faas-federation's place: its settings fill in for the flags that were not given.
     fn stand_in(&mut self, drop_in: DropIn) -> Source {
         self.listen.get_or_insert((Ipv4Addr::UNSPECIFIED, drop_in.port).into());

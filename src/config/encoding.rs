@@ -1,32 +1,32 @@
 //! Text as editors and shells save it: UTF-8 or UTF-16, with or without a byte order mark.
 
-use super::error::Fault;
+use super::error::Diagnostic;
 
 /// The text of a file, with `\n` for every kind of line end.
-pub fn decode(bytes: &[u8]) -> Result<String, Fault> {
+pub fn decode(bytes: &[u8]) -> Result<String, Diagnostic> {
     let text = match bytes {
         [0xFF, 0xFE, ..] | [1..=0x7F, 0, ..] => utf16(bytes, u16::from_le_bytes)?,
         [0xFE, 0xFF, ..] | [0, 1..=0x7F, ..] => utf16(bytes, u16::from_be_bytes)?,
         _ => str::from_utf8(bytes).map(str::to_owned).map_err(|error| {
             let before = bytes.iter().take(error.valid_up_to());
             let line = before.filter(|byte| **byte == b'\n').count() + 1;
-            Fault::at(line as u64, NOT_TEXT)
+            Diagnostic::at(line as u64, NOT_TEXT)
         })?,
     };
     if text.contains('\0') {
-        return Err(Fault::new(NOT_TEXT));
+        return Err(Diagnostic::new(NOT_TEXT));
     }
     Ok(text.trim_start_matches('\u{FEFF}').replace("\r\n", "\n").replace('\r', "\n"))
 }
 
 const NOT_TEXT: &str = "the text is not UTF-8 or UTF-16; save it as UTF-8";
 
-fn utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Result<String, Fault> {
+fn utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Result<String, Diagnostic> {
     let (pairs, []) = bytes.as_chunks::<2>() else {
-        return Err(Fault::new(NOT_TEXT));
+        return Err(Diagnostic::new(NOT_TEXT));
     };
     let letters = char::decode_utf16(pairs.iter().copied().map(unit));
-    letters.collect::<Result<_, _>>().map_err(|_| Fault::new(NOT_TEXT))
+    letters.collect::<Result<_, _>>().map_err(|_| Diagnostic::new(NOT_TEXT))
 }
 
 #[cfg(test)]

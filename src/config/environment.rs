@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use url::Url;
 
-use super::error::Fault;
+use super::error::Diagnostic;
 use super::format::{DURATIONS, parse_duration};
 use super::load::short_hash;
 use super::validate::parse_url;
@@ -35,10 +35,10 @@ pub fn from_environment(
 ) -> Result<Option<DropIn>, ConfigError> {
     let Some(providers) = get("providers") else { return Ok(None) };
     let filled = |name: &str| Some(get(name)?.trim().to_owned()).filter(|text| !text.is_empty());
-    drop_in(&providers, filled).map(Some).map_err(|fault| fault.within("the environment"))
+    drop_in(&providers, filled).map(Some).map_err(|diagnostic| diagnostic.within("the environment"))
 }
 
-fn drop_in(providers: &str, get: impl Fn(&str) -> Option<String>) -> Result<DropIn, Fault> {
+fn drop_in(providers: &str, get: impl Fn(&str) -> Option<String>) -> Result<DropIn, Diagnostic> {
     let (urls, default) = urls(providers, get("default_provider"))?;
     let backends = backends(&urls)?;
     let default = backends.iter().filter(|backend| backend.url == default);
@@ -70,7 +70,7 @@ fn drop_in(providers: &str, get: impl Fn(&str) -> Option<String>) -> Result<Drop
     };
     Ok(DropIn {
         config,
-        port: port.map_err(|_| Fault::new("`port` must be a number from 0 to 65535"))?,
+        port: port.map_err(|_| Diagnostic::new("`port` must be a number from 0 to 65535"))?,
         read_timeout: timeout("read_timeout")?,
         json_logs: get("LOG_FORMAT").is_some_and(|format| format.eq_ignore_ascii_case("json")),
         log_level: get("LOG_LEVEL").and_then(|level| log_level(&level)).map(str::to_owned),
@@ -78,16 +78,16 @@ fn drop_in(providers: &str, get: impl Fn(&str) -> Option<String>) -> Result<Drop
 }
 
 /// Every provider once, and the default among them.
-fn urls(providers: &str, default: Option<String>) -> Result<(Vec<Url>, Url), Fault> {
+fn urls(providers: &str, default: Option<String>) -> Result<(Vec<Url>, Url), Diagnostic> {
     let parse = |title: &str, text: &str| {
-        parse_url(text).map_err(|cause| Fault::new(format!("{title} {cause}")))
+        parse_url(text).map_err(|cause| Diagnostic::new(format!("{title} {cause}")))
     };
     let listed = (1..).zip(providers.split(',')).filter(|(_, text)| !text.trim().is_empty());
     let listed = listed
         .map(|(number, text)| parse(&format!("URL {number} of `providers`"), text))
-        .collect::<Result<Vec<Url>, Fault>>()?;
+        .collect::<Result<Vec<Url>, Diagnostic>>()?;
     let Some(first) = listed.first() else {
-        return Err(Fault::new("`providers` is empty: list URLs, with commas between them"));
+        return Err(Diagnostic::new("`providers` is empty: list URLs, with commas between them"));
     };
     let default = default.map_or(Ok(first.clone()), |text| parse("`default_provider`", &text))?;
     let mut urls = Vec::new();
@@ -99,13 +99,13 @@ fn urls(providers: &str, default: Option<String>) -> Result<(Vec<Url>, Url), Fau
     Ok((urls, default))
 }
 
-fn backends(urls: &[Url]) -> Result<Vec<Arc<Backend>>, Fault> {
+fn backends(urls: &[Url]) -> Result<Vec<Arc<Backend>>, Diagnostic> {
     let mut backends: Vec<Arc<Backend>> = Vec::new();
     for url in urls {
         let name = name(url, urls);
         if backends.iter().any(|earlier| earlier.name == name) {
             let cause = format!("two providers would both be named `{name}`; use a routing file");
-            return Err(Fault::new(cause));
+            return Err(Diagnostic::new(cause));
         }
         let client = (url.scheme() == "https").then(default_client_tls);
         backends.push(Arc::new(Backend {
@@ -136,12 +136,14 @@ fn name(url: &Url, all: &[Url]) -> BackendName {
     }
 }
 
-fn timeout(name: &str, text: &str) -> Result<Duration, Fault> {
+fn timeout(name: &str, text: &str) -> Result<Duration, Diagnostic> {
     match parse_duration(text) {
         // To Go's HTTP server, zero means no limit.
         Some(Duration::ZERO) => Ok(*DURATIONS.end()),
         Some(duration) => Ok(duration.clamp(*DURATIONS.start(), *DURATIONS.end())),
-        None => Err(Fault::new(format!("`{name}` must be seconds, or a duration such as 1m30s"))),
+        None => {
+            Err(Diagnostic::new(format!("`{name}` must be seconds, or a duration such as 1m30s")))
+        }
     }
 }
 

@@ -10,12 +10,12 @@ pub struct ConfigError(String);
 /// An error or a warning that does not know its file yet.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{cause}")]
-pub(super) struct Fault {
+pub(super) struct Diagnostic {
     pub line: Option<u64>,
     pub cause: String,
 }
 
-impl Fault {
+impl Diagnostic {
     pub fn new(cause: impl Into<String>) -> Self {
         Self { line: None, cause: cause.into() }
     }

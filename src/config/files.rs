@@ -5,7 +5,7 @@ use std::path::Path;
 
 use aws_lc_rs::digest::{SHA256, digest};
 
-use super::error::{ConfigError, Fault};
+use super::error::{ConfigError, Diagnostic};
 use super::sources::{MAX_BYTES, Sources};
 use super::yaml::Text;
 use super::{Secret, encoding};
@@ -19,7 +19,7 @@ pub fn sha256(bytes: &[u8]) -> Vec<u8> {
 }
 
 /// Where the files that a routing file names come from.
-pub enum Files<'a> {
+pub enum NamedFiles<'a> {
     Beside {
         directory: &'a Path,
         sources: &'a mut Sources,
@@ -28,31 +28,33 @@ pub enum Files<'a> {
     Offline,
 }
 
-impl Files<'_> {
+impl NamedFiles<'_> {
     /// The text of the file that `key` names. `None` when offline.
-    pub fn text(&mut self, key: &str, name: &Text) -> Result<Option<String>, Fault> {
+    pub fn text(&mut self, key: &str, name: &Text) -> Result<Option<String>, Diagnostic> {
         if name.trim().is_empty() {
-            return Err(name.fault(format!("`{key}` names no file")));
+            return Err(name.diagnostic(format!("`{key}` names no file")));
         }
         let Self::Beside { directory, sources } = self else { return Ok(None) };
         let path = directory.join(name.as_str());
         let bytes = sources.read(&path).map_err(|error| {
-            name.fault(if could_be_a_secret(name) {
+            name.diagnostic(if could_be_a_secret(name) {
                 format!("cannot read `{key}`, which takes a file's name, not its content: {error}")
             } else {
                 format!("cannot read `{key}` {}: {error}", path.display())
             })
         })?;
-        encoding::decode(bytes).map(Some).map_err(|fault| unusable(key, name, &fault.cause))
+        encoding::decode(bytes)
+            .map(Some)
+            .map_err(|diagnostic| unusable(key, name, &diagnostic.cause))
     }
 
     /// A password or a token: one line, without the blanks around it.
-    pub fn secret(&mut self, key: &str, name: &Text) -> Result<Secret, Fault> {
+    pub fn secret(&mut self, key: &str, name: &Text) -> Result<Secret, Diagnostic> {
         let Some(text) = self.text(key, name)? else { return Ok(placeholder()) };
         one_secret(&text).map_err(|cause| unusable(key, name, cause))
     }
 
-    pub fn keys(&mut self, name: &Text) -> Result<Vec<Secret>, Fault> {
+    pub fn keys(&mut self, name: &Text) -> Result<Vec<Secret>, Diagnostic> {
         const KEY: &str = "key_file";
         let Some(text) = self.text(KEY, name)? else { return Ok(vec![placeholder()]) };
         let mut keys = Vec::new();
@@ -77,12 +79,13 @@ impl Files<'_> {
 
 /// A password from outside the routing file, read as a `password_file` is.
 pub fn read_password(name: &str, source: io::Result<impl Read>) -> Result<Secret, ConfigError> {
-    let fault = |cause: &dyn std::fmt::Display| Fault::new(format!("no password: {cause}"));
+    let diagnostic =
+        |cause: &dyn std::fmt::Display| Diagnostic::new(format!("no password: {cause}"));
     let mut bytes = Vec::new();
     let read = source.and_then(|source| source.take(MAX_BYTES as u64).read_to_end(&mut bytes));
-    let text = read.map_err(|error| fault(&error)).and_then(|_| encoding::decode(&bytes));
-    let secret = text.and_then(|text| one_secret(&text).map_err(|cause| fault(&cause)));
-    secret.map_err(|fault| fault.within(name))
+    let text = read.map_err(|error| diagnostic(&error)).and_then(|_| encoding::decode(&bytes));
+    let secret = text.and_then(|text| one_secret(&text).map_err(|cause| diagnostic(&cause)));
+    secret.map_err(|diagnostic| diagnostic.within(name))
 }
 
 fn one_secret(text: &str) -> Result<Secret, &'static str> {
@@ -94,8 +97,8 @@ fn one_secret(text: &str) -> Result<Secret, &'static str> {
     }
 }
 
-pub fn unusable(key: &str, name: &Text, cause: &str) -> Fault {
-    name.fault(format!("cannot use `{key}` {}: {cause}", quoted(name)))
+pub fn unusable(key: &str, name: &Text, cause: &str) -> Diagnostic {
+    name.diagnostic(format!("cannot use `{key}` {}: {cause}", quoted(name)))
 }
 
 fn placeholder() -> Secret {

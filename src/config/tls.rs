@@ -7,8 +7,8 @@ use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::{ClientConfig, ConfigBuilder, RootCertStore};
 
-use super::error::Fault;
-use super::files::{Files, sha256, unusable};
+use super::error::Diagnostic;
+use super::files::{NamedFiles, sha256, unusable};
 use super::yaml::Text;
 use super::{Tls, format};
 
@@ -25,29 +25,31 @@ pub fn default_client_tls() -> Arc<ClientConfig> {
     CLIENT.clone()
 }
 
-pub(super) fn client(keys: &format::Tls, files: &mut Files) -> Result<Tls, Fault> {
+pub(super) fn client(keys: &format::RawTls, files: &mut NamedFiles) -> Result<Tls, Diagnostic> {
     if let (Some(name), None) | (None, Some(name)) = (&keys.cert_file, &keys.key_file) {
-        return Err(name.fault("mutual TLS needs both `cert_file` and `key_file`"));
+        return Err(name.diagnostic("mutual TLS needs both `cert_file` and `key_file`"));
     }
-    let authority = Pem::read("ca_file", keys.ca_file.as_ref(), files)?;
-    let chain = Pem::read("cert_file", keys.cert_file.as_ref(), files)?;
-    let key = Pem::read("key_file", keys.key_file.as_ref(), files)?;
+    let authority = PemFile::read("ca_file", keys.ca_file.as_ref(), files)?;
+    let chain = PemFile::read("cert_file", keys.cert_file.as_ref(), files)?;
+    let key = PemFile::read("key_file", keys.key_file.as_ref(), files)?;
     let texts = [&authority, &chain, &key].map(|pem| pem.as_ref().map_or("", |pem| &pem.text));
     let fingerprint = sha256(texts.join("\0").as_bytes());
 
     let builder = trusting(match (&authority, files) {
         (Some(authority), _) => Arc::new(authority.roots()?),
-        (None, Files::Offline) => Arc::new(RootCertStore::empty()),
-        (None, Files::Beside { .. }) => SYSTEM_ROOTS.clone(),
+        (None, NamedFiles::Offline) => Arc::new(RootCertStore::empty()),
+        (None, NamedFiles::Beside { .. }) => SYSTEM_ROOTS.clone(),
     });
     let client = match chain.zip(key) {
         None => builder.with_no_client_auth(),
         Some((chain, key)) => builder
             .with_client_auth_cert(chain.certificates()?, key.private_key()?)
             .map_err(|error| match error {
-                rustls::Error::InconsistentKeys(_) => key.fault("it is not the key of `cert_file`"),
-                rustls::Error::InvalidCertificate(_) => chain.fault(DAMAGED),
-                _ => key.fault("it holds no RSA, ECDSA or Ed25519 key that TLS can use"),
+                rustls::Error::InconsistentKeys(_) => {
+                    key.diagnostic("it is not the key of `cert_file`")
+                }
+                rustls::Error::InvalidCertificate(_) => chain.diagnostic(DAMAGED),
+                _ => key.diagnostic("it holds no RSA, ECDSA or Ed25519 key that TLS can use"),
             })?,
     };
     Ok(Tls { client: Some(finish(client)), fingerprint })
@@ -68,18 +70,18 @@ fn finish(mut client: ClientConfig) -> Arc<ClientConfig> {
 
 const DAMAGED: &str = "a certificate in it is damaged";
 
-struct Pem<'a> {
+struct PemFile<'a> {
     key: &'static str,
     name: &'a Text,
     text: String,
 }
 
-impl<'a> Pem<'a> {
+impl<'a> PemFile<'a> {
     fn read(
         key: &'static str,
         name: Option<&'a Text>,
-        files: &mut Files,
-    ) -> Result<Option<Self>, Fault> {
+        files: &mut NamedFiles,
+    ) -> Result<Option<Self>, Diagnostic> {
         let Some(name) = name else { return Ok(None) };
         // A block that was copied out of a manifest keeps its indentation.
         let trimmed =
@@ -87,28 +89,28 @@ impl<'a> Pem<'a> {
         Ok(files.text(key, name)?.map(|text| Self { key, name, text: trimmed(text) }))
     }
 
-    fn fault(&self, cause: &str) -> Fault {
+    fn diagnostic(&self, cause: &str) -> Diagnostic {
         unusable(self.key, self.name, cause)
     }
 
-    fn certificates(&self) -> Result<Vec<CertificateDer<'static>>, Fault> {
+    fn certificates(&self) -> Result<Vec<CertificateDer<'static>>, Diagnostic> {
         match CertificateDer::pem_slice_iter(self.text.as_bytes()).collect::<Result<Vec<_>, _>>() {
-            Ok(found) if found.is_empty() => Err(self.fault("it holds no PEM certificate")),
+            Ok(found) if found.is_empty() => Err(self.diagnostic("it holds no PEM certificate")),
             Ok(found) => Ok(found),
-            Err(_) => Err(self.fault(DAMAGED)),
+            Err(_) => Err(self.diagnostic(DAMAGED)),
         }
     }
 
-    fn roots(&self) -> Result<RootCertStore, Fault> {
+    fn roots(&self) -> Result<RootCertStore, Diagnostic> {
         let mut roots = RootCertStore::empty();
         for certificate in self.certificates()? {
-            roots.add(certificate).map_err(|_| self.fault(DAMAGED))?;
+            roots.add(certificate).map_err(|_| self.diagnostic(DAMAGED))?;
         }
         Ok(roots)
     }
 
-    fn private_key(&self) -> Result<PrivateKeyDer<'static>, Fault> {
+    fn private_key(&self) -> Result<PrivateKeyDer<'static>, Diagnostic> {
         PrivateKeyDer::from_pem_slice(self.text.as_bytes())
-            .map_err(|_| self.fault("it holds no unencrypted PEM private key"))
+            .map_err(|_| self.diagnostic("it holds no unencrypted PEM private key"))
     }
 }

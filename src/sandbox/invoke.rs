@@ -12,7 +12,7 @@ use http::{HeaderMap, Method, StatusCode};
 
 use super::call::Call;
 use super::gateway::Gateway;
-use super::reply::{Refused, read_body, set};
+use super::reply::{HttpError, read_body, set_header};
 use super::watchdog::Watchdog;
 use crate::openfaas::path::{CallPath, Form};
 use crate::openfaas::{STOCK_NAMESPACE, header, name};
@@ -25,13 +25,13 @@ pub async fn handle(
     State(gateway): State<Arc<Gateway>>,
     ConnectInfo(peer): ConnectInfo<SocketAddr>,
     request: Request,
-) -> Result<Response, Refused> {
+) -> Result<Response, HttpError> {
     let (head, body) = request.into_parts();
     let path = CallPath::parse(head.uri.path())
         .filter(|path| path.form == Form::Function && name::is_routable(path.name))
-        .ok_or_else(|| Refused::not_found("404 page not found"))?;
+        .ok_or_else(|| HttpError::not_found("404 page not found"))?;
     if path.is_async && head.method != Method::POST {
-        return Err(Refused(StatusCode::METHOD_NOT_ALLOWED, String::new()));
+        return Err(HttpError(StatusCode::METHOD_NOT_ALLOWED, String::new()));
     }
     let mut call = Call {
         method: head.method,
@@ -40,14 +40,14 @@ pub async fn handle(
         headers: head.headers,
         body: read_body(body, MAX_BODY).await?,
     };
-    let marks = mark(&mut call.headers, peer);
+    let added = add_gateway_headers(&mut call.headers, peer);
     let mut response = if path.is_async {
         gateway.queue.submit(path.name, call).map(|()| StatusCode::ACCEPTED).into_response()
     } else {
         // A gateway leaves its own 404 unmarked, which is how a client can tell it apart.
         run(&gateway, path.name, &call).await?.map(Body::from)
     };
-    response.headers_mut().extend(marks);
+    response.headers_mut().extend(added);
     Ok(response)
 }
 
@@ -56,10 +56,12 @@ pub async fn run(
     gateway: &Gateway,
     addressed: &str,
     call: &Call,
-) -> Result<http::Response<Bytes>, Refused> {
+) -> Result<http::Response<Bytes>, HttpError> {
     let (name, namespace) = addressed.rsplit_once('.').unwrap_or((addressed, STOCK_NAMESPACE));
     let watchdog = find(gateway, name, namespace).ok_or_else(|| {
-        Refused::not_found(format!("error finding function {name}.{namespace}: it is not deployed"))
+        HttpError::not_found(format!(
+            "error finding function {name}.{namespace}: it is not deployed"
+        ))
     })?;
     Ok(watchdog.answer(gateway, call).await)
 }
@@ -81,21 +83,21 @@ fn find(gateway: &Gateway, name: &str, namespace: &str) -> Option<Watchdog> {
 }
 
 /// Adds a gateway's headers to the request, and returns those for the response.
-fn mark(request: &mut HeaderMap, peer: SocketAddr) -> HeaderMap {
-    let mut marks = HeaderMap::new();
+fn add_gateway_headers(request: &mut HeaderMap, peer: SocketAddr) -> HeaderMap {
+    let mut added = HeaderMap::new();
     if !request.contains_key(&header::CALL_ID) {
         let id = uuid::Builder::from_random_bytes(fastrand::u128(..).to_le_bytes()).into_uuid();
-        set(&mut marks, &header::CALL_ID, id);
+        set_header(&mut added, &header::CALL_ID, id);
     }
-    set(&mut marks, &header::START_TIME, jiff::Timestamp::now().as_nanosecond());
-    request.extend(marks.clone());
-    set(&mut marks, &header::SERVED_BY, SERVED_BY);
+    set_header(&mut added, &header::START_TIME, jiff::Timestamp::now().as_nanosecond());
+    request.extend(added.clone());
+    set_header(&mut added, &header::SERVED_BY, SERVED_BY);
 
     if !request.contains_key(&header::FORWARDED_FOR) {
-        set(request, &header::FORWARDED_FOR, peer);
+        set_header(request, &header::FORWARDED_FOR, peer);
     }
     if let Some(host) = request.get(HOST).cloned() {
         request.entry(&header::FORWARDED_HOST).or_insert(host);
     }
-    marks
+    added
 }

@@ -13,9 +13,9 @@ const MAX_LINE_BYTES: usize = 4096;
 
 /// Followers end once every clone is dropped.
 #[derive(Clone)]
-pub struct Log(watch::Sender<Lines>);
+pub struct Log(watch::Sender<LogBuffer>);
 
-struct Lines {
+struct LogBuffer {
     /// The fields that every line shares.
     template: LogLine,
     kept: VecDeque<(Timestamp, String)>,
@@ -31,7 +31,7 @@ impl Log {
             instance: format!("{name}-{:08x}", fastrand::u32(..)),
             ..LogLine::default()
         };
-        Self(watch::Sender::new(Lines { template, kept: VecDeque::new(), dropped: 0 }))
+        Self(watch::Sender::new(LogBuffer { template, kept: VecDeque::new(), dropped: 0 }))
     }
 
     pub fn write(&self, text: &str) {
@@ -74,7 +74,7 @@ impl Log {
     }
 }
 
-impl Lines {
+impl LogBuffer {
     fn written(&self) -> usize {
         self.dropped + self.kept.len()
     }

@@ -26,7 +26,7 @@ use crate::config::Secret;
 use crate::openfaas::name;
 
 #[derive(Debug)]
-pub struct Options {
+pub struct SandboxOptions {
     /// Given to functions as `SANDBOX_NAME`.
     pub name: String,
     pub listen: SocketAddr,
@@ -45,7 +45,7 @@ pub struct Sandbox {
 }
 
 impl Sandbox {
-    pub async fn start(options: Options) -> Result<Self, SandboxError> {
+    pub async fn start(options: SandboxOptions) -> Result<Self, SandboxError> {
         if !options.listen.ip().is_loopback() {
             return Err(SandboxError::NotLoopback(options.listen));
         }

@@ -29,14 +29,14 @@ pub struct Job {
     pub timeout: Duration,
 }
 
-pub struct Finished {
+pub struct JobOutput {
     pub status: ExitStatus,
     pub output: Vec<u8>,
     pub errors: Vec<u8>,
 }
 
 #[derive(Debug, thiserror::Error)]
-pub enum Failure {
+pub enum JobError {
     #[error("{0}")]
     Io(#[from] io::Error),
     #[error("it wrote more than {MAX_OUTPUT} bytes")]
@@ -48,9 +48,9 @@ pub enum Failure {
 }
 
 /// Kills the process and whatever it started, even if the runtime drops the task.
-struct Group(Option<Pid>);
+struct ProcessGroup(Option<Pid>);
 
-impl Drop for Group {
+impl Drop for ProcessGroup {
     fn drop(&mut self) {
         if let Some(leader) = self.0 {
             // Fails when none of them is left.
@@ -60,17 +60,17 @@ impl Drop for Group {
 }
 
 impl Job {
-    pub async fn run(self, abandoned: impl Future<Output = ()>) -> Result<Finished, Failure> {
+    pub async fn run(self, abandoned: impl Future<Output = ()>) -> Result<JobOutput, JobError> {
         let directory = tempfile::Builder::new()
             .prefix("faas-sandbox-")
             .permissions(Permissions::from_mode(0o700))
             .tempdir()?;
         let (mut child, output, errors) = self.spawn(directory.path())?;
-        let group = Group(child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?)));
+        let group = ProcessGroup(child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?)));
         let outcome = tokio::select! {
-            outcome = converse(&mut child, &self.input, output, errors) => outcome,
-            () = tokio::time::sleep(self.timeout) => Err(Failure::TimedOut),
-            () = abandoned => Err(Failure::Abandoned),
+            outcome = communicate(&mut child, &self.input, output, errors) => outcome,
+            () = tokio::time::sleep(self.timeout) => Err(JobError::TimedOut),
+            () = abandoned => Err(JobError::Abandoned),
         };
         drop(group);
         // Reaps it, also if it has left its group.
@@ -105,12 +105,12 @@ impl Job {
     }
 }
 
-async fn converse(
+async fn communicate(
     child: &mut Child,
     input: &[u8],
     output: PipeReader,
     errors: PipeReader,
-) -> Result<Finished, Failure> {
+) -> Result<JobOutput, JobError> {
     let stdin = child.stdin.take();
     let feed = async {
         if let Some(mut stdin) = stdin {
@@ -120,14 +120,14 @@ async fn converse(
         Ok(())
     };
     let ((), output, errors) = tokio::try_join!(feed, drain(output), drain(errors))?;
-    Ok(Finished { status: child.wait().await?, output, errors })
+    Ok(JobOutput { status: child.wait().await?, output, errors })
 }
 
-async fn drain(pipe: PipeReader) -> Result<Vec<u8>, Failure> {
+async fn drain(pipe: PipeReader) -> Result<Vec<u8>, JobError> {
     let mut bytes = Vec::new();
     let mut pipe = Receiver::from_owned_fd(pipe.into())?.take(MAX_OUTPUT as u64 + 1);
     if pipe.read_to_end(&mut bytes).await? > MAX_OUTPUT {
-        return Err(Failure::TooMuchOutput);
+        return Err(JobError::TooMuchOutput);
     }
     Ok(bytes)
 }

@@ -8,7 +8,7 @@ use url::Url;
 
 use super::SandboxError;
 use super::call::Call;
-use super::reply::Refused;
+use super::reply::HttpError;
 use crate::backend::direct_client;
 
 const MAX_WAITING: usize = 256;
@@ -19,13 +19,13 @@ const CALLBACK_TIMEOUT: Duration = Duration::from_secs(10);
 static CALLBACK_URL: HeaderName = HeaderName::from_static("x-callback-url");
 
 pub struct Queue {
-    sender: mpsc::Sender<Queued>,
-    receiver: Mutex<mpsc::Receiver<Queued>>,
+    sender: mpsc::Sender<QueuedCall>,
+    receiver: Mutex<mpsc::Receiver<QueuedCall>>,
     /// For callbacks.
     pub client: reqwest::Client,
 }
 
-pub struct Queued {
+pub struct QueuedCall {
     pub addressed: String,
     pub call: Call,
     pub callback: Option<Url>,
@@ -40,27 +40,28 @@ impl Queue {
     }
 
     /// Does not check that the function exists, as a real gateway does not.
-    pub fn submit(&self, addressed: &str, call: Call) -> Result<(), Refused> {
+    pub fn submit(&self, addressed: &str, call: Call) -> Result<(), HttpError> {
         let callback = callback_url(&call)?;
-        let not_queued = |cause: &str| Refused::failed(format!("Error queuing request: {cause}"));
+        let not_queued =
+            |cause: &str| HttpError::internal(format!("Error queuing request: {cause}"));
         if call.body.len() > MAX_BODY {
             return Err(not_queued(&format!("request body too large, maximum: {MAX_BODY} bytes")));
         }
-        let queued = Queued { addressed: addressed.to_owned(), call, callback };
+        let queued = QueuedCall { addressed: addressed.to_owned(), call, callback };
         self.sender.try_send(queued).map_err(|_| not_queued("the queue is full"))
     }
 
-    pub async fn next(&self) -> Option<Queued> {
+    pub async fn next(&self) -> Option<QueuedCall> {
         self.receiver.lock().await.recv().await
     }
 }
 
-fn callback_url(call: &Call) -> Result<Option<Url>, Refused> {
+fn callback_url(call: &Call) -> Result<Option<Url>, HttpError> {
     let Some(value) = call.headers.get(&CALLBACK_URL).filter(|value| !value.is_empty()) else {
         return Ok(None);
     };
     match value.to_str().ok().and_then(|text| Url::parse(text).ok()) {
         Some(url) if matches!(url.scheme(), "http" | "https") => Ok(Some(url)),
-        _ => Err(Refused::bad_request("X-Callback-Url is not an http or https URL")),
+        _ => Err(HttpError::bad_request("X-Callback-Url is not an http or https URL")),
     }
 }

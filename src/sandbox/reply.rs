@@ -14,9 +14,9 @@ use crate::openfaas::json::JsonError;
 const BODY_TIMEOUT: Duration = Duration::from_secs(60);
 
 #[derive(Debug)]
-pub struct Refused(pub StatusCode, pub String);
+pub struct HttpError(pub StatusCode, pub String);
 
-impl Refused {
+impl HttpError {
     pub fn bad_request(text: impl Into<String>) -> Self {
         Self(StatusCode::BAD_REQUEST, text.into())
     }
@@ -25,18 +25,18 @@ impl Refused {
         Self(StatusCode::NOT_FOUND, text.into())
     }
 
-    pub fn failed(text: impl Into<String>) -> Self {
+    pub fn internal(text: impl Into<String>) -> Self {
         Self(StatusCode::INTERNAL_SERVER_ERROR, text.into())
     }
 }
 
-impl From<JsonError> for Refused {
+impl From<JsonError> for HttpError {
     fn from(error: JsonError) -> Self {
         Self::bad_request(error.to_string())
     }
 }
 
-impl IntoResponse for Refused {
+impl IntoResponse for HttpError {
     fn into_response(self) -> Response {
         let Self(status, mut text) = self;
         if !text.is_empty() {
@@ -55,20 +55,20 @@ pub fn plain(status: StatusCode, body: impl Into<Bytes>) -> Response<Bytes> {
 }
 
 /// Leaves out a value that no header can hold.
-pub fn set(headers: &mut HeaderMap, name: &HeaderName, value: impl ToString) {
+pub fn set_header(headers: &mut HeaderMap, name: &HeaderName, value: impl ToString) {
     if let Ok(value) = value.to_string().parse() {
         headers.insert(name, value);
     }
 }
 
-pub async fn read_body(body: Body, limit: usize) -> Result<Bytes, Refused> {
+pub async fn read_body(body: Body, limit: usize) -> Result<Bytes, HttpError> {
     match tokio::time::timeout(BODY_TIMEOUT, Limited::new(body, limit).collect()).await {
         Ok(Ok(body)) => Ok(body.to_bytes()),
-        Ok(Err(error)) if error.is::<LengthLimitError>() => Err(Refused(
+        Ok(Err(error)) if error.is::<LengthLimitError>() => Err(HttpError(
             StatusCode::PAYLOAD_TOO_LARGE,
             format!("request body too large, maximum: {limit} bytes"),
         )),
-        Ok(Err(error)) => Err(Refused::bad_request(format!("cannot read the body: {error}"))),
-        Err(_) => Err(Refused(StatusCode::REQUEST_TIMEOUT, "the body came too slowly".into())),
+        Ok(Err(error)) => Err(HttpError::bad_request(format!("cannot read the body: {error}"))),
+        Err(_) => Err(HttpError(StatusCode::REQUEST_TIMEOUT, "the body came too slowly".into())),
     }
 }

@@ -8,27 +8,27 @@ use bytes::Bytes;
 use jiff::Timestamp;
 
 use super::log::Log;
-use super::reply::Refused;
+use super::reply::HttpError;
 use crate::openfaas::{Deployment, FunctionStatus, STOCK_NAMESPACE, TextMap};
 
 /// Of functions and of secrets, in each namespace.
 pub const MAX_ENTRIES: usize = 10_000;
 
 pub struct Store {
-    pub namespaces: BTreeMap<String, Contents>,
+    pub namespaces: BTreeMap<String, StoredNamespace>,
 }
 
 /// One namespace.
 #[derive(Default)]
-pub struct Contents {
+pub struct StoredNamespace {
     pub labels: TextMap,
     pub annotations: TextMap,
-    pub functions: BTreeMap<String, Function>,
+    pub functions: BTreeMap<String, StoredFunction>,
     pub secrets: BTreeMap<String, Bytes>,
 }
 
 /// An update replaces `deployment` and keeps the rest.
-pub struct Function {
+pub struct StoredFunction {
     pub deployment: Arc<Deployment>,
     pub created_at: Timestamp,
     pub replicas: u64,
@@ -40,13 +40,13 @@ pub struct Function {
 impl Store {
     pub fn new(namespaces: Vec<String>) -> Self {
         let names = namespaces.into_iter().chain([STOCK_NAMESPACE.to_owned()]);
-        Self { namespaces: names.map(|name| (name, Contents::default())).collect() }
+        Self { namespaces: names.map(|name| (name, StoredNamespace::default())).collect() }
     }
 
-    pub fn namespace(&mut self, name: &str) -> Result<&mut Contents, Refused> {
+    pub fn namespace(&mut self, name: &str) -> Result<&mut StoredNamespace, HttpError> {
         if !self.namespaces.contains_key(name) {
             let valid: Vec<_> = self.namespaces.keys().map(String::as_str).collect();
-            return Err(Refused::bad_request(format!(
+            return Err(HttpError::bad_request(format!(
                 "valid namespaces are: {}",
                 valid.join(", ")
             )));
@@ -55,7 +55,7 @@ impl Store {
     }
 }
 
-impl Function {
+impl StoredFunction {
     pub fn new(deployment: Deployment) -> Self {
         Self {
             replicas: min_replicas(&deployment).unwrap_or(1),

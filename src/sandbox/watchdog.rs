@@ -16,8 +16,8 @@ use tokio::time::Instant;
 use super::call::Call;
 use super::gateway::Gateway;
 use super::log::Log;
-use super::process::{Failure, Finished, Job};
-use super::reply::{plain, set};
+use super::process::{Job, JobError, JobOutput};
+use super::reply::{plain, set_header};
 use super::store;
 use crate::openfaas::{Deployment, header};
 
@@ -33,9 +33,9 @@ pub struct Watchdog {
 }
 
 /// One call's share of `max_inflight`.
-struct Admitted<'a>(&'a AtomicUsize);
+struct InflightGuard<'a>(&'a AtomicUsize);
 
-impl Drop for Admitted<'_> {
+impl Drop for InflightGuard<'_> {
     fn drop(&mut self) {
         self.0.fetch_sub(1, Ordering::Relaxed);
     }
@@ -45,7 +45,7 @@ impl Watchdog {
     pub async fn answer(&self, gateway: &Gateway, call: &Call) -> Response<Bytes> {
         let limit = self.setting("max_inflight").and_then(|text| text.parse().ok()).unwrap_or(0);
         let others = self.inflight.fetch_add(1, Ordering::Relaxed);
-        let _admitted = Admitted(&self.inflight);
+        let _inflight = InflightGuard(&self.inflight);
         if limit > 0 && others >= limit {
             let text =
                 format!("Concurrent request limit exceeded. Max concurrent requests: {limit}\n");
@@ -69,11 +69,11 @@ impl Watchdog {
         let started = Instant::now();
         match fork(gateway, self.job(fprocess, &gateway.name, call)).await {
             Ok(finished) => self.finished(finished, call, started.elapsed()),
-            Err(Failure::TimedOut) => {
+            Err(JobError::TimedOut) => {
                 self.log.write(&format!("Killing process: {fprocess}"));
                 plain(StatusCode::REQUEST_TIMEOUT, "Killed process.\n")
             }
-            Err(failure) => self.failed(format!("fprocess `{fprocess}` failed: {failure}")),
+            Err(error) => self.failed(format!("fprocess `{fprocess}` failed: {error}")),
         }
     }
 
@@ -101,8 +101,8 @@ impl Watchdog {
         }
     }
 
-    fn finished(&self, finished: Finished, call: &Call, took: Duration) -> Response<Bytes> {
-        let Finished { status, output, errors } = finished;
+    fn finished(&self, finished: JobOutput, call: &Call, took: Duration) -> Response<Bytes> {
+        let JobOutput { status, output, errors } = finished;
         if !errors.is_empty() {
             self.log.write(&format!("stderr: {}", String::from_utf8_lossy(&errors)));
         }
@@ -122,7 +122,7 @@ impl Watchdog {
         if let Some(content_type) = content_type {
             headers.insert(CONTENT_TYPE, content_type);
         }
-        set(headers, &header::DURATION, seconds);
+        set_header(headers, &header::DURATION, seconds);
         response
     }
 
@@ -133,7 +133,7 @@ impl Watchdog {
 }
 
 /// The job runs in a task of its own, which still cleans up when this future is dropped.
-async fn fork(gateway: &Gateway, job: Job) -> Result<Finished, Failure> {
+async fn fork(gateway: &Gateway, job: Job) -> Result<JobOutput, JobError> {
     let slot = gateway.process_slots.clone().acquire_owned().await;
     let (mut sender, receiver) = oneshot::channel();
     gateway.tasks.spawn(async move {
@@ -141,7 +141,7 @@ async fn fork(gateway: &Gateway, job: Job) -> Result<Finished, Failure> {
         let _ = sender.send(outcome);
         drop(slot);
     });
-    receiver.await.unwrap_or(Err(Failure::Abandoned))
+    receiver.await.unwrap_or(Err(JobError::Abandoned))
 }
 
 /// Bare seconds, or a number with a unit. Zero means "not set".

@@ -7,8 +7,8 @@ use tokio::time::Instant;
 
 use super::gateway::Gateway;
 use super::invoke;
-use super::queue::Queued;
-use super::reply::{Refused, plain, set};
+use super::queue::QueuedCall;
+use super::reply::{HttpError, plain, set_header};
 use crate::openfaas::header;
 
 pub const COUNT: usize = 4;
@@ -17,17 +17,17 @@ static FUNCTION_NAME: HeaderName = HeaderName::from_static("x-function-name");
 static FUNCTION_STATUS: HeaderName = HeaderName::from_static("x-function-status");
 
 pub async fn run(gateway: Arc<Gateway>) {
-    while let Some(Queued { addressed, call, callback }) = gateway.queue.next().await {
+    while let Some(QueuedCall { addressed, call, callback }) = gateway.queue.next().await {
         let started = Instant::now();
         let answer = invoke::run(&gateway, &addressed, &call).await;
         let Some(url) = callback else { continue };
 
-        let answer = answer.unwrap_or_else(|Refused(status, text)| plain(status, text));
+        let answer = answer.unwrap_or_else(|HttpError(status, text)| plain(status, text));
         let (mut head, body) = answer.into_parts();
         let headers = &mut head.headers;
-        set(headers, &FUNCTION_NAME, &addressed);
-        set(headers, &FUNCTION_STATUS, head.status.as_u16());
-        set(headers, &header::DURATION, format!("{:.6}", started.elapsed().as_secs_f64()));
+        set_header(headers, &FUNCTION_NAME, &addressed);
+        set_header(headers, &FUNCTION_STATUS, head.status.as_u16());
+        set_header(headers, &header::DURATION, format!("{:.6}", started.elapsed().as_secs_f64()));
         if let Some(id) = call.headers.get(&header::CALL_ID) {
             headers.insert(&header::CALL_ID, id.clone());
         }

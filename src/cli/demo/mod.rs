@@ -10,12 +10,12 @@ use tokio::io::{AsyncBufReadExt, BufReader};
 use tracing::level_filters::LevelFilter;
 
 use super::output::print;
-use super::process::{self, Signals};
+use super::process::{self, ShutdownSignals};
 use super::{CliError, parse, serve, tools};
 use crate::backend::direct_client;
 use crate::config::Secret;
 use crate::control::{Mode, Settings};
-use crate::sandbox::{self, Sandbox};
+use crate::sandbox::{Sandbox, SandboxOptions};
 use crate::server::{Options, Server, Source};
 use crate::telemetry::logs;
 
@@ -23,14 +23,14 @@ const NAMES: [&str; 2] = ["east", "west"];
 const ANY_PORT: SocketAddr = SocketAddr::new(std::net::IpAddr::V4(Ipv4Addr::LOCALHOST), 0);
 
 #[derive(clap::Args)]
-pub struct Arguments {
+pub struct DemoArgs {
     /// Where the federator listens. Whoever logs in there can run any command as you
     #[arg(long, value_name = "ADDRESS", default_value_t = serve::LISTEN)]
     #[arg(value_parser = parse::address)]
     listen: SocketAddr,
 }
 
-pub fn run(arguments: Arguments) -> Result<(), CliError> {
+pub fn run(arguments: DemoArgs) -> Result<(), CliError> {
     logs::init(logs::Format::Text, LevelFilter::INFO);
     let directory = tempfile::Builder::new()
         .prefix("faas-federated-demo-")
@@ -38,16 +38,16 @@ pub fn run(arguments: Arguments) -> Result<(), CliError> {
         .tempdir()
         .map_err(|error| CliError::System("make a temporary directory", error))?;
     process::block_on(async {
-        let mut signals = Signals::of_a_terminal()?;
+        let mut signals = ShutdownSignals::of_a_terminal()?;
         let password = Secret::new(&tools::new_password()?);
         let mut sandboxes = Vec::new();
         for name in NAMES {
             let (name, password) = (name.to_owned(), password.clone());
-            let options = sandbox::Options { name, listen: ANY_PORT, password, namespaces: vec![] };
+            let options = SandboxOptions { name, listen: ANY_PORT, password, namespaces: vec![] };
             sandboxes.push(Sandbox::start(options).await?);
         }
         let result = tokio::select! {
-            result = show(arguments.listen, directory.path(), &password, &mut sandboxes) => result,
+            result = run_federator(arguments.listen, directory.path(), &password, &mut sandboxes) => result,
             () = signals.next() => Ok(()),
         };
         for sandbox in sandboxes {
@@ -58,7 +58,7 @@ pub fn run(arguments: Arguments) -> Result<(), CliError> {
 }
 
 /// Ends only with an error.
-async fn show(
+async fn run_federator(
     listen: SocketAddr,
     directory: &Path,
     sandbox_password: &Secret,
@@ -100,7 +100,7 @@ async fn show(
     loop {
         process::foreground().await;
         match lines.next_line().await {
-            Ok(Some(line)) => print(&obey(&line, sandboxes).await)?,
+            Ok(Some(line)) => print(&run_typed_command(&line, sandboxes).await)?,
             _ => return std::future::pending().await,
         }
     }
@@ -143,7 +143,7 @@ async fn deploy_hello(url: &str, password: &str) -> Result<(), CliError> {
 }
 
 /// Returns what to tell the user.
-async fn obey(line: &str, sandboxes: &mut [Sandbox]) -> String {
+async fn run_typed_command(line: &str, sandboxes: &mut [Sandbox]) -> String {
     let (verb, name) = line.trim().split_once(' ').unwrap_or_default();
     let name = name.trim();
     match (verb, NAMES.iter().zip(sandboxes).find(|(own, _)| **own == name)) {

@@ -7,7 +7,7 @@ use crate::openfaas::name;
 
 /// The flags that all of them take.
 #[derive(clap::Args)]
-pub struct Shared {
+pub struct CommonArgs {
     /// The function's namespace, or the only one to report on
     #[arg(short, long, value_name = "NAME")]
     pub namespace: Option<String>,
@@ -26,9 +26,9 @@ pub struct Shared {
     pub tls_ca: Option<PathBuf>,
 }
 
-impl Shared {
+impl CommonArgs {
     /// Applies `--namespace` to an answer that covers all of them.
-    pub fn narrow(&self, findings: &mut Vec<Finding>) {
+    pub fn filter_by_namespace(&self, findings: &mut Vec<Finding>) {
         if let Some(namespace) = &self.namespace {
             findings.retain(|finding| finding.namespace == *namespace);
         }

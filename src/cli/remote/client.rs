@@ -12,10 +12,10 @@ use rustls::pki_types::pem::PemObject;
 use serde::de::DeserializeOwned;
 
 use super::RemoteError;
-use super::args::Shared;
+use super::args::CommonArgs;
 use super::file::read_file;
-use super::login::Target;
-use super::screen::clean;
+use super::login::FederatorEndpoint;
+use super::text::clean;
 use crate::backend::root_cause;
 use crate::config::default_client_tls;
 
@@ -24,35 +24,35 @@ const TIMEOUT: Duration = Duration::from_secs(30);
 const MAX_ANSWER: usize = 64 << 20;
 const MAX_MESSAGE: usize = 2000;
 
-pub struct Client {
+pub struct FederatorClient {
     http: reqwest::Client,
-    target: Target,
+    endpoint: FederatorEndpoint,
 }
 
-impl Client {
-    pub fn new(shared: &Shared) -> Result<Self, RemoteError> {
-        let target = Target::find(&shared.gateway, shared.token.as_deref())?;
+impl FederatorClient {
+    pub fn new(common: &CommonArgs) -> Result<Self, RemoteError> {
+        let endpoint = FederatorEndpoint::find(&common.gateway, common.token.as_deref())?;
         let mut http = reqwest::Client::builder()
-            .tls_backend_preconfigured(tls(shared.tls_ca.as_deref())?)
+            .tls_backend_preconfigured(tls(common.tls_ca.as_deref())?)
             .redirect(reqwest::redirect::Policy::none())
             .user_agent(concat!("faas-federated/", env!("CARGO_PKG_VERSION")))
             .connect_timeout(CONNECT_TIMEOUT)
             .timeout(TIMEOUT);
-        if target.is_loopback {
+        if endpoint.is_loopback {
             http = http.no_proxy();
         }
         let http = http.build().map_err(|error| RemoteError::Tls(root_cause(&error)))?;
-        Ok(Self { http, target })
+        Ok(Self { http, endpoint })
     }
 
     pub fn gateway(&self) -> &str {
-        &self.target.gateway
+        &self.endpoint.gateway
     }
 
     pub fn request(&self, method: Method, route: &str) -> RequestBuilder {
         let url = format!("{}/system/federation/{route}", self.gateway());
         let request = self.http.request(method, url);
-        match &self.target.login {
+        match &self.endpoint.login {
             Some(login) => request.header(AUTHORIZATION, &login.header),
             None => request,
         }
@@ -62,31 +62,35 @@ impl Client {
         &self,
         request: RequestBuilder,
     ) -> Result<T, RemoteError> {
-        let response = request.send().await.map_err(|error| self.broken(&error))?;
+        let response = request.send().await.map_err(|error| self.transport_error(&error))?;
         if !response.status().is_success() {
-            return Err(self.refusal(response).await);
+            return Err(self.response_error(response).await);
         }
         serde_json::from_slice(&self.read(response).await?)
-            .map_err(|error| self.stranger(&format!("its answer is no report ({error})")))
+            .map_err(|error| self.not_a_federator(&format!("its answer is no report ({error})")))
     }
 
     async fn read(&self, mut response: Response) -> Result<Vec<u8>, RemoteError> {
         let mut body = Vec::new();
-        while let Some(chunk) = response.chunk().await.map_err(|error| self.broken(&error))? {
+        while let Some(chunk) =
+            response.chunk().await.map_err(|error| self.transport_error(&error))?
+        {
             if body.len() + chunk.len() > MAX_ANSWER {
-                return Err(self.stranger(&format!("its answer is over {} MiB", MAX_ANSWER >> 20)));
+                return Err(
+                    self.not_a_federator(&format!("its answer is over {} MiB", MAX_ANSWER >> 20))
+                );
             }
             body.extend_from_slice(&chunk);
         }
         Ok(body)
     }
 
-    async fn refusal(&self, response: Response) -> RemoteError {
+    async fn response_error(&self, response: Response) -> RemoteError {
         let status = response.status();
         let header = |name| response.headers().get(name).and_then(|value| value.to_str().ok());
         let gateway = self.gateway().to_owned();
         if status == StatusCode::UNAUTHORIZED {
-            return match &self.target.login {
+            return match &self.endpoint.login {
                 Some(login) => {
                     RemoteError::WrongLogin { gateway, login: clean(&login.description) }
                 }
@@ -94,11 +98,11 @@ impl Client {
             };
         }
         if let Some(location) = header(LOCATION).filter(|_| status.is_redirection()) {
-            return self.stranger(&format!("it redirects to {location}"));
+            return self.not_a_federator(&format!("it redirects to {location}"));
         }
         // A federator says 404 about a function, but never about its status.
         if matches!(status.as_u16(), 404 | 405 | 501) && self.lacks_status().await {
-            return self.stranger(
+            return self.not_a_federator(
                 "it has no /system/federation/. If it is a gateway, use the federator's own URL",
             );
         }
@@ -110,7 +114,7 @@ impl Client {
             text if status.is_server_error() => format!("{gateway} answered {status}: {text}"),
             text => text,
         };
-        RemoteError::Refused { status, text }
+        RemoteError::ErrorResponse { status, text }
     }
 
     async fn lacks_status(&self) -> bool {
@@ -118,11 +122,11 @@ impl Client {
         response.is_ok_and(|response| matches!(response.status().as_u16(), 404 | 405 | 501))
     }
 
-    fn stranger(&self, cause: &str) -> RemoteError {
+    fn not_a_federator(&self, cause: &str) -> RemoteError {
         RemoteError::NotAFederator { gateway: self.gateway().to_owned(), cause: shortened(cause) }
     }
 
-    fn broken(&self, error: &reqwest::Error) -> RemoteError {
+    fn transport_error(&self, error: &reqwest::Error) -> RemoteError {
         let gateway = self.gateway().to_owned();
         let mut cause =
             if error.is_timeout() { "timed out".into() } else { clean(&root_cause(error)) };

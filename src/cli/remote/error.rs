@@ -4,7 +4,7 @@ use std::fmt::Display;
 use std::io;
 use std::path::Path;
 
-use super::screen::clean;
+use super::text::clean;
 
 #[derive(Debug, thiserror::Error)]
 pub enum RemoteError {
@@ -29,7 +29,7 @@ pub enum RemoteError {
     NotAFederator { gateway: String, cause: String },
     /// The federator's own words.
     #[error("{text}")]
-    Refused { status: http::StatusCode, text: String },
+    ErrorResponse { status: http::StatusCode, text: String },
     #[error(
         "there is no terminal to ask on: pass --yes to remove these, or --dry-run to list them"
     )]

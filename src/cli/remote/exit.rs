@@ -2,21 +2,21 @@
 
 use std::process::ExitCode;
 
-pub enum Outcome {
-    Well,
-    Attention,
+pub enum Exit {
+    Success,
+    NeedsAttention,
 }
 
-impl Outcome {
+impl Exit {
     pub fn attention_if(needed: bool) -> Self {
-        if needed { Self::Attention } else { Self::Well }
+        if needed { Self::NeedsAttention } else { Self::Success }
     }
 
     pub fn code(self) -> ExitCode {
         match self {
-            Self::Well => ExitCode::SUCCESS,
+            Self::Success => ExitCode::SUCCESS,
             // 1 is an error, and 2 is clap's for bad usage.
-            Self::Attention => ExitCode::from(3),
+            Self::NeedsAttention => ExitCode::from(3),
         }
     }
 }

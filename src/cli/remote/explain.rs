@@ -4,10 +4,10 @@ use std::path::PathBuf;
 
 use http::{Method, StatusCode};
 
-use super::args::{Shared, function_name};
-use super::client::Client;
-use super::exit::Outcome;
-use super::screen::{self, Field, Screen, Tone};
+use super::args::{CommonArgs, function_name};
+use super::client::FederatorClient;
+use super::exit::Exit;
+use super::text::{self, Emphasis, TableCell, TextOutput};
 use super::{RemoteError, stack};
 use crate::cli::parse::key_value;
 use crate::control::report::{CallPlan, Candidate, Explanation};
@@ -16,12 +16,12 @@ use crate::openfaas::Deployment;
 const PREVIEW: &str = "Explain a deploy";
 
 #[derive(clap::Args)]
-pub struct Arguments {
+pub struct ExplainArgs {
     /// The function, as NAME or NAME.NAMESPACE
     #[arg(value_parser = function_name)]
     name: String,
     #[command(flatten)]
-    shared: Shared,
+    common: CommonArgs,
     /// Take the function from this stack file
     #[arg(short = 'f', long = "yaml", value_name = "FILE", help_heading = PREVIEW)]
     stack: Option<PathBuf>,
@@ -36,7 +36,7 @@ pub struct Arguments {
     image: Option<String>,
 }
 
-impl Arguments {
+impl ExplainArgs {
     fn describes_a_deploy(&self) -> bool {
         self.stack.is_some()
             || self.image.is_some()
@@ -57,7 +57,7 @@ impl Arguments {
                 ..Deployment::default()
             },
         };
-        if let Some(namespace) = self.shared.namespace.as_deref().or(suffix) {
+        if let Some(namespace) = self.common.namespace.as_deref().or(suffix) {
             deployment.namespace = namespace.to_owned();
         }
         if let Some(image) = &self.image {
@@ -69,41 +69,41 @@ impl Arguments {
     }
 }
 
-pub(super) async fn run(arguments: Arguments) -> Result<Outcome, RemoteError> {
+pub(super) async fn run(arguments: ExplainArgs) -> Result<Exit, RemoteError> {
     let explanation = fetch(&arguments).await?;
-    if arguments.shared.json {
-        screen::print_json(&explanation)?;
+    if arguments.common.json {
+        text::print_json(&explanation)?;
     } else {
         render(&explanation, arguments.describes_a_deploy()).print()?;
     }
-    Ok(Outcome::attention_if(explanation.refusal.is_some()))
+    Ok(Exit::attention_if(explanation.refusal.is_some()))
 }
 
-async fn fetch(arguments: &Arguments) -> Result<Explanation, RemoteError> {
-    let client = Client::new(&arguments.shared)?;
+async fn fetch(arguments: &ExplainArgs) -> Result<Explanation, RemoteError> {
+    let client = FederatorClient::new(&arguments.common)?;
     if !arguments.describes_a_deploy() {
         let request = client.request(Method::GET, &format!("explain/{}", arguments.name));
-        match client.send(request.query(&[("namespace", &arguments.shared.namespace)])).await {
+        match client.send(request.query(&[("namespace", &arguments.common.namespace)])).await {
             // It is not deployed, so explain a plain deploy of it.
-            Err(RemoteError::Refused { status: StatusCode::NOT_FOUND, .. }) => {}
+            Err(RemoteError::ErrorResponse { status: StatusCode::NOT_FOUND, .. }) => {}
             answer => return answer,
         }
     }
     client.send(client.request(Method::POST, "explain").json(&arguments.deployment()?)).await
 }
 
-fn render(explanation: &Explanation, is_preview: bool) -> Screen {
+fn render(explanation: &Explanation, is_preview: bool) -> TextOutput {
     let Explanation { name, namespace, routes, .. } = explanation;
-    let mut screen = Screen::new();
+    let mut output = TextOutput::new();
     let standing = match (explanation.deployed, is_preview) {
         (true, false) => "is deployed.",
         (true, true) => "is deployed. This is what deploying it again would do.",
         (false, _) => "is not deployed. This is what a deploy would do.",
     };
     let dot = if namespace.is_empty() { "" } else { "." };
-    screen.line(Tone::Strong, format!("{name}{dot}{namespace} {standing}"));
+    output.line(Emphasis::Strong, format!("{name}{dot}{namespace} {standing}"));
     if let Some(refusal) = &explanation.refusal {
-        screen.line(Tone::Bad, format!("A deploy would be refused: {refusal}"));
+        output.line(Emphasis::Bad, format!("A deploy would be refused: {refusal}"));
     }
 
     let by = |route: &Option<String>| route.as_ref().map(|route| format!("by route {route}"));
@@ -118,37 +118,41 @@ fn render(explanation: &Explanation, is_preview: bool) -> Screen {
     let annotations =
         annotations.map(|(key, value)| ("Annotation", Some(format!("{key}={value}"))));
     let facts = facts.into_iter().chain(annotations).filter_map(|(name, fact)| {
-        Some([Field::text(name), Field::text(fact.filter(|fact| !fact.is_empty())?)])
+        Some([TableCell::text(name), TableCell::text(fact.filter(|fact| !fact.is_empty())?)])
     });
-    screen.table(["", ""], facts.collect());
+    output.table(["", ""], facts.collect());
 
     let backends = explanation.backends.iter().map(candidate_row).collect();
-    screen.table(["BACKEND", "VERDICT", "COPY", "WHY"], backends);
-    screen.table(
+    output.table(["BACKEND", "VERDICT", "COPY", "WHY"], backends);
+    output.table(
         ["NEXT CALL", "REVISION", "SHARE"],
         explanation.calls.iter().map(call_row).collect(),
     );
-    screen
+    output
 }
 
-fn candidate_row(candidate: &Candidate) -> [Field; 4] {
+fn candidate_row(candidate: &Candidate) -> [TableCell; 4] {
     [
-        Field::text(&candidate.name),
-        if candidate.kept { Field::toned(Tone::Good, "kept") } else { Field::text("dropped") },
-        Field::state(candidate.state.as_deref().unwrap_or_default()),
-        Field::text(&candidate.reason),
+        TableCell::text(&candidate.name),
+        if candidate.kept {
+            TableCell::emphasized(Emphasis::Good, "kept")
+        } else {
+            TableCell::text("dropped")
+        },
+        TableCell::state(candidate.state.as_deref().unwrap_or_default()),
+        TableCell::text(&candidate.reason),
     ]
 }
 
-fn call_row(call: &CallPlan) -> [Field; 3] {
+fn call_row(call: &CallPlan) -> [TableCell; 3] {
     [
         match call.backends.as_slice() {
-            [] => Field::toned(Tone::Bad, "no copy can take it"),
-            backends => Field::text(backends.join(", then ")),
+            [] => TableCell::emphasized(Emphasis::Bad, "no copy can take it"),
+            backends => TableCell::text(backends.join(", then ")),
         },
-        Field::text(call.revision.as_deref().unwrap_or_default()),
-        Field::number(
-            call.revision.as_ref().map(|_| screen::percent(call.share)).unwrap_or_default(),
+        TableCell::text(call.revision.as_deref().unwrap_or_default()),
+        TableCell::number(
+            call.revision.as_ref().map(|_| text::percent(call.share)).unwrap_or_default(),
         ),
     ]
 }

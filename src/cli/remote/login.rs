@@ -13,7 +13,7 @@ use url::Url;
 use super::RemoteError;
 use super::file::read_file;
 
-pub struct Target {
+pub struct FederatorEndpoint {
     /// Without a login or a trailing slash.
     pub gateway: String,
     pub is_loopback: bool,
@@ -29,7 +29,7 @@ pub struct Login {
 /// faas-cli's `config.yml`.
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Saved {
+struct FaasCliConfig {
     auths: Option<Vec<SavedLogin>>,
 }
 
@@ -41,7 +41,7 @@ struct SavedLogin {
     token: String,
 }
 
-impl Target {
+impl FederatorEndpoint {
     pub fn find(typed: &str, token: Option<&str>) -> Result<Self, RemoteError> {
         let url = parse(typed)?;
         let gateway = address(&url);
@@ -95,7 +95,7 @@ fn saved_login(gateway: &str) -> Result<Option<Login>, RemoteError> {
     let Some(path) = saved_logins_path().filter(|path| path.exists()) else { return Ok(None) };
     // The parser's message could quote a token.
     let unreadable = || RemoteError::file(&path, "not a list of logins as faas-cli saves them");
-    let saved: Option<Saved> =
+    let saved: Option<FaasCliConfig> =
         serde_saphyr::from_slice(&read_file(&path)?).map_err(|_| unreadable())?;
     // faas-cli saves the URL in lower case.
     let is_ours = |saved: &SavedLogin| {

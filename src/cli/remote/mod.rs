@@ -10,46 +10,46 @@ mod login;
 mod plan;
 mod prune;
 mod revisions;
-mod screen;
 mod stack;
 mod status;
 mod substitute;
+mod text;
 
 use std::process::ExitCode;
 
-use self::args::Shared;
+use self::args::CommonArgs;
 pub use self::error::RemoteError;
-use self::exit::Outcome;
+use self::exit::Exit;
 
 #[derive(clap::Subcommand)]
-pub enum Command {
+pub enum RemoteCommand {
     /// Show each backend's health, the routing file in force, and drift
     ///
     /// Exits 3 if a backend is not healthy, there is drift, or the routing file was rejected.
-    Status(Shared),
+    Status(CommonArgs),
     /// Show where a function lives or would be deployed, why, and where its next call goes
     ///
     /// Exits 3 if a deploy would be refused.
-    Explain(explain::Arguments),
+    Explain(explain::ExplainArgs),
     /// Show what a new routing file would create, shift, strand or prune
     ///
     /// Changes nothing. Exits 3 if the file would change something.
-    Plan(plan::Arguments),
+    Plan(plan::PlanArgs),
     /// List a function's revisions and their shares of the calls
-    Revisions(revisions::Arguments),
+    Revisions(revisions::RevisionsArgs),
     /// Remove copies that no route wants, and old revisions
     ///
     /// Lists them and asks first.
-    Prune(prune::Arguments),
+    Prune(prune::PruneArgs),
 }
 
-pub async fn run(command: Command) -> Result<ExitCode, RemoteError> {
-    let outcome = match command {
-        Command::Status(shared) => status::run(shared).await,
-        Command::Explain(arguments) => explain::run(arguments).await,
-        Command::Plan(arguments) => plan::run(arguments).await,
-        Command::Revisions(arguments) => revisions::run(arguments).await,
-        Command::Prune(arguments) => prune::run(arguments).await,
+pub async fn run(command: RemoteCommand) -> Result<ExitCode, RemoteError> {
+    let exit = match command {
+        RemoteCommand::Status(common) => status::run(common).await,
+        RemoteCommand::Explain(arguments) => explain::run(arguments).await,
+        RemoteCommand::Plan(arguments) => plan::run(arguments).await,
+        RemoteCommand::Revisions(arguments) => revisions::run(arguments).await,
+        RemoteCommand::Prune(arguments) => prune::run(arguments).await,
     };
-    outcome.map(Outcome::code)
+    exit.map(Exit::code)
 }

@@ -7,58 +7,58 @@ use http::Method;
 use http::header::CONTENT_TYPE;
 
 use super::RemoteError;
-use super::args::Shared;
-use super::client::Client;
-use super::exit::Outcome;
+use super::args::CommonArgs;
+use super::client::FederatorClient;
+use super::exit::Exit;
 use super::file::read_file;
-use super::screen::{self, Screen, Tone};
+use super::text::{self, Emphasis, TextOutput};
 use crate::config::UPLOAD;
 use crate::control::report::Plan;
 
 #[derive(clap::Args)]
-pub struct Arguments {
+pub struct PlanArgs {
     /// The new routing file
     file: PathBuf,
     #[command(flatten)]
-    shared: Shared,
+    common: CommonArgs,
 }
 
-pub(super) async fn run(Arguments { file, shared }: Arguments) -> Result<Outcome, RemoteError> {
+pub(super) async fn run(PlanArgs { file, common }: PlanArgs) -> Result<Exit, RemoteError> {
     let bytes = read_file(&file)?;
-    let client = Client::new(&shared)?;
+    let client = FederatorClient::new(&common)?;
     let request = client.request(Method::POST, "plan").header(CONTENT_TYPE, "application/yaml");
     let mut plan: Plan = client.send(request.body(bytes)).await.map_err(|error| match error {
-        RemoteError::Refused { status, text } => {
-            RemoteError::Refused { status, text: naming(&file, &text) }
+        RemoteError::ErrorResponse { status, text } => {
+            RemoteError::ErrorResponse { status, text: with_file_name(&file, &text) }
         }
         other => other,
     })?;
     for warning in &mut plan.warnings {
-        *warning = naming(&file, warning);
+        *warning = with_file_name(&file, warning);
     }
-    shared.narrow(&mut plan.changes);
-    if shared.json {
-        screen::print_json(&plan)?;
+    common.filter_by_namespace(&mut plan.changes);
+    if common.json {
+        text::print_json(&plan)?;
     } else {
         render(&plan).print()?;
     }
-    Ok(Outcome::attention_if(!plan.changes.is_empty()))
+    Ok(Exit::attention_if(!plan.changes.is_empty()))
 }
 
 /// The federator never learns the file's name. With it, a message reads as one from `check` does.
-fn naming(file: &Path, message: &str) -> String {
+fn with_file_name(file: &Path, message: &str) -> String {
     match message.strip_prefix(UPLOAD) {
-        Some(rest) => screen::clean(&format!("{}{rest}", file.display())),
+        Some(rest) => text::clean(&format!("{}{rest}", file.display())),
         None => message.to_owned(),
     }
 }
 
-fn render(plan: &Plan) -> Screen {
-    let mut screen = Screen::new();
-    screen.findings("CHANGE", &plan.changes);
-    screen.gap();
+fn render(plan: &Plan) -> TextOutput {
+    let mut output = TextOutput::new();
+    output.findings("CHANGE", &plan.changes);
+    output.gap();
     for warning in &plan.warnings {
-        screen.line(Tone::Warning, format!("warning: {warning}"));
+        output.line(Emphasis::Warning, format!("warning: {warning}"));
     }
     let mut counts = BTreeMap::<&str, usize>::new();
     for change in &plan.changes {
@@ -66,9 +66,9 @@ fn render(plan: &Plan) -> Screen {
     }
     let counts: Vec<_> = counts.iter().map(|(kind, count)| format!("{count} to {kind}")).collect();
     if counts.is_empty() {
-        screen.line(Tone::Good, "No function would change.");
+        output.line(Emphasis::Good, "No function would change.");
     } else {
-        screen.line(Tone::Strong, format!("{}. Nothing has been applied.", counts.join(", ")));
+        output.line(Emphasis::Strong, format!("{}. Nothing has been applied.", counts.join(", ")));
     }
-    screen
+    output
 }

@@ -6,17 +6,17 @@ use std::time::Duration;
 use http::Method;
 
 use super::RemoteError;
-use super::args::Shared;
-use super::client::Client;
-use super::exit::Outcome;
-use super::screen::{self, Screen, Tone, counted};
+use super::args::CommonArgs;
+use super::client::FederatorClient;
+use super::exit::Exit;
+use super::text::{self, Emphasis, TextOutput, counted};
 use crate::control::report::{Prunable, Pruned};
 
 /// The federator waits out two `sync.interval`s, and limits its rate of writes.
 const TIMEOUT: Duration = Duration::from_secs(3600);
 
 #[derive(clap::Args)]
-pub struct Arguments {
+pub struct PruneArgs {
     /// Keep this many revisions of each function, in place of its route's keep_revisions
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     keep: Option<u32>,
@@ -27,42 +27,42 @@ pub struct Arguments {
     #[arg(long, conflicts_with = "yes")]
     dry_run: bool,
     #[command(flatten)]
-    shared: Shared,
+    common: CommonArgs,
 }
 
-pub(super) async fn run(arguments: Arguments) -> Result<Outcome, RemoteError> {
-    let Arguments { keep, yes, dry_run, shared } = arguments;
-    let client = Client::new(&shared)?;
+pub(super) async fn run(arguments: PruneArgs) -> Result<Exit, RemoteError> {
+    let PruneArgs { keep, yes, dry_run, common } = arguments;
+    let client = FederatorClient::new(&common)?;
     let request = |method| client.request(method, "prune").query(&[("keep", keep)]);
     let mut prunable: Prunable = client.send(request(Method::GET)).await?;
-    shared.narrow(&mut prunable.items);
+    common.filter_by_namespace(&mut prunable.items);
     let asked = prunable.items.len();
 
-    match (shared.json, dry_run) {
+    match (common.json, dry_run) {
         (false, _) => listing(&prunable, dry_run).print()?,
-        (true, true) => screen::print_json(&prunable)?,
-        (true, false) if asked == 0 => screen::print_json(&Pruned::default())?,
+        (true, true) => text::print_json(&prunable)?,
+        (true, false) if asked == 0 => text::print_json(&Pruned::default())?,
         (true, false) if !yes => listing(&prunable, dry_run).print_aside()?,
         (true, false) => {}
     }
     if dry_run || asked == 0 {
-        return Ok(Outcome::Well);
+        return Ok(Exit::Success);
     }
     if !yes {
         confirm(&format!("Remove {} from {}?", items(asked), client.gateway()))?;
     }
 
-    let spinner = screen::spinner(format!("Removing {}", items(asked)));
+    let spinner = text::spinner(format!("Removing {}", items(asked)));
     let pruned = client.send(request(Method::POST).json(&prunable).timeout(TIMEOUT)).await;
     drop(spinner);
     let pruned: Pruned = pruned?;
-    if shared.json {
-        screen::print_json(&pruned)?;
+    if common.json {
+        text::print_json(&pruned)?;
     } else {
         result(&pruned, asked).print()?;
     }
     match pruned.failed.len() {
-        0 => Ok(Outcome::Well),
+        0 => Ok(Exit::Success),
         failed => Err(RemoteError::PartlyPruned { failed, asked }),
     }
 }
@@ -71,16 +71,16 @@ fn items(count: usize) -> String {
     counted(count, "item", "items")
 }
 
-fn listing(prunable: &Prunable, dry_run: bool) -> Screen {
-    let mut screen = Screen::new();
-    screen.findings("REMOVE", &prunable.items);
-    screen.gap();
+fn listing(prunable: &Prunable, dry_run: bool) -> TextOutput {
+    let mut output = TextOutput::new();
+    output.findings("REMOVE", &prunable.items);
+    output.gap();
     if prunable.items.is_empty() {
-        screen.line(Tone::Good, "Nothing to prune.");
+        output.line(Emphasis::Good, "Nothing to prune.");
     } else if dry_run {
-        screen.line(Tone::Strong, format!("{} would be removed.", items(prunable.items.len())));
+        output.line(Emphasis::Strong, format!("{} would be removed.", items(prunable.items.len())));
     }
-    screen
+    output
 }
 
 fn confirm(question: &str) -> Result<(), RemoteError> {
@@ -94,13 +94,13 @@ fn confirm(question: &str) -> Result<(), RemoteError> {
     if was_read && agrees { Ok(()) } else { Err(RemoteError::Declined) }
 }
 
-fn result(Pruned { removed, failed }: &Pruned, asked: usize) -> Screen {
-    let mut screen = Screen::new();
-    screen.line(Tone::Strong, format!("Removed {}.", items(removed.len())));
+fn result(Pruned { removed, failed }: &Pruned, asked: usize) -> TextOutput {
+    let mut output = TextOutput::new();
+    output.line(Emphasis::Strong, format!("Removed {}.", items(removed.len())));
     let skipped = asked.saturating_sub(removed.len() + failed.len());
     if skipped > 0 {
-        screen.line(Tone::Plain, format!("Skipped {} that changed meanwhile.", items(skipped)));
+        output.line(Emphasis::Plain, format!("Skipped {} that changed meanwhile.", items(skipped)));
     }
-    screen.findings("NOT REMOVED", failed);
-    screen
+    output.findings("NOT REMOVED", failed);
+    output
 }

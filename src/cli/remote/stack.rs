@@ -11,23 +11,23 @@ use super::substitute::substitute;
 use crate::openfaas::{Deployment, Resources, TextMap};
 
 /// A key may have no value.
-type Typed = Option<BTreeMap<String, Option<String>>>;
+type NullableMap = Option<BTreeMap<String, Option<String>>>;
 
 #[derive(Deserialize)]
-struct Stack {
-    functions: Option<BTreeMap<String, Function>>,
+struct StackFile {
+    functions: Option<BTreeMap<String, StackFunction>>,
 }
 
 #[derive(Deserialize)]
-struct Function {
+struct StackFunction {
     image: Option<String>,
     namespace: Option<String>,
     constraints: Option<Vec<String>>,
     secrets: Option<Vec<String>>,
-    labels: Typed,
-    annotations: Typed,
-    limits: Typed,
-    requests: Typed,
+    labels: NullableMap,
+    annotations: NullableMap,
+    limits: NullableMap,
+    requests: NullableMap,
 }
 
 pub fn deployment(path: &Path, name: &str) -> Result<Deployment, RemoteError> {
@@ -35,7 +35,7 @@ pub fn deployment(path: &Path, name: &str) -> Result<Deployment, RemoteError> {
     let text = String::from_utf8(read_file(path)?).map_err(|_| bad("not UTF-8 text".into()))?;
     let text = substitute(&text, &|name| std::env::var(name).ok())
         .map_err(|error| bad(error.to_string()))?;
-    let stack: Option<Stack> =
+    let stack: Option<StackFile> =
         serde_saphyr::from_str(&text).map_err(|error| bad(error.without_snippet().to_string()))?;
 
     let mut functions = stack.and_then(|stack| stack.functions).unwrap_or_default();
@@ -60,10 +60,10 @@ pub fn deployment(path: &Path, name: &str) -> Result<Deployment, RemoteError> {
     })
 }
 
-fn text_map(typed: Typed) -> TextMap {
-    typed.into_iter().flatten().map(|(key, value)| (key, value.unwrap_or_default())).collect()
+fn text_map(map: NullableMap) -> TextMap {
+    map.into_iter().flatten().map(|(key, value)| (key, value.unwrap_or_default())).collect()
 }
 
-fn resources(typed: Typed) -> Option<Resources> {
-    serde_json::from_value(text_map(Some(typed?)).into_iter().collect()).ok()
+fn resources(map: NullableMap) -> Option<Resources> {
+    serde_json::from_value(text_map(Some(map?)).into_iter().collect()).ok()
 }

@@ -3,58 +3,58 @@
 use http::Method;
 
 use super::RemoteError;
-use super::args::Shared;
-use super::client::Client;
-use super::exit::Outcome;
-use super::screen::{self, Field, Screen, Tone, counted};
+use super::args::CommonArgs;
+use super::client::FederatorClient;
+use super::exit::Exit;
+use super::text::{self, Emphasis, TableCell, TextOutput, counted};
 use crate::control::report::{BackendStatus, Status};
 
 /// More would push the backends off the screen.
 const SHOWN_DRIFT: usize = 20;
 
-pub(super) async fn run(shared: Shared) -> Result<Outcome, RemoteError> {
-    let client = Client::new(&shared)?;
+pub(super) async fn run(common: CommonArgs) -> Result<Exit, RemoteError> {
+    let client = FederatorClient::new(&common)?;
     let mut status: Status = client.send(client.request(Method::GET, "status")).await?;
     // Drift beyond the listed part could be in any namespace, so it still counts.
     let unlisted = status.drift_total.saturating_sub(status.drift.len());
-    shared.narrow(&mut status.drift);
+    common.filter_by_namespace(&mut status.drift);
     status.drift_total = status.drift.len().saturating_add(unlisted);
 
-    let troubles = troubles(&status);
-    if shared.json {
-        screen::print_json(&status)?;
+    let problems = problems(&status);
+    if common.json {
+        text::print_json(&status)?;
     } else {
-        render(&status, &troubles, client.gateway()).print()?;
+        render(&status, &problems, client.gateway()).print()?;
     }
-    Ok(Outcome::attention_if(!troubles.is_empty()))
+    Ok(Exit::attention_if(!problems.is_empty()))
 }
 
-fn troubles(status: &Status) -> Vec<(Tone, String)> {
-    let ill = status.backends.iter().filter(|backend| backend.health != "healthy");
-    let mut troubles: Vec<_> = ill
+fn problems(status: &Status) -> Vec<(Emphasis, String)> {
+    let unhealthy = status.backends.iter().filter(|backend| backend.health != "healthy");
+    let mut problems: Vec<_> = unhealthy
         .map(|BackendStatus { name, health, reason, .. }| {
             let colon = if reason.is_empty() { "" } else { ": " };
-            (Tone::of(health), format!("{name} is {health}{colon}{reason}"))
+            (Emphasis::of(health), format!("{name} is {health}{colon}{reason}"))
         })
         .collect();
     if let Some(error) = &status.config.error {
-        troubles.push((Tone::Bad, format!("The routing file was rejected: {error}")));
+        problems.push((Emphasis::Bad, format!("The routing file was rejected: {error}")));
     }
     if status.drift_total > 0 {
         let count = counted(status.drift_total, "finding", "findings");
-        troubles.push((Tone::Warning, format!("Drift: {count}")));
+        problems.push((Emphasis::Warning, format!("Drift: {count}")));
     }
-    troubles.sort_by_key(|(tone, _)| *tone != Tone::Bad);
-    troubles
+    problems.sort_by_key(|(emphasis, _)| *emphasis != Emphasis::Bad);
+    problems
 }
 
-fn render(status: &Status, troubles: &[(Tone, String)], gateway: &str) -> Screen {
-    let mut screen = Screen::new();
-    if troubles.is_empty() {
-        screen.line(Tone::Good, "Every backend is healthy, and nothing has drifted.");
+fn render(status: &Status, problems: &[(Emphasis, String)], gateway: &str) -> TextOutput {
+    let mut output = TextOutput::new();
+    if problems.is_empty() {
+        output.line(Emphasis::Good, "Every backend is healthy, and nothing has drifted.");
     }
-    for (tone, trouble) in troubles {
-        screen.line(*tone, trouble);
+    for (emphasis, problem) in problems {
+        output.line(*emphasis, problem);
     }
 
     let headings = [
@@ -69,10 +69,10 @@ fn render(status: &Status, troubles: &[(Tone, String)], gateway: &str) -> Screen
         "MEAN",
         "LABELS",
     ];
-    screen.table(headings, status.backends.iter().map(backend_row).collect());
+    output.table(headings, status.backends.iter().map(backend_row).collect());
 
     let Status { version, user, role, config, .. } = status;
-    let loaded = screen::ago(config.loaded_at, status.time_ms);
+    let loaded = text::ago(config.loaded_at, status.time_ms);
     let stale = if config.error.is_some() { ", still in force" } else { "" };
     let key = if status.sealed { "yes" } else { "none, so drift is reported but not repaired" };
     let facts = [
@@ -81,38 +81,44 @@ fn render(status: &Status, troubles: &[(Tone, String)], gateway: &str) -> Screen
         ("Key", key.to_owned()),
         ("Functions", status.functions.to_string()),
     ];
-    screen.table(["", ""], facts.map(|(name, fact)| [Field::text(name), Field::text(fact)]).into());
+    output.table(
+        ["", ""],
+        facts.map(|(name, fact)| [TableCell::text(name), TableCell::text(fact)]).into(),
+    );
 
-    screen.findings("DRIFT", status.drift.iter().take(SHOWN_DRIFT));
+    output.findings("DRIFT", status.drift.iter().take(SHOWN_DRIFT));
     let hidden = status.drift_total - status.drift.len().min(SHOWN_DRIFT);
     if hidden > 0 {
-        screen.line(Tone::Plain, format!("… and {hidden} more; --json lists up to a thousand"));
+        output.line(Emphasis::Plain, format!("… and {hidden} more; --json lists up to a thousand"));
     }
-    screen
+    output
 }
 
-fn backend_row(backend: &BackendStatus) -> [Field; 10] {
+fn backend_row(backend: &BackendStatus) -> [TableCell; 10] {
     let of = |limit: Option<u32>| limit.map(|limit| format!("/{limit}")).unwrap_or_default();
     let draining = if backend.drain { ", draining" } else { "" };
     let mean = (backend.calls > 0).then(|| backend.seconds * 1000.0 / backend.calls as f64);
     let labels: Vec<_> =
         backend.labels.iter().map(|(key, value)| format!("{key}={value}")).collect();
     [
-        Field::text(&backend.name),
-        Field::toned(Tone::of(&backend.health), format!("{}{draining}", backend.health)),
-        Field::text(&backend.kind),
+        TableCell::text(&backend.name),
+        TableCell::emphasized(
+            Emphasis::of(&backend.health),
+            format!("{}{draining}", backend.health),
+        ),
+        TableCell::text(&backend.kind),
         milliseconds(backend.probe_ms),
-        Field::number(format!("{}{}", backend.inflight, of(backend.max_inflight))),
-        Field::number(format!("{}{}", backend.functions, of(backend.max_functions))),
-        Field::number(backend.calls),
-        Field::number(backend.errors),
+        TableCell::number(format!("{}{}", backend.inflight, of(backend.max_inflight))),
+        TableCell::number(format!("{}{}", backend.functions, of(backend.max_functions))),
+        TableCell::number(backend.calls),
+        TableCell::number(backend.errors),
         milliseconds(mean),
-        Field::text(labels.join(",")),
+        TableCell::text(labels.join(",")),
     ]
 }
 
-fn milliseconds(time: Option<f64>) -> Field {
-    Field::number(match time {
+fn milliseconds(time: Option<f64>) -> TableCell {
+    TableCell::number(match time {
         Some(time) if time < 10.0 => format!("{time:.1}ms"),
         Some(time) => format!("{time:.0}ms"),
         None => String::new(),

@@ -6,7 +6,7 @@ const MAX_NESTING: usize = 16;
 
 #[derive(Debug, PartialEq, thiserror::Error)]
 #[error("line {line}: cannot substitute {found}: write ${{NAME}} or ${{NAME:-default}}")]
-pub struct Unsupported {
+pub struct SubstitutionError {
     line: usize,
     found: String,
 }
@@ -14,9 +14,9 @@ pub struct Unsupported {
 type Lookup<'a> = &'a dyn Fn(&str) -> Option<String>;
 
 /// `$$` stands for `$`, and `$NAME` without braces is left alone.
-pub fn substitute(text: &str, lookup: Lookup<'_>) -> Result<String, Unsupported> {
+pub fn substitute(text: &str, lookup: Lookup<'_>) -> Result<String, SubstitutionError> {
     let mut rest = text;
-    expand(&mut rest, lookup, 0).ok_or_else(|| Unsupported {
+    expand(&mut rest, lookup, 0).ok_or_else(|| SubstitutionError {
         line: text[..text.len() - rest.len()].matches('\n').count() + 1,
         found: quoted(rest.split_inclusive(['}', '\n']).next().unwrap_or_default().trim_end()),
     })
@@ -58,7 +58,7 @@ fn variable(rest: &mut &str, lookup: Lookup<'_>, depth: usize) -> Option<String>
 mod tests {
     use super::*;
 
-    fn run(text: &str) -> Result<String, Unsupported> {
+    fn run(text: &str) -> Result<String, SubstitutionError> {
         substitute(text, &|name| match name {
             "TAG" => Some("1.10".into()),
             "EMPTY" => Some(String::new()),

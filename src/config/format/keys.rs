@@ -1,10 +1,11 @@
-//! Every key of the routing file.
+//! Every key of the routing file. A `Raw` type becomes the type of the same name when validated,
+//! and has that name in the published schema.
 
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::values::{
-    Copies, Count, Duration, Memory, Names, Namespaces, Revisions, Weight, even_if_empty,
+    Count, Memory, Names, RawCopies, RawDuration, RawNamespaces, Revisions, Weight, even_if_empty,
 };
 use crate::config::yaml::{Entries, Located, Text};
 use crate::config::{Role, Strategy};
@@ -20,11 +21,11 @@ pub struct RoutingFile {
     #[schemars(range(min = 1, max = 1))]
     _version: Option<u64>,
     /// Who may use the /system/ API. `none` lets everyone in as an admin.
-    pub auth: Located<Auth>,
+    pub auth: Located<RawAuth>,
     /// Keys that seal stamps, one a line, each of 32 or more characters. The first seals; all open.
     pub key_file: Option<Text>,
     /// The OpenFaaS installations, by name. Names ignore case.
-    pub backends: Located<Entries<Backend>>,
+    pub backends: Located<Entries<RawBackend>>,
     /// The backends for a new function that no route places. Omitted: the first backend.
     pub default: Option<Names>,
     /// The namespace of a request that nothing else gives one. Omitted: openfaas-fn.
@@ -32,22 +33,22 @@ pub struct RoutingFile {
     /// Annotations without which a deploy is refused.
     pub require_annotations: Option<Names>,
     /// The first matching route that sets a namespace gives it; likewise backends, and revisions.
-    pub routes: Option<Vec<Located<Route>>>,
+    pub routes: Option<Vec<Located<RawRoute>>>,
     /// Which revisions take a function's calls, by NAME or NAME.NAMESPACE.
     #[serde(default)]
-    pub releases: Entries<Release>,
+    pub releases: Entries<RawRelease>,
     /// From a host name to the one invocation path that it reaches, such as /function/shop.
     #[serde(default)]
     pub domains: Entries<Text>,
     /// How long to wait for backends.
-    pub timeouts: Option<Timeouts>,
+    pub timeouts: Option<RawTimeouts>,
     /// How backends are read and repaired in the background.
-    pub sync: Option<Sync>,
+    pub sync: Option<RawSync>,
 }
 
 #[derive(Deserialize, JsonSchema)]
-#[schemars(untagged)]
-pub enum Auth {
+#[schemars(untagged, rename = "Auth")]
+pub enum RawAuth {
     Scalar(#[schemars(extend("const" = "none"))] String),
     Map(Logins),
 }
@@ -56,14 +57,15 @@ pub enum Auth {
 #[serde(deny_unknown_fields)]
 pub struct Logins {
     /// The users, by login name.
-    pub users: Entries<User>,
+    pub users: Entries<RawUser>,
     /// The OpenID Connect issuer whose bearer tokens are accepted.
-    pub oidc: Option<Oidc>,
+    pub oidc: Option<RawOidc>,
 }
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub struct User {
+#[schemars(rename = "User")]
+pub struct RawUser {
     /// A file that holds the password.
     pub password_file: Option<Text>,
     /// An Argon2 hash of the password, from `faas-federated hash-password`.
@@ -80,7 +82,8 @@ pub struct User {
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub struct Oidc {
+#[schemars(rename = "Oidc")]
+pub struct RawOidc {
     /// The issuer's https URL, exactly as in its tokens' `iss`.
     pub issuer: Text,
     /// What a token's `aud` must hold.
@@ -94,13 +97,14 @@ pub struct Oidc {
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub struct Backend {
+#[schemars(rename = "Backend")]
+pub struct RawBackend {
     /// The http or https URL of a gateway or a bare provider. It may have a path prefix.
     pub url: Text,
     /// The login for the backend's /system/ API.
     pub auth: Option<Located<BackendAuth>>,
     /// Certificates for an https URL.
-    pub tls: Option<Located<Tls>>,
+    pub tls: Option<Located<RawTls>>,
     /// For constraints such as `federation.region == us`, and for `serve --near`.
     #[serde(default)]
     pub labels: Entries<Text>,
@@ -117,7 +121,7 @@ pub struct Backend {
     /// Whether it is sent secrets. Omitted: true.
     pub secrets: Option<bool>,
     /// The only namespaces that it serves. Omitted: those that it lists.
-    pub namespaces: Option<Located<Namespaces>>,
+    pub namespaces: Option<Located<RawNamespaces>>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -133,7 +137,8 @@ pub struct BackendAuth {
 
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub struct Tls {
+#[schemars(rename = "Tls")]
+pub struct RawTls {
     /// PEM certificates to trust, in place of the system's.
     pub ca_file: Option<Text>,
     /// The PEM certificate chain to present, for mutual TLS.
@@ -144,17 +149,18 @@ pub struct Tls {
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub struct Route {
+#[schemars(rename = "Route")]
+pub struct RawRoute {
     /// Shown in errors and by `explain`. Omitted: #1, #2 and so on.
     pub name: Option<Text>,
     /// Conditions that must all hold. `*` stands for any text. Omitted: every function matches.
     #[serde(rename = "match")]
-    pub matches: Option<Match>,
+    pub matches: Option<RawMatch>,
     /// The candidates, in order of preference. A matching function never leaves them.
     #[serde(default, deserialize_with = "even_if_empty")]
     pub backends: Option<Located<Names>>,
     /// How many candidates get a copy. Omitted: all.
-    pub copies: Option<Located<Copies>>,
+    pub copies: Option<Located<RawCopies>>,
     /// How a call chooses among the copies. Omitted: failover.
     pub strategy: Option<Located<Strategy>>,
     /// Shares of the calls under the weighted strategy. A backend that is left out weighs 1.
@@ -171,7 +177,8 @@ pub struct Route {
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub struct Match {
+#[schemars(rename = "Match")]
+pub struct RawMatch {
     /// Annotations that the function must have, each with a pattern for its value.
     #[serde(default)]
     pub annotations: Entries<Text>,
@@ -185,7 +192,8 @@ pub struct Match {
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub struct Release {
+#[schemars(rename = "Release")]
+pub struct RawRelease {
     /// What takes the calls that name no revision.
     pub current: Option<Located<Revisions>>,
     /// Further names for /release/NAME/ALIAS/. `current`, `dev` and `latest` are reserved.
@@ -195,24 +203,26 @@ pub struct Release {
 
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub struct Timeouts {
+#[schemars(rename = "Timeouts")]
+pub struct RawTimeouts {
     /// For a connection. Omitted: 2s.
-    pub connect: Option<Duration>,
+    pub connect: Option<RawDuration>,
     /// For a listing, before a backend counts as silent. Omitted: 1s.
-    pub list: Option<Duration>,
+    pub list: Option<RawDuration>,
     /// For any other /system/ call. Omitted: 20s.
-    pub control: Option<Duration>,
+    pub control: Option<RawDuration>,
     /// For an invocation. Omitted: 5m.
-    pub invoke: Option<Duration>,
+    pub invoke: Option<RawDuration>,
 }
 
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub struct Sync {
+#[schemars(rename = "Sync")]
+pub struct RawSync {
     /// How often every backend is read. Omitted: 5s.
-    pub interval: Option<Duration>,
+    pub interval: Option<RawDuration>,
     /// How long drift must stand before a copy is created or deleted. Omitted: 3m.
-    pub settle: Option<Duration>,
+    pub settle: Option<RawDuration>,
     /// Whether copies that no route wants are removed unasked. Needs `key_file`.
     pub prune: Option<Located<bool>>,
 }

@@ -6,26 +6,29 @@ mod values;
 pub use keys::*;
 pub use values::*;
 
-use super::error::{Fault, shown};
+use super::error::{Diagnostic, shown};
 use super::yaml::{self, Node, Value};
 
 const VERSION: &str = "1";
 
-pub fn parse(text: &str) -> Result<RoutingFile, Fault> {
+pub fn parse(text: &str) -> Result<RoutingFile, Diagnostic> {
     let mut documents = yaml::documents(text)?;
     documents.iter().try_for_each(refuse_other_files)?;
     if let Some(second) = documents.get(1) {
-        return Err(Fault::at(second.line, "a second YAML document starts here; one is allowed"));
+        return Err(Diagnostic::at(
+            second.line,
+            "a second YAML document starts here; one is allowed",
+        ));
     }
     let Some(mut root) = documents.pop() else {
-        return Err(Fault::at(1, "the file is empty; it needs `auth` and `backends`"));
+        return Err(Diagnostic::at(1, "the file is empty; it needs `auth` and `backends`"));
     };
     // Checked first, since a later version's keys would be unknown.
     if let Some(Node { line, value: Value::Scalar(version) }) = root.get("version")
         && version != VERSION
     {
         let cause = format!("unsupported version {}; this program reads version 1", shown(version));
-        return Err(Fault::at(*line, cause));
+        return Err(Diagnostic::at(*line, cause));
     }
     if let Value::Map(entries) = &mut root.value {
         let is_for_tools = |key: &str| key.starts_with("x-") || key == "$schema";
@@ -34,7 +37,7 @@ pub fn parse(text: &str) -> Result<RoutingFile, Fault> {
     yaml::read(&root)
 }
 
-fn refuse_other_files(root: &Node) -> Result<(), Fault> {
+fn refuse_other_files(root: &Node) -> Result<(), Diagnostic> {
     let has = |key| root.get(key).is_some();
     let cause = match root.get("kind").and_then(Node::text) {
         Some("ConfigMap") => {
@@ -46,7 +49,7 @@ fn refuse_other_files(root: &Node) -> Result<(), Fault> {
         }
         _ => return Ok(()),
     };
-    Err(Fault::at(root.line, cause))
+    Err(Diagnostic::at(root.line, cause))
 }
 
 /// The routing file's JSON Schema, for editors. It does not end in a newline.

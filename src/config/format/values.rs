@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 use std::ops::RangeInclusive;
-use std::time;
+use std::time::Duration;
 
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Deserializer, de};
@@ -11,20 +11,20 @@ use crate::config;
 use crate::config::yaml::{Entries, Text};
 use crate::openfaas::quantity;
 
-pub const DURATIONS: RangeInclusive<time::Duration> =
-    time::Duration::from_millis(1)..=time::Duration::from_secs(24 * 60 * 60);
+pub const DURATIONS: RangeInclusive<Duration> =
+    Duration::from_millis(1)..=Duration::from_secs(24 * 60 * 60);
 
 /// Bare seconds, or numbers with units.
-pub fn parse_duration(text: &str) -> Option<time::Duration> {
+pub fn parse_duration(text: &str) -> Option<Duration> {
     match text.parse() {
-        Ok(seconds) => time::Duration::try_from_secs_f64(seconds).ok(),
+        Ok(seconds) => Duration::try_from_secs_f64(seconds).ok(),
         Err(_) => humantime::parse_duration(text).ok(),
     }
 }
 
 /// A type that is parsed from a scalar's text. Its error and its schema share one description.
 macro_rules! scalar {
-    ($name:ident($inner:ty), $description:literal, $parse:expr, {$($schema:tt)*}) => {
+    ($name:ident($inner:ty) as $schema_name:literal, $description:literal, $parse:expr, {$($schema:tt)*}) => {
         #[derive(Clone, Copy)]
         pub struct $name(pub $inner);
 
@@ -38,7 +38,7 @@ macro_rules! scalar {
 
         impl JsonSchema for $name {
             fn schema_name() -> Cow<'static, str> {
-                stringify!($name).into()
+                $schema_name.into()
             }
 
             fn json_schema(_: &mut SchemaGenerator) -> Schema {
@@ -49,21 +49,21 @@ macro_rules! scalar {
 }
 
 scalar!(
-    Duration(time::Duration),
+    RawDuration(Duration) as "Duration",
     "a duration from 1ms to 24h, such as 500ms, 2s or 1m30s; a bare number is seconds",
     |text| parse_duration(text).filter(|duration| DURATIONS.contains(duration)),
     {"type": ["string", "number"]}
 );
 
 scalar!(
-    Count(u32),
+    Count(u32) as "Count",
     "a whole number, 1 or more",
     |text| text.parse().ok().filter(|count| *count > 0),
     {"type": "integer", "minimum": 1}
 );
 
 scalar!(
-    Weight(u32),
+    Weight(u32) as "Weight",
     "a weight: a whole number from 0 to 1000000",
     |text| text.parse().ok().filter(|weight| *weight <= 1_000_000),
     {"type": "integer", "minimum": 0, "maximum": 1_000_000}
@@ -71,14 +71,14 @@ scalar!(
 
 // The floor catches `512m`, which Kubernetes reads as half a byte.
 scalar!(
-    Memory(u64),
+    Memory(u64) as "Memory",
     "a Kubernetes quantity of 1M or more, such as 512Mi or 64Gi",
     |text| quantity::bytes(text).filter(|bytes| *bytes >= 1_000_000),
     {"type": ["string", "number"]}
 );
 
 scalar!(
-    Copies(config::Copies),
+    RawCopies(config::Copies) as "Copies",
     "`all`, or a whole number, 1 or more",
     config::Copies::parse,
     {"anyOf": [{"const": "all"}, {"type": "integer", "minimum": 1}]}
@@ -103,8 +103,8 @@ impl Names {
 
 /// Names that stay as they are, or a map from each public name to the backend's own.
 #[derive(Deserialize, JsonSchema)]
-#[schemars(untagged)]
-pub enum Namespaces {
+#[schemars(untagged, rename = "Namespaces")]
+pub enum RawNamespaces {
     Scalar(Text),
     List(Vec<Text>),
     Map(Entries<Text>),

@@ -5,10 +5,10 @@ use std::sync::Arc;
 
 use argon2::{Algorithm, Params, PasswordHash, Version};
 
-use super::names::{distinct, namespace, some};
+use super::names::{distinct, namespace, non_empty};
 use super::parse_url;
-use super::validator::Context;
-use crate::config::error::{Fault, shown, suggestion};
+use super::validator::Validator;
+use crate::config::error::{Diagnostic, shown, suggestion};
 use crate::config::yaml::{Located, Text};
 use crate::config::{Auth, Oidc, Password, Secret, User, format};
 
@@ -19,20 +19,25 @@ const MAX_HASH_PASSES: u32 = 16;
 type Users = BTreeMap<Arc<str>, Arc<User>>;
 
 pub(super) fn validate(
-    given: &Located<format::Auth>,
-    context: &mut Context,
-) -> Result<Auth, Fault> {
+    given: &Located<format::RawAuth>,
+    validator: &mut Validator,
+) -> Result<Auth, Diagnostic> {
     let logins = match &given.value {
-        format::Auth::Scalar(word) if word.eq_ignore_ascii_case("none") => {
-            context.warn(|| given.fault("`auth: none` makes everyone who can connect an admin"));
+        format::RawAuth::Scalar(word) if word.eq_ignore_ascii_case("none") => {
+            validator
+                .warn(|| given.diagnostic("`auth: none` makes everyone who can connect an admin"));
             return Ok(Auth::None);
         }
-        format::Auth::Map(logins) if !logins.users.is_empty() => logins,
-        _ => return Err(given.fault("`auth` needs at least one of `users`, or the word `none`")),
+        format::RawAuth::Map(logins) if !logins.users.is_empty() => logins,
+        _ => {
+            return Err(
+                given.diagnostic("`auth` needs at least one of `users`, or the word `none`")
+            );
+        }
     };
     let mut users = Users::new();
     for (name, keys) in logins.users.iter() {
-        let user = user(name, keys, context)?;
+        let user = user(name, keys, validator)?;
         users.insert(user.name.clone(), Arc::new(user));
     }
     let oidc = logins.oidc.as_ref().map(|keys| oidc(keys, &users)).transpose()?;
@@ -42,7 +47,7 @@ pub(super) fn validate(
     let has_token = |name: &str| oidc.is_some() && (mapped.is_empty() || mapped.contains(name));
     for (name, keys) in logins.users.iter() {
         if keys.password_file.is_none() && keys.password_hash.is_none() && !has_token(name) {
-            return Err(name.fault(format!(
+            return Err(name.diagnostic(format!(
                 "user {} cannot log in: give `password_file` or `password_hash`, \
                  or map a token to it in `oidc.users`",
                 shown(name)
@@ -52,31 +57,35 @@ pub(super) fn validate(
     Ok(Auth::Users { users, oidc })
 }
 
-fn user(name: &Text, keys: &format::User, context: &mut Context) -> Result<User, Fault> {
+fn user(
+    name: &Text,
+    keys: &format::RawUser,
+    validator: &mut Validator,
+) -> Result<User, Diagnostic> {
     let is_odd = |letter: char| letter == ':' || letter.is_whitespace() || letter.is_control();
     if name.is_empty() || name.len() > MAX_NAME_BYTES || name.contains(is_odd) {
-        return Err(name.fault(format!(
+        return Err(name.diagnostic(format!(
             "{} is no user name: use up to {MAX_NAME_BYTES} bytes, without colons or spaces",
             shown(name)
         )));
     }
     let password = match (&keys.password_file, &keys.password_hash) {
         (None, None) => None,
-        (Some(file), None) => Some(Password::Plain(context.files.secret("password_file", file)?)),
+        (Some(file), None) => Some(Password::Plain(validator.files.secret("password_file", file)?)),
         (None, Some(hash)) => Some(Password::Hash(password_hash(hash)?)),
         (Some(_), Some(hash)) => {
             let user = shown(name);
-            return Err(hash.fault(format!(
+            return Err(hash.diagnostic(format!(
                 "user {user} has both `password_file` and `password_hash`; keep one"
             )));
         }
     };
     let namespaces =
-        keys.namespaces.as_ref().map(|names| distinct(some("namespaces", names)?, namespace));
+        keys.namespaces.as_ref().map(|names| distinct(non_empty("namespaces", names)?, namespace));
     let backends = keys
         .backends
         .as_ref()
-        .map(|names| distinct(some("backends", names)?, |name| context.backend(name)));
+        .map(|names| distinct(non_empty("backends", names)?, |name| validator.backend(name)));
     Ok(User {
         name: name.as_str().into(),
         password,
@@ -86,7 +95,7 @@ fn user(name: &Text, keys: &format::User, context: &mut Context) -> Result<User,
     })
 }
 
-fn password_hash(text: &Text) -> Result<Secret, Fault> {
+fn password_hash(text: &Text) -> Result<Secret, Diagnostic> {
     let cost = PasswordHash::new(text.trim())
         .ok()
         .filter(|hash| hash.salt.is_some() && hash.hash.is_some())
@@ -94,11 +103,11 @@ fn password_hash(text: &Text) -> Result<Secret, Fault> {
         .filter(|hash| hash.version.is_none_or(|version| Version::try_from(version).is_ok()))
         .and_then(|hash| Params::try_from(&hash).ok());
     match cost {
-        None => Err(text.fault(
+        None => Err(text.diagnostic(
             "`password_hash` is not a whole Argon2 hash; `faas-federated hash-password` makes one",
         )),
         Some(cost) if cost.m_cost() > MAX_HASH_KIB || cost.t_cost() > MAX_HASH_PASSES => Err(text
-            .fault(format!(
+            .diagnostic(format!(
                 "`password_hash` costs too much to check: at most m={MAX_HASH_KIB} and \
                  t={MAX_HASH_PASSES}"
             ))),
@@ -106,8 +115,8 @@ fn password_hash(text: &Text) -> Result<Secret, Fault> {
     }
 }
 
-fn oidc(keys: &format::Oidc, users: &Users) -> Result<Oidc, Fault> {
-    let wrong = |cause: &str| keys.issuer.fault(format!("`oidc.issuer` {cause}"));
+fn oidc(keys: &format::RawOidc, users: &Users) -> Result<Oidc, Diagnostic> {
+    let wrong = |cause: &str| keys.issuer.diagnostic(format!("`oidc.issuer` {cause}"));
     let mut discovery = parse_url(&keys.issuer).map_err(|cause| wrong(&cause))?;
     if !Oidc::may_fetch(&discovery) {
         return Err(wrong("must be an https URL, unless it is on loopback"));
@@ -119,17 +128,19 @@ fn oidc(keys: &format::Oidc, users: &Users) -> Result<Oidc, Fault> {
     discovery.set_path(&format!("{}{WELL_KNOWN}", discovery.path().trim_end_matches('/')));
 
     let filled = |key: &str, text: &Text| match text.trim() {
-        "" => Err(text.fault(format!("`oidc.{key}` is empty"))),
+        "" => Err(text.diagnostic(format!("`oidc.{key}` is empty"))),
         text => Ok(text.to_owned()),
     };
     let mapping = match &keys.users {
         Some(given) if given.is_empty() => {
-            return Err(given.fault("`oidc.users` is empty: map at least one, or remove the key"));
+            return Err(
+                given.diagnostic("`oidc.users` is empty: map at least one, or remove the key")
+            );
         }
         Some(given) => given
             .iter()
             .map(|(value, name)| Ok((value.value.clone(), known_user(name, users)?)))
-            .collect::<Result<_, Fault>>()?,
+            .collect::<Result<_, Diagnostic>>()?,
         None => Vec::new(),
     };
     Ok(Oidc {
@@ -141,12 +152,12 @@ fn oidc(keys: &format::Oidc, users: &Users) -> Result<Oidc, Fault> {
     })
 }
 
-fn known_user(name: &Text, users: &Users) -> Result<Arc<str>, Fault> {
+fn known_user(name: &Text, users: &Users) -> Result<Arc<str>, Diagnostic> {
     let user = users.get(name.as_str()).ok_or_else(|| unknown_user(name, users))?;
     Ok(user.name.clone())
 }
 
-pub(super) fn unknown_user(name: &Text, users: &Users) -> Fault {
+pub(super) fn unknown_user(name: &Text, users: &Users) -> Diagnostic {
     let hint = suggestion(name, users.keys().map(|known| &**known));
-    name.fault(format!("unknown user {}{hint}", shown(name)))
+    name.diagnostic(format!("unknown user {}{hint}", shown(name)))
 }

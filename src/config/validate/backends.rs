@@ -6,9 +6,9 @@ use std::sync::Arc;
 use url::Url;
 
 use super::names::{namespace, text_map};
-use super::validator::Context;
-use crate::config::error::{Fault, shown};
-use crate::config::files::{Files, unusable};
+use super::validator::Validator;
+use crate::config::error::{Diagnostic, shown};
+use crate::config::files::{NamedFiles, unusable};
 use crate::config::yaml::{Entries, Located, Text};
 use crate::config::{Backend, BackendName, Credentials, Namespaces, Tls, format, tls};
 use crate::openfaas::name::{self, MAX_LABEL};
@@ -16,51 +16,56 @@ use crate::openfaas::name::{self, MAX_LABEL};
 const MAX_BACKENDS: usize = 1000;
 
 pub(super) fn all(
-    given: &Located<Entries<format::Backend>>,
-    context: &mut Context,
-) -> Result<Vec<Arc<Backend>>, Fault> {
+    given: &Located<Entries<format::RawBackend>>,
+    validator: &mut Validator,
+) -> Result<Vec<Arc<Backend>>, Diagnostic> {
     if given.is_empty() {
-        return Err(given.fault("`backends` is empty: name at least one, with its `url`"));
+        return Err(given.diagnostic("`backends` is empty: name at least one, with its `url`"));
     }
     if given.len() > MAX_BACKENDS {
-        return Err(given.fault(format!("there are more than {MAX_BACKENDS} backends")));
+        return Err(given.diagnostic(format!("there are more than {MAX_BACKENDS} backends")));
     }
     let mut backends = Vec::new();
     let mut by_url = HashMap::new();
     for (key, keys) in given.iter() {
         let name = backend_name(key)?;
-        if !context.backends.insert(name.clone()) {
-            return Err(key.fault(format!("duplicate backend `{name}`: names ignore case")));
+        if !validator.backends.insert(name.clone()) {
+            return Err(key.diagnostic(format!("duplicate backend `{name}`: names ignore case")));
         }
-        let backend = backend(name.clone(), keys, &mut context.files)?;
+        let backend = backend(name.clone(), keys, &mut validator.files)?;
         if let Some(first) = by_url.insert(backend.url.clone(), name.clone())
             && backend.namespaces == Namespaces::Listed
         {
-            context.warn(|| keys.url.fault(format!("`{name}` has the same URL as `{first}`")));
+            validator
+                .warn(|| keys.url.diagnostic(format!("`{name}` has the same URL as `{first}`")));
         }
         backends.push(Arc::new(backend));
     }
     Ok(backends)
 }
 
-fn backend_name(key: &Text) -> Result<BackendName, Fault> {
+fn backend_name(key: &Text) -> Result<BackendName, Diagnostic> {
     if name::is_routable(key) && key.len() <= MAX_LABEL {
         return Ok(key.to_ascii_lowercase().into());
     }
-    Err(key.fault(format!(
+    Err(key.diagnostic(format!(
         "{} is no backend name: use up to {MAX_LABEL} letters, digits, dots, dashes and underscores",
         shown(key)
     )))
 }
 
-fn backend(name: BackendName, keys: &format::Backend, files: &mut Files) -> Result<Backend, Fault> {
+fn backend(
+    name: BackendName,
+    keys: &format::RawBackend,
+    files: &mut NamedFiles,
+) -> Result<Backend, Diagnostic> {
     let url = parse_url(&keys.url)
-        .map_err(|cause| keys.url.fault(format!("the URL of backend `{name}` {cause}")))?;
+        .map_err(|cause| keys.url.diagnostic(format!("the URL of backend `{name}` {cause}")))?;
     let tls = match (&keys.tls, url.scheme()) {
         (Some(given), "https") => tls::client(given, files)?,
-        (None, "https") => tls::client(&format::Tls::default(), files)?,
+        (None, "https") => tls::client(&format::RawTls::default(), files)?,
         (Some(given), _) if given.ca_file.is_some() || given.cert_file.is_some() => {
-            return Err(given.fault(format!("backend `{name}` has `tls`, but no https URL")));
+            return Err(given.diagnostic(format!("backend `{name}` has `tls`, but no https URL")));
         }
         _ => Tls::default(),
     };
@@ -111,12 +116,12 @@ pub fn parse_url(text: &str) -> Result<Url, String> {
 
 fn credentials(
     auth: &Located<format::BackendAuth>,
-    files: &mut Files,
-) -> Result<Option<Credentials>, Fault> {
+    files: &mut NamedFiles,
+) -> Result<Option<Credentials>, Diagnostic> {
     match (&auth.username, &auth.password_file, &auth.token_file) {
         (None, None, None) => Ok(None),
         (Some(name), ..) if name.is_empty() || name.contains(':') => {
-            Err(name.fault("`username` cannot be empty or hold a colon"))
+            Err(name.diagnostic("`username` cannot be empty or hold a colon"))
         }
         (username, Some(file), None) => Ok(Some(Credentials::Basic {
             username: username.as_ref().map_or("admin", |name| name.as_str()).to_owned(),
@@ -130,30 +135,30 @@ fn credentials(
             }
             Ok(Some(Credentials::Token(token)))
         }
-        _ => Err(auth.fault(
+        _ => Err(auth.diagnostic(
             "a backend's `auth` takes either `username` and `password_file`, or `token_file`",
         )),
     }
 }
 
-fn namespaces(given: &Located<format::Namespaces>) -> Result<Namespaces, Fault> {
+fn namespaces(given: &Located<format::RawNamespaces>) -> Result<Namespaces, Diagnostic> {
     let pairs: Vec<(&Text, &Text)> = match &given.value {
-        format::Namespaces::Scalar(name) => vec![(name, name)],
-        format::Namespaces::List(names) => names.iter().map(|name| (name, name)).collect(),
-        format::Namespaces::Map(entries) => entries
+        format::RawNamespaces::Scalar(name) => vec![(name, name)],
+        format::RawNamespaces::List(names) => names.iter().map(|name| (name, name)).collect(),
+        format::RawNamespaces::Map(entries) => entries
             .iter()
             .map(|(public, own)| (public, if own.is_empty() { public } else { own }))
             .collect(),
     };
     if pairs.is_empty() {
-        return Err(given.fault("`namespaces` is empty: name at least one, or remove the key"));
+        return Err(given.diagnostic("`namespaces` is empty: name at least one, or remove the key"));
     }
     let mut served = BTreeMap::new();
     let mut taken = HashSet::new();
     for (public, own) in pairs {
         let is_new = served.insert(namespace(public)?, namespace(own)?).is_none();
         if is_new && !taken.insert(own.as_str()) {
-            return Err(own.fault(format!(
+            return Err(own.diagnostic(format!(
                 "two namespaces map to {}; `namespaces` must be one to one",
                 shown(own)
             )));

@@ -5,30 +5,30 @@ use std::collections::BTreeMap;
 use http::uri::PathAndQuery;
 use url::Host;
 
-use crate::config::error::{Fault, shown};
+use crate::config::error::{Diagnostic, shown};
 use crate::config::yaml::{Entries, Text};
 use crate::openfaas::name::is_routable;
 use crate::openfaas::path::{CallPath, Form, has_dot_segment};
 
-pub fn all(given: &Entries<Text>) -> Result<BTreeMap<String, String>, Fault> {
+pub fn all(given: &Entries<Text>) -> Result<BTreeMap<String, String>, Diagnostic> {
     let mut domains = BTreeMap::new();
     for (key, path) in given.iter() {
         let host = host(key)?;
         let target = target(path)
-            .map_err(|cause| path.fault(format!("the path of domain `{host}` {cause}")))?;
+            .map_err(|cause| path.diagnostic(format!("the path of domain `{host}` {cause}")))?;
         if domains.insert(host.clone(), target.to_owned()).is_some() {
-            return Err(key.fault(format!("duplicate domain `{host}`")));
+            return Err(key.diagnostic(format!("duplicate domain `{host}`")));
         }
     }
     Ok(domains)
 }
 
 /// As a client sends it: lowercase, and in Punycode.
-fn host(key: &Text) -> Result<String, Fault> {
+fn host(key: &Text) -> Result<String, Diagnostic> {
     match Host::parse(key.trim_end_matches('.')) {
         Ok(Host::Domain(name)) if is_routable(&name) => Ok(name),
         Ok(address @ (Host::Ipv4(_) | Host::Ipv6(_))) => Ok(address.to_string()),
-        _ => Err(key.fault(format!(
+        _ => Err(key.diagnostic(format!(
             "domain {} must be a host name, without a scheme, port, path or wildcard",
             shown(key)
         ))),

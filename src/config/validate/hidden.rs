@@ -8,10 +8,10 @@ use crate::openfaas::name::quoted;
 /// Every pair of routes is compared, so a huge file is checked only this far.
 const MAX_STEPS: usize = 200_000_000;
 
-type Decides = fn(&Route) -> bool;
+type RoutePredicate = fn(&Route) -> bool;
 
-/// Routes combine, so one hides another only in a matter that both decide.
-const MATTERS: [(&str, Decides); 3] = [
+/// Routes combine, so one hides another only in a setting that both decide.
+const SETTINGS: [(&str, RoutePredicate); 3] = [
     ("namespace", |route| route.namespace.is_some()),
     ("backends", |route| route.placement.is_some()),
     ("revisions", |route| route.revisions.is_some()),
@@ -27,13 +27,13 @@ pub fn find(routes: &[Route]) -> Vec<(usize, String)> {
         if steps > MAX_STEPS {
             break;
         }
-        for (matter, decides) in MATTERS.into_iter().filter(|(_, decides)| decides(route)) {
+        for (setting, decides) in SETTINGS.into_iter().filter(|(_, decides)| decides(route)) {
             let mut earlier = routes.iter().take(index).filter(|earlier| decides(earlier));
             if let Some(earlier) = earlier.find(|earlier| covers(&earlier.matches, &route.matches))
             {
                 let (hidden, earlier) = (quoted(&route.name), quoted(&earlier.name));
                 let warning = format!(
-                    "route {hidden} never decides the {matter}: the earlier route {earlier} hides it"
+                    "route {hidden} never decides the {setting}: the earlier route {earlier} hides it"
                 );
                 warnings.push((index, warning));
             }

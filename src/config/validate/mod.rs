@@ -10,13 +10,14 @@ mod routes;
 mod validator;
 
 use std::sync::Arc;
+use std::time::Duration;
 
 pub use self::backends::parse_url;
 use self::names::{annotation_name, distinct, listed, namespace};
-use self::validator::Context;
-use super::error::Fault;
-use super::files::Files;
-use super::format::{self, Duration, RoutingFile};
+use self::validator::Validator;
+use super::error::Diagnostic;
+use super::files::NamedFiles;
+use super::format::{self, RawDuration, RoutingFile};
 use super::yaml::Text;
 use super::{Backend, BackendName, Config, Sync, Timeouts};
 use crate::openfaas::STOCK_NAMESPACE;
@@ -25,22 +26,23 @@ pub fn config(
     file: RoutingFile,
     file_name: &str,
     hash: String,
-    files: Files,
-) -> Result<Config, Fault> {
-    let mut context = Context::new(files);
-    let backends = backends::all(&file.backends, &mut context)?;
-    let auth = auth::validate(&file.auth, &mut context)?;
-    let keys = file.key_file.map(|name| context.files.keys(&name)).transpose()?.unwrap_or_default();
+    files: NamedFiles,
+) -> Result<Config, Diagnostic> {
+    let mut validator = Validator::new(files);
+    let backends = backends::all(&file.backends, &mut validator)?;
+    let auth = auth::validate(&file.auth, &mut validator)?;
+    let keys =
+        file.key_file.map(|name| validator.files.keys(&name)).transpose()?.unwrap_or_default();
     let default_namespace = match &file.default_namespace {
         Some(name) => namespace(name)?,
         None => STOCK_NAMESPACE.into(),
     };
-    let default = default_backends(listed(file.default.as_ref()), &backends, &context)?;
+    let default = default_backends(listed(file.default.as_ref()), &backends, &validator)?;
     let required = distinct(listed(file.require_annotations.as_ref()), annotation_name)?;
-    let routes = routes::all(&file.routes.unwrap_or_default(), &auth, &mut context)?;
+    let routes = routes::all(&file.routes.unwrap_or_default(), &auth, &mut validator)?;
     let releases = releases::all(&file.releases, &default_namespace)?;
     let domains = domains::all(&file.domains)?;
-    let sync = sync(file.sync.unwrap_or_default(), !keys.is_empty(), &mut context);
+    let sync = sync(file.sync.unwrap_or_default(), !keys.is_empty(), &mut validator);
 
     Ok(Config {
         hash,
@@ -55,22 +57,22 @@ pub fn config(
         domains,
         timeouts: timeouts(&file.timeouts.unwrap_or_default()),
         sync,
-        warnings: context.into_warnings(file_name),
+        warnings: validator.into_warnings(file_name),
     })
 }
 
 fn default_backends(
     names: &[Text],
     backends: &[Arc<Backend>],
-    context: &Context,
-) -> Result<Vec<BackendName>, Fault> {
+    validator: &Validator,
+) -> Result<Vec<BackendName>, Diagnostic> {
     match names {
         [] => Ok(backends.iter().take(1).map(|first| first.name.clone()).collect()),
-        names => distinct(names, |name| context.backend(name)),
+        names => distinct(names, |name| validator.backend(name)),
     }
 }
 
-fn timeouts(given: &format::Timeouts) -> Timeouts {
+fn timeouts(given: &format::RawTimeouts) -> Timeouts {
     let default = Timeouts::default();
     Timeouts {
         connect: or(given.connect, default.connect),
@@ -80,12 +82,12 @@ fn timeouts(given: &format::Timeouts) -> Timeouts {
     }
 }
 
-fn sync(given: format::Sync, has_key: bool, context: &mut Context) -> Sync {
+fn sync(given: format::RawSync, has_key: bool, validator: &mut Validator) -> Sync {
     let prune = given.prune.filter(|prune| prune.value);
     if let Some(prune) = &prune
         && !has_key
     {
-        context.warn(|| prune.fault("`sync.prune` does nothing without `key_file`"));
+        validator.warn(|| prune.diagnostic("`sync.prune` does nothing without `key_file`"));
     }
     let default = Sync::default();
     Sync {
@@ -95,6 +97,6 @@ fn sync(given: format::Sync, has_key: bool, context: &mut Context) -> Sync {
     }
 }
 
-fn or(given: Option<Duration>, default: std::time::Duration) -> std::time::Duration {
+fn or(given: Option<RawDuration>, default: Duration) -> Duration {
     given.map_or(default, |given| given.0)
 }

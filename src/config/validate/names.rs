@@ -3,24 +3,24 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use crate::config::error::{Fault, shown};
+use crate::config::error::{Diagnostic, shown};
 use crate::config::format::Names;
 use crate::config::yaml::{Entries, Located, Text};
 use crate::openfaas::{TextMap, name};
 
-pub fn namespace(name: &Text) -> Result<Arc<str>, Fault> {
+pub fn namespace(name: &Text) -> Result<Arc<str>, Diagnostic> {
     if name::is_label(name) {
         return Ok(name.as_str().into());
     }
-    Err(name.fault(format!(
+    Err(name.diagnostic(format!(
         "{} is no namespace name: use up to 63 of a-z, 0-9 and inner dashes",
         shown(name)
     )))
 }
 
-pub fn annotation_name(name: &Text) -> Result<String, Fault> {
+pub fn annotation_name(name: &Text) -> Result<String, Diagnostic> {
     if name.is_empty() || name.contains(char::is_whitespace) {
-        return Err(name.fault(format!("{} is no annotation name", shown(name))));
+        return Err(name.diagnostic(format!("{} is no annotation name", shown(name))));
     }
     Ok(name.value.clone())
 }
@@ -34,9 +34,11 @@ pub fn listed(names: Option<&Names>) -> &[Text] {
 }
 
 /// For a key that means "any" when it is left out, so that an empty list is likely a mistake.
-pub fn some<'a>(key: &str, names: &'a Located<Names>) -> Result<&'a [Text], Fault> {
+pub fn non_empty<'a>(key: &str, names: &'a Located<Names>) -> Result<&'a [Text], Diagnostic> {
     match names.as_slice() {
-        [] => Err(names.fault(format!("`{key}` is empty: name at least one, or remove the key"))),
+        [] => {
+            Err(names.diagnostic(format!("`{key}` is empty: name at least one, or remove the key")))
+        }
         names => Ok(names),
     }
 }
@@ -44,8 +46,8 @@ pub fn some<'a>(key: &str, names: &'a Located<Names>) -> Result<&'a [Text], Faul
 /// Checks each name, and drops repeats.
 pub fn distinct<T: Clone + Eq + std::hash::Hash>(
     names: &[Text],
-    check: impl Fn(&Text) -> Result<T, Fault>,
-) -> Result<Vec<T>, Fault> {
+    check: impl Fn(&Text) -> Result<T, Diagnostic>,
+) -> Result<Vec<T>, Diagnostic> {
     let mut checked = names.iter().map(check).collect::<Result<Vec<T>, _>>()?;
     let mut seen = HashSet::new();
     checked.retain(|name| seen.insert(name.clone()));

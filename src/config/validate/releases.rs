@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use crate::config::error::{Fault, shown};
+use crate::config::error::{Diagnostic, shown};
 use crate::config::format::{self, Revisions};
 use crate::config::yaml::{Entries, Located, Text};
 use crate::config::{Release, Shares};
@@ -12,31 +12,31 @@ use crate::openfaas::{FunctionId, name};
 const RESERVED_ALIASES: [&str; 3] = ["current", "dev", "latest"];
 
 pub fn all(
-    given: &Entries<format::Release>,
+    given: &Entries<format::RawRelease>,
     default_namespace: &Arc<str>,
-) -> Result<BTreeMap<FunctionId, Release>, Fault> {
+) -> Result<BTreeMap<FunctionId, Release>, Diagnostic> {
     let mut releases = BTreeMap::new();
     for (key, keys) in given.iter() {
         let (name, namespace) = key.rsplit_once('.').unwrap_or((key, default_namespace));
         if !name::is_routable(name) || name.contains('.') || !name::is_label(namespace) {
             let cause = format!("release {} must be named NAME or NAME.NAMESPACE", shown(key));
-            return Err(key.fault(cause));
+            return Err(key.diagnostic(cause));
         }
         let function = FunctionId::new(namespace, name);
         if releases.insert(function.clone(), release(keys, &function)?).is_some() {
-            return Err(key.fault(format!("duplicate release `{function}`")));
+            return Err(key.diagnostic(format!("duplicate release `{function}`")));
         }
     }
     Ok(releases)
 }
 
-fn release(keys: &format::Release, function: &FunctionId) -> Result<Release, Fault> {
+fn release(keys: &format::RawRelease, function: &FunctionId) -> Result<Release, Diagnostic> {
     let current = keys.current.as_ref().map(|given| shares(given, "current", function));
     let mut aliases = BTreeMap::new();
     for (alias, given) in keys.aliases.iter() {
         if RESERVED_ALIASES.iter().any(|reserved| reserved.eq_ignore_ascii_case(alias)) {
             return Err(
-                alias.fault(format!("{} is reserved, and cannot be an alias", shown(alias)))
+                alias.diagnostic(format!("{} is reserved, and cannot be an alias", shown(alias)))
             );
         }
         let alias = path_segment("alias", alias)?;
@@ -46,26 +46,30 @@ fn release(keys: &format::Release, function: &FunctionId) -> Result<Release, Fau
     Ok(Release { current: current.transpose()?, aliases })
 }
 
-fn shares(given: &Located<Revisions>, key: &str, function: &FunctionId) -> Result<Shares, Fault> {
+fn shares(
+    given: &Located<Revisions>,
+    key: &str,
+    function: &FunctionId,
+) -> Result<Shares, Diagnostic> {
     let shares = match &given.value {
         Revisions::Scalar(revision) => vec![(path_segment("revision", revision)?, 1)],
         Revisions::Map(weights) => weights
             .iter()
             .map(|(revision, weight)| Ok((path_segment("revision", revision)?, weight.0)))
-            .collect::<Result<_, Fault>>()?,
+            .collect::<Result<_, Diagnostic>>()?,
     };
     if shares.iter().all(|(_, weight)| *weight == 0) {
         let cause = format!("the weights of `{key}` in release `{function}` are all zero");
-        return Err(given.fault(cause));
+        return Err(given.diagnostic(cause));
     }
     Ok(shares)
 }
 
-fn path_segment(kind: &str, text: &Text) -> Result<String, Fault> {
+fn path_segment(kind: &str, text: &Text) -> Result<String, Diagnostic> {
     if name::is_routable(text) {
         return Ok(text.value.clone());
     }
-    Err(text.fault(format!(
+    Err(text.diagnostic(format!(
         "{} is no {kind} name: use letters, digits, dots, dashes and underscores",
         shown(text)
     )))

@@ -5,10 +5,10 @@ use std::sync::Arc;
 
 use wildmatch::WildMatch;
 
-use super::names::{annotation_name, distinct, namespace, some, text_map};
-use super::validator::Context;
+use super::names::{annotation_name, distinct, namespace, non_empty, text_map};
+use super::validator::Validator;
 use super::{auth, hidden};
-use crate::config::error::Fault;
+use crate::config::error::Diagnostic;
 use crate::config::format::{self, Names, Weight};
 use crate::config::yaml::{Entries, Located};
 use crate::config::{
@@ -19,10 +19,10 @@ use crate::openfaas::name::quoted;
 const MAX_PATTERN_BYTES: usize = 256;
 
 pub(super) fn all(
-    given: &[Located<format::Route>],
+    given: &[Located<format::RawRoute>],
     auth: &Auth,
-    context: &mut Context,
-) -> Result<Vec<Route>, Fault> {
+    validator: &mut Validator,
+) -> Result<Vec<Route>, Diagnostic> {
     let mut routes = Vec::new();
     let mut names = HashSet::new();
     for (number, keys) in (1..).zip(given) {
@@ -32,42 +32,44 @@ pub(super) fn all(
         };
         let title = format!("route {}", quoted(&name));
         if !names.insert(name.clone()) {
-            return Err(keys.fault(format!("duplicate {title}")));
+            return Err(keys.diagnostic(format!("duplicate {title}")));
         }
         let route = Route {
             name,
             matches: keys.matches.as_ref().map_or(Ok(Match::default()), conditions)?,
             namespace: namespace_rule(keys, &title)?,
-            placement: placement(keys, &title, context)?,
+            placement: placement(keys, &title, validator)?,
             revisions: revision_rule(keys),
         };
         if route.namespace.is_none() && route.placement.is_none() && route.revisions.is_none() {
-            context
-                .warn(|| keys.fault(format!("{title} sets no backends, namespace or revisions")));
+            validator.warn(|| {
+                keys.diagnostic(format!("{title} sets no backends, namespace or revisions"))
+            });
         }
-        warn_of_unknown_users(keys, auth, context);
+        warn_of_unknown_users(keys, auth, validator);
         routes.push(route);
     }
     for (index, warning) in hidden::find(&routes) {
-        context.warn(|| Fault { line: given.get(index).map(|keys| keys.line), cause: warning });
+        validator
+            .warn(|| Diagnostic { line: given.get(index).map(|keys| keys.line), cause: warning });
     }
     Ok(routes)
 }
 
-fn conditions(keys: &format::Match) -> Result<Match, Fault> {
+fn conditions(keys: &format::RawMatch) -> Result<Match, Diagnostic> {
     let pattern = |text: &Located<String>| match text.len() {
         ..=MAX_PATTERN_BYTES => Ok(WildMatch::new(text)),
-        _ => Err(text.fault(format!("a pattern may have {MAX_PATTERN_BYTES} bytes at most"))),
+        _ => Err(text.diagnostic(format!("a pattern may have {MAX_PATTERN_BYTES} bytes at most"))),
     };
     let patterns = |key, names: &Option<Located<Names>>| match names {
-        Some(names) => some(key, names)?.iter().map(pattern).collect(),
-        None => Ok::<_, Fault>(Vec::new()),
+        Some(names) => non_empty(key, names)?.iter().map(pattern).collect(),
+        None => Ok::<_, Diagnostic>(Vec::new()),
     };
     let annotations = keys.annotations.iter();
     Ok(Match {
         annotations: annotations
             .map(|(name, value)| Ok((annotation_name(name)?, pattern(value)?)))
-            .collect::<Result<_, Fault>>()?,
+            .collect::<Result<_, Diagnostic>>()?,
         users: patterns("users", &keys.users)?,
         namespaces: patterns("namespaces", &keys.namespaces)?,
         names: patterns("names", &keys.names)?,
@@ -75,36 +77,41 @@ fn conditions(keys: &format::Match) -> Result<Match, Fault> {
 }
 
 /// No error, so that a leftover route cannot block the edit that removes a user.
-fn warn_of_unknown_users(keys: &format::Route, auth: &Auth, context: &mut Context) {
+fn warn_of_unknown_users(keys: &format::RawRoute, auth: &Auth, validator: &mut Validator) {
     let Some(names) = keys.matches.as_ref().and_then(|keys| keys.users.as_ref()) else { return };
     let Auth::Users { users, .. } = auth else {
-        return context.warn(|| names.fault("with `auth: none`, the only user is `anonymous`"));
+        return validator
+            .warn(|| names.diagnostic("with `auth: none`, the only user is `anonymous`"));
     };
     for name in names.as_slice() {
         if !name.contains(['*', '?']) && !users.contains_key(name.as_str()) {
-            context.warn(|| auth::unknown_user(name, users));
+            validator.warn(|| auth::unknown_user(name, users));
         }
     }
 }
 
-fn namespace_rule(keys: &format::Route, title: &str) -> Result<Option<NamespaceRule>, Fault> {
+fn namespace_rule(
+    keys: &format::RawRoute,
+    title: &str,
+) -> Result<Option<NamespaceRule>, Diagnostic> {
     match (&keys.namespace, &keys.namespace_selector) {
         (None, None) => Ok(None),
         (Some(name), None) => Ok(Some(NamespaceRule::Named(namespace(name)?))),
         (None, Some(labels)) if labels.is_empty() => {
-            Err(labels.fault(format!("the `namespace_selector` of {title} has no labels")))
+            Err(labels.diagnostic(format!("the `namespace_selector` of {title} has no labels")))
         }
         (None, Some(labels)) => Ok(Some(NamespaceRule::Selector(text_map(labels)))),
-        (Some(_), Some(labels)) => Err(labels
-            .fault(format!("{title} has both `namespace` and `namespace_selector`; keep one"))),
+        (Some(_), Some(labels)) => Err(labels.diagnostic(format!(
+            "{title} has both `namespace` and `namespace_selector`; keep one"
+        ))),
     }
 }
 
 fn placement(
-    keys: &format::Route,
+    keys: &format::RawRoute,
     title: &str,
-    context: &mut Context,
-) -> Result<Option<Placement>, Fault> {
+    validator: &mut Validator,
+) -> Result<Option<Placement>, Diagnostic> {
     let given_weights = keys.weights.as_ref().filter(|weights| !weights.is_empty());
     let Some(names) = &keys.backends else {
         let strays = [
@@ -114,26 +121,28 @@ fn placement(
         ];
         return match strays.into_iter().flatten().next() {
             Some((key, line)) => {
-                Err(Fault::at(line, format!("`{key}` needs `backends` in {title}")))
+                Err(Diagnostic::at(line, format!("`{key}` needs `backends` in {title}")))
             }
             None => Ok(None),
         };
     };
-    let backends = distinct(some("backends", names)?, |name| context.backend(name))?;
+    let backends = distinct(non_empty("backends", names)?, |name| validator.backend(name))?;
     let copies = keys.copies.as_ref().map_or(Copies::All, |given| given.value.0);
     if let (Some(given), Copies::Count(count)) = (&keys.copies, copies)
         && count > backends.len()
     {
         let cause = format!("{title} wants {count} copies, but lists {} backends", backends.len());
-        return Err(given.fault(cause));
+        return Err(given.diagnostic(cause));
     }
     let strategy = keys.strategy.as_ref().map(|given| given.value).unwrap_or_default();
-    let weights = given_weights.map(|given| weights(given, &backends, title, context));
+    let weights = given_weights.map(|given| weights(given, &backends, title, validator));
     let weights = weights.transpose()?.unwrap_or_default();
     if let Some(given) = given_weights
         && strategy != Strategy::Weighted
     {
-        context.warn(|| given.fault(format!("{title} has `weights`, but no `strategy: weighted`")));
+        validator.warn(|| {
+            given.diagnostic(format!("{title} has `weights`, but no `strategy: weighted`"))
+        });
     }
     Ok(Some(Placement { backends, copies, strategy, weights }))
 }
@@ -142,26 +151,28 @@ fn weights(
     given: &Located<Entries<Weight>>,
     backends: &[BackendName],
     title: &str,
-    context: &Context,
-) -> Result<BTreeMap<BackendName, u32>, Fault> {
+    validator: &Validator,
+) -> Result<BTreeMap<BackendName, u32>, Diagnostic> {
     let candidates: HashSet<&BackendName> = backends.iter().collect();
     let mut weights = BTreeMap::new();
     for (key, weight) in given.iter() {
-        let name = context.backend(key)?;
+        let name = validator.backend(key)?;
         if !candidates.contains(&name) {
-            return Err(key.fault(format!("`{name}` has a weight, but is no backend of {title}")));
+            return Err(
+                key.diagnostic(format!("`{name}` has a weight, but is no backend of {title}"))
+            );
         }
         if weights.insert(name.clone(), weight.0).is_some() {
-            return Err(key.fault(format!("duplicate weight for `{name}`: names ignore case")));
+            return Err(key.diagnostic(format!("duplicate weight for `{name}`: names ignore case")));
         }
     }
     if backends.iter().all(|name| weights.get(name) == Some(&0)) {
-        return Err(given.fault(format!("the weights of {title} are all zero")));
+        return Err(given.diagnostic(format!("the weights of {title} are all zero")));
     }
     Ok(weights)
 }
 
-fn revision_rule(keys: &format::Route) -> Option<RevisionRule> {
+fn revision_rule(keys: &format::RawRoute) -> Option<RevisionRule> {
     let keep = keys.keep_revisions.map(|count| count.0 as usize);
     (keys.revisions.is_some() || keep.is_some())
         .then_some(RevisionRule { enabled: keys.revisions, keep })

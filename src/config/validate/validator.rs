@@ -3,34 +3,34 @@
 use std::collections::BTreeSet;
 
 use crate::config::BackendName;
-use crate::config::error::{Fault, shown, suggestion};
-use crate::config::files::Files;
+use crate::config::error::{Diagnostic, shown, suggestion};
+use crate::config::files::NamedFiles;
 use crate::config::yaml::Text;
 
 const MAX_WARNINGS: usize = 100;
 
-pub struct Context<'a> {
-    pub files: Files<'a>,
+pub struct Validator<'a> {
+    pub files: NamedFiles<'a>,
     pub backends: BTreeSet<BackendName>,
-    warnings: Vec<Fault>,
+    warnings: Vec<Diagnostic>,
 }
 
-impl<'a> Context<'a> {
-    pub fn new(files: Files<'a>) -> Self {
+impl<'a> Validator<'a> {
+    pub fn new(files: NamedFiles<'a>) -> Self {
         Self { files, backends: BTreeSet::new(), warnings: Vec::new() }
     }
 
     /// `warning` is only worded while there is room for it.
-    pub fn warn(&mut self, warning: impl FnOnce() -> Fault) {
+    pub fn warn(&mut self, warning: impl FnOnce() -> Diagnostic) {
         if self.warnings.len() < MAX_WARNINGS {
             self.warnings.push(warning());
         }
     }
 
-    pub fn backend(&self, name: &Text) -> Result<BackendName, Fault> {
+    pub fn backend(&self, name: &Text) -> Result<BackendName, Diagnostic> {
         self.backends.get(name.to_ascii_lowercase().as_str()).cloned().ok_or_else(|| {
             let hint = suggestion(name, self.backends.iter().map(|known| &**known));
-            name.fault(format!("unknown backend {}{hint}", shown(name)))
+            name.diagnostic(format!("unknown backend {}{hint}", shown(name)))
         })
     }
 

@@ -1,6 +1,6 @@
 //! Loads something again whenever a file that it was loaded from changes.
 
-mod alarm;
+mod detector;
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -9,8 +9,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
 use std::time::Duration;
 
-use self::alarm::Alarm;
-use super::error::Fault;
+use self::detector::ChangeDetector;
+use super::error::Diagnostic;
 use super::load::load_through;
 use super::sources::Sources;
 use super::{Config, ConfigError};
@@ -68,7 +68,7 @@ impl Watcher {
         let mut sources = Sources::default();
         let config = loader.load(&mut sources)?;
         let watcher = Self::spawn(loader, sources, on_change).map_err(|error| {
-            Fault::new(format!("cannot watch it: {error}")).within(&path.display().to_string())
+            Diagnostic::new(format!("cannot watch it: {error}")).within(&path.display().to_string())
         })?;
         Ok((config, watcher))
     }
@@ -121,16 +121,16 @@ impl<L: Loader> Reloader<L> {
 
     /// `false` once stopped.
     fn wait_for_change(&self, known: &Sources) -> bool {
-        // Set before each comparison, so that no change falls between the two.
-        let mut alarm = Alarm::set(self.loader.main_file(), known.paths());
+        // Made before each comparison, so that no change falls between the two.
+        let mut detector = ChangeDetector::new(self.loader.main_file(), known.paths());
         while known.are_unchanged() {
-            while !alarm.wait() {
+            while !detector.wait() {
                 if self.is_stopped() {
                     return false;
                 }
             }
             // The save may have replaced a watched directory, though the content is the same.
-            alarm = Alarm::set(self.loader.main_file(), known.paths());
+            detector = ChangeDetector::new(self.loader.main_file(), known.paths());
         }
         !self.is_stopped()
     }

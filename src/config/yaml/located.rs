@@ -9,9 +9,9 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::de::{MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 
-use crate::config::error::Fault;
+use crate::config::error::Diagnostic;
 
-/// The cursor knows this type by its name.
+/// The deserializer knows this type by its name.
 #[derive(Deserialize)]
 pub struct Located<T> {
     pub line: u64,
@@ -21,8 +21,8 @@ pub struct Located<T> {
 pub type Text = Located<String>;
 
 impl<T> Located<T> {
-    pub fn fault(&self, cause: impl Into<String>) -> Fault {
-        Fault::at(self.line, cause)
+    pub fn diagnostic(&self, cause: impl Into<String>) -> Diagnostic {
+        Diagnostic::at(self.line, cause)
     }
 }
 

@@ -5,7 +5,7 @@ use serde_saphyr::granit_parser::ErrorKind;
 use serde_saphyr::{Error, ExternalMessageSource};
 
 use super::limits::{MAX_ALIASED_VALUES, MAX_DEPTH, MAX_VALUES};
-use crate::config::error::Fault;
+use crate::config::error::Diagnostic;
 
 const TAB: &str = "a tab is used to indent; YAML takes only spaces";
 const NO_ANCHOR: &str = "`*` starts an alias here, but no anchor has that name; \
@@ -13,24 +13,24 @@ const NO_ANCHOR: &str = "`*` starts an alias here, but no anchor has that name; 
 
 /// What copying from a web page or a chat leaves behind. To YAML an odd space is a letter, so it
 /// could even change the meaning without an error.
-pub fn refuse_paste_damage(source: &str) -> Result<(), Fault> {
+pub fn refuse_paste_damage(source: &str) -> Result<(), Diagnostic> {
     let is_odd =
         |letter: char| letter == '\u{200B}' || letter.is_whitespace() && !letter.is_ascii();
     for (line, text) in (1..).zip(source.lines()) {
         if text.starts_with("```") {
-            return Err(Fault::at(line, "this is a Markdown code fence; remove it"));
+            return Err(Diagnostic::at(line, "this is a Markdown code fence; remove it"));
         }
         let unquoted = text.split(['#', '"', '\'']).next().unwrap_or_default();
         if let Some(space) = unquoted.chars().find(|letter| is_odd(*letter)) {
             let code = u32::from(space);
             let cause = format!("a no-break or invisible space (U+{code:04X}); type a plain one");
-            return Err(Fault::at(line, cause));
+            return Err(Diagnostic::at(line, cause));
         }
     }
     Ok(())
 }
 
-pub fn explain(error: &Error, source: &str) -> Fault {
+pub fn explain(error: &Error, source: &str) -> Diagnostic {
     let line = error.location().map(|location| location.line()).filter(|line| *line > 0);
     let tabbed = || line.and_then(|line| tab_indented(source, line));
     let too_deep = || format!("values are nested more than {MAX_DEPTH} deep");
@@ -54,7 +54,7 @@ pub fn explain(error: &Error, source: &str) -> Fault {
                 ErrorKind::RecursionLimitExceeded => too_deep(),
                 ErrorKind::UnknownAnchor | ErrorKind::MissingAnchorOrAliasName => NO_ANCHOR.into(),
                 ErrorKind::TabInPlainScalar => {
-                    return Fault { line: tabbed().or(line), cause: TAB.into() };
+                    return Diagnostic { line: tabbed().or(line), cause: TAB.into() };
                 }
                 _ if line.is_some() && tabbed() == line => TAB.into(),
                 _ => format!("not valid YAML: {}", error.info()),
@@ -63,7 +63,7 @@ pub fn explain(error: &Error, source: &str) -> Fault {
         },
         _ => "not valid YAML".into(),
     };
-    Fault { line, cause }
+    Diagnostic { line, cause }
 }
 
 /// The first line from `start` on that is indented by a tab, which JSON alone allows.

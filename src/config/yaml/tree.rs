@@ -8,7 +8,7 @@ use serde_saphyr::{DuplicateKeyPolicy, NonFiniteFloatPolicy, Spanned};
 
 use super::limits::{MAX_ALIASED_VALUES, MAX_DEPTH, MAX_EXPANDED_BYTES, MAX_VALUES};
 use super::syntax;
-use crate::config::error::{Fault, shown};
+use crate::config::error::{Diagnostic, shown};
 
 pub struct Node {
     pub line: u64,
@@ -42,7 +42,7 @@ impl Node {
 }
 
 /// The documents that hold anything.
-pub fn documents(source: &str) -> Result<Vec<Node>, Fault> {
+pub fn documents(source: &str) -> Result<Vec<Node>, Diagnostic> {
     syntax::refuse_paste_damage(source)?;
     let options = serde_saphyr::options! {
         budget: serde_saphyr::budget! {
@@ -79,7 +79,7 @@ enum Parsed {
     Map(Vec<(Spanned<Parsed>, Spanned<Parsed>)>),
 }
 
-fn restore(parsed: Spanned<Parsed>, source: &str) -> Result<Node, Fault> {
+fn restore(parsed: Spanned<Parsed>, source: &str) -> Result<Node, Diagnostic> {
     let (line, span) = (parsed.defined.line(), parsed.defined.span());
     let typed = || {
         let start = span.byte_offset()? as usize;
@@ -91,7 +91,7 @@ fn restore(parsed: Spanned<Parsed>, source: &str) -> Result<Node, Fault> {
             Value::Empty(word.unwrap_or_default().to_owned())
         }
         Parsed::Interpreted => {
-            let text = typed().ok_or_else(|| Fault::at(line, "put this value in quotes"))?;
+            let text = typed().ok_or_else(|| Diagnostic::at(line, "put this value in quotes"))?;
             Value::Scalar(text.to_owned())
         }
         Parsed::Text(text) => Value::Scalar(text),
@@ -102,7 +102,7 @@ fn restore(parsed: Spanned<Parsed>, source: &str) -> Result<Node, Fault> {
             let entries = entries
                 .into_iter()
                 .map(|(key, value)| Ok((restore(key, source)?, restore(value, source)?)))
-                .collect::<Result<Vec<_>, Fault>>()?;
+                .collect::<Result<Vec<_>, Diagnostic>>()?;
             check_keys(&entries)?;
             Value::Map(entries)
         }
@@ -110,16 +110,16 @@ fn restore(parsed: Spanned<Parsed>, source: &str) -> Result<Node, Fault> {
     Ok(Node { line, value })
 }
 
-fn check_keys(entries: &[(Node, Node)]) -> Result<(), Fault> {
+fn check_keys(entries: &[(Node, Node)]) -> Result<(), Diagnostic> {
     let mut seen = HashMap::new();
     for (key, _) in entries {
         let Some(text) = key.text() else {
             let cause = "a list or a map stands where a key belongs; is a `{{ }}` left unfilled?";
-            return Err(Fault::at(key.line, cause));
+            return Err(Diagnostic::at(key.line, cause));
         };
         if let Some(first) = seen.insert(text, key.line) {
             let cause = format!("duplicate key {}, first given on line {first}", shown(text));
-            return Err(Fault::at(key.line, cause));
+            return Err(Diagnostic::at(key.line, cause));
         }
     }
     Ok(())

@@ -7,20 +7,20 @@ use serde::Deserialize;
 
 use crate::openfaas::{STOCK_NAMESPACE, json};
 use crate::sandbox::gateway::Gateway;
-use crate::sandbox::reply::{Refused, read_body};
+use crate::sandbox::reply::{HttpError, read_body};
 
 const MAX_BODY: usize = 4 << 20;
 
-pub type Shared = State<Arc<Gateway>>;
+pub type GatewayState = State<Arc<Gateway>>;
 
 /// The query's `namespace`.
 #[derive(Default, Deserialize)]
 #[serde(default)]
-pub struct Scope {
+pub struct NamespaceQuery {
     namespace: String,
 }
 
-impl Scope {
+impl NamespaceQuery {
     pub fn name(&self) -> &str {
         if self.namespace.is_empty() { STOCK_NAMESPACE } else { &self.namespace }
     }
@@ -32,12 +32,12 @@ impl Scope {
 }
 
 /// A JSON body, read as Go reads it.
-pub struct Sent<T>(pub T);
+pub struct JsonBody<T>(pub T);
 
-impl<T: json::Request, S: Sync> FromRequest<S> for Sent<T> {
-    type Rejection = Refused;
+impl<T: json::Request, S: Sync> FromRequest<S> for JsonBody<T> {
+    type Rejection = HttpError;
 
-    async fn from_request(request: Request, _: &S) -> Result<Self, Refused> {
+    async fn from_request(request: Request, _: &S) -> Result<Self, HttpError> {
         Ok(Self(json::parse(&read_body(request.into_body(), MAX_BODY).await?)?))
     }
 }

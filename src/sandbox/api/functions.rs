@@ -4,59 +4,61 @@ use axum::Json;
 use axum::extract::{Path, Query, State};
 use http::StatusCode;
 
-use super::extract::{Scope, Sent, Shared};
+use super::extract::{GatewayState, JsonBody, NamespaceQuery};
 use crate::openfaas::name::{self, quoted};
 use crate::openfaas::{DeleteRequest, Deployment, FunctionStatus, ScaleRequest};
-use crate::sandbox::reply::Refused;
-use crate::sandbox::store::{Contents, Function, MAX_ENTRIES};
+use crate::sandbox::reply::HttpError;
+use crate::sandbox::store::{MAX_ENTRIES, StoredFunction, StoredNamespace};
 
 const MAX_REPLICAS: u64 = u16::MAX as u64;
 
 pub async fn list(
-    State(gateway): Shared,
-    Query(scope): Query<Scope>,
-) -> Result<Json<Vec<FunctionStatus>>, Refused> {
+    State(gateway): GatewayState,
+    Query(query): Query<NamespaceQuery>,
+) -> Result<Json<Vec<FunctionStatus>>, HttpError> {
     let mut store = gateway.store.lock();
-    Ok(Json(store.namespace(scope.name())?.functions.values().map(Function::status).collect()))
+    Ok(Json(
+        store.namespace(query.name())?.functions.values().map(StoredFunction::status).collect(),
+    ))
 }
 
 pub async fn status(
-    State(gateway): Shared,
+    State(gateway): GatewayState,
     Path(name): Path<String>,
-    Query(scope): Query<Scope>,
-) -> Result<Json<FunctionStatus>, Refused> {
+    Query(query): Query<NamespaceQuery>,
+) -> Result<Json<FunctionStatus>, HttpError> {
     let mut store = gateway.store.lock();
-    let function = store.namespace(scope.name())?.functions.get(&name);
-    function.map(|function| Json(function.status())).ok_or_else(|| Refused::not_found(""))
+    let function = store.namespace(query.name())?.functions.get(&name);
+    function.map(|function| Json(function.status())).ok_or_else(|| HttpError::not_found(""))
 }
 
 pub async fn create(
-    State(gateway): Shared,
-    Query(scope): Query<Scope>,
-    Sent(deployment): Sent<Deployment>,
-) -> Result<StatusCode, Refused> {
-    let deployment = validated(deployment, &scope)?;
+    State(gateway): GatewayState,
+    Query(query): Query<NamespaceQuery>,
+    JsonBody(deployment): JsonBody<Deployment>,
+) -> Result<StatusCode, HttpError> {
+    let deployment = validated(deployment, &query)?;
     let mut store = gateway.store.lock();
     let contents = store.namespace(&deployment.namespace)?;
     check_secrets(&deployment, contents)?;
     let name = deployment.service.clone();
     if contents.functions.contains_key(&name) {
-        return Err(Refused::failed(format!("function {} already exists", quoted(&name))));
+        return Err(HttpError::internal(format!("function {} already exists", quoted(&name))));
     }
     if contents.functions.len() >= MAX_ENTRIES {
         let text = format!("unable to create function, maximum: {MAX_ENTRIES}");
-        return Err(Refused::bad_request(text));
+        return Err(HttpError::bad_request(text));
     }
-    contents.functions.insert(name, Function::new(deployment));
+    contents.functions.insert(name, StoredFunction::new(deployment));
     Ok(StatusCode::ACCEPTED)
 }
 
 pub async fn update(
-    State(gateway): Shared,
-    Query(scope): Query<Scope>,
-    Sent(deployment): Sent<Deployment>,
-) -> Result<StatusCode, Refused> {
-    let deployment = validated(deployment, &scope)?;
+    State(gateway): GatewayState,
+    Query(query): Query<NamespaceQuery>,
+    JsonBody(deployment): JsonBody<Deployment>,
+) -> Result<StatusCode, HttpError> {
+    let deployment = validated(deployment, &query)?;
     let mut store = gateway.store.lock();
     let contents = store.namespace(&deployment.namespace)?;
     let secrets = check_secrets(&deployment, contents);
@@ -68,38 +70,38 @@ pub async fn update(
 }
 
 pub async fn delete(
-    State(gateway): Shared,
-    Query(scope): Query<Scope>,
-    Sent(request): Sent<DeleteRequest>,
-) -> Result<StatusCode, Refused> {
+    State(gateway): GatewayState,
+    Query(query): Query<NamespaceQuery>,
+    JsonBody(request): JsonBody<DeleteRequest>,
+) -> Result<StatusCode, HttpError> {
     if request.function_name.is_empty() {
-        return Err(Refused::bad_request("functionName: is required"));
+        return Err(HttpError::bad_request("functionName: is required"));
     }
     let mut store = gateway.store.lock();
-    let functions = &mut store.namespace(scope.or_body(&request.namespace))?.functions;
+    let functions = &mut store.namespace(query.or_body(&request.namespace))?.functions;
     functions.remove(&request.function_name).ok_or_else(|| unknown(&request.function_name))?;
     Ok(StatusCode::ACCEPTED)
 }
 
 pub async fn scale(
-    State(gateway): Shared,
+    State(gateway): GatewayState,
     Path(name): Path<String>,
-    Query(scope): Query<Scope>,
-    Sent(request): Sent<ScaleRequest>,
-) -> Result<StatusCode, Refused> {
+    Query(query): Query<NamespaceQuery>,
+    JsonBody(request): JsonBody<ScaleRequest>,
+) -> Result<StatusCode, HttpError> {
     let mut store = gateway.store.lock();
-    let functions = &mut store.namespace(scope.or_body(&request.namespace))?.functions;
+    let functions = &mut store.namespace(query.or_body(&request.namespace))?.functions;
     let function = functions.get_mut(&name).ok_or_else(|| unknown(&name))?;
     function.replicas = request.replicas.min(MAX_REPLICAS);
     Ok(StatusCode::ACCEPTED)
 }
 
-fn unknown(name: &str) -> Refused {
-    Refused::not_found(format!("function {} not found", quoted(name)))
+fn unknown(name: &str) -> HttpError {
+    HttpError::not_found(format!("function {} not found", quoted(name)))
 }
 
 /// Also fills in the namespace.
-fn validated(mut deployment: Deployment, scope: &Scope) -> Result<Deployment, Refused> {
+fn validated(mut deployment: Deployment, query: &NamespaceQuery) -> Result<Deployment, HttpError> {
     let problem = if deployment.service.is_empty() {
         "service: is required".to_owned()
     } else if !name::is_portable(&deployment.service) {
@@ -107,15 +109,15 @@ fn validated(mut deployment: Deployment, scope: &Scope) -> Result<Deployment, Re
     } else if deployment.image.is_empty() {
         "image: is required".to_owned()
     } else {
-        deployment.namespace = scope.or_body(&deployment.namespace).to_owned();
+        deployment.namespace = query.or_body(&deployment.namespace).to_owned();
         return Ok(deployment);
     };
-    Err(Refused::bad_request(format!("validation failed: {problem}")))
+    Err(HttpError::bad_request(format!("validation failed: {problem}")))
 }
 
-fn check_secrets(deployment: &Deployment, contents: &Contents) -> Result<(), Refused> {
+fn check_secrets(deployment: &Deployment, contents: &StoredNamespace) -> Result<(), HttpError> {
     match deployment.secrets.iter().find(|name| !contents.secrets.contains_key(*name)) {
-        Some(name) => Err(Refused::bad_request(format!(
+        Some(name) => Err(HttpError::bad_request(format!(
             "unable to fetch secrets: secrets {name:?} not found"
         ))),
         None => Ok(()),

@@ -18,7 +18,7 @@ use base64::prelude::BASE64_STANDARD;
 use http::header::{AUTHORIZATION, WWW_AUTHENTICATE};
 use http::{HeaderMap, StatusCode};
 
-use self::extract::Shared;
+use self::extract::GatewayState;
 use super::gateway::Gateway;
 use super::invoke;
 use crate::config::Secret;
@@ -45,7 +45,7 @@ pub fn router(gateway: Arc<Gateway>) -> Router {
         .with_state(gateway)
 }
 
-async fn require_login(State(gateway): Shared, request: Request, next: Next) -> Response {
+async fn require_login(State(gateway): GatewayState, request: Request, next: Next) -> Response {
     if basic_login(request.headers()).is_some_and(|login| login == gateway.login) {
         return next.run(request).await;
     }

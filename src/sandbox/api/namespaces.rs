@@ -4,53 +4,53 @@ use axum::Json;
 use axum::extract::{Path, State};
 use http::StatusCode;
 
-use super::extract::{Sent, Shared};
+use super::extract::{GatewayState, JsonBody};
 use crate::openfaas::name::{self, quoted};
 use crate::openfaas::{Namespace, STOCK_NAMESPACE};
 use crate::sandbox::SandboxError;
-use crate::sandbox::reply::Refused;
-use crate::sandbox::store::Contents;
+use crate::sandbox::reply::HttpError;
+use crate::sandbox::store::StoredNamespace;
 
 const MAX_NAMESPACES: usize = 1000;
 
-pub async fn list(State(gateway): Shared) -> Json<Vec<String>> {
+pub async fn list(State(gateway): GatewayState) -> Json<Vec<String>> {
     Json(gateway.store.lock().namespaces.keys().cloned().collect())
 }
 
 pub async fn read(
-    State(gateway): Shared,
+    State(gateway): GatewayState,
     Path(name): Path<String>,
-) -> Result<Json<Namespace>, Refused> {
+) -> Result<Json<Namespace>, HttpError> {
     let store = gateway.store.lock();
-    let Contents { labels, annotations, .. } =
+    let StoredNamespace { labels, annotations, .. } =
         store.namespaces.get(&name).ok_or_else(|| unknown(&name))?;
     Ok(Json(Namespace { name, labels: labels.clone(), annotations: annotations.clone() }))
 }
 
 pub async fn create(
-    State(gateway): Shared,
-    Sent(Namespace { name, labels, annotations }): Sent<Namespace>,
-) -> Result<StatusCode, Refused> {
+    State(gateway): GatewayState,
+    JsonBody(Namespace { name, labels, annotations }): JsonBody<Namespace>,
+) -> Result<StatusCode, HttpError> {
     if !name::is_label(&name) {
-        return Err(Refused::bad_request(SandboxError::Namespace(name).to_string()));
+        return Err(HttpError::bad_request(SandboxError::Namespace(name).to_string()));
     }
     let namespaces = &mut gateway.store.lock().namespaces;
     if namespaces.contains_key(&name) {
         let text = format!("namespace {} already exists", quoted(&name));
-        return Err(Refused(StatusCode::CONFLICT, text));
+        return Err(HttpError(StatusCode::CONFLICT, text));
     }
     if namespaces.len() >= MAX_NAMESPACES {
-        return Err(Refused::bad_request(format!("exceeded quota: {MAX_NAMESPACES} namespaces")));
+        return Err(HttpError::bad_request(format!("exceeded quota: {MAX_NAMESPACES} namespaces")));
     }
-    namespaces.insert(name, Contents { labels, annotations, ..Contents::default() });
+    namespaces.insert(name, StoredNamespace { labels, annotations, ..StoredNamespace::default() });
     Ok(StatusCode::CREATED)
 }
 
 pub async fn update(
-    State(gateway): Shared,
+    State(gateway): GatewayState,
     Path(name): Path<String>,
-    Sent(namespace): Sent<Namespace>,
-) -> Result<StatusCode, Refused> {
+    JsonBody(namespace): JsonBody<Namespace>,
+) -> Result<StatusCode, HttpError> {
     let mut store = gateway.store.lock();
     let contents = store.namespaces.get_mut(&name).ok_or_else(|| unknown(&name))?;
     contents.labels = namespace.labels;
@@ -60,16 +60,16 @@ pub async fn update(
 
 /// Its functions and secrets go with it.
 pub async fn delete(
-    State(gateway): Shared,
+    State(gateway): GatewayState,
     Path(name): Path<String>,
-) -> Result<StatusCode, Refused> {
+) -> Result<StatusCode, HttpError> {
     if name == STOCK_NAMESPACE {
-        return Err(Refused::bad_request("the default namespace cannot be deleted"));
+        return Err(HttpError::bad_request("the default namespace cannot be deleted"));
     }
     gateway.store.lock().namespaces.remove(&name).ok_or_else(|| unknown(&name))?;
     Ok(StatusCode::ACCEPTED)
 }
 
-fn unknown(name: &str) -> Refused {
-    Refused::not_found(format!("namespace {} not found", quoted(name)))
+fn unknown(name: &str) -> HttpError {
+    HttpError::not_found(format!("namespace {} not found", quoted(name)))
 }

@@ -15,30 +15,32 @@ use serde::de::{
 };
 
 use super::{Node, Value};
-use crate::config::error::{Fault, shown, suggestion};
+use crate::config::error::{Diagnostic, shown, suggestion};
 
 const SHAPES: [(&str, &str); 3] =
     [("Scalar", "a single value"), ("List", "a list"), ("Map", "a map of `key: value`")];
 
-pub fn read<T: DeserializeOwned>(root: &Node) -> Result<T, Fault> {
-    Cursor { node: root, line: root.line, path: String::new() }.read(PhantomData)
+pub fn read<T: DeserializeOwned>(root: &Node) -> Result<T, Diagnostic> {
+    NodeDeserializer { node: root, line: root.line, path: String::new() }.read(PhantomData)
 }
 
 #[derive(Clone)]
-struct Cursor<'a> {
+struct NodeDeserializer<'a> {
     node: &'a Node,
     /// Of the key, for a list or a map, which may begin on the next line.
     line: u64,
     path: String,
 }
 
-impl<'a> Cursor<'a> {
-    /// A fault without a line is the end of a sentence about this value.
-    fn read<'de, S: DeserializeSeed<'de>>(self, seed: S) -> Result<S::Value, Fault> {
-        seed.deserialize(self.clone()).map_err(|fault| match fault.line {
-            Some(_) => fault,
-            None if self.path.is_empty() => Fault::at(self.line, format!("the file {fault}")),
-            None => Fault::at(self.line, format!("`{}` {fault}", self.path)),
+impl<'a> NodeDeserializer<'a> {
+    /// A diagnostic without a line is the end of a sentence about this value.
+    fn read<'de, S: DeserializeSeed<'de>>(self, seed: S) -> Result<S::Value, Diagnostic> {
+        seed.deserialize(self.clone()).map_err(|diagnostic| match diagnostic.line {
+            Some(_) => diagnostic,
+            None if self.path.is_empty() => {
+                Diagnostic::at(self.line, format!("the file {diagnostic}"))
+            }
+            None => Diagnostic::at(self.line, format!("`{}` {diagnostic}", self.path)),
         })
     }
 
@@ -57,17 +59,17 @@ impl<'a> Cursor<'a> {
         }
     }
 
-    fn wrong_shape(&self, wanted: &[&str]) -> Fault {
+    fn wrong_shape(&self, wanted: &[&str]) -> Diagnostic {
         let wanted = SHAPES.iter().filter(|(shape, _)| wanted.contains(shape));
         let wanted: Vec<&str> = wanted.map(|(_, words)| *words).collect();
-        Fault::new(format!("must be {}, not {}", wanted.join(" or "), self.shape().1))
+        Diagnostic::new(format!("must be {}, not {}", wanted.join(" or "), self.shape().1))
     }
 
-    fn text(&self) -> Result<&'a str, Fault> {
+    fn text(&self) -> Result<&'a str, Diagnostic> {
         self.node.text().ok_or_else(|| self.wrong_shape(&["Scalar"]))
     }
 
-    fn entries(&self) -> Result<&'a [(Node, Node)], Fault> {
+    fn entries(&self) -> Result<&'a [(Node, Node)], Diagnostic> {
         match &self.node.value {
             Value::Map(entries) => Ok(entries),
             Value::Empty(_) => Ok(&[]),
@@ -75,7 +77,7 @@ impl<'a> Cursor<'a> {
         }
     }
 
-    fn unknown_key(&self, key: &Node, known: &[&str]) -> Fault {
+    fn unknown_key(&self, key: &Node, known: &[&str]) -> Diagnostic {
         let name = key.text().unwrap_or_default();
         let place = if self.path.is_empty() { "".into() } else { format!(" in `{}`", self.path) };
         let hint = if name.starts_with("t=") {
@@ -85,11 +87,11 @@ impl<'a> Cursor<'a> {
         } else {
             suggestion(name, known.iter().copied())
         };
-        Fault::at(key.line, format!("unknown key {}{place}{hint}", shown(name)))
+        Diagnostic::at(key.line, format!("unknown key {}{place}{hint}", shown(name)))
     }
 }
 
-impl de::Error for Fault {
+impl de::Error for Diagnostic {
     fn custom<T: Display>(cause: T) -> Self {
         Self::new(cause.to_string())
     }
@@ -104,7 +106,7 @@ impl de::Error for Fault {
     }
 }
 
-impl<'de> IntoDeserializer<'de, Fault> for Cursor<'_> {
+impl<'de> IntoDeserializer<'de, Diagnostic> for NodeDeserializer<'_> {
     type Deserializer = Self;
 
     fn into_deserializer(self) -> Self {
@@ -112,52 +114,53 @@ impl<'de> IntoDeserializer<'de, Fault> for Cursor<'_> {
     }
 }
 
-impl<'de> Deserializer<'de> for Cursor<'_> {
-    type Error = Fault;
+impl<'de> Deserializer<'de> for NodeDeserializer<'_> {
+    type Error = Diagnostic;
 
     serde::forward_to_deserialize_any! {
         i8 i16 i32 i64 u8 u16 u32 f32 f64 char str string bytes byte_buf unit unit_struct
         newtype_struct tuple tuple_struct identifier ignored_any
     }
 
-    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Fault> {
+    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Diagnostic> {
         visitor.visit_str(self.text()?)
     }
 
-    fn deserialize_u64<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Fault> {
-        visitor.visit_u64(self.text()?.parse().map_err(|_| Fault::new("must be a whole number"))?)
+    fn deserialize_u64<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Diagnostic> {
+        visitor
+            .visit_u64(self.text()?.parse().map_err(|_| Diagnostic::new("must be a whole number"))?)
     }
 
-    fn deserialize_bool<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Fault> {
+    fn deserialize_bool<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Diagnostic> {
         match self.text()?.to_ascii_lowercase().as_str() {
             "true" | "yes" | "on" => visitor.visit_bool(true),
             "false" | "no" | "off" => visitor.visit_bool(false),
-            _ => Err(Fault::new("must be true or false")),
+            _ => Err(Diagnostic::new("must be true or false")),
         }
     }
 
-    fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Fault> {
+    fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Diagnostic> {
         if self.node.is_empty() { visitor.visit_none() } else { visitor.visit_some(self) }
     }
 
-    fn deserialize_seq<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Fault> {
+    fn deserialize_seq<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Diagnostic> {
         let items: &[Node] = match &self.node.value {
             Value::List(items) => items,
             Value::Empty(_) => &[],
             _ => return Err(self.wrong_shape(&["List"])),
         };
         // Counted from 1, as unnamed routes are.
-        visitor.visit_seq(Items((1..).zip(items).map(|(number, node)| Cursor {
+        visitor.visit_seq(ChildAccess((1..).zip(items).map(|(number, node)| NodeDeserializer {
             node,
             line: node.line,
             path: format!("{}#{number}", self.path),
         })))
     }
 
-    fn deserialize_map<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Fault> {
+    fn deserialize_map<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Diagnostic> {
         let entries = self.entries()?.iter();
         let flat = entries.flat_map(|(key, value)| [self.child(key, key), self.child(key, value)]);
-        visitor.visit_map(Items(flat))
+        visitor.visit_map(ChildAccess(flat))
     }
 
     fn deserialize_struct<V: Visitor<'de>>(
@@ -165,10 +168,10 @@ impl<'de> Deserializer<'de> for Cursor<'_> {
         name: &'static str,
         fields: &'static [&'static str],
         visitor: V,
-    ) -> Result<V::Value, Fault> {
+    ) -> Result<V::Value, Diagnostic> {
         if name == "Located" {
             let number = Node { line: self.line, value: Value::Scalar(self.line.to_string()) };
-            let line = Cursor { node: &number, line: self.line, path: String::new() };
+            let line = NodeDeserializer { node: &number, line: self.line, path: String::new() };
             return visitor.visit_seq(SeqDeserializer::new([line, self].into_iter()));
         }
         let mut keys = self.entries()?.iter().map(|(key, _)| key);
@@ -183,7 +186,7 @@ impl<'de> Deserializer<'de> for Cursor<'_> {
         _: &'static str,
         variants: &'static [&'static str],
         visitor: V,
-    ) -> Result<V::Value, Fault> {
+    ) -> Result<V::Value, Diagnostic> {
         if SHAPES.iter().any(|(shape, _)| variants.contains(shape)) {
             let is_empty_list = self.node.is_empty() && variants.contains(&"List");
             let shape = if is_empty_list { "List" } else { self.shape().0 };
@@ -199,37 +202,40 @@ impl<'de> Deserializer<'de> for Cursor<'_> {
             None => {
                 let hint = suggestion(word, variants.iter().copied());
                 let word = if word.is_empty() { "empty".into() } else { shown(word) };
-                Err(Fault::new(format!("cannot be {word}{hint}")))
+                Err(Diagnostic::new(format!("cannot be {word}{hint}")))
             }
         }
     }
 }
 
 /// The items of a list, or the keys and values of a map in turn.
-struct Items<I>(I);
+struct ChildAccess<I>(I);
 
-impl<'de, 'a, I: Iterator<Item = Cursor<'a>>> SeqAccess<'de> for Items<I> {
-    type Error = Fault;
+impl<'de, 'a, I: Iterator<Item = NodeDeserializer<'a>>> SeqAccess<'de> for ChildAccess<I> {
+    type Error = Diagnostic;
 
-    fn next_element_seed<S>(&mut self, seed: S) -> Result<Option<S::Value>, Fault>
+    fn next_element_seed<S>(&mut self, seed: S) -> Result<Option<S::Value>, Diagnostic>
     where
         S: DeserializeSeed<'de>,
     {
-        self.0.next().map(|cursor| cursor.read(seed)).transpose()
+        self.0.next().map(|child| child.read(seed)).transpose()
     }
 }
 
-impl<'de, 'a, I: Iterator<Item = Cursor<'a>>> MapAccess<'de> for Items<I> {
-    type Error = Fault;
+impl<'de, 'a, I: Iterator<Item = NodeDeserializer<'a>>> MapAccess<'de> for ChildAccess<I> {
+    type Error = Diagnostic;
 
-    fn next_key_seed<S>(&mut self, seed: S) -> Result<Option<S::Value>, Fault>
+    fn next_key_seed<S>(&mut self, seed: S) -> Result<Option<S::Value>, Diagnostic>
     where
         S: DeserializeSeed<'de>,
     {
         self.next_element_seed(seed)
     }
 
-    fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<S::Value, Fault> {
-        self.next_element_seed(seed)?.ok_or_else(|| Fault::new("has a key without a value"))
+    fn next_value_seed<S: DeserializeSeed<'de>>(
+        &mut self,
+        seed: S,
+    ) -> Result<S::Value, Diagnostic> {
+        self.next_element_seed(seed)?.ok_or_else(|| Diagnostic::new("has a key without a value"))
     }
 }

@@ -18,22 +18,22 @@ const POLLED_AT_ONCE: usize = 32;
 /// One save makes several events.
 const BURST: Duration = Duration::from_millis(20);
 
-pub struct Alarm {
+pub struct ChangeDetector {
     events: Receiver<()>,
     /// Keeps the channel open where there are no events.
     _sender: SyncSender<()>,
     _watcher: Option<RecommendedWatcher>,
-    main_file: Polled,
-    files: Vec<Polled>,
+    main_file: PolledFile,
+    files: Vec<PolledFile>,
 }
 
-impl Alarm {
-    pub fn set<'a>(main_file: &Path, paths: impl Iterator<Item = &'a Path>) -> Self {
-        let files: Vec<Polled> = paths.map(Polled::new).collect();
+impl ChangeDetector {
+    pub fn new<'a>(main_file: &Path, paths: impl Iterator<Item = &'a Path>) -> Self {
+        let files: Vec<PolledFile> = paths.map(PolledFile::new).collect();
         let (sender, events) = sync_channel(1);
         let watcher = watch(&files, sender.clone())
             .inspect_err(|error| tracing::debug!(%error, "no file events; polling only"));
-        let main_file = Polled::new(main_file);
+        let main_file = PolledFile::new(main_file);
         Self { events, _sender: sender, _watcher: watcher.ok(), main_file, files }
     }
 
@@ -45,13 +45,13 @@ impl Alarm {
         }
         let turn = POLLED_AT_ONCE.min(self.files.len());
         self.files.rotate_left(turn);
-        self.main_file.has_changed() || self.files.iter().take(turn).any(Polled::has_changed)
+        self.main_file.has_changed() || self.files.iter().take(turn).any(PolledFile::has_changed)
     }
 }
 
 /// Watches directories, since a watch on a file would follow the old one when it is replaced.
-fn watch(files: &[Polled], sender: SyncSender<()>) -> notify::Result<RecommendedWatcher> {
-    let spellings = |file: &Polled| [path::absolute(&file.path), fs::canonicalize(&file.path)];
+fn watch(files: &[PolledFile], sender: SyncSender<()>) -> notify::Result<RecommendedWatcher> {
+    let spellings = |file: &PolledFile| [path::absolute(&file.path), fs::canonicalize(&file.path)];
     let paths: Vec<PathBuf> = files.iter().flat_map(spellings).flatten().collect();
     let mut names: HashSet<OsString> =
         paths.iter().filter_map(|path| Some(path.file_name()?.to_owned())).collect();
@@ -61,7 +61,7 @@ fn watch(files: &[Polled], sender: SyncSender<()>) -> notify::Result<Recommended
     let is_ours = move |path: &PathBuf| path.file_name().is_some_and(|name| names.contains(name));
     let on_event = move |event: notify::Result<Event>| {
         if event.is_ok_and(|event| event.need_rescan() || event.paths.iter().any(&is_ours)) {
-            // If the channel is full, the alarm has already gone off.
+            // If the channel is full, a change has already been signalled.
             let _ = sender.try_send(());
         }
     };
@@ -74,15 +74,15 @@ fn watch(files: &[Polled], sender: SyncSender<()>) -> notify::Result<Recommended
     Ok(watcher)
 }
 
-struct Polled {
+struct PolledFile {
     path: PathBuf,
-    seen: Option<Version>,
+    seen: Option<FileVersion>,
 }
 
 /// The inode, the size, and the time of the last change to content or permissions.
-type Version = (u64, u64, i64, i64);
+type FileVersion = (u64, u64, i64, i64);
 
-impl Polled {
+impl PolledFile {
     fn new(path: &Path) -> Self {
         Self { path: path.to_owned(), seen: version(path) }
     }
@@ -92,7 +92,7 @@ impl Polled {
     }
 }
 
-fn version(path: &Path) -> Option<Version> {
+fn version(path: &Path) -> Option<FileVersion> {
     let found = fs::metadata(path).ok()?;
     Some((found.ino(), found.size(), found.ctime(), found.ctime_nsec()))
 }

@@ -14,7 +14,7 @@ use serde::Serialize;
 use crate::control::report::Finding;
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Tone {
+pub enum Emphasis {
     Plain,
     Strong,
     Good,
@@ -22,7 +22,7 @@ pub enum Tone {
     Bad,
 }
 
-impl Tone {
+impl Emphasis {
     /// For a backend's health, a copy's state or a finding's kind.
     pub fn of(state: &str) -> Self {
         match state {
@@ -35,26 +35,26 @@ impl Tone {
 }
 
 /// Gathers a command's output.
-pub struct Screen {
+pub struct TextOutput {
     text: String,
     has_colour: bool,
 }
 
-impl Screen {
+impl TextOutput {
     pub fn new() -> Self {
         let declined = env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty())
             || env::var_os("TERM").is_some_and(|terminal| terminal == "dumb");
         Self { text: String::new(), has_colour: io::stdout().is_terminal() && !declined }
     }
 
-    pub fn line(&mut self, tone: Tone, text: impl Display) {
-        let style = match tone {
+    pub fn line(&mut self, emphasis: Emphasis, text: impl Display) {
+        let style = match emphasis {
             _ if !self.has_colour => Style::new(),
-            Tone::Plain => Style::new(),
-            Tone::Strong => Style::new().bold(),
-            Tone::Good => AnsiColor::Green.on_default(),
-            Tone::Warning => AnsiColor::Yellow.on_default(),
-            Tone::Bad => AnsiColor::Red.on_default().bold(),
+            Emphasis::Plain => Style::new(),
+            Emphasis::Strong => Style::new().bold(),
+            Emphasis::Good => AnsiColor::Green.on_default(),
+            Emphasis::Warning => AnsiColor::Yellow.on_default(),
+            Emphasis::Bad => AnsiColor::Red.on_default().bold(),
         };
         self.text += &format!("{style}{}{style:#}\n", clean(&text.to_string()));
     }
@@ -67,13 +67,13 @@ impl Screen {
     }
 
     /// Leaves out each column in which every row is empty.
-    pub fn table<const N: usize>(&mut self, headings: [&str; N], rows: Vec<[Field; N]>) {
+    pub fn table<const N: usize>(&mut self, headings: [&str; N], rows: Vec<[TableCell; N]>) {
         let is_shown: [bool; N] =
             std::array::from_fn(|column| rows.iter().any(|row| !row[column].text.is_empty()));
         let Some(first) = rows.first() else { return };
-        let headings: [Field; N] = std::array::from_fn(|column| Field {
+        let headings: [TableCell; N] = std::array::from_fn(|column| TableCell {
             is_number: first[column].is_number,
-            ..Field::toned(Tone::Strong, headings[column])
+            ..TableCell::emphasized(Emphasis::Strong, headings[column])
         });
         let has_headings = headings.iter().any(|heading| !heading.text.is_empty());
 
@@ -81,7 +81,7 @@ impl Screen {
         table.load_style(presets::NOTHING).style_text_only();
         for row in has_headings.then_some(headings).into_iter().chain(rows) {
             let shown = row.into_iter().zip(is_shown).filter(|(_, is_shown)| *is_shown);
-            table.add_row(shown.map(|(field, _)| field.into_cell(self.has_colour)));
+            table.add_row(shown.map(|(cell, _)| cell.into_cell(self.has_colour)));
         }
         for column in table.column_iter_mut() {
             column.set_padding((0, 2));
@@ -93,11 +93,11 @@ impl Screen {
     pub fn findings<'a>(&mut self, heading: &str, findings: impl IntoIterator<Item = &'a Finding>) {
         let row = |finding: &Finding| {
             [
-                Field::state(&finding.kind),
-                Field::text(format!("{}.{}", finding.function, finding.namespace)),
-                Field::text(finding.revision.as_deref().unwrap_or_default()),
-                Field::text(finding.backend.as_deref().unwrap_or_default()),
-                Field::text(&finding.detail),
+                TableCell::state(&finding.kind),
+                TableCell::text(format!("{}.{}", finding.function, finding.namespace)),
+                TableCell::text(finding.revision.as_deref().unwrap_or_default()),
+                TableCell::text(finding.backend.as_deref().unwrap_or_default()),
+                TableCell::text(&finding.detail),
             ]
         };
         let rows = findings.into_iter().map(row).collect();
@@ -115,23 +115,23 @@ impl Screen {
 }
 
 /// One cell of a table.
-pub struct Field {
+pub struct TableCell {
     text: String,
-    tone: Tone,
+    emphasis: Emphasis,
     is_number: bool,
 }
 
-impl Field {
+impl TableCell {
     pub fn text(text: impl Display) -> Self {
-        Self::toned(Tone::Plain, text)
+        Self::emphasized(Emphasis::Plain, text)
     }
 
-    pub fn toned(tone: Tone, text: impl Display) -> Self {
-        Self { text: clean(&text.to_string()), tone, is_number: false }
+    pub fn emphasized(emphasis: Emphasis, text: impl Display) -> Self {
+        Self { text: clean(&text.to_string()), emphasis, is_number: false }
     }
 
     pub fn state(state: &str) -> Self {
-        Self::toned(Tone::of(state), state)
+        Self::emphasized(Emphasis::of(state), state)
     }
 
     pub fn number(number: impl Display) -> Self {
@@ -142,13 +142,13 @@ impl Field {
         let side = if self.is_number { CellAlignment::Right } else { CellAlignment::Left };
         let cell = Cell::new(if self.text.is_empty() { "-" } else { &self.text });
         let cell = cell.set_alignment(side);
-        match self.tone {
+        match self.emphasis {
             _ if !has_colour => cell,
-            Tone::Plain => cell,
-            Tone::Strong => cell.add_attribute(Attribute::Bold),
-            Tone::Good => cell.fg(Color::DarkGreen),
-            Tone::Warning => cell.fg(Color::DarkYellow),
-            Tone::Bad => cell.fg(Color::DarkRed).add_attribute(Attribute::Bold),
+            Emphasis::Plain => cell,
+            Emphasis::Strong => cell.add_attribute(Attribute::Bold),
+            Emphasis::Good => cell.fg(Color::DarkGreen),
+            Emphasis::Warning => cell.fg(Color::DarkYellow),
+            Emphasis::Bad => cell.fg(Color::DarkRed).add_attribute(Attribute::Bold),
         }
     }
 }
