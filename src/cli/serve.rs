@@ -109,7 +109,8 @@ pub fn run(mut arguments: ServeArgs) -> Result<(), CliError> {
     let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
     let traces = arguments.otlp_endpoint.as_ref().map(Traces::start).transpose()?;
 
-    let (delay, limit) = (arguments.shutdown_delay, arguments.shutdown_timeout);
+    let delay = arguments.shutdown_delay;
+    let limit = arguments.shutdown_timeout;
     let options = arguments.into_options(traces.clone());
     process::block_on(async {
         let mut signals = ShutdownSignals::of_a_service()?;
@@ -123,7 +124,9 @@ pub fn run(mut arguments: ServeArgs) -> Result<(), CliError> {
         }
         Ok(())
     })?;
-    traces.inspect(Traces::flush);
+    if let Some(traces) = &traces {
+        traces.flush();
+    }
     Ok(())
 }
 
@@ -133,7 +136,9 @@ impl ServeArgs {
         self.listen.get_or_insert((Ipv4Addr::UNSPECIFIED, drop_in.port).into());
         self.mode.get_or_insert(Mode::Provider);
         self.header_timeout.get_or_insert(drop_in.read_timeout);
-        self.log_format = self.log_format.or(drop_in.json_logs.then_some(logs::Format::Json));
+        if drop_in.json_logs {
+            self.log_format.get_or_insert(logs::Format::Json);
+        }
         self.log_level = self.log_level.or(drop_in.log_level.and_then(|name| name.parse().ok()));
         Source::Fixed(Box::new(drop_in.config))
     }

@@ -13,7 +13,9 @@ pub fn check(file: &Path) -> Result<(), CliError> {
     for warning in &config.warnings {
         writeln!(io::stderr(), "warning: {warning}").map_err(CliError::Output)?;
     }
-    let (backends, routes, hash) = (config.backends.len(), config.routes.len(), &config.hash);
+    let backends = config.backends.len();
+    let routes = config.routes.len();
+    let hash = &config.hash;
     print(&format!(
         "{} is valid: backends {backends}, routes {routes}, hash {hash}",
         file.display()

@@ -1,5 +1,6 @@
 //! The passwords, keys and other files that a routing file names.
 
+use std::fmt::Display;
 use std::io::{self, Read};
 use std::path::Path;
 
@@ -79,13 +80,13 @@ impl NamedFiles<'_> {
 
 /// A password from outside the routing file, read as a `password_file` is.
 pub fn read_password(name: &str, source: io::Result<impl Read>) -> Result<Secret, ConfigError> {
-    let diagnostic =
-        |cause: &dyn std::fmt::Display| Diagnostic::new(format!("no password: {cause}"));
+    let no_password =
+        |cause: &dyn Display| Diagnostic::new(format!("no password: {cause}")).within(name);
+    let source = source.map_err(|error| no_password(&error))?;
     let mut bytes = Vec::new();
-    let read = source.and_then(|source| source.take(MAX_BYTES as u64).read_to_end(&mut bytes));
-    let text = read.map_err(|error| diagnostic(&error)).and_then(|_| encoding::decode(&bytes));
-    let secret = text.and_then(|text| one_secret(&text).map_err(|cause| diagnostic(&cause)));
-    secret.map_err(|diagnostic| diagnostic.within(name))
+    source.take(MAX_BYTES as u64).read_to_end(&mut bytes).map_err(|error| no_password(&error))?;
+    let text = encoding::decode(&bytes).map_err(|diagnostic| diagnostic.within(name))?;
+    one_secret(&text).map_err(|cause| no_password(&cause))
 }
 
 fn one_secret(text: &str) -> Result<Secret, &'static str> {

@@ -170,6 +170,8 @@ fn http_variables(call: &Call) -> Vec<(String, OsString)> {
         variable("ContentLength", length.as_bytes()),
         variable("Content-Length", length.as_bytes()),
     ]);
-    variables.extend(call.query.as_ref().map(|query| variable("Query", query.as_bytes())));
+    if let Some(query) = &call.query {
+        variables.push(variable("Query", query.as_bytes()));
+    }
     variables
 }

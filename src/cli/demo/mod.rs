@@ -42,12 +42,18 @@ pub fn run(arguments: DemoArgs) -> Result<(), CliError> {
         let password = Secret::new(&tools::new_password()?);
         let mut sandboxes = Vec::new();
         for name in NAMES {
-            let (name, password) = (name.to_owned(), password.clone());
-            let options = SandboxOptions { name, listen: ANY_PORT, password, namespaces: vec![] };
+            let options = SandboxOptions {
+                name: name.to_owned(),
+                listen: ANY_PORT,
+                password: password.clone(),
+                namespaces: Vec::new(),
+            };
             sandboxes.push(Sandbox::start(options).await?);
         }
+        let federator =
+            run_federator(arguments.listen, directory.path(), &password, &mut sandboxes);
         let result = tokio::select! {
-            result = run_federator(arguments.listen, directory.path(), &password, &mut sandboxes) => result,
+            result = federator => result,
             () = signals.next() => Ok(()),
         };
         for sandbox in sandboxes {
@@ -128,18 +134,14 @@ async fn deploy_hello(url: &str, password: &str) -> Result<(), CliError> {
         "envProcess": r#"sh -c eval${IFS}"$script""#,
         "envVars": {"script": r#"echo "Hello from $SANDBOX_NAME""#},
     });
-    let sending = async {
-        let client = direct_client(None).build()?;
-        let request = client.post(format!("{url}/system/functions")).json(&hello);
-        let request = request.basic_auth("admin", Some(password)).timeout(Duration::from_secs(60));
-        let response = request.send().await?;
-        Ok::<_, reqwest::Error>((response.status().is_success(), response.text().await?))
-    };
-    match sending.await {
-        Ok((true, _)) => Ok(()),
-        Ok((false, text)) => Err(CliError::Demo(text)),
-        Err(error) => Err(CliError::Demo(error.to_string())),
-    }
+    let failed = |error: reqwest::Error| CliError::Demo(error.to_string());
+    let client = direct_client(None).build().map_err(failed)?;
+    let request = client.post(format!("{url}/system/functions")).json(&hello);
+    let request = request.basic_auth("admin", Some(password)).timeout(Duration::from_secs(60));
+    let response = request.send().await.map_err(failed)?;
+    let status = response.status();
+    let text = response.text().await.map_err(failed)?;
+    if status.is_success() { Ok(()) } else { Err(CliError::Demo(text)) }
 }
 
 /// Returns what to tell the user.

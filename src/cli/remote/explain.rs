@@ -95,13 +95,15 @@ async fn fetch(arguments: &ExplainArgs) -> Result<Explanation, RemoteError> {
 fn render(explanation: &Explanation, is_preview: bool) -> TextOutput {
     let Explanation { name, namespace, routes, .. } = explanation;
     let mut output = TextOutput::new();
-    let standing = match (explanation.deployed, is_preview) {
-        (true, false) => "is deployed.",
-        (true, true) => "is deployed. This is what deploying it again would do.",
-        (false, _) => "is not deployed. This is what a deploy would do.",
+    let state = if !explanation.deployed {
+        "is not deployed. This is what a deploy would do."
+    } else if is_preview {
+        "is deployed. This is what deploying it again would do."
+    } else {
+        "is deployed."
     };
     let dot = if namespace.is_empty() { "" } else { "." };
-    output.line(Emphasis::Strong, format!("{name}{dot}{namespace} {standing}"));
+    output.line(Emphasis::Strong, format!("{name}{dot}{namespace} {state}"));
     if let Some(refusal) = &explanation.refusal {
         output.line(Emphasis::Bad, format!("A deploy would be refused: {refusal}"));
     }
@@ -114,13 +116,16 @@ fn render(explanation: &Explanation, is_preview: bool) -> TextOutput {
         ("Copies", Some(explanation.copies.clone())),
         ("Strategy", Some(explanation.strategy.clone())),
     ];
-    let annotations = explanation.annotations.iter();
-    let annotations =
-        annotations.map(|(key, value)| ("Annotation", Some(format!("{key}={value}"))));
-    let facts = facts.into_iter().chain(annotations).filter_map(|(name, fact)| {
-        Some([TableCell::text(name), TableCell::text(fact.filter(|fact| !fact.is_empty())?)])
-    });
-    output.table(["", ""], facts.collect());
+    let mut rows = Vec::new();
+    for (name, fact) in facts {
+        if let Some(fact) = fact.filter(|fact| !fact.is_empty()) {
+            rows.push([TableCell::text(name), TableCell::text(fact)]);
+        }
+    }
+    for (key, value) in &explanation.annotations {
+        rows.push([TableCell::text("Annotation"), TableCell::text(format!("{key}={value}"))]);
+    }
+    output.table(["", ""], rows);
 
     let backends = explanation.backends.iter().map(candidate_row).collect();
     output.table(["BACKEND", "VERDICT", "COPY", "WHY"], backends);

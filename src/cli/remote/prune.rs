@@ -38,12 +38,14 @@ pub(super) async fn run(arguments: PruneArgs) -> Result<Exit, RemoteError> {
     common.filter_by_namespace(&mut prunable.items);
     let asked = prunable.items.len();
 
-    match (common.json, dry_run) {
-        (false, _) => listing(&prunable, dry_run).print()?,
-        (true, true) => text::print_json(&prunable)?,
-        (true, false) if asked == 0 => text::print_json(&Pruned::default())?,
-        (true, false) if !yes => listing(&prunable, dry_run).print_aside()?,
-        (true, false) => {}
+    if !common.json {
+        listing(&prunable, dry_run).print()?;
+    } else if dry_run {
+        text::print_json(&prunable)?;
+    } else if asked == 0 {
+        text::print_json(&Pruned::default())?;
+    } else if !yes {
+        listing(&prunable, dry_run).print_aside()?;
     }
     if dry_run || asked == 0 {
         return Ok(Exit::Success);

@@ -67,7 +67,7 @@ impl TextOutput {
     }
 
     /// Leaves out each column in which every row is empty.
-    pub fn table<const N: usize>(&mut self, headings: [&str; N], rows: Vec<[TableCell; N]>) {
+    pub fn table<const N: usize>(&mut self, headings: [&str; N], mut rows: Vec<[TableCell; N]>) {
         let is_shown: [bool; N] =
             std::array::from_fn(|column| rows.iter().any(|row| !row[column].text.is_empty()));
         let Some(first) = rows.first() else { return };
@@ -75,11 +75,13 @@ impl TextOutput {
             is_number: first[column].is_number,
             ..TableCell::emphasized(Emphasis::Strong, headings[column])
         });
-        let has_headings = headings.iter().any(|heading| !heading.text.is_empty());
+        if headings.iter().any(|heading| !heading.text.is_empty()) {
+            rows.insert(0, headings);
+        }
 
         let mut table = Table::new();
         table.load_style(presets::NOTHING).style_text_only();
-        for row in has_headings.then_some(headings).into_iter().chain(rows) {
+        for row in rows {
             let shown = row.into_iter().zip(is_shown).filter(|(_, is_shown)| *is_shown);
             table.add_row(shown.map(|(cell, _)| cell.into_cell(self.has_colour)));
         }

@@ -1,5 +1,4 @@
-//! Every key of the routing file. A `Raw` type becomes the type of the same name when validated,
-//! and has that name in the published schema.
+//! Every key of the routing file. `RawX` is validated into `X`, which is its name in the schema.
 
 use schemars::JsonSchema;
 use serde::Deserialize;

@@ -24,7 +24,10 @@ pub fn parse_duration(text: &str) -> Option<Duration> {
 
 /// A type that is parsed from a scalar's text. Its error and its schema share one description.
 macro_rules! scalar {
-    ($name:ident($inner:ty) as $schema_name:literal, $description:literal, $parse:expr, {$($schema:tt)*}) => {
+    (
+        $name:ident($inner:ty) as $schema_name:literal,
+        $description:literal, $parse:expr, {$($schema:tt)*}
+    ) => {
         #[derive(Clone, Copy)]
         pub struct $name(pub $inner);
 

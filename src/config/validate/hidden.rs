@@ -20,7 +20,8 @@ const SETTINGS: [(&str, RoutePredicate); 3] = [
 /// Warnings, each with the index of the hidden route.
 pub fn find(routes: &[Route]) -> Vec<(usize, String)> {
     let mut warnings = Vec::new();
-    let (mut steps, mut earlier_size) = (0, 0);
+    let mut steps = 0;
+    let mut earlier_size = 0;
     for (index, route) in routes.iter().enumerate() {
         steps += earlier_size * size(&route.matches);
         earlier_size += size(&route.matches);
@@ -31,7 +32,8 @@ pub fn find(routes: &[Route]) -> Vec<(usize, String)> {
             let mut earlier = routes.iter().take(index).filter(|earlier| decides(earlier));
             if let Some(earlier) = earlier.find(|earlier| covers(&earlier.matches, &route.matches))
             {
-                let (hidden, earlier) = (quoted(&route.name), quoted(&earlier.name));
+                let hidden = quoted(&route.name);
+                let earlier = quoted(&earlier.name);
                 let warning = format!(
                     "route {hidden} never decides the {setting}: the earlier route {earlier} hides it"
                 );

@@ -79,8 +79,13 @@ struct PolledFile {
     seen: Option<FileVersion>,
 }
 
-/// The inode, the size, and the time of the last change to content or permissions.
-type FileVersion = (u64, u64, i64, i64);
+#[derive(PartialEq)]
+struct FileVersion {
+    inode: u64,
+    size: u64,
+    /// The last change to content or permissions, in seconds and nanoseconds.
+    changed_at: (i64, i64),
+}
 
 impl PolledFile {
     fn new(path: &Path) -> Self {
@@ -94,5 +99,9 @@ impl PolledFile {
 
 fn version(path: &Path) -> Option<FileVersion> {
     let found = fs::metadata(path).ok()?;
-    Some((found.ino(), found.size(), found.ctime(), found.ctime_nsec()))
+    Some(FileVersion {
+        inode: found.ino(),
+        size: found.size(),
+        changed_at: (found.ctime(), found.ctime_nsec()),
+    })
 }

@@ -80,7 +80,8 @@ enum Parsed {
 }
 
 fn restore(parsed: Spanned<Parsed>, source: &str) -> Result<Node, Diagnostic> {
-    let (line, span) = (parsed.defined.line(), parsed.defined.span());
+    let line = parsed.defined.line();
+    let span = parsed.defined.span();
     let typed = || {
         let start = span.byte_offset()? as usize;
         source.get(start..start + span.byte_len()? as usize)

@@ -64,6 +64,7 @@ pub async fn update(
     let secrets = check_secrets(&deployment, contents);
     let name = &deployment.service;
     let function = contents.functions.get_mut(name).ok_or_else(|| unknown(name))?;
+    // An unknown function is reported before a missing secret.
     secrets?;
     function.update(deployment);
     Ok(StatusCode::ACCEPTED)
