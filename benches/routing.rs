@@ -17,63 +17,58 @@ use std::hint::black_box;
 use std::sync::Arc;
 
 use criterion::{BatchSize, BenchmarkId, Criterion, Throughput, criterion_group, criterion_main};
-use product::{config, model, openfaas, policy};
-use tokio::time::Instant;
-
-use model::{Copy, Keys, Ledger, Location, Moment, Snapshot};
+use model::{BackendNamespace, BackendState, Function, Instance, Keyring, Observations, Snapshot};
 use openfaas::path::CallPath;
-use openfaas::{FunctionStatus, STOCK_NAMESPACE};
-use policy::choose::{self, Condition, Wish};
-use policy::{judge, resolve};
+use openfaas::{FunctionId, FunctionStatus, STOCK_NAMESPACE};
+use policy::derive::derive;
+use policy::routing::rank::{self, CallOptions, Condition};
+use policy::routing::resolve;
+use product::{config, model, openfaas, policy};
 
 const BACKENDS: [usize; 2] = [0, 1];
 const SIZES: [usize; 3] = [1, 1_000, 10_000];
 
-struct Federation {
-    ledger: Ledger,
-    snapshot: Snapshot,
-}
-
-impl Federation {
-    /// As at start-up: every stamp is opened, and every function judged.
-    fn build(statuses: &[FunctionStatus], keys: &Keys) -> Self {
-        let file = common::routing_file("http://127.0.0.1", BACKENDS.len());
-        let config = Arc::new(config::load_offline(file.as_bytes()).unwrap());
-        let mut ledger = Ledger::default();
-        ledger.reconfigure(&config);
-        for backend in &config.backends {
-            ledger.sites.get_mut(&backend.name).unwrap().spaces = Some(Default::default());
-            let at = Location {
-                backend: backend.name.clone(),
-                namespace: STOCK_NAMESPACE.into(),
-                own_namespace: None,
-            };
-            let copies = statuses.iter().map(|status| Copy::read(&at, status.clone(), keys, None));
-            let listing = copies.map(|copy| (copy.name.clone(), Arc::new(copy))).collect();
-            let moment = Moment { started: Instant::now(), interval: config.sync.interval };
-            ledger.relist(&at, Arc::new(listing), moment);
-        }
-        let mut federation = Self { ledger, snapshot: Snapshot::new(config) };
-        federation.publish();
-        federation
-    }
-
-    fn publish(&mut self) {
-        let mut next = self.snapshot.clone();
-        next.sites = self.ledger.sites.clone();
-        judge::refresh(&mut next, &mut self.ledger);
-        self.snapshot = next;
+fn observe(status: &FunctionStatus, keys: &Keyring) -> Observations {
+    let read = |index: usize| {
+        let backend = common::backend_name(index).into();
+        let at =
+            BackendNamespace { backend, namespace: STOCK_NAMESPACE.into(), own_namespace: None };
+        Arc::new(Instance::read(&at, status.clone(), keys, None))
+    };
+    Observations {
+        id: FunctionId::new(STOCK_NAMESPACE, status.name.as_str()),
+        slots: vec![BACKENDS.map(read).into()],
+        secrets: Default::default(),
+        tombstones: Vec::new(),
     }
 }
 
-fn statuses(count: usize, keys: &Keys) -> Vec<FunctionStatus> {
+fn publish(snapshot: &mut Snapshot, observations: Observations) {
+    let id = observations.id.clone();
+    let function: Option<Function> = derive(&snapshot.config, observations);
+    snapshot.set(id, function, true);
+}
+
+/// As at start-up: every stamp is opened, and every function derived.
+fn build(statuses: &[FunctionStatus], keys: &Keyring) -> Snapshot {
+    let file = common::routing_file("http://127.0.0.1", BACKENDS.len());
+    let config = Arc::new(config::load_offline(file.as_bytes()).unwrap());
+    let backends = config.backends.iter().cloned().map(BackendState::new).collect();
+    let mut snapshot = Snapshot::new(config, backends);
+    for status in statuses {
+        publish(&mut snapshot, observe(status, keys));
+    }
+    snapshot
+}
+
+fn statuses(count: usize, keys: &Keyring) -> Vec<FunctionStatus> {
     (0..count).map(|index| common::status(index, &BACKENDS, keys)).collect()
 }
 
 fn route_a_call(criterion: &mut Criterion) {
     let (keys, mut group) = (common::keys(), criterion.benchmark_group("route a call"));
     for size in SIZES {
-        let snapshot = Federation::build(&statuses(size, &keys), &keys).snapshot;
+        let snapshot = build(&statuses(size, &keys), &keys);
         let path = |index| format!("/function/{}.openfaas-fn/a", common::function_name(index));
         let paths: Vec<String> = (0..size).map(path).collect();
         let mut random = fastrand::Rng::with_seed(1);
@@ -83,10 +78,10 @@ fn route_a_call(criterion: &mut Criterion) {
                 let (function, split) = resolve::resolve(&snapshot, &path, None).unwrap();
                 let revision = resolve::draw(function, split, &mut random).unwrap();
                 let healthy = |_: &_| Condition { health: 1.0, slowness: 0.0 };
-                black_box(choose::order(
+                black_box(rank::rank_targets(
                     &snapshot,
                     revision,
-                    Wish::default(),
+                    CallOptions::default(),
                     healthy,
                     &mut random,
                 ));
@@ -101,11 +96,7 @@ fn build_a_snapshot(criterion: &mut Criterion) {
         let statuses = statuses(size, &keys);
         group.sample_size(10).throughput(Throughput::Elements(size as u64));
         group.bench_function(BenchmarkId::from_parameter(size), |bencher| {
-            bencher.iter_batched(
-                || (),
-                |()| Federation::build(&statuses, &keys),
-                BatchSize::PerIteration,
-            );
+            bencher.iter_batched(|| (), |()| build(&statuses, &keys), BatchSize::PerIteration);
         });
     }
 }
@@ -113,13 +104,14 @@ fn build_a_snapshot(criterion: &mut Criterion) {
 fn change_one_function(criterion: &mut Criterion) {
     let (keys, mut group) = (common::keys(), criterion.benchmark_group("change one function"));
     for size in SIZES {
-        let mut federation = Federation::build(&statuses(size, &keys), &keys);
-        let first = federation.snapshot.functions().next().unwrap();
-        let copy = first.copies().next().unwrap().clone();
+        let statuses = statuses(size, &keys);
+        let mut snapshot = build(&statuses, &keys);
+        let observations = observe(&statuses[0], &keys);
         group.bench_function(BenchmarkId::from_parameter(size), |bencher| {
             bencher.iter(|| {
-                federation.ledger.note(copy.clone(), false, Instant::now());
-                federation.publish();
+                let mut next = snapshot.clone();
+                publish(&mut next, observations.clone());
+                snapshot = next;
             });
         });
     }

@@ -17,9 +17,13 @@ mod backend;
 
 mod inventory;
 
+mod auth;
+
 mod invoke;
 
-mod control;
+mod converge;
+
+mod api;
 
 mod server;
 

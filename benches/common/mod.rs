@@ -3,13 +3,13 @@
 use serde_json::json;
 
 use crate::config::Secret;
-use crate::model::{Generation, Keys, Origin, Rank, Stamp};
+use crate::model::{Generation, Keyring, Origin, Rank, Stamp};
 use crate::openfaas::{Deployment, FunctionStatus, STOCK_NAMESPACE};
 
 pub const KEY: &str = "a-key-for-benchmarks-only-0123456789abcdef";
 
-pub fn keys() -> Keys {
-    Keys::derive(&[Secret::new(KEY)]).unwrap()
+pub fn keys() -> Keyring {
+    Keyring::derive(&[Secret::new(KEY)]).unwrap()
 }
 
 pub fn backend_name(index: usize) -> String {
@@ -21,7 +21,7 @@ pub fn function_name(index: usize) -> String {
 }
 
 /// A ready function with a sealed stamp, and about as much metadata as one in use.
-pub fn status(index: usize, backends: &[usize], keys: &Keys) -> FunctionStatus {
+pub fn status(index: usize, backends: &[usize], keys: &Keyring) -> FunctionStatus {
     let name = function_name(index);
     let request: Deployment = serde_json::from_value(json!({
         "service": name,

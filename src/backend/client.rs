@@ -10,10 +10,10 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::transport::{Reply, Request, Transport};
+use super::transport::{ControlReply, ControlRequest, Transport};
 use super::{BackendError, ByteStream};
 use crate::config::{self, Config, Credentials, Timeouts};
-use crate::model::{Kind, Location, Provider};
+use crate::model::{BackendNamespace, Platform, Provider};
 use crate::openfaas::refusal::{self, Refusal};
 use crate::openfaas::{DeleteRequest, FunctionStatus, Namespace, ScaleRequest, Secret};
 
@@ -21,10 +21,10 @@ const MAX_REPLY_BYTES: usize = 64 << 20;
 const MAX_ERROR_BYTES: usize = 64 << 10;
 
 pub struct Client {
-    pub config: Arc<config::Backend>,
+    pub config: Arc<config::BackendConfig>,
     pub timeouts: Timeouts,
     /// How often it is probed, which is also the unit of every back-off.
-    pub beat: Duration,
+    pub probe_interval: Duration,
     transport: Arc<dyn Transport>,
 }
 
@@ -36,28 +36,35 @@ pub(super) struct Accepted {
 
 impl Client {
     pub fn new(
-        settings: Arc<config::Backend>,
+        settings: Arc<config::BackendConfig>,
         config: &Config,
         transport: Arc<dyn Transport>,
     ) -> Self {
-        Self { config: settings, timeouts: config.timeouts, beat: config.sync.beat(), transport }
+        Self {
+            config: settings,
+            timeouts: config.timeouts,
+            probe_interval: config.sync.probe_interval(),
+            transport,
+        }
     }
 
-    pub(super) fn with(&self, settings: Arc<config::Backend>, config: &Config) -> Self {
+    pub(super) fn with(&self, settings: Arc<config::BackendConfig>, config: &Config) -> Self {
         Self::new(settings, config, self.transport.clone())
     }
 
     /// Any answer below 500 shows that it serves, even a 404 from one that has no such route.
     pub async fn check_health(&self, timeout: Duration) -> Result<(), BackendError> {
-        let request =
-            Request { credentials: None, ..self.request(Method::GET, "/healthz".to_owned(), None) };
+        let request = ControlRequest {
+            credentials: None,
+            ..self.request(Method::GET, "/healthz".to_owned(), None)
+        };
         match self.exchange(request, timeout).await {
             Err(BackendError::Refused { status: 0..=499 | 501, .. }) => Ok(()),
             result => result.map(drop),
         }
     }
 
-    pub async fn kind(&self) -> Result<Kind, BackendError> {
+    pub async fn platform(&self) -> Result<Platform, BackendError> {
         let info: Value = optional(self.get("/system/info".to_owned()).await)?.unwrap_or_default();
         let has_gateway = info.get("provider").is_some_and(|provider| !provider.is_string());
         let provider = if has_gateway { &info["provider"] } else { &info };
@@ -78,7 +85,7 @@ impl Client {
             }
             _ => Provider::Other,
         };
-        Ok(Kind { has_gateway, provider, name: name.into() })
+        Ok(Platform { has_gateway, provider, name: name.into() })
     }
 
     /// `None` if it has no namespaces.
@@ -89,7 +96,7 @@ impl Client {
     }
 
     /// The listing as it came, so that one which has not changed need not be decoded.
-    pub async fn functions(&self, at: &Location) -> Result<Vec<u8>, BackendError> {
+    pub async fn functions(&self, at: &BackendNamespace) -> Result<Vec<u8>, BackendError> {
         Ok(self.call(Method::GET, scoped("/system/functions", at), None).await?.body)
     }
 
@@ -99,7 +106,7 @@ impl Client {
 
     pub async fn status(
         &self,
-        at: &Location,
+        at: &BackendNamespace,
         name: &str,
     ) -> Result<Option<FunctionStatus>, BackendError> {
         let status: Option<FunctionStatus> =
@@ -109,14 +116,14 @@ impl Client {
     }
 
     /// One that is already gone counts as deleted.
-    pub async fn delete(&self, at: &Location, name: &str) -> Result<(), BackendError> {
+    pub async fn delete(&self, at: &BackendNamespace, name: &str) -> Result<(), BackendError> {
         let body = DeleteRequest { function_name: name.to_owned(), namespace: own_name(at) };
         unless_gone(self.write(Method::DELETE, scoped("/system/functions", at), &body).await)
     }
 
     pub async fn scale(
         &self,
-        at: &Location,
+        at: &BackendNamespace,
         name: &str,
         replicas: u64,
     ) -> Result<(), BackendError> {
@@ -128,7 +135,10 @@ impl Client {
     }
 
     /// The names of its secrets. `None` if it has no such thing.
-    pub async fn secrets(&self, at: &Location) -> Result<Option<Vec<String>>, BackendError> {
+    pub async fn secrets(
+        &self,
+        at: &BackendNamespace,
+    ) -> Result<Option<Vec<String>>, BackendError> {
         let secrets: Option<Option<Vec<Secret>>> =
             optional(self.get(scoped("/system/secrets", at)).await)?;
         Ok(secrets.map(|secrets| secrets.into_iter().flatten().map(|secret| secret.name).collect()))
@@ -137,7 +147,7 @@ impl Client {
     /// Creates or updates, whichever it takes. `exists` says which to try first.
     pub async fn put_secret(
         &self,
-        at: &Location,
+        at: &BackendNamespace,
         secret: &Secret,
         exists: bool,
     ) -> Result<(), BackendError> {
@@ -153,7 +163,11 @@ impl Client {
         result.map(drop).map_err(|error| error.without([&*secret.value, &*secret.raw_value]))
     }
 
-    pub async fn delete_secret(&self, at: &Location, name: &str) -> Result<(), BackendError> {
+    pub async fn delete_secret(
+        &self,
+        at: &BackendNamespace,
+        name: &str,
+    ) -> Result<(), BackendError> {
         let body = Secret { name: name.to_owned(), namespace: own_name(at), ..Secret::default() };
         match self.write(Method::DELETE, scoped("/system/secrets", at), &body).await {
             // faasd answers 500 for a secret that is not there.
@@ -180,7 +194,11 @@ impl Client {
     }
 
     /// Has no deadline: a gateway holds back even the head until there is a line to follow.
-    pub async fn logs(&self, at: &Location, query: &str) -> Result<ByteStream, BackendError> {
+    pub async fn logs(
+        &self,
+        at: &BackendNamespace,
+        query: &str,
+    ) -> Result<ByteStream, BackendError> {
         let separator = if at.own_namespace.is_some() { '&' } else { '?' };
         let path = format!("{}{separator}{query}", scoped("/system/logs", at));
         let reply = self.transport.send(self.request(Method::GET, path, None)).await?;
@@ -189,7 +207,7 @@ impl Client {
 
     async fn get<T: DeserializeOwned>(&self, path: String) -> Result<T, BackendError> {
         let Accepted { body, .. } = self.call(Method::GET, path, None).await?;
-        serde_json::from_slice(&body).map_err(BackendError::nonsense)
+        serde_json::from_slice(&body).map_err(BackendError::invalid_json)
     }
 
     pub(super) async fn write(
@@ -198,7 +216,7 @@ impl Client {
         path: String,
         body: &impl Serialize,
     ) -> Result<Accepted, BackendError> {
-        let body = serde_json::to_vec(body).map_err(BackendError::nonsense)?;
+        let body = serde_json::to_vec(body).map_err(BackendError::invalid_json)?;
         self.call(method, path, Some(body.into())).await
     }
 
@@ -213,7 +231,7 @@ impl Client {
 
     async fn exchange(
         &self,
-        request: Request,
+        request: ControlRequest,
         timeout: Duration,
     ) -> Result<Accepted, BackendError> {
         let exchange = async {
@@ -224,18 +242,19 @@ impl Client {
                 }
                 reply => reply?,
             };
-            let Reply { status, body } = self.accept(reply).await?;
+            let ControlReply { status, body } = self.accept(reply).await?;
             match read(body, MAX_REPLY_BYTES).await? {
                 body if body.len() <= MAX_REPLY_BYTES => Ok(Accepted { status, body }),
-                _ => {
-                    Err(BackendError::Nonsense(format!("it is over {} MiB", MAX_REPLY_BYTES >> 20)))
-                }
+                _ => Err(BackendError::InvalidResponse(format!(
+                    "it is over {} MiB",
+                    MAX_REPLY_BYTES >> 20
+                ))),
             }
         };
         tokio::time::timeout(timeout, exchange).await.unwrap_or(Err(BackendError::Timeout(timeout)))
     }
 
-    async fn accept(&self, reply: Reply) -> Result<Reply, BackendError> {
+    async fn accept(&self, reply: ControlReply) -> Result<ControlReply, BackendError> {
         let status = reply.status;
         if (200..300).contains(&status) {
             return Ok(reply);
@@ -251,9 +270,9 @@ impl Client {
             .without(credential))
     }
 
-    fn request(&self, method: Method, path: String, body: Option<Bytes>) -> Request {
+    fn request(&self, method: Method, path: String, body: Option<Bytes>) -> ControlRequest {
         let credentials = self.config.credentials.clone();
-        Request { method, path, body, credentials, connect_timeout: self.timeouts.connect }
+        ControlRequest { method, path, body, credentials, connect_timeout: self.timeouts.connect }
     }
 }
 
@@ -286,13 +305,13 @@ fn unless_gone(result: Result<Accepted, BackendError>) -> Result<(), BackendErro
 }
 
 /// Names of namespaces are routable, so they need no escaping.
-pub(super) fn scoped(path: &str, at: &Location) -> String {
+pub(super) fn scoped(path: &str, at: &BackendNamespace) -> String {
     match &at.own_namespace {
         Some(namespace) => format!("{path}?namespace={namespace}"),
         None => path.to_owned(),
     }
 }
 
-pub(super) fn own_name(at: &Location) -> String {
+pub(super) fn own_name(at: &BackendNamespace) -> String {
     at.own_namespace.as_deref().unwrap_or_default().to_owned()
 }

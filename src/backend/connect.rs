@@ -27,7 +27,7 @@ pub trait Payload: Body<Data: Send, Error: std::error::Error + Send + Sync> + 's
 impl<B: Body<Data: Send, Error: std::error::Error + Send + Sync> + 'static> Payload for B {}
 
 pub async fn connect<B: Payload>(
-    backend: &config::Backend,
+    backend: &config::BackendConfig,
     limit: Duration,
 ) -> io::Result<(SendRequest<B>, AbortHandle)> {
     let host = backend.url.host_str().unwrap_or_default().trim_matches(['[', ']']);

@@ -7,7 +7,7 @@ use tokio::time::{Instant, sleep};
 
 use super::client::{Accepted, own_name, scoped};
 use super::{BackendError, Client};
-use crate::model::{Location, Provider, Readiness};
+use crate::model::{BackendNamespace, Provider, Readiness};
 use crate::openfaas::refusal::{self, Refusal};
 use crate::openfaas::{Deployment, FunctionStatus};
 
@@ -15,12 +15,12 @@ const FIRST_PAUSE: Duration = Duration::from_millis(20);
 const LONGEST_PAUSE: Duration = Duration::from_millis(500);
 /// A pod may take its whole grace period to go, and giving up would leave `--replace` with no
 /// function. So a deletion is awaited this many times as long as any other control call.
-const DELETION_PATIENCE: u32 = 3;
+const DELETION_TIMEOUT_FACTOR: u32 = 3;
 /// How often a write is sent again, other than while a deletion is awaited.
 const MAX_REPEATS: u32 = 3;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Write {
+pub enum WriteMode {
     /// Leaves alone a function that is there.
     Create,
     /// Does not bring back a function that has gone.
@@ -43,10 +43,10 @@ impl Client {
     /// Succeeds once `is_applied` holds of the function's status, and returns that status.
     pub async fn deploy(
         &self,
-        at: &Location,
+        at: &BackendNamespace,
         provider: Provider,
         mut request: Deployment,
-        write: Write,
+        write: WriteMode,
         is_applied: impl Fn(&FunctionStatus) -> bool,
     ) -> Result<FunctionStatus, BackendError> {
         request.namespace = own_name(at);
@@ -61,12 +61,12 @@ impl Client {
     /// Asks for a function's status until `is_wanted` holds of it. Reads may lag writes.
     pub async fn await_status(
         &self,
-        at: &Location,
+        at: &BackendNamespace,
         name: &str,
-        patience: Duration,
+        timeout: Duration,
         is_wanted: impl Fn(&FunctionStatus) -> bool,
     ) -> Result<FunctionStatus, BackendError> {
-        let deadline = Instant::now() + patience;
+        let deadline = Instant::now() + timeout;
         let mut pause = FIRST_PAUSE;
         loop {
             match self.status(at, name).await {
@@ -79,7 +79,11 @@ impl Client {
     }
 
     /// faasd removes the old container before it finds that a secret is missing.
-    async fn check_secrets(&self, at: &Location, request: &Deployment) -> Result<(), BackendError> {
+    async fn check_secrets(
+        &self,
+        at: &BackendNamespace,
+        request: &Deployment,
+    ) -> Result<(), BackendError> {
         if request.secrets.is_empty() {
             return Ok(());
         }
@@ -92,12 +96,12 @@ impl Client {
 
     async fn send_until_taken(
         &self,
-        at: &Location,
+        at: &BackendNamespace,
         provider: Provider,
         request: &Deployment,
-        write: Write,
+        write: WriteMode,
     ) -> Result<(), BackendError> {
-        let deadline = Instant::now() + self.timeouts.control * DELETION_PATIENCE;
+        let deadline = Instant::now() + self.timeouts.control * DELETION_TIMEOUT_FACTOR;
         let (mut method, mut pause, mut repeats) = (first_method(provider, write), FIRST_PAUSE, 0);
         loop {
             let error =
@@ -133,21 +137,21 @@ impl Client {
     }
 }
 
-fn first_method(provider: Provider, write: Write) -> Method {
+fn first_method(provider: Provider, write: WriteMode) -> Method {
     match write {
-        Write::Create | Write::Either(None) => Method::POST,
+        WriteMode::Create | WriteMode::Either(None) => Method::POST,
         // Kubernetes accepts an update to a function that is being deleted, and then loses both.
         // Only a create says that it is.
-        Write::Either(Some(readiness))
+        WriteMode::Either(Some(readiness))
             if provider == Provider::Netes && readiness != Readiness::Ready =>
         {
             Method::POST
         }
-        Write::Update | Write::Either(Some(_)) => Method::PUT,
+        WriteMode::Update | WriteMode::Either(Some(_)) => Method::PUT,
     }
 }
 
-fn next(method: &Method, error: &BackendError, write: Write, repeats: u32) -> Next {
+fn next(method: &Method, error: &BackendError, write: WriteMode, repeats: u32) -> Next {
     let BackendError::Refused { refusal, text, .. } = error else {
         // An update also fails when it meets another writer, such as the autoscaler.
         return if matches!(error, BackendError::Rejected) {
@@ -162,14 +166,14 @@ fn next(method: &Method, error: &BackendError, write: Write, repeats: u32) -> Ne
         _ if refusal::left_half_made(text) && text.contains("already exists") => {
             Next::AwaitDeletion
         }
-        (Refusal::Exists, Write::Either(_)) if is_create => Next::Send(Method::PUT),
+        (Refusal::Exists, WriteMode::Either(_)) if is_create => Next::Send(Method::PUT),
         // Quotas are checked before names, so this says nothing of an update.
-        (Refusal::Full, Write::Either(Some(_))) if is_create && repeats == 0 => {
+        (Refusal::Full, WriteMode::Either(Some(_))) if is_create && repeats == 0 => {
             Next::Send(Method::PUT)
         }
         // It exists to a create and not to an update: a Deployment without its Service.
-        (Refusal::NotFound, Write::Either(_)) if !is_create && repeats >= 2 => Next::Remake,
-        (Refusal::NotFound, Write::Either(_)) if !is_create => Next::Send(Method::POST),
+        (Refusal::NotFound, WriteMode::Either(_)) if !is_create && repeats >= 2 => Next::Remake,
+        (Refusal::NotFound, WriteMode::Either(_)) if !is_create => Next::Send(Method::POST),
         _ => Next::GiveUp,
     }
 }

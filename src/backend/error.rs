@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::redact;
-use crate::model::Location;
+use crate::model::BackendNamespace;
 use crate::openfaas::refusal::Refusal;
 
 #[derive(Clone, Debug, thiserror::Error)]
@@ -19,7 +19,7 @@ pub enum BackendError {
     #[error("{}", refused(*status, *refusal, text))]
     Refused { status: u16, refusal: Refusal, text: String },
     #[error("its answer cannot be read: {0}")]
-    Nonsense(String),
+    InvalidResponse(String),
     #[error(
         "it rejected the update without saying why, and changed nothing; its own log has the cause"
     )]
@@ -46,9 +46,9 @@ impl BackendError {
         Self::Refused { status: 501, refusal: Refusal::Unsupported, text: String::new() };
 
     /// Says where the JSON is wrong. serde's own message would quote it.
-    pub fn nonsense(error: serde_json::Error) -> Self {
+    pub fn invalid_json(error: serde_json::Error) -> Self {
         let (line, column) = (error.line(), error.column());
-        Self::Nonsense(format!("it is not the JSON that OpenFaaS sends, at {line}:{column}"))
+        Self::InvalidResponse(format!("it is not the JSON that OpenFaaS sends, at {line}:{column}"))
     }
 
     pub fn refusal(&self) -> Option<Refusal> {
@@ -83,7 +83,7 @@ impl BackendError {
     }
 
     /// Names the namespace as clients know it.
-    pub fn in_public_terms(mut self, at: &Location) -> Self {
+    pub fn in_public_terms(mut self, at: &BackendNamespace) -> Self {
         if let Self::Refused { refusal: Refusal::Namespace, .. } = self {
             return Self::NoNamespace(at.namespace.clone());
         }

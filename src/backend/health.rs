@@ -13,7 +13,7 @@ use tokio::time::Instant;
 
 use super::BackendError;
 use super::breaker::Breaker;
-use crate::policy::choose::Condition;
+use crate::policy::routing::rank::Condition;
 
 /// Failures in a row that do not yet eject.
 const BACKEND_TOLERANCE: u32 = 1;
@@ -25,26 +25,26 @@ const MEMORY: Duration = Duration::from_secs(600);
 
 #[derive(Default)]
 pub struct Health {
-    whole: Mutex<Whole>,
+    backend: Mutex<BackendHealth>,
     is_troubled: AtomicBool,
-    copies: Mutex<HashMap<u64, CopyRecord>>,
+    copies: Mutex<HashMap<u64, InstanceHealth>>,
     has_troubled_copies: AtomicBool,
     /// Set when a probe goes unanswered, and cleared by any sign of life.
     is_unheard: AtomicBool,
-    severances: AtomicU64,
+    link_epoch: AtomicU64,
     /// Rung when the backend goes down or comes back.
     pub turned: Notify,
 }
 
 #[derive(Default)]
-struct Whole {
+struct BackendHealth {
     breaker: Breaker,
     /// Set from an ejection until a probe passes.
     down: Option<String>,
     probe_time: Option<Duration>,
 }
 
-struct CopyRecord {
+struct InstanceHealth {
     breaker: Breaker,
     /// Of successful calls only, so that quick refusals win nothing.
     seconds: Option<f32>,
@@ -65,7 +65,7 @@ pub enum Outcome {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum State {
+pub enum HealthState {
     Unknown,
     Up,
     Returning,
@@ -75,19 +75,19 @@ pub enum State {
 impl Health {
     pub fn condition(
         &self,
-        copy: u64,
+        instance: u64,
         needs_speed: bool,
         now: Instant,
-        beat: Duration,
+        probe_interval: Duration,
     ) -> Condition {
         let mut condition = Condition { health: 1.0, slowness: 0.0 };
         if self.is_troubled.load(Relaxed) {
-            condition.health = self.whole.lock().share(now, beat);
+            condition.health = self.backend.lock().share(now, probe_interval);
         }
         if (needs_speed || self.has_troubled_copies.load(Relaxed))
-            && let Some(record) = self.copies.lock().get(&copy)
+            && let Some(record) = self.copies.lock().get(&instance)
         {
-            condition.health = condition.health.min(record.breaker.share(now, beat));
+            condition.health = condition.health.min(record.breaker.share(now, probe_interval));
             condition.slowness = record.seconds.map_or(f32::MAX, |seconds| {
                 // A copy that refuses half its calls ranks as if it took a second longer.
                 seconds + (1.0 - record.success_rate).powi(2) * 4.0
@@ -98,26 +98,26 @@ impl Health {
 
     pub fn observe(
         &self,
-        copy: u64,
+        instance: u64,
         outcome: Outcome,
         needs_speed: bool,
         now: Instant,
-        beat: Duration,
+        probe_interval: Duration,
     ) {
         if outcome != Outcome::Failed && !needs_speed && !self.has_troubled_copies.load(Relaxed) {
             return;
         }
         let mut copies = self.copies.lock();
         if outcome == Outcome::Failed || needs_speed {
-            let fresh = CopyRecord {
+            let fresh = InstanceHealth {
                 breaker: Breaker::default(),
                 seconds: None,
                 success_rate: 1.0,
                 last_call: now,
             };
-            copies.entry(copy).or_insert(fresh);
+            copies.entry(instance).or_insert(fresh);
         }
-        let Some(record) = copies.get_mut(&copy) else { return };
+        let Some(record) = copies.get_mut(&instance) else { return };
         let smooth = |average: f32, sample: f32| average + SMOOTHING * (sample - average);
         record.last_call = now;
         match outcome {
@@ -132,7 +132,7 @@ impl Health {
             }
         }
         if outcome == Outcome::Failed {
-            record.breaker.fail(COPY_TOLERANCE, now, beat);
+            record.breaker.fail(COPY_TOLERANCE, now, probe_interval);
             self.has_troubled_copies.store(true, Relaxed);
         } else {
             record.breaker.succeed();
@@ -147,14 +147,14 @@ impl Health {
     }
 
     /// A connection or a probe failed.
-    pub fn fail(&self, cause: &dyn std::fmt::Display, now: Instant, beat: Duration) {
-        let mut whole = self.whole.lock();
-        if whole.down.is_some() {
+    pub fn fail(&self, cause: &dyn std::fmt::Display, now: Instant, probe_interval: Duration) {
+        let mut backend = self.backend.lock();
+        if backend.down.is_some() {
             return;
         }
-        let was_ejected = whole.breaker.share(now, beat) == 0.0;
-        if whole.breaker.fail(BACKEND_TOLERANCE, now, beat) || was_ejected {
-            whole.down = Some(cause.to_string());
+        let was_ejected = backend.breaker.share(now, probe_interval) == 0.0;
+        if backend.breaker.fail(BACKEND_TOLERANCE, now, probe_interval) || was_ejected {
+            backend.down = Some(cause.to_string());
             self.is_troubled.store(true, Relaxed);
             self.turned.notify_waiters();
         }
@@ -164,65 +164,66 @@ impl Health {
         &self,
         result: &Result<Duration, BackendError>,
         now: Instant,
-        beat: Duration,
+        probe_interval: Duration,
     ) {
         match result {
             Ok(took) => {
-                let mut whole = self.whole.lock();
-                whole.probe_time = Some(*took);
-                whole.breaker.succeed();
-                if whole.down.take().is_some() {
-                    whole.breaker.hold_until(now);
+                let mut backend = self.backend.lock();
+                backend.probe_time = Some(*took);
+                backend.breaker.succeed();
+                if backend.down.take().is_some() {
+                    backend.breaker.hold_until(now);
                     self.turned.notify_waiters();
                 }
-                self.is_troubled.store(whole.share(now, beat) < 1.0, Relaxed);
+                self.is_troubled.store(backend.share(now, probe_interval) < 1.0, Relaxed);
             }
-            Err(error) => self.fail(error, now, beat),
+            Err(error) => self.fail(error, now, probe_interval),
         }
         // Two probes in a row met silence, and no call heard anything between them.
         let is_silence = matches!(result, Err(BackendError::Timeout(_)));
         if self.is_unheard.swap(is_silence, Relaxed) && is_silence {
-            self.severances.fetch_add(1, Relaxed);
+            self.link_epoch.fetch_add(1, Relaxed);
         }
 
         let mut copies = self.copies.lock();
         copies.retain(|_, record| now < record.last_call + MEMORY);
-        let is_troubled = copies.values().any(|record| !record.breaker.is_forgiven(now, beat));
+        let is_troubled =
+            copies.values().any(|record| !record.breaker.is_forgiven(now, probe_interval));
         self.has_troubled_copies.store(is_troubled, Relaxed);
     }
 
     /// Rises whenever the link is found cut. Connections from before then will never answer.
-    pub fn severances(&self) -> u64 {
-        self.severances.load(Relaxed)
+    pub fn link_epoch(&self) -> u64 {
+        self.link_epoch.load(Relaxed)
     }
 
-    pub fn state(&self, now: Instant, beat: Duration) -> State {
-        let whole = self.whole.lock();
-        match &whole.down {
-            Some(cause) => State::Down(cause.clone()),
-            None if whole.probe_time.is_none() => State::Unknown,
-            None if whole.share(now, beat) < 1.0 => State::Returning,
-            None => State::Up,
+    pub fn state(&self, now: Instant, probe_interval: Duration) -> HealthState {
+        let backend = self.backend.lock();
+        match &backend.down {
+            Some(cause) => HealthState::Down(cause.clone()),
+            None if backend.probe_time.is_none() => HealthState::Unknown,
+            None if backend.share(now, probe_interval) < 1.0 => HealthState::Returning,
+            None => HealthState::Up,
         }
     }
 
     pub fn is_down(&self) -> bool {
-        self.is_troubled.load(Relaxed) && self.whole.lock().down.is_some()
+        self.is_troubled.load(Relaxed) && self.backend.lock().down.is_some()
     }
 
     /// Why it is down, if it is.
     pub fn outage(&self) -> Option<String> {
-        self.whole.lock().down.clone()
+        self.backend.lock().down.clone()
     }
 
     pub fn probe_time(&self) -> Option<Duration> {
-        let whole = self.whole.lock();
-        whole.probe_time.filter(|_| whole.down.is_none())
+        let backend = self.backend.lock();
+        backend.probe_time.filter(|_| backend.down.is_none())
     }
 }
 
-impl Whole {
-    fn share(&self, now: Instant, beat: Duration) -> f32 {
-        if self.down.is_some() { 0.0 } else { self.breaker.share(now, beat) }
+impl BackendHealth {
+    fn share(&self, now: Instant, probe_interval: Duration) -> f32 {
+        if self.down.is_some() { 0.0 } else { self.breaker.share(now, probe_interval) }
     }
 }

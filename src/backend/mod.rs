@@ -17,14 +17,14 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use arc_swap::ArcSwap;
 
 pub use client::Client;
-pub use deploy::Write;
+pub use deploy::WriteMode;
 pub use error::{BackendError, root_cause};
-pub use health::{Health, Outcome, State};
+pub use health::{Health, HealthState, Outcome};
 pub use pool::{Lease, Pool, SendError};
 pub use probe::probe;
 pub use transport::{ByteStream, Connector, SENDER, direct_client, over_http};
 #[cfg(test)]
-pub use transport::{Reply, Request, Transport};
+pub use transport::{ControlReply, ControlRequest, Transport};
 
 use crate::config::{self, BackendName, Config};
 
@@ -56,12 +56,12 @@ impl Backend {
     }
 
     /// Whether its connections and health still apply under these settings.
-    pub fn is_at(&self, settings: &config::Backend) -> bool {
+    pub fn is_at(&self, settings: &config::BackendConfig) -> bool {
         let known = &self.client.load().config;
         known.url == settings.url && known.tls == settings.tls
     }
 
-    pub fn reconfigure(&self, settings: &Arc<config::Backend>, config: &Config) {
+    pub fn reconfigure(&self, settings: &Arc<config::BackendConfig>, config: &Config) {
         self.client.store(Arc::new(self.client.load().with(settings.clone(), config)));
     }
 

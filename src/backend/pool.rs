@@ -34,35 +34,35 @@ pub struct Pool<B> {
     /// Each worker has its own, since every use changes their reference counts.
     pub name_header: HeaderValue,
     pub host_header: HeaderValue,
-    state: RefCell<State<B>>,
+    state: RefCell<PoolState<B>>,
 }
 
-struct State<B> {
+struct PoolState<B> {
     /// The last used comes last.
     idle: Vec<Idle<B>>,
     /// The task of every connection, idle or not.
     tasks: Slab<AbortHandle>,
     /// The longest that the backend is known to keep an idle connection.
     proven: Duration,
-    severances: u64,
+    link_epoch: u64,
 }
 
-struct Connection<B> {
+struct PooledConnection<B> {
     sender: SendRequest<B>,
     task: usize,
     expires: Instant,
 }
 
 struct Idle<B> {
-    connection: Connection<B>,
+    connection: PooledConnection<B>,
     since: Instant,
     seen_open: Duration,
 }
 
-/// One call's place within `max_inflight`, and its connection. Dropping it cancels the call.
+/// One call's permit within `max_inflight`, and its connection. Dropping it cancels the call.
 pub struct Lease<B> {
     pool: Rc<Pool<B>>,
-    connection: Option<Connection<B>>,
+    connection: Option<PooledConnection<B>>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -75,9 +75,9 @@ pub enum SendError {
 
 impl<B> Pool<B> {
     pub fn new(backend: Arc<Backend>) -> Self {
-        let severances = backend.health.severances();
+        let link_epoch = backend.health.link_epoch();
         let state =
-            State { idle: Vec::new(), tasks: Slab::new(), proven: Duration::ZERO, severances };
+            PoolState { idle: Vec::new(), tasks: Slab::new(), proven: Duration::ZERO, link_epoch };
         let header =
             |text: &str| HeaderValue::from_str(text).unwrap_or(HeaderValue::from_static(""));
         Self {
@@ -97,8 +97,10 @@ impl<B> Pool<B> {
 
     /// Learns from the idle connections and closes the old ones, or all if the link was cut.
     pub fn sweep(&self, now: Instant) {
-        let State { idle, tasks, proven, severances } = &mut *self.state.borrow_mut();
-        if std::mem::replace(severances, self.backend.health.severances()) != *severances {
+        let PoolState { idle, tasks, proven, link_epoch } = &mut *self.state.borrow_mut();
+        let latest = self.backend.health.link_epoch();
+        if latest != *link_epoch {
+            *link_epoch = latest;
             tasks.iter().for_each(|(_, task)| task.abort());
         }
         let mut shortest_life = Duration::MAX;
@@ -120,8 +122,8 @@ impl<B> Pool<B> {
         *proven = shortest_life.min(*proven);
     }
 
-    fn take_idle(&self, now: Instant) -> Option<Connection<B>> {
-        let State { idle, proven, .. } = &mut *self.state.borrow_mut();
+    fn take_idle(&self, now: Instant) -> Option<PooledConnection<B>> {
+        let PoolState { idle, proven, .. } = &mut *self.state.borrow_mut();
         let safe = ALWAYS_SAFE.max(*proven / 2);
         let fresh = idle.iter().enumerate().rev().take_while(|(_, idle)| now < idle.since + safe);
         let (position, _) =
@@ -142,7 +144,7 @@ impl<B: Payload> Lease<B> {
         mut request: Request<B>,
         now: Instant,
     ) -> Result<Response<Incoming>, SendError> {
-        let severances = self.pool.state.borrow().severances;
+        let link_epoch = self.pool.state.borrow().link_epoch;
         loop {
             self.disconnect();
             let idle = self.pool.take_idle(now);
@@ -158,7 +160,7 @@ impl<B: Payload> Lease<B> {
                     Some(_) => {
                         return Err(SendError::NeverSent(io::Error::other(failure.into_error())));
                     }
-                    None if self.backend().health.severances() != severances => {
+                    None if self.backend().health.link_epoch() != link_epoch => {
                         return Err(SendError::MaybeSent("the backend stopped answering".into()));
                     }
                     None => return Err(SendError::MaybeSent(root_cause(&failure.into_error()))),
@@ -167,12 +169,16 @@ impl<B: Payload> Lease<B> {
         }
     }
 
-    async fn connect(&self) -> io::Result<Connection<B>> {
+    async fn connect(&self) -> io::Result<PooledConnection<B>> {
         let client = self.pool.backend.client();
         let (sender, task) = connect(&client.config, client.timeouts.connect).await?;
         // Connections that opened in one burst should not all close in one.
         let expires = Instant::now() + LIFETIME.mul_f32(1.0 - fastrand::f32() / 4.0);
-        Ok(Connection { sender, task: self.pool.state.borrow_mut().tasks.insert(task), expires })
+        Ok(PooledConnection {
+            sender,
+            task: self.pool.state.borrow_mut().tasks.insert(task),
+            expires,
+        })
     }
 }
 
@@ -185,7 +191,7 @@ impl<B> Lease<B> {
     pub fn finish(mut self) {
         let now = Instant::now();
         let idle = &mut self.pool.state.borrow_mut().idle;
-        let is_reusable = |connection: &mut Connection<B>| {
+        let is_reusable = |connection: &mut PooledConnection<B>| {
             now < connection.expires && !connection.sender.is_closed() && idle.len() < MAX_IDLE
         };
         if let Some(connection) = self.connection.take_if(is_reusable) {
@@ -215,7 +221,7 @@ impl<B> Drop for Lease<B> {
     }
 }
 
-fn close<B>(tasks: &mut Slab<AbortHandle>, connection: &Connection<B>) {
+fn close<B>(tasks: &mut Slab<AbortHandle>, connection: &PooledConnection<B>) {
     if let Some(task) = tasks.try_remove(connection.task) {
         task.abort();
     }

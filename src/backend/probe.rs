@@ -14,7 +14,7 @@ pub async fn probe(backend: Arc<Backend>) {
         let (client, started) = (backend.client(), Instant::now());
         let result = check(&backend, client.clone()).await;
         let now = Instant::now();
-        backend.health.probed(&result.map(|()| now - started), now, client.beat);
+        backend.health.probed(&result.map(|()| now - started), now, client.probe_interval);
         let outage = backend.health.outage();
         match (&outage, was_down) {
             (Some(cause), false) => {
@@ -24,7 +24,7 @@ pub async fn probe(backend: Arc<Backend>) {
             _ => {}
         }
         was_down = outage.is_some();
-        sleep_until(started + client.beat).await;
+        sleep_until(started + client.probe_interval).await;
     }
 }
 

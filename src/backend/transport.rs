@@ -34,10 +34,10 @@ pub static SENDER: LazyLock<String> =
 pub type ByteStream = BoxStream<'static, Result<Bytes, BackendError>>;
 
 /// Makes the transport for a backend.
-pub type Connector = Box<dyn Fn(&config::Backend) -> Arc<dyn Transport> + Send + Sync>;
+pub type Connector = Box<dyn Fn(&config::BackendConfig) -> Arc<dyn Transport> + Send + Sync>;
 
 #[derive(Clone)]
-pub struct Request {
+pub struct ControlRequest {
     pub method: Method,
     /// With its query.
     pub path: String,
@@ -47,13 +47,13 @@ pub struct Request {
     pub connect_timeout: Duration,
 }
 
-pub struct Reply {
+pub struct ControlReply {
     pub status: u16,
     pub body: ByteStream,
 }
 
 pub trait Transport: Send + Sync {
-    fn send(&self, request: Request) -> BoxFuture<'_, Result<Reply, BackendError>>;
+    fn send(&self, request: ControlRequest) -> BoxFuture<'_, Result<ControlReply, BackendError>>;
 }
 
 /// A client that goes only where it is sent: by no proxy and no redirect. Without `tls`, it
@@ -108,7 +108,7 @@ impl Http {
 }
 
 impl Transport for Http {
-    fn send(&self, request: Request) -> BoxFuture<'_, Result<Reply, BackendError>> {
+    fn send(&self, request: ControlRequest) -> BoxFuture<'_, Result<ControlReply, BackendError>> {
         Box::pin(async move {
             let client = self.client(request.connect_timeout).map_err(classify)?;
             let mut call = client.request(request.method, format!("{}{}", self.base, request.path));
@@ -124,7 +124,7 @@ impl Transport for Http {
             }
             let response =
                 call.header(&header::SENDER, SENDER.as_str()).send().await.map_err(classify)?;
-            Ok(Reply {
+            Ok(ControlReply {
                 status: response.status().as_u16(),
                 body: response.bytes_stream().map_err(classify).boxed(),
             })
@@ -150,7 +150,7 @@ mod tests {
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let base = format!("http://{}", listener.local_addr().unwrap());
         let http = Http { base, tls: None, client: Mutex::new(None) };
-        let sending = http.send(Request {
+        let sending = http.send(ControlRequest {
             method: Method::PUT,
             path: "/system/secrets".to_owned(),
             body: Some(vec![b' '; 2 << 20].into()),

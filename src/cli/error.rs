@@ -3,8 +3,8 @@
 use std::io;
 
 use super::remote::RemoteError;
+use crate::auth::HashError;
 use crate::config::ConfigError;
-use crate::control::login::HashError;
 use crate::sandbox::SandboxError;
 use crate::server::ServerError;
 use crate::telemetry::TraceError;

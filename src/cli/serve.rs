@@ -11,9 +11,9 @@ use tracing::level_filters::LevelFilter;
 use super::output::print;
 use super::process::{self, ShutdownSignals};
 use super::{CliError, parse};
+use crate::api::{ApiSettings, Mode};
 use crate::config::{self, DropIn};
-use crate::control::{Mode, Settings};
-use crate::server::{Identity, Options, Server, Source};
+use crate::server::{ConfigSource, Identity, Server, ServerOptions};
 use crate::telemetry::{Traces, logs};
 
 pub const LISTEN: SocketAddr = SocketAddr::new(std::net::IpAddr::V4(Ipv4Addr::LOCALHOST), 8080);
@@ -96,7 +96,7 @@ pub struct ServeArgs {
 
 pub fn run(mut arguments: ServeArgs) -> Result<(), CliError> {
     let source = match arguments.config.take() {
-        Some(path) => Source::File(path),
+        Some(path) => ConfigSource::File(path),
         None => {
             let drop_in = config::from_environment(|name| std::env::var(name).ok())?;
             arguments.stand_in(drop_in.ok_or(CliError::NoConfig)?)
@@ -132,7 +132,7 @@ pub fn run(mut arguments: ServeArgs) -> Result<(), CliError> {
 
 impl ServeArgs {
     /// Takes faas-federation's place: its settings fill in for the flags that were not given.
-    fn stand_in(&mut self, drop_in: DropIn) -> Source {
+    fn stand_in(&mut self, drop_in: DropIn) -> ConfigSource {
         self.listen.get_or_insert((Ipv4Addr::UNSPECIFIED, drop_in.port).into());
         self.mode.get_or_insert(Mode::Provider);
         self.header_timeout.get_or_insert(drop_in.read_timeout);
@@ -140,19 +140,19 @@ impl ServeArgs {
             self.log_format.get_or_insert(logs::Format::Json);
         }
         self.log_level = self.log_level.or(drop_in.log_level.and_then(|name| name.parse().ok()));
-        Source::Fixed(Box::new(drop_in.config))
+        ConfigSource::Fixed(Box::new(drop_in.config))
     }
 
-    fn into_options(self, traces: Option<Traces>) -> Options {
+    fn into_options(self, traces: Option<Traces>) -> ServerOptions {
         let workers = self.workers.and_then(|count| NonZeroUsize::new(count.into()));
         // This heeds a container's CPU limit, and the process's affinity.
         let allowed = std::thread::available_parallelism().ok();
         let identity = self.tls_cert.zip(self.tls_key);
-        Options {
+        ServerOptions {
             listen: self.listen.unwrap_or(LISTEN),
             admin_listen: self.admin_listen,
             workers: workers.or(allowed).unwrap_or(NonZeroUsize::MIN),
-            control: Settings { mode: self.mode.unwrap_or(Mode::Gateway), near: self.near },
+            api: ApiSettings { mode: self.mode.unwrap_or(Mode::Gateway), near: self.near },
             identity: identity.map(|(certificate, key)| Identity { certificate, key }),
             traces,
             logs_access: self.access_log,

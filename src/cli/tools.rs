@@ -5,8 +5,8 @@ use std::path::Path;
 
 use super::CliError;
 use super::output::print;
+use crate::auth;
 use crate::config;
-use crate::control::login;
 
 pub fn check(file: &Path) -> Result<(), CliError> {
     let config = config::load(file)?;
@@ -40,5 +40,5 @@ pub fn hash_password() -> Result<(), CliError> {
         writeln!(io::stderr(), "{prompt}").map_err(CliError::Output)?;
     }
     let password = config::read_password("standard input", Ok(io::stdin()))?;
-    print(&login::hash_password(password.expose())?)
+    print(&auth::hash_password(password.expose())?)
 }

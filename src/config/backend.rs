@@ -12,7 +12,7 @@ use crate::openfaas::TextMap;
 pub type BackendName = Arc<str>;
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Backend {
+pub struct BackendConfig {
     pub name: BackendName,
     /// `http` or `https`, with a host, and without credentials, query or fragment.
     pub url: Url,
@@ -30,7 +30,7 @@ pub struct Backend {
     pub namespaces: Namespaces,
 }
 
-impl Backend {
+impl BackendConfig {
     /// What it calls a public namespace. `None` if it may not serve that one.
     pub fn own_namespace<'a>(&'a self, public: &'a str) -> Option<&'a str> {
         match &self.namespaces {

@@ -11,7 +11,7 @@ use super::format::{DURATIONS, parse_duration};
 use super::load::short_hash;
 use super::validate::parse_url;
 use super::{
-    Auth, Backend, BackendName, Config, ConfigError, Namespaces, Sync, Timeouts, Tls,
+    Auth, BackendConfig, BackendName, Config, ConfigError, Namespaces, SyncSettings, Timeouts, Tls,
     default_client_tls,
 };
 use crate::openfaas::{STOCK_NAMESPACE, TextMap};
@@ -61,7 +61,7 @@ fn drop_in(providers: &str, get: impl Fn(&str) -> Option<String>) -> Result<Drop
         releases: BTreeMap::new(),
         domains: BTreeMap::new(),
         timeouts: Timeouts { invoke, ..Timeouts::default() },
-        sync: Sync::default(),
+        sync: SyncSettings::default(),
         warnings: vec![
             "configured by faas-federation's environment, which has no login: \
              everyone who can connect is an admin"
@@ -99,8 +99,8 @@ fn urls(providers: &str, default: Option<String>) -> Result<(Vec<Url>, Url), Dia
     Ok((urls, default))
 }
 
-fn backends(urls: &[Url]) -> Result<Vec<Arc<Backend>>, Diagnostic> {
-    let mut backends: Vec<Arc<Backend>> = Vec::new();
+fn backends(urls: &[Url]) -> Result<Vec<Arc<BackendConfig>>, Diagnostic> {
+    let mut backends: Vec<Arc<BackendConfig>> = Vec::new();
     for url in urls {
         let name = name(url, urls);
         if backends.iter().any(|earlier| earlier.name == name) {
@@ -108,7 +108,7 @@ fn backends(urls: &[Url]) -> Result<Vec<Arc<Backend>>, Diagnostic> {
             return Err(Diagnostic::new(cause));
         }
         let client = (url.scheme() == "https").then(default_client_tls);
-        backends.push(Arc::new(Backend {
+        backends.push(Arc::new(BackendConfig {
             name,
             url: url.clone(),
             credentials: None,

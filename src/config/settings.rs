@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{Auth, Backend, BackendName, Route, Secret};
+use super::{Auth, BackendConfig, BackendName, Route, Secret};
 use crate::openfaas::FunctionId;
 
 #[derive(Clone, Debug)]
@@ -15,7 +15,7 @@ pub struct Config {
     /// The first seals stamps, and all open them. Empty without `key_file`.
     pub keys: Vec<Secret>,
     /// In the file's order. Never empty.
-    pub backends: Vec<Arc<Backend>>,
+    pub backends: Vec<Arc<BackendConfig>>,
     /// Never empty.
     pub default: Vec<BackendName>,
     pub default_namespace: Arc<str>,
@@ -25,13 +25,13 @@ pub struct Config {
     /// From a lowercase host without a port, to an invocation path without a trailing slash.
     pub domains: BTreeMap<String, String>,
     pub timeouts: Timeouts,
-    pub sync: Sync,
+    pub sync: SyncSettings,
     /// What is allowed, but probably not meant.
     pub warnings: Vec<String>,
 }
 
 impl Config {
-    pub fn backend(&self, name: &str) -> Option<&Arc<Backend>> {
+    pub fn backend(&self, name: &str) -> Option<&Arc<BackendConfig>> {
         self.backends.iter().find(|backend| backend.name.eq_ignore_ascii_case(name))
     }
 }
@@ -66,20 +66,20 @@ impl Default for Timeouts {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Sync {
+pub struct SyncSettings {
     pub interval: Duration,
     pub settle: Duration,
     pub prune: bool,
 }
 
-impl Sync {
+impl SyncSettings {
     /// How often backends are probed, which is also the unit of an ejection's back-off.
-    pub fn beat(&self) -> Duration {
+    pub fn probe_interval(&self) -> Duration {
         self.interval.min(Duration::from_secs(1))
     }
 }
 
-impl Default for Sync {
+impl Default for SyncSettings {
     fn default() -> Self {
         Self { interval: Duration::from_secs(5), settle: Duration::from_secs(3 * 60), prune: false }
     }

@@ -9,13 +9,15 @@ use url::{Host, Url};
 
 use super::{BackendName, Secret};
 
+pub type Users = BTreeMap<Arc<str>, Arc<User>>;
+
 #[derive(Clone, Debug, PartialEq)]
 #[expect(clippy::large_enum_variant, reason = "a configuration has only one")]
 pub enum Auth {
     /// Everyone is [`User::anonymous`].
     None,
     Users {
-        users: BTreeMap<Arc<str>, Arc<User>>,
+        users: Users,
         oidc: Option<Oidc>,
     },
 }

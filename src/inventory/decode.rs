@@ -5,24 +5,25 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use serde_json::value::RawValue;
 
+use super::cache::Listing;
 use crate::backend::BackendError;
-use crate::model::{Copy, Keys, Listing, Location, Provider, Secrets, Tombstone, digest};
+use crate::model::{BackendNamespace, Instance, Keyring, Provider, Secrets, Tombstone, digest};
 use crate::openfaas::{FunctionStatus, name};
 
 const MAX_FUNCTIONS: usize = 100_000;
 
 /// Holds for one location under one set of keys.
 pub struct Decoder {
-    pub location: Location,
-    pub keys: Arc<Keys>,
+    pub location: BackendNamespace,
+    pub keys: Arc<Keyring>,
     last_digest: Option<u64>,
     last: Arc<Listing>,
     /// By the digest of their text. Kubernetes lists in a new order each time.
-    entries: HashMap<u64, Arc<Copy>>,
+    entries: HashMap<u64, Arc<Instance>>,
 }
 
 impl Decoder {
-    pub fn new(location: Location, keys: Arc<Keys>) -> Self {
+    pub fn new(location: BackendNamespace, keys: Arc<Keyring>) -> Self {
         Self {
             location,
             keys,
@@ -47,25 +48,31 @@ impl Decoder {
             return Ok(self.last.clone());
         }
         let texts: Option<Vec<&RawValue>> =
-            serde_json::from_slice(body).map_err(BackendError::nonsense)?;
+            serde_json::from_slice(body).map_err(BackendError::invalid_json)?;
         let texts = texts.unwrap_or_default();
         if texts.len() > MAX_FUNCTIONS {
-            return Err(BackendError::Nonsense(format!("it lists over {MAX_FUNCTIONS} functions")));
+            return Err(BackendError::InvalidResponse(format!(
+                "it lists over {MAX_FUNCTIONS} functions"
+            )));
         }
         let mut entries = HashMap::with_capacity_and_hasher(texts.len(), Default::default());
         for text in texts {
             let text_digest = digest(text.get());
-            let copy = match self.entries.get(&text_digest) {
+            let instance = match self.entries.get(&text_digest) {
                 Some(known) => Some(known.clone()),
                 None => self.entry(text, provider)?.map(Arc::new),
             };
-            entries.extend(copy.map(|copy| (text_digest, copy)));
+            entries.extend(instance.map(|instance| (text_digest, instance)));
         }
         let is_same = entries.len() == self.entries.len()
             && entries.keys().all(|key| self.entries.contains_key(key));
         if !is_same {
-            self.last =
-                Arc::new(entries.values().map(|copy| (copy.name.clone(), copy.clone())).collect());
+            self.last = Arc::new(
+                entries
+                    .values()
+                    .map(|instance| (instance.name.clone(), instance.clone()))
+                    .collect(),
+            );
         }
         (self.last_digest, self.entries) = (body_digest, entries);
         Ok(self.last.clone())
@@ -81,9 +88,9 @@ impl Decoder {
         }
     }
 
-    fn entry(&self, text: &RawValue, provider: Provider) -> Result<Option<Copy>, BackendError> {
+    fn entry(&self, text: &RawValue, provider: Provider) -> Result<Option<Instance>, BackendError> {
         let mut status: FunctionStatus =
-            serde_json::from_str(text.get()).map_err(BackendError::nonsense)?;
+            serde_json::from_str(text.get()).map_err(BackendError::invalid_json)?;
         // A provider that ignores the query lists another namespace.
         let is_elsewhere = |own: &str| !status.namespace.is_empty() && status.namespace != own;
         if !name::is_routable(&status.name)
@@ -96,6 +103,6 @@ impl Decoder {
             status.available_replicas = status.replicas;
         }
         let before = self.last.get(status.name.as_str()).map(AsRef::as_ref);
-        Ok(Some(Copy::read(&self.location, status, &self.keys, before)))
+        Ok(Some(Instance::read(&self.location, status, &self.keys, before)))
     }
 }

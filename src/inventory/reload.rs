@@ -1,37 +1,63 @@
 //! Puts a routing file in force, in one swap.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use tokio::time::Instant;
 
-use super::desk::Desk;
-use super::poller::{Handle, Poller};
-use super::{Inventory, Scope, View};
+use arc_swap::ArcSwap;
+use tokio_util::sync::CancellationToken;
+
+use super::coalescer::ReadCoalescer;
+use super::poller::{PollLoop, Poller};
+use super::store::{Clock, Store};
+use super::{Inventory, ReadScope};
+use crate::backend::Connector;
 use crate::backend::{self, Backend, Client};
 use crate::config::{self, Config};
-use crate::model::Keys;
+use crate::model::Keyring;
 
 #[derive(Debug, thiserror::Error)]
 #[error("no key can be derived from `key_file`")]
 pub struct KeyError;
 
 impl Inventory {
+    /// Starts polling on the current runtime, until `stop` is cancelled.
+    pub fn start(
+        config: Config,
+        connector: Connector,
+        clock: Clock,
+        stop: CancellationToken,
+    ) -> Result<Arc<Self>, KeyError> {
+        let inventory = Arc::new(Self {
+            store: Arc::new(Store::new(Arc::new(config.clone()), clock)),
+            pollers: ArcSwap::default(),
+            connector,
+            look_ups: ReadCoalescer::default(),
+            was_ready: OnceLock::new(),
+            stop: stop.clone(),
+        });
+        inventory.reload(config)?;
+        tokio::spawn(stop.run_until_cancelled_owned(inventory.clone().serve_look_ups()));
+        Ok(inventory)
+    }
     /// Backends whose address is unchanged keep their health, connections and last listing.
     pub fn reload(self: &Arc<Self>, config: Config) -> Result<(), KeyError> {
-        let mut ledger = self.ledger.lock();
+        let old_pollers = self.pollers.load_full();
         let before = self.current();
-        let has_new_keys = config.keys != before.config().keys || before.pollers.is_empty();
+        let has_new_keys = config.keys != before.config().keys || old_pollers.is_empty();
         let keys = match has_new_keys {
-            true => Arc::new(Keys::derive(&config.keys).map_err(|_| KeyError)?),
+            true => Arc::new(Keyring::derive(&config.keys).map_err(|_| KeyError)?),
             false => before.keys.clone(),
         };
 
-        let (mut pollers, mut backends, mut started) = (BTreeMap::new(), Vec::new(), Vec::new());
+        let mut pollers = BTreeMap::new();
+        let mut backends: Vec<Arc<Backend>> = Vec::new();
+        let mut started = Vec::new();
         let mut to_read = Vec::new();
         for settings in &config.backends {
             let kept =
-                before.pollers.get(&settings.name).filter(|poller| poller.backend.is_at(settings));
+                old_pollers.get(&settings.name).filter(|poller| poller.backend.is_at(settings));
             let poller = kept.cloned().unwrap_or_else(|| self.new_poller(settings, &config));
             let was = poller.backend.client().config.clone();
             poller.backend.reconfigure(settings, &config);
@@ -42,43 +68,44 @@ impl Inventory {
             if kept.is_none() || has_new_keys || reads_differently {
                 to_read.push(poller.clone());
             }
-            started.extend(kept.is_none().then(|| poller.clone()));
+            if kept.is_none() {
+                started.push(poller.clone());
+            }
             backends.push(poller.backend.clone());
             pollers.insert(settings.name.clone(), poller);
         }
-        for (name, poller) in before.pollers.iter() {
+        for (name, poller) in old_pollers.iter() {
             if !pollers.get(name).is_some_and(|kept| Arc::ptr_eq(kept, poller)) {
                 poller.stop.cancel();
             }
         }
 
-        ledger.reconfigure(&config);
-        let mut snapshot = before.snapshot.clone();
-        snapshot.config = Arc::new(config);
-        let view = View {
-            snapshot,
-            backends: backends.into(),
-            keys,
-            loaded: Instant::now(),
-            pollers: Arc::new(pollers),
-        };
-        self.publish(&mut ledger, view, true);
+        self.store.publish(|index, view| {
+            index.reconfigure(&config);
+            view.snapshot.config = Arc::new(config);
+            view.by_name =
+                Arc::new(backends.iter().map(|own| (own.name.clone(), own.clone())).collect());
+            view.backends = backends.into();
+            view.keys = keys;
+            view.loaded = Instant::now();
+            self.pollers.store(Arc::new(pollers));
+        });
 
         for poller in to_read {
-            poller.desk.ask(&Scope::All);
+            poller.reads.request(&ReadScope::All);
         }
-        for handle in started {
-            let probing = backend::probe(handle.backend.clone());
-            tokio::spawn(handle.stop.clone().run_until_cancelled_owned(probing));
-            let polling = Poller::new(self.clone(), handle.clone()).run();
-            tokio::spawn(handle.stop.clone().run_until_cancelled_owned(polling));
+        for poller in started {
+            let probing = backend::probe(poller.backend.clone());
+            tokio::spawn(poller.stop.clone().run_until_cancelled_owned(probing));
+            let polling = PollLoop::new(self.store.clone(), poller.clone()).run();
+            tokio::spawn(poller.stop.clone().run_until_cancelled_owned(polling));
         }
         Ok(())
     }
 
-    fn new_poller(&self, settings: &Arc<config::Backend>, config: &Config) -> Arc<Handle> {
+    fn new_poller(&self, settings: &Arc<config::BackendConfig>, config: &Config) -> Arc<Poller> {
         let client = Client::new(settings.clone(), config, (self.connector)(settings));
         let backend = Arc::new(Backend::new(client));
-        Arc::new(Handle { backend, desk: Desk::default(), stop: self.stop.child_token() })
+        Arc::new(Poller { backend, reads: ReadCoalescer::default(), stop: self.stop.child_token() })
     }
 }

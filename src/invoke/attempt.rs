@@ -10,19 +10,19 @@ use hyper_util::rt::TokioIo;
 use tokio::time::{Instant, timeout_at};
 
 use super::call::Call;
-use super::failure::Failure;
+use super::error::CallError;
 use super::misses::Miss;
-use super::upload::Upload;
-use super::{Invoker, Relay, evidence, headers};
+use super::replay::ReplayReader;
+use super::{Invoker, ResponseBody, classify, headers};
 use crate::backend::{Lease, Pool, SendError};
-use crate::model::{Copy, Revision};
+use crate::model::{Instance, Revision};
 use crate::openfaas::answer::{self, Verdict};
 use crate::openfaas::header;
 
 pub struct Attempt<'a> {
-    pub pool: &'a Pool<Upload>,
+    pub pool: &'a Pool<ReplayReader>,
     pub revision: &'a Revision,
-    pub copy: &'a Copy,
+    pub instance: &'a Instance,
     pub has_gateway: bool,
     pub started: Instant,
     /// When the call came in, which is where its deadline counts from.
@@ -30,10 +30,10 @@ pub struct Attempt<'a> {
     pub limit: Duration,
 }
 
-pub enum Ending {
-    Answered(Response<Relay>),
+pub enum AttemptResult {
+    Answered(Response<ResponseBody>),
     /// With the platform's error, if there is one to pass on.
-    Missed(Miss, Option<Box<Response<Relay>>>),
+    Missed(Miss, Option<Box<Response<ResponseBody>>>),
     TimedOut,
 }
 
@@ -42,10 +42,10 @@ impl Attempt<'_> {
         &self,
         invoker: &Invoker,
         call: &mut Call<'_>,
-        mut lease: Lease<Upload>,
-        body: Upload,
-    ) -> Result<Ending, Failure> {
-        let mut request = call.request_to(self.pool, self.copy, body)?;
+        mut lease: Lease<ReplayReader>,
+        body: ReplayReader,
+    ) -> Result<AttemptResult, CallError> {
+        let mut request = call.request_to(self.pool, self.instance, body)?;
         let start_time = self.start_time(call);
         request
             .headers_mut()
@@ -53,10 +53,10 @@ impl Attempt<'_> {
         let mut response = match self.send(call, &mut lease, request).await {
             Some(Ok(response)) => response,
             _ if call.body.is_broken() => {
-                return Err(Failure::BadRequest("the request's body is cut short or malformed"));
+                return Err(CallError::BadRequest("the request's body is cut short or malformed"));
             }
-            Some(Err(error)) => return Ok(Ending::Missed(error.into(), None)),
-            None => return Ok(Ending::TimedOut),
+            Some(Err(error)) => return Ok(AttemptResult::Missed(error.into(), None)),
+            None => return Ok(AttemptResult::TimedOut),
         };
         self.pool.backend.health.heard();
         if response.status() == StatusCode::SWITCHING_PROTOCOLS {
@@ -64,18 +64,20 @@ impl Attempt<'_> {
             return Ok(tunnel(invoker, call, response, lease));
         }
 
-        let mut response = response.map(|body| Relay::new(body, lease, self.limit));
+        let mut response = response.map(|body| ResponseBody::new(body, lease, self.limit));
         let verdict = match answer::needs_body(response.status(), response.headers()) {
-            true => Box::pin(evidence::judge(self.asked(call), self.copy, &mut response)).await,
+            true => {
+                Box::pin(classify::classify(self.context(call), self.instance, &mut response)).await
+            }
             false => Verdict::FunctionsOwn,
         };
         self.tidy(call, &mut response, start_time);
         Ok(match verdict {
-            Verdict::FunctionsOwn => Ending::Answered(response),
+            Verdict::FunctionsOwn => AttemptResult::Answered(response),
             Verdict::MayHaveRun => {
-                Ending::Missed(Miss::Doubtful(response.status()), Some(response.into()))
+                AttemptResult::Missed(Miss::Doubtful(response.status()), Some(response.into()))
             }
-            Verdict::DidNotRun(obstacle) => Ending::Missed(Miss::Refused(obstacle), None),
+            Verdict::DidNotRun(obstacle) => AttemptResult::Missed(Miss::Refused(obstacle), None),
         })
     }
 
@@ -83,8 +85,8 @@ impl Attempt<'_> {
     async fn send(
         &self,
         call: &Call<'_>,
-        lease: &mut Lease<Upload>,
-        request: Request<Upload>,
+        lease: &mut Lease<ReplayReader>,
+        request: Request<ReplayReader>,
     ) -> Option<Result<Response<Incoming>, SendError>> {
         let mut sending = pin!(lease.send(request, self.started));
         let mut since = self.called;
@@ -102,10 +104,10 @@ impl Attempt<'_> {
         is_missing.then(|| HeaderValue::from(jiff::Timestamp::now().as_nanosecond() as i64))
     }
 
-    fn asked(&self, call: &Call<'_>) -> answer::Call<'_> {
-        answer::Call {
-            name: &self.copy.name,
-            namespace: self.copy.location.own_namespace.as_deref(),
+    fn context(&self, call: &Call<'_>) -> answer::AnsweredCall<'_> {
+        answer::AnsweredCall {
+            name: &self.instance.name,
+            namespace: self.instance.location.own_namespace.as_deref(),
             through_gateway: self.has_gateway,
             is_async: call.path.is_async,
             is_head: call.head.method == Method::HEAD,
@@ -119,7 +121,12 @@ impl Attempt<'_> {
         }
     }
 
-    fn tidy(&self, call: &Call<'_>, response: &mut Response<Relay>, start: Option<HeaderValue>) {
+    fn tidy(
+        &self,
+        call: &Call<'_>,
+        response: &mut Response<ResponseBody>,
+        start: Option<HeaderValue>,
+    ) {
         *response.version_mut() = Version::HTTP_11;
         let is_moved = response.status() == StatusCode::MOVED_PERMANENTLY;
         let headers = response.headers_mut();
@@ -133,28 +140,30 @@ impl Attempt<'_> {
         }
         // The platform redirects a path with `//` to a clean one, under the backend's own names.
         if is_moved && !headers.contains_key(&header::DURATION) {
-            let base = call.base_on(&self.pool.backend, self.copy);
+            let base = call.base_on(&self.pool.backend, self.instance);
             let public = headers.get(LOCATION).and_then(|location| {
                 let location = location.to_str().ok()?;
                 let unprefixed = || location.strip_prefix(&base[self.pool.backend.prefix.len()..]);
-                let rest = location.strip_prefix(&base).or_else(unprefixed)?;
-                rest.starts_with('/').then(|| format!("{}{rest}", call.own_base()).parse().ok())?
+                let upstream = location.strip_prefix(&base).or_else(unprefixed)?;
+                upstream
+                    .starts_with('/')
+                    .then(|| format!("{}{upstream}", call.own_base()).parse().ok())?
             });
             headers.extend(public.map(|location| (LOCATION, location)));
         }
     }
 }
 
-/// Joins the two connections once both have switched. The tunnel keeps the call's place in flight.
+/// Joins the two connections once both have switched. The tunnel keeps the call in flight.
 fn tunnel(
     invoker: &Invoker,
     call: &mut Call<'_>,
     mut response: Response<Incoming>,
-    lease: Lease<Upload>,
-) -> Ending {
+    lease: Lease<ReplayReader>,
+) -> AttemptResult {
     let Some(caller) = call.upgrade.take() else {
         let error = SendError::MaybeSent("it switched protocols unasked".to_owned());
-        return Ending::Missed(error.into(), None);
+        return AttemptResult::Missed(error.into(), None);
     };
     let backend = hyper::upgrade::on(&mut response);
     let copying = tokio::task::spawn_local(async move {
@@ -168,5 +177,5 @@ fn tunnel(
     invoker.tunnels.spawn_local(async move { (copying.await, lease) });
     headers::strip_hop_by_hop(response.headers_mut());
     headers::keep_websocket(response.headers_mut());
-    Ending::Answered(response.map(|_| Relay::default()))
+    AttemptResult::Answered(response.map(|_| ResponseBody::default()))
 }

@@ -6,12 +6,12 @@ use http::{HeaderMap, HeaderValue, Method, Request, Uri};
 use hyper::body::Incoming;
 use hyper::upgrade::OnUpgrade;
 
-use super::failure::Failure;
-use super::upload::{Source, Upload};
+use super::error::CallError;
+use super::replay::{ReplayBody, ReplayReader};
 use super::{Invoker, Peer, headers};
 use crate::backend::{Backend, Pool};
 use crate::config::Config;
-use crate::model::Copy;
+use crate::model::Instance;
 use crate::openfaas::header;
 use crate::openfaas::path::{self, CallPath};
 
@@ -24,7 +24,7 @@ pub struct Call<'a> {
     pub path: CallPath<'a>,
     /// As backends get them, but for `Host`.
     pub headers: HeaderMap,
-    pub body: Source,
+    pub body: ReplayBody,
     /// Set if the caller asks for a WebSocket.
     pub upgrade: Option<OnUpgrade>,
     pin: Option<HeaderValue>,
@@ -55,12 +55,12 @@ impl<'a> Call<'a> {
         upgrade: Option<OnUpgrade>,
         body: Incoming,
         peer: &Peer,
-    ) -> Result<Self, Failure> {
+    ) -> Result<Self, CallError> {
         let is_plain = head.method != Method::CONNECT && head.uri.path().starts_with('/');
         let path = CallPath::parse(full_path).filter(|_| is_plain);
-        let path = path.ok_or(Failure::BadRequest("a function is called with a path"))?;
+        let path = path.ok_or(CallError::BadRequest("a function is called with a path"))?;
         if path::has_dot_segment(full_path) {
-            return Err(Failure::BadRequest("a path may have no `.` or `..` segment"));
+            return Err(CallError::BadRequest("a path may have no `.` or `..` segment"));
         }
 
         let (mut pin, mut revision, mut hops) = (None, None, 0);
@@ -70,10 +70,10 @@ impl<'a> Call<'a> {
             (pin, revision) = (take(&header::BACKEND), take(&header::REVISION));
             hops = take(&header::HOPS).and_then(|hops| text(&hops).parse().ok()).unwrap_or(0);
         }
-        let hops = HOP_COUNTS.get(hops).ok_or(Failure::Loop(MAX_HOPS))?;
+        let hops = HOP_COUNTS.get(hops).ok_or(CallError::Loop(MAX_HOPS))?;
 
         let upgrade = upgrade.filter(|_| headers::asks_for_websocket(&headers));
-        let body = Source::new(body, &invoker.replay_memory);
+        let body = ReplayBody::new(body, &invoker.replay_memory);
         headers::forward(&mut headers, head, peer);
         headers.insert(&header::HOPS, HeaderValue::from_static(hops));
         if upgrade.is_some() {
@@ -97,12 +97,12 @@ impl<'a> Call<'a> {
     }
 
     /// Where a backend serves a copy.
-    pub fn base_on(&self, backend: &Backend, copy: &Copy) -> String {
+    pub fn base_on(&self, backend: &Backend, instance: &Instance) -> String {
         const ROOM: usize = 96;
         let route = if self.path.is_async { "/async-function/" } else { "/function/" };
         let mut base = String::with_capacity(ROOM);
-        base.extend([&*backend.prefix, route, &copy.name]);
-        base.extend(copy.location.own_namespace.iter().flat_map(|own| [".", &**own]));
+        base.extend([&*backend.prefix, route, &instance.name]);
+        base.extend(instance.location.own_namespace.iter().flat_map(|own| [".", &**own]));
         base
     }
 
@@ -113,16 +113,16 @@ impl<'a> Call<'a> {
 
     pub fn request_to(
         &self,
-        pool: &Pool<Upload>,
-        copy: &Copy,
-        body: Upload,
-    ) -> Result<Request<Upload>, Failure> {
-        let mut target = self.base_on(&pool.backend, copy);
+        pool: &Pool<ReplayReader>,
+        instance: &Instance,
+        body: ReplayReader,
+    ) -> Result<Request<ReplayReader>, CallError> {
+        let mut target = self.base_on(&pool.backend, instance);
         target.push_str(self.path.suffix);
         target.extend(self.head.uri.query().iter().flat_map(|query| ["?", query]));
         let mut request = Request::new(body);
         *request.uri_mut() =
-            Uri::try_from(target).map_err(|_| Failure::BadRequest("the URL is too long"))?;
+            Uri::try_from(target).map_err(|_| CallError::BadRequest("the URL is too long"))?;
         *request.method_mut() = self.head.method.clone();
         *request.headers_mut() = self.headers.clone();
         request.headers_mut().insert(HOST, pool.host_header.clone());

@@ -5,52 +5,53 @@ use std::rc::Rc;
 use http::Response;
 use tokio::time::{Instant, timeout_at};
 
-use super::attempt::{Attempt, Ending};
+use super::attempt::{Attempt, AttemptResult};
 use super::call::Call;
-use super::failure::Failure;
+use super::error::CallError;
+use super::invoker::WorkerView;
 use super::misses::{Miss, Misses};
-use super::record::Record;
-use super::{Invoker, Local, Relay};
+use super::record::CallRecord;
+use super::{Invoker, ResponseBody};
 use crate::inventory::View;
-use crate::model::{Readiness, Revision, Split, Target};
+use crate::model::{InstanceState, Readiness, Revision, TrafficSplit};
 use crate::openfaas::name;
-use crate::policy::choose::{self, Tier, Wish};
-use crate::policy::listed;
-use crate::policy::repeat;
-use crate::policy::resolve::{self, Unknown};
+use crate::openfaas::name::listed;
+use crate::policy::routing::rank::{self, CallOptions, Tier};
+use crate::policy::routing::repeat;
+use crate::policy::routing::resolve::{self, Unknown};
 
-type Answer = Result<Response<Relay>, Failure>;
+type CallResult = Result<Response<ResponseBody>, CallError>;
 
 impl Invoker {
     pub(super) async fn forward(
         &self,
-        mut local: Rc<Local>,
+        mut current: Rc<WorkerView>,
         call: &mut Call<'_>,
-        record: &mut Record<'_>,
-    ) -> Answer {
+        record: &mut CallRecord<'_>,
+    ) -> CallResult {
         self.repeats.earn();
         let mut misses = Misses::default();
         let mut has_looked_up = false;
         loop {
-            let (failure, may_be_stale) = match self.revision(&local.view, call, record) {
+            let (error, may_be_stale) = match self.revision(&current.view, call, record) {
                 Ok(revision) => {
                     record.reaches(revision);
-                    match self.try_copies(&local, revision, call, record, &mut misses).await {
+                    match self.try_copies(&current, revision, call, record, &mut misses).await {
                         Some(answer) => return answer,
-                        None => {
-                            (misses.failure(revision, call), misses.suggest_stale_view(revision))
-                        }
+                        None => (misses.error(revision, call), misses.suggest_stale_view(revision)),
                     }
                 }
                 Err(unknown) => (unknown.into(), name::is_routable(call.path.name)),
             };
             if has_looked_up || !may_be_stale || !call.body.can_replay() {
-                return Err(unless_unread(&local.view, call, failure));
+                return Err(unless_unread(&current.view, call, error));
             }
-            let namespaces = resolve::readings(&local.view.snapshot, call.path.name);
-            Box::pin(self.shared.inventory.look_up(namespaces.map(|(namespace, _)| namespace)))
+            let namespaces = resolve::readings(&current.view.snapshot, call.path.name);
+            Box::pin(self.context.inventory.look_up(namespaces.map(|(namespace, _)| namespace)))
                 .await;
-            (local, has_looked_up, record.now) = (self.local(), true, Instant::now());
+            current = self.current();
+            has_looked_up = true;
+            record.now = Instant::now();
         }
     }
 
@@ -59,9 +60,9 @@ impl Invoker {
         &self,
         view: &'v View,
         call: &Call<'_>,
-        record: &Record<'_>,
+        record: &CallRecord<'_>,
     ) -> Result<&'v Revision, Unknown> {
-        let (function, split): (_, &Split) =
+        let (function, split): (_, &TrafficSplit) =
             resolve::resolve(&view.snapshot, &call.path, call.revision())?;
         let chosen = record.revision().and_then(|key| {
             let mut reached = split.iter().filter_map(|(at, _)| function.revisions.get(*at));
@@ -75,52 +76,62 @@ impl Invoker {
     /// `None` if no copy answered. `misses` then says why.
     async fn try_copies(
         &self,
-        local: &Local,
+        current: &WorkerView,
         revision: &Revision,
         call: &mut Call<'_>,
-        record: &mut Record<'_>,
+        record: &mut CallRecord<'_>,
         misses: &mut Misses,
-    ) -> Option<Answer> {
-        let view = &*local.view;
+    ) -> Option<CallResult> {
+        let view = &*current.view;
         let config = view.config();
-        let (called, mut now, limit) = (record.started, record.now, config.timeouts.invoke);
-        let wish =
-            Wish { pin: call.pin(), needs_queue: call.path.is_async, near: &self.shared.near };
-        let condition = |target: &Target| view.condition(revision, target, now);
-        let order =
-            choose::order(&view.snapshot, revision, wish, condition, &mut self.random.borrow_mut());
+        let called = record.started;
+        let limit = config.timeouts.invoke;
+        let mut now = record.now;
+        let options = CallOptions {
+            pin: call.pin(),
+            needs_queue: call.path.is_async,
+            near: &self.context.near,
+        };
+        let condition = |target: &InstanceState| view.condition(revision, target, now);
+        let order = rank::rank_targets(
+            &view.snapshot,
+            revision,
+            options,
+            condition,
+            &mut self.random.borrow_mut(),
+        );
         if let Some(cold) = order.wake {
-            self.shared.waker.wake(&cold.copy);
+            self.context.activator.wake(&cold.instance);
         }
 
         // The platform's own error is the best answer there is, if a repeat fares no better.
-        let mut doubtful: Option<Box<Response<Relay>>> = None;
+        let mut doubtful: Option<Box<Response<ResponseBody>>> = None;
         for (target, tier) in order.tries {
-            let copy = &*target.copy;
+            let instance = &*target.instance;
             // A caller who is told at once that all is full can do better than wait for these.
-            if tier >= Tier::Starting && misses.any_full() || misses.has_tried(copy) {
+            if tier.is_last_resort() && misses.any_full() || misses.has_tried(instance) {
                 continue;
             }
             let (pool, settings) =
-                local.pools.get(target.position).zip(config.backends.get(target.position))?;
-            let Some(body) = call.body.upload() else { break };
+                current.pools.get(target.position).zip(config.backends.get(target.position))?;
+            let Some(body) = call.body.reader() else { break };
             if let Some((from, reason)) = misses.take_failover() {
                 record.failover(from, reason);
                 now = Instant::now();
             }
             let Some(lease) = pool.lease(settings.max_inflight) else {
-                misses.add(copy, Miss::AtLimit);
+                misses.add(instance, Miss::AtLimit);
                 continue;
             };
-            let has_gateway = view.snapshot.sites.has_gateway(&settings.name);
-            if !has_gateway && tier != Tier::Ejected && copy.readiness() != Readiness::Ready {
-                let waking = self.shared.waker.await_awake(&target.copy);
+            let has_gateway = view.snapshot.backends.has_gateway(&settings.name);
+            if !has_gateway && tier != Tier::Ejected && instance.readiness() != Readiness::Ready {
+                let waking = self.context.activator.await_awake(&target.instance);
                 let _ = Box::pin(timeout_at(called + limit, waking)).await;
                 now = Instant::now();
             }
             let deadline = || {
-                let (function, backend) = (revision.subject.id.clone(), settings.name.clone());
-                Some(Err(Failure::Deadline { function, backend, limit }))
+                let (function, backend) = (revision.input.id.clone(), settings.name.clone());
+                Some(Err(CallError::Deadline { function, backend, limit }))
             };
             // A request that is sent only to be abandoned might still run.
             if now >= call.body.last_progress().unwrap_or(called) + limit {
@@ -128,20 +139,20 @@ impl Invoker {
             }
 
             let attempt =
-                Attempt { pool, revision, copy, has_gateway, started: now, called, limit };
-            let ending = match attempt.run(self, call, lease, body).await {
-                Ok(ending) => ending,
-                Err(failure) => return Some(Err(failure)),
+                Attempt { pool, revision, instance, has_gateway, started: now, called, limit };
+            let result = match attempt.run(self, call, lease, body).await {
+                Ok(result) => result,
+                Err(error) => return Some(Err(error)),
             };
-            record.attempted(&settings.name, self.learn(view, &attempt, &ending));
-            let (miss, answer) = match ending {
-                Ending::Answered(response) => return Some(Ok(response)),
-                Ending::Missed(miss, answer) => (miss, answer),
-                Ending::TimedOut => return deadline(),
+            record.attempted(&settings.name, self.observe(view, &attempt, &result));
+            let (miss, answer) = match result {
+                AttemptResult::Answered(response) => return Some(Ok(response)),
+                AttemptResult::Missed(miss, answer) => (miss, answer),
+                AttemptResult::TimedOut => return deadline(),
             };
             let doubt = miss.doubt();
             doubtful = answer.or(doubtful);
-            misses.add(copy, miss);
+            misses.add(instance, miss);
             let may_repeat = |doubt| {
                 repeat::is_safe(doubt, &call.head.method, revision.routing.idempotent)
                     && self.repeats.spend()
@@ -155,13 +166,16 @@ impl Invoker {
 }
 
 /// "Not found" is only true once every backend that could hold the function has been read.
-fn unless_unread(view: &View, call: &Call<'_>, failure: Failure) -> Failure {
-    let is_unknown = matches!(failure, Failure::Unknown(_)) && name::is_routable(call.path.name);
+fn unless_unread(view: &View, call: &Call<'_>, error: CallError) -> CallError {
+    let is_unknown = matches!(error, CallError::Unknown(_)) && name::is_routable(call.path.name);
     let readings = || resolve::readings(&view.snapshot, call.path.name);
-    let sites = view.snapshot.sites.iter().filter(|_| is_unknown);
-    let unread = sites.filter(|site| readings().any(|(namespace, _)| site.is_unread(namespace)));
-    match unread.map(|site| site.name()).collect::<Vec<_>>() {
-        none if none.is_empty() => failure,
-        unread => Failure::Unread { name: name::quoted(call.path.name), backends: listed(unread) },
+    let backends = view.snapshot.backends.iter().filter(|_| is_unknown);
+    let unread =
+        backends.filter(|backend| readings().any(|(namespace, _)| backend.is_unread(namespace)));
+    match unread.map(|backend| backend.name()).collect::<Vec<_>>() {
+        none if none.is_empty() => error,
+        unread => {
+            CallError::Unread { name: name::quoted(call.path.name), backends: listed(unread) }
+        }
     }
 }

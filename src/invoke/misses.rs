@@ -5,14 +5,14 @@ use std::sync::Arc;
 use http::StatusCode;
 
 use super::call::Call;
-use super::failure::Failure;
-use super::upload::MAX_KEPT_BYTES;
+use super::error::CallError;
+use super::replay::MAX_KEPT_BYTES;
 use crate::backend::SendError;
 use crate::config::BackendName;
-use crate::model::{Copy, Readiness, Revision, Standing};
+use crate::model::{CopyStatus, Instance, Readiness, Revision};
 use crate::openfaas::answer::Obstacle;
 use crate::openfaas::name;
-use crate::policy::repeat::Doubt;
+use crate::policy::routing::repeat::Doubt;
 use crate::telemetry::Failover;
 
 #[derive(Debug, thiserror::Error)]
@@ -30,12 +30,12 @@ pub enum Miss {
 
 #[derive(Default)]
 pub struct Misses {
-    all: Vec<Entry>,
+    all: Vec<MissedAttempt>,
     /// How many of them have been followed by another try.
     failed_over: usize,
 }
 
-struct Entry {
+struct MissedAttempt {
     backend: BackendName,
     name: Arc<str>,
     readiness: Readiness,
@@ -43,16 +43,16 @@ struct Entry {
 }
 
 impl Misses {
-    pub fn add(&mut self, copy: &Copy, miss: Miss) {
-        let (backend, name) = (copy.backend().clone(), copy.name.clone());
-        self.all.push(Entry { backend, name, readiness: copy.readiness(), miss });
+    pub fn add(&mut self, instance: &Instance, miss: Miss) {
+        let (backend, name) = (instance.backend().clone(), instance.name.clone());
+        self.all.push(MissedAttempt { backend, name, readiness: instance.readiness(), miss });
     }
 
     /// A copy that a look-up finds in another state is worth a second try.
-    pub fn has_tried(&self, copy: &Copy) -> bool {
-        self.all.iter().any(|entry| {
-            (&entry.backend, &entry.name, entry.readiness)
-                == (copy.backend(), &copy.name, copy.readiness())
+    pub fn has_tried(&self, instance: &Instance) -> bool {
+        self.all.iter().any(|attempt| {
+            (&attempt.backend, &attempt.name, attempt.readiness)
+                == (instance.backend(), &instance.name, instance.readiness())
         })
     }
 
@@ -64,45 +64,46 @@ impl Misses {
     pub fn suggest_stale_view(&self, revision: &Revision) -> bool {
         let is_settled = self.any(Failover::Broken) || self.any_full();
         // Another federator's deploy may have been seen on only some of its backends.
-        let has_old = revision.copies.iter().any(|held| held.standing == Standing::Old);
+        let has_old = revision.instances.iter().any(|state| state.status == CopyStatus::Old);
         !is_settled && (self.all.is_empty() || self.any(Failover::Unavailable) || has_old)
     }
 
     /// The last miss, once, as the call goes on to another copy.
     pub fn take_failover(&mut self) -> Option<(&BackendName, Failover)> {
-        let is_new = std::mem::replace(&mut self.failed_over, self.all.len()) < self.all.len();
-        self.all.last().filter(|_| is_new).map(|entry| (&entry.backend, entry.miss.reason()))
+        let is_new = self.failed_over < self.all.len();
+        self.failed_over = self.all.len();
+        self.all.last().filter(|_| is_new).map(|attempt| (&attempt.backend, attempt.miss.reason()))
     }
 
-    pub fn failure(&self, revision: &Revision, call: &Call<'_>) -> Failure {
-        let function = revision.subject.id.clone();
-        let line = |entry: &Entry| format!("\n{}: {}", entry.backend, entry.miss);
+    pub fn error(&self, revision: &Revision, call: &Call<'_>) -> CallError {
+        let function = revision.input.id.clone();
+        let line = |attempt: &MissedAttempt| format!("\n{}: {}", attempt.backend, attempt.miss);
         let mut lines: String = self.all.iter().map(line).collect();
         if !call.body.can_replay() {
             let limit = MAX_KEPT_BYTES >> 20;
             lines += &format!("\nIts body was not kept for another try. The limit is {limit} MiB.");
         }
         let is_on = |pin: &&str| {
-            revision.serving().any(|target| target.copy.backend().eq_ignore_ascii_case(pin))
+            revision.targets().any(|target| target.instance.backend().eq_ignore_ascii_case(pin))
         };
         let lacks_queues = call.path.is_async
-            && revision.serving().next().is_some()
-            && self.all.iter().all(|entry| entry.miss.reason() == Failover::NoQueue);
+            && revision.targets().next().is_some()
+            && self.all.iter().all(|attempt| attempt.miss.reason() == Failover::NoQueue);
         if self.any(Failover::Broken) {
-            Failure::Broken { function, lines }
+            CallError::Broken { function, lines }
         } else if self.any_full() {
-            Failure::Full { function, lines }
+            CallError::Full { function, lines }
         } else if let Some(pin) = call.pin().filter(|pin| !is_on(pin)) {
-            Failure::NotPinned { function, pin: name::quoted(pin) }
+            CallError::NotPinned { function, pin: name::quoted(pin) }
         } else if lacks_queues {
-            Failure::NoQueue { function }
+            CallError::NoQueue { function }
         } else {
-            Failure::Unreachable { function, lines }
+            CallError::Unreachable { function, lines }
         }
     }
 
     fn any(&self, reason: Failover) -> bool {
-        self.all.iter().any(|entry| entry.miss.reason() == reason)
+        self.all.iter().any(|attempt| attempt.miss.reason() == reason)
     }
 }
 

@@ -14,7 +14,7 @@ use crate::telemetry::{CallSpan, Failover, logs};
 /// What nginx logs for a caller who left before the answer.
 const HUNG_UP: u16 = 499;
 
-pub struct Record<'a> {
+pub struct CallRecord<'a> {
     invoker: &'a Invoker,
     pub started: Instant,
     /// When the call last stopped waiting for a look-up, else when it started.
@@ -39,7 +39,7 @@ struct Detail {
     span: Option<CallSpan>,
 }
 
-impl<'a> Record<'a> {
+impl<'a> CallRecord<'a> {
     pub fn begin(
         invoker: &'a Invoker,
         method: &Method,
@@ -47,8 +47,8 @@ impl<'a> Record<'a> {
         headers: &mut HeaderMap,
         peer: &Peer,
     ) -> Self {
-        let shared = &invoker.shared;
-        let detail = (shared.logs_access || shared.traces.is_some()).then(|| {
+        let context = &invoker.context;
+        let detail = (context.logs_access || context.traces.is_some()).then(|| {
             Box::new(Detail {
                 method: method.clone(),
                 path: path.to_owned(),
@@ -57,7 +57,7 @@ impl<'a> Record<'a> {
                 function: None,
                 tag: None,
                 backend: None,
-                span: shared.traces.as_ref().map(|traces| traces.begin(method, headers)),
+                span: context.traces.as_ref().map(|traces| traces.begin(method, headers)),
             })
         });
         let started = Instant::now();
@@ -80,7 +80,7 @@ impl<'a> Record<'a> {
     pub fn reaches(&mut self, revision: &Revision) {
         self.revision = Some(revision.routing.key);
         if let Some(detail) = &mut self.detail {
-            detail.function = Some(revision.subject.id.to_string());
+            detail.function = Some(revision.input.id.to_string());
             detail.tag.clone_from(&revision.tag);
         }
     }
@@ -105,7 +105,7 @@ impl<'a> Record<'a> {
     }
 }
 
-impl Drop for Record<'_> {
+impl Drop for CallRecord<'_> {
     fn drop(&mut self) {
         let took = self.ended.unwrap_or_else(Instant::now).saturating_duration_since(self.started);
         if let Some(revision) = self.revision {
@@ -113,7 +113,7 @@ impl Drop for Record<'_> {
         }
         let Some(detail) = self.detail.take() else { return };
         let (revision, backend) = (detail.tag.as_deref(), detail.backend.as_deref());
-        if self.invoker.shared.logs_access {
+        if self.invoker.context.logs_access {
             tracing::info!(
                 target: logs::ACCESS,
                 method = detail.method.as_str(),

@@ -1,4 +1,4 @@
-//! A public function: what the backends show of it, and what the policy makes of that.
+//! A public function, as the policy derives it from what the backends show.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -6,42 +6,20 @@ use std::sync::Arc;
 use http::HeaderValue;
 use smallvec::SmallVec;
 
-use super::stamp::ReadError;
-use super::{Copy, Generation, Location, Readiness, Stamp, Tombstone};
+use super::stamp::DecodeError;
+use super::{Generation, Instance, Readiness, Stamp, StoredTombstone};
 use crate::config::{BackendName, Copies, Strategy};
-use crate::openfaas::{FunctionId, TextMap};
-
-/// The evidence about one function.
-#[derive(Clone, Debug)]
-pub struct Family {
-    pub id: FunctionId,
-    /// The copies under each name on the backends that it may own.
-    pub slots: Vec<Vec<Sighting>>,
-    pub graves: Vec<Grave>,
-}
-
-#[derive(Clone, Debug)]
-pub struct Sighting {
-    pub copy: Arc<Copy>,
-    pub missing_secrets: Vec<String>,
-}
-
-/// A tombstone on one backend.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Grave {
-    pub location: Location,
-    pub tombstone: Tombstone,
-}
+use crate::openfaas::{FunctionId, Resources, TextMap};
 
 #[derive(Debug)]
 pub struct Function {
     pub id: FunctionId,
     /// The last deployed comes first. Exactly one while revisions are off; none once removed.
     pub revisions: Revisions,
-    pub releases: Releases,
+    pub table: RevisionTable,
     /// Copies that a tombstone covers. They are hidden, and wait to be deleted.
-    pub removed: Vec<Arc<Copy>>,
-    pub graves: Vec<Grave>,
+    pub removed: Vec<Arc<Instance>>,
+    pub tombstones: Vec<StoredTombstone>,
 }
 
 /// One deployed version of a function, and its copies.
@@ -50,17 +28,17 @@ pub struct Revision {
     /// `None` while revisions are off.
     pub tag: Option<Arc<str>>,
     /// The copy that outranks the rest.
-    pub truth: Arc<Copy>,
-    pub subject: Subject,
+    pub newest: Arc<Instance>,
+    pub input: PlacementInput,
     pub fence: Fence,
     /// In the order of the routing file's backends.
-    pub copies: Vec<Held>,
+    pub instances: InstanceStates,
     pub routing: Routing,
 }
 
 /// All that routes and placement go by.
 #[derive(Clone, Debug)]
-pub struct Subject {
+pub struct PlacementInput {
     pub id: FunctionId,
     pub owner: Option<Arc<str>>,
     pub annotations: TextMap,
@@ -71,6 +49,23 @@ pub struct Subject {
     pub peak_memory: u64,
 }
 
+impl PlacementInput {
+    /// With no owner, constraints or memory.
+    pub fn new(id: FunctionId, annotations: TextMap) -> Self {
+        Self { id, owner: None, annotations, constraints: Vec::new(), memory: 0, peak_memory: 0 }
+    }
+
+    pub fn sized(self, requests: Option<&Resources>, limits: Option<&Resources>) -> Self {
+        let memory = Resources::reserved_memory(requests, limits);
+        let peak_memory = Resources::memory_bytes(limits).unwrap_or(0).max(memory);
+        Self { memory, peak_memory, ..self }
+    }
+
+    pub fn owned_by(self, owner: &Arc<str>) -> Self {
+        Self { owner: Some(owner.clone()), ..self }
+    }
+}
+
 /// The backends that a function may be on.
 #[derive(Clone, Debug, Default)]
 pub struct Fence {
@@ -79,15 +74,34 @@ pub struct Fence {
     pub copies: Copies,
 }
 
+/// A copy, and what has been decided of it.
 #[derive(Clone, Debug)]
-pub struct Held {
-    pub copy: Arc<Copy>,
-    pub standing: Standing,
-    pub missing_secrets: Vec<String>,
+pub struct InstanceState {
+    pub instance: Arc<Instance>,
+    pub status: CopyStatus,
+    pub duty: Duty,
+    /// The instance's, so that ranking need not visit it.
+    pub readiness: Readiness,
+    /// Its backend's position in the routing file.
+    pub position: usize,
+    /// Its position among the copies that take calls, the preferred one first.
+    pub order: u16,
+    pub weight: u32,
+    pub missing_secrets: Box<[String]>,
+}
+
+/// Whether a copy takes calls.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Duty {
+    /// It is current, and inside the fence.
+    Primary,
+    /// It is old or outside the fence, and serves until a primary is ready.
+    Standby,
+    Idle,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Standing {
+pub enum CopyStatus {
     Current,
     /// Of an earlier generation.
     Old,
@@ -101,7 +115,7 @@ pub enum Conflict {
     #[error("a function of this name was deployed straight to the backend")]
     Unstamped,
     #[error(transparent)]
-    Unreadable(ReadError),
+    Unreadable(DecodeError),
     #[error("its stamp is not sealed, yet claims to be later than a sealed one")]
     Unsealed,
     #[error("its stamp was written for other backends")]
@@ -110,45 +124,30 @@ pub enum Conflict {
     OtherFunction,
 }
 
-/// What the data path needs to pick a copy.
+/// What the data path needs to rank its copies.
 #[derive(Debug)]
 pub struct Routing {
-    /// Identifies the revision in tallies and health records.
+    /// Identifies the revision in counters and health records.
     pub key: u64,
     pub strategy: Strategy,
     pub idempotent: Option<bool>,
     pub tag_header: Option<HeaderValue>,
-    /// The current copies inside the fence, in order of preference.
-    pub targets: Targets,
-    /// Old and outside copies. Empty once a target has been seen ready.
-    pub standbys: Vec<Target>,
-}
-
-#[derive(Debug)]
-pub struct Target {
-    pub copy: Arc<Copy>,
-    /// Its backend's position in the routing file.
-    pub position: usize,
-    pub weight: u32,
-    /// The copy's, so that choosing need not visit it.
-    pub readiness: Readiness,
-    pub is_old: bool,
 }
 
 /// Which revisions each URL reaches.
 #[derive(Debug, Default)]
-pub struct Releases {
-    pub current: Split,
+pub struct RevisionTable {
+    pub current: TrafficSplit,
     /// By tag, range or alias. Empty while revisions are off.
-    pub named: BTreeMap<Box<str>, Split>,
+    pub named: BTreeMap<Box<str>, TrafficSplit>,
 }
 
 /// Positions in [`Function::revisions`], and their weights.
-pub type Split = SmallVec<[(usize, u64); 1]>;
+pub type TrafficSplit = SmallVec<[(usize, u64); 1]>;
 
 // The usual sizes are inline: among many functions, each pointer that a call follows is a cache miss.
 pub type Revisions = SmallVec<[Revision; 1]>;
-pub type Targets = SmallVec<[Target; 2]>;
+pub type InstanceStates = SmallVec<[InstanceState; 2]>;
 
 impl Function {
     pub fn exists(&self) -> bool {
@@ -160,74 +159,62 @@ impl Function {
     }
 
     pub fn revision_in(&self, slot: &str) -> Option<&Revision> {
-        self.revisions.iter().find(|revision| *revision.truth.name == *slot)
+        self.revisions.iter().find(|revision| *revision.newest.name == *slot)
     }
 
     /// The revision that takes the largest part of a split.
-    pub fn leader(&self, split: &Split) -> Option<&Revision> {
+    pub fn leader(&self, split: &TrafficSplit) -> Option<&Revision> {
         let (position, _) = split.iter().rev().max_by_key(|(_, weight)| *weight)?;
         self.revisions.get(*position)
     }
 
     /// Its own copies, in every revision.
-    pub fn copies(&self) -> impl Iterator<Item = &Arc<Copy>> {
-        self.revisions.iter().flat_map(Revision::own_copies)
+    pub fn instances(&self) -> impl Iterator<Item = &Arc<Instance>> {
+        self.revisions.iter().flat_map(Revision::own_instances)
     }
 
     /// Whatever a backend holds under one of its names: its own copy, a removed one or a namesake.
-    pub fn copy_on(&self, backend: &str, slot: &str) -> Option<&Arc<Copy>> {
-        let is_there = |copy: &&Arc<Copy>| **copy.backend() == *backend && *copy.name == *slot;
-        let held = self.revision_in(slot).and_then(|revision| revision.on(backend));
-        held.map(|held| &held.copy).or_else(|| self.removed.iter().find(is_there))
-    }
-
-    /// The evidence that it was judged from.
-    pub fn family(&self) -> Family {
-        let mut slots: BTreeMap<&str, Vec<Sighting>> = BTreeMap::new();
-        let held = self.revisions.iter().flat_map(|revision| &revision.copies);
-        let held = held.map(|held| (&held.copy, held.missing_secrets.clone()));
-        for (copy, missing_secrets) in
-            held.chain(self.removed.iter().map(|copy| (copy, Vec::new())))
-        {
-            slots
-                .entry(&copy.name)
-                .or_default()
-                .push(Sighting { copy: copy.clone(), missing_secrets });
-        }
-        Family {
-            id: self.id.clone(),
-            slots: slots.into_values().collect(),
-            graves: self.graves.clone(),
-        }
+    pub fn instance_on(&self, backend: &str, slot: &str) -> Option<&Arc<Instance>> {
+        let is_there =
+            |instance: &&Arc<Instance>| **instance.backend() == *backend && *instance.name == *slot;
+        let state = self.revision_in(slot).and_then(|revision| revision.on(backend));
+        state.map(|state| &state.instance).or_else(|| self.removed.iter().find(is_there))
     }
 }
 
 impl Revision {
     pub fn stamp(&self) -> Option<&Arc<Stamp>> {
-        self.truth.stamp()
+        self.newest.stamp()
     }
 
     pub fn generation(&self) -> Generation {
-        self.truth.generation().unwrap_or_default()
+        self.newest.generation().unwrap_or_default()
     }
 
-    pub fn on(&self, backend: &str) -> Option<&Held> {
-        self.copies.iter().find(|held| **held.copy.backend() == *backend)
+    pub fn on(&self, backend: &str) -> Option<&InstanceState> {
+        self.instances.iter().find(|state| **state.instance.backend() == *backend)
     }
 
     /// Its copies, less the namesakes that are in conflict with it.
-    pub fn own_copies(&self) -> impl Iterator<Item = &Arc<Copy>> {
-        let is_own = |held: &&Held| !matches!(held.standing, Standing::Conflict(_));
-        self.copies.iter().filter(is_own).map(|held| &held.copy)
+    pub fn own_instances(&self) -> impl Iterator<Item = &Arc<Instance>> {
+        let is_own = |state: &&InstanceState| !matches!(state.status, CopyStatus::Conflict(_));
+        self.instances.iter().filter(is_own).map(|state| &state.instance)
     }
 
     /// The copies that may take its calls.
-    pub fn serving(&self) -> impl Iterator<Item = &Target> {
-        self.routing.targets.iter().chain(&self.routing.standbys)
+    pub fn targets(&self) -> impl Iterator<Item = &InstanceState> {
+        self.instances.iter().filter(|state| state.duty != Duty::Idle)
+    }
+
+    /// The same, the preferred one first.
+    pub fn targets_in_order(&self) -> Vec<&InstanceState> {
+        let mut targets: Vec<&InstanceState> = self.targets().collect();
+        targets.sort_by_key(|target| target.order);
+        targets
     }
 
     /// Whether some copy was last seen ready, or waiting to be woken.
     pub fn is_ready(&self) -> bool {
-        self.serving().any(|target| target.readiness != Readiness::Starting)
+        self.targets().any(|target| target.readiness != Readiness::Starting)
     }
 }

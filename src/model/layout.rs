@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::Location;
-use crate::config::{Backend, BackendName, Namespaces};
+use super::BackendNamespace;
+use crate::config::{BackendConfig, BackendName, Namespaces};
 use crate::openfaas::name;
 
 /// From each public name to the backend's own, which is `None` if it has no namespaces.
@@ -15,7 +15,11 @@ impl Layout {
     pub const MAX_NAMESPACES: usize = 1_000;
 
     /// `listed` is `None` for a backend that has no namespaces. Returns `None` if it has too many.
-    pub fn of(backend: &Backend, default: &Arc<str>, listed: Option<&[String]>) -> Option<Self> {
+    pub fn of(
+        backend: &BackendConfig,
+        default: &Arc<str>,
+        listed: Option<&[String]>,
+    ) -> Option<Self> {
         let is_usable = |own: &&String| name::is_routable(own) && !own.contains('.');
         let names: BTreeMap<_, _> = match (&backend.namespaces, listed) {
             (Namespaces::Listed, None) => [(default.clone(), None)].into(),
@@ -37,8 +41,8 @@ impl Layout {
         (names.len() <= Self::MAX_NAMESPACES).then_some(Self(names))
     }
 
-    pub fn locations(&self, backend: &BackendName) -> impl Iterator<Item = Location> {
-        self.0.iter().map(|(public, own)| Location {
+    pub fn locations(&self, backend: &BackendName) -> impl Iterator<Item = BackendNamespace> {
+        self.0.iter().map(|(public, own)| BackendNamespace {
             backend: backend.clone(),
             namespace: public.clone(),
             own_namespace: own.clone(),

@@ -1,37 +1,31 @@
-//! What lives where, as plain data: copies, stamps, tombstones and the snapshot. No I/O.
+//! What lives where, as plain data, and the stored formats. No I/O, and no caches.
 
-mod copy;
+mod backend;
+mod digest;
+mod evidence;
 mod function;
-mod keys;
+mod instance;
+mod keyring;
 mod layout;
-mod ledger;
+mod observations;
 mod rank;
-mod shelf;
-mod site;
 mod snapshot;
 pub mod stamp;
 pub mod tag;
 mod tombstone;
 
-pub use copy::{Copy, Location, Mark, Readiness};
+pub use backend::{BackendState, BackendStates, NamespaceState, Platform, Provider, Usage};
+pub use digest::digest;
+pub use evidence::Evidence;
 pub use function::{
-    Conflict, Family, Fence, Function, Grave, Held, Releases, Revision, Revisions, Routing,
-    Sighting, Split, Standing, Subject, Target, Targets,
+    Conflict, CopyStatus, Duty, Fence, Function, InstanceState, InstanceStates, PlacementInput,
+    Revision, RevisionTable, Revisions, Routing, TrafficSplit,
 };
-pub use keys::Keys;
+pub use instance::{BackendNamespace, Instance, Readiness};
+pub use keyring::Keyring;
 pub use layout::Layout;
-pub use ledger::Ledger;
+pub use observations::{Observations, Secrets, StoredTombstone};
 pub use rank::{Generation, Rank};
-pub use shelf::{Listing, Moment, Secrets};
-pub use site::{Kind, Provider, Site, Sites, Space};
 pub use snapshot::Snapshot;
-pub use stamp::{Origin, Stamp};
+pub use stamp::{Origin, Stamp, StampState};
 pub use tombstone::Tombstone;
-
-/// A digest that tells whether bytes have changed. It holds within one process only.
-pub fn digest(value: impl std::hash::Hash) -> u64 {
-    use std::hash::BuildHasher;
-    static STATE: std::sync::LazyLock<foldhash::quality::RandomState> =
-        std::sync::LazyLock::new(Default::default);
-    STATE.hash_one(value)
-}

@@ -1,6 +1,6 @@
 //! The order of writes.
 
-/// When a user wrote. The highest generation of a function is the truth.
+/// When a user wrote. The highest generation of a function wins.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Generation {
     pub millis: u64,

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use foldhash::fast::RandomState;
 use imbl::shared_ptr::DefaultSharedPtr;
 
-use super::{Function, Sites};
+use super::{BackendStates, Function};
 use crate::config::{Config, Namespaces};
 use crate::openfaas::{FunctionId, STOCK_NAMESPACE};
 
@@ -15,7 +15,7 @@ type ByName<T> = imbl::GenericHashMap<Arc<str>, T, RandomState, DefaultSharedPtr
 #[derive(Clone)]
 pub struct Snapshot {
     pub config: Arc<Config>,
-    pub sites: Sites,
+    pub backends: BackendStates,
     /// The public namespaces that some backend serves.
     pub namespaces: Arc<BTreeSet<Arc<str>>>,
     functions: ByName<ByName<Arc<Function>>>,
@@ -24,10 +24,11 @@ pub struct Snapshot {
 }
 
 impl Snapshot {
-    pub fn new(config: Arc<Config>) -> Self {
+    /// With no functions.
+    pub fn new(config: Arc<Config>, backends: BackendStates) -> Self {
         Self {
             config,
-            sites: Sites::default(),
+            backends,
             namespaces: Arc::default(),
             functions: ByName::default(),
             unsettled: imbl::OrdSet::new(),
@@ -85,9 +86,9 @@ impl Snapshot {
     /// Counts the namespaces again, after a backend's have changed.
     pub fn recount_namespaces(&mut self) {
         let mut namespaces = BTreeSet::new();
-        for site in self.sites.iter() {
-            match (&site.spaces, &site.config.namespaces) {
-                (Some(spaces), _) => namespaces.extend(spaces.keys().cloned()),
+        for backend in self.backends.iter() {
+            match (&backend.namespaces, &backend.config.namespaces) {
+                (Some(own), _) => namespaces.extend(own.keys().cloned()),
                 (None, Namespaces::Only(names)) => namespaces.extend(names.keys().cloned()),
                 (None, Namespaces::Listed) => {}
             }

@@ -4,12 +4,11 @@
 
 use std::sync::Arc;
 
-use base64::Engine;
-use base64::engine::general_purpose::URL_SAFE_NO_PAD as BASE64;
+use data_encoding::BASE64URL_NOPAD;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-use super::{Generation, Keys, Mark, Rank, tag};
+use super::{Generation, Keyring, Rank, tag};
 use crate::config::BackendName;
 use crate::openfaas::{Deployment, FunctionId, TextMap, annotation, name};
 
@@ -41,6 +40,15 @@ pub struct Stamp {
     pub request: Option<Box<RawValue>>,
 }
 
+/// What a copy's annotations turned out to hold.
+#[derive(Clone, Debug)]
+pub enum StampState {
+    Unstamped,
+    Unreadable(DecodeError),
+    Plain(Arc<Stamp>),
+    Sealed { stamp: Arc<Stamp>, with_first_key: bool },
+}
+
 /// What gave a function its namespace.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -52,7 +60,7 @@ pub enum Origin {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum ReadError {
+pub enum DecodeError {
     #[error("its stamp is of a later format than this federator reads")]
     Version,
     #[error("its stamp is cut short or malformed")]
@@ -64,7 +72,7 @@ pub enum ReadError {
 }
 
 #[derive(Debug, thiserror::Error)]
-pub enum WriteError {
+pub enum EncodeError {
     #[error(
         "the function is too large to stamp: its request may take {MAX_INFLATED_BYTES} bytes, \
          and {} once compressed. Move large values to secrets",
@@ -92,21 +100,21 @@ impl Stamp {
     }
 
     /// The annotations that carry it: sealed, and with the request, if there is a key.
-    pub fn write(&self, request: &Deployment, keys: &Keys) -> Result<TextMap, WriteError> {
+    pub fn write(&self, request: &Deployment, keys: &Keyring) -> Result<TextMap, EncodeError> {
         let sealed = !keys.is_empty();
         let request = sealed.then(|| serde_json::value::to_raw_value(request)).transpose()?;
         let json = serde_json::to_vec(&Self { request, ..self.clone() })?;
         if json.len() > MAX_INFLATED_BYTES {
-            return Err(WriteError::TooLarge);
+            return Err(EncodeError::TooLarge);
         }
         let mut bytes = miniz_oxide::deflate::compress_to_vec(&json, 6);
         if sealed {
-            bytes = keys.seal(&context(&self.slot()), bytes).map_err(|_| WriteError::Sealing)?;
+            bytes = keys.seal(&context(&self.slot()), bytes).map_err(|_| EncodeError::Sealing)?;
         }
-        let text = BASE64.encode(bytes);
+        let text = BASE64URL_NOPAD.encode(&bytes);
         let parts = text.len().div_ceil(PART_BYTES);
         if parts > MAX_PARTS {
-            return Err(WriteError::TooLarge);
+            return Err(EncodeError::TooLarge);
         }
         let head = format!("{VERSION}.{}.{parts}.", if sealed { 's' } else { 'p' });
         let annotations = text.as_bytes().chunks(PART_BYTES).enumerate().map(|(index, part)| {
@@ -118,10 +126,12 @@ impl Stamp {
 }
 
 /// Reads the stamp of the copy in `slot`.
-pub fn read(annotations: &TextMap, slot: &FunctionId, keys: &Keys) -> Mark {
+pub fn read(annotations: &TextMap, slot: &FunctionId, keys: &Keyring) -> StampState {
     match annotations.get(annotation::STAMP) {
-        None => Mark::Unstamped,
-        Some(first) => decode(first, annotations, slot, keys).unwrap_or_else(Mark::Unreadable),
+        None => StampState::Unstamped,
+        Some(first) => {
+            decode(first, annotations, slot, keys).unwrap_or_else(StampState::Unreadable)
+        }
     }
 }
 
@@ -129,44 +139,44 @@ fn decode(
     first: &str,
     annotations: &TextMap,
     slot: &FunctionId,
-    keys: &Keys,
-) -> Result<Mark, ReadError> {
+    keys: &Keyring,
+) -> Result<StampState, DecodeError> {
     let fields: Vec<&str> = first.splitn(4, '.').collect();
     let [VERSION, form, parts, start] = fields[..] else {
         let version = fields.first().and_then(|version| version.parse::<u32>().ok());
         let is_later = version.is_some_and(|version| version > 1);
-        return Err(if is_later { ReadError::Version } else { ReadError::Malformed });
+        return Err(if is_later { DecodeError::Version } else { DecodeError::Malformed });
     };
     let parts = parts.parse().ok().filter(|parts| (1..=MAX_PARTS).contains(parts));
     let mut text = String::new();
-    for index in 0..parts.ok_or(ReadError::Malformed)? {
+    for index in 0..parts.ok_or(DecodeError::Malformed)? {
         let later = || annotations.get(&part_key(index)).map(String::as_str);
         let part = if index == 0 { Some(start) } else { later() };
-        text += part.filter(|part| part.len() <= PART_BYTES).ok_or(ReadError::Malformed)?;
+        text += part.filter(|part| part.len() <= PART_BYTES).ok_or(DecodeError::Malformed)?;
     }
-    let bytes = BASE64.decode(text).map_err(|_| ReadError::Malformed)?;
+    let bytes = BASE64URL_NOPAD.decode(text.as_bytes()).map_err(|_| DecodeError::Malformed)?;
     match form {
-        "p" => Ok(Mark::Plain(Arc::new(Stamp { request: None, ..inflate(&bytes, slot)? }))),
+        "p" => Ok(StampState::Plain(Arc::new(Stamp { request: None, ..inflate(&bytes, slot)? }))),
         "s" => {
-            let opened = keys.open(&context(slot), &bytes).ok_or(ReadError::Sealed)?;
+            let opened = keys.open(&context(slot), &bytes).ok_or(DecodeError::Sealed)?;
             let stamp = Arc::new(inflate(&opened.plaintext, slot)?);
-            Ok(Mark::Sealed { stamp, with_first_key: opened.with_first_key })
+            Ok(StampState::Sealed { stamp, with_first_key: opened.with_first_key })
         }
-        _ => Err(ReadError::Malformed),
+        _ => Err(DecodeError::Malformed),
     }
 }
 
-fn inflate(bytes: &[u8], slot: &FunctionId) -> Result<Stamp, ReadError> {
+fn inflate(bytes: &[u8], slot: &FunctionId) -> Result<Stamp, DecodeError> {
     let json = miniz_oxide::inflate::decompress_to_vec_with_limit(bytes, MAX_INFLATED_BYTES)
-        .map_err(|_| ReadError::Malformed)?;
-    let stamp: Stamp = serde_json::from_slice(&json).map_err(|_| ReadError::Malformed)?;
+        .map_err(|_| DecodeError::Malformed)?;
+    let stamp: Stamp = serde_json::from_slice(&json).map_err(|_| DecodeError::Malformed)?;
     // Anyone can write a plain stamp, and these fields reach headers, labels and paths.
     let is_sound = name::is_routable(&stamp.name)
         && stamp.revision.as_deref().is_none_or(tag::is_valid)
         && stamp.rank.generation.millis < Generation::MAX_MILLIS;
     match is_sound {
-        false => Err(ReadError::Malformed),
-        true if stamp.slot() != *slot => Err(ReadError::Misplaced),
+        false => Err(DecodeError::Malformed),
+        true if stamp.slot() != *slot => Err(DecodeError::Misplaced),
         true => Ok(stamp),
     }
 }

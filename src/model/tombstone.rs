@@ -4,7 +4,7 @@
 
 use std::sync::Arc;
 
-use super::{Copy, Generation, Keys};
+use super::{Generation, Instance, Keyring};
 use crate::openfaas::{FunctionId, name};
 
 const PREFIX: &str = "faas-federated-tombstone";
@@ -33,7 +33,7 @@ impl Tombstone {
         function: &FunctionId,
         slot: Option<&str>,
         generation: Generation,
-        keys: &Keys,
+        keys: &Keyring,
     ) -> Option<Self> {
         if !name::is_label(&function.name) || !slot.is_none_or(name::is_label) {
             return None;
@@ -47,7 +47,7 @@ impl Tombstone {
     }
 
     /// `None` unless one of the keys signed this name for this namespace.
-    pub fn read(namespace: &Arc<str>, secret: &str, keys: &Keys) -> Option<Self> {
+    pub fn read(namespace: &Arc<str>, secret: &str, keys: &Keyring) -> Option<Self> {
         let (claim, signature) = secret.rsplit_once('.')?;
         let (subject, generation) =
             claim.strip_prefix(PREFIX)?.strip_prefix(".v1.")?.rsplit_once('.')?;
@@ -68,9 +68,9 @@ impl Tombstone {
         })
     }
 
-    pub fn hides(&self, copy: &Copy) -> bool {
-        copy.generation().is_some_and(|generation| self.covers(&copy.name, generation))
-            && copy.function() == self.function
+    pub fn hides(&self, instance: &Instance) -> bool {
+        instance.generation().is_some_and(|generation| self.covers(&instance.name, generation))
+            && instance.function() == self.function
     }
 
     /// Whether it strictly outranks a copy of its function.

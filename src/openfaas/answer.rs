@@ -34,7 +34,7 @@ pub enum Obstacle {
 
 /// The call that was answered.
 #[derive(Clone, Copy, Debug)]
-pub struct Call<'a> {
+pub struct AnsweredCall<'a> {
     /// The function's name on the backend, without a namespace.
     pub name: &'a str,
     /// The backend's own name for the namespace.
@@ -51,7 +51,12 @@ pub fn needs_body(status: StatusCode, headers: &HeaderMap) -> bool {
         && (!headers.contains_key(&header::DURATION) || marker(headers) == Some(b"of-watchdog"))
 }
 
-pub fn read(call: Call<'_>, status: StatusCode, headers: &HeaderMap, body: &[u8]) -> Verdict {
+pub fn read(
+    call: AnsweredCall<'_>,
+    status: StatusCode,
+    headers: &HeaderMap,
+    body: &[u8],
+) -> Verdict {
     use Obstacle::{Full, NoQueue, Unavailable};
     use Verdict::{DidNotRun, FunctionsOwn, MayHaveRun};
 
@@ -104,7 +109,7 @@ pub fn read(call: Call<'_>, status: StatusCode, headers: &HeaderMap, body: &[u8]
     }
 }
 
-impl Call<'_> {
+impl AnsweredCall<'_> {
     fn is_named(&self, name: &str) -> bool {
         match name.strip_prefix(self.name).map(|rest| (rest, rest.strip_prefix('.'))) {
             Some(("", _)) => true,
@@ -125,17 +130,17 @@ mod tests {
     use super::Verdict::*;
     use super::*;
 
-    const GATEWAY: Call = Call {
+    const GATEWAY: AnsweredCall = AnsweredCall {
         name: "pay",
         namespace: Some("ns"),
         through_gateway: true,
         is_async: false,
         is_head: false,
     };
-    const PROVIDER: Call = Call { through_gateway: false, ..GATEWAY };
-    const QUEUE: Call = Call { is_async: true, ..GATEWAY };
+    const PROVIDER: AnsweredCall = AnsweredCall { through_gateway: false, ..GATEWAY };
+    const QUEUE: AnsweredCall = AnsweredCall { is_async: true, ..GATEWAY };
 
-    const HEAD: Call = Call { is_head: true, ..GATEWAY };
+    const HEAD: AnsweredCall = AnsweredCall { is_head: true, ..GATEWAY };
 
     const RELAYED: &str = "x-start-time=1";
     const PROXY: &str = "x-start-time=1 x-openfaas-internal=proxy";

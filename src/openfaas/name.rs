@@ -64,6 +64,13 @@ pub fn quoted(text: &str) -> String {
     format!("`{start}{more}`")
 }
 
+/// Names for a message: `east, west`, or `none`.
+pub fn listed<T: AsRef<str>>(names: impl IntoIterator<Item = T>) -> String {
+    let names: Vec<T> = names.into_iter().collect();
+    let names: Vec<&str> = names.iter().map(AsRef::as_ref).collect();
+    if names.is_empty() { "none".to_owned() } else { names.join(", ") }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -3,45 +3,48 @@
 use wildmatch::WildMatch;
 
 use crate::config::{Config, Match, NamespaceRule, Placement, RevisionRule, Route};
-use crate::model::Subject;
+use crate::model::PlacementInput;
 
 pub fn namespace<'a>(
     config: &'a Config,
-    subject: &Subject,
+    input: &PlacementInput,
 ) -> Option<(&'a Route, &'a NamespaceRule)> {
-    first(config, subject, |route| route.namespace.as_ref())
+    first(config, input, |route| route.namespace.as_ref())
 }
 
-pub fn placement<'a>(config: &'a Config, subject: &Subject) -> Option<(&'a Route, &'a Placement)> {
-    first(config, subject, |route| route.placement.as_ref())
+pub fn placement<'a>(
+    config: &'a Config,
+    input: &PlacementInput,
+) -> Option<(&'a Route, &'a Placement)> {
+    first(config, input, |route| route.placement.as_ref())
 }
 
 pub fn revisions<'a>(
     config: &'a Config,
-    subject: &Subject,
+    input: &PlacementInput,
 ) -> Option<(&'a Route, &'a RevisionRule)> {
-    first(config, subject, |route| route.revisions.as_ref())
+    first(config, input, |route| route.revisions.as_ref())
 }
 
 fn first<'a, T>(
     config: &'a Config,
-    subject: &Subject,
+    input: &PlacementInput,
     matter: impl Fn(&'a Route) -> Option<&'a T>,
 ) -> Option<(&'a Route, &'a T)> {
     let deciding = config.routes.iter().filter_map(|route| Some((route, matter(route)?)));
-    deciding.into_iter().find(|(route, _)| holds(&route.matches, subject))
+    deciding.into_iter().find(|(route, _)| holds(&route.matches, input))
 }
 
-fn holds(matches: &Match, subject: &Subject) -> bool {
+fn holds(matches: &Match, input: &PlacementInput) -> bool {
     let any = |patterns: &[WildMatch], text: Option<&str>| {
         patterns.is_empty()
             || text.is_some_and(|text| patterns.iter().any(|pattern| pattern.matches(text)))
     };
     let is_annotated = |(key, pattern): &(String, WildMatch)| {
-        subject.annotations.get(key).is_some_and(|value| pattern.matches(value))
+        input.annotations.get(key).is_some_and(|value| pattern.matches(value))
     };
-    any(&matches.names, Some(&subject.id.name))
-        && any(&matches.namespaces, Some(&subject.id.namespace))
-        && any(&matches.users, subject.owner.as_deref())
+    any(&matches.names, Some(&input.id.name))
+        && any(&matches.namespaces, Some(&input.id.namespace))
+        && any(&matches.users, input.owner.as_deref())
         && matches.annotations.iter().all(is_annotated)
 }

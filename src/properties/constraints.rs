@@ -2,7 +2,7 @@
 
 use super::lines;
 use crate::openfaas::TextMap;
-use crate::policy::constraint::{Constraint, is_ours};
+use crate::policy::placement::constraint::{Constraint, is_ours};
 
 /// A refusal quotes 80 characters, each of which may be escaped as ten.
 const LONGEST_REFUSAL: usize = 1_000;

@@ -6,7 +6,7 @@
 use jiff::Timestamp;
 
 use super::{lines, number};
-use crate::control::{Splitter, Window};
+use crate::api::{Splitter, Window};
 use crate::openfaas::LogLine;
 
 const LONGEST_LINE: usize = 256 << 10;

@@ -17,7 +17,7 @@ pub mod tombstones;
 use std::sync::LazyLock;
 
 use crate::config::Secret;
-use crate::model::Keys;
+use crate::model::Keyring;
 
 /// The input's lines, the last of which takes the rest. Missing ones are empty.
 fn lines<const COUNT: usize>(input: &[u8]) -> [String; COUNT] {
@@ -40,17 +40,17 @@ fn tampered(text: &str, position: &str, patch: &str) -> String {
 }
 
 struct Keyrings {
-    own: Keys,
+    own: Keyring,
     /// A new key, then `own`'s.
-    rotated: Keys,
-    foreign: Keys,
-    none: Keys,
+    rotated: Keyring,
+    foreign: Keyring,
+    none: Keyring,
 }
 
 static KEYS: LazyLock<Keyrings> = LazyLock::new(|| {
     let derive = |lines: &[&str]| {
         let lines: Vec<Secret> = lines.iter().map(|line| Secret::new(line)).collect();
-        Keys::derive(&lines).unwrap()
+        Keyring::derive(&lines).unwrap()
     };
     Keyrings {
         own: derive(&["own"]),

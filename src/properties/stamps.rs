@@ -1,13 +1,12 @@
 //! Stamps. The input's lines are a function, a revision, a generation, a place in the stamp with
 //! a text to put there, and a payload.
 
-use base64::Engine;
-use base64::engine::general_purpose::URL_SAFE_NO_PAD as BASE64;
+use data_encoding::BASE64URL_NOPAD;
 use serde_json::to_value;
 
 use super::{KEYS, lines, number, tampered};
-use crate::model::stamp::{self, ReadError};
-use crate::model::{Generation, Keys, Mark, Origin, Rank, Stamp, tag};
+use crate::model::stamp::{self, DecodeError};
+use crate::model::{Generation, Keyring, Origin, Rank, Stamp, StampState, tag};
 use crate::openfaas::{Deployment, FunctionId, TextMap, annotation, name};
 
 /// What faasd allows for an annotation's key and value.
@@ -16,7 +15,7 @@ const LONGEST_ANNOTATION: usize = 4_096;
 pub fn check(input: &[u8]) {
     let [function, revision, generation, position, patch, payload] = lines(input);
     let deflated = miniz_oxide::deflate::compress_to_vec(payload.as_bytes(), 1);
-    let plain = format!("1.p.1.{}", BASE64.encode(deflated));
+    let plain = format!("1.p.1.{}", BASE64URL_NOPAD.encode(&deflated));
     for text in [payload.clone(), plain] {
         let annotations = TextMap::from([(annotation::STAMP.to_owned(), text)]);
         is_harmless(&annotations, &FunctionId::new("ns", function.as_str()));
@@ -49,7 +48,7 @@ pub fn check(input: &[u8]) {
         } else {
             opens_only_in_place(&written, &stamp.slot());
             // The count of parts has several spellings, but nothing that is sealed has.
-            if let Mark::Sealed { .. } = stamp::read(&changed, &stamp.slot(), keys) {
+            if let StampState::Sealed { .. } = stamp::read(&changed, &stamp.slot(), keys) {
                 assert_eq!(sealed_text(&changed), sealed_text(&written));
             }
         }
@@ -59,8 +58,8 @@ pub fn check(input: &[u8]) {
 /// What was made without a key is never sealed, holds no request, and is safe in a header.
 fn is_harmless(annotations: &TextMap, slot: &FunctionId) {
     match stamp::read(annotations, slot, &KEYS.own) {
-        Mark::Unreadable(_) => {}
-        Mark::Plain(stamp) => {
+        StampState::Unreadable(_) => {}
+        StampState::Plain(stamp) => {
             assert!(stamp.request.is_none() && stamp.slot() == *slot);
             assert!(name::is_routable(&stamp.name));
             assert!(stamp.revision.as_deref().is_none_or(name::is_routable));
@@ -71,14 +70,14 @@ fn is_harmless(annotations: &TextMap, slot: &FunctionId) {
     }
 }
 
-fn reads_back(stamp: &Stamp, request: &Deployment, keys: &Keys) -> TextMap {
+fn reads_back(stamp: &Stamp, request: &Deployment, keys: &Keyring) -> TextMap {
     let written = stamp.write(request, keys).unwrap();
     for (key, value) in &written {
         assert!(annotation::is_reserved(key) && key.len() + value.len() <= LONGEST_ANNOTATION);
     }
     let (read, expected) = match stamp::read(&written, &stamp.slot(), keys) {
-        Mark::Plain(read) if keys.is_empty() => (read, None),
-        Mark::Sealed { stamp, with_first_key: true } => (stamp, Some(request)),
+        StampState::Plain(read) if keys.is_empty() => (read, None),
+        StampState::Sealed { stamp, with_first_key: true } => (stamp, Some(request)),
         other => panic!("{stamp:?} read as {other:?}"),
     };
     assert_eq!(read.deployment().as_ref(), expected);
@@ -89,14 +88,17 @@ fn reads_back(stamp: &Stamp, request: &Deployment, keys: &Keys) -> TextMap {
 
 fn opens_only_in_place(written: &TextMap, slot: &FunctionId) {
     let rotated = stamp::read(written, slot, &KEYS.rotated);
-    assert!(matches!(rotated, Mark::Sealed { with_first_key: false, .. }));
+    assert!(matches!(rotated, StampState::Sealed { with_first_key: false, .. }));
     for (slot, keys) in [
         (slot, &KEYS.foreign),
         (slot, &KEYS.none),
         (&slot.sibling(format!("{}x", slot.name)), &KEYS.own),
         (&FunctionId::new("other", slot.name.clone()), &KEYS.own),
     ] {
-        assert!(matches!(stamp::read(written, slot, keys), Mark::Unreadable(ReadError::Sealed)));
+        assert!(matches!(
+            stamp::read(written, slot, keys),
+            StampState::Unreadable(DecodeError::Sealed)
+        ));
     }
 }
 

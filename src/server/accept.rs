@@ -43,13 +43,13 @@ pub fn start(
         let _entered = runtime.enter();
         TcpListener::from_std(listener)
     };
-    let places = Arc::new(Semaphore::new(max_connections.get().min(Semaphore::MAX_PERMITS)));
+    let permits = Arc::new(Semaphore::new(max_connections.get().min(Semaphore::MAX_PERMITS)));
     let accepting = |listener: TcpListener| async move {
-        while let Ok(place) = places.clone().acquire_owned().await {
+        while let Ok(permit) = permits.clone().acquire_owned().await {
             let (stream, peer) = next(&listener).await;
             let emptiest = workers.iter().min_by_key(|worker| worker.connections());
             if let (Some(worker), Ok(stream)) = (emptiest, stream.into_std()) {
-                worker.take(stream, peer, place).await;
+                worker.take(stream, peer, permit).await;
             }
         }
     };
@@ -72,7 +72,8 @@ pub async fn next(listener: &TcpListener) -> (TcpStream, SocketAddr) {
             Ok(accepted) => return accepted,
             Err(error) if error.kind() == io::ErrorKind::ConnectionAborted => {}
             Err(error) => {
-                if !std::mem::replace(&mut has_warned, true) {
+                if !has_warned {
+                    has_warned = true;
                     tracing::warn!(%error, "connections cannot be accepted for now");
                 }
                 tokio::time::sleep(PAUSE).await;

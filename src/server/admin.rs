@@ -18,13 +18,13 @@ use tokio_util::sync::CancellationToken;
 
 use super::accept;
 use super::worker::Worker;
-use crate::control::Control;
+use crate::api::Api;
 use crate::telemetry::Scrape;
 
 const MAX_CONNECTIONS: usize = 256;
 
 pub struct Admin {
-    pub control: Arc<Control>,
+    pub api: Arc<Api>,
     pub workers: Arc<[Worker]>,
     pub leaving: CancellationToken,
 }
@@ -36,9 +36,9 @@ impl Admin {
         header_timeout: Duration,
     ) -> io::Result<()> {
         let (admin, listener) = (Arc::new(self), TcpListener::from_std(listener)?);
-        let places = Arc::new(Semaphore::new(MAX_CONNECTIONS));
+        let permits = Arc::new(Semaphore::new(MAX_CONNECTIONS));
         tokio::spawn(async move {
-            while let Ok(place) = places.clone().acquire_owned().await {
+            while let Ok(permit) = permits.clone().acquire_owned().await {
                 let ((stream, _), admin) = (accept::next(&listener).await, admin.clone());
                 let service = service_fn(move |request| {
                     std::future::ready(Ok::<_, Infallible>(admin.answer(request.uri().path())))
@@ -47,7 +47,7 @@ impl Admin {
                     .timer(TokioTimer::new())
                     .header_read_timeout(header_timeout)
                     .serve_connection(TokioIo::new(stream), service);
-                tokio::spawn(async move { (connection.await, place) });
+                tokio::spawn(async move { (connection.await, permit) });
             }
         });
         Ok(())
@@ -57,7 +57,9 @@ impl Admin {
         let unready = |why: &'static str| (StatusCode::SERVICE_UNAVAILABLE, why).into_response();
         match path {
             "/readyz" if self.leaving.is_cancelled() => unready("shutting down\n"),
-            "/readyz" if !self.control.is_ready() => unready("not every backend has been tried\n"),
+            "/readyz" if !self.api.inventory.is_ready() => {
+                unready("not every backend has been tried\n")
+            }
             "/healthz" | "/readyz" => "OK\n".into_response(),
             "/metrics" => match self.scrape().into_text() {
                 Ok(text) => ([(CONTENT_TYPE, Scrape::CONTENT_TYPE)], text).into_response(),
@@ -68,7 +70,7 @@ impl Admin {
     }
 
     fn scrape(&self) -> Scrape {
-        let mut scrape = self.control.scrape();
+        let mut scrape = self.api.scrape();
         let connections = self.workers.iter().enumerate().map(|(index, worker)| {
             (vec![("worker", index.to_string())], worker.connections() as f64)
         });

@@ -15,10 +15,11 @@ use tokio::net::TcpStream;
 use tokio::sync::oneshot;
 
 use super::activity::Activity;
-use super::route::Client;
+use super::context::WorkerContext;
+use super::permit::ConnectionPermit;
+use super::route::ClientConnection;
 use super::socket::Socket;
-use super::worker::{Local, Place};
-use crate::invoke::Peer;
+use crate::invoke::{Invoker, Peer};
 
 const MAX_HEAD_BYTES: usize = 64 << 10;
 /// The most that one connection buffers in each direction.
@@ -30,10 +31,11 @@ const KEEPALIVE: Duration = Duration::from_secs(60);
 const HTTP2_START: &[u8] = b"PRI";
 
 pub struct Connection {
-    pub worker: Rc<Local>,
+    pub context: Arc<WorkerContext>,
+    pub invoker: Rc<Invoker>,
     pub address: SocketAddr,
     pub activity: Arc<Activity>,
-    pub place: Place,
+    pub permit: ConnectionPermit,
     /// Asks it to close once its requests are answered.
     pub close: oneshot::Receiver<()>,
 }
@@ -52,7 +54,7 @@ impl Connection {
     pub async fn serve(self, stream: TcpStream) -> Option<()> {
         stream.set_nodelay(true).ok()?;
         SockRef::from(&stream).set_tcp_keepalive(&TcpKeepalive::new().with_time(KEEPALIVE)).ok()?;
-        let Some(acceptor) = self.worker.shared.tls.as_ref().map(|tls| tls.acceptor()) else {
+        let Some(acceptor) = self.context.tls.as_ref().map(|tls| tls.acceptor()) else {
             let mut start = [0; HTTP2_START.len()];
             stream.peek(&mut start).await.ok()?;
             return self.speak(stream, start == HTTP2_START, false).await;
@@ -72,10 +74,10 @@ impl Connection {
         is_http2: bool,
         is_encrypted: bool,
     ) -> Option<()> {
-        let Self { worker, address, activity, place, close } = self;
-        let io = TokioIo::new(Socket::new(stream, activity.clone(), is_http2, place));
+        let Self { context, invoker, address, activity, permit, close } = self;
+        let io = TokioIo::new(Socket::new(stream, activity.clone(), is_http2, permit));
         let peer = Peer::new(address.ip(), is_encrypted);
-        let client = Rc::new(Client { worker, peer, activity });
+        let client = Rc::new(ClientConnection { context, invoker, peer, activity });
         let service = service_fn(move |request| client.clone().answer(request));
         if is_http2 {
             let mut builder = http2::Builder::new(OnThisWorker);

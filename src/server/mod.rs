@@ -1,10 +1,14 @@
-//! Listeners, TLS, workers and shutdown.
+//! Wiring, listeners, workers, reloads and shutdown.
 
 mod accept;
 mod activity;
 mod admin;
 mod connection;
+mod context;
+mod error;
+mod federator;
 mod head;
+mod permit;
 mod route;
 mod socket;
 mod tls;
@@ -13,7 +17,7 @@ mod worker;
 use std::io;
 use std::net::SocketAddr;
 use std::num::NonZeroUsize;
-use std::path::PathBuf;
+
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -21,24 +25,21 @@ use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-pub use self::tls::{Identity, TlsError};
+use self::context::WorkerContext;
+pub use self::error::ServerError;
+pub use self::federator::ConfigSource;
+use self::federator::ControlPlane;
+pub use self::tls::Identity;
 use self::worker::Worker;
-use crate::config::Config;
-use crate::control::{Control, Settings, StartError};
-use crate::invoke::{self, Waker};
+use crate::api::{ApiService, ApiSettings};
+use crate::invoke::{Activator, InvokeContext};
 use crate::telemetry::Traces;
 
-pub enum Source {
-    /// Watched for changes.
-    File(PathBuf),
-    Fixed(Box<Config>),
-}
-
-pub struct Options {
+pub struct ServerOptions {
     pub listen: SocketAddr,
     pub admin_listen: SocketAddr,
     pub workers: NonZeroUsize,
-    pub control: Settings,
+    pub api: ApiSettings,
     pub identity: Option<Identity>,
     pub traces: Option<Traces>,
     pub logs_access: bool,
@@ -46,22 +47,10 @@ pub struct Options {
     pub max_connections: NonZeroUsize,
 }
 
-#[derive(Debug, thiserror::Error)]
-pub enum ServerError {
-    #[error(transparent)]
-    Control(#[from] StartError),
-    #[error(transparent)]
-    Tls(#[from] TlsError),
-    #[error("cannot listen on {0}: {1}")]
-    Listen(SocketAddr, io::Error),
-    #[error("cannot start a thread: {0}")]
-    Thread(io::Error),
-}
-
 pub struct Server {
     pub url: String,
     pub admin_url: String,
-    pub control: Arc<Control>,
+    pub control: ControlPlane,
     /// Fails `/readyz`.
     leaving: CancellationToken,
     /// Closes the listener, and each connection after its calls.
@@ -71,44 +60,42 @@ pub struct Server {
 
 impl Server {
     /// The runtime that this is called on does the control work. Calls get threads of their own.
-    pub fn start(source: Source, options: Options) -> Result<Self, ServerError> {
-        let control = match source {
-            Source::File(path) => Control::watching(&path, options.control)?,
-            Source::Fixed(config) => Control::start(*config, options.control)?,
-        };
+    pub fn start(source: ConfigSource, options: ServerOptions) -> Result<Self, ServerError> {
+        let control = ControlPlane::start(source, options.api)?;
+        let api = control.api.clone();
         let tls = options.identity.map(tls::Certificates::watch).transpose()?;
         let (listener, address) = accept::bind(options.listen)?;
         let (admin_listener, admin_address) = accept::bind(options.admin_listen)?;
         let server = Self {
             url: format!("{}://{address}", if tls.is_some() { "https" } else { "http" }),
             admin_url: format!("http://{admin_address}"),
-            control: control.clone(),
+            control,
             leaving: CancellationToken::new(),
             closing: CancellationToken::new(),
             workers: TaskTracker::new(),
         };
 
-        let shared = Arc::new(worker::Shared {
-            invoke: Arc::new(invoke::Shared {
-                inventory: control.inventory.clone(),
-                tallies: control.tallies.clone(),
-                waker: Waker::new(control.inventory.clone()),
-                near: control.settings.near.clone(),
+        let context = Arc::new(WorkerContext {
+            invoke: Arc::new(InvokeContext {
+                inventory: api.inventory.clone(),
+                counters: api.counters.clone(),
+                activator: Activator::new(api.inventory.clone()),
+                near: api.settings.near.clone(),
                 traces: options.traces,
                 logs_access: options.logs_access,
                 workers: options.workers.get(),
             }),
-            control: control.clone(),
+            api: ApiService::new(api.clone()),
             tls,
             header_timeout: options.header_timeout,
             closing: server.closing.clone(),
         });
-        let start = |index| Worker::start(index, shared.clone(), server.workers.token());
+        let start = |index| Worker::start(index, context.clone(), server.workers.token());
         let workers: io::Result<Arc<[Worker]>> = (0..options.workers.get()).map(start).collect();
         let workers = workers.map_err(ServerError::Thread)?;
         accept::start(listener, workers.clone(), options.max_connections, server.closing.clone())
             .map_err(ServerError::Thread)?;
-        let admin = admin::Admin { control, workers, leaving: server.leaving.clone() };
+        let admin = admin::Admin { api, workers, leaving: server.leaving.clone() };
         admin
             .start(admin_listener, options.header_timeout)
             .map_err(|error| ServerError::Listen(admin_address, error))?;
@@ -120,11 +107,11 @@ impl Server {
         self.leaving.cancel();
         sleep(delay).await;
         self.closing.cancel();
-        self.control.end_streams();
+        self.control.api.closing.cancel();
         self.workers.close();
         let finishing = async {
             self.workers.wait().await;
-            self.control.finish().await;
+            self.control.api.writer.finish().await;
         };
         if timeout(limit, finishing).await.is_err() {
             tracing::warn!("the shutdown timeout has passed, so what still runs is cut");

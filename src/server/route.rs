@@ -16,32 +16,33 @@ use http_body_util::Either;
 use hyper::body::Incoming;
 
 use super::activity::{Activity, InFlight};
-use super::worker::Local;
-use crate::invoke::{Peer, Relay};
+use super::context::WorkerContext;
+use crate::invoke::{Invoker, Peer, ResponseBody};
 
 /// What the requests of one connection share.
-pub struct Client {
-    pub worker: Rc<Local>,
+pub struct ClientConnection {
+    pub context: Arc<WorkerContext>,
+    pub invoker: Rc<Invoker>,
     pub peer: Peer,
     pub activity: Arc<Activity>,
 }
 
 /// An answer's body, which keeps its request in flight.
-pub struct Answer {
-    body: Either<Relay, axum::body::Body>,
+pub struct AnswerBody {
+    body: Either<ResponseBody, axum::body::Body>,
     in_flight: InFlight,
 }
 
-impl Client {
+impl ClientConnection {
     pub fn answer(
         self: Rc<Self>,
         request: Request<Incoming>,
-    ) -> impl Future<Output = Result<Response<Answer>, Infallible>> {
+    ) -> impl Future<Output = Result<Response<AnswerBody>, Infallible>> {
         let mut in_flight = self.activity.begin();
         let is_ambiguous = self.activity.has_two_lengths.load(Relaxed)
             && request.headers().contains_key(TRANSFER_ENCODING);
         async move {
-            let invoker = &self.worker.invoker;
+            let invoker = &self.invoker;
             let response = if is_ambiguous {
                 let text = "a request may not have both Content-Length and Transfer-Encoding\n";
                 let refusal = (StatusCode::BAD_REQUEST, [(CONNECTION, "close")], text);
@@ -51,15 +52,15 @@ impl Client {
             } else if request.uri().path() == "/healthz" {
                 "OK\n".into_response().map(Either::Right)
             } else {
-                self.worker.shared.control.answer(request).await.map(Either::Right)
+                self.context.api.answer(request).await.map(Either::Right)
             };
             in_flight.set_held(true);
-            Ok(response.map(|body| Answer { body, in_flight }))
+            Ok(response.map(|body| AnswerBody { body, in_flight }))
         }
     }
 }
 
-impl Body for Answer {
+impl Body for AnswerBody {
     type Data = Bytes;
     type Error = axum::BoxError;
 

@@ -11,7 +11,7 @@ use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 
 use super::activity::Activity;
 use super::head::HeadScan;
-use super::worker::Place;
+use super::permit::ConnectionPermit;
 
 const MAX_JOINED_BYTES: usize = 8 << 10;
 
@@ -26,12 +26,17 @@ pub struct Socket<S> {
     /// `None` for HTTP/2, where bytes between requests are no sign of a head.
     head: Option<HeadScan>,
     /// Held here, because a WebSocket takes the stream away from its connection.
-    _place: Place,
+    _permit: ConnectionPermit,
 }
 
 impl<S> Socket<S> {
-    pub fn new(stream: S, activity: Arc<Activity>, is_http2: bool, place: Place) -> Self {
-        Self { stream, activity, head: (!is_http2).then(HeadScan::default), _place: place }
+    pub fn new(
+        stream: S,
+        activity: Arc<Activity>,
+        is_http2: bool,
+        permit: ConnectionPermit,
+    ) -> Self {
+        Self { stream, activity, head: (!is_http2).then(HeadScan::default), _permit: permit }
     }
 }
 

@@ -14,49 +14,35 @@ use tokio::runtime::{Builder, Handle, LocalOptions};
 use tokio::sync::{OwnedSemaphorePermit, mpsc, oneshot};
 use tokio::task::AbortHandle;
 use tokio::time::{Instant, MissedTickBehavior, interval};
-use tokio_util::sync::CancellationToken;
+
 use tokio_util::task::task_tracker::TaskTrackerToken;
 
 use super::activity::{Activity, Overdue, Stopwatch};
 use super::connection::Connection;
-use super::tls::Certificates;
-use crate::control::Control;
-use crate::invoke::{self, Invoker};
+use super::context::WorkerContext;
+use super::permit::ConnectionPermit;
+use crate::invoke::Invoker;
 
 const SWEEP_EVERY: Duration = Duration::from_millis(100);
 /// Client timeouts need less precision than the pools, and there can be many more clients.
 const POOL_SWEEPS_PER_CLIENT_SWEEP: u64 = 3;
 const INBOX: usize = 1024;
 
-pub struct Shared {
-    pub invoke: Arc<invoke::Shared>,
-    pub control: Arc<Control>,
-    pub tls: Option<Arc<Certificates>>,
-    pub header_timeout: Duration,
-    pub closing: CancellationToken,
-}
-
 /// A worker, as other threads see it.
 pub struct Worker {
-    inbox: mpsc::Sender<(TcpStream, SocketAddr, Place)>,
+    inbox: mpsc::Sender<(TcpStream, SocketAddr, ConnectionPermit)>,
     connections: Arc<AtomicUsize>,
     runtime: Handle,
 }
 
-/// One connection's place on its worker, and within `--max-connections`.
-pub struct Place {
-    connections: Arc<AtomicUsize>,
-    _permit: OwnedSemaphorePermit,
-}
-
 /// A worker, as its own tasks see it.
-pub struct Local {
-    pub shared: Arc<Shared>,
-    pub invoker: Invoker,
-    clients: RefCell<Slab<Watched>>,
+struct WorkerState {
+    context: Arc<WorkerContext>,
+    invoker: Rc<Invoker>,
+    clients: RefCell<Slab<WatchedClient>>,
 }
 
-struct Watched {
+struct WatchedClient {
     activity: Arc<Activity>,
     stopwatch: Stopwatch,
     /// Dropped to ask the connection to close.
@@ -65,19 +51,24 @@ struct Watched {
 }
 
 /// Takes a connection off its worker's list, however its task ends.
-struct Listed(Rc<Local>, usize);
+struct Listed(Rc<WorkerState>, usize);
 
 impl Worker {
     /// `running` is held until its last connection has closed.
-    pub fn start(index: usize, shared: Arc<Shared>, running: TaskTrackerToken) -> io::Result<Self> {
+    pub fn start(
+        index: usize,
+        context: Arc<WorkerContext>,
+        running: TaskTrackerToken,
+    ) -> io::Result<Self> {
         let (inbox, arrivals) = mpsc::channel(INBOX);
         let (report, started) = blocking::channel();
         std::thread::Builder::new().name(format!("worker-{index}")).spawn(move || {
             match Builder::new_current_thread().enable_all().build_local(LocalOptions::default()) {
                 Ok(runtime) => {
                     let _ = report.send(Ok(runtime.handle().clone()));
-                    let invoker = Invoker::new(shared.invoke.clone());
-                    let local = Rc::new(Local { shared, invoker, clients: RefCell::default() });
+                    let invoker = Rc::new(Invoker::new(context.invoke.clone()));
+                    let local =
+                        Rc::new(WorkerState { context, invoker, clients: RefCell::default() });
                     runtime.block_on(local.run(arrivals));
                 }
                 Err(error) => drop(report.send(Err(error))),
@@ -97,29 +88,25 @@ impl Worker {
     }
 
     pub async fn take(&self, stream: TcpStream, peer: SocketAddr, permit: OwnedSemaphorePermit) {
-        self.connections.fetch_add(1, Relaxed);
-        let place = Place { connections: self.connections.clone(), _permit: permit };
+        let permit = ConnectionPermit::new(self.connections.clone(), permit);
         // This fails only at shutdown, where closing the connection is right.
-        let _ = self.inbox.send((stream, peer, place)).await;
+        let _ = self.inbox.send((stream, peer, permit)).await;
     }
 }
 
-impl Drop for Place {
-    fn drop(&mut self) {
-        self.connections.fetch_sub(1, Relaxed);
-    }
-}
-
-impl Local {
-    async fn run(self: Rc<Self>, mut arrivals: mpsc::Receiver<(TcpStream, SocketAddr, Place)>) {
+impl WorkerState {
+    async fn run(
+        self: Rc<Self>,
+        mut arrivals: mpsc::Receiver<(TcpStream, SocketAddr, ConnectionPermit)>,
+    ) {
         let mut ticks = interval(SWEEP_EVERY);
         ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
         let mut sweeps = 0;
         loop {
             tokio::select! {
-                Some((stream, peer, place)) = arrivals.recv() => self.adopt(stream, peer, place),
+                Some((stream, peer, permit)) = arrivals.recv() => self.adopt(stream, peer, permit),
                 _ = ticks.tick() => {
-                    let (now, is_closing) = (Instant::now(), self.shared.closing.is_cancelled());
+                    let (now, is_closing) = (Instant::now(), self.context.closing.is_cancelled());
                     self.invoker.sweep(now);
                     sweeps += 1;
                     if is_closing || sweeps % POOL_SWEEPS_PER_CLIENT_SWEEP == 0 {
@@ -135,18 +122,24 @@ impl Local {
         }
     }
 
-    fn adopt(self: &Rc<Self>, stream: TcpStream, address: SocketAddr, place: Place) {
+    fn adopt(self: &Rc<Self>, stream: TcpStream, address: SocketAddr, permit: ConnectionPermit) {
         let Ok(stream) = tokio::net::TcpStream::from_std(stream) else { return };
         let (activity, (ask_to_close, close)) = (Arc::<Activity>::default(), oneshot::channel());
         let mut clients = self.clients.borrow_mut();
         let listed = Listed(self.clone(), clients.vacant_key());
-        let connection =
-            Connection { worker: self.clone(), address, activity: activity.clone(), place, close };
+        let connection = Connection {
+            context: self.context.clone(),
+            invoker: self.invoker.clone(),
+            address,
+            activity: activity.clone(),
+            permit,
+            close,
+        };
         let task = tokio::task::spawn_local(async move {
             connection.serve(stream).await;
             drop(listed);
         });
-        clients.insert(Watched {
+        clients.insert(WatchedClient {
             activity,
             stopwatch: Stopwatch::start(Instant::now()),
             close: Some(ask_to_close),
@@ -160,8 +153,8 @@ impl Local {
         for (_, client) in self.clients.borrow_mut().iter_mut() {
             let is_unused = client.activity.is_unused();
             let head = match is_closing && is_unused {
-                true => LAST_CHANCE.min(self.shared.header_timeout),
-                false => self.shared.header_timeout,
+                true => LAST_CHANCE.min(self.context.header_timeout),
+                false => self.context.header_timeout,
             };
             match client.stopwatch.check(&client.activity, head, now) {
                 Some(Overdue::Stuck) => client.task.abort(),

@@ -1,10 +1,10 @@
 //! Metrics, logs and traces.
 
+mod counters;
 pub mod logs;
 mod scrape;
-mod tally;
 mod trace;
 
+pub use counters::{BackendCounters, Counters, Failover, Histogram, Shard, Totals};
 pub use scrape::Scrape;
-pub use tally::{BackendTally, Failover, Histogram, Shard, Tallies, Totals};
 pub use trace::{CallSpan, TraceError, Traces};

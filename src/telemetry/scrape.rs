@@ -12,10 +12,10 @@ use super::Histogram;
 type Labels = Vec<(&'static str, String)>;
 
 #[derive(Debug, Default)]
-pub struct Scrape(Vec<Family>);
+pub struct Scrape(Vec<MetricFamily>);
 
 #[derive(Debug)]
-struct Family {
+struct MetricFamily {
     name: &'static str,
     help: &'static str,
     kind: MetricType,
@@ -76,13 +76,13 @@ impl Scrape {
         value: fn(T) -> Value,
     ) {
         let samples = samples.into_iter().map(|(labels, sample)| (labels, value(sample))).collect();
-        self.0.push(Family { name, help, kind, samples });
+        self.0.push(MetricFamily { name, help, kind, samples });
     }
 }
 
 impl Collector for Scrape {
     fn encode(&self, mut encoder: DescriptorEncoder) -> fmt::Result {
-        for Family { name, help, kind, samples } in &self.0 {
+        for MetricFamily { name, help, kind, samples } in &self.0 {
             let mut family = encoder.encode_descriptor(name, help, None, *kind)?;
             for (labels, value) in samples {
                 match labels.is_empty() {

@@ -2,8 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use base64::Engine;
-use base64::engine::general_purpose::URL_SAFE_NO_PAD as BASE64;
+use data_encoding::BASE64URL_NOPAD;
 use serde_json::{Value, json};
 
 pub use crate::support::*;
@@ -113,7 +112,7 @@ pub fn stamp_on(backend: &Backend, name: &str) -> BTreeMap<String, String> {
 /// A plain stamp, which anyone can make.
 pub fn plain_stamp(content: Value) -> String {
     let deflated = miniz_oxide::deflate::compress_to_vec(content.to_string().as_bytes(), 6);
-    format!("1.p.1.{}", BASE64.encode(deflated))
+    format!("1.p.1.{}", BASE64URL_NOPAD.encode(&deflated))
 }
 
 /// The image that answers a call.

@@ -5,8 +5,7 @@ use std::collections::BTreeMap;
 use aws_lc_rs::aead::{AES_256_GCM, Aad, LessSafeKey, Nonce};
 use aws_lc_rs::hkdf::{HKDF_SHA256, Prk, Salt};
 use aws_lc_rs::hmac;
-use base64::Engine;
-use base64::engine::general_purpose::URL_SAFE_NO_PAD as BASE64;
+use data_encoding::BASE64URL_NOPAD;
 use serde_json::{Value, json};
 
 use crate::fixtures::*;
@@ -31,7 +30,7 @@ pub fn open(parts: &BTreeMap<String, String>, slot: &str, form: &str) -> Value {
     let head = format!("1.{form}.{}.", parts.len());
     let mut text = parts[STAMP].strip_prefix(&head).unwrap().to_owned();
     text.extend((1..parts.len()).map(|part| parts[&format!("{STAMP}.{part}")].as_str()));
-    let mut bytes = BASE64.decode(text).unwrap();
+    let mut bytes = BASE64URL_NOPAD.decode(text.as_bytes()).unwrap();
     if form == "s" {
         let key = LessSafeKey::new(root_key().expand(&[b"stamp v1"], &AES_256_GCM).unwrap().into());
         let (nonce, sealed) = bytes.split_at_mut(12);

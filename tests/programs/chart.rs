@@ -4,7 +4,7 @@ use std::fs;
 use std::os::unix::fs::symlink;
 use std::process::Command;
 
-use base64::prelude::{BASE64_STANDARD, Engine};
+use data_encoding::BASE64;
 use rustix::process::Signal;
 use serde_json::{Value, json};
 use tempfile::{NamedTempFile, TempDir};
@@ -34,7 +34,7 @@ impl Release {
     fn render(values: &[&str]) -> Self {
         let mut objects: Vec<Value> =
             serde_saphyr::from_multiple(&succeeds(template(values).arg(IMAGE))).unwrap();
-        let login = |name| BASE64_STANDARD.encode(password(name));
+        let login = |name| BASE64.encode(password(name).as_bytes());
         let data = json!({"east-password": login("east"), "west-password": login("west")});
         objects
             .push(json!({"kind": "Secret", "metadata": {"name": "backend-logins"}, "data": data}));
@@ -72,7 +72,7 @@ impl Release {
             for (file, value) in object["data"].as_object().unwrap() {
                 let text = value.as_str().unwrap();
                 let content = if kind == "Secret" {
-                    BASE64_STANDARD.decode(text).unwrap()
+                    BASE64.decode(text.as_bytes()).unwrap()
                 } else {
                     text.into()
                 };

@@ -4,8 +4,8 @@ use std::error::Error;
 use std::net::SocketAddr;
 use std::sync::Arc;
 
-use base64::prelude::{BASE64_STANDARD, Engine};
 use bytes::Bytes;
+use data_encoding::BASE64;
 use futures_util::future::BoxFuture;
 use http::header::{AUTHORIZATION, HOST};
 use http::{HeaderValue, Request};
@@ -32,7 +32,7 @@ pub fn password(name: &str) -> String {
 }
 
 pub fn basic(user: &str, password: &str) -> String {
-    format!("Basic {}", BASE64_STANDARD.encode(format!("{user}:{password}")))
+    format!("Basic {}", BASE64.encode(format!("{user}:{password}").as_bytes()))
 }
 
 /// Where to call, and as whom. The login goes with `/system/` and `/ui` requests only.

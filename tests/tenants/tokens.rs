@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
-use base64::prelude::{BASE64_URL_SAFE_NO_PAD as BASE64, Engine};
+use data_encoding::BASE64URL_NOPAD;
 use jsonwebtoken::jwk::Jwk;
 use jsonwebtoken::{Algorithm, EncodingKey, Header, get_current_timestamp};
 use serde_json::{Value, json};
@@ -119,7 +119,11 @@ async fn issuer_audience_expiry_algorithm_and_signature_are_checked() {
     let forged = [
         Key::new("one").sign(Algorithm::ES256, &good),
         Key("one", EncodingKey::from_secret(b"one").unwrap()).sign(Algorithm::HS256, &good),
-        format!("{}.{}.", BASE64.encode(r#"{"alg":"none"}"#), BASE64.encode(good.to_string())),
+        format!(
+            "{}.{}.",
+            BASE64URL_NOPAD.encode(r#"{"alg":"none"}"#.as_bytes()),
+            BASE64URL_NOPAD.encode(good.to_string().as_bytes())
+        ),
         "nonsense".to_owned(),
     ];
     for token in changes.map(signed).into_iter().chain(forged) {

@@ -12,11 +12,11 @@ use tracing::level_filters::LevelFilter;
 use super::output::print;
 use super::process::{self, ShutdownSignals};
 use super::{CliError, parse, serve, tools};
+use crate::api::{ApiSettings, Mode};
 use crate::backend::direct_client;
 use crate::config::Secret;
-use crate::control::{Mode, Settings};
 use crate::sandbox::{Sandbox, SandboxOptions};
-use crate::server::{Options, Server, Source};
+use crate::server::{ConfigSource, Server, ServerOptions};
 use crate::telemetry::logs;
 
 const NAMES: [&str; 2] = ["east", "west"];
@@ -87,7 +87,7 @@ async fn run_federator(
     let west_first = routing.replacen("backends: [east, west]", "backends: [west, east]", 1);
     let next_file = write("west-first.yaml", &west_first)?;
 
-    let server = Server::start(Source::File(file.clone()), options(listen))?;
+    let server = Server::start(ConfigSource::File(file.clone()), options(listen))?;
     deploy_hello(&server.url, &password).await?;
     print(&format!(
         include_str!("guide.txt"),
@@ -112,12 +112,12 @@ async fn run_federator(
     }
 }
 
-fn options(listen: SocketAddr) -> Options {
-    Options {
+fn options(listen: SocketAddr) -> ServerOptions {
+    ServerOptions {
         listen,
         admin_listen: ANY_PORT,
         workers: NonZeroUsize::MIN,
-        control: Settings { mode: Mode::Gateway, near: Vec::new() },
+        api: ApiSettings { mode: Mode::Gateway, near: Vec::new() },
         identity: None,
         traces: None,
         logs_access: false,

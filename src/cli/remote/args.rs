@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use crate::control::report::Finding;
+use crate::api::report::Finding;
 use crate::openfaas::name;
 
 /// The flags that all of them take.

@@ -9,8 +9,8 @@ use super::client::FederatorClient;
 use super::exit::Exit;
 use super::text::{self, Emphasis, TableCell, TextOutput};
 use super::{RemoteError, stack};
+use crate::api::report::{BackendVerdict, CallPlan, Explanation};
 use crate::cli::parse::key_value;
-use crate::control::report::{CallPlan, Candidate, Explanation};
 use crate::openfaas::Deployment;
 
 const PREVIEW: &str = "Explain a deploy";
@@ -136,7 +136,7 @@ fn render(explanation: &Explanation, is_preview: bool) -> TextOutput {
     output
 }
 
-fn candidate_row(candidate: &Candidate) -> [TableCell; 4] {
+fn candidate_row(candidate: &BackendVerdict) -> [TableCell; 4] {
     [
         TableCell::text(&candidate.name),
         if candidate.kept {

@@ -3,8 +3,7 @@
 use std::env;
 use std::path::{Path, PathBuf};
 
-use base64::Engine;
-use base64::prelude::BASE64_STANDARD;
+use data_encoding::BASE64;
 use http::HeaderValue;
 use percent_encoding::percent_decode_str;
 use serde::Deserialize;
@@ -52,7 +51,7 @@ impl FederatorEndpoint {
             None if url.username().is_empty() => saved_login(&gateway)?,
             None => {
                 let pair = format!("{}:{}", url.username(), url.password().unwrap_or_default());
-                let pair = BASE64_STANDARD.encode(percent_decode_str(&pair).collect::<Vec<_>>());
+                let pair = BASE64.encode(&percent_decode_str(&pair).collect::<Vec<_>>());
                 Login::new("Basic", &pair, "the user and password in its URL".into())
             }
         };

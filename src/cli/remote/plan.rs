@@ -12,8 +12,8 @@ use super::client::FederatorClient;
 use super::exit::Exit;
 use super::file::read_file;
 use super::text::{self, Emphasis, TextOutput};
+use crate::api::report::Plan;
 use crate::config::UPLOAD;
-use crate::control::report::Plan;
 
 #[derive(clap::Args)]
 pub struct PlanArgs {

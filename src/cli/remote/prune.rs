@@ -10,7 +10,7 @@ use super::args::CommonArgs;
 use super::client::FederatorClient;
 use super::exit::Exit;
 use super::text::{self, Emphasis, TextOutput, counted};
-use crate::control::report::{Prunable, Pruned};
+use crate::api::report::{Prunable, Pruned};
 
 /// The federator waits out two `sync.interval`s, and limits its rate of writes.
 const TIMEOUT: Duration = Duration::from_secs(3600);

@@ -8,7 +8,7 @@ use super::args::{CommonArgs, function_name};
 use super::client::FederatorClient;
 use super::exit::Exit;
 use super::text::{self, Emphasis, TableCell, TextOutput};
-use crate::control::report::{Copy, Revision, Revisions};
+use crate::api::report::{CopyReport, RevisionReport, RevisionsReport};
 
 #[derive(clap::Args)]
 pub struct RevisionsArgs {
@@ -24,7 +24,8 @@ pub(super) async fn run(
 ) -> Result<Exit, RemoteError> {
     let client = FederatorClient::new(&common)?;
     let request = client.request(Method::GET, &format!("revisions/{name}"));
-    let report: Revisions = client.send(request.query(&[("namespace", &common.namespace)])).await?;
+    let report: RevisionsReport =
+        client.send(request.query(&[("namespace", &common.namespace)])).await?;
     if common.json {
         text::print_json(&report)?;
     } else {
@@ -33,7 +34,7 @@ pub(super) async fn run(
     Ok(Exit::Success)
 }
 
-fn render(Revisions { name, namespace, revisions }: &Revisions) -> TextOutput {
+fn render(RevisionsReport { name, namespace, revisions }: &RevisionsReport) -> TextOutput {
     let mut output = TextOutput::new();
     // With revisions off, the one entry is the function itself.
     if revisions.iter().all(|revision| revision.backend_name == *name) {
@@ -45,10 +46,10 @@ fn render(Revisions { name, namespace, revisions }: &Revisions) -> TextOutput {
     output
 }
 
-fn row(revision: &Revision) -> [TableCell; 8] {
+fn row(revision: &RevisionReport) -> [TableCell; 8] {
     let has_share = revision.share > 0.0;
     let canary = if revision.canary { " (canary)" } else { "" };
-    let copy = |Copy { backend, state, .. }: &Copy| match state.as_str() {
+    let copy = |CopyReport { backend, state, .. }: &CopyReport| match state.as_str() {
         "ready" => backend.clone(),
         _ => format!("{backend} ({state})"),
     };

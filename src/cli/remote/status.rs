@@ -7,7 +7,7 @@ use super::args::CommonArgs;
 use super::client::FederatorClient;
 use super::exit::Exit;
 use super::text::{self, Emphasis, TableCell, TextOutput, counted};
-use crate::control::report::{BackendStatus, Status};
+use crate::api::report::{BackendStatus, Status};
 
 /// More would push the backends off the screen.
 const SHOWN_DRIFT: usize = 20;

@@ -11,7 +11,7 @@ use indicatif::{ProgressBar, ProgressFinish};
 use jiff::Timestamp;
 use serde::Serialize;
 
-use crate::control::report::Finding;
+use crate::api::report::Finding;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Emphasis {

@@ -1,7 +1,7 @@
 use std::time::Duration;
 
 use super::config;
-use crate::config::{Auth, Copies, Credentials, Namespaces, Strategy, Sync, Timeouts};
+use crate::config::{Auth, Copies, Credentials, Namespaces, Strategy, SyncSettings, Timeouts};
 use crate::openfaas::FunctionId;
 
 #[test]
@@ -14,7 +14,7 @@ fn omitted_and_empty_keys_take_their_defaults() {
         let config = config(text);
         assert_eq!(config.default, ["west".into()]);
         assert_eq!(&*config.default_namespace, "openfaas-fn");
-        assert_eq!((config.timeouts, config.sync), (Timeouts::default(), Sync::default()));
+        assert_eq!((config.timeouts, config.sync), (Timeouts::default(), SyncSettings::default()));
         assert!(config.keys.is_empty() && config.routes.is_empty() && config.warnings.is_empty());
         let west = &config.backends[0];
         assert!(west.takes_secrets && !west.drain && west.credentials.is_none());

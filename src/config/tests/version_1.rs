@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use crate::config::{
     Auth, Config, Copies, Credentials, NamespaceRule, Namespaces, Password, RevisionRule, Role,
-    Strategy, Sync, load_offline, schema,
+    Strategy, SyncSettings, load_offline, schema,
 };
 use crate::openfaas::{FunctionId, TextMap};
 
@@ -34,7 +34,7 @@ fn settings() {
     let times = [times.connect, times.list, times.control, times.invoke];
     assert_eq!(times, [3_000, 1_500, 30_000, 600_000].map(Duration::from_millis));
     let [interval, settle] = [10, 300].map(Duration::from_secs);
-    assert_eq!(config.sync, Sync { interval, settle, prune: true });
+    assert_eq!(config.sync, SyncSettings { interval, settle, prune: true });
 }
 
 #[test]

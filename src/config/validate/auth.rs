@@ -1,6 +1,6 @@
 //! The `auth` section.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use argon2::{Algorithm, Params, PasswordHash, Version};
@@ -10,13 +10,11 @@ use super::parse_url;
 use super::validator::Validator;
 use crate::config::error::{Diagnostic, shown, suggestion};
 use crate::config::yaml::{Located, Text};
-use crate::config::{Auth, Oidc, Password, Secret, User, format};
+use crate::config::{Auth, Oidc, Password, Secret, User, Users, format};
 
 const MAX_NAME_BYTES: usize = 128;
 const MAX_HASH_KIB: u32 = 256 << 10;
 const MAX_HASH_PASSES: u32 = 16;
-
-type Users = BTreeMap<Arc<str>, Arc<User>>;
 
 pub(super) fn validate(
     given: &Located<format::RawAuth>,

@@ -10,7 +10,7 @@ use super::validator::Validator;
 use crate::config::error::{Diagnostic, shown};
 use crate::config::files::{NamedFiles, unusable};
 use crate::config::yaml::{Entries, Located, Text};
-use crate::config::{Backend, BackendName, Credentials, Namespaces, Tls, format, tls};
+use crate::config::{BackendConfig, BackendName, Credentials, Namespaces, Tls, format, tls};
 use crate::openfaas::name::{self, MAX_LABEL};
 
 const MAX_BACKENDS: usize = 1000;
@@ -18,7 +18,7 @@ const MAX_BACKENDS: usize = 1000;
 pub(super) fn all(
     given: &Located<Entries<format::RawBackend>>,
     validator: &mut Validator,
-) -> Result<Vec<Arc<Backend>>, Diagnostic> {
+) -> Result<Vec<Arc<BackendConfig>>, Diagnostic> {
     if given.is_empty() {
         return Err(given.diagnostic("`backends` is empty: name at least one, with its `url`"));
     }
@@ -58,7 +58,7 @@ fn backend(
     name: BackendName,
     keys: &format::RawBackend,
     files: &mut NamedFiles,
-) -> Result<Backend, Diagnostic> {
+) -> Result<BackendConfig, Diagnostic> {
     let url = parse_url(&keys.url)
         .map_err(|cause| keys.url.diagnostic(format!("the URL of backend `{name}` {cause}")))?;
     let tls = match (&keys.tls, url.scheme()) {
@@ -69,7 +69,7 @@ fn backend(
         }
         _ => Tls::default(),
     };
-    Ok(Backend {
+    Ok(BackendConfig {
         name,
         url,
         credentials: keys.auth.as_ref().map_or(Ok(None), |auth| credentials(auth, files))?,

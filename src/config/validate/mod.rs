@@ -19,7 +19,7 @@ use super::error::Diagnostic;
 use super::files::NamedFiles;
 use super::format::{self, RawDuration, RoutingFile};
 use super::yaml::Text;
-use super::{Backend, BackendName, Config, Sync, Timeouts};
+use super::{BackendConfig, BackendName, Config, SyncSettings, Timeouts};
 use crate::openfaas::STOCK_NAMESPACE;
 
 pub fn config(
@@ -63,7 +63,7 @@ pub fn config(
 
 fn default_backends(
     names: &[Text],
-    backends: &[Arc<Backend>],
+    backends: &[Arc<BackendConfig>],
     validator: &Validator,
 ) -> Result<Vec<BackendName>, Diagnostic> {
     match names {
@@ -82,15 +82,15 @@ fn timeouts(given: &format::RawTimeouts) -> Timeouts {
     }
 }
 
-fn sync(given: format::RawSync, has_key: bool, validator: &mut Validator) -> Sync {
+fn sync(given: format::RawSync, has_key: bool, validator: &mut Validator) -> SyncSettings {
     let prune = given.prune.filter(|prune| prune.value);
     if let Some(prune) = &prune
         && !has_key
     {
         validator.warn(|| prune.diagnostic("`sync.prune` does nothing without `key_file`"));
     }
-    let default = Sync::default();
-    Sync {
+    let default = SyncSettings::default();
+    SyncSettings {
         interval: or(given.interval, default.interval),
         settle: or(given.settle, default.settle),
         prune: prune.is_some(),

@@ -2,100 +2,117 @@
 
 use std::sync::Arc;
 
-use super::{Drift, Kind, Mandate, Step, Survey, Verb};
-use crate::config::{BackendName, Config, Copies};
-use crate::model::{Conflict, Copy, Held, Mark, Rank, Readiness, Revision, Sites, Standing};
-use crate::policy::pick::{self, Ask, Pick};
-use crate::policy::race::Rule;
-use crate::policy::{fence, judge, listed};
+use super::planner::Planner;
+use super::{Drift, DriftKind, PlanOptions, Repair, RepairKind, fragile};
+use crate::config::{BackendName, Copies};
+use crate::model::{
+    Conflict, CopyStatus, Evidence, Instance, InstanceState, Rank, Readiness, Revision, StampState,
+};
+use crate::openfaas::name::listed;
+use crate::policy::derive;
+use crate::policy::placement::fence;
+use crate::policy::placement::place::{self, Placed, PlacementRequest};
 
 /// Where a running revision should be.
-pub fn wanted(config: &Config, sites: &Sites, revision: &Revision, mandate: Mandate<'_>) -> Pick {
+pub fn wanted(evidence: Evidence<'_>, revision: &Revision, options: PlanOptions<'_>) -> Placed {
     let holders: Vec<BackendName> =
-        revision.own_copies().map(|copy| copy.backend().clone()).collect();
+        revision.own_instances().map(|instance| instance.backend().clone()).collect();
     // A full backend passes its turn only where another can take it.
-    let refused = if revision.fence.copies == Copies::All { &[] } else { mandate.full };
+    let refused = if revision.fence.copies == Copies::All { &[] } else { options.full };
     let refused: Vec<BackendName> =
         refused.iter().filter(|name| !holders.contains(name)).cloned().collect();
-    let ask = Ask {
-        subject: &revision.subject,
+    let request = PlacementRequest {
+        input: &revision.input,
         fence: &revision.fence,
         intended: revision.stamp().map_or(&[], |stamp| &stamp.backends),
         holders: &holders,
         refused: &refused,
+        usage: options.usage,
         is_background: true,
     };
-    pick::pick(config, sites, &ask)
+    place::place(evidence, &request)
 }
 
-struct Plan<'a> {
-    survey: &'a Survey<'a>,
+struct RevisionPlanner<'a> {
+    planner: &'a Planner<'a>,
     revision: &'a Revision,
     wanted: Vec<BackendName>,
     intended: &'a [BackendName],
     rank: Rank,
 }
 
-impl Survey<'_> {
+impl Planner<'_> {
     pub(super) fn copies(&self, revision: &Revision) -> Vec<Drift> {
-        let plan = Plan {
-            survey: self,
+        let planner = RevisionPlanner {
+            planner: self,
             revision,
-            wanted: wanted(self.config, self.sites, revision, self.mandate).wanted,
+            wanted: wanted(self.evidence, revision, self.options).wanted,
             intended: revision.stamp().map_or(&[], |stamp| &stamp.backends),
-            rank: revision.truth.rank().unwrap_or_default(),
+            rank: revision.newest.rank().unwrap_or_default(),
         };
-        let missing = plan.wanted.iter().filter(|name| revision.on(name).is_none());
-        let held = revision.copies.iter().filter_map(|held| plan.held(held));
-        let secrets =
-            revision.copies.iter().filter(|held| !held.missing_secrets.is_empty()).map(|held| {
-                let detail = format!("it lacks the secrets: {}", listed(&held.missing_secrets));
-                plan.drift(Kind::SecretMissing, held.copy.backend(), detail)
+        let missing = planner.wanted.iter().filter(|name| revision.on(name).is_none());
+        let state = revision.instances.iter().filter_map(|state| planner.state(state));
+        let secrets = revision
+            .instances
+            .iter()
+            .filter(|state| !state.missing_secrets.is_empty())
+            .map(|state| {
+                let detail = format!("it lacks the secrets: {}", listed(&state.missing_secrets));
+                planner.drift(DriftKind::SecretMissing, state.instance.backend(), detail)
             });
-        missing.map(|name| plan.missing(name)).chain(held).chain(secrets).collect()
+        missing.map(|name| planner.missing(name)).chain(state).chain(secrets).collect()
     }
 }
 
-impl Plan<'_> {
+impl RevisionPlanner<'_> {
     fn missing(&self, backend: &BackendName) -> Drift {
-        let is_here =
-            |copy: &Arc<Copy>| copy.backend() == backend && copy.name == self.revision.truth.name;
-        let verb = if self.survey.function.removed.iter().any(is_here) {
-            Verb::Update
-        } else {
-            Verb::Create
+        let is_here = |instance: &Arc<Instance>| {
+            instance.backend() == backend && instance.name == self.revision.newest.name
         };
-        let mut drift = self.catch_up(Kind::Pending, verb, backend, "its copy is missing");
+        let kind = if self.planner.function.removed.iter().any(is_here) {
+            RepairKind::Update
+        } else {
+            RepairKind::Create
+        };
+        let mut drift = self.catch_up(DriftKind::Pending, kind, backend, "its copy is missing");
         // A stamp that is only remembered may belong to a function that has since been removed.
-        drift.is_blocked |= !self.current().any(|held| self.survey.answers(held.copy.backend()));
+        drift.is_blocked |=
+            !self.current().any(|state| self.planner.answers(state.instance.backend()));
         drift
     }
 
-    fn held(&self, held: &Held) -> Option<Drift> {
-        let backend = held.copy.backend();
+    fn state(&self, state: &InstanceState) -> Option<Drift> {
+        let backend = state.instance.backend();
         let is_wanted = self.wanted.contains(backend);
-        let conflict = |why: Conflict| self.drift(Kind::Conflict, backend, why.to_string());
-        Some(match (held.standing, &held.copy.mark) {
-            (Standing::Conflict(why), _) => conflict(why),
-            (_, Mark::Unreadable(why)) => conflict(Conflict::Unreadable(*why)),
-            _ if judge::is_copied(self.survey.config, &held.copy) => conflict(Conflict::Copied),
-            (Standing::Old, _) if is_wanted => {
-                self.catch_up(Kind::Old, Verb::Update, backend, "its copy is of an earlier deploy")
+        let conflict = |why: Conflict| self.drift(DriftKind::Conflict, backend, why.to_string());
+        Some(match (state.status, &state.instance.stamp_state) {
+            (CopyStatus::Conflict(why), _) => conflict(why),
+            (_, StampState::Unreadable(why)) => conflict(Conflict::Unreadable(*why)),
+            _ if derive::is_stamp_misplaced(self.planner.config, &state.instance) => {
+                conflict(Conflict::Copied)
             }
-            (Standing::Old, _) => self.unwanted(
-                Kind::Old,
-                held,
+            (CopyStatus::Old, _) if is_wanted => self.catch_up(
+                DriftKind::Old,
+                RepairKind::Update,
+                backend,
+                "its copy is of an earlier deploy",
+            ),
+            (CopyStatus::Old, _) => self.unwanted(
+                DriftKind::Old,
+                state,
                 "its copy is of an earlier deploy, and no longer wanted",
             ),
-            (Standing::Outside, _) => {
-                self.unwanted(Kind::Outside, held, "the routing file no longer allows this copy")
-            }
+            (CopyStatus::Outside, _) => self.unwanted(
+                DriftKind::Outside,
+                state,
+                "the routing file no longer allows this copy",
+            ),
             _ if !is_wanted => {
-                self.unwanted(Kind::Surplus, held, "there are enough copies without this one")
+                self.unwanted(DriftKind::Surplus, state, "there are enough copies without this one")
             }
-            (_, Mark::Sealed { with_first_key: false, .. }) => self.catch_up(
-                Kind::Old,
-                Verb::Reseal,
+            (_, StampState::Sealed { with_first_key: false, .. }) => self.catch_up(
+                DriftKind::Old,
+                RepairKind::Reseal,
                 backend,
                 "its stamp is sealed with an earlier key",
             ),
@@ -103,104 +120,118 @@ impl Plan<'_> {
         })
     }
 
-    fn catch_up(&self, kind: Kind, verb: Verb, backend: &BackendName, what: &str) -> Drift {
-        let survey = self.survey;
-        if !self.revision.truth.is_sealed() {
+    fn catch_up(
+        &self,
+        drift_kind: DriftKind,
+        kind: RepairKind,
+        backend: &BackendName,
+        what: &str,
+    ) -> Drift {
+        let planner = self.planner;
+        if !self.revision.newest.is_sealed() {
             return self.drift(
-                kind,
+                drift_kind,
                 backend,
                 format!("{what}; with no sealed stamp, only a deploy mends that"),
             );
         }
         // A stamp must name its own backend, and two lists of backends must never share a rank.
-        let step = match self.intended.contains(backend) {
-            true => self.step(verb, backend, self.rank, self.intended),
-            false => self.step(verb, backend, self.rank.restamped(), &self.wanted),
+        let repair = match self.intended.contains(backend) {
+            true => self.repair(kind, backend, self.rank, self.intended),
+            false => self.repair(kind, backend, self.rank.restamped(), &self.wanted),
         };
-        // A failed update destroys a faasd copy. With one gone, the others are left alone.
-        let is_lost = |name: &BackendName| {
-            survey.sites.is_faasd(name) && survey.answers(name) && self.revision.on(name).is_none()
-        };
-        let is_risky = verb != Verb::Create
-            && survey.sites.is_faasd(backend)
-            && self.wanted.iter().any(|name| name != backend && is_lost(name));
-        let detail = if survey.answers(backend) {
+        let is_risky = kind != RepairKind::Create
+            && fragile::must_wait(planner.evidence, self.revision, &self.wanted, backend);
+        let detail = if planner.answers(backend) {
             what.to_owned()
         } else {
             format!("{what}, and it is not answering")
         };
         Drift {
-            step: Some(step),
-            is_blocked: is_risky || !survey.answers(backend),
-            ..self.drift(kind, backend, detail)
+            repair: Some(repair),
+            is_blocked: is_risky || !planner.answers(backend),
+            ..self.drift(drift_kind, backend, detail)
         }
     }
 
-    fn unwanted(&self, kind: Kind, held: &Held, what: &str) -> Drift {
-        Drift { step: self.deletion(held), ..self.drift(kind, held.copy.backend(), what) }
+    fn unwanted(&self, drift_kind: DriftKind, state: &InstanceState, what: &str) -> Drift {
+        Drift {
+            repair: self.deletion(state),
+            ..self.drift(drift_kind, state.instance.backend(), what)
+        }
     }
 
-    fn deletion(&self, doomed: &Held) -> Option<Step> {
-        let (survey, backend) = (self.survey, doomed.copy.backend());
+    fn deletion(&self, doomed: &InstanceState) -> Option<Repair> {
+        let (planner, backend) = (self.planner, doomed.instance.backend());
         let is_sound = |name: &BackendName| {
-            let held = self.current().find(|held| held.copy.backend() == name)?;
-            (survey.answers(name) && held.copy.readiness() != Readiness::Starting).then_some(held)
+            let state = self.current().find(|state| state.instance.backend() == name)?;
+            (planner.answers(name) && state.instance.readiness() != Readiness::Starting)
+                .then_some(state)
         };
         // Make before break: every wanted copy is seen ready first.
-        let kept: Vec<&Held> = self.wanted.iter().map(is_sound).collect::<Option<_>>()?;
-        let keeper = kept
-            .iter()
-            .max_by_key(|held| (held.copy.rank(), !survey.sites.is_faasd(held.copy.backend())))?;
-        if !survey.answers(backend) || !survey.has_authority(self.revision) {
+        let kept: Vec<&InstanceState> = self.wanted.iter().map(is_sound).collect::<Option<_>>()?;
+        let is_sturdy = |state: &InstanceState| {
+            !fragile::is_at_risk(planner.evidence.snapshot, state.instance.backend())
+        };
+        let keeper = kept.iter().max_by_key(|state| (state.instance.rank(), is_sturdy(state)))?;
+        if !planner.answers(backend) || !planner.has_authority(self.revision) {
             return None;
         }
-        let kept_stamp = keeper.copy.stamp()?;
-        let is_old = doomed.standing == Standing::Old;
-        let owner_may =
-            fence::grant(survey.config, kept_stamp).is_none_or(|granted| granted.contains(backend));
+        let kept_stamp = keeper.instance.stamp()?;
+        let is_old = doomed.status == CopyStatus::Old;
+        let owner_may = fence::grant(planner.config, kept_stamp)
+            .is_none_or(|granted| granted.contains(backend));
         if is_old && owner_may && !self.intended.contains(backend) {
-            return Some(self.step(Verb::Retire, backend, kept_stamp.rank, &[]));
+            return Some(self.repair(RepairKind::Retire, backend, kept_stamp.rank, &[]));
         }
         let may_prune =
-            survey.mandate.by_hand || survey.config.sync.prune && keeper.copy.is_sealed();
+            planner.options.by_hand || planner.config.sync.prune && keeper.instance.is_sealed();
         if !may_prune {
             return None;
         }
-        let outranks =
-            Some(kept_stamp.rank) > doomed.copy.rank() && !kept_stamp.backends.contains(backend);
+        let outranks = Some(kept_stamp.rank) > doomed.instance.rank()
+            && !kept_stamp.backends.contains(backend);
         // An unsealed stamp lacks the request that a restamp needs.
-        Some(match outranks || !keeper.copy.is_sealed() || !Rule::StrictlyOutrank.holds() {
-            true => self.step(Verb::Prune, backend, kept_stamp.rank, &[]),
-            false => {
-                self.step(Verb::Restamp, keeper.copy.backend(), self.rank.restamped(), &self.wanted)
-            }
+        Some(match outranks || !keeper.instance.is_sealed() {
+            true => self.repair(RepairKind::Prune, backend, kept_stamp.rank, &[]),
+            false => self.repair(
+                RepairKind::Restamp,
+                keeper.instance.backend(),
+                self.rank.restamped(),
+                &self.wanted,
+            ),
         })
     }
 
-    fn current(&self) -> impl Iterator<Item = &Held> {
+    fn current(&self) -> impl Iterator<Item = &InstanceState> {
         self.revision
-            .copies
+            .instances
             .iter()
-            .filter(|held| matches!(held.standing, Standing::Current | Standing::Outside))
+            .filter(|state| matches!(state.status, CopyStatus::Current | CopyStatus::Outside))
     }
 
-    fn step(
+    fn repair(
         &self,
-        verb: Verb,
+        kind: RepairKind,
         backend: &BackendName,
         rank: Rank,
         backends: &[BackendName],
-    ) -> Step {
-        Step {
-            verb,
+    ) -> Repair {
+        Repair {
+            kind,
             backend: backend.clone(),
-            name: self.revision.truth.name.clone(),
+            name: self.revision.newest.name.clone(),
             rank,
             backends: backends.to_vec(),
         }
     }
 
-    fn drift(&self, kind: Kind, backend: &BackendName, detail: impl Into<String>) -> Drift {
-        Drift::new(kind, Some(self.revision), Some(backend), detail)
+    fn drift(
+        &self,
+        drift_kind: DriftKind,
+        backend: &BackendName,
+        detail: impl Into<String>,
+    ) -> Drift {
+        Drift::new(drift_kind, Some(self.revision), Some(backend), detail)
     }
 }

@@ -2,7 +2,7 @@
 
 use crate::config::{Auth, Config, Role, User};
 use crate::model::{Function, Snapshot};
-use crate::policy::releases;
+use crate::policy::revisions;
 
 /// Tells `user` nothing of the functions and backends beyond their grant.
 pub fn cautions(before: &Snapshot, config: &Config, user: &User) -> Vec<String> {
@@ -39,10 +39,10 @@ fn missing_pins(before: &Snapshot, config: &Config, user: &User) -> Vec<String> 
         let is_deployed = |function: &Function, tag: &str| {
             function.revisions.iter().any(|revision| {
                 revision.tag.as_deref() == Some(tag)
-                    && revision.own_copies().any(|copy| user.has_backend(copy.backend()))
+                    && revision.own_instances().any(|instance| user.has_backend(instance.backend()))
             })
         };
-        for (name, tag) in releases::pins(release) {
+        for (name, tag) in revisions::pins(release) {
             if !function.is_some_and(|function| is_deployed(function, tag)) {
                 cautions.push(format!("{name} of {id} names {tag}, which is not deployed"));
             }

@@ -2,9 +2,8 @@
 
 use axum::Json;
 use axum::extract::{Query, State};
-use base64::Engine;
-use base64::prelude::BASE64_STANDARD;
 use bytes::Bytes;
+use data_encoding::BASE64;
 use http::StatusCode;
 
 use super::extract::{GatewayState, JsonBody, NamespaceQuery};
@@ -79,7 +78,7 @@ fn value(secret: &Secret) -> Result<Bytes, HttpError> {
     let value = if secret.raw_value.is_empty() {
         secret.value.clone().into_bytes()
     } else {
-        let decoded = BASE64_STANDARD.decode(&secret.raw_value);
+        let decoded = BASE64.decode(secret.raw_value.as_bytes());
         decoded.map_err(|_| HttpError::bad_request("rawValue is not base64"))?
     };
     if value.len() > MAX_VALUE {

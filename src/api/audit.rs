@@ -1,0 +1,58 @@
+//! The audit log: one line for each write. It has names only, never a value.
+
+use std::collections::BTreeSet;
+
+use http::StatusCode;
+
+use super::error::ApiError;
+use crate::api::report::Finding;
+use crate::config::BackendName;
+use crate::converge::WriteError;
+use crate::telemetry::logs;
+
+/// Filled in by a handler as it learns what the write is about.
+#[derive(Clone, Default)]
+pub struct Audit {
+    target: String,
+    namespace: String,
+    pub backends: Vec<BackendName>,
+}
+
+impl Audit {
+    pub fn target(&mut self, name: &str) {
+        const LONGEST: usize = 253;
+        self.target = name.chars().take(LONGEST).collect();
+    }
+
+    pub fn namespace(&mut self, name: &str) {
+        self.namespace = name.chars().take(crate::openfaas::name::MAX_LABEL).collect();
+    }
+
+    pub fn pruned(&mut self, removed: &[Finding]) {
+        let name = |item: &Finding| {
+            let revision = item.revision.as_ref().map(|tag| format!("-{tag}")).unwrap_or_default();
+            format!("{}{revision}.{}", item.function, item.namespace)
+        };
+        self.target = Vec::from_iter(removed.iter().map(name).collect::<BTreeSet<_>>()).join(",");
+        let backends = removed.iter().filter_map(|item| item.backend.as_deref());
+        self.backends = backends.collect::<BTreeSet<_>>().into_iter().map(Into::into).collect();
+    }
+
+    pub fn failed(&mut self, error: &ApiError) {
+        match error {
+            ApiError::WriteMode(WriteError::Backends(results)) => {
+                self.backends = results.backends()
+            }
+            ApiError::WriteMode(WriteError::Forbidden(name)) => self.namespace(name),
+            ApiError::Namespace(name) => self.namespace(name),
+            _ => {}
+        }
+    }
+
+    pub fn log(self, user: &str, action: &str, status: StatusCode) {
+        // Not `target`, which a line of JSON already has.
+        let Self { target: name, namespace, backends } = self;
+        let (backends, status) = (backends.join(","), status.as_u16());
+        tracing::info!(target: logs::AUDIT, { user, action, name, namespace, backends, status }, "write");
+    }
+}

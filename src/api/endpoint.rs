@@ -1,0 +1,140 @@
+//! Every route of the control API, and the role that it needs.
+//!
+//! A handler is reached only through an [`Endpoint`], so a new route cannot skip the check.
+
+use http::Method;
+
+use super::error::ApiError;
+use crate::config::Role;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum WriteMethod {
+    Create,
+    Update,
+    Delete,
+}
+
+/// The names are path segments, as they came.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Endpoint {
+    Info,
+    ListFunctions,
+    Describe(String),
+    WriteFunction(WriteMethod),
+    Scale(String),
+    Logs,
+    ListSecrets,
+    WriteSecret(WriteMethod),
+    ListNamespaces,
+    ReadNamespace(String),
+    WriteNamespace(WriteMethod, String),
+    Status,
+    Overview,
+    Explain(String),
+    ExplainDeploy,
+    Revisions(String),
+    Plan,
+    ListPrunable,
+    Prune,
+    Page(String),
+}
+
+impl Endpoint {
+    pub fn parse(method: &Method, path: &str) -> Result<Self, ApiError> {
+        if let Some(endpoint) = Self::find(method, path) {
+            return Ok(endpoint);
+        }
+        let methods = [Method::GET, Method::POST, Method::PUT, Method::DELETE];
+        match methods
+            .into_iter()
+            .filter(|other| Self::find(other, path).is_some())
+            .collect::<Vec<_>>()
+        {
+            none if none.is_empty() => Err(ApiError::NoRoute),
+            allowed => Err(ApiError::Method(allowed)),
+        }
+    }
+
+    fn find(method: &Method, path: &str) -> Option<Self> {
+        let verb = match *method {
+            Method::GET | Method::HEAD => None,
+            Method::POST => Some(WriteMethod::Create),
+            Method::PUT => Some(WriteMethod::Update),
+            Method::DELETE => Some(WriteMethod::Delete),
+            _ => return None,
+        };
+        const POST: Option<WriteMethod> = Some(WriteMethod::Create);
+        let path = path.strip_prefix('/')?;
+        let segments: Vec<&str> = path.strip_suffix('/').unwrap_or(path).splitn(5, '/').collect();
+        Some(match (verb, segments.as_slice()) {
+            (None, ["system", "info"]) => Self::Info,
+            (None, ["system", "functions"]) => Self::ListFunctions,
+            (Some(verb), ["system", "functions"]) => Self::WriteFunction(verb),
+            (None, ["system", "function", name]) => Self::Describe(name.to_string()),
+            (POST, ["system", "scale-function", name]) => Self::Scale(name.to_string()),
+            (None, ["system", "logs"]) => Self::Logs,
+            (None, ["system", "secrets"]) => Self::ListSecrets,
+            (Some(verb), ["system", "secrets"]) => Self::WriteSecret(verb),
+            (None, ["system", "namespaces"]) => Self::ListNamespaces,
+            (None, ["system", "namespace", name]) => Self::ReadNamespace(name.to_string()),
+            (Some(verb), ["system", "namespace"]) => Self::WriteNamespace(verb, String::new()),
+            (Some(verb), ["system", "namespace", name]) => {
+                Self::WriteNamespace(verb, name.to_string())
+            }
+            (None, ["system", "federation", "status"]) => Self::Status,
+            (None, ["system", "federation", "functions"]) => Self::Overview,
+            (None, ["system", "federation", "explain", name]) => Self::Explain(name.to_string()),
+            (POST, ["system", "federation", "explain"]) => Self::ExplainDeploy,
+            (None, ["system", "federation", "revisions", name]) => {
+                Self::Revisions(name.to_string())
+            }
+            (POST, ["system", "federation", "plan"]) => Self::Plan,
+            (None, ["system", "federation", "prune"]) => Self::ListPrunable,
+            (POST, ["system", "federation", "prune"]) => Self::Prune,
+            (None, ["ui"]) => Self::Page(String::new()),
+            (None, ["ui", name]) => Self::Page(name.to_string()),
+            _ => return None,
+        })
+    }
+
+    pub fn role(&self) -> Role {
+        match self {
+            Self::Info
+            | Self::ListFunctions
+            | Self::Describe(_)
+            | Self::Logs
+            | Self::ListSecrets
+            | Self::ListNamespaces
+            | Self::ReadNamespace(_)
+            | Self::Status
+            | Self::Overview
+            | Self::Explain(_)
+            | Self::ExplainDeploy
+            | Self::Revisions(_)
+            | Self::Page(_) => Role::Viewer,
+            Self::WriteFunction(_) | Self::Scale(_) | Self::WriteSecret(_) => Role::Deployer,
+            Self::WriteNamespace(..) | Self::Plan | Self::ListPrunable | Self::Prune => Role::Admin,
+        }
+    }
+
+    /// What the audit log calls it. `None` if it writes nothing.
+    pub fn action(&self) -> Option<&'static str> {
+        let of = |verb: WriteMethod, [create, update, delete]: [&'static str; 3]| match verb {
+            WriteMethod::Create => create,
+            WriteMethod::Update => update,
+            WriteMethod::Delete => delete,
+        };
+        Some(match *self {
+            Self::WriteFunction(verb) => of(verb, ["deploy", "update", "remove"]),
+            Self::Scale(_) => "scale",
+            Self::WriteSecret(verb) => {
+                of(verb, ["create-secret", "update-secret", "delete-secret"])
+            }
+            Self::WriteNamespace(verb, _) => {
+                of(verb, ["create-namespace", "update-namespace", "delete-namespace"])
+            }
+            Self::Prune => "prune",
+            _ => return None,
+        })
+    }
+}

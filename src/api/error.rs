@@ -1,0 +1,146 @@
+//! The control API's refusals, and the status of each.
+
+use axum::response::{IntoResponse, Response};
+use http::header::{ALLOW, RETRY_AFTER, WWW_AUTHENTICATE};
+use http::{HeaderValue, Method, StatusCode};
+
+use super::limits::MAX_BODY_BYTES;
+use crate::auth::LoginError;
+use crate::backend::BackendError;
+use crate::config::Role;
+use crate::converge::{BackendResults, WriteError};
+use crate::openfaas::FunctionId;
+use crate::openfaas::json::JsonError;
+use crate::openfaas::name::listed;
+use crate::openfaas::name::quoted;
+use crate::openfaas::refusal::Refusal;
+use crate::policy::converge::removal;
+use crate::policy::placement::admit;
+use crate::policy::placement::namespace::NamespaceError;
+
+/// Its text is plain: the SDKs would take a JSON error for an answer.
+#[derive(Debug, thiserror::Error)]
+pub enum ApiError {
+    #[error("404 page not found")]
+    NoRoute,
+    #[error("this route takes {}", listed(.0))]
+    Method(Vec<Method>),
+    #[error(transparent)]
+    Login(#[from] LoginError),
+    #[error("this needs the role {}", .0.name())]
+    Role(Role),
+    #[error("you may not use the namespace {}", quoted(.0))]
+    Namespace(String),
+    #[error("a page of another site may not write through the federator")]
+    CrossSite,
+    #[error("the body is larger than {} MiB", MAX_BODY_BYTES >> 20)]
+    TooLarge,
+    #[error("the body did not arrive in time")]
+    TooSlow,
+    #[error("too many requests are under way; try again")]
+    Busy,
+    #[error("this federator is its own backend, which makes a loop")]
+    Loop,
+    #[error(transparent)]
+    Json(#[from] JsonError),
+    #[error("{0}")]
+    Invalid(String),
+    #[error("{0} is not found")]
+    NotFound(String),
+    #[error("{0} already exists")]
+    Exists(String),
+    #[error("{0}")]
+    Unavailable(String),
+    #[error("{0}")]
+    Unsupported(String),
+    #[error(transparent)]
+    WriteMode(#[from] WriteError),
+}
+
+impl From<BackendResults> for ApiError {
+    fn from(results: BackendResults) -> Self {
+        Self::WriteMode(results.into())
+    }
+}
+
+impl ApiError {
+    pub fn no_function(id: &FunctionId) -> Self {
+        Self::NotFound(format!("function {id}"))
+    }
+    pub fn status(&self) -> StatusCode {
+        match self {
+            Self::Json(_) | Self::Invalid(_) => StatusCode::BAD_REQUEST,
+            Self::Login(LoginError::Refused) => StatusCode::UNAUTHORIZED,
+            Self::Role(_) | Self::Namespace(_) | Self::CrossSite => StatusCode::FORBIDDEN,
+            Self::NoRoute | Self::NotFound(_) => StatusCode::NOT_FOUND,
+            Self::Method(_) => StatusCode::METHOD_NOT_ALLOWED,
+            Self::TooSlow => StatusCode::REQUEST_TIMEOUT,
+            Self::Exists(_) => StatusCode::CONFLICT,
+            Self::TooLarge => StatusCode::PAYLOAD_TOO_LARGE,
+            Self::Busy | Self::Login(LoginError::Busy) => StatusCode::TOO_MANY_REQUESTS,
+            Self::Unsupported(_) => StatusCode::NOT_IMPLEMENTED,
+            Self::Unavailable(_) | Self::Login(LoginError::IssuerUnreachable) => {
+                StatusCode::SERVICE_UNAVAILABLE
+            }
+            Self::Loop => StatusCode::LOOP_DETECTED,
+            Self::WriteMode(error) => of_write(error),
+        }
+    }
+}
+
+fn of_write(error: &WriteError) -> StatusCode {
+    use WriteError::{Refused, Removal};
+    use {admit::AdmitError as Deploy, removal::RemovalError as Remove};
+    match error {
+        WriteError::Forbidden(_)
+        | WriteError::Namespace(NamespaceError::NotYours(_))
+        | Refused(Deploy::NotYours(_))
+        | Removal(Remove::NotYours(_)) => StatusCode::FORBIDDEN,
+        WriteError::NotFound(_) | Removal(Remove::NotFound(_)) => StatusCode::NOT_FOUND,
+        WriteError::Exists(_)
+        | Refused(Deploy::Clash { .. })
+        | Removal(Remove::Elsewhere { .. }) => StatusCode::CONFLICT,
+        Refused(Deploy::Full { .. }) => StatusCode::INSUFFICIENT_STORAGE,
+        Removal(Remove::Silent { .. } | Remove::Unrecorded { .. }) => {
+            StatusCode::SERVICE_UNAVAILABLE
+        }
+        Refused(_)
+        | Removal(Remove::Inexact(_))
+        | WriteError::Namespace(_)
+        | WriteError::Stamp(_) => StatusCode::BAD_REQUEST,
+        WriteError::Backends(results) => of_backends(results),
+    }
+}
+
+/// A backend's own 401 or 404 never passes, since clients act on those.
+fn of_backends(results: &BackendResults) -> StatusCode {
+    let all = |holds: &dyn Fn(&BackendError) -> bool| {
+        let errors = results.errors().map(|(_, error)| error);
+        errors.filter(|error| !matches!(error, BackendError::Skipped)).all(holds)
+    };
+    if all(&BackendError::blames_request) {
+        StatusCode::BAD_REQUEST
+    } else if all(&|error| error.refusal() == Some(Refusal::Full)) {
+        StatusCode::INSUFFICIENT_STORAGE
+    } else if all(&|error| error.refusal() == Some(Refusal::Unsupported)) {
+        StatusCode::NOT_IMPLEMENTED
+    } else {
+        StatusCode::BAD_GATEWAY
+    }
+}
+
+impl IntoResponse for ApiError {
+    fn into_response(self) -> Response {
+        let mut response = (self.status(), format!("{self}\n")).into_response();
+        let extra = match &self {
+            Self::Method(allowed) => listed(allowed).parse().ok().map(|value| (ALLOW, value)),
+            Self::Login(LoginError::Refused) => {
+                Some((WWW_AUTHENTICATE, HeaderValue::from_static(r#"Basic realm="Restricted""#)))
+            }
+            Self::Busy | Self::Login(LoginError::Busy) => Some((RETRY_AFTER, 1.into())),
+            _ => None,
+        };
+        response.headers_mut().extend(extra);
+        response
+    }
+}

@@ -1,0 +1,185 @@
+//! Why a function is, or would be, where it is. It asks the same policy as a deploy and a call.
+
+use tokio::time::Instant;
+
+use super::copies;
+use crate::api::Api;
+use crate::api::context::RequestContext;
+use crate::api::error::ApiError;
+use crate::config::{BackendName, Config, Copies, Route};
+
+use crate::api::report::{self, BackendVerdict, CallPlan, Explanation, Routes};
+use crate::converge::WriteError;
+use crate::inventory::{ReadScope, Reading};
+use crate::model::{InstanceState, PlacementInput, Revision, tag};
+use crate::openfaas::Deployment;
+use crate::policy::FunctionSettings;
+use crate::policy::converge::{self, PlanOptions};
+use crate::policy::placement::admit;
+use crate::policy::placement::fence::{self, FenceRules};
+use crate::policy::placement::namespace;
+use crate::policy::placement::place::{self, Placed};
+use crate::policy::revisions;
+use crate::policy::routes;
+use crate::policy::routing::rank::{self, CallOptions};
+use crate::policy::routing::resolve;
+
+impl Api {
+    pub(in crate::api) async fn explain(
+        &self,
+        context: &RequestContext,
+        name: &str,
+    ) -> Result<Explanation, ApiError> {
+        let id = context.function(name, "")?.id;
+        let view = self.knowing(context, &id).await;
+        let (config, found) = (view.config(), context.find(&view, &id)?);
+        let function = found.function;
+        let sees = |backend: &BackendName| context.sees(backend);
+        let revision =
+            found.leader_among(sees).ok_or_else(|| ApiError::NotFound(format!("revision {id}")))?;
+
+        let present = fence::present(config, &revision.newest, &revision.instances);
+        let grant = revision.stamp().and_then(|stamp| fence::grant(config, stamp));
+        let rules = FenceRules::new(config, &revision.input, grant, &present);
+        let placed = converge::wanted(view.evidence(), revision, PlanOptions::default());
+        let state = copies::of(context, &view, function, revision);
+
+        let split = resolve::split(function, found.revision.unwrap_or(tag::CURRENT));
+        let calls = split.into_iter().flatten().filter_map(|(position, _)| {
+            let revision =
+                function.revisions.get(*position).filter(|own| resolve::is_seen(own, sees))?;
+            Some(CallPlan {
+                revision: revision.tag.as_deref().map(str::to_owned),
+                share: revisions::share(split?, *position),
+                backends: self.call_order(context, &view, revision),
+            })
+        });
+        Ok(Explanation {
+            deployed: true,
+            backends: candidates(context, config, &rules, &placed, &state),
+            calls: calls.collect(),
+            ..outline(config, &revision.input)
+        })
+    }
+
+    pub(in crate::api) async fn explain_deploy(
+        &self,
+        context: &RequestContext,
+    ) -> Result<Explanation, ApiError> {
+        let (mut request, user): (Deployment, _) = (context.json()?, &*context.user);
+        let given = context.deploy_namespace(&mut request)?;
+        let input = match self.writer.prepare(user, &mut request, given.clone()).await {
+            Ok((input, _)) => input,
+            Err(refusal) => {
+                let config = context.view.config();
+                let namespace = given.unwrap_or_else(|| namespace::fallback(config, Some(user)));
+                let id = crate::openfaas::FunctionId::new(namespace, request.service);
+                let input = PlacementInput::new(id, request.annotations).owned_by(&user.name);
+                return Ok(Explanation {
+                    refusal: Some(refusal.to_string()),
+                    ..outline(config, &input)
+                });
+            }
+        };
+
+        let view = self.listing(context, &ReadScope::of(&input.id.namespace)).await;
+        let (config, snapshot) = (view.config(), &view.snapshot);
+        let admission = admit::admit(snapshot, user, input.clone(), &request.image);
+        let present =
+            admission.as_ref().map(|admitted| admitted.present.clone()).unwrap_or_default();
+        let mut placed = Placed::default();
+        let verdict = admission.and_then(|admitted| {
+            placed = place::place(view.evidence(), &admitted.request(&[]));
+            admitted.check(config, &placed).map(|()| admitted.revision)
+        });
+        let known = context.find(&view, &input.id).ok().filter(|found| found.revision.is_none());
+        let state = known
+            .and_then(|found| Some(copies::of(context, &view, found.function, found.leader()?)));
+        let calls = verdict.iter().map(|revision| CallPlan {
+            revision: revision.as_deref().map(str::to_owned),
+            share: 100.0,
+            backends: placed.wanted.iter().map(ToString::to_string).collect(),
+        });
+        let rules = FenceRules::new(config, &input, user.backends.as_deref(), &present);
+        Ok(Explanation {
+            deployed: known.is_some(),
+            backends: candidates(context, config, &rules, &placed, &state.unwrap_or_default()),
+            calls: calls.collect(),
+            refusal: verdict.err().map(|refusal| WriteError::from(refusal).to_string()),
+            ..outline(config, &input)
+        })
+    }
+
+    fn call_order(
+        &self,
+        context: &RequestContext,
+        view: &Reading,
+        revision: &Revision,
+    ) -> Vec<String> {
+        let options = CallOptions { near: &self.settings.near, ..CallOptions::default() };
+        let now = Instant::now();
+        let condition = |target: &InstanceState| view.condition(revision, target, now);
+        let order = rank::rank_targets(
+            &view.snapshot,
+            revision,
+            options,
+            condition,
+            &mut fastrand::Rng::new(),
+        );
+        let backends = order.tries.iter().map(|(target, _)| target.instance.backend());
+        backends.filter(|name| context.sees(name)).map(ToString::to_string).collect()
+    }
+}
+
+/// What the routes and annotations say, before any backend is looked at.
+fn outline(config: &Config, input: &PlacementInput) -> Explanation {
+    fn name<T>(route: Option<(&Route, T)>) -> Option<String> {
+        route.map(|(route, _)| route.name.to_string())
+    }
+    let settings = FunctionSettings::of(config, input);
+    Explanation {
+        name: input.id.name.to_string(),
+        namespace: input.id.namespace.to_string(),
+        deployed: false,
+        annotations: input.annotations.clone(),
+        routes: Routes {
+            namespace: name(routes::namespace(config, input)),
+            backends: name(settings.route),
+            revisions: name(routes::revisions(config, input)),
+        },
+        strategy: settings.strategy.name().to_owned(),
+        copies: match settings.copies {
+            Copies::All => "all".to_owned(),
+            Copies::Count(count) => count.to_string(),
+        },
+        backends: Vec::new(),
+        calls: Vec::new(),
+        refusal: None,
+    }
+}
+
+fn candidates(
+    context: &RequestContext,
+    config: &Config,
+    rules: &FenceRules<'_>,
+    placed: &Placed,
+    state: &[report::CopyReport],
+) -> Vec<BackendVerdict> {
+    let backends = config.backends.iter().filter(|backend| context.sees(&backend.name));
+    let candidates = backends.map(|backend| {
+        let (name, kept) = (&backend.name, placed.wanted.contains(&backend.name));
+        let skipped = placed.skipped.iter().find(|(skipped, _)| skipped == name);
+        let reason = match (rules.exclusion(backend), skipped) {
+            (Some(exclusion), _) => exclusion.to_string(),
+            (None, Some((_, pass))) => pass.to_string(),
+            (None, None) if kept => rules.inclusion(),
+            (None, None) => "the deploy is refused".to_owned(),
+        };
+        let state = state
+            .iter()
+            .find(|instance| instance.backend == **name)
+            .map(|instance| instance.state.clone());
+        BackendVerdict { name: name.to_string(), kept, reason, state }
+    });
+    candidates.collect()
+}

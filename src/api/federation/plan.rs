@@ -1,0 +1,109 @@
+//! `plan` and `prune`: what would change, and what can go.
+
+use std::sync::Arc;
+
+use crate::api::Api;
+use crate::api::context::RequestContext;
+use crate::api::error::ApiError;
+use crate::api::report::{Finding, Plan, Prunable, Pruned};
+use crate::config;
+use crate::converge::{PruneEntry, PruneRequest};
+use crate::inventory::{ReadScope, Reading};
+use crate::model::Function;
+use crate::openfaas::FunctionId;
+use crate::policy::placement::admit;
+use crate::policy::preview::{self, Preview};
+
+impl Api {
+    pub(in crate::api) async fn plan(&self, context: &RequestContext) -> Result<Plan, ApiError> {
+        let config = config::load_offline(&context.body);
+        let config = Arc::new(config.map_err(|error| ApiError::Invalid(error.to_string()))?);
+        let view = self.listing(context, &ReadScope::All).await;
+        let mut preview = Preview::new(view.evidence(), config.clone());
+        let mut changes = Vec::new();
+        // A change is told in terms of the backends that the function may be on.
+        let is_in_sight = |function: &&Arc<Function>| {
+            let fences = function.revisions.iter().map(|revision| &revision.fence);
+            fences.flat_map(|fence| &fence.backends).all(|name| context.user.has_backend(name))
+        };
+        for function in writable(context, &view).into_iter().filter(is_in_sight) {
+            let own =
+                preview.changes(function, self.inventory.observations(&function.id)).into_iter();
+            let own =
+                own.filter(|change| change.backend.as_ref().is_none_or(|name| context.sees(name)));
+            changes.extend(own.map(|change| Finding {
+                namespace: function.id.namespace.to_string(),
+                function: function.id.name.to_string(),
+                revision: change.revision.as_deref().map(str::to_owned),
+                backend: change.backend.as_deref().map(str::to_owned),
+                kind: change.effect.name().to_owned(),
+                detail: change.detail,
+            }));
+        }
+        let silent = context
+            .backends(&view.snapshot)
+            .filter(|backend| view.evidence().outage(backend.name()).is_some());
+        let silent = silent.map(|backend| {
+            format!("{} is not answering, so the plan goes by its last listing", backend.name())
+        });
+        let cautions = preview::cautions(&view.snapshot, &config, &context.user);
+        let warnings = config.warnings.iter().cloned().chain(cautions).chain(silent).collect();
+        Ok(Plan { changes, warnings })
+    }
+
+    pub(in crate::api) async fn list_prunable(
+        &self,
+        context: &RequestContext,
+    ) -> Result<Prunable, ApiError> {
+        let (by, view) = (prune_request(context)?, self.listing(context, &ReadScope::All).await);
+        let functions = writable(context, &view).into_iter();
+        let entries =
+            functions.flat_map(|function| self.reconciler.prunable(view.evidence(), function, by));
+        Ok(Prunable { items: entries.map(|(entry, _)| finding(entry)).collect() })
+    }
+
+    pub(in crate::api) async fn prune(&self, context: &RequestContext) -> Result<Pruned, ApiError> {
+        let Prunable { items } = serde_json::from_slice(&context.body).map_err(|_| {
+            ApiError::Invalid("the body must be what a GET of this route answers".to_owned())
+        })?;
+        let entries = items.into_iter().map(|item| PruneEntry {
+            function: FunctionId::new(item.namespace, item.function),
+            revision: item.revision.map(Into::into),
+            backend: item.backend.map(Into::into),
+            detail: item.detail,
+        });
+        let results = self.reconciler.prune(prune_request(context)?, entries.collect()).await;
+        Ok(Pruned {
+            removed: results.removed.into_iter().map(finding).collect(),
+            failed: results.failed.into_iter().map(finding).collect(),
+        })
+    }
+}
+
+fn finding(entry: PruneEntry) -> Finding {
+    Finding {
+        namespace: entry.function.namespace.to_string(),
+        function: entry.function.name.to_string(),
+        kind: if entry.backend.is_some() { "copy" } else { "revision" }.to_owned(),
+        revision: entry.revision.as_deref().map(str::to_owned),
+        backend: entry.backend.as_deref().map(str::to_owned),
+        detail: entry.detail,
+    }
+}
+
+fn prune_request(context: &RequestContext) -> Result<PruneRequest<'_>, ApiError> {
+    context.refuse_narrowing()?;
+    let keep: Option<std::num::NonZeroUsize> = context.parsed("keep", "a number from 1")?;
+    Ok(PruneRequest { user: &context.user, keep: keep.map(usize::from) })
+}
+
+/// The functions that lie wholly within the user's grant, in order.
+fn writable<'a>(context: &RequestContext, view: &'a Reading) -> Vec<&'a Arc<Function>> {
+    let is_own = |function: &&Arc<Function>| {
+        context.user.has_namespace(&function.id.namespace)
+            && admit::may_write(&context.user, view.config(), function)
+    };
+    let mut functions: Vec<_> = view.snapshot.functions().filter(is_own).collect();
+    functions.sort_unstable_by_key(|function| &function.id);
+    functions
+}

@@ -1,0 +1,188 @@
+//! The federation at a glance: backends, the routing file, drift, and every function's copies.
+
+use std::sync::Arc;
+
+use tokio::time::Instant;
+
+use super::copies;
+use crate::api::Api;
+use crate::api::context::RequestContext;
+use crate::api::report::{self, BackendStatus, ConfigStatus, Finding, Status};
+use crate::backend::HealthState;
+use crate::config::{BackendName, NamespaceRule};
+use crate::inventory::Reading;
+use crate::model::{BackendState, Function};
+use crate::openfaas::{FunctionId, Version};
+use crate::policy::converge::{Drift, DriftKind};
+use crate::policy::placement::namespace;
+use crate::policy::routing::resolve::{self, Found};
+use crate::telemetry::Totals;
+
+const MAX_LISTED_DRIFT: usize = 1_000;
+/// The error itself may name other users and backends.
+const ERROR_FOR_TENANTS: &str = "it has an error, which an admin can see";
+
+impl Api {
+    pub(in crate::api) fn status(&self, context: &RequestContext) -> Status {
+        let (view, user) = (&context.view, &*context.user);
+        let (config, history) = (view.config(), self.reloads.history());
+        let totals = self.counters.totals(|_| false);
+        let backends = config.backends.iter().filter(|backend| context.sees(&backend.name));
+        let backends = backends.filter_map(|backend| view.snapshot.backends.get(&backend.name));
+
+        let mut drift = self.all_drift(view).filter(|(id, drift)| may_know(context, id, drift));
+        let listed = drift.by_ref().take(MAX_LISTED_DRIFT);
+        let listed: Vec<Finding> = listed.map(|(id, drift)| finding(context, id, drift)).collect();
+        let in_full = |error| if user.is_unrestricted() { error } else { ERROR_FOR_TENANTS.into() };
+        Status {
+            version: Version::OURS.release.to_owned(),
+            user: user.name.to_string(),
+            role: user.role.name().to_owned(),
+            time_ms: jiff::Timestamp::now().as_millisecond(),
+            sealed: !view.keys.is_empty(),
+            config: ConfigStatus {
+                hash: config.hash.clone(),
+                loaded_at: history.loaded_at,
+                error: history.error.map(in_full),
+            },
+            backends: backends
+                .filter_map(|backend| backend_status(context, backend, &totals))
+                .collect(),
+            functions: visible(context).count(),
+            drift_total: listed.len() + drift.count(),
+            drift: listed,
+        }
+    }
+
+    pub(in crate::api) fn overview(&self, context: &RequestContext) -> Vec<report::FunctionReport> {
+        let mut functions: Vec<&Arc<Function>> = visible(context).collect();
+        functions.sort_unstable_by_key(|function| &function.id);
+        let entry = |function: &Arc<Function>| {
+            let sees = |backend: &BackendName| context.sees(backend);
+            let leader = Found { function, revision: None }.leader_among(sees)?;
+            let seen = function.revisions.iter().filter(|own| resolve::is_seen(own, sees));
+            Some(report::FunctionReport {
+                name: function.id.name.to_string(),
+                namespace: function.id.namespace.to_string(),
+                revisions: if function.has_revisions() { seen.count() } else { 0 },
+                copies: copies::of(context, &context.view, function, leader),
+            })
+        };
+        functions.into_iter().filter_map(entry).collect()
+    }
+
+    pub(in crate::api) fn all_drift<'a>(
+        &'a self,
+        view: &'a Reading,
+    ) -> impl Iterator<Item = (&'a FunctionId, Drift)> {
+        let snapshot = &view.snapshot;
+        let unsettled = snapshot.unsettled.iter().filter_map(|id| snapshot.entry(id));
+        let of_functions = unsettled.flat_map(move |function| {
+            self.reconciler
+                .drift(view.evidence(), function)
+                .into_iter()
+                .map(|drift| (&function.id, drift))
+        });
+        let is_missing = |id: &&FunctionId| snapshot.function(&id.namespace, &id.name).is_none();
+        let dangling = view.config().releases.keys().filter(is_missing).map(|id| {
+            (
+                id,
+                Drift::new(
+                    DriftKind::Release,
+                    None,
+                    None,
+                    "`releases` names it, but it is not deployed",
+                ),
+            )
+        });
+        of_functions.chain(dangling)
+    }
+}
+
+/// That a copy is wanted on the user's backend is no reason to tell of a function that is hidden.
+fn may_know(context: &RequestContext, id: &FunctionId, drift: &Drift) -> bool {
+    if !context.user.has_namespace(&id.namespace)
+        || drift.backend.as_ref().is_some_and(|backend| !context.sees(backend))
+    {
+        return false;
+    }
+    let Some(function) = context.view.snapshot.entry(id) else { return true };
+    let is_granted = |backend: &BackendName| context.user.has_backend(backend);
+    let is_held =
+        drift.backend.is_some() && matches!(drift.kind, DriftKind::Removing | DriftKind::Conflict);
+    let mut revisions = function.revisions.iter();
+    is_held
+        || match revisions.find(|revision| revision.tag == drift.revision) {
+            Some(revision) => resolve::is_seen(revision, is_granted),
+            None if function.exists() => {
+                function.instances().any(|instance| is_granted(instance.backend()))
+            }
+            None => function.removed.iter().all(|instance| is_granted(instance.backend())),
+        }
+}
+
+/// A route may now want a function in a namespace that is not the user's to know of.
+fn finding(context: &RequestContext, id: &FunctionId, mut drift: Drift) -> Finding {
+    let function = context.view.snapshot.entry(id).filter(|_| drift.kind == DriftKind::Namespace);
+    let rule =
+        function.and_then(|function| namespace::displacement(context.view.config(), function));
+    if matches!(rule, Some(NamespaceRule::Named(name)) if !context.user.has_namespace(&name)) {
+        drift.detail =
+            "it keeps its namespace, though the routing file now gives it another".into();
+    }
+    Finding::of(id, drift)
+}
+
+fn is_visible(context: &RequestContext, function: &Function) -> bool {
+    context.user.has_namespace(&function.id.namespace)
+        && function.instances().any(|instance| context.sees(instance.backend()))
+}
+
+fn visible(context: &RequestContext) -> impl Iterator<Item = &Arc<Function>> {
+    context.view.snapshot.functions().filter(|function| is_visible(context, function))
+}
+
+fn backend_status(
+    context: &RequestContext,
+    backend: &BackendState,
+    totals: &Totals,
+) -> Option<BackendStatus> {
+    let (view, settings) = (&*context.view, &*backend.config);
+    let live = view.backend(backend.name())?;
+    let state = live.health.state(Instant::now(), view.config().sync.probe_interval());
+    let own_silence = |names: &[Arc<str>]| names.iter().find_map(|name| backend.silence_in(name));
+    let silence = context.user.namespaces.as_deref().map_or(backend.any_silence(), own_silence);
+    let (health, reason) = match (state, silence) {
+        (HealthState::Down(cause), _) => ("down", cause),
+        _ if !backend.tried => ("unknown", "it has not answered yet".to_owned()),
+        (_, Some(cause)) => ("degraded", format!("it cannot be listed: {cause}")),
+        (HealthState::Returning, None) => ("returning", "its share of calls is rising".to_owned()),
+        (HealthState::Up | HealthState::Unknown, None) => ("healthy", String::new()),
+    };
+    let kind = backend.platform.as_ref().map(|kind| {
+        format!("{} {}", kind.name, if kind.has_gateway { "gateway" } else { "provider" })
+    });
+    let holds = |function: &&Arc<Function>| {
+        function.instances().any(|instance| instance.backend() == backend.name())
+    };
+    let counts = totals.backends.get(backend.name()).cloned().unwrap_or_default();
+    Some(BackendStatus {
+        name: backend.name().to_string(),
+        health: health.to_owned(),
+        reason,
+        kind: kind.unwrap_or_else(|| "unknown".to_owned()),
+        labels: settings.labels.clone(),
+        drain: settings.drain,
+        probe_ms: live.health.probe_time().map(|time| time.as_secs_f64() * 1e3),
+        inflight: live.inflight(),
+        max_inflight: settings.max_inflight,
+        functions: match context.user.namespaces {
+            None => backend.usage.functions,
+            Some(_) => visible(context).filter(holds).count(),
+        },
+        max_functions: settings.max_functions,
+        calls: counts.attempts.count(),
+        errors: counts.errors,
+        seconds: counts.attempts.seconds,
+    })
+}

@@ -1,0 +1,157 @@
+//! Reading functions: the merged listing, and one function's status.
+
+use std::sync::Arc;
+
+use axum::Json;
+use axum::response::IntoResponse;
+use http::header::CONTENT_TYPE;
+
+use super::context::RequestContext;
+use super::error::ApiError;
+use super::response::{ApiResult, naming};
+use crate::api::Api;
+use crate::config::BackendName;
+use crate::inventory::{ReadScope, Reading};
+use crate::model::{BackendState, Function};
+use crate::openfaas::name::listed;
+use crate::openfaas::{FunctionId, FunctionStatus, header, name};
+use crate::policy::placement::namespace;
+use crate::policy::routing::describe::{self, Visibility};
+use crate::policy::routing::resolve::{self, Found};
+
+impl Api {
+    /// A live read. Another federator is answered from memory, or two that list each other would
+    /// wait for each other.
+    pub(in crate::api) async fn listing(
+        &self,
+        context: &RequestContext,
+        scope: &ReadScope,
+    ) -> Reading {
+        match context.is_from_federator && self.inventory.is_ready() {
+            true => context.view.clone(),
+            false => self.inventory.read(scope, context.view.config().timeouts.list).await,
+        }
+    }
+
+    pub(super) async fn list_functions(&self, context: &RequestContext) -> ApiResult {
+        let only = match context.parameter("namespace")? {
+            Some("*") => None,
+            _ => Some(context.namespace(&[])?),
+        };
+        let view =
+            self.listing(context, &only.as_ref().map_or(ReadScope::All, ReadScope::of)).await;
+        let snapshot = &view.snapshot;
+        let namespaces: Vec<&Arc<str>> = match &only {
+            Some(name) => vec![refuse_unserved(context, &view, name).map(|()| name)?],
+            None => {
+                snapshot.namespaces.iter().filter(|name| context.user.has_namespace(name)).collect()
+            }
+        };
+
+        // Written as it is described, so that only the text is ever held whole.
+        let mut body = vec![b'['];
+        for namespace in &namespaces {
+            let mut functions: Vec<&Arc<Function>> = snapshot.functions_in(namespace).collect();
+            functions.sort_unstable_by_key(|function| &function.id.name);
+            let visibility = |backend: &BackendName| {
+                visibility(context, backend, view.reach(backend, namespace).is_listed())
+            };
+            for function in functions {
+                if let Some(status) =
+                    describe::describe(Found { function, revision: None }, visibility)
+                {
+                    if body.len() > 1 {
+                        body.push(b',');
+                    }
+                    serde_json::to_writer(&mut body, &status).map_err(|_| ApiError::Busy)?;
+                }
+            }
+        }
+        body.push(b']');
+
+        let is_silent = |backend: &&BackendState| {
+            only.is_none() && view.evidence().outage(backend.name()).is_some()
+                || namespaces.iter().any(|name| view.evidence().is_silent(backend.name(), name))
+        };
+        let silent: Vec<BackendName> = context
+            .backends(snapshot)
+            .filter(is_silent)
+            .map(|backend| backend.name().clone())
+            .collect();
+        naming(&header::UNREACHABLE, &silent, ([(CONTENT_TYPE, "application/json")], body))
+    }
+
+    /// A ready function's status comes from memory: a gateway in front asks before every call.
+    pub(super) async fn describe(&self, context: &RequestContext, name: &str) -> ApiResult {
+        let mut id = context.function(name, "")?.id;
+        // That gateway takes the end of `derek-0.6.0` for a namespace.
+        let config = context.view.config();
+        let rejoined = FunctionId::new(namespace::implied(config, &context.user), id.to_string());
+        let status = |view: &Reading, id: &mut FunctionId| {
+            status(context, view, id)
+                .or_else(|| status(context, view, &rejoined).inspect(|_| id.clone_from(&rejoined)))
+        };
+        let mut view = context.view.clone();
+        let mut found = status(&view, &mut id);
+        if found.as_ref().is_none_or(|status| status.available_replicas == 0) {
+            self.inventory.look_up([&*id.namespace, &*rejoined.namespace].into_iter()).await;
+            view = self.inventory.current().into();
+            found = status(&view, &mut id);
+        }
+        let found = found.ok_or_else(|| ApiError::no_function(&id))?;
+        let holders = resolve::find(&view.snapshot, &id.namespace, &id.name).into_iter();
+        let mut silent: Vec<BackendName> = holders
+            .flat_map(|found| found.function.instances().map(|instance| instance.backend().clone()))
+            .filter(|name| context.sees(name) && view.evidence().is_silent(name, &id.namespace))
+            .collect();
+        silent.sort();
+        silent.dedup();
+        naming(&header::UNREACHABLE, &silent, Json(found).into_response())
+    }
+
+    /// A view in which the function is known, if a look-up can find it.
+    pub(in crate::api) async fn knowing(
+        &self,
+        context: &RequestContext,
+        id: &FunctionId,
+    ) -> Reading {
+        if context.find(&context.view, id).is_err() {
+            self.inventory.look_up([&*id.namespace].into_iter()).await;
+        }
+        self.inventory.current().into()
+    }
+}
+
+/// A namespace that none of the user's backends has is a mistake, unless nobody named it.
+pub fn refuse_unserved(
+    context: &RequestContext,
+    view: &Reading,
+    name: &str,
+) -> Result<(), ApiError> {
+    let is_implied = *namespace::implied(view.config(), &context.user) == *name;
+    if is_implied || context.backends(&view.snapshot).any(|backend| !backend.lacks(name)) {
+        return Ok(());
+    }
+    Err(unserved(context, view, name))
+}
+
+pub fn unserved(context: &RequestContext, view: &Reading, name: &str) -> ApiError {
+    let (name, backends) =
+        (name::quoted(name), listed(context.backends(&view.snapshot).map(BackendState::name)));
+    ApiError::Invalid(format!("the namespace {name} is missing or forbidden on: {backends}"))
+}
+
+fn status(context: &RequestContext, view: &Reading, id: &FunctionId) -> Option<FunctionStatus> {
+    let found = resolve::find(&view.snapshot, &id.namespace, &id.name)?;
+    describe::describe(found, |backend| {
+        visibility(context, backend, view.reach(backend, &id.namespace).takes_calls())
+    })
+}
+
+fn visibility(context: &RequestContext, backend: &str, counts: bool) -> Visibility {
+    match context.sees(backend) {
+        false => Visibility::Hidden,
+        true if counts => Visibility::Answering,
+        true => Visibility::Unreachable,
+    }
+}

@@ -1,0 +1,74 @@
+//! Our own parts of the stack. Each leaves what it has found in the request's extensions.
+
+use std::sync::Arc;
+
+use axum::Extension;
+use axum::extract::Request;
+use axum::middleware::Next;
+use axum::response::{IntoResponse, Redirect, Response};
+use http::HeaderValue;
+
+use super::Api;
+use super::audit::Audit;
+use super::endpoint::Endpoint;
+use super::error::ApiError;
+use crate::backend::SENDER;
+use crate::config::User;
+use crate::openfaas::header;
+
+/// Adds the [`Endpoint`].
+pub fn find_endpoint(request: &mut Request) -> Result<(), Response> {
+    let path = request.uri().path();
+    if matches!(path, "/" | "/ui") {
+        // Relative, so that it holds behind a proxy that adds a prefix.
+        return Err(Redirect::temporary("ui/").into_response());
+    }
+    if request.headers().get(&header::SENDER).is_some_and(|sender| sender == &*SENDER) {
+        return Err(ApiError::Loop.into_response());
+    }
+    let endpoint = Endpoint::parse(request.method(), path).map_err(ApiError::into_response)?;
+    request.extensions_mut().insert(endpoint);
+    Ok(())
+}
+
+/// Adds the [`User`].
+pub async fn log_in(api: Arc<Api>, mut request: Request) -> Result<Request, Response> {
+    let config = api.inventory.current().snapshot.config.clone();
+    let user = api.logins.authenticate(&config.auth, request.headers()).await;
+    request.extensions_mut().insert(user.map_err(|error| ApiError::from(error).into_response())?);
+    Ok(request)
+}
+
+/// Logs each write, refused or not, with what its handler left in the response's extensions.
+pub async fn audit(
+    Extension(endpoint): Extension<Endpoint>,
+    Extension(user): Extension<Arc<User>>,
+    request: Request,
+    next: Next,
+) -> Response {
+    let mut response = next.run(request).await;
+    let audit: Audit = response.extensions_mut().remove().unwrap_or_default();
+    if let Some(action) = endpoint.action() {
+        audit.log(&user.name, action, response.status());
+    }
+    response
+}
+
+pub fn authorize(request: &mut Request) -> Result<(), Response> {
+    let (endpoint, user) = caller(request).map_err(ApiError::into_response)?;
+    if user.role < endpoint.role() {
+        return Err(ApiError::Role(endpoint.role()).into_response());
+    }
+    // A browser that is logged in to the status page would send its login along.
+    let site = request.headers().get("sec-fetch-site").map(HeaderValue::as_bytes);
+    if !request.method().is_safe() && matches!(site, Some(b"cross-site" | b"same-site")) {
+        return Err(ApiError::CrossSite.into_response());
+    }
+    Ok(())
+}
+
+/// What the layers have added. A request that has not passed them has no route.
+pub fn caller(request: &Request) -> Result<(Endpoint, Arc<User>), ApiError> {
+    let extensions = request.extensions();
+    extensions.get().cloned().zip(extensions.get().cloned()).ok_or(ApiError::NoRoute)
+}

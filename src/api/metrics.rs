@@ -1,0 +1,163 @@
+//! The metrics. Every label comes from the routing file or the inventory, never from a caller.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use foldhash::{HashMap, HashSet};
+
+use super::Api;
+use crate::inventory::{Reading, View};
+use crate::model::{BackendState, Revision};
+use crate::policy::converge::{DriftKind, RepairKind};
+use crate::telemetry::{BackendCounters, Failover, Scrape, Totals};
+
+const TRIM_EVERY: Duration = Duration::from_secs(60);
+
+impl Api {
+    pub fn scrape(&self) -> Scrape {
+        let (view, totals) = (self.inventory.current(), self.counters.totals(|_| true));
+        let mut scrape = Scrape::default();
+        calls(&mut scrape, &view, &totals);
+        attempts(&mut scrape, &view, &totals);
+        backends(&mut scrape, &view);
+        self.convergence(&mut scrape, view.clone().into());
+
+        let history = self.reloads.history();
+        for (name, help, count) in [
+            ("faas_federated_config_reloads", "Routing files put in force", history.reloads),
+            ("faas_federated_config_errors", "Routing files rejected", history.errors),
+            ("faas_federated_password_hashes", "Hashes computed", self.logins.hashes_computed()),
+        ] {
+            scrape.counter(name, help, [(Vec::new(), count)]);
+        }
+        scrape.gauge(
+            "faas_federated_config_last_reload_successful",
+            "Whether the routing file on disk is in force",
+            [(Vec::new(), f64::from(history.error.is_none()))],
+        );
+        scrape
+    }
+
+    /// Drops the counts of what has gone, so that the label sets stay bounded.
+    pub async fn trim_counters(self: Arc<Self>) {
+        loop {
+            tokio::time::sleep(TRIM_EVERY).await;
+            let view = self.inventory.current();
+            let keys: HashSet<u64> =
+                revisions(&view).map(|revision| revision.routing.key).collect();
+            self.counters.retain(|key| keys.contains(&key), |name| view.backend(name).is_some());
+        }
+    }
+
+    fn convergence(&self, scrape: &mut Scrape, view: Reading) {
+        let snapshot = &view.snapshot;
+        let functions = [(Vec::new(), snapshot.functions().count() as f64)];
+        scrape.gauge("faas_federated_functions", "Functions across all backends", functions);
+        let unsettled = snapshot.unsettled.iter().filter_map(|id| snapshot.entry(id));
+        let tombstones: usize = unsettled.map(|function| function.tombstones.len()).sum();
+        let tombstones = [(Vec::new(), tombstones as f64)];
+        scrape.gauge("faas_federated_tombstones", "Tombstones across all backends", tombstones);
+
+        let mut counts: HashMap<&str, u32> = HashMap::default();
+        for (_, drift) in self.all_drift(&view) {
+            *counts.entry(drift.kind.name()).or_default() += 1;
+        }
+        let drift = DriftKind::REPORTED.map(DriftKind::name).map(|kind| {
+            (vec![("kind", kind.to_owned())], f64::from(counts.get(kind).copied().unwrap_or(0)))
+        });
+        scrape.gauge("faas_federated_drift", "Differences from what is wanted", drift);
+
+        let writes = self.reconciler.writes();
+        let pairs = RepairKind::ALL.into_iter().flat_map(|kind| [(kind, true), (kind, false)]);
+        let writes = pairs.map(|(kind, is_ok)| {
+            let labels = vec![("action", kind.name().to_owned()), outcome(is_ok)];
+            (labels, writes.get(&(kind, is_ok)).copied().unwrap_or(0))
+        });
+        scrape.counter("faas_federated_background_writes", "Repairs", writes);
+    }
+}
+
+fn calls(scrape: &mut Scrape, view: &View, totals: &Totals) {
+    let samples = revisions(view).flat_map(|revision| {
+        let by_status = totals.revisions.get(&revision.routing.key).into_iter().flatten();
+        by_status.map(|(status, histogram)| {
+            let labels = vec![
+                ("function_name", revision.input.id.to_string()),
+                ("revision", revision.tag.as_deref().unwrap_or_default().to_owned()),
+                ("code", status.to_string()),
+            ];
+            (labels, histogram.clone())
+        })
+    });
+    let samples: Vec<_> = samples.collect();
+    let counts = samples.iter().map(|(labels, histogram)| (labels.clone(), histogram.count()));
+    scrape.counter("gateway_function_invocation", "Calls", counts);
+    scrape.histogram("gateway_functions_seconds", "Time to the answer's head", samples);
+
+    // From zero, so that an alert on their rate sees the first ones.
+    let refused = [400, 404, 429, 501, 502, 503, 504, 508].map(|status: u16| {
+        (vec![("code", status.to_string())], totals.refused.get(&status).copied().unwrap_or(0))
+    });
+    scrape.counter("faas_federated_refused_calls", "Calls answered by the federator", refused);
+}
+
+fn attempts(scrape: &mut Scrape, view: &View, totals: &Totals) {
+    let counts =
+        |backend: &BackendState| totals.backends.get(backend.name()).cloned().unwrap_or_default();
+    let counters: Vec<(_, BackendCounters)> =
+        view.snapshot.backends.iter().map(|backend| (label(backend), counts(backend))).collect();
+    let by_outcome = counters.iter().flat_map(|(backend, counts)| {
+        [(true, counts.attempts.count() - counts.errors), (false, counts.errors)]
+            .map(|(is_ok, count)| (vec![backend.clone(), outcome(is_ok)], count))
+    });
+    scrape.counter("faas_federated_backend_calls", "Attempts", by_outcome);
+    let times =
+        counters.iter().map(|(backend, counts)| (vec![backend.clone()], counts.attempts.clone()));
+    scrape.histogram("faas_federated_backend_call_seconds", "Time to the answer's head", times);
+    let failovers = counters.iter().flat_map(|(backend, counts)| {
+        let counts = Failover::ALL.into_iter().zip(counts.failovers);
+        counts.map(|(why, count)| (vec![backend.clone(), ("reason", why.name().to_owned())], count))
+    });
+    scrape.counter("faas_federated_failovers", "Calls that left a backend for another", failovers);
+}
+
+fn backends(scrape: &mut Scrape, view: &View) {
+    let mut gauge = |name, help, read: &dyn Fn(&BackendState) -> Option<f64>| {
+        let backends = view.snapshot.backends.iter();
+        scrape.gauge(
+            name,
+            help,
+            backends.filter_map(|backend| Some((vec![label(backend)], read(backend)?))),
+        );
+    };
+    gauge("faas_federated_backend_up", "0 while it is down", &|backend| {
+        Some(view.backend(backend.name())?.health.outage().is_none().into())
+    });
+    gauge("faas_federated_backend_listed", "1 if its last listing worked", &|backend| {
+        Some(backend.any_silence().is_none().into())
+    });
+    gauge("faas_federated_backend_probe_seconds", "How long its probe takes", &|backend| {
+        Some(view.backend(backend.name())?.health.probe_time()?.as_secs_f64())
+    });
+    gauge("faas_federated_backend_inflight", "Calls in flight", &|backend| {
+        Some(view.backend(backend.name())?.inflight().into())
+    });
+    gauge("faas_federated_backend_max_inflight", "The limit on calls in flight", &|backend| {
+        backend.config.max_inflight.map(f64::from)
+    });
+    gauge("faas_federated_backend_functions", "Functions that it holds", &|backend| {
+        Some(backend.usage.functions as f64)
+    });
+}
+
+fn revisions(view: &View) -> impl Iterator<Item = &Revision> {
+    view.snapshot.functions().flat_map(|function| &function.revisions)
+}
+
+fn label(backend: &BackendState) -> (&'static str, String) {
+    ("backend", backend.name().to_string())
+}
+
+fn outcome(is_ok: bool) -> (&'static str, String) {
+    ("outcome", if is_ok { "ok" } else { "error" }.to_owned())
+}

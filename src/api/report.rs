@@ -1,0 +1,200 @@
+//! What `/system/federation/` answers: the JSON that the commands and the status page read.
+//!
+//! States and kinds are text, so that an older command can show a newer federator's answer.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::openfaas::{FunctionId, TextMap};
+use crate::policy::converge::Drift;
+
+/// `GET status`
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Status {
+    pub version: String,
+    pub user: String,
+    pub role: String,
+    /// The federator's clock, for turning counters into rates.
+    pub time_ms: i64,
+    /// Whether there is a key.
+    pub sealed: bool,
+    pub config: ConfigStatus,
+    pub backends: Vec<BackendStatus>,
+    pub functions: usize,
+    /// How much drift there is. `drift` lists the first thousand.
+    pub drift_total: usize,
+    pub drift: Vec<Finding>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ConfigStatus {
+    pub hash: String,
+    pub loaded_at: Timestamp,
+    /// Why the file on disk is not the one in force.
+    pub error: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct BackendStatus {
+    pub name: String,
+    /// `healthy`, `degraded`, `returning`, `down` or `unknown`.
+    pub health: String,
+    /// Empty while it is healthy.
+    pub reason: String,
+    /// Such as `faas-netes gateway` or `faasd provider`.
+    pub kind: String,
+    pub labels: TextMap,
+    pub drain: bool,
+    pub probe_ms: Option<f64>,
+    pub inflight: u32,
+    pub max_inflight: Option<u32>,
+    pub functions: usize,
+    pub max_functions: Option<u32>,
+    /// Attempts since this federator started.
+    pub calls: u64,
+    /// Those that failed or were answered 5xx.
+    pub errors: u64,
+    /// Their summed time to the answer's head.
+    pub seconds: f64,
+}
+
+/// Something about one function: drift, a planned change, or a copy to prune.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Finding {
+    pub namespace: String,
+    pub function: String,
+    pub revision: Option<String>,
+    pub backend: Option<String>,
+    /// Drift: `pending`, `old`, `outside`, `surplus`, `removing`, `conflict`, `secret-missing`,
+    /// `write-failed`, `namespace` or `release`. A plan: `create`, `shift`, `strand` or `prune`.
+    /// Pruning: `copy` or `revision`.
+    pub kind: String,
+    pub detail: String,
+}
+
+impl Finding {
+    pub fn of(function: &FunctionId, drift: Drift) -> Self {
+        Self {
+            namespace: function.namespace.to_string(),
+            function: function.name.to_string(),
+            revision: drift.revision.as_deref().map(str::to_owned),
+            backend: drift.backend.as_deref().map(str::to_owned),
+            kind: drift.kind.name().to_owned(),
+            detail: drift.detail,
+        }
+    }
+}
+
+/// One entry of `GET functions`.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct FunctionReport {
+    pub name: String,
+    pub namespace: String,
+    /// 0 while revisions are off.
+    pub revisions: usize,
+    /// Of the revision that takes the most calls.
+    pub copies: Vec<CopyReport>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct CopyReport {
+    pub backend: String,
+    /// `ready`, `starting`, `cold`, `unreachable`, `pending`, `old`, `outside`, `surplus` or
+    /// `conflict`.
+    pub state: String,
+    pub replicas: u64,
+    pub available: u64,
+}
+
+/// `GET explain/NAME?namespace=`, or `POST explain` with a deploy request.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Explanation {
+    pub name: String,
+    pub namespace: String,
+    pub deployed: bool,
+    pub annotations: TextMap,
+    pub routes: Routes,
+    pub strategy: String,
+    /// `all`, or a number.
+    pub copies: String,
+    pub backends: Vec<BackendVerdict>,
+    /// Where the next call goes: one entry for each revision that has a share.
+    pub calls: Vec<CallPlan>,
+    /// Why a deploy would be refused.
+    pub refusal: Option<String>,
+}
+
+/// The route that decided each matter.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Routes {
+    pub namespace: Option<String>,
+    pub backends: Option<String>,
+    pub revisions: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct BackendVerdict {
+    pub name: String,
+    pub kept: bool,
+    pub reason: String,
+    /// As in [`CopyReport`], where it holds or awaits one.
+    pub state: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct CallPlan {
+    pub revision: Option<String>,
+    /// In percent.
+    pub share: f64,
+    /// In the order that they would be tried.
+    pub backends: Vec<String>,
+}
+
+/// `GET revisions/NAME?namespace=`
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct RevisionsReport {
+    pub name: String,
+    pub namespace: String,
+    /// The last deployed comes first.
+    pub revisions: Vec<RevisionReport>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct RevisionReport {
+    pub revision: String,
+    /// The function's name on the backends.
+    pub backend_name: String,
+    pub image: String,
+    pub deployed_at: Option<Timestamp>,
+    pub ready: bool,
+    pub copies: Vec<CopyReport>,
+    pub aliases: Vec<String>,
+    /// Of the calls to `current`, in percent.
+    pub share: f64,
+    pub canary: bool,
+    /// Since this federator started.
+    pub calls: u64,
+    pub errors: u64,
+}
+
+/// `POST plan`, with a routing file as the body. A bad file is a 400 in plain text.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Plan {
+    pub changes: Vec<Finding>,
+    pub warnings: Vec<String>,
+}
+
+/// `GET prune?keep=` answers this. `POST prune?keep=` takes the entries to remove, and skips any
+/// that it would no longer list.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Prunable {
+    pub items: Vec<Finding>,
+}
+
+/// `POST prune` answers this, after two `sync.interval`s or more.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Pruned {
+    pub removed: Vec<Finding>,
+    /// Each one's `detail` says why.
+    pub failed: Vec<Finding>,
+}

@@ -1,0 +1,89 @@
+//! The inside of the stack: reads the request, and calls its endpoint's handler.
+
+use std::sync::Arc;
+
+use axum::extract::Request;
+use axum::response::{IntoResponse, Response};
+use http::header::{CONTENT_SECURITY_POLICY, CONTENT_TYPE};
+
+use super::audit::Audit;
+use super::context::RequestContext;
+use super::endpoint::Endpoint;
+use super::error::ApiError;
+use super::response::{ApiResult, json};
+use super::{Api, Mode, body, layers, ui};
+use crate::openfaas::{ProviderInfo, Version, header};
+
+const INFO: ProviderInfo = ProviderInfo {
+    provider: env!("CARGO_PKG_NAME"),
+    orchestration: "federation",
+    version: Version::OURS,
+};
+
+impl Api {
+    pub(super) async fn serve(self: &Arc<Self>, request: Request) -> Response {
+        let mut audit = Audit::default();
+        let result = self.read_and_handle(request, &mut audit).await;
+        let mut response = result.inspect_err(|error| audit.failed(error)).into_response();
+        response.extensions_mut().insert(audit);
+        response
+    }
+
+    async fn read_and_handle(self: &Arc<Self>, request: Request, audit: &mut Audit) -> ApiResult {
+        let (endpoint, user) = layers::caller(&request)?;
+        let (head, body) = request.into_parts();
+        let (body, _permit) = match head.method.is_safe() {
+            true => Default::default(),
+            false => body::read(body, &self.limits.large_bodies).await?,
+        };
+        let query = head.uri.query().unwrap_or_default();
+        let is_from_federator = head.headers.contains_key(&header::SENDER);
+        let view = self.inventory.current().into();
+        let context = RequestContext::new(user, view, query, body, is_from_federator)?;
+        self.handle(&endpoint, &context, audit).await
+    }
+
+    async fn handle(
+        self: &Arc<Self>,
+        endpoint: &Endpoint,
+        context: &RequestContext,
+        audit: &mut Audit,
+    ) -> ApiResult {
+        match endpoint {
+            Endpoint::Info => match self.settings.mode {
+                Mode::Gateway => json(INFO.behind_gateway()),
+                Mode::Provider => json(INFO),
+            },
+            Endpoint::ListFunctions => self.list_functions(context).await,
+            Endpoint::Describe(name) => self.describe(context, name).await,
+            Endpoint::WriteFunction(verb) => self.write_function(context, *verb, audit).await,
+            Endpoint::Scale(name) => self.scale(context, name, audit).await,
+            Endpoint::Logs => self.logs(context).await,
+            Endpoint::ListSecrets => self.list_secrets(context).await,
+            Endpoint::WriteSecret(verb) => self.write_secret(context, *verb, audit).await,
+            Endpoint::ListNamespaces => self.list_namespaces(context).await,
+            Endpoint::ReadNamespace(name) => self.read_namespace(context, name).await,
+            Endpoint::WriteNamespace(verb, name) => {
+                self.write_namespace(context, *verb, name, audit).await
+            }
+            Endpoint::Status => json(self.status(context)),
+            Endpoint::Overview => json(self.overview(context)),
+            Endpoint::Explain(name) => json(self.explain(context, name).await?),
+            Endpoint::ExplainDeploy => json(self.explain_deploy(context).await?),
+            Endpoint::Revisions(name) => json(self.revisions(context, name).await?),
+            Endpoint::Plan => json(self.plan(context).await?),
+            Endpoint::ListPrunable => json(self.list_prunable(context).await?),
+            Endpoint::Prune => {
+                let pruned = self.prune(context).await?;
+                audit.pruned(&pruned.removed);
+                json(pruned)
+            }
+            Endpoint::Page(name) => {
+                let (kind, text) = ui::asset(name).ok_or(ApiError::NoRoute)?;
+                let policy = "default-src 'self'; frame-ancestors 'none'";
+                Ok(([(CONTENT_TYPE, kind), (CONTENT_SECURITY_POLICY, policy)], text)
+                    .into_response())
+            }
+        }
+    }
+}

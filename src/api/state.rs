@@ -1,0 +1,39 @@
+//! What the handlers share.
+
+use std::sync::Arc;
+
+use tokio_util::sync::CancellationToken;
+
+use super::limits::Limits;
+use crate::auth::Logins;
+use crate::converge::{Reconciler, Writer};
+use crate::inventory::{Inventory, Reloads};
+use crate::telemetry::Counters;
+
+/// Where the federator stands, which decides the shape of `/system/info`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+pub enum Mode {
+    /// In front: clients talk to it
+    Gateway,
+    /// Behind an OpenFaaS gateway, as its provider
+    Provider,
+}
+
+pub struct ApiSettings {
+    pub mode: Mode,
+    /// Labels of the backends to prefer.
+    pub near: Vec<(String, String)>,
+}
+
+pub struct Api {
+    pub inventory: Arc<Inventory>,
+    pub writer: Arc<Writer>,
+    pub reconciler: Arc<Reconciler>,
+    pub reloads: Reloads,
+    pub counters: Arc<Counters>,
+    pub settings: ApiSettings,
+    pub logins: Logins,
+    pub limits: Limits,
+    /// Ends the log streams, which would hold up a shutdown.
+    pub closing: CancellationToken,
+}

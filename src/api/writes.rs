@@ -1,0 +1,64 @@
+//! Deploying, updating and removing a function.
+
+use std::sync::Arc;
+
+use http::StatusCode;
+
+use super::audit::Audit;
+use super::context::RequestContext;
+use super::endpoint::WriteMethod;
+use super::error::ApiError;
+use super::response::{ApiResult, naming};
+use crate::api::Api;
+use crate::converge::{Intent, Written};
+use crate::openfaas::{DeleteRequest, Deployment, header};
+
+impl Api {
+    pub(super) async fn write_function(
+        self: &Arc<Self>,
+        context: &RequestContext,
+        verb: WriteMethod,
+        audit: &mut Audit,
+    ) -> ApiResult {
+        context.refuse_narrowing()?;
+        let _permit = self.limits.writes.acquire().await;
+        let Written { backends, pending } = match verb {
+            WriteMethod::Create => self.deploy(context, Intent::Create, audit).await?,
+            WriteMethod::Update => self.deploy(context, Intent::Update, audit).await?,
+            WriteMethod::Delete => self.remove(context, audit).await?,
+        };
+        audit.backends = backends;
+        naming(&header::PENDING, &pending, StatusCode::ACCEPTED)
+    }
+
+    async fn deploy(
+        &self,
+        context: &RequestContext,
+        intent: Intent,
+        audit: &mut Audit,
+    ) -> Result<Written, ApiError> {
+        let mut request: Deployment = context.json()?;
+        audit.target(&request.service);
+        let given = context.deploy_namespace(&mut request)?;
+        audit.target(&request.service);
+        let prepared = self.writer.prepare(&context.user, &mut request, given).await?;
+        audit.namespace(&prepared.0.id.namespace);
+        Ok(self.writer.deploy(&context.user, request, prepared, intent).await?)
+    }
+
+    async fn remove(
+        &self,
+        context: &RequestContext,
+        audit: &mut Audit,
+    ) -> Result<Written, ApiError> {
+        let request: DeleteRequest = context.json()?;
+        audit.target(&request.function_name);
+        if request.function_name.is_empty() {
+            return Err(ApiError::Invalid("the body gives no `functionName`".to_owned()));
+        }
+        let named = context.function(&request.function_name, &request.namespace)?;
+        audit.target(&named.id.name);
+        audit.namespace(&named.id.namespace);
+        Ok(self.writer.remove(&context.user, &named.id, named.gave_namespace).await?)
+    }
+}

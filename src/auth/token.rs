@@ -1,0 +1,73 @@
+//! Checks a bearer token, and finds the user that its claims stand for.
+
+use std::sync::Arc;
+
+use jsonwebtoken::{AlgorithmFamily, Validation};
+use parking_lot::Mutex;
+use serde_json::{Map, Value};
+
+use super::LoginError;
+use super::issuer::Issuer;
+use crate::config::Users;
+use crate::config::{Oidc, User};
+
+type Claims = Map<String, Value>;
+
+const CLOCK_SKEW_SECONDS: u64 = 30;
+
+#[derive(Default)]
+pub struct Tokens {
+    issuer: Mutex<Option<Arc<Issuer>>>,
+}
+
+impl Tokens {
+    pub async fn holder(
+        &self,
+        oidc: &Oidc,
+        users: &Users,
+        token: &str,
+    ) -> Result<Arc<User>, LoginError> {
+        let header = jsonwebtoken::decode_header(token).map_err(|_| LoginError::Refused)?;
+        // With HMAC, anyone could sign with the public key.
+        if header.alg.family() == AlgorithmFamily::Hmac {
+            return Err(LoginError::Refused);
+        }
+        let keys = self.issuer(oidc).keys_for(&header).await?;
+
+        let mut rules = Validation::new(header.alg);
+        rules.set_required_spec_claims(&["exp", "iss", "aud"]);
+        rules.set_issuer(&[&oidc.issuer]);
+        rules.set_audience(&[&oidc.audience]);
+        rules.validate_nbf = true;
+        rules.leeway = CLOCK_SKEW_SECONDS;
+        let verified = keys.iter().find_map(|key| {
+            jsonwebtoken::decode::<Claims>(token, key, &rules)
+                .inspect_err(|error| tracing::debug!(%error, "a bearer token is not valid"))
+                .ok()
+        });
+        verified.and_then(|token| user(oidc, users, &token.claims)).ok_or(LoginError::Refused)
+    }
+
+    fn issuer(&self, oidc: &Oidc) -> Arc<Issuer> {
+        let mut known = self.issuer.lock();
+        known.take_if(|issuer| issuer.name() != oidc.issuer);
+        known.get_or_insert_with(|| Arc::new(Issuer::new(oidc))).clone()
+    }
+}
+
+fn user(oidc: &Oidc, users: &Users, claims: &Claims) -> Option<Arc<User>> {
+    // Some issuers let people type any address. Some send this claim as text.
+    let is_unverified = |verified: &Value| *verified != true && *verified != "true";
+    if oidc.claim == "email" && claims.get("email_verified").is_some_and(is_unverified) {
+        return None;
+    }
+    let values: Vec<&str> = match claims.get(&oidc.claim)? {
+        Value::Array(values) => values.iter().filter_map(Value::as_str).collect(),
+        value => vec![value.as_str()?],
+    };
+    if oidc.users.is_empty() {
+        return values.into_iter().find_map(|name| users.get(name)).cloned();
+    }
+    let (_, name) = oidc.users.iter().find(|(value, _)| values.contains(&value.as_str()))?;
+    users.get(name).cloned()
+}

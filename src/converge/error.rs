@@ -1,0 +1,53 @@
+//! Why a write failed.
+
+use std::sync::Arc;
+
+use super::BackendResults;
+use crate::backend::BackendError;
+use crate::model::stamp;
+use crate::openfaas::FunctionId;
+use crate::openfaas::name::quoted;
+use crate::openfaas::refusal::Refusal;
+use crate::policy::converge::removal;
+use crate::policy::placement::admit;
+use crate::policy::placement::namespace::NamespaceError;
+
+#[derive(Debug, thiserror::Error)]
+pub enum WriteError {
+    #[error(transparent)]
+    Refused(#[from] admit::AdmitError),
+    #[error(transparent)]
+    Namespace(#[from] NamespaceError),
+    #[error("you may not use the namespace {}", quoted(.0))]
+    Forbidden(Arc<str>),
+    #[error(transparent)]
+    Stamp(#[from] stamp::EncodeError),
+    #[error("function {0} is not found")]
+    NotFound(FunctionId),
+    #[error("function {0} already exists")]
+    Exists(FunctionId),
+    #[error(transparent)]
+    Removal(#[from] removal::RemovalError),
+    #[error(transparent)]
+    Backends(#[from] BackendResults),
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum RepairError {
+    #[error(transparent)]
+    Backend(#[from] BackendError),
+    #[error(transparent)]
+    Write(#[from] WriteError),
+    #[error("what it was planned for has gone, or its stamp holds no request")]
+    Baseless,
+}
+
+impl RepairError {
+    pub fn is_outage(&self) -> bool {
+        matches!(self, Self::Backend(error) if error.is_outage())
+    }
+
+    pub fn is_for_room(&self) -> bool {
+        matches!(self, Self::Backend(error) if error.refusal() == Some(Refusal::Full))
+    }
+}

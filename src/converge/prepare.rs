@@ -1,0 +1,85 @@
+//! The first steps of a deploy, which `explain` takes too: checks, and the namespace.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use futures_util::{StreamExt, stream};
+
+use super::{WriteError, Writer};
+use crate::config::User;
+use crate::inventory::{ReadScope, Reading};
+use crate::model::{BackendState, Origin, PlacementInput};
+use crate::openfaas::refusal::Refusal;
+use crate::openfaas::{Deployment, FunctionId, TextMap};
+use crate::policy::placement::{admit, namespace};
+
+const CONCURRENT_READS: usize = 8;
+
+impl Writer {
+    /// Leaves in `request` only what backends may see.
+    pub async fn prepare(
+        &self,
+        user: &User,
+        request: &mut Deployment,
+        given: Option<Arc<str>>,
+    ) -> Result<(PlacementInput, Origin), WriteError> {
+        let mut view = Reading::from(self.inventory.current());
+        let is_given = given.is_some();
+        let named = given.unwrap_or_else(|| namespace::fallback(view.config(), Some(user)));
+        if !user.has_namespace(&named) {
+            return Err(WriteError::Forbidden(named));
+        }
+        let input = admit::vet(view.config(), user, named, request)?;
+        request.namespace.clear();
+
+        let needs_labels = namespace::needs_labels(view.config(), &input);
+        if needs_labels || !view.has_tried_all() {
+            view = self.read(&ReadScope::NAMES_ONLY).await;
+        }
+        let labels = if needs_labels { labels(&view).await } else { BTreeMap::new() };
+        let (chosen, origin) = namespace::choose(&view.snapshot, user, &input, is_given, &labels)?;
+        if !user.has_namespace(&chosen) {
+            return Err(WriteError::Forbidden(chosen));
+        }
+        Ok((PlacementInput { id: FunctionId::new(chosen, input.id.name.clone()), ..input }, origin))
+    }
+}
+
+/// Each public namespace's labels, merged across the backends that can tell them.
+async fn labels(view: &Reading) -> BTreeMap<Arc<str>, TextMap> {
+    let answering = view
+        .snapshot
+        .backends
+        .iter()
+        .filter(|backend| view.evidence().outage(backend.name()).is_none());
+    let reads: Vec<_> = answering.map(|backend| labels_on(view, backend)).collect();
+    let mut merged: BTreeMap<Arc<str>, TextMap> = BTreeMap::new();
+    for (name, labels) in futures_util::future::join_all(reads).await.into_iter().flatten() {
+        merged.entry(name).or_default().extend(labels);
+    }
+    merged
+}
+
+async fn labels_on(view: &Reading, backend: &BackendState) -> Vec<(Arc<str>, TextMap)> {
+    let Ok(client) = view.client(backend.name()) else { return Vec::new() };
+    let namespaces = backend.namespaces.iter().flatten();
+    let names =
+        namespaces.filter_map(|(name, state)| Some((name.clone(), state.own_name.clone()?)));
+    let read = |(name, own): (Arc<str>, Arc<str>)| {
+        let client = client.clone();
+        async move { (name, client.namespace(&own).await) }
+    };
+    let reads: Vec<_> = names.map(read).collect();
+    let mut reads = stream::iter(reads).buffer_unordered(CONCURRENT_READS);
+    let mut found = Vec::new();
+    while let Some((name, result)) = reads.next().await {
+        match result {
+            Ok(namespace) => found.push((name, namespace.labels)),
+            Err(error) if error.is_outage() || error.refusal() == Some(Refusal::Unsupported) => {
+                break;
+            }
+            Err(_) => {}
+        }
+    }
+    found
+}

@@ -1,0 +1,153 @@
+//! A deploy request with its stamp, as one backend is sent it.
+
+use std::sync::Arc;
+
+use futures_util::future::{join, join_all};
+
+use super::Writer;
+use crate::backend::{BackendError, WriteMode};
+use crate::config::BackendName;
+use crate::inventory::{Reading, View};
+use crate::model::Function;
+use crate::model::{Instance, Keyring, Provider, Rank, Stamp, StampState, stamp};
+use crate::openfaas::{Deployment, FunctionId, FunctionStatus};
+use crate::policy::converge::fragile;
+
+/// How often a deploy writes again over an earlier one that has landed after it.
+const MAX_REWRITES: u32 = 3;
+
+pub struct StampedDeployment {
+    pub function: FunctionId,
+    pub rank: Rank,
+    pub is_sealed: bool,
+    request: Deployment,
+}
+
+impl StampedDeployment {
+    pub fn new(
+        stamp: &Stamp,
+        request: &Deployment,
+        keys: &Keyring,
+    ) -> Result<Self, stamp::EncodeError> {
+        let mut stamped = Deployment { service: stamp.slot().name.to_string(), ..request.clone() };
+        stamped.annotations.extend(stamp.write(request, keys)?);
+        let is_sealed = !keys.is_empty();
+        Ok(Self { function: stamp.function(), rank: stamp.rank, is_sealed, request: stamped })
+    }
+
+    /// Its name on the backends.
+    pub fn slot(&self) -> &str {
+        &self.request.service
+    }
+
+    /// Whether a copy is this write, or a later one.
+    fn is_shown_by(&self, instance: &Instance, provider: Provider) -> bool {
+        let own = (self.is_sealed, Some(self.rank));
+        match instance.stamp_state {
+            // Some providers keep no annotations.
+            StampState::Unstamped if provider == Provider::Other => {
+                instance.status().image == self.request.image
+            }
+            StampState::Sealed { with_first_key: false, .. } => instance.precedence() > own,
+            _ => instance.precedence() >= own,
+        }
+    }
+}
+
+impl Writer {
+    /// Writes one copy, reads it back, and shows it in the inventory.
+    pub async fn put(
+        &self,
+        view: &Reading,
+        known: Option<&Function>,
+        backend: &str,
+        stamped: &StampedDeployment,
+        mut write: WriteMode,
+    ) -> Result<(), BackendError> {
+        let at = view.locate(backend, &stamped.function.namespace)?;
+        let state = view.snapshot.backends.get(backend);
+        let provider = state.and_then(|state| state.provider()).unwrap_or(Provider::Other);
+        let read = |status: FunctionStatus| Instance::read(&at, status, &view.keys, None);
+        let client = view.client(backend)?;
+
+        let mut before = known
+            .and_then(|known| known.instance_on(backend, stamped.slot()))
+            .map(|instance| instance.stamp_digest);
+        let mut rewrites = if matches!(write, WriteMode::Either(_)) { MAX_REWRITES } else { 0 };
+        loop {
+            // A lower stamp that was not there before is a racing deploy's, and no lag.
+            let has_landed = |status: &FunctionStatus| {
+                let instance = read(status.clone());
+                let is_racer = instance.stamp().is_some() && Some(instance.stamp_digest) != before;
+                stamped.is_shown_by(&instance, provider) || is_racer && rewrites > 0
+            };
+            let result =
+                client.deploy(&at, provider, stamped.request.clone(), write, has_landed).await;
+            // A failed write may still have changed something.
+            let instance = read(
+                result
+                    .inspect_err(|_| self.inventory.refresh(&at))
+                    .map_err(|error| error.in_public_terms(&at))?,
+            );
+            if stamped.is_shown_by(&instance, provider) {
+                self.inventory.wrote(instance);
+                return Ok(());
+            }
+            before = Some(instance.stamp_digest);
+            rewrites -= 1;
+            write = WriteMode::Either(Some(instance.readiness()));
+        }
+    }
+
+    pub(super) async fn put_all(
+        &self,
+        view: &Reading,
+        known: Option<&Function>,
+        backends: &[BackendName],
+        stamped: &StampedDeployment,
+    ) -> Vec<(BackendName, Result<(), BackendError>)> {
+        let before = |backend: &str| Some(known?.instance_on(backend, stamped.slot())?.readiness());
+        let is_at_risk = |backend: &BackendName| {
+            before(backend).is_some() && fragile::is_at_risk(&view.snapshot, backend)
+        };
+        let put = |backend: BackendName| async move {
+            self.put(view, known, &backend, stamped, WriteMode::Either(before(&backend))).await
+        };
+        write_all(backends.to_vec(), is_at_risk, |error: &BackendError| !error.was_not_sent(), put)
+            .await
+    }
+
+    pub async fn delete(&self, view: &View, instance: &Arc<Instance>) -> Result<(), BackendError> {
+        let deleted =
+            view.client(instance.backend())?.delete(&instance.location, &instance.name).await;
+        deleted.map_err(|error| error.in_public_terms(&instance.location))?;
+        self.inventory.deleted(instance.clone());
+        Ok(())
+    }
+}
+
+/// Makes the writes all at once, but for those that put a copy at risk: see [`fragile`].
+pub async fn write_all<T: Clone, E: From<BackendError>, F: Future<Output = Result<(), E>>>(
+    writes: Vec<T>,
+    is_at_risk: impl Fn(&T) -> bool,
+    was_sent: impl Fn(&E) -> bool,
+    write: impl Fn(T) -> F,
+) -> Vec<(T, Result<(), E>)> {
+    let (risky, safe): (Vec<T>, Vec<T>) = writes.into_iter().partition(is_at_risk);
+    let one_by_one = async {
+        let mut results = Vec::new();
+        let mut has_failed = false;
+        for next in risky {
+            let result = match has_failed {
+                true => Err(BackendError::Skipped.into()),
+                false => write(next.clone()).await,
+            };
+            has_failed |= result.as_ref().is_err_and(&was_sent);
+            results.push((next, result));
+        }
+        results
+    };
+    let at_once: Vec<F> = safe.iter().cloned().map(&write).collect();
+    let (results, rest) = join(join_all(at_once), one_by_one).await;
+    safe.into_iter().zip(results).chain(rest).collect()
+}

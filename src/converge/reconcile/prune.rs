@@ -1,0 +1,145 @@
+//! Pruning by hand. It makes the planner's repairs, and waits two intervals in place of `settle`.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use futures_util::{StreamExt, stream};
+use tokio::time::sleep;
+
+use super::Reconciler;
+use super::reconciler::FUNCTIONS_AT_ONCE;
+use crate::config::{BackendName, User};
+use crate::model::{Evidence, Function};
+use crate::openfaas::FunctionId;
+use crate::policy::converge::{PlanOptions, Repair, RepairKind};
+use crate::policy::placement::admit;
+
+/// What an admin asks to have pruned.
+#[derive(Clone, Copy)]
+pub struct PruneRequest<'a> {
+    pub user: &'a User,
+    pub keep: Option<usize>,
+}
+
+/// A copy that can go or, with no backend, a whole revision.
+#[derive(Clone)]
+pub struct PruneEntry {
+    pub function: FunctionId,
+    pub revision: Option<Arc<str>>,
+    pub backend: Option<BackendName>,
+    /// Why it can go, or why it did not.
+    pub detail: String,
+}
+
+#[derive(Default)]
+pub struct PruneResults {
+    pub removed: Vec<PruneEntry>,
+    pub failed: Vec<PruneEntry>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum PrunePhase {
+    Restamp,
+    Delete,
+}
+
+impl Reconciler {
+    /// What can go now, each with the next repair towards that.
+    pub fn prunable(
+        &self,
+        evidence: Evidence<'_>,
+        function: &Function,
+        by: PruneRequest<'_>,
+    ) -> Vec<(PruneEntry, Repair)> {
+        if !by.user.has_namespace(&function.id.namespace)
+            || !admit::may_write(by.user, evidence.config(), function)
+        {
+            return Vec::new();
+        }
+        let options = PlanOptions { by_hand: true, keep: by.keep, ..PlanOptions::default() };
+        let entries = self.plan(evidence, function, options).into_iter().filter_map(|drift| {
+            use RepairKind::{Expire, Prune, Restamp, Retire};
+            let prunes = |repair: &Repair| matches!(repair.kind, Restamp | Prune | Retire | Expire);
+            let repair = drift.repair.filter(|repair| prunes(repair) && !drift.is_blocked)?;
+            let entry = PruneEntry {
+                function: function.id.clone(),
+                revision: drift.revision,
+                backend: drift.backend,
+                detail: drift.detail,
+            };
+            Some((entry, repair))
+        });
+        entries.collect()
+    }
+
+    /// Removes those of `requested` that can still go.
+    pub async fn prune(&self, by: PruneRequest<'_>, requested: Vec<PruneEntry>) -> PruneResults {
+        let mut by_function: BTreeMap<FunctionId, Vec<PruneEntry>> = BTreeMap::new();
+        let view = self.writer.inventory.current();
+        for entry in requested {
+            let id = &entry.function;
+            if view.snapshot.entry(id).is_some() && by.user.has_namespace(&id.namespace) {
+                by_function.entry(id.clone()).or_default().push(entry);
+            }
+        }
+        if by_function.is_empty() {
+            return PruneResults::default();
+        }
+        let mut failed = self.run_phase(PrunePhase::Restamp, by, &by_function).await.failed;
+        // Long enough for another federator's restamp to land and be seen.
+        sleep(view.config().sync.interval * 2).await;
+        let deleted = self.run_phase(PrunePhase::Delete, by, &by_function).await;
+        failed.extend(deleted.failed);
+        PruneResults { removed: deleted.removed, failed }
+    }
+
+    async fn run_phase(
+        &self,
+        phase: PrunePhase,
+        by: PruneRequest<'_>,
+        requested: &BTreeMap<FunctionId, Vec<PruneEntry>>,
+    ) -> PruneResults {
+        let functions: Vec<_> =
+            requested.iter().map(|(id, own)| self.prune_function(phase, by, id, own)).collect();
+        let mut functions = stream::iter(functions).buffered(FUNCTIONS_AT_ONCE);
+        let mut results = PruneResults::default();
+        while let Some(PruneResults { removed, failed }) = functions.next().await {
+            results.removed.extend(removed);
+            results.failed.extend(failed);
+        }
+        results
+    }
+
+    async fn prune_function(
+        &self,
+        phase: PrunePhase,
+        by: PruneRequest<'_>,
+        id: &FunctionId,
+        requested: &[PruneEntry],
+    ) -> PruneResults {
+        let _lock = self.writer.locks.lock(id).await;
+        let (reading, function) = self.writer.inventory.reread(id).await;
+        let mut results = PruneResults::default();
+        let Some(function) = function else { return results };
+        let mut entries = self.prunable(reading.evidence(), &function, by);
+        entries.retain(|(entry, repair)| {
+            let is_same = |other: &PruneEntry| {
+                other.revision == entry.revision && other.backend == entry.backend
+            };
+            let is_restamp = repair.kind == RepairKind::Restamp;
+            requested.iter().any(is_same) && is_restamp == (phase == PrunePhase::Restamp)
+        });
+        let repairs = entries.iter().map(|(_, repair)| repair.clone()).collect();
+        let made = self.execute(&reading, &function, repairs).await;
+        for (entry, repair) in entries {
+            match made.iter().find(|(own, _)| *own == repair) {
+                Some((_, Ok(()))) => results.removed.push(entry),
+                Some((_, Err(error))) => {
+                    results.failed.push(PruneEntry { detail: error.to_string(), ..entry });
+                }
+                None => {}
+            }
+        }
+        results
+    }
+}

@@ -1,0 +1,136 @@
+//! How long each repair has been called for, and when one that failed is tried again.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use tokio::time::Instant;
+
+use crate::config::BackendName;
+use crate::converge::error::RepairError;
+use crate::converge::safeguards::Safeguards;
+use crate::inventory::View;
+use crate::openfaas::FunctionId;
+use crate::policy::converge::{Drift, Repair, RepairKind};
+
+/// The pause after a failure doubles up to 2 to this power, in intervals.
+const MAX_DOUBLINGS: u32 = 6;
+/// A quota refusal is believed for this many times `sync.settle`, so that the next backend's
+/// turn can come.
+const FULL_FOR: u32 = 4;
+
+#[derive(Default)]
+pub struct WorkQueue {
+    functions: BTreeMap<FunctionId, FunctionQueue>,
+    /// The functions that are being repaired.
+    in_progress: BTreeSet<FunctionId>,
+}
+
+#[derive(Default)]
+struct FunctionQueue {
+    repairs: BTreeMap<Repair, QueuedRepair>,
+    /// The backends that refused a copy for lack of room, and until when that holds.
+    full: BTreeMap<BackendName, Instant>,
+}
+
+struct QueuedRepair {
+    since: Instant,
+    failure: Option<RepairFailure>,
+}
+
+struct RepairFailure {
+    cause: String,
+    count: u32,
+    retry_at: Instant,
+}
+
+impl WorkQueue {
+    pub fn keep_only(&mut self, is_unsettled: impl Fn(&FunctionId) -> bool) {
+        self.functions.retain(|id, _| is_unsettled(id));
+    }
+
+    /// Takes a function's present drift. Returns the repairs that have stood long enough.
+    pub fn due(
+        &mut self,
+        view: &View,
+        id: &FunctionId,
+        drift: Vec<Drift>,
+        safeguards: &dyn Safeguards,
+    ) -> Vec<Repair> {
+        let now = Instant::now();
+        let queue = self.functions.entry(id.clone()).or_default();
+        queue.full.retain(|_, until| now < *until);
+        let mut before = std::mem::take(&mut queue.repairs);
+        let mut due = Vec::new();
+        for Drift { repair, is_blocked, .. } in drift {
+            let Some(repair) = repair else { continue };
+            let queued = queue.repairs.entry(repair.clone());
+            let queued = queued.or_insert_with(|| {
+                before.remove(&repair).unwrap_or(QueuedRepair { since: now, failure: None })
+            });
+            let has_stood = safeguards.has_waited(earliest(view, id, repair.kind, queued.since));
+            let is_backed_off =
+                queued.failure.as_ref().is_none_or(|failure| now >= failure.retry_at);
+            if !is_blocked && is_backed_off && has_stood {
+                due.push(repair);
+            }
+        }
+        due
+    }
+
+    /// `false` if it is already in hand, or `limit` others are.
+    pub fn begin(&mut self, id: &FunctionId, limit: usize) -> bool {
+        self.in_progress.len() < limit && self.in_progress.insert(id.clone())
+    }
+
+    pub fn end(&mut self, id: &FunctionId) {
+        self.in_progress.remove(id);
+    }
+
+    pub fn record(
+        &mut self,
+        view: &View,
+        id: &FunctionId,
+        repair: &Repair,
+        error: Option<RepairError>,
+    ) {
+        let Some(queue) = self.functions.get_mut(id) else { return };
+        let (now, sync) = (Instant::now(), view.config().sync);
+        let Some((error, queued)) = error.zip(queue.repairs.get_mut(repair)) else {
+            // If it is called for again, its cause is a new one, and must stand anew.
+            queue.repairs.remove(repair);
+            return;
+        };
+        if error.is_for_room() {
+            queue
+                .full
+                .insert(repair.backend.clone(), now + RepairKind::Create.delay(&sync) * FULL_FOR);
+        }
+        // A backend that returns from an outage must not find a long pause in its way.
+        let count = match &queued.failure {
+            Some(failure) if !error.is_outage() => MAX_DOUBLINGS.min(failure.count + 1),
+            _ => 0,
+        };
+        let retry_at = now + sync.interval * (1 << count);
+        queued.failure = Some(RepairFailure { cause: error.to_string(), count, retry_at });
+    }
+
+    pub fn failure(&self, id: &FunctionId, repair: &Repair) -> Option<&str> {
+        Some(&self.functions.get(id)?.repairs.get(repair)?.failure.as_ref()?.cause)
+    }
+
+    pub fn full(&self, id: &FunctionId) -> Vec<BackendName> {
+        self.functions.get(id).iter().flat_map(|queue| queue.full.keys()).cloned().collect()
+    }
+}
+
+fn earliest(view: &View, id: &FunctionId, kind: RepairKind, called_for: Instant) -> Instant {
+    let backends = view.snapshot.backends.iter().filter(|backend| backend.may_serve(&id.namespace));
+    let since = match kind {
+        RepairKind::Update => called_for,
+        // Every backend must have answered throughout, and a short silence can fall between ticks.
+        RepairKind::Forget => backends
+            .filter_map(|backend| backend.last_silent)
+            .fold(called_for.max(view.loaded), Instant::max),
+        _ => called_for.max(view.loaded),
+    };
+    since + kind.delay(&view.config().sync)
+}

@@ -1,0 +1,79 @@
+//! Holds room on the backends for writes under way, so that two cannot take the last place.
+
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use slab::Slab;
+
+use crate::config::BackendName;
+use crate::inventory::Inventory;
+use crate::model::{Evidence, PlacementInput, Snapshot};
+use crate::openfaas::FunctionId;
+use crate::policy::placement::place::{self, Placed, PlacementRequest, UsageTable};
+
+#[derive(Default)]
+pub struct Reservations(Mutex<Slab<Reserved>>);
+
+struct Reserved {
+    function: FunctionId,
+    slot: Arc<str>,
+    memory: u64,
+    backends: Vec<BackendName>,
+}
+
+/// Gives its room back when it is dropped.
+pub struct Reservation<'a> {
+    all: &'a Reservations,
+    key: usize,
+}
+
+impl Reservations {
+    pub fn open(&self, input: &PlacementInput, slot: Arc<str>) -> Reservation<'_> {
+        let function = input.id.clone();
+        let reserved = Reserved { function, slot, memory: input.memory, backends: Vec::new() };
+        Reservation { all: self, key: self.0.lock().insert(reserved) }
+    }
+}
+
+impl Reserved {
+    /// Whether it holds room that the snapshot does not count yet.
+    fn is_awaited_on(&self, backend: &BackendName, snapshot: &Snapshot) -> bool {
+        let function = snapshot.entry(&self.function);
+        let listed = || function?.revision_in(&self.slot)?.on(backend);
+        self.backends.contains(backend) && listed().is_none()
+    }
+}
+
+impl Reservation<'_> {
+    /// Places by the latest usage, and holds the room that it has chosen.
+    pub fn place(
+        &self,
+        inventory: &Inventory,
+        evidence: Evidence<'_>,
+        request: PlacementRequest<'_>,
+    ) -> Placed {
+        let mut all = self.all.0.lock();
+        let latest = &inventory.current().snapshot;
+        let mut table = UsageTable::new();
+        for backend in request.fence.backends.iter().filter_map(|name| latest.backends.get(name)) {
+            let mut usage = backend.usage;
+            for (key, other) in all.iter() {
+                if key != self.key && other.is_awaited_on(backend.name(), latest) {
+                    usage.add(other.memory);
+                }
+            }
+            table.insert(backend.name().clone(), usage);
+        }
+        let placed = place::place(evidence, &PlacementRequest { usage: Some(&table), ..request });
+        if let Some(own) = all.get_mut(self.key) {
+            own.backends.clone_from(&placed.wanted);
+        }
+        placed
+    }
+}
+
+impl Drop for Reservation<'_> {
+    fn drop(&mut self) {
+        self.all.0.lock().try_remove(self.key);
+    }
+}

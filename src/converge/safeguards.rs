@@ -1,0 +1,51 @@
+//! The decisions that stand in for compare-and-swap, which OpenFaaS lacks.
+//!
+//! This is the simulation's one seam: it replaces each in turn, to show what that one prevents.
+
+use tokio::time::Instant;
+
+use crate::config::BackendName;
+use crate::model::{Evidence, Function, Generation};
+use crate::openfaas::FunctionId;
+use crate::policy::converge::second_look::{self, SecondLook};
+use crate::policy::converge::{self, Drift, PlanOptions, Repair};
+
+pub trait Safeguards: Send + Sync {
+    /// Takes every silent backend for a possible holder, and deletes only what is outranked.
+    fn plan(
+        &self,
+        evidence: Evidence<'_>,
+        function: &Function,
+        options: PlanOptions<'_>,
+    ) -> Vec<Drift> {
+        converge::plan(evidence, function, options)
+    }
+
+    /// A repair waits for its cause to stand.
+    fn has_waited(&self, earliest: Instant) -> bool {
+        Instant::now() >= earliest
+    }
+
+    /// A repair is made only if a fresh read calls for it too.
+    fn confirm(&self, mut due: Vec<Repair>, fresh: &[Repair]) -> Vec<Repair> {
+        due.retain(|repair| fresh.contains(repair));
+        due
+    }
+
+    /// A deploy is checked one interval later.
+    fn second_look(
+        &self,
+        evidence: Evidence<'_>,
+        id: &FunctionId,
+        known: Option<&Function>,
+        slot: &str,
+        generation: Generation,
+        written: &[BackendName],
+    ) -> SecondLook {
+        second_look::of(evidence, id, known, slot, generation, written)
+    }
+}
+
+pub struct AllSafeguards;
+
+impl Safeguards for AllSafeguards {}

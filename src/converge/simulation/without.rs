@@ -1,0 +1,62 @@
+//! A federator that lacks one of its safeguards.
+
+use tokio::time::Instant;
+
+use crate::config::BackendName;
+use crate::converge::safeguards::{AllSafeguards, Safeguards};
+use crate::model::{BackendStates, Evidence, Function, Generation, Snapshot};
+use crate::openfaas::FunctionId;
+use crate::policy::converge::second_look::SecondLook;
+use crate::policy::converge::{Drift, PlanOptions, Repair, RepairKind};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Without {
+    Nothing,
+    SilentMayHold,
+    WaitAndReread,
+    StrictlyOutrank,
+    SecondLook,
+}
+
+impl Safeguards for Without {
+    fn plan(
+        &self,
+        evidence: Evidence<'_>,
+        function: &Function,
+        options: PlanOptions<'_>,
+    ) -> Vec<Drift> {
+        let all_answer = Snapshot::new(evidence.snapshot.config.clone(), BackendStates::default());
+        let evidence =
+            if *self == Self::SilentMayHold { Evidence::of(&all_answer) } else { evidence };
+        let mut drift = AllSafeguards.plan(evidence, function, options);
+        for drift in drift.iter_mut().filter(|_| *self == Self::StrictlyOutrank) {
+            let restamp = drift.repair.as_mut().filter(|own| own.kind == RepairKind::Restamp);
+            if let Some((repair, doomed)) = restamp.zip(drift.backend.clone()) {
+                repair.kind = RepairKind::Prune;
+                repair.backend = doomed;
+            }
+        }
+        drift
+    }
+
+    fn has_waited(&self, earliest: Instant) -> bool {
+        *self == Self::WaitAndReread || AllSafeguards.has_waited(earliest)
+    }
+
+    fn confirm(&self, due: Vec<Repair>, fresh: &[Repair]) -> Vec<Repair> {
+        if *self == Self::WaitAndReread { due } else { AllSafeguards.confirm(due, fresh) }
+    }
+
+    fn second_look(
+        &self,
+        evidence: Evidence<'_>,
+        id: &FunctionId,
+        known: Option<&Function>,
+        slot: &str,
+        generation: Generation,
+        written: &[BackendName],
+    ) -> SecondLook {
+        let written = if *self == Self::SecondLook { &[] } else { written };
+        AllSafeguards.second_look(evidence, id, known, slot, generation, written)
+    }
+}

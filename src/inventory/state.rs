@@ -1,0 +1,55 @@
+//! The inventory's parts: the store, and a poller for each backend.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, OnceLock};
+
+use arc_swap::ArcSwap;
+use tokio::time::Instant;
+use tokio_util::sync::CancellationToken;
+
+use super::View;
+use super::coalescer::ReadCoalescer;
+use super::poller::Poller;
+use super::store::Store;
+use crate::backend::Connector;
+use crate::config::BackendName;
+use crate::model::Observations;
+use crate::openfaas::FunctionId;
+
+pub struct Inventory {
+    pub(super) store: Arc<Store>,
+    pub(super) pollers: ArcSwap<BTreeMap<BackendName, Arc<Poller>>>,
+    pub(super) connector: Connector,
+    /// Where look-ups of unknown names queue.
+    pub(super) look_ups: ReadCoalescer,
+    /// Set once every backend has been tried, so that a reload cannot make all replicas unready.
+    pub(super) was_ready: OnceLock<Instant>,
+    pub(super) stop: CancellationToken,
+}
+
+impl Inventory {
+    pub fn current(&self) -> Arc<View> {
+        self.store.current()
+    }
+
+    /// For a worker to keep its own handle on.
+    pub fn published(&self) -> Arc<ArcSwap<View>> {
+        self.store.view.clone()
+    }
+
+    /// Milliseconds since 1970.
+    pub fn now_millis(&self) -> u64 {
+        (self.store.clock)()
+    }
+
+    pub fn observations(&self, id: &FunctionId) -> Observations {
+        self.store.observations(id, None)
+    }
+
+    pub fn is_ready(&self) -> bool {
+        if self.current().has_tried_all() {
+            self.was_ready.get_or_init(Instant::now);
+        }
+        self.was_ready.get().is_some()
+    }
+}

@@ -1,0 +1,102 @@
+//! What workers and handlers read: a snapshot, with the live state that goes with it.
+
+use std::collections::BTreeMap;
+use std::ops::Deref;
+use std::sync::Arc;
+
+use tokio::time::Instant;
+
+use crate::backend::{Backend, BackendError, Client};
+use crate::config::{BackendName, Config, Strategy};
+use crate::model::{BackendNamespace, Evidence, InstanceState, Keyring, Revision, Snapshot};
+use crate::policy::routing::rank::Condition;
+use crate::policy::routing::reach::Reach;
+
+#[derive(Clone)]
+pub struct View {
+    pub snapshot: Snapshot,
+    /// In the order of the routing file.
+    pub backends: Arc<[Arc<Backend>]>,
+    pub(super) by_name: Arc<BTreeMap<BackendName, Arc<Backend>>>,
+    pub keys: Arc<Keyring>,
+    /// When the routing file came into force.
+    pub loaded: Instant,
+}
+
+/// A view as one request found it.
+#[derive(Clone)]
+pub struct Reading {
+    pub view: Arc<View>,
+    /// The backends that did not answer this request, and why.
+    pub unanswered: BTreeMap<BackendName, Arc<str>>,
+}
+
+impl View {
+    pub fn config(&self) -> &Config {
+        &self.snapshot.config
+    }
+
+    pub fn backend(&self, name: &str) -> Option<&Arc<Backend>> {
+        self.by_name.get(name)
+    }
+
+    pub fn client(&self, backend: &str) -> Result<Arc<Client>, BackendError> {
+        self.backend(backend).map(|backend| backend.client()).ok_or(BackendError::Dropped)
+    }
+
+    pub fn condition(
+        &self,
+        revision: &Revision,
+        target: &InstanceState,
+        now: Instant,
+    ) -> Condition {
+        let Some(backend) = self.backends.get(target.position) else { return Condition::default() };
+        let needs_speed = revision.routing.strategy == Strategy::Fastest;
+        let probe_interval = self.config().sync.probe_interval();
+        backend.health.condition(revision.routing.key, needs_speed, now, probe_interval)
+    }
+
+    /// Whether every backend has been read once, whatever it answered.
+    pub fn has_tried_all(&self) -> bool {
+        self.snapshot.backends.iter().all(|backend| backend.tried)
+    }
+}
+
+impl Reading {
+    pub fn evidence(&self) -> Evidence<'_> {
+        Evidence { snapshot: &self.snapshot, unanswered: &self.unanswered }
+    }
+
+    pub fn reach(&self, backend: &str, namespace: &str) -> Reach {
+        let is_down = self.backend(backend).is_none_or(|backend| backend.health.is_down());
+        Reach::of(self.evidence(), backend, namespace, is_down)
+    }
+
+    /// Where a backend keeps a namespace, if it can be asked about it now.
+    pub fn locate(
+        &self,
+        backend: &str,
+        namespace: &Arc<str>,
+    ) -> Result<BackendNamespace, BackendError> {
+        let state = self.snapshot.backends.get(backend).ok_or(BackendError::Dropped)?;
+        match self.evidence().silence(backend, namespace) {
+            Some(cause) => Err(BackendError::Silent(cause.clone())),
+            None => state.location(namespace).ok_or(BackendError::NoNamespace(namespace.clone())),
+        }
+    }
+}
+
+/// For a request that makes no read of its own.
+impl From<Arc<View>> for Reading {
+    fn from(view: Arc<View>) -> Self {
+        Self { view, unanswered: BTreeMap::new() }
+    }
+}
+
+impl Deref for Reading {
+    type Target = View;
+
+    fn deref(&self) -> &View {
+        &self.view
+    }
+}

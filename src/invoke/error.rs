@@ -1,0 +1,66 @@
+//! The federator's own answers to a call.
+
+use std::time::Duration;
+
+use http::header::{CONTENT_TYPE, RETRY_AFTER, X_CONTENT_TYPE_OPTIONS};
+use http::{HeaderValue, Response, StatusCode};
+
+use super::ResponseBody;
+use crate::config::BackendName;
+use crate::openfaas::{FunctionId, header};
+use crate::policy::routing::resolve::Unknown;
+
+#[derive(Debug, thiserror::Error)]
+pub enum CallError {
+    #[error("{0}")]
+    BadRequest(&'static str),
+    #[error(transparent)]
+    Unknown(#[from] Unknown),
+    #[error("function {function} has no copy on the backend {pin}")]
+    NotPinned { function: FunctionId, pin: String },
+    #[error("function {name} is not known, but these backends have not been read yet: {backends}")]
+    Unread { name: String, backends: String },
+    #[error("every copy of {function} that is ready is full{lines}")]
+    Full { function: FunctionId, lines: String },
+    #[error("no copy of {function} can take the call, so it did not run{lines}")]
+    Unreachable { function: FunctionId, lines: String },
+    #[error("no backend of {function} has a queue for asynchronous calls")]
+    NoQueue { function: FunctionId },
+    #[error("the call to {function} may have run, and was not answered{lines}")]
+    Broken { function: FunctionId, lines: String },
+    #[error(
+        "{function} on {backend} did not answer within {}; the call may have run",
+        humantime::format_duration(*limit)
+    )]
+    Deadline { function: FunctionId, backend: BackendName, limit: Duration },
+    #[error("the call is in a loop: it has passed {0} federators")]
+    Loop(u8),
+}
+
+impl CallError {
+    pub fn status(&self) -> StatusCode {
+        match self {
+            Self::BadRequest(_) => StatusCode::BAD_REQUEST,
+            Self::Unknown(_) | Self::NotPinned { .. } => StatusCode::NOT_FOUND,
+            Self::Full { .. } => StatusCode::TOO_MANY_REQUESTS,
+            Self::NoQueue { .. } => StatusCode::NOT_IMPLEMENTED,
+            Self::Broken { .. } => StatusCode::BAD_GATEWAY,
+            Self::Unread { .. } | Self::Unreachable { .. } => StatusCode::SERVICE_UNAVAILABLE,
+            Self::Deadline { .. } => StatusCode::GATEWAY_TIMEOUT,
+            Self::Loop(_) => StatusCode::LOOP_DETECTED,
+        }
+    }
+
+    pub fn into_response(self) -> Response<ResponseBody> {
+        let mut response = Response::new(ResponseBody::text(format!("{self}\n")));
+        *response.status_mut() = self.status();
+        let headers = response.headers_mut();
+        headers.insert(&header::INTERNAL, HeaderValue::from_static(header::FEDERATION));
+        headers.insert(CONTENT_TYPE, HeaderValue::from_static("text/plain; charset=utf-8"));
+        headers.insert(X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
+        if matches!(self, Self::Full { .. }) {
+            headers.insert(RETRY_AFTER, HeaderValue::from_static("1"));
+        }
+        response
+    }
+}

@@ -1,0 +1,89 @@
+//! What one worker keeps for its calls.
+
+use std::cell::RefCell;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use arc_swap::{ArcSwap, Cache};
+use tokio::time::Instant;
+use tokio_util::task::TaskTracker;
+
+use super::Activator;
+use super::budget::{RepeatBudget, ReplayMemory};
+use super::replay::ReplayReader;
+use crate::backend::{Backend, Pool};
+use crate::inventory::{Inventory, View};
+use crate::telemetry::{Counters, Shard, Traces};
+
+/// What all workers have in common.
+pub struct InvokeContext {
+    pub inventory: Arc<Inventory>,
+    pub counters: Arc<Counters>,
+    pub activator: Arc<Activator>,
+    /// Labels of the backends to prefer.
+    pub near: Vec<(String, String)>,
+    pub traces: Option<Traces>,
+    pub logs_access: bool,
+    pub workers: usize,
+}
+
+pub struct Invoker {
+    pub(super) context: Arc<InvokeContext>,
+    latest: RefCell<Cache<Arc<ArcSwap<View>>, Arc<View>>>,
+    current: RefCell<Rc<WorkerView>>,
+    pub(super) shard: Arc<Shard>,
+    pub(super) random: RefCell<fastrand::Rng>,
+    pub(super) repeats: RepeatBudget,
+    pub(super) replay_memory: Rc<ReplayMemory>,
+    /// WebSockets, which outlive the requests that opened them.
+    pub tunnels: TaskTracker,
+}
+
+/// A view, with this worker's pool for each of its backends.
+pub struct WorkerView {
+    pub(super) view: Arc<View>,
+    pub(super) pools: Rc<[Rc<Pool<ReplayReader>>]>,
+}
+
+impl Invoker {
+    pub fn new(context: Arc<InvokeContext>) -> Self {
+        let view = context.inventory.current();
+        Self {
+            latest: RefCell::new(Cache::new(context.inventory.published())),
+            current: RefCell::new(Rc::new(WorkerView { pools: pools_for(&view, &[]), view })),
+            shard: context.counters.new_shard(),
+            random: RefCell::default(),
+            repeats: RepeatBudget::default(),
+            replay_memory: Rc::new(ReplayMemory::share_of(context.workers)),
+            tunnels: TaskTracker::new(),
+            context,
+        }
+    }
+
+    /// Closes the connections that have been idle too long, or whose backend has gone.
+    pub fn sweep(&self, now: Instant) {
+        self.current().pools.iter().for_each(|pool| pool.sweep(now));
+    }
+
+    pub(super) fn current(&self) -> Rc<WorkerView> {
+        let (mut latest, mut current) = (self.latest.borrow_mut(), self.current.borrow_mut());
+        let view = latest.load();
+        if !Arc::ptr_eq(view, &current.view) {
+            let pools = match Arc::ptr_eq(&view.backends, &current.view.backends) {
+                true => current.pools.clone(),
+                false => pools_for(view, &current.pools),
+            };
+            *current = Rc::new(WorkerView { view: view.clone(), pools });
+        }
+        current.clone()
+    }
+}
+
+/// A backend that a reload has left alone keeps its pool.
+fn pools_for(view: &View, before: &[Rc<Pool<ReplayReader>>]) -> Rc<[Rc<Pool<ReplayReader>>]> {
+    let pool = |backend: &Arc<Backend>| {
+        let kept = before.iter().find(|pool| Arc::ptr_eq(&pool.backend, backend));
+        kept.cloned().unwrap_or_else(|| Rc::new(Pool::new(backend.clone())))
+    };
+    view.backends.iter().map(pool).collect()
+}

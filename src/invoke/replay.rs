@@ -1,0 +1,187 @@
+//! A request's body, which streams to one attempt while its start is kept for the next.
+
+use std::cell::RefCell;
+use std::pin::Pin;
+use std::rc::Rc;
+use std::task::{Context, Poll, ready};
+
+use bytes::{Bytes, BytesMut};
+use http::HeaderMap;
+use http_body::{Body, Frame, SizeHint};
+use hyper::body::Incoming;
+use tokio::time::Instant;
+
+use super::budget::ReplayMemory;
+
+pub const MAX_KEPT_BYTES: usize = 1 << 20;
+
+/// The caller's body. `None` if there is none.
+pub struct ReplayBody(Option<Rc<RefCell<ReplayBuffer>>>);
+
+/// One attempt's reading of it.
+pub struct ReplayReader {
+    buffer: Option<Rc<RefCell<ReplayBuffer>>>,
+    attempt: u32,
+    sent: usize,
+    has_sent_trailers: bool,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum ReplayError {
+    #[error("the caller's body broke off")]
+    Broken,
+    #[error("a later attempt has taken over")]
+    Superseded,
+}
+
+struct ReplayBuffer {
+    body: Incoming,
+    length: Option<u64>,
+    /// A copy, since a slice would pin the connection's whole buffer. `None` once it overflows.
+    kept: Option<BytesMut>,
+    read: usize,
+    trailers: Option<HeaderMap>,
+    has_ended: bool,
+    is_broken: bool,
+    /// Only the latest may read.
+    attempt: u32,
+    /// When a later part arrived, so that an upload which flows is not cut by the deadline.
+    last_progress: Option<Instant>,
+    memory: Rc<ReplayMemory>,
+}
+
+impl ReplayBody {
+    pub fn new(body: Incoming, memory: &Rc<ReplayMemory>) -> Self {
+        if body.is_end_stream() {
+            return Self(None);
+        }
+        let length = body.size_hint().exact();
+        let may_fit = length.is_none_or(|length| length <= MAX_KEPT_BYTES as u64);
+        Self(Some(Rc::new(RefCell::new(ReplayBuffer {
+            body,
+            length,
+            kept: may_fit.then(BytesMut::new),
+            read: 0,
+            trailers: None,
+            has_ended: false,
+            is_broken: false,
+            attempt: 0,
+            last_progress: None,
+            memory: memory.clone(),
+        }))))
+    }
+
+    /// The body from its start, for a new attempt. `None` if that has not been kept.
+    pub fn reader(&self) -> Option<ReplayReader> {
+        let attempt = self.0.as_ref().map_or(0, |buffer| {
+            let mut buffer = buffer.borrow_mut();
+            buffer.attempt += 1;
+            buffer.attempt
+        });
+        let reader =
+            ReplayReader { buffer: self.0.clone(), attempt, sent: 0, has_sent_trailers: false };
+        self.can_replay().then_some(reader)
+    }
+
+    pub fn can_replay(&self) -> bool {
+        self.look(|buffer| buffer.read == 0 || buffer.kept.is_some()).unwrap_or(true)
+    }
+
+    pub fn is_broken(&self) -> bool {
+        self.look(|buffer| buffer.is_broken).unwrap_or(false)
+    }
+
+    pub fn has_unknown_length(&self) -> bool {
+        self.look(|buffer| buffer.length.is_none()).unwrap_or(false)
+    }
+
+    pub fn last_progress(&self) -> Option<Instant> {
+        self.look(|buffer| buffer.last_progress).flatten()
+    }
+
+    fn look<T>(&self, at: impl FnOnce(&ReplayBuffer) -> T) -> Option<T> {
+        self.0.as_ref().map(|buffer| at(&buffer.borrow()))
+    }
+}
+
+impl ReplayBuffer {
+    fn record(&mut self, data: &[u8]) {
+        if self.read > 0 {
+            self.last_progress = Some(Instant::now());
+        }
+        self.read += data.len();
+        match &mut self.kept {
+            Some(kept) if self.read <= MAX_KEPT_BYTES && self.memory.take(data.len()) => {
+                kept.extend_from_slice(data);
+            }
+            _ => self.discard(),
+        }
+    }
+
+    fn discard(&mut self) {
+        self.memory.give_back(self.kept.take().map_or(0, |kept| kept.len()));
+    }
+}
+
+impl Drop for ReplayBuffer {
+    fn drop(&mut self) {
+        self.discard();
+    }
+}
+
+impl Body for ReplayReader {
+    type Data = Bytes;
+    type Error = ReplayError;
+
+    fn poll_frame(
+        self: Pin<&mut Self>,
+        context: &mut Context<'_>,
+    ) -> Poll<Option<Result<Frame<Bytes>, ReplayError>>> {
+        let Self { buffer: Some(buffer), attempt, sent, has_sent_trailers } = self.get_mut() else {
+            return Poll::Ready(None);
+        };
+        let buffer = &mut *buffer.borrow_mut();
+        if buffer.attempt != *attempt {
+            return Poll::Ready(Some(Err(ReplayError::Superseded)));
+        }
+        if let Some(kept) = buffer.kept.as_ref().filter(|kept| *sent < kept.len()) {
+            let unsent = Bytes::copy_from_slice(&kept[*sent..]);
+            *sent = kept.len();
+            return Poll::Ready(Some(Ok(Frame::data(unsent))));
+        }
+        if !buffer.has_ended {
+            match ready!(Pin::new(&mut buffer.body).poll_frame(context)) {
+                Some(Ok(frame)) => match frame.into_data() {
+                    Ok(data) => {
+                        buffer.record(&data);
+                        *sent += data.len();
+                        return Poll::Ready(Some(Ok(Frame::data(data))));
+                    }
+                    Err(frame) => buffer.trailers = frame.into_trailers().ok(),
+                },
+                Some(Err(_)) => buffer.is_broken = true,
+                None => {}
+            }
+            buffer.has_ended = true;
+        }
+        if buffer.is_broken {
+            return Poll::Ready(Some(Err(ReplayError::Broken)));
+        }
+        if *has_sent_trailers {
+            return Poll::Ready(None);
+        }
+        *has_sent_trailers = true;
+        Poll::Ready(buffer.trailers.clone().map(Frame::trailers).map(Ok))
+    }
+
+    fn is_end_stream(&self) -> bool {
+        self.size_hint().exact() == Some(0)
+    }
+
+    fn size_hint(&self) -> SizeHint {
+        match self.buffer.as_ref().map_or(Some(0), |buffer| buffer.borrow().length) {
+            Some(length) => SizeHint::with_exact(length.saturating_sub(self.sent as u64)),
+            None => SizeHint::default(),
+        }
+    }
+}

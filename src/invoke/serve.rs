@@ -1,0 +1,54 @@
+//! The start and the end of a call.
+
+use std::rc::Rc;
+
+use http::{Request, Response};
+use hyper::body::Incoming;
+
+use super::call::{self, Call};
+use super::invoker::WorkerView;
+use super::record::CallRecord;
+use super::{Invoker, Peer, ResponseBody, headers};
+use crate::openfaas::header;
+
+/// An invocation that has been told from the other requests.
+pub struct Routed {
+    current: Rc<WorkerView>,
+    /// Its path under `domains`, if its host is one.
+    mapped_path: Option<String>,
+}
+
+impl Invoker {
+    /// `None` if the request is no invocation.
+    pub fn route<B>(&self, request: &Request<B>) -> Option<Routed> {
+        let current = self.current();
+        let mapped_path = call::mapped_path(current.view.config(), request);
+        let is_call = mapped_path.is_some() || call::is_invocation(request.uri().path());
+        is_call.then_some(Routed { current, mapped_path })
+    }
+
+    pub async fn invoke(
+        &self,
+        Routed { current, mapped_path }: Routed,
+        request: Request<Incoming>,
+        peer: &Peer,
+    ) -> Response<ResponseBody> {
+        let (mut head, body) = request.into_parts();
+        let call_id = headers::call_id(&mut head.headers, &mut self.random.borrow_mut());
+        let path = mapped_path.as_deref().unwrap_or(head.uri.path());
+        let mut record = CallRecord::begin(self, &head.method, path, &mut head.headers, peer);
+        let (headers, extensions) = (std::mem::take(&mut head.headers), &mut head.extensions);
+        let upgrade = extensions.remove();
+        let answer = match Call::new(self, &head, path, headers, upgrade, body, peer) {
+            Ok(mut call) => self.forward(current, &mut call, &mut record).await,
+            Err(error) => Err(error),
+        };
+        let mut response = answer.unwrap_or_else(|error| {
+            self.shard.refusal(error.status().as_u16());
+            error.into_response()
+        });
+        response.headers_mut().insert(&header::CALL_ID, call_id);
+        record.end(response.status());
+        response
+    }
+}

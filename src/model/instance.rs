@@ -1,0 +1,139 @@
+//! One function on one backend, as that backend last described it.
+
+use std::sync::Arc;
+
+use super::stamp::{self, StampState};
+use super::{Generation, Keyring, Rank, Stamp, digest};
+use crate::config::BackendName;
+use crate::openfaas::{FunctionId, FunctionStatus, Resources, TextMap, annotation};
+
+/// One namespace of one backend.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct BackendNamespace {
+    pub backend: BackendName,
+    pub namespace: Arc<str>,
+    /// What the backend calls it. `None` if it has no namespaces.
+    pub own_namespace: Option<Arc<str>>,
+}
+
+#[derive(Debug)]
+pub struct Instance {
+    pub location: BackendNamespace,
+    /// Its name on the backend.
+    pub name: Arc<str>,
+    pub stamp_state: StampState,
+    /// Tells whether the stamp's text has changed, so that it need not be opened again.
+    pub stamp_digest: u64,
+    pub replicas: u64,
+    pub available: u64,
+    pub invocations: f64,
+    /// Its memory request in bytes, else its limit, else 0.
+    pub memory: u64,
+    pub secrets: Vec<String>,
+    /// Tells it from an earlier copy of the same name.
+    created: u64,
+    /// The status without its stamp. As JSON it takes a sixth of the memory.
+    description: Box<str>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Readiness {
+    Ready,
+    /// Scaled to zero.
+    Cold,
+    Starting,
+}
+
+impl Instance {
+    /// Reads a status. `before` is the same copy as last seen, under the same keys.
+    pub fn read(
+        location: &BackendNamespace,
+        mut status: FunctionStatus,
+        keys: &Keyring,
+        before: Option<&Self>,
+    ) -> Self {
+        let (stamp_parts, annotations): (TextMap, TextMap) =
+            std::mem::take(&mut status.annotations)
+                .into_iter()
+                .partition(|(key, _)| annotation::is_stamp(key));
+        status.annotations = annotations;
+        let name: Arc<str> = status.name.as_str().into();
+        let stamp_digest = digest(&stamp_parts);
+        let stamp_state = match before.filter(|before| before.stamp_digest == stamp_digest) {
+            Some(before) => before.stamp_state.clone(),
+            None => {
+                let slot = FunctionId::new(location.namespace.clone(), name.clone());
+                stamp::read(&stamp_parts, &slot, keys)
+            }
+        };
+        Self {
+            location: location.clone(),
+            name,
+            stamp_state,
+            stamp_digest,
+            replicas: status.replicas,
+            available: status.available_replicas,
+            invocations: status.invocation_count,
+            memory: Resources::reserved_memory(status.requests.as_ref(), status.limits.as_ref()),
+            created: digest(&status.created_at),
+            description: serde_json::to_string(&status).unwrap_or_default().into(),
+            secrets: status.secrets,
+        }
+    }
+
+    pub fn backend(&self) -> &BackendName {
+        &self.location.backend
+    }
+
+    pub fn slot(&self) -> FunctionId {
+        FunctionId::new(self.location.namespace.clone(), self.name.clone())
+    }
+
+    /// The public function that it claims to be a copy of.
+    pub fn function(&self) -> FunctionId {
+        self.stamp().map_or_else(|| self.slot(), |stamp| stamp.function())
+    }
+
+    pub fn status(&self) -> FunctionStatus {
+        serde_json::from_str(&self.description).unwrap_or_default()
+    }
+
+    pub fn stamp(&self) -> Option<&Arc<Stamp>> {
+        match &self.stamp_state {
+            StampState::Plain(stamp) | StampState::Sealed { stamp, .. } => Some(stamp),
+            StampState::Unstamped | StampState::Unreadable(_) => None,
+        }
+    }
+
+    pub fn is_sealed(&self) -> bool {
+        matches!(self.stamp_state, StampState::Sealed { .. })
+    }
+
+    pub fn rank(&self) -> Option<Rank> {
+        self.stamp().map(|stamp| stamp.rank)
+    }
+
+    pub fn generation(&self) -> Option<Generation> {
+        self.rank().map(|rank| rank.generation)
+    }
+
+    /// Orders the copies of one slot. Nothing unsealed outranks a sealed one.
+    pub fn precedence(&self) -> (bool, Option<Rank>) {
+        (self.is_sealed(), self.rank())
+    }
+
+    /// Whether this is the same object on the backend as `other`, and no later write of it.
+    pub fn is_remnant_of(&self, other: &Self) -> bool {
+        self.created == other.created
+            && self.stamp().is_some() == other.stamp().is_some()
+            && self.precedence() <= other.precedence()
+    }
+
+    pub fn readiness(&self) -> Readiness {
+        match (self.replicas, self.available) {
+            (0, 0) => Readiness::Cold,
+            (_, 0) => Readiness::Starting,
+            _ => Readiness::Ready,
+        }
+    }
+}

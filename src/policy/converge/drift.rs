@@ -1,0 +1,91 @@
+//! One way in which a function is not as it should be.
+
+use std::sync::Arc;
+
+use super::Repair;
+use crate::config::BackendName;
+use crate::model::Revision;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Drift {
+    pub kind: DriftKind,
+    pub revision: Option<Arc<str>>,
+    pub backend: Option<BackendName>,
+    pub detail: String,
+    /// What the federator may do about it.
+    pub repair: Option<Repair>,
+    /// Whether the repair must wait for a backend to answer.
+    pub is_blocked: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum DriftKind {
+    Pending,
+    Old,
+    Outside,
+    Surplus,
+    Removing,
+    Conflict,
+    SecretMissing,
+    WriteFailed,
+    Namespace,
+    Release,
+    /// A tombstone that waits to be cleared. It needs no one's attention.
+    Tombstone,
+}
+
+impl Drift {
+    pub fn new(
+        kind: DriftKind,
+        revision: Option<&Revision>,
+        backend: Option<&BackendName>,
+        detail: impl Into<String>,
+    ) -> Self {
+        let revision = revision.and_then(|revision| revision.tag.clone());
+        Self {
+            kind,
+            revision,
+            backend: backend.cloned(),
+            detail: detail.into(),
+            repair: None,
+            is_blocked: false,
+        }
+    }
+
+    /// Whether some federator may be about to write because of it.
+    pub fn invites_writes(&self) -> bool {
+        use DriftKind::{Old, Outside, Pending, Removing, Surplus};
+        matches!(self.kind, Pending | Old | Outside | Surplus | Removing)
+    }
+}
+
+impl DriftKind {
+    pub const REPORTED: [Self; 10] = [
+        Self::Pending,
+        Self::Old,
+        Self::Outside,
+        Self::Surplus,
+        Self::Removing,
+        Self::Conflict,
+        Self::SecretMissing,
+        Self::WriteFailed,
+        Self::Namespace,
+        Self::Release,
+    ];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Pending => "pending",
+            Self::Old => "old",
+            Self::Outside => "outside",
+            Self::Surplus => "surplus",
+            Self::Removing => "removing",
+            Self::Conflict => "conflict",
+            Self::SecretMissing => "secret-missing",
+            Self::WriteFailed => "write-failed",
+            Self::Namespace => "namespace",
+            Self::Release => "release",
+            Self::Tombstone => "tombstone",
+        }
+    }
+}

@@ -1,0 +1,69 @@
+//! Lists how a function differs from what is wanted, with the repair for each part.
+
+use super::planner::Planner;
+use super::{Drift, DriftKind, PlanOptions};
+use crate::config::NamespaceRule;
+use crate::model::{Evidence, Function, StampState};
+use crate::policy::placement::namespace;
+use crate::policy::{derive, revisions};
+
+pub fn plan(evidence: Evidence<'_>, function: &Function, options: PlanOptions<'_>) -> Vec<Drift> {
+    let planner = Planner { evidence, config: evidence.config(), function, options };
+    let mut drift: Vec<Drift> =
+        function.revisions.iter().flat_map(|revision| planner.copies(revision)).collect();
+    planner.removed(&mut drift);
+    drift.extend(
+        planner
+            .tombstones()
+            .chain(planner.expired())
+            .chain(planner.namespace())
+            .chain(planner.pins()),
+    );
+    if planner.is_frozen() {
+        drift.iter_mut().for_each(|drift| drift.repair = None);
+    }
+    drift
+}
+
+impl Planner<'_> {
+    /// A stamp that cannot be trusted may hide a later deploy.
+    fn is_frozen(&self) -> bool {
+        let mut state = self.function.revisions.iter().flat_map(|revision| &revision.instances);
+        state.any(|state| {
+            matches!(state.instance.stamp_state, StampState::Unreadable(_))
+                || derive::is_stamp_misplaced(self.config, &state.instance)
+        })
+    }
+
+    fn namespace(&self) -> Option<Drift> {
+        let now = match namespace::displacement(self.config, self.function)? {
+            NamespaceRule::Named(name) => format!("the namespace {name}"),
+            NamespaceRule::Selector(_) => "the namespace of another selector".to_owned(),
+        };
+        let detail = format!("it keeps its namespace, though the routing file now gives it {now}");
+        Some(Drift::new(DriftKind::Namespace, None, None, detail))
+    }
+
+    fn pins(&self) -> impl Iterator<Item = Drift> {
+        let release =
+            self.config.releases.get(&self.function.id).filter(|_| self.function.exists());
+        release.into_iter().flat_map(revisions::pins).filter_map(|(name, tag)| {
+            let pinned = self
+                .function
+                .revisions
+                .iter()
+                .find(|revision| revision.tag.as_deref() == Some(tag));
+            let problem = match pinned {
+                _ if !self.function.has_revisions() => "but revisions are off",
+                None => "which does not exist",
+                Some(revision) if !revision.is_ready() => "which is not ready",
+                Some(_) => return None,
+            };
+            let detail = format!("`releases` pins {name} to {tag}, {problem}");
+            Some(Drift {
+                revision: Some(tag.into()),
+                ..Drift::new(DriftKind::Release, None, None, detail)
+            })
+        })
+    }
+}

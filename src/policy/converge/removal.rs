@@ -1,0 +1,184 @@
+//! Decides what a user's removal touches, or why it must wait.
+
+use std::sync::Arc;
+
+use crate::config::{BackendName, User};
+use crate::model::Evidence;
+use crate::model::{BackendNamespace, Function, Instance, Revision};
+use crate::openfaas::FunctionId;
+use crate::openfaas::name::listed;
+use crate::policy::placement::admit;
+use crate::policy::routing::resolve;
+
+#[derive(Debug, thiserror::Error)]
+pub enum RemovalError {
+    #[error("function {0} is not found")]
+    NotFound(FunctionId),
+    #[error(
+        "function {name} is not in {namespace}, but is in: {others}. Give a namespace to remove one"
+    )]
+    Elsewhere { name: Arc<str>, namespace: Arc<str>, others: String },
+    #[error("{0} is an alias or a range. Remove a revision by its exact tag")]
+    Inexact(Arc<str>),
+    #[error("function {0} is also on a backend that you may not use")]
+    NotYours(FunctionId),
+    #[error("nothing was removed: {function} may be on backends that are not answering: {silent}")]
+    Silent { function: FunctionId, silent: String },
+    /// A tombstone whose write broke off may stand all the same.
+    #[error(
+        "the removal of {function} may not be recorded, so no copy was deleted; try again\n{results}"
+    )]
+    Unrecorded { function: FunctionId, results: String },
+}
+
+#[derive(Debug)]
+pub struct Removal {
+    pub function: FunctionId,
+    /// The one revision to remove, by its name on the backends. `None` removes all.
+    pub slot: Option<Arc<str>>,
+    /// The copies that can be deleted now.
+    pub copies: Vec<Arc<Instance>>,
+    /// Where a tombstone can be stored.
+    pub stores: Vec<BackendNamespace>,
+    /// The backends that may hold a copy, and cannot be asked.
+    pub silent: Vec<BackendName>,
+    /// Whether a tombstone would hide all that the silent backends may hold.
+    is_coverable: bool,
+}
+
+/// `asked` is as the user wrote it: it may end in a revision.
+pub fn plan(
+    evidence: Evidence<'_>,
+    user: &User,
+    named: &FunctionId,
+    gave_namespace: bool,
+) -> Result<Removal, RemovalError> {
+    let snapshot = evidence.snapshot;
+    let is_visible = |function: &Function| {
+        function.instances().any(|instance| user.has_backend(instance.backend()))
+    };
+    let found = resolve::find(snapshot, &named.namespace, &named.name);
+    if found.is_none()
+        && let Some(removal) = repeat(evidence, user, named)
+    {
+        return Ok(removal);
+    }
+    let Some(found) = found.filter(|found| is_visible(found.function)) else {
+        let namesakes = snapshot.namesakes(&named.name).filter(|function| is_visible(function));
+        let others: Vec<&Arc<str>> = namesakes
+            .map(|function| &function.id.namespace)
+            .filter(|name| user.has_namespace(name))
+            .collect();
+        let silent = silent_backends(evidence, user, &named.namespace);
+        return Err(if !gave_namespace && !others.is_empty() {
+            RemovalError::Elsewhere {
+                name: named.name.clone(),
+                namespace: named.namespace.clone(),
+                others: listed(others),
+            }
+        } else if silent.is_empty() {
+            RemovalError::NotFound(named.clone())
+        } else {
+            RemovalError::Silent { function: named.clone(), silent: listed(silent) }
+        });
+    };
+    let function = found.function;
+    if !admit::may_write(user, &snapshot.config, function) {
+        return Err(RemovalError::NotYours(function.id.clone()));
+    }
+    let exact =
+        |tag: &str| function.revisions.iter().find(|revision| revision.tag.as_deref() == Some(tag));
+    let revision = found
+        .revision
+        .map(|tag| exact(tag).ok_or_else(|| RemovalError::Inexact(named.name.clone())));
+    let removal = of(evidence, user, function, revision.transpose()?);
+    if removal.copies.is_empty() { Err(removal.silence()) } else { Ok(removal) }
+}
+
+/// Repeats a removal that hid some copies, but could not delete them. It is a removal in full,
+/// since a silent backend may hold a later deploy.
+fn repeat(evidence: Evidence<'_>, user: &User, named: &FunctionId) -> Option<Removal> {
+    let name = &*named.name;
+    let with_revision = name.match_indices('-').map(|(at, _)| (&name[..at], Some(&name[at + 1..])));
+    [(name, None)].into_iter().chain(with_revision).find_map(|(function, tag)| {
+        let function = evidence.snapshot.entry(&named.sibling(function))?;
+        let can_go = |instance: &&Arc<Instance>| {
+            let revision = instance.stamp().and_then(|stamp| stamp.revision.as_deref());
+            (revision == tag || tag.is_none() && !function.exists())
+                && user.has_backend(instance.backend())
+                && !evidence.is_silent(instance.backend(), &named.namespace)
+        };
+        let doomed: Vec<&Arc<Instance>> = function.removed.iter().filter(can_go).collect();
+        let slot = tag.and(Some(doomed.first()?.name.clone()));
+        Some(of_copies(evidence, user, &function.id, slot, doomed))
+    })
+}
+
+/// The removal of one revision, or of all.
+pub fn of(
+    evidence: Evidence<'_>,
+    user: &User,
+    function: &Function,
+    revision: Option<&Revision>,
+) -> Removal {
+    let doomed: Vec<&Arc<Instance>> = match revision {
+        Some(revision) => revision.own_instances().collect(),
+        None => function.instances().collect(),
+    };
+    let slot = revision.map(|revision| revision.newest.name.clone());
+    of_copies(evidence, user, &function.id, slot, doomed)
+}
+
+fn of_copies(
+    evidence: Evidence<'_>,
+    user: &User,
+    function: &FunctionId,
+    slot: Option<Arc<str>>,
+    doomed: Vec<&Arc<Instance>>,
+) -> Removal {
+    let namespace = &function.namespace;
+    let snapshot = evidence.snapshot;
+    let silent = silent_backends(evidence, user, namespace);
+    let (out_of_reach, copies): (Vec<_>, Vec<_>) =
+        doomed.iter().partition(|instance| silent.contains(instance.backend()));
+    let is_stamped = |instance: &&Arc<Instance>| instance.stamp().is_some();
+    let never_read = |name: &BackendName| {
+        snapshot.backends.get(name).is_some_and(|backend| backend.is_unread(namespace))
+    };
+    // A function that was deployed straight to one backend may well be on the unread ones too.
+    let is_coverable = out_of_reach.iter().all(is_stamped)
+        && (doomed.iter().all(is_stamped) || !silent.iter().any(never_read));
+
+    let backends = snapshot.backends.iter().filter(|backend| {
+        user.has_backend(backend.name()) && !evidence.is_silent(backend.name(), namespace)
+    });
+    let storing = backends
+        .filter(|backend| backend.namespace(namespace).is_some_and(|state| state.stores_secrets));
+    Removal {
+        function: function.clone(),
+        slot,
+        copies: copies.into_iter().cloned().collect(),
+        stores: storing.filter_map(|backend| backend.location(namespace)).collect(),
+        silent,
+        is_coverable,
+    }
+}
+
+impl Removal {
+    /// Whether the copies may be deleted, given whether a tombstone stands.
+    pub fn check(&self, has_tombstone: bool) -> Result<(), RemovalError> {
+        match self.silent.is_empty() || has_tombstone && self.is_coverable {
+            true => Ok(()),
+            false => Err(self.silence()),
+        }
+    }
+
+    fn silence(&self) -> RemovalError {
+        RemovalError::Silent { function: self.function.clone(), silent: listed(&self.silent) }
+    }
+}
+
+fn silent_backends(evidence: Evidence<'_>, user: &User, namespace: &str) -> Vec<BackendName> {
+    let names = evidence.silent_in(namespace).map(|backend| backend.name());
+    names.filter(|name| user.has_backend(name)).cloned().collect()
+}

@@ -1,0 +1,312 @@
+//! Decides whether a user's deploy may go ahead, and under which stamp.
+
+use std::sync::Arc;
+
+use super::constraint::{self, BadConstraint, Constraint};
+use super::fence::{self, FenceRules};
+use super::place::{Placed, PlacementRequest, SkipReason};
+use crate::config::{BackendName, Config, Namespaces, User};
+use crate::model::{Fence, Function, Generation, PlacementInput, Revision, Snapshot, tag};
+use crate::openfaas::name::{self, listed, quoted};
+use crate::openfaas::{Deployment, FunctionId, Resources, annotation, quantity};
+use crate::policy::FunctionSettings;
+use crate::policy::annotations::{self, BadAnnotation};
+use crate::policy::routing::resolve;
+
+/// With a key, an unsealed stamp this far ahead is a forgery, and must not drag generations along.
+const FORGED_LEAD_MILLIS: u64 = 24 * 60 * 60 * 1000;
+
+#[derive(Debug, thiserror::Error)]
+pub enum AdmitError {
+    #[error(
+        "invalid function name {0}: use at most 63 lowercase letters, digits and inner dashes, \
+         starting with a letter"
+    )]
+    Name(String),
+    #[error("the request gives no `{0}`")]
+    Missing(&'static str),
+    #[error("the memory {0} is no quantity, such as 128Mi")]
+    Memory(String),
+    #[error("the annotation `{0}` is required")]
+    MissingAnnotation(String),
+    #[error(transparent)]
+    Annotation(#[from] BadAnnotation),
+    #[error(transparent)]
+    Constraint(#[from] BadConstraint),
+    #[error("the image tag {0} is reserved or invalid as a revision; set {key}", key = annotation::REVISION)]
+    Tag(String),
+    #[error("backend {name} cannot be used: {why}. The choices are: {choices}")]
+    BackendConfig { name: String, why: String, choices: String },
+    #[error("no backend can take {function}\n{reasons}")]
+    Nowhere { function: FunctionId, reasons: String },
+    #[error("no backend has room for {function}\n{reasons}")]
+    Full { function: FunctionId, reasons: String },
+    #[error("the name {name} clashes with {owner}")]
+    Clash { name: String, owner: String },
+    #[error(
+        "a canary needs revisions, or it would take every call. Set {} to true, or remove {}",
+        annotation::REVISIONS,
+        annotation::CANARY
+    )]
+    LoneCanary,
+    #[error("function {0} is also on a backend that you may not use")]
+    NotYours(FunctionId),
+}
+
+/// A deploy that may go ahead.
+#[derive(Debug)]
+pub struct Admission {
+    pub input: PlacementInput,
+    pub revision: Option<Arc<str>>,
+    pub fence: Fence,
+    /// Where this revision already is, else the current one.
+    pub present: Vec<BackendName>,
+    intended: Vec<BackendName>,
+    /// Where this revision has copies.
+    pub holders: Vec<BackendName>,
+}
+
+/// Checks what needs no backend, and takes out of the request what backends must not see.
+pub fn vet(
+    config: &Config,
+    user: &User,
+    namespace: Arc<str>,
+    request: &mut Deployment,
+) -> Result<PlacementInput, AdmitError> {
+    for (field, value) in [("service", &request.service), ("image", &request.image)] {
+        if value.trim().is_empty() {
+            return Err(AdmitError::Missing(field));
+        }
+    }
+    if !name::is_routable(&request.service) {
+        return Err(AdmitError::Name(quoted(&request.service)));
+    }
+    let mut memory = request.requests.iter().chain(&request.limits).filter_map(Resources::memory);
+    if let Some(text) = memory.find(|text| quantity::bytes(text).is_none()) {
+        return Err(AdmitError::Memory(quoted(text)));
+    }
+    request.annotations.retain(|key, _| !annotation::is_reserved(key));
+    let is_missing =
+        |key: &&String| request.annotations.get(*key).is_none_or(|value| value.trim().is_empty());
+    if let Some(key) = config.require_annotations.iter().find(is_missing) {
+        return Err(AdmitError::MissingAnnotation(key.clone()));
+    }
+    annotations::check(&request.annotations)?;
+    let constraints: Vec<String> =
+        request.constraints.extract_if(.., |text| constraint::is_ours(text)).collect();
+    constraints.iter().try_for_each(|text| Constraint::parse(text).map(drop))?;
+    let id = FunctionId::new(namespace, request.service.as_str());
+    let input = PlacementInput::new(id, request.annotations.clone())
+        .sized(request.requests.as_ref(), request.limits.as_ref())
+        .owned_by(&user.name);
+    Ok(PlacementInput { constraints, ..input })
+}
+
+pub fn admit(
+    snapshot: &Snapshot,
+    user: &User,
+    input: PlacementInput,
+    image: &str,
+) -> Result<Admission, AdmitError> {
+    let (config, id) = (&*snapshot.config, &input.id);
+    let function = snapshot.function(&id.namespace, &id.name);
+    // faasd takes more names than Kubernetes, and what runs there may be updated.
+    if function.is_none() && !name::is_portable(&id.name) {
+        return Err(AdmitError::Name(quoted(&id.name)));
+    }
+    if function.is_some_and(|function| !may_write(user, config, function)) {
+        return Err(AdmitError::NotYours(id.clone()));
+    }
+    let revision = revision_of(config, &input, image)?;
+    let slot = tag::slot(&id.name, revision.as_deref());
+    if revision.is_none() && annotations::canary(&input.annotations).is_some() {
+        return Err(AdmitError::LoneCanary);
+    }
+    check_clash(snapshot, user, id, &slot, revision.as_deref())?;
+
+    let before = function.and_then(|function| function.revision_in(&slot));
+    // A new revision joins the current one, not a canary that was tried on one backend.
+    let leader = || resolve::Found { function: function?, revision: None }.leader();
+    let present = before
+        .or_else(leader)
+        .map(|model| fence::present(config, &model.newest, &model.instances))
+        .unwrap_or_default();
+    let rules = FenceRules::new(config, &input, user.backends.as_deref(), &present);
+    check_named(snapshot, user, &rules, id)?;
+    let fence = rules.fence();
+    if fence.backends.is_empty() {
+        let granted = config.backends.iter().filter(|backend| user.has_backend(&backend.name));
+        let reasons = granted
+            .filter_map(|backend| Some(format!("{}: {}", backend.name, rules.exclusion(backend)?)));
+        return Err(AdmitError::Nowhere {
+            function: id.clone(),
+            reasons: reasons.collect::<Vec<_>>().join("\n"),
+        });
+    }
+    let intended =
+        before.and_then(Revision::stamp).map(|stamp| stamp.backends.clone()).unwrap_or_default();
+    let holders = before
+        .iter()
+        .flat_map(|before| before.own_instances())
+        .map(|instance| instance.backend().clone())
+        .collect();
+    Ok(Admission { input, revision, fence, present, intended, holders })
+}
+
+impl Admission {
+    pub fn request<'a>(&'a self, refused: &'a [BackendName]) -> PlacementRequest<'a> {
+        let Self { input, fence, intended, holders, .. } = self;
+        PlacementRequest {
+            input,
+            fence,
+            intended,
+            holders,
+            refused,
+            usage: None,
+            is_background: false,
+        }
+    }
+
+    /// Refuses a placement that is empty, or that skips a namespace which the routing file promises.
+    pub fn check(&self, config: &Config, placed: &Placed) -> Result<(), AdmitError> {
+        let is_promised = |name: &str| {
+            config.backend(name).is_some_and(|backend| backend.namespaces != Namespaces::Listed)
+        };
+        let breaks_promise = placed
+            .skipped
+            .iter()
+            .any(|(name, pass)| matches!(pass, SkipReason::Namespace(_)) && is_promised(name));
+        if !placed.wanted.is_empty() && !breaks_promise {
+            return Ok(());
+        }
+        let function = self.input.id.clone();
+        let lines: Vec<String> =
+            placed.skipped.iter().map(|(name, pass)| format!("{name}: {pass}")).collect();
+        let is_for_room = |(_, pass): &(BackendName, SkipReason)| {
+            !matches!(pass, SkipReason::Namespace(_) | SkipReason::Draining)
+        };
+        Err(match !breaks_promise && placed.skipped.iter().any(is_for_room) {
+            true => AdmitError::Full { function, reasons: lines.join("\n") },
+            false => AdmitError::Nowhere { function, reasons: lines.join("\n") },
+        })
+    }
+}
+
+/// Writing a function needs rights to all its holders, and to those that await a copy.
+pub fn may_write(user: &User, config: &Config, function: &Function) -> bool {
+    let stamps = function.revisions.iter().filter_map(Revision::stamp);
+    let awaiting =
+        stamps.flat_map(|stamp| &stamp.backends).filter(|name| config.backend(name).is_some());
+    function
+        .instances()
+        .map(|instance| instance.backend())
+        .chain(awaiting)
+        .all(|name| user.has_backend(name))
+}
+
+/// A generation above all that is known of a function.
+pub fn next_generation(
+    config: &Config,
+    known: Option<&Function>,
+    now_millis: u64,
+    write: u32,
+) -> Generation {
+    let state = known
+        .iter()
+        .flat_map(|function| &function.revisions)
+        .flat_map(|revision| &revision.instances);
+    let credible = state.filter_map(|state| {
+        let generation = state.instance.generation()?;
+        let is_plausible = generation.millis < now_millis.saturating_add(FORGED_LEAD_MILLIS);
+        let is_believed = config.keys.is_empty() && generation.millis < Generation::MAX_MILLIS / 2;
+        (is_plausible || is_believed || state.instance.is_sealed()).then_some(generation)
+    });
+    let removed = known
+        .iter()
+        .flat_map(|function| &function.tombstones)
+        .map(|stored| stored.tombstone.generation);
+    Generation::after(credible.chain(removed).max(), now_millis, write)
+}
+
+fn revision_of(
+    config: &Config,
+    input: &PlacementInput,
+    image: &str,
+) -> Result<Option<Arc<str>>, AdmitError> {
+    if !FunctionSettings::of(config, input).has_revisions {
+        return Ok(None);
+    }
+    let name =
+        annotations::revision(&input.annotations).map_or_else(|| tag::of_image(image), Into::into);
+    match tag::is_valid(&name) && name != tag::CURRENT {
+        true => Ok(Some(name.as_ref().into())),
+        false => Err(AdmitError::Tag(quoted(&name))),
+    }
+}
+
+/// A deploy may take neither another function's name on the backends, nor one of its URLs.
+fn check_clash(
+    snapshot: &Snapshot,
+    user: &User,
+    id: &FunctionId,
+    slot: &str,
+    revision: Option<&str>,
+) -> Result<(), AdmitError> {
+    let is_other = |function: &&Arc<Function>| function.id != *id;
+    let holds_slot = |function: &&Arc<Function>| function.revision_in(slot).is_some();
+    let occupant = snapshot.functions_in(&id.namespace).filter(is_other).find(holds_slot);
+    let urls = revision
+        .map(|revision| format!("{}-{revision}", id.name))
+        .into_iter()
+        .chain([id.name.to_string()]);
+    let mut answering =
+        urls.filter_map(|url| Some((resolve::find(snapshot, &id.namespace, &url)?.function, url)));
+    match occupant
+        .map(|function| (function, slot.to_owned()))
+        .or_else(|| answering.find(|(function, _)| is_other(function)))
+    {
+        Some((function, name)) => {
+            let owner =
+                match function.instances().any(|instance| user.has_backend(instance.backend())) {
+                    true => format!("function {}", function.id.name),
+                    false => "a function on a backend that you may not use".to_owned(),
+                };
+            Err(AdmitError::Clash { name, owner })
+        }
+        None => Ok(()),
+    }
+}
+
+/// Every backend that the gateway annotation names must be one that the function can have.
+fn check_named(
+    snapshot: &Snapshot,
+    user: &User,
+    rules: &FenceRules<'_>,
+    id: &FunctionId,
+) -> Result<(), AdmitError> {
+    let config = &*snapshot.config;
+    let objection = |name: &str| match config
+        .backend(name)
+        .filter(|backend| user.has_backend(&backend.name))
+    {
+        // The same words for both, so that a tenant learns nothing of other backends.
+        None => Some("you have no backend of that name".to_owned()),
+        Some(backend) => {
+            rules.exclusion_if_named(backend).map(|why| why.to_string()).or_else(|| {
+                let lacks =
+                    snapshot.backends.get(name).is_some_and(|backend| backend.lacks(&id.namespace));
+                lacks.then(|| SkipReason::Namespace(id.namespace.clone()).to_string())
+            })
+        }
+    };
+    let mut named = rules.named.iter().filter(|name| *name != "*");
+    let Some((name, why)) = named.find_map(|name| Some((quoted(name), objection(name)?))) else {
+        return Ok(());
+    };
+    let names = config.backends.iter().map(|backend| &backend.name);
+    Err(AdmitError::BackendConfig {
+        name,
+        why,
+        choices: listed(names.filter(|name| objection(name).is_none())),
+    })
+}

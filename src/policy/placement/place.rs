@@ -1,0 +1,139 @@
+//! Chooses the backends, inside a fence, that should hold a copy.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use crate::config::{BackendConfig, BackendName, Copies};
+use crate::model::{Evidence, Fence, PlacementInput, Usage};
+
+/// The usage of some backends, with copies counted that they do not show yet.
+pub type UsageTable = BTreeMap<BackendName, Usage>;
+
+/// Why a backend inside the fence gets no copy.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum SkipReason {
+    #[error("it is draining")]
+    Draining,
+    #[error("it is full: max_functions is {0}")]
+    Functions(u32),
+    #[error("it is full: the function would take it past max_memory")]
+    Memory,
+    #[error("the function is larger than its max_function_memory")]
+    TooLarge,
+    #[error("it is full by its own quota")]
+    Refused,
+    #[error("it has no namespace {0}, or forbids it")]
+    Namespace(Arc<str>),
+    #[error("it is not answering")]
+    Silent,
+    #[error("there are enough copies without it")]
+    Enough,
+}
+
+pub struct PlacementRequest<'a> {
+    pub input: &'a PlacementInput,
+    pub fence: &'a Fence,
+    /// Where the last write wanted copies.
+    pub intended: &'a [BackendName],
+    /// Where copies were last seen.
+    pub holders: &'a [BackendName],
+    /// The backends that have said that they are full.
+    pub refused: &'a [BackendName],
+    /// Takes the place of the snapshot's figures.
+    pub usage: Option<&'a UsageTable>,
+    pub is_background: bool,
+}
+
+#[derive(Debug, Default)]
+pub struct Placed {
+    /// In the fence's order.
+    pub wanted: Vec<BackendName>,
+    pub skipped: Vec<(BackendName, SkipReason)>,
+}
+
+/// A backend's claim to a copy, the strongest first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Priority {
+    Intended,
+    Holds,
+    /// It is silent, so it may hold a copy. Making another would let an outage move a function.
+    MayHold,
+    HasRoom,
+    Silent,
+}
+
+/// A backend that the snapshot does not know counts as empty and answering.
+pub fn place(evidence: Evidence<'_>, request: &PlacementRequest<'_>) -> Placed {
+    let config = evidence.config();
+    let mut skipped = Vec::new();
+    let mut priorities = Vec::new();
+    for backend in request.fence.backends.iter().filter_map(|name| config.backend(name)) {
+        match priority(backend, evidence, request) {
+            Ok(priority) => priorities.push((priority, priorities.len(), backend.name.clone())),
+            Err(pass) => skipped.push((backend.name.clone(), pass)),
+        }
+    }
+    if let Copies::Count(count) = request.fence.copies {
+        priorities.sort();
+        for (priority, _, name) in priorities.split_off(count.min(priorities.len())) {
+            skipped.push((
+                name,
+                if priority == Priority::Silent { SkipReason::Silent } else { SkipReason::Enough },
+            ));
+        }
+        priorities.sort_by_key(|(_, position, _)| *position);
+    }
+    Placed { wanted: priorities.into_iter().map(|(_, _, name)| name).collect(), skipped }
+}
+
+fn priority(
+    backend: &BackendConfig,
+    evidence: Evidence<'_>,
+    request: &PlacementRequest<'_>,
+) -> Result<Priority, SkipReason> {
+    let (name, namespace) = (&backend.name, &request.input.id.namespace);
+    let (holds, is_intended) = (request.holders.contains(name), request.intended.contains(name));
+    let is_silent = evidence.is_silent(name, namespace);
+    let stays = holds || is_intended && is_silent;
+    let is_too_large =
+        backend.max_function_memory.is_some_and(|max| request.input.peak_memory > max);
+
+    if request.refused.contains(name) {
+        return Err(SkipReason::Refused);
+    } else if is_too_large && !(stays && request.is_background) {
+        return Err(SkipReason::TooLarge);
+    } else if !stays {
+        room(backend, evidence, request)?;
+    }
+    Ok(match is_silent {
+        _ if is_intended => Priority::Intended,
+        _ if holds => Priority::Holds,
+        false => Priority::HasRoom,
+        true if request.is_background => Priority::MayHold,
+        true => Priority::Silent,
+    })
+}
+
+/// Whether a backend can take one more function.
+fn room(
+    backend: &BackendConfig,
+    evidence: Evidence<'_>,
+    request: &PlacementRequest<'_>,
+) -> Result<(), SkipReason> {
+    let input = request.input;
+    let state = evidence.snapshot.backends.get(&backend.name);
+    let planned = request.usage.and_then(|usage| usage.get(&backend.name));
+    let usage = planned.or(state.map(|state| &state.usage));
+    let Usage { functions, memory } = usage.copied().unwrap_or_default();
+    if state.is_some_and(|backend| backend.lacks(&input.id.namespace)) {
+        Err(SkipReason::Namespace(input.id.namespace.clone()))
+    } else if backend.drain {
+        Err(SkipReason::Draining)
+    } else if let Some(max) = backend.max_functions.filter(|max| functions >= *max as usize) {
+        Err(SkipReason::Functions(max))
+    } else if backend.max_memory.is_some_and(|max| memory.saturating_add(input.memory) > max) {
+        Err(SkipReason::Memory)
+    } else {
+        Ok(())
+    }
+}

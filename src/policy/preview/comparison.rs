@@ -1,0 +1,42 @@
+//! The federation under the routing file in force, beside the same under a new one.
+
+use std::sync::Arc;
+
+use crate::config::{BackendConfig, Config};
+use crate::model::{BackendState, Evidence, Snapshot};
+use crate::policy::placement::place::UsageTable;
+
+pub struct Preview<'a> {
+    pub(super) before: Evidence<'a>,
+    /// The new file and its backends, with no functions.
+    pub(super) after: Snapshot,
+    /// Counts the copies that the preview has planned so far.
+    pub(super) usage: UsageTable,
+}
+
+impl<'a> Preview<'a> {
+    /// A backend that is new in `config` is taken to be empty, and to answer.
+    pub fn new(before: Evidence<'a>, config: Arc<Config>) -> Self {
+        let state = |own: &Arc<BackendConfig>| match before.snapshot.backends.get(&own.name) {
+            Some(known) if known.config.namespaces == own.namespaces => {
+                BackendState { config: own.clone(), ..known.clone() }
+            }
+            Some(known) => BackendState { config: own.clone(), namespaces: None, ..known.clone() },
+            None => BackendState { silence: None, ..BackendState::new(own.clone()) },
+        };
+        let after = Snapshot::new(config.clone(), config.backends.iter().map(state).collect());
+        let usage = after.backends.iter().map(|own| (own.name().clone(), own.usage)).collect();
+        Self { before, after, usage }
+    }
+
+    pub(super) fn after(&self) -> Evidence<'_> {
+        Evidence { snapshot: &self.after, unanswered: self.before.unanswered }
+    }
+
+    /// Whether the backend would still serve the same namespace under this name.
+    pub(super) fn keeps(&self, backend: &str, namespace: &str) -> bool {
+        let own =
+            |config: &Config| Some(config.backend(backend)?.own_namespace(namespace)?.to_owned());
+        own(&self.after.config) == own(self.before.config())
+    }
+}

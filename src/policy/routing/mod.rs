@@ -1,0 +1,7 @@
+//! Where a call goes: from its URL to a revision, and on to the copies in order.
+
+pub mod describe;
+pub mod rank;
+pub mod reach;
+pub mod repeat;
+pub mod resolve;

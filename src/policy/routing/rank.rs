@@ -1,0 +1,165 @@
+//! Puts the copies of a revision in the order that a call tries them.
+
+use std::cmp::Ordering;
+
+use smallvec::SmallVec;
+
+use crate::config::{BackendConfig, BackendName, Strategy};
+use crate::model::{CopyStatus, Duty, InstanceState, Readiness, Revision, Snapshot};
+
+/// `fastest` sends one call in this many to a copy at random, so that a slow one can recover.
+const EXPLORE_ONE_IN: u32 = 20;
+
+/// What a copy's backend, and the copy itself, have lately been like.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Condition {
+    /// From 0, ejected, through a gradual return, to 1.
+    pub health: f32,
+    /// Lower is faster. Only `fastest` reads it.
+    pub slowness: f32,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct CallOptions<'a> {
+    /// The only backend to use.
+    pub pin: Option<&'a str>,
+    pub needs_queue: bool,
+    /// Labels of the backends that are near.
+    pub near: &'a [(String, String)],
+}
+
+/// How well a copy can take a call now, the best first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Tier {
+    Ready,
+    /// Ready, but back from an ejection, and this call is beyond its share.
+    Returning,
+    Draining,
+    Cold,
+    Starting,
+    Ejected,
+}
+
+#[derive(Default)]
+pub struct Ranking<'a> {
+    pub tries: SmallVec<[(&'a InstanceState, Tier); 4]>,
+    /// A cold copy that would come first if it were warm.
+    pub wake: Option<&'a InstanceState>,
+}
+
+/// Orders the copies within a tier, field by field. The least comes first.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+struct Preference {
+    class: Class,
+    /// The strategy's.
+    score: f32,
+    order: u16,
+}
+
+/// What comes before the strategy.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Class {
+    is_standby: bool,
+    is_draining: bool,
+    is_far: bool,
+}
+
+struct Ranked<'a> {
+    target: &'a InstanceState,
+    tier: Tier,
+    preference: Preference,
+}
+
+impl Tier {
+    pub fn is_warm(self) -> bool {
+        matches!(self, Self::Ready | Self::Returning | Self::Draining)
+    }
+
+    pub fn is_last_resort(self) -> bool {
+        matches!(self, Self::Starting | Self::Ejected)
+    }
+}
+
+impl Class {
+    fn of(backend: &BackendConfig, duty: Duty, near: &[(String, String)]) -> Self {
+        let is_near = near.iter().all(|(label, value)| backend.labels.get(label) == Some(value));
+        Self { is_standby: duty == Duty::Standby, is_draining: backend.drain, is_far: !is_near }
+    }
+}
+
+pub fn rank_targets<'a>(
+    snapshot: &Snapshot,
+    revision: &'a Revision,
+    options: CallOptions<'_>,
+    condition: impl Fn(&InstanceState) -> Condition,
+    random: &mut fastrand::Rng,
+) -> Ranking<'a> {
+    let strategy = revision.routing.strategy;
+    let explores = strategy == Strategy::Fastest && random.u32(..EXPLORE_ONE_IN) == 0;
+    let is_old = |target: &InstanceState| target.status == CopyStatus::Old;
+    // An old copy bridges a start, never an outage.
+    let may_use_old =
+        || revision.targets().any(|target| !is_old(target) && condition(target).health > 0.0);
+
+    let mut ranked: SmallVec<[Ranked; 4]> = SmallVec::new();
+    for target in revision.targets() {
+        let Some(backend) = snapshot.config.backends.get(target.position) else { continue };
+        let has_queue = || snapshot.backends.has_gateway(&backend.name);
+        if options.pin.is_some_and(|pin| !backend.name.eq_ignore_ascii_case(pin))
+            || options.needs_queue && !has_queue()
+            || is_old(target) && (target.readiness == Readiness::Starting || !may_use_old())
+        {
+            continue;
+        }
+        let Condition { health, slowness } = condition(target);
+        let tier = match target.readiness {
+            _ if health <= 0.0 => Tier::Ejected,
+            Readiness::Starting => Tier::Starting,
+            Readiness::Cold => Tier::Cold,
+            Readiness::Ready if backend.drain => Tier::Draining,
+            Readiness::Ready if health < 1.0 && random.f32() >= health => Tier::Returning,
+            Readiness::Ready => Tier::Ready,
+        };
+        let score = match strategy {
+            Strategy::Failover => 0.0,
+            // The least of exponential draws falls to each in proportion to its weight.
+            Strategy::Weighted => -random.f32().max(f32::MIN_POSITIVE).ln() / target.weight as f32,
+            Strategy::Fastest if explores => random.f32(),
+            Strategy::Fastest => slowness,
+        };
+        let class = Class::of(backend, target.duty, options.near);
+        ranked.push(Ranked {
+            target,
+            tier,
+            preference: Preference { class, score, order: target.order },
+        });
+    }
+
+    ranked.sort_by(|a, b| a.preference.partial_cmp(&b.preference).unwrap_or(Ordering::Equal));
+    let preferred = ranked.iter().find(|entry| entry.tier != Tier::Ejected);
+    let wake = preferred.filter(|entry| entry.tier == Tier::Cold).map(|entry| entry.target);
+    // The sort is stable, so preference breaks ties.
+    ranked.sort_by_key(|entry| entry.tier);
+    Ranking {
+        wake: wake.filter(|_| ranked.first().is_some_and(|first| first.tier.is_warm())),
+        tries: ranked.iter().map(|entry| (entry.target, entry.tier)).collect(),
+    }
+}
+
+/// The backends that [`rank_targets`] puts first while all are ready and healthy, each with its
+/// weight. `candidates` are in order of preference.
+pub fn first_choices<'a>(
+    strategy: Strategy,
+    candidates: &[(&'a BackendConfig, u32)],
+) -> Vec<(&'a BackendName, u32)> {
+    let class = |backend: &BackendConfig| Class::of(backend, Duty::Primary, &[]);
+    let best = candidates.iter().map(|(backend, _)| class(backend)).min();
+    let first = candidates.iter().filter(|(backend, _)| Some(class(backend)) == best);
+    let first = first.map(|(backend, weight)| (&backend.name, *weight));
+    let weighty = first.clone().filter(|(_, weight)| *weight > 0);
+    match strategy {
+        Strategy::Fastest => first.collect(),
+        Strategy::Weighted if weighty.clone().next().is_some() => weighty.collect(),
+        Strategy::Weighted | Strategy::Failover => first.take(1).collect(),
+    }
+}

@@ -1,0 +1,127 @@
+//! From the name in a URL to a function, and to the revisions that share its calls.
+
+use std::sync::Arc;
+
+use crate::config::BackendName;
+use crate::model::{Function, Revision, Snapshot, TrafficSplit, tag};
+use crate::openfaas::name::quoted;
+use crate::openfaas::path::{CallPath, Form};
+
+/// A function, and the revision that the name ended in.
+#[derive(Clone, Copy)]
+pub struct Found<'s, 'n> {
+    pub function: &'s Arc<Function>,
+    pub revision: Option<&'n str>,
+}
+
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Unknown {
+    #[error("error finding function {0}: no backend has it")]
+    Function(String),
+    #[error("function {function} has no revision or alias {revision}")]
+    Revision { function: String, revision: String },
+    #[error("`releases` pins {name} of function {function} to a revision that does not exist")]
+    Pin { function: String, name: String },
+}
+
+/// The revisions that an invocation may reach. A revision in the path wins over one in a header.
+pub fn resolve<'s>(
+    snapshot: &'s Snapshot,
+    path: &CallPath<'_>,
+    header: Option<&str>,
+) -> Result<(&'s Function, &'s TrafficSplit), Unknown> {
+    let found = readings(snapshot, path.name).find_map(|(namespace, name)| match path.form {
+        Form::Function => find(snapshot, namespace, name),
+        Form::Release(revision) => {
+            Some(Found { function: snapshot.function(namespace, name)?, revision })
+        }
+    });
+    let Found { function, revision } = found.ok_or_else(|| Unknown::Function(quoted(path.name)))?;
+    let name = revision.or(header).unwrap_or(tag::CURRENT);
+    match split(function, name) {
+        Some(split) if !split.is_empty() => Ok((function, split)),
+        Some(_) => Err(Unknown::Pin { function: function.id.to_string(), name: quoted(name) }),
+        None => {
+            Err(Unknown::Revision { function: function.id.to_string(), revision: quoted(name) })
+        }
+    }
+}
+
+/// The ways to read `NAME` or `NAME.NAMESPACE`, as a namespace and a name, the first winning.
+pub fn readings<'a>(
+    snapshot: &'a Snapshot,
+    name: &'a str,
+) -> impl Iterator<Item = (&'a str, &'a str)> {
+    let suffixed =
+        name.rsplit_once('.').map(|(name, given)| (snapshot.meant_namespace(given), name));
+    suffixed.into_iter().chain([(&*snapshot.config.default_namespace, name)])
+}
+
+/// The function called `name`, else the one whose revision `name` ends in.
+pub fn find<'s, 'n>(
+    snapshot: &'s Snapshot,
+    namespace: &str,
+    name: &'n str,
+) -> Option<Found<'s, 'n>> {
+    if let Some(function) = snapshot.function(namespace, name) {
+        return Some(Found { function, revision: None });
+    }
+    name.rmatch_indices('-').find_map(|(dash, _)| {
+        let (function, revision) =
+            (snapshot.function(namespace, &name[..dash])?, &name[dash + 1..]);
+        let is_known = function.has_revisions() && split(function, revision).is_some();
+        is_known.then_some(Found { function, revision: Some(revision) })
+    })
+}
+
+pub fn split<'s>(function: &'s Function, name: &str) -> Option<&'s TrafficSplit> {
+    match name {
+        tag::CURRENT => Some(&function.table.current),
+        tag::LATEST if !function.has_revisions() => Some(&function.table.current),
+        _ => function.table.named.get(name),
+    }
+}
+
+/// One revision of a split, each as likely as its weight.
+pub fn draw<'s>(
+    function: &'s Function,
+    split: &TrafficSplit,
+    random: &mut fastrand::Rng,
+) -> Option<&'s Revision> {
+    let mut left = match split.as_slice() {
+        [_] => 0,
+        _ => random.u64(..split.iter().map(|(_, weight)| weight).sum::<u64>().max(1)),
+    };
+    for (position, weight) in split {
+        match left.checked_sub(*weight) {
+            Some(rest) => left = rest,
+            None => return function.revisions.get(*position),
+        }
+    }
+    None
+}
+
+/// Whether a caller who sees only some backends may know of a revision.
+pub fn is_seen(revision: &Revision, sees: impl Fn(&BackendName) -> bool) -> bool {
+    revision.own_instances().any(|instance| sees(instance.backend()))
+}
+
+impl<'s> Found<'s, '_> {
+    /// The one revision that a read or a scale request is about.
+    pub fn leader(&self) -> Option<&'s Revision> {
+        let leader =
+            self.function.leader(split(self.function, self.revision.unwrap_or(tag::CURRENT))?);
+        // A bad pin stops calls, but must not hide the function from its listing.
+        leader.or(self.function.revisions.first().filter(|_| self.revision.is_none()))
+    }
+
+    /// The same for a caller who sees only some backends. If the name ends in no revision, the
+    /// last deployed one that they can see stands in for a leader that they cannot.
+    pub fn leader_among(&self, sees: impl Fn(&BackendName) -> bool) -> Option<&'s Revision> {
+        let others = self.function.revisions.iter().filter(|_| self.revision.is_none());
+        self.leader().into_iter().chain(others).find(|revision| is_seen(revision, &sees))
+    }
+}
+
+#[cfg(test)]
+mod tests;

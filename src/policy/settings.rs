@@ -1,0 +1,41 @@
+//! What a function's routes and annotations come to. An annotation wins over a route.
+
+use super::{annotations, routes};
+use crate::config::{Config, Copies, Placement, Route, Strategy};
+use crate::model::PlacementInput;
+
+#[derive(Clone, Copy)]
+pub struct FunctionSettings<'a> {
+    /// The route that gives it backends.
+    pub route: Option<(&'a Route, &'a Placement)>,
+    pub copies: Copies,
+    pub strategy: Strategy,
+    pub idempotent: Option<bool>,
+    /// Either a route or the annotation can turn revisions on.
+    pub has_revisions: bool,
+    pub keep_revisions: Option<usize>,
+}
+
+impl<'a> FunctionSettings<'a> {
+    pub fn of(config: &'a Config, input: &PlacementInput) -> Self {
+        let own = &input.annotations;
+        let route = routes::placement(config, input);
+        let placement = route.map(|(_, placement)| placement);
+        let revisions = routes::revisions(config, input).map(|(_, rule)| rule);
+        let copies = annotations::copies(own).or(placement.map(|route| route.copies));
+        let strategy = annotations::strategy(own).or(placement.map(|route| route.strategy));
+        let switches = [annotations::revisions(own), revisions.and_then(|rule| rule.enabled)];
+        Self {
+            route,
+            copies: copies.unwrap_or_default(),
+            strategy: strategy.unwrap_or_default(),
+            idempotent: annotations::idempotent(own),
+            has_revisions: switches.contains(&Some(true)),
+            keep_revisions: revisions.and_then(|rule| rule.keep),
+        }
+    }
+
+    pub fn weight(&self, backend: &str) -> u32 {
+        self.route.and_then(|(_, route)| route.weights.get(backend)).map_or(1, |weight| *weight)
+    }
+}

@@ -1,0 +1,18 @@
+//! What every worker is given.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio_util::sync::CancellationToken;
+
+use super::tls::Certificates;
+use crate::api::ApiService;
+use crate::invoke::InvokeContext;
+
+pub struct WorkerContext {
+    pub invoke: Arc<InvokeContext>,
+    pub api: ApiService,
+    pub tls: Option<Arc<Certificates>>,
+    pub header_timeout: Duration,
+    pub closing: CancellationToken,
+}

@@ -1,0 +1,72 @@
+//! Wires up the control plane: the inventory, the writer, the reconciler and the API.
+
+use std::path::PathBuf;
+use std::sync::{Arc, OnceLock, Weak};
+
+use tokio::runtime::Handle;
+use tokio_util::sync::CancellationToken;
+
+use super::ServerError;
+use crate::api::{Api, ApiSettings};
+use crate::auth::Logins;
+use crate::backend;
+use crate::config::{Config, Watcher};
+use crate::converge::{Reconciler, Writer};
+use crate::inventory::{Inventory, Reloads};
+
+pub enum ConfigSource {
+    /// Watched for changes.
+    File(PathBuf),
+    Fixed(Box<Config>),
+}
+
+pub struct ControlPlane {
+    pub api: Arc<Api>,
+    _watcher: Option<Watcher>,
+}
+
+impl ControlPlane {
+    /// Starts its work on the current runtime.
+    pub fn start(source: ConfigSource, settings: ApiSettings) -> Result<Self, ServerError> {
+        let path = match source {
+            ConfigSource::File(path) => path,
+            ConfigSource::Fixed(config) => {
+                return Ok(Self { api: wire(*config, settings)?, _watcher: None });
+            }
+        };
+        // The watcher gives the first routing file, so it starts before what it reports to.
+        let started = Arc::new(OnceLock::<Weak<Api>>::new());
+        let awaited = started.clone();
+        let runtime = Handle::current();
+        let (config, watcher) = Watcher::start(&path, move |outcome| {
+            if let Some(api) = awaited.wait().upgrade() {
+                let _entered = runtime.enter();
+                api.reloads.apply(&api.inventory, outcome);
+            }
+        })?;
+        let api = wire(config, settings);
+        started.get_or_init(|| api.as_ref().map(Arc::downgrade).unwrap_or_default());
+        Ok(Self { api: api?, _watcher: Some(watcher) })
+    }
+}
+
+fn wire(config: Config, settings: ApiSettings) -> Result<Arc<Api>, ServerError> {
+    let reloads = Reloads::starting_with(&config);
+    let clock = Box::new(|| jiff::Timestamp::now().as_millisecond().max(0).unsigned_abs());
+    let stop = CancellationToken::new();
+    let inventory = Inventory::start(config, backend::over_http(), clock, stop.clone())?;
+    let writer = Writer::new(inventory.clone(), stop);
+    let api = Arc::new(Api {
+        inventory,
+        reconciler: Reconciler::start(writer.clone()),
+        writer,
+        reloads,
+        counters: Arc::default(),
+        settings,
+        logins: Logins::new(),
+        limits: Default::default(),
+        closing: CancellationToken::new(),
+    });
+    tokio::spawn(api.clone().trim_counters());
+    Ok(api)
+}

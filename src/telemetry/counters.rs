@@ -1,0 +1,182 @@
+//! Counts calls. Each worker has a shard of its own, so that calls share no cache line.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use foldhash::HashMap;
+use parking_lot::Mutex;
+use smallvec::SmallVec;
+
+use crate::config::BackendName;
+
+/// Prometheus' default buckets, which OpenFaaS uses, and three for slow functions.
+const BOUNDS: [f64; 14] =
+    [0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0, 30.0, 60.0, 300.0];
+/// A function chooses its statuses. Those past this many are counted by their class, as 400 or 500.
+const MAX_CODES: usize = 16;
+
+#[derive(Clone, Debug, Default)]
+pub struct Histogram {
+    counts: [u64; BOUNDS.len() + 1],
+    pub seconds: f64,
+}
+
+/// Why a call went on to another copy.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Failover {
+    Connect,
+    Unavailable,
+    Full,
+    NoQueue,
+    Broken,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct BackendCounters {
+    pub attempts: Histogram,
+    pub errors: u64,
+    /// In the order of [`Failover::ALL`].
+    pub failovers: [u64; Failover::ALL.len()],
+}
+
+#[derive(Debug, Default)]
+pub struct Totals {
+    /// By a revision's key, and then by status.
+    pub revisions: HashMap<u64, SmallVec<[(u16, Histogram); 1]>>,
+    pub backends: HashMap<BackendName, BackendCounters>,
+    /// The federator's own answers, by status.
+    pub refused: BTreeMap<u16, u64>,
+}
+
+/// One worker's counts. Its lock is contended only while they are being read.
+#[derive(Default)]
+pub struct Shard(Mutex<Totals>);
+
+#[derive(Default)]
+pub struct Counters(Mutex<Vec<Arc<Shard>>>);
+
+impl Histogram {
+    fn observe(&mut self, took: Duration) {
+        let seconds = took.as_secs_f64();
+        self.counts[BOUNDS.iter().take_while(|bound| seconds > **bound).count()] += 1;
+        self.seconds += seconds;
+    }
+
+    fn add(&mut self, other: &Self) {
+        self.counts.iter_mut().zip(other.counts).for_each(|(own, other)| *own += other);
+        self.seconds += other.seconds;
+    }
+
+    pub fn count(&self) -> u64 {
+        self.counts.iter().sum()
+    }
+
+    /// Each bucket's upper bound, and its own count.
+    pub fn buckets(&self) -> Vec<(f64, u64)> {
+        BOUNDS.into_iter().chain([f64::MAX]).zip(self.counts).collect()
+    }
+}
+
+impl Failover {
+    pub const ALL: [Self; 5] =
+        [Self::Connect, Self::Unavailable, Self::Full, Self::NoQueue, Self::Broken];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Connect => "connect",
+            Self::Unavailable => "unavailable",
+            Self::Full => "full",
+            Self::NoQueue => "no_queue",
+            Self::Broken => "broken",
+        }
+    }
+}
+
+impl Totals {
+    fn histogram(&mut self, revision: u64, status: u16) -> &mut Histogram {
+        let by_status = self.revisions.entry(revision).or_default();
+        let position_of = |wanted: u16| by_status.iter().position(|(status, _)| *status == wanted);
+        let is_too_many = by_status.len() >= MAX_CODES && position_of(status).is_none();
+        let status = if is_too_many { status / 100 * 100 } else { status };
+        let position = position_of(status).unwrap_or(by_status.len());
+        if position == by_status.len() {
+            by_status.push((status, Histogram::default()));
+        }
+        &mut by_status[position].1
+    }
+
+    fn backend(&mut self, name: &BackendName, update: impl FnOnce(&mut BackendCounters)) {
+        match self.backends.get_mut(name) {
+            Some(counts) => update(counts),
+            None => update(self.backends.entry(name.clone()).or_default()),
+        }
+    }
+}
+
+impl Shard {
+    pub fn call(&self, revision: u64, status: u16, took: Duration) {
+        self.0.lock().histogram(revision, status).observe(took);
+    }
+
+    pub fn attempt(&self, backend: &BackendName, failed: bool, took: Duration) {
+        self.0.lock().backend(backend, |counts| {
+            counts.attempts.observe(took);
+            counts.errors += u64::from(failed);
+        });
+    }
+
+    pub fn failover(&self, from: &BackendName, reason: Failover) {
+        self.0.lock().backend(from, |counts| counts.failovers[reason as usize] += 1);
+    }
+
+    pub fn refusal(&self, status: u16) {
+        *self.0.lock().refused.entry(status).or_default() += 1;
+    }
+}
+
+impl Counters {
+    pub fn new_shard(&self) -> Arc<Shard> {
+        let shard = Arc::<Shard>::default();
+        self.0.lock().push(shard.clone());
+        shard
+    }
+
+    /// The sum of all shards, with the revisions that `is_wanted`.
+    pub fn totals(&self, is_wanted: impl Fn(u64) -> bool) -> Totals {
+        let mut sum = Totals::default();
+        for shard in self.0.lock().iter() {
+            let shard = shard.0.lock();
+            for (revision, by_status) in shard.revisions.iter().filter(|(key, _)| is_wanted(**key))
+            {
+                for (status, histogram) in by_status {
+                    sum.histogram(*revision, *status).add(histogram);
+                }
+            }
+            for (name, part) in &shard.backends {
+                sum.backend(name, |counts| {
+                    counts.attempts.add(&part.attempts);
+                    counts.errors += part.errors;
+                    counts
+                        .failovers
+                        .iter_mut()
+                        .zip(part.failovers)
+                        .for_each(|(own, part)| *own += part);
+                });
+            }
+            for (status, count) in &shard.refused {
+                *sum.refused.entry(*status).or_default() += count;
+            }
+        }
+        sum
+    }
+
+    /// Drops the counts of revisions and backends that have gone.
+    pub fn retain(&self, has_revision: impl Fn(u64) -> bool, has_backend: impl Fn(&str) -> bool) {
+        for shard in self.0.lock().iter() {
+            let mut shard = shard.0.lock();
+            shard.revisions.retain(|key, _| has_revision(*key));
+            shard.backends.retain(|name, _| has_backend(name));
+        }
+    }
+}
