@@ -95,7 +95,7 @@ impl RequestContext {
         id: &'a FunctionId,
     ) -> Result<Found<'a, 'a>, ApiError> {
         resolve::find(&view.snapshot, &id.namespace, &id.name)
-            .filter(|found| found.leader_among(|backend| self.sees(backend)).is_some())
+            .filter(|found| found.main_revision_among(|backend| self.sees(backend)).is_some())
             .ok_or_else(|| ApiError::no_function(id))
     }
 

@@ -47,7 +47,7 @@ impl Api {
             return Err(WriteError::from(refusal).into());
         }
 
-        let revision = found.leader().ok_or_else(|| ApiError::no_function(&id))?;
+        let revision = found.main_revision().ok_or_else(|| ApiError::no_function(&id))?;
         let is_seen = |instance: &&Arc<Instance>| context.sees(instance.backend());
         let targets =
             revision.targets_in_order().into_iter().filter(|own| own.duty == Duty::Primary);

@@ -57,9 +57,9 @@ struct InstanceHealth {
 pub enum Outcome {
     Served(Duration),
     /// The function blamed the caller, which says nothing of its speed.
-    Rejected,
+    CallerError,
     /// It is there, but it was full or the function failed.
-    Refused,
+    FullOrFailed,
     /// The platform could not get the call to it, or the answer back.
     Failed,
 }
@@ -126,8 +126,8 @@ impl Health {
                 record.seconds = Some(smooth(record.seconds.unwrap_or(sample), sample));
                 record.success_rate = smooth(record.success_rate, 1.0);
             }
-            Outcome::Rejected => {}
-            Outcome::Refused | Outcome::Failed => {
+            Outcome::CallerError => {}
+            Outcome::FullOrFailed | Outcome::Failed => {
                 record.success_rate = smooth(record.success_rate, 0.0)
             }
         }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::put::StampedDeployment;
-use super::second_look::PendingCheck;
+use super::second_look::PendingLook;
 use super::{BackendResults, WriteError, Writer, Written};
 use crate::config::{BackendName, User};
 use crate::inventory::{ReadScope, Reading};
@@ -21,7 +21,7 @@ pub enum Intent {
 }
 
 impl Writer {
-    /// `subject` and `origin` are as [`Writer::prepare`] gave them.
+    /// `input` and `origin` are as [`Writer::prepare`] gave them.
     pub async fn deploy(
         self: &Arc<Self>,
         user: &User,
@@ -68,10 +68,10 @@ impl Writer {
         let written = results.conclude(stamped.is_sealed)?;
         drop(lock);
         if stamped.is_sealed {
-            let comes_first = self.recent.may_race(&self.inventory.current(), &id);
-            self.look_again(
-                PendingCheck { stamped, written: written.backends.clone() },
-                comes_first,
+            let before_answer = self.recent.may_race(&self.inventory.current(), &id);
+            self.second_look(
+                PendingLook { stamped, written: written.backends.clone() },
+                before_answer,
             )
             .await?;
         }
@@ -107,24 +107,24 @@ impl Writer {
             let untried = stamp.backends.iter().filter(|name| !tried.contains(name));
             let untried: Vec<BackendName> = untried.cloned().collect();
 
-            let mut may_pass = false;
+            let mut may_place_again = false;
             for (backend, result) in self.put_all(&view, known.as_deref(), &untried, &stamped).await
             {
                 let is_new = !holders.contains(&backend);
                 match &result {
                     Err(error) if is_new && error.refusal() == Some(Refusal::Full) => {
                         full.push(backend.clone());
-                        may_pass = true;
+                        may_place_again = true;
                     }
                     Err(error) if is_new && error.was_not_sent() => {
-                        may_pass |= view.evidence().outage(&backend).is_none();
+                        may_place_again |= view.evidence().outage(&backend).is_none();
                         view.unanswered.insert(backend.clone(), error.to_string().into());
                     }
                     _ => holders.push(backend.clone()),
                 }
                 results.add(&backend, result, "deployed");
             }
-            if !may_pass {
+            if !may_place_again {
                 results.retain(|name| stamp.backends.contains(name) || holders.contains(name));
                 return Ok((stamped, results));
             }

@@ -49,13 +49,13 @@ impl Recent {
 
     pub fn deployed(&self, view: &View, id: &FunctionId, generation: Generation) {
         let revisions = || view.snapshot.entry(id).into_iter().flat_map(|known| &known.revisions);
-        let mut generations = self.own(id);
+        let mut generations = self.own_deploys(id);
         generations.retain(|own| revisions().any(|revision| revision.generation() == *own));
         generations.push(generation);
         self.own.lock().insert(id.clone(), (generations, Instant::now()));
     }
 
-    pub fn own(&self, id: &FunctionId) -> Vec<Generation> {
+    pub fn own_deploys(&self, id: &FunctionId) -> Vec<Generation> {
         self.own.lock().get(id).map(|(generations, _)| generations.clone()).unwrap_or_default()
     }
 

@@ -9,21 +9,21 @@ use super::{BackendResults, Writer};
 use crate::backend::BackendError;
 use crate::config::BackendName;
 
-pub struct PendingCheck {
+pub struct PendingLook {
     pub stamped: StampedDeployment,
     pub written: Vec<BackendName>,
 }
 
 impl Writer {
     /// Returns at once, unless the look `comes_first`, before the deploy's answer.
-    pub(super) async fn look_again(
+    pub(super) async fn second_look(
         self: &Arc<Self>,
-        mut look: PendingCheck,
-        comes_first: bool,
+        mut look: PendingLook,
+        before_answer: bool,
     ) -> Result<(), BackendResults> {
         let started = Instant::now();
         let permit = self.pending_looks.clone().try_acquire_owned().ok();
-        if comes_first || permit.is_none() {
+        if before_answer || permit.is_none() {
             let written = look.written.len();
             let mut results = self.look(&mut look).await;
             // With no copy in sight, a racing deletion may have taken them all.
@@ -39,7 +39,7 @@ impl Writer {
         let first = self.tasks.token();
         let looking = async move {
             // A shutdown waits for one look, but not for a backend to come back.
-            let mut first = Some(first).filter(|_| !comes_first);
+            let mut first = Some(first).filter(|_| !before_answer);
             // After this long, the tombstone of a later removal may have been cleared.
             let settle = || writer.inventory.current().config().sync.settle;
             while !look.written.is_empty() && (first.is_some() || started.elapsed() < settle()) {
@@ -57,8 +57,8 @@ impl Writer {
     }
 
     /// Leaves in `look` the backends that could not be seen.
-    async fn look(&self, look: &mut PendingCheck) -> BackendResults {
-        let PendingCheck { stamped, written } = look;
+    async fn look(&self, look: &mut PendingLook) -> BackendResults {
+        let PendingLook { stamped, written } = look;
         let interval = self.inventory.current().config().sync.interval;
         sleep(interval).await;
         let _lock = self.locks.lock(&stamped.function).await;

@@ -95,9 +95,9 @@ fn is_concerned(backend: &BackendState, scope: &ReadScope) -> bool {
 }
 
 fn is_known_silent(backend: &BackendState, scope: &ReadScope) -> bool {
-    let mut context =
+    let mut namespaces =
         backend.namespaces.iter().flatten().filter(|(name, _)| scope.has(name)).peekable();
-    let all_fail = context.peek().is_some()
-        && context.all(|(_, state)| state.was_tried && state.silence.is_some());
+    let all_fail = namespaces.peek().is_some()
+        && namespaces.all(|(_, state)| state.was_tried && state.silence.is_some());
     backend.tried && (backend.silence.is_some() || all_fail)
 }

@@ -77,7 +77,7 @@ impl Attempt<'_> {
             Verdict::MayHaveRun => {
                 AttemptResult::Missed(Miss::Doubtful(response.status()), Some(response.into()))
             }
-            Verdict::DidNotRun(obstacle) => AttemptResult::Missed(Miss::Refused(obstacle), None),
+            Verdict::DidNotRun(obstacle) => AttemptResult::Missed(Miss::DidNotRun(obstacle), None),
         })
     }
 

@@ -46,7 +46,7 @@ impl Invoker {
             if has_looked_up || !may_be_stale || !call.body.can_replay() {
                 return Err(unless_unread(&current.view, call, error));
             }
-            let namespaces = resolve::readings(&current.view.snapshot, call.path.name);
+            let namespaces = resolve::interpretations(&current.view.snapshot, call.path.name);
             Box::pin(self.context.inventory.look_up(namespaces.map(|(namespace, _)| namespace)))
                 .await;
             current = self.current();
@@ -168,10 +168,10 @@ impl Invoker {
 /// "Not found" is only true once every backend that could hold the function has been read.
 fn unless_unread(view: &View, call: &Call<'_>, error: CallError) -> CallError {
     let is_unknown = matches!(error, CallError::Unknown(_)) && name::is_routable(call.path.name);
-    let readings = || resolve::readings(&view.snapshot, call.path.name);
+    let interpretations = || resolve::interpretations(&view.snapshot, call.path.name);
     let backends = view.snapshot.backends.iter().filter(|_| is_unknown);
-    let unread =
-        backends.filter(|backend| readings().any(|(namespace, _)| backend.is_unread(namespace)));
+    let unread = backends
+        .filter(|backend| interpretations().any(|(namespace, _)| backend.is_unread(namespace)));
     match unread.map(|backend| backend.name()).collect::<Vec<_>>() {
         none if none.is_empty() => error,
         unread => {

@@ -9,7 +9,7 @@ use super::error::CallError;
 use super::replay::MAX_KEPT_BYTES;
 use crate::backend::SendError;
 use crate::config::BackendName;
-use crate::model::{CopyStatus, Instance, Readiness, Revision};
+use crate::model::{Instance, InstanceStatus, Readiness, Revision};
 use crate::openfaas::answer::Obstacle;
 use crate::openfaas::name;
 use crate::policy::routing::repeat::Doubt;
@@ -22,7 +22,7 @@ pub enum Miss {
     #[error(transparent)]
     Connection(#[from] SendError),
     #[error(transparent)]
-    Refused(Obstacle),
+    DidNotRun(Obstacle),
     /// A platform error that can follow a run.
     #[error("it answered {0}")]
     Doubtful(StatusCode),
@@ -64,7 +64,7 @@ impl Misses {
     pub fn suggest_stale_view(&self, revision: &Revision) -> bool {
         let is_settled = self.any(Failover::Broken) || self.any_full();
         // Another federator's deploy may have been seen on only some of its backends.
-        let has_old = revision.instances.iter().any(|state| state.status == CopyStatus::Old);
+        let has_old = revision.instances.iter().any(|state| state.status == InstanceStatus::Old);
         !is_settled && (self.all.is_empty() || self.any(Failover::Unavailable) || has_old)
     }
 
@@ -113,16 +113,16 @@ impl Miss {
         match self {
             Self::Connection(SendError::MaybeSent(_)) => Some(Doubt::NoAnswer),
             Self::Doubtful(_) => Some(Doubt::PlatformError),
-            Self::AtLimit | Self::Refused(_) | Self::Connection(SendError::NeverSent(_)) => None,
+            Self::AtLimit | Self::DidNotRun(_) | Self::Connection(SendError::NeverSent(_)) => None,
         }
     }
 
     fn reason(&self) -> Failover {
         match self {
-            Self::AtLimit | Self::Refused(Obstacle::Full) => Failover::Full,
+            Self::AtLimit | Self::DidNotRun(Obstacle::Full) => Failover::Full,
             Self::Connection(SendError::NeverSent(_)) => Failover::Connect,
-            Self::Refused(Obstacle::Unavailable) => Failover::Unavailable,
-            Self::Refused(Obstacle::NoQueue) => Failover::NoQueue,
+            Self::DidNotRun(Obstacle::Unavailable) => Failover::Unavailable,
+            Self::DidNotRun(Obstacle::NoQueue) => Failover::NoQueue,
             Self::Connection(SendError::MaybeSent(_)) | Self::Doubtful(_) => Failover::Broken,
         }
     }

@@ -25,16 +25,16 @@ impl Invoker {
         let took = now.saturating_duration_since(attempt.started);
         let outcome = match result {
             AttemptResult::Answered(response) => Some(match response.status() {
-                StatusCode::TOO_MANY_REQUESTS => Outcome::Refused,
-                status if status.is_server_error() => Outcome::Refused,
-                status if status.is_client_error() => Outcome::Rejected,
+                StatusCode::TOO_MANY_REQUESTS => Outcome::FullOrFailed,
+                status if status.is_server_error() => Outcome::FullOrFailed,
+                status if status.is_client_error() => Outcome::CallerError,
                 _ => Outcome::Served(took),
             }),
-            AttemptResult::TimedOut => Some(Outcome::Refused),
+            AttemptResult::TimedOut => Some(Outcome::FullOrFailed),
             AttemptResult::Missed(miss, _) => match miss {
-                Miss::AtLimit | Miss::Refused(Obstacle::NoQueue) => None,
-                Miss::Refused(Obstacle::Full) => Some(Outcome::Refused),
-                Miss::Refused(Obstacle::Unavailable) => {
+                Miss::AtLimit | Miss::DidNotRun(Obstacle::NoQueue) => None,
+                Miss::DidNotRun(Obstacle::Full) => Some(Outcome::FullOrFailed),
+                Miss::DidNotRun(Obstacle::Unavailable) => {
                     self.context.inventory.request_look_up(&attempt.instance.location.namespace);
                     Some(Outcome::Failed)
                 }

@@ -12,7 +12,7 @@ use super::{Invoker, Peer, ResponseBody, headers};
 use crate::openfaas::header;
 
 /// An invocation that has been told from the other requests.
-pub struct Routed {
+pub struct RecognisedCall {
     current: Rc<WorkerView>,
     /// Its path under `domains`, if its host is one.
     mapped_path: Option<String>,
@@ -20,16 +20,16 @@ pub struct Routed {
 
 impl Invoker {
     /// `None` if the request is no invocation.
-    pub fn route<B>(&self, request: &Request<B>) -> Option<Routed> {
+    pub fn recognise<B>(&self, request: &Request<B>) -> Option<RecognisedCall> {
         let current = self.current();
         let mapped_path = call::mapped_path(current.view.config(), request);
         let is_call = mapped_path.is_some() || call::is_invocation(request.uri().path());
-        is_call.then_some(Routed { current, mapped_path })
+        is_call.then_some(RecognisedCall { current, mapped_path })
     }
 
     pub async fn invoke(
         &self,
-        Routed { current, mapped_path }: Routed,
+        RecognisedCall { current, mapped_path }: RecognisedCall,
         request: Request<Incoming>,
         peer: &Peer,
     ) -> Response<ResponseBody> {

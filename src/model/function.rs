@@ -78,7 +78,7 @@ pub struct Fence {
 #[derive(Clone, Debug)]
 pub struct InstanceState {
     pub instance: Arc<Instance>,
-    pub status: CopyStatus,
+    pub status: InstanceStatus,
     pub duty: Duty,
     /// The instance's, so that ranking need not visit it.
     pub readiness: Readiness,
@@ -101,7 +101,7 @@ pub enum Duty {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum CopyStatus {
+pub enum InstanceStatus {
     Current,
     /// Of an earlier generation.
     Old,
@@ -163,7 +163,7 @@ impl Function {
     }
 
     /// The revision that takes the largest part of a split.
-    pub fn leader(&self, split: &TrafficSplit) -> Option<&Revision> {
+    pub fn main_revision(&self, split: &TrafficSplit) -> Option<&Revision> {
         let (position, _) = split.iter().rev().max_by_key(|(_, weight)| *weight)?;
         self.revisions.get(*position)
     }
@@ -197,7 +197,7 @@ impl Revision {
 
     /// Its copies, less the namesakes that are in conflict with it.
     pub fn own_instances(&self) -> impl Iterator<Item = &Arc<Instance>> {
-        let is_own = |state: &&InstanceState| !matches!(state.status, CopyStatus::Conflict(_));
+        let is_own = |state: &&InstanceState| !matches!(state.status, InstanceStatus::Conflict(_));
         self.instances.iter().filter(is_own).map(|state| &state.instance)
     }
 

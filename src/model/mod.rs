@@ -18,7 +18,7 @@ pub use backend::{BackendState, BackendStates, NamespaceState, Platform, Provide
 pub use digest::digest;
 pub use evidence::Evidence;
 pub use function::{
-    Conflict, CopyStatus, Duty, Fence, Function, InstanceState, InstanceStates, PlacementInput,
+    Conflict, Duty, Fence, Function, InstanceState, InstanceStates, InstanceStatus, PlacementInput,
     Revision, RevisionTable, Revisions, Routing, TrafficSplit,
 };
 pub use instance::{BackendNamespace, Instance, Readiness};

@@ -10,7 +10,7 @@ use super::placement::fence::{self, FenceRules};
 use super::{FunctionSettings, revisions};
 use crate::config::{BackendName, Config};
 use crate::model::{
-    Conflict, CopyStatus, Duty, Fence, Function, Instance, InstanceState, InstanceStates,
+    Conflict, Duty, Fence, Function, Instance, InstanceState, InstanceStates, InstanceStatus,
     Observations, PlacementInput, Readiness, Revision, Revisions, Routing, Secrets, StampState,
     digest, tag,
 };
@@ -84,9 +84,9 @@ fn revision(
     let present = fence::present(config, &newest, &instances);
     let grant = newest.stamp().and_then(|stamp| fence::grant(config, stamp));
     let fence = FenceRules::new(config, &input, grant, &present).fence();
-    for state in instances.iter_mut().filter(|state| state.status == CopyStatus::Current) {
+    for state in instances.iter_mut().filter(|state| state.status == InstanceStatus::Current) {
         if !fence.backends.contains(state.instance.backend()) {
-            state.status = CopyStatus::Outside;
+            state.status = InstanceStatus::Outside;
         }
     }
     assign_duties(&fence, &mut instances);
@@ -100,20 +100,20 @@ fn revision(
     Some(Revision { tag, newest, input, fence, instances, routing })
 }
 
-fn status(config: &Config, newest: &Instance, instance: &Instance) -> CopyStatus {
+fn status(config: &Config, newest: &Instance, instance: &Instance) -> InstanceStatus {
     let is_misplaced = |instance: &Instance| is_stamp_misplaced(config, instance);
     let conflict = match &instance.stamp_state {
         // With no stamp to go by, no copy is better than another.
-        _ if newest.stamp().is_none() => return CopyStatus::Current,
+        _ if newest.stamp().is_none() => return InstanceStatus::Current,
         StampState::Unstamped => Conflict::Unstamped,
         StampState::Unreadable(error) => Conflict::Unreadable(*error),
         _ if is_misplaced(instance) && !is_misplaced(newest) => Conflict::Copied,
         _ if instance.function() != newest.function() => Conflict::OtherFunction,
-        _ if instance.generation() < newest.generation() => return CopyStatus::Old,
+        _ if instance.generation() < newest.generation() => return InstanceStatus::Old,
         StampState::Plain(_) if newest.is_sealed() => Conflict::Unsealed,
-        StampState::Plain(_) | StampState::Sealed { .. } => return CopyStatus::Current,
+        StampState::Plain(_) | StampState::Sealed { .. } => return InstanceStatus::Current,
     };
-    CopyStatus::Conflict(conflict)
+    InstanceStatus::Conflict(conflict)
 }
 
 /// A sealed request is believed over the backend's word, so that no backend can steer the others.
@@ -137,9 +137,9 @@ fn placement_input(id: &FunctionId, newest: &Instance) -> PlacementInput {
 fn assign_duties(fence: &Fence, instances: &mut [InstanceState]) {
     let mut order = 0;
     for (status, duty) in [
-        (CopyStatus::Current, Duty::Primary),
-        (CopyStatus::Outside, Duty::Standby),
-        (CopyStatus::Old, Duty::Standby),
+        (InstanceStatus::Current, Duty::Primary),
+        (InstanceStatus::Outside, Duty::Standby),
+        (InstanceStatus::Old, Duty::Standby),
     ] {
         let mut group: Vec<_> = instances.iter_mut().filter(|own| own.status == status).collect();
         group.sort_by_key(|state| {

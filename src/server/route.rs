@@ -47,8 +47,8 @@ impl ClientConnection {
                 let text = "a request may not have both Content-Length and Transfer-Encoding\n";
                 let refusal = (StatusCode::BAD_REQUEST, [(CONNECTION, "close")], text);
                 refusal.into_response().map(Either::Right)
-            } else if let Some(routed) = invoker.route(&request) {
-                invoker.invoke(routed, request, &self.peer).await.map(Either::Left)
+            } else if let Some(call) = invoker.recognise(&request) {
+                invoker.invoke(call, request, &self.peer).await.map(Either::Left)
             } else if request.uri().path() == "/healthz" {
                 "OK\n".into_response().map(Either::Right)
             } else {

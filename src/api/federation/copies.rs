@@ -3,7 +3,7 @@
 use crate::api::context::RequestContext;
 use crate::api::report;
 use crate::inventory::Reading;
-use crate::model::{CopyStatus, Function, InstanceState, Readiness, Revision};
+use crate::model::{Function, InstanceState, InstanceStatus, Readiness, Revision};
 use crate::policy::converge::{self, PlanOptions};
 
 /// Those that it has, and those that it awaits.
@@ -23,9 +23,9 @@ pub fn of(
         let is_away = !view.reach(backend, &function.id.namespace).is_listed();
         let state = match (status, instance.readiness()) {
             _ if is_away => "unreachable",
-            (CopyStatus::Conflict(_), _) => "conflict",
-            (CopyStatus::Old, _) => "old",
-            (CopyStatus::Outside, _) => "outside",
+            (InstanceStatus::Conflict(_), _) => "conflict",
+            (InstanceStatus::Old, _) => "old",
+            (InstanceStatus::Outside, _) => "outside",
             _ if wanted.as_ref().is_some_and(|wanted| !wanted.contains(backend)) => "surplus",
             (_, Readiness::Ready) => "ready",
             (_, Readiness::Cold) => "cold",

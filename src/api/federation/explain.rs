@@ -35,8 +35,9 @@ impl Api {
         let (config, found) = (view.config(), context.find(&view, &id)?);
         let function = found.function;
         let sees = |backend: &BackendName| context.sees(backend);
-        let revision =
-            found.leader_among(sees).ok_or_else(|| ApiError::NotFound(format!("revision {id}")))?;
+        let revision = found
+            .main_revision_among(sees)
+            .ok_or_else(|| ApiError::NotFound(format!("revision {id}")))?;
 
         let present = fence::present(config, &revision.newest, &revision.instances);
         let grant = revision.stamp().and_then(|stamp| fence::grant(config, stamp));
@@ -93,8 +94,9 @@ impl Api {
             admitted.check(config, &placed).map(|()| admitted.revision)
         });
         let known = context.find(&view, &input.id).ok().filter(|found| found.revision.is_none());
-        let state = known
-            .and_then(|found| Some(copies::of(context, &view, found.function, found.leader()?)));
+        let state = known.and_then(|found| {
+            Some(copies::of(context, &view, found.function, found.main_revision()?))
+        });
         let calls = verdict.iter().map(|revision| CallPlan {
             revision: revision.as_deref().map(str::to_owned),
             share: 100.0,
@@ -171,7 +173,7 @@ fn candidates(
         let skipped = placed.skipped.iter().find(|(skipped, _)| skipped == name);
         let reason = match (rules.exclusion(backend), skipped) {
             (Some(exclusion), _) => exclusion.to_string(),
-            (None, Some((_, pass))) => pass.to_string(),
+            (None, Some((_, reason))) => reason.to_string(),
             (None, None) if kept => rules.inclusion(),
             (None, None) => "the deploy is refused".to_owned(),
         };

@@ -59,13 +59,13 @@ impl Api {
         functions.sort_unstable_by_key(|function| &function.id);
         let entry = |function: &Arc<Function>| {
             let sees = |backend: &BackendName| context.sees(backend);
-            let leader = Found { function, revision: None }.leader_among(sees)?;
+            let main_revision = Found { function, revision: None }.main_revision_among(sees)?;
             let seen = function.revisions.iter().filter(|own| resolve::is_seen(own, sees));
             Some(report::FunctionReport {
                 name: function.id.name.to_string(),
                 namespace: function.id.namespace.to_string(),
                 revisions: if function.has_revisions() { seen.count() } else { 0 },
-                copies: copies::of(context, &context.view, function, leader),
+                copies: copies::of(context, &context.view, function, main_revision),
             })
         };
         functions.into_iter().filter_map(entry).collect()

@@ -53,7 +53,9 @@ impl Api {
         let view = self.knowing(context, &id).await;
         let found = context.find(&view, &id)?;
         let copies: Vec<&Arc<Instance>> = match found.revision {
-            Some(_) => found.leader().into_iter().flat_map(|one| one.own_instances()).collect(),
+            Some(_) => {
+                found.main_revision().into_iter().flat_map(|one| one.own_instances()).collect()
+            }
             None => found.function.instances().collect(),
         };
         let copies = copies.into_iter().filter(|instance| context.sees(instance.backend()));

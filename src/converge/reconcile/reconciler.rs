@@ -52,7 +52,7 @@ impl Reconciler {
         function: &Function,
         options: PlanOptions<'_>,
     ) -> Vec<Drift> {
-        let own = self.writer.recent.own(&function.id);
+        let own = self.writer.recent.own_deploys(&function.id);
         let full = self.queue.lock().full(&function.id);
         self.writer.safeguards.plan(
             evidence,

@@ -6,7 +6,8 @@ use super::planner::Planner;
 use super::{Drift, DriftKind, PlanOptions, Repair, RepairKind, fragile};
 use crate::config::{BackendName, Copies};
 use crate::model::{
-    Conflict, CopyStatus, Evidence, Instance, InstanceState, Rank, Readiness, Revision, StampState,
+    Conflict, Evidence, Instance, InstanceState, InstanceStatus, Rank, Readiness, Revision,
+    StampState,
 };
 use crate::openfaas::name::listed;
 use crate::policy::derive;
@@ -86,23 +87,23 @@ impl RevisionPlanner<'_> {
         let is_wanted = self.wanted.contains(backend);
         let conflict = |why: Conflict| self.drift(DriftKind::Conflict, backend, why.to_string());
         Some(match (state.status, &state.instance.stamp_state) {
-            (CopyStatus::Conflict(why), _) => conflict(why),
+            (InstanceStatus::Conflict(why), _) => conflict(why),
             (_, StampState::Unreadable(why)) => conflict(Conflict::Unreadable(*why)),
             _ if derive::is_stamp_misplaced(self.planner.config, &state.instance) => {
                 conflict(Conflict::Copied)
             }
-            (CopyStatus::Old, _) if is_wanted => self.catch_up(
+            (InstanceStatus::Old, _) if is_wanted => self.catch_up(
                 DriftKind::Old,
                 RepairKind::Update,
                 backend,
                 "its copy is of an earlier deploy",
             ),
-            (CopyStatus::Old, _) => self.unwanted(
+            (InstanceStatus::Old, _) => self.unwanted(
                 DriftKind::Old,
                 state,
                 "its copy is of an earlier deploy, and no longer wanted",
             ),
-            (CopyStatus::Outside, _) => self.unwanted(
+            (InstanceStatus::Outside, _) => self.unwanted(
                 DriftKind::Outside,
                 state,
                 "the routing file no longer allows this copy",
@@ -178,7 +179,7 @@ impl RevisionPlanner<'_> {
             return None;
         }
         let kept_stamp = keeper.instance.stamp()?;
-        let is_old = doomed.status == CopyStatus::Old;
+        let is_old = doomed.status == InstanceStatus::Old;
         let owner_may = fence::grant(planner.config, kept_stamp)
             .is_none_or(|granted| granted.contains(backend));
         if is_old && owner_may && !self.intended.contains(backend) {
@@ -204,10 +205,9 @@ impl RevisionPlanner<'_> {
     }
 
     fn current(&self) -> impl Iterator<Item = &InstanceState> {
-        self.revision
-            .instances
-            .iter()
-            .filter(|state| matches!(state.status, CopyStatus::Current | CopyStatus::Outside))
+        self.revision.instances.iter().filter(|state| {
+            matches!(state.status, InstanceStatus::Current | InstanceStatus::Outside)
+        })
     }
 
     fn repair(

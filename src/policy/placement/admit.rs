@@ -36,7 +36,7 @@ pub enum AdmitError {
     #[error("the image tag {0} is reserved or invalid as a revision; set {key}", key = annotation::REVISION)]
     Tag(String),
     #[error("backend {name} cannot be used: {why}. The choices are: {choices}")]
-    BackendConfig { name: String, why: String, choices: String },
+    UnusableBackend { name: String, why: String, choices: String },
     #[error("no backend can take {function}\n{reasons}")]
     Nowhere { function: FunctionId, reasons: String },
     #[error("no backend has room for {function}\n{reasons}")]
@@ -126,9 +126,9 @@ pub fn admit(
 
     let before = function.and_then(|function| function.revision_in(&slot));
     // A new revision joins the current one, not a canary that was tried on one backend.
-    let leader = || resolve::Found { function: function?, revision: None }.leader();
+    let main_revision = || resolve::Found { function: function?, revision: None }.main_revision();
     let present = before
-        .or_else(leader)
+        .or_else(main_revision)
         .map(|model| fence::present(config, &model.newest, &model.instances))
         .unwrap_or_default();
     let rules = FenceRules::new(config, &input, user.backends.as_deref(), &present);
@@ -175,15 +175,15 @@ impl Admission {
         let breaks_promise = placed
             .skipped
             .iter()
-            .any(|(name, pass)| matches!(pass, SkipReason::Namespace(_)) && is_promised(name));
+            .any(|(name, reason)| matches!(reason, SkipReason::Namespace(_)) && is_promised(name));
         if !placed.wanted.is_empty() && !breaks_promise {
             return Ok(());
         }
         let function = self.input.id.clone();
         let lines: Vec<String> =
-            placed.skipped.iter().map(|(name, pass)| format!("{name}: {pass}")).collect();
-        let is_for_room = |(_, pass): &(BackendName, SkipReason)| {
-            !matches!(pass, SkipReason::Namespace(_) | SkipReason::Draining)
+            placed.skipped.iter().map(|(name, reason)| format!("{name}: {reason}")).collect();
+        let is_for_room = |(_, reason): &(BackendName, SkipReason)| {
+            !matches!(reason, SkipReason::Namespace(_) | SkipReason::Draining)
         };
         Err(match !breaks_promise && placed.skipped.iter().any(is_for_room) {
             true => AdmitError::Full { function, reasons: lines.join("\n") },
@@ -304,7 +304,7 @@ fn check_named(
         return Ok(());
     };
     let names = config.backends.iter().map(|backend| &backend.name);
-    Err(AdmitError::BackendConfig {
+    Err(AdmitError::UnusableBackend {
         name,
         why,
         choices: listed(names.filter(|name| objection(name).is_none())),

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::constraint::Constraint;
 use crate::config::{Auth, BackendConfig, BackendName, Config};
-use crate::model::{CopyStatus, Fence, Instance, InstanceState, PlacementInput, Stamp};
+use crate::model::{Fence, Instance, InstanceState, InstanceStatus, PlacementInput, Stamp};
 use crate::policy::{FunctionSettings, annotations};
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -41,7 +41,7 @@ pub fn present(config: &Config, newest: &Instance, all: &[InstanceState]) -> Vec
     let mut present: Vec<BackendName> =
         intended.filter(|name| config.backend(name).is_some()).cloned().collect();
     for state in all {
-        let is_newest = matches!(state.status, CopyStatus::Current | CopyStatus::Outside);
+        let is_newest = matches!(state.status, InstanceStatus::Current | InstanceStatus::Outside);
         if is_newest && !present.contains(state.instance.backend()) {
             present.push(state.instance.backend().clone());
         }

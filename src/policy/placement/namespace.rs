@@ -46,7 +46,7 @@ pub fn needs_labels(config: &Config, input: &PlacementInput) -> bool {
     matches!(routes::namespace(config, input), Some((_, NamespaceRule::Selector(_))))
 }
 
-/// The namespace of a deploy. `subject` is in the one that it gave, else in the fallback.
+/// The namespace of a deploy. `input` is in the one that it gave, else in the fallback.
 pub fn choose(
     snapshot: &Snapshot,
     user: &User,

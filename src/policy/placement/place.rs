@@ -70,7 +70,7 @@ pub fn place(evidence: Evidence<'_>, request: &PlacementRequest<'_>) -> Placed {
     for backend in request.fence.backends.iter().filter_map(|name| config.backend(name)) {
         match priority(backend, evidence, request) {
             Ok(priority) => priorities.push((priority, priorities.len(), backend.name.clone())),
-            Err(pass) => skipped.push((backend.name.clone(), pass)),
+            Err(reason) => skipped.push((backend.name.clone(), reason)),
         }
     }
     if let Copies::Count(count) = request.fence.copies {

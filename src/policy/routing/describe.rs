@@ -24,7 +24,8 @@ pub fn describe(
 ) -> Option<FunctionStatus> {
     let function = found.function;
     let is_visible = |instance: &Instance| visibility(instance.backend()) != Visibility::Hidden;
-    let revision = found.leader_among(|backend| visibility(backend) != Visibility::Hidden)?;
+    let revision =
+        found.main_revision_among(|backend| visibility(backend) != Visibility::Hidden)?;
 
     let holders: Vec<&Instance> = revision
         .own_instances()

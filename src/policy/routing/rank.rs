@@ -5,7 +5,7 @@ use std::cmp::Ordering;
 use smallvec::SmallVec;
 
 use crate::config::{BackendConfig, BackendName, Strategy};
-use crate::model::{CopyStatus, Duty, InstanceState, Readiness, Revision, Snapshot};
+use crate::model::{Duty, InstanceState, InstanceStatus, Readiness, Revision, Snapshot};
 
 /// `fastest` sends one call in this many to a copy at random, so that a slow one can recover.
 const EXPLORE_ONE_IN: u32 = 20;
@@ -96,7 +96,7 @@ pub fn rank_targets<'a>(
 ) -> Ranking<'a> {
     let strategy = revision.routing.strategy;
     let explores = strategy == Strategy::Fastest && random.u32(..EXPLORE_ONE_IN) == 0;
-    let is_old = |target: &InstanceState| target.status == CopyStatus::Old;
+    let is_old = |target: &InstanceState| target.status == InstanceStatus::Old;
     // An old copy bridges a start, never an outage.
     let may_use_old =
         || revision.targets().any(|target| !is_old(target) && condition(target).health > 0.0);

@@ -30,12 +30,13 @@ pub fn resolve<'s>(
     path: &CallPath<'_>,
     header: Option<&str>,
 ) -> Result<(&'s Function, &'s TrafficSplit), Unknown> {
-    let found = readings(snapshot, path.name).find_map(|(namespace, name)| match path.form {
-        Form::Function => find(snapshot, namespace, name),
-        Form::Release(revision) => {
-            Some(Found { function: snapshot.function(namespace, name)?, revision })
-        }
-    });
+    let found =
+        interpretations(snapshot, path.name).find_map(|(namespace, name)| match path.form {
+            Form::Function => find(snapshot, namespace, name),
+            Form::Release(revision) => {
+                Some(Found { function: snapshot.function(namespace, name)?, revision })
+            }
+        });
     let Found { function, revision } = found.ok_or_else(|| Unknown::Function(quoted(path.name)))?;
     let name = revision.or(header).unwrap_or(tag::CURRENT);
     match split(function, name) {
@@ -48,7 +49,7 @@ pub fn resolve<'s>(
 }
 
 /// The ways to read `NAME` or `NAME.NAMESPACE`, as a namespace and a name, the first winning.
-pub fn readings<'a>(
+pub fn interpretations<'a>(
     snapshot: &'a Snapshot,
     name: &'a str,
 ) -> impl Iterator<Item = (&'a str, &'a str)> {
@@ -108,18 +109,19 @@ pub fn is_seen(revision: &Revision, sees: impl Fn(&BackendName) -> bool) -> bool
 
 impl<'s> Found<'s, '_> {
     /// The one revision that a read or a scale request is about.
-    pub fn leader(&self) -> Option<&'s Revision> {
-        let leader =
-            self.function.leader(split(self.function, self.revision.unwrap_or(tag::CURRENT))?);
+    pub fn main_revision(&self) -> Option<&'s Revision> {
+        let main_revision = self
+            .function
+            .main_revision(split(self.function, self.revision.unwrap_or(tag::CURRENT))?);
         // A bad pin stops calls, but must not hide the function from its listing.
-        leader.or(self.function.revisions.first().filter(|_| self.revision.is_none()))
+        main_revision.or(self.function.revisions.first().filter(|_| self.revision.is_none()))
     }
 
     /// The same for a caller who sees only some backends. If the name ends in no revision, the
     /// last deployed one that they can see stands in for a leader that they cannot.
-    pub fn leader_among(&self, sees: impl Fn(&BackendName) -> bool) -> Option<&'s Revision> {
+    pub fn main_revision_among(&self, sees: impl Fn(&BackendName) -> bool) -> Option<&'s Revision> {
         let others = self.function.revisions.iter().filter(|_| self.revision.is_none());
-        self.leader().into_iter().chain(others).find(|revision| is_seen(revision, &sees))
+        self.main_revision().into_iter().chain(others).find(|revision| is_seen(revision, &sees))
     }
 }
 
