@@ -17,7 +17,9 @@ use std::hint::black_box;
 use std::sync::Arc;
 
 use criterion::{BatchSize, BenchmarkId, Criterion, Throughput, criterion_group, criterion_main};
-use model::{BackendNamespace, BackendState, Function, Instance, Keyring, Observations, Snapshot};
+use model::{
+    BackendNamespace, BackendState, Evidence, Function, Instance, Keyring, Observations, Snapshot,
+};
 use openfaas::path::CallPath;
 use openfaas::{FunctionId, FunctionStatus, STOCK_NAMESPACE};
 use policy::derive::derive;
@@ -39,13 +41,13 @@ fn observe(status: &FunctionStatus, keys: &Keyring) -> Observations {
         id: FunctionId::new(STOCK_NAMESPACE, status.name.as_str()),
         slots: vec![BACKENDS.map(read).into()],
         secrets: Default::default(),
-        tombstones: Vec::new(),
+        marks: Vec::new(),
     }
 }
 
 fn publish(snapshot: &mut Snapshot, observations: Observations) {
     let id = observations.id.clone();
-    let function: Option<Function> = derive(&snapshot.config, observations);
+    let function: Option<Function> = derive(Evidence::of(snapshot), observations, snapshot);
     snapshot.set(id, function, true);
 }
 

@@ -41,6 +41,8 @@ pub fn status(index: usize, backends: &[usize], keys: &Keyring) -> FunctionStatu
         rank: Rank { generation: Generation { millis: 1_700_000_000_000, write: 1 }, restamps: 0 },
         constraints: Vec::new(),
         origin: Origin::Implied,
+        grant: None,
+        unseen: Vec::new(),
         request: None,
     };
     let mut annotations = stamp.write(&request, keys).unwrap();

@@ -14,6 +14,7 @@ use crate::openfaas::name::{self, quoted};
 use crate::openfaas::{Deployment, FunctionId, STOCK_NAMESPACE, json};
 use crate::policy::placement::namespace;
 
+use crate::policy::routing::absence;
 use crate::policy::routing::resolve::{self, Found};
 
 pub struct RequestContext {
@@ -96,7 +97,20 @@ impl RequestContext {
     ) -> Result<Found<'a, 'a>, ApiError> {
         resolve::find(&view.snapshot, &id.namespace, &id.name)
             .filter(|found| found.main_revision_among(|backend| self.sees(backend)).is_some())
-            .ok_or_else(|| ApiError::no_function(id))
+            .ok_or_else(|| self.absence(view, id))
+    }
+
+    /// The error for a function that is not in sight. It is "not found" only if that is known.
+    pub fn absence(&self, view: &Reading, id: &FunctionId) -> ApiError {
+        let mut holders = absence::possible_holders(view.evidence(), &id.namespace, &id.name, None);
+        holders.retain(|backend| self.sees(backend));
+        match holders.is_empty() {
+            true => ApiError::no_function(id),
+            false => ApiError::Unavailable(format!(
+                "function {id} is not known, but may be on backends that are not answering: {}",
+                listed(holders)
+            )),
+        }
     }
 
     /// For the writes that always go to every holder.

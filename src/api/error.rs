@@ -49,6 +49,8 @@ pub enum ApiError {
     NotFound(String),
     #[error("{0} already exists")]
     Exists(String),
+    #[error("{what} already exists on {holders}, and was left as it is there\n{results}")]
+    SecretExists { what: String, holders: String, results: BackendResults },
     #[error("{0}")]
     Unavailable(String),
     #[error("{0}")]
@@ -75,7 +77,7 @@ impl ApiError {
             Self::NoRoute | Self::NotFound(_) => StatusCode::NOT_FOUND,
             Self::Method(_) => StatusCode::METHOD_NOT_ALLOWED,
             Self::TooSlow => StatusCode::REQUEST_TIMEOUT,
-            Self::Exists(_) => StatusCode::CONFLICT,
+            Self::Exists(_) | Self::SecretExists { .. } => StatusCode::CONFLICT,
             Self::TooLarge => StatusCode::PAYLOAD_TOO_LARGE,
             Self::Busy | Self::Login(LoginError::Busy) => StatusCode::TOO_MANY_REQUESTS,
             Self::Unsupported(_) => StatusCode::NOT_IMPLEMENTED,

@@ -10,8 +10,11 @@ use super::context::RequestContext;
 use super::error::ApiError;
 use super::response::{ApiResult, naming};
 use crate::api::Api;
+use crate::backend::BackendError;
 use crate::config::BackendName;
+use crate::converge::BackendResults;
 use crate::inventory::{ReadScope, Reading};
+use crate::model::Knowledge;
 use crate::model::{BackendState, Function};
 use crate::openfaas::name::listed;
 use crate::openfaas::{FunctionId, FunctionStatus, header, name};
@@ -29,7 +32,11 @@ impl Api {
     ) -> Reading {
         match context.is_from_federator && self.inventory.is_ready() {
             true => context.view.clone(),
-            false => self.inventory.read(scope, context.view.config().timeouts.list).await,
+            false => {
+                self.inventory
+                    .read(scope, context.view.config().timeouts.list, "timeouts.list")
+                    .await
+            }
         }
     }
 
@@ -39,7 +46,7 @@ impl Api {
             _ => Some(context.namespace(&[])?),
         };
         let view =
-            self.listing(context, &only.as_ref().map_or(ReadScope::All, ReadScope::of)).await;
+            self.listing(context, &only.clone().map_or(ReadScope::All, ReadScope::Namespace)).await;
         let snapshot = &view.snapshot;
         let namespaces: Vec<&Arc<str>> = match &only {
             Some(name) => vec![refuse_unserved(context, &view, name).map(|()| name)?],
@@ -47,6 +54,8 @@ impl Api {
                 snapshot.namespaces.iter().filter(|name| context.user.has_namespace(name)).collect()
             }
         };
+
+        refuse_unread(context, &view, only.as_deref())?;
 
         // Written as it is described, so that only the text is ever held whole.
         let mut body = vec![b'['];
@@ -70,7 +79,7 @@ impl Api {
         body.push(b']');
 
         let is_silent = |backend: &&BackendState| {
-            only.is_none() && view.evidence().outage(backend.name()).is_some()
+            only.is_none() && !view.evidence().layout(backend.name()).is_current()
                 || namespaces.iter().any(|name| view.evidence().is_silent(backend.name(), name))
         };
         let silent: Vec<BackendName> = context
@@ -94,11 +103,10 @@ impl Api {
         let mut view = context.view.clone();
         let mut found = status(&view, &mut id);
         if found.as_ref().is_none_or(|status| status.available_replicas == 0) {
-            self.inventory.look_up([&*id.namespace, &*rejoined.namespace].into_iter()).await;
-            view = self.inventory.current().into();
+            view = self.inventory.look_up([&*id.namespace, &*rejoined.namespace].into_iter()).await;
             found = status(&view, &mut id);
         }
-        let found = found.ok_or_else(|| ApiError::no_function(&id))?;
+        let found = found.ok_or_else(|| context.absence(&view, &id))?;
         let holders = resolve::find(&view.snapshot, &id.namespace, &id.name).into_iter();
         let mut silent: Vec<BackendName> = holders
             .flat_map(|found| found.function.instances().map(|instance| instance.backend().clone()))
@@ -115,11 +123,35 @@ impl Api {
         context: &RequestContext,
         id: &FunctionId,
     ) -> Reading {
-        if context.find(&context.view, id).is_err() {
-            self.inventory.look_up([&*id.namespace].into_iter()).await;
+        match context.find(&context.view, id) {
+            Ok(_) => context.view.clone(),
+            Err(_) => self.inventory.look_up([&*id.namespace].into_iter()).await,
         }
-        self.inventory.current().into()
     }
+}
+
+/// Clients do not show which backends are silent, and would report that there are no functions.
+fn refuse_unread(
+    context: &RequestContext,
+    view: &Reading,
+    namespace: Option<&str>,
+) -> Result<(), ApiError> {
+    let evidence = view.evidence();
+    let mut unread = BackendResults::default();
+    for backend in context.backends(&view.snapshot) {
+        let name = backend.name();
+        let knowledge = match namespace {
+            Some(namespace) if backend.lacks(namespace) => continue,
+            Some(namespace) => evidence.functions(name, namespace),
+            None => evidence.layout(name),
+        };
+        match knowledge {
+            Knowledge::Current | Knowledge::Stale(_) => return Ok(()),
+            Knowledge::Unread(cause) => unread.failed(name, BackendError::Silent(cause)),
+        }
+    }
+    let why = |results| ApiError::Unavailable(format!("no backend has been read yet\n{results}"));
+    unread.into_result().map(drop).map_err(why)
 }
 
 /// A namespace that none of the user's backends has is a mistake, unless nobody named it.

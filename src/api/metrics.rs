@@ -7,7 +7,7 @@ use foldhash::{HashMap, HashSet};
 
 use super::Api;
 use crate::inventory::{Reading, View};
-use crate::model::{BackendState, Revision};
+use crate::model::{BackendState, MarkKind, Revision};
 use crate::policy::converge::{DriftKind, RepairKind};
 use crate::telemetry::{BackendCounters, Failover, Scrape, Totals};
 
@@ -54,7 +54,8 @@ impl Api {
         let functions = [(Vec::new(), snapshot.functions().count() as f64)];
         scrape.gauge("faas_federated_functions", "Functions across all backends", functions);
         let unsettled = snapshot.unsettled.iter().filter_map(|id| snapshot.entry(id));
-        let tombstones: usize = unsettled.map(|function| function.tombstones.len()).sum();
+        let stored = unsettled.flat_map(|function| &function.marks).flat_map(|known| &known.stored);
+        let tombstones = stored.filter(|own| own.mark.kind == MarkKind::Removed).count();
         let tombstones = [(Vec::new(), tombstones as f64)];
         scrape.gauge("faas_federated_tombstones", "Tombstones across all backends", tombstones);
 
@@ -134,7 +135,8 @@ fn backends(scrape: &mut Scrape, view: &View) {
         Some(view.backend(backend.name())?.health.outage().is_none().into())
     });
     gauge("faas_federated_backend_listed", "1 if its last listing worked", &|backend| {
-        Some(backend.any_silence().is_none().into())
+        let mut tried = backend.namespaces.values().filter(|own| own.was_tried);
+        Some((backend.layout.is_current() && tried.all(|own| own.functions.is_current())).into())
     });
     gauge("faas_federated_backend_probe_seconds", "How long its probe takes", &|backend| {
         Some(view.backend(backend.name())?.health.probe_time()?.as_secs_f64())

@@ -15,7 +15,7 @@ use super::error::ApiError;
 use super::response::{ApiResult, naming};
 use crate::api::Api;
 use crate::backend::{BackendError, Client};
-use crate::config::{BackendName, Namespaces};
+use crate::config::BackendName;
 use crate::converge::BackendResults;
 use crate::inventory::{ReadScope, Reading};
 use crate::model::{BackendNamespace, BackendState};
@@ -29,25 +29,28 @@ const SINGLE_NAMESPACE_EDITION: &str = "faasd-ce";
 
 impl Api {
     pub(super) async fn list_namespaces(&self, context: &RequestContext) -> ApiResult {
-        let view = self.listing(context, &ReadScope::NAMES_ONLY).await;
+        let view = self.listing(context, &ReadScope::Layout).await;
         let (mut names, mut silent) = (BTreeSet::<&Arc<str>>::new(), Vec::new());
         for backend in context.backends(&view.snapshot) {
-            match (&backend.namespaces, &backend.config.namespaces) {
-                (Some(namespaces), _) => names.extend(namespaces.keys()),
-                (None, Namespaces::Only(promised)) => names.extend(promised.keys()),
-                (None, Namespaces::Listed) => {}
-            }
-            if view.evidence().outage(backend.name()).is_some() {
+            names.extend(backend.namespace_names());
+            if !view.evidence().layout(backend.name()).is_current() {
                 silent.push(backend.name().clone());
             }
         }
         names.retain(|name| context.user.has_namespace(name));
+        let is_unread = |backend: &BackendState| backend.layout.is_unread();
+        if names.is_empty() && context.backends(&view.snapshot).all(is_unread) {
+            return Err(ApiError::Unavailable(format!(
+                "no backend has been read yet: {}",
+                listed(&silent)
+            )));
+        }
         naming(&header::UNREACHABLE, &silent, Json(names))
     }
 
     pub(super) async fn read_namespace(&self, context: &RequestContext, name: &str) -> ApiResult {
         let name = context.own_namespace(name)?;
-        let view = self.listing(context, &ReadScope::NAMES_ONLY).await;
+        let view = self.listing(context, &ReadScope::Layout).await;
         let backends: Vec<&BackendState> =
             context.backends(&view.snapshot).filter(|backend| !backend.lacks(&name)).collect();
         if backends.is_empty() {
@@ -99,7 +102,7 @@ impl Api {
             )));
         }
         let name = context.own_namespace(name)?;
-        let view = self.writer.read(&ReadScope::NAMES_ONLY).await;
+        let view = self.writer.read(&ReadScope::Layout).await;
         let what = format!("namespace {}", quoted(&name));
         let is_concerned = |backend: &&BackendState| match verb {
             WriteMethod::Create => backend.may_serve(&name) && backend.namespace(&name).is_none(),
@@ -125,7 +128,7 @@ impl Api {
         };
         let writes: Vec<_> = backends.iter().map(|backend| write(backend)).collect();
         let gathered = gather(&backends, &name, join_all(writes).await, "written");
-        self.writer.read(&ReadScope::NAMES_ONLY).await;
+        self.writer.read(&ReadScope::Namespace(name.clone())).await;
         audit.backends = match (gathered, verb) {
             (Ok((_, results)), _) => results.into_result()?,
             (Err(_), WriteMethod::Create) if exists => return Err(ApiError::Exists(what)),
@@ -143,8 +146,8 @@ fn reach<'a>(
     view: &Reading,
     backend: &'a BackendState,
     name: &'a str,
-) -> Result<(Arc<Client>, &'a str), BackendError> {
-    if let Some(cause) = view.evidence().outage(backend.name()) {
+) -> Result<(Client, &'a str), BackendError> {
+    if let Some(cause) = view.evidence().layout(backend.name()).doubt() {
         return Err(BackendError::Silent(cause.clone()));
     }
     let own = backend.config.own_namespace(name).ok_or(BackendError::UNSUPPORTED)?;

@@ -18,12 +18,25 @@ pub struct Status {
     pub time_ms: i64,
     /// Whether there is a key.
     pub sealed: bool,
+    /// Only while `key_file` has several keys, and for a user who sees everything.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub old_keys: Option<OldKeys>,
     pub config: ConfigStatus,
     pub backends: Vec<BackendStatus>,
     pub functions: usize,
     /// How much drift there is. `drift` lists the first thousand.
     pub drift_total: usize,
     pub drift: Vec<Finding>,
+}
+
+/// What still needs a key other than the first.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct OldKeys {
+    pub may_go: bool,
+    pub copies: usize,
+    pub marks: usize,
+    /// The backends that cannot be read, and so may hold more.
+    pub unknown: Vec<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -39,8 +39,9 @@ impl Api {
         if ![name, &id.name, ""].contains(&request.service_name.as_str()) {
             return Err(ApiError::Invalid("`serviceName` is not the name in the path".to_owned()));
         }
-        let scope = ReadScope::of(&id.namespace);
-        let view = self.writer.read(&scope).await;
+        let scope = ReadScope::Namespace(id.namespace.clone());
+        let is_known = context.find(&context.view, &id).is_ok();
+        let view = self.writer.read(&ReadScope::function(&id, None, None, !is_known)).await;
         let found = context.find(&view, &id)?;
         if !admit::may_write(&context.user, view.config(), found.function) {
             let refusal = admit::AdmitError::NotYours(found.function.id.clone());

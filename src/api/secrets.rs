@@ -20,7 +20,7 @@ use crate::backend::BackendError;
 use crate::config::BackendName;
 use crate::converge::BackendResults;
 use crate::inventory::{ReadScope, Reading};
-use crate::model::{BackendNamespace, BackendState, Tombstone};
+use crate::model::{BackendNamespace, BackendState, Mark};
 use crate::openfaas::name::listed;
 use crate::openfaas::name::{self, quoted};
 use crate::openfaas::{Secret, header};
@@ -35,7 +35,7 @@ struct Stores {
 impl Api {
     pub(super) async fn list_secrets(&self, context: &RequestContext) -> ApiResult {
         let namespace = context.namespace(&[])?;
-        let view = self.listing(context, &ReadScope::NAMES_ONLY).await;
+        let view = self.listing(context, &ReadScope::Layout).await;
         refuse_unserved(context, &view, &namespace)?;
         let Stores { read, unread } =
             stores(context, &view, &namespace, view.config().timeouts.list).await;
@@ -44,7 +44,7 @@ impl Api {
             return Err(unread.into());
         }
         let names = read.into_iter().flat_map(|(_, names)| names);
-        let names: BTreeSet<String> = names.filter(|name| !Tombstone::reserves(name)).collect();
+        let names: BTreeSet<String> = names.filter(|name| !Mark::reserves(name)).collect();
         let entry = |name| Secret { name, namespace: namespace.to_string(), ..Secret::default() };
         let secrets: Vec<Secret> = names.into_iter().map(entry).collect();
         naming(&header::UNREACHABLE, &unread.backends(), Json(secrets))
@@ -64,46 +64,60 @@ impl Api {
         if !name::is_routable(&secret.name) || secret.name.contains("..") {
             let rule = "use letters, digits, `-`, `_` and single dots";
             return Err(ApiError::Invalid(format!("invalid name for the {what}: {rule}")));
-        } else if Tombstone::reserves(&secret.name) {
+        } else if Mark::reserves(&secret.name) {
             return Err(ApiError::Invalid(format!("the name of the {what} is reserved")));
         }
 
-        let view = self.writer.read(&ReadScope::of(&namespace)).await;
+        let view = self.writer.read(&ReadScope::Layout).await;
         if context.backends(&view.snapshot).all(|backend| backend.lacks(&namespace)) {
             return Err(unserved(context, &view, &namespace));
         }
-        let Stores { mut read, unread: mut results } =
+        let Stores { read, unread: mut results } =
             stores(context, &view, &namespace, view.config().timeouts.control).await;
-        let is_anywhere = read.iter().any(|(_, names)| names.contains(&secret.name));
         let all_answer = results.backends().is_empty();
-        match verb {
-            _ if read.is_empty() && all_answer => {
-                let backends = listed(context.backends(&view.snapshot).map(BackendState::name));
-                return Err(ApiError::Unsupported(format!(
-                    "none of these takes secrets: {backends}"
-                )));
-            }
-            WriteMethod::Create if is_anywhere => return Err(ApiError::Exists(what)),
-            WriteMethod::Update | WriteMethod::Delete if !is_anywhere && all_answer => {
-                return Err(ApiError::NotFound(what));
-            }
-            WriteMethod::Delete => read.retain(|(_, names)| names.contains(&secret.name)),
-            WriteMethod::Create | WriteMethod::Update => {}
+        if read.is_empty() && all_answer {
+            let backends = listed(context.backends(&view.snapshot).map(BackendState::name));
+            return Err(ApiError::Unsupported(format!("none of these takes secrets: {backends}")));
+        }
+        let is_listed = read.iter().any(|(_, names)| names.contains(&secret.name));
+        if verb == WriteMethod::Create && is_listed {
+            return Err(ApiError::Exists(what));
         }
 
-        let write = async |at: &BackendNamespace, exists: bool| match verb {
-            WriteMethod::Delete => view.client(&at.backend)?.delete_secret(at, &secret.name).await,
-            _ => view.client(&at.backend)?.put_secret(at, &secret, exists).await,
+        // faas-netes lists only the secrets that it has made, so only its answer proves anything.
+        // faasd lists them all, and its writes never refuse.
+        let is_absent = |at: &BackendNamespace, names: &[String]| {
+            view.snapshot.backends.is_faasd(&at.backend) && !names.contains(&secret.name)
         };
-        let writes: Vec<_> =
-            read.iter().map(|(at, names)| write(at, names.contains(&secret.name))).collect();
-        for ((at, _), result) in read.iter().zip(join_all(writes).await) {
-            results.note(
-                at,
-                result,
-                if verb == WriteMethod::Delete { "removed" } else { "stored" },
-            );
+        let first = async |(at, names): &(BackendNamespace, Vec<String>)| match verb {
+            WriteMethod::Create => view.client(&at.backend)?.create_secret(at, &secret).await,
+            _ if is_absent(at, names) => Ok(false),
+            WriteMethod::Update => view.client(&at.backend)?.update_secret(at, &secret).await,
+            WriteMethod::Delete => view.client(&at.backend)?.delete_secret(at, &secret.name).await,
+        };
+        let answers = join_all(read.iter().map(|store| first(store)).collect::<Vec<_>>()).await;
+        let is_nowhere = all_answer && answers.iter().all(|answer| matches!(answer, Ok(false)));
+        if is_nowhere && verb != WriteMethod::Create {
+            return Err(ApiError::NotFound(what));
+        }
+        let mut holders = Vec::new();
+        for ((at, _), answer) in read.iter().zip(answers) {
+            match (verb, answer) {
+                (WriteMethod::Create, Ok(false)) => holders.push(&at.backend),
+                (WriteMethod::Delete, Ok(false)) => {}
+                (WriteMethod::Delete, result) => results.note(at, result.map(drop), "removed"),
+                (WriteMethod::Update, Ok(false)) => {
+                    let created =
+                        async { view.client(&at.backend)?.create_secret(at, &secret).await };
+                    results.note(at, created.await.map(drop), "stored");
+                }
+                (_, result) => results.note(at, result.map(drop), "stored"),
+            }
             self.inventory.refresh(at);
+        }
+        if !holders.is_empty() {
+            audit.backends = results.successes();
+            return Err(ApiError::SecretExists { what, holders: listed(holders), results });
         }
         audit.backends = results.into_result()?;
         Ok(StatusCode::ACCEPTED.into_response())
@@ -121,9 +135,15 @@ async fn stores(
     let backends: Vec<&BackendName> =
         context.backends(&view.snapshot).filter(takes_them).map(BackendState::name).collect();
     let read = async |backend: &str| {
-        let (at, client) = (view.locate(backend, namespace)?, view.client(backend)?);
+        // A backend whose functions cannot be listed may still keep secrets.
+        if let Some(cause) = view.evidence().layout(backend).doubt() {
+            return Err(BackendError::Silent(cause.clone()));
+        }
+        let state = view.snapshot.backends.get(backend);
+        let at = state.and_then(|state| state.location(namespace)).ok_or(BackendError::Dropped)?;
+        let client = view.client(backend)?;
         let names = tokio::time::timeout(timeout, client.secrets(&at)).await;
-        let names = names.unwrap_or(Err(BackendError::Timeout(timeout)));
+        let names = names.unwrap_or(Err(BackendError::Timeout(timeout, "timeouts.list")));
         Ok(names.map_err(|error| error.in_public_terms(&at))?.map(|names| (at, names)))
     };
     let reads: Vec<_> = backends.iter().map(|backend| read(backend)).collect();

@@ -63,7 +63,7 @@ impl ApiService {
     /// The request is a task of its own, so a write finishes even if its caller hangs up.
     pub async fn answer(&self, request: Request<Incoming>) -> Response {
         let serving = self.stack.clone().oneshot(request.map(Body::new));
-        match self.api.writer.tasks.spawn_on(serving, &self.runtime).await {
+        match self.api.writer.in_progress.spawn_on(serving, &self.runtime).await {
             Ok(Ok(response)) => response,
             Err(_) => ApiError::Busy.into_response(),
         }

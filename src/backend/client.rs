@@ -11,7 +11,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::transport::{ControlReply, ControlRequest, Transport};
-use super::{BackendError, ByteStream};
+use super::{BackendError, ByteStream, Deadline};
 use crate::config::{self, Config, Credentials, Timeouts};
 use crate::model::{BackendNamespace, Platform, Provider};
 use crate::openfaas::refusal::{self, Refusal};
@@ -20,12 +20,14 @@ use crate::openfaas::{DeleteRequest, FunctionStatus, Namespace, ScaleRequest, Se
 const MAX_REPLY_BYTES: usize = 64 << 20;
 const MAX_ERROR_BYTES: usize = 64 << 10;
 
+#[derive(Clone)]
 pub struct Client {
     pub config: Arc<config::BackendConfig>,
     pub timeouts: Timeouts,
     /// How often it is probed, which is also the unit of every back-off.
     pub probe_interval: Duration,
     transport: Arc<dyn Transport>,
+    deadline: Option<Deadline>,
 }
 
 /// A 2xx answer.
@@ -45,7 +47,13 @@ impl Client {
             timeouts: config.timeouts,
             probe_interval: config.sync.probe_interval(),
             transport,
+            deadline: None,
         }
+    }
+
+    /// The same client, which sends no write after `deadline`.
+    pub fn until(&self, deadline: Option<Deadline>) -> Self {
+        Self { deadline, ..self.clone() }
     }
 
     pub(super) fn with(&self, settings: Arc<config::BackendConfig>, config: &Config) -> Self {
@@ -118,7 +126,8 @@ impl Client {
     /// One that is already gone counts as deleted.
     pub async fn delete(&self, at: &BackendNamespace, name: &str) -> Result<(), BackendError> {
         let body = DeleteRequest { function_name: name.to_owned(), namespace: own_name(at) };
-        unless_gone(self.write(Method::DELETE, scoped("/system/functions", at), &body).await)
+        let result = self.write(Method::DELETE, scoped("/system/functions", at), &body).await;
+        done_unless(Refusal::NotFound, result).map(drop)
     }
 
     pub async fn scale(
@@ -144,36 +153,47 @@ impl Client {
         Ok(secrets.map(|secrets| secrets.into_iter().flatten().map(|secret| secret.name).collect()))
     }
 
-    /// Creates or updates, whichever it takes. `exists` says which to try first.
-    pub async fn put_secret(
+    /// `false` if there is one already, which is then left as it is. faasd overwrites it.
+    pub async fn create_secret(
         &self,
         at: &BackendNamespace,
         secret: &Secret,
-        exists: bool,
-    ) -> Result<(), BackendError> {
-        let body = Secret { namespace: own_name(at), ..secret.clone() };
-        let (first, second) =
-            if exists { (Method::PUT, Method::POST) } else { (Method::POST, Method::PUT) };
-        let mut result = self.write(first, scoped("/system/secrets", at), &body).await;
-        if result.as_ref().is_err_and(|error| {
-            matches!(error.refusal(), Some(Refusal::Exists | Refusal::NotFound))
-        }) {
-            result = self.write(second, scoped("/system/secrets", at), &body).await;
-        }
-        result.map(drop).map_err(|error| error.without([&*secret.value, &*secret.raw_value]))
+    ) -> Result<bool, BackendError> {
+        done_unless(Refusal::Exists, self.write_secret(Method::POST, at, secret).await)
     }
 
+    /// `false` if there is none. faasd creates it.
+    pub async fn update_secret(
+        &self,
+        at: &BackendNamespace,
+        secret: &Secret,
+    ) -> Result<bool, BackendError> {
+        done_unless(Refusal::NotFound, self.write_secret(Method::PUT, at, secret).await)
+    }
+
+    /// `false` if there is none.
     pub async fn delete_secret(
         &self,
         at: &BackendNamespace,
         name: &str,
-    ) -> Result<(), BackendError> {
-        let body = Secret { name: name.to_owned(), namespace: own_name(at), ..Secret::default() };
-        match self.write(Method::DELETE, scoped("/system/secrets", at), &body).await {
+    ) -> Result<bool, BackendError> {
+        let secret = Secret { name: name.to_owned(), ..Secret::default() };
+        match self.write_secret(Method::DELETE, at, &secret).await {
             // faasd answers 500 for a secret that is not there.
-            Err(BackendError::Refused { text, .. }) if text.contains("no such file") => Ok(()),
-            result => unless_gone(result),
+            Err(BackendError::Refused { text, .. }) if text.contains("no such file") => Ok(false),
+            result => done_unless(Refusal::NotFound, result),
         }
+    }
+
+    async fn write_secret(
+        &self,
+        method: Method,
+        at: &BackendNamespace,
+        secret: &Secret,
+    ) -> Result<Accepted, BackendError> {
+        let body = Secret { namespace: own_name(at), ..secret.clone() };
+        let result = self.write(method, scoped("/system/secrets", at), &body).await;
+        result.map_err(|error| error.without([&*secret.value, &*secret.raw_value]))
     }
 
     pub async fn namespace(&self, name: &str) -> Result<Namespace, BackendError> {
@@ -217,6 +237,9 @@ impl Client {
         body: &impl Serialize,
     ) -> Result<Accepted, BackendError> {
         let body = serde_json::to_vec(body).map_err(BackendError::invalid_json)?;
+        if self.deadline.is_some_and(Deadline::has_passed) {
+            return Err(BackendError::Expired);
+        }
         self.call(method, path, Some(body.into())).await
     }
 
@@ -251,7 +274,9 @@ impl Client {
                 ))),
             }
         };
-        tokio::time::timeout(timeout, exchange).await.unwrap_or(Err(BackendError::Timeout(timeout)))
+        tokio::time::timeout(timeout, exchange)
+            .await
+            .unwrap_or(Err(BackendError::Timeout(timeout, "timeouts.control")))
     }
 
     async fn accept(&self, reply: ControlReply) -> Result<ControlReply, BackendError> {
@@ -297,10 +322,13 @@ fn optional<T>(result: Result<T, BackendError>) -> Result<Option<T>, BackendErro
     }
 }
 
-fn unless_gone(result: Result<Accepted, BackendError>) -> Result<(), BackendError> {
+fn done_unless(
+    refusal: Refusal,
+    result: Result<Accepted, BackendError>,
+) -> Result<bool, BackendError> {
     match result {
-        Err(error) if error.refusal() == Some(Refusal::NotFound) => Ok(()),
-        result => result.map(drop),
+        Err(error) if error.refusal() == Some(refusal) => Ok(false),
+        result => result.map(|_| true),
     }
 }
 

@@ -14,8 +14,8 @@ pub enum BackendError {
     Connect(String),
     #[error("the connection broke: {0}")]
     Broken(String),
-    #[error("no answer within {}", humantime::format_duration(*.0))]
-    Timeout(Duration),
+    #[error("no answer within {}; see {}", humantime::format_duration(*.0), .1)]
+    Timeout(Duration, &'static str),
     #[error("{}", refused(*status, *refusal, text))]
     Refused { status: u16, refusal: Refusal, text: String },
     #[error("its answer cannot be read: {0}")]
@@ -36,6 +36,11 @@ pub enum BackendError {
     NoNamespace(Arc<str>),
     #[error("it was left alone, since a failed update destroys a copy on faasd")]
     Skipped,
+    #[error("the write was held up for so long that it may be out of date, and was not sent")]
+    Expired,
+    /// As its probes found.
+    #[error("{0}")]
+    Down(String),
     /// As its last read found. Nothing was sent.
     #[error("it is not answering: {0}")]
     Silent(Arc<str>),
@@ -60,8 +65,15 @@ impl BackendError {
 
     /// Whether the backend is away, rather than against the request.
     pub fn is_outage(&self) -> bool {
-        matches!(self, Self::Connect(_) | Self::Broken(_) | Self::Timeout(_) | Self::Silent(_))
-            || self.refusal() == Some(Refusal::ProviderDown)
+        matches!(
+            self,
+            Self::Connect(_)
+                | Self::Broken(_)
+                | Self::Timeout(..)
+                | Self::Silent(_)
+                | Self::Down(_)
+                | Self::Expired
+        ) || self.refusal() == Some(Refusal::ProviderDown)
     }
 
     pub fn may_have_landed(&self) -> bool {
@@ -69,7 +81,10 @@ impl BackendError {
     }
 
     pub fn was_not_sent(&self) -> bool {
-        matches!(self, Self::Connect(_) | Self::Silent(_) | Self::Dropped | Self::Skipped)
+        matches!(
+            self,
+            Self::Connect(_) | Self::Silent(_) | Self::Dropped | Self::Skipped | Self::Expired
+        )
     }
 
     /// Whether the request is at fault, so that its sender should get a 400.

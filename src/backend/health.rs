@@ -180,7 +180,7 @@ impl Health {
             Err(error) => self.fail(error, now, probe_interval),
         }
         // Two probes in a row met silence, and no call heard anything between them.
-        let is_silence = matches!(result, Err(BackendError::Timeout(_)));
+        let is_silence = matches!(result, Err(BackendError::Timeout(..)));
         if self.is_unheard.swap(is_silence, Relaxed) && is_silence {
             self.link_epoch.fetch_add(1, Relaxed);
         }

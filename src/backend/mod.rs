@@ -3,6 +3,7 @@
 mod breaker;
 mod client;
 mod connect;
+mod deadline;
 mod deploy;
 mod error;
 mod health;
@@ -17,6 +18,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use arc_swap::ArcSwap;
 
 pub use client::Client;
+pub use deadline::Deadline;
 pub use deploy::WriteMode;
 pub use error::{BackendError, root_cause};
 pub use health::{Health, HealthState, Outcome};

@@ -37,5 +37,5 @@ async fn check(backend: &Arc<Backend>, client: Arc<Client>) -> Result<(), Backen
         client.check_health(limit * LATE_FACTOR).await.inspect(|()| backend.health.heard())
     });
     let answer = timeout(limit, asking).await.ok().and_then(Result::ok);
-    answer.unwrap_or(Err(BackendError::Timeout(limit)))
+    answer.unwrap_or(Err(BackendError::Timeout(limit, "timeouts.connect")))
 }

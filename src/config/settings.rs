@@ -73,6 +73,11 @@ pub struct SyncSettings {
 }
 
 impl SyncSettings {
+    /// Two intervals let any write that raced the evidence land, and be seen. A tombstone lasts
+    /// at least this long.
+    pub fn settling_time(&self) -> Duration {
+        self.settle.max(self.interval * 2)
+    }
     /// How often backends are probed, which is also the unit of an ejection's back-off.
     pub fn probe_interval(&self) -> Duration {
         self.interval.min(Duration::from_secs(1))

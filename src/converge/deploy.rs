@@ -3,16 +3,17 @@
 use std::sync::Arc;
 
 use super::put::StampedDeployment;
-use super::second_look::PendingLook;
+
 use super::{BackendResults, WriteError, Writer, Written};
 use crate::config::{BackendName, User};
 use crate::inventory::{ReadScope, Reading};
-use crate::model::{Origin, PlacementInput, Rank, Stamp};
+use crate::model::{Origin, PlacementInput, Rank, Stamp, tag};
 use crate::openfaas::Deployment;
 use crate::openfaas::refusal::Refusal;
 use crate::policy::converge::{self, PlanOptions};
 use crate::policy::placement::admit::{self, Admission};
-use crate::policy::placement::place::PlacementRequest;
+use crate::policy::placement::place::{self, PlacementRequest};
+use crate::policy::routing::absence;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Intent {
@@ -31,17 +32,23 @@ impl Writer {
     ) -> Result<Written, WriteError> {
         let id = input.id.clone();
         let lock = self.locks.lock(&id).await;
-        let view = self.read(&ReadScope::of(&id.namespace)).await;
-        let (snapshot, config) = (&view.snapshot, view.config());
+        let reading = self.read(&self.scope_of(&input, &request.image)).await;
+        let (snapshot, config) = (&reading.snapshot, reading.config());
         let admission = admit::admit(snapshot, user, input, &request.image)?;
         let known = snapshot.entry(&id);
-        match (intent, known.is_some_and(|function| function.exists())) {
-            (Intent::Create, true) => return Err(WriteError::Exists(id)),
-            (Intent::Update, false) => return Err(WriteError::NotFound(id)),
-            _ => {}
+        let exists = known.is_some_and(|function| function.exists());
+        let unseen =
+            || absence::possible_holders(reading.evidence(), &id.namespace, &id.name, None);
+        match intent {
+            Intent::Create if exists => return Err(WriteError::Exists(id)),
+            // If it may be where we cannot see, the update goes ahead as a create would.
+            Intent::Update if !exists && !unseen().iter().any(|name| user.has_backend(name)) => {
+                return Err(WriteError::NotFound(id));
+            }
+            Intent::Create | Intent::Update => {}
         }
-        let drift =
-            known.map(|function| converge::plan(view.evidence(), function, PlanOptions::default()));
+        let drift = known
+            .map(|function| converge::plan(reading.evidence(), function, PlanOptions::default()));
         if drift.iter().flatten().any(converge::Drift::invites_writes) {
             self.recent.saw_drift(&id);
         }
@@ -58,43 +65,55 @@ impl Writer {
             rank: Rank { generation, restamps: 0 },
             constraints: admission.input.constraints.clone(),
             origin,
+            grant: user.backends.clone(),
+            unseen: reading.evidence().silent_in(&id.namespace).cloned().collect(),
             request: None,
         };
         let (stamped, results) =
-            self.write_copies(view.clone(), &admission, stamp, &request).await?;
+            self.write_copies(reading.clone(), &admission, stamp, &request).await?;
         if !stamped.is_sealed {
-            self.recent.deployed(&view, &id, generation);
+            self.recent.deployed(&reading, &id, generation);
         }
         let written = results.conclude(stamped.is_sealed)?;
+        self.hand_over_early(&reading, &id, stamped.slot()).await;
         drop(lock);
         if stamped.is_sealed {
             let before_answer = self.recent.may_race(&self.inventory.current(), &id);
-            self.second_look(
-                PendingLook { stamped, written: written.backends.clone() },
-                before_answer,
-            )
-            .await?;
+            self.second_look(stamped, written.backends.clone(), before_answer).await?;
         }
         Ok(written)
+    }
+
+    /// A deploy reads the function's own name, and the slot that it is about to write.
+    fn scope_of(&self, input: &PlacementInput, image: &str) -> ReadScope {
+        let revision = admit::revision_of(self.inventory.current().config(), input, image);
+        let slot = tag::slot(&input.id.name, revision.ok().flatten().as_deref());
+        ReadScope::function(&input.id, None, Some(&slot), false)
     }
 
     /// Writes the wanted copies. A backend that turns out full or down passes its turn to the next.
     async fn write_copies(
         &self,
-        mut view: Reading,
+        mut reading: Reading,
         admission: &Admission,
         mut stamp: Stamp,
         request: &Deployment,
     ) -> Result<(StampedDeployment, BackendResults), WriteError> {
         let reservation = self.reservations.open(&admission.input, stamp.slot().name);
-        let known = view.snapshot.entry(&stamp.function()).cloned();
+        let known = reading.snapshot.entry(&stamp.function()).cloned();
         let mut results = BackendResults::default();
         let mut full = Vec::new();
         let mut holders = admission.holders.clone();
         loop {
-            let placement = PlacementRequest { holders: &holders, ..admission.request(&full) };
-            let placed = reservation.place(&self.inventory, view.evidence(), placement);
-            if let Err(refusal) = admission.check(view.config(), &placed) {
+            let placed = reservation.place(&self.inventory, &admission.fence, |usage| {
+                let request = PlacementRequest {
+                    holders: &holders,
+                    usage: Some(usage),
+                    ..admission.request(&full)
+                };
+                place::place(reading.evidence(), &request)
+            });
+            if let Err(refusal) = admission.check(reading.config(), &placed) {
                 return Err(if full.is_empty() { refusal.into() } else { results.into() });
             }
             let tried = results.backends();
@@ -103,12 +122,13 @@ impl Writer {
                 stamp.rank = stamp.rank.restamped();
             }
             stamp.backends = placed.wanted;
-            let stamped = StampedDeployment::new(&stamp, request, &view.keys)?;
+            let stamped = StampedDeployment::new(&stamp, request, &reading.keys)?;
             let untried = stamp.backends.iter().filter(|name| !tried.contains(name));
             let untried: Vec<BackendName> = untried.cloned().collect();
 
             let mut may_place_again = false;
-            for (backend, result) in self.put_all(&view, known.as_deref(), &untried, &stamped).await
+            for (backend, result) in
+                self.put_all(&reading, known.as_deref(), &untried, &stamped).await
             {
                 let is_new = !holders.contains(&backend);
                 match &result {
@@ -117,8 +137,9 @@ impl Writer {
                         may_place_again = true;
                     }
                     Err(error) if is_new && error.was_not_sent() => {
-                        may_place_again |= view.evidence().outage(&backend).is_none();
-                        view.unanswered.insert(backend.clone(), error.to_string().into());
+                        may_place_again |=
+                            !reading.evidence().is_silent(&backend, &stamp.namespace);
+                        reading.unanswered.insert(backend.clone(), error.to_string().into());
                     }
                     _ => holders.push(backend.clone()),
                 }

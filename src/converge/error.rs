@@ -40,6 +40,8 @@ pub enum RepairError {
     Write(#[from] WriteError),
     #[error("what it was planned for has gone, or its stamp holds no request")]
     Baseless,
+    #[error("other copies have taken the room")]
+    Crowded,
 }
 
 impl RepairError {

@@ -2,7 +2,9 @@
 
 mod deploy;
 mod error;
+mod handover;
 mod locks;
+mod marks;
 mod prepare;
 mod put;
 mod recent;

@@ -23,21 +23,22 @@ impl Writer {
         request: &mut Deployment,
         given: Option<Arc<str>>,
     ) -> Result<(PlacementInput, Origin), WriteError> {
-        let mut view = Reading::from(self.inventory.current());
+        let mut reading = Reading::from(self.inventory.current());
         let is_given = given.is_some();
-        let named = given.unwrap_or_else(|| namespace::fallback(view.config(), Some(user)));
+        let named = given.unwrap_or_else(|| namespace::fallback(reading.config(), Some(user)));
         if !user.has_namespace(&named) {
             return Err(WriteError::Forbidden(named));
         }
-        let input = admit::vet(view.config(), user, named, request)?;
+        let input = admit::vet(reading.config(), user, named, request)?;
         request.namespace.clear();
 
-        let needs_labels = namespace::needs_labels(view.config(), &input);
-        if needs_labels || !view.has_tried_all() {
-            view = self.read(&ReadScope::NAMES_ONLY).await;
+        let needs_labels = namespace::needs_labels(reading.config(), &input);
+        if needs_labels || !reading.has_tried_all() {
+            reading = self.read(&ReadScope::Layout).await;
         }
-        let labels = if needs_labels { labels(&view).await } else { BTreeMap::new() };
-        let (chosen, origin) = namespace::choose(&view.snapshot, user, &input, is_given, &labels)?;
+        let labels = if needs_labels { labels(&reading).await } else { BTreeMap::new() };
+        let (chosen, origin) =
+            namespace::choose(&reading.snapshot, user, &input, is_given, &labels)?;
         if !user.has_namespace(&chosen) {
             return Err(WriteError::Forbidden(chosen));
         }
@@ -46,13 +47,13 @@ impl Writer {
 }
 
 /// Each public namespace's labels, merged across the backends that can tell them.
-async fn labels(view: &Reading) -> BTreeMap<Arc<str>, TextMap> {
-    let answering = view
+async fn labels(reading: &Reading) -> BTreeMap<Arc<str>, TextMap> {
+    let answering = reading
         .snapshot
         .backends
         .iter()
-        .filter(|backend| view.evidence().outage(backend.name()).is_none());
-    let reads: Vec<_> = answering.map(|backend| labels_on(view, backend)).collect();
+        .filter(|backend| reading.evidence().layout(backend.name()).is_current());
+    let reads: Vec<_> = answering.map(|backend| labels_on(reading, backend)).collect();
     let mut merged: BTreeMap<Arc<str>, TextMap> = BTreeMap::new();
     for (name, labels) in futures_util::future::join_all(reads).await.into_iter().flatten() {
         merged.entry(name).or_default().extend(labels);
@@ -60,9 +61,9 @@ async fn labels(view: &Reading) -> BTreeMap<Arc<str>, TextMap> {
     merged
 }
 
-async fn labels_on(view: &Reading, backend: &BackendState) -> Vec<(Arc<str>, TextMap)> {
-    let Ok(client) = view.client(backend.name()) else { return Vec::new() };
-    let namespaces = backend.namespaces.iter().flatten();
+async fn labels_on(reading: &Reading, backend: &BackendState) -> Vec<(Arc<str>, TextMap)> {
+    let Ok(client) = reading.client(backend.name()) else { return Vec::new() };
+    let namespaces = backend.namespaces.iter();
     let names =
         namespaces.filter_map(|(name, state)| Some((name.clone(), state.own_name.clone()?)));
     let read = |(name, own): (Arc<str>, Arc<str>)| {

@@ -7,7 +7,7 @@ use futures_util::future::{join, join_all};
 use super::Writer;
 use crate::backend::{BackendError, WriteMode};
 use crate::config::BackendName;
-use crate::inventory::{Reading, View};
+use crate::inventory::Reading;
 use crate::model::Function;
 use crate::model::{Instance, Keyring, Provider, Rank, Stamp, StampState, stamp};
 use crate::openfaas::{Deployment, FunctionId, FunctionStatus};
@@ -58,17 +58,17 @@ impl Writer {
     /// Writes one copy, reads it back, and shows it in the inventory.
     pub async fn put(
         &self,
-        view: &Reading,
+        reading: &Reading,
         known: Option<&Function>,
         backend: &str,
         stamped: &StampedDeployment,
         mut write: WriteMode,
     ) -> Result<(), BackendError> {
-        let at = view.locate(backend, &stamped.function.namespace)?;
-        let state = view.snapshot.backends.get(backend);
+        let at = reading.locate(backend, &stamped.function.namespace)?;
+        let state = reading.snapshot.backends.get(backend);
         let provider = state.and_then(|state| state.provider()).unwrap_or(Provider::Other);
-        let read = |status: FunctionStatus| Instance::read(&at, status, &view.keys, None);
-        let client = view.client(backend)?;
+        let read = |status: FunctionStatus| Instance::read(&at, status, &reading.keys, None);
+        let client = reading.client(backend)?;
 
         let mut before = known
             .and_then(|known| known.instance_on(backend, stamped.slot()))
@@ -101,25 +101,29 @@ impl Writer {
 
     pub(super) async fn put_all(
         &self,
-        view: &Reading,
+        reading: &Reading,
         known: Option<&Function>,
         backends: &[BackendName],
         stamped: &StampedDeployment,
     ) -> Vec<(BackendName, Result<(), BackendError>)> {
         let before = |backend: &str| Some(known?.instance_on(backend, stamped.slot())?.readiness());
         let is_at_risk = |backend: &BackendName| {
-            before(backend).is_some() && fragile::is_at_risk(&view.snapshot, backend)
+            before(backend).is_some() && fragile::is_at_risk(&reading.snapshot, backend)
         };
         let put = |backend: BackendName| async move {
-            self.put(view, known, &backend, stamped, WriteMode::Either(before(&backend))).await
+            self.put(reading, known, &backend, stamped, WriteMode::Either(before(&backend))).await
         };
         write_all(backends.to_vec(), is_at_risk, |error: &BackendError| !error.was_not_sent(), put)
             .await
     }
 
-    pub async fn delete(&self, view: &View, instance: &Arc<Instance>) -> Result<(), BackendError> {
+    pub async fn delete(
+        &self,
+        reading: &Reading,
+        instance: &Arc<Instance>,
+    ) -> Result<(), BackendError> {
         let deleted =
-            view.client(instance.backend())?.delete(&instance.location, &instance.name).await;
+            reading.client(instance.backend())?.delete(&instance.location, &instance.name).await;
         deleted.map_err(|error| error.in_public_terms(&instance.location))?;
         self.inventory.deleted(instance.clone());
         Ok(())

@@ -7,44 +7,27 @@ use parking_lot::Mutex;
 use tokio::time::Instant;
 
 use crate::inventory::View;
-use crate::model::{Evidence, Generation, Tombstone};
+use crate::model::{Evidence, Generation, Mark};
 use crate::openfaas::FunctionId;
 
+#[derive(Default)]
 pub struct Recent {
-    started: Instant,
     /// When each function last showed drift that some federator may write for.
     drifted: Mutex<BTreeMap<FunctionId, Instant>>,
     /// Without a key: the deploys that this process took, whose moves it may finish.
     own: Mutex<BTreeMap<FunctionId, (Vec<Generation>, Instant)>>,
     /// The removals that left no tombstone, which a second look must not take for lost copies.
-    unrecorded: Mutex<Vec<(Tombstone, Instant)>>,
+    unrecorded: Mutex<Vec<(Mark, Instant)>>,
 }
 
 impl Recent {
-    pub fn new() -> Self {
-        Self {
-            started: Instant::now(),
-            drifted: Mutex::default(),
-            own: Mutex::default(),
-            unrecorded: Mutex::default(),
-        }
-    }
-
     pub fn saw_drift(&self, id: &FunctionId) {
         self.drifted.lock().insert(id.clone(), Instant::now());
     }
 
     /// Whether a background write of this function may be under way somewhere.
     pub fn may_race(&self, view: &View, id: &FunctionId) -> bool {
-        let is_recent = |at: Instant| at.elapsed() < recently(view);
-        let mut backends =
-            view.snapshot.backends.iter().filter(|backend| backend.may_serve(&id.namespace));
-        is_recent(self.started)
-            || self.drifted.lock().get(id).copied().is_some_and(is_recent)
-            || backends.any(|backend| {
-                backend.silence_in(&id.namespace).is_some()
-                    || backend.last_silent.is_some_and(is_recent)
-            })
+        self.drifted.lock().get(id).is_some_and(|at| at.elapsed() < recently(view))
     }
 
     pub fn deployed(&self, view: &View, id: &FunctionId, generation: Generation) {
@@ -59,13 +42,21 @@ impl Recent {
         self.own.lock().get(id).map(|(generations, _)| generations.clone()).unwrap_or_default()
     }
 
-    pub fn could_not_record(&self, tombstone: Tombstone) {
+    pub fn could_not_record(&self, tombstone: Mark) {
         self.unrecorded.lock().push((tombstone, Instant::now()));
     }
 
-    pub fn has_removed(&self, id: &FunctionId, slot: &str, generation: Generation) -> bool {
+    pub fn has_removed(
+        &self,
+        id: &FunctionId,
+        slot: &str,
+        backend: &str,
+        generation: Generation,
+    ) -> bool {
         let unrecorded = self.unrecorded.lock();
-        unrecorded.iter().any(|(own, _)| own.function == *id && own.covers(slot, generation))
+        unrecorded
+            .iter()
+            .any(|(own, _)| own.function == *id && own.covers(slot, backend, generation))
     }
 
     pub fn forget_the_settled(&self, view: &View) {

@@ -7,9 +7,9 @@ use slab::Slab;
 
 use crate::config::BackendName;
 use crate::inventory::Inventory;
-use crate::model::{Evidence, PlacementInput, Snapshot};
+use crate::model::{Fence, PlacementInput, Snapshot};
 use crate::openfaas::FunctionId;
-use crate::policy::placement::place::{self, Placed, PlacementRequest, UsageTable};
+use crate::policy::placement::place::{Placed, UsageTable};
 
 #[derive(Default)]
 pub struct Reservations(Mutex<Slab<Reserved>>);
@@ -36,6 +36,9 @@ impl Reservations {
 }
 
 impl Reserved {
+    fn is_for_same_copy(&self, other: &Self) -> bool {
+        self.function == other.function && self.slot == other.slot
+    }
     /// Whether it holds room that the snapshot does not count yet.
     fn is_awaited_on(&self, backend: &BackendName, snapshot: &Snapshot) -> bool {
         let function = snapshot.entry(&self.function);
@@ -49,22 +52,24 @@ impl Reservation<'_> {
     pub fn place(
         &self,
         inventory: &Inventory,
-        evidence: Evidence<'_>,
-        request: PlacementRequest<'_>,
+        fence: &Fence,
+        place: impl FnOnce(&UsageTable) -> Placed,
     ) -> Placed {
         let mut all = self.all.0.lock();
         let latest = &inventory.current().snapshot;
         let mut table = UsageTable::new();
-        for backend in request.fence.backends.iter().filter_map(|name| latest.backends.get(name)) {
+        for backend in fence.backends.iter().filter_map(|name| latest.backends.get(name)) {
             let mut usage = backend.usage;
-            for (key, other) in all.iter() {
-                if key != self.key && other.is_awaited_on(backend.name(), latest) {
+            for (_, other) in all.iter() {
+                if !all.get(self.key).is_some_and(|own| own.is_for_same_copy(other))
+                    && other.is_awaited_on(backend.name(), latest)
+                {
                     usage.add(other.memory);
                 }
             }
             table.insert(backend.name().clone(), usage);
         }
-        let placed = place::place(evidence, &PlacementRequest { usage: Some(&table), ..request });
+        let placed = place(&table);
         if let Some(own) = all.get_mut(self.key) {
             own.backends.clone_from(&placed.wanted);
         }

@@ -4,10 +4,8 @@
 
 use tokio::time::Instant;
 
-use crate::config::BackendName;
-use crate::model::{Evidence, Function, Generation};
-use crate::openfaas::FunctionId;
-use crate::policy::converge::second_look::{self, SecondLook};
+use crate::model::{Evidence, Function};
+use crate::policy::converge::second_look::{self, Deployed, SecondLook};
 use crate::policy::converge::{self, Drift, PlanOptions, Repair};
 
 pub trait Safeguards: Send + Sync {
@@ -36,13 +34,10 @@ pub trait Safeguards: Send + Sync {
     fn second_look(
         &self,
         evidence: Evidence<'_>,
-        id: &FunctionId,
         known: Option<&Function>,
-        slot: &str,
-        generation: Generation,
-        written: &[BackendName],
+        deployed: Deployed<'_>,
     ) -> SecondLook {
-        second_look::of(evidence, id, known, slot, generation, written)
+        second_look::of(evidence, known, deployed)
     }
 }
 

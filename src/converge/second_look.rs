@@ -1,91 +1,123 @@
-//! Checks a deploy one interval later, and writes it again where a racing write has undone it.
+//! Checks a deploy after an interval, and writes it again where a racing write has undone it.
 
 use std::sync::Arc;
+use std::time::Duration;
 
-use tokio::time::{Instant, sleep};
+use tokio::time::sleep;
 
 use super::put::StampedDeployment;
+use super::writer::read_limit;
 use super::{BackendResults, Writer};
-use crate::backend::BackendError;
+use crate::backend::{BackendError, Deadline};
 use crate::config::BackendName;
+use crate::policy::converge::second_look::{Deployed, SecondLook};
 
 pub struct PendingLook {
-    pub stamped: StampedDeployment,
-    pub written: Vec<BackendName>,
+    stamped: StampedDeployment,
+    /// Where it was read back.
+    backends: Vec<BackendName>,
+    /// After this, the tombstone of a later removal may have been cleared.
+    deadline: Deadline,
+}
+
+/// What one look found, and what came of writing again.
+struct Looked {
+    finding: SecondLook,
+    results: BackendResults,
 }
 
 impl Writer {
-    /// Returns at once, unless the look `comes_first`, before the deploy's answer.
+    /// Returns at once, unless the first look is to come `before_answer`.
     pub(super) async fn second_look(
         self: &Arc<Self>,
-        mut look: PendingLook,
+        stamped: StampedDeployment,
+        backends: Vec<BackendName>,
         before_answer: bool,
     ) -> Result<(), BackendResults> {
-        let started = Instant::now();
+        let config = self.inventory.current().snapshot.config.clone();
+        let interval = config.sync.interval;
+        let deadline = Deadline::after(config.sync.settling_time() - interval / 2);
+        let look = PendingLook { stamped, backends, deadline };
         let permit = self.pending_looks.clone().try_acquire_owned().ok();
+        let mut first = None;
         if before_answer || permit.is_none() {
-            let written = look.written.len();
-            let mut results = self.look(&mut look).await;
-            // With no copy in sight, a racing deletion may have taken them all.
-            if look.written.len() == written && results.backends().is_empty() {
-                look.written
-                    .iter()
-                    .for_each(|name| results.failed(name, BackendError::Unconfirmed));
-            }
-            results.into_result()?;
+            first = Some(confirm(self.look_after(interval, &look).await)?);
         }
-        let Some(permit) = permit.filter(|_| !look.written.is_empty()) else { return Ok(()) };
+        let Some(permit) = permit else { return Ok(()) };
+
         let writer = self.clone();
-        let first = self.tasks.token();
-        let looking = async move {
-            // A shutdown waits for one look, but not for a backend to come back.
-            let mut first = Some(first).filter(|_| !before_answer);
-            // After this long, the tombstone of a later removal may have been cleared.
-            let settle = || writer.inventory.current().config().sync.settle;
-            while !look.written.is_empty() && (first.is_some() || started.elapsed() < settle()) {
-                if let Err(failures) = writer.look(&mut look).await.into_result() {
-                    let (function, cause) =
-                        (look.stamped.function.to_string(), failures.to_string());
-                    tracing::warn!(function, cause, "a deploy was undone, and cannot be repeated");
-                }
-                first = None;
+        // A shutdown waits for the first look only.
+        let in_progress = self.in_progress.token();
+        self.tasks.spawn(async move {
+            let mut finding = match first {
+                Some(finding) => finding,
+                None => writer.look_in_background(interval, &look).await,
+            };
+            drop(in_progress);
+            // A repair that a slow backend has held up lands later.
+            let mut pause = read_limit(&config).min(config.sync.settling_time() / 4);
+            let mut is_open = finding != SecondLook::default();
+            while is_open && !look.deadline.has_passed() {
+                finding = writer.look_in_background(pause, &look).await;
+                is_open = !finding.unseen.is_empty();
+                pause = interval;
             }
             drop(permit);
-        };
-        tokio::spawn(self.stop.clone().run_until_cancelled_owned(looking));
+        });
         Ok(())
     }
 
-    /// Leaves in `look` the backends that could not be seen.
-    async fn look(&self, look: &mut PendingLook) -> BackendResults {
-        let PendingLook { stamped, written } = look;
-        let interval = self.inventory.current().config().sync.interval;
-        sleep(interval).await;
-        let _lock = self.locks.lock(&stamped.function).await;
-        let (view, known) = self.inventory.reread(&stamped.function).await;
-        let generation = stamped.rank.generation;
-        if self.recent.has_removed(&stamped.function, stamped.slot(), generation) {
-            written.clear();
+    async fn look_in_background(&self, pause: Duration, look: &PendingLook) -> SecondLook {
+        let Looked { finding, results } = self.look_after(pause, look).await;
+        if let Err(results) = results.into_result() {
+            let function = look.stamped.function.to_string();
+            tracing::warn!(
+                function,
+                cause = results.to_string(),
+                "a deploy was undone, and cannot be repeated"
+            );
         }
-        let finding = self.safeguards.second_look(
-            view.evidence(),
-            &stamped.function,
-            known.as_ref(),
-            stamped.slot(),
-            generation,
-            written,
-        );
-        *written = finding.unseen;
+        finding
+    }
+
+    async fn look_after(&self, pause: Duration, look: &PendingLook) -> Looked {
+        let PendingLook { stamped, backends, deadline } = look;
+        let (id, slot) = (&stamped.function, stamped.slot());
+        let generation = stamped.rank.generation;
+        sleep(pause).await;
+        let _lock = self.locks.lock(id).await;
+        let (mut reading, known) = self.reread(id, Some(slot)).await;
+        let mut backends = backends.clone();
+        backends.retain(|backend| !self.recent.has_removed(id, slot, backend, generation));
+        let is_recent = !deadline.has_passed();
+        if is_recent {
+            reading.deadline = reading.deadline.map(|own| own.earlier(*deadline));
+        }
+        let deployed = Deployed { id, slot, generation, backends: &backends, is_recent };
+        let mut finding = self.safeguards.second_look(reading.evidence(), known.as_ref(), deployed);
+
         let mut results = BackendResults::default();
-        for (backend, result) in self.put_all(&view, known.as_ref(), &finding.undone, stamped).await
+        for (backend, result) in
+            self.put_all(&reading, known.as_ref(), &finding.undone, stamped).await
         {
-            let (function, name) = (stamped.function.to_string(), &*backend);
-            tracing::info!(function, backend = name, "a racing write has undone a deploy");
+            tracing::info!(
+                function = id.to_string(),
+                backend = &*backend,
+                "a racing write has undone a deploy"
+            );
             if result.as_ref().is_err_and(BackendError::is_outage) {
-                written.push(backend.clone());
+                finding.unseen.push(backend.clone());
             }
             results.add(&backend, result, "deployed");
         }
-        results
+        Looked { finding, results }
     }
+}
+
+/// With no copy in sight, a racing deletion may have taken them all.
+fn confirm(Looked { finding, mut results }: Looked) -> Result<SecondLook, BackendResults> {
+    if finding.intact.is_empty() && finding.undone.is_empty() {
+        finding.unseen.iter().for_each(|name| results.failed(name, BackendError::Unconfirmed));
+    }
+    results.into_result().map(|_| finding)
 }

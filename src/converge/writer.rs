@@ -1,19 +1,31 @@
 //! What this process's writes share.
 
 use std::sync::Arc;
+use std::time::Duration;
 
+use crate::inventory::Tasks;
 use tokio::sync::Semaphore;
-use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use super::locks::Locks;
 use super::recent::Recent;
 use super::reservations::Reservations;
 use super::safeguards::{AllSafeguards, Safeguards};
+use crate::backend::Deadline;
+use crate::config::Config;
 use crate::inventory::{Inventory, ReadScope, Reading};
+use crate::model::Function;
+use crate::openfaas::FunctionId;
 
 /// Past this many second looks in the background, a write takes its own before it answers.
 const MAX_PENDING_LOOKS: usize = 4096;
+
+const READ_SETTING: &str = "timeouts.control, of which a write's read may take half";
+
+/// A write waits longer than a listing does, since taking a slow backend for silent costs more.
+pub fn read_limit(config: &Config) -> Duration {
+    config.timeouts.list.max(config.timeouts.control / 2)
+}
 
 pub struct Writer {
     pub inventory: Arc<Inventory>,
@@ -23,42 +35,60 @@ pub struct Writer {
     pub(super) reservations: Reservations,
     pub(super) pending_looks: Arc<Semaphore>,
     /// The work that a shutdown waits for.
-    pub tasks: TaskTracker,
-    pub(super) stop: CancellationToken,
+    pub in_progress: TaskTracker,
+    pub(super) tasks: Tasks,
 }
 
 impl Writer {
-    pub fn new(inventory: Arc<Inventory>, stop: CancellationToken) -> Arc<Self> {
-        Self::with_safeguards(inventory, stop, Box::new(AllSafeguards))
+    pub fn new(inventory: Arc<Inventory>, tasks: Tasks) -> Arc<Self> {
+        Self::with_safeguards(inventory, tasks, Box::new(AllSafeguards))
     }
 
     pub(super) fn with_safeguards(
         inventory: Arc<Inventory>,
-        stop: CancellationToken,
+        tasks: Tasks,
         safeguards: Box<dyn Safeguards>,
     ) -> Arc<Self> {
         Arc::new(Self {
             inventory,
             safeguards,
             locks: Locks::default(),
-            recent: Recent::new(),
+            recent: Recent::default(),
             reservations: Reservations::default(),
             pending_looks: Arc::new(Semaphore::new(MAX_PENDING_LOOKS)),
-            tasks: TaskTracker::new(),
-            stop,
+            in_progress: TaskTracker::new(),
+            tasks,
         })
     }
 
-    /// A write waits longer than a listing does, since taking a slow backend for silent costs more.
+    /// For a user's write. Its caller has given up long before the deadline.
     pub async fn read(&self, scope: &ReadScope) -> Reading {
-        let timeouts = self.inventory.current().config().timeouts;
-        self.inventory.read(scope, timeouts.list.max(timeouts.control / 4)).await
+        let config = self.inventory.current().snapshot.config.clone();
+        let deadline =
+            Deadline::after(config.sync.settling_time().max(config.timeouts.control * 4));
+        let reading = self.inventory.read(scope, read_limit(&config), READ_SETTING).await;
+        Reading { deadline: Some(deadline), ..reading }
+    }
+
+    /// For a background write, which must be sent within half an interval of this read's end.
+    pub(super) async fn reread(
+        &self,
+        id: &FunctionId,
+        slot: Option<&str>,
+    ) -> (Reading, Option<Function>) {
+        let config = self.inventory.current().snapshot.config.clone();
+        let margin = config.timeouts.list.max(config.sync.interval / 2);
+        // A process that was suspended during the read must not take it for fresh.
+        let latest = Deadline::after(read_limit(&config) + margin);
+        let (reading, function) =
+            self.inventory.reread(id, slot, read_limit(&config), READ_SETTING).await;
+        (Reading { deadline: Some(latest.earlier(Deadline::after(margin))), ..reading }, function)
     }
 
     /// Waits for the writes that are under way, and for their second looks.
     pub async fn finish(&self) {
-        self.tasks.close();
-        self.tasks.wait().await;
-        self.stop.cancel();
+        self.in_progress.close();
+        self.in_progress.wait().await;
+        self.tasks.stop();
     }
 }

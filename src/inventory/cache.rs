@@ -1,4 +1,5 @@
-//! What one backend holds in one namespace: its last listing, corrected by our own writes.
+//! What one backend holds in one namespace: its last listing, corrected by reads of single names
+//! and by our own writes.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -6,12 +7,14 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use crate::model::{Instance, Secrets, Tombstone};
+use crate::model::{Instance, SecretNames, StoredMark};
 
 /// How long a listing may lag a write before it is believed all the same.
 const LONGEST_LAG: Duration = Duration::from_secs(15);
 /// Kubernetes lists a deleted function until its last pod has gone.
 const LONGEST_DELETION: Duration = Duration::from_secs(120);
+/// How many secrets are remembered after they have left a listing.
+const MAX_DROPPED_SECRETS: usize = 1_000;
 
 /// Copies, by their name on the backend.
 pub type Listing = BTreeMap<Arc<str>, Arc<Instance>>;
@@ -24,53 +27,92 @@ pub struct ReadTime {
     pub interval: Duration,
 }
 
+/// A listing of secrets, taken apart.
+#[derive(Default)]
+pub struct SecretListing {
+    pub of_users: BTreeSet<String>,
+    pub marks: BTreeSet<StoredMark>,
+}
+
 #[derive(Debug, Default)]
 pub struct NamespaceCache {
     listed: Arc<Listing>,
+    /// Copies that were found by name, and when. The listing lacks them, or has an earlier write.
+    found: BTreeMap<Arc<str>, (Arc<Instance>, Instant)>,
     writes: BTreeMap<Arc<str>, PendingWrite>,
-    /// `None` while they are unknown.
-    pub secrets: Option<Arc<Secrets>>,
-    /// Tombstones that we wrote, and when.
-    written_tombstones: Vec<(Tombstone, Instant)>,
+    /// `None` until they have been listed.
+    pub secrets: Option<Arc<SecretNames>>,
+    marks: BTreeSet<StoredMark>,
+    /// Marks that we wrote or deleted, and when.
+    mark_writes: BTreeMap<StoredMark, (Change, Instant)>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Change {
+    Written,
+    Deleted,
 }
 
 /// One of our own writes, which listings may not show yet.
 #[derive(Debug)]
 struct PendingWrite {
     instance: Arc<Instance>,
-    is_deleted: bool,
+    change: Change,
     at: Instant,
 }
 
 impl PendingWrite {
-    fn is_reflected_by(&self, listed: Option<&Arc<Instance>>) -> bool {
-        match self.is_deleted {
-            true => listed.is_none_or(|listed| !listed.is_remnant_of(&self.instance)),
-            false => listed.is_some_and(|listed| listed.precedence() >= self.instance.precedence()),
+    fn is_reflected_by(&self, read: Option<&Arc<Instance>>) -> bool {
+        match self.change {
+            Change::Deleted => read.is_none_or(|read| !read.is_remnant_of(&self.instance)),
+            Change::Written => {
+                read.is_some_and(|read| read.precedence() >= self.instance.precedence())
+            }
         }
     }
 }
 
 impl NamespaceCache {
-    /// The copy of this name. A write from before `doubt_before` counts only if it is listed.
+    /// The copy of this name. A write from before `doubt_before` counts only if it has been read.
     pub fn shown(&self, name: &str, doubt_before: Option<Instant>) -> Option<&Arc<Instance>> {
-        let listed = self.listed.get(name);
-        match self.writes.get(name).filter(|write| !write.is_reflected_by(listed)) {
-            Some(write) if write.is_deleted => None,
+        let read = self.found.get(name).map(|(instance, _)| instance).or(self.listed.get(name));
+        match self.writes.get(name).filter(|write| !write.is_reflected_by(read)) {
+            Some(write) if write.change == Change::Deleted => None,
             Some(write) if doubt_before.is_none_or(|limit| write.at > limit) => {
                 Some(&write.instance)
             }
-            _ => listed,
+            _ => read,
         }
     }
 
+    /// A name may come more than once.
     pub fn names(&self) -> impl Iterator<Item = &Arc<str>> {
-        self.listed.keys().chain(self.writes.keys())
+        self.listed.keys().chain(self.found.keys()).chain(self.writes.keys())
     }
 
-    /// Takes a new listing. Returns the names whose copies may have changed.
-    pub fn set_listing(&mut self, listing: Arc<Listing>, read: ReadTime) -> Vec<Arc<str>> {
-        let mut changed: Vec<Arc<str>> = self.writes.keys().cloned().collect();
+    /// The stamped copies that would disappear with this listing.
+    pub fn missing_from(&self, listing: &Arc<Listing>) -> Listing {
+        let has_changed = !Arc::ptr_eq(&self.listed, listing);
+        let listed = has_changed.then(|| self.listed.keys()).into_iter().flatten();
+        let names = listed.chain(self.found.keys()).chain(self.writes.keys());
+        let missing = names.filter(|name| !listing.contains_key(*name));
+        let shown = missing.filter_map(|name| self.shown(name, None));
+        shown
+            .filter(|own| own.stamp().is_some())
+            .map(|own| (own.name.clone(), own.clone()))
+            .collect()
+    }
+
+    /// Takes a new listing, and the copies that it lacks but that are not known to have gone.
+    /// Returns the names whose copies may have changed.
+    pub fn set_listing(
+        &mut self,
+        listing: Arc<Listing>,
+        kept: Listing,
+        read: ReadTime,
+    ) -> Vec<Arc<str>> {
+        let mut changed: Vec<Arc<str>> =
+            self.writes.keys().chain(self.found.keys()).cloned().collect();
         if !Arc::ptr_eq(&self.listed, &listing) {
             let is_new = |name: &str, instance: &Arc<Instance>| {
                 self.listed.get(name).is_none_or(|before| !Arc::ptr_eq(before, instance))
@@ -79,50 +121,76 @@ impl NamespaceCache {
             let gone = self.listed.keys().filter(|name| !listing.contains_key(*name));
             changed.extend(new.map(|(name, _)| name).chain(gone).cloned());
         }
+        self.listed = listing;
+        self.found.retain(|name, (instance, at)| {
+            *at > read.started && adds_to(&self.listed, name, instance)
+        });
+        for (name, instance) in kept {
+            self.found.entry(name).or_insert((instance, read.started));
+        }
         self.writes.retain(|name, write| {
-            let limit = match (write.is_reflected_by(listing.get(name)), write.is_deleted) {
+            let limit = match (write.is_reflected_by(self.listed.get(name)), write.change) {
                 (true, _) => read.interval,
-                (false, false) => LONGEST_LAG.max(read.interval),
-                (false, true) => LONGEST_DELETION.max(read.interval),
+                (false, Change::Written) => LONGEST_LAG.max(read.interval),
+                (false, Change::Deleted) => LONGEST_DELETION.max(read.interval),
             };
             // Another federator has removed what we wrote, so its absence is no lag.
-            let mut tombstones = self.secrets.iter().flat_map(|secrets| &secrets.tombstones);
-            let is_removed = !write.is_deleted && tombstones.any(|one| one.hides(&write.instance));
+            let is_removed = write.change == Change::Written
+                && self.marks.iter().any(|stored| stored.mark.hides(&write.instance));
             !is_removed && read.started <= write.at + limit
         });
-        self.listed = listing;
         changed
     }
 
-    pub fn record_write(&mut self, instance: Arc<Instance>, is_deleted: bool, at: Instant) {
-        self.writes.insert(instance.name.clone(), PendingWrite { instance, is_deleted, at });
-    }
-
-    /// Takes a new list of secrets. Returns whether those of users have changed.
-    pub fn set_secrets(&mut self, secrets: Option<Secrets>, read: ReadTime) -> bool {
-        self.written_tombstones.retain(|(_, at)| read.started <= *at + read.interval);
-        let changed = self.secrets.as_ref().map(|known| &known.of_users)
-            != secrets.as_ref().map(|new| &new.of_users);
-        self.secrets = secrets.map(Arc::new);
-        changed
-    }
-
-    pub fn tombstones(&self) -> BTreeSet<Tombstone> {
-        let listed = self.secrets.iter().flat_map(|secrets| &secrets.tombstones);
-        listed
-            .chain(self.written_tombstones.iter().map(|(tombstone, _)| tombstone))
-            .cloned()
-            .collect()
-    }
-
-    pub fn add_tombstone(&mut self, tombstone: Tombstone, at: Instant) {
-        self.written_tombstones.push((tombstone, at));
-    }
-
-    pub fn remove_tombstone(&mut self, tombstone: &Tombstone) {
-        self.written_tombstones.retain(|(written_tombstones, _)| written_tombstones != tombstone);
-        if let Some(secrets) = &mut self.secrets {
-            Arc::make_mut(secrets).tombstones.remove(tombstone);
+    /// Takes a copy that was read by name.
+    pub fn set_found(&mut self, instance: Arc<Instance>, started: Instant) {
+        if adds_to(&self.listed, &instance.name, &instance) {
+            self.found.insert(instance.name.clone(), (instance, started));
         }
     }
+
+    pub fn record_write(&mut self, instance: Arc<Instance>, change: Change, at: Instant) {
+        self.writes.insert(instance.name.clone(), PendingWrite { instance, change, at });
+    }
+
+    /// Returns whether the users' secrets have changed.
+    pub fn set_secrets(&mut self, listing: Option<SecretListing>, read: ReadTime) -> bool {
+        self.mark_writes.retain(|_, (change, at)| match change {
+            Change::Written => read.started <= *at + read.interval,
+            Change::Deleted => read.started <= *at,
+        });
+        let Some(SecretListing { of_users, marks }) = listing else {
+            self.marks.clear();
+            return self.secrets.take().is_some();
+        };
+        self.marks = marks;
+        if self.secrets.as_ref().is_some_and(|known| known.listed == of_users) {
+            return false;
+        }
+        let before =
+            self.secrets.iter().flat_map(|known| known.listed.iter().chain(&known.dropped));
+        let dropped = before.filter(|name| !of_users.contains(*name)).take(MAX_DROPPED_SECRETS);
+        self.secrets =
+            Some(Arc::new(SecretNames { dropped: dropped.cloned().collect(), listed: of_users }));
+        true
+    }
+
+    pub fn marks(&self) -> BTreeSet<StoredMark> {
+        let mut marks = self.marks.clone();
+        for (stored, (change, _)) in &self.mark_writes {
+            match change {
+                Change::Written => marks.insert(stored.clone()),
+                Change::Deleted => marks.remove(stored),
+            };
+        }
+        marks
+    }
+
+    pub fn record_mark(&mut self, stored: StoredMark, change: Change, at: Instant) {
+        self.mark_writes.insert(stored, (change, at));
+    }
+}
+
+fn adds_to(listing: &Listing, name: &str, instance: &Instance) -> bool {
+    listing.get(name).is_none_or(|listed| listed.precedence() < instance.precedence())
 }

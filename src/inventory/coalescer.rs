@@ -1,95 +1,70 @@
-//! Where callers ask for a read, and share the next round with all who asked before it began.
-
-use std::collections::BTreeSet;
-use std::sync::Arc;
+//! Runs one kind of read at a time. All who ask for it before a round begins share that round.
 
 use parking_lot::Mutex;
-use tokio::sync::Notify;
+use tokio::sync::watch;
 
-/// The namespaces to read. Every round also reads which ones there are, and any that are new.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum ReadScope {
-    All,
-    Some(BTreeSet<Arc<str>>),
-}
-
-impl ReadScope {
-    pub const NAMES_ONLY: Self = Self::Some(BTreeSet::new());
-
-    pub fn of(namespace: &Arc<str>) -> Self {
-        Self::Some([namespace.clone()].into())
-    }
-
-    pub fn has(&self, namespace: &str) -> bool {
-        match self {
-            Self::All => true,
-            Self::Some(namespaces) => namespaces.contains(namespace),
-        }
-    }
-
-    fn widen(&mut self, other: &Self) {
-        const MAX_NAMED: usize = 256;
-        match (&mut *self, other) {
-            (Self::Some(own), Self::Some(other)) if own.len() < MAX_NAMED => {
-                own.extend(other.iter().cloned())
-            }
-            _ => *self = Self::All,
-        }
-    }
+pub struct ReadCoalescer<T> {
+    state: Mutex<Rounds>,
+    /// The number of the last round that has ended, and its result.
+    ended: watch::Sender<(u64, T)>,
 }
 
 #[derive(Default)]
-pub struct ReadCoalescer {
-    requests: Mutex<Requests>,
-    requested: Notify,
-    ended: Notify,
+struct Rounds {
+    begun: u64,
+    is_requested: bool,
+    is_running: bool,
 }
 
-#[derive(Default)]
-struct Requests {
-    scope: Option<ReadScope>,
-    rounds_begun: u64,
-    rounds_ended: u64,
-}
-
-/// The number of a round.
 #[derive(Clone, Copy)]
 pub struct Round(u64);
 
-impl ReadCoalescer {
-    pub fn request(&self, scope: &ReadScope) -> Round {
-        let mut requests = self.requests.lock();
-        requests.scope.get_or_insert(ReadScope::NAMES_ONLY).widen(scope);
-        self.requested.notify_one();
-        Round(requests.rounds_begun + 1)
+impl<T: Clone + Default> ReadCoalescer<T> {
+    pub fn new() -> Self {
+        Self { state: Mutex::default(), ended: watch::Sender::new((0, T::default())) }
     }
 
-    pub async fn wait(&self, Round(round): Round) {
-        loop {
-            let ended = self.ended.notified();
-            if self.requests.lock().rounds_ended >= round {
-                return;
-            }
-            ended.await;
+    /// The next round to begin. If none is running, `start` is called, and must see to it that
+    /// rounds are run for as long as [`Self::is_requested`].
+    pub fn request(&self, start: impl FnOnce()) -> Round {
+        let mut state = self.state.lock();
+        state.is_requested = true;
+        let round = Round(state.begun + 1);
+        let was_running = state.is_running;
+        state.is_running = true;
+        drop(state);
+        if !was_running {
+            start();
         }
+        round
     }
 
-    /// Waits until someone has asked.
-    pub async fn requested(&self) {
-        while self.requests.lock().scope.is_none() {
-            self.requested.notified().await;
-        }
+    /// Once this is `false`, the next request starts the rounds afresh.
+    pub fn is_requested(&self) -> bool {
+        let mut state = self.state.lock();
+        state.is_running = state.is_requested;
+        state.is_requested
     }
 
-    /// Begins the round of all who have asked.
-    pub fn begin(&self) -> (ReadScope, Round) {
-        let mut requests = self.requests.lock();
-        requests.rounds_begun += 1;
-        (requests.scope.take().unwrap_or(ReadScope::NAMES_ONLY), Round(requests.rounds_begun))
+    pub fn is_running(&self) -> bool {
+        self.state.lock().is_running
     }
 
-    pub fn end(&self, Round(round): Round) {
-        self.requests.lock().rounds_ended = round;
-        self.ended.notify_waiters();
+    /// Runs the round of all who have asked so far.
+    pub async fn run_round(&self, read: impl Future<Output = T>) {
+        let round = {
+            let mut state = self.state.lock();
+            state.is_requested = false;
+            state.begun += 1;
+            state.begun
+        };
+        self.ended.send_replace((round, read.await));
+    }
+
+    /// The result of this round, or of a later one.
+    pub async fn wait(&self, Round(round): Round) -> T {
+        let mut ended = self.ended.subscribe();
+        let result = ended.wait_for(|(last, _)| *last >= round).await;
+        result.map(|ended| ended.1.clone()).unwrap_or_default()
     }
 }

@@ -5,17 +5,18 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use serde_json::value::RawValue;
 
-use super::cache::Listing;
+use super::cache::{Listing, SecretListing};
 use crate::backend::BackendError;
-use crate::model::{BackendNamespace, Instance, Keyring, Provider, Secrets, Tombstone, digest};
+use crate::model::{BackendNamespace, Instance, Keyring, Mark, Provider, StoredMark, digest};
 use crate::openfaas::{FunctionStatus, name};
 
 const MAX_FUNCTIONS: usize = 100_000;
 
-/// Holds for one location under one set of keys.
+/// Serves one namespace of one backend.
+#[derive(Default)]
 pub struct Decoder {
-    pub location: BackendNamespace,
-    pub keys: Arc<Keyring>,
+    /// The keys that its stamps were opened with.
+    keys: Arc<Keyring>,
     last_digest: Option<u64>,
     last: Arc<Listing>,
     /// By the digest of their text. Kubernetes lists in a new order each time.
@@ -23,26 +24,17 @@ pub struct Decoder {
 }
 
 impl Decoder {
-    pub fn new(location: BackendNamespace, keys: Arc<Keyring>) -> Self {
-        Self {
-            location,
-            keys,
-            last_digest: None,
-            last: Arc::default(),
-            entries: HashMap::default(),
-        }
-    }
-
-    pub fn last(&self) -> &Listing {
-        &self.last
-    }
-
     /// One bad entry spoils the listing, since skipping it would look like a deletion.
     pub fn functions(
         &mut self,
         body: &[u8],
+        at: &BackendNamespace,
+        keys: &Arc<Keyring>,
         provider: Provider,
     ) -> Result<Arc<Listing>, BackendError> {
+        if !Arc::ptr_eq(&self.keys, keys) {
+            *self = Self { keys: keys.clone(), ..Self::default() };
+        }
         let body_digest = Some(digest(body));
         if body_digest == self.last_digest {
             return Ok(self.last.clone());
@@ -60,7 +52,7 @@ impl Decoder {
             let text_digest = digest(text.get());
             let instance = match self.entries.get(&text_digest) {
                 Some(known) => Some(known.clone()),
-                None => self.entry(text, provider)?.map(Arc::new),
+                None => self.entry(text, at, provider)?.map(Arc::new),
             };
             entries.extend(instance.map(|instance| (text_digest, instance)));
         }
@@ -74,27 +66,22 @@ impl Decoder {
                     .collect(),
             );
         }
-        (self.last_digest, self.entries) = (body_digest, entries);
+        self.last_digest = body_digest;
+        self.entries = entries;
         Ok(self.last.clone())
     }
 
-    pub fn secrets(&self, names: Vec<String>) -> Secrets {
-        let (reserved, of_users): (Vec<_>, Vec<_>) =
-            names.into_iter().partition(|name| Tombstone::reserves(name));
-        let read = |name: &String| Tombstone::read(&self.location.namespace, name, &self.keys);
-        Secrets {
-            of_users: of_users.into_iter().collect(),
-            tombstones: reserved.iter().filter_map(read).collect(),
-        }
-    }
-
-    fn entry(&self, text: &RawValue, provider: Provider) -> Result<Option<Instance>, BackendError> {
+    fn entry(
+        &self,
+        text: &RawValue,
+        at: &BackendNamespace,
+        provider: Provider,
+    ) -> Result<Option<Instance>, BackendError> {
         let mut status: FunctionStatus =
             serde_json::from_str(text.get()).map_err(BackendError::invalid_json)?;
         // A provider that ignores the query lists another namespace.
         let is_elsewhere = |own: &str| !status.namespace.is_empty() && status.namespace != own;
-        if !name::is_routable(&status.name)
-            || self.location.own_namespace.as_deref().is_some_and(is_elsewhere)
+        if !name::is_routable(&status.name) || at.own_namespace.as_deref().is_some_and(is_elsewhere)
         {
             return Ok(None);
         }
@@ -103,6 +90,15 @@ impl Decoder {
             status.available_replicas = status.replicas;
         }
         let before = self.last.get(status.name.as_str()).map(AsRef::as_ref);
-        Ok(Some(Instance::read(&self.location, status, &self.keys, before)))
+        Ok(Some(Instance::read(at, status, &self.keys, before)))
+    }
+}
+
+pub fn secrets(names: Vec<String>, at: &BackendNamespace, keys: &Keyring) -> SecretListing {
+    let (reserved, of_users): (Vec<_>, Vec<_>) =
+        names.into_iter().partition(|name| Mark::reserves(name));
+    SecretListing {
+        of_users: of_users.into_iter().collect(),
+        marks: reserved.iter().filter_map(|name| StoredMark::read(at, name, keys)).collect(),
     }
 }

@@ -2,27 +2,26 @@
 
 use std::sync::Arc;
 
-use tokio::time::Instant;
-
 use super::Inventory;
-use crate::model::{Instance, StoredTombstone};
+use super::cache::Change;
+use crate::model::{Instance, StoredMark};
 
 impl Inventory {
     pub fn wrote(&self, instance: Instance) {
         let location = instance.location.clone();
-        self.store.edit(|index| index.record_write(Arc::new(instance), false, Instant::now()));
+        self.store.edit(|index| index.record_write(Arc::new(instance), Change::Written));
         self.refresh(&location);
     }
 
     pub fn deleted(&self, instance: Arc<Instance>) {
-        self.store.edit(|index| index.record_write(instance, true, Instant::now()));
+        self.store.edit(|index| index.record_write(instance, Change::Deleted));
     }
 
-    pub fn wrote_tombstone(&self, stored: StoredTombstone) {
-        self.store.edit(|index| index.add_tombstone(stored, Instant::now()));
+    pub fn wrote_mark(&self, stored: &StoredMark) {
+        self.store.edit(|index| index.record_mark(stored, Change::Written));
     }
 
-    pub fn deleted_tombstone(&self, stored: &StoredTombstone) {
-        self.store.edit(|index| index.remove_tombstone(stored));
+    pub fn deleted_mark(&self, stored: &StoredMark) {
+        self.store.edit(|index| index.record_mark(stored, Change::Deleted));
     }
 }

@@ -1,103 +1,166 @@
-//! Reads on demand: for listings, for writes, and for names that are not known yet.
+//! Reads on demand. Each waits only for what it needs, and says who did not answer in time.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures_util::future::join_all;
-use tokio::time::{Instant, sleep, timeout};
+use futures_util::future::{join, join_all};
+use tokio::time::{Instant, timeout};
 
-use super::{Inventory, ReadScope, Reading};
+use super::namespace_reader::Priority;
+use super::poller::Poller;
+use super::{Inventory, Reading};
 use crate::model::{BackendNamespace, BackendState, Function};
 use crate::openfaas::FunctionId;
 use crate::policy::derive::derive;
 
-/// How long a backend that is known to be silent gets to show that it is back.
-const GRACE: Duration = Duration::from_millis(100);
-/// Look-ups rest between rounds for this many times as long as the last one took, within limits.
-const REST_FACTOR: u32 = 10;
-const SHORTEST_REST: Duration = Duration::from_millis(200);
-const LONGEST_REST: Duration = Duration::from_secs(1);
+/// How many of a function's slots are read by name. The listing shows the rest.
+const MAX_NAMES: usize = 32;
 
-impl Inventory {
-    /// The view after a round that began no sooner than now. In it, a backend that has not
-    /// answered within `limit` is silent.
-    pub async fn read(&self, scope: &ReadScope, limit: Duration) -> Reading {
-        let before = self.current();
-        let pollers = self.pollers.load_full();
-        let reads = pollers.iter().filter_map(|(name, poller)| {
-            let backend = before
-                .snapshot
-                .backends
-                .get(name)
-                .filter(|backend| is_concerned(backend, scope))?;
-            let limit = if is_known_silent(backend, scope) { GRACE.min(limit) } else { limit };
-            let round = poller.reads.request(scope);
-            Some(async move {
-                let ended = poller.stop.run_until_cancelled(poller.reads.wait(round));
-                timeout(limit, ended).await.is_err().then_some(name)
-            })
-        });
-        let late = join_all(reads).await.into_iter().flatten();
-        let unanswered = late.map(|name| (name.clone(), "it did not answer in time".into()));
-        Reading { view: self.current(), unanswered: unanswered.collect() }
+/// What to read.
+#[derive(Clone, Debug)]
+pub enum ReadScope {
+    /// Only which namespaces there are.
+    Layout,
+    All,
+    Namespace(Arc<str>),
+    /// The namespace, and these slots in it by name.
+    Slots {
+        namespace: Arc<str>,
+        names: Vec<Arc<str>>,
+        /// If not, a listing that is merely slow is not waited for.
+        needs_listing: bool,
+    },
+}
+
+impl ReadScope {
+    /// Every slot that is known of a function, and `more`.
+    pub fn function(
+        id: &FunctionId,
+        known: Option<&Function>,
+        more: Option<&str>,
+        needs_listing: bool,
+    ) -> Self {
+        let held = known.iter().flat_map(|own| own.all_instances()).map(|own| own.name.clone());
+        let marked =
+            known.iter().flat_map(|own| &own.marks).filter_map(|own| own.mark.slot.clone());
+        let mut seen = BTreeSet::new();
+        let names =
+            [id.name.clone()].into_iter().chain(more.map(Arc::from)).chain(held).chain(marked);
+        let names = names.filter(|name| seen.insert(name.clone())).take(MAX_NAMES).collect();
+        Self::Slots { namespace: id.namespace.clone(), names, needs_listing }
     }
 
-    /// Fresh evidence about one function. Our own writes count only while a read could lag them.
-    pub async fn reread(&self, id: &FunctionId) -> (Reading, Option<Function>) {
-        let config = self.current().snapshot.config.clone();
-        let doubt_before = Instant::now().checked_sub(config.sync.interval);
-        let limit = config.timeouts.list.max(config.sync.interval / 2);
-        let reading = self.read(&ReadScope::of(&id.namespace), limit).await;
-        let function = derive(reading.config(), self.store.observations(id, doubt_before));
+    fn namespace(&self) -> Option<&Arc<str>> {
+        match self {
+            Self::Layout | Self::All => None,
+            Self::Namespace(namespace) | Self::Slots { namespace, .. } => Some(namespace),
+        }
+    }
+}
+
+impl Inventory {
+    /// The view after reads that began no sooner than now. `setting` is what `limit` comes from.
+    pub async fn read(&self, scope: &ReadScope, limit: Duration, setting: &str) -> Reading {
+        let pollers = self.pollers.load_full();
+        let reads = pollers.iter().filter_map(|(name, poller)| {
+            let state = poller.source.state()?;
+            if scope.namespace().is_some_and(|namespace| !state.may_serve(namespace)) {
+                return None;
+            }
+            let limit =
+                if is_silent(&state, scope) { poller.source.grace().min(limit) } else { limit };
+            Some(async move {
+                let read = poller.source.tasks.until_stopped(read_from(poller, scope));
+                let cause = || {
+                    let limit = humantime::format_duration(limit);
+                    format!("it did not answer within {limit}; see {setting}")
+                };
+                timeout(limit, read).await.is_err().then(|| (name.clone(), cause().into()))
+            })
+        });
+        let unanswered = join_all(reads).await.into_iter().flatten().collect();
+        Reading { view: self.current(), unanswered, deadline: None }
+    }
+
+    /// The function as these reads show it. Our own writes count only while a read could lag them.
+    pub async fn reread(
+        &self,
+        id: &FunctionId,
+        slot: Option<&str>,
+        limit: Duration,
+        setting: &str,
+    ) -> (Reading, Option<Function>) {
+        let before = self.current();
+        let doubt_before = Instant::now().checked_sub(before.config().sync.interval);
+        let scope =
+            ReadScope::function(id, before.snapshot.entry(id).map(AsRef::as_ref), slot, true);
+        drop(before);
+        let reading = self.read(&scope, limit, setting).await;
+        let observations = self.store.observations(id, doubt_before);
+        let function = derive(reading.evidence(), observations, &reading.snapshot);
         (reading, function)
     }
 
-    /// Waits for the next look-up, which all who need one share.
-    pub async fn look_up(&self, namespaces: impl Iterator<Item = &str>) {
-        let known = self.current().snapshot.namespaces.clone();
-        let scope =
-            ReadScope::Some(namespaces.filter_map(|name| known.get(name).cloned()).collect());
-        self.stop.run_until_cancelled(self.look_ups.wait(self.look_ups.request(&scope))).await;
-    }
-
-    /// Asks for a look-up without waiting for it.
-    pub fn request_look_up(&self, namespace: &Arc<str>) {
-        self.look_ups.request(&ReadScope::of(namespace));
-    }
-
-    /// Has one backend read again soon, because we have changed it.
+    /// Has one namespace read again soon, because we have changed it.
     pub fn refresh(&self, at: &BackendNamespace) {
-        if let Some(poller) = self.pollers.load().get(&at.backend) {
-            poller.reads.request(&ReadScope::of(&at.namespace));
-        }
-    }
-
-    /// Anyone can call an unknown name, so those reads are paced.
-    pub(super) async fn serve_look_ups(self: Arc<Self>) {
-        loop {
-            self.look_ups.requested().await;
-            let (scope, round) = self.look_ups.begin();
-            let (started, limit) = (Instant::now(), self.current().config().timeouts.list);
-            self.read(&scope, limit).await;
-            self.look_ups.end(round);
-            sleep((started.elapsed() * REST_FACTOR).clamp(SHORTEST_REST, LONGEST_REST)).await;
+        let pollers = self.pollers.load();
+        if let Some(reader) = pollers.get(&at.backend).and_then(|own| own.reader(&at.namespace)) {
+            reader.request(Priority::Urgent);
         }
     }
 }
 
-fn is_concerned(backend: &BackendState, scope: &ReadScope) -> bool {
-    match scope {
-        ReadScope::Some(namespaces) if !namespaces.is_empty() => {
-            namespaces.iter().any(|name| backend.may_serve(name))
+async fn read_from(poller: &Arc<Poller>, scope: &ReadScope) {
+    let Some(namespace) = scope.namespace() else {
+        poller.read_layout().await;
+        if matches!(scope, ReadScope::All) {
+            join_all(poller.readers().iter().map(|reader| reader.read(Priority::Background))).await;
         }
-        _ => true,
+        return;
+    };
+    let is_served = |state: Arc<BackendState>| {
+        state.layout.is_current() && poller.source.listed.lock().contains(namespace)
+    };
+    if !poller.source.state().is_some_and(is_served) {
+        poller.read_layout().await;
+    }
+    let Some(state) = poller.source.state().filter(|state| state.layout.is_current()) else {
+        return;
+    };
+    // It is asked even if it does not list the namespace, since that list may be short.
+    let Some(reader) = poller.reader(namespace) else { return };
+    let ReadScope::Slots { names, needs_listing, .. } = scope else {
+        return reader.read(Priority::Urgent).await;
+    };
+    match state.namespace(namespace) {
+        None => {
+            reader.read(Priority::Urgent).await;
+            if poller.source.state().is_some_and(|state| !state.lacks(namespace)) {
+                reader.read_names(names).await;
+            }
+        }
+        Some(known) if known.functions.is_current() && !needs_listing => {
+            let usual = poller.source.backend.client().timeouts.list;
+            let limit = if known.is_slow { Duration::ZERO } else { usual };
+            let listing = timeout(limit, reader.read(Priority::Urgent));
+            if let (Err(_), false) = join(listing, reader.read_names(names)).await {
+                reader.read(Priority::Urgent).await;
+            }
+        }
+        Some(_) => drop(join(reader.read(Priority::Urgent), reader.read_names(names)).await),
+    }
+    // Just after the start, the room on a backend is known only once all of it has been read.
+    if state.has_unknown_room() {
+        let is_untried = |name: &str| state.namespace(name).is_some_and(|own| !own.was_tried);
+        let untried = poller.readers().into_iter().filter(|own| is_untried(&own.at.namespace));
+        join_all(untried.map(|own| async move { own.read(Priority::Background).await })).await;
     }
 }
 
-fn is_known_silent(backend: &BackendState, scope: &ReadScope) -> bool {
-    let mut namespaces =
-        backend.namespaces.iter().flatten().filter(|(name, _)| scope.has(name)).peekable();
-    let all_fail = namespaces.peek().is_some()
-        && namespaces.all(|(_, state)| state.was_tried && state.silence.is_some());
-    backend.tried && (backend.silence.is_some() || all_fail)
+/// Whether its last read of what is asked for has failed.
+fn is_silent(state: &BackendState, scope: &ReadScope) -> bool {
+    let own = scope.namespace().and_then(|namespace| state.namespace(namespace));
+    state.was_tried && !state.layout.is_current()
+        || own.is_some_and(|own| own.was_tried && !own.functions.is_current())
 }

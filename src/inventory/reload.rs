@@ -3,15 +3,13 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
 
-use tokio::time::Instant;
-
+use super::Tasks;
 use arc_swap::ArcSwap;
-use tokio_util::sync::CancellationToken;
 
-use super::coalescer::ReadCoalescer;
-use super::poller::{PollLoop, Poller};
+use super::Inventory;
+use super::poller::Poller;
+use super::source::Source;
 use super::store::{Clock, Store};
-use super::{Inventory, ReadScope};
 use crate::backend::Connector;
 use crate::backend::{self, Backend, Client};
 use crate::config::{self, Config};
@@ -27,18 +25,18 @@ impl Inventory {
         config: Config,
         connector: Connector,
         clock: Clock,
-        stop: CancellationToken,
+        tasks: Tasks,
     ) -> Result<Arc<Self>, KeyError> {
         let inventory = Arc::new(Self {
             store: Arc::new(Store::new(Arc::new(config.clone()), clock)),
             pollers: ArcSwap::default(),
             connector,
-            look_ups: ReadCoalescer::default(),
+            look_ups: Default::default(),
             was_ready: OnceLock::new(),
-            stop: stop.clone(),
+            tasks,
         });
         inventory.reload(config)?;
-        tokio::spawn(stop.run_until_cancelled_owned(inventory.clone().serve_look_ups()));
+
         Ok(inventory)
     }
     /// Backends whose address is unchanged keep their health, connections and last listing.
@@ -56,27 +54,28 @@ impl Inventory {
         let mut started = Vec::new();
         let mut to_read = Vec::new();
         for settings in &config.backends {
-            let kept =
-                old_pollers.get(&settings.name).filter(|poller| poller.backend.is_at(settings));
+            let kept = old_pollers
+                .get(&settings.name)
+                .filter(|poller| poller.source.backend.is_at(settings));
             let poller = kept.cloned().unwrap_or_else(|| self.new_poller(settings, &config));
-            let was = poller.backend.client().config.clone();
-            poller.backend.reconfigure(settings, &config);
+            let was = poller.source.backend.client().config.clone();
+            poller.source.backend.reconfigure(settings, &config);
             let reads_differently = was.credentials != settings.credentials
                 || was.namespaces != settings.namespaces
                 || before.config().default_namespace != config.default_namespace
                 || before.config().sync.interval != config.sync.interval;
-            if kept.is_none() || has_new_keys || reads_differently {
+            if kept.is_some() && (has_new_keys || reads_differently) {
                 to_read.push(poller.clone());
             }
             if kept.is_none() {
                 started.push(poller.clone());
             }
-            backends.push(poller.backend.clone());
+            backends.push(poller.source.backend.clone());
             pollers.insert(settings.name.clone(), poller);
         }
         for (name, poller) in old_pollers.iter() {
             if !pollers.get(name).is_some_and(|kept| Arc::ptr_eq(kept, poller)) {
-                poller.stop.cancel();
+                poller.source.tasks.stop();
             }
         }
 
@@ -87,18 +86,16 @@ impl Inventory {
                 Arc::new(backends.iter().map(|own| (own.name.clone(), own.clone())).collect());
             view.backends = backends.into();
             view.keys = keys;
-            view.loaded = Instant::now();
+
             self.pollers.store(Arc::new(pollers));
         });
 
         for poller in to_read {
-            poller.reads.request(&ReadScope::All);
+            poller.source.tasks.clone().spawn(async move { poller.poll().await });
         }
         for poller in started {
-            let probing = backend::probe(poller.backend.clone());
-            tokio::spawn(poller.stop.clone().run_until_cancelled_owned(probing));
-            let polling = PollLoop::new(self.store.clone(), poller.clone()).run();
-            tokio::spawn(poller.stop.clone().run_until_cancelled_owned(polling));
+            poller.source.tasks.spawn(backend::probe(poller.source.backend.clone()));
+            poller.source.tasks.spawn(poller.clone().run());
         }
         Ok(())
     }
@@ -106,6 +103,6 @@ impl Inventory {
     fn new_poller(&self, settings: &Arc<config::BackendConfig>, config: &Config) -> Arc<Poller> {
         let client = Client::new(settings.clone(), config, (self.connector)(settings));
         let backend = Arc::new(Backend::new(client));
-        Arc::new(Poller { backend, reads: ReadCoalescer::default(), stop: self.stop.child_token() })
+        Arc::new(Poller::new(Source::new(backend, self.store.clone(), self.tasks.child())))
     }
 }

@@ -3,9 +3,10 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
 
+use super::Tasks;
 use arc_swap::ArcSwap;
+use parking_lot::Mutex;
 use tokio::time::Instant;
-use tokio_util::sync::CancellationToken;
 
 use super::View;
 use super::coalescer::ReadCoalescer;
@@ -16,15 +17,18 @@ use crate::config::BackendName;
 use crate::model::Observations;
 use crate::openfaas::FunctionId;
 
+/// Each round gives the backends that did not answer it, and why.
+pub type LookUp = ReadCoalescer<BTreeMap<BackendName, Arc<str>>>;
+
 pub struct Inventory {
     pub(super) store: Arc<Store>,
     pub(super) pollers: ArcSwap<BTreeMap<BackendName, Arc<Poller>>>,
     pub(super) connector: Connector,
-    /// Where look-ups of unknown names queue.
-    pub(super) look_ups: ReadCoalescer,
+    /// By namespace, while they run. `None` reads only which namespaces there are.
+    pub(super) look_ups: Mutex<BTreeMap<Option<Arc<str>>, Arc<LookUp>>>,
     /// Set once every backend has been tried, so that a reload cannot make all replicas unready.
     pub(super) was_ready: OnceLock<Instant>,
-    pub(super) stop: CancellationToken,
+    pub(super) tasks: Tasks,
 }
 
 impl Inventory {

@@ -1,5 +1,6 @@
 //! Keeps the index, and publishes a new view after each change to it.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use arc_swap::ArcSwap;
@@ -7,12 +8,14 @@ use parking_lot::Mutex;
 use tokio::time::Instant;
 
 use super::View;
+use super::cache::Listing;
 use super::index::FunctionIndex;
 use crate::config::Config;
+use crate::model::BackendNamespace;
 use crate::model::{BackendStates, Evidence, Observations, Snapshot};
 use crate::openfaas::FunctionId;
 use crate::policy::converge::{self, PlanOptions};
-use crate::policy::derive::derive;
+use crate::policy::derive::{depends_on_silence, derive};
 
 /// Milliseconds since 1970.
 pub type Clock = Box<dyn Fn() -> u64 + Send + Sync>;
@@ -22,6 +25,8 @@ pub struct Store {
     pub clock: Clock,
     /// Held to change the view, and never across I/O.
     index: Mutex<FunctionIndex>,
+    /// The functions to derive again when a backend falls silent, or answers again.
+    watchful: Mutex<BTreeSet<FunctionId>>,
 }
 
 impl Store {
@@ -31,9 +36,13 @@ impl Store {
             backends: Arc::default(),
             by_name: Arc::default(),
             keys: Arc::default(),
-            loaded: Instant::now(),
         };
-        Self { view: Arc::new(ArcSwap::from_pointee(view)), clock, index: Mutex::default() }
+        Self {
+            view: Arc::new(ArcSwap::from_pointee(view)),
+            clock,
+            index: Mutex::default(),
+            watchful: Mutex::default(),
+        }
     }
 
     pub fn current(&self) -> Arc<View> {
@@ -45,6 +54,12 @@ impl Store {
         self.index.lock().observations(id, doubt_before)
     }
 
+    /// The stamped copies that would disappear with this listing.
+    pub fn missing_from(&self, location: &BackendNamespace, listing: &Arc<Listing>) -> Listing {
+        let index = self.index.lock();
+        index.caches.get(location).map(|cache| cache.missing_from(listing)).unwrap_or_default()
+    }
+
     pub fn edit(&self, change: impl FnOnce(&mut FunctionIndex)) {
         self.publish(|index, _| change(index));
     }
@@ -52,21 +67,35 @@ impl Store {
     /// Builds the next view from the last: `change` first, then the functions that it has touched.
     pub fn publish(&self, change: impl FnOnce(&mut FunctionIndex, &mut View)) {
         let mut index = self.index.lock();
-        let mut next = View::clone(&self.view.load());
+        let before = self.current();
+        let mut next = View::clone(&before);
         change(&mut index, &mut next);
 
+        let mut changes = std::mem::take(&mut index.changes);
         let snapshot = &mut next.snapshot;
         snapshot.backends = index.backends.clone();
-        if index.take_layout_change() {
+        if changes.has_new_layout {
             snapshot.recount_namespaces();
+        }
+        let mut watchful = self.watchful.lock();
+        let has_new_config = !Arc::ptr_eq(&snapshot.config, &before.snapshot.config);
+        if has_new_config || !changes.knowledge.is_empty() {
+            let is_touched =
+                |id: &&FunctionId| has_new_config || changes.knowledge.contains(&id.namespace);
+            changes.functions.extend(watchful.iter().filter(is_touched).cloned());
         }
         // A function is settled if it shows no drift, whatever state its backends are in.
         let blank = Snapshot::new(snapshot.config.clone(), BackendStates::default());
-        for id in index.take_changed() {
-            let function = derive(&snapshot.config, index.observations(&id, None));
+        for id in changes.functions {
+            let function =
+                derive(Evidence::of(snapshot), index.observations(&id, None), &before.snapshot);
             let is_settled = function.as_ref().is_none_or(|function| {
                 converge::plan(Evidence::of(&blank), function, PlanOptions::default()).is_empty()
             });
+            match function.as_ref().is_some_and(depends_on_silence) {
+                true => watchful.insert(id.clone()),
+                false => watchful.remove(&id),
+            };
             snapshot.set(id, function, is_settled);
         }
         self.view.store(Arc::new(next));

@@ -6,8 +6,9 @@ use std::sync::Arc;
 
 use tokio::time::Instant;
 
-use crate::backend::{Backend, BackendError, Client};
+use crate::backend::{Backend, BackendError, Client, Deadline};
 use crate::config::{BackendName, Config, Strategy};
+use crate::model::Knowledge;
 use crate::model::{BackendNamespace, Evidence, InstanceState, Keyring, Revision, Snapshot};
 use crate::policy::routing::rank::Condition;
 use crate::policy::routing::reach::Reach;
@@ -19,8 +20,6 @@ pub struct View {
     pub backends: Arc<[Arc<Backend>]>,
     pub(super) by_name: Arc<BTreeMap<BackendName, Arc<Backend>>>,
     pub keys: Arc<Keyring>,
-    /// When the routing file came into force.
-    pub loaded: Instant,
 }
 
 /// A view as one request found it.
@@ -29,6 +28,8 @@ pub struct Reading {
     pub view: Arc<View>,
     /// The backends that did not answer this request, and why.
     pub unanswered: BTreeMap<BackendName, Arc<str>>,
+    /// When it becomes too old for a write to be sent on the strength of it.
+    pub deadline: Option<Deadline>,
 }
 
 impl View {
@@ -38,10 +39,6 @@ impl View {
 
     pub fn backend(&self, name: &str) -> Option<&Arc<Backend>> {
         self.by_name.get(name)
-    }
-
-    pub fn client(&self, backend: &str) -> Result<Arc<Client>, BackendError> {
-        self.backend(backend).map(|backend| backend.client()).ok_or(BackendError::Dropped)
     }
 
     pub fn condition(
@@ -58,13 +55,18 @@ impl View {
 
     /// Whether every backend has been read once, whatever it answered.
     pub fn has_tried_all(&self) -> bool {
-        self.snapshot.backends.iter().all(|backend| backend.tried)
+        self.snapshot.backends.iter().all(|backend| backend.was_tried_whole())
     }
 }
 
 impl Reading {
     pub fn evidence(&self) -> Evidence<'_> {
         Evidence { snapshot: &self.snapshot, unanswered: &self.unanswered }
+    }
+
+    pub fn client(&self, backend: &str) -> Result<Client, BackendError> {
+        let backend = self.backend(backend).ok_or(BackendError::Dropped)?;
+        Ok(backend.client().until(self.deadline))
     }
 
     pub fn reach(&self, backend: &str, namespace: &str) -> Reach {
@@ -79,9 +81,11 @@ impl Reading {
         namespace: &Arc<str>,
     ) -> Result<BackendNamespace, BackendError> {
         let state = self.snapshot.backends.get(backend).ok_or(BackendError::Dropped)?;
-        match self.evidence().silence(backend, namespace) {
-            Some(cause) => Err(BackendError::Silent(cause.clone())),
-            None => state.location(namespace).ok_or(BackendError::NoNamespace(namespace.clone())),
+        match self.evidence().functions(backend, namespace) {
+            Knowledge::Stale(cause) | Knowledge::Unread(cause) => Err(BackendError::Silent(cause)),
+            Knowledge::Current => {
+                state.location(namespace).ok_or(BackendError::NoNamespace(namespace.clone()))
+            }
         }
     }
 }
@@ -89,7 +93,7 @@ impl Reading {
 /// For a request that makes no read of its own.
 impl From<Arc<View>> for Reading {
     fn from(view: Arc<View>) -> Self {
-        Self { view, unanswered: BTreeMap::new() }
+        Self { view, unanswered: BTreeMap::new(), deadline: None }
     }
 }
 

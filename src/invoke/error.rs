@@ -18,8 +18,10 @@ pub enum CallError {
     Unknown(#[from] Unknown),
     #[error("function {function} has no copy on the backend {pin}")]
     NotPinned { function: FunctionId, pin: String },
-    #[error("function {name} is not known, but these backends have not been read yet: {backends}")]
-    Unread { name: String, backends: String },
+    #[error(
+        "function {name} is not known, but may be on backends that have not been read, or are not answering: {backends}"
+    )]
+    Unseen { name: String, backends: String },
     #[error("every copy of {function} that is ready is full{lines}")]
     Full { function: FunctionId, lines: String },
     #[error("no copy of {function} can take the call, so it did not run{lines}")]
@@ -45,7 +47,7 @@ impl CallError {
             Self::Full { .. } => StatusCode::TOO_MANY_REQUESTS,
             Self::NoQueue { .. } => StatusCode::NOT_IMPLEMENTED,
             Self::Broken { .. } => StatusCode::BAD_GATEWAY,
-            Self::Unread { .. } | Self::Unreachable { .. } => StatusCode::SERVICE_UNAVAILABLE,
+            Self::Unseen { .. } | Self::Unreachable { .. } => StatusCode::SERVICE_UNAVAILABLE,
             Self::Deadline { .. } => StatusCode::GATEWAY_TIMEOUT,
             Self::Loop(_) => StatusCode::LOOP_DETECTED,
         }

@@ -1,5 +1,6 @@
 //! Takes a call from copy to copy, until one answers or none may be tried.
 
+use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use http::Response;
@@ -12,10 +13,13 @@ use super::invoker::WorkerView;
 use super::misses::{Miss, Misses};
 use super::record::CallRecord;
 use super::{Invoker, ResponseBody};
-use crate::inventory::View;
+use crate::config::BackendName;
+use crate::inventory::{Reading, View};
 use crate::model::{InstanceState, Readiness, Revision, TrafficSplit};
 use crate::openfaas::name;
 use crate::openfaas::name::listed;
+use crate::openfaas::path::Form;
+use crate::policy::routing::absence;
 use crate::policy::routing::rank::{self, CallOptions, Tier};
 use crate::policy::routing::repeat;
 use crate::policy::routing::resolve::{self, Unknown};
@@ -31,7 +35,7 @@ impl Invoker {
     ) -> CallResult {
         self.repeats.earn();
         let mut misses = Misses::default();
-        let mut has_looked_up = false;
+        let mut looked_up: Option<Box<Reading>> = None;
         loop {
             let (error, may_be_stale) = match self.revision(&current.view, call, record) {
                 Ok(revision) => {
@@ -43,14 +47,15 @@ impl Invoker {
                 }
                 Err(unknown) => (unknown.into(), name::is_routable(call.path.name)),
             };
-            if has_looked_up || !may_be_stale || !call.body.can_replay() {
-                return Err(unless_unread(&current.view, call, error));
+            if looked_up.is_some() || !may_be_stale || !call.body.can_replay() {
+                let reading = looked_up.map_or_else(|| current.view.clone().into(), |own| *own);
+                return Err(unless_unseen(&reading, call, error));
             }
             let namespaces = resolve::interpretations(&current.view.snapshot, call.path.name);
-            Box::pin(self.context.inventory.look_up(namespaces.map(|(namespace, _)| namespace)))
-                .await;
+            let look_up =
+                self.context.inventory.look_up(namespaces.map(|(namespace, _)| namespace));
+            looked_up = Some(Box::new(Box::pin(look_up).await));
             current = self.current();
-            has_looked_up = true;
             record.now = Instant::now();
         }
     }
@@ -165,17 +170,32 @@ impl Invoker {
     }
 }
 
-/// "Not found" is only true once every backend that could hold the function has been read.
-fn unless_unread(view: &View, call: &Call<'_>, error: CallError) -> CallError {
-    let is_unknown = matches!(error, CallError::Unknown(_)) && name::is_routable(call.path.name);
-    let interpretations = || resolve::interpretations(&view.snapshot, call.path.name);
-    let backends = view.snapshot.backends.iter().filter(|_| is_unknown);
-    let unread = backends
-        .filter(|backend| interpretations().any(|(namespace, _)| backend.is_unread(namespace)));
-    match unread.map(|backend| backend.name()).collect::<Vec<_>>() {
-        none if none.is_empty() => error,
-        unread => {
-            CallError::Unread { name: name::quoted(call.path.name), backends: listed(unread) }
-        }
+/// "Not found" is true only if every backend that could hold the function has just been read.
+fn unless_unseen(reading: &Reading, call: &Call<'_>, error: CallError) -> CallError {
+    let name = call.path.name;
+    let is_absence = matches!(error, CallError::Unknown(_) | CallError::NotPinned { .. });
+    if !is_absence || !name::is_routable(name) {
+        return error;
+    }
+    let revision = match call.path.form {
+        Form::Release(Some(revision)) => Some(revision),
+        Form::Release(None) | Form::Function => call.revision(),
+    };
+    let holders_of = |(namespace, name)| -> BTreeSet<&BackendName> {
+        absence::possible_holders(reading.evidence(), namespace, name, revision)
+            .into_iter()
+            .collect()
+    };
+    // The first interpretation is the one that the caller most likely means.
+    let mut holders = resolve::interpretations(&reading.snapshot, name)
+        .next()
+        .map(holders_of)
+        .unwrap_or_default();
+    if let Some(pin) = call.pin() {
+        holders.retain(|backend| backend.eq_ignore_ascii_case(pin));
+    }
+    match holders.is_empty() {
+        true => error,
+        false => CallError::Unseen { name: name::quoted(name), backends: listed(holders) },
     }
 }

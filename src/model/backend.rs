@@ -1,11 +1,11 @@
 //! What is known of each backend as a whole.
 
-use std::collections::BTreeMap;
+use imbl::OrdMap;
 use std::sync::Arc;
 
 use tokio::time::Instant;
 
-use super::{BackendNamespace, Layout};
+use super::{BackendNamespace, Knowledge, Layout};
 use crate::config::{self, BackendName, Namespaces};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -28,14 +28,14 @@ pub enum Provider {
 pub struct BackendState {
     pub config: Arc<config::BackendConfig>,
     pub platform: Option<Platform>,
-    /// Whether a read has ended, in any way.
-    pub tried: bool,
-    /// Why nothing can be said of it now.
-    pub silence: Option<Arc<str>>,
-    /// When it, or one of its namespaces, last failed to answer.
+    /// Whether a read of its namespaces has ended, in any way.
+    pub was_tried: bool,
+    /// What is known of which namespaces it serves.
+    pub layout: Knowledge,
+    /// When it, or one of its namespaces, was last silent.
     pub last_silent: Option<Instant>,
-    /// By public name. `None` until they have been read.
-    pub namespaces: Option<BTreeMap<Arc<str>, NamespaceState>>,
+    /// By public name.
+    pub namespaces: OrdMap<Arc<str>, NamespaceState>,
     pub usage: Usage,
 }
 
@@ -65,17 +65,29 @@ pub struct NamespaceState {
     pub own_name: Option<Arc<str>>,
     /// Whether a read has ended, in any way.
     pub was_tried: bool,
-    pub was_read: bool,
-    pub silence: Option<Arc<str>>,
+    pub functions: Knowledge,
+    pub secrets: Knowledge,
+    /// `false` until its secrets have been listed.
     pub stores_secrets: bool,
+    /// Whether its last listing took longer than `timeouts.list`.
+    pub is_slow: bool,
 }
-
-const NOT_READ: &str = "it has not been read yet";
 
 impl NamespaceState {
     pub fn unread(own_name: Option<Arc<str>>) -> Self {
-        let silence = Some(NOT_READ.into());
-        Self { own_name, was_tried: false, was_read: false, silence, stores_secrets: false }
+        Self {
+            own_name,
+            was_tried: false,
+            functions: Knowledge::not_read_yet(),
+            secrets: Knowledge::not_read_yet(),
+            stores_secrets: false,
+            is_slow: false,
+        }
+    }
+
+    pub fn doubt(&mut self, cause: &Arc<str>) {
+        self.functions = self.functions.doubted(cause.clone());
+        self.secrets = self.secrets.doubted(cause.clone());
     }
 }
 
@@ -84,10 +96,10 @@ impl BackendState {
         Self {
             config,
             platform: None,
-            tried: false,
-            silence: Some(NOT_READ.into()),
+            was_tried: false,
+            layout: Knowledge::not_read_yet(),
             last_silent: None,
-            namespaces: None,
+            namespaces: OrdMap::new(),
             usage: Usage::default(),
         }
     }
@@ -95,37 +107,52 @@ impl BackendState {
     /// Takes new settings, and keeps what is known as far as it still applies.
     pub fn reconfigure(&mut self, config: Arc<config::BackendConfig>) {
         if self.config.url != config.url || self.config.tls != config.tls {
-            self.tried = false;
-            self.silence = Some(NOT_READ.into());
+            self.was_tried = false;
+            self.doubt(&"it has not been read yet".into());
         }
-        if let Some(namespaces) =
-            self.namespaces.as_mut().filter(|_| self.config.namespaces != config.namespaces)
-        {
-            namespaces.retain(|public, state| {
+        if self.config.namespaces != config.namespaces && !self.layout.is_unread() {
+            let still_applies = |(public, state): &(Arc<str>, NamespaceState)| {
                 let own = config.own_namespace(public);
                 own.is_some() && (state.own_name.is_none() || state.own_name.as_deref() == own)
-            });
+            };
+            self.namespaces = self.namespaces.clone().into_iter().filter(still_applies).collect();
             if let Namespaces::Only(names) = &config.namespaces {
                 for (public, own) in names {
-                    namespaces
-                        .entry(public.clone())
-                        .or_insert_with(|| NamespaceState::unread(Some(own.clone())));
+                    let unread = || NamespaceState::unread(Some(own.clone()));
+                    self.namespaces.entry(public.clone()).or_insert_with(unread);
                 }
             }
         }
         self.config = config;
     }
 
-    pub fn has_layout(&self, layout: &Layout) -> bool {
-        let own = |namespaces: &BTreeMap<Arc<str>, NamespaceState>| {
-            namespaces.iter().map(|(name, state)| (name, &state.own_name)).eq(&layout.0)
-        };
-        self.namespaces.as_ref().is_some_and(own)
+    /// Nothing that is known of it is current any more.
+    pub fn doubt(&mut self, cause: &Arc<str>) {
+        self.layout = self.layout.doubted(cause.clone());
+        let doubted = self.namespaces.clone().into_iter().map(|(name, mut state)| {
+            state.doubt(cause);
+            (name, state)
+        });
+        self.namespaces = doubted.collect();
+    }
+
+    /// Whether a read of each of its namespaces has ended, or cannot begin.
+    pub fn was_tried_whole(&self) -> bool {
+        let all_tried = || self.namespaces.values().all(|state| state.was_tried);
+        self.was_tried && (!self.layout.is_current() || all_tried())
     }
 
     /// Whether it is known to be of the kind that has none.
     pub fn has_no_namespaces(&self) -> bool {
-        self.namespaces.iter().flat_map(BTreeMap::values).any(|state| state.own_name.is_none())
+        self.namespaces.values().any(|state| state.own_name.is_none())
+    }
+
+    /// Those that it serves. While that is unread, those that the routing file gives it.
+    pub fn namespace_names(&self) -> Vec<&Arc<str>> {
+        match (&self.layout, &self.config.namespaces) {
+            (Knowledge::Unread(_), Namespaces::Only(promised)) => promised.keys().collect(),
+            _ => self.namespaces.keys().collect(),
+        }
     }
 
     pub fn name(&self) -> &BackendName {
@@ -137,7 +164,7 @@ impl BackendState {
     }
 
     pub fn namespace(&self, namespace: &str) -> Option<&NamespaceState> {
-        self.namespaces.as_ref()?.get(namespace)
+        self.namespaces.get(namespace)
     }
 
     pub fn location(&self, namespace: &Arc<str>) -> Option<BackendNamespace> {
@@ -157,34 +184,37 @@ impl BackendState {
     /// Whether it was seen to lack this namespace.
     pub fn lacks(&self, namespace: &str) -> bool {
         !self.may_serve(namespace)
-            || self.namespaces.is_some() && self.namespace(namespace).is_none()
+            || !self.layout.is_unread() && self.namespace(namespace).is_none()
     }
 
-    /// Why it cannot say what it holds in this namespace, if it cannot.
-    pub fn silence_in(&self, namespace: &str) -> Option<&Arc<str>> {
-        let of_space = || self.namespace(namespace)?.silence.as_ref();
-        self.silence.as_ref().or_else(of_space).filter(|_| self.may_serve(namespace))
+    /// `None` if it may not serve the namespace.
+    pub(super) fn functions_in(&self, namespace: &str) -> Option<&Knowledge> {
+        let own = self.namespace(namespace).map(|state| &state.functions);
+        self.may_serve(namespace).then(|| own.unwrap_or(&self.layout))
     }
 
-    /// Why it, or one of its namespaces, cannot be listed.
-    pub fn any_silence(&self) -> Option<&Arc<str>> {
-        let tried =
-            self.namespaces.iter().flat_map(BTreeMap::values).filter(|state| state.was_tried);
-        self.silence.iter().chain(tried.flat_map(|state| &state.silence)).next()
+    pub(super) fn secrets_in(&self, namespace: &str) -> Option<&Knowledge> {
+        let own = self.namespace(namespace).map(|state| &state.secrets);
+        self.may_serve(namespace).then(|| own.unwrap_or(&self.layout))
     }
 
-    /// Whether it could hold functions here that this federator has never seen.
-    pub fn is_unread(&self, namespace: &str) -> bool {
-        !self.lacks(namespace) && self.namespace(namespace).is_none_or(|state| !state.was_read)
+    /// Whether `usage` may leave out a whole namespace, where a limit makes that matter.
+    pub fn has_unknown_room(&self) -> bool {
+        let is_limited = self.config.max_functions.is_some() || self.config.max_memory.is_some();
+        is_limited && self.namespaces.values().any(|state| state.functions.is_unread())
     }
 }
 
 #[derive(Clone, Debug, Default)]
-pub struct BackendStates(BTreeMap<BackendName, Arc<BackendState>>);
+pub struct BackendStates(OrdMap<BackendName, Arc<BackendState>>);
 
 impl BackendStates {
     pub fn get(&self, backend: &str) -> Option<&BackendState> {
         self.0.get(backend).map(Arc::as_ref)
+    }
+
+    pub fn shared(&self, backend: &str) -> Option<Arc<BackendState>> {
+        self.0.get(backend).cloned()
     }
 
     pub fn get_mut(&mut self, backend: &str) -> Option<&mut BackendState> {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::{BackendState, Snapshot};
+use super::{BackendNamespace, BackendState, Knowledge, Snapshot};
 use crate::config::{BackendName, Config};
 
 #[derive(Clone, Copy)]
@@ -24,27 +24,49 @@ impl<'a> Evidence<'a> {
         &self.snapshot.config
     }
 
-    /// Why nothing can be said of a backend as a whole.
-    pub fn outage(self, backend: &str) -> Option<&'a Arc<str>> {
-        self.snapshot.backends.get(backend)?.silence.as_ref().or(self.unanswered.get(backend))
+    /// What is known of which namespaces a backend serves.
+    pub fn layout(self, backend: &str) -> Knowledge {
+        self.knowledge(backend, |state| Some(&state.layout))
     }
 
-    /// Why a backend cannot say what it holds in a namespace.
-    pub fn silence(self, backend: &str, namespace: &str) -> Option<&'a Arc<str>> {
-        let state = self.snapshot.backends.get(backend)?;
-        if !state.may_serve(namespace) {
-            return None;
-        }
-        self.outage(backend).or_else(|| state.silence_in(namespace))
+    /// What is known of a backend's functions in a namespace.
+    pub fn functions(self, backend: &str, namespace: &str) -> Knowledge {
+        self.knowledge(backend, |state| state.functions_in(namespace))
     }
 
+    /// The same of its secrets, and so of its marks.
+    pub fn secrets(self, backend: &str, namespace: &str) -> Knowledge {
+        self.knowledge(backend, |state| state.secrets_in(namespace))
+    }
+
+    /// Whether its functions there are stale or unread.
     pub fn is_silent(self, backend: &str, namespace: &str) -> bool {
-        self.silence(backend, namespace).is_some()
+        !self.functions(backend, namespace).is_current()
     }
 
     /// Each of these is a possible holder of any function in the namespace.
-    pub fn silent_in(self, namespace: &str) -> impl Iterator<Item = &'a BackendState> {
-        let backends = self.snapshot.backends.iter();
-        backends.filter(move |backend| self.is_silent(backend.name(), namespace))
+    pub fn silent_in(self, namespace: &str) -> impl Iterator<Item = &'a BackendName> {
+        let names = self.snapshot.backends.iter().map(BackendState::name);
+        names.filter(move |name| self.is_silent(name, namespace))
+    }
+
+    /// Where a backend keeps marks, if it does and can be written to now.
+    pub fn mark_store(self, backend: &str, namespace: &Arc<str>) -> Option<BackendNamespace> {
+        let state = self.snapshot.backends.get(backend)?;
+        let stores = state.namespace(namespace)?.stores_secrets;
+        state.location(namespace).filter(|_| stores && !self.is_silent(backend, namespace))
+    }
+
+    /// A backend that has no part in the matter holds nothing of it, and that is certain.
+    fn knowledge(
+        self,
+        backend: &str,
+        part: impl FnOnce(&'a BackendState) -> Option<&'a Knowledge>,
+    ) -> Knowledge {
+        match (self.snapshot.backends.get(backend).and_then(part), self.unanswered.get(backend)) {
+            (None, _) => Knowledge::Current,
+            (Some(Knowledge::Current), Some(cause)) => Knowledge::Stale(cause.clone()),
+            (Some(known), _) => known.clone(),
+        }
     }
 }

@@ -7,7 +7,7 @@ use http::HeaderValue;
 use smallvec::SmallVec;
 
 use super::stamp::DecodeError;
-use super::{Generation, Instance, Readiness, Stamp, StoredTombstone};
+use super::{Generation, Instance, Mark, MarkKind, Readiness, Stamp, StoredMark};
 use crate::config::{BackendName, Copies, Strategy};
 use crate::openfaas::{FunctionId, Resources, TextMap};
 
@@ -19,7 +19,18 @@ pub struct Function {
     pub table: RevisionTable,
     /// Copies that a tombstone covers. They are hidden, and wait to be deleted.
     pub removed: Vec<Arc<Instance>>,
-    pub tombstones: Vec<StoredTombstone>,
+    /// Copies that would outrank one which their owner has no right to. They take no calls.
+    pub intruders: Vec<Arc<Instance>>,
+    pub marks: Vec<KnownMark>,
+}
+
+/// A mark that some backend holds, or that this federator remembers because it still matters.
+#[derive(Clone, Debug)]
+pub struct KnownMark {
+    pub mark: Mark,
+    pub stored: Vec<StoredMark>,
+    /// Whether any backend has been seen to hold it.
+    pub was_stored: bool,
 }
 
 /// One deployed version of a function, and its copies.
@@ -34,6 +45,8 @@ pub struct Revision {
     /// In the order of the routing file's backends.
     pub instances: InstanceStates,
     pub routing: Routing,
+    /// Whether some copy may be given its calls: one that is ready, or asleep.
+    pub can_serve: bool,
 }
 
 /// All that routes and placement go by.
@@ -122,6 +135,8 @@ pub enum Conflict {
     Copied,
     #[error("another function has the same name on the backend")]
     OtherFunction,
+    #[error("the function was already on a backend that this copy's owner may not use")]
+    Intruder,
 }
 
 /// What the data path needs to rank its copies.
@@ -178,7 +193,19 @@ impl Function {
         let is_there =
             |instance: &&Arc<Instance>| **instance.backend() == *backend && *instance.name == *slot;
         let state = self.revision_in(slot).and_then(|revision| revision.on(backend));
-        state.map(|state| &state.instance).or_else(|| self.removed.iter().find(is_there))
+        state
+            .map(|state| &state.instance)
+            .or_else(|| self.removed.iter().chain(&self.intruders).find(is_there))
+    }
+
+    /// Everything that the backends hold under its names. An intruder may come twice.
+    pub fn all_instances(&self) -> impl Iterator<Item = &Arc<Instance>> {
+        let states = self.revisions.iter().flat_map(|revision| &revision.instances);
+        states.map(|state| &state.instance).chain(&self.removed).chain(&self.intruders)
+    }
+
+    pub fn tombstones(&self) -> impl Iterator<Item = &Mark> {
+        self.marks.iter().map(|known| &known.mark).filter(|mark| mark.kind == MarkKind::Removed)
     }
 }
 
@@ -213,8 +240,8 @@ impl Revision {
         targets
     }
 
-    /// Whether some copy was last seen ready, or waiting to be woken.
+    /// Whether a copy that takes its calls was last seen ready. One that is asleep may be dead.
     pub fn is_ready(&self) -> bool {
-        self.targets().any(|target| target.readiness != Readiness::Starting)
+        self.targets().any(|target| target.readiness == Readiness::Ready)
     }
 }

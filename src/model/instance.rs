@@ -109,6 +109,10 @@ impl Instance {
         matches!(self.stamp_state, StampState::Sealed { .. })
     }
 
+    pub fn needs_earlier_key(&self) -> bool {
+        matches!(self.stamp_state, StampState::Sealed { with_first_key: false, .. })
+    }
+
     pub fn rank(&self) -> Option<Rank> {
         self.stamp().map(|stamp| stamp.rank)
     }

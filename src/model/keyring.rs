@@ -56,8 +56,11 @@ impl Keyring {
         self.0.first().map(|key| key.sign(message))
     }
 
-    pub fn verify(&self, message: &str, signature: &str) -> bool {
-        self.0.iter().any(|key| key.sign(message).as_bytes().ct_eq(signature.as_bytes()).into())
+    /// The position of the key that made a signature.
+    pub fn signer(&self, message: &str, signature: &str) -> Option<usize> {
+        self.0
+            .iter()
+            .position(|key| key.sign(message).as_bytes().ct_eq(signature.as_bytes()).into())
     }
 }
 

@@ -3,8 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::BackendNamespace;
-use crate::config::{BackendConfig, BackendName, Namespaces};
+use crate::config::{BackendConfig, Namespaces};
 use crate::openfaas::name;
 
 /// From each public name to the backend's own, which is `None` if it has no namespaces.
@@ -39,13 +38,5 @@ impl Layout {
             }
         };
         (names.len() <= Self::MAX_NAMESPACES).then_some(Self(names))
-    }
-
-    pub fn locations(&self, backend: &BackendName) -> impl Iterator<Item = BackendNamespace> {
-        self.0.iter().map(|(public, own)| BackendNamespace {
-            backend: backend.clone(),
-            namespace: public.clone(),
-            own_namespace: own.clone(),
-        })
     }
 }

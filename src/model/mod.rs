@@ -6,26 +6,28 @@ mod evidence;
 mod function;
 mod instance;
 mod keyring;
+mod knowledge;
 mod layout;
+mod mark;
 mod observations;
 mod rank;
 mod snapshot;
 pub mod stamp;
 pub mod tag;
-mod tombstone;
 
 pub use backend::{BackendState, BackendStates, NamespaceState, Platform, Provider, Usage};
 pub use digest::digest;
 pub use evidence::Evidence;
 pub use function::{
-    Conflict, Duty, Fence, Function, InstanceState, InstanceStates, InstanceStatus, PlacementInput,
-    Revision, RevisionTable, Revisions, Routing, TrafficSplit,
+    Conflict, Duty, Fence, Function, InstanceState, InstanceStates, InstanceStatus, KnownMark,
+    PlacementInput, Revision, RevisionTable, Revisions, Routing, TrafficSplit,
 };
 pub use instance::{BackendNamespace, Instance, Readiness};
 pub use keyring::Keyring;
+pub use knowledge::Knowledge;
 pub use layout::Layout;
-pub use observations::{Observations, Secrets, StoredTombstone};
+pub use mark::{Mark, MarkKind, StoredMark};
+pub use observations::{Observations, SecretNames};
 pub use rank::{Generation, Rank};
 pub use snapshot::Snapshot;
 pub use stamp::{Origin, Stamp, StampState};
-pub use tombstone::Tombstone;

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use super::{BackendNamespace, Instance, Tombstone};
+use super::{Instance, StoredMark};
 use crate::config::BackendName;
 use crate::openfaas::FunctionId;
 
@@ -12,21 +12,15 @@ pub struct Observations {
     pub id: FunctionId,
     /// The copies in each slot that it may own.
     pub slots: Vec<Vec<Arc<Instance>>>,
-    /// The secrets beside those copies that use any, where they are known.
-    pub secrets: BTreeMap<BackendName, Arc<Secrets>>,
-    pub tombstones: Vec<StoredTombstone>,
+    /// The secrets beside those copies that use any, where they have been listed.
+    pub secrets: BTreeMap<BackendName, Arc<SecretNames>>,
+    pub marks: Vec<StoredMark>,
 }
 
-/// The names of a namespace's secrets.
+/// The users' secrets in one namespace of a backend.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Secrets {
-    pub of_users: BTreeSet<String>,
-    pub tombstones: BTreeSet<Tombstone>,
-}
-
-/// A tombstone on one backend.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct StoredTombstone {
-    pub location: BackendNamespace,
-    pub tombstone: Tombstone,
+pub struct SecretNames {
+    pub listed: BTreeSet<String>,
+    /// Those that it has listed before, and no longer does.
+    pub dropped: BTreeSet<String>,
 }

@@ -16,6 +16,14 @@ impl Generation {
         let next = highest.map_or(0, |highest| highest.millis.saturating_add(1));
         Self { millis: now_millis.max(next), write }
     }
+
+    /// The least one above it, so that no user's write falls between the two.
+    pub fn next(self) -> Self {
+        match self.write.checked_add(1) {
+            Some(write) => Self { write, ..self },
+            None => Self { millis: self.millis.saturating_add(1), write: 0 },
+        }
+    }
 }
 
 /// A generation, and how often it has been restamped with other backends since.

@@ -7,7 +7,7 @@ use foldhash::fast::RandomState;
 use imbl::shared_ptr::DefaultSharedPtr;
 
 use super::{BackendStates, Function};
-use crate::config::{Config, Namespaces};
+use crate::config::Config;
 use crate::openfaas::{FunctionId, STOCK_NAMESPACE};
 
 type ByName<T> = imbl::GenericHashMap<Arc<str>, T, RandomState, DefaultSharedPtr>;
@@ -35,13 +35,17 @@ impl Snapshot {
         }
     }
 
-    /// What is known under this name, even if only tombstones are left.
+    /// What is known under this name, even if only marks are left.
     pub fn entry(&self, id: &FunctionId) -> Option<&Arc<Function>> {
-        self.functions.get(&id.namespace)?.get(&id.name)
+        self.entry_in(&id.namespace, &id.name)
+    }
+
+    pub fn entry_in(&self, namespace: &str, name: &str) -> Option<&Arc<Function>> {
+        self.functions.get(namespace)?.get(name)
     }
 
     pub fn function(&self, namespace: &str, name: &str) -> Option<&Arc<Function>> {
-        self.functions.get(namespace)?.get(name).filter(|function| function.exists())
+        self.entry_in(namespace, name).filter(|function| function.exists())
     }
 
     /// In no order.
@@ -85,14 +89,7 @@ impl Snapshot {
 
     /// Counts the namespaces again, after a backend's have changed.
     pub fn recount_namespaces(&mut self) {
-        let mut namespaces = BTreeSet::new();
-        for backend in self.backends.iter() {
-            match (&backend.namespaces, &backend.config.namespaces) {
-                (Some(own), _) => namespaces.extend(own.keys().cloned()),
-                (None, Namespaces::Only(names)) => namespaces.extend(names.keys().cloned()),
-                (None, Namespaces::Listed) => {}
-            }
-        }
-        self.namespaces = Arc::new(namespaces);
+        let names = self.backends.iter().flat_map(|backend| backend.namespace_names());
+        self.namespaces = Arc::new(names.cloned().collect());
     }
 }

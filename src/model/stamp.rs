@@ -35,6 +35,12 @@ pub struct Stamp {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub constraints: Vec<String>,
     pub origin: Origin,
+    /// The only backends that the owner could use at the time. `None` if there was no such limit.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub grant: Option<Vec<BackendName>>,
+    /// The backends that were silent at the time, and may have held the function unseen.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub unseen: Vec<BackendName>,
     /// The deploy request. Only a sealed stamp keeps it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub request: Option<Box<RawValue>>,

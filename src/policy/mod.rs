@@ -5,11 +5,14 @@
 pub mod annotations;
 pub mod converge;
 pub mod derive;
+pub mod marks;
 pub mod placement;
 pub mod preview;
 pub mod revisions;
 pub mod routes;
 pub mod routing;
+#[cfg(test)]
+mod scenario;
 mod settings;
 
 pub use settings::FunctionSettings;

@@ -7,12 +7,12 @@
 
 pub mod constraints;
 pub mod logs;
+pub mod marks;
 pub mod paths;
 #[cfg(test)]
 mod seeded;
 pub mod stamps;
 pub mod tags;
-pub mod tombstones;
 
 use std::sync::LazyLock;
 

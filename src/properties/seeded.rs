@@ -53,9 +53,10 @@ fn split_stamps() {
 }
 
 #[test]
-fn tombstones() {
-    let lines = [NAME, &format!("{NAME}?"), ".{0,8}", "[ -~]{0,2}", "[0-9a-fA.+-]{0,2}"];
-    holds(super::tombstones::check, 1_000, &lines);
+fn marks() {
+    let lines =
+        [NAME, &format!("{NAME}?"), ".{0,8}", "[ -~]{0,2}", "[0-9a-fA.+-]{0,2}", "[a-e,]{0,24}"];
+    holds(super::marks::check, 1_000, &lines);
 }
 
 #[test]

@@ -34,6 +34,8 @@ pub fn check(input: &[u8]) {
         rank: Rank { generation, restamps: (bits >> 32) as u32 },
         constraints: vec![position.clone()],
         origin: Origin::Request,
+        grant: None,
+        unseen: Vec::new(),
         request: None,
     };
     let env_vars = TextMap::from([("PAYLOAD".to_owned(), payload)]);

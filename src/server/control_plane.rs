@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock, Weak};
 
+use crate::inventory::Tasks;
 use tokio::runtime::Handle;
 use tokio_util::sync::CancellationToken;
 
@@ -53,9 +54,9 @@ impl ControlPlane {
 fn wire(config: Config, settings: ApiSettings) -> Result<Arc<Api>, ServerError> {
     let reloads = Reloads::starting_with(&config);
     let clock = Box::new(|| jiff::Timestamp::now().as_millisecond().max(0).unsigned_abs());
-    let stop = CancellationToken::new();
-    let inventory = Inventory::start(config, backend::over_http(), clock, stop.clone())?;
-    let writer = Writer::new(inventory.clone(), stop);
+    let tasks = Tasks::on_this_runtime();
+    let inventory = Inventory::start(config, backend::over_http(), clock, tasks.clone())?;
+    let writer = Writer::new(inventory.clone(), tasks);
     let api = Arc::new(Api {
         inventory,
         reconciler: Reconciler::start(writer.clone()),

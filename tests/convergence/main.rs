@@ -16,3 +16,5 @@ mod moves;
 mod pruning;
 mod removals;
 mod several;
+mod undone;
+mod unknown;

@@ -83,7 +83,7 @@ impl Api {
             }
         };
 
-        let view = self.listing(context, &ReadScope::of(&input.id.namespace)).await;
+        let view = self.listing(context, &ReadScope::Namespace(input.id.namespace.clone())).await;
         let (config, snapshot) = (view.config(), &view.snapshot);
         let admission = admit::admit(snapshot, user, input.clone(), &request.image);
         let present =

@@ -42,7 +42,7 @@ impl Api {
         }
         let silent = context
             .backends(&view.snapshot)
-            .filter(|backend| view.evidence().outage(backend.name()).is_some());
+            .filter(|backend| !view.evidence().layout(backend.name()).is_current());
         let silent = silent.map(|backend| {
             format!("{} is not answering, so the plan goes by its last listing", backend.name())
         });

@@ -9,7 +9,7 @@ use crate::api::error::ApiError;
 
 use crate::api::report::{RevisionReport, RevisionsReport};
 use crate::model::{self, tag};
-use crate::policy::annotations;
+
 use crate::policy::revisions;
 use crate::policy::routing::resolve;
 
@@ -46,11 +46,11 @@ impl Api {
                     backend_name: revision.newest.name.to_string(),
                     image: revision.newest.status().image,
                     deployed_at: millis.and_then(|millis| Timestamp::from_millisecond(millis).ok()),
-                    ready: revision.is_ready(),
+                    ready: revision.can_serve,
                     copies: copies::of(context, &view, function, revision),
                     aliases: revisions::aliases_of(release, function, position),
                     share: revisions::share(&function.table.current, position),
-                    canary: annotations::canary(&revision.input.annotations).is_some(),
+                    canary: revisions::is_canary(function, position),
                     calls: count(0),
                     errors: count(500),
                 }

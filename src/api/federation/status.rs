@@ -7,13 +7,15 @@ use tokio::time::Instant;
 use super::copies;
 use crate::api::Api;
 use crate::api::context::RequestContext;
+use crate::api::report::OldKeys;
 use crate::api::report::{self, BackendStatus, ConfigStatus, Finding, Status};
 use crate::backend::HealthState;
 use crate::config::{BackendName, NamespaceRule};
 use crate::inventory::Reading;
+use crate::model::Knowledge;
 use crate::model::{BackendState, Function};
 use crate::openfaas::{FunctionId, Version};
-use crate::policy::converge::{Drift, DriftKind};
+use crate::policy::converge::{Drift, DriftKind, EarlierKeyUse};
 use crate::policy::placement::namespace;
 use crate::policy::routing::resolve::{self, Found};
 use crate::telemetry::Totals;
@@ -40,6 +42,7 @@ impl Api {
             role: user.role.name().to_owned(),
             time_ms: jiff::Timestamp::now().as_millisecond(),
             sealed: !view.keys.is_empty(),
+            old_keys: old_keys(context),
             config: ConfigStatus {
                 hash: config.hash.clone(),
                 loaded_at: history.loaded_at,
@@ -142,6 +145,43 @@ fn visible(context: &RequestContext) -> impl Iterator<Item = &Arc<Function>> {
     context.view.snapshot.functions().filter(|function| is_visible(context, function))
 }
 
+/// What cannot be read of a backend, in the user's namespaces.
+fn listing_trouble(context: &RequestContext, backend: &BackendState) -> Option<String> {
+    if let Some(cause) = backend.layout.doubt() {
+        return backend.was_tried.then(|| format!("it cannot be listed: {cause}"));
+    }
+    let tried = || {
+        let all = backend.namespaces.iter();
+        all.filter(|(name, state)| state.was_tried && context.user.has_namespace(name))
+    };
+    let of_functions = tried().find_map(|(name, state)| {
+        Some(format!("it cannot be listed: in {name}, {}", state.functions.doubt()?))
+    });
+    let of_secrets = || {
+        tried().filter(|(_, state)| state.secrets != Knowledge::not_read_yet()).find_map(|(name, state)| {
+            let cause = state.secrets.doubt()?;
+            Some(format!(
+                "its secrets in {name} cannot be listed, so repairs there wait; see its log: {cause}"
+            ))
+        })
+    };
+    of_functions.or_else(of_secrets)
+}
+
+/// `None` unless a rotation is under way.
+fn old_keys(context: &RequestContext) -> Option<OldKeys> {
+    if context.view.config().keys.len() < 2 || !context.user.is_unrestricted() {
+        return None;
+    }
+    let found = EarlierKeyUse::of(context.view.evidence());
+    Some(OldKeys {
+        may_go: found.is_over(),
+        copies: found.copies,
+        marks: found.marks,
+        unknown: found.unknown.iter().map(ToString::to_string).collect(),
+    })
+}
+
 fn backend_status(
     context: &RequestContext,
     backend: &BackendState,
@@ -150,12 +190,10 @@ fn backend_status(
     let (view, settings) = (&*context.view, &*backend.config);
     let live = view.backend(backend.name())?;
     let state = live.health.state(Instant::now(), view.config().sync.probe_interval());
-    let own_silence = |names: &[Arc<str>]| names.iter().find_map(|name| backend.silence_in(name));
-    let silence = context.user.namespaces.as_deref().map_or(backend.any_silence(), own_silence);
-    let (health, reason) = match (state, silence) {
+    let (health, reason) = match (state, listing_trouble(context, backend)) {
         (HealthState::Down(cause), _) => ("down", cause),
-        _ if !backend.tried => ("unknown", "it has not answered yet".to_owned()),
-        (_, Some(cause)) => ("degraded", format!("it cannot be listed: {cause}")),
+        (_, Some(trouble)) => ("degraded", trouble),
+        _ if !backend.was_tried_whole() => ("unknown", "it has not answered yet".to_owned()),
         (HealthState::Returning, None) => ("returning", "its share of calls is rising".to_owned()),
         (HealthState::Up | HealthState::Unknown, None) => ("healthy", String::new()),
     };

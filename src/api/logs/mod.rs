@@ -154,7 +154,7 @@ fn within(limit: Duration, lines: LogStream) -> LogStream {
         let mut lines = lines?;
         match timeout_at(deadline, lines.next()).await {
             Ok(line) if Instant::now() < deadline => Some((line?, Some(lines))),
-            _ => Some((Err(BackendError::Timeout(limit)), None)),
+            _ => Some((Err(BackendError::Timeout(limit, "timeouts.control")), None)),
         }
     };
     stream::unfold(Some(lines), next).boxed()

@@ -74,11 +74,11 @@ fn render(status: &Status, problems: &[(Emphasis, String)], gateway: &str) -> Te
     let Status { version, user, role, config, .. } = status;
     let loaded = text::ago(config.loaded_at, status.time_ms);
     let stale = if config.error.is_some() { ", still in force" } else { "" };
-    let key = if status.sealed { "yes" } else { "none, so drift is reported but not repaired" };
+
     let facts = [
         ("Federator", format!("{gateway}, version {version}, as {user} ({role})")),
         ("Routing file", format!("{}, loaded {loaded}{stale}", config.hash)),
-        ("Key", key.to_owned()),
+        ("Key", key(status)),
         ("Functions", status.functions.to_string()),
     ];
     output.table(
@@ -92,6 +92,24 @@ fn render(status: &Status, problems: &[(Emphasis, String)], gateway: &str) -> Te
         output.line(Emphasis::Plain, format!("… and {hidden} more; --json lists up to a thousand"));
     }
     output
+}
+
+fn key(status: &Status) -> String {
+    let Some(old) = &status.old_keys else {
+        let key = if status.sealed { "yes" } else { "none, so drift is reported but not repaired" };
+        return key.to_owned();
+    };
+    if old.may_go {
+        return "only the first is in use; the others may go once every federator has it first"
+            .into();
+    }
+    let copies = counted(old.copies, "copy", "copies");
+    let marks = counted(old.marks, "mark", "marks");
+    let unknown = match old.unknown.is_empty() {
+        true => String::new(),
+        false => format!(", and perhaps more on {}", old.unknown.join(", ")),
+    };
+    format!("keep the old one, for {copies} and {marks}{unknown}")
 }
 
 fn backend_row(backend: &BackendStatus) -> [TableCell; 10] {

@@ -6,23 +6,24 @@ use crate::config::User;
 use crate::converge::error::{RepairError, WriteError};
 use crate::converge::put::{StampedDeployment, write_all};
 use crate::inventory::Reading;
-use crate::model::{Function, Generation, Stamp};
-use crate::policy::converge::{Repair, RepairKind, fragile, removal};
+use crate::model::{Function, Instance, Revision, Stamp};
+use crate::policy::converge::{self, PlanOptions, Repair, RepairKind, fragile, removal};
+use crate::policy::placement::scale;
 
 impl Reconciler {
     /// All at once, while their evidence is fresh.
     pub(super) async fn execute(
         &self,
-        view: &Reading,
+        reading: &Reading,
         function: &Function,
         mut repairs: Vec<Repair>,
     ) -> Vec<(Repair, Result<(), RepairError>)> {
         repairs.sort();
         repairs.dedup();
         let is_at_risk = |repair: &Repair| {
-            repair.kind.overwrites() && fragile::is_at_risk(&view.snapshot, &repair.backend)
+            repair.kind.overwrites() && fragile::is_at_risk(&reading.snapshot, &repair.backend)
         };
-        let make = |repair: Repair| async move { self.make(view, function, &repair).await };
+        let make = |repair: Repair| async move { self.make(reading, function, &repair).await };
         let results = write_all(repairs, is_at_risk, |_| true, make).await;
         for (repair, result) in &results {
             *self.writes.lock().entry((repair.kind, result.is_ok())).or_default() += 1;
@@ -40,49 +41,100 @@ impl Reconciler {
 
     async fn make(
         &self,
-        view: &Reading,
+        reading: &Reading,
         function: &Function,
         repair: &Repair,
     ) -> Result<(), RepairError> {
         let writer = &self.writer;
         let revision = || function.revision_in(&repair.name).ok_or(RepairError::Baseless);
+        let instance =
+            || function.instance_on(&repair.backend, &repair.name).ok_or(RepairError::Baseless);
         match repair.kind {
-            RepairKind::Create | RepairKind::Update | RepairKind::Reseal | RepairKind::Restamp => {
-                let stamp = revision()?.stamp().ok_or(RepairError::Baseless)?;
-                let request = stamp.deployment().ok_or(RepairError::Baseless)?;
-                let (rank, backends) = (repair.rank, repair.backends.clone());
-                let stamp = Stamp { rank, backends, ..Stamp::clone(stamp) };
-                let stamped = StampedDeployment::new(&stamp, &request, &view.keys)
-                    .map_err(WriteError::from)?;
-                let write = if repair.kind == RepairKind::Create {
-                    WriteMode::Create
-                } else {
-                    WriteMode::Update
-                };
-                writer.put(view, Some(function), &repair.backend, &stamped, write).await?;
+            RepairKind::Create => self.create(reading, function, revision()?, repair).await?,
+            RepairKind::Update | RepairKind::Restamp => {
+                self.write(reading, function, &revision()?.newest, repair, WriteMode::Update)
+                    .await?;
             }
-            RepairKind::Retire | RepairKind::Prune | RepairKind::Erase => {
-                let instance = function.instance_on(&repair.backend, &repair.name);
-                writer.delete(view, instance.ok_or(RepairError::Baseless)?).await?;
+            RepairKind::Reseal => {
+                self.write(reading, function, instance()?, repair, WriteMode::Update).await?
             }
+            RepairKind::Wake => {
+                let instance = instance()?;
+                let replicas = scale::on_waking(&instance.status().labels);
+                reading
+                    .client(&repair.backend)?
+                    .scale(&instance.location, &instance.name, replicas)
+                    .await?;
+                writer.inventory.refresh(&instance.location);
+            }
+            RepairKind::Retire | RepairKind::Prune => {
+                writer.hand_over(reading, revision()?).await?;
+                writer.delete(reading, instance()?).await?;
+            }
+            RepairKind::Erase => writer.delete(reading, instance()?).await?,
             RepairKind::Expire => {
-                let removal =
-                    removal::of(view.evidence(), &User::anonymous(), function, Some(revision()?));
+                let removal = removal::of(
+                    reading.evidence(),
+                    &User::anonymous(),
+                    function,
+                    Some(revision()?),
+                );
                 // Just above the revision, so that it cannot cover a deploy that races it.
-                let generation = Generation::after(Some(repair.rank.generation), 0, 0);
-                writer.execute_removal(view, &removal, generation).await?;
+                writer.execute_removal(reading, &removal, repair.rank.generation.next()).await?;
             }
-            RepairKind::Forget => {
-                let mut tombstones = function.tombstones.iter();
-                let stored = tombstones.find(|stored| {
-                    stored.location.backend == repair.backend
-                        && stored.tombstone.secret == repair.name
-                });
-                let stored = stored.ok_or(RepairError::Baseless)?;
-                view.client(&repair.backend)?.delete_secret(&stored.location, &repair.name).await?;
-                writer.inventory.deleted_tombstone(stored);
+            RepairKind::StoreMark | RepairKind::ResignMark => {
+                let at = reading.locate(&repair.backend, &function.id.namespace)?;
+                writer
+                    .write_mark(reading, &at, repair.mark.as_ref().ok_or(RepairError::Baseless)?)
+                    .await?;
+            }
+            RepairKind::ReplaceMark | RepairKind::Forget => {
+                let mut all = function.marks.iter().flat_map(|known| &known.stored);
+                let stored = all.find(|own| repair.is_on(&own.location.backend, &own.secret));
+                writer.delete_mark(reading, stored.ok_or(RepairError::Baseless)?).await?;
             }
         }
         Ok(())
+    }
+
+    /// Takes its room as a deploy does.
+    async fn create(
+        &self,
+        reading: &Reading,
+        function: &Function,
+        revision: &Revision,
+        repair: &Repair,
+    ) -> Result<(), RepairError> {
+        let writer = &self.writer;
+        let full = self.queue.lock().full(&function.id);
+        let reservation = writer.reservations.open(&revision.input, repair.name.clone());
+        let placed = reservation.place(&writer.inventory, &revision.fence, |usage| {
+            let options = PlanOptions { usage: Some(usage), full: &full, ..PlanOptions::default() };
+            converge::wanted(reading.evidence(), revision, options)
+        });
+        if !placed.wanted.contains(&repair.backend) {
+            return Err(RepairError::Crowded);
+        }
+        self.write(reading, function, &revision.newest, repair, WriteMode::Create).await?;
+        writer.hand_over_early(reading, &function.id, &repair.name).await;
+        Ok(())
+    }
+
+    /// Writes the request that `source` holds, under the repair's rank and backends.
+    async fn write(
+        &self,
+        reading: &Reading,
+        function: &Function,
+        source: &Instance,
+        repair: &Repair,
+        mode: WriteMode,
+    ) -> Result<(), RepairError> {
+        let stamp = source.stamp().ok_or(RepairError::Baseless)?;
+        let request = stamp.deployment().ok_or(RepairError::Baseless)?;
+        let stamp =
+            Stamp { rank: repair.rank, backends: repair.backends.clone(), ..Stamp::clone(stamp) };
+        let stamped =
+            StampedDeployment::new(&stamp, &request, &reading.keys).map_err(WriteError::from)?;
+        Ok(self.writer.put(reading, Some(function), &repair.backend, &stamped, mode).await?)
     }
 }

@@ -118,7 +118,7 @@ impl Reconciler {
         requested: &[PruneEntry],
     ) -> PruneResults {
         let _lock = self.writer.locks.lock(id).await;
-        let (reading, function) = self.writer.inventory.reread(id).await;
+        let (reading, function) = self.writer.reread(id, None).await;
         let mut results = PruneResults::default();
         let Some(function) = function else { return results };
         let mut entries = self.prunable(reading.evidence(), &function, by);

@@ -8,6 +8,7 @@ use crate::config::BackendName;
 use crate::converge::error::RepairError;
 use crate::converge::safeguards::Safeguards;
 use crate::inventory::View;
+use crate::model::{Function, digest};
 use crate::openfaas::FunctionId;
 use crate::policy::converge::{Drift, Repair, RepairKind};
 
@@ -29,6 +30,8 @@ struct FunctionQueue {
     repairs: BTreeMap<Repair, QueuedRepair>,
     /// The backends that refused a copy for lack of room, and until when that holds.
     full: BTreeMap<BackendName, Instant>,
+    /// A digest of what the routing file makes of the function.
+    fences: u64,
 }
 
 struct QueuedRepair {
@@ -47,16 +50,31 @@ impl WorkQueue {
         self.functions.retain(|id, _| is_unsettled(id));
     }
 
+    /// Nothing has been watched for a while, so no cause is known to have stood.
+    pub fn restart(&mut self) {
+        self.functions.clear();
+    }
+
     /// Takes a function's present drift. Returns the repairs that have stood long enough.
     pub fn due(
         &mut self,
         view: &View,
-        id: &FunctionId,
+        function: &Function,
         drift: Vec<Drift>,
         safeguards: &dyn Safeguards,
     ) -> Vec<Repair> {
         let now = Instant::now();
+        let id = &function.id;
         let queue = self.functions.entry(id.clone()).or_default();
+        // A reload restarts the settling time only of the functions that it changes.
+        let fences =
+            digest(BTreeSet::from_iter(function.revisions.iter().map(|own| &own.fence.backends)));
+        if queue.fences != fences {
+            queue.fences = fences;
+            queue
+                .repairs
+                .retain(|repair, _| matches!(repair.kind, RepairKind::Erase | RepairKind::Forget));
+        }
         queue.full.retain(|_, until| now < *until);
         let mut before = std::mem::take(&mut queue.repairs);
         let mut due = Vec::new();
@@ -125,12 +143,11 @@ impl WorkQueue {
 fn earliest(view: &View, id: &FunctionId, kind: RepairKind, called_for: Instant) -> Instant {
     let backends = view.snapshot.backends.iter().filter(|backend| backend.may_serve(&id.namespace));
     let since = match kind {
-        RepairKind::Update => called_for,
         // Every backend must have answered throughout, and a short silence can fall between ticks.
-        RepairKind::Forget => backends
-            .filter_map(|backend| backend.last_silent)
-            .fold(called_for.max(view.loaded), Instant::max),
-        _ => called_for.max(view.loaded),
+        RepairKind::Forget => {
+            backends.filter_map(|backend| backend.last_silent).fold(called_for, Instant::max)
+        }
+        _ => called_for,
     };
     since + kind.delay(&view.config().sync)
 }

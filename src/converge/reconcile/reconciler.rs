@@ -38,7 +38,7 @@ impl Reconciler {
             Some(Drift { kind: DriftKind::WriteFailed, detail, repair: None, ..drift.clone() })
         });
         drift.extend(failed.collect::<Vec<_>>());
-        drift.retain(|drift| drift.kind != DriftKind::Tombstone);
+        drift.retain(|drift| drift.kind != DriftKind::Mark);
         drift
     }
 

@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
-use tokio::time::{Instant, sleep};
+use tokio::time::sleep;
 
 use super::Reconciler;
+use crate::backend::Deadline;
 use crate::converge::Writer;
 use crate::model::Evidence;
 use crate::openfaas::FunctionId;
@@ -18,25 +19,27 @@ const FUNCTIONS_PER_TICK: usize = 32;
 struct Due {
     function: FunctionId,
     repairs: Vec<Repair>,
-    /// Tells the routing file that called for them.
-    loaded: Instant,
 }
 
 impl Reconciler {
     pub fn start(writer: Arc<Writer>) -> Arc<Self> {
-        let stop = writer.stop.clone();
+        let tasks = writer.tasks.clone();
         let reconciler = Arc::new(Self::new(writer));
-        tokio::spawn(stop.run_until_cancelled_owned(reconciler.clone().run()));
+        tasks.spawn(reconciler.clone().run());
         reconciler
     }
 
     async fn run(self: Arc<Self>) {
         loop {
-            let interval = self.writer.inventory.current().config().sync.interval;
-            sleep(interval / TICKS_PER_INTERVAL).await;
+            let sync = self.writer.inventory.current().config().sync;
+            let suspended = Deadline::after(sync.settling_time() / 2);
+            sleep(sync.interval / TICKS_PER_INTERVAL).await;
+            if suspended.has_passed() {
+                self.queue.lock().restart();
+            }
             for due in self.tick() {
                 let reconciling = self.clone().reconcile(due);
-                tokio::spawn(self.writer.stop.clone().run_until_cancelled_owned(reconciling));
+                self.writer.tasks.spawn(reconciling);
             }
         }
     }
@@ -56,9 +59,9 @@ impl Reconciler {
                 self.writer.recent.saw_drift(id);
             }
             let mut queue = self.queue.lock();
-            let repairs = queue.due(&view, id, drift, &*self.writer.safeguards);
+            let repairs = queue.due(&view, function, drift, &*self.writer.safeguards);
             if !repairs.is_empty() && !is_being_written && queue.begin(id, FUNCTIONS_PER_TICK) {
-                due.push(Due { function: id.clone(), repairs, loaded: view.loaded });
+                due.push(Due { function: id.clone(), repairs });
             }
         }
         due
@@ -68,8 +71,8 @@ impl Reconciler {
         let id = &due.function;
         let _permit = self.permits.acquire().await;
         let _lock = self.writer.locks.lock(id).await;
-        let (reading, function) = self.writer.inventory.reread(id).await;
-        if let Some(function) = function.filter(|_| reading.loaded == due.loaded) {
+        let (reading, function) = self.writer.reread(id, None).await;
+        if let Some(function) = function {
             let mut drift = self.plan(reading.evidence(), &function, PlanOptions::default());
             drift.retain(|drift| !drift.is_blocked);
             let fresh: Vec<Repair> = drift.into_iter().filter_map(|drift| drift.repair).collect();

@@ -1,142 +1,191 @@
-//! A backend in memory, which answers as faas-netes does: its reads lag, and its deletions linger.
+//! One namespace of a backend in memory, which answers as faas-netes does: its reads lag, and its
+//! deletions linger.
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
 use std::time::Duration;
 
 use http::Method;
-use serde_json::{Value, json};
 use tokio::time::Instant;
 
 use super::random::up_to;
-use crate::openfaas::{Deployment, STOCK_NAMESPACE};
+use crate::openfaas::Deployment;
 
 const LONGEST_LAG: Duration = Duration::from_millis(100);
 const LONGEST_DELETION: Duration = Duration::from_millis(100);
 const LONGEST_START: Duration = Duration::from_millis(1_500);
 
 #[derive(Clone)]
-struct Function {
-    image: String,
-    /// Its status as JSON, while it has no ready replica and once it has.
-    texts: Arc<[String; 2]>,
+pub struct Pod {
+    /// The operation whose image it runs.
+    pub deploy: usize,
+    /// The fields of its status that only a deploy changes, as JSON.
+    fields: Arc<str>,
     serial: u64,
-    ready_at: Instant,
+    pub replicas: u64,
+    pub created: Instant,
+    pub scaled: Instant,
+    /// `None` while it cannot start.
+    pub ready_at: Option<Instant>,
+    /// Whether it was ready before its last restart or update.
+    was_ready: bool,
     gone_at: Option<Instant>,
 }
 
-type Functions = BTreeMap<String, Function>;
+type Pods = BTreeMap<String, Pod>;
 
 #[derive(Default)]
-pub struct Cluster {
+pub struct Namespace {
     /// Each state, from when it held. The last is the present one.
-    history: VecDeque<(Instant, Functions)>,
+    history: VecDeque<(Instant, Pods)>,
     pub secrets: BTreeSet<String>,
     created: u64,
 }
 
-impl Cluster {
-    pub fn image(&self, name: &str) -> Option<&str> {
-        self.at(Instant::now()).find(|(own, _)| *own == name).map(|(_, function)| &*function.image)
+impl Pod {
+    pub fn is_ready(&self, time: Instant) -> bool {
+        self.ready_at.is_some_and(|ready| ready <= time) && self.gone_at.is_none()
     }
 
-    pub fn read(&self, path: &str) -> (u16, String) {
+    pub fn has_been_ready(&self) -> bool {
+        self.was_ready || self.is_ready(Instant::now())
+    }
+
+    pub fn restart(&mut self, ready_at: Option<Instant>) {
+        self.was_ready = self.has_been_ready();
+        self.ready_at = ready_at;
+    }
+
+    /// faasd counts only the containers that run.
+    fn status(&self, time: Instant, is_faasd: bool) -> String {
+        let available = if self.is_ready(time) { self.replicas } else { 0 };
+        let replicas = if is_faasd { available } else { self.replicas };
+        let Self { fields, serial, .. } = self;
+        format!(
+            r#"{{{fields},"replicas":{replicas},"availableReplicas":{available},"createdAt":"{serial}"}}"#
+        )
+    }
+}
+
+impl Namespace {
+    /// Those that are not being deleted.
+    pub fn pods(&self) -> impl Iterator<Item = (&String, &Pod)> {
+        self.at(Instant::now()).filter(|(_, pod)| pod.gone_at.is_none())
+    }
+
+    pub fn pod(&self, name: &str) -> Option<&Pod> {
+        self.pods().find(|(own, _)| *own == name).map(|(_, pod)| pod)
+    }
+
+    /// Each function's name and status, as a read that lags finds them.
+    pub fn statuses(&self, is_faasd: bool) -> impl Iterator<Item = (&String, String)> {
         let time = Instant::now() - up_to(LONGEST_LAG);
-        let text = |function: &Function| {
-            let is_ready = function.ready_at <= time && function.gone_at.is_none();
-            function.texts[usize::from(is_ready)].clone()
-        };
-        let list = |entries: Vec<String>| (200, format!("[{}]", entries.join(",")));
-        match path {
-            "/healthz" => (200, String::new()),
-            "/system/info" => (200, json!({"provider": "faas-netes"}).to_string()),
-            "/system/namespaces" => list(vec![format!("\"{STOCK_NAMESPACE}\"")]),
-            "/system/functions" => {
-                list(self.at(time).map(|(_, function)| text(function)).collect())
+        self.at(time).map(move |(name, pod)| (name, pod.status(time, is_faasd)))
+    }
+
+    pub fn write_secret(&mut self, method: &Method, name: &str) -> u16 {
+        match (method, self.secrets.contains(name)) {
+            (&Method::POST, true) => 409,
+            (&Method::POST, false) => {
+                self.secrets.insert(name.to_owned());
+                202
             }
-            "/system/secrets" => {
-                list(self.secrets.iter().map(|name| format!(r#"{{"name":"{name}"}}"#)).collect())
+            (_, false) => 404,
+            (&Method::DELETE, true) => {
+                self.secrets.remove(name);
+                202
             }
-            _ => {
-                let name = path.strip_prefix("/system/function/").unwrap();
-                let found = self.at(time).find(|(own, _)| *own == name);
-                found.map_or((404, String::new()), |(_, function)| (200, text(function)))
-            }
+            (_, true) => 202,
         }
     }
 
-    /// Also returns what was written, for the story.
-    pub fn write(&mut self, method: &Method, path: &str, body: &[u8]) -> ((u16, String), String) {
-        let body: Value = serde_json::from_slice(body).unwrap();
-        let field = |key: &str| body[key].as_str().unwrap_or_default().to_owned();
-        let subject = [field("functionName"), field("image"), field("name")].concat();
-        let (status, text) = match (path, method) {
-            ("/system/secrets", &Method::DELETE) => {
-                (if self.secrets.remove(&subject) { 202 } else { 404 }, "")
-            }
-            ("/system/secrets", _) => {
-                let is_new = self.secrets.insert(subject.clone());
-                (if is_new || method == Method::PUT { 202 } else { 409 }, "")
-            }
-            (_, &Method::DELETE) => self.delete(&subject),
-            _ => self.deploy(method, serde_json::from_value(body).unwrap()),
-        };
-        ((status, text.to_owned()), subject)
-    }
-
-    fn delete(&mut self, name: &str) -> (u16, &'static str) {
-        self.change(|functions, now| match functions.get_mut(name) {
-            Some(function) => {
-                function.gone_at.get_or_insert(now + up_to(LONGEST_DELETION));
-                (202, "")
-            }
-            None => (404, ""),
+    pub fn delete(&mut self, name: &str) -> u16 {
+        self.edit(name, |pod| {
+            pod.gone_at.get_or_insert(Instant::now() + up_to(LONGEST_DELETION));
         })
     }
 
-    fn deploy(&mut self, method: &Method, request: Deployment) -> (u16, &'static str) {
+    pub fn scale(&mut self, name: &str, replicas: u64) -> u16 {
+        self.edit(name, |pod| {
+            pod.replicas = replicas;
+            pod.scaled = Instant::now();
+        })
+    }
+
+    pub fn edit(&mut self, name: &str, edit: impl FnOnce(&mut Pod)) -> u16 {
+        self.change(|pods, _| pods.get_mut(name).map(edit).map_or(404, |()| 202))
+    }
+
+    /// Starts every pod that is not ready.
+    pub fn heal(&mut self) {
+        self.change(|pods, now| {
+            for pod in pods.values_mut().filter(|pod| !pod.is_ready(now)) {
+                pod.ready_at = Some(now);
+            }
+        });
+    }
+
+    pub fn deploy(
+        &mut self,
+        method: &Method,
+        request: &Deployment,
+        deploy: usize,
+        can_start: bool,
+    ) -> (u16, &'static str) {
         self.created += 1;
         let serial = self.created;
-        self.change(|functions, now| {
-            let (serial, ready_at, gone_at) = match (functions.get(&request.service), method) {
-                (None, &Method::POST) => (serial, now + up_to(LONGEST_START), None),
+        let Deployment { service, image, annotations, .. } = request;
+        let annotations = serde_json::to_string(annotations).unwrap();
+        let fields = format!(r#""name":"{service}","image":"{image}","annotations":{annotations}"#);
+        self.change(|pods, now| {
+            let ready_at = can_start.then(|| now + up_to(LONGEST_START));
+            match (pods.get_mut(service), method) {
+                (None, &Method::POST) => {
+                    let pod = Pod {
+                        deploy,
+                        fields: fields.into(),
+                        serial,
+                        replicas: 1,
+                        created: now,
+                        scaled: now,
+                        ready_at,
+                        was_ready: false,
+                        gone_at: None,
+                    };
+                    pods.insert(service.clone(), pod);
+                }
                 (None, _) => return (404, ""),
-                (Some(Function { gone_at: Some(_), .. }), &Method::POST) => {
+                (Some(Pod { gone_at: Some(_), .. }), &Method::POST) => {
                     return (500, "object is being deleted: it already exists");
                 }
                 (Some(_), &Method::POST) => return (500, "it already exists"),
                 // Kubernetes takes an update to a function that is being deleted, and loses both.
-                (Some(before), _) => (before.serial, before.ready_at, before.gone_at),
-            };
-            let texts = [0, 1].map(|available| {
-                let Deployment { service, image, annotations, .. } = &request;
-                let status = json!({
-                    "name": service, "image": image, "annotations": annotations,
-                    "replicas": 1, "availableReplicas": available, "createdAt": serial.to_string(),
-                });
-                status.to_string()
-            });
-            let function =
-                Function { image: request.image, texts: texts.into(), serial, ready_at, gone_at };
-            functions.insert(request.service, function);
+                (Some(pod), _) => {
+                    if !can_start || pod.ready_at.is_none() {
+                        pod.restart(ready_at);
+                    }
+                    pod.deploy = deploy;
+                    pod.fields = fields.into();
+                }
+            }
             (202, "")
         })
     }
 
-    fn change<T>(&mut self, edit: impl FnOnce(&mut Functions, Instant) -> T) -> T {
+    fn change<T>(&mut self, edit: impl FnOnce(&mut Pods, Instant) -> T) -> T {
         let now = Instant::now();
-        let mut functions = self.at(now).map(|(name, kept)| (name.clone(), kept.clone())).collect();
-        let result = edit(&mut functions, now);
-        self.history.push_back((now, functions));
+        let mut pods = self.at(now).map(|(name, pod)| (name.clone(), pod.clone())).collect();
+        let result = edit(&mut pods, now);
+        self.history.push_back((now, pods));
         while self.history.get(1).is_some_and(|(from, _)| *from + LONGEST_LAG < now) {
             self.history.pop_front();
         }
         result
     }
 
-    fn at(&self, time: Instant) -> impl Iterator<Item = (&String, &Function)> {
+    fn at(&self, time: Instant) -> impl Iterator<Item = (&String, &Pod)> {
         let state = self.history.iter().rev().find(|(from, _)| *from <= time);
-        let functions = state.into_iter().flat_map(|(_, functions)| functions);
-        functions.filter(move |(_, function)| function.gone_at.is_none_or(|gone| time < gone))
+        let pods = state.into_iter().flat_map(|(_, pods)| pods);
+        pods.filter(move |(_, pod)| pod.gone_at.is_none_or(|gone| time < gone))
     }
 }

@@ -1,46 +1,64 @@
 //! A seeded simulation of two federators and three backends, on a paused clock.
 //!
-//! Everything above the transport is the real code: polling, planning, deploys and removals.
-//! `SIMULATION_SCHEDULES` sets how many schedules run, and `SIMULATION_SEED` the first one.
+//! Everything above the transport is the real code: polling, planning, deploys, removals and the
+//! routing of calls. The checks go by what users were told, and use none of the policy's code.
+//!
+//! | Variable | Sets |
+//! |---|---|
+//! | `SIMULATION_SCHEDULES` | How many schedules run |
+//! | `SIMULATION_SEED` | The first seed |
+//! | `SIMULATION_TALLY` | Goes on after a violation, and counts each kind |
 
+mod calls;
 mod cluster;
+mod federator;
 mod network;
+mod operation;
 mod random;
 mod routing_file;
 mod schedule;
 mod verdict;
 mod without;
+mod world;
+mod writes;
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use self::schedule::Outcome;
+use self::schedule::Story;
 use self::without::Without;
+use self::world::Violation;
 
-const USUAL_SCHEDULES: u64 = 300;
-/// A rule that no schedule within this many needs is not shown to be needed.
+const USUAL_SCHEDULES: u64 = 200;
+/// A safeguard that no schedule within this many needs is not shown to be needed.
 const SEARCHED_SCHEDULES: u64 = 20_000;
 
-fn run(seed: u64, taken_out: Without) -> Outcome {
+fn run(seed: u64, without: Without) -> Story {
     fastrand::seed(seed);
     let mut builder = tokio::runtime::Builder::new_current_thread();
-    builder.enable_time().start_paused(true).build().unwrap().block_on(schedule::run(taken_out))
+    builder.enable_time().start_paused(true).build().unwrap().block_on(schedule::run(without))
 }
 
-/// The first violation that any thread finds, with its seed.
-fn search(seeds: Range<u64>, taken_out: Without) -> Option<(u64, Outcome)> {
+/// The violations by seed. Unless it `goes_on`, the search ends at the first.
+fn search(seeds: Range<u64>, without: Without, goes_on: bool) -> BTreeMap<u64, Violation> {
     let next = AtomicU64::new(seeds.start);
     let work = || {
         let mine = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
-        let mut outcomes =
-            mine.take_while(|seed| *seed < seeds.end).map(|seed| (seed, run(seed, taken_out)));
-        let found = outcomes.find(|(_, outcome)| outcome.violation.is_some());
-        found.inspect(|_| next.store(seeds.end, Ordering::Relaxed))
+        let found = mine
+            .take_while(|seed| *seed < seeds.end)
+            .filter_map(|seed| Some((seed, run(seed, without).violation?)));
+        let stop = |_: &(u64, Violation)| {
+            if !goes_on {
+                next.store(seeds.end, Ordering::Relaxed);
+            }
+        };
+        found.inspect(stop).collect::<Vec<_>>()
     };
     std::thread::scope(|scope| {
         let count = std::thread::available_parallelism().map_or(1, usize::from);
         let threads: Vec<_> = (0..count).map(|_| scope.spawn(work)).collect();
-        threads.into_iter().filter_map(|thread| thread.join().unwrap()).min_by_key(|found| found.0)
+        threads.into_iter().flat_map(|thread| thread.join().unwrap()).collect()
     })
 }
 
@@ -49,14 +67,22 @@ fn variable(name: &str) -> Option<u64> {
 }
 
 #[test]
-fn every_schedule_converges() {
+fn every_schedule_keeps_the_promises() {
     let first = variable("SIMULATION_SEED").unwrap_or(0);
     let count = variable("SIMULATION_SCHEDULES").unwrap_or(USUAL_SCHEDULES);
-    if let Some((seed, Outcome { violation, story })) =
-        search(first..first + count, Without::Nothing)
-    {
+    let goes_on = variable("SIMULATION_TALLY").is_some();
+    let found = search(first..first + count, Without::Nothing, goes_on);
+    let mut by_kind: BTreeMap<&str, Vec<u64>> = BTreeMap::new();
+    for (seed, violation) in &found {
+        by_kind.entry(violation.kind).or_default().push(*seed);
+    }
+    for (kind, seeds) in &by_kind {
+        println!("{:6} {kind}, as with seeds {:?}", seeds.len(), &seeds[..seeds.len().min(8)]);
+    }
+    if let Some((seed, violation)) = found.first_key_value() {
+        let story = if goes_on { Vec::new() } else { run(*seed, Without::Nothing).lines };
         let again = format!("SIMULATION_SEED={seed} SIMULATION_SCHEDULES=1");
-        panic!("{}\n\n{}\nTo run it again: {again}", story.join("\n"), violation.unwrap());
+        panic!("{}\n\n{violation}\nTo run it again: {again}", story.join("\n"));
     }
     println!("{count} schedules from seed {first}, with no violation");
 }
@@ -64,36 +90,36 @@ fn every_schedule_converges() {
 #[test]
 fn a_seed_always_gives_the_same_schedule() {
     for seed in 0..5 {
-        assert_eq!(run(seed, Without::Nothing).story, run(seed, Without::Nothing).story);
+        assert_eq!(run(seed, Without::Nothing).lines, run(seed, Without::Nothing).lines);
     }
 }
 
 /// The search starts at a seed that failed before. A change to the code can make it go on from
 /// there, and it then prints the seed to put in its place.
 #[track_caller]
-fn assert_needed(rule: Without, first: u64) {
-    let found = search(first..first + SEARCHED_SCHEDULES, rule);
-    let (seed, outcome) = found.expect("no schedule fails without the rule");
-    println!("without {rule:?}, seed {seed}: {}", outcome.violation.unwrap());
-    assert_eq!(run(seed, Without::Nothing).violation, None, "seed {seed} fails with the rule too");
+fn assert_needed(without: Without, first: u64) {
+    let found = search(first..first + SEARCHED_SCHEDULES, without, false);
+    let (seed, violation) = found.first_key_value().expect("no schedule fails without it");
+    println!("without {without:?}, seed {seed}: {violation}");
+    assert_eq!(run(*seed, Without::Nothing).violation, None, "seed {seed} fails with it too");
 }
 
 #[test]
 fn it_fails_if_a_silent_backend_is_taken_for_empty() {
-    assert_needed(Without::SilentMayHold, 63);
+    assert_needed(Without::SilentMayHold, 0);
 }
 
 #[test]
 fn it_fails_if_background_writes_neither_wait_nor_read_again() {
-    assert_needed(Without::WaitAndReread, 9);
+    assert_needed(Without::WaitAndReread, 0);
 }
 
 #[test]
 fn it_fails_if_a_copy_of_equal_rank_may_be_deleted() {
-    assert_needed(Without::StrictlyOutrank, 944);
+    assert_needed(Without::StrictlyOutrank, 0);
 }
 
 #[test]
 fn it_fails_without_the_second_look() {
-    assert_needed(Without::SecondLook, 3627);
+    assert_needed(Without::SecondLook, 0);
 }

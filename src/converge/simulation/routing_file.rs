@@ -5,46 +5,121 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 
-use super::network::BACKENDS;
 use super::random::{chance, some_of};
-use crate::config::{self, Config};
+use crate::config::{self, Config, Release, Secret};
+use crate::openfaas::{FunctionId, STOCK_NAMESPACE};
 
 pub const INTERVAL: Duration = Duration::from_secs(1);
 pub const SETTLE: Duration = Duration::from_secs(3);
 /// How far the federators' clocks may be apart.
 pub const SKEW: Duration = Duration::from_millis(100);
-pub const FUNCTION: &str = "pay";
 
-/// What varies between routing files.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub const BACKENDS: [&str; 3] = ["east", "west", "north"];
+/// The only backend of the user `tenant`.
+pub const EAST: usize = 0;
+/// The one that may be a faasd, or have `max_functions`.
+pub const NORTH: usize = 2;
+pub const MAX_FUNCTIONS: usize = 1;
+pub const KEEP_REVISIONS: usize = 2;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Name {
+    pub namespace: &'static str,
+    pub name: &'static str,
+}
+
+pub const WITH_REVISIONS: Name = Name { namespace: STOCK_NAMESPACE, name: "shop" };
+pub const FUNCTIONS: [Name; 3] = [
+    Name { namespace: STOCK_NAMESPACE, name: "pay" },
+    Name { namespace: "team", name: "pay" },
+    WITH_REVISIONS,
+];
+
+/// The lines of `key_file`, in the order of a rotation.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum KeyFile {
+    None,
+    Old,
+    OldThenNew,
+    NewThenOld,
+    New,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct File {
+    pub route: Route,
+    pub keys: KeyFile,
+    /// The operation whose revision is pinned as current.
+    pub pin: Option<usize>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Route {
     pub backends: Vec<&'static str>,
     pub copies: Option<usize>,
     pub prunes: bool,
+    pub limits_north: bool,
 }
 
-impl File {
-    pub fn any() -> Self {
+impl Name {
+    pub fn id(self) -> FunctionId {
+        FunctionId::new(self.namespace, self.name)
+    }
+}
+
+/// Later operations have higher versions.
+pub fn tag(operation: usize) -> String {
+    format!("1.{operation}")
+}
+
+impl Route {
+    pub fn any(has_key: bool, limits_north: bool) -> Self {
         let backends = some_of(&BACKENDS);
         let copies = chance(0.3).then(|| fastrand::usize(1..=backends.len()));
-        Self { backends, copies, prunes: chance(0.7) }
+        Self { backends, copies, prunes: has_key && chance(0.7), limits_north }
     }
 
-    pub fn config(&self) -> Config {
-        static LOADED: Mutex<BTreeMap<File, Config>> = Mutex::new(BTreeMap::new());
+    fn config(&self) -> Config {
+        static LOADED: Mutex<BTreeMap<Route, Config>> = Mutex::new(BTreeMap::new());
         let load = || {
-            let backends =
-                BACKENDS.map(|name| format!("{name}: {{url: 'http://{name}'}}")).join(", ");
+            let limit = format!(", max_functions: {MAX_FUNCTIONS}");
+            let limit = if self.limits_north { limit.as_str() } else { "" };
             let copies = self.copies.map_or("all".to_owned(), |count| count.to_string());
-            let (route, prunes) = (self.backends.join(", "), self.prunes);
             let text = format!(
-                "auth: none\nkey_file: key\nbackends: {{{backends}}}\n\
-                 routes: [{{backends: [{route}], copies: {copies}}}]\n\
+                "auth:\n  users:\n    admin: {{role: admin, password_file: a}}\n    \
+                 tenant: {{role: deployer, password_file: t, backends: [east]}}\n\
+                 key_file: key\n\
+                 backends:\n  east: {{url: 'http://east'}}\n  west: {{url: 'http://west'}}\n  \
+                 north: {{url: 'http://north'{limit}}}\n\
+                 routes:\n\
+                 - {{match: {{names: [shop]}}, revisions: true, keep_revisions: {KEEP_REVISIONS}}}\n\
+                 - {{backends: [{}], copies: {copies}}}\n\
                  timeouts: {{connect: 400ms, list: 400ms, control: 2s}}\n\
-                 sync: {{interval: {INTERVAL:?}, settle: {SETTLE:?}, prune: {prunes}}}"
+                 sync: {{interval: {INTERVAL:?}, settle: {SETTLE:?}, prune: {}}}",
+                self.backends.join(", "),
+                self.prunes,
             );
             config::load_offline(text.as_bytes()).unwrap()
         };
         LOADED.lock().entry(self.clone()).or_insert_with(load).clone()
+    }
+}
+
+impl File {
+    pub fn config(&self) -> Config {
+        let mut config = self.route.config();
+        let keys: &[&str] = match self.keys {
+            KeyFile::None => &[],
+            KeyFile::Old => &["old"],
+            KeyFile::OldThenNew => &["old", "new"],
+            KeyFile::NewThenOld => &["new", "old"],
+            KeyFile::New => &["new"],
+        };
+        config.keys = keys.iter().map(|key| Secret::new(key)).collect();
+        if let Some(pin) = self.pin {
+            let release = Release { current: Some(vec![(tag(pin), 1)]), ..Release::default() };
+            config.releases.insert(WITH_REVISIONS.id(), release);
+        }
+        config
     }
 }

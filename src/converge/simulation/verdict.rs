@@ -1,88 +1,178 @@
-//! Judges the backends after healing, by what users were told. It uses none of the policy's code.
+//! Judges the backends after healing, by what users were told.
 
-use tokio::time::Instant;
+use super::operation::{Ending, Operation};
+use super::routing_file::{
+    BACKENDS, EAST, File, INTERVAL, KEEP_REVISIONS, NORTH, Name, WITH_REVISIONS,
+};
+use super::world::State;
 
-use super::network::{BACKENDS, State};
-use super::routing_file::{FUNCTION, File, SKEW};
+/// The deploy that each backend holds under one name.
+type Holdings = [Option<usize>; 3];
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Ending {
-    Accepted,
-    /// It said that nothing changed.
-    Refused,
-    /// It failed part of the way, or its federator died. It may or may not take effect.
-    Unknown,
-}
-
-/// A user's deploy or removal.
-pub struct Operation {
-    /// `None` for a removal.
-    image: Option<String>,
-    named: Option<Vec<&'static str>>,
-    began: Instant,
-    ended: Option<(Instant, Ending)>,
-}
-
-impl Operation {
-    pub fn begin(image: Option<String>, named: Option<Vec<&'static str>>) -> Self {
-        Self { image, named, began: Instant::now(), ended: None }
-    }
-
-    pub fn end(&mut self, ending: Ending) {
-        self.ended = Some((Instant::now(), ending));
-    }
-
-    pub fn has_ended(&self) -> bool {
-        self.ended.is_some()
-    }
-
-    pub fn lose_federator(&mut self) {
-        self.ended.get_or_insert((Instant::now(), Ending::Unknown));
-    }
-
-    fn ending(&self) -> Option<Ending> {
-        self.ended.map(|(_, ending)| ending)
+pub fn check(state: &mut State, function: Name, file: &File) {
+    let verdict = Verdict { state, file, function };
+    let result = if function == WITH_REVISIONS { verdict.revisions() } else { verdict.single() };
+    if let Err(kind) = result.and_then(|()| verdict.marks()) {
+        let copies = state.copies(function);
+        let copies: Vec<_> = copies.map(|(at, _, pod)| (BACKENDS[at], pod.deploy)).collect();
+        state.violate(kind, format!("{} is left as {copies:?}", function.id()));
     }
 }
 
-pub fn of(state: &State, operations: &[Operation], file: &File) -> Result<(), String> {
-    let accepted = operations.iter().filter(|one| one.ending() == Some(Ending::Accepted));
-    let last_accepted = accepted.map(|one| one.began).max();
-    // Operations that overlap may take effect in either order.
-    let may_be_last = |one: &&Operation| {
-        one.ended.is_some_and(|(at, ending)| {
-            ending != Ending::Refused && Some(at + SKEW) >= last_accepted
-        })
-    };
-    let held = state.clusters.each_ref().map(|cluster| cluster.image(FUNCTION));
-    let is_empty = held.iter().all(Option::is_none);
-    let explains = |one: &Operation| match &one.image {
-        Some(image) => is_deployed(&held, image, one.named.as_deref(), file),
-        None => is_empty,
-    };
-    let candidates = || operations.iter().filter(may_be_last);
-    if !(candidates().any(explains) || is_empty && last_accepted.is_none()) {
-        let wanted: Vec<_> =
-            candidates().map(|one| one.image.as_deref().unwrap_or("removal")).collect();
-        return Err(format!("{BACKENDS:?} hold {held:?}, but the last write is one of {wanted:?}"));
-    }
-    match state.clusters.iter().flat_map(|cluster| &cluster.secrets).next() {
-        Some(tombstone) => Err(format!("a tombstone is left: {tombstone}")),
-        None => Ok(()),
-    }
+struct Verdict<'a> {
+    state: &'a State,
+    file: &'a File,
+    function: Name,
 }
 
-fn is_deployed(held: &[Option<&str>], image: &str, named: Option<&[&str]>, file: &File) -> bool {
-    let is_allowed =
-        |name: &str| file.backends.contains(&name) && named.is_none_or(|own| own.contains(&name));
-    let allowed = BACKENDS.into_iter().filter(|name| is_allowed(name)).count();
-    let wanted = file.copies.unwrap_or(allowed).min(allowed);
-    let copies = || BACKENDS.into_iter().zip(held).filter_map(|(name, own)| Some((name, (*own)?)));
-    let inside = copies().filter(|(name, own)| is_allowed(name) && *own == image).count();
-    match (allowed, file.prunes) {
-        // The file allows it nowhere, so it stays where it is.
-        (0, _) => copies().any(|(_, own)| own == image),
-        (_, true) => inside == wanted && copies().count() == wanted,
-        (_, false) => inside >= wanted,
+impl Verdict<'_> {
+    fn operations(&self) -> impl Iterator<Item = &Operation> {
+        let all = self.state.operations.iter();
+        all.filter(|own| own.function == self.function && own.may_take_effect())
+    }
+
+    /// Whether a tenant and the admin have both had a hand in it. Then a conflict may rightly stay.
+    fn is_shared(&self) -> bool {
+        self.operations().any(|own| own.is_tenants) && self.operations().any(|own| !own.is_tenants)
+    }
+
+    fn holdings(&self, is_counted: impl Fn(usize) -> bool) -> Holdings {
+        let mut holdings = Holdings::default();
+        for (backend, _, pod) in self.state.copies(self.function) {
+            if is_counted(pod.deploy) {
+                holdings[backend] = Some(pod.deploy);
+            }
+        }
+        holdings
+    }
+
+    /// The stated limit: a deploy that a repair has raced depends on its second look. That comes
+    /// before the answer only if the drift could be seen, and then covers one interval.
+    fn is_assured(&self, operation: &Operation) -> bool {
+        let was_disturbed =
+            self.state.federators[operation.federator].last_trouble >= operation.began;
+        let is_excused = operation.raced.zip(operation.landed).is_some_and(|(raced, landed)| {
+            let was_covered = operation.began_calmly && raced < landed + INTERVAL;
+            !self.state.has_key || was_disturbed && !was_covered
+        });
+        operation.ending() == Some(Ending::Accepted) && !is_excused
+    }
+
+    fn is_outdone(&self, operation: &Operation, by: impl Fn(&Operation) -> bool) -> bool {
+        self.operations()
+            .any(|later| operation.is_before(later) && self.is_assured(later) && by(later))
+    }
+
+    /// Something that a removal has covered is still there.
+    fn revival(&self) -> Result<(), &'static str> {
+        for (backend, _, pod) in self.state.copies(self.function) {
+            let deploy = &self.state.operations[pod.deploy];
+            let removes = |later: &Operation| {
+                let is_in_reach =
+                    later.may_use(backend) && (!later.is_tenants || deploy.is_tenants);
+                !later.is_deploy() && later.bears_on(deploy) && is_in_reach
+            };
+            if self.is_outdone(deploy, removes) {
+                return Err("a removed function is still there");
+            }
+        }
+        Ok(())
+    }
+
+    fn single(&self) -> Result<(), &'static str> {
+        self.revival()?;
+        let holdings = self.holdings(|_| true);
+        let is_empty = holdings.iter().all(Option::is_none);
+        if self.is_shared() {
+            return Ok(());
+        }
+        let mut last = self.operations().filter(|own| !self.is_outdone(own, |_| true));
+        if is_empty {
+            let may_be_gone = last.any(|own| !own.is_deploy());
+            let was_there = self.operations().any(|own| self.is_assured(own));
+            return if may_be_gone || !was_there {
+                Ok(())
+            } else {
+                Err("an accepted deploy is lost")
+            };
+        }
+        let held: Vec<&Operation> =
+            last.filter(|own| holdings.contains(&Some(own.index))).collect();
+        // Without a key, nothing is repaired, and what differs is only reported.
+        if !self.state.has_key {
+            let may_be_gone = self
+                .operations()
+                .any(|own| !own.is_deploy() && own.ending() == Some(Ending::Unknown));
+            return if held.is_empty() && !may_be_gone {
+                Err("an accepted deploy is lost")
+            } else {
+                Ok(())
+            };
+        }
+        let [deploy, ..] = held[..] else { return Err("an accepted deploy is undone") };
+        if holdings.iter().flatten().any(|index| *index != deploy.index) {
+            return Err("a stale image is left behind");
+        }
+        self.placement(deploy, &holdings)
+    }
+
+    fn revisions(&self) -> Result<(), &'static str> {
+        self.revival()?;
+        if self.is_shared() {
+            return Ok(());
+        }
+        for deploy in self.operations().filter(|own| own.is_deploy()) {
+            let holdings = self.holdings(|index| index == deploy.index);
+            let later = self.operations().filter(|own| own.is_deploy() && !own.is_before(deploy));
+            let may_be_gone = !self.is_assured(deploy)
+                || self.state.successors(deploy).next().is_some()
+                || later.count() > KEEP_REVISIONS;
+            match holdings.iter().any(Option::is_some) {
+                true if self.state.has_key => self.placement(deploy, &holdings)?,
+                false if !may_be_gone => return Err("an accepted deploy is lost"),
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+
+    fn placement(&self, deploy: &Operation, holdings: &Holdings) -> Result<(), &'static str> {
+        let route = &self.file.route;
+        let fence = deploy.fence(route);
+        let wanted = route.copies.unwrap_or(fence.len()).min(fence.len());
+        let inside = fence.iter().filter(|backend| holdings[**backend].is_some()).count();
+        let may_be_full = route.limits_north && fence.contains(&NORTH) && holdings[NORTH].is_none();
+        if inside + usize::from(may_be_full && wanted == fence.len()) < wanted {
+            Err("a wanted copy is missing")
+        } else if route.prunes
+            && inside > 0
+            && holdings.iter().flatten().count() > inside.min(wanted)
+        {
+            Err("an unwanted copy is not pruned")
+        } else if deploy.is_tenants
+            && holdings.iter().flatten().count() > usize::from(holdings[EAST].is_some())
+        {
+            Err("a user's code is outside their grant")
+        } else {
+            Ok(())
+        }
+    }
+
+    /// Only the mark of a move may stay, and only beside a copy that is outside its fence.
+    fn marks(&self) -> Result<(), &'static str> {
+        let is_outside = |backend: usize, deploy: usize| {
+            !self.state.operations[deploy].fence(&self.file.route).contains(&backend)
+        };
+        let mut copies = self.state.copies(self.function);
+        let may_stay =
+            self.is_shared() || copies.any(|(backend, _, pod)| is_outside(backend, pod.deploy));
+        let clusters = self.state.clusters.iter();
+        let mut left = clusters
+            .flat_map(|cluster| &cluster.namespaces[self.function.namespace].secrets)
+            .filter(|name| name.contains(&format!(".{}.", self.function.name)));
+        match left.any(|name| !(name.contains(".moved.") && may_stay)) {
+            true => Err("a mark is left"),
+            false => Ok(()),
+        }
     }
 }

@@ -2,11 +2,9 @@
 
 use tokio::time::Instant;
 
-use crate::config::BackendName;
 use crate::converge::safeguards::{AllSafeguards, Safeguards};
-use crate::model::{BackendStates, Evidence, Function, Generation, Snapshot};
-use crate::openfaas::FunctionId;
-use crate::policy::converge::second_look::SecondLook;
+use crate::model::{BackendStates, Evidence, Function, Snapshot};
+use crate::policy::converge::second_look::{Deployed, SecondLook};
 use crate::policy::converge::{Drift, PlanOptions, Repair, RepairKind};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -50,13 +48,12 @@ impl Safeguards for Without {
     fn second_look(
         &self,
         evidence: Evidence<'_>,
-        id: &FunctionId,
         known: Option<&Function>,
-        slot: &str,
-        generation: Generation,
-        written: &[BackendName],
+        deployed: Deployed<'_>,
     ) -> SecondLook {
-        let written = if *self == Self::SecondLook { &[] } else { written };
-        AllSafeguards.second_look(evidence, id, known, slot, generation, written)
+        match self {
+            Self::SecondLook => SecondLook::default(),
+            _ => AllSafeguards.second_look(evidence, known, deployed),
+        }
     }
 }

@@ -6,7 +6,7 @@ use super::planner::Planner;
 use super::{Drift, DriftKind, PlanOptions, Repair, RepairKind, fragile};
 use crate::config::{BackendName, Copies};
 use crate::model::{
-    Conflict, Evidence, Instance, InstanceState, InstanceStatus, Rank, Readiness, Revision,
+    Conflict, Duty, Evidence, Instance, InstanceState, InstanceStatus, Rank, Readiness, Revision,
     StampState,
 };
 use crate::openfaas::name::listed;
@@ -67,6 +67,13 @@ impl Planner<'_> {
 
 impl RevisionPlanner<'_> {
     fn missing(&self, backend: &BackendName) -> Drift {
+        let slot = &self.revision.newest.name;
+        let mut tombstones = self.planner.function.tombstones();
+        // A user who could reach only this backend has removed it from there.
+        if tombstones.any(|mark| mark.covers(slot, backend, self.rank.generation)) {
+            let detail = "its copy was removed, and returns once that tombstone has been cleared";
+            return self.drift(DriftKind::Pending, backend, detail);
+        }
         let is_here = |instance: &Arc<Instance>| {
             instance.backend() == backend && instance.name == self.revision.newest.name
         };
@@ -79,13 +86,15 @@ impl RevisionPlanner<'_> {
         // A stamp that is only remembered may belong to a function that has since been removed.
         drift.is_blocked |=
             !self.current().any(|state| self.planner.answers(state.instance.backend()));
+        let state = self.planner.evidence.snapshot.backends.get(backend);
+        drift.is_blocked |= state.is_some_and(|state| state.has_unknown_room());
         drift
     }
 
     fn state(&self, state: &InstanceState) -> Option<Drift> {
         let backend = state.instance.backend();
         let is_wanted = self.wanted.contains(backend);
-        let conflict = |why: Conflict| self.drift(DriftKind::Conflict, backend, why.to_string());
+        let conflict = |why: Conflict| Drift::conflict(Some(self.revision), backend, why);
         Some(match (state.status, &state.instance.stamp_state) {
             (InstanceStatus::Conflict(why), _) => conflict(why),
             (_, StampState::Unreadable(why)) => conflict(Conflict::Unreadable(*why)),
@@ -111,12 +120,7 @@ impl RevisionPlanner<'_> {
             _ if !is_wanted => {
                 self.unwanted(DriftKind::Surplus, state, "there are enough copies without this one")
             }
-            (_, StampState::Sealed { with_first_key: false, .. }) => self.catch_up(
-                DriftKind::Old,
-                RepairKind::Reseal,
-                backend,
-                "its stamp is sealed with an earlier key",
-            ),
+
             _ => return None,
         })
     }
@@ -143,11 +147,7 @@ impl RevisionPlanner<'_> {
         };
         let is_risky = kind != RepairKind::Create
             && fragile::must_wait(planner.evidence, self.revision, &self.wanted, backend);
-        let detail = if planner.answers(backend) {
-            what.to_owned()
-        } else {
-            format!("{what}, and it is not answering")
-        };
+        let detail = planner.noting_silence(what, backend);
         Drift {
             repair: Some(repair),
             is_blocked: is_risky || !planner.answers(backend),
@@ -155,22 +155,51 @@ impl RevisionPlanner<'_> {
         }
     }
 
-    fn unwanted(&self, drift_kind: DriftKind, state: &InstanceState, what: &str) -> Drift {
+    /// Make before break: it goes only once every copy that stays has been seen ready.
+    fn unwanted(&self, drift_kind: DriftKind, doomed: &InstanceState, what: &str) -> Drift {
+        let backend = doomed.instance.backend();
+        // If the file leaves the function no backend, its newest copies stay where they are.
+        let staying: Vec<&BackendName> =
+            match self.wanted.is_empty() && doomed.status == InstanceStatus::Old {
+                true => self.current().map(|state| state.instance.backend()).collect(),
+                false => self.wanted.iter().collect(),
+            };
+        let copy_on = |name: &BackendName| {
+            self.current()
+                .find(|own| own.instance.backend() == name)
+                .filter(|_| self.planner.answers(name))
+        };
+        let kept: Option<Vec<&InstanceState>> = staying.into_iter().map(copy_on).collect();
+        let Some(kept) = kept else { return self.drift(drift_kind, backend, what) };
+        let deletion = self.deletion(doomed, &kept);
+        let Some(unready) = kept.iter().find(|state| state.readiness != Readiness::Ready) else {
+            return Drift { repair: deletion, ..self.drift(drift_kind, backend, what) };
+        };
+        if deletion.is_none() && doomed.duty == Duty::Idle {
+            return self.drift(drift_kind, backend, what);
+        }
+
+        let new = &unready.instance;
+        let is_cold = unready.readiness == Readiness::Cold;
+        let is_dead = is_cold && self.planner.evidence.snapshot.backends.is_faasd(new.backend());
+        let why = if is_dead { "is not running; see its logs" } else { "is not ready yet" };
+        let wakes = is_cold && !is_dead && self.planner.has_authority(self.revision);
         Drift {
-            repair: self.deletion(state),
-            ..self.drift(drift_kind, state.instance.backend(), what)
+            repair: wakes.then(|| {
+                Repair::of(RepairKind::Wake, new.backend(), &new.name, self.rank.generation)
+            }),
+            ..self.drift(
+                drift_kind,
+                backend,
+                format!("{what}; the move waits, since the new copy {why}"),
+            )
         }
     }
 
-    fn deletion(&self, doomed: &InstanceState) -> Option<Repair> {
-        let (planner, backend) = (self.planner, doomed.instance.backend());
-        let is_sound = |name: &BackendName| {
-            let state = self.current().find(|state| state.instance.backend() == name)?;
-            (planner.answers(name) && state.instance.readiness() != Readiness::Starting)
-                .then_some(state)
-        };
-        // Make before break: every wanted copy is seen ready first.
-        let kept: Vec<&InstanceState> = self.wanted.iter().map(is_sound).collect::<Option<_>>()?;
+    /// The next repair towards deleting a copy, once those that are `kept` are ready.
+    fn deletion(&self, doomed: &InstanceState, kept: &[&InstanceState]) -> Option<Repair> {
+        let planner = self.planner;
+        let backend = doomed.instance.backend();
         let is_sturdy = |state: &InstanceState| {
             !fragile::is_at_risk(planner.evidence.snapshot, state.instance.backend())
         };
@@ -179,10 +208,9 @@ impl RevisionPlanner<'_> {
             return None;
         }
         let kept_stamp = keeper.instance.stamp()?;
-        let is_old = doomed.status == InstanceStatus::Old;
         let owner_may = fence::grant(planner.config, kept_stamp)
             .is_none_or(|granted| granted.contains(backend));
-        if is_old && owner_may && !self.intended.contains(backend) {
+        if doomed.status == InstanceStatus::Old && owner_may {
             return Some(self.repair(RepairKind::Retire, backend, kept_stamp.rank, &[]));
         }
         let may_prune =
@@ -193,15 +221,11 @@ impl RevisionPlanner<'_> {
         let outranks = Some(kept_stamp.rank) > doomed.instance.rank()
             && !kept_stamp.backends.contains(backend);
         // An unsealed stamp lacks the request that a restamp needs.
-        Some(match outranks || !keeper.instance.is_sealed() {
-            true => self.repair(RepairKind::Prune, backend, kept_stamp.rank, &[]),
-            false => self.repair(
-                RepairKind::Restamp,
-                keeper.instance.backend(),
-                self.rank.restamped(),
-                &self.wanted,
-            ),
-        })
+        if outranks || !keeper.instance.is_sealed() || self.wanted.is_empty() {
+            return Some(self.repair(RepairKind::Prune, backend, kept_stamp.rank, &[]));
+        }
+        let rank = self.rank.restamped();
+        Some(self.repair(RepairKind::Restamp, keeper.instance.backend(), rank, &self.wanted))
     }
 
     fn current(&self) -> impl Iterator<Item = &InstanceState> {
@@ -223,6 +247,7 @@ impl RevisionPlanner<'_> {
             name: self.revision.newest.name.clone(),
             rank,
             backends: backends.to_vec(),
+            mark: None,
         }
     }
 

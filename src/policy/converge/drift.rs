@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::Repair;
 use crate::config::BackendName;
-use crate::model::Revision;
+use crate::model::{Conflict, Revision};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Drift {
@@ -30,8 +30,8 @@ pub enum DriftKind {
     WriteFailed,
     Namespace,
     Release,
-    /// A tombstone that waits to be cleared. It needs no one's attention.
-    Tombstone,
+    /// A mark that waits to be stored or cleared. It needs no one's attention.
+    Mark,
 }
 
 impl Drift {
@@ -50,6 +50,16 @@ impl Drift {
             repair: None,
             is_blocked: false,
         }
+    }
+
+    pub fn conflict(revision: Option<&Revision>, backend: &BackendName, why: Conflict) -> Self {
+        let detail = match why {
+            Conflict::Intruder => {
+                format!("{why}; remove this copy, or have an admin deploy over it")
+            }
+            _ => why.to_string(),
+        };
+        Self::new(DriftKind::Conflict, revision, Some(backend), detail)
     }
 
     /// Whether some federator may be about to write because of it.
@@ -85,7 +95,7 @@ impl DriftKind {
             Self::WriteFailed => "write-failed",
             Self::Namespace => "namespace",
             Self::Release => "release",
-            Self::Tombstone => "tombstone",
+            Self::Mark => "mark",
         }
     }
 }

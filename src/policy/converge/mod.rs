@@ -3,15 +3,21 @@
 mod copies;
 mod drift;
 pub mod fragile;
+pub mod handover;
+mod keys;
 mod lifetime;
+mod marks;
 mod plan;
 mod planner;
 pub mod removal;
 mod repair;
 pub mod second_look;
+#[cfg(test)]
+mod tests;
 
 pub use copies::wanted;
 pub use drift::{Drift, DriftKind};
+pub use keys::EarlierKeyUse;
 pub use plan::plan;
 pub use planner::PlanOptions;
 pub use repair::{Repair, RepairKind};

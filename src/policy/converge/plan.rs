@@ -3,29 +3,53 @@
 use super::planner::Planner;
 use super::{Drift, DriftKind, PlanOptions};
 use crate::config::NamespaceRule;
+use crate::model::Conflict;
 use crate::model::{Evidence, Function, StampState};
 use crate::policy::placement::namespace;
-use crate::policy::{derive, revisions};
+use crate::policy::{derive, marks, revisions};
 
 pub fn plan(evidence: Evidence<'_>, function: &Function, options: PlanOptions<'_>) -> Vec<Drift> {
     let planner = Planner { evidence, config: evidence.config(), function, options };
     let mut drift: Vec<Drift> =
         function.revisions.iter().flat_map(|revision| planner.copies(revision)).collect();
     planner.removed(&mut drift);
-    drift.extend(
-        planner
-            .tombstones()
-            .chain(planner.expired())
-            .chain(planner.namespace())
-            .chain(planner.pins()),
-    );
+    drift.extend(planner.intruders());
+    planner.reseals(&mut drift);
+    drift.extend(planner.marks());
+    drift.extend(planner.expired());
+    drift.extend(planner.namespace());
+    drift.extend(planner.pins());
     if planner.is_frozen() {
         drift.iter_mut().for_each(|drift| drift.repair = None);
     }
+    planner.await_marks(&mut drift);
     drift
 }
 
 impl Planner<'_> {
+    /// A mark that has not been seen may say that the function was removed.
+    fn await_marks(&self, drift: &mut [Drift]) {
+        let depends =
+            |drift: &Drift| drift.repair.as_ref().is_some_and(|own| own.kind.depends_on_marks());
+        if !drift.iter().any(depends) || marks::awaited(self.evidence, self.function).is_empty() {
+            return;
+        }
+        for drift in drift.iter_mut().filter(|drift| depends(drift) && !drift.is_blocked) {
+            drift.is_blocked = true;
+            drift.detail +=
+                "; its repair waits until the secrets of all its backends can be listed";
+        }
+    }
+
+    /// Those in a slot of their own. The others are their revision's drift.
+    fn intruders(&self) -> impl Iterator<Item = Drift> {
+        let all = self.function.intruders.iter();
+        all.filter(|own| self.function.revision_in(&own.name).is_none()).map(|instance| Drift {
+            revision: instance.stamp().and_then(|stamp| stamp.revision.clone()),
+            ..Drift::conflict(None, instance.backend(), Conflict::Intruder)
+        })
+    }
+
     /// A stamp that cannot be trusted may hide a later deploy.
     fn is_frozen(&self) -> bool {
         let mut state = self.function.revisions.iter().flat_map(|revision| &revision.instances);
@@ -56,7 +80,7 @@ impl Planner<'_> {
             let problem = match pinned {
                 _ if !self.function.has_revisions() => "but revisions are off",
                 None => "which does not exist",
-                Some(revision) if !revision.is_ready() => "which is not ready",
+                Some(revision) if !revision.can_serve => "which is not ready",
                 Some(_) => return None,
             };
             let detail = format!("`releases` pins {name} to {tag}, {problem}");

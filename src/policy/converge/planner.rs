@@ -31,6 +31,13 @@ impl Planner<'_> {
         !self.evidence.is_silent(backend, &self.function.id.namespace)
     }
 
+    pub fn noting_silence(&self, what: &str, backend: &str) -> String {
+        match self.answers(backend) {
+            true => what.to_owned(),
+            false => format!("{what}, and it is not answering"),
+        }
+    }
+
     /// Whether this revision's stamp may cause deletions.
     pub fn has_authority(&self, revision: &Revision) -> bool {
         let is_own =

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use crate::config::{BackendName, User};
-use crate::model::Evidence;
 use crate::model::{BackendNamespace, Function, Instance, Revision};
+use crate::model::{Evidence, Generation, Mark, MarkKind};
 use crate::openfaas::FunctionId;
 use crate::openfaas::name::listed;
 use crate::policy::placement::admit;
@@ -38,6 +38,8 @@ pub struct Removal {
     pub slot: Option<Arc<str>>,
     /// The copies that can be deleted now.
     pub copies: Vec<Arc<Instance>>,
+    /// The only backends that it may touch. `None` stands for all.
+    reach: Option<Vec<BackendName>>,
     /// Where a tombstone can be stored.
     pub stores: Vec<BackendNamespace>,
     /// The backends that may hold a copy, and cannot be asked.
@@ -58,6 +60,12 @@ pub fn plan(
         function.instances().any(|instance| user.has_backend(instance.backend()))
     };
     let found = resolve::find(snapshot, &named.namespace, &named.name);
+    let is_own = |found: &resolve::Found| admit::may_write(user, &snapshot.config, found.function);
+    if !found.as_ref().is_some_and(is_own)
+        && let Some(removal) = withdraw_intruders(evidence, user, named)
+    {
+        return Ok(removal);
+    }
     if found.is_none()
         && let Some(removal) = repeat(evidence, user, named)
     {
@@ -95,13 +103,47 @@ pub fn plan(
     if removal.copies.is_empty() { Err(removal.silence()) } else { Ok(removal) }
 }
 
+/// The functions that a name may mean, each with the revision that the name then ends in.
+fn meanings<'a>(
+    evidence: Evidence<'a>,
+    named: &'a FunctionId,
+) -> impl Iterator<Item = (&'a Function, Option<&'a str>)> {
+    let name = &*named.name;
+    let with_revision = name.match_indices('-').map(|(at, _)| (&name[..at], Some(&name[at + 1..])));
+    [(name, None)].into_iter().chain(with_revision).filter_map(move |(name, tag)| {
+        Some((&**evidence.snapshot.entry_in(&named.namespace, name)?, tag))
+    })
+}
+
+/// Deletes a newcomer's copies, and leaves alone the function that they are in conflict with.
+/// They are never repaired, so they need no tombstone.
+fn withdraw_intruders(evidence: Evidence<'_>, user: &User, named: &FunctionId) -> Option<Removal> {
+    meanings(evidence, named).find_map(|(function, tag)| {
+        let is_meant = |instance: &&Arc<Instance>| {
+            let revision = instance.stamp().and_then(|stamp| stamp.revision.as_deref());
+            (tag.is_none() || revision == tag) && user.has_backend(instance.backend())
+        };
+        let copies: Vec<Arc<Instance>> =
+            function.intruders.iter().filter(is_meant).cloned().collect();
+        let holders = copies.iter().map(|instance| instance.backend());
+        let silent =
+            holders.filter(|name| evidence.is_silent(name, &named.namespace)).cloned().collect();
+        (!copies.is_empty()).then(|| Removal {
+            function: function.id.clone(),
+            slot: None,
+            copies,
+            reach: Some(Vec::new()),
+            stores: Vec::new(),
+            silent,
+            is_coverable: false,
+        })
+    })
+}
+
 /// Repeats a removal that hid some copies, but could not delete them. It is a removal in full,
 /// since a silent backend may hold a later deploy.
 fn repeat(evidence: Evidence<'_>, user: &User, named: &FunctionId) -> Option<Removal> {
-    let name = &*named.name;
-    let with_revision = name.match_indices('-').map(|(at, _)| (&name[..at], Some(&name[at + 1..])));
-    [(name, None)].into_iter().chain(with_revision).find_map(|(function, tag)| {
-        let function = evidence.snapshot.entry(&named.sibling(function))?;
+    meanings(evidence, named).find_map(|(function, tag)| {
         let can_go = |instance: &&Arc<Instance>| {
             let revision = instance.stamp().and_then(|stamp| stamp.revision.as_deref());
             (revision == tag || tag.is_none() && !function.exists())
@@ -123,7 +165,7 @@ pub fn of(
 ) -> Removal {
     let doomed: Vec<&Arc<Instance>> = match revision {
         Some(revision) => revision.own_instances().collect(),
-        None => function.instances().collect(),
+        None => function.instances().chain(&function.intruders).collect(),
     };
     let slot = revision.map(|revision| revision.newest.name.clone());
     of_copies(evidence, user, &function.id, slot, doomed)
@@ -142,29 +184,34 @@ fn of_copies(
     let (out_of_reach, copies): (Vec<_>, Vec<_>) =
         doomed.iter().partition(|instance| silent.contains(instance.backend()));
     let is_stamped = |instance: &&Arc<Instance>| instance.stamp().is_some();
-    let never_read = |name: &BackendName| {
-        snapshot.backends.get(name).is_some_and(|backend| backend.is_unread(namespace))
-    };
+    let never_read = |name: &BackendName| evidence.functions(name, namespace).is_unread();
     // A function that was deployed straight to one backend may well be on the unread ones too.
     let is_coverable = out_of_reach.iter().all(is_stamped)
         && (doomed.iter().all(is_stamped) || !silent.iter().any(never_read));
 
-    let backends = snapshot.backends.iter().filter(|backend| {
-        user.has_backend(backend.name()) && !evidence.is_silent(backend.name(), namespace)
-    });
-    let storing = backends
-        .filter(|backend| backend.namespace(namespace).is_some_and(|state| state.stores_secrets));
+    let all = || snapshot.config.backends.iter().map(|backend| &backend.name);
+    let granted = || all().filter(|name| user.has_backend(name));
     Removal {
         function: function.clone(),
+        reach: (granted().count() < all().count()).then(|| granted().cloned().collect()),
         slot,
         copies: copies.into_iter().cloned().collect(),
-        stores: storing.filter_map(|backend| backend.location(namespace)).collect(),
+        stores: granted().filter_map(|name| evidence.mark_store(name, namespace)).collect(),
         silent,
         is_coverable,
     }
 }
 
 impl Removal {
+    /// They cover the copies from before `generation`, and only within the user's grant.
+    pub fn tombstones(&self, generation: Generation) -> Vec<Mark> {
+        let mark =
+            Mark::new(MarkKind::Removed, self.function.clone(), self.slot.clone(), generation);
+        match &self.reach {
+            Some(backends) => mark.limited_to(backends),
+            None => vec![mark],
+        }
+    }
     /// Whether the copies may be deleted, given whether a tombstone stands.
     pub fn check(&self, has_tombstone: bool) -> Result<(), RemovalError> {
         match self.silent.is_empty() || has_tombstone && self.is_coverable {
@@ -179,6 +226,5 @@ impl Removal {
 }
 
 fn silent_backends(evidence: Evidence<'_>, user: &User, namespace: &str) -> Vec<BackendName> {
-    let names = evidence.silent_in(namespace).map(|backend| backend.name());
-    names.filter(|name| user.has_backend(name)).cloned().collect()
+    evidence.silent_in(namespace).filter(|name| user.has_backend(name)).cloned().collect()
 }

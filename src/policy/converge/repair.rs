@@ -4,19 +4,21 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crate::config::{BackendName, SyncSettings};
-use crate::model::Rank;
+use crate::model::{Generation, Mark, Rank};
 
-/// A repair is taken only if fresh evidence yields an equal one, so it holds all that justifies it.
+/// A repair is made only if fresh evidence yields an equal one, so it holds all that justifies it.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Repair {
     pub kind: RepairKind,
     pub backend: BackendName,
-    /// The name, on the backend, of the function or the tombstone.
+    /// The name, on the backend, of the function or of the mark to delete.
     pub name: Arc<str>,
     /// The rank to write, or the one that justifies a deletion.
     pub rank: Rank,
     /// The backends that the stamp to write names.
     pub backends: Vec<BackendName>,
+    /// The mark to store.
+    pub mark: Option<Mark>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -24,11 +26,13 @@ pub enum RepairKind {
     /// Brings an old copy up to date.
     Update,
     Create,
-    /// Seals a stamp with the first key.
+    /// Seals a copy's own stamp with the first key.
     Reseal,
     /// Makes a kept copy outrank those to prune.
     Restamp,
-    /// Deletes a copy that a redeploy has moved.
+    /// Scales a copy up from zero, to see whether it can replace another.
+    Wake,
+    /// Deletes a copy of an earlier deploy that is no longer wanted.
     Retire,
     /// Deletes a copy that the routing file no longer wants.
     Prune,
@@ -36,20 +40,53 @@ pub enum RepairKind {
     Erase,
     /// Removes a revision beyond `keep_revisions`, from every backend.
     Expire,
-    /// Deletes a tombstone.
+    StoreMark,
+    /// Stores a mark's successor, signed with the first key.
+    ResignMark,
+    /// Deletes a mark that a later one on the same backend replaces.
+    ReplaceMark,
+    /// Deletes a mark that is no longer needed.
     Forget,
 }
 
+impl Repair {
+    /// One that writes no stamp and no mark.
+    pub fn of(
+        kind: RepairKind,
+        backend: &BackendName,
+        name: &Arc<str>,
+        generation: Generation,
+    ) -> Self {
+        let rank = Rank { generation, restamps: 0 };
+        Self {
+            kind,
+            backend: backend.clone(),
+            name: name.clone(),
+            rank,
+            backends: Vec::new(),
+            mark: None,
+        }
+    }
+
+    pub fn is_on(&self, backend: &BackendName, name: &str) -> bool {
+        self.backend == *backend && *self.name == *name
+    }
+}
+
 impl RepairKind {
-    pub const ALL: [Self; 9] = [
+    pub const ALL: [Self; 13] = [
         Self::Update,
         Self::Create,
         Self::Reseal,
         Self::Restamp,
+        Self::Wake,
         Self::Retire,
         Self::Prune,
         Self::Erase,
         Self::Expire,
+        Self::StoreMark,
+        Self::ResignMark,
+        Self::ReplaceMark,
         Self::Forget,
     ];
 
@@ -59,10 +96,14 @@ impl RepairKind {
             Self::Create => "create",
             Self::Reseal => "reseal",
             Self::Restamp => "restamp",
+            Self::Wake => "wake",
             Self::Retire => "retire",
             Self::Prune => "prune",
             Self::Erase => "erase",
             Self::Expire => "expire",
+            Self::StoreMark => "store-mark",
+            Self::ResignMark => "resign-mark",
+            Self::ReplaceMark => "replace-mark",
             Self::Forget => "forget",
         }
     }
@@ -71,13 +112,19 @@ impl RepairKind {
         matches!(self, Self::Update | Self::Reseal | Self::Restamp)
     }
 
-    /// How long its cause, and the routing file, must have stood.
+    /// Whether a mark that has not been seen could make it wrong.
+    pub fn depends_on_marks(self) -> bool {
+        !matches!(self, Self::Erase | Self::StoreMark | Self::ResignMark | Self::ReplaceMark)
+    }
+
+    /// How long its cause must have stood.
     pub fn delay(self, sync: &SyncSettings) -> Duration {
         match self {
+            // Until it is stored, a restart would lose it.
+            Self::StoreMark | Self::ReplaceMark => Duration::ZERO,
             // Long enough to leave a deploy that is under way to the federator that took it.
-            Self::Update => sync.interval / 4,
-            // Two intervals let any write that raced the evidence land, and be seen.
-            _ => sync.settle.max(sync.interval * 2),
+            Self::Update | Self::Wake => sync.interval / 4,
+            _ => sync.settling_time(),
         }
     }
 }

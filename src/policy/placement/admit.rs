@@ -211,24 +211,18 @@ pub fn next_generation(
     now_millis: u64,
     write: u32,
 ) -> Generation {
-    let state = known
-        .iter()
-        .flat_map(|function| &function.revisions)
-        .flat_map(|revision| &revision.instances);
-    let credible = state.filter_map(|state| {
-        let generation = state.instance.generation()?;
+    let instances = known.iter().flat_map(|function| function.all_instances());
+    let credible = instances.filter_map(|instance| {
+        let generation = instance.generation()?;
         let is_plausible = generation.millis < now_millis.saturating_add(FORGED_LEAD_MILLIS);
         let is_believed = config.keys.is_empty() && generation.millis < Generation::MAX_MILLIS / 2;
-        (is_plausible || is_believed || state.instance.is_sealed()).then_some(generation)
+        (is_plausible || is_believed || instance.is_sealed()).then_some(generation)
     });
-    let removed = known
-        .iter()
-        .flat_map(|function| &function.tombstones)
-        .map(|stored| stored.tombstone.generation);
-    Generation::after(credible.chain(removed).max(), now_millis, write)
+    let marked = known.iter().flat_map(|function| &function.marks).map(|own| own.mark.generation);
+    Generation::after(credible.chain(marked).max(), now_millis, write)
 }
 
-fn revision_of(
+pub fn revision_of(
     config: &Config,
     input: &PlacementInput,
     image: &str,

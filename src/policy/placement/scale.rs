@@ -23,6 +23,11 @@ pub fn on_waking(labels: &TextMap) -> u64 {
     labels.get("com.openfaas.scale.min").and_then(|min| min.parse().ok()).unwrap_or(1).max(1)
 }
 
+/// The most replicas that one copy should have. OpenFaaS's own default is 20 at most.
+pub fn most(labels: &TextMap) -> u64 {
+    labels.get("com.openfaas.scale.max").and_then(|max| max.parse().ok()).unwrap_or(20)
+}
+
 #[cfg(test)]
 mod tests {
     use super::spread;

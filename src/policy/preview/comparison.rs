@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
+use crate::config::Namespaces;
 use crate::config::{BackendConfig, Config};
-use crate::model::{BackendState, Evidence, Snapshot};
+use crate::model::{BackendState, Evidence, Knowledge, NamespaceState, Snapshot};
 use crate::policy::placement::place::UsageTable;
 
 pub struct Preview<'a> {
@@ -17,12 +18,34 @@ pub struct Preview<'a> {
 impl<'a> Preview<'a> {
     /// A backend that is new in `config` is taken to be empty, and to answer.
     pub fn new(before: Evidence<'a>, config: Arc<Config>) -> Self {
+        let assumed = |own: &Arc<BackendConfig>| {
+            let promised = match &own.namespaces {
+                Namespaces::Only(names) => names.keys().collect(),
+                Namespaces::Listed => Vec::from_iter(before.snapshot.namespaces.iter()),
+            };
+            let empty = NamespaceState {
+                functions: Knowledge::Current,
+                secrets: Knowledge::Current,
+                ..NamespaceState::unread(None)
+            };
+            let namespaces =
+                promised.into_iter().map(|name| (name.clone(), empty.clone())).collect();
+            BackendState {
+                layout: Knowledge::Current,
+                namespaces,
+                ..BackendState::new(own.clone())
+            }
+        };
         let state = |own: &Arc<BackendConfig>| match before.snapshot.backends.get(&own.name) {
             Some(known) if known.config.namespaces == own.namespaces => {
                 BackendState { config: own.clone(), ..known.clone() }
             }
-            Some(known) => BackendState { config: own.clone(), namespaces: None, ..known.clone() },
-            None => BackendState { silence: None, ..BackendState::new(own.clone()) },
+            Some(known) => BackendState {
+                platform: known.platform.clone(),
+                usage: known.usage,
+                ..assumed(own)
+            },
+            None => assumed(own),
         };
         let after = Snapshot::new(config.clone(), config.backends.iter().map(state).collect());
         let usage = after.backends.iter().map(|own| (own.name().clone(), own.usage)).collect();

@@ -27,7 +27,7 @@ impl Preview<'_> {
         for instances in &mut observations.slots {
             instances.retain(|instance| self.keeps(instance.backend(), &old.id.namespace));
         }
-        let new = derive::derive(&self.after.config, observations);
+        let new = derive::derive(self.after(), observations, self.before.snapshot);
         let mut changes = Vec::new();
         for revision in &old.revisions {
             let then = new.as_ref().and_then(|new| new.revision_in(&revision.newest.name));

@@ -1,72 +1,67 @@
 //! Builds the tables that say which revisions each URL reaches.
 
-use std::cmp::Reverse;
+mod candidate;
+mod current;
+
 use std::collections::BTreeMap;
 
 use smallvec::smallvec;
 
+use self::candidate::{Candidate, last_deployed, natural};
+use self::current::{choose_serving, only, pinned};
 use super::annotations;
-use crate::config::{Release, Shares};
+use crate::config::Release;
 use crate::model::{Function, Revision, RevisionTable, TrafficSplit, tag};
 
-/// All of a function's calls, in the unit of a canary's share.
-const WHOLE: u64 = 100 * 100;
-
-/// A revision, as far as the tables care.
-struct Candidate<'a> {
-    position: usize,
-    revision: &'a Revision,
-    tag: &'a str,
-    version: Option<Vec<u64>>,
-    canary: Option<u64>,
-    /// Beside sealed revisions, an unsealed one could be any backend's forgery.
-    is_trusted: bool,
-}
-
-/// `revisions` has the last deployed first.
-pub fn build(release: Option<&Release>, revisions: &[Revision]) -> RevisionTable {
-    let candidates = candidates(revisions);
+/// `revisions` has the last deployed first. `before` is the function as it was last derived.
+pub fn build(
+    release: Option<&Release>,
+    revisions: &[Revision],
+    before: Option<&Function>,
+) -> RevisionTable {
+    let candidates = Candidate::all(revisions);
     if candidates.is_empty() {
         let current = if revisions.is_empty() { TrafficSplit::new() } else { smallvec![(0, 1)] };
         return RevisionTable { current, named: BTreeMap::new() };
     }
-    let only = |candidate: &Candidate| smallvec![(candidate.position, 1)];
+    let all: Vec<&Candidate> = candidates.iter().collect();
+    let mut in_range: BTreeMap<&[u64], Vec<&Candidate>> = BTreeMap::new();
+    let mut bearers: BTreeMap<&str, Vec<&Candidate>> = BTreeMap::new();
+    for candidate in &candidates {
+        for range in candidate.version.iter().flat_map(|version| prefixes(version)) {
+            in_range.entry(range).or_default().push(candidate);
+        }
+        for alias in candidate.aliases() {
+            bearers.entry(alias).or_default().push(candidate);
+        }
+    }
 
     // Each kind of name overrides the kinds before it.
     let mut named: BTreeMap<Box<str>, TrafficSplit> = BTreeMap::new();
-    for range in
-        candidates.iter().filter_map(|candidate| candidate.version.as_deref()).flat_map(prefixes)
-    {
+    for (range, members) in in_range {
         let text = range.iter().map(u64::to_string).collect::<Vec<_>>().join(".");
-        let is_in_range = |candidate: &Candidate| {
-            candidate.version.as_ref().is_some_and(|own| own.starts_with(range))
-        };
-        if !named.contains_key(text.as_str())
-            && let Some(candidate) = natural(&soundest(&candidates, is_in_range, true))
-        {
-            named.insert(format!("v{text}").into(), only(candidate));
-            named.insert(text.into(), only(candidate));
+        if let Some(split) = choose_serving(&members, natural) {
+            named.insert(format!("v{text}").into(), split.clone());
+            named.insert(text.into(), split);
         }
     }
-    for alias in candidates.iter().flat_map(Candidate::aliases) {
-        let bearers =
-            soundest(&candidates, |candidate| candidate.aliases().any(|own| own == alias), false);
-        named.extend(bearers.first().map(|candidate| (alias.into(), only(candidate))));
+    for (alias, members) in bearers {
+        named.extend(choose_serving(&members, last_deployed).map(|split| (alias.into(), split)));
     }
     for candidate in &candidates {
-        let reaches_trusted = |split: &TrafficSplit| {
-            split.iter().any(|(position, _)| candidates[*position].is_trusted)
-        };
+        let reaches_trusted =
+            |split: &TrafficSplit| split.iter().any(|(position, _)| all[*position].is_trusted);
         if candidate.is_trusted || !named.get(candidate.tag).is_some_and(reaches_trusted) {
             named.insert(candidate.tag.into(), only(candidate));
         }
     }
-    let last_dev = soundest(&candidates, |candidate| candidate.is_dev(), false);
-    named.extend(last_dev.first().map(|candidate| (tag::DEV.into(), only(candidate))));
+    let devs: Vec<&Candidate> = candidates.iter().filter(|own| own.is_dev()).collect();
+    named.extend(choose_serving(&devs, last_deployed).map(|split| (tag::DEV.into(), split)));
     for (alias, shares) in release.iter().flat_map(|release| &release.aliases) {
-        named.insert(alias.as_str().into(), pinned(&candidates, shares));
+        named.insert(alias.as_str().into(), pinned(&all, shares));
     }
-    RevisionTable { current: current(&candidates, release), named }
+    let pin = release.and_then(|release| release.current.as_ref());
+    RevisionTable { current: current::current(&all, pin, before), named }
 }
 
 /// The revisions that `releases` names, each with the name that it is pinned under.
@@ -94,19 +89,40 @@ pub fn aliases_of(release: Option<&Release>, function: &Function, position: usiz
     aliases
 }
 
-/// Whether the revision at `position` would be current, or bear an alias, if all were ready and
-/// the canaries gone. It is what calls come back to, though it may have none now.
-pub fn is_home(function: &Function, position: usize) -> bool {
-    let candidates = candidates(&function.revisions);
-    let mut settled: Vec<&Candidate> =
-        candidates.iter().filter(|candidate| candidate.canary.is_none()).collect();
-    // While the natural one has yet to start, the next best ready one is needed too.
-    let homes = [natural(&settled), natural(&soundest(&candidates, |_| true, true))];
-    settled.retain(|candidate| candidate.position < position);
-    let is_last_bearer =
-        |alias| !settled.iter().any(|later| later.aliases().any(|own| own == alias));
-    homes.into_iter().flatten().any(|candidate| candidate.position == position)
-        || candidates.get(position).is_some_and(|candidate| candidate.aliases().any(is_last_bearer))
+/// For each revision, whether calls reach it now or would come back to it. Those never expire.
+pub fn in_use(release: Option<&Release>, function: &Function) -> Vec<bool> {
+    let candidates = Candidate::all(&function.revisions);
+    let all: Vec<&Candidate> = candidates.iter().collect();
+    let mut in_use = vec![false; function.revisions.len()];
+    let Some(base) = natural(&all) else { return in_use };
+    // Without its pin, calls would go to the natural one, or to what stands in for that.
+    let unpinned = choose_serving(&all, natural).into_iter().flatten();
+    for (position, _) in function.table.current.iter().copied().chain(unpinned) {
+        in_use[position] = true;
+    }
+    let mut borne: Vec<&str> = Vec::new();
+    for own in &candidates {
+        let is_pinned = release.into_iter().flat_map(pins).any(|(_, tag)| tag == own.tag);
+        let is_last_bearer = own.aliases().any(|alias| !borne.contains(&alias));
+        in_use[own.position] |= own.position == base.position
+            || own.is_live_canary(base)
+            || is_pinned
+            || is_last_bearer
+            || !aliases_of(release, function, own.position).is_empty();
+        if own.canary.is_none() {
+            borne.extend(own.aliases());
+        }
+    }
+    in_use
+}
+
+/// Whether the revision at `position` is a canary that no later revision has ended.
+pub fn is_canary(function: &Function, position: usize) -> bool {
+    let candidates = Candidate::all(&function.revisions);
+    let base = natural(&candidates.iter().collect::<Vec<_>>());
+    candidates.get(position).zip(base).is_some_and(|(own, base)| {
+        own.is_live_canary(base) || own.canary.is_some() && own.position == base.position
+    })
 }
 
 /// The percentage of a split that the revision at `position` takes.
@@ -116,107 +132,6 @@ pub fn share(split: &TrafficSplit, position: usize) -> f64 {
     100.0 * own as f64 / total.max(1) as f64
 }
 
-fn current(candidates: &[Candidate], release: Option<&Release>) -> TrafficSplit {
-    let is_ready = |position: usize| {
-        candidates.get(position).is_some_and(|candidate| candidate.revision.is_ready())
-    };
-    let base = natural(&soundest(candidates, |_| true, true));
-    let Some(base) = base else { return TrafficSplit::new() };
-    if let Some(shares) = release.and_then(|release| release.current.as_ref()) {
-        let pinned = pinned(candidates, shares);
-        let is_starting = pinned.first().is_some_and(|(position, _)| !is_ready(*position));
-        return if is_starting && is_ready(base.position) {
-            smallvec![(base.position, 1)]
-        } else {
-            pinned
-        };
-    }
-    let is_canary = |candidate: &&Candidate| {
-        candidate.is_trusted && candidate.position != base.position && candidate.revision.is_ready()
-    };
-    let canaries = candidates
-        .iter()
-        .filter(is_canary)
-        .filter_map(|candidate| Some((candidate.position, candidate.canary?)));
-    let mut split: TrafficSplit = canaries.collect();
-    let taken: u64 = split.iter().map(|(_, share)| share).sum();
-    split.insert(0, (base.position, WHOLE.saturating_sub(taken)));
-    split.retain(|(_, share)| *share > 0);
-    split
-}
-
-/// Only revisions that the file names can take a share: a missing one is never stood in for.
-fn pinned(candidates: &[Candidate], shares: &Shares) -> TrafficSplit {
-    let find = |(tag, weight): &(String, u32)| {
-        let candidate = candidates.iter().find(|candidate| candidate.tag == tag && *weight > 0)?;
-        Some((candidate, u64::from(*weight)))
-    };
-    let mut found: Vec<(&Candidate, u64)> = shares.iter().filter_map(find).collect();
-    if found.iter().any(|(candidate, _)| candidate.revision.is_ready()) {
-        found.retain(|(candidate, _)| candidate.revision.is_ready());
-    }
-    found.into_iter().map(|(candidate, weight)| (candidate.position, weight)).collect()
-}
-
-/// Of the entries that qualify, those that are ready, no canary and trusted, as far as any are.
-fn soundest<'e, 'a>(
-    candidates: &'e [Candidate<'a>],
-    qualifies: impl Fn(&Candidate) -> bool,
-    shuns_canaries: bool,
-) -> Vec<&'e Candidate<'a>> {
-    let flaws = |candidate: &Candidate| {
-        (
-            !candidate.revision.is_ready(),
-            shuns_canaries && candidate.canary.is_some(),
-            !candidate.is_trusted,
-        )
-    };
-    let mut qualified: Vec<&Candidate> =
-        candidates.iter().filter(|candidate| qualifies(candidate)).collect();
-    let fewest = qualified.iter().map(|candidate| flaws(candidate)).min();
-    qualified.retain(|candidate| Some(flaws(candidate)) == fewest);
-    qualified
-}
-
-/// The highest stable version, or `latest` if deployed after it; else the last deployed.
-fn natural<'e, 'a>(candidates: &[&'e Candidate<'a>]) -> Option<&'e Candidate<'a>> {
-    let padded =
-        |version: &[u64]| [0, 1, 2, 3].map(|index| version.get(index).copied().unwrap_or(0));
-    let stables = candidates
-        .iter()
-        .filter_map(|candidate| Some((padded(candidate.version.as_ref()?), *candidate)));
-    let stable = stables.max_by_key(|(version, candidate)| (*version, Reverse(candidate.position)));
-    let latest = candidates.iter().find(|candidate| candidate.tag == tag::LATEST).copied();
-    let contenders = stable.map(|(_, candidate)| candidate).into_iter().chain(latest);
-    contenders.min_by_key(|candidate| candidate.position).or(candidates.first().copied())
-}
-
-fn candidates(revisions: &[Revision]) -> Vec<Candidate<'_>> {
-    let any_sealed = revisions.iter().any(|revision| revision.newest.is_sealed());
-    let candidates = revisions.iter().enumerate().filter_map(|(position, revision)| {
-        let tag = revision.tag.as_deref()?;
-        Some(Candidate {
-            position,
-            revision,
-            tag,
-            version: tag::stable_version(tag),
-            canary: annotations::canary(&revision.input.annotations),
-            is_trusted: revision.newest.is_sealed() || !any_sealed,
-        })
-    });
-    candidates.collect()
-}
-
 fn prefixes(version: &[u64]) -> impl Iterator<Item = &[u64]> {
     (1..=version.len()).map(|length| &version[..length])
-}
-
-impl<'a> Candidate<'a> {
-    fn is_dev(&self) -> bool {
-        self.version.is_none() && self.tag != tag::LATEST
-    }
-
-    fn aliases(&self) -> impl Iterator<Item = &'a str> + use<'a> {
-        annotations::aliases(&self.revision.input.annotations)
-    }
 }

@@ -1,5 +1,6 @@
 //! Where a call goes: from its URL to a revision, and on to the copies in order.
 
+pub mod absence;
 pub mod describe;
 pub mod rank;
 pub mod reach;

@@ -9,8 +9,8 @@ use proptest::test_runner::{Config as Cases, RngSeed};
 use super::{Unknown, draw, resolve};
 use crate::config::{self, Config};
 use crate::model::{
-    BackendNamespace, Generation, Instance, Keyring, Observations, Origin, Rank, Snapshot, Stamp,
-    tag,
+    BackendNamespace, Evidence, Generation, Instance, Keyring, Observations, Origin, Rank,
+    Snapshot, Stamp, tag,
 };
 use crate::openfaas::path::CallPath;
 use crate::openfaas::{Deployment, FunctionId, FunctionStatus, STOCK_NAMESPACE, annotation};
@@ -47,6 +47,8 @@ impl Deployed {
             rank: Rank { generation: Generation { millis, write: 0 }, restamps: 0 },
             constraints: Vec::new(),
             origin: Origin::Implied,
+            grant: None,
+            unseen: Vec::new(),
             request: None,
         };
         let keys = Keyring::default();
@@ -95,10 +97,9 @@ fn snapshot(history: &[Deployed], release: &str, seed: u64) -> Snapshot {
     fastrand::Rng::with_seed(seed).shuffle(&mut slots);
     let id = FunctionId::new(STOCK_NAMESPACE, "derek");
     let mut snapshot = Snapshot::new(routing(release), Default::default());
-    let function = derive::derive(
-        &snapshot.config,
-        Observations { secrets: BTreeMap::new(), id: id.clone(), slots, tombstones: vec![] },
-    );
+    let observations =
+        Observations { secrets: BTreeMap::new(), id: id.clone(), slots, marks: Vec::new() };
+    let function = derive::derive(Evidence::of(&snapshot), observations, &snapshot);
     snapshot.set(id, function, true);
     snapshot
 }
@@ -179,11 +180,21 @@ proptest! {
     }
 
     #[test]
-    fn a_revision_that_is_not_ready_changes_nothing_for_current(history in histories()) {
-        let ready: Vec<Deployed> = history.iter().filter(|one| one.is_ready).cloned().collect();
-        prop_assume!(!ready.is_empty());
-        let current = |history| reach(&snapshot(history, "", 0), "/function/derek");
-        prop_assert_eq!(current(&history), current(&ready));
+    fn falling_back_goes_to_a_share_or_backwards(history in histories()) {
+        let current = |history: &[Deployed]| reach(&snapshot(history, "", 0), "/function/derek").unwrap();
+        let all_ready: Vec<_> = history.iter().map(|one| Deployed { is_ready: true, ..one.clone() }).collect();
+        let wanted = current(&all_ready);
+        let without_shares = all_ready.iter().map(|one| Deployed { canary: one.canary.map(|_| 0), ..one.clone() });
+        let base = current(&without_shares.collect::<Vec<_>>()).into_keys().next().unwrap();
+        let earlier = history.iter().take_while(|one| one.tag != base).filter(|one| one.canary.is_none());
+        let with_share = history.iter().filter(|one| one.tag == base || wanted.contains_key(one.tag));
+        let allowed: Vec<&str> = with_share.chain(earlier).filter(|one| one.is_ready).map(|one| one.tag).collect();
+
+        let reached = current(&history);
+        match allowed.is_empty() {
+            true => prop_assert_eq!(Vec::from_iter(reached.into_keys()), [base]),
+            false => prop_assert!(reached.keys().all(|tag| allowed.contains(&tag.as_str()))),
+        }
     }
 
     #[test]
@@ -202,7 +213,7 @@ proptest! {
 
         let function = snapshot.function(STOCK_NAMESPACE, "derek").unwrap();
         let position = function.revisions.iter().position(|one| one.tag.as_deref() == Some(&base));
-        prop_assert!(revisions::is_home(function, position.unwrap()));
+        prop_assert!(revisions::in_use(None, function)[position.unwrap()]);
     }
 
     #[test]

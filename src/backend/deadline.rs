@@ -1,0 +1,26 @@
+//! The last moment at which a write may still be sent.
+
+use std::time::{Duration, SystemTime};
+
+use tokio::time::Instant;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Deadline {
+    instant: Instant,
+    /// The other clock stands still while the whole machine is suspended.
+    wall: SystemTime,
+}
+
+impl Deadline {
+    pub fn after(time: Duration) -> Self {
+        Self { instant: Instant::now() + time, wall: SystemTime::now() + time }
+    }
+
+    pub fn has_passed(self) -> bool {
+        Instant::now() > self.instant || SystemTime::now() > self.wall
+    }
+
+    pub fn earlier(self, other: Self) -> Self {
+        Self { instant: self.instant.min(other.instant), wall: self.wall.min(other.wall) }
+    }
+}

@@ -1,0 +1,35 @@
+//! Writes marks to the backends, and deletes them.
+
+use super::Writer;
+use crate::backend::BackendError;
+use crate::inventory::Reading;
+use crate::model::{BackendNamespace, Mark, StoredMark};
+use crate::openfaas::Secret;
+
+impl Writer {
+    pub(super) async fn write_mark(
+        &self,
+        reading: &Reading,
+        at: &BackendNamespace,
+        mark: &Mark,
+    ) -> Result<(), BackendError> {
+        let stored = StoredMark::sign(mark, at, &reading.keys).ok_or(BackendError::UNSUPPORTED)?;
+        let name = stored.secret.to_string();
+        let secret = Secret { name, value: Mark::VALUE.to_owned(), ..Secret::default() };
+        // Its name says everything, so one that exists is as good.
+        reading.client(&at.backend)?.create_secret(at, &secret).await?;
+        self.inventory.wrote_mark(&stored);
+        Ok(())
+    }
+
+    pub(super) async fn delete_mark(
+        &self,
+        reading: &Reading,
+        stored: &StoredMark,
+    ) -> Result<(), BackendError> {
+        let at = &stored.location;
+        reading.client(&at.backend)?.delete_secret(at, &stored.secret).await?;
+        self.inventory.deleted_mark(stored);
+        Ok(())
+    }
+}

@@ -1,0 +1,214 @@
+//! Routes a call to every function at every step, and checks where it goes.
+
+use std::collections::{BTreeMap, HashMap};
+use std::time::Duration;
+
+use tokio::time::Instant;
+
+use super::federator::Federator;
+use super::operation::{Ending, Operation};
+use super::routing_file::{BACKENDS, EAST, File, KeyFile, Name, WITH_REVISIONS};
+use super::world::{CALM, Link, State, deploy_of};
+use crate::inventory::View;
+use crate::model::{Function, Instance, Readiness, Revision};
+use crate::policy::routing::rank::{self, CallOptions};
+
+/// How long a federator may take to act on a listing that it has been given.
+const DIGESTING: Duration = Duration::from_millis(600);
+
+#[derive(Default)]
+pub struct Caller {
+    /// The operation that each stamp is of.
+    deploys: HashMap<u64, usize>,
+    /// For each deploy and federator, when calls were first seen to go inside the present fence.
+    shifts: BTreeMap<(usize, usize), Instant>,
+    /// The deploys whose move every federator has had time to learn of, and since when.
+    moved: BTreeMap<usize, Instant>,
+}
+
+/// Where one call went.
+struct Routed {
+    backend: usize,
+    deploy: usize,
+    was_seen_ready: bool,
+}
+
+impl Caller {
+    /// The fences have changed.
+    pub fn forget_moves(&mut self) {
+        self.shifts.clear();
+        self.moved.clear();
+    }
+
+    pub fn call(&mut self, state: &mut State, federator: &Federator, name: Name, latest: &File) {
+        let view = federator.writer.inventory.current();
+        let Some(function) = view.snapshot.function(name.namespace, name.name) else { return };
+        for (position, _) in &function.table.current {
+            let revision = &function.revisions[*position];
+            let chosen = self.deploy_in(&revision.newest);
+            let routed = self.route(state, federator.index, &view, revision);
+            let checks = [
+                self.removed(state, federator.index, &revision.newest),
+                self.withdrawn(state, &federator.file, function, chosen),
+                routed.as_ref().and_then(|routed| usurped(state, federator.index, routed)),
+                (routed.as_ref())
+                    .filter(|_| federator.file.route == latest.route)
+                    .and_then(|routed| self.crossed(state, federator, routed)),
+            ];
+            if let Some(kind) = checks.into_iter().flatten().next() {
+                let to = routed.map(|routed| (BACKENDS[routed.backend], routed.deploy));
+                state.violate(kind, format!("{} chooses #{chosen}: {to:?}", federator.index));
+            }
+        }
+    }
+
+    fn deploy_in(&mut self, instance: &Instance) -> usize {
+        let read = || deploy_of(&instance.status().image);
+        *self.deploys.entry(instance.stamp_digest).or_insert_with(read)
+    }
+
+    /// The first copy, in the federator's order, that can take the call.
+    fn route(
+        &mut self,
+        state: &State,
+        from: usize,
+        view: &View,
+        revision: &Revision,
+    ) -> Option<Routed> {
+        let now = Instant::now();
+        let condition = |target: &_| view.condition(revision, target, now);
+        let mut random = fastrand::Rng::with_seed(0);
+        let options = CallOptions::default();
+        let ranking = rank::rank_targets(&view.snapshot, revision, options, condition, &mut random);
+        ranking.tries.iter().find_map(|(target, _)| {
+            let cluster = &state.clusters[target.position];
+            let instance = &target.instance;
+            let pod = cluster.namespaces[&*instance.location.namespace].pod(&instance.name)?;
+            // A copy that has been written over since is nothing that the federator chose.
+            let is_as_seen = pod.deploy == self.deploy_in(instance);
+            let was_seen_ready = target.readiness == Readiness::Ready;
+            (cluster.links[from] == Link::Up && pod.is_ready(now) && is_as_seen).then_some(Routed {
+                backend: target.position,
+                deploy: pod.deploy,
+                was_seen_ready,
+            })
+        })
+    }
+
+    /// Choosing removed code is wrong even if no copy of it is left to answer.
+    fn removed(&mut self, state: &State, from: usize, instance: &Instance) -> Option<&'static str> {
+        let deploy = &state.operations[self.deploy_in(instance)];
+        let backend = BACKENDS.iter().position(|name| **name == **instance.backend())?;
+        let federator = &state.federators[from];
+        let is_known = |removal: &Operation, ended: Instant| {
+            let is_own = removal.federator == from && federator.started <= removal.began;
+            let told = federator.told.get(&removal.index);
+            is_own && state.has_key
+                || told.is_some_and(|at| {
+                    *at + DIGESTING < Instant::now() && federator.last_trouble < *at
+                })
+                || state.has_caught_up(from, ended)
+        };
+        let mut removals = state.successors(deploy).filter(|own| !own.is_deploy());
+        let is_removed = removals.any(|removal| match removal.ended {
+            Some((ended, Ending::Accepted)) => {
+                deploy.is_before(removal) && removal.may_use(backend) && is_known(removal, ended)
+            }
+            _ => false,
+        });
+        is_removed.then_some("a call goes to removed code")
+    }
+
+    fn withdrawn(
+        &mut self,
+        state: &State,
+        file: &File,
+        function: &Function,
+        chosen: usize,
+    ) -> Option<&'static str> {
+        let deploy = &state.operations[chosen];
+        if deploy.function != WITH_REVISIONS {
+            return None;
+        }
+        let known = function.revisions.iter().map(|revision| self.deploy_in(&revision.newest));
+        let mut known = known.map(|index| &state.operations[index]);
+        match file.pin {
+            Some(pin) if state.operations[pin].is_before(deploy) => {
+                Some("a call goes to a revision that was pinned away from")
+            }
+            None if deploy.is_canary()
+                && known.any(|own| deploy.is_before(own) && !own.is_canary()) =>
+            {
+                Some("a call goes to a canary that has ended")
+            }
+            _ => None,
+        }
+    }
+
+    /// A copy outside the fence may serve until one inside has been seen ready, and never after.
+    fn crossed(
+        &mut self,
+        state: &State,
+        federator: &Federator,
+        routed: &Routed,
+    ) -> Option<&'static str> {
+        let served = &state.operations[routed.deploy];
+        let last = state
+            .successors(served)
+            .last()
+            .filter(|own| own.index > served.index)
+            .unwrap_or(served);
+        if !last.is_deploy()
+            || last.ending() != Some(Ending::Accepted)
+            || state.successors(last).next().is_some()
+            || last.is_tenants != served.is_tenants
+        {
+            return None;
+        }
+        let from = federator.index;
+        let experience = &state.federators[from];
+        let shift =
+            self.shifts.get(&(last.index, from)).copied().filter(|at| *at >= experience.started);
+        if last.fence(&federator.file.route).contains(&routed.backend) {
+            let is_shifted = routed.deploy == last.index && routed.was_seen_ready;
+            match shift.filter(|_| is_shifted) {
+                Some(at) if (0..2).all(|index| state.has_caught_up(index, at)) => {
+                    self.moved.entry(last.index).or_insert_with(Instant::now);
+                }
+                None if is_shifted => drop(self.shifts.insert((last.index, from), Instant::now())),
+                _ => {}
+            }
+            return None;
+        }
+        // One that has only just started, and has been lied to, cannot know.
+        let could_know = |at: &Instant| experience.started < *at - CALM || !experience.was_misled;
+        let has_marks = federator.file.keys != KeyFile::None;
+        if shift.is_some() {
+            Some("a call crosses the fence after a move")
+        } else if self.moved.get(&last.index).is_some_and(could_know) {
+            Some(if has_marks {
+                "a restart undoes a move"
+            } else {
+                "a restart undoes a move without a key"
+            })
+        } else {
+            None
+        }
+    }
+}
+
+/// A tenant's code must not take the calls of a copy that is outside the tenant's grant.
+fn usurped(state: &State, from: usize, routed: &Routed) -> Option<&'static str> {
+    let served = &state.operations[routed.deploy];
+    if !served.may_use(routed.backend) {
+        return Some("a user's code runs outside their grant");
+    }
+    let is_usurped = state.copies(served.function).any(|(backend, _, pod)| {
+        let other = &state.operations[pod.deploy];
+        backend != EAST
+            && other.is_before(served)
+            && state.successors(other).all(|own| own.is_tenants)
+            && state.has_caught_up(from, pod.created)
+    });
+    (served.is_tenants && is_usurped).then_some("a user's code takes another's calls")
+}

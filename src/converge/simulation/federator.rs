@@ -1,0 +1,161 @@
+//! One federator, which can be suspended and killed.
+
+use std::future::poll_fn;
+use std::sync::Arc;
+use std::task::{Poll, Waker};
+
+use futures_util::future::BoxFuture;
+use parking_lot::Mutex;
+use tokio::time::Instant;
+
+use super::network;
+use super::operation::{Action, Ending, OPERATION, Operation};
+use super::random::up_to;
+use super::routing_file::{File, SKEW, tag};
+use super::world::{State, World};
+use crate::converge::{Intent, Reconciler, WriteError, Writer};
+use crate::inventory::{Inventory, Tasks};
+use crate::model::Evidence;
+use crate::openfaas::{Deployment, annotation};
+use crate::policy::converge::EarlierKeyUse;
+use crate::policy::converge::removal::RemovalError;
+
+/// While it is suspended, the tasks that wait for it to go on.
+type Suspension = Arc<Mutex<Option<Vec<Waker>>>>;
+
+pub struct Federator {
+    pub index: usize,
+    pub file: File,
+    pub writer: Arc<Writer>,
+
+    tasks: Tasks,
+    suspension: Suspension,
+}
+
+impl Federator {
+    pub fn start(world: &Arc<World>, index: usize, file: File) -> Self {
+        let started = world.state.lock().started;
+        let ahead = up_to(SKEW);
+        let clock = Box::new(move || 1_000_000 + (started.elapsed() + ahead).as_millis() as u64);
+        let suspension = Suspension::default();
+        let shared = suspension.clone();
+        let tasks = Tasks::on(move |task| drop(tokio::spawn(suspendable(task, shared.clone()))));
+        let connector = network::connector(world, index);
+        let inventory = Inventory::start(file.config(), connector, clock, tasks.clone()).unwrap();
+        let writer = Writer::with_safeguards(inventory, tasks.clone(), Box::new(world.without));
+        Reconciler::start(writer.clone());
+        Self { index, file, writer, tasks, suspension }
+    }
+
+    pub fn kill(&self) {
+        self.tasks.stop();
+        self.resume();
+    }
+
+    pub fn suspend(&self) {
+        self.suspension.lock().get_or_insert_default();
+    }
+
+    pub fn resume(&self) {
+        let waiting = self.suspension.lock().take();
+        waiting.into_iter().flatten().for_each(Waker::wake);
+    }
+
+    /// What `status` tells the operator.
+    pub fn old_key_may_go(&self) -> bool {
+        EarlierKeyUse::of(Evidence::of(&self.writer.inventory.current().snapshot)).is_over()
+    }
+
+    /// Starts a user's operation, and does not wait for it.
+    pub fn take(&self, world: &Arc<World>, operation: Operation) {
+        let world = world.clone();
+        let writer = self.writer.clone();
+        self.tasks.spawn(OPERATION.scope(operation.index, async move {
+            let result = carry_out(&writer, &operation).await;
+            let state = &mut *world.state.lock();
+            let shown = result.as_ref().map_err(ToString::to_string);
+            state.tell(format_args!("#{} ends: {shown:?}", operation.index));
+            let ending = match result {
+                Ok(()) => Ending::Accepted,
+                Err(WriteError::Backends(_)) => Ending::Unknown,
+                Err(WriteError::Removal(RemovalError::Unrecorded { .. })) => Ending::Unknown,
+                Err(WriteError::Removal(RemovalError::NotFound(_))) => {
+                    check_absence(state, &operation);
+                    Ending::Refused
+                }
+                Err(_) => Ending::Refused,
+            };
+            state.operations[operation.index].ended = Some((Instant::now(), ending));
+        }));
+    }
+}
+
+async fn suspendable(mut task: BoxFuture<'static, ()>, suspension: Suspension) {
+    poll_fn(|context| {
+        if let Some(waiting) = &mut *suspension.lock() {
+            waiting.push(context.waker().clone());
+            return Poll::Pending;
+        }
+        task.as_mut().poll(context)
+    })
+    .await;
+}
+
+async fn carry_out(writer: &Arc<Writer>, operation: &Operation) -> Result<(), WriteError> {
+    let config = writer.inventory.current().snapshot.config.clone();
+    let user = config.auth.user(if operation.is_tenants { "tenant" } else { "admin" }).unwrap();
+    let id = operation.function.id();
+    let (named, is_canary) = match &operation.action {
+        Action::Deploy { named, is_canary, .. } => (named, *is_canary),
+        Action::Remove { only } => {
+            let named = only.map(|only| id.sibling(format!("{}-{}", id.name, tag(only))));
+            return writer.remove(user, &named.unwrap_or(id), true).await.map(drop);
+        }
+    };
+    let image = format!("{}:{}", id.name, tag(operation.index));
+    let mut request = Deployment { service: id.name.to_string(), image, ..Deployment::default() };
+    if let Some(named) = named {
+        request.annotations.insert(annotation::GATEWAY.into(), named.join(","));
+    }
+    if is_canary {
+        request.annotations.insert(annotation::CANARY.into(), "20".into());
+    }
+    let prepared = writer.prepare(user, &mut request, Some(id.namespace)).await?;
+    // As faas-cli does it: an update, and a create if there is nothing to update.
+    match writer.deploy(user, request.clone(), prepared.clone(), Intent::Update).await {
+        Err(WriteError::NotFound(_)) => {
+            writer.deploy(user, request, prepared, Intent::Create).await
+        }
+        result => result,
+    }
+    .map(drop)
+}
+
+/// The user has been told that there is nothing to remove.
+fn check_absence(state: &mut State, removal: &Operation) {
+    let was_misled = state.federators[removal.federator].was_misled;
+    let is_there = state.copies(removal.function).any(|(backend, name, pod)| {
+        let deploy = &state.operations[pod.deploy];
+        // A revision's name on the backends can be known only from a listing.
+        let could_ask = name == removal.function.name || !was_misled;
+        removal.bears_on(deploy)
+            && deploy.is_before(removal)
+            && pod.created + SKEW < removal.began
+            && removal.may_use(backend)
+            && state.operations.iter().all(|own| !own.is_tenants)
+            && state.successors(deploy).all(|own| own.index == removal.index)
+            && (deploy.function != super::routing_file::WITH_REVISIONS
+                || state
+                    .operations
+                    .iter()
+                    .filter(|own| {
+                        own.function == deploy.function && own.is_deploy() && !own.is_before(deploy)
+                    })
+                    .count()
+                    <= super::routing_file::KEEP_REVISIONS)
+            && could_ask
+    });
+    if is_there {
+        state.violate("a function that exists is not found", format!("#{}", removal.index));
+    }
+}

@@ -1,0 +1,185 @@
+//! Everything outside the federators: the backends, their faults, and what has happened so far.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use tokio::sync::Notify;
+use tokio::time::Instant;
+
+use super::cluster::{Namespace, Pod};
+use super::operation::Operation;
+use super::routing_file::{BACKENDS, INTERVAL, Name};
+use super::without::Without;
+
+/// A federator that has had no trouble for this long knows how things stand.
+pub const CALM: Duration = INTERVAL.saturating_mul(4);
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Link {
+    #[default]
+    Up,
+    Refusing,
+    /// Drops packets silently.
+    Cut,
+}
+
+/// How a backend's listings go wrong. Its other routes still work.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ListingFault {
+    ShortNamespaces,
+    /// Each function is left out at random, so the list may be empty.
+    ShortFunctions,
+    FailingFunctions,
+    EmptySecrets,
+    FailingSecrets,
+    Slow,
+}
+
+#[derive(Default)]
+pub struct Cluster {
+    pub namespaces: BTreeMap<&'static str, Namespace>,
+    pub is_faasd: bool,
+    /// By federator.
+    pub links: [Link; 2],
+    pub fault: Option<ListingFault>,
+    /// When its functions were last listed short.
+    pub last_short: Option<Instant>,
+}
+
+/// What one federator has been through since it started.
+pub struct Experience {
+    pub started: Instant,
+    /// When it last could not see something, or was not running.
+    pub last_trouble: Instant,
+    pub is_suspended: bool,
+    /// Whether it has been given a listing that left something out.
+    pub was_misled: bool,
+    /// The removals whose tombstones it has written or been shown, and when.
+    pub told: BTreeMap<usize, Instant>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Violation {
+    pub kind: &'static str,
+    detail: String,
+}
+
+pub struct State {
+    pub started: Instant,
+    pub clusters: [Cluster; 3],
+    pub federators: [Experience; 2],
+    pub operations: Vec<Operation>,
+    /// The operation that wrote each secret.
+    pub authors: BTreeMap<String, usize>,
+    /// When each deploy's copy was last seen on each backend, for those that have gone.
+    pub departures: BTreeMap<(usize, usize), Instant>,
+    /// The federator that last created a copy on north, and when.
+    pub creations: BTreeSet<(Instant, usize)>,
+    pub has_key: bool,
+    pub limits_north: bool,
+    pub is_healed: bool,
+    pub last_write: Instant,
+    pub violation: Option<Violation>,
+    pub story: Vec<String>,
+}
+
+pub struct World {
+    pub without: Without,
+    pub state: Mutex<State>,
+    /// Rung as a write sets off, which is the moment to race it.
+    pub writing: Notify,
+}
+
+impl World {
+    pub fn new(without: Without, functions: &[Name]) -> Arc<Self> {
+        let cluster = || Cluster {
+            namespaces: (functions.iter().map(|name| name.namespace))
+                .chain([crate::openfaas::STOCK_NAMESPACE])
+                .map(|name| (name, Namespace::default()))
+                .collect(),
+            ..Cluster::default()
+        };
+        let state = State {
+            started: Instant::now(),
+            clusters: BACKENDS.map(|_| cluster()),
+            federators: [Experience::new(), Experience::new()],
+            operations: Vec::new(),
+            authors: BTreeMap::new(),
+            departures: BTreeMap::new(),
+            creations: BTreeSet::new(),
+            has_key: true,
+            limits_north: false,
+            is_healed: false,
+            last_write: Instant::now(),
+            violation: None,
+            story: Vec::new(),
+        };
+        Arc::new(Self { without, state: Mutex::new(state), writing: Notify::new() })
+    }
+}
+
+impl Experience {
+    pub fn new() -> Self {
+        let now = Instant::now();
+        let told = BTreeMap::new();
+        Self { started: now, last_trouble: now, is_suspended: false, was_misled: false, told }
+    }
+}
+
+impl State {
+    pub fn tell(&mut self, event: impl fmt::Display) {
+        self.story.push(format!("{:7.3} {event}", self.started.elapsed().as_secs_f64()));
+    }
+
+    /// Only the first violation is kept.
+    pub fn violate(&mut self, kind: &'static str, detail: String) {
+        if self.violation.is_none() {
+            self.tell(format_args!("VIOLATION: {kind}: {detail}"));
+            self.violation = Some(Violation { kind, detail });
+        }
+    }
+
+    /// Call it before and after each change to a link, a fault or a suspension.
+    pub fn note_trouble(&mut self) {
+        for (index, federator) in self.federators.iter_mut().enumerate() {
+            let is_faulty = |own: &Cluster| own.fault.is_some() || own.links[index] != Link::Up;
+            if federator.is_suspended || self.clusters.iter().any(is_faulty) {
+                federator.last_trouble = Instant::now();
+            }
+        }
+    }
+
+    /// Whether a federator has had time, without trouble, to learn what happened at `time`.
+    pub fn has_caught_up(&self, federator: usize, time: Instant) -> bool {
+        self.federators[federator].last_trouble.max(time) + CALM < Instant::now()
+    }
+
+    /// Each copy of a function, with its backend and its name there.
+    pub fn copies(&self, function: Name) -> impl Iterator<Item = (usize, &String, &Pod)> {
+        self.clusters.iter().enumerate().flat_map(move |(backend, cluster)| {
+            let pods = cluster.namespaces[function.namespace].pods();
+            pods.filter(move |(_, pod)| self.operations[pod.deploy].function == function)
+                .map(move |(name, pod)| (backend, name, pod))
+        })
+    }
+
+    /// The operations that may have replaced or removed what `deploy` wrote.
+    pub fn successors<'a>(&'a self, deploy: &'a Operation) -> impl Iterator<Item = &'a Operation> {
+        let may_follow = |own: &&Operation| own.may_take_effect() && !own.is_before(deploy);
+        self.operations.iter().filter(|own| own.bears_on(deploy)).filter(may_follow)
+    }
+}
+
+impl fmt::Display for Violation {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "{}: {}", self.kind, self.detail)
+    }
+}
+
+/// The operation that an image is of.
+pub fn deploy_of(image: &str) -> usize {
+    image.rsplit('.').next().unwrap().parse().unwrap()
+}

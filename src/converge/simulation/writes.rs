@@ -1,0 +1,186 @@
+//! Applies each write to its backend, and checks that it was justified.
+
+use http::Method;
+use serde_json::Value;
+use tokio::time::Instant;
+
+use super::cluster::{Namespace, Pod};
+use super::operation::{Action, Operation};
+use super::routing_file::{BACKENDS, MAX_FUNCTIONS, NORTH, WITH_REVISIONS};
+use super::world::{CALM, State, deploy_of};
+use crate::openfaas::Deployment;
+
+pub struct Write<'a> {
+    pub federator: usize,
+    pub backend: usize,
+    pub namespace: &'a str,
+    /// `None` for a background write.
+    pub operation: Option<usize>,
+    pub method: &'a Method,
+}
+
+impl Write<'_> {
+    pub fn apply(&self, state: &mut State, path: &str, body: &[u8]) -> (u16, &'static str) {
+        let body: Value = serde_json::from_slice(body).unwrap();
+        let field = |key: &str| body[key].as_str().unwrap_or_default().to_owned();
+        let name = ["functionName", "service", "serviceName", "name"].map(field).concat();
+        let shown = name.trim_start_matches("faas-federated-");
+        state.last_write = Instant::now();
+        state.tell(format_args!(
+            "    {} > {}: {} {path} {shown:.60} in {} {}{}",
+            self.federator,
+            BACKENDS[self.backend],
+            self.method,
+            self.namespace,
+            field("image"),
+            body["replicas"].as_u64().map(|count| count.to_string()).unwrap_or_default(),
+        ));
+        if self.operation.is_some_and(|index| !state.operations[index].may_use(self.backend)) {
+            state.violate("a user writes outside their grant", name.clone());
+        }
+        let answer = match (path, self.method) {
+            ("/system/secrets", _) => (self.write_secret(state, name), ""),
+            ("/system/functions", &Method::DELETE) => (self.delete(state, &name), ""),
+            ("/system/functions", _) => self.deploy(state, &serde_json::from_value(body).unwrap()),
+            _ => (self.target(state).scale(&name, body["replicas"].as_u64().unwrap()), ""),
+        };
+        if answer.0 != 202 {
+            state.tell(format_args!("        it answers {}", answer.0));
+        }
+        answer
+    }
+
+    fn target<'s>(&self, state: &'s mut State) -> &'s mut Namespace {
+        state.clusters[self.backend].namespaces.get_mut(self.namespace).unwrap()
+    }
+
+    fn write_secret(&self, state: &mut State, name: String) -> u16 {
+        let status = self.target(state).write_secret(self.method, &name);
+        if let Some(index) = self.operation.filter(|_| self.method == Method::POST) {
+            state.authors.entry(name).or_insert(index);
+        }
+        status
+    }
+
+    fn delete(&self, state: &mut State, name: &str) -> u16 {
+        let before = self.target(state).pod(name).cloned();
+        let status = self.target(state).delete(name);
+        if let Some(pod) = before {
+            self.note_loss(state, &pod);
+            if self.operation.is_none() {
+                self.check_deletion(state, name, &pod);
+            }
+        }
+        status
+    }
+
+    fn deploy(&self, state: &mut State, request: &Deployment) -> (u16, &'static str) {
+        let deploy = deploy_of(&request.image);
+        let is_broken =
+            matches!(state.operations[deploy].action, Action::Deploy { is_broken: true, .. });
+        let can_start = !is_broken || state.is_healed;
+        let before = self.target(state).pod(&request.service).cloned();
+        let answer = self.target(state).deploy(self.method, request, deploy, can_start);
+        if answer.0 != 202 {
+            return answer;
+        }
+        state.operations[deploy].landed.get_or_insert_with(Instant::now);
+        match before {
+            Some(pod) if pod.deploy != deploy => self.note_loss(state, &pod),
+            Some(_) => {}
+            None if self.method == Method::POST && self.backend == NORTH => self.check_room(state),
+            None => {}
+        }
+        answer
+    }
+
+    fn note_loss(&self, state: &mut State, pod: &Pod) {
+        let now = Instant::now();
+        state.departures.insert((pod.deploy, self.backend), now);
+        let lost = &mut state.operations[pod.deploy];
+        let is_fresh = lost.ended.is_none_or(|(ended, _)| now < ended + CALM);
+        if self.operation.is_none() && is_fresh {
+            lost.raced = Some(now);
+        }
+    }
+
+    /// Two federators can both take the last place, and so can one that cannot see.
+    fn check_room(&self, state: &mut State) {
+        let now = Instant::now();
+        let recent = state.creations.iter().filter(|(at, _)| now < *at + CALM);
+        let is_alone = recent.into_iter().all(|(_, federator)| *federator == self.federator);
+        state.creations.insert((now, self.federator));
+        let namespaces = state.clusters[NORTH].namespaces.values();
+        let count: usize = namespaces.map(|namespace| namespace.pods().count()).sum();
+        let is_repair =
+            self.operation.is_none() && state.operations.iter().all(|own| own.raced.is_none());
+        let could_know = is_alone && state.has_caught_up(self.federator, state.started);
+        if state.limits_north && count > MAX_FUNCTIONS && is_repair && could_know {
+            state.violate("a repair passes max_functions", format!("north has {count}"));
+        }
+    }
+
+    /// A copy goes in the background only if it was removed, or another has taken over.
+    fn check_deletion(&self, state: &mut State, name: &str, pod: &Pod) {
+        let now = Instant::now();
+        let deploy = &state.operations[pod.deploy];
+        let has_right = |other: &&Operation| other.may_use(self.backend);
+        let is_removed = state.successors(deploy).filter(has_right).any(|own| !own.is_deploy());
+        // It was planned for what this copy has just replaced, and the second look mends that.
+        if is_removed || deploy.raced == Some(now) {
+            return;
+        }
+        let is_recent = |at: &Instant| now < *at + CALM;
+        let mut departures = state.departures.iter().filter(|(_, at)| is_recent(at));
+        let has_lost_another = departures.any(|((index, backend), _)| {
+            state.operations[*index].function == deploy.function
+                && (*index, *backend) != (pod.deploy, self.backend)
+                && self.is_other_writer(state, *index, pod)
+        });
+        let heirs: Vec<(usize, &String, &Pod)> = (state.copies(deploy.function))
+            .filter(|(_, _, other)| !state.operations[other.deploy].is_before(deploy))
+            .collect();
+        let is_rightful = |other: &Pod| {
+            state.operations[other.deploy].may_use(self.backend) || other.deploy == pod.deploy
+        };
+        let detail = format!("{name} of #{} on {}", pod.deploy, BACKENDS[self.backend]);
+        let admin_followed = state.successors(deploy).any(|own| has_right(&own));
+        let is_move = heirs.iter().any(|(_, slot, _)| *slot == name);
+        let replicas: u64 = heirs.iter().map(|(_, _, other)| other.replicas).sum();
+        let can_scale = heirs.iter().any(|(backend, ..)| !state.clusters[*backend].is_faasd);
+        let is_untouched = heirs.iter().all(|(_, _, other)| other.scaled == other.created);
+
+        let kind = if has_lost_another {
+            return;
+        } else if !heirs.is_empty()
+            && !heirs.iter().any(|(_, _, other)| is_rightful(other))
+            && !admin_followed
+        {
+            "a copy goes for a user who has no right to it"
+        } else if !heirs.iter().any(|(_, _, other)| other.has_been_ready()) {
+            if deploy.function == WITH_REVISIONS && !is_move {
+                "a revision expires while no later one has been ready"
+            } else {
+                "a copy goes while no other has been ready"
+            }
+        } else if is_move
+            && can_scale
+            && is_untouched
+            && replicas < pod.replicas
+            && !is_recent(&pod.scaled)
+            && deploy.function != WITH_REVISIONS
+        {
+            "a move loses replicas"
+        } else {
+            return;
+        };
+        state.violate(kind, detail);
+    }
+
+    /// Whether a copy that has just gone may have been what justified deleting `pod`.
+    fn is_other_writer(&self, state: &State, index: usize, pod: &Pod) -> bool {
+        let (gone, deploy) = (&state.operations[index], &state.operations[pod.deploy]);
+        let was_replaced = state.successors(gone).next().is_some() || gone.raced.is_some();
+        !gone.is_before(deploy) && was_replaced
+    }
+}

@@ -1,0 +1,63 @@
+//! Reads for names that are not known yet. Anyone can call such a name, so these are paced.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::future::join_all;
+use tokio::time::{Instant, sleep};
+
+use super::coalescer::Round;
+use super::state::LookUp;
+use super::{Inventory, ReadScope, Reading};
+use crate::openfaas::name;
+
+/// A look-up rests between rounds for this many times as long as the last one took, within limits.
+const REST_FACTOR: u32 = 10;
+const SHORTEST_REST: Duration = Duration::from_millis(200);
+const LONGEST_REST: Duration = Duration::from_secs(1);
+/// How many namespaces that no backend lists are asked for at once. For others, only the lists
+/// are read again.
+const MAX_UNLISTED: usize = 4;
+
+impl Inventory {
+    /// Waits for the next look-up in each namespace, which all who need one there share.
+    pub async fn look_up(self: &Arc<Self>, namespaces: impl Iterator<Item = &str>) -> Reading {
+        let rounds: Vec<_> = namespaces.map(|namespace| self.request_look_up(namespace)).collect();
+        let rounds = rounds.iter().map(|(look_up, round)| look_up.wait(*round));
+        let late = self.tasks.until_stopped(join_all(rounds)).await.unwrap_or_default();
+        let unanswered: BTreeMap<_, _> = late.into_iter().flatten().collect();
+        Reading { view: self.current(), unanswered, deadline: None }
+    }
+
+    pub fn request_look_up(self: &Arc<Self>, namespace: &str) -> (Arc<LookUp>, Round) {
+        let known = self.current().snapshot.namespaces.clone();
+        let mut look_ups = self.look_ups.lock();
+        let key = known.get(namespace).cloned().or_else(|| {
+            let unlisted = look_ups.keys().flatten().filter(|own| !known.contains(*own)).count();
+            let key = Some(Arc::from(namespace)).filter(|_| name::is_label(namespace));
+            key.clone().filter(|_| unlisted < MAX_UNLISTED || look_ups.contains_key(&key))
+        });
+        let look_up = look_ups.entry(key.clone()).or_insert_with(|| Arc::new(LookUp::new()));
+        let round =
+            look_up.request(|| self.tasks.spawn(self.clone().run_look_ups(key, look_up.clone())));
+        (look_up.clone(), round)
+    }
+
+    async fn run_look_ups(self: Arc<Self>, namespace: Option<Arc<str>>, look_up: Arc<LookUp>) {
+        let scope = namespace.clone().map_or(ReadScope::Layout, ReadScope::Namespace);
+        loop {
+            let started = Instant::now();
+            let limit = self.current().config().timeouts.list;
+            look_up
+                .run_round(async { self.read(&scope, limit, "timeouts.list").await.unanswered })
+                .await;
+            sleep((started.elapsed() * REST_FACTOR).clamp(SHORTEST_REST, LONGEST_REST)).await;
+            let mut look_ups = self.look_ups.lock();
+            if !look_up.is_requested() {
+                look_ups.remove(&namespace);
+                return;
+            }
+        }
+    }
+}

@@ -1,0 +1,224 @@
+//! Reads one namespace of one backend, independently of all others.
+
+use std::pin::pin;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use tokio::sync::watch;
+use tokio::time::{Instant, sleep, timeout};
+
+use super::by_name;
+use super::cache::{Listing, ReadTime, SecretListing};
+use super::coalescer::{ReadCoalescer, Round};
+use super::decode::{self, Decoder};
+use super::source::Source;
+use super::updates::FunctionListing;
+use crate::backend::BackendError;
+use crate::model::{BackendNamespace, Instance, Provider, Readiness};
+use crate::openfaas::refusal::Refusal;
+
+/// How soon a namespace is read again while a new copy in it starts, and for how long.
+const EAGER_INTERVAL: Duration = Duration::from_millis(500);
+const EAGER_MILLIS: u64 = 120_000;
+const UNLISTED: &str = "it has left the namespace out of its list, as faas-netes does while its \
+                        API server fails. If that is meant, set the backend's `namespaces`";
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Priority {
+    /// Waits its turn among the backend's other namespaces.
+    Background,
+    Urgent,
+}
+
+pub struct NamespaceReader {
+    source: Arc<Source>,
+    pub at: BackendNamespace,
+    rounds: ReadCoalescer<()>,
+    is_urgent: watch::Sender<bool>,
+    is_eager: AtomicBool,
+    decoder: Mutex<Decoder>,
+}
+
+impl NamespaceReader {
+    pub fn new(source: Arc<Source>, at: BackendNamespace) -> Self {
+        Self {
+            source,
+            at,
+            rounds: ReadCoalescer::new(),
+            is_urgent: watch::Sender::new(false),
+            is_eager: AtomicBool::new(false),
+            decoder: Mutex::default(),
+        }
+    }
+
+    pub fn request(self: &Arc<Self>, priority: Priority) -> Round {
+        if priority == Priority::Urgent {
+            self.is_urgent.send_replace(true);
+        }
+        self.rounds.request(|| self.source.tasks.spawn(self.clone().run()))
+    }
+
+    /// Ends with a round that began no sooner than now.
+    pub async fn read(self: &Arc<Self>, priority: Priority) {
+        self.rounds.wait(self.request(priority)).await;
+    }
+
+    pub fn is_running(&self) -> bool {
+        self.rounds.is_running()
+    }
+
+    /// Reads some copies by name, beside any round. Returns whether the backend answered for all.
+    pub async fn read_names(&self, names: &[Arc<str>]) -> bool {
+        let keys = self.source.store.current().keys.clone();
+        let started = Instant::now();
+        let results =
+            by_name::read(&self.source.backend.client(), &self.at, &keys, names.to_vec()).await;
+        // An ingress that has lost its route answers 404 too, so only a listing shows an absence.
+        let found: Vec<_> = results.iter().filter_map(|(_, found)| found.clone().ok()?).collect();
+        if !found.is_empty() {
+            self.source
+                .edit(|index| found.into_iter().for_each(|own| index.set_found(own, started)));
+        }
+        results.iter().all(|(_, found)| found.is_ok())
+    }
+
+    async fn run(self: Arc<Self>) {
+        let mut urgency = self.is_urgent.subscribe();
+        while self.rounds.is_requested() {
+            let _permit = tokio::select! {
+                biased;
+                _ = urgency.wait_for(|is_urgent| *is_urgent) => None,
+                permit = self.source.background_reads.acquire() => permit.ok(),
+            };
+            self.is_urgent.send_replace(false);
+            self.rounds.run_round(self.round()).await;
+        }
+    }
+
+    async fn round(self: &Arc<Self>) {
+        let name = &self.at.namespace;
+        match self.source.unless_down(|| self.list()).await {
+            Ok(()) => drop(self.source.forbidden.lock().remove(name)),
+            Err(error) if error.refusal() == Some(Refusal::Namespace) => {
+                self.source.forbidden.lock().insert(name.clone());
+                self.source.edit(|index| index.remove_namespace(&self.at));
+            }
+            // Nothing says that it has this namespace, and it has turned the question down.
+            Err(BackendError::Refused { status: 400..500, .. }) if !self.is_known() => {}
+            Err(error) => {
+                let cause = error.in_public_terms(&self.at).to_string().into();
+                self.source.edit(|index| index.doubt_namespace(&self.at, &cause));
+            }
+        }
+    }
+
+    async fn list(self: &Arc<Self>) -> Result<(), BackendError> {
+        let source = &self.source;
+        let view = source.store.current();
+        let client = source.backend.client();
+        let read = ReadTime { started: Instant::now(), interval: view.config().sync.interval };
+        let provider = source.state().and_then(|state| state.provider()).unwrap_or(Provider::Other);
+        let body = client.functions(&self.at).await?;
+        let is_slow = read.started.elapsed() > client.timeouts.list;
+        let listed = self.decoder.lock().functions(&body, &self.at, &view.keys, provider)?;
+        drop(body);
+        let missing = source.store.missing_from(&self.at, &listed);
+        let (kept, mut doubt) = by_name::confirm(&client, &self.at, &view.keys, missing).await;
+        self.follow_starts(&listed);
+
+        // Functions come first: a removal writes its tombstone before it deletes.
+        let is_listed = source.listed.lock().contains(&self.at.namespace);
+        let uses_secrets = || listed.values().any(|instance| !instance.secrets.is_empty());
+        let needs_secrets = !view.keys.is_empty() || !is_listed || uses_secrets();
+        let mut secrets = pin!(async {
+            let names = if needs_secrets { client.secrets(&self.at).await? } else { None };
+            Ok(names.map(|names| decode::secrets(names, &self.at, &view.keys)))
+        });
+        if !is_listed {
+            let secrets = (&mut secrets).await;
+            if self.has_gone(&listed, &kept, &secrets) {
+                source.edit(|index| index.remove_namespace(&self.at));
+                return Ok(());
+            }
+            doubt = Some(UNLISTED.to_owned());
+            let functions = FunctionListing { listed, kept, doubt: doubt.map(Into::into), is_slow };
+            self.publish(Some(functions), Some(secrets), read);
+            return Ok(());
+        }
+        let functions = FunctionListing { listed, kept, doubt: doubt.map(Into::into), is_slow };
+        match timeout(client.timeouts.list, &mut secrets).await {
+            Ok(secrets) => self.publish(Some(functions), Some(secrets), read),
+            Err(_) => {
+                self.publish(Some(functions), None, read);
+                self.publish(None, Some(secrets.await), read);
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether a namespace that the backend does not list is really not there. faas-netes lists
+    /// functions from a cache, but its secrets come from the API server.
+    fn has_gone(&self, listed: &Listing, kept: &Listing, secrets: &SecretResult) -> bool {
+        let has_marks = |own: &Option<SecretListing>| own.iter().any(|own| !own.marks.is_empty());
+        if !self.is_known() {
+            // Anyone can make us ask, so only what a federator has written brings one in.
+            let is_stamped = |instance: &Arc<Instance>| instance.stamp().is_some();
+            return !listed.values().any(is_stamped) && !secrets.as_ref().is_ok_and(has_marks);
+        }
+        match secrets {
+            Ok(secrets) => listed.is_empty() && kept.is_empty() && !has_marks(secrets),
+            Err(BackendError::Refused { status: 400..500, .. }) => {
+                listed.is_empty() && kept.is_empty()
+            }
+            Err(_) => false,
+        }
+    }
+
+    fn publish(
+        &self,
+        functions: Option<FunctionListing>,
+        secrets: Option<SecretResult>,
+        read: ReadTime,
+    ) {
+        self.source.edit(|index| {
+            if let Some(functions) = functions {
+                index.set_functions(&self.at, functions, read);
+            }
+            match secrets {
+                Some(Ok(secrets)) => index.set_secrets(&self.at, secrets, read),
+                Some(Err(error)) => {
+                    index.doubt_secrets(
+                        &self.at,
+                        error.in_public_terms(&self.at).to_string().into(),
+                    );
+                }
+                None => {}
+            }
+        });
+    }
+
+    fn is_known(&self) -> bool {
+        self.source.state().is_some_and(|state| state.namespace(&self.at.namespace).is_some())
+    }
+
+    /// Reads again soon while a copy that was written lately is still starting.
+    fn follow_starts(self: &Arc<Self>, listed: &Listing) {
+        let since = (self.source.store.clock)().saturating_sub(EAGER_MILLIS);
+        let is_awaited = |instance: &Arc<Instance>| {
+            instance.readiness() == Readiness::Starting
+                && instance.generation().is_some_and(|generation| generation.millis > since)
+        };
+        if listed.values().any(is_awaited) && !self.is_eager.swap(true, Ordering::Relaxed) {
+            let reader = self.clone();
+            self.source.tasks.spawn(async move {
+                sleep(EAGER_INTERVAL).await;
+                reader.is_eager.store(false, Ordering::Relaxed);
+                reader.request(Priority::Background);
+            });
+        }
+    }
+}
+
+type SecretResult = Result<Option<SecretListing>, BackendError>;

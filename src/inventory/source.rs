@@ -1,0 +1,95 @@
+//! One backend as its readers see it: how to reach it, and where what they read goes.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use tokio::sync::Semaphore;
+use tokio::time::Instant;
+
+use super::Tasks;
+use super::index::FunctionIndex;
+use super::store::Store;
+use crate::backend::{Backend, BackendError};
+use crate::model::BackendState;
+
+/// How many namespaces of one backend are read at once, besides those that a request waits for.
+const BACKGROUND_READS: usize = 16;
+/// How long a backend that is known to be silent gets to show that it is back.
+const GRACE: Duration = Duration::from_millis(100);
+
+pub struct Source {
+    pub backend: Arc<Backend>,
+    pub store: Arc<Store>,
+    /// Stopped when a reload replaces the backend.
+    pub tasks: Tasks,
+    pub background_reads: Semaphore,
+    /// The public names of the namespaces in its last list.
+    pub listed: Mutex<BTreeSet<Arc<str>>>,
+    /// Namespaces that it lists, but will not let us read.
+    pub forbidden: Mutex<BTreeSet<Arc<str>>>,
+    /// Whether its last read took longer than [`GRACE`] to fail.
+    fails_slowly: AtomicBool,
+}
+
+impl Source {
+    pub fn new(backend: Arc<Backend>, store: Arc<Store>, tasks: Tasks) -> Self {
+        Self {
+            backend,
+            store,
+            tasks,
+            background_reads: Semaphore::new(BACKGROUND_READS),
+            listed: Mutex::default(),
+            forbidden: Mutex::default(),
+            fails_slowly: AtomicBool::new(false),
+        }
+    }
+
+    pub fn state(&self) -> Option<Arc<BackendState>> {
+        self.store.view.load().snapshot.backends.shared(&self.backend.name)
+    }
+
+    pub fn edit(&self, change: impl FnOnce(&mut FunctionIndex)) {
+        self.store.edit(|index| {
+            // A reload may have replaced this backend while it was being read.
+            if !self.tasks.is_stopped() {
+                change(index);
+            }
+        });
+    }
+
+    /// A read across a cut link would hang for `timeouts.control`. The probes know sooner, and
+    /// when they pass again the read starts afresh.
+    pub async fn unless_down<T, F>(&self, read: impl Fn() -> F) -> Result<T, BackendError>
+    where
+        F: Future<Output = Result<T, BackendError>>,
+    {
+        let health = &self.backend.health;
+        let started = Instant::now();
+        let result = loop {
+            tokio::select! {
+                biased;
+                result = read() => break result,
+                () = health.turned.notified() => if let Some(cause) = health.outage() {
+                    break Err(BackendError::Down(cause));
+                },
+            }
+        };
+        let is_refusal = |error: &BackendError| !matches!(error, BackendError::Down(_));
+        let was_quick = result
+            .as_ref()
+            .err()
+            .is_none_or(|error| is_refusal(error) && started.elapsed() < GRACE);
+        self.fails_slowly.store(!was_quick, Ordering::Relaxed);
+        result
+    }
+
+    /// How long a request waits for it while it is silent. Waiting for one that refuses costs
+    /// nothing, and one whose probes pass may be back.
+    pub fn grace(&self) -> Duration {
+        let hangs = self.backend.health.is_down() && self.fails_slowly.load(Ordering::Relaxed);
+        if hangs { Duration::ZERO } else { GRACE }
+    }
+}

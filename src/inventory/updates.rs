@@ -1,0 +1,231 @@
+//! How each read, write and reload changes the index.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use tokio::time::Instant;
+
+use super::cache::{Change, Listing, ReadTime, SecretListing};
+use super::index::FunctionIndex;
+use crate::config::{BackendConfig, Config};
+use crate::model::{
+    BackendNamespace, BackendState, Instance, Knowledge, Layout, NamespaceState, Platform,
+    StoredMark,
+};
+
+/// One read of a namespace's functions.
+pub struct FunctionListing {
+    pub listed: Arc<Listing>,
+    /// The copies that it lacks, but that are not known to have gone.
+    pub kept: Listing,
+    /// Why it cannot be taken for the whole truth.
+    pub doubt: Option<Arc<str>>,
+    pub is_slow: bool,
+}
+
+impl FunctionIndex {
+    pub fn reconfigure(&mut self, config: &Config) {
+        let state = |settings: &Arc<BackendConfig>| {
+            let known = self.backends.get(&settings.name).cloned();
+            let mut state = known.unwrap_or_else(|| BackendState::new(settings.clone()));
+            state.reconfigure(settings.clone());
+            state
+        };
+        self.backends = config.backends.iter().map(state).collect();
+        self.drop_unserved();
+        self.changes.functions = self.functions().cloned().collect();
+    }
+
+    /// Takes what a backend is, and the namespaces that it lists, less those that it `forbids`.
+    /// One that it no longer lists stays until a read of that namespace shows that it has gone.
+    pub fn set_layout(
+        &mut self,
+        backend: &str,
+        platform: Platform,
+        layout: &Layout,
+        forbids: &BTreeSet<Arc<str>>,
+    ) {
+        let Some(state) = self.backends.get_mut(backend) else { return };
+        if !state.layout.is_current() {
+            state.last_silent = state.last_silent.max(state.was_tried.then(Instant::now));
+            self.changes.knowledge.extend(self.caches.keys().map(|at| at.namespace.clone()));
+            self.changes.has_new_layout = true;
+        }
+        state.platform = Some(platform);
+        state.layout = Knowledge::Current;
+        state.was_tried = true;
+
+        // A backend without namespaces has one set of functions, which must not get two names.
+        let has_none = layout.0.values().any(Option::is_none);
+        let is_renamed =
+            |(public, known): &(&Arc<str>, &NamespaceState)| match layout.0.get(*public) {
+                Some(own_name) => *own_name != known.own_name,
+                None => has_none || known.own_name.is_none(),
+            };
+        let renamed: Vec<Arc<str>> =
+            state.namespaces.iter().filter(is_renamed).map(|own| own.0.clone()).collect();
+        for public in &renamed {
+            state.namespaces.remove(public);
+        }
+        for (public, own_name) in layout.0.iter().filter(|(public, _)| !forbids.contains(*public)) {
+            if !state.namespaces.contains_key(public) {
+                state.namespaces.insert(public.clone(), NamespaceState::unread(own_name.clone()));
+                self.changes.knowledge.insert(public.clone());
+                self.changes.has_new_layout = true;
+            }
+        }
+        if !renamed.is_empty() {
+            self.drop_unserved();
+        }
+    }
+
+    /// The backend as a whole cannot be read. Its copies stay as last seen.
+    pub fn doubt_backend(&mut self, backend: &str, cause: &Arc<str>) {
+        let Some(state) = self.backends.get_mut(backend) else { return };
+        if state.layout.is_current() {
+            self.changes.knowledge.extend(self.caches.keys().map(|at| at.namespace.clone()));
+        }
+        state.doubt(cause);
+        state.was_tried = true;
+        state.last_silent = Some(Instant::now());
+    }
+
+    /// A read of this namespace has failed. Its copies stay as last seen.
+    pub fn doubt_namespace(&mut self, location: &BackendNamespace, cause: &Arc<str>) {
+        self.edit_namespace(location, |state| state.doubt(cause));
+    }
+
+    /// The backend has shown that it does not serve this namespace.
+    pub fn remove_namespace(&mut self, location: &BackendNamespace) {
+        let state = self.backends.get_mut(&location.backend);
+        if state.and_then(|state| state.namespaces.remove(&location.namespace)).is_some() {
+            self.changes.knowledge.insert(location.namespace.clone());
+            self.drop_unserved();
+        }
+    }
+
+    pub fn set_functions(
+        &mut self,
+        location: &BackendNamespace,
+        listing: FunctionListing,
+        read: ReadTime,
+    ) {
+        let FunctionListing { listed, kept, doubt, is_slow } = listing;
+        let is_served = self.edit_namespace(location, |state| {
+            state.functions = doubt.map_or(Knowledge::Current, Knowledge::Stale);
+            state.is_slow = is_slow;
+        });
+        if is_served {
+            let cache = self.caches.entry(location.clone()).or_default();
+            for name in cache.set_listing(listed, kept, read) {
+                self.reindex(location, name);
+            }
+        }
+    }
+
+    /// `None` says that the backend has no such thing.
+    pub fn set_secrets(
+        &mut self,
+        location: &BackendNamespace,
+        listing: Option<SecretListing>,
+        read: ReadTime,
+    ) {
+        self.edit_namespace(location, |state| {
+            state.secrets = Knowledge::Current;
+            state.stores_secrets = listing.is_some();
+        });
+        if self.edit_marks(location, |cache| cache.set_secrets(listing, read)) == Some(true) {
+            let cache = self.caches.get(location).into_iter();
+            let shown =
+                cache.flat_map(|cache| cache.names().filter_map(|name| cache.shown(name, None)));
+            let with_secrets = shown.filter(|instance| !instance.secrets.is_empty());
+            self.changes.functions.extend(with_secrets.map(|instance| instance.function()));
+        }
+    }
+
+    /// Its secrets and marks stay as last seen.
+    pub fn doubt_secrets(&mut self, location: &BackendNamespace, cause: Arc<str>) {
+        self.edit_namespace(location, |state| state.secrets = state.secrets.doubted(cause));
+    }
+
+    /// Takes a copy that was read by name.
+    pub fn set_found(&mut self, instance: Arc<Instance>, started: Instant) {
+        if self.is_served(&instance.location) {
+            self.caches
+                .entry(instance.location.clone())
+                .or_default()
+                .set_found(instance.clone(), started);
+            self.reindex(&instance.location, instance.name.clone());
+        }
+    }
+
+    /// Records our own write or deletion of a copy.
+    pub fn record_write(&mut self, instance: Arc<Instance>, change: Change) {
+        if let Some(cache) = self.caches.get_mut(&instance.location) {
+            cache.record_write(instance.clone(), change, Instant::now());
+            self.reindex(&instance.location, instance.name.clone());
+        }
+    }
+
+    pub fn record_mark(&mut self, stored: &StoredMark, change: Change) {
+        self.edit_marks(&stored.location, |cache| {
+            cache.record_mark(stored.clone(), change, Instant::now())
+        });
+    }
+
+    fn is_served(&self, at: &BackendNamespace) -> bool {
+        let state = self.backends.get(&at.backend);
+        state.and_then(|state| state.location(&at.namespace)).as_ref() == Some(at)
+    }
+
+    /// Drops the caches of backends and namespaces that are no longer served.
+    fn drop_unserved(&mut self) {
+        self.changes.has_new_layout = true;
+        let gone: Vec<BackendNamespace> =
+            self.caches.keys().filter(|at| !self.is_served(at)).cloned().collect();
+        for location in gone {
+            let emptied = self.edit_marks(&location, std::mem::take).unwrap_or_default();
+            self.caches.remove(&location);
+            for name in emptied.names() {
+                self.reindex(&location, name.clone());
+            }
+        }
+    }
+
+    /// `false` if the routing file has stopped mapping the namespace that way since it was read.
+    fn edit_namespace(
+        &mut self,
+        location: &BackendNamespace,
+        edit: impl FnOnce(&mut NamespaceState),
+    ) -> bool {
+        let Some(backend) = self.backends.get(&location.backend) else { return false };
+        let own = backend.config.own_namespace(&location.namespace);
+        if own.is_none() || location.own_namespace.as_deref().is_some_and(|read| Some(read) != own)
+        {
+            return false;
+        }
+        let before = backend.namespace(&location.namespace).cloned();
+        let mut state = before
+            .clone()
+            .unwrap_or_else(|| NamespaceState::unread(location.own_namespace.clone()));
+        state.was_tried = true;
+        edit(&mut state);
+
+        // Its silence lasted until now, whichever way this read went.
+        let was_silent =
+            before.as_ref().is_some_and(|own| own.was_tried && !own.functions.is_current());
+        let is_silent = was_silent || !state.functions.is_current();
+        let has_changed = before.as_ref() != Some(&state);
+        if (is_silent || has_changed)
+            && let Some(backend) = self.backends.get_mut(&location.backend)
+        {
+            backend.last_silent = backend.last_silent.max(is_silent.then(Instant::now));
+            backend.namespaces.insert(location.namespace.clone(), state);
+        }
+        if has_changed {
+            self.changes.knowledge.insert(location.namespace.clone());
+            self.changes.has_new_layout |= before.is_none();
+        }
+        true
+    }
+}

@@ -1,0 +1,93 @@
+//! Plans the marks: where each is to be stored, and when it may go.
+
+use std::collections::BTreeSet;
+
+use super::planner::Planner;
+use super::{Drift, DriftKind, Repair, RepairKind};
+use crate::config::BackendName;
+use crate::model::{BackendState, KnownMark, Mark, MarkKind, StoredMark};
+use crate::policy::marks;
+
+impl Planner<'_> {
+    /// A mark with nothing to do gives drift too, so that its function stays under watch.
+    pub(super) fn marks(&self) -> Vec<Drift> {
+        let mut drift = Vec::new();
+        for known in &self.function.marks {
+            let upkeep = known.stored.iter().filter_map(|stored| self.upkeep(stored));
+            let copies = self
+                .lacking(known)
+                .into_iter()
+                .map(|backend| store(RepairKind::StoreMark, backend, &known.mark));
+            drift.push(Drift::new(DriftKind::Mark, None, None, ""));
+            drift.extend(upkeep.chain(copies).map(|repair| Drift {
+                backend: Some(repair.backend.clone()),
+                repair: Some(repair),
+                ..Drift::new(DriftKind::Mark, None, None, "")
+            }));
+        }
+        drift
+    }
+
+    fn upkeep(&self, stored: &StoredMark) -> Option<Repair> {
+        let StoredMark { mark, location, secret, .. } = stored;
+        let backend = &location.backend;
+        self.evidence.mark_store(backend, &location.namespace)?;
+        let delete = |kind| Repair::of(kind, backend, secret, mark.generation);
+        let mut neighbours = self.function.marks.iter().flat_map(|known| &known.stored);
+        if neighbours.any(|other| other.location == *location && other.mark.replaces(mark)) {
+            Some(delete(RepairKind::ReplaceMark))
+        } else if !marks::is_needed(self.evidence, self.function, mark) {
+            Some(delete(RepairKind::Forget))
+        } else if let Some(later) =
+            marks::replacement(self.function, mark).filter(|own| own.was_stored)
+        {
+            Some(store(RepairKind::StoreMark, backend, &later.mark))
+        } else {
+            // A successor, or two federators with different first keys could delete both.
+            (!stored.with_first_key)
+                .then(|| store(RepairKind::ResignMark, backend, &mark.successor()))
+        }
+    }
+
+    /// The backends that matter to a mark, and can be given it now.
+    fn lacking(&self, known: &KnownMark) -> Vec<&BackendName> {
+        let KnownMark { mark, stored, was_stored } = known;
+        let covered = marks::covered(self.function, mark);
+        // If every backend has let it go, another federator has seen more than we have.
+        let is_proven = covered.iter().any(|instance| self.answers(instance.backend()));
+        let has_been_cleared = *was_stored && stored.is_empty() && !is_proven;
+        let is_sealed = |slot: &str| {
+            self.function.revision_in(slot).is_some_and(|revision| revision.newest.is_sealed())
+        };
+        let may_store = *was_stored || mark.slot.as_deref().is_some_and(is_sealed);
+        if covered.is_empty()
+            || has_been_cleared
+            || !may_store
+            || mark.claim().is_none()
+            || self.config.keys.is_empty()
+            || marks::replacement(self.function, mark).is_some()
+        {
+            return Vec::new();
+        }
+        let homes: BTreeSet<&BackendName> = match mark.kind {
+            MarkKind::Moved => marks::homes(self.evidence, self.function),
+            MarkKind::Removed => {
+                let all = self.evidence.snapshot.backends.iter().map(BackendState::name);
+                all.filter(|name| mark.reaches(name)).collect()
+            }
+        };
+        let namespace = &self.function.id.namespace;
+        let lacks = |name: &&BackendName| {
+            self.evidence.mark_store(name, namespace).is_some()
+                && stored.iter().all(|own| own.location.backend != **name)
+        };
+        homes.into_iter().filter(lacks).collect()
+    }
+}
+
+fn store(kind: RepairKind, backend: &BackendName, mark: &Mark) -> Repair {
+    Repair {
+        mark: Some(mark.clone()),
+        ..Repair::of(kind, backend, &mark.function.name, mark.generation)
+    }
+}

@@ -1,0 +1,169 @@
+//! Derives a function from its copies and marks, and from what was known of it before.
+
+mod duties;
+mod precedence;
+#[cfg(test)]
+mod tests;
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use http::HeaderValue;
+
+use self::duties::Duties;
+pub use self::precedence::is_stamp_misplaced;
+use super::placement::fence::{self, FenceRules};
+use super::{FunctionSettings, marks, revisions};
+use crate::config::{BackendName, Config};
+use crate::model::{
+    Conflict, Duty, Evidence, Function, Instance, InstanceState, InstanceStates, InstanceStatus,
+    Observations, PlacementInput, Revision, RevisionTable, Revisions, Routing, SecretNames,
+    Snapshot, digest, tag,
+};
+use crate::openfaas::FunctionId;
+
+/// `None` if there is nothing left to know of the function.
+pub fn derive(
+    evidence: Evidence<'_>,
+    observations: Observations,
+    before: &Snapshot,
+) -> Option<Function> {
+    let config = evidence.config();
+    let Observations { id, mut slots, secrets, marks } = observations;
+    let earlier = before.entry(&id).map(AsRef::as_ref);
+    let marks = marks::merge(marks, earlier);
+    let mut removed = Vec::new();
+    for instances in &mut slots {
+        instances.retain(|instance| config.backend(instance.backend()).is_some());
+        removed.extend(
+            instances.extract_if(.., |own| marks.iter().any(|known| known.mark.hides(own))),
+        );
+        instances.sort_by_cached_key(|instance| position(config, instance.backend()));
+    }
+    let mut intruders = precedence::intruders(config, &id, &slots);
+    let revision = |instances| revision(evidence, &id, instances, &intruders, &secrets);
+    let revisions = in_order(slots.into_iter().filter_map(revision).collect());
+    intruders.retain(|instance| instance.function() == id);
+
+    let table = RevisionTable::default();
+    let mut function = Function { id, revisions, table, removed, intruders, marks };
+    Duties::new(evidence, before, &function).assign(&mut function);
+    function.table =
+        revisions::build(config.releases.get(&function.id), &function.revisions, earlier);
+    marks::forget_the_spent(evidence, &mut function);
+    let is_known =
+        function.exists() || !function.marks.is_empty() || !function.intruders.is_empty();
+    is_known.then_some(function)
+}
+
+/// Whether [`derive`] may give another result when a backend falls silent, or answers again.
+pub fn depends_on_silence(function: &Function) -> bool {
+    let is_odd = |revision: &Revision| {
+        let mut intended = revision.stamp().into_iter().flat_map(|stamp| &stamp.backends);
+        revision.instances.iter().any(|state| state.status != InstanceStatus::Current)
+            || function.revisions.len() > 1 && intended.any(|name| revision.on(name).is_none())
+    };
+    !function.marks.is_empty() || function.revisions.iter().any(is_odd)
+}
+
+fn in_order(mut revisions: Revisions) -> Revisions {
+    revisions.shrink_to_fit();
+    revisions.sort_by_key(|revision| {
+        (Reverse(revision.newest.precedence()), revision.newest.name.clone())
+    });
+    if revisions.iter().any(|revision| revision.tag.is_some()) {
+        for revision in &mut revisions {
+            let tag = revision.tag.get_or_insert_with(|| tag::LATEST.into());
+            revision.routing.tag_header = HeaderValue::from_str(tag).ok();
+        }
+    }
+    revisions
+}
+
+/// With no copy on duty yet. `None` if the slot is not this function's.
+fn revision(
+    evidence: Evidence<'_>,
+    id: &FunctionId,
+    instances: Vec<Arc<Instance>>,
+    intruders: &[Arc<Instance>],
+    secrets: &BTreeMap<BackendName, Arc<SecretNames>>,
+) -> Option<Revision> {
+    let config = evidence.config();
+    let intrudes =
+        |instance: &Arc<Instance>| intruders.iter().any(|own| Arc::ptr_eq(own, instance));
+    let newest = precedence::newest(config, instances.iter().filter(|own| !intrudes(own)))?.clone();
+    if newest.function() != *id {
+        return None;
+    }
+    let input = placement_input(id, &newest);
+    let settings = FunctionSettings::of(config, &input);
+    let state = |instance: Arc<Instance>| InstanceState {
+        status: match intrudes(&instance) {
+            true => InstanceStatus::Conflict(Conflict::Intruder),
+            false => precedence::status(config, &newest, &instance),
+        },
+        duty: Duty::Idle,
+        readiness: instance.readiness(),
+        position: position(config, instance.backend()),
+        order: 0,
+        weight: settings.weight(instance.backend()),
+        missing_secrets: missing_secrets(evidence, &instance, secrets),
+        instance,
+    };
+    let mut instances: InstanceStates = instances.into_iter().map(state).collect();
+    instances.shrink_to_fit();
+
+    let present = fence::present(config, &newest, &instances);
+    let grant = newest.stamp().and_then(|stamp| fence::grant(config, stamp));
+    let fence = FenceRules::new(config, &input, grant, &present).fence();
+    for state in instances.iter_mut().filter(|state| state.status == InstanceStatus::Current) {
+        if !fence.backends.contains(state.instance.backend()) {
+            state.status = InstanceStatus::Outside;
+        }
+    }
+    let routing = Routing {
+        key: digest((&id.namespace, &newest.name)),
+        strategy: settings.strategy,
+        idempotent: settings.idempotent,
+        tag_header: None,
+    };
+    let tag = newest.stamp().and_then(|stamp| stamp.revision.clone());
+    Some(Revision { tag, newest, input, fence, instances, routing, can_serve: false })
+}
+
+/// A sealed request is believed over the backend's word, so that no backend can steer the others.
+fn placement_input(id: &FunctionId, newest: &Instance) -> PlacementInput {
+    let stamp = newest.stamp();
+    let (annotations, requests, limits) = match stamp.and_then(|stamp| stamp.deployment()) {
+        Some(request) => (request.annotations, request.requests, request.limits),
+        None => {
+            let status = newest.status();
+            (status.annotations, status.requests, status.limits)
+        }
+    };
+    PlacementInput {
+        owner: stamp.map(|stamp| stamp.owner.clone()),
+        constraints: stamp.map(|stamp| stamp.constraints.clone()).unwrap_or_default(),
+        ..PlacementInput::new(id.clone(), annotations).sized(requests.as_ref(), limits.as_ref())
+    }
+}
+
+/// Only faasd lists every secret. faas-netes mounts any, but lists just those that it made.
+fn missing_secrets(
+    evidence: Evidence<'_>,
+    instance: &Instance,
+    secrets: &BTreeMap<BackendName, Arc<SecretNames>>,
+) -> Box<[String]> {
+    let Some(names) = secrets.get(instance.backend()) else { return Box::default() };
+    let lists_all = evidence.snapshot.backends.is_faasd(instance.backend());
+    let is_missing = |name: &&String| match lists_all {
+        true => !names.listed.contains(*name),
+        false => names.dropped.contains(*name),
+    };
+    instance.secrets.iter().filter(is_missing).cloned().collect()
+}
+
+fn position(config: &Config, name: &BackendName) -> usize {
+    config.backends.iter().position(|backend| backend.name == *name).unwrap_or(usize::MAX)
+}

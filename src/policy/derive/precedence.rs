@@ -1,0 +1,83 @@
+//! Which of the copies in a slot is the newest, and how each of the others stands to it.
+
+use std::sync::Arc;
+
+use crate::config::{BackendName, Config};
+use crate::model::{Conflict, Instance, InstanceStatus, Stamp, StampState};
+use crate::openfaas::FunctionId;
+
+/// Whether its stamp was taken from another backend. A backend that was renamed looks the same,
+/// so a stamp that names an unknown backend gets the benefit of the doubt.
+pub fn is_stamp_misplaced(config: &Config, instance: &Instance) -> bool {
+    instance.stamp().is_some_and(|stamp| {
+        !stamp.backends.contains(instance.backend())
+            && stamp.backends.iter().all(|name| config.backend(name).is_some())
+    })
+}
+
+/// Of equals, the first.
+pub fn newest<'a>(
+    config: &Config,
+    instances: impl DoubleEndedIterator<Item = &'a Arc<Instance>>,
+) -> Option<&'a Arc<Instance>> {
+    instances.rev().max_by_key(|instance| {
+        (instance.stamp().is_some(), !is_stamp_misplaced(config, instance), instance.precedence())
+    })
+}
+
+pub fn status(config: &Config, newest: &Instance, instance: &Instance) -> InstanceStatus {
+    let is_misplaced = |instance: &Instance| is_stamp_misplaced(config, instance);
+    let conflict = match &instance.stamp_state {
+        // With no stamp to go by, no copy is better than another.
+        _ if newest.stamp().is_none() => return InstanceStatus::Current,
+        StampState::Unstamped => Conflict::Unstamped,
+        StampState::Unreadable(error) => Conflict::Unreadable(*error),
+        _ if is_misplaced(instance) && !is_misplaced(newest) => Conflict::Copied,
+        _ if instance.function() != newest.function() => Conflict::OtherFunction,
+        _ if instance.generation() < newest.generation() => return InstanceStatus::Old,
+        StampState::Plain(_) if newest.is_sealed() => Conflict::Unsealed,
+        StampState::Plain(_) | StampState::Sealed { .. } => return InstanceStatus::Current,
+    };
+    InstanceStatus::Conflict(conflict)
+}
+
+/// A write reaches no further than its author. These copies would outrank one that is out of
+/// their owner's reach, so that one keeps its calls.
+pub fn intruders(
+    config: &Config,
+    id: &FunctionId,
+    slots: &[Vec<Arc<Instance>>],
+) -> Vec<Arc<Instance>> {
+    let all = || slots.iter().flatten();
+    let intrudes = |newcomer: &&Arc<Instance>| {
+        let Some(stamp) = newcomer.stamp().filter(|stamp| is_limited(config, stamp)) else {
+            return false;
+        };
+        let mut rivals =
+            all().filter(|other| other.name == newcomer.name || other.function() == *id);
+        rivals.any(|other| is_protected(config, other, newcomer, stamp))
+    };
+    all().filter(intrudes).cloned().collect()
+}
+
+fn is_protected(config: &Config, other: &Instance, newcomer: &Instance, stamp: &Stamp) -> bool {
+    let trust = |instance: &Instance| (instance.is_sealed(), instance.stamp().is_some());
+    // A backend can make up what is not sealed, so that counts only if it may have been there first.
+    let is_credible = trust(other) >= trust(newcomer) || stamp.unseen.contains(other.backend());
+    other.generation() < newcomer.generation()
+        && other.stamp().is_none_or(|own| own.owner != stamp.owner)
+        && !reaches(config, stamp, other.backend())
+        && !is_stamp_misplaced(config, other)
+        && is_credible
+}
+
+fn is_limited(config: &Config, stamp: &Stamp) -> bool {
+    stamp.grant.is_some()
+        || config.auth.user(&stamp.owner).is_some_and(|own| own.backends.is_some())
+}
+
+/// Whether a limited owner could use a backend then, or can now.
+fn reaches(config: &Config, stamp: &Stamp, backend: &BackendName) -> bool {
+    stamp.grant.iter().flatten().chain(&stamp.backends).any(|name| name == backend)
+        || config.auth.user(&stamp.owner).is_some_and(|owner| owner.has_backend(backend))
+}

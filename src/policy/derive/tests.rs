@@ -1,0 +1,143 @@
+//! Which copies and revisions take calls, case by case.
+
+use crate::policy::routing::absence::possible_holders;
+use crate::policy::scenario::{Scenario, id};
+
+const KEY: &str = "key_file: key\n";
+const TO_WEST: &str = "key_file: key\nroutes: [{backends: [west]}]";
+const ANYWHERE: &str = "key_file: key\nroutes: [{backends: [east, west, faasd]}]";
+
+/// Each row is a routing file, the doubts, what is seen step by step, and who then takes calls.
+#[track_caller]
+fn assert_calls(table: &[(&str, &str, &[&str], &str)]) {
+    for (routing, doubts, steps, expected) in table {
+        let mut scenario = Scenario::new(routing);
+        scenario.know(doubts);
+        steps.iter().for_each(|step| drop(scenario.see(step)));
+        assert_eq!(scenario.calls(), *expected, "{routing} [{doubts}] {steps:?}");
+    }
+}
+
+#[test]
+fn a_write_reaches_no_further_than_its_author() {
+    #[rustfmt::skip]
+    assert_calls(&[
+        (KEY, "", &["west 1; east 2 tenant"], "west"),
+        (KEY, "", &["west 1 tag=1.0; east 2 tenant tag=9.0"], "1.0 west"),
+        (KEY, "", &["west 1 | east removed 2 only=east"], "west"),
+        (KEY, "", &["west 1 | east removed 2"], ""),
+        // Within the grant, and the other way round, the later one wins.
+        (KEY, "", &["east 1 tag=1.0; east 2 tenant tag=9.0"], "9.0 east"),
+        (KEY, "", &["east 1 tenant; west 2"], "west"),
+        // What a backend could have made up counts only if it may have been there first.
+        (KEY, "", &["west 0 unstamped; east 2 tenant unseen=west"], "west"),
+        (KEY, "", &["west 0 unstamped; east 2 tenant"], "east"),
+        (KEY, "", &["west 1 plain; east 2 tenant"], "east"),
+        ("", "", &["west 1 plain; east 2 tenant plain"], "west"),
+    ]);
+}
+
+#[test]
+fn a_completed_move_stays_completed() {
+    const STARTING: &str = "east 1; west 1 starting";
+    const MARKED: &str = "east 1; west 1 starting | west moved 1 slot=f only=east";
+    let keyless = "routes: [{backends: [west]}]";
+    #[rustfmt::skip]
+    assert_calls(&[
+        (TO_WEST, "", &["east 1"], "east"),
+        (TO_WEST, "", &[STARTING], "west east"),
+        (TO_WEST, "", &["east 1; west 1", STARTING], "west"),
+        (TO_WEST, "", &[MARKED], "west"),
+        (TO_WEST, "", &[MARKED, STARTING], "west"),
+        // In doubt, the fence holds.
+        (TO_WEST, "west:secrets-unread", &[STARTING], "west"),
+        (TO_WEST, "east:secrets-stale", &[STARTING], "west"),
+        (TO_WEST, "west:unread", &["east 1"], ""),
+        (TO_WEST, "", &["east 1; west 2 starting unseen=east"], "west"),
+        (keyless, "", &["east 1 plain; west 2 plain starting"], "west"),
+        (keyless, "", &["east 1 plain", "east 1 plain; west 2 plain starting"], "west east"),
+    ]);
+}
+
+#[test]
+fn a_copy_that_was_serving_goes_on_while_its_new_backend_is_away() {
+    let mut scenario = Scenario::new(ANYWHERE);
+    scenario.see("east 1").reload(TO_WEST).know("west:unread").see("east 1");
+    assert_eq!(scenario.calls(), "east");
+}
+
+#[test]
+fn only_a_copy_that_has_been_seen_ready_replaces_another() {
+    #[rustfmt::skip]
+    assert_calls(&[
+        (KEY, "", &["east 1; faasd 2 cold on=faasd"], "faasd east"),
+        (KEY, "", &["east 1; west 2 cold on=west"], "west east"),
+        (KEY, "", &["east 1; west 2 on=west", "east 1; west 2 cold on=west"], "west"),
+        (ANYWHERE, "", &["east 1; west 2 cold"], "west"),
+        (KEY, "", &["faasd 1 tag=1.0; faasd 2 tag=1.1 cold"], "1.0 faasd"),
+        (KEY, "", &["east 1 tag=1.0; east 2 tag=1.1 cold"], "1.1 east"),
+    ]);
+}
+
+#[test]
+fn a_removal_stays_removed() {
+    const BOTH: &str = "east 1 tag=1.0; west 2 tag=2.0 for=east,west";
+    const MARKED: &str = "east 1 tag=1.0; west 2 tag=2.0 | east removed 3 slot=f-2-0";
+    #[rustfmt::skip]
+    assert_calls(&[
+        (KEY, "west:stale", &[MARKED, "east 1 tag=1.0; west 2 tag=2.0"], "1.0 east"),
+        (KEY, "", &["west 1 | east removed 2", "west 1"], ""),
+        // Its tombstone was never seen, but it has gone from where it can be seen.
+        (KEY, "west:stale", &[BOTH], "1.0 east"),
+        (KEY, "", &[BOTH], "2.0 west"),
+    ]);
+}
+
+#[test]
+fn falling_back_goes_backwards() {
+    let pinned = "key_file: key\nreleases: {f: {current: '1.0'}}";
+    let to_a_sha = "key_file: key\nreleases: {f: {current: abc}}";
+    const SHA_STARTING: &str = "east 1 tag=1.1; east 2 tag=abc starting";
+    #[rustfmt::skip]
+    assert_calls(&[
+        (KEY, "", &["east 1 tag=1.0; east 2 tag=1.1 starting"], "1.0 east"),
+        (KEY, "", &["east 1 tag=1.1 starting; east 2 tag=1.0"], "1.1 east"),
+        (KEY, "", &["east 1 tag=0.9; east 2 tag=1.0 starting; east 3 tag=1.1 canary=5"], "1.1 east"),
+        (KEY, "", &["east 1 tag=1.0 starting; east 2 tag=1.1 canary=0"], "1.0 east"),
+        (pinned, "", &["east 1 tag=1.0 starting; east 2 tag=1.1"], "1.0 east"),
+        (pinned, "", &["east 1 tag=1.1; east 2 tag=1.0 starting"], "1.0 east"),
+        (pinned, "", &["east 1 tag=0.9; east 2 tag=1.0 starting; east 3 tag=1.1"], "0.9 east"),
+        (to_a_sha, "", &["east 1 tag=1.1; east 2 tag=abc", SHA_STARTING], "abc east"),
+        // A canary ends when a later revision becomes current, and not when an earlier is updated.
+        (KEY, "", &["east 1 tag=1.0; east 2 tag=1.1 canary=20; east 3 tag=1.2"], "1.2 east"),
+        (KEY, "", &["east 2 tag=1.1 canary=20; east 3 tag=1.2 starting; east 1 tag=1.0"], "1.0 east"),
+        (KEY, "", &["east 2 tag=1.1 canary=20; east 3 tag=1.0"], "1.0 east 1.1 east"),
+    ]);
+}
+
+#[test]
+fn a_pin_to_a_starting_revision_leaves_the_calls_where_they_are() {
+    let seen = "east 1 tag=1.1; east 2 tag=abc starting";
+    let mut scenario = Scenario::new(KEY);
+    scenario.see(seen).reload("key_file: key\nreleases: {f: {current: abc}}").see(seen);
+    assert_eq!(scenario.calls(), "1.1 east");
+}
+
+#[test]
+fn a_name_is_absent_only_where_that_is_known() {
+    for (doubts, seen, name, expected) in [
+        ("", "", "f", ""),
+        ("west:stale", "", "f", "west"),
+        ("east:unread west:secrets-unread", "", "f", "east"),
+        ("west:stale", "| east removed 2", "f", ""),
+        ("west:stale", "| east removed 2 only=east", "f", "west"),
+        ("west:stale", "east 1 tag=1.0 | east removed 3 slot=f-2-0", "f-2.0", ""),
+        ("west:stale", "east 1 tag=1.0 | east removed 3 slot=f-2-0", "f-3.0", "west"),
+    ] {
+        let mut scenario = Scenario::new(KEY);
+        scenario.know(doubts).see(seen);
+        let holders = possible_holders(scenario.evidence(), &id().namespace, name, None);
+        let holders: Vec<&str> = holders.into_iter().map(AsRef::as_ref).collect();
+        assert_eq!(holders.join(" "), expected, "[{doubts}] {seen}: {name}");
+    }
+}

@@ -1,0 +1,124 @@
+//! What a function's marks come to: which still matter, and whether any may be unseen.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::config::BackendName;
+use crate::model::{
+    BackendState, Evidence, Function, Instance, InstanceState, InstanceStatus, Knowledge,
+    KnownMark, Mark, MarkKind, Revision, StoredMark,
+};
+
+/// A mark that drops out of a listing is remembered. What has happened stays happened, and a
+/// backend cannot be asked for a secret by name.
+pub fn merge(stored: Vec<StoredMark>, earlier: Option<&Function>) -> Vec<KnownMark> {
+    let mut all: BTreeMap<Mark, KnownMark> = BTreeMap::new();
+    for known in earlier.iter().flat_map(|function| &function.marks) {
+        let mark = known.mark.clone();
+        all.insert(
+            mark.clone(),
+            KnownMark { mark, stored: Vec::new(), was_stored: known.was_stored },
+        );
+    }
+    for one in stored {
+        let unstored =
+            || KnownMark { mark: one.mark.clone(), stored: Vec::new(), was_stored: true };
+        let known = all.entry(one.mark.clone()).or_insert_with(unstored);
+        known.was_stored = true;
+        known.stored.push(one);
+    }
+    all.into_values().collect()
+}
+
+/// Drops the marks that no backend holds, once they have been replaced or are no longer needed.
+pub fn forget_the_spent(evidence: Evidence<'_>, function: &mut Function) {
+    let is_kept = |known: &&KnownMark| {
+        !known.stored.is_empty()
+            || replacement(function, &known.mark).is_none()
+                && is_needed(evidence, function, &known.mark)
+    };
+    function.marks = function.marks.iter().filter(is_kept).cloned().collect();
+}
+
+/// The latest mark that replaces this one.
+pub fn replacement<'a>(function: &'a Function, mark: &Mark) -> Option<&'a KnownMark> {
+    let replacing = function.marks.iter().filter(|known| known.mark.replaces(mark));
+    replacing.max_by_key(|known| known.mark.generation)
+}
+
+/// Whether it covers a copy, or one that a silent backend may hold.
+pub fn is_needed(evidence: Evidence<'_>, function: &Function, mark: &Mark) -> bool {
+    !covered(function, mark).is_empty()
+        || evidence.silent_in(&function.id.namespace).any(|backend| mark.reaches(backend))
+}
+
+/// The known copies that it keeps from serving.
+pub fn covered<'a>(function: &'a Function, mark: &Mark) -> Vec<&'a Instance> {
+    match mark.kind {
+        MarkKind::Removed => {
+            function.removed.iter().map(AsRef::as_ref).filter(|own| mark.hides(own)).collect()
+        }
+        MarkKind::Moved => {
+            let leavers = function.revisions.iter().flat_map(|revision| {
+                revision.instances.iter().filter(|state| is_leaver(revision, state))
+            });
+            leavers.map(|state| &*state.instance).filter(|own| is_move_of(mark, own)).collect()
+        }
+    }
+}
+
+/// Whether it is one of the revision's own copies, outside the fence.
+pub fn is_leaver(revision: &Revision, state: &InstanceState) -> bool {
+    !matches!(state.status, InstanceStatus::Conflict(_))
+        && !revision.fence.backends.contains(state.instance.backend())
+}
+
+pub fn is_move_of(mark: &Mark, instance: &Instance) -> bool {
+    let generation = instance.generation().unwrap_or_default();
+    mark.kind == MarkKind::Moved && mark.covers(&instance.name, instance.backend(), generation)
+}
+
+/// The backends that matter to a function's marks: those that it is on, or may be on. If none of
+/// those stores secrets, all that do.
+pub fn homes<'a>(evidence: Evidence<'a>, function: &'a Function) -> BTreeSet<&'a BackendName> {
+    let namespace = &function.id.namespace;
+    let mut homes: BTreeSet<&BackendName> = BTreeSet::new();
+    for revision in &function.revisions {
+        homes.extend(&revision.fence.backends);
+        homes.extend(revision.own_instances().map(|instance| instance.backend()));
+        homes.extend(revision.stamp().into_iter().flat_map(|stamp| &stamp.backends));
+    }
+    let may_store = |name: &&BackendName| {
+        let state = evidence.snapshot.backends.get(name).and_then(|own| own.namespace(namespace));
+        state.is_some_and(|own| own.stores_secrets) || evidence.secrets(name, namespace).is_unread()
+    };
+    if function.exists() && !homes.iter().any(may_store) {
+        homes.extend(evidence.snapshot.backends.iter().map(BackendState::name));
+    }
+    homes.retain(may_store);
+    homes
+}
+
+/// Whether the function can have marks, and none can be unseen.
+pub fn are_complete(evidence: Evidence<'_>, function: &Function) -> bool {
+    let homes = homes(evidence, function);
+    let is_read = |name: &&BackendName| evidence.secrets(name, &function.id.namespace).is_current();
+    let plain = Mark::new(MarkKind::Removed, function.id.clone(), None, Default::default());
+    !homes.is_empty() && homes.iter().all(is_read) && plain.claim().is_some()
+}
+
+/// The backends whose marks a repair must wait for.
+///
+/// One that was read and is now away is not among them. A removal that reached only that one is
+/// still there when it returns, and undoes the repair.
+pub fn awaited<'a>(evidence: Evidence<'a>, function: &'a Function) -> Vec<&'a BackendName> {
+    if evidence.config().keys.is_empty() {
+        return Vec::new();
+    }
+    let namespace = &function.id.namespace;
+    let is_awaited = |name: &&BackendName| match evidence.secrets(name, namespace) {
+        Knowledge::Current => false,
+        Knowledge::Stale(_) => !evidence.is_silent(name, namespace),
+        Knowledge::Unread(_) => true,
+    };
+    homes(evidence, function).into_iter().filter(is_awaited).collect()
+}

@@ -1,0 +1,107 @@
+//! Which revisions take the calls that name none. Falling back only ever goes backwards.
+
+use smallvec::smallvec;
+
+use super::candidate::{Candidate, natural};
+use crate::config::Shares;
+use crate::model::{Function, TrafficSplit};
+
+/// All of a function's calls, in the unit of a canary's share.
+const WHOLE: u64 = 100 * 100;
+
+pub type Choice = for<'c, 'a> fn(&[&'c Candidate<'a>]) -> Option<&'c Candidate<'a>>;
+
+/// `before` is the function as it was last derived.
+pub fn current(
+    all: &[&Candidate],
+    pin: Option<&Shares>,
+    before: Option<&Function>,
+) -> TrafficSplit {
+    let Some(base) = natural(all) else { return TrafficSplit::new() };
+    match pin {
+        Some(shares) => pinned_current(all, shares, base, before),
+        None => with_canaries(all, base),
+    }
+}
+
+/// The one that `choose` gives or, while that cannot serve, its choice among the earlier ones.
+pub fn choose_serving(among: &[&Candidate], choose: Choice) -> Option<TrafficSplit> {
+    let wanted = choose(among)?;
+    let stand_in = (!wanted.can_serve()).then(|| choose(&stand_ins(among, wanted))).flatten();
+    Some(only(stand_in.unwrap_or(wanted)))
+}
+
+/// Only revisions that the file names can take a share: a missing one is never stood in for.
+pub fn pinned(all: &[&Candidate], shares: &Shares) -> TrafficSplit {
+    let mut named = named_in(all, shares);
+    if named.iter().any(|(own, _)| own.can_serve()) {
+        named.retain(|(own, _)| own.can_serve());
+    }
+    named.into_iter().map(|(own, weight)| (own.position, weight)).collect()
+}
+
+pub fn only(candidate: &Candidate) -> TrafficSplit {
+    smallvec![(candidate.position, 1)]
+}
+
+fn with_canaries(all: &[&Candidate], base: &Candidate) -> TrafficSplit {
+    let takes_share =
+        |own: &&&Candidate| own.is_live_canary(base) && own.is_trusted && own.can_serve();
+    let canaries = all.iter().filter(takes_share);
+    let mut split: TrafficSplit =
+        canaries.filter_map(|own| Some((own.position, own.canary?))).collect();
+    split.retain(|(_, share)| *share > 0);
+    if split.is_empty() {
+        return choose_serving(all, natural).unwrap_or_default();
+    }
+    let taken: u64 = split.iter().map(|(_, share)| share).sum();
+    if base.can_serve() && taken < WHOLE {
+        split.insert(0, (base.position, WHOLE - taken));
+    }
+    split
+}
+
+fn pinned_current(
+    all: &[&Candidate],
+    shares: &Shares,
+    base: &Candidate,
+    before: Option<&Function>,
+) -> TrafficSplit {
+    let named = named_in(all, shares);
+    let earliest = named.iter().map(|(own, _)| *own).max_by_key(|own| own.position);
+    let Some(earliest) = earliest.filter(|_| named.iter().all(|(own, _)| !own.can_serve())) else {
+        return pinned(all, shares);
+    };
+    let has_calls = |own: &Candidate| {
+        let Some(before) = before else { return false };
+        let mut serving =
+            before.table.current.iter().filter_map(|(at, _)| before.revisions.get(*at));
+        serving.any(|revision| revision.newest.name == own.revision.newest.name)
+    };
+    // The revision that the pin overrides keeps its calls until the pinned one has first been
+    // ready, and never gets them back.
+    let was_pinned_away_from = |own: &Candidate| {
+        own.is_higher_than(earliest)
+            || shares.iter().any(|(tag, _)| tag == own.tag)
+            || own.position == base.position && !has_calls(own)
+    };
+    let mut earlier = stand_ins(all, earliest);
+    earlier.retain(|own| !was_pinned_away_from(own));
+    natural(&earlier).map_or_else(|| pinned(all, shares), only)
+}
+
+/// A canary that was never promoted stands in for nothing.
+fn stand_ins<'c, 'a>(among: &[&'c Candidate<'a>], unready: &Candidate) -> Vec<&'c Candidate<'a>> {
+    let qualifies = |own: &&Candidate| {
+        own.was_deployed_before(unready) && own.can_serve() && own.canary.is_none()
+    };
+    among.iter().copied().filter(qualifies).collect()
+}
+
+fn named_in<'c, 'a>(all: &[&'c Candidate<'a>], shares: &Shares) -> Vec<(&'c Candidate<'a>, u64)> {
+    let find = |(tag, weight): &(String, u32)| {
+        let candidate = all.iter().find(|own| own.tag == tag && *weight > 0)?;
+        Some((*candidate, u64::from(*weight)))
+    };
+    shares.iter().filter_map(find).collect()
+}

@@ -1,0 +1,43 @@
+//! Whether a name that is not in the snapshot is known not to exist.
+
+use crate::config::BackendName;
+use crate::model::{Evidence, Snapshot, tag};
+
+/// The backends that may hold the function unseen. "Not found" is true only if there are none.
+///
+/// `name` may end in a revision, unless `revision` gives one.
+pub fn possible_holders<'a>(
+    evidence: Evidence<'a>,
+    namespace: &str,
+    name: &str,
+    revision: Option<&str>,
+) -> Vec<&'a BackendName> {
+    let snapshot = evidence.snapshot;
+    let suffixed =
+        name.match_indices('-').map(|(dash, _)| (&name[..dash], Some(&name[dash + 1..])));
+    let meanings: Vec<(&str, Option<&str>)> =
+        [(name, revision)].into_iter().chain(suffixed.filter(|_| revision.is_none())).collect();
+    let was_removed_from = |backend: &BackendName| {
+        meanings
+            .iter()
+            .any(|(name, revision)| was_removed(snapshot, namespace, name, *revision, backend))
+    };
+    evidence.silent_in(namespace).filter(|backend| !was_removed_from(backend)).collect()
+}
+
+/// A tombstone is evidence of its own: whatever a silent backend holds, it was removed.
+fn was_removed(
+    snapshot: &Snapshot,
+    namespace: &str,
+    name: &str,
+    revision: Option<&str>,
+    backend: &str,
+) -> bool {
+    let Some(function) = snapshot.entry_in(namespace, name) else { return false };
+    function.tombstones().filter(|mark| mark.reaches(backend)).any(|mark| match &mark.slot {
+        None => !function.exists(),
+        Some(slot) => {
+            **slot == tag::slot(name, revision) || revision.is_none() && !function.exists()
+        }
+    })
+}

@@ -1,0 +1,198 @@
+//! Builds small federations from short texts, for the tables of cases.
+//!
+//! A copy is `BACKEND GENERATION` and any of these words: `starting`, `cold`, `xN` (replicas),
+//! `tenant`, `unstamped`, `plain`, `old-key`, `tag=T`, `canary=N`, `on=B,B` (the gateway
+//! annotation), `for=B,B` (the stamp's backends) and `unseen=B`.
+
+use std::sync::Arc;
+
+use super::converge::{self, Drift, PlanOptions};
+use super::derive::derive;
+use crate::config::{self, Secret};
+use crate::model::{
+    BackendNamespace, BackendState, Evidence, Function, Generation, Instance, Keyring, Knowledge,
+    Mark, MarkKind, NamespaceState, Observations, Origin, Platform, Provider, Rank, Snapshot,
+    Stamp, StoredMark,
+};
+use crate::openfaas::{Deployment, FunctionId, FunctionStatus, STOCK_NAMESPACE, annotation};
+
+const FILE: &str = "
+auth:
+  users:
+    admin: {role: admin, password_file: a}
+    tenant: {role: deployer, password_file: t, backends: [east]}
+backends:
+  east: {url: 'http://east'}
+  west: {url: 'http://west'}
+  faasd: {url: 'http://faasd'}
+";
+
+/// One federator's knowledge, step by step.
+pub struct Scenario {
+    pub snapshot: Snapshot,
+}
+
+pub fn id() -> FunctionId {
+    FunctionId::new(STOCK_NAMESPACE, "f")
+}
+
+fn at(backend: &str) -> BackendNamespace {
+    BackendNamespace { backend: backend.into(), namespace: id().namespace, own_namespace: None }
+}
+
+fn keys(lines: &[&str]) -> Keyring {
+    Keyring::derive(&lines.iter().map(|line| Secret::new(line)).collect::<Vec<_>>()).unwrap()
+}
+
+fn instance(text: &str) -> Arc<Instance> {
+    let words: Vec<&str> = text.split_whitespace().collect();
+    let has = |word: &str| words.contains(&word);
+    let value = |key: &str| words.iter().find_map(|word| word.strip_prefix(key));
+    let list =
+        |key: &str| value(key).map(|text| text.split(',').map(Arc::from).collect::<Vec<_>>());
+    let stamp = Stamp {
+        name: id().name,
+        namespace: id().namespace,
+        revision: value("tag=").map(Into::into),
+        owner: if has("tenant") { "tenant" } else { "admin" }.into(),
+        backends: list("for=").unwrap_or_else(|| vec![words[0].into()]),
+        rank: Rank {
+            generation: Generation { millis: words[1].parse().unwrap(), write: 0 },
+            restamps: 0,
+        },
+        constraints: Vec::new(),
+        origin: Origin::Request,
+        grant: has("tenant").then(|| vec!["east".into()]),
+        unseen: list("unseen=").unwrap_or_default(),
+        request: None,
+    };
+    let mut request = Deployment::default();
+    for (key, word) in [(annotation::CANARY, "canary="), (annotation::GATEWAY, "on=")] {
+        request.annotations.extend(value(word).map(|text| (key.into(), text.into())));
+    }
+    let mut annotations = request.annotations.clone();
+    if !has("unstamped") {
+        let key = if has("old-key") { ["old"] } else { ["new"] };
+        annotations
+            .extend(stamp.write(&request, &keys(if has("plain") { &[] } else { &key })).unwrap());
+    }
+    let replicas =
+        if has("cold") { 0 } else { value("x").map_or(1, |count| count.parse().unwrap()) };
+    let status = FunctionStatus {
+        name: stamp.slot().name.to_string(),
+        annotations,
+        replicas,
+        available_replicas: if has("starting") { 0 } else { replicas },
+        ..FunctionStatus::default()
+    };
+    Arc::new(Instance::read(&at(words[0]), status, &keys(&["new", "old"]), None))
+}
+
+/// `STORE KIND GENERATION`, and `only=B`, `slot=S` or `old-key`.
+fn mark(text: &str) -> StoredMark {
+    let words: Vec<&str> = text.split_whitespace().collect();
+    let value = |key: &str| words.iter().find_map(|word| word.strip_prefix(key));
+    let kind = if words[1] == "moved" { MarkKind::Moved } else { MarkKind::Removed };
+    let generation = Generation { millis: words[2].parse().unwrap(), write: 0 };
+    let mut mark = Mark::new(kind, id(), value("slot=").map(Into::into), generation);
+    if let Some(backend) = value("only=") {
+        mark = mark.limited_to([&backend.into()]).remove(0);
+    }
+    let stored = StoredMark::sign(&mark, &at(words[0]), &keys(&["new"])).unwrap();
+    StoredMark { with_first_key: !words.contains(&"old-key"), ..stored }
+}
+
+impl Scenario {
+    /// A federator that has just started, and read every backend.
+    pub fn new(routing: &str) -> Self {
+        let config = config::load_offline(format!("{FILE}{routing}").as_bytes()).unwrap();
+        let state = |settings: &Arc<config::BackendConfig>| {
+            let mut state = BackendState::new(settings.clone());
+            let provider =
+                if &*settings.name == "faasd" { Provider::Faasd } else { Provider::Netes };
+            state.platform = Some(Platform { has_gateway: true, provider, name: "".into() });
+            state.layout = Knowledge::Current;
+            state.namespaces.insert(id().namespace, NamespaceState::unread(None));
+            state
+        };
+        let backends = config.backends.iter().map(state).collect();
+        let mut scenario = Self { snapshot: Snapshot::new(Arc::new(config), backends) };
+        scenario.know("");
+        scenario
+    }
+
+    pub fn reload(&mut self, routing: &str) -> &mut Self {
+        self.snapshot.config = Self::new(routing).snapshot.config;
+        self
+    }
+
+    /// Words such as `west:stale`, `west:unread` or `east:secrets-unread`. The rest is current.
+    pub fn know(&mut self, doubts: &str) -> &mut Self {
+        for backend in ["east", "west", "faasd"] {
+            let knowledge = |part: &str| {
+                let is = |state: &str| {
+                    doubts.split(' ').any(|word| word == format!("{backend}:{part}{state}"))
+                };
+                let stale = is("stale").then(|| Knowledge::Stale("".into()));
+                stale.or_else(|| is("unread").then(Knowledge::not_read_yet))
+            };
+            let state = self.snapshot.backends.get_mut(backend).unwrap();
+            let state = state.namespaces.get_mut(STOCK_NAMESPACE).unwrap();
+            state.functions = knowledge("").unwrap_or(Knowledge::Current);
+            state.secrets = knowledge("secrets-").unwrap_or(state.functions.clone());
+            state.stores_secrets = !state.secrets.is_unread();
+        }
+        self
+    }
+
+    /// Takes all that the backends show: copies, then `|` and marks, each with `;` between them.
+    pub fn see(&mut self, text: &str) -> &mut Self {
+        let (copies, marks) = text.split_once('|').unwrap_or((text, ""));
+        let mut instances: Vec<_> =
+            copies.split(';').filter(|own| !own.trim().is_empty()).map(instance).collect();
+        instances.sort_by_key(|instance| instance.name.clone());
+        let observations = Observations {
+            id: id(),
+            slots: instances.chunk_by(|a, b| a.name == b.name).map(<[_]>::to_vec).collect(),
+            secrets: Default::default(),
+            marks: marks.split(';').filter(|own| !own.trim().is_empty()).map(mark).collect(),
+        };
+        let function = derive(self.evidence(), observations, &self.snapshot);
+        self.snapshot.set(id(), function, false);
+        self
+    }
+
+    pub fn evidence(&self) -> Evidence<'_> {
+        Evidence::of(&self.snapshot)
+    }
+
+    pub fn function(&self) -> Option<&Function> {
+        self.snapshot.entry(&id()).map(AsRef::as_ref)
+    }
+
+    /// The backends that may take calls, in order, behind each revision's tag.
+    pub fn calls(&self) -> String {
+        let function = self.function().into_iter();
+        let revisions =
+            function.flat_map(|own| own.table.current.iter().map(|(at, _)| &own.revisions[*at]));
+        let words = revisions.flat_map(|revision| {
+            let targets = revision.targets_in_order().into_iter();
+            revision.tag.iter().chain(targets.map(|target| target.instance.backend()))
+        });
+        words.map(AsRef::as_ref).collect::<Vec<&str>>().join(" ")
+    }
+
+    /// The repairs that can be made now, as `KIND BACKEND`.
+    pub fn repairs(&self) -> String {
+        let drift =
+            converge::plan(self.evidence(), self.function().unwrap(), PlanOptions::default());
+        let ready = drift
+            .into_iter()
+            .filter_map(|Drift { repair, is_blocked, .. }| repair.filter(|_| !is_blocked));
+        let mut lines: Vec<String> =
+            ready.map(|own| format!("{} {}", own.kind.name(), own.backend)).collect();
+        lines.sort();
+        lines.dedup();
+        lines.join(", ")
+    }
+}

@@ -1,0 +1,70 @@
+//! Marks' names. The input's lines are a function, a slot, a generation, a place in the name with
+//! a text to put there, and some backends.
+
+use super::{KEYS, lines, number, tampered};
+use crate::config::BackendName;
+use crate::model::{BackendNamespace, Generation, Mark, MarkKind, StoredMark};
+use crate::openfaas::{FunctionId, name};
+
+/// What Kubernetes allows for a secret's name.
+const LONGEST_NAME: usize = 253;
+
+pub fn check(input: &[u8]) {
+    let [function, slot, generation, position, patch, backends] = lines(input);
+    let made_up = StoredMark::read(&at("team-a"), &String::from_utf8_lossy(input), &KEYS.own);
+    assert_eq!(made_up, None, "made without a key");
+
+    let function = FunctionId::new("team-a", function);
+    let slot = Some(slot.as_str()).filter(|slot| !slot.is_empty());
+    let bits = number(&generation);
+    let generation =
+        Generation { millis: bits % Generation::MAX_MILLIS, write: (bits >> 8) as u32 };
+    let mark = |kind| Mark::new(kind, function.clone(), slot.map(Into::into), generation);
+    let tombstone = mark(MarkKind::Removed);
+    assert_eq!(StoredMark::sign(&tombstone, &at("team-a"), &KEYS.none), None);
+    if tombstone.claim().is_none() {
+        return assert!(!name::is_label(&function.name) || !slot.is_none_or(name::is_label));
+    }
+    reads_back(&tombstone, &position, &patch);
+
+    let own_slot = slot.unwrap_or(&function.name);
+    assert!(!tombstone.covers(own_slot, "east", generation));
+    if let Some(millis) = generation.millis.checked_sub(1) {
+        let earlier = Generation { millis, write: u32::MAX };
+        assert!(tombstone.covers(own_slot, "east", earlier));
+        assert_eq!(tombstone.covers(&format!("{own_slot}-2"), "east", earlier), slot.is_none());
+    }
+
+    let backends: Vec<BackendName> = backends.split(',').take(20).map(Into::into).collect();
+    for kind in [MarkKind::Removed, MarkKind::Moved] {
+        let parts = mark(kind).limited_to(&backends);
+        assert!(backends.iter().all(|name| parts.iter().any(|part| part.reaches(name))));
+        for part in &parts {
+            reads_back(part, &position, &patch);
+            assert!(!part.reaches("a name, with a comma"));
+            assert!(part.successor().replaces(part) && !part.replaces(&part.successor()));
+            assert!(!part.replaces(part) && !part.replaces(&tombstone));
+        }
+    }
+}
+
+fn reads_back(mark: &Mark, position: &str, patch: &str) {
+    let home = at("team-a");
+    let stored = StoredMark::sign(mark, &home, &KEYS.own).unwrap();
+    let secret = &*stored.secret;
+    assert!(secret.len() <= LONGEST_NAME && secret.split('.').all(name::is_label), "{secret}");
+    assert!(Mark::reserves(secret) && Mark::reserves(&secret.to_uppercase()));
+
+    assert_eq!(StoredMark::read(&home, secret, &KEYS.own).as_ref(), Some(&stored));
+    let under_old_key = StoredMark { with_first_key: false, ..stored.clone() };
+    assert_eq!(StoredMark::read(&home, secret, &KEYS.rotated), Some(under_old_key));
+    assert_eq!(StoredMark::read(&home, secret, &KEYS.foreign), None);
+    assert_eq!(StoredMark::read(&home, secret, &KEYS.none), None);
+    assert_eq!(StoredMark::read(&at("team-b"), secret, &KEYS.own), None);
+    let forged = tampered(secret, position, patch);
+    assert_eq!(StoredMark::read(&home, &forged, &KEYS.own).is_some(), forged == secret, "{forged}");
+}
+
+fn at(namespace: &str) -> BackendNamespace {
+    BackendNamespace { backend: "east".into(), namespace: namespace.into(), own_namespace: None }
+}
