@@ -79,7 +79,7 @@ fn route_a_call(criterion: &mut Criterion) {
                 let path = CallPath::parse(&paths[random.usize(..size)]).unwrap();
                 let (function, split) = resolve::resolve(&snapshot, &path, None).unwrap();
                 let revision = resolve::draw(function, split, &mut random).unwrap();
-                let healthy = |_: &_| Condition { health: 1.0, slowness: 0.0 };
+                let healthy = |_: &_| Condition::HEALTHY;
                 black_box(rank::rank_targets(
                     &snapshot,
                     revision,

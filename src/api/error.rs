@@ -37,8 +37,10 @@ pub enum ApiError {
     TooLarge,
     #[error("the body did not arrive in time")]
     TooSlow,
-    #[error("too many requests are under way; try again")]
-    Busy,
+    #[error("too many {0} are under way, of which the limit is {1}; try again")]
+    Busy(&'static str, usize),
+    #[error("the federator has failed at this request")]
+    Internal,
     #[error("this federator is its own backend, which makes a loop")]
     Loop,
     #[error(transparent)]
@@ -79,7 +81,8 @@ impl ApiError {
             Self::TooSlow => StatusCode::REQUEST_TIMEOUT,
             Self::Exists(_) | Self::SecretExists { .. } => StatusCode::CONFLICT,
             Self::TooLarge => StatusCode::PAYLOAD_TOO_LARGE,
-            Self::Busy | Self::Login(LoginError::Busy) => StatusCode::TOO_MANY_REQUESTS,
+            Self::Busy(..) | Self::Login(LoginError::Busy) => StatusCode::TOO_MANY_REQUESTS,
+            Self::Internal => StatusCode::INTERNAL_SERVER_ERROR,
             Self::Unsupported(_) => StatusCode::NOT_IMPLEMENTED,
             Self::Unavailable(_) | Self::Login(LoginError::IssuerUnreachable) => {
                 StatusCode::SERVICE_UNAVAILABLE
@@ -139,7 +142,7 @@ impl IntoResponse for ApiError {
             Self::Login(LoginError::Refused) => {
                 Some((WWW_AUTHENTICATE, HeaderValue::from_static(r#"Basic realm="Restricted""#)))
             }
-            Self::Busy | Self::Login(LoginError::Busy) => Some((RETRY_AFTER, 1.into())),
+            Self::Busy(..) | Self::Login(LoginError::Busy) => Some((RETRY_AFTER, 1.into())),
             _ => None,
         };
         response.headers_mut().extend(extra);

@@ -63,7 +63,11 @@ impl Api {
             let mut functions: Vec<&Arc<Function>> = snapshot.functions_in(namespace).collect();
             functions.sort_unstable_by_key(|function| &function.id.name);
             let visibility = |backend: &BackendName| {
-                visibility(context, backend, view.reach(backend, namespace).is_listed())
+                // One that is merely slow was late for this listing, but not for its last.
+                let state = snapshot.backends.get(backend).and_then(|own| own.namespace(namespace));
+                let is_slow = state.is_some_and(|own| own.is_slow && own.functions.is_current());
+                let reach = view.reach(backend, namespace);
+                visibility(context, backend, reach.is_listed() || is_slow && reach.takes_calls())
             };
             for function in functions {
                 if let Some(status) =
@@ -72,7 +76,7 @@ impl Api {
                     if body.len() > 1 {
                         body.push(b',');
                     }
-                    serde_json::to_writer(&mut body, &status).map_err(|_| ApiError::Busy)?;
+                    serde_json::to_writer(&mut body, &status).map_err(|_| ApiError::Internal)?;
                 }
             }
         }

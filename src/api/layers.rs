@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use axum::Extension;
-use axum::extract::Request;
+use axum::extract::{Request, State};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Redirect, Response};
 use http::HeaderValue;
@@ -12,6 +12,7 @@ use super::Api;
 use super::audit::Audit;
 use super::endpoint::Endpoint;
 use super::error::ApiError;
+use super::limits::MAX_REQUESTS_PER_USER;
 use crate::backend::SENDER;
 use crate::config::User;
 use crate::openfaas::header;
@@ -37,6 +38,19 @@ pub async fn log_in(api: Arc<Api>, mut request: Request) -> Result<Request, Resp
     let user = api.logins.authenticate(&config.auth, request.headers()).await;
     request.extensions_mut().insert(user.map_err(|error| ApiError::from(error).into_response())?);
     Ok(request)
+}
+
+/// Keeps one user's requests within that user's share.
+pub async fn share(
+    State(api): State<Arc<Api>>,
+    Extension(user): Extension<Arc<User>>,
+    request: Request,
+    next: Next,
+) -> Response {
+    match api.limits.requests.try_acquire(&user.name) {
+        Some(_permit) => next.run(request).await,
+        None => ApiError::Busy("requests", MAX_REQUESTS_PER_USER).into_response(),
+    }
 }
 
 /// Logs each write, refused or not, with what its handler left in the response's extensions.

@@ -1,27 +1,33 @@
-//! Bounds on the requests that are under way, and on their bodies.
+//! Bounds on the requests that are under way, and on their bodies. Each user has a share of each.
 
-use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::sync::Semaphore;
+use crate::auth::SharedPool;
 
-pub const MAX_REQUESTS: usize = 4096;
+/// Of all users, and of those who have yet to log in. No one user can reach it.
+pub const MAX_REQUESTS: usize = 16_384;
+pub const MAX_REQUESTS_PER_USER: usize = 4_096;
+pub const MAX_LOG_STREAMS: usize = 128;
 pub const MAX_BODY_BYTES: usize = 4 << 20;
 pub const BODY_TIMEOUT: Duration = Duration::from_secs(60);
+/// The entries in one request to prune.
+pub const MAX_PRUNED: usize = 20_000;
 
 pub struct Limits {
-    pub(super) log_streams: Arc<Semaphore>,
-    /// Deploys and removals. Further ones wait, among [`MAX_REQUESTS`].
-    pub(super) writes: Semaphore,
-    pub(super) large_bodies: Semaphore,
+    pub(super) requests: SharedPool,
+    pub(super) log_streams: SharedPool,
+    /// Deploys and removals. Further ones wait, among the requests.
+    pub(super) writes: SharedPool,
+    pub(super) large_bodies: SharedPool,
 }
 
 impl Default for Limits {
     fn default() -> Self {
         Self {
-            log_streams: Arc::new(Semaphore::new(128)),
-            writes: Semaphore::new(128),
-            large_bodies: Semaphore::new(64),
+            requests: SharedPool::new(MAX_REQUESTS_PER_USER, 64),
+            log_streams: SharedPool::new(MAX_LOG_STREAMS, 8),
+            writes: SharedPool::new(128, 8),
+            large_bodies: SharedPool::new(64, 2),
         }
     }
 }

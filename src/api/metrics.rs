@@ -6,9 +6,11 @@ use std::time::Duration;
 use foldhash::{HashMap, HashSet};
 
 use super::Api;
+use crate::backend::FailureCause;
 use crate::inventory::{Reading, View};
 use crate::model::{BackendState, MarkKind, Revision};
 use crate::policy::converge::{DriftKind, RepairKind};
+use crate::telemetry::logs;
 use crate::telemetry::{BackendCounters, Failover, Scrape, Totals};
 
 const TRIM_EVERY: Duration = Duration::from_secs(60);
@@ -20,6 +22,7 @@ impl Api {
         calls(&mut scrape, &view, &totals);
         attempts(&mut scrape, &view, &totals);
         backends(&mut scrape, &view);
+        ejections(&mut scrape, &view);
         self.convergence(&mut scrape, view.clone().into());
 
         let history = self.reloads.history();
@@ -27,6 +30,11 @@ impl Api {
             ("faas_federated_config_reloads", "Routing files put in force", history.reloads),
             ("faas_federated_config_errors", "Routing files rejected", history.errors),
             ("faas_federated_password_hashes", "Hashes computed", self.logins.hashes_computed()),
+            (
+                "faas_federated_dropped_log_lines",
+                "Lines that nobody read in time",
+                logs::dropped_lines(),
+            ),
         ] {
             scrape.counter(name, help, [(Vec::new(), count)]);
         }
@@ -150,6 +158,24 @@ fn backends(scrape: &mut Scrape, view: &View) {
     gauge("faas_federated_backend_functions", "Functions that it holds", &|backend| {
         Some(backend.usage.functions as f64)
     });
+}
+
+fn ejections(scrape: &mut Scrape, view: &View) {
+    let mut counts: HashMap<(usize, &str), u32> = HashMap::default();
+    for (_, target, cause) in view.ejections(tokio::time::Instant::now()) {
+        *counts.entry((target.position, cause.name())).or_default() += 1;
+    }
+    let samples = view.backends.iter().enumerate().flat_map(|(position, backend)| {
+        FailureCause::ALL.map(FailureCause::name).map(|cause| {
+            let labels = vec![("backend", backend.name.to_string()), ("cause", cause.to_owned())];
+            (labels, f64::from(counts.get(&(position, cause)).copied().unwrap_or(0)))
+        })
+    });
+    scrape.gauge(
+        "faas_federated_ejected_copies",
+        "Copies that keep failing, and are passed over",
+        samples,
+    );
 }
 
 fn revisions(view: &View) -> impl Iterator<Item = &Revision> {

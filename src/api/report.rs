@@ -27,6 +27,9 @@ pub struct Status {
     /// How much drift there is. `drift` lists the first thousand.
     pub drift_total: usize,
     pub drift: Vec<Finding>,
+    /// The copies whose calls go elsewhere because they keep failing, up to a thousand.
+    #[serde(default)]
+    pub ejected: Vec<Finding>,
 }
 
 /// What still needs a key other than the first.
@@ -50,7 +53,7 @@ pub struct ConfigStatus {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct BackendStatus {
     pub name: String,
-    /// `healthy`, `degraded`, `returning`, `down` or `unknown`.
+    /// `healthy`, `slow`, `degraded`, `returning`, `down` or `unknown`.
     pub health: String,
     /// Empty while it is healthy.
     pub reason: String,
@@ -112,9 +115,12 @@ pub struct FunctionReport {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct CopyReport {
     pub backend: String,
-    /// `ready`, `starting`, `cold`, `unreachable`, `pending`, `old`, `outside`, `surplus` or
-    /// `conflict`.
+    /// `ready`, `starting`, `cold`, `unreachable`, `pending`, `old`, `outside`, `surplus`,
+    /// `conflict` or `ejected`.
     pub state: String,
+    /// Why it is ejected.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cause: Option<String>,
     pub replicas: u64,
     pub available: u64,
 }

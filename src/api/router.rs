@@ -34,7 +34,7 @@ impl Api {
         let (head, body) = request.into_parts();
         let (body, _permit) = match head.method.is_safe() {
             true => Default::default(),
-            false => body::read(body, &self.limits.large_bodies).await?,
+            false => body::read(body, &self.limits.large_bodies, &user).await?,
         };
         let query = head.uri.query().unwrap_or_default();
         let is_from_federator = head.headers.contains_key(&header::SENDER);

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use axum::body::Body;
 use axum::error_handling::HandleErrorLayer;
 use axum::extract::Request;
-use axum::middleware::from_fn;
+use axum::middleware::{from_fn, from_fn_with_state};
 use axum::response::{IntoResponse, Response};
 use http::header::{CACHE_CONTROL, X_CONTENT_TYPE_OPTIONS};
 use http::{HeaderName, HeaderValue, StatusCode};
@@ -41,13 +41,16 @@ impl ApiService {
             .layer(always(X_CONTENT_TYPE_OPTIONS, "nosniff"))
             .layer(always(CACHE_CONTROL, "no-store"))
             .layer(CatchPanicLayer::new())
-            .layer(HandleErrorLayer::new(|_: BoxError| async { ApiError::Busy }))
+            .layer(HandleErrorLayer::new(|_: BoxError| async {
+                ApiError::Busy("requests", MAX_REQUESTS)
+            }))
             .load_shed()
             .concurrency_limit(MAX_REQUESTS)
             .layer(ValidateRequestHeaderLayer::custom(layers::find_endpoint))
             .layer(AsyncRequireAuthorizationLayer::new(move |request| {
                 layers::log_in(for_login.clone(), request)
             }))
+            .layer(from_fn_with_state(api.clone(), layers::share))
             .layer(from_fn(layers::audit))
             .layer(ValidateRequestHeaderLayer::custom(layers::authorize))
             .map_response(name_the_body_limit)
@@ -65,7 +68,7 @@ impl ApiService {
         let serving = self.stack.clone().oneshot(request.map(Body::new));
         match self.api.writer.in_progress.spawn_on(serving, &self.runtime).await {
             Ok(Ok(response)) => response,
-            Err(_) => ApiError::Busy.into_response(),
+            Err(_) => ApiError::Internal.into_response(),
         }
     }
 }

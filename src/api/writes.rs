@@ -21,7 +21,7 @@ impl Api {
         audit: &mut Audit,
     ) -> ApiResult {
         context.refuse_narrowing()?;
-        let _permit = self.limits.writes.acquire().await;
+        let _permit = self.limits.writes.acquire(&context.user.name).await;
         let Written { backends, pending } = match verb {
             WriteMethod::Create => self.deploy(context, Intent::Create, audit).await?,
             WriteMethod::Update => self.deploy(context, Intent::Update, audit).await?,

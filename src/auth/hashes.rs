@@ -19,9 +19,11 @@ use tokio::sync::watch;
 use super::LoginError;
 use crate::config::Secret;
 use crate::config::Users;
+use crate::telemetry::vital::Vital;
 
 const MAX_PASSWORD_BYTES: usize = 1024;
 pub(super) const MAX_WAITING_PER_USER: usize = 32;
+const MAX_WAITING_PER_PASSWORD: usize = 256;
 const MAX_WAITING_USERS: usize = 1024;
 
 #[derive(Debug, thiserror::Error)]
@@ -133,7 +135,8 @@ impl Account {
             return Ok(watch::channel(Some(same(right, &digest))).1);
         }
         if let Some(twin) = state.waiting.iter().find(|check| same(&check.digest, &digest)) {
-            return Ok(twin.verdict.subscribe());
+            let has_room = twin.verdict.receiver_count() < MAX_WAITING_PER_PASSWORD;
+            return has_room.then(|| twin.verdict.subscribe()).ok_or(LoginError::Busy);
         }
         match state.waiting.len() {
             0 => queue.try_send(self.clone()).map_err(|_| LoginError::Busy)?,
@@ -177,6 +180,7 @@ fn same(one: &hmac::Tag, other: &hmac::Tag) -> bool {
 
 /// Runs until [`Hashes`] is dropped.
 fn hash_in_turn(arrivals: &Receiver<Arc<Account>>, computed: &AtomicU64) {
+    let _vital = Vital("the thread that checks passwords");
     // Only on Linux does this affect one thread, and not the process.
     if cfg!(target_os = "linux") {
         const NICENESS: i32 = 10;

@@ -3,6 +3,7 @@
 mod error;
 mod hashes;
 mod issuer;
+mod shares;
 #[cfg(test)]
 mod tests;
 mod token;
@@ -15,27 +16,33 @@ use data_encoding::BASE64;
 use http::HeaderMap;
 use http::header::AUTHORIZATION;
 use subtle::ConstantTimeEq;
+use tokio::sync::Semaphore;
 use tokio::time::{Instant, sleep_until};
 
 pub use self::error::LoginError;
 use self::hashes::Hashes;
 pub use self::hashes::{HashError, hash_password};
+pub use self::shares::SharedPool;
 use self::token::Tokens;
 use crate::config::{Auth, Password, User, Users};
 
 /// Longer than a hash takes, so that the time of a refusal does not tell which users exist.
 const REFUSAL_TIME: Duration = Duration::from_millis(100);
 
+/// How many refusals wait out that time at once. A right login never waits.
+const MAX_WAITING_REFUSALS: usize = 1024;
+
 /// Outlives reloads: what it remembers is tied to the hash or the issuer that it came from.
-#[derive(Default)]
 pub struct Logins {
     hashes: Hashes,
     tokens: Tokens,
+    refusals: Semaphore,
 }
 
 impl Logins {
     pub fn new() -> Self {
-        Self::default()
+        let refusals = Semaphore::new(MAX_WAITING_REFUSALS);
+        Self { hashes: Hashes::default(), tokens: Tokens::default(), refusals }
     }
 
     pub async fn authenticate(
@@ -81,6 +88,7 @@ impl Logins {
             return Ok(user.clone());
         }
         if users.values().any(|user| matches!(user.password, Some(Password::Hash(_)))) {
+            let _permit = self.refusals.try_acquire().map_err(|_| LoginError::Busy)?;
             sleep_until(started + REFUSAL_TIME).await;
         }
         Err(LoginError::Refused)

@@ -60,6 +60,10 @@ impl Client {
         Self::new(settings, config, self.transport.clone())
     }
 
+    pub(super) fn over(&self, transport: Arc<dyn Transport>) -> Self {
+        Self { transport, ..self.clone() }
+    }
+
     /// Any answer below 500 shows that it serves, even a 404 from one that has no such route.
     pub async fn check_health(&self, timeout: Duration) -> Result<(), BackendError> {
         let request = ControlRequest {

@@ -16,6 +16,7 @@ const LONGEST_PAUSE: Duration = Duration::from_millis(500);
 /// A pod may take its whole grace period to go, and giving up would leave `--replace` with no
 /// function. So a deletion is awaited this many times as long as any other control call.
 const DELETION_TIMEOUT_FACTOR: u32 = 3;
+const UPDATED_SHOWS_WITHIN: Duration = Duration::from_millis(500);
 /// How often a write is sent again, other than while a deletion is awaited.
 const MAX_REPEATS: u32 = 3;
 
@@ -54,8 +55,13 @@ impl Client {
             self.check_secrets(at, &request).await?;
         }
         let sent = self.send_until_taken(at, provider, &request, write).await;
-        sent.map_err(|error| error.without(request.env_vars.values().map(String::as_str)))?;
-        self.await_status(at, &request.service, self.timeouts.control, is_applied).await
+        let method =
+            sent.map_err(|error| error.without(request.env_vars.values().map(String::as_str)))?;
+        // A new function may take long to show. One that was just updated showed already.
+        let may_be_absent =
+            if method == Method::PUT { UPDATED_SHOWS_WITHIN } else { self.timeouts.control };
+        self.poll_status(at, &request.service, self.timeouts.control, may_be_absent, is_applied)
+            .await
     }
 
     /// Asks for a function's status until `is_wanted` holds of it. Reads may lag writes.
@@ -66,13 +72,28 @@ impl Client {
         timeout: Duration,
         is_wanted: impl Fn(&FunctionStatus) -> bool,
     ) -> Result<FunctionStatus, BackendError> {
-        let deadline = Instant::now() + timeout;
+        self.poll_status(at, name, timeout, timeout, is_wanted).await
+    }
+
+    async fn poll_status(
+        &self,
+        at: &BackendNamespace,
+        name: &str,
+        timeout: Duration,
+        may_be_absent: Duration,
+        is_wanted: impl Fn(&FunctionStatus) -> bool,
+    ) -> Result<FunctionStatus, BackendError> {
+        let started = Instant::now();
+        let deadline = started + timeout;
         let mut pause = FIRST_PAUSE;
         loop {
             match self.status(at, name).await {
                 Ok(Some(status)) if is_wanted(&status) => return Ok(status),
                 Err(error) if error.is_outage() || Instant::now() >= deadline => return Err(error),
                 _ if Instant::now() >= deadline => return Err(BackendError::NoReadBack),
+                Ok(None) if started.elapsed() >= may_be_absent => {
+                    return Err(BackendError::Vanished);
+                }
                 _ => back_off(&mut pause).await,
             }
         }
@@ -100,7 +121,7 @@ impl Client {
         provider: Provider,
         request: &Deployment,
         write: WriteMode,
-    ) -> Result<(), BackendError> {
+    ) -> Result<Method, BackendError> {
         let deadline = Instant::now() + self.timeouts.control * DELETION_TIMEOUT_FACTOR;
         let (mut method, mut pause, mut repeats) = (first_method(provider, write), FIRST_PAUSE, 0);
         loop {
@@ -112,7 +133,7 @@ impl Client {
                     {
                         BackendError::Rejected
                     }
-                    Ok(_) => return Ok(()),
+                    Ok(_) => return Ok(method),
                     Err(error) => error,
                 };
             if matches!(&error, BackendError::Refused { text, .. } if refusal::left_half_made(text))

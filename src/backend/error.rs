@@ -28,6 +28,8 @@ pub enum BackendError {
     MissingSecret(String),
     #[error("it accepted the write, but does not show it")]
     NoReadBack,
+    #[error("it took the update, but the function was deleted at the same time")]
+    Vanished,
     #[error("it took the write, but stopped answering before that could be confirmed")]
     Unconfirmed,
     #[error("it has left the routing file")]

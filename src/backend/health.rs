@@ -13,13 +13,12 @@ use tokio::time::Instant;
 
 use super::BackendError;
 use super::breaker::Breaker;
+use super::instance_health::{FailureCause, InstanceHealth, Outcome, Tolerance};
 use crate::policy::routing::rank::Condition;
 
 /// Failures in a row that do not yet eject.
 const BACKEND_TOLERANCE: u32 = 1;
-const COPY_TOLERANCE: u32 = 2;
-/// How much the newest call counts in a copy's averages.
-const SMOOTHING: f32 = 0.2;
+
 /// A copy that has taken no call for this long starts afresh.
 const MEMORY: Duration = Duration::from_secs(600);
 
@@ -44,26 +43,6 @@ struct BackendHealth {
     probe_time: Option<Duration>,
 }
 
-struct InstanceHealth {
-    breaker: Breaker,
-    /// Of successful calls only, so that quick refusals win nothing.
-    seconds: Option<f32>,
-    success_rate: f32,
-    last_call: Instant,
-}
-
-/// What a call showed of a copy.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Outcome {
-    Served(Duration),
-    /// The function blamed the caller, which says nothing of its speed.
-    CallerError,
-    /// It is there, but it was full or the function failed.
-    FullOrFailed,
-    /// The platform could not get the call to it, or the answer back.
-    Failed,
-}
-
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum HealthState {
     Unknown,
@@ -80,63 +59,72 @@ impl Health {
         now: Instant,
         probe_interval: Duration,
     ) -> Condition {
-        let mut condition = Condition { health: 1.0, slowness: 0.0 };
-        if self.is_troubled.load(Relaxed) {
-            condition.health = self.backend.lock().share(now, probe_interval);
-        }
+        let mut condition = Condition::HEALTHY;
         if (needs_speed || self.has_troubled_copies.load(Relaxed))
             && let Some(record) = self.copies.lock().get(&instance)
         {
-            condition.health = condition.health.min(record.breaker.share(now, probe_interval));
-            condition.slowness = record.seconds.map_or(f32::MAX, |seconds| {
-                // A copy that refuses half its calls ranks as if it took a second longer.
-                seconds + (1.0 - record.success_rate).powi(2) * 4.0
-            });
+            condition = record.condition(now, probe_interval);
+        }
+        if self.is_troubled.load(Relaxed) {
+            condition.health = condition.health.min(self.backend.lock().share(now, probe_interval));
         }
         condition
     }
 
+    /// A call has passed this copy over, because it is failing.
+    pub fn divert(&self, instance: u64, now: Instant) {
+        self.if_troubled(instance, |record| record.divert(now));
+    }
+
+    pub fn begin_call(&self, instance: u64) {
+        self.if_troubled(instance, InstanceHealth::begin_call);
+    }
+
+    /// Returns the cause, if this call has ejected the copy.
     pub fn observe(
         &self,
         instance: u64,
         outcome: Outcome,
         needs_speed: bool,
+        tolerance: Tolerance,
         now: Instant,
-        probe_interval: Duration,
-    ) {
-        if outcome != Outcome::Failed && !needs_speed && !self.has_troubled_copies.load(Relaxed) {
-            return;
+    ) -> Option<FailureCause> {
+        let has_failed = matches!(outcome, Outcome::Failed(_));
+        if !has_failed && !needs_speed {
+            return self.if_troubled(instance, |record| record.observe(outcome, tolerance, now))?;
         }
         let mut copies = self.copies.lock();
-        if outcome == Outcome::Failed || needs_speed {
-            let fresh = InstanceHealth {
-                breaker: Breaker::default(),
-                seconds: None,
-                success_rate: 1.0,
-                last_call: now,
-            };
-            copies.entry(instance).or_insert(fresh);
-        }
-        let Some(record) = copies.get_mut(&instance) else { return };
-        let smooth = |average: f32, sample: f32| average + SMOOTHING * (sample - average);
-        record.last_call = now;
-        match outcome {
-            Outcome::Served(took) => {
-                let sample = took.as_secs_f32();
-                record.seconds = Some(smooth(record.seconds.unwrap_or(sample), sample));
-                record.success_rate = smooth(record.success_rate, 1.0);
-            }
-            Outcome::CallerError => {}
-            Outcome::FullOrFailed | Outcome::Failed => {
-                record.success_rate = smooth(record.success_rate, 0.0)
-            }
-        }
-        if outcome == Outcome::Failed {
-            record.breaker.fail(COPY_TOLERANCE, now, probe_interval);
+        if has_failed {
             self.has_troubled_copies.store(true, Relaxed);
-        } else {
-            record.breaker.succeed();
         }
+        copies
+            .entry(instance)
+            .or_insert_with(|| InstanceHealth::new(now))
+            .observe(outcome, tolerance, now)
+    }
+
+    pub fn has_troubled_copies(&self) -> bool {
+        self.has_troubled_copies.load(Relaxed)
+    }
+
+    pub fn ejection(
+        &self,
+        instance: u64,
+        now: Instant,
+        probe_interval: Duration,
+    ) -> Option<FailureCause> {
+        self.if_troubled(instance, |record| record.ejection(now, probe_interval))?
+    }
+
+    fn if_troubled<T>(
+        &self,
+        instance: u64,
+        act: impl FnOnce(&mut InstanceHealth) -> T,
+    ) -> Option<T> {
+        if !self.has_troubled_copies.load(Relaxed) {
+            return None;
+        }
+        self.copies.lock().get_mut(&instance).map(act)
     }
 
     /// Notes that bytes came from the backend.
@@ -187,8 +175,7 @@ impl Health {
 
         let mut copies = self.copies.lock();
         copies.retain(|_, record| now < record.last_call + MEMORY);
-        let is_troubled =
-            copies.values().any(|record| !record.breaker.is_forgiven(now, probe_interval));
+        let is_troubled = copies.values().any(|record| !record.is_forgiven(now, probe_interval));
         self.has_troubled_copies.store(is_troubled, Relaxed);
     }
 

@@ -7,6 +7,7 @@ mod deadline;
 mod deploy;
 mod error;
 mod health;
+mod instance_health;
 mod pool;
 mod probe;
 mod redact;
@@ -21,12 +22,14 @@ pub use client::Client;
 pub use deadline::Deadline;
 pub use deploy::WriteMode;
 pub use error::{BackendError, root_cause};
-pub use health::{Health, HealthState, Outcome};
+pub use health::{Health, HealthState};
+pub use instance_health::{FailureCause, Outcome, Tolerance};
 pub use pool::{Lease, Pool, SendError};
 pub use probe::probe;
+pub use transport::Transport;
 pub use transport::{ByteStream, Connector, SENDER, direct_client, over_http};
 #[cfg(test)]
-pub use transport::{ControlReply, ControlRequest, Transport};
+pub use transport::{ControlReply, ControlRequest};
 
 use crate::config::{self, BackendName, Config};
 
@@ -37,12 +40,14 @@ pub struct Backend {
     pub prefix: Box<str>,
     pub health: Health,
     client: ArcSwap<Client>,
+    /// With connections of its own, which no other work can hold up.
+    probe_transport: Arc<dyn Transport>,
     /// Shared by the workers, so that `max_inflight` is exact.
     inflight: AtomicU32,
 }
 
 impl Backend {
-    pub fn new(client: Client) -> Self {
+    pub fn new(client: Client, probe_transport: Arc<dyn Transport>) -> Self {
         let config = &client.config;
         Self {
             name: config.name.clone(),
@@ -50,6 +55,7 @@ impl Backend {
             health: Health::default(),
             inflight: AtomicU32::new(0),
             client: ArcSwap::from_pointee(client),
+            probe_transport,
         }
     }
 

@@ -183,7 +183,7 @@ impl<B: Payload> Lease<B> {
 }
 
 impl<B> Lease<B> {
-    pub fn backend(&self) -> &Backend {
+    pub fn backend(&self) -> &Arc<Backend> {
         &self.pool.backend
     }
 

@@ -12,7 +12,7 @@ pub async fn probe(backend: Arc<Backend>) {
     let mut was_down = false;
     loop {
         let (client, started) = (backend.client(), Instant::now());
-        let result = check(&backend, client.clone()).await;
+        let result = check(&backend, client.over(backend.probe_transport.clone())).await;
         let now = Instant::now();
         backend.health.probed(&result.map(|()| now - started), now, client.probe_interval);
         let outage = backend.health.outage();
@@ -30,7 +30,7 @@ pub async fn probe(backend: Arc<Backend>) {
 
 /// A late answer fails the probe, but is still a sign of life: a backend that is only slow must
 /// not lose its calls in flight.
-async fn check(backend: &Arc<Backend>, client: Arc<Client>) -> Result<(), BackendError> {
+async fn check(backend: &Arc<Backend>, client: Client) -> Result<(), BackendError> {
     const LATE_FACTOR: u32 = 4;
     let (limit, backend) = (client.timeouts.connect * 3 / 4, backend.clone());
     let asking = tokio::spawn(async move {

@@ -93,7 +93,7 @@ impl Http {
             .user_agent(concat!(env!("CARGO_PKG_NAME"), "/", env!("CARGO_PKG_VERSION")))
             .connect_timeout(connect_timeout)
             .pool_idle_timeout(IDLE)
-            .pool_max_idle_per_host(4);
+            .pool_max_idle_per_host(32);
         // The kernel goes on sending a write that was given up on, and would deliver it when a
         // partition heals, over whatever has been written since.
         #[cfg(target_os = "linux")]

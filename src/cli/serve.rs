@@ -103,7 +103,7 @@ pub fn run(mut arguments: ServeArgs) -> Result<(), CliError> {
         }
     };
     let level = arguments.log_level.unwrap_or(LevelFilter::INFO);
-    logs::init(arguments.log_format.unwrap_or_default(), level);
+    let _logs = logs::init(arguments.log_format.unwrap_or_default(), level);
     process::raise_descriptor_limit();
     // The trace exporter's client takes the process's default.
     let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();

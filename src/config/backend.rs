@@ -31,6 +31,11 @@ pub struct BackendConfig {
 }
 
 impl BackendConfig {
+    /// Whether they differ at most in how the backend is reached.
+    pub fn places_like(&self, other: &Self) -> bool {
+        let Self { url, credentials, tls, .. } = other.clone();
+        Self { url, credentials, tls, ..self.clone() } == *other
+    }
     /// What it calls a public namespace. `None` if it may not serve that one.
     pub fn own_namespace<'a>(&'a self, public: &'a str) -> Option<&'a str> {
         match &self.namespaces {

@@ -18,6 +18,8 @@ pub struct Route {
     pub namespace: Option<NamespaceRule>,
     pub placement: Option<Placement>,
     pub revisions: Option<RevisionRule>,
+    /// How many failures in a row eject a copy. 0 for never.
+    pub eject_after: Option<u32>,
 }
 
 /// Every part must hold. Within a list one pattern must, and an empty list matches all.

@@ -31,6 +31,18 @@ pub struct Config {
 }
 
 impl Config {
+    /// Whether every function has the same fence, routing and drift under both.
+    pub fn derives_like(&self, other: &Self) -> bool {
+        self.keys == other.keys
+            && self.auth.grants_like(&other.auth)
+            && self.backends.len() == other.backends.len()
+            && self.backends.iter().zip(&other.backends).all(|(own, other)| own.places_like(other))
+            && self.default == other.default
+            && self.default_namespace == other.default_namespace
+            && self.routes == other.routes
+            && self.releases == other.releases
+            && self.sync == other.sync
+    }
     pub fn backend(&self, name: &str) -> Option<&Arc<BackendConfig>> {
         self.backends.iter().find(|backend| backend.name.eq_ignore_ascii_case(name))
     }

@@ -23,6 +23,16 @@ pub enum Auth {
 }
 
 impl Auth {
+    /// Whether they differ at most in how users log in.
+    pub fn grants_like(&self, other: &Self) -> bool {
+        let grants = |auth: &Self| match auth {
+            Self::None => None,
+            Self::Users { users, .. } => Some(Vec::from_iter(
+                users.values().map(|user| User { password: None, ..User::clone(user) }),
+            )),
+        };
+        grants(self) == grants(other)
+    }
     pub fn user(&self, name: &str) -> Option<&Arc<User>> {
         match self {
             Self::None => None,

@@ -79,7 +79,7 @@ impl Writer {
         drop(lock);
         if stamped.is_sealed {
             let before_answer = self.recent.may_race(&self.inventory.current(), &id);
-            self.second_look(stamped, written.backends.clone(), before_answer).await?;
+            self.second_look(user, stamped, written.backends.clone(), before_answer).await?;
         }
         Ok(written)
     }

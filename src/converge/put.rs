@@ -2,7 +2,10 @@
 
 use std::sync::Arc;
 
+use std::time::Duration;
+
 use futures_util::future::{join, join_all};
+use tokio::time::sleep;
 
 use super::Writer;
 use crate::backend::{BackendError, WriteMode};
@@ -15,6 +18,8 @@ use crate::policy::converge::fragile;
 
 /// How often a deploy writes again over an earlier one that has landed after it.
 const MAX_REWRITES: u32 = 3;
+/// A write that takes longer than this may have been overtaken by a removal.
+const FIRST_CHECK: Duration = Duration::from_millis(200);
 
 pub struct StampedDeployment {
     pub function: FunctionId,
@@ -83,6 +88,12 @@ impl Writer {
             };
             let result =
                 client.deploy(&at, provider, stamped.request.clone(), write, has_landed).await;
+            // A deletion that our deploy outranks has overtaken it.
+            if matches!(result, Err(BackendError::Vanished)) && rewrites > 0 {
+                rewrites -= 1;
+                write = WriteMode::Either(None);
+                continue;
+            }
             // A failed write may still have changed something.
             let instance = read(
                 result
@@ -111,10 +122,35 @@ impl Writer {
             before(backend).is_some() && fragile::is_at_risk(&reading.snapshot, backend)
         };
         let put = |backend: BackendName| async move {
-            self.put(reading, known, &backend, stamped, WriteMode::Either(before(&backend))).await
+            let mode = WriteMode::Either(before(&backend));
+            tokio::select! {
+                biased;
+                result = self.put(reading, known, &backend, stamped, mode) => result,
+                () = self.await_removal(&backend, stamped) => Ok(()),
+            }
         };
         write_all(backends.to_vec(), is_at_risk, |error: &BackendError| !error.was_not_sent(), put)
             .await
+    }
+
+    /// Ends if a later removal overtakes a write, which would then never be read back.
+    async fn await_removal(&self, backend: &str, stamped: &StampedDeployment) {
+        let id = &stamped.function;
+        let mut pause = FIRST_CHECK;
+        loop {
+            sleep(pause).await;
+            let view = self.inventory.current();
+            let mut tombstones =
+                view.snapshot.entry(id).into_iter().flat_map(|own| own.tombstones());
+            if tombstones.any(|mark| mark.covers(stamped.slot(), backend, stamped.rank.generation))
+            {
+                return;
+            }
+            let location =
+                view.snapshot.backends.get(backend).and_then(|own| own.location(&id.namespace));
+            location.filter(|_| stamped.is_sealed).inspect(|at| self.inventory.refresh(at));
+            pause = view.config().sync.interval.min(pause * 2);
+        }
     }
 
     pub async fn delete(

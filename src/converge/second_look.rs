@@ -9,7 +9,7 @@ use super::put::StampedDeployment;
 use super::writer::read_limit;
 use super::{BackendResults, Writer};
 use crate::backend::{BackendError, Deadline};
-use crate::config::BackendName;
+use crate::config::{BackendName, User};
 use crate::policy::converge::second_look::{Deployed, SecondLook};
 
 pub struct PendingLook {
@@ -30,6 +30,7 @@ impl Writer {
     /// Returns at once, unless the first look is to come `before_answer`.
     pub(super) async fn second_look(
         self: &Arc<Self>,
+        user: &User,
         stamped: StampedDeployment,
         backends: Vec<BackendName>,
         before_answer: bool,
@@ -38,7 +39,7 @@ impl Writer {
         let interval = config.sync.interval;
         let deadline = Deadline::after(config.sync.settling_time() - interval / 2);
         let look = PendingLook { stamped, backends, deadline };
-        let permit = self.pending_looks.clone().try_acquire_owned().ok();
+        let permit = self.pending_looks.try_acquire(&user.name);
         let mut first = None;
         if before_answer || permit.is_none() {
             first = Some(confirm(self.look_after(interval, &look).await)?);

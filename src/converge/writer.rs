@@ -4,13 +4,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crate::inventory::Tasks;
-use tokio::sync::Semaphore;
+
 use tokio_util::task::TaskTracker;
 
 use super::locks::Locks;
 use super::recent::Recent;
 use super::reservations::Reservations;
 use super::safeguards::{AllSafeguards, Safeguards};
+use crate::auth::SharedPool;
 use crate::backend::Deadline;
 use crate::config::Config;
 use crate::inventory::{Inventory, ReadScope, Reading};
@@ -33,7 +34,7 @@ pub struct Writer {
     pub(super) locks: Locks,
     pub(super) recent: Recent,
     pub(super) reservations: Reservations,
-    pub(super) pending_looks: Arc<Semaphore>,
+    pub(super) pending_looks: SharedPool,
     /// The work that a shutdown waits for.
     pub in_progress: TaskTracker,
     pub(super) tasks: Tasks,
@@ -55,7 +56,7 @@ impl Writer {
             locks: Locks::default(),
             recent: Recent::default(),
             reservations: Reservations::default(),
-            pending_looks: Arc::new(Semaphore::new(MAX_PENDING_LOOKS)),
+            pending_looks: SharedPool::new(MAX_PENDING_LOOKS, MAX_PENDING_LOOKS / 16),
             in_progress: TaskTracker::new(),
             tasks,
         })

@@ -131,6 +131,8 @@ impl NamespaceCache {
         self.writes.retain(|name, write| {
             let limit = match (write.is_reflected_by(self.listed.get(name)), write.change) {
                 (true, _) => read.interval,
+                // It has been asked for by name as well, as it was when it was read back.
+                (false, Change::Written) if !self.listed.contains_key(name) => read.interval,
                 (false, Change::Written) => LONGEST_LAG.max(read.interval),
                 (false, Change::Deleted) => LONGEST_DELETION.max(read.interval),
             };

@@ -31,6 +31,12 @@ pub struct Changes {
     pub has_new_layout: bool,
 }
 
+impl Changes {
+    pub fn is_empty(&self) -> bool {
+        self.functions.is_empty() && self.knowledge.is_empty() && !self.has_new_layout
+    }
+}
+
 impl FunctionIndex {
     /// All that bears on one function. Our writes from before `doubt_before` count only if read.
     pub fn observations(&self, id: &FunctionId, doubt_before: Option<Instant>) -> Observations {

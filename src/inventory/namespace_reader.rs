@@ -22,6 +22,7 @@ use crate::openfaas::refusal::Refusal;
 /// How soon a namespace is read again while a new copy in it starts, and for how long.
 const EAGER_INTERVAL: Duration = Duration::from_millis(500);
 const EAGER_MILLIS: u64 = 120_000;
+const QUICK_READS_PER_LIST_TIMEOUT: u32 = 10;
 const UNLISTED: &str = "it has left the namespace out of its list, as faas-netes does while its \
                         API server fails. If that is meant, set the backend's `namespaces`";
 
@@ -87,13 +88,22 @@ impl NamespaceReader {
     async fn run(self: Arc<Self>) {
         let mut urgency = self.is_urgent.subscribe();
         while self.rounds.is_requested() {
-            let _permit = tokio::select! {
+            let turn = async {
+                let background = self.source.background_reads.acquire().await;
+                (background.ok(), self.source.quick_reads.acquire().await.ok())
+            };
+            let (_background, quick) = tokio::select! {
                 biased;
-                _ = urgency.wait_for(|is_urgent| *is_urgent) => None,
-                permit = self.source.background_reads.acquire() => permit.ok(),
+                _ = urgency.wait_for(|is_urgent| *is_urgent) => (None, None),
+                permits = turn => permits,
             };
             self.is_urgent.send_replace(false);
-            self.rounds.run_round(self.round()).await;
+            let mut round = Box::pin(self.rounds.run_round(self.round()));
+            let brief = self.source.backend.client().timeouts.list / QUICK_READS_PER_LIST_TIMEOUT;
+            if timeout(brief, &mut round).await.is_err() {
+                drop(quick);
+                round.await;
+            }
         }
     }
 
@@ -136,24 +146,21 @@ impl NamespaceReader {
             let names = if needs_secrets { client.secrets(&self.at).await? } else { None };
             Ok(names.map(|names| decode::secrets(names, &self.at, &view.keys)))
         });
-        if !is_listed {
-            let secrets = (&mut secrets).await;
-            if self.has_gone(&listed, &kept, &secrets) {
+        // They are published together, so that no removed copy shows, unless the secrets are late.
+        let limit = if is_listed { client.timeouts.list } else { Duration::MAX };
+        let in_time = timeout(limit, &mut secrets).await.ok();
+        if let Some(secrets) = in_time.as_ref().filter(|_| !is_listed) {
+            if self.has_gone(&listed, &kept, secrets) {
                 source.edit(|index| index.remove_namespace(&self.at));
                 return Ok(());
             }
             doubt = Some(UNLISTED.to_owned());
-            let functions = FunctionListing { listed, kept, doubt: doubt.map(Into::into), is_slow };
-            self.publish(Some(functions), Some(secrets), read);
-            return Ok(());
         }
+        let are_late = in_time.is_none();
         let functions = FunctionListing { listed, kept, doubt: doubt.map(Into::into), is_slow };
-        match timeout(client.timeouts.list, &mut secrets).await {
-            Ok(secrets) => self.publish(Some(functions), Some(secrets), read),
-            Err(_) => {
-                self.publish(Some(functions), None, read);
-                self.publish(None, Some(secrets.await), read);
-            }
+        self.publish(Some(functions), in_time, read);
+        if are_late {
+            self.publish(None, Some(secrets.await), read);
         }
         Ok(())
     }

@@ -26,6 +26,7 @@ impl Inventory {
         connector: Connector,
         clock: Clock,
         tasks: Tasks,
+        probes: Tasks,
     ) -> Result<Arc<Self>, KeyError> {
         let inventory = Arc::new(Self {
             store: Arc::new(Store::new(Arc::new(config.clone()), clock)),
@@ -34,6 +35,7 @@ impl Inventory {
             look_ups: Default::default(),
             was_ready: OnceLock::new(),
             tasks,
+            probes,
         });
         inventory.reload(config)?;
 
@@ -80,7 +82,7 @@ impl Inventory {
         }
 
         self.store.publish(|index, view| {
-            index.reconfigure(&config);
+            index.reconfigure(&config, view.config());
             view.snapshot.config = Arc::new(config);
             view.by_name =
                 Arc::new(backends.iter().map(|own| (own.name.clone(), own.clone())).collect());
@@ -94,7 +96,9 @@ impl Inventory {
             poller.source.tasks.clone().spawn(async move { poller.poll().await });
         }
         for poller in started {
-            poller.source.tasks.spawn(backend::probe(poller.source.backend.clone()));
+            let probing = backend::probe(poller.source.backend.clone());
+            let tasks = poller.source.tasks.clone();
+            self.probes.spawn(async move { tasks.until_stopped(probing).await.unwrap_or(()) });
             poller.source.tasks.spawn(poller.clone().run());
         }
         Ok(())
@@ -102,7 +106,7 @@ impl Inventory {
 
     fn new_poller(&self, settings: &Arc<config::BackendConfig>, config: &Config) -> Arc<Poller> {
         let client = Client::new(settings.clone(), config, (self.connector)(settings));
-        let backend = Arc::new(Backend::new(client));
+        let backend = Arc::new(Backend::new(client, (self.connector)(settings)));
         Arc::new(Poller::new(Source::new(backend, self.store.clone(), self.tasks.child())))
     }
 }

@@ -16,7 +16,9 @@ use crate::backend::{Backend, BackendError};
 use crate::model::BackendState;
 
 /// How many namespaces of one backend are read at once, besides those that a request waits for.
-const BACKGROUND_READS: usize = 16;
+/// Reads that take long count only against the second bound, so a far backend gets more of them.
+const QUICK_READS: usize = 4;
+const BACKGROUND_READS: usize = 32;
 /// How long a backend that is known to be silent gets to show that it is back.
 const GRACE: Duration = Duration::from_millis(100);
 
@@ -25,6 +27,7 @@ pub struct Source {
     pub store: Arc<Store>,
     /// Stopped when a reload replaces the backend.
     pub tasks: Tasks,
+    pub quick_reads: Semaphore,
     pub background_reads: Semaphore,
     /// The public names of the namespaces in its last list.
     pub listed: Mutex<BTreeSet<Arc<str>>>,
@@ -40,6 +43,7 @@ impl Source {
             backend,
             store,
             tasks,
+            quick_reads: Semaphore::new(QUICK_READS),
             background_reads: Semaphore::new(BACKGROUND_READS),
             listed: Mutex::default(),
             forbidden: Mutex::default(),

@@ -29,6 +29,8 @@ pub struct Inventory {
     /// Set once every backend has been tried, so that a reload cannot make all replicas unready.
     pub(super) was_ready: OnceLock<Instant>,
     pub(super) tasks: Tasks,
+    /// Apart from the rest, so that no listing or reload can make a backend look down.
+    pub(super) probes: Tasks,
 }
 
 impl Inventory {

@@ -61,15 +61,27 @@ impl Store {
     }
 
     pub fn edit(&self, change: impl FnOnce(&mut FunctionIndex)) {
-        self.publish(|index, _| change(index));
+        let mut index = self.index.lock();
+        change(&mut index);
+        // Most reads find nothing new.
+        if !index.changes.is_empty()
+            || !index.backends.is_same_as(&self.view.load().snapshot.backends)
+        {
+            self.publish_from(&mut index, View::clone(&self.view.load()));
+        }
     }
 
-    /// Builds the next view from the last: `change` first, then the functions that it has touched.
+    /// For a change to the view's other parts as well.
     pub fn publish(&self, change: impl FnOnce(&mut FunctionIndex, &mut View)) {
         let mut index = self.index.lock();
-        let before = self.current();
-        let mut next = View::clone(&before);
+        let mut next = View::clone(&self.view.load());
         change(&mut index, &mut next);
+        self.publish_from(&mut index, next);
+    }
+
+    /// Derives again the functions that the index's changes touch, and swaps the view in.
+    fn publish_from(&self, index: &mut FunctionIndex, mut next: View) {
+        let before = self.current();
 
         let mut changes = std::mem::take(&mut index.changes);
         let snapshot = &mut next.snapshot;

@@ -6,6 +6,8 @@ use futures_util::future::BoxFuture;
 use tokio::runtime::Handle;
 use tokio_util::sync::CancellationToken;
 
+use crate::telemetry::vital;
+
 type Executor = dyn Fn(BoxFuture<'static, ()>) + Send + Sync;
 
 #[derive(Clone)]
@@ -15,9 +17,9 @@ pub struct Tasks {
 }
 
 impl Tasks {
-    pub fn on_this_runtime() -> Self {
-        let runtime = Handle::current();
-        Self::on(move |task| drop(runtime.spawn(task)))
+    /// A task that panics takes the process down: nothing would do its work again.
+    pub fn on_runtime(runtime: Handle) -> Self {
+        Self::on(move |task| drop(runtime.spawn(vital::run("a task of the control plane", task))))
     }
 
     pub fn on(executor: impl Fn(BoxFuture<'static, ()>) + Send + Sync + 'static) -> Self {

@@ -24,7 +24,7 @@ pub struct FunctionListing {
 }
 
 impl FunctionIndex {
-    pub fn reconfigure(&mut self, config: &Config) {
+    pub fn reconfigure(&mut self, config: &Config, before: &Config) {
         let state = |settings: &Arc<BackendConfig>| {
             let known = self.backends.get(&settings.name).cloned();
             let mut state = known.unwrap_or_else(|| BackendState::new(settings.clone()));
@@ -33,7 +33,9 @@ impl FunctionIndex {
         };
         self.backends = config.backends.iter().map(state).collect();
         self.drop_unserved();
-        self.changes.functions = self.functions().cloned().collect();
+        if !config.derives_like(before) {
+            self.changes.functions = self.functions().cloned().collect();
+        }
     }
 
     /// Takes what a backend is, and the namespaces that it lists, less those that it `forbids`.
@@ -45,6 +47,19 @@ impl FunctionIndex {
         layout: &Layout,
         forbids: &BTreeSet<Arc<str>>,
     ) {
+        let served = || layout.0.iter().filter(|(public, _)| !forbids.contains(*public));
+        let is_unchanged = |state: &BackendState| {
+            let is_known = |(public, own_name): (&Arc<str>, &Option<Arc<str>>)| {
+                state.namespace(public).is_some_and(|known| known.own_name == *own_name)
+            };
+            state.layout.is_current()
+                && state.platform.as_ref() == Some(&platform)
+                && state.namespaces.len() == served().count()
+                && served().all(is_known)
+        };
+        if self.backends.get(backend).is_none_or(is_unchanged) {
+            return;
+        }
         let Some(state) = self.backends.get_mut(backend) else { return };
         if !state.layout.is_current() {
             state.last_silent = state.last_silent.max(state.was_tried.then(Instant::now));
@@ -67,7 +82,7 @@ impl FunctionIndex {
         for public in &renamed {
             state.namespaces.remove(public);
         }
-        for (public, own_name) in layout.0.iter().filter(|(public, _)| !forbids.contains(*public)) {
+        for (public, own_name) in served() {
             if !state.namespaces.contains_key(public) {
                 state.namespaces.insert(public.clone(), NamespaceState::unread(own_name.clone()));
                 self.changes.knowledge.insert(public.clone());

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use tokio::time::Instant;
 
-use crate::backend::{Backend, BackendError, Client, Deadline};
+use crate::backend::{Backend, BackendError, Client, Deadline, FailureCause};
 use crate::config::{BackendName, Config, Strategy};
 use crate::model::Knowledge;
 use crate::model::{BackendNamespace, Evidence, InstanceState, Keyring, Revision, Snapshot};
@@ -50,7 +50,34 @@ impl View {
         let Some(backend) = self.backends.get(target.position) else { return Condition::default() };
         let needs_speed = revision.routing.strategy == Strategy::Fastest;
         let probe_interval = self.config().sync.probe_interval();
-        backend.health.condition(revision.routing.key, needs_speed, now, probe_interval)
+        backend.health.condition(revision.routing.health_key, needs_speed, now, probe_interval)
+    }
+
+    /// Why a copy is ejected. One that is a revision's only copy, or fails as all do, is not.
+    pub fn ejection(
+        &self,
+        revision: &Revision,
+        target: &InstanceState,
+        now: Instant,
+    ) -> Option<FailureCause> {
+        let cause = |target: &InstanceState| {
+            let health = &self.backends.get(target.position)?.health;
+            health.ejection(revision.routing.health_key, now, self.config().sync.probe_interval())
+        };
+        cause(target).filter(|_| revision.targets().any(|other| cause(other).is_none()))
+    }
+
+    /// Every ejected copy, in no order.
+    pub fn ejections(&self, now: Instant) -> Vec<(&Revision, &InstanceState, FailureCause)> {
+        if !self.backends.iter().any(|backend| backend.health.has_troubled_copies()) {
+            return Vec::new();
+        }
+        let revisions = self.snapshot.functions().flat_map(|function| &function.revisions);
+        let targets =
+            revisions.flat_map(|revision| revision.targets().map(move |own| (revision, own)));
+        targets
+            .filter_map(|(revision, own)| Some((revision, own, self.ejection(revision, own, now)?)))
+            .collect()
     }
 
     /// Whether every backend has been read once, whatever it answered.

@@ -5,9 +5,11 @@ use std::time::Duration;
 
 use http::header::{CONTENT_LENGTH, LOCATION, TRANSFER_ENCODING};
 use http::{HeaderMap, HeaderValue, Method, Request, Response, StatusCode, Version};
+use http_body::Body;
 use hyper::body::Incoming;
 use hyper_util::rt::TokioIo;
 use tokio::time::{Instant, timeout_at};
+use tokio_util::io::InspectReader;
 
 use super::call::Call;
 use super::error::CallError;
@@ -24,6 +26,7 @@ pub struct Attempt<'a> {
     pub revision: &'a Revision,
     pub instance: &'a Instance,
     pub has_gateway: bool,
+    pub is_async: bool,
     pub started: Instant,
     /// When the call came in, which is where its deadline counts from.
     pub called: Instant,
@@ -64,21 +67,29 @@ impl Attempt<'_> {
             return Ok(tunnel(invoker, call, response, lease));
         }
 
+        let is_dead_stream = response.body().is_end_stream()
+            && answer::may_be_dead_stream(response.status(), response.headers())
+            && call.head.method != Method::HEAD
+            && answer::accepts_stream(&call.headers);
         let mut response = response.map(|body| ResponseBody::new(body, lease, self.limit));
         let verdict = match answer::needs_body(response.status(), response.headers()) {
             true => {
                 Box::pin(classify::classify(self.context(call), self.instance, &mut response)).await
             }
+            false if is_dead_stream => Verdict::Foreign,
             false => Verdict::FunctionsOwn,
         };
         self.tidy(call, &mut response, start_time);
-        Ok(match verdict {
-            Verdict::FunctionsOwn => AttemptResult::Answered(response),
-            Verdict::MayHaveRun => {
-                AttemptResult::Missed(Miss::Doubtful(response.status()), Some(response.into()))
+        let miss = match verdict {
+            Verdict::FunctionsOwn => return Ok(AttemptResult::Answered(response)),
+            Verdict::DidNotRun(obstacle) => {
+                return Ok(AttemptResult::Missed(Miss::DidNotRun(obstacle), None));
             }
-            Verdict::DidNotRun(obstacle) => AttemptResult::Missed(Miss::DidNotRun(obstacle), None),
-        })
+            Verdict::MayHaveRun => Miss::Doubtful(response.status()),
+            Verdict::MayBeFull => Miss::MayBeFull,
+            Verdict::Foreign => Miss::Foreign(response.status()),
+        };
+        Ok(AttemptResult::Missed(miss, Some(response.into())))
     }
 
     /// `None` at the deadline, which moves on while the caller's upload flows.
@@ -111,6 +122,7 @@ impl Attempt<'_> {
             through_gateway: self.has_gateway,
             is_async: call.path.is_async,
             is_head: call.head.method == Method::HEAD,
+            accepts_stream: answer::accepts_stream(&call.headers),
         }
     }
 
@@ -166,9 +178,12 @@ fn tunnel(
         return AttemptResult::Missed(error.into(), None);
     };
     let backend = hyper::upgrade::on(&mut response);
+    let live = lease.backend().clone();
     let copying = tokio::task::spawn_local(async move {
         if let Ok((caller, backend)) = tokio::try_join!(caller, backend) {
-            let (mut caller, mut backend) = (TokioIo::new(caller), TokioIo::new(backend));
+            let mut caller = TokioIo::new(caller);
+            // What flows here shows that the link is not cut, however slow the probes are.
+            let mut backend = InspectReader::new(TokioIo::new(backend), |_| live.health.heard());
             // Either side's failure closes the other, which is all that a tunnel can say.
             let _ = tokio::io::copy_bidirectional(&mut caller, &mut backend).await;
         }

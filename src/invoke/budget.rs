@@ -1,31 +1,52 @@
 //! One worker's bounds on second tries: how many, and how much memory they may hold.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
+use std::time::Duration;
+
+use foldhash::HashMap;
+use tokio::time::Instant;
+
+use crate::telemetry::Shard;
 
 /// What all workers together may keep of request bodies.
 const REPLAY_BYTES: usize = 64 << 20;
 
 /// A repeat costs this many credits and a call earns one, so repeats add a fifth to the load.
-const REPEAT_COST: u32 = 5;
-const FIRST_CREDITS: u32 = 50 * REPEAT_COST;
-const MAX_CREDITS: u32 = 1_000 * REPEAT_COST;
+const REPEAT_COST: u64 = 5;
+const FIRST_CREDITS: u64 = 50 * REPEAT_COST;
+const MAX_CREDITS: u64 = 1_000 * REPEAT_COST;
+/// A revision that has wanted no repeat for this long starts afresh.
+const MEMORY: Duration = Duration::from_secs(600);
 
-/// Limits repeats of calls that may have run. One that did not run has cost no function anything.
-pub struct RepeatBudget(Cell<u32>);
+/// Limits each revision's repeats of calls that may have run. Its earnings are read from the
+/// counters when it first spends, so a call that needs no repeat does no work here.
+#[derive(Default)]
+pub struct RepeatBudget(RefCell<HashMap<u64, Account>>);
 
-impl Default for RepeatBudget {
-    fn default() -> Self {
-        Self(Cell::new(FIRST_CREDITS))
-    }
+struct Account {
+    credits: u64,
+    /// How many of its calls have been credited.
+    calls: u64,
+    last_use: Instant,
 }
 
 impl RepeatBudget {
-    pub fn earn(&self) {
-        self.0.set(MAX_CREDITS.min(self.0.get() + 1));
+    pub fn spend(&self, revision: u64, counters: &Shard, now: Instant) -> bool {
+        let mut accounts = self.0.borrow_mut();
+        let account = accounts.entry(revision).or_insert(Account {
+            credits: FIRST_CREDITS,
+            calls: 0,
+            last_use: now,
+        });
+        let calls = counters.calls(revision);
+        account.credits = MAX_CREDITS.min(account.credits + calls.saturating_sub(account.calls));
+        account.calls = calls;
+        account.last_use = now;
+        account.credits.checked_sub(REPEAT_COST).map(|left| account.credits = left).is_some()
     }
 
-    pub fn spend(&self) -> bool {
-        self.0.get().checked_sub(REPEAT_COST).map(|left| self.0.set(left)).is_some()
+    pub fn sweep(&self, now: Instant) {
+        self.0.borrow_mut().retain(|_, account| now < account.last_use + MEMORY);
     }
 }
 

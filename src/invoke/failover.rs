@@ -33,7 +33,6 @@ impl Invoker {
         call: &mut Call<'_>,
         record: &mut CallRecord<'_>,
     ) -> CallResult {
-        self.repeats.earn();
         let mut misses = Misses::default();
         let mut looked_up: Option<Box<Reading>> = None;
         loop {
@@ -109,6 +108,13 @@ impl Invoker {
             self.context.activator.wake(&cold.instance);
         }
 
+        let key = revision.routing.health_key;
+        for (target, _) in order.tries.iter().skip(1).filter(|(_, tier)| *tier == Tier::Failing) {
+            view.backends.get(target.position).inspect(|backend| backend.health.divert(key, now));
+        }
+
+        // Set once the call may have run, so that any further attempt is a repeat.
+        let mut is_repeat = false;
         // The platform's own error is the best answer there is, if a repeat fares no better.
         let mut doubtful: Option<Box<Response<ResponseBody>>> = None;
         for (target, tier) in order.tries {
@@ -143,8 +149,21 @@ impl Invoker {
                 return deadline();
             }
 
-            let attempt =
-                Attempt { pool, revision, instance, has_gateway, started: now, called, limit };
+            if is_repeat && !self.repeats.spend(revision.routing.key, &self.shard, now) {
+                break;
+            }
+            pool.backend.health.begin_call(key);
+            let is_async = call.path.is_async;
+            let attempt = Attempt {
+                pool,
+                revision,
+                instance,
+                has_gateway,
+                is_async,
+                started: now,
+                called,
+                limit,
+            };
             let result = match attempt.run(self, call, lease, body).await {
                 Ok(result) => result,
                 Err(error) => return Some(Err(error)),
@@ -158,10 +177,9 @@ impl Invoker {
             let doubt = miss.doubt();
             doubtful = answer.or(doubtful);
             misses.add(instance, miss);
-            let may_repeat = |doubt| {
-                repeat::is_safe(doubt, &call.head.method, revision.routing.idempotent)
-                    && self.repeats.spend()
-            };
+            is_repeat = doubt.is_some();
+            let may_repeat =
+                |doubt| repeat::is_safe(doubt, &call.head.method, revision.routing.idempotent);
             if !doubt.is_none_or(may_repeat) {
                 break;
             }

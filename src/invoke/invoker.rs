@@ -63,6 +63,7 @@ impl Invoker {
     /// Closes the connections that have been idle too long, or whose backend has gone.
     pub fn sweep(&self, now: Instant) {
         self.current().pools.iter().for_each(|pool| pool.sweep(now));
+        self.repeats.sweep(now);
     }
 
     pub(super) fn current(&self) -> Rc<WorkerView> {

@@ -26,6 +26,10 @@ pub enum Miss {
     /// A platform error that can follow a run.
     #[error("it answered {0}")]
     Doubtful(StatusCode),
+    #[error("it answered 429, which may be its watchdog's")]
+    MayBeFull,
+    #[error("something other than OpenFaaS answered {0}")]
+    Foreign(StatusCode),
 }
 
 #[derive(Default)]
@@ -112,18 +116,20 @@ impl Miss {
     pub fn doubt(&self) -> Option<Doubt> {
         match self {
             Self::Connection(SendError::MaybeSent(_)) => Some(Doubt::NoAnswer),
-            Self::Doubtful(_) => Some(Doubt::PlatformError),
+            Self::Doubtful(_) | Self::MayBeFull | Self::Foreign(_) => Some(Doubt::PlatformError),
             Self::AtLimit | Self::DidNotRun(_) | Self::Connection(SendError::NeverSent(_)) => None,
         }
     }
 
     fn reason(&self) -> Failover {
         match self {
-            Self::AtLimit | Self::DidNotRun(Obstacle::Full) => Failover::Full,
+            Self::AtLimit | Self::DidNotRun(Obstacle::Full) | Self::MayBeFull => Failover::Full,
             Self::Connection(SendError::NeverSent(_)) => Failover::Connect,
             Self::DidNotRun(Obstacle::Unavailable) => Failover::Unavailable,
             Self::DidNotRun(Obstacle::NoQueue) => Failover::NoQueue,
-            Self::Connection(SendError::MaybeSent(_)) | Self::Doubtful(_) => Failover::Broken,
+            Self::Connection(SendError::MaybeSent(_)) | Self::Doubtful(_) | Self::Foreign(_) => {
+                Failover::Broken
+            }
         }
     }
 }

@@ -7,7 +7,7 @@ use tokio::time::Instant;
 use super::Invoker;
 use super::attempt::{Attempt, AttemptResult};
 use super::misses::Miss;
-use crate::backend::{Outcome, SendError};
+use crate::backend::{FailureCause, Outcome, SendError, Tolerance};
 use crate::config::Strategy;
 use crate::inventory::View;
 use crate::openfaas::answer::Obstacle;
@@ -20,27 +20,30 @@ impl Invoker {
         attempt: &Attempt<'_>,
         result: &AttemptResult,
     ) -> Instant {
-        let (now, probe_interval) = (Instant::now(), view.config().sync.probe_interval());
-        let (backend, routing) = (&attempt.pool.backend, &attempt.revision.routing);
+        let now = Instant::now();
+        let probe_interval = view.config().sync.probe_interval();
+        let backend = &attempt.pool.backend;
+        let routing = &attempt.revision.routing;
         let took = now.saturating_duration_since(attempt.started);
         let outcome = match result {
             AttemptResult::Answered(response) => Some(match response.status() {
-                StatusCode::TOO_MANY_REQUESTS => Outcome::FullOrFailed,
-                status if status.is_server_error() => Outcome::FullOrFailed,
+                StatusCode::TOO_MANY_REQUESTS => Outcome::Full,
+                status if status.is_server_error() => Outcome::Failed(FailureCause::ServerError),
                 status if status.is_client_error() => Outcome::CallerError,
                 _ => Outcome::Served(took),
             }),
-            AttemptResult::TimedOut => Some(Outcome::FullOrFailed),
+            AttemptResult::TimedOut => Some(Outcome::Failed(FailureCause::Timeout)),
             AttemptResult::Missed(miss, _) => match miss {
                 Miss::AtLimit | Miss::DidNotRun(Obstacle::NoQueue) => None,
-                Miss::DidNotRun(Obstacle::Full) => Some(Outcome::FullOrFailed),
+                Miss::DidNotRun(Obstacle::Full) | Miss::MayBeFull => Some(Outcome::Full),
                 Miss::DidNotRun(Obstacle::Unavailable) => {
                     self.context.inventory.request_look_up(&attempt.instance.location.namespace);
-                    Some(Outcome::Failed)
+                    Some(Outcome::Failed(FailureCause::Unavailable))
                 }
                 Miss::Doubtful(_) | Miss::Connection(SendError::MaybeSent(_)) => {
-                    Some(Outcome::Failed)
+                    Some(Outcome::Failed(FailureCause::Broken))
                 }
+                Miss::Foreign(_) => Some(Outcome::Failed(FailureCause::Foreign)),
                 Miss::Connection(SendError::NeverSent(error)) => {
                     // Our own lack of descriptors says nothing of the backend.
                     if !matches!(Errno::from_io_error(error), Some(Errno::MFILE | Errno::NFILE)) {
@@ -50,11 +53,22 @@ impl Invoker {
                 }
             },
         };
-        if let Some(outcome) = outcome {
+        // A queue's 202 says nothing of the function, and must not end its ejection.
+        let is_queued = attempt.is_async && matches!(outcome, Some(Outcome::Served(_)));
+        let is_ejected =
+            || backend.health.ejection(routing.health_key, now, probe_interval).is_some();
+        if let Some(outcome) = outcome.filter(|_| !(is_queued && is_ejected())) {
             let needs_speed = routing.strategy == Strategy::Fastest;
-            backend.health.observe(routing.key, outcome, needs_speed, now, probe_interval);
+            let tolerance = Tolerance { eject_after: routing.eject_after, probe_interval };
+            let ejected =
+                backend.health.observe(routing.health_key, outcome, needs_speed, tolerance, now);
+            if let Some(cause) = ejected {
+                let function = attempt.revision.input.id.to_string();
+                tracing::warn!(function, backend = &*backend.name, %cause, "a copy keeps failing");
+            }
         }
-        let is_good = matches!(result, AttemptResult::Answered(response) if !response.status().is_server_error());
+        let is_good =
+            matches!(result, AttemptResult::Answered(own) if !own.status().is_server_error());
         self.shard.attempt(&backend.name, !is_good, took);
         now
     }

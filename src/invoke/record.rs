@@ -13,6 +13,8 @@ use crate::telemetry::{CallSpan, Failover, logs};
 
 /// What nginx logs for a caller who left before the answer.
 const HUNG_UP: u16 = 499;
+/// Bounds the lines that wait to be written.
+const LOGGED_PATH_BYTES: usize = 2 << 10;
 
 pub struct CallRecord<'a> {
     invoker: &'a Invoker,
@@ -51,7 +53,7 @@ impl<'a> CallRecord<'a> {
         let detail = (context.logs_access || context.traces.is_some()).then(|| {
             Box::new(Detail {
                 method: method.clone(),
-                path: path.to_owned(),
+                path: path[..path.floor_char_boundary(LOGGED_PATH_BYTES)].to_owned(),
                 peer: peer.address.clone(),
                 call_id: headers.get(&header::CALL_ID).cloned(),
                 function: None,
@@ -124,7 +126,7 @@ impl Drop for CallRecord<'_> {
                 revision,
                 backend,
                 client = detail.peer.to_str().ok(),
-                call_id = detail.call_id.as_ref().and_then(|id| id.to_str().ok()),
+                call_id = detail.call_id.as_ref().and_then(|id| id.to_str().ok()).map(|id| &id[..id.len().min(LOGGED_PATH_BYTES)]),
                 "call"
             );
         }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use tokio::time::Instant;
 
-use super::{BackendNamespace, Knowledge, Layout};
+use super::{BackendNamespace, Knowledge};
 use crate::config::{self, BackendName, Namespaces};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -211,6 +211,11 @@ pub struct BackendStates(OrdMap<BackendName, Arc<BackendState>>);
 impl BackendStates {
     pub fn get(&self, backend: &str) -> Option<&BackendState> {
         self.0.get(backend).map(Arc::as_ref)
+    }
+
+    /// Whether neither has been edited since one was cloned from the other.
+    pub fn is_same_as(&self, other: &Self) -> bool {
+        self.0.ptr_eq(&other.0)
     }
 
     pub fn shared(&self, backend: &str) -> Option<Arc<BackendState>> {

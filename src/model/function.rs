@@ -142,8 +142,11 @@ pub enum Conflict {
 /// What the data path needs to rank its copies.
 #[derive(Debug)]
 pub struct Routing {
-    /// Identifies the revision in counters and health records.
+    /// Identifies the revision in counters.
     pub key: u64,
+    /// The same in health records, which a new deploy starts afresh.
+    pub health_key: u64,
+    pub eject_after: u32,
     pub strategy: Strategy,
     pub idempotent: Option<bool>,
     pub tag_header: Option<HeaderValue>,

@@ -3,7 +3,7 @@
 //! A function can relay the error of a call that it made itself. So an answer is the platform's
 //! only if its status, headers and text all agree, and the text names this function.
 
-use http::header::CONTENT_TYPE;
+use http::header::{ACCEPT, CONTENT_TYPE};
 use http::{HeaderMap, StatusCode};
 
 use super::header;
@@ -18,6 +18,10 @@ pub enum Verdict {
     DidNotRun(Obstacle),
     /// A platform error that can follow a run.
     MayHaveRun,
+    /// A watchdog is full, but the function may be passing on another's refusal.
+    MayBeFull,
+    /// It did not come from OpenFaaS at all, so the function may or may not have run.
+    Foreign,
     FunctionsOwn,
 }
 
@@ -43,6 +47,20 @@ pub struct AnsweredCall<'a> {
     pub is_async: bool,
     /// The answer to a HEAD has no text to go by.
     pub is_head: bool,
+    /// On that path no hop adds its usual headers, and a dead pod gives an empty 200.
+    pub accepts_stream: bool,
+}
+
+pub fn accepts_stream(request: &HeaderMap) -> bool {
+    let mut accepted = request.get_all(ACCEPT).iter().filter_map(|value| value.to_str().ok());
+    accepted.any(|text| text.contains("text/event-stream") || text.contains("application/x-ndjson"))
+}
+
+/// Whether a 200 with no body is all that a streaming path makes of a dead upstream.
+pub fn may_be_dead_stream(status: StatusCode, headers: &HeaderMap) -> bool {
+    status == StatusCode::OK
+        && !headers.contains_key(CONTENT_TYPE)
+        && !headers.contains_key(&header::DURATION)
 }
 
 /// Whether the head leaves open who answered, so that [`read`] needs the start of the body.
@@ -58,7 +76,7 @@ pub fn read(
     body: &[u8],
 ) -> Verdict {
     use Obstacle::{Full, NoQueue, Unavailable};
-    use Verdict::{DidNotRun, FunctionsOwn, MayHaveRun};
+    use Verdict::{DidNotRun, Foreign, FunctionsOwn, MayBeFull, MayHaveRun};
 
     if !needs_body(status, headers) {
         return FunctionsOwn;
@@ -81,30 +99,41 @@ pub fn read(
         .and_then(|rest| rest.split_once(':'))
         .is_some_and(|(name, _)| call.is_named(name));
 
+    // These name no function, so only a missing duration shows that none has passed them on.
+    let unless_relayed = |verdict, in_doubt| if call.accepts_stream { in_doubt } else { verdict };
+    // A bare provider marks nothing, but it sends no web pages either.
+    let is_page =
+        headers.get(CONTENT_TYPE).is_some_and(|own| own.as_bytes().starts_with(b"text/html"));
+    let is_foreign = marker.is_none()
+        && (from_gateway || !call.through_gateway && is_page && !call.accepts_stream);
+
     match status.as_u16() {
         404 if call.is_async => DidNotRun(NoQueue),
         404 | 500 if from_gateway && (failed_lookup || call.is_head) => DidNotRun(Unavailable),
         503 if call.is_head && marker == Some(b"proxy") => DidNotRun(Unavailable),
-        429 if call.is_head && marker == Some(b"faas-middleware") => DidNotRun(Full),
+        429 if call.is_head && marker == Some(b"faas-middleware") => {
+            unless_relayed(DidNotRun(Full), MayBeFull)
+        }
         404 if from_gateway && text == "404 page not found" => DidNotRun(Unavailable),
         404 if provider_says("Cannot find service: ") => DidNotRun(Unavailable),
         503 if provider_says("No endpoints available for: ") => DidNotRun(Unavailable),
         500 if provider_says("Failed to resolve service: ") => DidNotRun(Unavailable),
         400 if marked(b"proxy") && text == "Provide function name in the request path" => {
-            DidNotRun(Unavailable)
+            unless_relayed(DidNotRun(Unavailable), MayHaveRun)
         }
         405 if text.starts_with("Function invocations disabled due to error") => {
-            DidNotRun(Unavailable)
+            unless_relayed(DidNotRun(Unavailable), MayHaveRun)
         }
         429 if marked(b"faas-middleware")
             && text.starts_with("Concurrent request limit exceeded") =>
         {
-            DidNotRun(Full)
+            unless_relayed(DidNotRun(Full), MayBeFull)
         }
         500 if provider_says(CANNOT_REACH) => MayHaveRun,
         502 if text.is_empty() && !headers.contains_key(CONTENT_TYPE) => MayHaveRun,
         500 | 504 if marker == Some(b"of-watchdog") && text.is_empty() => MayHaveRun,
         408 if text == "Killed process." => MayHaveRun,
+        404 | 500..=599 if is_foreign => Foreign,
         _ => FunctionsOwn,
     }
 }
@@ -136,11 +165,14 @@ mod tests {
         through_gateway: true,
         is_async: false,
         is_head: false,
+        accepts_stream: false,
     };
     const PROVIDER: AnsweredCall = AnsweredCall { through_gateway: false, ..GATEWAY };
     const QUEUE: AnsweredCall = AnsweredCall { is_async: true, ..GATEWAY };
 
     const HEAD: AnsweredCall = AnsweredCall { is_head: true, ..GATEWAY };
+
+    const STREAM: AnsweredCall = AnsweredCall { accepts_stream: true, ..GATEWAY };
 
     const RELAYED: &str = "x-start-time=1";
     const PROXY: &str = "x-start-time=1 x-openfaas-internal=proxy";
@@ -179,7 +211,14 @@ mod tests {
 
             (GATEWAY, 200, RELAYED, "", FunctionsOwn),
             (GATEWAY, 500, RELAYED, "exit status 1", FunctionsOwn),
-            (GATEWAY, 502, "content-type=text/plain", "", FunctionsOwn),
+            (GATEWAY, 502, "x-start-time=1 content-type=text/plain", "", FunctionsOwn),
+            (GATEWAY, 404, "content-type=text/html", "<html>", Foreign),
+            (GATEWAY, 503, "content-type=text/plain", "no healthy upstream", Foreign),
+            (GATEWAY, 400, "content-type=text/html", "<html>", FunctionsOwn),
+            (GATEWAY, 404, "x-start-time=1 content-type=text/html", "<html>", FunctionsOwn),
+            (PROVIDER, 404, "content-type=text/html", "<html>", Foreign),
+            (STREAM, 429, "x-openfaas-internal=faas-middleware", LIMIT, MayBeFull),
+            (STREAM, 503, PROXY, NO_ENDPOINTS, unavailable),
             (GATEWAY, 429, RELAYED, "slow down", FunctionsOwn),
             (GATEWAY, 401, "x-openfaas-internal=faas-middleware", "no token", FunctionsOwn),
             (QUEUE, 500, RELAYED, "Error queuing request: timeout", FunctionsOwn),

@@ -30,7 +30,7 @@ impl fmt::Display for FunctionId {
 pub const MAX_LABEL: usize = 63;
 /// faas-netes adds 18 characters to the name of a function with secrets, for their volume.
 pub const MAX_WITH_SECRETS: usize = 45;
-const MAX_NAME: usize = 253;
+pub const MAX_NAME: usize = 253;
 
 /// Whether a gateway's routes admit this name. Such a name is safe in a path, a header or a label.
 pub fn is_routable(name: &str) -> bool {

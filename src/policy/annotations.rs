@@ -6,6 +6,10 @@ use crate::config::{Copies, Strategy};
 use crate::model::tag;
 use crate::openfaas::{TextMap, annotation, name};
 
+/// As many as there can be backends. A function that was found with more keeps the first ones.
+pub const MAX_GATEWAYS: usize = 1_000;
+pub const MAX_ALIASES: usize = 100;
+
 #[derive(Debug, thiserror::Error)]
 #[error("the annotation {key} is {value}, but must be {expected}")]
 pub struct BadAnnotation {
@@ -39,7 +43,7 @@ pub fn check(annotations: &TextMap) -> Result<(), BadAnnotation> {
 
 /// The backends that a function names, in lowercase. `*` stands for all.
 pub fn gateways(annotations: &TextMap) -> Vec<String> {
-    list(annotations, annotation::GATEWAY).map(str::to_ascii_lowercase).collect()
+    list(annotations, annotation::GATEWAY).take(MAX_GATEWAYS).map(str::to_ascii_lowercase).collect()
 }
 
 pub fn copies(annotations: &TextMap) -> Option<Copies> {
@@ -74,7 +78,7 @@ pub fn canary(annotations: &TextMap) -> Option<u64> {
 }
 
 fn alias_names(annotations: &TextMap) -> impl Iterator<Item = &str> {
-    list(annotations, annotation::ALIAS)
+    list(annotations, annotation::ALIAS).take(MAX_ALIASES)
 }
 
 fn is_alias(text: &str) -> bool {

@@ -26,6 +26,10 @@ pub fn revisions<'a>(
     first(config, input, |route| route.revisions.as_ref())
 }
 
+pub fn eject_after(config: &Config, input: &PlacementInput) -> Option<u32> {
+    first(config, input, |route| route.eject_after.as_ref()).map(|(_, count)| *count)
+}
+
 fn first<'a, T>(
     config: &'a Config,
     input: &PlacementInput,

@@ -4,6 +4,8 @@ use super::{annotations, routes};
 use crate::config::{Config, Copies, Placement, Route, Strategy};
 use crate::model::PlacementInput;
 
+const USUAL_EJECT_AFTER: u32 = 5;
+
 #[derive(Clone, Copy)]
 pub struct FunctionSettings<'a> {
     /// The route that gives it backends.
@@ -14,6 +16,8 @@ pub struct FunctionSettings<'a> {
     /// Either a route or the annotation can turn revisions on.
     pub has_revisions: bool,
     pub keep_revisions: Option<usize>,
+    /// 0 for never.
+    pub eject_after: u32,
 }
 
 impl<'a> FunctionSettings<'a> {
@@ -32,6 +36,7 @@ impl<'a> FunctionSettings<'a> {
             idempotent: annotations::idempotent(own),
             has_revisions: switches.contains(&Some(true)),
             keep_revisions: revisions.and_then(|rule| rule.keep),
+            eject_after: routes::eject_after(config, input).unwrap_or(USUAL_EJECT_AFTER),
         }
     }
 

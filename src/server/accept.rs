@@ -13,6 +13,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::ServerError;
 use super::worker::Worker;
+use crate::telemetry::vital;
 
 const BACKLOG: i32 = 4096;
 /// Gives file descriptors time to free up.
@@ -60,7 +61,9 @@ pub fn start(
             return Err(error);
         }
     };
-    std::thread::Builder::new().name("accept".into()).spawn(move || runtime.block_on(accepting))?;
+    std::thread::Builder::new()
+        .name("accept".into())
+        .spawn(move || runtime.block_on(vital::run("the listener", accepting)))?;
     Ok(())
 }
 

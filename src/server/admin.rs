@@ -19,7 +19,7 @@ use tokio_util::sync::CancellationToken;
 use super::accept;
 use super::worker::Worker;
 use crate::api::Api;
-use crate::telemetry::Scrape;
+use crate::telemetry::{Scrape, vital};
 
 const MAX_CONNECTIONS: usize = 256;
 
@@ -37,7 +37,7 @@ impl Admin {
     ) -> io::Result<()> {
         let (admin, listener) = (Arc::new(self), TcpListener::from_std(listener)?);
         let permits = Arc::new(Semaphore::new(MAX_CONNECTIONS));
-        tokio::spawn(async move {
+        tokio::spawn(vital::run("the admin listener", async move {
             while let Ok(permit) = permits.clone().acquire_owned().await {
                 let ((stream, _), admin) = (accept::next(&listener).await, admin.clone());
                 let service = service_fn(move |request| {
@@ -49,7 +49,7 @@ impl Admin {
                     .serve_connection(TokioIo::new(stream), service);
                 tokio::spawn(async move { (connection.await, permit) });
             }
-        });
+        }));
         Ok(())
     }
 

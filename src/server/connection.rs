@@ -84,6 +84,9 @@ impl Connection {
             builder
                 .timer(TokioTimer::new())
                 .max_concurrent_streams(MAX_STREAMS)
+                // Room for every stream's own window, so that one which is not read stalls no other.
+                .initial_stream_window_size(BUFFER_BYTES as u32)
+                .initial_connection_window_size(BUFFER_BYTES as u32 * MAX_STREAMS)
                 .max_header_list_size(MAX_HEAD_BYTES as u32);
             let mut connection = Box::pin(builder.serve_connection(io, service));
             run(connection.as_mut(), close, |connection| connection.graceful_shutdown()).await

@@ -14,6 +14,7 @@ use crate::backend;
 use crate::config::{Config, Watcher};
 use crate::converge::{Reconciler, Writer};
 use crate::inventory::{Inventory, Reloads};
+use crate::telemetry::vital::Vital;
 
 pub enum ConfigSource {
     /// Watched for changes.
@@ -39,7 +40,9 @@ impl ControlPlane {
         let started = Arc::new(OnceLock::<Weak<Api>>::new());
         let awaited = started.clone();
         let runtime = Handle::current();
+        let vital = Vital("the routing file's watcher");
         let (config, watcher) = Watcher::start(&path, move |outcome| {
+            let _held_by_the_watcher = &vital;
             if let Some(api) = awaited.wait().upgrade() {
                 let _entered = runtime.enter();
                 api.reloads.apply(&api.inventory, outcome);
@@ -54,9 +57,10 @@ impl ControlPlane {
 fn wire(config: Config, settings: ApiSettings) -> Result<Arc<Api>, ServerError> {
     let reloads = Reloads::starting_with(&config);
     let clock = Box::new(|| jiff::Timestamp::now().as_millisecond().max(0).unsigned_abs());
-    let tasks = Tasks::on_this_runtime();
-    let inventory = Inventory::start(config, backend::over_http(), clock, tasks.clone())?;
-    let writer = Writer::new(inventory.clone(), tasks);
+    let tasks = Tasks::on_runtime(Handle::current());
+    let probes = Tasks::on_runtime(probe_runtime().map_err(ServerError::Thread)?);
+    let inventory = Inventory::start(config, backend::over_http(), clock, tasks.clone(), probes)?;
+    let writer = Writer::new(inventory.clone(), tasks.clone());
     let api = Arc::new(Api {
         inventory,
         reconciler: Reconciler::start(writer.clone()),
@@ -68,6 +72,15 @@ fn wire(config: Config, settings: ApiSettings) -> Result<Arc<Api>, ServerError> 
         limits: Default::default(),
         closing: CancellationToken::new(),
     });
-    tokio::spawn(api.clone().trim_counters());
+    tasks.spawn(api.clone().trim_counters());
     Ok(api)
+}
+
+/// Runs on a thread of its own, for as long as the process does.
+fn probe_runtime() -> std::io::Result<Handle> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let handle = runtime.handle().clone();
+    let run = move || runtime.block_on(std::future::pending::<()>());
+    std::thread::Builder::new().name("probes".into()).spawn(run)?;
+    Ok(handle)
 }

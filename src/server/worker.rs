@@ -22,6 +22,7 @@ use super::connection::Connection;
 use super::context::WorkerContext;
 use super::permit::ConnectionPermit;
 use crate::invoke::Invoker;
+use crate::telemetry::vital::Vital;
 
 const SWEEP_EVERY: Duration = Duration::from_millis(100);
 /// Client timeouts need less precision than the pools, and there can be many more clients.
@@ -63,6 +64,7 @@ impl Worker {
         let (inbox, arrivals) = mpsc::channel(INBOX);
         let (report, started) = blocking::channel();
         std::thread::Builder::new().name(format!("worker-{index}")).spawn(move || {
+            let _vital = Vital("a worker");
             match Builder::new_current_thread().enable_all().build_local(LocalOptions::default()) {
                 Ok(runtime) => {
                     let _ = report.send(Ok(runtime.handle().clone()));

@@ -119,6 +119,18 @@ impl Shard {
         self.0.lock().histogram(revision, status).observe(took);
     }
 
+    /// How many calls of a revision this worker has ended.
+    pub fn calls(&self, revision: u64) -> u64 {
+        self.0
+            .lock()
+            .revisions
+            .get(&revision)
+            .into_iter()
+            .flatten()
+            .map(|(_, own)| own.count())
+            .sum()
+    }
+
     pub fn attempt(&self, backend: &BackendName, failed: bool, took: Duration) {
         self.0.lock().backend(backend, |counts| {
             counts.attempts.observe(took);

@@ -4,6 +4,7 @@ mod counters;
 pub mod logs;
 mod scrape;
 mod trace;
+pub mod vital;
 
 pub use counters::{BackendCounters, Counters, Failover, Histogram, Shard, Totals};
 pub use scrape::Scrape;

@@ -1,7 +1,10 @@
 //! The state of each copy of a revision, in one word.
 
+use tokio::time::Instant;
+
 use crate::api::context::RequestContext;
-use crate::api::report;
+use crate::api::report::CopyReport;
+use crate::config::BackendName;
 use crate::inventory::Reading;
 use crate::model::{Function, InstanceState, InstanceStatus, Readiness, Revision};
 use crate::policy::converge::{self, PlanOptions};
@@ -12,35 +15,44 @@ pub fn of(
     view: &Reading,
     function: &Function,
     revision: &Revision,
-) -> Vec<report::CopyReport> {
-    let snapshot = &view.snapshot;
-    let wanted = snapshot
-        .unsettled
-        .contains(&function.id)
+) -> Vec<CopyReport> {
+    let is_unsettled = view.snapshot.unsettled.contains(&function.id);
+    let wanted = is_unsettled
         .then(|| converge::wanted(view.evidence(), revision, PlanOptions::default()).wanted);
-    let state = revision.instances.iter().map(|InstanceState { instance, status, .. }| {
+    let held = revision.instances.iter().map(|state| {
+        let InstanceState { instance, status, .. } = state;
         let backend = instance.backend();
         let is_away = !view.reach(backend, &function.id.namespace).is_listed();
-        let state = match (status, instance.readiness()) {
+        let ejection = view.ejection(revision, state, Instant::now());
+        let word = match (status, instance.readiness()) {
             _ if is_away => "unreachable",
             (InstanceStatus::Conflict(_), _) => "conflict",
             (InstanceStatus::Old, _) => "old",
             (InstanceStatus::Outside, _) => "outside",
             _ if wanted.as_ref().is_some_and(|wanted| !wanted.contains(backend)) => "surplus",
+            (_, Readiness::Starting) => "starting",
+            _ if ejection.is_some() => "ejected",
             (_, Readiness::Ready) => "ready",
             (_, Readiness::Cold) => "cold",
-            (_, Readiness::Starting) => "starting",
         };
-        (backend, state, instance.replicas, if is_away { 0 } else { instance.available })
+        CopyReport {
+            cause: ejection.map(|cause| cause.to_string()),
+            replicas: instance.replicas,
+            available: if is_away { 0 } else { instance.available },
+            ..report(backend, word)
+        }
     });
     let missing = wanted.iter().flatten().filter(|name| revision.on(name).is_none());
-    let all = state.chain(missing.map(|backend| (backend, "pending", 0, 0)));
-    all.filter(|(backend, ..)| context.sees(backend))
-        .map(|(backend, state, replicas, available)| report::CopyReport {
-            backend: backend.to_string(),
-            state: state.to_owned(),
-            replicas,
-            available,
-        })
-        .collect()
+    let all = held.chain(missing.map(|backend| report(backend, "pending")));
+    all.filter(|copy| context.sees(&copy.backend)).collect()
+}
+
+fn report(backend: &BackendName, state: &str) -> CopyReport {
+    CopyReport {
+        backend: backend.to_string(),
+        state: state.to_owned(),
+        cause: None,
+        replicas: 0,
+        available: 0,
+    }
 }

@@ -165,7 +165,7 @@ fn candidates(
     config: &Config,
     rules: &FenceRules<'_>,
     placed: &Placed,
-    state: &[report::CopyReport],
+    copies: &[report::CopyReport],
 ) -> Vec<BackendVerdict> {
     let backends = config.backends.iter().filter(|backend| context.sees(&backend.name));
     let candidates = backends.map(|backend| {
@@ -177,10 +177,12 @@ fn candidates(
             (None, None) if kept => rules.inclusion(),
             (None, None) => "the deploy is refused".to_owned(),
         };
-        let state = state
-            .iter()
-            .find(|instance| instance.backend == **name)
-            .map(|instance| instance.state.clone());
+        let copy = copies.iter().find(|copy| copy.backend == **name);
+        let state = copy.map(|copy| copy.state.clone());
+        let reason = match copy.and_then(|copy| copy.cause.as_ref()) {
+            Some(cause) => format!("{reason}, but it is ejected: {cause}"),
+            None => reason,
+        };
         BackendVerdict { name: name.to_string(), kept, reason, state }
     });
     candidates.collect()

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use crate::api::Api;
 use crate::api::context::RequestContext;
 use crate::api::error::ApiError;
+use crate::api::limits::MAX_PRUNED;
 use crate::api::report::{Finding, Plan, Prunable, Pruned};
 use crate::config;
 use crate::converge::{PruneEntry, PruneRequest};
@@ -59,13 +60,18 @@ impl Api {
         let functions = writable(context, &view).into_iter();
         let entries =
             functions.flat_map(|function| self.reconciler.prunable(view.evidence(), function, by));
-        Ok(Prunable { items: entries.map(|(entry, _)| finding(entry)).collect() })
+        Ok(Prunable { items: entries.map(|(entry, _)| finding(entry)).take(MAX_PRUNED).collect() })
     }
 
     pub(in crate::api) async fn prune(&self, context: &RequestContext) -> Result<Pruned, ApiError> {
         let Prunable { items } = serde_json::from_slice(&context.body).map_err(|_| {
             ApiError::Invalid("the body must be what a GET of this route answers".to_owned())
         })?;
+        if items.len() > MAX_PRUNED {
+            return Err(ApiError::Invalid(format!(
+                "one request may prune at most {MAX_PRUNED} entries"
+            )));
+        }
         let entries = items.into_iter().map(|item| PruneEntry {
             function: FunctionId::new(item.namespace, item.function),
             revision: item.revision.map(Into::into),

@@ -21,6 +21,7 @@ use crate::policy::routing::resolve::{self, Found};
 use crate::telemetry::Totals;
 
 const MAX_LISTED_DRIFT: usize = 1_000;
+const SLOW: &str = "its listings take longer than timeouts.list, so answers go by the last one";
 /// The error itself may name other users and backends.
 const ERROR_FOR_TENANTS: &str = "it has an error, which an admin can see";
 
@@ -54,6 +55,7 @@ impl Api {
             functions: visible(context).count(),
             drift_total: listed.len() + drift.count(),
             drift: listed,
+            ejected: ejected(context),
         }
     }
 
@@ -168,6 +170,30 @@ fn listing_trouble(context: &RequestContext, backend: &BackendState) -> Option<S
     of_functions.or_else(of_secrets)
 }
 
+fn is_slow(context: &RequestContext, backend: &BackendState) -> bool {
+    backend.namespaces.iter().any(|(name, state)| state.is_slow && context.user.has_namespace(name))
+}
+
+fn ejected(context: &RequestContext) -> Vec<Finding> {
+    let ejections = context.view.ejections(Instant::now()).into_iter();
+    let findings = ejections.filter_map(|(revision, target, cause)| {
+        let id = &revision.input.id;
+        let backend = target.instance.backend();
+        (context.user.has_namespace(&id.namespace) && context.sees(backend)).then(|| Finding {
+            namespace: id.namespace.to_string(),
+            function: id.name.to_string(),
+            revision: revision.tag.as_deref().map(str::to_owned),
+            backend: Some(backend.to_string()),
+            kind: "ejected".to_owned(),
+            detail: cause.to_string(),
+        })
+    });
+    let mut findings: Vec<Finding> = findings.collect();
+    findings.sort();
+    findings.truncate(MAX_LISTED_DRIFT);
+    findings
+}
+
 /// `None` unless a rotation is under way.
 fn old_keys(context: &RequestContext) -> Option<OldKeys> {
     if context.view.config().keys.len() < 2 || !context.user.is_unrestricted() {
@@ -195,6 +221,7 @@ fn backend_status(
         (_, Some(trouble)) => ("degraded", trouble),
         _ if !backend.was_tried_whole() => ("unknown", "it has not answered yet".to_owned()),
         (HealthState::Returning, None) => ("returning", "its share of calls is rising".to_owned()),
+        _ if is_slow(context, backend) => ("slow", SLOW.to_owned()),
         (HealthState::Up | HealthState::Unknown, None) => ("healthy", String::new()),
     };
     let kind = backend.platform.as_ref().map(|kind| {

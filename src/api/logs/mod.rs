@@ -20,6 +20,7 @@ pub use self::lines::Splitter;
 pub use self::window::Window;
 use super::context::RequestContext;
 use super::error::ApiError;
+use super::limits::MAX_LOG_STREAMS;
 use super::response::{ApiResult, naming};
 use crate::api::Api;
 use crate::backend::BackendError;
@@ -60,8 +61,8 @@ impl Api {
         };
         let copies = copies.into_iter().filter(|instance| context.sees(instance.backend()));
         let copies: Vec<&Arc<Instance>> = copies.take(MAX_SOURCES).collect();
-        let permit =
-            self.limits.log_streams.clone().try_acquire_owned().map_err(|_| ApiError::Busy)?;
+        let permit = self.limits.log_streams.try_acquire(&context.user.name);
+        let permit = permit.ok_or(ApiError::Busy("log streams", MAX_LOG_STREAMS))?;
 
         let mut events: MergedLogs =
             copies.iter().map(|instance| source(&view, instance, &query, &id)).collect();

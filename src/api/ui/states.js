@@ -14,6 +14,7 @@ export const COPY_STATES = new Map([
   ["outside", { sign: "↗", tone: "warn", meaning: "On a backend that its route excludes." }],
   ["surplus", { sign: "+", tone: "warn", meaning: "More copies than are wanted." }],
   ["unreachable", { sign: "✕", tone: "bad", meaning: "Its backend does not answer." }],
+  ["ejected", { sign: "⊘", tone: "bad", meaning: "Its calls keep failing, so they go elsewhere." }],
   ["conflict", { sign: "!", tone: "bad", meaning: "A namesake deployed straight to the backend." }],
 ]);
 
@@ -21,6 +22,7 @@ export const COPY_STATES = new Map([
 export const HEALTH = new Map([
   ["down", { sign: "✕", tone: "bad" }],
   ["degraded", { sign: "!", tone: "warn" }],
+  ["slow", { sign: "~", tone: "warn" }],
   ["returning", { sign: "◐", tone: "warn" }],
   ["unknown", { sign: "?", tone: "idle" }],
   ["healthy", { sign: "✓", tone: "good" }],

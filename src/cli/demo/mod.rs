@@ -31,7 +31,7 @@ pub struct DemoArgs {
 }
 
 pub fn run(arguments: DemoArgs) -> Result<(), CliError> {
-    logs::init(logs::Format::Text, LevelFilter::INFO);
+    let _logs = logs::init(logs::Format::Text, LevelFilter::INFO);
     let directory = tempfile::Builder::new()
         .prefix("faas-federated-demo-")
         .permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700))

@@ -18,6 +18,7 @@ pub(super) async fn run(common: CommonArgs) -> Result<Exit, RemoteError> {
     // Drift beyond the listed part could be in any namespace, so it still counts.
     let unlisted = status.drift_total.saturating_sub(status.drift.len());
     common.filter_by_namespace(&mut status.drift);
+    common.filter_by_namespace(&mut status.ejected);
     status.drift_total = status.drift.len().saturating_add(unlisted);
 
     let problems = problems(&status);
@@ -39,6 +40,10 @@ fn problems(status: &Status) -> Vec<(Emphasis, String)> {
         .collect();
     if let Some(error) = &status.config.error {
         problems.push((Emphasis::Bad, format!("The routing file was rejected: {error}")));
+    }
+    if !status.ejected.is_empty() {
+        let count = counted(status.ejected.len(), "copy", "copies");
+        problems.push((Emphasis::Warning, format!("Ejected: {count}")));
     }
     if status.drift_total > 0 {
         let count = counted(status.drift_total, "finding", "findings");
@@ -86,6 +91,7 @@ fn render(status: &Status, problems: &[(Emphasis, String)], gateway: &str) -> Te
         facts.map(|(name, fact)| [TableCell::text(name), TableCell::text(fact)]).into(),
     );
 
+    output.findings("COPY", status.ejected.iter().take(SHOWN_DRIFT));
     output.findings("DRIFT", status.drift.iter().take(SHOWN_DRIFT));
     let hidden = status.drift_total - status.drift.len().min(SHOWN_DRIFT);
     if hidden > 0 {

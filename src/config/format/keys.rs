@@ -4,7 +4,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::values::{
-    Count, Memory, Names, RawCopies, RawDuration, RawNamespaces, Revisions, Weight, even_if_empty,
+    Count, Failures, Memory, Names, RawCopies, RawDuration, RawNamespaces, Revisions, Weight,
+    even_if_empty,
 };
 use crate::config::yaml::{Entries, Located, Text};
 use crate::config::{Role, Strategy};
@@ -172,6 +173,8 @@ pub struct RawRoute {
     pub revisions: Option<bool>,
     /// How many revisions to keep. Omitted: all.
     pub keep_revisions: Option<Count>,
+    /// How many failed calls in a row take a copy out of turn. Omitted: 5.
+    pub eject_after: Option<Failures>,
 }
 
 #[derive(Deserialize, JsonSchema)]

@@ -66,6 +66,13 @@ scalar!(
 );
 
 scalar!(
+    Failures(u32) as "Failures",
+    "a whole number, or 0 for never",
+    |text| text.parse().ok(),
+    {"type": "integer", "minimum": 0}
+);
+
+scalar!(
     Weight(u32) as "Weight",
     "a weight: a whole number from 0 to 1000000",
     |text| text.parse().ok().filter(|weight| *weight <= 1_000_000),

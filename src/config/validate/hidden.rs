@@ -11,11 +11,16 @@ const MAX_STEPS: usize = 200_000_000;
 type RoutePredicate = fn(&Route) -> bool;
 
 /// Routes combine, so one hides another only in a setting that both decide.
-const SETTINGS: [(&str, RoutePredicate); 3] = [
+const SETTINGS: [(&str, RoutePredicate); 4] = [
     ("namespace", |route| route.namespace.is_some()),
     ("backends", |route| route.placement.is_some()),
     ("revisions", |route| route.revisions.is_some()),
+    ("ejections", |route| route.eject_after.is_some()),
 ];
+
+pub fn decides_nothing(route: &Route) -> bool {
+    !SETTINGS.iter().any(|(_, decides)| decides(route))
+}
 
 /// Warnings, each with the index of the hidden route.
 pub fn find(routes: &[Route]) -> Vec<(usize, String)> {

@@ -40,8 +40,9 @@ pub(super) fn all(
             namespace: namespace_rule(keys, &title)?,
             placement: placement(keys, &title, validator)?,
             revisions: revision_rule(keys),
+            eject_after: keys.eject_after.map(|count| count.0),
         };
-        if route.namespace.is_none() && route.placement.is_none() && route.revisions.is_none() {
+        if super::hidden::decides_nothing(&route) {
             validator.warn(|| {
                 keys.diagnostic(format!("{title} sets no backends, namespace or revisions"))
             });

@@ -1,8 +1,10 @@
 //! Carries out the planner's repairs.
 
+use std::collections::BTreeMap;
+
 use super::Reconciler;
 use crate::backend::WriteMode;
-use crate::config::User;
+use crate::config::{BackendName, User};
 use crate::converge::error::{RepairError, WriteError};
 use crate::converge::put::{StampedDeployment, write_all};
 use crate::inventory::Reading;
@@ -10,8 +12,11 @@ use crate::model::{Function, Instance, Revision, Stamp};
 use crate::policy::converge::{self, PlanOptions, Repair, RepairKind, fragile, removal};
 use crate::policy::placement::scale;
 
+const REPAIRS_PER_BACKEND: usize = 8;
+
 impl Reconciler {
-    /// All at once, while their evidence is fresh.
+    /// All at once, while their evidence is fresh, up to a bound for each backend. Those beyond it
+    /// have no result, and are left for another pass.
     pub(super) async fn execute(
         &self,
         reading: &Reading,
@@ -20,6 +25,12 @@ impl Reconciler {
     ) -> Vec<(Repair, Result<(), RepairError>)> {
         repairs.sort();
         repairs.dedup();
+        let mut counts: BTreeMap<BackendName, usize> = BTreeMap::new();
+        repairs.retain(|repair| {
+            let count = counts.entry(repair.backend.clone()).or_default();
+            *count += 1;
+            *count <= REPAIRS_PER_BACKEND
+        });
         let is_at_risk = |repair: &Repair| {
             repair.kind.overwrites() && fragile::is_at_risk(&reading.snapshot, &repair.backend)
         };
@@ -88,7 +99,7 @@ impl Reconciler {
                     .write_mark(reading, &at, repair.mark.as_ref().ok_or(RepairError::Baseless)?)
                     .await?;
             }
-            RepairKind::ReplaceMark | RepairKind::Forget => {
+            RepairKind::DropMark | RepairKind::Forget => {
                 let mut all = function.marks.iter().flat_map(|known| &known.stored);
                 let stored = all.find(|own| repair.is_on(&own.location.backend, &own.secret));
                 writer.delete_mark(reading, stored.ok_or(RepairError::Baseless)?).await?;

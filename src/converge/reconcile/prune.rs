@@ -1,6 +1,6 @@
 //! Pruning by hand. It makes the planner's repairs, and waits two intervals in place of `settle`.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use futures_util::{StreamExt, stream};
@@ -118,26 +118,33 @@ impl Reconciler {
         requested: &[PruneEntry],
     ) -> PruneResults {
         let _lock = self.writer.locks.lock(id).await;
-        let (reading, function) = self.writer.reread(id, None).await;
+        let key = |entry: &PruneEntry| (entry.revision.clone(), entry.backend.clone());
+        let mut open: BTreeSet<_> = requested.iter().map(key).collect();
         let mut results = PruneResults::default();
-        let Some(function) = function else { return results };
-        let mut entries = self.prunable(reading.evidence(), &function, by);
-        entries.retain(|(entry, repair)| {
-            let is_same = |other: &PruneEntry| {
-                other.revision == entry.revision && other.backend == entry.backend
-            };
-            let is_restamp = repair.kind == RepairKind::Restamp;
-            requested.iter().any(is_same) && is_restamp == (phase == PrunePhase::Restamp)
-        });
-        let repairs = entries.iter().map(|(_, repair)| repair.clone()).collect();
-        let made = self.execute(&reading, &function, repairs).await;
-        for (entry, repair) in entries {
-            match made.iter().find(|(own, _)| *own == repair) {
-                Some((_, Ok(()))) => results.removed.push(entry),
-                Some((_, Err(error))) => {
-                    results.failed.push(PruneEntry { detail: error.to_string(), ..entry });
+        // A pass makes only so many repairs, and each goes by a read of its own.
+        while !open.is_empty() {
+            let (reading, Some(function)) = self.writer.reread(id, None).await else { break };
+            let mut entries = self.prunable(reading.evidence(), &function, by);
+            entries.retain(|(entry, repair)| {
+                let is_restamp = repair.kind == RepairKind::Restamp;
+                open.contains(&key(entry)) && is_restamp == (phase == PrunePhase::Restamp)
+            });
+            if entries.is_empty() {
+                break;
+            }
+            let repairs = entries.iter().map(|(_, repair)| repair.clone()).collect();
+            let made = self.execute(&reading, &function, repairs).await;
+            for (entry, repair) in entries {
+                let Some((_, result)) = made.iter().find(|(own, _)| *own == repair) else {
+                    continue;
+                };
+                open.remove(&key(&entry));
+                match result {
+                    Ok(()) => results.removed.push(entry),
+                    Err(error) => {
+                        results.failed.push(PruneEntry { detail: error.to_string(), ..entry })
+                    }
                 }
-                None => {}
             }
         }
         results

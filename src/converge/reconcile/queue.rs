@@ -94,9 +94,12 @@ impl WorkQueue {
         due
     }
 
-    /// `false` if it is already in hand, or `limit` others are.
+    /// `false` if it is in progress already, or `limit` others are. Then a namespace that has none
+    /// of those may still begin one, up to twice the limit.
     pub fn begin(&mut self, id: &FunctionId, limit: usize) -> bool {
-        self.in_progress.len() < limit && self.in_progress.insert(id.clone())
+        let count = self.in_progress.len();
+        let is_first = || self.in_progress.iter().all(|other| other.namespace != id.namespace);
+        (count < limit || count < 2 * limit && is_first()) && self.in_progress.insert(id.clone())
     }
 
     pub fn end(&mut self, id: &FunctionId) {

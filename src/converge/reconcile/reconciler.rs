@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use tokio::sync::Semaphore;
 
 use super::queue::WorkQueue;
+use crate::auth::SharedPool;
 use crate::converge::Writer;
 use crate::model::{Evidence, Function};
 use crate::policy::converge::{Drift, DriftKind, PlanOptions, RepairKind};
@@ -16,14 +16,15 @@ pub const FUNCTIONS_AT_ONCE: usize = 8;
 pub struct Reconciler {
     pub(super) writer: Arc<Writer>,
     pub(super) queue: Mutex<WorkQueue>,
-    pub(super) permits: Semaphore,
+    /// Each namespace has a share, so that a slow one delays no other's repairs.
+    pub(super) permits: SharedPool,
     /// By kind, and by whether they succeeded.
     pub(super) writes: Mutex<BTreeMap<(RepairKind, bool), u64>>,
 }
 
 impl Reconciler {
     pub(super) fn new(writer: Arc<Writer>) -> Self {
-        let permits = Semaphore::new(FUNCTIONS_AT_ONCE);
+        let permits = SharedPool::new(FUNCTIONS_AT_ONCE, 1);
         Self { writer, queue: Mutex::default(), permits, writes: Mutex::default() }
     }
 

@@ -69,7 +69,7 @@ impl Reconciler {
 
     async fn reconcile(self: Arc<Self>, due: Due) {
         let id = &due.function;
-        let _permit = self.permits.acquire().await;
+        let _permit = self.permits.acquire(&id.namespace).await;
         let _lock = self.writer.locks.lock(id).await;
         let (reading, function) = self.writer.reread(id, None).await;
         if let Some(function) = function {

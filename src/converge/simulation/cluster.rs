@@ -24,6 +24,8 @@ pub struct Pod {
     serial: u64,
     pub replicas: u64,
     pub created: Instant,
+    /// When it was given its present image.
+    pub written: Instant,
     pub scaled: Instant,
     /// `None` while it cannot start.
     pub ready_at: Option<Instant>,
@@ -147,6 +149,7 @@ impl Namespace {
                         serial,
                         replicas: 1,
                         created: now,
+                        written: now,
                         scaled: now,
                         ready_at,
                         was_ready: false,
@@ -163,6 +166,9 @@ impl Namespace {
                 (Some(pod), _) => {
                     if !can_start || pod.ready_at.is_none() {
                         pod.restart(ready_at);
+                    }
+                    if pod.deploy != deploy {
+                        pod.written = now;
                     }
                     pod.deploy = deploy;
                     pod.fields = fields.into();

@@ -41,7 +41,9 @@ impl Federator {
         let shared = suspension.clone();
         let tasks = Tasks::on(move |task| drop(tokio::spawn(suspendable(task, shared.clone()))));
         let connector = network::connector(world, index);
-        let inventory = Inventory::start(file.config(), connector, clock, tasks.clone()).unwrap();
+        let inventory =
+            Inventory::start(file.config(), connector, clock, tasks.clone(), tasks.clone())
+                .unwrap();
         let writer = Writer::with_safeguards(inventory, tasks.clone(), Box::new(world.without));
         Reconciler::start(writer.clone());
         Self { index, file, writer, tasks, suspension }
@@ -144,15 +146,7 @@ fn check_absence(state: &mut State, removal: &Operation) {
             && removal.may_use(backend)
             && state.operations.iter().all(|own| !own.is_tenants)
             && state.successors(deploy).all(|own| own.index == removal.index)
-            && (deploy.function != super::routing_file::WITH_REVISIONS
-                || state
-                    .operations
-                    .iter()
-                    .filter(|own| {
-                        own.function == deploy.function && own.is_deploy() && !own.is_before(deploy)
-                    })
-                    .count()
-                    <= super::routing_file::KEEP_REVISIONS)
+            && !state.may_expire(deploy)
             && could_ask
     });
     if is_there {

@@ -18,8 +18,8 @@ use super::world::{CALM, Experience, Link, ListingFault, State, Violation, World
 
 const MOST_EVENTS: usize = 24;
 const CALL_EVERY: Duration = Duration::from_millis(250);
-/// Longer than a federator believes its own write over a listing, and then waits to repair.
-const QUIET: Duration = Duration::from_secs(24);
+/// Longer than a federator waits to repair, or to try a repair again.
+const QUIET: Duration = Duration::from_secs(12);
 const LONGEST_HEALING: Duration = Duration::from_secs(200);
 /// A stated limit: a listing of functions is not short for as long as `sync.settle`.
 const LONGEST_SHORT_LISTING: Duration = Duration::from_millis(1_500);
@@ -37,6 +37,8 @@ struct Run {
     functions: Vec<Name>,
     has_tenant: bool,
     rotates: bool,
+    /// How many of its deploys never start.
+    breakage: f32,
 }
 
 pub async fn run(without: Without) -> Story {
@@ -88,7 +90,8 @@ impl Run {
             caller: Caller::default(),
             latest: file,
             functions,
-            has_tenant: chance(0.25),
+            has_tenant: chance(0.3),
+            breakage: if chance(0.3) { 0.6 } else { 0.05 },
             rotates: has_key && chance(0.2),
         }
     }
@@ -139,7 +142,11 @@ impl Run {
         match fastrand::u8(..36) {
             0..8 => self.deploy(function),
             8..11 => self.remove(function),
-            11..15 => self.cut(backend, which),
+            11..14 => self.cut(backend, which),
+            14 => {
+                self.cut(backend, which);
+                self.crash(which);
+            }
             15..18 => self.spoil_listings(backend),
             18..23 => self.mend_a_backend(),
             23..26 => self.crash(which),
@@ -158,12 +165,14 @@ impl Run {
     }
 
     fn deploy(&mut self, function: Name) {
-        let is_tenants = self.has_tenant && chance(0.4);
+        let is_first =
+            self.state(|state| state.operations.iter().all(|own| own.function != function));
+        let is_tenants = self.has_tenant && chance(if is_first { 0.2 } else { 0.6 });
         let named = (!is_tenants && chance(0.4)).then(|| some_of(&self.latest.route.backends));
         let is_canary = function == WITH_REVISIONS && chance(0.25);
         self.operate(
             function,
-            Action::Deploy { named, is_canary, is_broken: chance(0.15) },
+            Action::Deploy { named, is_canary, is_broken: chance(self.breakage) },
             is_tenants,
         );
     }

@@ -1,9 +1,7 @@
 //! Judges the backends after healing, by what users were told.
 
 use super::operation::{Ending, Operation};
-use super::routing_file::{
-    BACKENDS, EAST, File, INTERVAL, KEEP_REVISIONS, NORTH, Name, WITH_REVISIONS,
-};
+use super::routing_file::{BACKENDS, EAST, File, INTERVAL, NORTH, Name, WITH_REVISIONS};
 use super::world::State;
 
 /// The deploy that each backend holds under one name.
@@ -123,10 +121,10 @@ impl Verdict<'_> {
         }
         for deploy in self.operations().filter(|own| own.is_deploy()) {
             let holdings = self.holdings(|index| index == deploy.index);
-            let later = self.operations().filter(|own| own.is_deploy() && !own.is_before(deploy));
+
             let may_be_gone = !self.is_assured(deploy)
                 || self.state.successors(deploy).next().is_some()
-                || later.count() > KEEP_REVISIONS;
+                || self.state.may_expire(deploy);
             match holdings.iter().any(Option::is_some) {
                 true if self.state.has_key => self.placement(deploy, &holdings)?,
                 false if !may_be_gone => return Err("an accepted deploy is lost"),

@@ -11,7 +11,7 @@ use tokio::time::Instant;
 
 use super::cluster::{Namespace, Pod};
 use super::operation::Operation;
-use super::routing_file::{BACKENDS, INTERVAL, Name};
+use super::routing_file::{BACKENDS, INTERVAL, KEEP_REVISIONS, Name, WITH_REVISIONS};
 use super::without::Without;
 
 /// A federator that has had no trouble for this long knows how things stand.
@@ -164,6 +164,18 @@ impl State {
             pods.filter(move |(_, pod)| self.operations[pod.deploy].function == function)
                 .map(move |(name, pod)| (backend, name, pod))
         })
+    }
+
+    /// Whether enough revisions may have been deployed after this one.
+    pub fn may_expire(&self, deploy: &Operation) -> bool {
+        let is_later = |own: &&Operation| {
+            own.function == WITH_REVISIONS
+                && own.is_deploy()
+                && own.may_take_effect()
+                && !own.is_before(deploy)
+        };
+        deploy.function == WITH_REVISIONS
+            && self.operations.iter().filter(is_later).count() > KEEP_REVISIONS
     }
 
     /// The operations that may have replaced or removed what `deploy` wrote.

@@ -5,8 +5,8 @@ use serde_json::Value;
 use tokio::time::Instant;
 
 use super::cluster::{Namespace, Pod};
-use super::operation::{Action, Operation};
-use super::routing_file::{BACKENDS, MAX_FUNCTIONS, NORTH, WITH_REVISIONS};
+use super::operation::Action;
+use super::routing_file::{BACKENDS, INTERVAL, MAX_FUNCTIONS, NORTH, WITH_REVISIONS};
 use super::world::{CALM, State, deploy_of};
 use crate::openfaas::Deployment;
 
@@ -67,8 +67,13 @@ impl Write<'_> {
         let status = self.target(state).delete(name);
         if let Some(pod) = before {
             self.note_loss(state, &pod);
-            if self.operation.is_none() {
-                self.check_deletion(state, name, &pod);
+            if let Some(kind) =
+                self.check_deletion(state, name, &pod).filter(|_| self.operation.is_none())
+            {
+                state.violate(
+                    kind,
+                    format!("{name} of #{} on {}", pod.deploy, BACKENDS[self.backend]),
+                );
             }
         }
         status
@@ -98,8 +103,7 @@ impl Write<'_> {
         let now = Instant::now();
         state.departures.insert((pod.deploy, self.backend), now);
         let lost = &mut state.operations[pod.deploy];
-        let is_fresh = lost.ended.is_none_or(|(ended, _)| now < ended + CALM);
-        if self.operation.is_none() && is_fresh {
+        if self.operation.is_none() && now < pod.written + CALM {
             lost.raced = Some(now);
         }
     }
@@ -121,66 +125,57 @@ impl Write<'_> {
     }
 
     /// A copy goes in the background only if it was removed, or another has taken over.
-    fn check_deletion(&self, state: &mut State, name: &str, pod: &Pod) {
-        let now = Instant::now();
+    fn check_deletion(&self, state: &State, name: &str, pod: &Pod) -> Option<&'static str> {
         let deploy = &state.operations[pod.deploy];
-        let has_right = |other: &&Operation| other.may_use(self.backend);
-        let is_removed = state.successors(deploy).filter(has_right).any(|own| !own.is_deploy());
-        // It was planned for what this copy has just replaced, and the second look mends that.
-        if is_removed || deploy.raced == Some(now) {
-            return;
+        let rightful = || state.successors(deploy).filter(|own| own.may_use(self.backend));
+        // A deletion that was planned for an earlier copy is the second look's to mend.
+        let is_race = pod.written + INTERVAL * 2 > Instant::now();
+        if is_race
+            || rightful().any(|own| !own.is_deploy())
+            || self.has_just_lost_an_heir(state, pod)
+        {
+            return None;
         }
-        let is_recent = |at: &Instant| now < *at + CALM;
-        let mut departures = state.departures.iter().filter(|(_, at)| is_recent(at));
-        let has_lost_another = departures.any(|((index, backend), _)| {
-            state.operations[*index].function == deploy.function
-                && (*index, *backend) != (pod.deploy, self.backend)
-                && self.is_other_writer(state, *index, pod)
-        });
-        let heirs: Vec<(usize, &String, &Pod)> = (state.copies(deploy.function))
-            .filter(|(_, _, other)| !state.operations[other.deploy].is_before(deploy))
-            .collect();
-        let is_rightful = |other: &Pod| {
-            state.operations[other.deploy].may_use(self.backend) || other.deploy == pod.deploy
+        let copies = state.copies(deploy.function);
+        let heirs: Vec<_> =
+            copies.filter(|copy| !state.operations[copy.2.deploy].is_before(deploy)).collect();
+        let has_right = |other: &Pod| {
+            other.deploy == pod.deploy || state.operations[other.deploy].may_use(self.backend)
         };
-        let detail = format!("{name} of #{} on {}", pod.deploy, BACKENDS[self.backend]);
-        let admin_followed = state.successors(deploy).any(|own| has_right(&own));
+        if !heirs.is_empty()
+            && !heirs.iter().any(|copy| has_right(copy.2))
+            && rightful().next().is_none()
+        {
+            return Some("a copy goes for a user who has no right to it");
+        }
         let is_move = heirs.iter().any(|(_, slot, _)| *slot == name);
-        let replicas: u64 = heirs.iter().map(|(_, _, other)| other.replicas).sum();
-        let can_scale = heirs.iter().any(|(backend, ..)| !state.clusters[*backend].is_faasd);
-        let is_untouched = heirs.iter().all(|(_, _, other)| other.scaled == other.created);
-
-        let kind = if has_lost_another {
-            return;
-        } else if !heirs.is_empty()
-            && !heirs.iter().any(|(_, _, other)| is_rightful(other))
-            && !admin_followed
-        {
-            "a copy goes for a user who has no right to it"
-        } else if !heirs.iter().any(|(_, _, other)| other.has_been_ready()) {
-            if deploy.function == WITH_REVISIONS && !is_move {
-                "a revision expires while no later one has been ready"
-            } else {
-                "a copy goes while no other has been ready"
-            }
-        } else if is_move
-            && can_scale
-            && is_untouched
-            && replicas < pod.replicas
-            && !is_recent(&pod.scaled)
-            && deploy.function != WITH_REVISIONS
-        {
-            "a move loses replicas"
-        } else {
-            return;
+        if !heirs.iter().any(|(_, _, other)| other.has_been_ready()) {
+            return Some(match deploy.function == WITH_REVISIONS && !is_move {
+                true => "a revision expires while no later one has been ready",
+                false => "a copy goes while no other has been ready",
+            });
+        }
+        let could_be_scaled = |(backend, _, other): &(usize, &String, &Pod)| {
+            !state.clusters[*backend].is_faasd && other.scaled == other.created
         };
-        state.violate(kind, detail);
+        let replicas: u64 = heirs.iter().map(|(_, _, other)| other.replicas).sum();
+        let has_lost_replicas = deploy.function != WITH_REVISIONS
+            && heirs.iter().all(could_be_scaled)
+            && replicas < pod.replicas
+            && pod.scaled.elapsed() > CALM;
+        has_lost_replicas.then_some("a move loses replicas")
     }
 
-    /// Whether a copy that has just gone may have been what justified deleting `pod`.
-    fn is_other_writer(&self, state: &State, index: usize, pod: &Pod) -> bool {
-        let (gone, deploy) = (&state.operations[index], &state.operations[pod.deploy]);
-        let was_replaced = state.successors(gone).next().is_some() || gone.raced.is_some();
-        !gone.is_before(deploy) && was_replaced
+    /// Whether a user, or a race, has just taken away what may have justified the deletion.
+    fn has_just_lost_an_heir(&self, state: &State, pod: &Pod) -> bool {
+        let deploy = &state.operations[pod.deploy];
+        state.departures.iter().any(|((index, backend), at)| {
+            let gone = &state.operations[*index];
+            at.elapsed() < CALM
+                && (*index, *backend) != (pod.deploy, self.backend)
+                && gone.function == deploy.function
+                && !gone.is_before(deploy)
+                && (state.successors(gone).next().is_some() || gone.raced.is_some())
+        })
     }
 }

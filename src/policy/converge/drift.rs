@@ -62,10 +62,10 @@ impl Drift {
         Self::new(DriftKind::Conflict, revision, Some(backend), detail)
     }
 
-    /// Whether some federator may be about to write because of it.
+    /// Whether some federator may be about to write because of it, where we can write too.
     pub fn invites_writes(&self) -> bool {
         use DriftKind::{Old, Outside, Pending, Removing, Surplus};
-        matches!(self.kind, Pending | Old | Outside | Surplus | Removing)
+        matches!(self.kind, Pending | Old | Outside | Surplus | Removing) && !self.is_blocked
     }
 }
 

@@ -34,9 +34,16 @@ impl Planner<'_> {
         self.evidence.mark_store(backend, &location.namespace)?;
         let delete = |kind| Repair::of(kind, backend, secret, mark.generation);
         let mut neighbours = self.function.marks.iter().flat_map(|known| &known.stored);
-        if neighbours.any(|other| other.location == *location && other.mark.replaces(mark)) {
-            Some(delete(RepairKind::ReplaceMark))
-        } else if !marks::is_needed(self.evidence, self.function, mark) {
+        let is_replaced =
+            neighbours.any(|other| other.location == *location && other.mark.replaces(mark));
+        let is_needed = marks::is_needed(self.evidence, self.function, mark);
+        // While the copy is there, a federator with another routing file may still need the mark.
+        let has_ended = mark.kind == MarkKind::Moved
+            && !is_needed
+            && !self.function.all_instances().any(|instance| marks::is_move_of(mark, instance));
+        if is_replaced || has_ended {
+            Some(delete(RepairKind::DropMark))
+        } else if !is_needed {
             Some(delete(RepairKind::Forget))
         } else if let Some(later) =
             marks::replacement(self.function, mark).filter(|own| own.was_stored)

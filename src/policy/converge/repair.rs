@@ -43,8 +43,8 @@ pub enum RepairKind {
     StoreMark,
     /// Stores a mark's successor, signed with the first key.
     ResignMark,
-    /// Deletes a mark that a later one on the same backend replaces.
-    ReplaceMark,
+    /// Deletes a mark that a later one on the same backend replaces, or whose move has ended.
+    DropMark,
     /// Deletes a mark that is no longer needed.
     Forget,
 }
@@ -86,7 +86,7 @@ impl RepairKind {
         Self::Expire,
         Self::StoreMark,
         Self::ResignMark,
-        Self::ReplaceMark,
+        Self::DropMark,
         Self::Forget,
     ];
 
@@ -103,7 +103,7 @@ impl RepairKind {
             Self::Expire => "expire",
             Self::StoreMark => "store-mark",
             Self::ResignMark => "resign-mark",
-            Self::ReplaceMark => "replace-mark",
+            Self::DropMark => "drop-mark",
             Self::Forget => "forget",
         }
     }
@@ -114,14 +114,14 @@ impl RepairKind {
 
     /// Whether a mark that has not been seen could make it wrong.
     pub fn depends_on_marks(self) -> bool {
-        !matches!(self, Self::Erase | Self::StoreMark | Self::ResignMark | Self::ReplaceMark)
+        !matches!(self, Self::Erase | Self::StoreMark | Self::ResignMark | Self::DropMark)
     }
 
     /// How long its cause must have stood.
     pub fn delay(self, sync: &SyncSettings) -> Duration {
         match self {
             // Until it is stored, a restart would lose it.
-            Self::StoreMark | Self::ReplaceMark => Duration::ZERO,
+            Self::StoreMark | Self::DropMark => Duration::ZERO,
             // Long enough to leave a deploy that is under way to the federator that took it.
             Self::Update | Self::Wake => sync.interval / 4,
             _ => sync.settling_time(),

@@ -72,10 +72,12 @@ fn marks_spread_replace_each_other_and_go() {
         (KEY, "", "| east removed 2", "forget east"),
         (KEY, "west:stale", "| east removed 2", ""),
         (KEY, "west:unread", "| east removed 2 only=east", "forget east"),
-        (KEY, "west:stale", "| east removed 2; east removed 3", "replace-mark east"),
+        (KEY, "west:stale", "| east removed 2; east removed 3", "drop-mark east"),
         (KEY, "west:stale", "| east removed 2; faasd removed 3", "store-mark east"),
-        (KEY, "west:stale", "| east moved 1 slot=f only=west; east removed 3", "replace-mark east"),
-        (KEY, "", "west 2 | west moved 2 slot=f only=east", "forget west"),
+        (KEY, "west:stale", "| east moved 1 slot=f only=west; east removed 3", "drop-mark east"),
+        (KEY, "", "west 2 | west moved 2 slot=f only=east", "drop-mark west"),
+        (KEY, "east:stale", "west 2 | west moved 2 slot=f only=east", ""),
+        (BOTH, "", "east 2; west 2 | west moved 2 slot=f only=east", "forget west"),
     ]);
 }
 

@@ -124,6 +124,8 @@ fn revision(
     }
     let routing = Routing {
         key: digest((&id.namespace, &newest.name)),
+        health_key: digest((&id.namespace, &newest.name, newest.generation())),
+        eject_after: settings.eject_after,
         strategy: settings.strategy,
         idempotent: settings.idempotent,
         tag_header: None,

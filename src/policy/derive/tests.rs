@@ -13,7 +13,9 @@ fn assert_calls(table: &[(&str, &str, &[&str], &str)]) {
     for (routing, doubts, steps, expected) in table {
         let mut scenario = Scenario::new(routing);
         scenario.know(doubts);
-        steps.iter().for_each(|step| drop(scenario.see(step)));
+        for step in *steps {
+            scenario.see(step);
+        }
         assert_eq!(scenario.calls(), *expected, "{routing} [{doubts}] {steps:?}");
     }
 }

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::bounds::{self, TooMany};
 use super::constraint::{self, BadConstraint, Constraint};
 use super::fence::{self, FenceRules};
 use super::place::{Placed, PlacementRequest, SkipReason};
@@ -29,6 +30,8 @@ pub enum AdmitError {
     Memory(String),
     #[error("the annotation `{0}` is required")]
     MissingAnnotation(String),
+    #[error(transparent)]
+    TooMany(#[from] TooMany),
     #[error(transparent)]
     Annotation(#[from] BadAnnotation),
     #[error(transparent)]
@@ -73,6 +76,7 @@ pub fn vet(
     namespace: Arc<str>,
     request: &mut Deployment,
 ) -> Result<PlacementInput, AdmitError> {
+    bounds::check(request)?;
     for (field, value) in [("service", &request.service), ("image", &request.image)] {
         if value.trim().is_empty() {
             return Err(AdmitError::Missing(field));

@@ -15,8 +15,14 @@ const EXPLORE_ONE_IN: u32 = 20;
 pub struct Condition {
     /// From 0, ejected, through a gradual return, to 1.
     pub health: f32,
+    /// It can be reached, but its last calls have failed, and it is not due a trial.
+    pub is_failing: bool,
     /// Lower is faster. Only `fastest` reads it.
     pub slowness: f32,
+}
+
+impl Condition {
+    pub const HEALTHY: Self = Self { health: 1.0, is_failing: false, slowness: 0.0 };
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -36,6 +42,8 @@ pub enum Tier {
     Returning,
     Draining,
     Cold,
+    /// Its own answer, though an error, is better than none.
+    Failing,
     Starting,
     Ejected,
 }
@@ -76,7 +84,7 @@ impl Tier {
     }
 
     pub fn is_last_resort(self) -> bool {
-        matches!(self, Self::Starting | Self::Ejected)
+        matches!(self, Self::Failing | Self::Starting | Self::Ejected)
     }
 }
 
@@ -111,10 +119,11 @@ pub fn rank_targets<'a>(
         {
             continue;
         }
-        let Condition { health, slowness } = condition(target);
+        let Condition { health, is_failing, slowness } = condition(target);
         let tier = match target.readiness {
             _ if health <= 0.0 => Tier::Ejected,
             Readiness::Starting => Tier::Starting,
+            _ if is_failing => Tier::Failing,
             Readiness::Cold => Tier::Cold,
             Readiness::Ready if backend.drain => Tier::Draining,
             Readiness::Ready if health < 1.0 && random.f32() >= health => Tier::Returning,
@@ -136,7 +145,8 @@ pub fn rank_targets<'a>(
     }
 
     ranked.sort_by(|a, b| a.preference.partial_cmp(&b.preference).unwrap_or(Ordering::Equal));
-    let preferred = ranked.iter().find(|entry| entry.tier != Tier::Ejected);
+    let preferred =
+        ranked.iter().find(|entry| !matches!(entry.tier, Tier::Failing | Tier::Ejected));
     let wake = preferred.filter(|entry| entry.tier == Tier::Cold).map(|entry| entry.target);
     // The sort is stable, so preference breaks ties.
     ranked.sort_by_key(|entry| entry.tier);

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use crate::config::BackendName;
 use crate::model::{Function, Revision, Snapshot, TrafficSplit, tag};
-use crate::openfaas::name::quoted;
+use crate::openfaas::name::{MAX_NAME, quoted};
 use crate::openfaas::path::{CallPath, Form};
 
 /// A function, and the revision that the name ended in.
@@ -67,7 +67,9 @@ pub fn find<'s, 'n>(
     if let Some(function) = snapshot.function(namespace, name) {
         return Some(Found { function, revision: None });
     }
-    name.rmatch_indices('-').find_map(|(dash, _)| {
+    // Each dash costs a pass over the name, which anyone can make long.
+    let mut dashes = name.rmatch_indices('-').filter(|(dash, _)| *dash <= MAX_NAME);
+    dashes.find_map(|(dash, _)| {
         let (function, revision) =
             (snapshot.function(namespace, &name[..dash])?, &name[dash + 1..]);
         let is_known = function.has_revisions() && split(function, revision).is_some();
