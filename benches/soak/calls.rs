@@ -139,12 +139,18 @@ fn is_right(world: &World, target: Target, started: Instant, reply: &Reply) -> b
                     .any(|version| image == format!("example/{}:{version}", CHURNING[index])),
             }
         }
-        // A fresh deploy may so far be known only on the backend that has just failed, and an old
-        // copy never serves because the newest are down.
-        (503, Target::Churning(index)) if !world.has_been_calm_since(started) => {
-            !matches!(versions(index)[..], [Some(_)])
+        (404, Target::Churning(index)) => versions(index).contains(&None),
+        (503, Target::Churning(index)) => {
+            let is_troubled = !world.has_been_whole_since(started - NEWS_TRAVELS);
+            let is_being_written = world.histories[index].lock().since(started).len() > 1;
+            match versions(index)[..] {
+                // A backend that cannot be read may hold it.
+                [None] => is_troubled,
+                ref all if all.contains(&None) => true,
+                // A deploy that is under way may so far have reached only the failing backend.
+                _ => is_troubled && is_being_written,
+            }
         }
-        (404 | 503, Target::Churning(index)) => versions(index).contains(&None),
         // It was on the backend when that failed, so it may have run.
         (502 | 504, _) => reply.is_own() && !world.has_been_calm_since(started),
         _ => false,

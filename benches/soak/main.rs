@@ -22,10 +22,10 @@ use tokio::time::sleep;
 
 use self::calls::Callers;
 use self::resources::Usage;
-use self::world::World;
+use self::world::{PartialFailure, World};
 
 /// The first rounds only warm up, and a trend needs several more.
-const FEWEST_ROUNDS: usize = 8;
+const FEWEST_ROUNDS: usize = 10;
 
 fn setting(name: &str, default: u64) -> u64 {
     std::env::var(name).map_or(default, |text| text.parse().expect(name))
@@ -68,13 +68,17 @@ async fn main() -> ExitCode {
     if world.journal.is_clean() { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }
 
-/// One backend is away for some seconds. Writes and edits go on before, during and after.
+/// One backend fails, whole or in part, for some seconds. Writes and edits go on before, during and after.
 async fn round(world: &World, number: usize, random: &mut fastrand::Rng) {
     let backend = &world.backends[number % world.backends.len()];
     let away = Duration::from_millis(random.u64(500..6_000));
+    let partial = PartialFailure::ALL[number / 2 % PartialFailure::ALL.len()];
     let outage = async {
         sleep(Duration::from_secs(1)).await;
-        world.interrupt(backend, number.is_multiple_of(2), away).await;
+        match number.is_multiple_of(2) {
+            true => world.interrupt(backend, number.is_multiple_of(4), away).await,
+            false => world.impair(backend, partial, away).await,
+        }
     };
     let until = Instant::now() + away + Duration::from_secs(2);
     let (mut for_writes, mut for_edits) = (random.fork(), random.fork());

@@ -21,6 +21,28 @@ pub struct World {
     pub journal: Journal,
     /// When the last outage ended. `None` during one.
     calm_since: Mutex<Option<Instant>>,
+    /// The same, for failures of any kind.
+    whole_since: Mutex<Option<Instant>>,
+}
+
+/// A backend fails in part. No call to a lasting function may notice.
+#[derive(Clone, Copy, Debug)]
+pub enum PartialFailure {
+    FailingListings,
+    EmptyListings,
+    SlowListings,
+    FailingSecrets,
+    UnreadyPods,
+}
+
+impl PartialFailure {
+    pub const ALL: [Self; 5] = [
+        Self::FailingListings,
+        Self::EmptyListings,
+        Self::SlowListings,
+        Self::FailingSecrets,
+        Self::UnreadyPods,
+    ];
 }
 
 impl World {
@@ -46,11 +68,13 @@ impl World {
             histories: Default::default(),
             journal: Journal::default(),
             calm_since: Mutex::new(Some(Instant::now())),
+            whole_since: Mutex::new(Some(Instant::now())),
         }
     }
 
     pub async fn interrupt(&self, backend: &Backend, kills: bool, length: Duration) {
         *self.calm_since.lock() = None;
+        *self.whole_since.lock() = None;
         // Calls that have run and have no answer yet are the ones that could run twice.
         backend.hold_calls();
         sleep(ms(100)).await;
@@ -63,6 +87,36 @@ impl World {
         backend.release_calls();
         backend.restore();
         *self.calm_since.lock() = Some(Instant::now());
+        *self.whole_since.lock() = Some(Instant::now());
+    }
+
+    pub async fn impair(&self, backend: &Backend, failure: PartialFailure, length: Duration) {
+        const FUNCTIONS: &str = "/system/functions";
+        const LASTING: [&str; 4] = ["steady", "safe", "app-1-0-0", "app-2-0-0"];
+        *self.whole_since.lock() = None;
+        match failure {
+            PartialFailure::FailingListings => backend.override_route("GET", FUNCTIONS, 500, ""),
+            PartialFailure::EmptyListings => backend.override_route("GET", FUNCTIONS, 200, "[]"),
+            PartialFailure::SlowListings => backend.intercept(async |request| {
+                sleep(if request.is("GET", FUNCTIONS) { ms(1_500) } else { ms(0) }).await;
+                None
+            }),
+            PartialFailure::FailingSecrets => {
+                backend.override_route("GET", "/system/secrets", 500, "")
+            }
+            PartialFailure::UnreadyPods => {
+                LASTING.iter().for_each(|name| backend.fail(name, Failure::NoEndpoints))
+            }
+        }
+        self.journal.count(format!("backends with {failure:?}"));
+        sleep(length).await;
+        backend.stop_intercepting();
+        LASTING.iter().for_each(|name| backend.mend(name));
+        *self.whole_since.lock() = Some(Instant::now());
+    }
+
+    pub fn has_been_whole_since(&self, moment: Instant) -> bool {
+        self.whole_since.lock().is_some_and(|since| since < moment)
     }
 
     pub fn has_been_calm_since(&self, moment: Instant) -> bool {

@@ -33,7 +33,7 @@ async fn write(world: &World, index: usize, federator: &Federator, is_removal: b
     match reply.status {
         202 => history.lock().accept(),
         404 if is_removal => {}
-        _ if !world.has_been_calm_since(started - crate::calls::NEWS_TRAVELS) => {}
+        _ if !world.has_been_whole_since(started - crate::calls::NEWS_TRAVELS) => {}
         _ => world.journal.violation(format!("with every backend up, {reply:?}")),
     }
 }

@@ -78,7 +78,8 @@ impl Writer {
         self.hand_over_early(&reading, &id, stamped.slot()).await;
         drop(lock);
         if stamped.is_sealed {
-            let before_answer = self.recent.may_race(&self.inventory.current(), &id);
+            let may_race = self.recent.may_race(&self.inventory.current(), &id);
+            let before_answer = self.safeguards.looks_before_answer(may_race);
             self.second_look(user, stamped, written.backends.clone(), before_answer).await?;
         }
         Ok(written)

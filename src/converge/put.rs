@@ -78,6 +78,10 @@ impl Writer {
         let mut before = known
             .and_then(|known| known.instance_on(backend, stamped.slot()))
             .map(|instance| instance.stamp_digest);
+        // faasd calls a container ready as it starts. One that dies at once must not end a move.
+        let is_unproven = provider == Provider::Faasd
+            && before.is_none()
+            && known.is_some_and(|known| known.revision_in(stamped.slot()).is_some());
         let mut rewrites = if matches!(write, WriteMode::Either(_)) { MAX_REWRITES } else { 0 };
         loop {
             // A lower stamp that was not there before is a racing deploy's, and no lag.
@@ -101,7 +105,10 @@ impl Writer {
                     .map_err(|error| error.in_public_terms(&at))?,
             );
             if stamped.is_shown_by(&instance, provider) {
-                self.inventory.wrote(instance);
+                match is_unproven {
+                    true => self.inventory.wrote_unproven(instance),
+                    false => self.inventory.wrote(instance),
+                }
                 return Ok(());
             }
             before = Some(instance.stamp_digest);

@@ -30,6 +30,11 @@ pub trait Safeguards: Send + Sync {
         due
     }
 
+    /// A deploy's answer waits for its second look, if a repair may be racing it.
+    fn looks_before_answer(&self, may_race: bool) -> bool {
+        may_race
+    }
+
     /// A deploy is checked one interval later.
     fn second_look(
         &self,

@@ -50,6 +50,8 @@ pub struct NamespaceCache {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Change {
     Written,
+    /// Written, and shown as it was given for an interval, whatever reads say of it.
+    OnProbation,
     Deleted,
 }
 
@@ -65,7 +67,7 @@ impl PendingWrite {
     fn is_reflected_by(&self, read: Option<&Arc<Instance>>) -> bool {
         match self.change {
             Change::Deleted => read.is_none_or(|read| !read.is_remnant_of(&self.instance)),
-            Change::Written => {
+            Change::Written | Change::OnProbation => {
                 read.is_some_and(|read| read.precedence() >= self.instance.precedence())
             }
         }
@@ -76,7 +78,13 @@ impl NamespaceCache {
     /// The copy of this name. A write from before `doubt_before` counts only if it has been read.
     pub fn shown(&self, name: &str, doubt_before: Option<Instant>) -> Option<&Arc<Instance>> {
         let read = self.found.get(name).map(|(instance, _)| instance).or(self.listed.get(name));
-        match self.writes.get(name).filter(|write| !write.is_reflected_by(read)) {
+        let is_on_probation = |write: &PendingWrite| {
+            write.change == Change::OnProbation
+                && read.is_some_and(|read| read.precedence() == write.instance.precedence())
+        };
+        match self.writes.get(name) {
+            Some(write) if is_on_probation(write) => Some(&write.instance),
+            Some(write) if write.is_reflected_by(read) => read,
             Some(write) if write.change == Change::Deleted => None,
             Some(write) if doubt_before.is_none_or(|limit| write.at > limit) => {
                 Some(&write.instance)
@@ -131,13 +139,13 @@ impl NamespaceCache {
         self.writes.retain(|name, write| {
             let limit = match (write.is_reflected_by(self.listed.get(name)), write.change) {
                 (true, _) => read.interval,
-                // It has been asked for by name as well, as it was when it was read back.
-                (false, Change::Written) if !self.listed.contains_key(name) => read.interval,
-                (false, Change::Written) => LONGEST_LAG.max(read.interval),
                 (false, Change::Deleted) => LONGEST_DELETION.max(read.interval),
+                // It has been asked for by name as well, as it was when it was read back.
+                (false, _) if !self.listed.contains_key(name) => read.interval,
+                (false, _) => LONGEST_LAG.max(read.interval),
             };
             // Another federator has removed what we wrote, so its absence is no lag.
-            let is_removed = write.change == Change::Written
+            let is_removed = write.change != Change::Deleted
                 && self.marks.iter().any(|stored| stored.mark.hides(&write.instance));
             !is_removed && read.started <= write.at + limit
         });
@@ -152,13 +160,17 @@ impl NamespaceCache {
     }
 
     pub fn record_write(&mut self, instance: Arc<Instance>, change: Change, at: Instant) {
+        // Its read-back stands until the next listing, even if the backend goes first.
+        if change != Change::Deleted {
+            self.set_found(instance.clone(), at);
+        }
         self.writes.insert(instance.name.clone(), PendingWrite { instance, change, at });
     }
 
     /// Returns whether the users' secrets have changed.
     pub fn set_secrets(&mut self, listing: Option<SecretListing>, read: ReadTime) -> bool {
         self.mark_writes.retain(|_, (change, at)| match change {
-            Change::Written => read.started <= *at + read.interval,
+            Change::Written | Change::OnProbation => read.started <= *at + read.interval,
             Change::Deleted => read.started <= *at,
         });
         let Some(SecretListing { of_users, marks }) = listing else {
@@ -181,7 +193,7 @@ impl NamespaceCache {
         let mut marks = self.marks.clone();
         for (stored, (change, _)) in &self.mark_writes {
             match change {
-                Change::Written => marks.insert(stored.clone()),
+                Change::Written | Change::OnProbation => marks.insert(stored.clone()),
                 Change::Deleted => marks.remove(stored),
             };
         }

@@ -8,8 +8,18 @@ use crate::model::{Instance, StoredMark};
 
 impl Inventory {
     pub fn wrote(&self, instance: Instance) {
+        self.show(instance, Change::Written);
+    }
+
+    /// The copy counts as starting for an interval, whatever its backend says.
+    pub fn wrote_unproven(&self, mut instance: Instance) {
+        instance.available = 0;
+        self.show(instance, Change::OnProbation);
+    }
+
+    fn show(&self, instance: Instance, change: Change) {
         let location = instance.location.clone();
-        self.store.edit(|index| index.record_write(Arc::new(instance), Change::Written));
+        self.store.edit(|index| index.record_write(Arc::new(instance), change));
         self.refresh(&location);
     }
 

@@ -1,4 +1,4 @@
-//! Format version 1, as `docs/formats.md` defines it. The samples are frozen: never change them.
+//! The stored formats, as `docs/formats.md` defines it. The samples are frozen: never change them.
 
 use std::collections::BTreeMap;
 
@@ -11,7 +11,12 @@ use serde_json::{Value, json};
 use crate::fixtures::*;
 
 fn samples(file: &str) -> Value {
-    let path = format!("{}/tests/fixtures/formats-v1/{file}.json", env!("CARGO_MANIFEST_DIR"));
+    samples_of(1, file)
+}
+
+fn samples_of(version: u32, file: &str) -> Value {
+    let root = env!("CARGO_MANIFEST_DIR");
+    let path = format!("{root}/tests/fixtures/formats-v{version}/{file}.json");
     serde_json::from_slice(&std::fs::read(path).unwrap()).unwrap()
 }
 
@@ -103,7 +108,68 @@ async fn what_is_written_today_follows_the_document() {
     let generation = claim.strip_prefix("faas-federated-tombstone.v1.echo.").unwrap();
     let (removed_at, write) = generation.split_once('-').unwrap();
     assert!(removed_at.parse::<i64>().unwrap() > millis && write.len() == 8);
+    assert_eq!(signature, signature_of(claim));
+}
+
+fn signature_of(claim: &str) -> String {
     let key = root_key().expand(&[b"tombstone v1"], hmac::HMAC_SHA256).unwrap().into();
     let tag = hmac::sign(&key, format!("{DEFAULT_NAMESPACE}/{claim}").as_bytes());
-    assert_eq!(signature, data_encoding::HEXLOWER.encode(&tag.as_ref()[..16]));
+    data_encoding::HEXLOWER.encode(&tag.as_ref()[..16])
+}
+
+fn sample_mark(name: &str) -> String {
+    samples_of(2, "marks")[name].as_str().unwrap().to_owned()
+}
+
+#[tokio::test]
+async fn the_sample_tombstones_for_some_backends_remove_only_from_those() {
+    let (east, west) = east_and_west();
+    for backend in [&east, &west] {
+        ["sealed", "revision"].into_iter().for_each(|sample| plant(backend, sample));
+    }
+    for sample in ["removed", "removed_revision"] {
+        east.plant_secret(DEFAULT_NAMESPACE, &sample_mark(sample), "removed");
+    }
+    let federator = Federator::start(&[&east, &west], &keyed(ONLY_WEST)).await;
+    await_no_tombstones(&[&east, &west]).await;
+    assert!(east.function_names().is_empty());
+    assert_eq!(federator.function_names().await, ["derek", "echo"]);
+}
+
+/// Whether east's copy, which is outside the route, serves while west's is not ready.
+async fn bridges_despite(mark: &str) -> bool {
+    let (east, west) = east_and_west();
+    [&east, &west].iter().for_each(|backend| plant(backend, "sealed"));
+    west.set_ready("echo", false);
+    west.set(|quirks| quirks.no_scale_from_zero = true);
+    west.plant_secret(DEFAULT_NAMESPACE, mark, "removed");
+    let federator = Federator::start(&[&east, &west], &keyed(ONLY_WEST)).await;
+    federator.call("echo").await.expect_one_of(&[200, 503]).status == 200
+}
+
+#[tokio::test]
+async fn the_sample_move_holds_the_fence_and_nothing_like_it_does() {
+    let moved = sample_mark("moved");
+    assert!(!bridges_despite(&moved).await);
+
+    let (claim, signature) = moved.rsplit_once('.').unwrap();
+    let signed = |claim: String| format!("{claim}.{}", signature_of(&claim));
+    for mark in [
+        format!("{claim}.{}", "0".repeat(32)),
+        format!("{}.{signature}", claim.replace("1767225600000", "1767225600001")),
+        signed(claim.replace(".v2.", ".v3.")),
+        signed(claim.replace(".moved.", ".paused.")),
+    ] {
+        assert!(bridges_despite(&mark).await, "{mark}");
+    }
+}
+
+#[tokio::test]
+async fn the_sample_stamp_with_a_grant_outranks_nothing_outside_it() {
+    let (east, west) = east_and_west();
+    east.plant(function("echo").field("annotations", &samples_of(2, "stamp")["annotations"]));
+    plant(&west, "sealed");
+    let federator = Federator::start(&[&east, &west], &keyed(BOTH)).await;
+    await_drift(&federator, &["conflict echo east"]).await;
+    assert_eq!(federator.call("echo").await.expect(200).backend(), "west");
 }

@@ -18,12 +18,18 @@ async fn stays_until_pruned_by_hand(routing: fn(&str) -> String) {
     await_drift(&federator, &["outside echo east"]).await;
     assert_eq!(federator.call("echo").await.expect(200).backend(), "west");
     let listed = federator.report("prune").await;
+    let marks = usize::from(routing("").contains("key_file"));
+    eventually("the move's marks", async || {
+        [&east, &west].iter().all(|backend| tombstones(backend).len() == marks)
+    })
+    .await;
     assert_at_rest(&[&east, &west]).await;
 
     assert_eq!(prune(&federator, &listed).await, ["copy echo east"]);
     assert!(!east.has("echo"));
     await_echo(&west, "1").await;
     await_drift(&federator, &[]).await;
+    await_no_tombstones(&[&east, &west]).await;
     assert_at_rest(&[&east, &west]).await;
 }
 

@@ -85,12 +85,36 @@ async fn a_deploy_that_was_seen_only_on_a_lost_backend_still_serves_from_the_oth
 
 #[tokio::test]
 async fn a_deploy_whose_only_copy_is_lost_before_its_second_look_is_not_accepted() {
-    let east = Backend::gateway("east");
-    // Within two intervals of the start, the look comes before the answer.
-    let federator = Federator::start(&[&east], &keyed("sync: {interval: 5s}")).await;
-    let deploy = federator.create(echo("1")).spawn();
-    eventually("the copy to show", async || federator.call("echo").await.status == 200).await;
-    eventually("its read-back", async || east.reads("/system/function/echo") > 0).await;
+    let (east, west) = east_and_west();
+    let routing = |route: &str| keyed(&format!("{route}\nsync: {{interval: 5s}}"));
+    let federator = Federator::start(&[&east, &west], &routing(ONLY_WEST)).await;
+    federator.deploy(echo("1")).await.expect(202);
+    // A repair is now due somewhere, so the look comes before the answer.
+    federator.edit(&routing(ONLY_EAST)).await;
+    await_drift(&federator, &["outside echo west", "pending echo east"]).await;
+    east.forget_requests();
+    let deploy = federator.update(echo("2")).spawn();
+    eventually("the copy to show", async || served(&federator, "echo").await == "example/echo:2")
+        .await;
+    eventually("its read-back", async || east.reads("/system/function/echo") > 1).await;
     east.kill();
     deploy.await.unwrap().expect(502).naming(&["east"]);
+}
+
+#[tokio::test]
+async fn an_update_that_a_deletion_overtakes_answers_at_once() {
+    let east = std::sync::Arc::new(Backend::gateway("east"));
+    // A wait for the copy to show would outlast the test's deadline.
+    let federator = Federator::start(&[&east], "timeouts: {control: 10m}").await;
+    federator.deploy(echo("1")).await.expect(202);
+    let backend = std::sync::Arc::downgrade(&east);
+    east.intercept(move |request| {
+        let east = backend.upgrade().filter(|_| request.method == "GET");
+        let updated = east.filter(|east| east.image("echo").is_some_and(|own| own.ends_with(":2")));
+        updated.filter(|east| east.writes().len() == 1).inspect(|east| east.erase("echo"));
+        std::future::ready(None)
+    });
+    east.forget_requests();
+    federator.update(echo("2")).await.expect(202);
+    assert!(east.writes().len() > 1 && east.has("echo"));
 }

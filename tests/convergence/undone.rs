@@ -26,6 +26,7 @@ async fn await_image(federator: &Federator, tag: &str) {
 #[tokio::test]
 async fn the_fence_holds_after_a_move_when_the_new_pods_restart() {
     let (east, west, mut federator) = moved_west().await;
+    west.set(|quirks| quirks.no_scale_from_zero = true);
     west.set_ready("echo", false);
     west.await_listings(3).await;
     east.forget_requests();
@@ -49,12 +50,12 @@ async fn the_fence_holds_after_a_move_when_the_new_pods_restart() {
 #[tokio::test]
 async fn a_container_that_crashes_on_faasd_replaces_nothing() {
     let (east, west) = (Backend::gateway("east"), Backend::start("west", Kind::Faasd));
-    let federator = Federator::start(&[&east, &west], &keyed("")).await;
+    let federator =
+        Federator::start(&[&east, &west], &keyed("sync: {interval: 1s, settle: 2s}")).await;
     federator.deploy(echo("1")).await.expect(202);
-    west.set(|quirks| quirks.never_ready = true);
     federator.deploy(echo("2").on("west")).await.expect(202);
     west.set_cold("echo");
-    east.await_listings(16).await;
+    east.await_listings(6).await;
     let detail = await_drift(&federator, &["old echo east"]).await;
     assert!(detail.contains("the move waits") && detail.contains("not running"), "{detail}");
     assert_eq!(federator.call("echo").await.expect(200).backend(), "east");
@@ -93,6 +94,7 @@ async fn calls_never_return_to_a_revision_that_was_pinned_away_from() {
     let (east, _west, federator) = with_echo(REVISIONS).await;
     federator.deploy(echo("2")).await.expect(202);
     federator.edit(&format!("{REVISIONS}\nreleases: {{echo: {{current: 1}}}}")).await;
+    east.set(|quirks| quirks.no_scale_from_zero = true);
     east.set_ready("echo-1", false);
     east.await_listings(3).await;
     federator.call("echo").await.expect_own(503);
@@ -198,4 +200,36 @@ async fn repairs_keep_within_max_functions() {
     await_drift(&federator, &[]).await;
     assert_at_rest(&[&east, &west]).await;
     assert_eq!(west.function_names().len(), 2);
+}
+
+#[tokio::test]
+async fn a_named_file_that_keeps_changing_holds_up_no_repair() {
+    let (_east, west, federator) =
+        with_echo(&keyed(&format!("{BOTH}\nsync: {{interval: 100ms, settle: 4s}}"))).await;
+    west.erase("echo");
+    let mut edition = 0;
+    eventually("the repair", async || {
+        edition += 1;
+        let password = format!("password-{edition}");
+        federator.reload_after(|routing| routing.write("admin-password", password)).await;
+        west.has("echo")
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn revisions_expire_while_an_unrelated_backend_is_down() {
+    let (east, west) = east_and_west();
+    let federator = Federator::start(&[&east, &west], REVISIONS).await;
+    take_down(&west, &federator).await;
+    for tag in ["1.0", "1.1", "1.2", "1.3", "1.4"] {
+        federator.deploy(echo(tag).on("east")).await.expect(202);
+    }
+    eventually_eq("the revisions", ["echo-1-3", "echo-1-4"], async || east.function_names()).await;
+
+    for _ in 0..3 {
+        federator.remove("echo").await.expect(202);
+        federator.deploy(echo("2.0").on("east")).await.expect(202);
+    }
+    eventually_eq("the tombstones", 1, async || tombstones(&east).len()).await;
 }

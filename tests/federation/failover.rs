@@ -103,9 +103,11 @@ async fn a_function_that_says_it_is_not_idempotent_is_not_repeated_even_for_a_ge
 }
 
 #[tokio::test]
-async fn the_functions_own_errors_are_relayed_and_eject_nothing() {
+async fn the_functions_own_errors_are_relayed_and_never_taken_for_the_platforms() {
     let spec = function("echo").federation("idempotent", "true");
-    let (east, west, federator) = two_regions_with(&[spec], EAST_THEN_WEST).await;
+    // Three of the platform's errors would still eject it.
+    let routing = "routes: [{backends: [east, west], eject_after: 100}]";
+    let (east, west, federator) = two_regions_with(&[spec], routing).await;
     let marker = [("x-openfaas-internal", "proxy")];
     for (status, headers, text) in [
         (404, &[][..], "404 page not found\n"),
@@ -223,19 +225,17 @@ async fn with_no_copy_reachable_the_answer_is_503() {
 
 #[tokio::test]
 async fn repeats_of_calls_that_may_have_run_have_a_budget() {
-    let names: Vec<_> = (0..150).map(|n| format!("f{n}")).collect();
-    let idempotent = |name: &String| function(name).federation("idempotent", "true");
-    let specs: Vec<_> = names.iter().map(idempotent).collect();
-    let routing = format!("{EAST_THEN_WEST}\nsync: {{interval: 10m, settle: 1h}}");
-    let (east, west, federator) = two_regions_with(&specs, &routing).await;
+    let idempotent = function("echo").federation("idempotent", "true");
+    let (east, west) = planted(&[idempotent]);
+    let launch = Federator::with(&[&east, &west], EAST_THEN_WEST);
+    let federator = launch.env("FAAS_FEDERATED_WORKERS", "1").start().await;
     let mut connection = federator.connect().await.unwrap();
-    for name in &names {
-        east.fail(name, Failure::CannotReach);
-        west.fail(name, Failure::CannotReach);
+    east.fail("echo", Failure::CannotReach);
+    west.fail("echo", Failure::CannotReach);
+    for _ in 0..450 {
+        connection.send(federator.call("echo")).await.unwrap().expect(500);
     }
-    for name in names.iter().cycle().take(450) {
-        connection.send(federator.call(name)).await.unwrap().expect(500);
-    }
-    let runs = east.runs() + west.runs();
-    assert!((451..800).contains(&runs), "450 failing calls ran {runs} times");
+    // Fifty to begin with, and one for every five calls.
+    let repeats = east.runs() + west.runs() - 450;
+    assert!((139..=140).contains(&repeats), "450 failing calls had {repeats} repeats");
 }

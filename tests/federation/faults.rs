@@ -77,7 +77,8 @@ async fn a_backend_that_closes_idle_connections_runs_no_call_twice() {
     assert!(east.connections().closed_for_calls > 0, "no connection ever idled");
     // A POST that crosses the close on the wire cannot be told from one that ran.
     let (calls, failures) = (outcomes.len(), failures_of(outcomes, &[&east, &west]));
-    println!("{} of {calls} calls failed", failures.len());
+    // Only a burst that meets the close can lose calls, and the delays let two do so at most.
+    assert!(failures.len() <= 64, "{} of {calls} calls failed", failures.len());
     for failure in failures {
         failure.reply.unwrap().expect_own(502);
     }

@@ -11,6 +11,8 @@ mod capacity;
 mod ceilings;
 mod choice;
 mod dialects;
+mod distance;
+mod ejection;
 mod failover;
 mod faults;
 mod fixtures;

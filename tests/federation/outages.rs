@@ -113,7 +113,8 @@ async fn a_partition_is_noticed_on_the_defaults_despite_pooled_connections() {
     east.stall();
     let cut = std::time::Instant::now();
     federator.await_metric("faas_federated_backend_up", &[("backend", "east")], 0).await;
-    println!("the partition was noticed after {:?}", cut.elapsed());
+    // The promise is four seconds, and the rest allows for a busy machine.
+    assert!(cut.elapsed() < ms(6_000), "the partition was noticed after {:?}", cut.elapsed());
     assert_eq!(share_of("west", &federator, "echo", 20).await, 20);
 }
 

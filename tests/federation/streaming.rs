@@ -110,7 +110,42 @@ async fn websockets_pass_fail_over_and_hold_a_slot() {
     let (mut socket, _) = open("echo").await.unwrap();
     west.kill();
     assert!(!matches!(in_time("the end", socket.next()).await, Some(Ok(_))));
-    assert!(matches!(open("unknown").await, Err(Error::Http(refusal)) if refusal.status() == 404));
+    // West may hold it.
+    assert!(matches!(open("unknown").await, Err(Error::Http(refusal)) if refusal.status() == 503));
+}
+
+#[tokio::test]
+async fn a_websocket_that_flows_outlasts_probes_that_time_out() {
+    let routing = format!("{EAST_THEN_WEST}\ntimeouts: {{connect: 1s, list: 1s}}");
+    let (east, _west, federator) = two_regions_with(&[function("echo")], &routing).await;
+    east.serve("echo", websocket_mirror);
+    let url = format!("ws://{}/function/echo", federator.address);
+    let (mut socket, _) = client_async(url, federator.transport().await.unwrap()).await.unwrap();
+    east.forget_requests();
+    east.intercept(|_| std::future::pending());
+    eventually("six probes", async || {
+        socket.send(Message::text("hello")).await.unwrap();
+        assert!(in_time("the echo", socket.next()).await.unwrap().unwrap().is_text());
+        east.reads("/healthz") > 6
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn an_upload_that_is_not_read_stalls_no_other_on_its_http2_connection() {
+    let specs = [function("echo"), function("deaf")];
+    let (east, _west, federator) = two_regions_with(&specs, EAST_THEN_WEST).await;
+    east.serve("deaf", async |_unread| std::future::pending().await);
+    let client = federator.over_http2();
+    let mut connection = client.connect().await.unwrap();
+    let (feed, endless) = body::streamed();
+    let mut stalled = connection.share();
+    let call = client.call("deaf").streaming(endless);
+    let _stalled = tokio::spawn(async move { stalled.send(call).await.is_ok() });
+    while tokio::time::timeout(ms(500), feed.send(body::patterned(1 << 20))).await.is_ok() {}
+
+    let upload = client.call("echo").body(body::patterned(4 << 20));
+    connection.send(upload).await.unwrap().expect(200);
 }
 
 #[tokio::test]

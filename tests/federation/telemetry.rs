@@ -147,3 +147,14 @@ async fn spans_join_the_callers_trace_and_reach_the_collector() {
     traced(&federator, TRACE, "01").await.expect(200);
     federator.call("echo").header("traceparent", "nonsense").await.expect(200);
 }
+
+#[tokio::test]
+async fn lines_that_nobody_reads_are_dropped_and_counted() {
+    let (east, west) = planted(&[function("echo")]);
+    east.set(|quirks| quirks.forgetful = true);
+    let launch = Federator::with(&[&east, &west], EAST_THEN_WEST).args(&["--access-log"]);
+    let federator = launch.unheard().start().await;
+    // More than the pipe and the queue hold together.
+    assert_eq!(share_of("east", &federator, "echo", 9_000).await, 9_000);
+    assert!(federator.count("faas_federated_dropped_log_lines_total", &[]).await > 0);
+}

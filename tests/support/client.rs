@@ -126,7 +126,7 @@ impl Endpoint {
             let (sender, connection) = http1::handshake(io).await?;
             (Sender::One(sender), tokio::spawn(connection))
         };
-        Ok(Connection { sender, _driver: AbortOnDropHandle::new(driver) })
+        Ok(Connection { sender, driver: Arc::new(AbortOnDropHandle::new(driver)) })
     }
 }
 
@@ -202,7 +202,7 @@ impl IntoFuture for Call {
 
 pub struct Connection {
     sender: Sender,
-    _driver: AbortOnDropHandle<hyper::Result<()>>,
+    driver: Arc<AbortOnDropHandle<hyper::Result<()>>>,
 }
 
 enum Sender {
@@ -211,6 +211,11 @@ enum Sender {
 }
 
 impl Connection {
+    /// Another handle on an HTTP/2 connection, for a request beside this one's.
+    pub fn share(&self) -> Self {
+        let Sender::Two(sender) = &self.sender else { panic!("it is not HTTP/2") };
+        Self { sender: Sender::Two(sender.clone()), driver: self.driver.clone() }
+    }
     pub async fn send(&mut self, call: Call) -> Result<Reply, Broken> {
         self.open(call).await?.finish().await
     }

@@ -23,6 +23,7 @@ pub struct Launch {
     args: Vec<String>,
     env: Vec<(String, String)>,
     authority: Option<Authority>,
+    is_unheard: bool,
 }
 
 /// Dereferences to its [`Endpoint`], logged in as `admin`.
@@ -48,6 +49,11 @@ impl Launch {
     pub fn without_env(mut self, name: &str) -> Self {
         self.env.retain(|(set, _)| set != name);
         self
+    }
+
+    /// Its standard error is a pipe that nobody reads.
+    pub fn unheard(self) -> Self {
+        Self { is_unheard: true, ..self }
     }
 
     /// Puts a file beside the routing file.
@@ -82,7 +88,9 @@ impl Launch {
 
     /// Starts `serve` and waits for nothing.
     pub fn spawn(&self) -> Process {
-        Process::spawn(self.command().arg("serve").args(&self.args).envs(self.env.clone()))
+        let mut command = self.command();
+        command.arg("serve").args(&self.args).envs(self.env.clone());
+        Process::spawn_with(&mut command, self.is_unheard.then(std::process::Stdio::piped))
     }
 
     /// Starts it and waits for `/readyz`.
@@ -126,7 +134,7 @@ impl Federator {
         let routing = Routing::new(backends);
         routing.save(Save::InPlace, routing.render(text));
         let path = routing.path();
-        Launch { routing, args: Vec::new(), env: Vec::new(), authority: None }
+        Launch { routing, args: Vec::new(), env: Vec::new(), authority: None, is_unheard: false }
             .env("FAAS_FEDERATED_CONFIG", path.to_str().unwrap())
             .env("FAAS_FEDERATED_LISTEN", "127.0.0.1:0")
             .env("FAAS_FEDERATED_ADMIN_LISTEN", "127.0.0.1:0")

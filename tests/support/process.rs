@@ -26,9 +26,15 @@ pub struct Process {
 
 impl Process {
     pub fn spawn(command: &mut Command) -> Self {
+        Self::spawn_with(command, None)
+    }
+
+    /// `stderr` takes the place of the file.
+    pub fn spawn_with(command: &mut Command, stderr: Option<Stdio>) -> Self {
         let output = TempDir::new().unwrap();
         let file = |name| File::create(output.path().join(name)).unwrap();
-        let child = command.stdout(file("stdout")).stderr(file("stderr")).spawn().unwrap();
+        let stderr = stderr.unwrap_or(file("stderr").into());
+        let child = command.stdout(file("stdout")).stderr(stderr).spawn().unwrap();
         Self { child, output }
     }
 

@@ -101,3 +101,23 @@ async fn a_flood_of_wrong_passwords_neither_slows_calls_nor_grows_memory() {
     assert!(after < warm + 48, "{warm} MiB became {after} MiB");
     federator.login("bo").get("/system/info").await.expect(200);
 }
+
+#[tokio::test]
+async fn thousands_of_wrong_logins_at_once_refuse_only_themselves() {
+    let (_east, federator) = start().await;
+    federator.login("al").get("/system/info").await.expect(200);
+    let mut guesses = tokio::task::JoinSet::new();
+    for client in 0..50 {
+        let connection = federator.over_http2().connect().await.unwrap();
+        for attempt in 0..100 {
+            let login = basic("bo", &format!("{client}-{attempt}"));
+            let call = federator.over_http2().authorized(&login).get("/system/info");
+            let mut connection = connection.share();
+            guesses.spawn(async move { connection.send(call).await.unwrap().status });
+        }
+    }
+    while guesses.join_next().await.unwrap().unwrap() != 429 {}
+    for _ in 0..20 {
+        federator.login("al").get("/system/info").await.expect(200);
+    }
+}

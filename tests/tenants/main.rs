@@ -12,5 +12,6 @@ mod matrix;
 mod namespaces;
 mod renaming;
 mod routes;
+mod shares;
 mod tokens;
 mod world;

@@ -71,16 +71,17 @@ function verdict(backends) {
 }
 
 /** @param {Status} status */
-function showDrift({ drift, drift_total, sealed }) {
-  byId("drift").hidden = drift_total === 0;
+function showDrift({ drift, drift_total, ejected, sealed }) {
+  const findings = [...ejected, ...drift];
+  byId("drift").hidden = findings.length === 0;
   const notes = [
     "Where the backends differ from what is wanted.",
     !sealed && "The routing file has no key, so nothing is repaired in the background.",
     drift.length < drift_total && `The first ${count(drift.length)} of ${count(drift_total)}.`,
   ];
   setText(byId("drift-note"), notes.filter(Boolean).join(" "));
-  redraw(byId("drift-table"), drift, () => {
-    const rows = drift.map(({ function: name, namespace, revision, backend, kind, detail }) => {
+  redraw(byId("drift-table"), findings, () => {
+    const rows = findings.map(({ function: name, namespace, revision, backend, kind, detail }) => {
       const href = linkTo({ name, namespace });
       const link = name && withAttributes(element("a", name), { href });
       const tag = revision && element("span.tag", revision);

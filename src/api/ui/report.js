@@ -12,6 +12,7 @@
  * @property {number} functions
  * @property {number} drift_total
  * @property {Finding[]} drift
+ * @property {Finding[]} ejected
  */
 
 /**

@@ -12,6 +12,8 @@ use crate::openfaas::{FunctionId, TextMap};
 
 const FROZEN: &str = include_str!("../../../tests/fixtures/routing-v1/federation.yaml");
 
+const EJECT_AFTER: &str = include_str!("../../../tests/fixtures/routing-v1/eject_after.yaml");
+
 fn frozen() -> Config {
     load_offline(FROZEN.as_bytes()).unwrap()
 }
@@ -109,6 +111,12 @@ fn releases() {
 }
 
 #[test]
+fn eject_after() {
+    let routes = load_offline(EJECT_AFTER.as_bytes()).unwrap().routes;
+    assert_eq!(Vec::from_iter(routes.iter().map(|route| route.eject_after)), [Some(0), Some(12)]);
+}
+
+#[test]
 fn every_key_is_described_documented_and_frozen() {
     let docs =
         [include_str!("../../../docs/routing-file.md"), include_str!("../../../docs/users.md")];
@@ -122,6 +130,7 @@ fn every_key_is_described_documented_and_frozen() {
         let is_documented =
             docs.contains(&format!("`{key}`")) || docs.contains(&format!(".{key}`"));
         assert!(is_documented, "the docs lack {key}");
-        assert!(FROZEN.contains(&format!("{key}:")), "freeze {key} in a fixture of its own");
+        let is_frozen = [FROZEN, EJECT_AFTER].iter().any(|file| file.contains(&format!("{key}:")));
+        assert!(is_frozen, "freeze {key} in a fixture of its own");
     }
 }

@@ -109,7 +109,11 @@ impl Caller {
                 })
                 || state.has_caught_up(from, ended)
         };
-        let mut removals = state.successors(deploy).filter(|own| !own.is_deploy());
+        // A tenant cannot remove an admin's function that is also outside the tenant's grant.
+        let is_out_of_reach = !deploy.is_tenants
+            && state.copies(deploy.function).any(|(backend, _, _)| backend != EAST);
+        let removes = |own: &&Operation| !(own.is_deploy() || own.is_tenants && is_out_of_reach);
+        let mut removals = state.successors(deploy).filter(removes);
         let is_removed = removals.any(|removal| match removal.ended {
             Some((ended, Ending::Accepted)) => {
                 deploy.is_before(removal) && removal.may_use(backend) && is_known(removal, ended)
@@ -168,7 +172,7 @@ impl Caller {
         let from = federator.index;
         let experience = &state.federators[from];
         let shift =
-            self.shifts.get(&(last.index, from)).copied().filter(|at| *at >= experience.started);
+            self.shifts.get(&(last.index, from)).copied().filter(|at| *at > experience.started);
         if last.fence(&federator.file.route).contains(&routed.backend) {
             let is_shifted = routed.deploy == last.index && routed.was_seen_ready;
             match shift.filter(|_| is_shifted) {

@@ -123,3 +123,8 @@ fn it_fails_if_a_copy_of_equal_rank_may_be_deleted() {
 fn it_fails_without_the_second_look() {
     assert_needed(Without::SecondLook, 0);
 }
+
+#[test]
+fn it_fails_if_no_answer_waits_for_the_second_look() {
+    assert_needed(Without::LookBeforeAnswer, 0);
+}

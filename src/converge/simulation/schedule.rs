@@ -126,6 +126,12 @@ impl Run {
                 cluster.last_short.is_some_and(|at| at.elapsed() > LONGEST_SHORT_LISTING);
             cluster.fault.take_if(|fault| *fault == ListingFault::ShortFunctions && has_ended);
         }
+        // A stated limit: a federator that has an earlier routing file moves copies by that one.
+        let has_placed = std::mem::take(&mut state.has_placed);
+        let is_behind = |own: &Federator| own.file.route != self.latest.route;
+        if self.federators.iter().any(|own| has_placed[own.index] && is_behind(own)) {
+            self.caller.forget_moves();
+        }
         for federator in &self.federators {
             if !state.federators[federator.index].is_suspended {
                 for function in &self.functions {

@@ -14,6 +14,7 @@ pub enum Without {
     WaitAndReread,
     StrictlyOutrank,
     SecondLook,
+    LookBeforeAnswer,
 }
 
 impl Safeguards for Without {
@@ -43,6 +44,10 @@ impl Safeguards for Without {
 
     fn confirm(&self, due: Vec<Repair>, fresh: &[Repair]) -> Vec<Repair> {
         if *self == Self::WaitAndReread { due } else { AllSafeguards.confirm(due, fresh) }
+    }
+
+    fn looks_before_answer(&self, may_race: bool) -> bool {
+        may_race && *self != Self::LookBeforeAnswer
     }
 
     fn second_look(

@@ -82,6 +82,8 @@ pub struct State {
     pub limits_north: bool,
     pub is_healed: bool,
     pub last_write: Instant,
+    /// By federator: whether it has created or deleted a copy since calls were last routed.
+    pub has_placed: [bool; 2],
     pub violation: Option<Violation>,
     pub story: Vec<String>,
 }
@@ -114,6 +116,7 @@ impl World {
             limits_north: false,
             is_healed: false,
             last_write: Instant::now(),
+            has_placed: [false; 2],
             violation: None,
             story: Vec::new(),
         };

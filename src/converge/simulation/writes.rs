@@ -26,6 +26,8 @@ impl Write<'_> {
         let name = ["functionName", "service", "serviceName", "name"].map(field).concat();
         let shown = name.trim_start_matches("faas-federated-");
         state.last_write = Instant::now();
+        state.has_placed[self.federator] |=
+            path == "/system/functions" && self.method != Method::PUT;
         state.tell(format_args!(
             "    {} > {}: {} {path} {shown:.60} in {} {}{}",
             self.federator,

@@ -14,6 +14,10 @@ pub fn scalings(
     revision: &Revision,
     wanted: &[BackendName],
 ) -> Vec<(Arc<Instance>, u64)> {
+    // Where no backend is wanted, the newest copies stay where they are.
+    let outside = revision.instances.iter().filter(|own| own.status == InstanceStatus::Outside);
+    let staying = Vec::from_iter(outside.map(|own| own.instance.backend().clone()));
+    let wanted = if wanted.is_empty() { &staying } else { wanted };
     let leaving = revision.own_instances().filter(|own| !wanted.contains(own.backend()));
     let leaving: Vec<u64> = leaving.map(|instance| instance.replicas).collect();
     if leaving.iter().all(|replicas| *replicas <= 1) {
@@ -21,7 +25,8 @@ pub fn scalings(
     }
     let sealed = revision.stamp().and_then(|stamp| stamp.deployment());
     let labels = sealed.map_or_else(|| revision.newest.status().labels, |request| request.labels);
-    let current = revision.instances.iter().filter(|own| own.status == InstanceStatus::Current);
+    let is_newest = |status| matches!(status, InstanceStatus::Current | InstanceStatus::Outside);
+    let current = revision.instances.iter().filter(|own| is_newest(own.status));
     let kept: Vec<&Arc<Instance>> =
         current.map(|own| &own.instance).filter(|own| wanted.contains(own.backend())).collect();
     let starts_with = scale::on_waking(&labels);

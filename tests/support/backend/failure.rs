@@ -33,6 +33,11 @@ pub enum Failure {
     Killed,
     /// The connection closes with no answer.
     Disconnect,
+
+    /// A proxy in front of the gateway has lost its route.
+    Ingress,
+    /// What a dead pod gives a call that accepts a stream.
+    DeadStream,
 }
 
 impl Failure {
@@ -61,7 +66,10 @@ impl Failure {
 
     /// Whether a gateway answers it before it would add its headers.
     pub fn is_gateways_own(self) -> bool {
-        matches!(self, Self::Lookup | Self::ScaleUp | Self::NoRoute)
+        matches!(
+            self,
+            Self::Lookup | Self::ScaleUp | Self::NoRoute | Self::Ingress | Self::DeadStream
+        )
     }
 
     /// `addressed` is the name as the path gave it.
@@ -92,6 +100,8 @@ impl Failure {
             Self::BadGateway => respond(502, &[], ""),
             Self::WatchdogTimeout => marked("of-watchdog", 504, String::new()),
             Self::Killed => plain(408, "Killed process.\n"),
+            Self::Ingress => respond(404, &[("content-type", "text/html")], "<h1>Not Found</h1>"),
+            Self::DeadStream => respond(200, &[], ""),
             Self::Disconnect => return Err(io::Error::other("dropped on purpose")),
         })
     }
