@@ -75,6 +75,10 @@ async fn explain_previews_a_deploy_and_writes_nothing() {
     let unknown = "explain new --annotation com.openfaas.federation.gateway=north";
     ask(&federator, unknown).await.exits(3).shows(&["would be refused", "north"]);
     assert_eq!(east.writes().len() + west.writes().len(), 0);
+
+    west.kill();
+    federator.await_down("west").await;
+    ask(&federator, "explain new").await.exits(0).shows(&["what a deploy would do"]);
 }
 
 #[tokio::test]

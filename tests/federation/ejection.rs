@@ -115,6 +115,16 @@ async fn eject_after_sets_the_count_and_0_is_never() {
 }
 
 #[tokio::test]
+async fn setting_eject_after_to_0_takes_an_ejected_copy_back() {
+    let (east, _west, federator) = echo_on_both().await;
+    east.answer("echo", database_down);
+    assert_eq!(calls_on_east(&federator, 10, "*/*").await.len(), 5);
+    federator.edit("routes: [{backends: [east, west], eject_after: 0}]").await;
+    assert_eq!(federator.count(EJECTED, &[]).await, 0);
+    assert_eq!(calls_on_east(&federator, 10, "*/*").await.len(), 10);
+}
+
+#[tokio::test]
 async fn a_refusal_that_a_streaming_function_relays_runs_once() {
     let (east, west, federator) = echo_on_both().await;
     // A watchdog adds nothing of its own to a streamed answer.

@@ -86,6 +86,13 @@ async fn fetch(arguments: &ExplainArgs) -> Result<Explanation, RemoteError> {
         match client.send(request.query(&[("namespace", &arguments.common.namespace)])).await {
             // It is not deployed, so explain a plain deploy of it.
             Err(RemoteError::ErrorResponse { status: StatusCode::NOT_FOUND, .. }) => {}
+            Err(
+                doubt @ RemoteError::ErrorResponse {
+                    status: StatusCode::SERVICE_UNAVAILABLE, ..
+                },
+            ) => {
+                eprintln!("warning: {doubt}");
+            }
             answer => return answer,
         }
     }

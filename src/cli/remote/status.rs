@@ -106,7 +106,7 @@ fn key(status: &Status) -> String {
         return key.to_owned();
     };
     if old.may_go {
-        return "only the first is in use; the others may go once every federator has it first"
+        return "nothing needs the later lines of key_file; they may go once every federator has the same first line"
             .into();
     }
     let copies = counted(old.copies, "copy", "copies");

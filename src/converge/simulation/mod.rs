@@ -11,11 +11,13 @@
 
 mod calls;
 mod cluster;
+mod events;
 mod federator;
 mod network;
 mod operation;
 mod random;
 mod routing_file;
+mod run;
 mod schedule;
 mod verdict;
 mod without;
@@ -31,13 +33,15 @@ use self::without::Without;
 use self::world::Violation;
 
 const USUAL_SCHEDULES: u64 = 200;
+const DUEL_EVERY: u64 = 8;
 /// A safeguard that no schedule within this many needs is not shown to be needed.
 const SEARCHED_SCHEDULES: u64 = 20_000;
 
 fn run(seed: u64, without: Without) -> Story {
     fastrand::seed(seed);
     let mut builder = tokio::runtime::Builder::new_current_thread();
-    builder.enable_time().start_paused(true).build().unwrap().block_on(schedule::run(without))
+    let schedule = schedule::run(without, seed % DUEL_EVERY == DUEL_EVERY - 1);
+    builder.enable_time().start_paused(true).build().unwrap().block_on(schedule)
 }
 
 /// The violations by seed. Unless it `goes_on`, the search ends at the first.
@@ -106,22 +110,22 @@ fn assert_needed(without: Without, first: u64) {
 
 #[test]
 fn it_fails_if_a_silent_backend_is_taken_for_empty() {
-    assert_needed(Without::SilentMayHold, 0);
+    assert_needed(Without::SilentMayHold, 1);
 }
 
 #[test]
 fn it_fails_if_background_writes_neither_wait_nor_read_again() {
-    assert_needed(Without::WaitAndReread, 0);
+    assert_needed(Without::WaitAndReread, 90);
 }
 
 #[test]
 fn it_fails_if_a_copy_of_equal_rank_may_be_deleted() {
-    assert_needed(Without::StrictlyOutrank, 0);
+    assert_needed(Without::StrictlyOutrank, 283);
 }
 
 #[test]
 fn it_fails_without_the_second_look() {
-    assert_needed(Without::SecondLook, 0);
+    assert_needed(Without::SecondLook, 2018);
 }
 
 #[test]

@@ -124,7 +124,13 @@ fn revision(
     }
     let routing = Routing {
         key: digest((&id.namespace, &newest.name)),
-        health_key: digest((&id.namespace, &newest.name, newest.generation())),
+        // New code starts with a clean record, and so does a copy under a new rule.
+        health_key: digest((
+            &id.namespace,
+            &newest.name,
+            newest.generation(),
+            settings.eject_after,
+        )),
         eject_after: settings.eject_after,
         strategy: settings.strategy,
         idempotent: settings.idempotent,
