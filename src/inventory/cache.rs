@@ -25,6 +25,8 @@ pub struct ReadTime {
     pub started: Instant,
     /// Until this long after a write, even a read that once showed it may miss it.
     pub interval: Duration,
+    /// The key that was first then, which stamps and marks are compared with.
+    pub first_key: u64,
 }
 
 /// A listing of secrets, taken apart.
@@ -91,6 +93,14 @@ impl NamespaceCache {
             }
             _ => read,
         }
+    }
+
+    /// The copies that we have deleted, and that the listing still shows.
+    pub fn remnants(&self) -> impl Iterator<Item = &Arc<Instance>> {
+        let deletions = self.writes.iter().filter(|(_, write)| write.change == Change::Deleted);
+        deletions.filter_map(|(name, write)| {
+            self.listed.get(name).filter(|read| read.is_remnant_of(&write.instance))
+        })
     }
 
     /// A name may come more than once.

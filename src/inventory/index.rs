@@ -49,13 +49,23 @@ impl FunctionIndex {
         };
         let names = self.claims.get(id).into_iter().flatten();
         let slots = names.filter_map(|name| self.slots.get(&id.sibling(name.clone())));
-        let slots: Vec<Vec<_>> = slots.map(|all| all.iter().filter_map(shown).collect()).collect();
+        let mut slots: Vec<Vec<_>> =
+            slots.map(|all| all.iter().filter_map(shown).collect()).collect();
+        let marks = self.marks.get(id).cloned().unwrap_or_default();
+        if doubt_before.is_some() && !marks.is_empty() {
+            // Another federator would believe these, so their tombstone must stay. After its API
+            // server's outage, faas-netes lists from a stale cache.
+            let caches = self.caches.iter().filter(|(at, _)| at.namespace == id.namespace);
+            let remnants = caches.flat_map(|(_, cache)| cache.remnants());
+            let hidden = remnants.filter(|own| marks.iter().any(|stored| stored.mark.hides(own)));
+            slots.push(hidden.cloned().collect());
+        }
         let with_secrets = slots.iter().flatten().filter(|instance| !instance.secrets.is_empty());
         Observations {
             id: id.clone(),
             secrets: with_secrets.filter_map(secrets).collect(),
             slots,
-            marks: self.marks.get(id).cloned().unwrap_or_default(),
+            marks,
         }
     }
 

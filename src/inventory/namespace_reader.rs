@@ -16,7 +16,7 @@ use super::decode::{self, Decoder};
 use super::source::Source;
 use super::updates::FunctionListing;
 use crate::backend::BackendError;
-use crate::model::{BackendNamespace, Instance, Provider, Readiness};
+use crate::model::{BackendNamespace, Instance, NamespaceState, Provider, Readiness};
 use crate::openfaas::refusal::Refusal;
 
 /// How soon a namespace is read again while a new copy in it starts, and for how long.
@@ -128,7 +128,11 @@ impl NamespaceReader {
         let source = &self.source;
         let view = source.store.current();
         let client = source.backend.client();
-        let read = ReadTime { started: Instant::now(), interval: view.config().sync.interval };
+        let read = ReadTime {
+            started: Instant::now(),
+            interval: view.config().sync.interval,
+            first_key: NamespaceState::first_key_of(view.config()),
+        };
         let provider = source.state().and_then(|state| state.provider()).unwrap_or(Provider::Other);
         let body = client.functions(&self.at).await?;
         let is_slow = read.started.elapsed() > client.timeouts.list;

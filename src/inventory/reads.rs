@@ -141,7 +141,8 @@ async fn read_from(poller: &Arc<Poller>, scope: &ReadScope) {
             }
         }
         Some(known) if known.functions.is_current() && !needs_listing => {
-            let usual = poller.source.backend.client().timeouts.list;
+            // The reads by name are what it needs. A listing adds to them only if it comes soon.
+            let usual = poller.source.backend.client().timeouts.list / 2;
             let limit = if known.is_slow { Duration::ZERO } else { usual };
             let listing = timeout(limit, reader.read(Priority::Urgent));
             if let (Err(_), false) = join(listing, reader.read_names(names)).await {

@@ -148,6 +148,7 @@ impl FunctionIndex {
         self.edit_namespace(location, |state| {
             state.secrets = Knowledge::Current;
             state.stores_secrets = listing.is_some();
+            state.first_key = Some(read.first_key);
         });
         if self.edit_marks(location, |cache| cache.set_secrets(listing, read)) == Some(true) {
             let cache = self.caches.get(location).into_iter();

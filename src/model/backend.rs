@@ -6,7 +6,7 @@ use std::sync::Arc;
 use tokio::time::Instant;
 
 use super::{BackendNamespace, Knowledge};
-use crate::config::{self, BackendName, Namespaces};
+use crate::config::{self, BackendName, Config, Namespaces};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Platform {
@@ -71,6 +71,8 @@ pub struct NamespaceState {
     pub stores_secrets: bool,
     /// Whether its last listing took longer than `timeouts.list`.
     pub is_slow: bool,
+    /// The [first key](Self::first_key_of) when it was last read whole.
+    pub first_key: Option<u64>,
 }
 
 impl NamespaceState {
@@ -82,7 +84,13 @@ impl NamespaceState {
             secrets: Knowledge::not_read_yet(),
             stores_secrets: false,
             is_slow: false,
+            first_key: None,
         }
+    }
+
+    /// Stands for the key that seals and signs.
+    pub fn first_key_of(config: &Config) -> u64 {
+        super::digest(config.keys.first().map(|key| key.expose()))
     }
 
     pub fn doubt(&mut self, cause: &Arc<str>) {

@@ -168,6 +168,15 @@ async fn a_rotation_reseals_a_copy_outside_its_route_and_its_marks() {
 }
 
 #[tokio::test]
+async fn the_old_key_is_not_free_before_the_backends_have_been_read_with_the_new_one() {
+    let (east, west, federator) = with_echo(&keyed(BOTH)).await;
+    [&east, &west].iter().for_each(|backend| backend.intercept(|_| std::future::pending()));
+    let keys = format!("another-key-for-tests-0123456789abcdefghij\n{KEY}");
+    federator.reload_after(|files| files.write("federation-key", keys)).await;
+    assert_eq!(federator.report("status").await["old_keys"]["may_go"], false);
+}
+
+#[tokio::test]
 async fn a_move_keeps_the_replicas() {
     for by_route in [true, false] {
         let (east, west, federator) = with_echo(&keyed("")).await;

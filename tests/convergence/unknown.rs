@@ -172,3 +172,19 @@ async fn a_secret_that_is_not_listed_may_exist() {
     assert_eq!(east.secret(DEFAULT_NAMESPACE, "by-kubectl").unwrap(), b"ours");
     federator.write_secret("PUT", "nowhere", "ours").await.expect(404);
 }
+
+#[tokio::test]
+async fn a_tombstone_stays_while_a_stale_cache_lists_the_copy() {
+    let (east, west, mut federator) = with_echo(&keyed(BOTH)).await;
+    let stale = west.endpoint().get("/system/functions").await.expect(200).text();
+    west.override_route("GET", "/system/functions", 200, &stale);
+    federator.remove("echo").await.expect(202);
+    east.await_listings(30).await;
+    assert_eq!(tombstones(&east).len(), 1);
+
+    federator.restart().await;
+    east.await_listings(30).await;
+    assert!(!east.has("echo") && !west.has("echo"));
+    west.stop_intercepting();
+    await_no_tombstones(&[&east, &west]).await;
+}

@@ -120,15 +120,15 @@ fn it_fails_if_background_writes_neither_wait_nor_read_again() {
 
 #[test]
 fn it_fails_if_a_copy_of_equal_rank_may_be_deleted() {
-    assert_needed(Without::StrictlyOutrank, 283);
+    assert_needed(Without::StrictlyOutrank, 2323);
 }
 
 #[test]
 fn it_fails_without_the_second_look() {
-    assert_needed(Without::SecondLook, 2018);
+    assert_needed(Without::SecondLook, 2618);
 }
 
 #[test]
 fn it_fails_if_no_answer_waits_for_the_second_look() {
-    assert_needed(Without::LookBeforeAnswer, 0);
+    assert_needed(Without::LookBeforeAnswer, 871);
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::planner::Planner;
 use super::{Drift, DriftKind, Repair, RepairKind, fragile};
 use crate::config::BackendName;
-use crate::model::{BackendState, Evidence, Instance};
+use crate::model::{BackendState, Evidence, Instance, NamespaceState};
 
 /// What stands in the way of deleting every key but the first.
 #[derive(Debug, Default, PartialEq, Eq)]
@@ -19,10 +19,15 @@ pub struct EarlierKeyUse {
 impl EarlierKeyUse {
     pub fn of(evidence: Evidence<'_>) -> Self {
         let snapshot = evidence.snapshot;
+        let first_key = NamespaceState::first_key_of(evidence.config());
+        // A read from before the keys changed places took the old one for the first.
+        let is_read = |own: &NamespaceState| {
+            own.functions.is_current()
+                && own.secrets.is_current()
+                && own.first_key.is_none_or(|key| key == first_key)
+        };
         let is_known = |backend: &&BackendState| {
-            let mut namespaces = backend.namespaces.values();
-            evidence.layout(backend.name()).is_current()
-                && namespaces.all(|own| own.functions.is_current() && own.secrets.is_current())
+            evidence.layout(backend.name()).is_current() && backend.namespaces.values().all(is_read)
         };
         let unknown = snapshot.backends.iter().filter(|backend| !is_known(backend));
         let mut found =
