@@ -1,12 +1,14 @@
 //! Runs one kind of read at a time. All who ask for it before a round begins share that round.
 
 use parking_lot::Mutex;
-use tokio::sync::watch;
+use tokio::sync::Notify;
 
 pub struct ReadCoalescer<T> {
     state: Mutex<Rounds>,
     /// The number of the last round that has ended, and its result.
-    ended: watch::Sender<(u64, T)>,
+    ended: Mutex<(u64, T)>,
+    /// A `watch` would wake its waiters in a random order, which the simulation could not repeat.
+    has_ended: Notify,
 }
 
 #[derive(Default)]
@@ -21,7 +23,7 @@ pub struct Round(u64);
 
 impl<T: Clone + Default> ReadCoalescer<T> {
     pub fn new() -> Self {
-        Self { state: Mutex::default(), ended: watch::Sender::new((0, T::default())) }
+        Self { state: Mutex::default(), ended: Mutex::default(), has_ended: Notify::new() }
     }
 
     /// The next round to begin. If none is running, `start` is called, and must see to it that
@@ -58,13 +60,20 @@ impl<T: Clone + Default> ReadCoalescer<T> {
             state.begun += 1;
             state.begun
         };
-        self.ended.send_replace((round, read.await));
+        let result = read.await;
+        *self.ended.lock() = (round, result);
+        self.has_ended.notify_waiters();
     }
 
     /// The result of this round, or of a later one.
     pub async fn wait(&self, Round(round): Round) -> T {
-        let mut ended = self.ended.subscribe();
-        let result = ended.wait_for(|(last, _)| *last >= round).await;
-        result.map(|ended| ended.1.clone()).unwrap_or_default()
+        loop {
+            let next_end = self.has_ended.notified();
+            let (last, result) = self.ended.lock().clone();
+            if last >= round {
+                return result;
+            }
+            next_end.await;
+        }
     }
 }

@@ -93,7 +93,7 @@ fn every_schedule_keeps_the_promises() {
 
 #[test]
 fn a_seed_always_gives_the_same_schedule() {
-    for seed in 0..5 {
+    for seed in 0..20 {
         assert_eq!(run(seed, Without::Nothing).lines, run(seed, Without::Nothing).lines);
     }
 }
