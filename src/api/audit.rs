@@ -40,10 +40,8 @@ impl Audit {
 
     pub fn failed(&mut self, error: &ApiError) {
         match error {
-            ApiError::WriteMode(WriteError::Backends(results)) => {
-                self.backends = results.backends()
-            }
-            ApiError::WriteMode(WriteError::Forbidden(name)) => self.namespace(name),
+            ApiError::Write(WriteError::Backends(results)) => self.backends = results.backends(),
+            ApiError::Write(WriteError::Forbidden(name)) => self.namespace(name),
             ApiError::Namespace(name) => self.namespace(name),
             _ => {}
         }

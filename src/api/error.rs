@@ -15,7 +15,7 @@ use crate::openfaas::name::listed;
 use crate::openfaas::name::quoted;
 use crate::openfaas::refusal::Refusal;
 use crate::policy::converge::removal;
-use crate::policy::placement::admit;
+use crate::policy::placement;
 use crate::policy::placement::namespace::NamespaceError;
 
 /// Its text is plain: the SDKs would take a JSON error for an answer.
@@ -58,12 +58,12 @@ pub enum ApiError {
     #[error("{0}")]
     Unsupported(String),
     #[error(transparent)]
-    WriteMode(#[from] WriteError),
+    Write(#[from] WriteError),
 }
 
 impl From<BackendResults> for ApiError {
     fn from(results: BackendResults) -> Self {
-        Self::WriteMode(results.into())
+        Self::Write(results.into())
     }
 }
 
@@ -81,21 +81,21 @@ impl ApiError {
             Self::TooSlow => StatusCode::REQUEST_TIMEOUT,
             Self::Exists(_) | Self::SecretExists { .. } => StatusCode::CONFLICT,
             Self::TooLarge => StatusCode::PAYLOAD_TOO_LARGE,
-            Self::Busy(..) | Self::Login(LoginError::Busy) => StatusCode::TOO_MANY_REQUESTS,
-            Self::Internal => StatusCode::INTERNAL_SERVER_ERROR,
+            Self::Busy(..) | Self::Login(LoginError::Busy(..)) => StatusCode::TOO_MANY_REQUESTS,
+            Self::Internal | Self::Login(LoginError::Internal) => StatusCode::INTERNAL_SERVER_ERROR,
             Self::Unsupported(_) => StatusCode::NOT_IMPLEMENTED,
             Self::Unavailable(_) | Self::Login(LoginError::IssuerUnreachable) => {
                 StatusCode::SERVICE_UNAVAILABLE
             }
             Self::Loop => StatusCode::LOOP_DETECTED,
-            Self::WriteMode(error) => of_write(error),
+            Self::Write(error) => of_write(error),
         }
     }
 }
 
 fn of_write(error: &WriteError) -> StatusCode {
     use WriteError::{Refused, Removal};
-    use {admit::AdmitError as Deploy, removal::RemovalError as Remove};
+    use {placement::AdmitError as Deploy, removal::RemovalError as Remove};
     match error {
         WriteError::Forbidden(_)
         | WriteError::Namespace(NamespaceError::NotYours(_))
@@ -142,7 +142,7 @@ impl IntoResponse for ApiError {
             Self::Login(LoginError::Refused) => {
                 Some((WWW_AUTHENTICATE, HeaderValue::from_static(r#"Basic realm="Restricted""#)))
             }
-            Self::Busy(..) | Self::Login(LoginError::Busy) => Some((RETRY_AFTER, 1.into())),
+            Self::Busy(..) | Self::Login(LoginError::Busy(..)) => Some((RETRY_AFTER, 1.into())),
             _ => None,
         };
         response.headers_mut().extend(extra);

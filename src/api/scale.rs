@@ -19,8 +19,7 @@ use crate::inventory::{ReadScope, Reading};
 use crate::model::{Duty, Instance};
 use crate::openfaas::name::listed;
 use crate::openfaas::{ScaleRequest, header};
-use crate::policy::placement::admit;
-use crate::policy::placement::scale;
+use crate::policy::placement::{self, admit, scale};
 
 /// A gateway may clamp the count without saying so, and then it never reads back.
 const READ_BACK: Duration = Duration::from_secs(1);
@@ -44,7 +43,7 @@ impl Api {
         let view = self.writer.read(&ReadScope::function(&id, None, None, !is_known)).await;
         let found = context.find(&view, &id)?;
         if !admit::may_write(&context.user, view.config(), found.function) {
-            let refusal = admit::AdmitError::NotYours(found.function.id.clone());
+            let refusal = placement::AdmitError::NotYours(found.function.id.clone());
             return Err(WriteError::from(refusal).into());
         }
 

@@ -4,8 +4,10 @@
 pub enum LoginError {
     #[error("invalid credentials")]
     Refused,
-    #[error("too many logins are waiting to be checked; try again")]
-    Busy,
+    #[error("too many {0} are waiting, of which the limit is {1}; try again")]
+    Busy(&'static str, usize),
+    #[error("the federator has failed to check the password")]
+    Internal,
     #[error("the token cannot be checked, since its issuer's keys cannot be fetched")]
     IssuerUnreachable,
 }

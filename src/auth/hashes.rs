@@ -79,7 +79,7 @@ impl Hashes {
             return Ok(false);
         }
         let mut verdict = self.account(users, name, hash)?.ask(password, &self.queue)?;
-        let verdict = verdict.wait_for(Option::is_some).await.map_err(|_| LoginError::Busy)?;
+        let verdict = verdict.wait_for(Option::is_some).await.map_err(|_| LoginError::Internal)?;
         Ok(*verdict == Some(true))
     }
 
@@ -94,7 +94,7 @@ impl Hashes {
             return Ok(account.clone());
         }
         let key = hmac::Key::generate(hmac::HMAC_SHA256, &rand::SystemRandom::new());
-        let key = key.map_err(|_| LoginError::Busy)?;
+        let key = key.map_err(|_| LoginError::Internal)?;
         let account = Arc::new(Account { hash: hash.clone(), key, state: Mutex::default() });
         accounts.retain(|name, _| users.contains_key(name));
         accounts.insert(name.clone(), account.clone());
@@ -136,11 +136,16 @@ impl Account {
         }
         if let Some(twin) = state.waiting.iter().find(|check| same(&check.digest, &digest)) {
             let has_room = twin.verdict.receiver_count() < MAX_WAITING_PER_PASSWORD;
-            return has_room.then(|| twin.verdict.subscribe()).ok_or(LoginError::Busy);
+            let busy = LoginError::Busy("logins with this password", MAX_WAITING_PER_PASSWORD);
+            return has_room.then(|| twin.verdict.subscribe()).ok_or(busy);
         }
         match state.waiting.len() {
-            0 => queue.try_send(self.clone()).map_err(|_| LoginError::Busy)?,
-            MAX_WAITING_PER_USER.. => return Err(LoginError::Busy),
+            0 => queue
+                .try_send(self.clone())
+                .map_err(|_| LoginError::Busy("users' logins", MAX_WAITING_USERS))?,
+            MAX_WAITING_PER_USER.. => {
+                return Err(LoginError::Busy("logins of this user", MAX_WAITING_PER_USER));
+            }
             _ => {}
         }
         let (verdict, answer) = watch::channel(None);

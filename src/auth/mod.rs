@@ -88,7 +88,8 @@ impl Logins {
             return Ok(user.clone());
         }
         if users.values().any(|user| matches!(user.password, Some(Password::Hash(_)))) {
-            let _permit = self.refusals.try_acquire().map_err(|_| LoginError::Busy)?;
+            let busy = LoginError::Busy("wrong logins", MAX_WAITING_REFUSALS);
+            let _permit = self.refusals.try_acquire().map_err(|_| busy)?;
             sleep_until(started + REFUSAL_TIME).await;
         }
         Err(LoginError::Refused)

@@ -15,7 +15,7 @@ use super::{BackendError, ByteStream, Deadline};
 use crate::config::{self, Config, Credentials, Timeouts};
 use crate::model::{BackendNamespace, Platform, Provider};
 use crate::openfaas::refusal::{self, Refusal};
-use crate::openfaas::{DeleteRequest, FunctionStatus, Namespace, ScaleRequest, Secret};
+use crate::openfaas::{DeleteRequest, FunctionStatus, Namespace, ScaleRequest};
 
 const MAX_REPLY_BYTES: usize = 64 << 20;
 const MAX_ERROR_BYTES: usize = 64 << 10;
@@ -147,59 +147,6 @@ impl Client {
             .map(drop)
     }
 
-    /// The names of its secrets. `None` if it has no such thing.
-    pub async fn secrets(
-        &self,
-        at: &BackendNamespace,
-    ) -> Result<Option<Vec<String>>, BackendError> {
-        let secrets: Option<Option<Vec<Secret>>> =
-            optional(self.get(scoped("/system/secrets", at)).await)?;
-        Ok(secrets.map(|secrets| secrets.into_iter().flatten().map(|secret| secret.name).collect()))
-    }
-
-    /// `false` if there is one already, which is then left as it is. faasd overwrites it.
-    pub async fn create_secret(
-        &self,
-        at: &BackendNamespace,
-        secret: &Secret,
-    ) -> Result<bool, BackendError> {
-        done_unless(Refusal::Exists, self.write_secret(Method::POST, at, secret).await)
-    }
-
-    /// `false` if there is none. faasd creates it.
-    pub async fn update_secret(
-        &self,
-        at: &BackendNamespace,
-        secret: &Secret,
-    ) -> Result<bool, BackendError> {
-        done_unless(Refusal::NotFound, self.write_secret(Method::PUT, at, secret).await)
-    }
-
-    /// `false` if there is none.
-    pub async fn delete_secret(
-        &self,
-        at: &BackendNamespace,
-        name: &str,
-    ) -> Result<bool, BackendError> {
-        let secret = Secret { name: name.to_owned(), ..Secret::default() };
-        match self.write_secret(Method::DELETE, at, &secret).await {
-            // faasd answers 500 for a secret that is not there.
-            Err(BackendError::Refused { text, .. }) if text.contains("no such file") => Ok(false),
-            result => done_unless(Refusal::NotFound, result),
-        }
-    }
-
-    async fn write_secret(
-        &self,
-        method: Method,
-        at: &BackendNamespace,
-        secret: &Secret,
-    ) -> Result<Accepted, BackendError> {
-        let body = Secret { namespace: own_name(at), ..secret.clone() };
-        let result = self.write(method, scoped("/system/secrets", at), &body).await;
-        result.map_err(|error| error.without([&*secret.value, &*secret.raw_value]))
-    }
-
     pub async fn namespace(&self, name: &str) -> Result<Namespace, BackendError> {
         self.get(format!("/system/namespace/{name}")).await
     }
@@ -229,7 +176,7 @@ impl Client {
         Ok(self.accept(reply).await?.body)
     }
 
-    async fn get<T: DeserializeOwned>(&self, path: String) -> Result<T, BackendError> {
+    pub(super) async fn get<T: DeserializeOwned>(&self, path: String) -> Result<T, BackendError> {
         let Accepted { body, .. } = self.call(Method::GET, path, None).await?;
         serde_json::from_slice(&body).map_err(BackendError::invalid_json)
     }
@@ -317,7 +264,7 @@ async fn read(mut body: ByteStream, limit: usize) -> Result<Vec<u8>, BackendErro
 }
 
 /// A missing route or object is no outage.
-fn optional<T>(result: Result<T, BackendError>) -> Result<Option<T>, BackendError> {
+pub(super) fn optional<T>(result: Result<T, BackendError>) -> Result<Option<T>, BackendError> {
     match result {
         Err(error) if matches!(error.refusal(), Some(Refusal::NotFound | Refusal::Unsupported)) => {
             Ok(None)
@@ -326,7 +273,7 @@ fn optional<T>(result: Result<T, BackendError>) -> Result<Option<T>, BackendErro
     }
 }
 
-fn done_unless(
+pub(super) fn done_unless(
     refusal: Refusal,
     result: Result<Accepted, BackendError>,
 ) -> Result<bool, BackendError> {

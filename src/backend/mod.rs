@@ -11,6 +11,7 @@ mod instance_health;
 mod pool;
 mod probe;
 mod redact;
+mod secrets;
 mod transport;
 
 use std::sync::Arc;

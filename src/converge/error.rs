@@ -9,13 +9,13 @@ use crate::openfaas::FunctionId;
 use crate::openfaas::name::quoted;
 use crate::openfaas::refusal::Refusal;
 use crate::policy::converge::removal;
-use crate::policy::placement::admit;
+use crate::policy::placement;
 use crate::policy::placement::namespace::NamespaceError;
 
 #[derive(Debug, thiserror::Error)]
 pub enum WriteError {
     #[error(transparent)]
-    Refused(#[from] admit::AdmitError),
+    Refused(#[from] placement::AdmitError),
     #[error(transparent)]
     Namespace(#[from] NamespaceError),
     #[error("you may not use the namespace {}", quoted(.0))]

@@ -11,7 +11,7 @@ use crate::inventory::{ReadScope, Reading};
 use crate::model::{BackendState, Origin, PlacementInput};
 use crate::openfaas::refusal::Refusal;
 use crate::openfaas::{Deployment, FunctionId, TextMap};
-use crate::policy::placement::{admit, namespace};
+use crate::policy::placement::{namespace, vet};
 
 const CONCURRENT_READS: usize = 8;
 
@@ -29,7 +29,7 @@ impl Writer {
         if !user.has_namespace(&named) {
             return Err(WriteError::Forbidden(named));
         }
-        let input = admit::vet(reading.config(), user, named, request)?;
+        let input = vet(reading.config(), user, named, request)?;
         request.namespace.clear();
 
         let needs_labels = namespace::needs_labels(reading.config(), &input);

@@ -10,7 +10,7 @@ use crate::backend::{Backend, BackendError, Client, Deadline, FailureCause};
 use crate::config::{BackendName, Config, Strategy};
 use crate::model::Knowledge;
 use crate::model::{BackendNamespace, Evidence, InstanceState, Keyring, Revision, Snapshot};
-use crate::policy::routing::rank::Condition;
+use crate::policy::routing::rank::{self, CallOptions, Condition, Ranking};
 use crate::policy::routing::reach::Reach;
 
 #[derive(Clone)]
@@ -41,12 +41,19 @@ impl View {
         self.by_name.get(name)
     }
 
-    pub fn condition(
+    /// The order in which a call would try a revision's copies now.
+    pub fn rank<'a>(
         &self,
-        revision: &Revision,
-        target: &InstanceState,
+        revision: &'a Revision,
+        options: CallOptions<'_>,
         now: Instant,
-    ) -> Condition {
+        random: &mut fastrand::Rng,
+    ) -> Ranking<'a> {
+        let condition = |target: &InstanceState| self.condition(revision, target, now);
+        rank::rank_targets(&self.snapshot, revision, options, condition, random)
+    }
+
+    fn condition(&self, revision: &Revision, target: &InstanceState, now: Instant) -> Condition {
         let Some(backend) = self.backends.get(target.position) else { return Condition::default() };
         let needs_speed = revision.routing.strategy == Strategy::Fastest;
         let probe_interval = self.config().sync.probe_interval();

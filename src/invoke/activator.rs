@@ -11,6 +11,7 @@ use crate::backend::{BackendError, Client};
 use crate::inventory::Inventory;
 use crate::model::{BackendNamespace, Instance, Readiness};
 use crate::policy::placement::scale;
+use crate::telemetry::vital;
 
 pub struct Activator {
     inventory: Arc<Inventory>,
@@ -28,7 +29,8 @@ impl Activator {
     pub fn wake(self: &Arc<Self>, instance: &Arc<Instance>) -> CancellationToken {
         let start = || {
             let done = CancellationToken::new();
-            self.runtime.spawn(self.clone().run(instance.clone(), done.clone()));
+            let waking = self.clone().run(instance.clone(), done.clone());
+            self.runtime.spawn(vital::run("the waking of a copy", waking));
             done
         };
         self.waking.lock().entry(key(instance)).or_insert_with(start).clone()

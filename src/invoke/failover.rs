@@ -15,12 +15,12 @@ use super::record::CallRecord;
 use super::{Invoker, ResponseBody};
 use crate::config::BackendName;
 use crate::inventory::{Reading, View};
-use crate::model::{InstanceState, Readiness, Revision, TrafficSplit};
+use crate::model::{Readiness, Revision, TrafficSplit};
 use crate::openfaas::name;
 use crate::openfaas::name::listed;
 use crate::openfaas::path::Form;
 use crate::policy::routing::absence;
-use crate::policy::routing::rank::{self, CallOptions, Tier};
+use crate::policy::routing::rank::{CallOptions, Tier};
 use crate::policy::routing::repeat;
 use crate::policy::routing::resolve::{self, Unknown};
 
@@ -96,14 +96,7 @@ impl Invoker {
             needs_queue: call.path.is_async,
             near: &self.context.near,
         };
-        let condition = |target: &InstanceState| view.condition(revision, target, now);
-        let order = rank::rank_targets(
-            &view.snapshot,
-            revision,
-            options,
-            condition,
-            &mut self.random.borrow_mut(),
-        );
+        let order = view.rank(revision, options, now, &mut self.random.borrow_mut());
         if let Some(cold) = order.wake {
             self.context.activator.wake(&cold.instance);
         }

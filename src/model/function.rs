@@ -47,6 +47,8 @@ pub struct Revision {
     pub routing: Routing,
     /// Whether some copy may be given its calls: one that is ready, or asleep.
     pub can_serve: bool,
+    /// Whether a listing has shown this deploy ready inside this fence. No other copy serves then.
+    pub has_arrived: bool,
 }
 
 /// All that routes and placement go by.
@@ -229,6 +231,13 @@ impl Revision {
     pub fn own_instances(&self) -> impl Iterator<Item = &Arc<Instance>> {
         let is_own = |state: &&InstanceState| !matches!(state.status, InstanceStatus::Conflict(_));
         self.instances.iter().filter(is_own).map(|state| &state.instance)
+    }
+
+    /// Its copies of the last deploy, inside the fence or not.
+    pub fn newest_copies(&self) -> impl Iterator<Item = &InstanceState> {
+        self.instances.iter().filter(|state| {
+            matches!(state.status, InstanceStatus::Current | InstanceStatus::Outside)
+        })
     }
 
     /// The copies that may take its calls.

@@ -132,7 +132,9 @@ async fn control_requests_over_the_limit_are_a_429_and_calls_go_on() {
     let maximum = getrlimit(Resource::Nofile).maximum;
     let current = Some(maximum.unwrap_or(10_240));
     setrlimit(Resource::Nofile, Rlimit { current, maximum }).unwrap();
-    let (_east, _west, federator) = echo_on_both().await;
+    let users = "auth: {users: {admin: {password_file: admin-password, role: admin}, \
+                 al: {password_file: al-password, role: viewer}}}";
+    let (_east, _west, federator) = two_regions_with(&[function("echo")], users).await;
     let mut waiting = Vec::new();
     // A probe may hold the place that one of the 4,096 came for, so each probe adds another.
     let mut add = async |count| {
@@ -145,6 +147,8 @@ async fn control_requests_over_the_limit_are_a_429_and_calls_go_on() {
     };
     assert_eq!(add(4_095).await, 200);
     eventually_eq("/system/info", 429, async || add(1).await).await;
+    federator.get("/system/info").await.expect(429).naming(&["requests", "4096"]);
+    federator.login("al").get("/system/info").await.expect(200);
     federator.call("echo").await.expect(200);
     assert_memory_stayed_low(&federator);
     drop(waiting);

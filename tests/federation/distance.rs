@@ -73,3 +73,10 @@ async fn a_deploy_waits_out_no_interval_after_a_start_or_during_an_outage() {
         assert_eq!(deployed.header("x-federation-pending"), Some("west"));
     }
 }
+
+#[tokio::test]
+async fn a_write_that_times_out_names_the_setting() {
+    let (east, _west, federator) = two_regions("timeouts: {list: 10s, control: 2s}").await;
+    let _held = east.hold_writes();
+    federator.deploy(function("echo")).await.expect(502).naming(&["east", "timeouts.control"]);
+}

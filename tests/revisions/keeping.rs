@@ -1,5 +1,6 @@
 //! `keep_revisions` and `prune`.
 
+use crate::support::*;
 use crate::world::*;
 
 fn keeping(count: usize) -> String {
@@ -69,4 +70,22 @@ async fn prune_lists_first_and_removes_what_is_confirmed() {
         world.await_held(&["derek-1-1-0", "derek-1-2-0", "derek-1-3-0"]).await;
         world.await_log(&["audit", "prune", "derek-1.0.0.openfaas-fn"]).await;
     }
+}
+
+#[tokio::test]
+async fn many_expiries_share_a_few_connections() {
+    let east = Backend::gateway("east");
+    let routing = |keep| {
+        format!("key_file: federation-key\nroutes: [{{revisions: true, keep_revisions: {keep}}}]")
+    };
+    let federator = Federator::start(&[&east], &routing(1000)).await;
+    for tag in 0..100 {
+        federator.deploy(function("echo").tag(&tag.to_string())).await.expect(202);
+    }
+    let before = east.connections().opened;
+
+    federator.edit(&routing(1)).await;
+    eventually_eq("the revisions", ["echo-99"], async || east.function_names()).await;
+    let opened = east.connections().opened - before;
+    assert!(opened < 64, "99 expiries opened {opened} connections");
 }

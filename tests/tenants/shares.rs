@@ -1,6 +1,7 @@
 //! One user's flood or stall delays no other user.
 
 use futures_util::future::join_all;
+use serde_json::json;
 
 use crate::support::*;
 
@@ -22,6 +23,8 @@ async fn a_list_past_its_limit_is_refused_with_the_limit() {
         (echo().on(&names(200_000).join(",")), "gateway annotation"),
         (echo().federation("alias", &names(20_000).join(",")), "aliases"),
         (echo().annotation("note", &"x".repeat(300_000)), "bytes of annotations"),
+        (echo().field("annotations", map(10_001)), "10001 annotations"),
+        (names(10_001).iter().fold(echo(), |spec, key| spec.field(key, 0)), "unknown fields"),
         (echo().field("labels", map(10_001)), "labels"),
         (echo().field("envVars", map(10_001)), "environment variables"),
         (echo().field("secrets", names(1_001)), "secrets"),
@@ -29,6 +32,10 @@ async fn a_list_past_its_limit_is_refused_with_the_limit() {
     ] {
         federator.login("al").create(spec).await.expect(400).naming(&[what, "limit"]);
     }
+    let entry = json!({"namespace": "a", "function": "b", "kind": "copy", "detail": ""});
+    let prune =
+        federator.post("/system/federation/prune").json(json!({"items": vec![entry; 20_001]}));
+    prune.await.expect(400).naming(&["20000"]);
     assert!(east.writes().is_empty());
 }
 
@@ -63,4 +70,47 @@ async fn one_users_waiting_writes_hold_up_no_other() {
         Vec::from_iter((0..200).map(|n| federator.login("al").create(deploy(n)).spawn()));
     eventually("the pool to fill", async || east.writes().len() >= 128).await;
     federator.deploy(function("echo").on("west")).await.expect(202);
+}
+
+#[tokio::test]
+async fn one_users_log_streams_leave_room_for_another() {
+    let east = Backend::gateway("east");
+    east.plant(function("echo"));
+    east.log("echo", "first");
+    let federator = Federator::start(&[&east], USERS).await;
+    let follow = |user| federator.login(user).get("/system/logs?name=echo&follow=true");
+    let _streams = join_all((0..128).map(|_| follow("al").open())).await;
+
+    follow("al").await.expect(429).naming(&["log streams", "128"]);
+    follow("admin").open().await.head.expect(200);
+}
+
+#[tokio::test]
+async fn one_namespaces_stuck_repairs_hold_up_no_other() {
+    let (east, west) = east_and_west();
+    for backend in [&east, &west] {
+        backend.add_namespace("stuck", &[]);
+    }
+    let routing = |backends| {
+        format!(
+            "key_file: federation-key\nroutes: [{{backends: [{backends}]}}]\ntimeouts: {{list: 10s, control: 5m}}"
+        )
+    };
+    let federator = Federator::start(&[&east, &west], &routing("east")).await;
+    for number in 0..12 {
+        federator.deploy(function(&format!("f{number}")).namespace("stuck")).await.expect(202);
+    }
+    west.intercept(async |request| {
+        if request.method == "POST" && request.json()["namespace"] == "stuck" {
+            std::future::pending::<()>().await;
+        }
+        None
+    });
+    federator.edit(&routing("east, west")).await;
+    eventually("the pool to fill", async || west.writes().len() >= 8).await;
+
+    federator.deploy(function("echo")).await.expect(202);
+    west.await_listings(16).await;
+    west.erase("echo");
+    eventually("the repair", async || west.has("echo")).await;
 }

@@ -11,7 +11,7 @@ use crate::config::{BackendName, Config, Copies, Route};
 use crate::api::report::{self, BackendVerdict, CallPlan, Explanation, Routes};
 use crate::converge::WriteError;
 use crate::inventory::{ReadScope, Reading};
-use crate::model::{InstanceState, PlacementInput, Revision, tag};
+use crate::model::{PlacementInput, Revision, tag};
 use crate::openfaas::Deployment;
 use crate::policy::FunctionSettings;
 use crate::policy::converge::{self, PlanOptions};
@@ -21,7 +21,7 @@ use crate::policy::placement::namespace;
 use crate::policy::placement::place::{self, Placed};
 use crate::policy::revisions;
 use crate::policy::routes;
-use crate::policy::routing::rank::{self, CallOptions};
+use crate::policy::routing::rank::CallOptions;
 use crate::policy::routing::resolve;
 
 impl Api {
@@ -119,15 +119,7 @@ impl Api {
         revision: &Revision,
     ) -> Vec<String> {
         let options = CallOptions { near: &self.settings.near, ..CallOptions::default() };
-        let now = Instant::now();
-        let condition = |target: &InstanceState| view.condition(revision, target, now);
-        let order = rank::rank_targets(
-            &view.snapshot,
-            revision,
-            options,
-            condition,
-            &mut fastrand::Rng::new(),
-        );
+        let order = view.rank(revision, options, Instant::now(), &mut fastrand::Rng::new());
         let backends = order.tries.iter().map(|(target, _)| target.instance.backend());
         backends.filter(|name| context.sees(name)).map(ToString::to_string).collect()
     }

@@ -69,7 +69,10 @@ async fn a_flood_against_one_user_is_bounded_and_lets_another_in() {
 
     assert_eq!(bo.unwrap(), "bo");
     assert!(hashes_before_bo < MAX_WAITING_PER_USER as u64);
-    assert!(outcomes.iter().all(Result::is_err) && outcomes.contains(&Err(LoginError::Busy)));
+    assert!(
+        outcomes.iter().all(Result::is_err)
+            && outcomes.contains(&Err(LoginError::Busy("logins of this user", 32)))
+    );
     assert!(log_in(&logins, &auth, &basic("al:a")).await.is_ok());
 }
 

@@ -10,8 +10,8 @@ use super::operation::{Ending, Operation};
 use super::routing_file::{BACKENDS, EAST, File, KeyFile, Name, WITH_REVISIONS};
 use super::world::{CALM, Link, State, deploy_of};
 use crate::inventory::View;
-use crate::model::{Function, Instance, Readiness, Revision};
-use crate::policy::routing::rank::{self, CallOptions};
+use crate::model::{Evidence, Function, Instance, Readiness, Revision};
+use crate::policy::routing::rank::CallOptions;
 
 /// How long a federator may take to act on a listing that it has been given.
 const DIGESTING: Duration = Duration::from_millis(600);
@@ -76,17 +76,20 @@ impl Caller {
         revision: &Revision,
     ) -> Option<Routed> {
         let now = Instant::now();
-        let condition = |target: &_| view.condition(revision, target, now);
+
         let mut random = fastrand::Rng::with_seed(0);
         let options = CallOptions::default();
-        let ranking = rank::rank_targets(&view.snapshot, revision, options, condition, &mut random);
+        let ranking = view.rank(revision, options, now, &mut random);
         ranking.tries.iter().find_map(|(target, _)| {
             let cluster = &state.clusters[target.position];
             let instance = &target.instance;
             let pod = cluster.namespaces[&*instance.location.namespace].pod(&instance.name)?;
             // A copy that has been written over since is nothing that the federator chose.
             let is_as_seen = pod.deploy == self.deploy_in(instance);
-            let was_seen_ready = target.readiness == Readiness::Ready;
+            // A listing that fails shows nothing, and the last one may be from before the move.
+            let at = &instance.location;
+            let is_listed = !Evidence::of(&view.snapshot).is_silent(&at.backend, &at.namespace);
+            let was_seen_ready = target.readiness == Readiness::Ready && is_listed;
             (cluster.links[from] == Link::Up && pod.is_ready(now) && is_as_seen).then_some(Routed {
                 backend: target.position,
                 deploy: pod.deploy,

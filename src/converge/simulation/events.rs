@@ -228,6 +228,9 @@ impl Run {
         if federator.file.route != self.latest.route {
             self.caller.forget_moves();
         }
+        if federator.file.keys != self.latest.keys {
+            self.keys_loaded = Instant::now();
+        }
         federator.file = self.latest.clone();
         federator.writer.inventory.reload(self.latest.config()).unwrap();
     }
@@ -239,7 +242,9 @@ impl Run {
                 let is_settled = self.state(|state| {
                     (0..2).all(|which| state.has_caught_up(which, state.last_write))
                 });
-                is_settled && self.federators[0].old_key_may_go()
+                is_settled
+                    && self.keys_loaded.elapsed() > SETTLE
+                    && self.federators[0].old_key_may_go()
             };
             self.latest.keys = match self.latest.keys {
                 KeyFile::Old => KeyFile::OldThenNew,

@@ -24,6 +24,8 @@ pub struct Run {
     pub functions: Vec<Name>,
     pub has_tenant: bool,
     pub rotates: bool,
+    /// When a federator last loaded other keys.
+    pub keys_loaded: Instant,
     /// How many of its deploys never start.
     pub breakage: f32,
 }
@@ -56,6 +58,7 @@ impl Run {
             has_tenant: chance(0.3),
             breakage: if chance(0.3) { 0.6 } else { 0.05 },
             rotates: has_key && chance(0.2),
+            keys_loaded: Instant::now(),
         }
     }
 

@@ -34,6 +34,14 @@ pub fn wanted(evidence: Evidence<'_>, revision: &Revision, options: PlanOptions<
     place::place(evidence, &request)
 }
 
+/// Where its newest copies are to be. If the file leaves it no backend, they stay where they are.
+pub fn staying<'a>(revision: &'a Revision, wanted: &'a [BackendName]) -> Vec<&'a BackendName> {
+    match wanted.is_empty() {
+        true => revision.newest_copies().map(|state| state.instance.backend()).collect(),
+        false => wanted.iter().collect(),
+    }
+}
+
 struct RevisionPlanner<'a> {
     planner: &'a Planner<'a>,
     revision: &'a Revision,
@@ -84,8 +92,10 @@ impl RevisionPlanner<'_> {
         };
         let mut drift = self.catch_up(DriftKind::Pending, kind, backend, "its copy is missing");
         // A stamp that is only remembered may belong to a function that has since been removed.
-        drift.is_blocked |=
-            !self.current().any(|state| self.planner.answers(state.instance.backend()));
+        drift.is_blocked |= !self
+            .revision
+            .newest_copies()
+            .any(|state| self.planner.answers(state.instance.backend()));
         let state = self.planner.evidence.snapshot.backends.get(backend);
         drift.is_blocked |= state.is_some_and(|state| state.has_unknown_room());
         drift
@@ -158,14 +168,13 @@ impl RevisionPlanner<'_> {
     /// Make before break: it goes only once every copy that stays has been seen ready.
     fn unwanted(&self, drift_kind: DriftKind, doomed: &InstanceState, what: &str) -> Drift {
         let backend = doomed.instance.backend();
-        // If the file leaves the function no backend, its newest copies stay where they are.
-        let staying: Vec<&BackendName> =
-            match self.wanted.is_empty() && doomed.status == InstanceStatus::Old {
-                true => self.current().map(|state| state.instance.backend()).collect(),
-                false => self.wanted.iter().collect(),
-            };
+        let staying = match doomed.status {
+            InstanceStatus::Old => staying(self.revision, &self.wanted),
+            _ => self.wanted.iter().collect(),
+        };
         let copy_on = |name: &BackendName| {
-            self.current()
+            self.revision
+                .newest_copies()
                 .find(|own| own.instance.backend() == name)
                 .filter(|_| self.planner.answers(name))
         };
@@ -226,12 +235,6 @@ impl RevisionPlanner<'_> {
         }
         let rank = self.rank.restamped();
         Some(self.repair(RepairKind::Restamp, keeper.instance.backend(), rank, &self.wanted))
-    }
-
-    fn current(&self) -> impl Iterator<Item = &InstanceState> {
-        self.revision.instances.iter().filter(|state| {
-            matches!(state.status, InstanceStatus::Current | InstanceStatus::Outside)
-        })
     }
 
     fn repair(

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::config::BackendName;
-use crate::model::{Instance, InstanceStatus, Revision, Snapshot};
+use crate::model::{Instance, Revision, Snapshot};
 use crate::policy::placement::scale;
 
 /// The copies to scale up, and to what, before those that are not `wanted` go.
@@ -14,21 +14,16 @@ pub fn scalings(
     revision: &Revision,
     wanted: &[BackendName],
 ) -> Vec<(Arc<Instance>, u64)> {
-    // Where no backend is wanted, the newest copies stay where they are.
-    let outside = revision.instances.iter().filter(|own| own.status == InstanceStatus::Outside);
-    let staying = Vec::from_iter(outside.map(|own| own.instance.backend().clone()));
-    let wanted = if wanted.is_empty() { &staying } else { wanted };
-    let leaving = revision.own_instances().filter(|own| !wanted.contains(own.backend()));
+    let staying = super::copies::staying(revision, wanted);
+    let leaving = revision.own_instances().filter(|own| !staying.contains(&own.backend()));
     let leaving: Vec<u64> = leaving.map(|instance| instance.replicas).collect();
     if leaving.iter().all(|replicas| *replicas <= 1) {
         return Vec::new();
     }
     let sealed = revision.stamp().and_then(|stamp| stamp.deployment());
     let labels = sealed.map_or_else(|| revision.newest.status().labels, |request| request.labels);
-    let is_newest = |status| matches!(status, InstanceStatus::Current | InstanceStatus::Outside);
-    let current = revision.instances.iter().filter(|own| is_newest(own.status));
-    let kept: Vec<&Arc<Instance>> =
-        current.map(|own| &own.instance).filter(|own| wanted.contains(own.backend())).collect();
+    let newest = revision.newest_copies().map(|own| &own.instance);
+    let kept: Vec<&Arc<Instance>> = newest.filter(|own| staying.contains(&own.backend())).collect();
     let starts_with = scale::on_waking(&labels);
     if kept.iter().any(|instance| instance.replicas > starts_with) {
         return Vec::new();

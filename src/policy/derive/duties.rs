@@ -30,6 +30,7 @@ impl<'a> Duties<'a> {
     pub fn assign(&self, function: &mut Function) {
         let Function { revisions, marks, .. } = function;
         for revision in revisions {
+            revision.has_arrived = self.has_arrived(revision);
             marks.extend(self.completed_move(revision, marks));
             for (order, (index, duty)) in (0..=u16::MAX).zip(self.on_duty(revision, marks)) {
                 revision.instances[index].duty = duty;
@@ -40,18 +41,33 @@ impl<'a> Duties<'a> {
         }
     }
 
-    /// Only a copy that has been seen ready replaces another.
-    fn completed_move(&self, revision: &Revision, marks: &[KnownMark]) -> Vec<KnownMark> {
+    /// Only a copy that has been seen ready replaces another, even one that turns up later.
+    fn has_arrived(&self, revision: &Revision) -> bool {
         let is_proven =
             |state: &InstanceState| state.readiness == Readiness::Ready && self.is_current(state);
-        if !primaries(revision).any(is_proven) || leavers(revision).all(|own| has_left(own, marks))
-        {
+        let had_arrived = self.earlier(revision).is_some_and(|earlier| {
+            earlier.has_arrived
+                && earlier.generation() == revision.generation()
+                && earlier.fence.backends == revision.fence.backends
+        });
+        had_arrived || primaries(revision).any(is_proven)
+    }
+
+    fn completed_move(&self, revision: &Revision, marks: &[KnownMark]) -> Vec<KnownMark> {
+        if !revision.has_arrived || leavers(revision).all(|own| has_left(own, marks)) {
             return Vec::new();
         }
         let slot = Some(revision.newest.name.clone());
         let mark =
             Mark::new(MarkKind::Moved, revision.input.id.clone(), slot, revision.generation());
-        let parts = mark.limited_to(leavers(revision).map(|state| state.instance.backend()));
+        // A backend that cannot be seen may hold a further copy.
+        let intended = revision.stamp().into_iter().flat_map(|stamp| &stamp.backends);
+        let unseen = intended.filter(|name| {
+            !revision.fence.backends.contains(name)
+                && self.evidence.is_silent(name, &revision.input.id.namespace)
+        });
+        let left = leavers(revision).map(|state| state.instance.backend());
+        let parts = mark.limited_to(left.chain(unseen));
         let new = parts.into_iter().filter(|mark| marks.iter().all(|known| known.mark != *mark));
         new.map(|mark| KnownMark { mark, stored: Vec::new(), was_stored: false }).collect()
     }
@@ -109,9 +125,12 @@ impl<'a> Duties<'a> {
                 .functions(primary.instance.backend(), &id.namespace)
                 .is_unread()
         };
-        let earlier = self.before.entry(id).and_then(|own| own.revision_in(&revision.newest.name));
-        let earlier = earlier.and_then(|own| own.on(state.instance.backend()));
+        let earlier = self.earlier(revision).and_then(|own| own.on(state.instance.backend()));
         earlier.is_some_and(|own| own.duty != Duty::Idle) && !primaries(revision).any(was_unread)
+    }
+
+    fn earlier(&self, revision: &Revision) -> Option<&'a Revision> {
+        self.before.entry(&revision.input.id)?.revision_in(&revision.newest.name)
     }
 
     /// No replicas mean asleep, but on faasd they mean dead.

@@ -137,7 +137,16 @@ fn revision(
         tag_header: None,
     };
     let tag = newest.stamp().and_then(|stamp| stamp.revision.clone());
-    Some(Revision { tag, newest, input, fence, instances, routing, can_serve: false })
+    Some(Revision {
+        tag,
+        newest,
+        input,
+        fence,
+        instances,
+        routing,
+        can_serve: false,
+        has_arrived: false,
+    })
 }
 
 /// A sealed request is believed over the backend's word, so that no backend can steer the others.

@@ -49,6 +49,7 @@ fn a_completed_move_stays_completed() {
         (TO_WEST, "", &["east 1"], "east"),
         (TO_WEST, "", &[STARTING], "west east"),
         (TO_WEST, "", &["east 1; west 1", STARTING], "west"),
+        (TO_WEST, "", &["west 1", "west 1 starting", STARTING], "west"),
         (TO_WEST, "", &[MARKED], "west"),
         (TO_WEST, "", &[MARKED, STARTING], "west"),
         // In doubt, the fence holds.

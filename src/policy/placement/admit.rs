@@ -2,59 +2,19 @@
 
 use std::sync::Arc;
 
-use super::bounds::{self, TooMany};
-use super::constraint::{self, BadConstraint, Constraint};
+use super::AdmitError;
 use super::fence::{self, FenceRules};
 use super::place::{Placed, PlacementRequest, SkipReason};
 use crate::config::{BackendName, Config, Namespaces, User};
 use crate::model::{Fence, Function, Generation, PlacementInput, Revision, Snapshot, tag};
+use crate::openfaas::FunctionId;
 use crate::openfaas::name::{self, listed, quoted};
-use crate::openfaas::{Deployment, FunctionId, Resources, annotation, quantity};
 use crate::policy::FunctionSettings;
-use crate::policy::annotations::{self, BadAnnotation};
+use crate::policy::annotations;
 use crate::policy::routing::resolve;
 
 /// With a key, an unsealed stamp this far ahead is a forgery, and must not drag generations along.
 const FORGED_LEAD_MILLIS: u64 = 24 * 60 * 60 * 1000;
-
-#[derive(Debug, thiserror::Error)]
-pub enum AdmitError {
-    #[error(
-        "invalid function name {0}: use at most 63 lowercase letters, digits and inner dashes, \
-         starting with a letter"
-    )]
-    Name(String),
-    #[error("the request gives no `{0}`")]
-    Missing(&'static str),
-    #[error("the memory {0} is no quantity, such as 128Mi")]
-    Memory(String),
-    #[error("the annotation `{0}` is required")]
-    MissingAnnotation(String),
-    #[error(transparent)]
-    TooMany(#[from] TooMany),
-    #[error(transparent)]
-    Annotation(#[from] BadAnnotation),
-    #[error(transparent)]
-    Constraint(#[from] BadConstraint),
-    #[error("the image tag {0} is reserved or invalid as a revision; set {key}", key = annotation::REVISION)]
-    Tag(String),
-    #[error("backend {name} cannot be used: {why}. The choices are: {choices}")]
-    UnusableBackend { name: String, why: String, choices: String },
-    #[error("no backend can take {function}\n{reasons}")]
-    Nowhere { function: FunctionId, reasons: String },
-    #[error("no backend has room for {function}\n{reasons}")]
-    Full { function: FunctionId, reasons: String },
-    #[error("the name {name} clashes with {owner}")]
-    Clash { name: String, owner: String },
-    #[error(
-        "a canary needs revisions, or it would take every call. Set {} to true, or remove {}",
-        annotation::REVISIONS,
-        annotation::CANARY
-    )]
-    LoneCanary,
-    #[error("function {0} is also on a backend that you may not use")]
-    NotYours(FunctionId),
-}
 
 /// A deploy that may go ahead.
 #[derive(Debug)]
@@ -67,43 +27,6 @@ pub struct Admission {
     intended: Vec<BackendName>,
     /// Where this revision has copies.
     pub holders: Vec<BackendName>,
-}
-
-/// Checks what needs no backend, and takes out of the request what backends must not see.
-pub fn vet(
-    config: &Config,
-    user: &User,
-    namespace: Arc<str>,
-    request: &mut Deployment,
-) -> Result<PlacementInput, AdmitError> {
-    bounds::check(request)?;
-    for (field, value) in [("service", &request.service), ("image", &request.image)] {
-        if value.trim().is_empty() {
-            return Err(AdmitError::Missing(field));
-        }
-    }
-    if !name::is_routable(&request.service) {
-        return Err(AdmitError::Name(quoted(&request.service)));
-    }
-    let mut memory = request.requests.iter().chain(&request.limits).filter_map(Resources::memory);
-    if let Some(text) = memory.find(|text| quantity::bytes(text).is_none()) {
-        return Err(AdmitError::Memory(quoted(text)));
-    }
-    request.annotations.retain(|key, _| !annotation::is_reserved(key));
-    let is_missing =
-        |key: &&String| request.annotations.get(*key).is_none_or(|value| value.trim().is_empty());
-    if let Some(key) = config.require_annotations.iter().find(is_missing) {
-        return Err(AdmitError::MissingAnnotation(key.clone()));
-    }
-    annotations::check(&request.annotations)?;
-    let constraints: Vec<String> =
-        request.constraints.extract_if(.., |text| constraint::is_ours(text)).collect();
-    constraints.iter().try_for_each(|text| Constraint::parse(text).map(drop))?;
-    let id = FunctionId::new(namespace, request.service.as_str());
-    let input = PlacementInput::new(id, request.annotations.clone())
-        .sized(request.requests.as_ref(), request.limits.as_ref())
-        .owned_by(&user.name);
-    Ok(PlacementInput { constraints, ..input })
 }
 
 pub fn admit(

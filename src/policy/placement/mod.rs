@@ -3,7 +3,12 @@
 pub mod admit;
 mod bounds;
 pub mod constraint;
+mod error;
 pub mod fence;
 pub mod namespace;
 pub mod place;
 pub mod scale;
+mod vet;
+
+pub use error::AdmitError;
+pub use vet::vet;

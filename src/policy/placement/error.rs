@@ -1,0 +1,45 @@
+//! Why a deploy is refused.
+
+use super::bounds::TooMany;
+use super::constraint::BadConstraint;
+use crate::openfaas::{FunctionId, annotation};
+use crate::policy::annotations::BadAnnotation;
+
+#[derive(Debug, thiserror::Error)]
+pub enum AdmitError {
+    #[error(
+        "invalid function name {0}: use at most 63 lowercase letters, digits and inner dashes, \
+         starting with a letter"
+    )]
+    Name(String),
+    #[error("the request gives no `{0}`")]
+    Missing(&'static str),
+    #[error("the memory {0} is no quantity, such as 128Mi")]
+    Memory(String),
+    #[error("the annotation `{0}` is required")]
+    MissingAnnotation(String),
+    #[error(transparent)]
+    TooMany(#[from] TooMany),
+    #[error(transparent)]
+    Annotation(#[from] BadAnnotation),
+    #[error(transparent)]
+    Constraint(#[from] BadConstraint),
+    #[error("the image tag {0} is reserved or invalid as a revision; set {key}", key = annotation::REVISION)]
+    Tag(String),
+    #[error("backend {name} cannot be used: {why}. The choices are: {choices}")]
+    UnusableBackend { name: String, why: String, choices: String },
+    #[error("no backend can take {function}\n{reasons}")]
+    Nowhere { function: FunctionId, reasons: String },
+    #[error("no backend has room for {function}\n{reasons}")]
+    Full { function: FunctionId, reasons: String },
+    #[error("the name {name} clashes with {owner}")]
+    Clash { name: String, owner: String },
+    #[error(
+        "a canary needs revisions, or it would take every call. Set {} to true, or remove {}",
+        annotation::REVISIONS,
+        annotation::CANARY
+    )]
+    LoneCanary,
+    #[error("function {0} is also on a backend that you may not use")]
+    NotYours(FunctionId),
+}

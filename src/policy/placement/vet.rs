@@ -1,0 +1,48 @@
+//! The checks of a deploy that need no backend.
+
+use std::sync::Arc;
+
+use super::constraint::{self, Constraint};
+use super::{AdmitError, bounds};
+use crate::config::{Config, User};
+use crate::model::PlacementInput;
+use crate::openfaas::name::{self, quoted};
+use crate::openfaas::{Deployment, FunctionId, Resources, annotation, quantity};
+use crate::policy::annotations;
+
+/// Also takes out of the request what backends must not see.
+pub fn vet(
+    config: &Config,
+    user: &User,
+    namespace: Arc<str>,
+    request: &mut Deployment,
+) -> Result<PlacementInput, AdmitError> {
+    bounds::check(request)?;
+    for (field, value) in [("service", &request.service), ("image", &request.image)] {
+        if value.trim().is_empty() {
+            return Err(AdmitError::Missing(field));
+        }
+    }
+    if !name::is_routable(&request.service) {
+        return Err(AdmitError::Name(quoted(&request.service)));
+    }
+    let mut memory = request.requests.iter().chain(&request.limits).filter_map(Resources::memory);
+    if let Some(text) = memory.find(|text| quantity::bytes(text).is_none()) {
+        return Err(AdmitError::Memory(quoted(text)));
+    }
+    request.annotations.retain(|key, _| !annotation::is_reserved(key));
+    let is_missing =
+        |key: &&String| request.annotations.get(*key).is_none_or(|value| value.trim().is_empty());
+    if let Some(key) = config.require_annotations.iter().find(is_missing) {
+        return Err(AdmitError::MissingAnnotation(key.clone()));
+    }
+    annotations::check(&request.annotations)?;
+    let constraints: Vec<String> =
+        request.constraints.extract_if(.., |text| constraint::is_ours(text)).collect();
+    constraints.iter().try_for_each(|text| Constraint::parse(text).map(drop))?;
+    let id = FunctionId::new(namespace, request.service.as_str());
+    let input = PlacementInput::new(id, request.annotations.clone())
+        .sized(request.requests.as_ref(), request.limits.as_ref())
+        .owned_by(&user.name);
+    Ok(PlacementInput { constraints, ..input })
+}
