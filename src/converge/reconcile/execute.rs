@@ -84,12 +84,9 @@ impl Reconciler {
             }
             RepairKind::Erase => writer.delete(reading, instance()?).await?,
             RepairKind::Expire => {
-                let removal = removal::of(
-                    reading.evidence(),
-                    &User::anonymous(),
-                    function,
-                    Some(revision()?),
-                );
+                let backends = Some(repair.backends.clone()).filter(|only| !only.is_empty());
+                let author = User { backends, ..User::anonymous() };
+                let removal = removal::of(reading.evidence(), &author, function, Some(revision()?));
                 // Just above the revision, so that it cannot cover a deploy that races it.
                 writer.execute_removal(reading, &removal, repair.rank.generation.next()).await?;
             }

@@ -96,6 +96,10 @@ impl Write<'_> {
             Some(pod) if pod.deploy != deploy => self.note_loss(state, &pod),
             Some(_) => {}
             None if self.method == Method::POST && self.backend == NORTH => self.check_room(state),
+            // It has met a deletion under way, and is lost with that.
+            None if self.method == Method::PUT => {
+                state.operations[deploy].raced = Some(Instant::now())
+            }
             None => {}
         }
         answer

@@ -2,6 +2,7 @@
 
 use super::planner::Planner;
 use super::{Drift, DriftKind, Repair, RepairKind};
+use crate::config::BackendName;
 use crate::model::{Readiness, Revision};
 use crate::policy::{FunctionSettings, revisions};
 
@@ -52,12 +53,15 @@ impl Planner<'_> {
                 detail += ", and stays until a later one is ready";
             }
             let instance = &revision.newest;
-            let repair = Repair::of(
-                RepairKind::Expire,
-                instance.backend(),
-                &instance.name,
-                revision.generation(),
-            );
+            let repair = Repair {
+                backends: reach_of_expiry(revision, &all[..position]),
+                ..Repair::of(
+                    RepairKind::Expire,
+                    instance.backend(),
+                    &instance.name,
+                    revision.generation(),
+                )
+            };
             Drift {
                 repair: (may_expire && has_heir).then_some(repair),
                 ..Drift::new(DriftKind::Surplus, Some(revision), None, detail)
@@ -71,6 +75,14 @@ impl Planner<'_> {
         let holders = revision.own_instances().map(|instance| instance.backend());
         holders.chain(intended).all(|backend| self.answers(backend))
     }
+}
+
+/// The only backends that an expiry may touch, or none for all. A write reaches no further than
+/// its author, so a limited user's revisions push out no copy that has not been seen.
+fn reach_of_expiry(revision: &Revision, later: &[Revision]) -> Vec<BackendName> {
+    let is_limited = later.iter().filter_map(Revision::stamp).any(|stamp| stamp.grant.is_some());
+    let holders = revision.own_instances().map(|instance| instance.backend().clone());
+    holders.filter(|_| is_limited).collect()
 }
 
 /// An old copy that bridges its start does not count.

@@ -15,7 +15,7 @@ pub struct Repair {
     pub name: Arc<str>,
     /// The rank to write, or the one that justifies a deletion.
     pub rank: Rank,
-    /// The backends that the stamp to write names.
+    /// The backends that the stamp to write names, or the only ones that an expiry reaches.
     pub backends: Vec<BackendName>,
     /// The mark to store.
     pub mark: Option<Mark>,
