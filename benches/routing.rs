@@ -40,7 +40,7 @@ fn observe(status: &FunctionStatus, keys: &Keyring) -> Observations {
     Observations {
         id: FunctionId::new(STOCK_NAMESPACE, status.name.as_str()),
         slots: vec![BACKENDS.map(read).into()],
-        secrets: Default::default(),
+
         marks: Vec::new(),
     }
 }

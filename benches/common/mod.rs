@@ -3,8 +3,8 @@
 use serde_json::json;
 
 use crate::config::Secret;
-use crate::model::{Generation, Keyring, Origin, Rank, Stamp};
-use crate::openfaas::{Deployment, FunctionStatus, STOCK_NAMESPACE};
+use crate::model::{Generation, Keyring, Stamp};
+use crate::openfaas::{Deployment, FunctionId, FunctionStatus, STOCK_NAMESPACE};
 
 pub const KEY: &str = "a-key-for-benchmarks-only-0123456789abcdef";
 
@@ -32,18 +32,10 @@ pub fn status(index: usize, backends: &[usize], keys: &Keyring) -> FunctionStatu
         "limits": {"memory": "128Mi"},
     }))
     .unwrap();
+    let generation = Generation { millis: 1_700_000_000_000, write: 1 };
     let stamp = Stamp {
-        name: name.as_str().into(),
-        namespace: STOCK_NAMESPACE.into(),
-        revision: None,
-        owner: "admin".into(),
         backends: backends.iter().map(|index| backend_name(*index).into()).collect(),
-        rank: Rank { generation: Generation { millis: 1_700_000_000_000, write: 1 }, restamps: 0 },
-        constraints: Vec::new(),
-        origin: Origin::Implied,
-        grant: None,
-        unseen: Vec::new(),
-        request: None,
+        ..Stamp::new(&FunctionId::new(STOCK_NAMESPACE, name.as_str()), "admin".into(), generation)
     };
     let mut annotations = stamp.write(&request, keys).unwrap();
     annotations.extend(request.annotations);

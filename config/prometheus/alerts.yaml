@@ -79,7 +79,7 @@ groups:
 
       - alert: FederationDrift
         # Well beyond the default sync.settle, so that what repairs itself stays quiet.
-        expr: max without (instance, pod) (faas_federated_drift) > 0
+        expr: max without (instance, pod) (faas_federated_drift{kind!="differs"}) > 0
         for: 30m
         labels: {severity: warning}
         annotations:

@@ -1,13 +1,14 @@
 //! The audit log: one line for each write. It has names only, never a value.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use http::StatusCode;
 
 use super::error::ApiError;
 use crate::api::report::Finding;
 use crate::config::BackendName;
-use crate::converge::WriteError;
+use crate::converge::{SecretError, WriteError};
 use crate::telemetry::logs;
 
 /// Filled in by a handler as it learns what the write is about.
@@ -15,6 +16,8 @@ use crate::telemetry::logs;
 pub struct Audit {
     target: String,
     namespace: String,
+    image: Option<String>,
+    pub revision: Option<Arc<str>>,
     pub backends: Vec<BackendName>,
 }
 
@@ -26,6 +29,11 @@ impl Audit {
 
     pub fn namespace(&mut self, name: &str) {
         self.namespace = name.chars().take(crate::openfaas::name::MAX_LABEL).collect();
+    }
+
+    pub fn image(&mut self, image: &str) {
+        const LONGEST: usize = 512;
+        self.image = Some(image.chars().take(LONGEST).collect());
     }
 
     pub fn pruned(&mut self, removed: &[Finding]) {
@@ -40,7 +48,13 @@ impl Audit {
 
     pub fn failed(&mut self, error: &ApiError) {
         match error {
-            ApiError::Write(WriteError::Backends(results)) => self.backends = results.backends(),
+            ApiError::Secret(SecretError::ExistsOnSome { results, .. }) => {
+                self.backends = results.successes()
+            }
+            ApiError::Write(WriteError::Backends(results))
+            | ApiError::Secret(SecretError::Backends(results)) => {
+                self.backends = results.backends()
+            }
             ApiError::Write(WriteError::Forbidden(name)) => self.namespace(name),
             ApiError::Namespace(name) => self.namespace(name),
             _ => {}
@@ -49,8 +63,9 @@ impl Audit {
 
     pub fn log(self, user: &str, action: &str, status: StatusCode) {
         // Not `target`, which a line of JSON already has.
-        let Self { target: name, namespace, backends } = self;
+        let Self { target: name, namespace, image, revision, backends } = self;
+        let revision = revision.as_deref();
         let (backends, status) = (backends.join(","), status.as_u16());
-        tracing::info!(target: logs::AUDIT, { user, action, name, namespace, backends, status }, "write");
+        tracing::info!(target: logs::AUDIT, { user, action, name, namespace, image, revision, backends, status }, "write");
     }
 }

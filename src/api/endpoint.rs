@@ -33,6 +33,7 @@ pub enum Endpoint {
     Explain(String),
     ExplainDeploy,
     Revisions(String),
+    SecretStates,
     Plan,
     ListPrunable,
     Prune,
@@ -88,6 +89,7 @@ impl Endpoint {
             (None, ["system", "federation", "revisions", name]) => {
                 Self::Revisions(name.to_string())
             }
+            (None, ["system", "federation", "secrets"]) => Self::SecretStates,
             (POST, ["system", "federation", "plan"]) => Self::Plan,
             (None, ["system", "federation", "prune"]) => Self::ListPrunable,
             (POST, ["system", "federation", "prune"]) => Self::Prune,
@@ -111,6 +113,7 @@ impl Endpoint {
             | Self::Explain(_)
             | Self::ExplainDeploy
             | Self::Revisions(_)
+            | Self::SecretStates
             | Self::Page(_) => Role::Viewer,
             Self::WriteFunction(_) | Self::Scale(_) | Self::WriteSecret(_) => Role::Deployer,
             Self::WriteNamespace(..) | Self::Plan | Self::ListPrunable | Self::Prune => Role::Admin,

@@ -8,7 +8,7 @@ use super::limits::MAX_BODY_BYTES;
 use crate::auth::LoginError;
 use crate::backend::BackendError;
 use crate::config::Role;
-use crate::converge::{BackendResults, WriteError};
+use crate::converge::{BackendResults, SecretError, WriteError};
 use crate::openfaas::FunctionId;
 use crate::openfaas::json::JsonError;
 use crate::openfaas::name::listed;
@@ -51,8 +51,8 @@ pub enum ApiError {
     NotFound(String),
     #[error("{0} already exists")]
     Exists(String),
-    #[error("{what} already exists on {holders}, and was left as it is there\n{results}")]
-    SecretExists { what: String, holders: String, results: BackendResults },
+    #[error(transparent)]
+    Secret(#[from] SecretError),
     #[error("{0}")]
     Unavailable(String),
     #[error("{0}")]
@@ -79,7 +79,8 @@ impl ApiError {
             Self::NoRoute | Self::NotFound(_) => StatusCode::NOT_FOUND,
             Self::Method(_) => StatusCode::METHOD_NOT_ALLOWED,
             Self::TooSlow => StatusCode::REQUEST_TIMEOUT,
-            Self::Exists(_) | Self::SecretExists { .. } => StatusCode::CONFLICT,
+            Self::Exists(_) => StatusCode::CONFLICT,
+            Self::Secret(error) => of_secret(error),
             Self::TooLarge => StatusCode::PAYLOAD_TOO_LARGE,
             Self::Busy(..) | Self::Login(LoginError::Busy(..)) => StatusCode::TOO_MANY_REQUESTS,
             Self::Internal | Self::Login(LoginError::Internal) => StatusCode::INTERNAL_SERVER_ERROR,
@@ -117,11 +118,24 @@ fn of_write(error: &WriteError) -> StatusCode {
     }
 }
 
+fn of_secret(error: &SecretError) -> StatusCode {
+    match error {
+        // faas-cli would show a 409 as "already exists", without the reason.
+        SecretError::FromFile(_) => StatusCode::BAD_REQUEST,
+        SecretError::Unsupported(_) => StatusCode::NOT_IMPLEMENTED,
+        SecretError::NotFound(_) => StatusCode::NOT_FOUND,
+        SecretError::Exists(_) | SecretError::ExistsOnSome { .. } => StatusCode::CONFLICT,
+        SecretError::Backends(results) => of_backends(results),
+    }
+}
+
 /// A backend's own 401 or 404 never passes, since clients act on those.
 fn of_backends(results: &BackendResults) -> StatusCode {
     let all = |holds: &dyn Fn(&BackendError) -> bool| {
         let errors = results.errors().map(|(_, error)| error);
-        errors.filter(|error| !matches!(error, BackendError::Skipped)).all(holds)
+        errors
+            .filter(|error| !matches!(error, BackendError::Skipped | BackendError::Withheld))
+            .all(holds)
     };
     if all(&BackendError::blames_request) {
         StatusCode::BAD_REQUEST

@@ -68,7 +68,8 @@ impl Api {
         scrape.gauge("faas_federated_tombstones", "Tombstones across all backends", tombstones);
 
         let mut counts: HashMap<&str, u32> = HashMap::default();
-        for (_, drift) in self.all_drift(&view) {
+        let of_secrets = self.reconciler.secret_drift(&view).into_iter().map(|(_, drift)| drift);
+        for drift in self.all_drift(&view).map(|(_, drift)| drift).chain(of_secrets) {
             *counts.entry(drift.kind.name()).or_default() += 1;
         }
         let drift = DriftKind::REPORTED.map(DriftKind::name).map(|kind| {

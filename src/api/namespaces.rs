@@ -137,7 +137,23 @@ impl Api {
             }
             (Err(unsupported), _) => return Err(unsupported),
         };
-        Ok(status.into_response())
+        let is_skipped = |backend: &&BackendState| {
+            verb == WriteMethod::Create
+                && backend.namespace(&name).is_none()
+                && !audit.backends.contains(backend.name())
+        };
+        let skipped =
+            context.backends(&view.snapshot).filter(is_skipped).map(|own| own.name().clone());
+        let skipped: Vec<BackendName> = skipped.collect();
+        if skipped.is_empty() {
+            return Ok(status.into_response());
+        }
+        let text = format!(
+            "skipped, since they cannot be given a namespace from here: {}\n",
+            listed(&skipped)
+        );
+        tracing::warn!(namespace = &*name, "{}", text.trim_end());
+        naming(&header::SKIPPED, &skipped, (status, text))
     }
 }
 

@@ -2,6 +2,8 @@
 //!
 //! States and kinds are text, so that an older command can show a newer federator's answer.
 
+use std::collections::BTreeMap;
+
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
@@ -27,6 +29,9 @@ pub struct Status {
     /// How much drift there is. `drift` lists the first thousand.
     pub drift_total: usize,
     pub drift: Vec<Finding>,
+    /// By namespace: how much of it is about functions that no federator deployed.
+    #[serde(default)]
+    pub unmanaged_drift: BTreeMap<String, usize>,
     /// The copies whose calls go elsewhere because they keep failing, up to a thousand.
     #[serde(default)]
     pub ejected: Vec<Finding>,
@@ -82,7 +87,8 @@ pub struct Finding {
     pub revision: Option<String>,
     pub backend: Option<String>,
     /// Drift: `pending`, `old`, `outside`, `surplus`, `removing`, `conflict`, `secret-missing`,
-    /// `write-failed`, `namespace` or `release`. A plan: `create`, `shift`, `strand` or `prune`.
+    /// `write-failed`, `namespace`, `release`, `differs`, `edited`, or `secret-old`, whose
+    /// `function` is a secret. A plan: `create`, `rewrite`, `shift`, `strand` or `prune`.
     /// Pruning: `copy` or `revision`.
     pub kind: String,
     pub detail: String,
@@ -116,7 +122,7 @@ pub struct FunctionReport {
 pub struct CopyReport {
     pub backend: String,
     /// `ready`, `starting`, `cold`, `unreachable`, `pending`, `old`, `outside`, `surplus`,
-    /// `conflict` or `ejected`.
+    /// `conflict`, `secret-old` or `ejected`.
     pub state: String,
     /// Why it is ejected.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -131,6 +137,9 @@ pub struct Explanation {
     pub name: String,
     pub namespace: String,
     pub deployed: bool,
+    /// Whether it runs, though no federator deployed it.
+    #[serde(default)]
+    pub adoptable: bool,
     pub annotations: TextMap,
     pub routes: Routes,
     pub strategy: String,
@@ -158,6 +167,15 @@ pub struct BackendVerdict {
     pub reason: String,
     /// As in [`CopyReport`], where it holds or awaits one.
     pub state: Option<String>,
+    /// The image of its present copy.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub runs: Option<String>,
+    /// The image that it is sent, if it is kept.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub image: Option<String>,
+    /// Its own values, such as `label a=b` or `env DB_URL`. An environment's values are left out.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub overrides: Vec<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -194,6 +212,24 @@ pub struct RevisionReport {
     /// Since this federator started.
     pub calls: u64,
     pub errors: u64,
+}
+
+/// One entry of `GET secrets?namespace=`.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct SecretReport {
+    pub name: String,
+    pub namespace: String,
+    /// Whether it is under `secrets` in the routing file.
+    pub from_file: bool,
+    pub copies: Vec<SecretCopy>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct SecretCopy {
+    pub backend: String,
+    /// `current`, `own`, `old`, `removing`, `present`, `unlisted` or `unreachable`.
+    pub state: String,
+    pub written_at: Option<Timestamp>,
 }
 
 /// `POST plan`, with a routing file as the body. A bad file is a 400 in plain text.

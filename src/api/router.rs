@@ -71,6 +71,7 @@ impl Api {
             Endpoint::Explain(name) => json(self.explain(context, name).await?),
             Endpoint::ExplainDeploy => json(self.explain_deploy(context).await?),
             Endpoint::Revisions(name) => json(self.revisions(context, name).await?),
+            Endpoint::SecretStates => json(self.secret_reports(context).await?),
             Endpoint::Plan => json(self.plan(context).await?),
             Endpoint::ListPrunable => json(self.list_prunable(context).await?),
             Endpoint::Prune => {

@@ -22,12 +22,13 @@ impl Api {
     ) -> ApiResult {
         context.refuse_narrowing()?;
         let _permit = self.limits.writes.acquire(&context.user.name).await;
-        let Written { backends, pending } = match verb {
+        let Written { backends, pending, revision } = match verb {
             WriteMethod::Create => self.deploy(context, Intent::Create, audit).await?,
             WriteMethod::Update => self.deploy(context, Intent::Update, audit).await?,
             WriteMethod::Delete => self.remove(context, audit).await?,
         };
         audit.backends = backends;
+        audit.revision = revision;
         naming(&header::PENDING, &pending, StatusCode::ACCEPTED)
     }
 
@@ -39,6 +40,7 @@ impl Api {
     ) -> Result<Written, ApiError> {
         let mut request: Deployment = context.json()?;
         audit.target(&request.service);
+        audit.image(&request.image);
         let given = context.deploy_namespace(&mut request)?;
         audit.target(&request.service);
         let prepared = self.writer.prepare(&context.user, &mut request, given).await?;

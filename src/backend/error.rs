@@ -38,6 +38,8 @@ pub enum BackendError {
     NoNamespace(Arc<str>),
     #[error("it was left alone, since a failed update destroys a copy on faasd")]
     Skipped,
+    #[error("it was left as it was, since another backend had refused")]
+    Withheld,
     #[error("the write was held up for so long that it may be out of date, and was not sent")]
     Expired,
     /// As its probes found.
@@ -85,7 +87,12 @@ impl BackendError {
     pub fn was_not_sent(&self) -> bool {
         matches!(
             self,
-            Self::Connect(_) | Self::Silent(_) | Self::Dropped | Self::Skipped | Self::Expired
+            Self::Connect(_)
+                | Self::Silent(_)
+                | Self::Dropped
+                | Self::Skipped
+                | Self::Withheld
+                | Self::Expired
         )
     }
 

@@ -37,6 +37,22 @@ impl Client {
         done_unless(Refusal::NotFound, self.write_secret(Method::PUT, at, secret).await)
     }
 
+    /// Updates or creates it. `is_listed` says which to try first.
+    pub async fn put_secret(
+        &self,
+        at: &BackendNamespace,
+        secret: &Secret,
+        is_listed: bool,
+    ) -> Result<(), BackendError> {
+        let is_stored = match is_listed {
+            true => self.update_secret(at, secret).await? || self.create_secret(at, secret).await?,
+            false => {
+                self.create_secret(at, secret).await? || self.update_secret(at, secret).await?
+            }
+        };
+        is_stored.then_some(()).ok_or(BackendError::NoReadBack)
+    }
+
     /// `false` if there is none.
     pub async fn delete_secret(
         &self,

@@ -28,6 +28,16 @@ pub struct BackendConfig {
     pub drain: bool,
     pub takes_secrets: bool,
     pub namespaces: Namespaces,
+    pub overrides: Overrides,
+}
+
+/// What a backend's copies get in place of the values that they were deployed with.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Overrides {
+    pub env: TextMap,
+    pub labels: TextMap,
+    /// From the start of an image to what replaces it.
+    pub images: TextMap,
 }
 
 impl BackendConfig {

@@ -60,6 +60,7 @@ fn drop_in(providers: &str, get: impl Fn(&str) -> Option<String>) -> Result<Drop
         routes: Vec::new(),
         releases: BTreeMap::new(),
         domains: BTreeMap::new(),
+        secrets: BTreeMap::new(),
         timeouts: Timeouts { invoke, ..Timeouts::default() },
         sync: SyncSettings::default(),
         warnings: vec![
@@ -121,6 +122,7 @@ fn backends(urls: &[Url]) -> Result<Vec<Arc<BackendConfig>>, Diagnostic> {
             drain: false,
             takes_secrets: true,
             namespaces: Namespaces::Listed,
+            overrides: Default::default(),
         }));
     }
     Ok(backends)

@@ -3,13 +3,14 @@
 use std::fmt::Display;
 use std::io::{self, Read};
 use std::path::Path;
+use std::time::{SystemTime, UNIX_EPOCH};
 
 use aws_lc_rs::digest::{SHA256, digest};
 
 use super::error::{ConfigError, Diagnostic};
 use super::sources::{MAX_BYTES, Sources};
 use super::yaml::Text;
-use super::{Secret, encoding};
+use super::{Secret, SecretValue, encoding};
 use crate::openfaas::name::quoted;
 
 const MAX_SECRET_BYTES: usize = 16 << 10;
@@ -32,6 +33,28 @@ pub enum NamedFiles<'a> {
 impl NamedFiles<'_> {
     /// The text of the file that `key` names. `None` when offline.
     pub fn text(&mut self, key: &str, name: &Text) -> Result<Option<String>, Diagnostic> {
+        let text = self.bytes(key, name)?.map(encoding::decode).transpose();
+        text.map_err(|diagnostic| unusable(key, name, &diagnostic.cause))
+    }
+
+    /// A function's secret, and when it was saved, in milliseconds since 1970.
+    pub fn secret_value(
+        &mut self,
+        key: &str,
+        name: &Text,
+    ) -> Result<(SecretValue, u64), Diagnostic> {
+        let value = SecretValue::read(self.bytes(key, name)?.unwrap_or(b"-"));
+        let value = value.map_err(|cause| unusable(key, name, cause))?;
+        let saved = match self {
+            Self::Beside { directory, sources } => sources.saved(&directory.join(name.as_str())),
+            Self::Offline => None,
+        };
+        let age =
+            saved.and_then(|saved| saved.min(SystemTime::now()).duration_since(UNIX_EPOCH).ok());
+        Ok((value, age.map_or(0, |age| age.as_millis() as u64)))
+    }
+
+    fn bytes(&mut self, key: &str, name: &Text) -> Result<Option<&[u8]>, Diagnostic> {
         if name.trim().is_empty() {
             return Err(name.diagnostic(format!("`{key}` names no file")));
         }
@@ -44,9 +67,7 @@ impl NamedFiles<'_> {
                 format!("cannot read `{key}` {}: {error}", path.display())
             })
         })?;
-        encoding::decode(bytes)
-            .map(Some)
-            .map_err(|diagnostic| unusable(key, name, &diagnostic.cause))
+        Ok(Some(bytes))
     }
 
     /// A password or a token: one line, without the blanks around it.

@@ -11,6 +11,7 @@ mod format;
 mod load;
 mod route;
 mod secret;
+mod secret_value;
 mod settings;
 mod sources;
 #[cfg(test)]
@@ -21,7 +22,7 @@ mod validate;
 mod watch;
 mod yaml;
 
-pub use backend::{BackendConfig, BackendName, Credentials, Namespaces, Tls};
+pub use backend::{BackendConfig, BackendName, Credentials, Namespaces, Overrides, Tls};
 pub use environment::{DropIn, from_environment};
 pub use error::ConfigError;
 pub use files::read_password;
@@ -29,8 +30,14 @@ pub use format::schema;
 pub use load::{UPLOAD, load, load_offline};
 pub use route::{Copies, Match, NamespaceRule, Placement, RevisionRule, Route, Strategy};
 pub use secret::Secret;
+pub use secret_value::{FileSecret, SecretValue};
 pub use settings::{Config, Release, Shares, SyncSettings, Timeouts};
 pub use sources::{ReadError, Sources};
 pub use tls::default_client_tls;
 pub use user::{Auth, Oidc, Password, Role, User, Users};
 pub use watch::{Loader, Watcher};
+
+/// The text of a file as an editor or a shell may have saved it.
+pub fn decode(bytes: &[u8]) -> Option<String> {
+    encoding::decode(bytes).ok()
+}

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{Auth, BackendConfig, BackendName, Route, Secret};
+use super::{Auth, BackendConfig, BackendName, FileSecret, Route, Secret};
 use crate::openfaas::FunctionId;
 
 #[derive(Clone, Debug)]
@@ -24,6 +24,8 @@ pub struct Config {
     pub releases: BTreeMap<FunctionId, Release>,
     /// From a lowercase host without a port, to an invocation path without a trailing slash.
     pub domains: BTreeMap<String, String>,
+    /// The secrets that are kept from files.
+    pub secrets: BTreeMap<FunctionId, FileSecret>,
     pub timeouts: Timeouts,
     pub sync: SyncSettings,
     /// What is allowed, but probably not meant.

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 pub const MAX_BYTES: usize = 4 << 20;
 
@@ -36,6 +37,8 @@ pub struct Sources(BTreeMap<PathBuf, SourceFile>);
 struct SourceFile {
     mode: ReadMode,
     content: Result<Vec<u8>, ReadError>,
+    /// Only where the load went by it.
+    saved: Option<SystemTime>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -58,8 +61,16 @@ impl Sources {
     /// Reads each path once, so that all who name it see the same content.
     fn read_once(&mut self, path: &Path, mode: ReadMode) -> Result<&[u8], ReadError> {
         let entry = self.0.entry(path.to_owned());
-        let file = entry.or_insert_with(|| SourceFile { mode, content: mode.read(path) });
+        let file =
+            entry.or_insert_with(|| SourceFile { mode, content: mode.read(path), saved: None });
         file.content.as_deref().map_err(Clone::clone)
+    }
+
+    /// When a file that has been read was saved. Touching it then counts as a change.
+    pub fn saved(&mut self, path: &Path) -> Option<SystemTime> {
+        let file = self.0.get_mut(path)?;
+        file.saved = saved(path);
+        file.saved
     }
 
     pub fn paths(&self) -> impl Iterator<Item = &Path> {
@@ -67,7 +78,10 @@ impl Sources {
     }
 
     pub fn are_unchanged(&self) -> bool {
-        self.0.iter().all(|(path, file)| file.mode.read(path) == file.content)
+        self.0.iter().all(|(path, file)| {
+            file.mode.read(path) == file.content
+                && (file.saved.is_none() || file.saved == saved(path))
+        })
     }
 }
 
@@ -78,6 +92,10 @@ impl ReadMode {
             Self::Any => fs::read(path).map_err(|error| ReadError::Other(error.to_string())),
         }
     }
+}
+
+fn saved(path: &Path) -> Option<SystemTime> {
+    fs::metadata(path).and_then(|metadata| metadata.modified()).ok()
 }
 
 fn read_regular(path: &Path) -> Result<Vec<u8>, ReadError> {

@@ -2,17 +2,18 @@
 
 use std::sync::Arc;
 
-use super::put::StampedDeployment;
-
+use super::stamped::StampedDeployment;
 use super::{BackendResults, WriteError, Writer, Written};
+use crate::backend::BackendError;
 use crate::config::{BackendName, User};
 use crate::inventory::{ReadScope, Reading};
-use crate::model::{Origin, PlacementInput, Rank, Stamp, tag};
+use crate::model::{Function, Origin, PlacementInput, Stamp, tag};
 use crate::openfaas::Deployment;
 use crate::openfaas::refusal::Refusal;
 use crate::policy::converge::{self, PlanOptions};
 use crate::policy::placement::admit::{self, Admission};
 use crate::policy::placement::place::{self, PlacementRequest};
+use crate::policy::placement::refusers;
 use crate::policy::routing::absence;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -57,24 +58,20 @@ impl Writer {
         let generation =
             admit::next_generation(config, known.map(AsRef::as_ref), now, fastrand::u32(..));
         let stamp = Stamp {
-            name: id.name.clone(),
-            namespace: id.namespace.clone(),
             revision: admission.revision.clone(),
-            owner: user.name.clone(),
-            backends: Vec::new(),
-            rank: Rank { generation, restamps: 0 },
             constraints: admission.input.constraints.clone(),
             origin,
             grant: user.backends.clone(),
             unseen: reading.evidence().silent_in(&id.namespace).cloned().collect(),
-            request: None,
+            ..Stamp::new(&id, user.name.clone(), generation)
         };
         let (stamped, results) =
             self.write_copies(reading.clone(), &admission, stamp, &request).await?;
         if !stamped.is_sealed {
             self.recent.deployed(&reading, &id, generation);
         }
-        let written = results.conclude(stamped.is_sealed)?;
+        let written =
+            Written { revision: admission.revision, ..results.conclude(stamped.is_sealed)? };
         self.hand_over_early(&reading, &id, stamped.slot()).await;
         drop(lock);
         if stamped.is_sealed {
@@ -83,6 +80,37 @@ impl Writer {
             self.second_look(user, stamped, written.backends.clone(), before_answer).await?;
         }
         Ok(written)
+    }
+
+    /// Stops at the first refusal, which then changes as little as it can.
+    async fn put_refusers_first(
+        &self,
+        reading: &Reading,
+        known: Option<&Function>,
+        mut backends: Vec<BackendName>,
+        stamped: &StampedDeployment,
+    ) -> Vec<(BackendName, Result<(), BackendError>)> {
+        let secrets = stamped.secrets();
+        let is_asked = |name: &str| {
+            !secrets.is_empty() && backends.len() > 1 && backends.iter().any(|own| **own == *name)
+        };
+        let limit = (reading.config().timeouts.list, "timeouts.list");
+        let stores = reading.read_secrets(&stamped.function.namespace, is_asked, limit).await;
+        let mut results = Vec::new();
+        for first in refusers::likely(secrets, &stores, known) {
+            backends.retain(|backend| *backend != first);
+            results.extend(self.put_all(reading, known, &[first], stamped).await);
+            let is_refusal =
+                |error: &BackendError| !error.is_outage() && error.refusal() != Some(Refusal::Full);
+            if results.iter().any(|(_, result)| result.as_ref().is_err_and(is_refusal)) {
+                results.extend(
+                    backends.into_iter().map(|backend| (backend, Err(BackendError::Withheld))),
+                );
+                return results;
+            }
+        }
+        results.extend(self.put_all(reading, known, &backends, stamped).await);
+        results
     }
 
     /// A deploy reads the function's own name, and the slot that it is about to write.
@@ -123,13 +151,13 @@ impl Writer {
                 stamp.rank = stamp.rank.restamped();
             }
             stamp.backends = placed.wanted;
-            let stamped = StampedDeployment::new(&stamp, request, &reading.keys)?;
+            let stamped = StampedDeployment::new(&reading, &stamp, request, &stamp.backends)?;
             let untried = stamp.backends.iter().filter(|name| !tried.contains(name));
             let untried: Vec<BackendName> = untried.cloned().collect();
 
             let mut may_place_again = false;
             for (backend, result) in
-                self.put_all(&reading, known.as_deref(), &untried, &stamped).await
+                self.put_refusers_first(&reading, known.as_deref(), untried, &stamped).await
             {
                 let is_new = !holders.contains(&backend);
                 match &result {
@@ -137,7 +165,11 @@ impl Writer {
                         full.push(backend.clone());
                         may_place_again = true;
                     }
-                    Err(error) if is_new && error.was_not_sent() => {
+                    Err(error)
+                        if is_new
+                            && error.was_not_sent()
+                            && !matches!(error, BackendError::Withheld) =>
+                    {
                         may_place_again |=
                             !reading.evidence().is_silent(&backend, &stamp.namespace);
                         reading.unanswered.insert(backend.clone(), error.to_string().into());

@@ -1,4 +1,4 @@
-//! Every write of a function to a backend: users' deploys and removals, and the reconciler's repairs.
+//! Every write of a function or a secret to a backend: users' own, and the reconciler's repairs.
 
 mod deploy;
 mod error;
@@ -14,12 +14,16 @@ mod reservations;
 mod results;
 mod safeguards;
 mod second_look;
+mod secret_values;
+mod secrets;
 #[cfg(test)]
 mod simulation;
+mod stamped;
 mod writer;
 
 pub use deploy::Intent;
 pub use error::WriteError;
 pub use reconcile::{PruneEntry, PruneRequest, Reconciler};
 pub use results::{BackendResults, Written};
+pub use secrets::{SecretChange, SecretError};
 pub use writer::Writer;

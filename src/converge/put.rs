@@ -1,4 +1,4 @@
-//! A deploy request with its stamp, as one backend is sent it.
+//! Writes copies to the backends, and deletes them.
 
 use std::sync::Arc;
 
@@ -8,56 +8,18 @@ use futures_util::future::{join, join_all};
 use tokio::time::sleep;
 
 use super::Writer;
+use super::stamped::StampedDeployment;
 use crate::backend::{BackendError, WriteMode};
 use crate::config::BackendName;
 use crate::inventory::Reading;
-use crate::model::Function;
-use crate::model::{Instance, Keyring, Provider, Rank, Stamp, StampState, stamp};
-use crate::openfaas::{Deployment, FunctionId, FunctionStatus};
+use crate::model::{Function, Instance, Provider};
+use crate::openfaas::FunctionStatus;
 use crate::policy::converge::fragile;
 
 /// How often a deploy writes again over an earlier one that has landed after it.
 const MAX_REWRITES: u32 = 3;
 /// A write that takes longer than this may have been overtaken by a removal.
 const FIRST_CHECK: Duration = Duration::from_millis(200);
-
-pub struct StampedDeployment {
-    pub function: FunctionId,
-    pub rank: Rank,
-    pub is_sealed: bool,
-    request: Deployment,
-}
-
-impl StampedDeployment {
-    pub fn new(
-        stamp: &Stamp,
-        request: &Deployment,
-        keys: &Keyring,
-    ) -> Result<Self, stamp::EncodeError> {
-        let mut stamped = Deployment { service: stamp.slot().name.to_string(), ..request.clone() };
-        stamped.annotations.extend(stamp.write(request, keys)?);
-        let is_sealed = !keys.is_empty();
-        Ok(Self { function: stamp.function(), rank: stamp.rank, is_sealed, request: stamped })
-    }
-
-    /// Its name on the backends.
-    pub fn slot(&self) -> &str {
-        &self.request.service
-    }
-
-    /// Whether a copy is this write, or a later one.
-    fn is_shown_by(&self, instance: &Instance, provider: Provider) -> bool {
-        let own = (self.is_sealed, Some(self.rank));
-        match instance.stamp_state {
-            // Some providers keep no annotations.
-            StampState::Unstamped if provider == Provider::Other => {
-                instance.status().image == self.request.image
-            }
-            StampState::Sealed { with_first_key: false, .. } => instance.precedence() > own,
-            _ => instance.precedence() >= own,
-        }
-    }
-}
 
 impl Writer {
     /// Writes one copy, reads it back, and shows it in the inventory.
@@ -74,6 +36,7 @@ impl Writer {
         let provider = state.and_then(|state| state.provider()).unwrap_or(Provider::Other);
         let read = |status: FunctionStatus| Instance::read(&at, status, &reading.keys, None);
         let client = reading.client(backend)?;
+        let sent = stamped.for_backend(backend);
 
         let mut before = known
             .and_then(|known| known.instance_on(backend, stamped.slot()))
@@ -90,8 +53,7 @@ impl Writer {
                 let is_racer = instance.stamp().is_some() && Some(instance.stamp_digest) != before;
                 stamped.is_shown_by(&instance, provider) || is_racer && rewrites > 0
             };
-            let result =
-                client.deploy(&at, provider, stamped.request.clone(), write, has_landed).await;
+            let result = client.deploy(&at, provider, sent.clone(), write, has_landed).await;
             // A deletion that our deploy outranks has overtaken it.
             if matches!(result, Err(BackendError::Vanished)) && rewrites > 0 {
                 rewrites -= 1;

@@ -45,7 +45,9 @@ impl Writer {
         let known = reading.snapshot.entry(&removal.function).map(AsRef::as_ref);
         let now = self.inventory.now_millis();
         let generation = admit::next_generation(reading.config(), known, now, fastrand::u32(..));
-        self.execute_removal(&reading, &removal, generation).await
+        let slot = removal.slot.as_ref().zip(known);
+        let revision = slot.and_then(|(slot, known)| known.revision_in(slot)?.tag.clone());
+        Ok(Written { revision, ..self.execute_removal(&reading, &removal, generation).await? })
     }
 
     /// The tombstone covers the copies from before `generation`.

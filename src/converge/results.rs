@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
+use std::sync::Arc;
 
 use crate::backend::BackendError;
 use crate::config::BackendName;
@@ -13,6 +14,8 @@ pub struct Written {
     pub backends: Vec<BackendName>,
     /// The backends that are away, and catch up on their return.
     pub pending: Vec<BackendName>,
+    /// The one revision that it was about.
+    pub revision: Option<Arc<str>>,
 }
 
 /// As an error, it has one line for each backend.
@@ -86,7 +89,7 @@ impl BackendResults {
         let (backends, away) = (self.successes(), self.errors().all(|(_, why)| why.is_outage()));
         let pending: Vec<BackendName> = self.errors().map(|(name, _)| name.clone()).collect();
         match !backends.is_empty() && (pending.is_empty() || may_wait && away) {
-            true => Ok(Written { backends, pending }),
+            true => Ok(Written { backends, pending, revision: None }),
             false => Err(self),
         }
     }

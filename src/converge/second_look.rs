@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use tokio::time::sleep;
 
-use super::put::StampedDeployment;
+use super::stamped::StampedDeployment;
 use super::writer::read_limit;
 use super::{BackendResults, Writer};
 use crate::backend::{BackendError, Deadline};

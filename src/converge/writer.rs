@@ -11,11 +11,12 @@ use super::locks::Locks;
 use super::recent::Recent;
 use super::reservations::Reservations;
 use super::safeguards::{AllSafeguards, Safeguards};
+use super::secret_values::SecretValues;
 use crate::auth::SharedPool;
 use crate::backend::Deadline;
 use crate::config::Config;
 use crate::inventory::{Inventory, ReadScope, Reading};
-use crate::model::Function;
+use crate::model::{Function, SecretStore};
 use crate::openfaas::FunctionId;
 
 /// Past this many second looks in the background, a write takes its own before it answers.
@@ -34,6 +35,7 @@ pub struct Writer {
     pub(super) locks: Locks,
     pub(super) recent: Recent,
     pub(super) reservations: Reservations,
+    pub(super) secret_values: SecretValues,
     pub(super) pending_looks: SharedPool,
     /// The work that a shutdown waits for.
     pub in_progress: TaskTracker,
@@ -56,6 +58,7 @@ impl Writer {
             locks: Locks::default(),
             recent: Recent::default(),
             reservations: Reservations::default(),
+            secret_values: SecretValues::default(),
             pending_looks: SharedPool::new(MAX_PENDING_LOOKS, MAX_PENDING_LOOKS / 16),
             in_progress: TaskTracker::new(),
             tasks,
@@ -77,13 +80,30 @@ impl Writer {
         id: &FunctionId,
         slot: Option<&str>,
     ) -> (Reading, Option<Function>) {
+        let reading = |limit| self.inventory.reread(id, slot, limit, READ_SETTING);
+        let ((reading, function), deadline) = self.briefly(reading).await;
+        (Reading { deadline: Some(deadline), ..reading }, function)
+    }
+
+    /// The same for a namespace's secrets.
+    pub(super) async fn reread_secrets(&self, namespace: &Arc<str>) -> (Reading, Vec<SecretStore>) {
+        let reading = Reading::from(self.inventory.current());
+        let stores = |limit| reading.read_secrets(namespace, |_| true, (limit, READ_SETTING));
+        let (stores, deadline) = self.briefly(stores).await;
+        (Reading { deadline: Some(deadline), ..reading }, stores)
+    }
+
+    /// Makes a read, and says until when a background write may go by it.
+    async fn briefly<T, F: Future<Output = T>>(
+        &self,
+        read: impl FnOnce(Duration) -> F,
+    ) -> (T, Deadline) {
         let config = self.inventory.current().snapshot.config.clone();
         let margin = config.timeouts.list.max(config.sync.interval / 2);
         // A process that was suspended during the read must not take it for fresh.
         let latest = Deadline::after(read_limit(&config) + margin);
-        let (reading, function) =
-            self.inventory.reread(id, slot, read_limit(&config), READ_SETTING).await;
-        (Reading { deadline: Some(latest.earlier(Deadline::after(margin))), ..reading }, function)
+        let result = read(read_limit(&config)).await;
+        (result, latest.earlier(Deadline::after(margin)))
     }
 
     /// Waits for the writes that are under way, and for their second looks.

@@ -41,6 +41,8 @@ pub struct NamespaceCache {
     listed: Arc<Listing>,
     /// Copies that were found by name, and when. The listing lacks them, or has an earlier write.
     found: BTreeMap<Arc<str>, (Arc<Instance>, Instant)>,
+    /// The copies that the last listing was the first to show written anew, and when.
+    rewritten: Vec<(Arc<Instance>, Instant)>,
     writes: BTreeMap<Arc<str>, PendingWrite>,
     /// `None` until they have been listed.
     pub secrets: Option<Arc<SecretNames>>,
@@ -139,11 +141,16 @@ impl NamespaceCache {
             let gone = self.listed.keys().filter(|name| !listing.contains_key(*name));
             changed.extend(new.map(|(name, _)| name).chain(gone).cloned());
         }
+        let just_seen = self.note_rewrites(&listing, &changed, read);
         self.listed = listing;
         self.found.retain(|name, (instance, at)| {
             *at > read.started && adds_to(&self.listed, name, instance)
         });
-        for (name, instance) in kept {
+        // A provider with several replicas can lag behind its own last listing.
+        let lagging = just_seen.into_iter().filter(|own| {
+            self.listed.get(&own.name).is_some_and(|listed| listed.precedence() < own.precedence())
+        });
+        for (name, instance) in kept.into_iter().chain(lagging.map(|own| (own.name.clone(), own))) {
             self.found.entry(name).or_insert((instance, read.started));
         }
         self.writes.retain(|name, write| {
@@ -160,6 +167,25 @@ impl NamespaceCache {
             !is_removed && read.started <= write.at + limit
         });
         changed
+    }
+
+    /// Returns those of the last listing, if that was only just made.
+    fn note_rewrites(
+        &mut self,
+        listing: &Listing,
+        changed: &[Arc<str>],
+        read: ReadTime,
+    ) -> Vec<Arc<Instance>> {
+        let is_later = |new: &&Arc<Instance>| {
+            self.listed.get(&new.name).is_some_and(|before| before.precedence() < new.precedence())
+        };
+        let later = changed.iter().filter_map(|name| listing.get(name)).filter(is_later);
+        let later = later.map(|instance| (instance.clone(), read.started)).collect();
+        let earlier = std::mem::replace(&mut self.rewritten, later).into_iter();
+        earlier
+            .filter(|(_, at)| read.started < *at + read.interval / 4)
+            .map(|(own, _)| own)
+            .collect()
     }
 
     /// Takes a copy that was read by name.

@@ -7,7 +7,7 @@ use serde_json::value::RawValue;
 
 use super::cache::{Listing, SecretListing};
 use crate::backend::BackendError;
-use crate::model::{BackendNamespace, Instance, Keyring, Mark, Provider, StoredMark, digest};
+use crate::model::{BackendNamespace, Instance, Keyring, Provider, StoredMark, digest};
 use crate::openfaas::{FunctionStatus, name};
 
 const MAX_FUNCTIONS: usize = 100_000;
@@ -96,7 +96,7 @@ impl Decoder {
 
 pub fn secrets(names: Vec<String>, at: &BackendNamespace, keys: &Keyring) -> SecretListing {
     let (reserved, of_users): (Vec<_>, Vec<_>) =
-        names.into_iter().partition(|name| Mark::reserves(name));
+        names.into_iter().partition(|name| name::is_mark(name));
     SecretListing {
         of_users: of_users.into_iter().collect(),
         marks: reserved.iter().filter_map(|name| StoredMark::read(at, name, keys)).collect(),

@@ -7,7 +7,10 @@ use smallvec::SmallVec;
 use tokio::time::Instant;
 
 use super::cache::NamespaceCache;
-use crate::model::{BackendNamespace, BackendStates, Instance, Observations, StoredMark};
+use crate::model::{
+    BackendNamespace, BackendStates, Instance, Mark, Observations, SecretMarks, StoredMark,
+    secret_marks,
+};
 use crate::openfaas::FunctionId;
 
 #[derive(Default)]
@@ -43,10 +46,7 @@ impl FunctionIndex {
         let shown = |indexed: &Arc<Instance>| {
             self.caches.get(&indexed.location)?.shown(&indexed.name, doubt_before).cloned()
         };
-        let secrets = |instance: &Arc<Instance>| {
-            let secrets = self.caches.get(&instance.location)?.secrets.clone()?;
-            Some((instance.backend().clone(), secrets))
-        };
+
         let names = self.claims.get(id).into_iter().flatten();
         let slots = names.filter_map(|name| self.slots.get(&id.sibling(name.clone())));
         let mut slots: Vec<Vec<_>> =
@@ -60,13 +60,7 @@ impl FunctionIndex {
             let hidden = remnants.filter(|own| marks.iter().any(|stored| stored.mark.hides(own)));
             slots.push(hidden.cloned().collect());
         }
-        let with_secrets = slots.iter().flatten().filter(|instance| !instance.secrets.is_empty());
-        Observations {
-            id: id.clone(),
-            secrets: with_secrets.filter_map(secrets).collect(),
-            slots,
-            marks,
-        }
+        Observations { id: id.clone(), slots, marks }
     }
 
     pub fn functions(&self) -> impl Iterator<Item = &FunctionId> {
@@ -118,7 +112,12 @@ impl FunctionIndex {
         let before = cache.marks();
         let result = edit(cache);
         let after = cache.marks();
-        for stored in before.symmetric_difference(&after) {
+        let (of_secrets, of_functions): (Vec<_>, Vec<_>) =
+            before.symmetric_difference(&after).partition(|own| own.mark.kind.is_of_a_secret());
+        if !of_secrets.is_empty() {
+            self.set_secret_marks(location, secret_marks(&after), &of_secrets);
+        }
+        for stored in of_functions {
             let function = &stored.mark.function;
             let mut marks = self.marks.remove(function).unwrap_or_default();
             marks.retain(|known| known != stored);
@@ -131,5 +130,38 @@ impl FunctionIndex {
             self.changes.functions.insert(function.clone());
         }
         Some(result)
+    }
+
+    /// Has the functions that use secrets derived again: in one cache, or in all of its namespace.
+    pub fn touch_users_of_secrets(&mut self, location: &BackendNamespace, is_everywhere: bool) {
+        let is_touched = |at: &BackendNamespace| {
+            at == location || is_everywhere && at.namespace == location.namespace
+        };
+        for (_, cache) in self.caches.iter().filter(|(at, _)| is_touched(at)) {
+            let shown = cache.names().filter_map(|name| cache.shown(name, None));
+            let with_secrets = shown.filter(|instance| !instance.secrets.is_empty());
+            self.changes.functions.extend(with_secrets.map(|instance| instance.function()));
+        }
+    }
+
+    fn set_secret_marks(
+        &mut self,
+        location: &BackendNamespace,
+        marks: SecretMarks,
+        changed: &[&StoredMark],
+    ) {
+        // A version that another backend has too changes nothing for the rest.
+        let is_news = |Mark { function, generation, .. }: &Mark| {
+            let others = self.backends.iter().filter(|backend| *backend.name() != location.backend);
+            let states = others.filter_map(|backend| backend.namespace(&location.namespace));
+            let mut known = states.filter_map(|own| own.secret_marks.get(&function.name)).flatten();
+            !known.any(|own| own.mark.generation == *generation)
+        };
+        let is_everywhere = changed.iter().any(|own| is_news(&own.mark));
+        self.touch_users_of_secrets(location, is_everywhere);
+        let backend = self.backends.get_mut(&location.backend);
+        if let Some(state) = backend.and_then(|own| own.namespaces.get_mut(&location.namespace)) {
+            state.secret_marks = Arc::new(marks);
+        }
     }
 }

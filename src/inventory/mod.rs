@@ -12,6 +12,7 @@ mod own_writes;
 mod poller;
 mod reads;
 mod reload;
+mod secret_reads;
 mod source;
 mod state;
 mod store;

@@ -145,18 +145,22 @@ impl FunctionIndex {
         listing: Option<SecretListing>,
         read: ReadTime,
     ) {
+        let has_new_names = self.edit_marks(location, |cache| cache.set_secrets(listing, read));
+        let names = self.caches.get(location).and_then(|cache| cache.secrets.clone());
+        let was_unread = |state: &NamespaceState| state.secrets.is_unread();
+        let state =
+            self.backends.get(&location.backend).and_then(|own| own.namespace(&location.namespace));
+        if has_new_names == Some(true) || state.is_some_and(was_unread) {
+            self.touch_users_of_secrets(location, false);
+        }
         self.edit_namespace(location, |state| {
             state.secrets = Knowledge::Current;
-            state.stores_secrets = listing.is_some();
+            state.stores_secrets = names.is_some();
             state.first_key = Some(read.first_key);
+            if has_new_names == Some(true) {
+                state.secret_names = names.unwrap_or_default();
+            }
         });
-        if self.edit_marks(location, |cache| cache.set_secrets(listing, read)) == Some(true) {
-            let cache = self.caches.get(location).into_iter();
-            let shown =
-                cache.flat_map(|cache| cache.names().filter_map(|name| cache.shown(name, None)));
-            let with_secrets = shown.filter(|instance| !instance.secrets.is_empty());
-            self.changes.functions.extend(with_secrets.map(|instance| instance.function()));
-        }
     }
 
     /// Its secrets and marks stay as last seen.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use tokio::time::Instant;
 
-use super::{BackendNamespace, Knowledge};
+use super::{BackendNamespace, Knowledge, SecretMarks, SecretNames};
 use crate::config::{self, BackendName, Config, Namespaces};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -69,6 +69,8 @@ pub struct NamespaceState {
     pub secrets: Knowledge,
     /// `false` until its secrets have been listed.
     pub stores_secrets: bool,
+    pub secret_names: Arc<SecretNames>,
+    pub secret_marks: Arc<SecretMarks>,
     /// Whether its last listing took longer than `timeouts.list`.
     pub is_slow: bool,
     /// The [first key](Self::first_key_of) when it was last read whole.
@@ -83,6 +85,8 @@ impl NamespaceState {
             functions: Knowledge::not_read_yet(),
             secrets: Knowledge::not_read_yet(),
             stores_secrets: false,
+            secret_names: Arc::default(),
+            secret_marks: Arc::default(),
             is_slow: false,
             first_key: None,
         }

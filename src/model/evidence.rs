@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::{BackendNamespace, BackendState, Knowledge, Snapshot};
+use super::{BackendNamespace, BackendState, Knowledge, SecretStore, Snapshot};
 use crate::config::{BackendName, Config};
 
 #[derive(Clone, Copy)]
@@ -55,6 +55,36 @@ impl<'a> Evidence<'a> {
         let state = self.snapshot.backends.get(backend)?;
         let stores = state.namespace(namespace)?.stores_secrets;
         state.location(namespace).filter(|_| stores && !self.is_silent(backend, namespace))
+    }
+
+    /// What is known of a namespace's secrets on a backend. `None` if it is to have none there.
+    pub fn secret_store(self, backend: &BackendState, namespace: &Arc<str>) -> Option<SecretStore> {
+        if !backend.config.takes_secrets || backend.lacks(namespace) {
+            return None;
+        }
+        let state = backend.namespace(namespace);
+        let unread = || BackendNamespace {
+            backend: backend.name().clone(),
+            namespace: namespace.clone(),
+            own_namespace: None,
+        };
+        Some(SecretStore {
+            at: backend.location(namespace).unwrap_or_else(unread),
+            knowledge: self.secrets(backend.name(), namespace),
+            names: state.map(|own| own.secret_names.clone()).unwrap_or_default(),
+            marks: state.map(|own| own.secret_marks.clone()).unwrap_or_default(),
+        })
+    }
+
+    /// The same for every backend, less those that have shown that they have no such thing.
+    pub fn secret_stores(self, namespace: &Arc<str>) -> Vec<SecretStore> {
+        let may_store = |backend: &&BackendState| {
+            backend
+                .namespace(namespace)
+                .is_none_or(|own| own.stores_secrets || own.secrets.is_unread())
+        };
+        let backends = self.snapshot.backends.iter().filter(may_store);
+        backends.filter_map(|backend| self.secret_store(backend, namespace)).collect()
     }
 
     /// A backend that has no part in the matter holds nothing of it, and that is certain.

@@ -7,7 +7,7 @@ use http::HeaderValue;
 use smallvec::SmallVec;
 
 use super::stamp::DecodeError;
-use super::{Generation, Instance, Mark, MarkKind, Readiness, Stamp, StoredMark};
+use super::{Generation, Instance, Mark, MarkKind, Readiness, Stamp, StampState, StoredMark};
 use crate::config::{BackendName, Copies, Strategy};
 use crate::openfaas::{FunctionId, Resources, TextMap};
 
@@ -103,6 +103,8 @@ pub struct InstanceState {
     pub order: u16,
     pub weight: u32,
     pub missing_secrets: Box<[String]>,
+    /// Whether its backend has missed a write of a secret that it uses.
+    pub has_old_secret: bool,
 }
 
 /// Whether a copy takes calls.
@@ -172,6 +174,11 @@ pub type InstanceStates = SmallVec<[InstanceState; 2]>;
 impl Function {
     pub fn exists(&self) -> bool {
         !self.revisions.is_empty()
+    }
+
+    /// Whether a federator has deployed any of it.
+    pub fn is_managed(&self) -> bool {
+        self.all_instances().any(|own| !matches!(own.stamp_state, StampState::Unstamped))
     }
 
     pub fn has_revisions(&self) -> bool {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::stamp::{self, StampState};
 use super::{Generation, Keyring, Rank, Stamp, digest};
 use crate::config::BackendName;
-use crate::openfaas::{FunctionId, FunctionStatus, Resources, TextMap, annotation};
+use crate::openfaas::{FunctionId, FunctionStatus, Resources, TextMap, annotation, image};
 
 /// One namespace of one backend.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -30,6 +30,10 @@ pub struct Instance {
     /// Its memory request in bytes, else its limit, else 0.
     pub memory: u64,
     pub secrets: Vec<String>,
+    /// Equal for copies that run the same image.
+    pub image_digest: u64,
+    /// Whether its image has been changed on the backend since it was stamped.
+    pub is_edited: bool,
     /// Tells it from an earlier copy of the same name.
     created: u64,
     /// The status without its stamp. As JSON it takes a sixth of the memory.
@@ -66,7 +70,12 @@ impl Instance {
                 stamp::read(&stamp_parts, &slot, keys)
             }
         };
+        let running = image::short(&status.image);
+        let sent = stamp_state.stamp().and_then(|stamp| stamp.sent_image());
         Self {
+            image_digest: digest(running),
+            is_edited: sent
+                .is_some_and(|sent| !running.is_empty() && running != image::short(&sent)),
             location: location.clone(),
             name,
             stamp_state,
@@ -99,10 +108,7 @@ impl Instance {
     }
 
     pub fn stamp(&self) -> Option<&Arc<Stamp>> {
-        match &self.stamp_state {
-            StampState::Plain(stamp) | StampState::Sealed { stamp, .. } => Some(stamp),
-            StampState::Unstamped | StampState::Unreadable(_) => None,
-        }
+        self.stamp_state.stamp()
     }
 
     pub fn is_sealed(&self) -> bool {

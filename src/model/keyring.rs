@@ -56,6 +56,15 @@ impl Keyring {
         self.0.first().map(|key| key.sign(message))
     }
 
+    /// A short signature by each key, the first key's first.
+    pub fn fingerprints(&self, message: &str) -> Vec<u64> {
+        let fingerprint = |key: &Key| {
+            let tag = hmac::sign(&key.tombstones, message.as_bytes());
+            tag.as_ref().first_chunk().map(|start| u64::from_be_bytes(*start))
+        };
+        self.0.iter().filter_map(fingerprint).collect()
+    }
+
     /// The position of the key that made a signature.
     pub fn signer(&self, message: &str, signature: &str) -> Option<usize> {
         self.0

@@ -1,30 +1,27 @@
-//! A mark: a signed fact about a function, kept as the name of a hidden secret.
-//!
-//! This is a stored format, which `docs/formats.md` describes.
+//! A mark: a signed fact about a function or a secret, and what it covers and replaces.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use aws_lc_rs::digest::{SHA256, digest};
+use data_encoding::HEXLOWER;
 
-use super::{BackendNamespace, Generation, Instance, Keyring};
-use crate::config::BackendName;
-use crate::openfaas::{FunctionId, name};
+use super::{Generation, Instance};
+use crate::openfaas::FunctionId;
 
-/// Every kind has the tombstone's prefix, which all releases hide from clients.
-const PREFIX: &str = "faas-federated-tombstone";
-/// What Kubernetes allows for a secret's name, less a dot and the signature.
-const MAX_CLAIM: usize = 253 - 33;
-const BACKEND_DIGITS: usize = 8;
+const SUBJECT_BYTES: usize = 16;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Mark {
+    /// For a secret, its [subject](Self::secret_subject).
     pub function: FunctionId,
     pub kind: MarkKind,
     /// The one revision that it is about, by its name on the backends. `None` stands for all.
     pub slot: Option<Arc<str>>,
     pub generation: Generation,
-    /// The backends whose copies it is about. `None` stands for all.
+    /// How often it has been signed again, for the kinds whose generation must stay as it is.
+    pub serial: u16,
+    /// The backends that it is about. `None` stands for all.
     pub backends: Option<BTreeSet<BackendDigest>>,
 }
 
@@ -34,21 +31,15 @@ pub enum MarkKind {
     Removed,
     /// Calls have left the copies of its generation and before, for one inside the fence.
     Moved,
+    /// The backend that holds the mark took a secret's value. One from a file has a fingerprint.
+    Set(Option<u64>),
+    /// The backend that holds the mark took a secret's removal.
+    Unset,
 }
 
 /// Stands for a backend's name, which may be too long for a mark, or not fit in a secret's name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct BackendDigest(u32);
-
-/// A mark on one backend.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct StoredMark {
-    pub mark: Mark,
-    pub location: BackendNamespace,
-    /// The secret's name.
-    pub secret: Arc<str>,
-    pub with_first_key: bool,
-}
+pub struct BackendDigest(pub(super) u32);
 
 impl BackendDigest {
     pub fn of(backend: &str) -> Self {
@@ -58,24 +49,19 @@ impl BackendDigest {
 }
 
 impl MarkKind {
-    const ALL: [Self; 2] = [Self::Removed, Self::Moved];
+    pub fn is_of_a_secret(self) -> bool {
+        matches!(self, Self::Set(_) | Self::Unset)
+    }
 
-    fn name(self) -> &'static str {
-        match self {
-            Self::Removed => "removed",
-            Self::Moved => "moved",
-        }
+    /// Whether it says something of copies by their generation.
+    pub(super) fn covers_copies(self) -> bool {
+        matches!(self, Self::Removed | Self::Moved)
     }
 }
 
 impl Mark {
     /// Backends refuse an empty secret.
     pub const VALUE: &str = "removed";
-
-    /// Whether a secret of this name is the federation's, authentic or not.
-    pub fn reserves(secret: &str) -> bool {
-        secret.get(..PREFIX.len()).is_some_and(|start| start.eq_ignore_ascii_case(PREFIX))
-    }
 
     /// For every backend.
     pub fn new(
@@ -84,77 +70,20 @@ impl Mark {
         slot: Option<Arc<str>>,
         generation: Generation,
     ) -> Self {
-        Self { function, kind, slot, generation, backends: None }
+        Self { function, kind, slot, generation, serial: 0, backends: None }
     }
 
-    /// The same for some backends only, in as many marks as their names need.
-    pub fn limited_to<'a>(self, backends: impl IntoIterator<Item = &'a BackendName>) -> Vec<Self> {
-        let digests: BTreeSet<_> =
-            backends.into_iter().map(|name| BackendDigest::of(name)).collect();
-        let digests = Vec::from_iter(digests);
-        let with = |part: &[BackendDigest]| Self {
-            backends: Some(part.iter().copied().collect()),
-            ..self.clone()
-        };
-        let room = MAX_CLAIM.saturating_sub(with(&[]).text().len()).min(name::MAX_LABEL);
-        digests.chunks((room / BACKEND_DIGITS).max(1)).map(with).collect()
+    /// Stands for a secret's name, which may not fit in a mark's.
+    pub fn secret_subject(name: &str) -> Arc<str> {
+        HEXLOWER.encode(&digest(&SHA256, name.as_bytes()).as_ref()[..SUBJECT_BYTES]).into()
     }
 
     /// The same fact, in a mark that replaces this one.
     pub fn successor(&self) -> Self {
-        Self { generation: self.generation.next(), ..self.clone() }
-    }
-
-    /// The secret's name without its signature. `None` if the function's name cannot be in one.
-    pub fn claim(&self) -> Option<String> {
-        let fits =
-            name::is_label(&self.function.name) && self.slot.as_deref().is_none_or(name::is_label);
-        let has_backends =
-            self.backends.as_ref().map_or(self.kind == MarkKind::Removed, |own| !own.is_empty());
-        (fits && has_backends).then(|| self.text())
-    }
-
-    fn text(&self) -> String {
-        let name = &self.function.name;
-        let slot = self.slot.as_ref().map(|slot| format!(".{slot}")).unwrap_or_default();
-        let generation = format!("{}-{:08x}", self.generation.millis, self.generation.write);
-        match &self.backends {
-            None => format!("{PREFIX}.v1.{name}{slot}.{generation}"),
-            Some(backends) => {
-                let backends: String =
-                    backends.iter().map(|own| format!("{:08x}", own.0)).collect();
-                format!("{PREFIX}.v2.{}.{name}{slot}.{generation}.{backends}", self.kind.name())
-            }
+        match self.kind.covers_copies() {
+            true => Self { generation: self.generation.next(), ..self.clone() },
+            false => Self { serial: self.serial.saturating_add(1), ..self.clone() },
         }
-    }
-
-    fn parse(namespace: &Arc<str>, claim: &str) -> Option<Self> {
-        let parts: Vec<&str> = claim.strip_prefix(PREFIX)?.strip_prefix('.')?.split('.').collect();
-        let (kind, subject, generation, backends) = match parts[..] {
-            ["v1", ref subject @ .., generation] => (MarkKind::Removed, subject, generation, None),
-            ["v2", kind, ref subject @ .., generation, backends] => {
-                let kind = MarkKind::ALL.into_iter().find(|own| own.name() == kind)?;
-                (kind, subject, generation, Some(parse_backends(backends)?))
-            }
-            _ => return None,
-        };
-        let (name, slot) = match *subject {
-            [name] => (name, None),
-            [name, slot] => (name, Some(slot.into())),
-            _ => return None,
-        };
-        let (millis, write) = generation.split_once('-')?;
-        let generation = Generation {
-            millis: millis.parse().ok()?,
-            write: u32::from_str_radix(write, 16).ok()?,
-        };
-        Some(Self {
-            function: FunctionId::new(namespace.clone(), name),
-            kind,
-            slot,
-            generation,
-            backends,
-        })
     }
 
     pub fn reaches(&self, backend: &str) -> bool {
@@ -166,6 +95,7 @@ impl Mark {
         let is_in_time = match self.kind {
             MarkKind::Removed => generation < self.generation,
             MarkKind::Moved => generation <= self.generation,
+            _ => false,
         };
         is_in_time && self.slot.as_deref().is_none_or(|own| own == slot) && self.reaches(backend)
     }
@@ -180,46 +110,24 @@ impl Mark {
 
     /// Whether it says all that `other` says, and more. No two marks replace each other.
     pub fn replaces(&self, other: &Self) -> bool {
+        use MarkKind::{Moved, Removed, Set, Unset};
         let has_backends = match (&self.backends, &other.backends) {
             (None, _) => true,
             (Some(_), None) => false,
             (Some(own), Some(others)) => own.is_superset(others),
         };
         let outranks = match (self.kind, other.kind) {
-            (MarkKind::Moved, MarkKind::Removed) => false,
-            (MarkKind::Removed, MarkKind::Moved) => self.generation > other.generation,
-            _ => self.generation >= other.generation && self != other,
+            (Removed, Moved) => self.generation > other.generation,
+            (Removed, Removed) | (Moved, Moved) => {
+                self.generation >= other.generation && self != other
+            }
+            (Set(_) | Unset, Set(_) | Unset) => self.rank() > other.rank(),
+            _ => false,
         };
         outranks && has_backends && (self.slot.is_none() || self.slot == other.slot)
     }
-}
 
-impl StoredMark {
-    /// `None` without a key, or if the mark has no [claim](Mark::claim).
-    pub fn sign(mark: &Mark, location: &BackendNamespace, keys: &Keyring) -> Option<Self> {
-        let claim = mark.claim()?;
-        let signature = keys.sign(&message(&location.namespace, &claim))?;
-        let secret = format!("{claim}.{signature}").into();
-        Some(Self { mark: mark.clone(), location: location.clone(), secret, with_first_key: true })
+    fn rank(&self) -> (Generation, u16, MarkKind) {
+        (self.generation, self.serial, self.kind)
     }
-
-    /// `None` unless one of the keys signed this name for this namespace, and its kind is known.
-    pub fn read(location: &BackendNamespace, secret: &str, keys: &Keyring) -> Option<Self> {
-        let (claim, signature) = secret.rsplit_once('.')?;
-        let mark = Mark::parse(&location.namespace, claim)?;
-        let with_first_key = keys.signer(&message(&location.namespace, claim), signature)? == 0;
-        Some(Self { mark, location: location.clone(), secret: secret.into(), with_first_key })
-    }
-}
-
-fn parse_backends(text: &str) -> Option<BTreeSet<BackendDigest>> {
-    let digest = |digits: &[u8]| {
-        let digits = str::from_utf8(digits).ok().filter(|own| own.len() == BACKEND_DIGITS)?;
-        u32::from_str_radix(digits, 16).ok().map(BackendDigest)
-    };
-    text.as_bytes().chunks(BACKEND_DIGITS).map(digest).collect()
-}
-
-fn message(namespace: &str, claim: &str) -> String {
-    format!("{namespace}/{claim}")
 }

@@ -17,6 +17,10 @@ impl Generation {
         Self { millis: now_millis.max(next), write }
     }
 
+    pub fn time(self) -> Option<jiff::Timestamp> {
+        jiff::Timestamp::from_millisecond(self.millis.try_into().ok()?).ok()
+    }
+
     /// The least one above it, so that no user's write falls between the two.
     pub fn next(self) -> Self {
         match self.write.checked_add(1) {

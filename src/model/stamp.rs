@@ -2,6 +2,7 @@
 //!
 //! This is a stored format, which `docs/formats.md` describes.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use data_encoding::BASE64URL_NOPAD;
@@ -41,9 +42,29 @@ pub struct Stamp {
     /// The backends that were silent at the time, and may have held the function unseen.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub unseen: Vec<BackendName>,
+    /// The image that this copy was sent, unless `request` gives the same.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub image: Option<String>,
+    /// `None` if the request was the same for every backend.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub overridden: Option<Box<Overridden>>,
     /// The deploy request. Only a sealed stamp keeps it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub request: Option<Box<RawValue>>,
+}
+
+/// How one copy's request differs from the deployed one. It holds no other backend's values.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Overridden {
+    /// Of the backend's `overrides`, as far as they applied. Empty if none did.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub digest: String,
+    /// As deployed.
+    pub image: String,
+    /// As deployed, for the labels that were replaced. `None` for one that was added.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub labels: BTreeMap<String, Option<String>>,
 }
 
 /// What a copy's annotations turned out to hold.
@@ -56,9 +77,10 @@ pub enum StampState {
 }
 
 /// What gave a function its namespace.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Origin {
+    #[default]
     Request,
     /// A route's `namespace`, the user's first, or the default.
     Implied,
@@ -92,6 +114,42 @@ pub enum EncodeError {
 }
 
 impl Stamp {
+    /// With no backends, revision or request.
+    pub fn new(function: &FunctionId, owner: Arc<str>, generation: Generation) -> Self {
+        Self {
+            name: function.name.clone(),
+            namespace: function.namespace.clone(),
+            revision: None,
+            owner,
+            backends: Vec::new(),
+            rank: Rank { generation, restamps: 0 },
+            constraints: Vec::new(),
+            origin: Origin::default(),
+            grant: None,
+            unseen: Vec::new(),
+            image: None,
+            overridden: None,
+            request: None,
+        }
+    }
+
+    /// `None` for a plain stamp of a release that did not record it.
+    pub fn sent_image(&self) -> Option<String> {
+        #[derive(Deserialize)]
+        struct Request {
+            image: String,
+        }
+        let requested = || serde_json::from_str::<Request>(self.request.as_ref()?.get()).ok();
+        self.image.clone().or_else(|| Some(requested()?.image))
+    }
+
+    pub fn deployed_image(&self) -> Option<String> {
+        self.overridden.as_ref().map(|own| own.image.clone()).or_else(|| self.sent_image())
+    }
+
+    pub fn overrides_digest(&self) -> &str {
+        self.overridden.as_ref().map_or("", |own| &own.digest)
+    }
     pub fn function(&self) -> FunctionId {
         FunctionId::new(self.namespace.clone(), self.name.clone())
     }
@@ -128,6 +186,15 @@ impl Stamp {
             (part_key(index), format!("{head}{}", String::from_utf8_lossy(part)))
         });
         Ok(annotations.collect())
+    }
+}
+
+impl StampState {
+    pub fn stamp(&self) -> Option<&Arc<Stamp>> {
+        match self {
+            Self::Plain(stamp) | Self::Sealed { stamp, .. } => Some(stamp),
+            Self::Unstamped | Self::Unreadable(_) => None,
+        }
     }
 }
 

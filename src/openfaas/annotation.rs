@@ -1,5 +1,7 @@
 //! The annotations that steer a federator.
 
+pub const PREFIX: &str = "com.openfaas.federation.";
+
 pub const GATEWAY: &str = "com.openfaas.federation.gateway";
 pub const COPIES: &str = "com.openfaas.federation.copies";
 pub const STRATEGY: &str = "com.openfaas.federation.strategy";
@@ -8,6 +10,10 @@ pub const REVISIONS: &str = "com.openfaas.federation.revisions";
 pub const REVISION: &str = "com.openfaas.federation.revision";
 pub const ALIAS: &str = "com.openfaas.federation.alias";
 pub const CANARY: &str = "com.openfaas.federation.canary";
+
+/// Those that a user may set.
+pub const STEERING: [&str; 8] =
+    [GATEWAY, COPIES, STRATEGY, IDEMPOTENT, REVISIONS, REVISION, ALIAS, CANARY];
 
 /// Added to listings: the backends that hold the function.
 pub const BACKENDS: &str = "com.openfaas.federation.backends";

@@ -19,6 +19,7 @@ pub static BACKEND: HeaderName = HeaderName::from_static("x-federation-backend")
 pub static REVISION: HeaderName = HeaderName::from_static("x-federation-revision");
 pub static PENDING: HeaderName = HeaderName::from_static("x-federation-pending");
 pub static UNREACHABLE: HeaderName = HeaderName::from_static("x-federation-unreachable");
+pub static SKIPPED: HeaderName = HeaderName::from_static("x-federation-skipped");
 /// On invocations: how many federators the call has passed.
 pub static HOPS: HeaderName = HeaderName::from_static("x-federation-hops");
 /// On control calls: the process that sent it, so that it can recognise itself.

@@ -4,6 +4,7 @@ pub mod annotation;
 pub mod answer;
 mod deployment;
 pub mod header;
+pub mod image;
 pub mod json;
 pub mod name;
 pub mod path;

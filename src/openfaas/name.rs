@@ -49,6 +49,25 @@ pub fn is_portable(name: &str) -> bool {
     is_label(name) && name.starts_with(|first: char| first.is_ascii_lowercase())
 }
 
+/// Every mark has the tombstone's prefix, which all releases hide from clients.
+pub const MARK_PREFIX: &str = "faas-federated-tombstone";
+
+/// Whether a secret of this name is the federation's, authentic or not.
+pub fn is_mark(secret: &str) -> bool {
+    secret.get(..MARK_PREFIX.len()).is_some_and(|start| start.eq_ignore_ascii_case(MARK_PREFIX))
+}
+
+/// The error ends a sentence about the name.
+pub fn check_secret(name: &str) -> Result<(), &'static str> {
+    if !is_routable(name) || name.contains("..") {
+        Err("is invalid: use letters, digits, `-`, `_` and single dots")
+    } else if is_mark(name) {
+        Err("is reserved")
+    } else {
+        Ok(())
+    }
+}
+
 fn is_label_text(name: &str) -> bool {
     !name.is_empty()
         && !name.starts_with('-')

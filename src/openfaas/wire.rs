@@ -97,6 +97,9 @@ pub struct LogLine {
     pub instance: String,
     pub timestamp: jiff::Timestamp,
     pub text: String,
+    /// Added by a federator.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub backend: String,
 }
 
 /// A provider's `/system/info`. A gateway nests it under `provider`.

@@ -11,11 +11,11 @@ pub const MAX_GATEWAYS: usize = 1_000;
 pub const MAX_ALIASES: usize = 100;
 
 #[derive(Debug, thiserror::Error)]
-#[error("the annotation {key} is {value}, but must be {expected}")]
-pub struct BadAnnotation {
-    key: &'static str,
-    value: String,
-    expected: &'static str,
+pub enum BadAnnotation {
+    #[error("the annotation {key} is {value}, but must be {expected}")]
+    Value { key: &'static str, value: String, expected: &'static str },
+    #[error("the annotation {key} is unknown (did you mean `{meant}`?)")]
+    Spelling { key: String, meant: &'static str },
 }
 
 pub fn check(annotations: &TextMap) -> Result<(), BadAnnotation> {
@@ -24,6 +24,9 @@ pub fn check(annotations: &TextMap) -> Result<(), BadAnnotation> {
         "made of letters, digits, `-`, `_` and `.`, and not the reserved `current` or `dev`";
     const ALIASES: &str = "names made of letters, digits, `-`, `_` and `.`, and none of the \
                            reserved `current`, `dev` and `latest`";
+    if let Some((key, meant)) = annotations.keys().find_map(|key| Some((key, misspelt(key)?))) {
+        return Err(BadAnnotation::Spelling { key: name::quoted(key), meant });
+    }
     let rules = [
         (annotation::COPIES, copies(annotations).is_some(), "`all` or a number from 1"),
         (annotation::STRATEGY, strategy(annotations).is_some(), "failover, weighted or fastest"),
@@ -35,10 +38,25 @@ pub fn check(annotations: &TextMap) -> Result<(), BadAnnotation> {
     ];
     for (key, is_valid, expected) in rules {
         if let (false, Some(value)) = (is_valid, given(annotations, key)) {
-            return Err(BadAnnotation { key, value: name::quoted(value), expected });
+            return Err(BadAnnotation::Value { key, value: name::quoted(value), expected });
         }
     }
     Ok(())
+}
+
+/// The annotation that a key nearly spells. Ignoring a misspelt `canary` would ship it to all.
+fn misspelt(key: &str) -> Option<&'static str> {
+    const LONGEST: usize = 64;
+    if key.len() > LONGEST || annotation::STEERING.contains(&key) {
+        return None;
+    }
+    let key = key.trim().to_ascii_lowercase();
+    if key.strip_prefix(annotation::PREFIX) == Some("backend") {
+        return Some(annotation::GATEWAY);
+    }
+    let distance = |known: &str| strsim::osa_distance(&key, known);
+    let nearest = annotation::STEERING.into_iter().min_by_key(|known| distance(known))?;
+    (distance(nearest) <= 2).then_some(nearest)
 }
 
 /// The backends that a function names, in lowercase. `*` stands for all.

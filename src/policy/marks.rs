@@ -63,6 +63,7 @@ pub fn covered<'a>(function: &'a Function, mark: &Mark) -> Vec<&'a Instance> {
             });
             leavers.map(|state| &*state.instance).filter(|own| is_move_of(mark, own)).collect()
         }
+        MarkKind::Set(_) | MarkKind::Unset => Vec::new(),
     }
 }
 

@@ -13,6 +13,7 @@ pub mod routes;
 pub mod routing;
 #[cfg(test)]
 mod scenario;
+pub mod secrets;
 mod settings;
 
 pub use settings::FunctionSettings;

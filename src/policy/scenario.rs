@@ -11,8 +11,7 @@ use super::derive::derive;
 use crate::config::{self, Secret};
 use crate::model::{
     BackendNamespace, BackendState, Evidence, Function, Generation, Instance, Keyring, Knowledge,
-    Mark, MarkKind, NamespaceState, Observations, Origin, Platform, Provider, Rank, Snapshot,
-    Stamp, StoredMark,
+    Mark, MarkKind, NamespaceState, Observations, Platform, Provider, Snapshot, Stamp, StoredMark,
 };
 use crate::openfaas::{Deployment, FunctionId, FunctionStatus, STOCK_NAMESPACE, annotation};
 
@@ -50,21 +49,18 @@ fn instance(text: &str) -> Arc<Instance> {
     let value = |key: &str| words.iter().find_map(|word| word.strip_prefix(key));
     let list =
         |key: &str| value(key).map(|text| text.split(',').map(Arc::from).collect::<Vec<_>>());
+    let owner = if has("tenant") { "tenant" } else { "admin" };
     let stamp = Stamp {
-        name: id().name,
-        namespace: id().namespace,
         revision: value("tag=").map(Into::into),
-        owner: if has("tenant") { "tenant" } else { "admin" }.into(),
         backends: list("for=").unwrap_or_else(|| vec![words[0].into()]),
-        rank: Rank {
-            generation: Generation { millis: words[1].parse().unwrap(), write: 0 },
-            restamps: 0,
-        },
-        constraints: Vec::new(),
-        origin: Origin::Request,
+
         grant: has("tenant").then(|| vec!["east".into()]),
         unseen: list("unseen=").unwrap_or_default(),
-        request: None,
+        ..Stamp::new(
+            &id(),
+            owner.into(),
+            Generation { millis: words[1].parse().unwrap(), write: 0 },
+        )
     };
     let mut request = Deployment::default();
     for (key, word) in [(annotation::CANARY, "canary="), (annotation::GATEWAY, "on=")] {
@@ -154,7 +150,7 @@ impl Scenario {
         let observations = Observations {
             id: id(),
             slots: instances.chunk_by(|a, b| a.name == b.name).map(<[_]>::to_vec).collect(),
-            secrets: Default::default(),
+
             marks: marks.split(';').filter(|own| !own.trim().is_empty()).map(mark).collect(),
         };
         let function = derive(self.evidence(), observations, &self.snapshot);

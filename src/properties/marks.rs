@@ -36,7 +36,12 @@ pub fn check(input: &[u8]) {
     }
 
     let backends: Vec<BackendName> = backends.split(',').take(20).map(Into::into).collect();
-    for kind in [MarkKind::Removed, MarkKind::Moved] {
+    for kind in [MarkKind::Removed, MarkKind::Moved, MarkKind::Set(Some(bits)), MarkKind::Unset] {
+        // A secret's mark names no revision.
+        let mark = |kind: MarkKind| Mark {
+            slot: mark(kind).slot.filter(|_| !kind.is_of_a_secret()),
+            ..mark(kind)
+        };
         let parts = mark(kind).limited_to(&backends);
         assert!(backends.iter().all(|name| parts.iter().any(|part| part.reaches(name))));
         for part in &parts {
@@ -53,7 +58,7 @@ fn reads_back(mark: &Mark, position: &str, patch: &str) {
     let stored = StoredMark::sign(mark, &home, &KEYS.own).unwrap();
     let secret = &*stored.secret;
     assert!(secret.len() <= LONGEST_NAME && secret.split('.').all(name::is_label), "{secret}");
-    assert!(Mark::reserves(secret) && Mark::reserves(&secret.to_uppercase()));
+    assert!(name::is_mark(secret) && name::is_mark(&secret.to_uppercase()));
 
     assert_eq!(StoredMark::read(&home, secret, &KEYS.own).as_ref(), Some(&stored));
     let under_old_key = StoredMark { with_first_key: false, ..stored.clone() };

@@ -6,7 +6,7 @@ use serde_json::to_value;
 
 use super::{KEYS, lines, number, tampered};
 use crate::model::stamp::{self, DecodeError};
-use crate::model::{Generation, Keyring, Origin, Rank, Stamp, StampState, tag};
+use crate::model::{Generation, Keyring, Rank, Stamp, StampState, tag};
 use crate::openfaas::{Deployment, FunctionId, TextMap, annotation, name};
 
 /// What faasd allows for an annotation's key and value.
@@ -26,17 +26,11 @@ pub fn check(input: &[u8]) {
     let bits = number(&generation);
     let generation = Generation { millis: bits % Generation::MAX_MILLIS, write: bits as u32 };
     let stamp = Stamp {
-        name: function.as_str().into(),
-        namespace: "ns".into(),
         revision: tag::is_valid(&revision).then(|| revision.into()),
-        owner: patch.as_str().into(),
-        backends: Vec::new(),
+
         rank: Rank { generation, restamps: (bits >> 32) as u32 },
         constraints: vec![position.clone()],
-        origin: Origin::Request,
-        grant: None,
-        unseen: Vec::new(),
-        request: None,
+        ..Stamp::new(&FunctionId::new("ns", function.as_str()), patch.as_str().into(), generation)
     };
     let env_vars = TextMap::from([("PAYLOAD".to_owned(), payload)]);
     let request = Deployment { service: function, env_vars, ..Deployment::default() };

@@ -10,6 +10,7 @@ mod connection;
 mod output;
 mod plan;
 mod reading;
+mod regions;
 mod tools;
 
 use std::io::Write;

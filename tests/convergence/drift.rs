@@ -23,10 +23,12 @@ async fn a_write_that_keeps_failing_is_reported_and_retried_calmly() {
     let (_east, west, federator) = with_echo(&keyed(BOTH)).await;
     federator.write_secret("POST", "token", "1").await.expect_one_of(&[200, 201, 202]);
     federator.deploy(echo("2").field("secrets", ["token"])).await.expect(202);
-    west.await_listings(4).await;
+    // By then, the federator has let go of the secret's value.
+    west.await_listings(16).await;
     west.wipe();
     west.forget_requests();
-    let details = await_drift(&federator, &["pending echo west", "write-failed echo west"]).await;
+    let drift = ["pending echo west", "secret-old token west", "write-failed echo west"];
+    let details = await_drift(&federator, &drift).await;
     assert!(details.contains("token"), "{details}");
     federator.await_metric("faas_federated_drift", &[("kind", "write-failed")], 1).await;
     federator.await_log(&["background write failed", "west", "token"]).await;

@@ -119,3 +119,18 @@ pub fn plain_stamp(content: Value) -> String {
 pub async fn served(federator: &Federator, name: &str) -> Value {
     federator.call(name).await.expect(200).json()["image"].take()
 }
+
+/// The value of the secret `db`, or nothing.
+pub fn db(backend: &Backend) -> String {
+    String::from_utf8_lossy(&backend.secret(DEFAULT_NAMESPACE, "db").unwrap_or_default()).into()
+}
+
+pub async fn await_db(backend: &Backend, value: &str) {
+    eventually_eq(&format!("the secret on {}", backend.name()), value, async || db(backend)).await;
+}
+
+/// The state of the first secret on each backend.
+pub async fn secret_states(federator: &Federator) -> Vec<Value> {
+    let copies = federator.report("secrets").await[0]["copies"].take();
+    copies.as_array().unwrap().iter().map(|copy| copy["state"].clone()).collect()
+}

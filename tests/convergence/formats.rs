@@ -23,7 +23,8 @@ fn samples_of(version: u32, file: &str) -> Value {
 fn plant(backend: &Backend, sample: &str) {
     let copy = &samples("stamps")[sample];
     let name = copy["name"].as_str().unwrap();
-    backend.plant(function(name).field("annotations", &copy["annotations"]));
+    let image = copy["content"]["request"]["image"].as_str().unwrap_or("example/plain:1");
+    backend.plant(function(name).image(image).field("annotations", &copy["annotations"]));
 }
 
 fn root_key() -> Prk {
@@ -172,4 +173,52 @@ async fn the_sample_stamp_with_a_grant_outranks_nothing_outside_it() {
     let federator = Federator::start(&[&east, &west], &keyed(BOTH)).await;
     await_drift(&federator, &["conflict echo east"]).await;
     assert_eq!(federator.call("echo").await.expect(200).backend(), "west");
+}
+
+#[tokio::test]
+async fn the_sample_versions_of_a_secret_are_understood() {
+    let mark = |name: &str| samples_of(3, "marks")[name].as_str().unwrap().to_owned();
+    for (on_east, on_west, states) in [
+        ("set", "set", ["current", "current"]),
+        ("set_later", "set", ["current", "old"]),
+        ("set", "set_for_west", ["old", "own"]),
+        ("unset", "set", ["present", "removing"]),
+    ] {
+        let (east, west) = east_and_west();
+        for (backend, sample) in [(&east, on_east), (&west, on_west)] {
+            backend.plant_secret(DEFAULT_NAMESPACE, "db", "x");
+            backend.plant_secret(DEFAULT_NAMESPACE, &mark(sample), "removed");
+        }
+        if on_west == "set_for_west" {
+            west.plant_secret(DEFAULT_NAMESPACE, &mark("set_later"), "removed");
+        }
+        let federator = Federator::start(&[&east, &west], &keyed("sync: {settle: 1h}")).await;
+        assert_eq!(secret_states(&federator).await, states);
+    }
+}
+
+#[tokio::test]
+async fn the_sample_fingerprint_and_overrides_call_for_no_write() {
+    let east = Backend::gateway("east");
+    east.plant_secret(DEFAULT_NAMESPACE, "db", "hunter2");
+    east.plant_secret(
+        DEFAULT_NAMESPACE,
+        samples_of(3, "marks")["set_from_file"].as_str().unwrap(),
+        "removed",
+    );
+    let stamp = samples_of(3, "stamp");
+    east.plant(
+        function("echo")
+            .image("mirror/echo:1")
+            .label("tier", "edge")
+            .field("annotations", &stamp["annotations"]),
+    );
+    let routing = keyed(
+        "secrets: [{name: db, file: db}]\n\
+         backends: {east: {$east, overrides: {env: {A: b}, labels: {tier: edge}, images: {example/: mirror/}}}}",
+    );
+    let federator = Federator::with(&[&east], &routing).file("db", "hunter2").start().await;
+    east.await_listings(16).await;
+    assert_unwritten(&[&east]);
+    assert_eq!(federator.list().await[0]["image"], "example/echo:1");
 }

@@ -45,6 +45,7 @@ async fn each_write_logs_who_what_where_and_the_outcome_but_no_value() {
     east.override_route("POST", "/system/functions", 500, &format!("cannot set {VALUE}"));
     user.create(spec).await.expect(502);
     expected.push("deployer deploy echo team-a east 502");
+    federator.await_log(&["audit", "\"status\":502"]).await;
 
     let logs = federator.logs();
     let entries = logs.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());

@@ -18,7 +18,7 @@ const PRUNE: &str = r#"{"items": [
 
 /// The method, the path, the body, and the first of [`ROLES`] that may use it.
 #[rustfmt::skip]
-const ROUTES: [(&str, &str, &str, usize); 25] = [
+const ROUTES: [(&str, &str, &str, usize); 26] = [
     ("GET", "info", "", 0),
     ("GET", "functions", "", 0),
     ("GET", "function/NAME", "", 0),
@@ -28,6 +28,7 @@ const ROUTES: [(&str, &str, &str, usize); 25] = [
     ("GET", "namespace/SPACE", "", 0),
     ("GET", "federation/status", "", 0),
     ("GET", "federation/functions", "", 0),
+    ("GET", "federation/secrets", "", 0),
     ("GET", "federation/explain/NAME", "", 0),
     ("GET", "federation/revisions/NAME", "", 0),
     ("POST", "federation/explain", DEPLOY, 0),

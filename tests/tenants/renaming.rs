@@ -19,7 +19,11 @@ async fn clients_see_only_the_public_name() {
         federator.write_secret("POST", "token", "value").await.expect(202);
         federator.deploy(function("echo").namespace("team-b")).await.expect(202);
         assert_eq!(west.function_names(), ["echo", "planted"]);
-        assert_eq!(west.secret_names(DEFAULT_NAMESPACE), ["token"]);
+        assert_eq!(
+            west.secret_names(DEFAULT_NAMESPACE)[1..],
+            ["token"],
+            "after its version's mark"
+        );
         west.log("echo", "a line");
         // The last is what faas-cli sends unasked.
         for name in ["echo", "planted.team-b", "echo.openfaas-fn"] {

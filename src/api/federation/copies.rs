@@ -32,6 +32,7 @@ pub fn of(
             _ if wanted.as_ref().is_some_and(|wanted| !wanted.contains(backend)) => "surplus",
             (_, Readiness::Starting) => "starting",
             _ if ejection.is_some() => "ejected",
+            _ if state.has_old_secret => "secret-old",
             (_, Readiness::Ready) => "ready",
             (_, Readiness::Cold) => "cold",
         };
@@ -42,7 +43,8 @@ pub fn of(
             ..report(backend, word)
         }
     });
-    let missing = wanted.iter().flatten().filter(|name| revision.on(name).is_none());
+    let missing =
+        wanted.iter().flatten().filter(|name| function.is_managed() && revision.on(name).is_none());
     let all = held.chain(missing.map(|backend| report(backend, "pending")));
     all.filter(|copy| context.sees(&copy.backend)).collect()
 }

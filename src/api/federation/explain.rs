@@ -11,14 +11,14 @@ use crate::config::{BackendName, Config, Copies, Route};
 use crate::api::report::{self, BackendVerdict, CallPlan, Explanation, Routes};
 use crate::converge::WriteError;
 use crate::inventory::{ReadScope, Reading};
-use crate::model::{PlacementInput, Revision, tag};
+use crate::model::{Function, PlacementInput, Revision, tag};
 use crate::openfaas::Deployment;
 use crate::policy::FunctionSettings;
 use crate::policy::converge::{self, PlanOptions};
 use crate::policy::placement::admit;
 use crate::policy::placement::fence::{self, FenceRules};
-use crate::policy::placement::namespace;
 use crate::policy::placement::place::{self, Placed};
+use crate::policy::placement::{namespace, overrides};
 use crate::policy::revisions;
 use crate::policy::routes;
 use crate::policy::routing::rank::CallOptions;
@@ -55,9 +55,13 @@ impl Api {
                 backends: self.call_order(context, &view, revision),
             })
         });
+        let mut backends = candidates(context, config, &rules, &placed, &state);
+        let request = revision.stamp().and_then(|stamp| stamp.deployment());
+        add_contents(&mut backends, config, Some(revision), request.as_ref());
         Ok(Explanation {
             deployed: true,
-            backends: candidates(context, config, &rules, &placed, &state),
+            adoptable: is_adoptable(context, function),
+            backends,
             calls: calls.collect(),
             ..outline(config, &revision.input)
         })
@@ -103,9 +107,17 @@ impl Api {
             backends: placed.wanted.iter().map(ToString::to_string).collect(),
         });
         let rules = FenceRules::new(config, &input, user.backends.as_deref(), &present);
+        let mut backends = candidates(context, config, &rules, &placed, &state.unwrap_or_default());
+        add_contents(
+            &mut backends,
+            config,
+            known.and_then(|found| found.main_revision()),
+            Some(&request),
+        );
         Ok(Explanation {
             deployed: known.is_some(),
-            backends: candidates(context, config, &rules, &placed, &state.unwrap_or_default()),
+            adoptable: known.is_some_and(|found| is_adoptable(context, found.function)),
+            backends,
             calls: calls.collect(),
             refusal: verdict.err().map(|refusal| WriteError::from(refusal).to_string()),
             ..outline(config, &input)
@@ -135,6 +147,7 @@ fn outline(config: &Config, input: &PlacementInput) -> Explanation {
         name: input.id.name.to_string(),
         namespace: input.id.namespace.to_string(),
         deployed: false,
+        adoptable: false,
         annotations: input.annotations.clone(),
         routes: Routes {
             namespace: name(routes::namespace(config, input)),
@@ -175,7 +188,40 @@ fn candidates(
             Some(cause) => format!("{reason}, but it is ejected: {cause}"),
             None => reason,
         };
-        BackendVerdict { name: name.to_string(), kept, reason, state }
+        BackendVerdict {
+            name: name.to_string(),
+            kept,
+            reason,
+            state,
+            runs: None,
+            image: None,
+            overrides: Vec::new(),
+        }
     });
     candidates.collect()
+}
+
+/// Adds what each backend runs, and what it gets of `request`.
+fn add_contents(
+    verdicts: &mut [BackendVerdict],
+    config: &Config,
+    running: Option<&Revision>,
+    request: Option<&Deployment>,
+) {
+    for verdict in verdicts {
+        let copy = running.and_then(|revision| revision.on(&verdict.name));
+        verdict.runs = copy.map(|state| state.instance.status().image);
+        let Some((request, backend)) =
+            request.zip(config.backend(&verdict.name)).filter(|_| verdict.kept)
+        else {
+            continue;
+        };
+        let own = overrides::for_backend(request, backend);
+        verdict.image = Some(own.as_ref().map_or(request, |own| &own.request).image.clone());
+        verdict.overrides = own.map(|own| own.differences).unwrap_or_default();
+    }
+}
+
+fn is_adoptable(context: &RequestContext, function: &Function) -> bool {
+    !function.is_managed() && function.instances().any(|instance| context.sees(instance.backend()))
 }

@@ -4,4 +4,5 @@ mod copies;
 mod explain;
 mod plan;
 mod revisions;
+mod secrets;
 mod status;

@@ -1,5 +1,6 @@
 //! `plan` and `prune`: what would change, and what can go.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use crate::api::Api;
@@ -13,7 +14,7 @@ use crate::inventory::{ReadScope, Reading};
 use crate::model::Function;
 use crate::openfaas::FunctionId;
 use crate::policy::placement::admit;
-use crate::policy::preview::{self, Preview};
+use crate::policy::preview::{self, Effect, Preview};
 
 impl Api {
     pub(in crate::api) async fn plan(&self, context: &RequestContext) -> Result<Plan, ApiError> {
@@ -22,6 +23,7 @@ impl Api {
         let view = self.listing(context, &ReadScope::All).await;
         let mut preview = Preview::new(view.evidence(), config.clone());
         let mut changes = Vec::new();
+        let mut lacks = BTreeSet::new();
         // A change is told in terms of the backends that the function may be on.
         let is_in_sight = |function: &&Arc<Function>| {
             let fences = function.revisions.iter().map(|revision| &revision.fence);
@@ -32,7 +34,10 @@ impl Api {
                 preview.changes(function, self.inventory.observations(&function.id)).into_iter();
             let own =
                 own.filter(|change| change.backend.as_ref().is_none_or(|name| context.sees(name)));
-            changes.extend(own.map(|change| Finding {
+            let (warned, own): (Vec<_>, Vec<_>) =
+                own.partition(|change| change.effect == Effect::Warning);
+            lacks.extend(warned.into_iter().map(|change| change.detail));
+            changes.extend(own.into_iter().map(|change| Finding {
                 namespace: function.id.namespace.to_string(),
                 function: function.id.name.to_string(),
                 revision: change.revision.as_deref().map(str::to_owned),
@@ -48,7 +53,8 @@ impl Api {
             format!("{} is not answering, so the plan goes by its last listing", backend.name())
         });
         let cautions = preview::cautions(&view.snapshot, &config, &context.user);
-        let warnings = config.warnings.iter().cloned().chain(cautions).chain(silent).collect();
+        let warnings =
+            config.warnings.iter().cloned().chain(cautions).chain(lacks).chain(silent).collect();
         Ok(Plan { changes, warnings })
     }
 

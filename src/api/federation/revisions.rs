@@ -1,17 +1,15 @@
 //! A function's revisions, with their shares and counts.
 
-use jiff::Timestamp;
-
 use super::copies;
 use crate::api::Api;
 use crate::api::context::RequestContext;
 use crate::api::error::ApiError;
 
 use crate::api::report::{RevisionReport, RevisionsReport};
-use crate::model::{self, tag};
+use crate::model::{self, Generation, tag};
 
 use crate::policy::revisions;
-use crate::policy::routing::resolve;
+use crate::policy::routing::{describe, resolve};
 
 impl Api {
     pub(in crate::api) async fn revisions(
@@ -39,13 +37,12 @@ impl Api {
                         .map(|(_, times)| times.count())
                         .sum()
                 };
-                let millis =
-                    revision.newest.generation().map(|generation| generation.millis as i64);
+
                 RevisionReport {
                     revision: revision.tag.as_deref().unwrap_or(tag::LATEST).to_owned(),
                     backend_name: revision.newest.name.to_string(),
-                    image: revision.newest.status().image,
-                    deployed_at: millis.and_then(|millis| Timestamp::from_millisecond(millis).ok()),
+                    image: describe::as_deployed(&revision.newest, |_| false).image,
+                    deployed_at: revision.newest.generation().and_then(Generation::time),
                     ready: revision.can_serve,
                     copies: copies::of(context, &view, function, revision),
                     aliases: revisions::aliases_of(release, function, position),

@@ -1,5 +1,6 @@
 //! The federation at a glance: backends, the routing file, drift, and every function's copies.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use tokio::time::Instant;
@@ -33,9 +34,28 @@ impl Api {
         let backends = config.backends.iter().filter(|backend| context.sees(&backend.name));
         let backends = backends.filter_map(|backend| view.snapshot.backends.get(&backend.name));
 
-        let mut drift = self.all_drift(view).filter(|(id, drift)| may_know(context, id, drift));
-        let listed = drift.by_ref().take(MAX_LISTED_DRIFT);
-        let listed: Vec<Finding> = listed.map(|(id, drift)| finding(context, id, drift)).collect();
+        let mut listed: Vec<Finding> = Vec::new();
+        let mut drift_total = 0;
+        let mut unmanaged_drift = BTreeMap::new();
+        for (id, drift) in self.reconciler.secret_drift(view) {
+            if user.has_namespace(&id.namespace)
+                && drift.backend.as_ref().is_none_or(|own| context.sees(own))
+            {
+                drift_total += 1;
+                listed.extend((listed.len() < MAX_LISTED_DRIFT).then(|| Finding::of(&id, drift)));
+            }
+        }
+        for (id, drift) in self.all_drift(view).filter(|(id, drift)| may_know(context, id, drift)) {
+            drift_total += 1;
+            let is_unmanaged = view
+                .snapshot
+                .function(&id.namespace, &id.name)
+                .is_some_and(|own| !own.is_managed());
+            if is_unmanaged && drift.kind != DriftKind::Release {
+                *unmanaged_drift.entry(id.namespace.to_string()).or_default() += 1;
+            }
+            listed.extend((listed.len() < MAX_LISTED_DRIFT).then(|| finding(context, id, drift)));
+        }
         let in_full = |error| if user.is_unrestricted() { error } else { ERROR_FOR_TENANTS.into() };
         Status {
             version: Version::OURS.release.to_owned(),
@@ -53,7 +73,8 @@ impl Api {
                 .filter_map(|backend| backend_status(context, backend, &totals))
                 .collect(),
             functions: visible(context).count(),
-            drift_total: listed.len() + drift.count(),
+            drift_total,
+            unmanaged_drift,
             drift: listed,
             ejected: ejected(context),
         }
@@ -134,6 +155,10 @@ fn finding(context: &RequestContext, id: &FunctionId, mut drift: Drift) -> Findi
     if matches!(rule, Some(NamespaceRule::Named(name)) if !context.user.has_namespace(&name)) {
         drift.detail =
             "it keeps its namespace, though the routing file now gives it another".into();
+    }
+    // Nor is the name of the backend that it differs from.
+    if drift.kind == DriftKind::Differs && context.user.backends.is_some() {
+        drift.detail = "it runs another image than a namesake does".into();
     }
     Finding::of(id, drift)
 }

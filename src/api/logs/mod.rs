@@ -136,7 +136,11 @@ fn source(
     let mut splitter = Splitter::default();
     let lines =
         bytes.map_ok(move |bytes| stream::iter(splitter.feed(&bytes)).map(Ok)).try_flatten();
+    let source = backend.clone();
     let public = lines.map_ok(move |line| LogLine {
+        // Clients drop the field that they do not know, but can show the instance.
+        instance: format!("{source}/{}", line.instance),
+        backend: source.to_string(),
         name: id.name.to_string(),
         namespace: id.namespace.to_string(),
         ..line

@@ -42,6 +42,6 @@ impl Window {
 }
 
 fn weight(line: &LogLine) -> usize {
-    let texts = [&line.name, &line.namespace, &line.instance, &line.text];
+    let texts = [&line.name, &line.namespace, &line.instance, &line.text, &line.backend];
     size_of::<LogLine>() + texts.map(String::len).iter().sum::<usize>()
 }

@@ -21,6 +21,8 @@ use crate::config::default_client_tls;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 const TIMEOUT: Duration = Duration::from_secs(30);
+/// A write may wait out `timeouts.control` several times.
+pub const WRITE_TIMEOUT: Duration = Duration::from_secs(300);
 const MAX_ANSWER: usize = 64 << 20;
 const MAX_MESSAGE: usize = 2000;
 
@@ -50,7 +52,12 @@ impl FederatorClient {
     }
 
     pub fn request(&self, method: Method, route: &str) -> RequestBuilder {
-        let url = format!("{}/system/federation/{route}", self.gateway());
+        self.system(method, &format!("federation/{route}"))
+    }
+
+    /// For a route of OpenFaaS's own.
+    pub fn system(&self, method: Method, route: &str) -> RequestBuilder {
+        let url = format!("{}/system/{route}", self.gateway());
         let request = self.http.request(method, url);
         match &self.endpoint.login {
             Some(login) => request.header(AUTHORIZATION, &login.header),
@@ -62,12 +69,18 @@ impl FederatorClient {
         &self,
         request: RequestBuilder,
     ) -> Result<T, RemoteError> {
-        let response = request.send().await.map_err(|error| self.transport_error(&error))?;
-        if !response.status().is_success() {
-            return Err(self.response_error(response).await);
-        }
+        let response = self.write(request).await?;
         serde_json::from_slice(&self.read(response).await?)
             .map_err(|error| self.not_a_federator(&format!("its answer is no report ({error})")))
+    }
+
+    /// For a request whose answer is only its status.
+    pub async fn write(&self, request: RequestBuilder) -> Result<Response, RemoteError> {
+        let response = request.send().await.map_err(|error| self.transport_error(&error))?;
+        match response.status().is_success() {
+            true => Ok(response),
+            false => Err(self.response_error(response).await),
+        }
     }
 
     async fn read(&self, mut response: Response) -> Result<Vec<u8>, RemoteError> {

@@ -30,12 +30,16 @@ pub enum RemoteError {
     /// The federator's own words.
     #[error("{text}")]
     ErrorResponse { status: http::StatusCode, text: String },
-    #[error(
-        "there is no terminal to ask on: pass --yes to remove these, or --dry-run to list them"
-    )]
-    NoTerminal,
-    #[error("not confirmed, so nothing was removed")]
-    Declined,
+    #[error("there is no terminal to ask on: pass --yes to {0} these, or --dry-run to list them")]
+    NoTerminal(&'static str),
+    #[error("not confirmed, so nothing was {0}")]
+    Declined(&'static str),
+    #[error("nothing was deployed, since a deploy would be refused: {0}")]
+    Unadoptable(String),
+    #[error("cannot adopt {0}: {1}")]
+    Adopting(String, Box<Self>),
+    #[error("standard input holds no usable value: {0}")]
+    Value(String),
     #[error("{failed} of {asked} could not be removed")]
     PartlyPruned { failed: usize, asked: usize },
     #[error("cannot write the output: {0}")]

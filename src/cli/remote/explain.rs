@@ -4,11 +4,12 @@ use std::path::PathBuf;
 
 use http::{Method, StatusCode};
 
+use super::RemoteError;
 use super::args::{CommonArgs, function_name};
 use super::client::FederatorClient;
 use super::exit::Exit;
+use super::stack::{self, Needs, Stack};
 use super::text::{self, Emphasis, TableCell, TextOutput};
-use super::{RemoteError, stack};
 use crate::api::report::{BackendVerdict, CallPlan, Explanation};
 use crate::cli::parse::key_value;
 use crate::openfaas::Deployment;
@@ -50,7 +51,9 @@ impl ExplainArgs {
             None => (self.name.as_str(), None),
         };
         let mut deployment = match &self.stack {
-            Some(path) => stack::deployment(path, name)?,
+            Some(path) => {
+                stack::without_values(Stack::read(path)?.deployment(name, Needs::Outline)?)
+            }
             None => Deployment {
                 service: name.to_owned(),
                 image: format!("{name}:latest"),
@@ -136,6 +139,10 @@ fn render(explanation: &Explanation, is_preview: bool) -> TextOutput {
 
     let backends = explanation.backends.iter().map(candidate_row).collect();
     output.table(["BACKEND", "VERDICT", "COPY", "WHY"], backends);
+    let own_values = explanation.backends.iter().flat_map(|backend| {
+        backend.overrides.iter().map(|what| [TableCell::text(&backend.name), TableCell::text(what)])
+    });
+    output.table(["BACKEND", "HAS ITS OWN"], own_values.collect());
     output.table(
         ["NEXT CALL", "REVISION", "SHARE"],
         explanation.calls.iter().map(call_row).collect(),

@@ -1,7 +1,9 @@
 //! The commands that talk to a running federator, under `/system/federation/`.
 
+mod adopt;
 mod args;
 mod client;
+mod consent;
 mod error;
 mod exit;
 mod explain;
@@ -10,6 +12,7 @@ mod login;
 mod plan;
 mod prune;
 mod revisions;
+mod secret;
 mod stack;
 mod status;
 mod substitute;
@@ -41,6 +44,13 @@ pub enum RemoteCommand {
     ///
     /// Lists them and asks first.
     Prune(prune::PruneArgs),
+    /// Take over functions that were deployed straight to the backends
+    ///
+    /// Shows what each backend runs and would get, and asks first.
+    Adopt(adopt::AdoptArgs),
+    /// List and set secrets, backend by backend
+    #[command(subcommand)]
+    Secret(secret::SecretCommand),
 }
 
 pub async fn run(command: RemoteCommand) -> Result<ExitCode, RemoteError> {
@@ -50,6 +60,8 @@ pub async fn run(command: RemoteCommand) -> Result<ExitCode, RemoteError> {
         RemoteCommand::Plan(arguments) => plan::run(arguments).await,
         RemoteCommand::Revisions(arguments) => revisions::run(arguments).await,
         RemoteCommand::Prune(arguments) => prune::run(arguments).await,
+        RemoteCommand::Adopt(arguments) => adopt::run(arguments).await,
+        RemoteCommand::Secret(command) => secret::run(command).await,
     };
     exit.map(Exit::code)
 }

@@ -1,6 +1,5 @@
 //! `prune`: lists what can go, asks, and removes exactly what it listed.
 
-use std::io::{self, IsTerminal, Write};
 use std::time::Duration;
 
 use http::Method;
@@ -8,6 +7,7 @@ use http::Method;
 use super::RemoteError;
 use super::args::CommonArgs;
 use super::client::FederatorClient;
+use super::consent::Consent;
 use super::exit::Exit;
 use super::text::{self, Emphasis, TextOutput, counted};
 use crate::api::report::{Prunable, Pruned};
@@ -20,18 +20,15 @@ pub struct PruneArgs {
     /// Keep this many revisions of each function, in place of its route's keep_revisions
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     keep: Option<u32>,
-    /// Remove without asking
-    #[arg(short, long)]
-    yes: bool,
-    /// Only list what would be removed
-    #[arg(long, conflicts_with = "yes")]
-    dry_run: bool,
+    #[command(flatten)]
+    consent: Consent,
     #[command(flatten)]
     common: CommonArgs,
 }
 
 pub(super) async fn run(arguments: PruneArgs) -> Result<Exit, RemoteError> {
-    let PruneArgs { keep, yes, dry_run, common } = arguments;
+    let PruneArgs { keep, consent, common } = arguments;
+    let Consent { yes, dry_run } = consent;
     let client = FederatorClient::new(&common)?;
     let request = |method| client.request(method, "prune").query(&[("keep", keep)]);
     let mut prunable: Prunable = client.send(request(Method::GET)).await?;
@@ -50,9 +47,11 @@ pub(super) async fn run(arguments: PruneArgs) -> Result<Exit, RemoteError> {
     if dry_run || asked == 0 {
         return Ok(Exit::Success);
     }
-    if !yes {
-        confirm(&format!("Remove {} from {}?", items(asked), client.gateway()))?;
-    }
+    consent.ask(
+        &format!("Remove {} from {}?", items(asked), client.gateway()),
+        "remove",
+        "removed",
+    )?;
 
     let spinner = text::spinner(format!("Removing {}", items(asked)));
     let pruned = client.send(request(Method::POST).json(&prunable).timeout(TIMEOUT)).await;
@@ -83,17 +82,6 @@ fn listing(prunable: &Prunable, dry_run: bool) -> TextOutput {
         output.line(Emphasis::Strong, format!("{} would be removed.", items(prunable.items.len())));
     }
     output
-}
-
-fn confirm(question: &str) -> Result<(), RemoteError> {
-    if !io::stdin().is_terminal() {
-        return Err(RemoteError::NoTerminal);
-    }
-    write!(io::stderr(), "{question} [y/N] ")?;
-    let mut answer = String::new();
-    let was_read = io::stdin().read_line(&mut answer).is_ok();
-    let agrees = matches!(answer.trim().to_lowercase().as_str(), "y" | "yes");
-    if was_read && agrees { Ok(()) } else { Err(RemoteError::Declined) }
 }
 
 fn result(Pruned { removed, failed }: &Pruned, asked: usize) -> TextOutput {

@@ -1,9 +1,10 @@
-//! Reads from a stack file what decides where a function goes. Its environment stays here.
+//! Reads a stack file into deploy requests, as faas-cli does.
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
+use serde::de::DeserializeOwned;
 
 use super::RemoteError;
 use super::file::read_file;
@@ -13,57 +14,143 @@ use crate::openfaas::{Deployment, Resources, TextMap};
 /// A key may have no value.
 type NullableMap = Option<BTreeMap<String, Option<String>>>;
 
-#[derive(Deserialize)]
-struct StackFile {
-    functions: Option<BTreeMap<String, StackFunction>>,
+pub struct Stack {
+    path: PathBuf,
+    functions: BTreeMap<String, StackFunction>,
 }
 
-#[derive(Deserialize)]
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Needs {
+    /// What decides where it goes. Other files may be missing.
+    Outline,
+    Everything,
+}
+
+#[derive(Default, Deserialize)]
+struct StackFile {
+    functions: Option<BTreeMap<String, Option<StackFunction>>>,
+}
+
+#[derive(Default, Deserialize)]
 struct StackFunction {
     image: Option<String>,
+    lang: Option<String>,
+    fprocess: Option<String>,
     namespace: Option<String>,
     constraints: Option<Vec<String>>,
     secrets: Option<Vec<String>>,
+    environment: NullableMap,
+    environment_file: Option<Vec<PathBuf>>,
     labels: NullableMap,
     annotations: NullableMap,
     limits: NullableMap,
     requests: NullableMap,
+    readonly_root_filesystem: Option<bool>,
 }
 
-pub fn deployment(path: &Path, name: &str) -> Result<Deployment, RemoteError> {
-    let bad = |cause: String| RemoteError::file(path, cause);
-    let text = String::from_utf8(read_file(path)?).map_err(|_| bad("not UTF-8 text".into()))?;
-    let text = substitute(&text, &|name| std::env::var(name).ok())
-        .map_err(|error| bad(error.to_string()))?;
-    let stack: Option<StackFile> =
-        serde_saphyr::from_str(&text).map_err(|error| bad(error.without_snippet().to_string()))?;
+#[derive(Default, Deserialize)]
+struct EnvironmentFile {
+    environment: NullableMap,
+}
 
-    let mut functions = stack.and_then(|stack| stack.functions).unwrap_or_default();
-    let Some(function) = functions.remove(name) else {
-        let names: Vec<_> = functions.into_keys().collect();
-        return Err(bad(match names.as_slice() {
-            [] => "has no `functions`".into(),
-            names => format!("has no function `{name}`, only {}", names.join(", ")),
-        }));
+#[derive(Default, Deserialize)]
+struct Template {
+    fprocess: Option<String>,
+}
+
+impl Stack {
+    pub fn read(path: &Path) -> Result<Self, RemoteError> {
+        let text = substitute(&read_text(path)?, &|name| std::env::var(name).ok());
+        let file: StackFile = parse(path, &text.map_err(|error| RemoteError::file(path, error))?)?;
+        let entries = file.functions.into_iter().flatten();
+        let functions =
+            BTreeMap::from_iter(entries.map(|(name, own)| (name, own.unwrap_or_default())));
+        if functions.is_empty() {
+            return Err(RemoteError::file(path, "has no `functions`"));
+        }
+        Ok(Self { path: path.to_owned(), functions })
+    }
+
+    pub fn names(&self) -> Vec<&str> {
+        self.functions.keys().map(String::as_str).collect()
+    }
+
+    /// The files that it names start at the working directory.
+    pub fn deployment(&self, name: &str, needs: Needs) -> Result<Deployment, RemoteError> {
+        let function = self.functions.get(name).ok_or_else(|| {
+            RemoteError::file(
+                &self.path,
+                format!("has no function `{name}`, only {}", self.names().join(", ")),
+            )
+        })?;
+        let mut deployment = Deployment {
+            service: name.to_owned(),
+            image: function.image.clone().unwrap_or_default(),
+            namespace: function.namespace.clone().unwrap_or_default(),
+            env_vars: text_map(&function.environment),
+            constraints: function.constraints.clone().unwrap_or_default(),
+            secrets: function.secrets.clone().unwrap_or_default(),
+            labels: text_map(&function.labels),
+            annotations: text_map(&function.annotations),
+            limits: resources(&function.limits),
+            requests: resources(&function.requests),
+            ..Deployment::default()
+        };
+        let files = function.environment_file.iter().flatten();
+        for path in files.filter(|path| needs == Needs::Everything || path.exists()) {
+            let file: EnvironmentFile = parse(path, &read_text(path)?)?;
+            deployment.env_vars.extend(text_map(&file.environment));
+        }
+        if needs == Needs::Everything {
+            deployment.env_process = process(function)?;
+        }
+        if function.readonly_root_filesystem == Some(true) {
+            deployment.other.insert("readOnlyRootFilesystem".into(), true.into());
+        }
+        Ok(deployment)
+    }
+}
+
+/// For a request that is only explained. The environment's keys may name backends.
+pub fn without_values(mut deployment: Deployment) -> Deployment {
+    deployment.env_vars.values_mut().for_each(String::clear);
+    deployment
+}
+
+/// Its own `fprocess`, else its template's.
+fn process(function: &StackFunction) -> Result<String, RemoteError> {
+    let own = function.fprocess.clone().unwrap_or_default();
+    let has_template =
+        |lang: &&String| !lang.is_empty() && !lang.eq_ignore_ascii_case("dockerfile");
+    let Some(lang) = function.lang.as_ref().filter(has_template).filter(|_| own.is_empty()) else {
+        return Ok(own);
     };
-    Ok(Deployment {
-        service: name.to_owned(),
-        image: function.image.unwrap_or_default(),
-        namespace: function.namespace.unwrap_or_default(),
-        constraints: function.constraints.unwrap_or_default(),
-        secrets: function.secrets.unwrap_or_default(),
-        labels: text_map(function.labels),
-        annotations: text_map(function.annotations),
-        limits: resources(function.limits),
-        requests: resources(function.requests),
-        ..Deployment::default()
-    })
+    let path = Path::new("template").join(lang).join("template.yml");
+    if !path.exists() {
+        return Err(RemoteError::file(&path, "is missing: run `faas-cli template pull`"));
+    }
+    let template: Template = parse(&path, &read_text(&path)?)?;
+    Ok(template.fprocess.unwrap_or_default())
 }
 
-fn text_map(map: NullableMap) -> TextMap {
-    map.into_iter().flatten().map(|(key, value)| (key, value.unwrap_or_default())).collect()
+fn read_text(path: &Path) -> Result<String, RemoteError> {
+    crate::config::decode(&read_file(path)?)
+        .ok_or_else(|| RemoteError::file(path, "not UTF-8 text"))
 }
 
-fn resources(map: NullableMap) -> Option<Resources> {
-    serde_json::from_value(text_map(Some(map?)).into_iter().collect()).ok()
+fn parse<T: DeserializeOwned + Default>(path: &Path, text: &str) -> Result<T, RemoteError> {
+    let parsed: Result<Option<T>, _> = serde_saphyr::from_str(text);
+    let parsed = parsed.map_err(|error| RemoteError::file(path, error.without_snippet()))?;
+    Ok(parsed.unwrap_or_default())
+}
+
+fn text_map(map: &NullableMap) -> TextMap {
+    map.iter()
+        .flatten()
+        .map(|(key, value)| (key.clone(), value.clone().unwrap_or_default()))
+        .collect()
+}
+
+fn resources(map: &NullableMap) -> Option<Resources> {
+    map.as_ref().and_then(|_| serde_json::from_value(text_map(map).into_iter().collect()).ok())
 }

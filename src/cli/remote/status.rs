@@ -21,6 +21,9 @@ pub(super) async fn run(common: CommonArgs) -> Result<Exit, RemoteError> {
     common.filter_by_namespace(&mut status.ejected);
     status.drift_total = status.drift.len().saturating_add(unlisted);
 
+    status
+        .unmanaged_drift
+        .retain(|namespace, _| common.namespace.as_ref().is_none_or(|only| only == namespace));
     let problems = problems(&status);
     if common.json {
         text::print_json(&status)?;
@@ -45,8 +48,9 @@ fn problems(status: &Status) -> Vec<(Emphasis, String)> {
         let count = counted(status.ejected.len(), "copy", "copies");
         problems.push((Emphasis::Warning, format!("Ejected: {count}")));
     }
-    if status.drift_total > 0 {
-        let count = counted(status.drift_total, "finding", "findings");
+    let managed = status.drift_total.saturating_sub(status.unmanaged_drift.values().sum());
+    if managed > 0 {
+        let count = counted(managed, "finding", "findings");
         problems.push((Emphasis::Warning, format!("Drift: {count}")));
     }
     problems.sort_by_key(|(emphasis, _)| *emphasis != Emphasis::Bad);
@@ -56,7 +60,9 @@ fn problems(status: &Status) -> Vec<(Emphasis, String)> {
 fn render(status: &Status, problems: &[(Emphasis, String)], gateway: &str) -> TextOutput {
     let mut output = TextOutput::new();
     if problems.is_empty() {
-        output.line(Emphasis::Good, "Every backend is healthy, and nothing has drifted.");
+        let what =
+            if status.drift_total == 0 { "nothing" } else { "nothing that a federator deployed" };
+        output.line(Emphasis::Good, format!("Every backend is healthy, and {what} has drifted."));
     }
     for (emphasis, problem) in problems {
         output.line(*emphasis, problem);

@@ -26,9 +26,9 @@ impl Emphasis {
     /// For a backend's health, a copy's state or a finding's kind.
     pub fn of(state: &str) -> Self {
         match state {
-            "healthy" | "ready" | "create" => Self::Good,
+            "healthy" | "ready" | "create" | "current" | "own" => Self::Good,
             "down" | "unreachable" | "conflict" | "write-failed" | "strand" | "prune" => Self::Bad,
-            "cold" | "copy" | "revision" => Self::Plain,
+            "cold" | "copy" | "revision" | "present" => Self::Plain,
             _ => Self::Warning,
         }
     }

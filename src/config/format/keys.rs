@@ -40,6 +40,8 @@ pub struct RoutingFile {
     /// From a host name to the one invocation path that it reaches, such as /function/shop.
     #[serde(default)]
     pub domains: Entries<Text>,
+    /// Secrets that are kept, from files, on every backend that takes them. Needs `key_file`.
+    pub secrets: Option<Vec<Located<RawSecret>>>,
     /// How long to wait for backends.
     pub timeouts: Option<RawTimeouts>,
     /// How backends are read and repaired in the background.
@@ -122,6 +124,38 @@ pub struct RawBackend {
     pub secrets: Option<bool>,
     /// The only namespaces that it serves. Omitted: those that it lists.
     pub namespaces: Option<Located<RawNamespaces>>,
+    /// What its copies get in place of the deployed values. A function's own KEY@BACKEND wins.
+    pub overrides: Option<RawOverrides>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(rename = "Overrides")]
+pub struct RawOverrides {
+    /// Environment variables for every function.
+    #[serde(default)]
+    pub env: Entries<Text>,
+    /// Labels for every function.
+    #[serde(default)]
+    pub labels: Entries<Text>,
+    /// From the start of an image to what replaces it. The longest that fits is taken.
+    #[serde(default)]
+    pub images: Entries<Text>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(rename = "Secret")]
+pub struct RawSecret {
+    /// The name that functions know it by.
+    pub name: Text,
+    /// Omitted: `default_namespace`.
+    pub namespace: Option<Text>,
+    /// The file that holds its value.
+    pub file: Text,
+    /// From a backend to the file that holds its own value.
+    #[serde(default)]
+    pub files: Entries<Text>,
 }
 
 #[derive(Deserialize, JsonSchema)]

@@ -14,6 +14,8 @@ const FROZEN: &str = include_str!("../../../tests/fixtures/routing-v1/federation
 
 const EJECT_AFTER: &str = include_str!("../../../tests/fixtures/routing-v1/eject_after.yaml");
 
+const REGIONS: &str = include_str!("../../../tests/fixtures/routing-v1/regions.yaml");
+
 fn frozen() -> Config {
     load_offline(FROZEN.as_bytes()).unwrap()
 }
@@ -117,9 +119,23 @@ fn eject_after() {
 }
 
 #[test]
+fn regions() {
+    let config = load_offline(REGIONS.as_bytes()).unwrap();
+    let overrides = &config.backends[0].overrides;
+    assert_eq!([&overrides.env["REGION"], &overrides.labels["scale"]], ["eu", "10"]);
+    assert_eq!(overrides.images["registry/"], "mirror/");
+    let ids = Vec::from_iter(config.secrets.keys().map(ToString::to_string));
+    assert_eq!(ids, ["token.openfaas-fn", "db.team-a"]);
+    assert!(config.secrets.values().any(|secret| secret.own_values.contains_key("west")));
+}
+
+#[test]
 fn every_key_is_described_documented_and_frozen() {
-    let docs =
-        [include_str!("../../../docs/routing-file.md"), include_str!("../../../docs/users.md")];
+    let docs = [
+        include_str!("../../../docs/routing-file.md"),
+        include_str!("../../../docs/users.md"),
+        include_str!("../../../docs/regions.md"),
+    ];
     let docs = docs.concat();
     let schema: Value = serde_json::from_str(&schema()).unwrap();
     let sections = schema["definitions"].as_object().unwrap().values().chain([&schema]);
@@ -130,7 +146,8 @@ fn every_key_is_described_documented_and_frozen() {
         let is_documented =
             docs.contains(&format!("`{key}`")) || docs.contains(&format!(".{key}`"));
         assert!(is_documented, "the docs lack {key}");
-        let is_frozen = [FROZEN, EJECT_AFTER].iter().any(|file| file.contains(&format!("{key}:")));
+        let is_frozen =
+            [FROZEN, EJECT_AFTER, REGIONS].iter().any(|file| file.contains(&format!("{key}:")));
         assert!(is_frozen, "freeze {key} in a fixture of its own");
     }
 }

@@ -10,7 +10,9 @@ use super::validator::Validator;
 use crate::config::error::{Diagnostic, shown};
 use crate::config::files::{NamedFiles, unusable};
 use crate::config::yaml::{Entries, Located, Text};
-use crate::config::{BackendConfig, BackendName, Credentials, Namespaces, Tls, format, tls};
+use crate::config::{
+    BackendConfig, BackendName, Credentials, Namespaces, Overrides, Tls, format, tls,
+};
 use crate::openfaas::name::{self, MAX_LABEL};
 
 const MAX_BACKENDS: usize = 1000;
@@ -82,6 +84,28 @@ fn backend(
         drain: keys.drain.unwrap_or(false),
         takes_secrets: keys.secrets.unwrap_or(true),
         namespaces: keys.namespaces.as_ref().map_or(Ok(Namespaces::Listed), namespaces)?,
+        overrides: keys.overrides.as_ref().map(overrides).transpose()?.unwrap_or_default(),
+    })
+}
+
+fn overrides(given: &format::RawOverrides) -> Result<Overrides, Diagnostic> {
+    for (section, entries) in
+        [("env", &given.env), ("labels", &given.labels), ("images", &given.images)]
+    {
+        let is_odd = |letter: char| letter.is_whitespace() || letter == '=' || letter == '@';
+        if let Some((key, _)) =
+            entries.iter().find(|(key, _)| key.is_empty() || key.contains(is_odd))
+        {
+            return Err(key.diagnostic(format!(
+                "the key {} in `overrides.{section}` is empty, or has a space, `=` or `@`",
+                shown(key)
+            )));
+        }
+    }
+    Ok(Overrides {
+        env: text_map(&given.env),
+        labels: text_map(&given.labels),
+        images: text_map(&given.images),
     })
 }
 

@@ -7,6 +7,7 @@ mod hidden;
 mod names;
 mod releases;
 mod routes;
+mod secrets;
 mod validator;
 
 use std::sync::Arc;
@@ -42,6 +43,8 @@ pub fn config(
     let routes = routes::all(&file.routes.unwrap_or_default(), &auth, &mut validator)?;
     let releases = releases::all(&file.releases, &default_namespace)?;
     let domains = domains::all(&file.domains)?;
+    let secrets = file.secrets.unwrap_or_default();
+    let secrets = secrets::all(&secrets, &default_namespace, !keys.is_empty(), &mut validator)?;
     let sync = sync(file.sync.unwrap_or_default(), !keys.is_empty(), &mut validator);
 
     Ok(Config {
@@ -55,6 +58,7 @@ pub fn config(
         routes,
         releases,
         domains,
+        secrets,
         timeouts: timeouts(&file.timeouts.unwrap_or_default()),
         sync,
         warnings: validator.into_warnings(file_name),

@@ -1,12 +1,14 @@
 //! Carries out the planner's repairs.
 
 use std::collections::BTreeMap;
+use std::slice;
 
 use super::Reconciler;
 use crate::backend::WriteMode;
 use crate::config::{BackendName, User};
 use crate::converge::error::{RepairError, WriteError};
-use crate::converge::put::{StampedDeployment, write_all};
+use crate::converge::put::write_all;
+use crate::converge::stamped::StampedDeployment;
 use crate::inventory::Reading;
 use crate::model::{Function, Instance, Revision, Stamp};
 use crate::policy::converge::{self, PlanOptions, Repair, RepairKind, fragile, removal};
@@ -37,15 +39,7 @@ impl Reconciler {
         let make = |repair: Repair| async move { self.make(reading, function, &repair).await };
         let results = write_all(repairs, is_at_risk, |_| true, make).await;
         for (repair, result) in &results {
-            *self.writes.lock().entry((repair.kind, result.is_ok())).or_default() += 1;
-            let (action, function, backend) =
-                (repair.kind.name(), function.id.to_string(), &*repair.backend);
-            match result.as_ref().map_err(ToString::to_string) {
-                Ok(()) => tracing::info!(action, function, backend, "background write"),
-                Err(cause) => {
-                    tracing::warn!(action, function, backend, cause, "background write failed");
-                }
-            }
+            self.note_write(&function.id, repair, result);
         }
         results
     }
@@ -66,7 +60,7 @@ impl Reconciler {
                 self.write(reading, function, &revision()?.newest, repair, WriteMode::Update)
                     .await?;
             }
-            RepairKind::Reseal => {
+            RepairKind::Reseal | RepairKind::Rewrite => {
                 self.write(reading, function, instance()?, repair, WriteMode::Update).await?
             }
             RepairKind::Wake => {
@@ -95,6 +89,9 @@ impl Reconciler {
                 writer
                     .write_mark(reading, &at, repair.mark.as_ref().ok_or(RepairError::Baseless)?)
                     .await?;
+            }
+            RepairKind::PutSecret | RepairKind::CreateSecret | RepairKind::DeleteSecret => {
+                return Err(RepairError::Baseless);
             }
             RepairKind::DropMark | RepairKind::Forget => {
                 let mut all = function.marks.iter().flat_map(|known| &known.stored);
@@ -142,7 +139,8 @@ impl Reconciler {
         let stamp =
             Stamp { rank: repair.rank, backends: repair.backends.clone(), ..Stamp::clone(stamp) };
         let stamped =
-            StampedDeployment::new(&stamp, &request, &reading.keys).map_err(WriteError::from)?;
+            StampedDeployment::new(reading, &stamp, &request, slice::from_ref(&repair.backend))
+                .map_err(WriteError::from)?;
         Ok(self.writer.put(reading, Some(function), &repair.backend, &stamped, mode).await?)
     }
 }

@@ -5,6 +5,7 @@ mod prune;
 mod queue;
 mod reconciler;
 mod run;
+mod secrets;
 
 pub use prune::{PruneEntry, PruneRequest};
 pub use reconciler::Reconciler;

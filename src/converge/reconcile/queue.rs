@@ -8,7 +8,7 @@ use crate::config::BackendName;
 use crate::converge::error::RepairError;
 use crate::converge::safeguards::Safeguards;
 use crate::inventory::View;
-use crate::model::{Function, digest};
+use crate::model::digest;
 use crate::openfaas::FunctionId;
 use crate::policy::converge::{Drift, Repair, RepairKind};
 
@@ -55,20 +55,20 @@ impl WorkQueue {
         self.functions.clear();
     }
 
-    /// Takes a function's present drift. Returns the repairs that have stood long enough.
+    /// Takes the present drift of a function or a secret. Returns the repairs that have stood long enough.
     pub fn due(
         &mut self,
         view: &View,
-        function: &Function,
+        id: &FunctionId,
         drift: Vec<Drift>,
         safeguards: &dyn Safeguards,
     ) -> Vec<Repair> {
         let now = Instant::now();
-        let id = &function.id;
+
         let queue = self.functions.entry(id.clone()).or_default();
         // A reload restarts the settling time only of the functions that it changes.
-        let fences =
-            digest(BTreeSet::from_iter(function.revisions.iter().map(|own| &own.fence.backends)));
+        let revisions = view.snapshot.entry(id).into_iter().flat_map(|own| &own.revisions);
+        let fences = digest(BTreeSet::from_iter(revisions.map(|own| &own.fence.backends)));
         if queue.fences != fences {
             queue.fences = fences;
             queue

@@ -8,8 +8,10 @@ use parking_lot::Mutex;
 use super::queue::WorkQueue;
 use crate::auth::SharedPool;
 use crate::converge::Writer;
+use crate::converge::error::RepairError;
 use crate::model::{Evidence, Function};
-use crate::policy::converge::{Drift, DriftKind, PlanOptions, RepairKind};
+use crate::openfaas::FunctionId;
+use crate::policy::converge::{Drift, DriftKind, PlanOptions, Repair, RepairKind};
 
 pub const FUNCTIONS_AT_ONCE: usize = 8;
 
@@ -30,11 +32,14 @@ impl Reconciler {
 
     /// How a function differs from what is wanted, with the repairs that keep failing.
     pub fn drift(&self, evidence: Evidence<'_>, function: &Function) -> Vec<Drift> {
-        let mut drift = self.plan(evidence, function, PlanOptions::default());
+        self.with_failures(&function.id, self.plan(evidence, function, PlanOptions::default()))
+    }
+
+    pub(super) fn with_failures(&self, id: &FunctionId, mut drift: Vec<Drift>) -> Vec<Drift> {
         let queue = self.queue.lock();
         let failed = drift.iter().filter_map(|drift| {
             let repair = drift.repair.as_ref()?;
-            let cause = queue.failure(&function.id, repair)?;
+            let cause = queue.failure(id, repair)?;
             let detail = format!("the {} keeps failing: {cause}", repair.kind.name());
             Some(Drift { kind: DriftKind::WriteFailed, detail, repair: None, ..drift.clone() })
         });
@@ -45,6 +50,30 @@ impl Reconciler {
 
     pub fn writes(&self) -> BTreeMap<(RepairKind, bool), u64> {
         self.writes.lock().clone()
+    }
+
+    /// Those of `due` that fresh drift calls for too.
+    pub(super) fn confirmed(&self, due: Vec<Repair>, fresh: Vec<Drift>) -> Vec<Repair> {
+        let possible = fresh.into_iter().filter(|drift| !drift.is_blocked);
+        let fresh: Vec<Repair> = possible.filter_map(|drift| drift.repair).collect();
+        self.writer.safeguards.confirm(due, &fresh)
+    }
+
+    /// Counts and logs a repair.
+    pub(super) fn note_write(
+        &self,
+        id: &FunctionId,
+        repair: &Repair,
+        result: &Result<(), RepairError>,
+    ) {
+        *self.writes.lock().entry((repair.kind, result.is_ok())).or_default() += 1;
+        let (action, function, backend) = (repair.kind.name(), id.to_string(), &*repair.backend);
+        match result.as_ref().map_err(ToString::to_string) {
+            Ok(()) => tracing::info!(action, function, backend, "background write"),
+            Err(cause) => {
+                tracing::warn!(action, function, backend, cause, "background write failed")
+            }
+        }
     }
 
     pub(super) fn plan(

@@ -1,10 +1,12 @@
 //! The reconciler's loop.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use tokio::time::sleep;
 
 use super::Reconciler;
+use super::secrets::KnownSecret;
 use crate::backend::Deadline;
 use crate::converge::Writer;
 use crate::model::Evidence;
@@ -15,9 +17,10 @@ const TICKS_PER_INTERVAL: u32 = 3;
 /// The rate limit: no more functions than this are begun in a tick, or wait for their turn.
 const FUNCTIONS_PER_TICK: usize = 32;
 
-/// The repairs of one function whose time has come.
+/// The repairs of one function, or one secret, whose time has come.
 struct Due {
-    function: FunctionId,
+    key: FunctionId,
+    secret: Option<KnownSecret>,
     repairs: Vec<Repair>,
 }
 
@@ -48,39 +51,52 @@ impl Reconciler {
         let view = self.writer.inventory.current();
         let snapshot = &view.snapshot;
         self.writer.recent.forget_the_settled(&view);
-        self.queue.lock().keep_only(|id| snapshot.unsettled.contains(id));
-        let mut due = Vec::new();
-        for function in snapshot.unsettled.iter().filter_map(|id| snapshot.entry(id)) {
-            let id = &function.id;
+        let secrets = self.plan_secrets(&view);
+        let secret_keys: BTreeSet<FunctionId> = secrets.iter().map(|(own, _)| own.key()).collect();
+        self.queue
+            .lock()
+            .keep_only(|id| snapshot.unsettled.contains(id) || secret_keys.contains(id));
+
+        // Secrets come first, since a new copy may need one.
+        let secrets =
+            secrets.into_iter().map(|(secret, drift)| (secret.key(), Some(secret), drift));
+        let unsettled = snapshot.unsettled.iter().filter_map(|id| snapshot.entry(id));
+        let functions = unsettled.map(|function| {
             let drift = self.plan(Evidence::of(snapshot), function, PlanOptions::default());
+            (function.id.clone(), None, drift)
+        });
+        let mut due = Vec::new();
+        for (key, secret, drift) in secrets.chain(functions) {
             // One of our own writes is under way, and what it leaves half done is no drift.
-            let is_being_written = self.writer.locks.is_held(id);
+            let is_being_written = self.writer.locks.is_held(&key);
             if !is_being_written && drift.iter().any(Drift::invites_writes) {
-                self.writer.recent.saw_drift(id);
+                self.writer.recent.saw_drift(&key);
             }
             let mut queue = self.queue.lock();
-            let repairs = queue.due(&view, function, drift, &*self.writer.safeguards);
-            if !repairs.is_empty() && !is_being_written && queue.begin(id, FUNCTIONS_PER_TICK) {
-                due.push(Due { function: id.clone(), repairs });
+            let repairs = queue.due(&view, &key, drift, &*self.writer.safeguards);
+            if !repairs.is_empty() && !is_being_written && queue.begin(&key, FUNCTIONS_PER_TICK) {
+                due.push(Due { key, secret, repairs });
             }
         }
         due
     }
 
-    async fn reconcile(self: Arc<Self>, due: Due) {
-        let id = &due.function;
-        let _permit = self.permits.acquire(&id.namespace).await;
-        let _lock = self.writer.locks.lock(id).await;
-        let (reading, function) = self.writer.reread(id, None).await;
-        if let Some(function) = function {
-            let mut drift = self.plan(reading.evidence(), &function, PlanOptions::default());
-            drift.retain(|drift| !drift.is_blocked);
-            let fresh: Vec<Repair> = drift.into_iter().filter_map(|drift| drift.repair).collect();
-            let repairs = self.writer.safeguards.confirm(due.repairs, &fresh);
-            for (repair, result) in self.execute(&reading, &function, repairs).await {
-                self.queue.lock().record(&reading, id, &repair, result.err());
-            }
+    async fn reconcile(self: Arc<Self>, Due { key, secret, repairs }: Due) {
+        let _permit = self.permits.acquire(&key.namespace).await;
+        let _lock = self.writer.locks.lock(&key).await;
+        match secret {
+            Some(secret) => self.reconcile_secret(&secret, repairs).await,
+            None => self.reconcile_function(&key, repairs).await,
         }
-        self.queue.lock().end(id);
+        self.queue.lock().end(&key);
+    }
+
+    async fn reconcile_function(&self, id: &FunctionId, due: Vec<Repair>) {
+        let (reading, Some(function)) = self.writer.reread(id, None).await else { return };
+        let fresh = self.plan(reading.evidence(), &function, PlanOptions::default());
+        for (repair, result) in self.execute(&reading, &function, self.confirmed(due, fresh)).await
+        {
+            self.queue.lock().record(&reading, id, &repair, result.err());
+        }
     }
 }

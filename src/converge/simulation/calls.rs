@@ -113,9 +113,17 @@ impl Caller {
                 || state.has_caught_up(from, ended)
         };
         // A tenant cannot remove an admin's function that is also outside the tenant's grant.
-        let is_out_of_reach = !deploy.is_tenants
-            && state.copies(deploy.function).any(|(backend, _, _)| backend != EAST);
-        let removes = |own: &&Operation| !(own.is_deploy() || own.is_tenants && is_out_of_reach);
+        let was_out_of_reach = |removal: &Operation| {
+            let has_left_since = state.departures.iter().any(|((index, backend), at)| {
+                state.operations[*index].function == deploy.function
+                    && *backend != EAST
+                    && *at > removal.began
+            });
+            !deploy.is_tenants
+                && (has_left_since || state.copies(deploy.function).any(|copy| copy.0 != EAST))
+        };
+        let removes =
+            |own: &&Operation| !(own.is_deploy() || own.is_tenants && was_out_of_reach(own));
         let mut removals = state.successors(deploy).filter(removes);
         let is_removed = removals.any(|removal| match removal.ended {
             Some((ended, Ending::Accepted)) => {

@@ -1,7 +1,7 @@
 //! One namespace of a backend in memory, which answers as faas-netes does: its reads lag, and its
 //! deletions linger.
 
-use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -22,6 +22,8 @@ pub struct Pod {
     /// The fields of its status that only a deploy changes, as JSON.
     fields: Arc<str>,
     serial: u64,
+    /// Its `REGION`.
+    pub region: Option<String>,
     pub replicas: u64,
     pub created: Instant,
     /// When it was given its present image.
@@ -40,7 +42,8 @@ type Pods = BTreeMap<String, Pod>;
 pub struct Namespace {
     /// Each state, from when it held. The last is the present one.
     history: VecDeque<(Instant, Pods)>,
-    pub secrets: BTreeSet<String>,
+    /// With their values.
+    pub secrets: BTreeMap<String, String>,
     created: u64,
 }
 
@@ -85,20 +88,14 @@ impl Namespace {
         self.at(time).map(move |(name, pod)| (name, pod.status(time, is_faasd)))
     }
 
-    pub fn write_secret(&mut self, method: &Method, name: &str) -> u16 {
-        match (method, self.secrets.contains(name)) {
-            (&Method::POST, true) => 409,
-            (&Method::POST, false) => {
-                self.secrets.insert(name.to_owned());
-                202
-            }
-            (_, false) => 404,
-            (&Method::DELETE, true) => {
-                self.secrets.remove(name);
-                202
-            }
-            (_, true) => 202,
-        }
+    pub fn write_secret(&mut self, method: &Method, name: &str, value: String) -> u16 {
+        match (method, self.secrets.contains_key(name)) {
+            (&Method::POST, true) => return 409,
+            (&Method::PUT | &Method::DELETE, false) => return 404,
+            (&Method::DELETE, true) => self.secrets.remove(name),
+            _ => self.secrets.insert(name.to_owned(), value),
+        };
+        202
     }
 
     pub fn delete(&mut self, name: &str) -> u16 {
@@ -147,6 +144,7 @@ impl Namespace {
                         deploy,
                         fields: fields.into(),
                         serial,
+                        region: request.env_vars.get("REGION").cloned(),
                         replicas: 1,
                         created: now,
                         written: now,
@@ -171,6 +169,7 @@ impl Namespace {
                         pod.written = now;
                     }
                     pod.deploy = deploy;
+                    pod.region = request.env_vars.get("REGION").cloned();
                     pod.fields = fields.into();
                 }
             }

@@ -7,10 +7,14 @@ use super::operation::{Action, Ending, Operation};
 use super::random::{chance, some_of, up_to};
 use super::routing_file::{BACKENDS, KeyFile, Name, Route, SETTLE, WITH_REVISIONS};
 use super::run::Run;
+use super::theme::Theme;
 use super::world::{CALM, Experience, Link, ListingFault};
 
 impl Run {
     pub fn trouble(&mut self) {
+        if self.world.theme == Theme::Regions && chance(0.45) {
+            return self.regional_trouble();
+        }
         let which = fastrand::usize(..2);
         let backend = fastrand::usize(..BACKENDS.len());
         let function = fastrand::choice(&self.functions).copied().unwrap();

@@ -8,11 +8,12 @@ use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
-use super::network;
 use super::operation::{Action, Ending, OPERATION, Operation};
 use super::random::up_to;
 use super::routing_file::{File, SKEW, tag};
-use super::world::{State, World};
+use super::theme::Theme;
+use super::world::{EPOCH_MILLIS, State, World};
+use super::{network, regions};
 use crate::converge::{Intent, Reconciler, WriteError, Writer};
 use crate::inventory::{Inventory, Tasks};
 use crate::model::Evidence;
@@ -28,7 +29,8 @@ pub struct Federator {
     pub file: File,
     pub writer: Arc<Writer>,
 
-    tasks: Tasks,
+    pub reconciler: Arc<Reconciler>,
+    pub tasks: Tasks,
     suspension: Suspension,
 }
 
@@ -36,7 +38,7 @@ impl Federator {
     pub fn start(world: &Arc<World>, index: usize, file: File) -> Self {
         let started = world.state.lock().started;
         let ahead = up_to(SKEW);
-        let clock = Box::new(move || 1_000_000 + (started.elapsed() + ahead).as_millis() as u64);
+        let clock = Box::new(move || EPOCH_MILLIS + (started.elapsed() + ahead).as_millis() as u64);
         let suspension = Suspension::default();
         let shared = suspension.clone();
         let tasks = Tasks::on(move |task| drop(tokio::spawn(suspendable(task, shared.clone()))));
@@ -45,8 +47,8 @@ impl Federator {
             Inventory::start(file.config(), connector, clock, tasks.clone(), tasks.clone())
                 .unwrap();
         let writer = Writer::with_safeguards(inventory, tasks.clone(), Box::new(world.without));
-        Reconciler::start(writer.clone());
-        Self { index, file, writer, tasks, suspension }
+        let reconciler = Reconciler::start(writer.clone());
+        Self { index, file, writer, reconciler, tasks, suspension }
     }
 
     pub fn kill(&self) {
@@ -73,7 +75,7 @@ impl Federator {
         let world = world.clone();
         let writer = self.writer.clone();
         self.tasks.spawn(OPERATION.scope(operation.index, async move {
-            let result = carry_out(&writer, &operation).await;
+            let result = carry_out(&writer, &operation, world.theme).await;
             let state = &mut *world.state.lock();
             let shown = result.as_ref().map_err(ToString::to_string);
             state.tell(format_args!("#{} ends: {shown:?}", operation.index));
@@ -103,7 +105,11 @@ async fn suspendable(mut task: BoxFuture<'static, ()>, suspension: Suspension) {
     .await;
 }
 
-async fn carry_out(writer: &Arc<Writer>, operation: &Operation) -> Result<(), WriteError> {
+async fn carry_out(
+    writer: &Arc<Writer>,
+    operation: &Operation,
+    theme: Theme,
+) -> Result<(), WriteError> {
     let config = writer.inventory.current().snapshot.config.clone();
     let user = config.auth.user(if operation.is_tenants { "tenant" } else { "admin" }).unwrap();
     let id = operation.function.id();
@@ -118,6 +124,9 @@ async fn carry_out(writer: &Arc<Writer>, operation: &Operation) -> Result<(), Wr
     let mut request = Deployment { service: id.name.to_string(), image, ..Deployment::default() };
     if let Some(named) = named {
         request.annotations.insert(annotation::GATEWAY.into(), named.join(","));
+    }
+    if theme == Theme::Regions && !operation.is_tenants {
+        regions::add_values(&mut request);
     }
     if is_canary {
         request.annotations.insert(annotation::CANARY.into(), "20".into());

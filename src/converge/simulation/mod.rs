@@ -7,6 +7,7 @@
 //! |---|---|
 //! | `SIMULATION_SCHEDULES` | How many schedules run |
 //! | `SIMULATION_SEED` | The first seed |
+//! | `SIMULATION_STEP` | The step from seed to seed. 8 keeps to the first seed's theme. |
 //! | `SIMULATION_TALLY` | Goes on after a violation, and counts each kind |
 
 mod calls;
@@ -16,9 +17,11 @@ mod federator;
 mod network;
 mod operation;
 mod random;
+mod regions;
 mod routing_file;
 mod run;
 mod schedule;
+mod theme;
 mod verdict;
 mod without;
 mod world;
@@ -29,26 +32,28 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use self::schedule::Story;
+use self::theme::Theme;
 use self::without::Without;
 use self::world::Violation;
 
 const USUAL_SCHEDULES: u64 = 200;
-const DUEL_EVERY: u64 = 8;
+
 /// A safeguard that no schedule within this many needs is not shown to be needed.
 const SEARCHED_SCHEDULES: u64 = 20_000;
 
 fn run(seed: u64, without: Without) -> Story {
     fastrand::seed(seed);
     let mut builder = tokio::runtime::Builder::new_current_thread();
-    let schedule = schedule::run(without, seed % DUEL_EVERY == DUEL_EVERY - 1);
+    let schedule = schedule::run(without, Theme::of(seed));
     builder.enable_time().start_paused(true).build().unwrap().block_on(schedule)
 }
 
 /// The violations by seed. Unless it `goes_on`, the search ends at the first.
 fn search(seeds: Range<u64>, without: Without, goes_on: bool) -> BTreeMap<u64, Violation> {
     let next = AtomicU64::new(seeds.start);
+    let step = variable("SIMULATION_STEP").unwrap_or(1);
     let work = || {
-        let mine = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
+        let mine = std::iter::repeat_with(|| next.fetch_add(step, Ordering::Relaxed));
         let found = mine
             .take_while(|seed| *seed < seeds.end)
             .filter_map(|seed| Some((seed, run(seed, without).violation?)));
@@ -75,7 +80,11 @@ fn every_schedule_keeps_the_promises() {
     let first = variable("SIMULATION_SEED").unwrap_or(0);
     let count = variable("SIMULATION_SCHEDULES").unwrap_or(USUAL_SCHEDULES);
     let goes_on = variable("SIMULATION_TALLY").is_some();
-    let found = search(first..first + count, Without::Nothing, goes_on);
+    let found = search(
+        first..first + count * variable("SIMULATION_STEP").unwrap_or(1),
+        Without::Nothing,
+        goes_on,
+    );
     let mut by_kind: BTreeMap<&str, Vec<u64>> = BTreeMap::new();
     for (seed, violation) in &found {
         by_kind.entry(violation.kind).or_default().push(*seed);

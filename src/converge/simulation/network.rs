@@ -10,7 +10,9 @@ use tokio::time::{Instant, sleep};
 
 use super::operation::OPERATION;
 use super::random::{chance, up_to};
+use super::regions::SECRET_WRITE;
 use super::routing_file::BACKENDS;
+use super::theme::Theme;
 use super::world::{Link, ListingFault, State, World};
 use super::writes::Write;
 use crate::backend::{BackendError, Connector, ControlReply, ControlRequest, Transport};
@@ -41,12 +43,15 @@ impl Transport for Wire {
         Box::pin(async move {
             let link = self.world.state.lock().clusters[self.backend].links[self.federator];
             let operation = OPERATION.try_with(|index| *index).ok();
+            let secret_write = SECRET_WRITE.try_with(|index| *index).ok();
             let (status, text) = match link {
                 Link::Refusing => return Err(BackendError::Connect("refused".into())),
                 Link::Cut => std::future::pending().await,
                 Link::Up if request.method == Method::GET => self.read(&request).await,
                 // A task of its own, since a write that has been sent outlives its sender.
-                Link::Up => tokio::spawn(self.clone().write(request, operation)).await.unwrap()?,
+                Link::Up => tokio::spawn(self.clone().write(request, operation, secret_write))
+                    .await
+                    .unwrap()?,
             };
             Ok(ControlReply { status, body: stream::iter([Ok(text.into())]).boxed() })
         })
@@ -67,7 +72,8 @@ impl Wire {
         } else if chance(0.05) {
             sleep(up_to(LONGEST_FLIGHT)).await;
         }
-        if path == "/system/secrets" {
+        // A listing for the write of a secret does not reach the inventory.
+        if path == "/system/secrets" && self.world.theme != Theme::Regions {
             let State { authors, federators, .. } = &mut *self.world.state.lock();
             for (_, author) in authors.iter().filter(|(name, _)| answer.1.contains(*name)) {
                 federators[self.federator].told.entry(*author).or_insert_with(Instant::now);
@@ -107,7 +113,7 @@ impl Wire {
             }
             ("/system/secrets", Some(EmptySecrets)) => list(Vec::new()),
             ("/system/secrets", _) => {
-                list(own.secrets.iter().map(|name| format!(r#"{{"name":"{name}"}}"#)).collect())
+                list(own.secrets.keys().map(|name| format!(r#"{{"name":"{name}"}}"#)).collect())
             }
             _ => {
                 let name = path.strip_prefix("/system/function/").unwrap();
@@ -121,6 +127,7 @@ impl Wire {
         self,
         request: ControlRequest,
         operation: Option<usize>,
+        secret_write: Option<usize>,
     ) -> Result<(u16, String), BackendError> {
         self.world.writing.notify_waiters();
         sleep(up_to(if chance(0.5) { LONGEST_FLIGHT } else { LONGEST_FLIGHT / 25 })).await;
@@ -130,6 +137,7 @@ impl Wire {
             backend: self.backend,
             namespace,
             operation,
+            secret_write,
             method: &request.method,
         };
         let state = &mut *self.world.state.lock();

@@ -1,12 +1,13 @@
 //! The routing files that the federators run under.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
 
 use super::random::{chance, some_of};
-use crate::config::{self, Config, Release, Secret};
+use crate::config::{self, Config, FileSecret, Release, Secret, SecretValue};
 use crate::openfaas::{FunctionId, STOCK_NAMESPACE};
 
 pub const INTERVAL: Duration = Duration::from_secs(1);
@@ -17,6 +18,9 @@ pub const SKEW: Duration = Duration::from_millis(100);
 pub const BACKENDS: [&str; 3] = ["east", "west", "north"];
 /// The only backend of the user `tenant`.
 pub const EAST: usize = 0;
+/// The one that has values of its own.
+pub const WEST: usize = 1;
+pub const FILE_SECRET: &str = "pw";
 /// The one that may be a faasd, or have `max_functions`.
 pub const NORTH: usize = 2;
 pub const MAX_FUNCTIONS: usize = 1;
@@ -51,6 +55,10 @@ pub struct File {
     pub keys: KeyFile,
     /// The operation whose revision is pinned as current.
     pub pin: Option<usize>,
+    /// West's override of `REGION`, unless it is 0.
+    pub region: u8,
+    /// When the file of a secret was saved, which is also its value.
+    pub secret_saved: Option<u64>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -116,6 +124,15 @@ impl File {
             KeyFile::New => &["new"],
         };
         config.keys = keys.iter().map(|key| Secret::new(key)).collect();
+        if self.region > 0 {
+            let overrides = &mut Arc::make_mut(&mut config.backends[WEST]).overrides;
+            overrides.env.insert("REGION".into(), self.region.to_string());
+        }
+        if let Some(saved_millis) = self.secret_saved {
+            let value = SecretValue::read(saved_millis.to_string().as_bytes()).unwrap();
+            let secret = FileSecret { value, own_values: BTreeMap::new(), saved_millis };
+            config.secrets.insert(FunctionId::new(STOCK_NAMESPACE, FILE_SECRET), secret);
+        }
         if let Some(pin) = self.pin {
             let release = Release { current: Some(vec![(tag(pin), 1)]), ..Release::default() };
             config.releases.insert(WITH_REVISIONS.id(), release);

@@ -9,6 +9,7 @@ use super::calls::Caller;
 use super::federator::Federator;
 use super::random::chance;
 use super::routing_file::{FUNCTIONS, File, KeyFile, NORTH, Name, Route};
+use super::theme::Theme;
 use super::without::Without;
 use super::world::{ListingFault, State, World};
 
@@ -32,15 +33,16 @@ pub struct Run {
 
 impl Run {
     /// Each schedule uses only some features, so that its events meet each other.
-    pub fn begin(without: Without) -> Self {
+    pub fn begin(without: Without, theme: Theme) -> Self {
         let mut functions = FUNCTIONS.to_vec();
         fastrand::shuffle(&mut functions);
         functions.truncate(if chance(0.7) { 1 } else { fastrand::usize(2..=FUNCTIONS.len()) });
-        let has_key = chance(0.88);
+        let has_key = chance(0.88) || theme == Theme::Regions;
         let limits_north = functions.len() > 1 && chance(0.5);
         let keys = if has_key { KeyFile::Old } else { KeyFile::None };
-        let file = File { route: Route::any(has_key, limits_north), keys, pin: None };
-        let world = World::new(without, &functions);
+        let route = Route::any(has_key, limits_north);
+        let file = File { route, keys, pin: None, region: 0, secret_saved: None };
+        let world = World::new(without, theme, &functions);
         {
             let state = &mut *world.state.lock();
             state.has_key = has_key;

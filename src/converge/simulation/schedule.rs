@@ -9,6 +9,7 @@ use super::operation::Action;
 use super::random::up_to;
 use super::routing_file::{INTERVAL, KeyFile, SETTLE};
 use super::run::Run;
+use super::theme::Theme;
 use super::verdict;
 use super::without::Without;
 use super::world::{CALM, State, Violation};
@@ -23,8 +24,9 @@ pub struct Story {
     pub lines: Vec<String>,
 }
 
-pub async fn run(without: Without, is_duel: bool) -> Story {
-    let mut run = Run::begin(without);
+pub async fn run(without: Without, theme: Theme) -> Story {
+    let is_duel = theme == Theme::Duel;
+    let mut run = Run::begin(without, theme);
     for function in run.functions.clone() {
         run.deploy(function);
     }
@@ -122,5 +124,6 @@ impl Run {
         for function in &self.functions {
             self.state(|state| verdict::check(state, *function, &self.latest));
         }
+        self.judge_regions();
     }
 }

@@ -1,7 +1,7 @@
 //! Judges the backends after healing, by what users were told.
 
 use super::operation::{Ending, Operation};
-use super::routing_file::{BACKENDS, EAST, File, INTERVAL, NORTH, Name, WITH_REVISIONS};
+use super::routing_file::{BACKENDS, EAST, File, INTERVAL, NORTH, Name, WEST, WITH_REVISIONS};
 use super::world::State;
 
 /// The deploy that each backend holds under one name.
@@ -139,6 +139,15 @@ impl Verdict<'_> {
         let fence = deploy.fence(route);
         let wanted = route.copies.unwrap_or(fence.len()).min(fence.len());
         let inside = fence.iter().filter(|backend| holdings[**backend].is_some()).count();
+        let region = (self.file.region > 0).then(|| self.file.region.to_string());
+        let mut on_west = self
+            .state
+            .copies(self.function)
+            .filter(|copy| copy.0 == WEST && copy.2.deploy == deploy.index);
+        if fence.contains(&WEST) && inside <= wanted && on_west.any(|copy| copy.2.region != region)
+        {
+            return Err("a copy lacks its backend's overrides");
+        }
         let may_be_full = route.limits_north && fence.contains(&NORTH) && holdings[NORTH].is_none();
         if inside + usize::from(may_be_full && wanted == fence.len()) < wanted {
             Err("a wanted copy is missing")
@@ -166,7 +175,7 @@ impl Verdict<'_> {
             self.is_shared() || copies.any(|(backend, _, pod)| is_outside(backend, pod.deploy));
         let clusters = self.state.clusters.iter();
         let mut left = clusters
-            .flat_map(|cluster| &cluster.namespaces[self.function.namespace].secrets)
+            .flat_map(|cluster| cluster.namespaces[self.function.namespace].secrets.keys())
             .filter(|name| name.contains(&format!(".{}.", self.function.name)));
         match left.any(|name| !(name.contains(".moved.") && may_stay)) {
             true => Err("a mark is left"),

@@ -11,9 +11,13 @@ use tokio::time::Instant;
 
 use super::cluster::{Namespace, Pod};
 use super::operation::Operation;
+use super::regions::SecretWrite;
 use super::routing_file::{BACKENDS, INTERVAL, KEEP_REVISIONS, Name, WITH_REVISIONS};
+use super::theme::Theme;
 use super::without::Without;
 
+/// What the clocks show as a run starts.
+pub const EPOCH_MILLIS: u64 = 1_000_000;
 /// A federator that has had no trouble for this long knows how things stand.
 pub const CALM: Duration = INTERVAL.saturating_mul(4);
 
@@ -72,7 +76,10 @@ pub struct State {
     pub clusters: [Cluster; 3],
     pub federators: [Experience; 2],
     pub operations: Vec<Operation>,
-    /// The operation that wrote each secret.
+    pub secret_writes: Vec<SecretWrite>,
+    /// By backend and name: the federator whose write of a secret has left no mark yet.
+    pub unmarked: BTreeMap<(usize, String), usize>,
+    /// The operation that wrote each mark.
     pub authors: BTreeMap<String, usize>,
     /// When each deploy's copy was last seen on each backend, for those that have gone.
     pub departures: BTreeMap<(usize, usize), Instant>,
@@ -90,13 +97,14 @@ pub struct State {
 
 pub struct World {
     pub without: Without,
+    pub theme: Theme,
     pub state: Mutex<State>,
     /// Rung as a write sets off, which is the moment to race it.
     pub writing: Notify,
 }
 
 impl World {
-    pub fn new(without: Without, functions: &[Name]) -> Arc<Self> {
+    pub fn new(without: Without, theme: Theme, functions: &[Name]) -> Arc<Self> {
         let cluster = || Cluster {
             namespaces: (functions.iter().map(|name| name.namespace))
                 .chain([crate::openfaas::STOCK_NAMESPACE])
@@ -109,6 +117,8 @@ impl World {
             clusters: BACKENDS.map(|_| cluster()),
             federators: [Experience::new(), Experience::new()],
             operations: Vec::new(),
+            secret_writes: Vec::new(),
+            unmarked: BTreeMap::new(),
             authors: BTreeMap::new(),
             departures: BTreeMap::new(),
             creations: BTreeSet::new(),
@@ -120,7 +130,7 @@ impl World {
             violation: None,
             story: Vec::new(),
         };
-        Arc::new(Self { without, state: Mutex::new(state), writing: Notify::new() })
+        Arc::new(Self { without, theme, state: Mutex::new(state), writing: Notify::new() })
     }
 }
 
@@ -135,6 +145,10 @@ impl Experience {
 impl State {
     pub fn tell(&mut self, event: impl fmt::Display) {
         self.story.push(format!("{:7.3} {event}", self.started.elapsed().as_secs_f64()));
+    }
+
+    pub fn now_millis(&self) -> u64 {
+        EPOCH_MILLIS + self.started.elapsed().as_millis() as u64
     }
 
     /// Only the first violation is kept.

@@ -6,9 +6,12 @@ use tokio::time::Instant;
 
 use super::cluster::{Namespace, Pod};
 use super::operation::Action;
+use super::regions;
 use super::routing_file::{BACKENDS, INTERVAL, MAX_FUNCTIONS, NORTH, WITH_REVISIONS};
 use super::world::{CALM, State, deploy_of};
+use crate::model::Mark;
 use crate::openfaas::Deployment;
+use crate::openfaas::name::is_mark;
 
 pub struct Write<'a> {
     pub federator: usize,
@@ -16,6 +19,7 @@ pub struct Write<'a> {
     pub namespace: &'a str,
     /// `None` for a background write.
     pub operation: Option<usize>,
+    pub secret_write: Option<usize>,
     pub method: &'a Method,
 }
 
@@ -34,14 +38,14 @@ impl Write<'_> {
             BACKENDS[self.backend],
             self.method,
             self.namespace,
-            field("image"),
+            field("image") + field("value").trim_start_matches(Mark::VALUE),
             body["replicas"].as_u64().map(|count| count.to_string()).unwrap_or_default(),
         ));
         if self.operation.is_some_and(|index| !state.operations[index].may_use(self.backend)) {
             state.violate("a user writes outside their grant", name.clone());
         }
         let answer = match (path, self.method) {
-            ("/system/secrets", _) => (self.write_secret(state, name), ""),
+            ("/system/secrets", _) => (self.write_secret(state, name, field("value")), ""),
             ("/system/functions", &Method::DELETE) => (self.delete(state, &name), ""),
             ("/system/functions", _) => self.deploy(state, &serde_json::from_value(body).unwrap()),
             _ => (self.target(state).scale(&name, body["replicas"].as_u64().unwrap()), ""),
@@ -56,8 +60,17 @@ impl Write<'_> {
         state.clusters[self.backend].namespaces.get_mut(self.namespace).unwrap()
     }
 
-    fn write_secret(&self, state: &mut State, name: String) -> u16 {
-        let status = self.target(state).write_secret(self.method, &name);
+    fn write_secret(&self, state: &mut State, name: String, value: String) -> u16 {
+        let status = self.target(state).write_secret(self.method, &name, value);
+        if !is_mark(&name) && status == 202 {
+            state.unmarked.insert((self.backend, name.clone()), self.federator);
+        } else if self.method == Method::POST && name.contains("set") {
+            state.unmarked.retain(|(backend, secret), federator| {
+                (*backend, *federator) != (self.backend, self.federator)
+                    || !name.contains(&*Mark::secret_subject(secret))
+            });
+            self.secret_write.inspect(|index| state.secret_writes[*index].is_recorded = true);
+        }
         if let Some(index) = self.operation.filter(|_| self.method == Method::POST) {
             state.authors.entry(name).or_insert(index);
         }
@@ -82,6 +95,7 @@ impl Write<'_> {
     }
 
     fn deploy(&self, state: &mut State, request: &Deployment) -> (u16, &'static str) {
+        regions::check_values(state, self.backend, request);
         let deploy = deploy_of(&request.image);
         let is_broken =
             matches!(state.operations[deploy].action, Action::Deploy { is_broken: true, .. });
@@ -95,7 +109,9 @@ impl Write<'_> {
         match before {
             Some(pod) if pod.deploy != deploy => self.note_loss(state, &pod),
             Some(_) => {}
-            None if self.method == Method::POST && self.backend == NORTH => self.check_room(state),
+            None if self.method == Method::POST && self.backend == NORTH => {
+                self.check_room(state, deploy)
+            }
             // It has met a deletion under way, and is lost with that.
             None if self.method == Method::PUT => {
                 state.operations[deploy].raced = Some(Instant::now())
@@ -115,7 +131,7 @@ impl Write<'_> {
     }
 
     /// Two federators can both take the last place, and so can one that cannot see.
-    fn check_room(&self, state: &mut State) {
+    fn check_room(&self, state: &mut State, deploy: usize) {
         let now = Instant::now();
         let recent = state.creations.iter().filter(|(at, _)| now < *at + CALM);
         let is_alone = recent.into_iter().all(|(_, federator)| *federator == self.federator);
@@ -124,8 +140,12 @@ impl Write<'_> {
         let count: usize = namespaces.map(|namespace| namespace.pods().count()).sum();
         let is_repair =
             self.operation.is_none() && state.operations.iter().all(|own| own.raced.is_none());
+        // A second look only gives a deploy back the place that it had.
+        let is_second_look =
+            state.departures.get(&(deploy, NORTH)).is_some_and(|at| at.elapsed() < INTERVAL * 2);
         let could_know = is_alone && state.has_caught_up(self.federator, state.started);
-        if state.limits_north && count > MAX_FUNCTIONS && is_repair && could_know {
+        if state.limits_north && count > MAX_FUNCTIONS && is_repair && !is_second_look && could_know
+        {
             state.violate("a repair passes max_functions", format!("north has {count}"));
         }
     }

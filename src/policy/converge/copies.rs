@@ -59,7 +59,10 @@ impl Planner<'_> {
             intended: revision.stamp().map_or(&[], |stamp| &stamp.backends),
             rank: revision.newest.rank().unwrap_or_default(),
         };
-        let missing = planner.wanted.iter().filter(|name| revision.on(name).is_none());
+        // Nobody has asked for more copies of a function that no federator deployed.
+        let is_managed = !matches!(revision.newest.stamp_state, StampState::Unstamped);
+        let missing =
+            planner.wanted.iter().filter(|name| is_managed && revision.on(name).is_none());
         let state = revision.instances.iter().filter_map(|state| planner.state(state));
         let secrets = revision
             .instances
@@ -69,7 +72,11 @@ impl Planner<'_> {
                 let detail = format!("it lacks the secrets: {}", listed(&state.missing_secrets));
                 planner.drift(DriftKind::SecretMissing, state.instance.backend(), detail)
             });
-        missing.map(|name| planner.missing(name)).chain(state).chain(secrets).collect()
+        let mut drift: Vec<Drift> =
+            missing.map(|name| planner.missing(name)).chain(state).chain(secrets).collect();
+        drift.extend(self.rewrites(revision, &planner.wanted));
+        drift.extend(self.images(revision));
+        drift
     }
 }
 

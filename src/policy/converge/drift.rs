@@ -30,6 +30,9 @@ pub enum DriftKind {
     WriteFailed,
     Namespace,
     Release,
+    SecretOld,
+    Differs,
+    Edited,
     /// A mark that waits to be stored or cleared. It needs no one's attention.
     Mark,
 }
@@ -52,6 +55,12 @@ impl Drift {
         }
     }
 
+    /// For a repair that needs no one's attention.
+    pub fn upkeep(repair: Repair) -> Self {
+        let drift = Self::new(DriftKind::Mark, None, Some(&repair.backend), "");
+        Self { repair: Some(repair), ..drift }
+    }
+
     pub fn conflict(revision: Option<&Revision>, backend: &BackendName, why: Conflict) -> Self {
         let detail = match why {
             Conflict::Intruder => {
@@ -70,7 +79,7 @@ impl Drift {
 }
 
 impl DriftKind {
-    pub const REPORTED: [Self; 10] = [
+    pub const REPORTED: [Self; 13] = [
         Self::Pending,
         Self::Old,
         Self::Outside,
@@ -81,6 +90,9 @@ impl DriftKind {
         Self::WriteFailed,
         Self::Namespace,
         Self::Release,
+        Self::SecretOld,
+        Self::Differs,
+        Self::Edited,
     ];
 
     pub fn name(self) -> &'static str {
@@ -95,6 +107,9 @@ impl DriftKind {
             Self::WriteFailed => "write-failed",
             Self::Namespace => "namespace",
             Self::Release => "release",
+            Self::SecretOld => "secret-old",
+            Self::Differs => "differs",
+            Self::Edited => "edited",
             Self::Mark => "mark",
         }
     }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use crate::config::BackendName;
 use crate::model::{Instance, Revision, Snapshot};
-use crate::policy::placement::scale;
+use crate::policy::placement::{overrides, scale};
 
 /// The copies to scale up, and to what, before those that are not `wanted` go.
 ///
@@ -20,19 +20,21 @@ pub fn scalings(
     if leaving.iter().all(|replicas| *replicas <= 1) {
         return Vec::new();
     }
-    let sealed = revision.stamp().and_then(|stamp| stamp.deployment());
-    let labels = sealed.map_or_else(|| revision.newest.status().labels, |request| request.labels);
+
     let newest = revision.newest_copies().map(|own| &own.instance);
     let kept: Vec<&Arc<Instance>> = newest.filter(|own| staying.contains(&own.backend())).collect();
-    let starts_with = scale::on_waking(&labels);
-    if kept.iter().any(|instance| instance.replicas > starts_with) {
+    let labels = |instance: &Instance| overrides::labels_of(&snapshot.config, instance);
+    if kept.iter().any(|instance| instance.replicas > scale::on_waking(&labels(instance))) {
         return Vec::new();
     }
     let had = leaving.into_iter().fold(0, u64::saturating_add);
     let is_single: Vec<bool> =
         kept.iter().map(|own| snapshot.backends.is_faasd(own.backend())).collect();
-    // The count is only a backend's word, and must not let that backend swamp the others.
-    let counts =
-        scale::spread(had, &is_single).into_iter().map(|count| count.min(scale::most(&labels)));
-    kept.into_iter().cloned().zip(counts).filter(|(_, count)| *count > starts_with).collect()
+    let scaling = |(instance, count): (&Arc<Instance>, u64)| {
+        let labels = labels(instance);
+        // The count is only a backend's word, and must not let that backend swamp the others.
+        let count = count.min(scale::most(&labels));
+        (count > scale::on_waking(&labels)).then(|| (instance.clone(), count))
+    };
+    kept.into_iter().zip(scale::spread(had, &is_single)).filter_map(scaling).collect()
 }

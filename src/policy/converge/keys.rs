@@ -40,6 +40,9 @@ impl EarlierKeyUse {
             let stored = function.marks.iter().flat_map(|known| &known.stored);
             found.marks += stored.filter(|own| !own.with_first_key).count();
         }
+        let stores = snapshot.backends.iter().flat_map(|backend| backend.namespaces.values());
+        let versions = stores.flat_map(|state| state.secret_marks.values()).flatten();
+        found.marks += versions.filter(|stored| !stored.with_first_key).count();
         found
     }
 
@@ -62,18 +65,13 @@ impl Planner<'_> {
 
     fn reseal(&self, instance: &Arc<Instance>) -> Drift {
         let backend = instance.backend();
-        let stamp = instance.stamp();
-        let intended = stamp.map(|stamp| stamp.backends.clone()).unwrap_or_default();
+
         let revision = self.function.revision_in(&instance.name);
         let must_wait = revision.is_some_and(|revision| {
             let wanted = super::wanted(self.evidence, revision, self.options).wanted;
             fragile::must_wait(self.evidence, revision, &wanted, backend)
         });
-        let repair = Repair {
-            rank: instance.rank().unwrap_or_default(),
-            backends: intended,
-            ..Repair::of(RepairKind::Reseal, backend, &instance.name, Default::default())
-        };
+        let repair = Repair::in_place(RepairKind::Reseal, instance);
         let detail = self.noting_silence("its stamp is sealed with an earlier key", backend);
         Drift {
             repair: Some(repair),

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::planner::Planner;
 use super::{Drift, DriftKind, Repair, RepairKind};
 use crate::config::BackendName;
-use crate::model::{BackendState, KnownMark, Mark, MarkKind, StoredMark};
+use crate::model::{BackendState, KnownMark, MarkKind, StoredMark};
 use crate::policy::marks;
 
 impl Planner<'_> {
@@ -17,13 +17,9 @@ impl Planner<'_> {
             let copies = self
                 .lacking(known)
                 .into_iter()
-                .map(|backend| store(RepairKind::StoreMark, backend, &known.mark));
+                .map(|backend| Repair::with_mark(RepairKind::StoreMark, backend, &known.mark));
             drift.push(Drift::new(DriftKind::Mark, None, None, ""));
-            drift.extend(upkeep.chain(copies).map(|repair| Drift {
-                backend: Some(repair.backend.clone()),
-                repair: Some(repair),
-                ..Drift::new(DriftKind::Mark, None, None, "")
-            }));
+            drift.extend(upkeep.chain(copies).map(Drift::upkeep));
         }
         drift
     }
@@ -48,11 +44,11 @@ impl Planner<'_> {
         } else if let Some(later) =
             marks::replacement(self.function, mark).filter(|own| own.was_stored)
         {
-            Some(store(RepairKind::StoreMark, backend, &later.mark))
+            Some(Repair::with_mark(RepairKind::StoreMark, backend, &later.mark))
         } else {
             // A successor, or two federators with different first keys could delete both.
             (!stored.with_first_key)
-                .then(|| store(RepairKind::ResignMark, backend, &mark.successor()))
+                .then(|| Repair::with_mark(RepairKind::ResignMark, backend, &mark.successor()))
         }
     }
 
@@ -77,11 +73,11 @@ impl Planner<'_> {
             return Vec::new();
         }
         let homes: BTreeSet<&BackendName> = match mark.kind {
-            MarkKind::Moved => marks::homes(self.evidence, self.function),
             MarkKind::Removed => {
                 let all = self.evidence.snapshot.backends.iter().map(BackendState::name);
                 all.filter(|name| mark.reaches(name)).collect()
             }
+            _ => marks::homes(self.evidence, self.function),
         };
         let namespace = &self.function.id.namespace;
         let lacks = |name: &&BackendName| {
@@ -89,12 +85,5 @@ impl Planner<'_> {
                 && stored.iter().all(|own| own.location.backend != **name)
         };
         homes.into_iter().filter(lacks).collect()
-    }
-}
-
-fn store(kind: RepairKind, backend: &BackendName, mark: &Mark) -> Repair {
-    Repair {
-        mark: Some(mark.clone()),
-        ..Repair::of(kind, backend, &mark.function.name, mark.generation)
     }
 }

@@ -1,5 +1,6 @@
 //! How the backends come to hold what is wanted: drift, its repairs, removals and the second look.
 
+mod contents;
 mod copies;
 mod drift;
 pub mod fragile;
@@ -12,6 +13,7 @@ mod planner;
 pub mod removal;
 mod repair;
 pub mod second_look;
+pub mod secrets;
 #[cfg(test)]
 mod tests;
 

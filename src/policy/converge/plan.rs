@@ -15,6 +15,7 @@ pub fn plan(evidence: Evidence<'_>, function: &Function, options: PlanOptions<'_
     planner.removed(&mut drift);
     drift.extend(planner.intruders());
     planner.reseals(&mut drift);
+    planner.spare_the_edited(&mut drift);
     drift.extend(planner.marks());
     drift.extend(planner.expired());
     drift.extend(planner.namespace());

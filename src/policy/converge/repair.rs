@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crate::config::{BackendName, SyncSettings};
-use crate::model::{Generation, Mark, Rank};
+use crate::model::{Generation, Instance, Mark, Rank};
 
 /// A repair is made only if fresh evidence yields an equal one, so it holds all that justifies it.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -28,6 +28,8 @@ pub enum RepairKind {
     Create,
     /// Seals a copy's own stamp with the first key.
     Reseal,
+    /// Writes a copy again under its backend's present `overrides`.
+    Rewrite,
     /// Makes a kept copy outrank those to prune.
     Restamp,
     /// Scales a copy up from zero, to see whether it can replace another.
@@ -47,6 +49,11 @@ pub enum RepairKind {
     DropMark,
     /// Deletes a mark that is no longer needed.
     Forget,
+    /// Gives a backend a secret's latest value.
+    PutSecret,
+    /// The same for one that it does not list, and only if it has none.
+    CreateSecret,
+    DeleteSecret,
 }
 
 impl Repair {
@@ -68,13 +75,34 @@ impl Repair {
         }
     }
 
+    /// One that writes a copy again, under its own rank and backends.
+    pub fn in_place(kind: RepairKind, instance: &Instance) -> Self {
+        Self {
+            rank: instance.rank().unwrap_or_default(),
+            backends: instance.stamp().map(|stamp| stamp.backends.clone()).unwrap_or_default(),
+            ..Self::of(kind, instance.backend(), &instance.name, Generation::default())
+        }
+    }
+
+    /// One that ends in storing a mark.
+    pub fn with_mark(kind: RepairKind, backend: &BackendName, mark: &Mark) -> Self {
+        Self {
+            mark: Some(mark.clone()),
+            ..Self::of(kind, backend, &mark.function.name, mark.generation)
+        }
+    }
+
     pub fn is_on(&self, backend: &BackendName, name: &str) -> bool {
         self.backend == *backend && *self.name == *name
     }
 }
 
 impl RepairKind {
-    pub const ALL: [Self; 13] = [
+    pub const ALL: [Self; 17] = [
+        Self::Rewrite,
+        Self::PutSecret,
+        Self::CreateSecret,
+        Self::DeleteSecret,
         Self::Update,
         Self::Create,
         Self::Reseal,
@@ -105,11 +133,15 @@ impl RepairKind {
             Self::ResignMark => "resign-mark",
             Self::DropMark => "drop-mark",
             Self::Forget => "forget",
+            Self::Rewrite => "rewrite",
+            Self::PutSecret => "put-secret",
+            Self::CreateSecret => "create-secret",
+            Self::DeleteSecret => "delete-secret",
         }
     }
 
     pub fn overwrites(self) -> bool {
-        matches!(self, Self::Update | Self::Reseal | Self::Restamp)
+        matches!(self, Self::Update | Self::Reseal | Self::Rewrite | Self::Restamp)
     }
 
     /// Whether a mark that has not been seen could make it wrong.
@@ -123,7 +155,7 @@ impl RepairKind {
             // Until it is stored, a restart would lose it.
             Self::StoreMark | Self::DropMark => Duration::ZERO,
             // Long enough to leave a deploy that is under way to the federator that took it.
-            Self::Update | Self::Wake => sync.interval / 4,
+            Self::Update | Self::Wake | Self::PutSecret | Self::CreateSecret => sync.interval / 4,
             _ => sync.settling_time(),
         }
     }

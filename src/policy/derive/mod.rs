@@ -6,7 +6,7 @@ mod precedence;
 mod tests;
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
+
 use std::sync::Arc;
 
 use http::HeaderValue;
@@ -14,11 +14,11 @@ use http::HeaderValue;
 use self::duties::Duties;
 pub use self::precedence::is_stamp_misplaced;
 use super::placement::fence::{self, FenceRules};
-use super::{FunctionSettings, marks, revisions};
+use super::{FunctionSettings, marks, revisions, secrets};
 use crate::config::{BackendName, Config};
 use crate::model::{
     Conflict, Duty, Evidence, Function, Instance, InstanceState, InstanceStates, InstanceStatus,
-    Observations, PlacementInput, Revision, RevisionTable, Revisions, Routing, SecretNames,
+    Observations, PlacementInput, Revision, RevisionTable, Revisions, Routing, SecretStore,
     Snapshot, digest, tag,
 };
 use crate::openfaas::FunctionId;
@@ -30,7 +30,9 @@ pub fn derive(
     before: &Snapshot,
 ) -> Option<Function> {
     let config = evidence.config();
-    let Observations { id, mut slots, secrets, marks } = observations;
+    let Observations { id, mut slots, marks } = observations;
+    let uses_secrets = slots.iter().flatten().any(|instance| !instance.secrets.is_empty());
+    let secrets = if uses_secrets { evidence.secret_stores(&id.namespace) } else { Vec::new() };
     let earlier = before.entry(&id).map(AsRef::as_ref);
     let marks = marks::merge(marks, earlier);
     let mut removed = Vec::new();
@@ -87,7 +89,7 @@ fn revision(
     id: &FunctionId,
     instances: Vec<Arc<Instance>>,
     intruders: &[Arc<Instance>],
-    secrets: &BTreeMap<BackendName, Arc<SecretNames>>,
+    stores: &[SecretStore],
 ) -> Option<Revision> {
     let config = evidence.config();
     let intrudes =
@@ -108,7 +110,8 @@ fn revision(
         position: position(config, instance.backend()),
         order: 0,
         weight: settings.weight(instance.backend()),
-        missing_secrets: missing_secrets(evidence, &instance, secrets),
+        missing_secrets: missing_secrets(evidence, &instance),
+        has_old_secret: secrets::is_any_old(stores, instance.backend(), &instance.secrets),
         instance,
     };
     let mut instances: InstanceStates = instances.into_iter().map(state).collect();
@@ -167,12 +170,13 @@ fn placement_input(id: &FunctionId, newest: &Instance) -> PlacementInput {
 }
 
 /// Only faasd lists every secret. faas-netes mounts any, but lists just those that it made.
-fn missing_secrets(
-    evidence: Evidence<'_>,
-    instance: &Instance,
-    secrets: &BTreeMap<BackendName, Arc<SecretNames>>,
-) -> Box<[String]> {
-    let Some(names) = secrets.get(instance.backend()) else { return Box::default() };
+fn missing_secrets(evidence: Evidence<'_>, instance: &Instance) -> Box<[String]> {
+    let at = &instance.location;
+    let state =
+        evidence.snapshot.backends.get(&at.backend).and_then(|own| own.namespace(&at.namespace));
+    let Some(names) = state.filter(|own| own.stores_secrets).map(|own| &own.secret_names) else {
+        return Box::default();
+    };
     let lists_all = evidence.snapshot.backends.is_faasd(instance.backend());
     let is_missing = |name: &&String| match lists_all {
         true => !names.listed.contains(*name),

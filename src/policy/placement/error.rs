@@ -24,6 +24,10 @@ pub enum AdmitError {
     Annotation(#[from] BadAnnotation),
     #[error(transparent)]
     Constraint(#[from] BadConstraint),
+    #[error("{0} has no key before its `@`")]
+    EmptyKey(String),
+    #[error("{key} names no backend of yours after its `@`. The choices are: {choices}")]
+    UnknownSuffix { key: String, choices: String },
     #[error("the image tag {0} is reserved or invalid as a revision; set {key}", key = annotation::REVISION)]
     Tag(String),
     #[error("backend {name} cannot be used: {why}. The choices are: {choices}")]

@@ -6,7 +6,9 @@ pub mod constraint;
 mod error;
 pub mod fence;
 pub mod namespace;
+pub mod overrides;
 pub mod place;
+pub mod refusers;
 pub mod scale;
 mod vet;
 

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::constraint::{self, Constraint};
-use super::{AdmitError, bounds};
+use super::{AdmitError, bounds, overrides};
 use crate::config::{Config, User};
 use crate::model::PlacementInput;
 use crate::openfaas::name::{self, quoted};
@@ -37,6 +37,7 @@ pub fn vet(
         return Err(AdmitError::MissingAnnotation(key.clone()));
     }
     annotations::check(&request.annotations)?;
+    overrides::check(config, user, request)?;
     let constraints: Vec<String> =
         request.constraints.extract_if(.., |text| constraint::is_ours(text)).collect();
     constraints.iter().try_for_each(|text| Constraint::parse(text).map(drop))?;

@@ -13,6 +13,10 @@ pub enum Effect {
     /// Left where the file no longer wants it, or out of the federation's reach.
     Strand,
     Prune,
+    /// Written again, with other overrides.
+    Rewrite,
+    /// No change, but something to see to first.
+    Warning,
 }
 
 #[derive(Debug)]
@@ -30,6 +34,8 @@ impl Effect {
             Self::Shift => "shift",
             Self::Strand => "strand",
             Self::Prune => "prune",
+            Self::Rewrite => "rewrite",
+            Self::Warning => "warning",
         }
     }
 }

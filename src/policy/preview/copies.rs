@@ -3,10 +3,11 @@
 use super::Preview;
 use super::change::{Change, Effect};
 use crate::config::{BackendName, Config, Strategy};
-use crate::model::Revision;
+use crate::model::{Instance, Revision};
 use crate::openfaas::name::listed;
 use crate::policy::FunctionSettings;
 use crate::policy::converge::{self, PlanOptions};
+use crate::policy::placement::overrides;
 use crate::policy::routing::rank;
 
 /// The backends that a revision should be on, under the two files.
@@ -27,6 +28,8 @@ impl Preview<'_> {
         let mut changes = self.creations(old, &wanted);
         let holders = old.own_instances().map(|instance| instance.backend());
         changes.extend(holders.filter_map(|backend| self.loss(old, backend, &wanted)));
+        changes
+            .extend(old.newest_copies().filter_map(|state| self.rewrite(&state.instance, &wanted)));
         changes.extend(self.shift(old, new, &wanted));
         changes.into_iter().map(|change| change.of(old)).collect()
     }
@@ -40,11 +43,47 @@ impl Preview<'_> {
         let mut changes = Vec::new();
         for backend in will.iter().filter(|name| !was.contains(name) && old.on(name).is_none()) {
             changes.push(Change::new(Effect::Create, detail).on(backend));
+            changes.extend(self.lacking_secrets(old, backend));
             if let Some(usage) = self.usage.get_mut(backend).filter(|_| is_sealed) {
                 usage.add(old.input.memory);
             }
         }
         changes
+    }
+
+    fn lacking_secrets(&self, old: &Revision, backend: &BackendName) -> Option<Change> {
+        let id = &old.input.id;
+        let store = self.after().secret_store(self.after.backends.get(backend)?, &id.namespace);
+        let will_have = |name: &&String| {
+            let is_filled = self.after.config.secrets.contains_key(&id.sibling(name.as_str()));
+            store.as_ref().is_some_and(|store| is_filled || store.names.listed.contains(*name))
+        };
+        let lacking: Vec<&String> =
+            old.newest.secrets.iter().filter(|name| !will_have(name)).collect();
+        let detail =
+            format!("{id} needs secrets that {backend} does not list: {}", listed(&lacking));
+        (!lacking.is_empty()).then(|| Change::new(Effect::Warning, detail).on(backend))
+    }
+
+    fn rewrite(&self, instance: &Instance, wanted: &Wanted) -> Option<Change> {
+        let (stamp, name) = (instance.stamp()?, instance.backend());
+        let (was, will) = (self.before.config().backend(name)?, self.after.config.backend(name)?);
+        if was.overrides == will.overrides
+            || !wanted.will.contains(name)
+            || !overrides::are_outdated(stamp, will)
+        {
+            return None;
+        }
+        let detail =
+            match stamp.deployment().map(|request| overrides::for_backend(&request, will)) {
+                Some(Some(own)) => {
+                    format!("its copy is written again, with its own {}", listed(own.differences))
+                }
+                Some(None) => "its copy is written again, as it was deployed".to_owned(),
+                None => "its overrides change; with no sealed stamp, only a deploy applies them"
+                    .to_owned(),
+            };
+        Some(Change::new(Effect::Rewrite, detail).on(name))
     }
 
     fn loss(&self, old: &Revision, backend: &BackendName, wanted: &Wanted) -> Option<Change> {

@@ -9,7 +9,8 @@ mod revisions;
 pub use cautions::cautions;
 pub use comparison::Preview;
 
-use self::change::{Change, Effect};
+use self::change::Change;
+pub use self::change::Effect;
 use crate::model::{Function, Observations};
 use crate::policy::derive;
 use crate::policy::placement::namespace;

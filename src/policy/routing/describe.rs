@@ -4,7 +4,8 @@ use super::resolve::Found;
 use crate::config::BackendName;
 use crate::model::Instance;
 use crate::openfaas::name::listed;
-use crate::openfaas::{FunctionStatus, annotation};
+use crate::openfaas::{Deployment, FunctionStatus, annotation};
+use crate::policy::placement::overrides;
 
 /// faas-netes labels each function with its name.
 const NAME_LABEL: &str = "faas_function";
@@ -32,7 +33,8 @@ pub fn describe(
         .map(AsRef::as_ref)
         .filter(|instance| is_visible(instance))
         .collect();
-    let mut status = holders.iter().rev().max_by_key(|instance| instance.precedence())?.status();
+    let shown = holders.iter().rev().max_by_key(|instance| instance.precedence())?;
+    let mut status = as_deployed(shown, |name| visibility(&name.into()) != Visibility::Hidden);
     let mut counted: Vec<&Instance> = revision
         .targets()
         .map(|target| &*target.instance)
@@ -69,4 +71,34 @@ pub fn describe(
         status.annotations.insert(annotation::SHOWN_REVISION.to_owned(), tag.to_string());
     }
     Some(status)
+}
+
+/// A copy's status without its backend's own values.
+pub fn as_deployed(instance: &Instance, sees: impl Fn(&str) -> bool) -> FunctionStatus {
+    let mut status = instance.status();
+    let Some((stamp, overridden)) =
+        instance.stamp().and_then(|own| Some((own, own.overridden.as_ref()?)))
+    else {
+        return status;
+    };
+    if !instance.is_edited {
+        status.image.clone_from(&overridden.image);
+    }
+    for (key, value) in &overridden.labels {
+        match value {
+            Some(value) => status.labels.insert(key.clone(), value.clone()),
+            None => status.labels.remove(key),
+        };
+    }
+    // Only a sealed stamp has the other backends' values, and the environment.
+    let Deployment { mut labels, mut env_vars, .. } = stamp.deployment().unwrap_or_default();
+    let is_seen =
+        |key: &str| overrides::split(key).map(|(_, backend)| sees(&backend.to_ascii_lowercase()));
+    labels.retain(|key, _| is_seen(key) == Some(true));
+    status.labels.extend(labels);
+    env_vars.retain(|key, _| is_seen(key) != Some(false));
+    if let Some(listed) = status.other.get_mut("envVars") {
+        *listed = env_vars.into_iter().collect();
+    }
+    status
 }

@@ -42,6 +42,8 @@ pub enum Tier {
     Returning,
     Draining,
     Cold,
+    /// Its backend has missed a write of a secret that it uses.
+    OldSecret,
     /// Its own answer, though an error, is better than none.
     Failing,
     Starting,
@@ -124,6 +126,7 @@ pub fn rank_targets<'a>(
             _ if health <= 0.0 => Tier::Ejected,
             Readiness::Starting => Tier::Starting,
             _ if is_failing => Tier::Failing,
+            _ if target.has_old_secret => Tier::OldSecret,
             Readiness::Cold => Tier::Cold,
             Readiness::Ready if backend.drain => Tier::Draining,
             Readiness::Ready if health < 1.0 && random.f32() >= health => Tier::Returning,
@@ -145,8 +148,9 @@ pub fn rank_targets<'a>(
     }
 
     ranked.sort_by(|a, b| a.preference.partial_cmp(&b.preference).unwrap_or(Ordering::Equal));
-    let preferred =
-        ranked.iter().find(|entry| !matches!(entry.tier, Tier::Failing | Tier::Ejected));
+    let preferred = ranked
+        .iter()
+        .find(|entry| !matches!(entry.tier, Tier::OldSecret | Tier::Failing | Tier::Ejected));
     let wake = preferred.filter(|entry| entry.tier == Tier::Cold).map(|entry| entry.target);
     // The sort is stable, so preference breaks ties.
     ranked.sort_by_key(|entry| entry.tier);

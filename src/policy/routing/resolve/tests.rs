@@ -9,8 +9,7 @@ use proptest::test_runner::{Config as Cases, RngSeed};
 use super::{Unknown, draw, resolve};
 use crate::config::{self, Config};
 use crate::model::{
-    BackendNamespace, Evidence, Generation, Instance, Keyring, Observations, Origin, Rank,
-    Snapshot, Stamp, tag,
+    BackendNamespace, Evidence, Generation, Instance, Keyring, Observations, Snapshot, Stamp, tag,
 };
 use crate::openfaas::path::CallPath;
 use crate::openfaas::{Deployment, FunctionId, FunctionStatus, STOCK_NAMESPACE, annotation};
@@ -39,17 +38,14 @@ impl Deployed {
 
     fn instance(&self, millis: u64) -> Arc<Instance> {
         let stamp = Stamp {
-            name: "derek".into(),
-            namespace: STOCK_NAMESPACE.into(),
             revision: Some(self.tag.into()),
-            owner: "anonymous".into(),
+
             backends: vec!["east".into()],
-            rank: Rank { generation: Generation { millis, write: 0 }, restamps: 0 },
-            constraints: Vec::new(),
-            origin: Origin::Implied,
-            grant: None,
-            unseen: Vec::new(),
-            request: None,
+            ..Stamp::new(
+                &FunctionId::new(STOCK_NAMESPACE, "derek"),
+                "anonymous".into(),
+                Generation { millis, write: 0 },
+            )
         };
         let keys = Keyring::default();
         let mut annotations = stamp.write(&Deployment::default(), &keys).unwrap();
@@ -97,8 +93,7 @@ fn snapshot(history: &[Deployed], release: &str, seed: u64) -> Snapshot {
     fastrand::Rng::with_seed(seed).shuffle(&mut slots);
     let id = FunctionId::new(STOCK_NAMESPACE, "derek");
     let mut snapshot = Snapshot::new(routing(release), Default::default());
-    let observations =
-        Observations { secrets: BTreeMap::new(), id: id.clone(), slots, marks: Vec::new() };
+    let observations = Observations { id: id.clone(), slots, marks: Vec::new() };
     let function = derive::derive(Evidence::of(&snapshot), observations, &snapshot);
     snapshot.set(id, function, true);
     snapshot

@@ -1,0 +1,126 @@
+//! `adopt`: takes over the functions of a stack file that were deployed straight to the backends.
+
+use std::path::PathBuf;
+
+use http::Method;
+
+use super::RemoteError;
+use super::args::CommonArgs;
+use super::client::{FederatorClient, WRITE_TIMEOUT};
+use super::consent::Consent;
+use super::exit::Exit;
+use super::stack::{self, Needs, Stack};
+use super::text::{self, Emphasis, TableCell, TextOutput, counted};
+use crate::api::report::{BackendVerdict, Explanation};
+use crate::openfaas::Deployment;
+
+#[derive(clap::Args)]
+pub struct AdoptArgs {
+    /// Only these functions of the stack file
+    names: Vec<String>,
+
+    /// The stack file
+    #[arg(short = 'f', long = "yaml", value_name = "FILE", default_value = "stack.yaml")]
+    stack: PathBuf,
+
+    #[command(flatten)]
+    consent: Consent,
+
+    #[command(flatten)]
+    common: CommonArgs,
+}
+
+pub(super) async fn run(arguments: AdoptArgs) -> Result<Exit, RemoteError> {
+    let AdoptArgs { names, stack, consent, common } = arguments;
+    let stack = Stack::read(&stack)?;
+    let client = FederatorClient::new(&common)?;
+    let names =
+        if names.is_empty() { stack.names() } else { names.iter().map(String::as_str).collect() };
+
+    let mut explanations = Vec::new();
+    let mut deployments: Vec<Deployment> = Vec::new();
+    for name in names {
+        let mut deployment = stack.deployment(name, Needs::Everything)?;
+        if let Some(namespace) = &common.namespace {
+            deployment.namespace.clone_from(namespace);
+        }
+        let outline = stack::without_values(deployment.clone());
+        let explanation: Explanation =
+            client.send(client.request(Method::POST, "explain").json(&outline)).await?;
+        deployments.extend(explanation.adoptable.then_some(deployment));
+        explanations.push(explanation);
+    }
+    match common.json {
+        true => text::print_json(&explanations)?,
+        false => render(&explanations).print()?,
+    }
+    if let Some(refused) =
+        explanations.iter().find(|own| own.refusal.is_some() && (own.adoptable || !own.deployed))
+    {
+        let cause = refused.refusal.as_deref().unwrap_or_default();
+        return Err(RemoteError::Unadoptable(text::clean(&format!("{}: {cause}", refused.name))));
+    }
+    if consent.dry_run || deployments.is_empty() {
+        return Ok(Exit::Success);
+    }
+    let count = counted(deployments.len(), "function", "functions");
+    consent.ask(&format!("Deploy {count} through {}?", client.gateway()), "deploy", "deployed")?;
+
+    for deployment in &deployments {
+        let request =
+            client.system(Method::PUT, "functions").json(deployment).timeout(WRITE_TIMEOUT);
+        let name = deployment.service.clone();
+        client
+            .write(request)
+            .await
+            .map_err(|error| RemoteError::Adopting(name, Box::new(error)))?;
+        let mut output = TextOutput::new();
+        output.line(Emphasis::Good, format!("Adopted {}.", deployment.service));
+        if common.json { output.print_aside()? } else { output.print()? }
+    }
+    Ok(Exit::Success)
+}
+
+fn render(explanations: &[Explanation]) -> TextOutput {
+    let mut output = TextOutput::new();
+    let adoptable = explanations.iter().filter(|own| own.adoptable);
+    let rows: Vec<_> = adoptable
+        .flat_map(|own| own.backends.iter().filter_map(|backend| row(own, backend)))
+        .collect();
+    let has_any = !rows.is_empty();
+    output.table(["FUNCTION", "BACKEND", "RUNS", "WOULD GET", "WITH ITS OWN"], rows);
+    output.gap();
+    for Explanation { name, deployed, .. } in explanations.iter().filter(|own| !own.adoptable) {
+        let why =
+            if *deployed { "a federator has deployed it already" } else { "it runs on no backend" };
+        output.line(Emphasis::Plain, format!("{name} is left alone: {why}."));
+    }
+    if has_any {
+        output.line(
+            Emphasis::Warning,
+            "Environments cannot be compared, since backends do not give them back. Each copy gets \
+             the stack file's; give a backend its own value as KEY@BACKEND.",
+        );
+    }
+    output
+}
+
+fn row(function: &Explanation, backend: &BackendVerdict) -> Option<[TableCell; 5]> {
+    let would_get = match (&backend.image, &backend.runs) {
+        (None, None) => return None,
+        (None, Some(_)) => TableCell::emphasized(
+            Emphasis::Bad,
+            format!("nothing, and takes no more calls: {}", backend.reason),
+        ),
+        (Some(image), runs) if runs.as_ref() == Some(image) => TableCell::text(image),
+        (Some(image), _) => TableCell::emphasized(Emphasis::Warning, image),
+    };
+    let own = backend.overrides.iter().filter(|what| !what.starts_with("image "));
+    Some([
+        TableCell::text(format!("{}.{}", function.name, function.namespace)),
+        TableCell::text(&backend.name),
+        TableCell::text(backend.runs.as_deref().unwrap_or("nothing")),
+        would_get,
+        TableCell::text(own.cloned().collect::<Vec<_>>().join(", ")),
+    ])
+}

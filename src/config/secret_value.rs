@@ -1,0 +1,85 @@
+//! The value of a function's secret, from a file or from standard input.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::sync::Arc;
+
+use aws_lc_rs::digest::{SHA256, digest};
+use data_encoding::BASE64;
+use secrecy::{ExposeSecret, SecretSlice};
+
+use super::{BackendName, encoding};
+use crate::openfaas;
+
+/// One entry of `secrets`.
+#[derive(Clone, Debug, PartialEq)]
+pub struct FileSecret {
+    pub value: SecretValue,
+    /// The backends that have a file of their own.
+    pub own_values: BTreeMap<BackendName, SecretValue>,
+    /// When the last of its files was saved, in milliseconds since 1970.
+    pub saved_millis: u64,
+}
+
+#[derive(Clone)]
+pub struct SecretValue {
+    bytes: Arc<SecretSlice<u8>>,
+    sha256: Arc<[u8]>,
+}
+
+impl FileSecret {
+    pub fn value_for(&self, backend: &str) -> &SecretValue {
+        self.own_values.get(backend).unwrap_or(&self.value)
+    }
+}
+
+impl SecretValue {
+    /// What Kubernetes allows.
+    pub const MAX_BYTES: usize = 1 << 20;
+
+    /// One line of text loses the blanks, line end and byte order mark that an editor adds.
+    /// Anything else is kept byte for byte.
+    pub fn read(bytes: &[u8]) -> Result<Self, &'static str> {
+        if bytes.len() > Self::MAX_BYTES {
+            return Err("it is larger than 1 MiB");
+        }
+        let is_utf16 = matches!(bytes, [0xFF, 0xFE, ..] | [0xFE, 0xFF, ..]);
+        let text = encoding::decode(bytes).ok().filter(|_| is_utf16 || !bytes.contains(&0));
+        let line = text.as_deref().map(str::trim).filter(|text| !text.contains('\n'));
+        match line.map_or(bytes, str::as_bytes) {
+            [] => Err("it is empty"),
+            bytes => Ok(Self {
+                bytes: Arc::new(bytes.to_vec().into()),
+                sha256: digest(&SHA256, bytes).as_ref().into(),
+            }),
+        }
+    }
+
+    /// A guess can be checked against this, so it must not leave the process.
+    pub fn sha256(&self) -> &[u8] {
+        &self.sha256
+    }
+
+    /// Text goes in both fields, since the oldest providers know only `value`.
+    pub fn to_request(&self, name: &str) -> openfaas::Secret {
+        let bytes = self.bytes.expose_secret();
+        openfaas::Secret {
+            name: name.to_owned(),
+            namespace: String::new(),
+            value: str::from_utf8(bytes).unwrap_or_default().to_owned(),
+            raw_value: BASE64.encode(bytes),
+        }
+    }
+}
+
+impl PartialEq for SecretValue {
+    fn eq(&self, other: &Self) -> bool {
+        self.sha256 == other.sha256
+    }
+}
+
+impl fmt::Debug for SecretValue {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str("[hidden]")
+    }
+}

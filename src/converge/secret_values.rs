@@ -1,0 +1,126 @@
+//! What a federator remembers of secrets. Losing it loses only a value that has yet to catch up.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use tokio::time::Instant;
+
+use crate::config::{BackendName, FileSecret};
+use crate::model::Generation;
+use crate::openfaas::{FunctionId, Secret};
+use crate::policy::converge::secrets::{FileHistory, Supply, TakenWrite};
+
+/// Past either of these, a user's further values are not kept.
+const MAX_VALUES_PER_USER: usize = 1_000;
+const MAX_BYTES_PER_USER: usize = 16 << 20;
+
+#[derive(Default)]
+pub struct SecretValues(Mutex<BTreeMap<FunctionId, Remembered>>);
+
+#[derive(Clone)]
+pub struct Remembered {
+    pub source: Source,
+    /// The backends that have said that they have it, though they do not list it.
+    pub unlisted: BTreeSet<BackendName>,
+}
+
+#[derive(Clone)]
+pub enum Source {
+    Taken {
+        write: TakenWrite,
+        value: Arc<Secret>,
+        user: Arc<str>,
+        /// When a backend was last known, or feared, to lack it.
+        needed_at: Instant,
+    },
+    File(FileSecret, FileHistory),
+}
+
+impl Source {
+    pub fn supply(&self) -> Supply<'_> {
+        match self {
+            Self::Taken { write, .. } => Supply::Taken(write),
+            Self::File(secret, history) => Supply::File(secret, *history),
+        }
+    }
+
+    pub fn value_for(&self, name: &str, backend: &str) -> Arc<Secret> {
+        match self {
+            Self::Taken { value, .. } => value.clone(),
+            Self::File(secret, _) => Arc::new(secret.value_for(backend).to_request(name)),
+        }
+    }
+}
+
+impl SecretValues {
+    pub fn get(&self, id: &FunctionId) -> Option<Remembered> {
+        self.0.lock().get(id).cloned()
+    }
+
+    pub fn ids(&self) -> Vec<FunctionId> {
+        self.0.lock().keys().cloned().collect()
+    }
+
+    pub fn edit(&self, id: &FunctionId, edit: impl FnOnce(&mut Remembered)) {
+        self.0.lock().get_mut(id).map(edit);
+    }
+
+    pub fn forget(&self, id: &FunctionId) {
+        self.0.lock().remove(id);
+    }
+
+    pub fn keep(&self, id: &FunctionId, user: &Arc<str>, value: Secret, write: TakenWrite) {
+        let size = |secret: &Secret| secret.value.len() + secret.raw_value.len();
+        let mut all = self.0.lock();
+        all.remove(id);
+        let sizes = all.values().filter_map(|known| match &known.source {
+            Source::Taken { user: own, value, .. } if own == user => Some(size(value)),
+            _ => None,
+        });
+        let sizes: Vec<usize> = sizes.chain([size(&value)]).collect();
+        if sizes.len() <= MAX_VALUES_PER_USER && sizes.iter().sum::<usize>() <= MAX_BYTES_PER_USER {
+            let source = Source::Taken {
+                write,
+                value: Arc::new(value),
+                user: user.clone(),
+                needed_at: Instant::now(),
+            };
+            all.insert(id.clone(), Remembered { source, unlisted: BTreeSet::new() });
+        }
+    }
+
+    /// Takes the routing file's `secrets`. A value that has just changed is the newest there is,
+    /// whatever date its file bears.
+    pub fn follow(&self, files: &BTreeMap<FunctionId, FileSecret>, now_millis: u64) {
+        let mut all = self.0.lock();
+        all.retain(|id, known| {
+            matches!(known.source, Source::Taken { .. }) || files.contains_key(id)
+        });
+        for (id, file) in files {
+            let mut history = FileHistory {
+                saved: Generation { millis: file.saved_millis, write: 0 },
+                ..FileHistory::default()
+            };
+            if let Some(Source::File(before, earlier)) = all.get(id).map(|known| &known.source) {
+                if before == file {
+                    continue;
+                }
+                let has_changed =
+                    (&before.value, &before.own_values) != (&file.value, &file.own_values);
+                history.seen = earlier.seen;
+                history.saved = match has_changed {
+                    true => Generation::after(Some(earlier.seen), now_millis, 0),
+                    false => history.saved.max(earlier.saved),
+                };
+            }
+            all.insert(
+                id.clone(),
+                Remembered {
+                    source: Source::File(file.clone(), history),
+                    unlisted: BTreeSet::new(),
+                },
+            );
+        }
+    }
+}

@@ -1,0 +1,207 @@
+//! A user's write of a secret: its value first, and then the mark of its version.
+
+use futures_util::future::{join_all, try_join_all};
+
+use super::{BackendResults, Writer};
+use crate::backend::BackendError;
+use crate::config::{BackendName, User};
+use crate::inventory::Reading;
+use crate::model::{Generation, Mark, MarkKind, SecretStore};
+use crate::openfaas::name::{listed, quoted};
+use crate::openfaas::{FunctionId, Secret};
+use crate::policy::converge::secrets::TakenWrite;
+use crate::policy::secrets::Versions;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum SecretChange {
+    Create,
+    Update,
+    Delete,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum SecretError {
+    #[error("the secret {} is kept from a file, by `secrets` in the routing file; change it there", quoted(&.0.name))]
+    FromFile(FunctionId),
+    #[error("none of these takes secrets: {0}")]
+    Unsupported(String),
+    #[error("secret {} is not found", quoted(&.0.name))]
+    NotFound(FunctionId),
+    #[error("secret {} already exists", quoted(&.0.name))]
+    Exists(FunctionId),
+    #[error("secret {} already exists on {holders}, and was left as it is there\n{results}", quoted(&.id.name))]
+    ExistsOnSome { id: FunctionId, holders: String, results: BackendResults },
+    #[error(transparent)]
+    Backends(#[from] BackendResults),
+}
+
+/// What the lock and the queue of repairs know a secret by. No function can have such a name.
+pub(super) fn key_of(namespace: &str, subject: &str) -> FunctionId {
+    FunctionId::new(namespace, format!("secret/{subject}"))
+}
+
+impl Writer {
+    /// `asked` are the backends that the request reaches. Returns those that took it.
+    pub async fn write_secret(
+        &self,
+        reading: &Reading,
+        (user, asked): (&User, &[BackendName]),
+        id: &FunctionId,
+        (change, secret): (SecretChange, Secret),
+    ) -> Result<Vec<BackendName>, SecretError> {
+        if reading.config().secrets.contains_key(id) {
+            return Err(SecretError::FromFile(id.clone()));
+        }
+        let subject = Mark::secret_subject(&id.name);
+        let _lock = self.locks.lock(&key_of(&id.namespace, &subject)).await;
+        let limit = (reading.config().timeouts.control, "timeouts.control");
+        let stores = reading
+            .read_secrets(&id.namespace, |name| asked.iter().any(|own| **own == *name), limit)
+            .await;
+        let versions =
+            Versions { subject: &subject, name: Some(&id.name), stores: &stores, own: &[] };
+        let mut results = BackendResults::default();
+        let mut read = Vec::new();
+        for store in &stores {
+            match store.knowledge.doubt() {
+                Some(cause) => {
+                    results.failed(&store.at.backend, BackendError::Silent(cause.clone()))
+                }
+                None => read.push(store),
+            }
+        }
+        if stores.is_empty() {
+            return Err(SecretError::Unsupported(listed(asked)));
+        } else if change == SecretChange::Create
+            && read.iter().any(|store| versions.is_listed(store))
+        {
+            return Err(SecretError::Exists(id.clone()));
+        }
+
+        let attempts: Vec<_> =
+            read.iter().map(|store| attempt(reading, store, change, &secret)).collect();
+        let answers = join_all(attempts).await;
+        let is_nowhere =
+            read.len() == stores.len() && answers.iter().all(|answer| matches!(answer, Ok(false)));
+        let has_marks = versions.stored().any(|own| own.mark.kind != MarkKind::Unset);
+        if is_nowhere
+            && (change == SecretChange::Update || change == SecretChange::Delete && !has_marks)
+        {
+            return Err(SecretError::NotFound(id.clone()));
+        }
+        let mut holders = Vec::new();
+        let mut done = Vec::new();
+        for (store, answer) in read.into_iter().zip(answers) {
+            let at = &store.at;
+            let result = match (change, answer) {
+                (SecretChange::Create, Ok(false)) => {
+                    holders.push(at.backend.clone());
+                    continue;
+                }
+                (SecretChange::Update, Ok(false)) => {
+                    async { reading.client(&at.backend)?.put_secret(at, &secret, false).await }
+                        .await
+                }
+                (_, result) => result.map(drop),
+            };
+            done.extend(result.is_ok().then_some(store));
+            results.note(
+                at,
+                result,
+                if change == SecretChange::Delete { "removed" } else { "stored" },
+            );
+            self.inventory.refresh(at);
+        }
+
+        if !reading.keys.is_empty() && !done.is_empty() {
+            let reach: Vec<BackendName> =
+                asked.iter().filter(|name| !holders.contains(name)).cloned().collect();
+            let marks = self.version(reading, versions, id, change, &reach);
+            let records: Vec<_> =
+                done.iter().map(|store| self.record_version(reading, store, &marks)).collect();
+            let was_recorded = join_all(records).await.iter().any(Result::is_ok);
+            match change {
+                SecretChange::Delete => self.secret_values.forget(id),
+                _ => {
+                    let write = TakenWrite {
+                        marks,
+                        overwrites: change == SecretChange::Update,
+                        was_recorded,
+                    };
+                    self.secret_values.keep(id, &user.name, secret, write);
+                }
+            }
+        }
+        if is_nowhere && change == SecretChange::Delete {
+            return Err(SecretError::NotFound(id.clone()));
+        } else if !holders.is_empty() {
+            return Err(SecretError::ExistsOnSome {
+                id: id.clone(),
+                holders: listed(holders),
+                results,
+            });
+        }
+        Ok(results.into_result()?)
+    }
+
+    /// The mark of a new version, which is about the backends that the write could `reach`.
+    fn version(
+        &self,
+        reading: &Reading,
+        versions: Versions<'_>,
+        id: &FunctionId,
+        change: SecretChange,
+        reach: &[BackendName],
+    ) -> Vec<Mark> {
+        let others = reading.evidence().secret_stores(&id.namespace);
+        let highest = versions.highest().max(Versions { stores: &others, ..versions }.highest());
+        let generation = Generation::after(highest, self.inventory.now_millis(), fastrand::u32(..));
+        let kind =
+            if change == SecretChange::Delete { MarkKind::Unset } else { MarkKind::Set(None) };
+        let mark = Mark::new(kind, id.sibling(versions.subject), None, generation);
+        match reach.len() < reading.config().backends.len() {
+            true => mark.limited_to(reach),
+            false => vec![mark],
+        }
+    }
+
+    /// Marks a backend as having taken a write. `store` must have been read before that write.
+    pub(super) async fn record_version(
+        &self,
+        reading: &Reading,
+        store: &SecretStore,
+        marks: &[Mark],
+    ) -> Result<(), BackendError> {
+        let Some(first) = marks.first() else { return Ok(()) };
+        let writes: Vec<_> =
+            marks.iter().map(|mark| self.write_mark(reading, &store.at, mark)).collect();
+        try_join_all(writes).await?;
+        for earlier in store.marks_of(&first.function.name) {
+            if marks.iter().any(|mark| mark.replaces(&earlier.mark)) {
+                self.delete_mark(reading, earlier).await?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// `false` if a create finds the secret there, or another change does not.
+async fn attempt(
+    reading: &Reading,
+    store: &SecretStore,
+    change: SecretChange,
+    secret: &Secret,
+) -> Result<bool, BackendError> {
+    let at = &store.at;
+    let client = reading.client(&at.backend)?;
+    // faas-netes lists only the secrets that it has made, so only its answer proves anything.
+    // faasd lists them all, and its writes never refuse.
+    let is_absent = reading.snapshot.backends.is_faasd(&at.backend)
+        && !store.names.listed.contains(&secret.name);
+    match change {
+        SecretChange::Create => client.create_secret(at, secret).await,
+        _ if is_absent => Ok(false),
+        SecretChange::Update => client.update_secret(at, secret).await,
+        SecretChange::Delete => client.delete_secret(at, &secret.name).await,
+    }
+}

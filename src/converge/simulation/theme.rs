@@ -1,0 +1,19 @@
+//! What a schedule has besides the usual events.
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Theme {
+    Usual,
+    Regions,
+    /// In place of them.
+    Duel,
+}
+
+impl Theme {
+    pub fn of(seed: u64) -> Self {
+        match seed % 8 {
+            6 => Self::Regions,
+            7 => Self::Duel,
+            _ => Self::Usual,
+        }
+    }
+}

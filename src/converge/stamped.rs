@@ -1,0 +1,87 @@
+//! A deploy request with its stamp, as each backend is sent it.
+
+use std::collections::BTreeMap;
+
+use crate::config::BackendName;
+use crate::inventory::View;
+use crate::model::stamp::EncodeError;
+use crate::model::{Instance, Keyring, Provider, Rank, Stamp, StampState};
+use crate::openfaas::{Deployment, FunctionId};
+use crate::policy::placement::overrides;
+
+pub struct StampedDeployment {
+    pub function: FunctionId,
+    pub rank: Rank,
+    pub is_sealed: bool,
+    /// For the backends that have no values of their own.
+    common: Deployment,
+    /// For the others, each with the digest of its overrides.
+    own: BTreeMap<BackendName, (Deployment, String)>,
+}
+
+impl StampedDeployment {
+    pub fn new(
+        view: &View,
+        stamp: &Stamp,
+        deployed: &Deployment,
+        backends: &[BackendName],
+    ) -> Result<Self, EncodeError> {
+        let plain = Stamp { overridden: None, ..stamp.clone() };
+        let common = with_stamp(deployed.clone(), plain, deployed, &view.keys)?;
+        let mut own = BTreeMap::new();
+        for backend in backends.iter().filter_map(|name| view.config().backend(name)) {
+            let Some(sent) = overrides::for_backend(deployed, backend) else { continue };
+            let digest = sent.overridden.digest.clone();
+            let stamp = Stamp { overridden: Some(Box::new(sent.overridden)), ..stamp.clone() };
+            own.insert(
+                backend.name.clone(),
+                (with_stamp(sent.request, stamp, deployed, &view.keys)?, digest),
+            );
+        }
+        let is_sealed = !view.keys.is_empty();
+        Ok(Self { function: stamp.function(), rank: stamp.rank, is_sealed, common, own })
+    }
+
+    /// Its name on the backends.
+    pub fn slot(&self) -> &str {
+        &self.common.service
+    }
+
+    pub fn secrets(&self) -> &[String] {
+        &self.common.secrets
+    }
+
+    pub fn for_backend(&self, backend: &str) -> &Deployment {
+        self.own.get(backend).map_or(&self.common, |(request, _)| request)
+    }
+
+    /// Whether a copy is this write, or a later one.
+    pub fn is_shown_by(&self, instance: &Instance, provider: Provider) -> bool {
+        let own = (self.is_sealed, Some(self.rank));
+        let digest = self.own.get(instance.backend()).map_or("", |(_, digest)| digest);
+        match &instance.stamp_state {
+            // Some providers keep no annotations.
+            StampState::Unstamped if provider == Provider::Other => {
+                instance.status().image == self.for_backend(instance.backend()).image
+            }
+            StampState::Sealed { stamp, with_first_key }
+                if !with_first_key || stamp.overrides_digest() != digest =>
+            {
+                instance.precedence() > own
+            }
+            _ => instance.precedence() >= own,
+        }
+    }
+}
+
+fn with_stamp(
+    mut sent: Deployment,
+    mut stamp: Stamp,
+    deployed: &Deployment,
+    keys: &Keyring,
+) -> Result<Deployment, EncodeError> {
+    stamp.image = (keys.is_empty() || sent.image != deployed.image).then(|| sent.image.clone());
+    sent.service = stamp.slot().name.to_string();
+    sent.annotations.extend(stamp.write(deployed, keys)?);
+    Ok(sent)
+}

@@ -1,0 +1,40 @@
+//! What one backend shows of the secrets in one namespace. Their values cannot be read.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use super::{BackendNamespace, Knowledge, StoredMark};
+
+/// The users' secrets.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct SecretNames {
+    pub listed: BTreeSet<String>,
+    /// Those that it has listed before, and no longer does.
+    pub dropped: BTreeSet<String>,
+}
+
+/// The marks of their versions, by [subject](super::Mark::secret_subject).
+pub type SecretMarks = BTreeMap<Arc<str>, Vec<StoredMark>>;
+
+#[derive(Clone, Debug)]
+pub struct SecretStore {
+    pub at: BackendNamespace,
+    pub knowledge: Knowledge,
+    pub names: Arc<SecretNames>,
+    pub marks: Arc<SecretMarks>,
+}
+
+impl SecretStore {
+    pub fn marks_of(&self, subject: &str) -> &[StoredMark] {
+        self.marks.get(subject).map_or(&[], Vec::as_slice)
+    }
+}
+
+/// Leaves out the marks of functions.
+pub fn secret_marks<'a>(marks: impl IntoIterator<Item = &'a StoredMark>) -> SecretMarks {
+    let mut by_subject = SecretMarks::new();
+    for stored in marks.into_iter().filter(|stored| stored.mark.kind.is_of_a_secret()) {
+        by_subject.entry(stored.mark.function.name.clone()).or_default().push(stored.clone());
+    }
+    by_subject
+}

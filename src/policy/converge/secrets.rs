@@ -1,0 +1,262 @@
+//! Plans one secret: which backends are to catch up, and with whose value.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use data_encoding::HEXLOWER;
+
+use super::{Drift, DriftKind, Repair, RepairKind};
+use crate::config::{BackendName, FileSecret};
+use crate::model::{Generation, Keyring, Mark, MarkKind, SecretStore, StoredMark};
+use crate::openfaas::FunctionId;
+use crate::openfaas::name::quoted;
+use crate::policy::secrets::{Standing, Versions};
+
+/// The value that this federator could write.
+#[derive(Clone, Copy)]
+pub enum Supply<'a> {
+    Nothing,
+    Taken(&'a TakenWrite),
+    File(&'a FileSecret, FileHistory),
+}
+
+/// A user's write, whose value this federator still holds.
+#[derive(Clone, Debug)]
+pub struct TakenWrite {
+    /// One mark, in as many parts as its backends need.
+    pub marks: Vec<Mark>,
+    /// A create must leave alone a secret that no federator wrote.
+    pub overwrites: bool,
+    /// Whether any backend has been seen to hold its mark.
+    pub was_recorded: bool,
+}
+
+/// What a federator remembers of a secret under `secrets`. The newer file wins.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct FileHistory {
+    /// How new this federator's files are.
+    pub saved: Generation,
+    /// The highest version that it has seen any file give.
+    pub seen: Generation,
+}
+
+pub struct SecretPlanner<'a> {
+    pub namespace: &'a Arc<str>,
+    pub versions: Versions<'a>,
+    pub supply: Supply<'a>,
+    pub keys: &'a Keyring,
+    /// The backends that have said that they have the secret, though they do not list it.
+    pub unlisted: &'a BTreeSet<BackendName>,
+}
+
+impl SecretPlanner<'_> {
+    pub fn plan(&self) -> Vec<Drift> {
+        let own = self.own_marks();
+        let versions = Versions { own: &own, ..self.versions };
+        let is_over = versions.stores.iter().all(|store| {
+            versions.standing(store) == Standing::Removed && store.knowledge.is_current()
+        });
+        let mut drift = Vec::new();
+        for store in versions.stores {
+            let found = match versions.standing(store) {
+                _ if self.has_newer_file(store, &own) => vec![self.old(store, OLDER_FILE, None)],
+                Standing::Unknown | Standing::Unversioned => Vec::new(),
+                Standing::Old => vec![self.catch_up(versions, store)],
+                Standing::Lingering => vec![self.removal(versions, store)],
+                Standing::Removed if is_over => {
+                    deletions(RepairKind::Forget, store.marks_of(versions.subject))
+                }
+                Standing::Current | Standing::Removed => {
+                    Vec::from_iter(self.refill(versions, store))
+                }
+            };
+            let found = found
+                .into_iter()
+                .chain(self.mark_upkeep(versions, store).into_iter().filter(|_| !is_over));
+            let is_blocked = !store.knowledge.is_current();
+            drift.extend(found.map(|drift| Drift { is_blocked, ..drift }));
+        }
+        drift
+    }
+
+    /// The history, with what the backends show now.
+    pub fn learn(&self, secret: &FileSecret, history: FileHistory) -> FileHistory {
+        let Some((top, is_ours)) = self.top_file_version(secret) else { return history };
+        FileHistory {
+            saved: if is_ours { history.saved.max(top) } else { history.saved },
+            seen: history.seen.max(top),
+        }
+    }
+
+    /// The version whose value this federator has, if that may be written.
+    pub fn own_marks(&self) -> Vec<Mark> {
+        match self.supply {
+            Supply::Nothing => Vec::new(),
+            Supply::Taken(write) => {
+                // If its mark has gone, a removal may have come and been forgotten.
+                let current =
+                    self.versions.stores.iter().filter(|store| store.knowledge.is_current());
+                let mut stored = current.flat_map(|store| store.marks_of(self.versions.subject));
+                let stands = stored.any(|own| {
+                    write.marks.iter().any(|mark| mark.generation == own.mark.generation)
+                });
+                if stands || !write.was_recorded { write.marks.clone() } else { Vec::new() }
+            }
+            Supply::File(secret, history) => {
+                let id = FunctionId::new(self.namespace.clone(), self.versions.subject);
+                let mark = |generation| Mark::new(MarkKind::Set(None), id, None, generation);
+                Vec::from_iter(self.file_version(secret, history).map(mark))
+            }
+        }
+    }
+
+    /// `None` if another federator's files are newer.
+    fn file_version(&self, secret: &FileSecret, history: FileHistory) -> Option<Generation> {
+        let FileHistory { saved, seen } = self.learn(secret, history);
+        let version = match self.top_file_version(secret) {
+            Some((top, true)) if top >= seen => top,
+            _ if saved < seen => return None,
+            Some((top, _)) => saved.max(top.next()),
+            None => saved,
+        };
+        // A file wins over whatever was written through the API.
+        let of_users = self.versions.stored().filter(|own| !is_of_a_file(&own.mark));
+        Some(of_users.map(|own| own.mark.generation.next()).fold(version, Generation::max))
+    }
+
+    /// The highest version that a file has given, and whether its values are those of our files.
+    fn top_file_version(&self, secret: &FileSecret) -> Option<(Generation, bool)> {
+        let of_files = || self.versions.stored().filter(|own| is_of_a_file(&own.mark));
+        let top = of_files().map(|own| own.mark.generation).max()?;
+        let mut at_top = of_files().filter(|own| own.mark.generation == top);
+        Some((top, at_top.all(|own| self.is_ours(secret, own))))
+    }
+
+    fn is_ours(&self, secret: &FileSecret, stored: &StoredMark) -> bool {
+        let own = self.fingerprints(secret, &stored.location.backend, stored.mark.generation);
+        own.into_iter().any(|own| stored.mark.kind == MarkKind::Set(Some(own)))
+    }
+
+    /// A stored format. Without the key they reveal nothing, not even that two values are equal.
+    fn fingerprints(&self, secret: &FileSecret, backend: &str, version: Generation) -> Vec<u64> {
+        let value = HEXLOWER.encode(secret.value_for(backend).sha256());
+        let Generation { millis, write } = version;
+        let (namespace, subject) = (self.namespace, self.versions.subject);
+        self.keys.fingerprints(&format!(
+            "value:{namespace}/{subject}/{backend}/{millis}-{write:08x}/{value}"
+        ))
+    }
+
+    fn has_newer_file(&self, store: &SecretStore, own: &[Mark]) -> bool {
+        let Supply::File(secret, _) = self.supply else { return false };
+        let has_ours =
+            || self.versions.taken(store).is_some_and(|taken| self.is_ours(secret, taken));
+        own.is_empty() && !store.knowledge.is_unread() && !has_ours()
+    }
+
+    /// The mark that writing our value to a backend would leave. `None` if it is not the latest.
+    fn mark_for(&self, versions: Versions<'_>, store: &SecretStore) -> Option<Mark> {
+        let backend = &store.at.backend;
+        let latest = versions.latest(backend)?.generation;
+        let mut mark = versions
+            .own
+            .iter()
+            .find(|own| own.generation == latest && own.reaches(backend))?
+            .clone();
+        if let Supply::File(secret, _) = self.supply {
+            mark.kind = MarkKind::Set(self.fingerprints(secret, backend, latest).first().copied());
+        }
+        Some(mark)
+    }
+
+    fn catch_up(&self, versions: Versions<'_>, store: &SecretStore) -> Drift {
+        let backend = &store.at.backend;
+        let is_strange = store.marks_of(versions.subject).is_empty();
+        let kind = match self.supply {
+            Supply::Taken(write) if !write.overwrites && is_strange => RepairKind::CreateSecret,
+            _ => RepairKind::PutSecret,
+        };
+        let is_futile = kind == RepairKind::CreateSecret && self.unlisted.contains(backend);
+        match self.mark_for(versions, store).filter(|_| !is_futile) {
+            Some(mark) => {
+                let repair = Repair::with_mark(kind, backend, &mark);
+                self.old(
+                    store,
+                    "has missed a write, and is given it as soon as it answers",
+                    Some(repair),
+                )
+            }
+            None => self.old(store, NO_VALUE, None),
+        }
+    }
+
+    fn removal(&self, versions: Versions<'_>, store: &SecretStore) -> Drift {
+        let backend = &store.at.backend;
+        let repair = versions
+            .latest(backend)
+            .map(|mark| Repair::with_mark(RepairKind::DeleteSecret, backend, mark));
+        self.old(store, "was removed, and is deleted here after sync.settle", repair)
+    }
+
+    /// Signs its marks with the first key, and drops those that this has replaced.
+    fn mark_upkeep(&self, versions: Versions<'_>, store: &SecretStore) -> Vec<Drift> {
+        let backend = &store.at.backend;
+        let marks = store.marks_of(versions.subject);
+        let is_doubled = |own: &&StoredMark| {
+            marks.iter().any(|other| {
+                other.mark.generation == own.mark.generation && other.mark.replaces(&own.mark)
+            })
+        };
+        let mut drift = deletions(RepairKind::DropMark, marks.iter().filter(is_doubled));
+        let own_mark = self.mark_for(versions, store);
+        for stored in marks.iter().filter(|own| !own.with_first_key && !is_doubled(own)) {
+            let kind = match (self.supply, &own_mark) {
+                // Its fingerprint needs the first key too, and only the value gives that.
+                (Supply::File(..), Some(own)) if own.generation == stored.mark.generation => {
+                    own.kind
+                }
+                (Supply::File(..), _) => continue,
+                _ => stored.mark.kind,
+            };
+            let successor = Mark { kind, ..stored.mark.successor() };
+            drift.push(Drift::upkeep(Repair::with_mark(
+                RepairKind::ResignMark,
+                backend,
+                &successor,
+            )));
+        }
+        drift
+    }
+
+    /// Someone may have deleted a file's secret on the backend, and left its mark.
+    fn refill(&self, versions: Versions<'_>, store: &SecretStore) -> Option<Drift> {
+        let backend = &store.at.backend;
+        let may_lack = matches!(self.supply, Supply::File(..))
+            && !versions.is_listed(store)
+            && !self.unlisted.contains(backend);
+        let mark = self.mark_for(versions, store).filter(|_| may_lack)?;
+        Some(Drift::upkeep(Repair::with_mark(RepairKind::CreateSecret, backend, &mark)))
+    }
+
+    fn old(&self, store: &SecretStore, what: &str, repair: Option<Repair>) -> Drift {
+        let name = self.versions.name.map_or_else(|| "that no backend lists".to_owned(), quoted);
+        let detail = format!("the secret {name} {what}");
+        Drift { repair, ..Drift::new(DriftKind::SecretOld, None, Some(&store.at.backend), detail) }
+    }
+}
+
+const OLDER_FILE: &str = "has the value of a newer file than this federator's; update its file, or \
+                          touch that to make it the newer one";
+const NO_VALUE: &str = "has missed a write; unless the federator that took it still runs, write it \
+                        again with `faas-federated secret set`";
+
+fn is_of_a_file(mark: &Mark) -> bool {
+    matches!(mark.kind, MarkKind::Set(Some(_)))
+}
+
+fn deletions<'a>(kind: RepairKind, marks: impl IntoIterator<Item = &'a StoredMark>) -> Vec<Drift> {
+    let deletion = |own: &StoredMark| {
+        Repair::of(kind, &own.location.backend, &own.secret, own.mark.generation)
+    };
+    marks.into_iter().map(deletion).map(Drift::upkeep).collect()
+}

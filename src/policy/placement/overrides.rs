@@ -1,0 +1,130 @@
+//! Makes each backend's request. The most specific value wins: `KEY@BACKEND`, then the backend's
+//! `overrides`, then the plain key.
+
+use aws_lc_rs::digest::{SHA256, digest};
+use data_encoding::HEXLOWER;
+
+use super::AdmitError;
+use crate::config::{BackendConfig, Config, Overrides, User};
+use crate::model::stamp::Overridden;
+use crate::model::{Instance, Stamp};
+use crate::openfaas::name::{listed, quoted};
+use crate::openfaas::{Deployment, TextMap};
+
+const DIGEST_BYTES: usize = 8;
+
+/// What one backend is sent.
+pub struct BackendRequest {
+    pub request: Deployment,
+    /// What its stamp records of the difference.
+    pub overridden: Overridden,
+    /// The same in words, without the environment's values.
+    pub differences: Vec<String>,
+}
+
+/// Every `KEY@BACKEND` must have a key, and name a backend that the user has.
+pub fn check(config: &Config, user: &User, request: &Deployment) -> Result<(), AdmitError> {
+    for key in request.env_vars.keys().chain(request.labels.keys()) {
+        let Some((plain, backend)) = split(key) else { continue };
+        if plain.trim().is_empty() {
+            return Err(AdmitError::EmptyKey(quoted(key)));
+        }
+        if !config.backend(backend).is_some_and(|own| user.has_backend(&own.name)) {
+            let names = config.backends.iter().map(|backend| &backend.name);
+            let choices = listed(names.filter(|name| user.has_backend(name)));
+            return Err(AdmitError::UnknownSuffix { key: quoted(key), choices });
+        }
+    }
+    Ok(())
+}
+
+/// `None` if the backend is sent the request as it is.
+pub fn for_backend(deployed: &Deployment, backend: &BackendConfig) -> Option<BackendRequest> {
+    let overrides = &backend.overrides;
+    let digest = digest_of(overrides, &deployed.image);
+    let mut keys = deployed.env_vars.keys().chain(deployed.labels.keys());
+    if digest.is_empty() && !keys.any(|key| split(key).is_some()) {
+        return None;
+    }
+    let request = Deployment {
+        image: image(overrides, &deployed.image).unwrap_or_else(|| deployed.image.clone()),
+        env_vars: merged(&deployed.env_vars, &overrides.env, &backend.name),
+        labels: merged(&deployed.labels, &overrides.labels, &backend.name),
+        ..deployed.clone()
+    };
+    let mut differences = Vec::new();
+    if request.image != deployed.image {
+        differences.push(format!("image {}", request.image));
+    }
+    // Its own keys count even with an equal value, or this would tell that two values are equal.
+    let env = merged(&suffixed(&deployed.env_vars), &overrides.env, &backend.name);
+    differences.extend(env.keys().map(|key| format!("env {key}")));
+    let mut overridden =
+        Overridden { digest, image: deployed.image.clone(), ..Overridden::default() };
+    for (key, value) in &request.labels {
+        let as_deployed = deployed.labels.get(key);
+        if as_deployed != Some(value) {
+            differences.push(format!("label {key}={value}"));
+            overridden.labels.insert(key.clone(), as_deployed.cloned());
+        }
+    }
+    Some(BackendRequest { request, overridden, differences })
+}
+
+/// Whether a copy was written under other `overrides` than its backend has now.
+pub fn are_outdated(stamp: &Stamp, backend: &BackendConfig) -> bool {
+    if backend.overrides == Overrides::default() {
+        return !stamp.overrides_digest().is_empty();
+    }
+    let image = stamp.deployed_image().unwrap_or_default();
+    stamp.overrides_digest() != digest_of(&backend.overrides, &image)
+}
+
+/// The labels that a copy was sent. A sealed request is believed over the backend's word.
+pub fn labels_of(config: &Config, instance: &Instance) -> TextMap {
+    let sealed = instance.stamp().and_then(|stamp| stamp.deployment());
+    match sealed.zip(config.backend(instance.backend())) {
+        Some((request, backend)) => {
+            merged(&request.labels, &backend.overrides.labels, &backend.name)
+        }
+        None => instance.status().labels,
+    }
+}
+
+/// The key and the backend of `KEY@BACKEND`.
+pub fn split(key: &str) -> Option<(&str, &str)> {
+    key.rsplit_once('@')
+}
+
+/// `None` if no prefix fits.
+pub fn image(overrides: &Overrides, deployed: &str) -> Option<String> {
+    let fitting = overrides.images.iter().filter(|(prefix, _)| deployed.starts_with(*prefix));
+    let (prefix, replacement) = fitting.max_by_key(|(prefix, _)| prefix.len())?;
+    Some(format!("{replacement}{}", &deployed[prefix.len()..]))
+}
+
+fn suffixed(deployed: &TextMap) -> TextMap {
+    deployed.clone().into_iter().filter(|(key, _)| split(key).is_some()).collect()
+}
+
+fn merged(deployed: &TextMap, overrides: &TextMap, backend: &str) -> TextMap {
+    let mut values = deployed.clone();
+    values.retain(|key, _| split(key).is_none());
+    values.extend(overrides.clone());
+    for (key, value) in deployed {
+        if let Some((plain, _)) = split(key).filter(|(_, own)| own.eq_ignore_ascii_case(backend)) {
+            values.insert(plain.to_owned(), value.clone());
+        }
+    }
+    values
+}
+
+/// A stored format. A prefix that does not fit the image is left out, so its edit restarts nothing.
+fn digest_of(overrides: &Overrides, deployed_image: &str) -> String {
+    let image = image(overrides, deployed_image);
+    if overrides.env.is_empty() && overrides.labels.is_empty() && image.is_none() {
+        return String::new();
+    }
+    let json = serde_json::to_vec(&(&overrides.env, &overrides.labels, image)).unwrap_or_default();
+    HEXLOWER.encode(&digest(&SHA256, &json).as_ref()[..DIGEST_BYTES])
+}
