@@ -42,6 +42,7 @@ fn observe(status: &FunctionStatus, keys: &Keyring) -> Observations {
         slots: vec![BACKENDS.map(read).into()],
 
         marks: Vec::new(),
+        decided: Vec::new(),
     }
 }
 

@@ -126,3 +126,23 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, action: create}
             exp_annotations: {summary: Background writes (create) keep failing.}
+
+  - name: a withdrawal alerts for an hour, and a rollout only once it is stuck
+    interval: 1m
+    input_series:
+      - {series: 'faas_federated_release_share{instance="a",function_name="pay",revision="2",state="withdrawn"}', values: 0x80}
+      - {series: 'faas_federated_release_share{instance="a",function_name="shop",revision="3",state="stuck"}', values: 0.05x80}
+      - {series: 'faas_federated_release_share{instance="a",function_name="cart",revision="4",state="holding"}', values: 0.05x80}
+    alert_rule_test:
+      - eval_time: 10m
+        alertname: FederationRevisionWithdrawn
+        exp_alerts:
+          - exp_labels: {severity: warning, function_name: pay, revision: "2"}
+            exp_annotations: {summary: Revision 2 of pay was withdrawn.}
+      - {eval_time: 70m, alertname: FederationRevisionWithdrawn, exp_alerts: []}
+      - eval_time: 10m
+        alertname: FederationRolloutStuck
+        exp_alerts:
+          - exp_labels: {severity: warning, function_name: shop, revision: "3"}
+            exp_annotations:
+              summary: The rollout of shop is stuck. `faas-federated status` says why.

@@ -85,6 +85,21 @@ groups:
         annotations:
           summary: Drift of the kind {{ $labels.kind }} persists. `faas-federated status` lists it.
 
+      - alert: FederationRevisionWithdrawn
+        expr: |
+          max without (instance, pod, state) (faas_federated_release_share{state="withdrawn"})
+            unless max without (instance, pod, state) (faas_federated_release_share{state="withdrawn"} offset 1h)
+        labels: {severity: warning}
+        annotations:
+          summary: Revision {{ $labels.revision }} of {{ $labels.function_name }} was withdrawn.
+
+      - alert: FederationRolloutStuck
+        expr: max without (instance, pod, state) (faas_federated_release_share{state="stuck"})
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: The rollout of {{ $labels.function_name }} is stuck. `faas-federated status` says why.
+
       - alert: FederationRepairsFailing
         expr: |
           sum without (instance, pod, outcome) (rate(faas_federated_background_writes_total{outcome="error"}[10m]))

@@ -33,6 +33,9 @@ pub enum Endpoint {
     Explain(String),
     ExplainDeploy,
     Revisions(String),
+    Progress(String),
+    Release(String),
+    Rollback(String),
     SecretStates,
     Plan,
     ListPrunable,
@@ -89,6 +92,9 @@ impl Endpoint {
             (None, ["system", "federation", "revisions", name]) => {
                 Self::Revisions(name.to_string())
             }
+            (None, ["system", "federation", "wait", name]) => Self::Progress(name.to_string()),
+            (POST, ["system", "federation", "release", name]) => Self::Release(name.to_string()),
+            (POST, ["system", "federation", "rollback", name]) => Self::Rollback(name.to_string()),
             (None, ["system", "federation", "secrets"]) => Self::SecretStates,
             (POST, ["system", "federation", "plan"]) => Self::Plan,
             (None, ["system", "federation", "prune"]) => Self::ListPrunable,
@@ -113,9 +119,14 @@ impl Endpoint {
             | Self::Explain(_)
             | Self::ExplainDeploy
             | Self::Revisions(_)
+            | Self::Progress(_)
             | Self::SecretStates
             | Self::Page(_) => Role::Viewer,
-            Self::WriteFunction(_) | Self::Scale(_) | Self::WriteSecret(_) => Role::Deployer,
+            Self::WriteFunction(_)
+            | Self::Scale(_)
+            | Self::WriteSecret(_)
+            | Self::Release(_)
+            | Self::Rollback(_) => Role::Deployer,
             Self::WriteNamespace(..) | Self::Plan | Self::ListPrunable | Self::Prune => Role::Admin,
         }
     }
@@ -136,6 +147,8 @@ impl Endpoint {
             Self::WriteNamespace(verb, _) => {
                 of(verb, ["create-namespace", "update-namespace", "delete-namespace"])
             }
+            Self::Release(_) => "release",
+            Self::Rollback(_) => "rollback",
             Self::Prune => "prune",
             _ => return None,
         })

@@ -17,6 +17,7 @@ use crate::openfaas::refusal::Refusal;
 use crate::policy::converge::removal;
 use crate::policy::placement;
 use crate::policy::placement::namespace::NamespaceError;
+use crate::policy::revisions::release::ReleaseError;
 
 /// Its text is plain: the SDKs would take a JSON error for an answer.
 #[derive(Debug, thiserror::Error)]
@@ -101,18 +102,20 @@ fn of_write(error: &WriteError) -> StatusCode {
         WriteError::Forbidden(_)
         | WriteError::Namespace(NamespaceError::NotYours(_))
         | Refused(Deploy::NotYours(_))
+        | WriteError::Release(ReleaseError::NotYours(_))
         | Removal(Remove::NotYours(_)) => StatusCode::FORBIDDEN,
         WriteError::NotFound(_) | Removal(Remove::NotFound(_)) => StatusCode::NOT_FOUND,
         WriteError::Exists(_)
         | Refused(Deploy::Clash { .. })
         | Removal(Remove::Elsewhere { .. }) => StatusCode::CONFLICT,
         Refused(Deploy::Full { .. }) => StatusCode::INSUFFICIENT_STORAGE,
-        Removal(Remove::Silent { .. } | Remove::Unrecorded { .. }) => {
+        WriteError::NoMarkStore(_) | Removal(Remove::Silent { .. } | Remove::Unrecorded { .. }) => {
             StatusCode::SERVICE_UNAVAILABLE
         }
         Refused(_)
         | Removal(Remove::Inexact(_))
         | WriteError::Namespace(_)
+        | WriteError::Release(_)
         | WriteError::Stamp(_) => StatusCode::BAD_REQUEST,
         WriteError::Backends(results) => of_backends(results),
     }

@@ -7,6 +7,7 @@ use foldhash::{HashMap, HashSet};
 
 use super::Api;
 use crate::backend::FailureCause;
+use crate::converge::Rollouts;
 use crate::inventory::{Reading, View};
 use crate::model::{BackendState, MarkKind, Revision};
 use crate::policy::converge::{DriftKind, RepairKind};
@@ -25,6 +26,7 @@ impl Api {
         ejections(&mut scrape, &view);
         self.convergence(&mut scrape, view.clone().into());
 
+        self.release_metrics(&mut scrape, &view.clone().into());
         let history = self.reloads.history();
         for (name, help, count) in [
             ("faas_federated_config_reloads", "Routing files put in force", history.reloads),
@@ -55,6 +57,29 @@ impl Api {
                 revisions(&view).map(|revision| revision.routing.key).collect();
             self.counters.retain(|key| keys.contains(&key), |name| view.backend(name).is_some());
         }
+    }
+
+    fn release_metrics(&self, scrape: &mut Scrape, view: &Reading) {
+        let functions =
+            view.snapshot.functions().filter(|own| super::federation::is_noteworthy(own));
+        let shares = functions.filter_map(|function| {
+            let progress = self.progress(view, function, |_| true)?;
+            let labels = vec![
+                ("function_name", function.id.to_string()),
+                ("revision", progress.revision.unwrap_or_default()),
+                ("state", progress.state),
+            ];
+            Some((labels, progress.share / 100.0))
+        });
+        scrape.gauge(
+            "faas_federated_release_share",
+            "Of a last deploy that does not take all calls",
+            shares,
+        );
+        let verdicts = Rollouts::VERDICTS.map(|verdict| {
+            (vec![("verdict", verdict.to_owned())], self.rollouts.verdicts(verdict))
+        });
+        scrape.counter("faas_federated_rollout_verdicts", "Reached by this federator", verdicts);
     }
 
     fn convergence(&self, scrape: &mut Scrape, view: Reading) {

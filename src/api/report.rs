@@ -7,6 +7,7 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use crate::model::Counts;
 use crate::openfaas::{FunctionId, TextMap};
 use crate::policy::converge::Drift;
 
@@ -35,6 +36,46 @@ pub struct Status {
     /// The copies whose calls go elsewhere because they keep failing, up to a thousand.
     #[serde(default)]
     pub ejected: Vec<Finding>,
+    /// The last deploys that do not take all their function's calls, up to a thousand.
+    #[serde(default)]
+    pub releases: Vec<Progress>,
+}
+
+/// `GET wait/NAME?namespace=`: how far a function's last deploy has come.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Progress {
+    pub namespace: String,
+    pub function: String,
+    pub revision: Option<String>,
+    /// Of the calls that name no revision, in percent.
+    pub share: f64,
+    /// `done`; `starting`; in a rollout `running`, `holding` or `stuck`; `withdrawn`; or `idle` if it
+    /// will not take all calls by itself.
+    pub state: String,
+    pub detail: String,
+    pub rollout: Option<RolloutReport>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct RolloutReport {
+    /// The current revision.
+    pub against: String,
+    /// In percent.
+    pub steps: Vec<f64>,
+    /// From 1.
+    pub step: usize,
+    /// What this federator has counted at this step.
+    pub canary: Counts,
+    pub current: Counts,
+}
+
+/// The body of `POST release/NAME?namespace=`. That and `POST rollback/NAME` answer as `revisions`.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct ReleaseBody {
+    pub revision: String,
+    /// In percent. Without it, the revision becomes current.
+    pub share: Option<f64>,
 }
 
 /// What still needs a key other than the first.
@@ -137,9 +178,12 @@ pub struct Explanation {
     pub name: String,
     pub namespace: String,
     pub deployed: bool,
-    /// Whether it runs, though no federator deployed it.
+    /// Whether it has a copy that no federator deployed.
     #[serde(default)]
     pub adoptable: bool,
+    /// Only if its last deploy does not take all calls.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub progress: Option<Progress>,
     pub annotations: TextMap,
     pub routes: Routes,
     pub strategy: String,
@@ -150,6 +194,12 @@ pub struct Explanation {
     pub calls: Vec<CallPlan>,
     /// Why a deploy would be refused.
     pub refusal: Option<String>,
+    /// Why a backend may refuse it.
+    #[serde(default)]
+    pub warnings: Vec<String>,
+    /// The backends that are not answering, and may hold it.
+    #[serde(default)]
+    pub unreachable: Vec<String>,
 }
 
 /// The route that decided each matter.
@@ -194,6 +244,11 @@ pub struct RevisionsReport {
     pub namespace: String,
     /// The last deployed comes first.
     pub revisions: Vec<RevisionReport>,
+    /// Whether `releases` in the routing file decides which is current.
+    #[serde(default)]
+    pub pinned: bool,
+    #[serde(default)]
+    pub progress: Option<Progress>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -209,6 +264,11 @@ pub struct RevisionReport {
     /// Of the calls to `current`, in percent.
     pub share: f64,
     pub canary: bool,
+    #[serde(default)]
+    pub withdrawn: bool,
+    /// Why it does not take all calls.
+    #[serde(default)]
+    pub note: Option<String>,
     /// Since this federator started.
     pub calls: u64,
     pub errors: u64,

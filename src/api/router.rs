@@ -10,9 +10,11 @@ use super::audit::Audit;
 use super::context::RequestContext;
 use super::endpoint::Endpoint;
 use super::error::ApiError;
+use super::federation::release_request;
 use super::response::{ApiResult, json};
 use super::{Api, Mode, body, layers, ui};
 use crate::openfaas::{ProviderInfo, Version, header};
+use crate::policy::revisions::release::ReleaseRequest;
 
 const INFO: ProviderInfo = ProviderInfo {
     provider: env!("CARGO_PKG_NAME"),
@@ -71,6 +73,13 @@ impl Api {
             Endpoint::Explain(name) => json(self.explain(context, name).await?),
             Endpoint::ExplainDeploy => json(self.explain_deploy(context).await?),
             Endpoint::Revisions(name) => json(self.revisions(context, name).await?),
+            Endpoint::Progress(name) => json(self.await_progress(context, name).await?),
+            Endpoint::Release(name) => {
+                self.release(context, name, release_request(context)?, audit).await
+            }
+            Endpoint::Rollback(name) => {
+                self.release(context, name, ReleaseRequest::Rollback, audit).await
+            }
             Endpoint::SecretStates => json(self.secret_reports(context).await?),
             Endpoint::Plan => json(self.plan(context).await?),
             Endpoint::ListPrunable => json(self.list_prunable(context).await?),

@@ -93,6 +93,7 @@ impl Api {
         let id = FunctionId::new(namespace, secret.name.as_str());
         audit.backends =
             self.writer.write_secret(&view, (&context.user, &asked), &id, (change, secret)).await?;
+        self.reconciler.retry_in(&id.namespace);
         Ok(StatusCode::ACCEPTED.into_response())
     }
 }

@@ -6,7 +6,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::limits::Limits;
 use crate::auth::Logins;
-use crate::converge::{Reconciler, Writer};
+use crate::converge::{Reconciler, Rollouts, Writer};
 use crate::inventory::{Inventory, Reloads};
 use crate::telemetry::Counters;
 
@@ -29,6 +29,7 @@ pub struct Api {
     pub inventory: Arc<Inventory>,
     pub writer: Arc<Writer>,
     pub reconciler: Arc<Reconciler>,
+    pub rollouts: Arc<Rollouts>,
     pub reloads: Reloads,
     pub counters: Arc<Counters>,
     pub settings: ApiSettings,

@@ -3,7 +3,7 @@
 use std::fmt::Display;
 use std::io::{self, Read};
 use std::path::Path;
-use std::time::{SystemTime, UNIX_EPOCH};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use aws_lc_rs::digest::{SHA256, digest};
 
@@ -15,6 +15,7 @@ use crate::openfaas::name::quoted;
 
 const MAX_SECRET_BYTES: usize = 16 << 10;
 const MIN_KEY_CHARACTERS: usize = 32;
+const CLOCK_SKEW: Duration = Duration::from_secs(5);
 
 pub fn sha256(bytes: &[u8]) -> Vec<u8> {
     digest(&SHA256, bytes).as_ref().to_vec()
@@ -49,8 +50,9 @@ impl NamedFiles<'_> {
             Self::Beside { directory, sources } => sources.saved(&directory.join(name.as_str())),
             Self::Offline => None,
         };
-        let age =
-            saved.and_then(|saved| saved.min(SystemTime::now()).duration_since(UNIX_EPOCH).ok());
+        // A date in the future would make it the newest file at every start.
+        let saved = saved.filter(|saved| *saved < SystemTime::now() + CLOCK_SKEW);
+        let age = saved.and_then(|saved| saved.duration_since(UNIX_EPOCH).ok());
         Ok((value, age.map_or(0, |age| age.as_millis() as u64)))
     }
 

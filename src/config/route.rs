@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use wildmatch::WildMatch;
 
-use super::BackendName;
+use super::{BackendName, Rollout};
 use crate::openfaas::TextMap;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -20,6 +20,8 @@ pub struct Route {
     pub revisions: Option<RevisionRule>,
     /// How many failures in a row eject a copy. 0 for never.
     pub eject_after: Option<u32>,
+    /// `Some(None)` turns rollouts off.
+    pub rollout: Option<Option<Rollout>>,
 }
 
 /// Every part must hold. Within a list one pattern must, and an empty list matches all.

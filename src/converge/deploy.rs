@@ -59,6 +59,7 @@ impl Writer {
             admit::next_generation(config, known.map(AsRef::as_ref), now, fastrand::u32(..));
         let stamp = Stamp {
             revision: admission.revision.clone(),
+            trial: admission.trial,
             constraints: admission.input.constraints.clone(),
             origin,
             grant: user.backends.clone(),

@@ -11,6 +11,7 @@ use crate::openfaas::refusal::Refusal;
 use crate::policy::converge::removal;
 use crate::policy::placement;
 use crate::policy::placement::namespace::NamespaceError;
+use crate::policy::revisions::release::ReleaseError;
 
 #[derive(Debug, thiserror::Error)]
 pub enum WriteError {
@@ -28,6 +29,10 @@ pub enum WriteError {
     Exists(FunctionId),
     #[error(transparent)]
     Removal(#[from] removal::RemovalError),
+    #[error(transparent)]
+    Release(#[from] ReleaseError),
+    #[error("nothing was released: no backend of {0} that can keep a mark is answering")]
+    NoMarkStore(FunctionId),
     #[error(transparent)]
     Backends(#[from] BackendResults),
 }

@@ -1,12 +1,35 @@
 //! Writes marks to the backends, and deletes them.
 
-use super::Writer;
+use futures_util::future::join_all;
+
+use super::{BackendResults, Writer};
 use crate::backend::BackendError;
 use crate::inventory::Reading;
 use crate::model::{BackendNamespace, Mark, StoredMark};
 use crate::openfaas::Secret;
 
 impl Writer {
+    /// On all backends at once, and on each in their order. `done` is what a success is called.
+    pub(super) async fn store_marks(
+        &self,
+        reading: &Reading,
+        stores: &[BackendNamespace],
+        marks: &[Mark],
+        done: &'static str,
+    ) -> BackendResults {
+        let writes = stores.iter().map(|at| async move {
+            for mark in marks {
+                self.write_mark(reading, at, mark).await?;
+            }
+            Ok(())
+        });
+        let mut results = BackendResults::default();
+        for (at, result) in stores.iter().zip(join_all(writes.collect::<Vec<_>>()).await) {
+            results.note(at, result, done);
+        }
+        results
+    }
+
     pub(super) async fn write_mark(
         &self,
         reading: &Reading,

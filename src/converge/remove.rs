@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use futures_util::future::{join_all, try_join_all};
+use futures_util::future::join_all;
 
 use super::{BackendResults, WriteError, Writer, Written};
 use crate::config::User;
@@ -62,18 +62,7 @@ impl Writer {
         let stores = if tombstones.is_empty() { &[][..] } else { &removal.stores };
         removal.check(!stores.is_empty())?;
 
-        let writes = stores.iter().map(|at| {
-            try_join_all(
-                tombstones
-                    .iter()
-                    .map(|mark| self.write_mark(reading, at, mark))
-                    .collect::<Vec<_>>(),
-            )
-        });
-        let mut recorded = BackendResults::default();
-        for (at, result) in stores.iter().zip(join_all(writes.collect::<Vec<_>>()).await) {
-            recorded.note(at, result.map(drop), RECORDED);
-        }
+        let recorded = self.store_marks(reading, stores, &tombstones, RECORDED).await;
         let has_tombstone = !recorded.successes().is_empty();
         if !has_tombstone && recorded.errors().any(|(_, error)| error.may_have_landed()) {
             let function = removal.function.clone();

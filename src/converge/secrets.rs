@@ -114,9 +114,7 @@ impl Writer {
         }
 
         if !reading.keys.is_empty() && !done.is_empty() {
-            let reach: Vec<BackendName> =
-                asked.iter().filter(|name| !holders.contains(name)).cloned().collect();
-            let marks = self.version(reading, versions, id, change, &reach);
+            let marks = self.version(reading, versions, id, change, asked);
             let records: Vec<_> =
                 done.iter().map(|store| self.record_version(reading, store, &marks)).collect();
             let was_recorded = join_all(records).await.iter().any(Result::is_ok);
@@ -127,6 +125,7 @@ impl Writer {
                         marks,
                         overwrites: change == SecretChange::Update,
                         was_recorded,
+                        caught_up: Default::default(),
                     };
                     self.secret_values.keep(id, &user.name, secret, write);
                 }

@@ -22,6 +22,8 @@ pub struct FunctionIndex {
     /// For each public function, the slots where some copy claims to be it.
     claims: BTreeMap<FunctionId, SmallVec<[Arc<str>; 1]>>,
     marks: BTreeMap<FunctionId, Vec<StoredMark>>,
+    /// Until the next view has them.
+    pub decided: BTreeMap<FunctionId, Vec<Mark>>,
     pub changes: Changes,
 }
 
@@ -60,7 +62,8 @@ impl FunctionIndex {
             let hidden = remnants.filter(|own| marks.iter().any(|stored| stored.mark.hides(own)));
             slots.push(hidden.cloned().collect());
         }
-        Observations { id: id.clone(), slots, marks }
+        let decided = self.decided.get(id).cloned().unwrap_or_default();
+        Observations { id: id.clone(), slots, marks, decided }
     }
 
     pub fn functions(&self) -> impl Iterator<Item = &FunctionId> {

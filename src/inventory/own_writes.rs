@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::Inventory;
 use super::cache::Change;
-use crate::model::{Instance, StoredMark};
+use crate::model::{Instance, Mark, StoredMark};
 
 impl Inventory {
     pub fn wrote(&self, instance: Instance) {
@@ -25,6 +25,14 @@ impl Inventory {
 
     pub fn deleted(&self, instance: Arc<Instance>) {
         self.store.edit(|index| index.record_write(instance, Change::Deleted));
+    }
+
+    /// The mark holds here from now on, and the reconciler stores it wherever it is lacking.
+    pub fn decided(&self, mark: Mark) {
+        self.store.edit(|index| {
+            index.changes.functions.insert(mark.function.clone());
+            index.decided.entry(mark.function.clone()).or_default().push(mark);
+        });
     }
 
     pub fn wrote_mark(&self, stored: &StoredMark) {

@@ -110,6 +110,7 @@ impl Store {
             };
             snapshot.set(id, function, is_settled);
         }
+        index.decided.clear();
         self.view.store(Arc::new(next));
     }
 }

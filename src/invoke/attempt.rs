@@ -11,6 +11,7 @@ use hyper_util::rt::TokioIo;
 use tokio::time::{Instant, timeout_at};
 use tokio_util::io::InspectReader;
 
+use super::assignment::Assignment;
 use super::call::Call;
 use super::error::CallError;
 use super::misses::Miss;
@@ -27,6 +28,7 @@ pub struct Attempt<'a> {
     pub instance: &'a Instance,
     pub has_gateway: bool,
     pub is_async: bool,
+    pub assigned: Option<Assignment<'a>>,
     pub started: Instant,
     /// When the call came in, which is where its deadline counts from.
     pub called: Instant,

@@ -43,6 +43,7 @@ impl CallError {
     pub fn status(&self) -> StatusCode {
         match self {
             Self::BadRequest(_) => StatusCode::BAD_REQUEST,
+            Self::Unknown(Unknown::NoCurrent(_)) => StatusCode::SERVICE_UNAVAILABLE,
             Self::Unknown(_) | Self::NotPinned { .. } => StatusCode::NOT_FOUND,
             Self::Full { .. } => StatusCode::TOO_MANY_REQUESTS,
             Self::NoQueue { .. } => StatusCode::NOT_IMPLEMENTED,

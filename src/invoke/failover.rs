@@ -6,6 +6,7 @@ use std::rc::Rc;
 use http::Response;
 use tokio::time::{Instant, timeout_at};
 
+use super::assignment::Assignment;
 use super::attempt::{Attempt, AttemptResult};
 use super::call::Call;
 use super::error::CallError;
@@ -37,9 +38,9 @@ impl Invoker {
         let mut looked_up: Option<Box<Reading>> = None;
         loop {
             let (error, may_be_stale) = match self.revision(&current.view, call, record) {
-                Ok(revision) => {
+                Ok(chosen @ (revision, _)) => {
                     record.reaches(revision);
-                    match self.try_copies(&current, revision, call, record, &mut misses).await {
+                    match self.try_copies(&current, chosen, call, record, &mut misses).await {
                         Some(answer) => return answer,
                         None => (misses.error(revision, call), misses.suggest_stale_view(revision)),
                     }
@@ -65,23 +66,29 @@ impl Invoker {
         view: &'v View,
         call: &Call<'_>,
         record: &CallRecord<'_>,
-    ) -> Result<&'v Revision, Unknown> {
+    ) -> Result<(&'v Revision, Option<Assignment<'v>>), Unknown> {
         let (function, split): (_, &TrafficSplit) =
             resolve::resolve(&view.snapshot, &call.path, call.revision())?;
         let chosen = record.revision().and_then(|key| {
             let mut reached = split.iter().filter_map(|(at, _)| function.revisions.get(*at));
             reached.find(|revision| revision.routing.key == key)
         });
-        chosen
+        let revision = chosen
             .or_else(|| resolve::draw(function, split, &mut self.random.borrow_mut()))
-            .ok_or_else(|| Unknown::Function(name::quoted(call.path.name)))
+            .ok_or_else(|| Unknown::Function(name::quoted(call.path.name)))?;
+        // A caller who names a revision or a backend must not decide a verdict.
+        let is_counted = function.table.trial.is_some()
+            && std::ptr::eq(split, &function.table.current)
+            && call.pin().is_none()
+            && !call.path.is_async;
+        Ok((revision, is_counted.then_some(Assignment { function, caller: None })))
     }
 
     /// `None` if no copy answered. `misses` then says why.
     async fn try_copies(
         &self,
         current: &WorkerView,
-        revision: &Revision,
+        (revision, assigned): (&Revision, Option<Assignment<'_>>),
         call: &mut Call<'_>,
         record: &mut CallRecord<'_>,
         misses: &mut Misses,
@@ -153,6 +160,7 @@ impl Invoker {
                 instance,
                 has_gateway,
                 is_async,
+                assigned,
                 started: now,
                 called,
                 limit,

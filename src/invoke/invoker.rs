@@ -13,12 +13,13 @@ use super::budget::{RepeatBudget, ReplayMemory};
 use super::replay::ReplayReader;
 use crate::backend::{Backend, Pool};
 use crate::inventory::{Inventory, View};
-use crate::telemetry::{Counters, Shard, Traces};
+use crate::telemetry::{Counters, Shard, Traces, Trials};
 
 /// What all workers have in common.
 pub struct InvokeContext {
     pub inventory: Arc<Inventory>,
     pub counters: Arc<Counters>,
+    pub trials: Arc<Trials>,
     pub activator: Arc<Activator>,
     /// Labels of the backends to prefer.
     pub near: Vec<(String, String)>,

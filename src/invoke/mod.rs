@@ -1,6 +1,7 @@
 //! The data path. Each worker has an [`Invoker`] of its own, so calls share almost nothing.
 
 mod activator;
+mod assignment;
 mod attempt;
 mod budget;
 mod call;
@@ -15,6 +16,7 @@ mod record;
 mod replay;
 mod response_body;
 mod serve;
+mod trial;
 
 pub use activator::Activator;
 pub use headers::Peer;

@@ -53,6 +53,9 @@ impl Invoker {
                 }
             },
         };
+        if let Some((assigned, outcome)) = attempt.assigned.zip(outcome) {
+            self.count_for_trial(view, assigned, attempt, outcome);
+        }
         // A queue's 202 says nothing of the function, and must not end its ejection.
         let is_queued = attempt.is_async && matches!(outcome, Some(Outcome::Served(_)));
         let is_ejected =

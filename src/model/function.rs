@@ -7,7 +7,9 @@ use http::HeaderValue;
 use smallvec::SmallVec;
 
 use super::stamp::DecodeError;
-use super::{Generation, Instance, Mark, MarkKind, Readiness, Stamp, StampState, StoredMark};
+use super::{
+    Generation, Instance, Mark, MarkKind, Readiness, Stage, Stamp, StampState, StoredMark, Trial,
+};
 use crate::config::{BackendName, Copies, Strategy};
 use crate::openfaas::{FunctionId, Resources, TextMap};
 
@@ -49,6 +51,7 @@ pub struct Revision {
     pub can_serve: bool,
     /// Whether a listing has shown this deploy ready inside this fence. No other copy serves then.
     pub has_arrived: bool,
+    pub stage: Stage,
 }
 
 /// All that routes and placement go by.
@@ -162,6 +165,7 @@ pub struct RevisionTable {
     pub current: TrafficSplit,
     /// By tag, range or alias. Empty while revisions are off.
     pub named: BTreeMap<Box<str>, TrafficSplit>,
+    pub trial: Option<Box<Trial>>,
 }
 
 /// Positions in [`Function::revisions`], and their weights.
@@ -187,6 +191,10 @@ impl Function {
 
     pub fn revision_in(&self, slot: &str) -> Option<&Revision> {
         self.revisions.iter().find(|revision| *revision.newest.name == *slot)
+    }
+
+    pub fn tagged(&self, tag: &str) -> Option<&Revision> {
+        self.revisions.iter().find(|revision| revision.tag.as_deref() == Some(tag))
     }
 
     /// The revision that takes the largest part of a split.
@@ -222,6 +230,9 @@ impl Function {
 }
 
 impl Revision {
+    pub fn name(&self) -> &str {
+        self.tag.as_deref().unwrap_or(super::tag::LATEST)
+    }
     pub fn stamp(&self) -> Option<&Arc<Stamp>> {
         self.newest.stamp()
     }

@@ -6,7 +6,8 @@ use std::sync::Arc;
 use aws_lc_rs::digest::{SHA256, digest};
 use data_encoding::HEXLOWER;
 
-use super::{Generation, Instance};
+use super::{Generation, Instance, Withdrawal};
+use crate::config::Share;
 use crate::openfaas::FunctionId;
 
 const SUBJECT_BYTES: usize = 16;
@@ -31,6 +32,11 @@ pub enum MarkKind {
     Removed,
     /// Calls have left the copies of its generation and before, for one inside the fence.
     Moved,
+    /// A revision has this share of the calls. These three rank in this order.
+    Share(Share),
+    /// A revision became current, and those deployed before that no longer can by themselves.
+    Current,
+    Withdrawn(Withdrawal),
     /// The backend that holds the mark took a secret's value. One from a file has a fingerprint.
     Set(Option<u64>),
     /// The backend that holds the mark took a secret's removal.
@@ -51,6 +57,10 @@ impl BackendDigest {
 impl MarkKind {
     pub fn is_of_a_secret(self) -> bool {
         matches!(self, Self::Set(_) | Self::Unset)
+    }
+
+    pub fn is_of_a_release(self) -> bool {
+        matches!(self, Self::Share(_) | Self::Current | Self::Withdrawn(_))
     }
 
     /// Whether it says something of copies by their generation.
@@ -110,7 +120,7 @@ impl Mark {
 
     /// Whether it says all that `other` says, and more. No two marks replace each other.
     pub fn replaces(&self, other: &Self) -> bool {
-        use MarkKind::{Moved, Removed, Set, Unset};
+        use MarkKind::{Current, Moved, Removed, Set, Share, Unset, Withdrawn};
         let has_backends = match (&self.backends, &other.backends) {
             (None, _) => true,
             (Some(_), None) => false,
@@ -121,13 +131,23 @@ impl Mark {
             (Removed, Removed) | (Moved, Moved) => {
                 self.generation >= other.generation && self != other
             }
-            (Set(_) | Unset, Set(_) | Unset) => self.rank() > other.rank(),
+            (Set(_) | Unset, Set(_) | Unset)
+            | (Share(_) | Current | Withdrawn(_), Share(_) | Withdrawn(_))
+            // It says something of the other revisions too.
+            | (Current, Current) => self.rank() > other.rank(),
             _ => false,
         };
         outranks && has_backends && (self.slot.is_none() || self.slot == other.slot)
     }
 
-    fn rank(&self) -> (Generation, u16, MarkKind) {
-        (self.generation, self.serial, self.kind)
+    /// Orders the marks of one revision's release, or of one secret.
+    pub fn rank(&self) -> (Generation, Option<MarkKind>, u16, MarkKind) {
+        // A secret's kind has a fingerprint, which changes as the mark is signed again.
+        (
+            self.generation,
+            Some(self.kind).filter(|kind| kind.is_of_a_release()),
+            self.serial,
+            self.kind,
+        )
     }
 }

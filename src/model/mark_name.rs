@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::mark::BackendDigest;
-use super::{BackendNamespace, Generation, Keyring, Mark, MarkKind};
+use super::{BackendNamespace, Counts, Generation, Keyring, Mark, MarkKind, Withdrawal};
 use crate::config::BackendName;
 use crate::openfaas::FunctionId;
 use crate::openfaas::name::{self, MARK_PREFIX};
@@ -125,6 +125,19 @@ fn kind_text(kind: MarkKind) -> String {
     match kind {
         MarkKind::Removed => "removed".into(),
         MarkKind::Moved => "moved".into(),
+        MarkKind::Share(share) => format!("share-{share}"),
+        MarkKind::Current => "current".into(),
+        MarkKind::Withdrawn(Withdrawal::Unready) => "unready".into(),
+        MarkKind::Withdrawn(Withdrawal::Slow { canary, current }) => {
+            format!("slow-{canary}-{current}")
+        }
+        MarkKind::Withdrawn(Withdrawal::Errors { canary, current }) => {
+            format!(
+                "errors-{}-{}-{}-{}",
+                canary.failed, canary.calls, current.failed, current.calls
+            )
+        }
+        MarkKind::Withdrawn(Withdrawal::Rollback) => "rollback".into(),
         MarkKind::Set(None) => "set".into(),
         MarkKind::Set(Some(fingerprint)) => format!("set-{fingerprint:016x}"),
         MarkKind::Unset => "unset".into(),
@@ -132,9 +145,26 @@ fn kind_text(kind: MarkKind) -> String {
 }
 
 fn parse_kind(text: &str) -> Option<MarkKind> {
+    let counts = |failed: &str, calls: &str| {
+        Some(Counts { failed: failed.parse().ok()?, calls: calls.parse().ok()? })
+    };
     Some(match text.split('-').collect::<Vec<_>>()[..] {
         ["removed"] => MarkKind::Removed,
         ["moved"] => MarkKind::Moved,
+        ["share", share] => MarkKind::Share(share.parse().ok()?),
+        ["current"] => MarkKind::Current,
+        ["unready"] => MarkKind::Withdrawn(Withdrawal::Unready),
+        ["slow", canary, current] => MarkKind::Withdrawn(Withdrawal::Slow {
+            canary: canary.parse().ok()?,
+            current: current.parse().ok()?,
+        }),
+        ["errors", failed, calls, others_failed, others_calls] => {
+            MarkKind::Withdrawn(Withdrawal::Errors {
+                canary: counts(failed, calls)?,
+                current: counts(others_failed, others_calls)?,
+            })
+        }
+        ["rollback"] => MarkKind::Withdrawn(Withdrawal::Rollback),
         ["set"] => MarkKind::Set(None),
         ["set", fingerprint] => MarkKind::Set(Some(u64::from_str_radix(fingerprint, 16).ok()?)),
         ["unset"] => MarkKind::Unset,

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Instance, StoredMark};
+use super::{Instance, Mark, StoredMark};
 use crate::openfaas::FunctionId;
 
 #[derive(Clone, Debug)]
@@ -11,4 +11,6 @@ pub struct Observations {
     /// The copies in each slot that it may own.
     pub slots: Vec<Vec<Arc<Instance>>>,
     pub marks: Vec<StoredMark>,
+    /// Marks that this federator has just decided on. They hold before any backend has them.
+    pub decided: Vec<Mark>,
 }

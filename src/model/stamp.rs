@@ -9,7 +9,7 @@ use data_encoding::BASE64URL_NOPAD;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-use super::{Generation, Keyring, Rank, tag};
+use super::{Generation, Keyring, Rank, TrialKind, tag};
 use crate::config::BackendName;
 use crate::openfaas::{Deployment, FunctionId, TextMap, annotation, name};
 
@@ -42,6 +42,8 @@ pub struct Stamp {
     /// The backends that were silent at the time, and may have held the function unseen.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub unseen: Vec<BackendName>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub trial: Option<TrialKind>,
     /// The image that this copy was sent, unless `request` gives the same.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub image: Option<String>,
@@ -127,6 +129,7 @@ impl Stamp {
             origin: Origin::default(),
             grant: None,
             unseen: Vec::new(),
+            trial: None,
             image: None,
             overridden: None,
             request: None,

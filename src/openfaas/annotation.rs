@@ -11,9 +11,11 @@ pub const REVISION: &str = "com.openfaas.federation.revision";
 pub const ALIAS: &str = "com.openfaas.federation.alias";
 pub const CANARY: &str = "com.openfaas.federation.canary";
 
+pub const ROLLOUT: &str = "com.openfaas.federation.rollout";
+
 /// Those that a user may set.
-pub const STEERING: [&str; 8] =
-    [GATEWAY, COPIES, STRATEGY, IDEMPOTENT, REVISIONS, REVISION, ALIAS, CANARY];
+pub const STEERING: [&str; 9] =
+    [ROLLOUT, GATEWAY, COPIES, STRATEGY, IDEMPOTENT, REVISIONS, REVISION, ALIAS, CANARY];
 
 /// Added to listings: the backends that hold the function.
 pub const BACKENDS: &str = "com.openfaas.federation.backends";

@@ -2,7 +2,9 @@
 //!
 //! A deploy is refused for a bad value. On a discovered function, one counts as not given.
 
-use crate::config::{Copies, Strategy};
+use std::sync::Arc;
+
+use crate::config::{Copies, Rollout, Share, Strategy, parse_share};
 use crate::model::tag;
 use crate::openfaas::{TextMap, annotation, name};
 
@@ -20,6 +22,7 @@ pub enum BadAnnotation {
 
 pub fn check(annotations: &TextMap) -> Result<(), BadAnnotation> {
     const FLAG: &str = "true or false";
+    const STEPS: &str = "true, false, or steps such as `5,25,50`: up to 20 percentages that rise, above 0 and below 100";
     const NAME: &str =
         "made of letters, digits, `-`, `_` and `.`, and not the reserved `current` or `dev`";
     const ALIASES: &str = "names made of letters, digits, `-`, `_` and `.`, and none of the \
@@ -35,6 +38,7 @@ pub fn check(annotations: &TextMap) -> Result<(), BadAnnotation> {
         (annotation::REVISION, revision(annotations).is_some(), NAME),
         (annotation::ALIAS, alias_names(annotations).all(is_alias), ALIASES),
         (annotation::CANARY, canary(annotations).is_some(), "a percentage from 0 to 100"),
+        (annotation::ROLLOUT, wants_rollout(annotations).is_some(), STEPS),
     ];
     for (key, is_valid, expected) in rules {
         if let (false, Some(value)) = (is_valid, given(annotations, key)) {
@@ -50,7 +54,9 @@ fn misspelt(key: &str) -> Option<&'static str> {
     if key.len() > LONGEST || annotation::STEERING.contains(&key) {
         return None;
     }
-    let key = key.trim().to_ascii_lowercase();
+    // Only the environment and labels take `@BACKEND`. The program's name is the other slip.
+    let key =
+        key.split('@').next()?.trim().to_ascii_lowercase().replace(".federated.", ".federation.");
     if key.strip_prefix(annotation::PREFIX) == Some("backend") {
         return Some(annotation::GATEWAY);
     }
@@ -88,11 +94,18 @@ pub fn aliases(annotations: &TextMap) -> impl Iterator<Item = &str> {
     alias_names(annotations).filter(|text| is_alias(text))
 }
 
-/// A canary's share, in hundredths of a percent.
-pub fn canary(annotations: &TextMap) -> Option<u64> {
-    let percent: f64 =
-        given(annotations, annotation::CANARY)?.trim_end_matches('%').parse().ok()?;
-    (0.0..=100.0).contains(&percent).then(|| (percent * 100.0).round() as u64)
+pub fn canary(annotations: &TextMap) -> Option<Share> {
+    parse_share(given(annotations, annotation::CANARY)?)
+}
+
+pub fn wants_rollout(annotations: &TextMap) -> Option<bool> {
+    flag(annotations, annotation::ROLLOUT).or_else(|| steps(annotations).map(|_| true))
+}
+
+pub fn steps(annotations: &TextMap) -> Option<Arc<[Share]>> {
+    let text = given(annotations, annotation::ROLLOUT)?.trim_matches(['[', ']']);
+    let steps = text.split([',', ' ']).filter(|step| !step.is_empty());
+    Rollout::steps(steps.map(parse_share).collect::<Option<_>>()?)
 }
 
 fn alias_names(annotations: &TextMap) -> impl Iterator<Item = &str> {

@@ -5,13 +5,20 @@ use std::collections::{BTreeMap, BTreeSet};
 use crate::config::BackendName;
 use crate::model::{
     BackendState, Evidence, Function, Instance, InstanceState, InstanceStatus, Knowledge,
-    KnownMark, Mark, MarkKind, Revision, StoredMark,
+    KnownMark, Mark, MarkKind, Revision, Stage, StoredMark,
 };
 
 /// A mark that drops out of a listing is remembered. What has happened stays happened, and a
 /// backend cannot be asked for a secret by name.
-pub fn merge(stored: Vec<StoredMark>, earlier: Option<&Function>) -> Vec<KnownMark> {
+pub fn merge(
+    stored: Vec<StoredMark>,
+    decided: Vec<Mark>,
+    earlier: Option<&Function>,
+) -> Vec<KnownMark> {
     let mut all: BTreeMap<Mark, KnownMark> = BTreeMap::new();
+    for mark in decided {
+        all.insert(mark.clone(), KnownMark { mark, stored: Vec::new(), was_stored: false });
+    }
     for known in earlier.iter().flat_map(|function| &function.marks) {
         let mark = known.mark.clone();
         all.insert(
@@ -51,7 +58,7 @@ pub fn is_needed(evidence: Evidence<'_>, function: &Function, mark: &Mark) -> bo
         || evidence.silent_in(&function.id.namespace).any(|backend| mark.reaches(backend))
 }
 
-/// The known copies that it keeps from serving.
+/// The known copies that it is about.
 pub fn covered<'a>(function: &'a Function, mark: &Mark) -> Vec<&'a Instance> {
     match mark.kind {
         MarkKind::Removed => {
@@ -63,8 +70,49 @@ pub fn covered<'a>(function: &'a Function, mark: &Mark) -> Vec<&'a Instance> {
             });
             leavers.map(|state| &*state.instance).filter(|own| is_move_of(mark, own)).collect()
         }
+        MarkKind::Share(_) | MarkKind::Current | MarkKind::Withdrawn(_) => {
+            let revisions = function
+                .revisions
+                .iter()
+                .filter(|own| is_release_of(mark, own) || is_held_back(function, mark, own));
+            revisions.flat_map(Revision::own_instances).map(AsRef::as_ref).collect()
+        }
         MarkKind::Set(_) | MarkKind::Unset => Vec::new(),
     }
+}
+
+/// Whether it gives a revision its stage. A new deploy starts afresh, but does not undo that the
+/// revision has been current.
+pub fn is_release_of(mark: &Mark, revision: &Revision) -> bool {
+    mark.kind.is_of_a_release()
+        && mark.slot.as_ref() == Some(&revision.newest.name)
+        && (mark.generation >= revision.generation() || mark.kind == MarkKind::Current)
+        && reaches(mark, revision)
+}
+
+/// A limited user's mark says nothing of a revision that is only outside their grant.
+pub fn reaches(mark: &Mark, revision: &Revision) -> bool {
+    revision.own_instances().any(|instance| mark.reaches(instance.backend()))
+}
+
+/// Whether a release keeps an earlier revision from being current again. It does so even after the
+/// released revision has gone, until another release takes over.
+fn is_held_back(function: &Function, mark: &Mark, revision: &Revision) -> bool {
+    let is_later = |own: &KnownMark| {
+        own.mark.kind == MarkKind::Current && own.mark.generation > mark.generation
+    };
+    mark.kind == MarkKind::Current
+        && revision.generation() < mark.generation
+        && revision.stage == Stage::Regular
+        && function.revisions.iter().any(|own| own.generation() > mark.generation)
+        && !function.marks.iter().any(is_later)
+}
+
+/// Whether some backend that matters to a function's marks has never shown its own.
+pub fn are_unread(evidence: Evidence<'_>, function: &Function) -> bool {
+    homes(evidence, function)
+        .iter()
+        .any(|name| evidence.secrets(name, &function.id.namespace).is_unread())
 }
 
 /// Whether it is one of the revision's own copies, outside the fence.

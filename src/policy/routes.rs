@@ -2,7 +2,7 @@
 
 use wildmatch::WildMatch;
 
-use crate::config::{Config, Match, NamespaceRule, Placement, RevisionRule, Route};
+use crate::config::{Config, Match, NamespaceRule, Placement, RevisionRule, Rollout, Route};
 use crate::model::PlacementInput;
 
 pub fn namespace<'a>(
@@ -28,6 +28,10 @@ pub fn revisions<'a>(
 
 pub fn eject_after(config: &Config, input: &PlacementInput) -> Option<u32> {
     first(config, input, |route| route.eject_after.as_ref()).map(|(_, count)| *count)
+}
+
+pub fn rollout<'a>(config: &'a Config, input: &PlacementInput) -> Option<&'a Rollout> {
+    first(config, input, |route| route.rollout.as_ref())?.1.as_ref()
 }
 
 fn first<'a, T>(

@@ -1,7 +1,7 @@
 //! Builds small federations from short texts, for the tables of cases.
 //!
 //! A copy is `BACKEND GENERATION` and any of these words: `starting`, `cold`, `xN` (replicas),
-//! `tenant`, `unstamped`, `plain`, `old-key`, `tag=T`, `canary=N`, `on=B,B` (the gateway
+//! `tenant`, `unstamped`, `plain`, `old-key`, `trial`, `first`, `tag=T`, `canary=N`, `on=B,B` (the gateway
 //! annotation), `for=B,B` (the stamp's backends) and `unseen=B`.
 
 use std::sync::Arc;
@@ -12,6 +12,7 @@ use crate::config::{self, Secret};
 use crate::model::{
     BackendNamespace, BackendState, Evidence, Function, Generation, Instance, Keyring, Knowledge,
     Mark, MarkKind, NamespaceState, Observations, Platform, Provider, Snapshot, Stamp, StoredMark,
+    TrialKind, Withdrawal,
 };
 use crate::openfaas::{Deployment, FunctionId, FunctionStatus, STOCK_NAMESPACE, annotation};
 
@@ -55,6 +56,9 @@ fn instance(text: &str) -> Arc<Instance> {
         backends: list("for=").unwrap_or_else(|| vec![words[0].into()]),
 
         grant: has("tenant").then(|| vec!["east".into()]),
+        trial: has("trial")
+            .then_some(TrialKind::Canary)
+            .or(has("first").then_some(TrialKind::First)),
         unseen: list("unseen=").unwrap_or_default(),
         ..Stamp::new(
             &id(),
@@ -88,7 +92,13 @@ fn instance(text: &str) -> Arc<Instance> {
 fn mark(text: &str) -> StoredMark {
     let words: Vec<&str> = text.split_whitespace().collect();
     let value = |key: &str| words.iter().find_map(|word| word.strip_prefix(key));
-    let kind = if words[1] == "moved" { MarkKind::Moved } else { MarkKind::Removed };
+    let kind = match words[1] {
+        "moved" => MarkKind::Moved,
+        "removed" => MarkKind::Removed,
+        "current" => MarkKind::Current,
+        "withdrawn" => MarkKind::Withdrawn(Withdrawal::Unready),
+        share => MarkKind::Share(config::parse_share(share).unwrap()),
+    };
     let generation = Generation { millis: words[2].parse().unwrap(), write: 0 };
     let mut mark = Mark::new(kind, id(), value("slot=").map(Into::into), generation);
     if let Some(backend) = value("only=") {
@@ -152,6 +162,7 @@ impl Scenario {
             slots: instances.chunk_by(|a, b| a.name == b.name).map(<[_]>::to_vec).collect(),
 
             marks: marks.split(';').filter(|own| !own.trim().is_empty()).map(mark).collect(),
+            decided: Vec::new(),
         };
         let function = derive(self.evidence(), observations, &self.snapshot);
         self.snapshot.set(id(), function, false);

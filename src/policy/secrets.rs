@@ -47,7 +47,7 @@ impl<'a> Versions<'a> {
     pub fn taken(self, store: &'a SecretStore) -> Option<&'a StoredMark> {
         let own =
             store.marks_of(self.subject).iter().filter(|own| own.mark.reaches(&store.at.backend));
-        own.max_by_key(|own| (own.mark.generation, own.mark.serial, own.mark.kind))
+        own.max_by_key(|own| own.mark.rank())
     }
 
     pub fn is_listed(self, store: &SecretStore) -> bool {

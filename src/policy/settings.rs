@@ -1,12 +1,12 @@
 //! What a function's routes and annotations come to. An annotation wins over a route.
 
 use super::{annotations, routes};
-use crate::config::{Config, Copies, Placement, Route, Strategy};
+use crate::config::{Config, Copies, Placement, Rollout, Route, Strategy};
 use crate::model::PlacementInput;
 
 const USUAL_EJECT_AFTER: u32 = 5;
 
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub struct FunctionSettings<'a> {
     /// The route that gives it backends.
     pub route: Option<(&'a Route, &'a Placement)>,
@@ -18,6 +18,7 @@ pub struct FunctionSettings<'a> {
     pub keep_revisions: Option<usize>,
     /// 0 for never.
     pub eject_after: u32,
+    pub rollout: Option<Rollout>,
 }
 
 impl<'a> FunctionSettings<'a> {
@@ -28,7 +29,14 @@ impl<'a> FunctionSettings<'a> {
         let revisions = routes::revisions(config, input).map(|(_, rule)| rule);
         let copies = annotations::copies(own).or(placement.map(|route| route.copies));
         let strategy = annotations::strategy(own).or(placement.map(|route| route.strategy));
-        let switches = [annotations::revisions(own), revisions.and_then(|rule| rule.enabled)];
+        let of_route = routes::rollout(config, input);
+        let rollout = annotations::wants_rollout(own).unwrap_or(of_route.is_some()).then(|| {
+            let rollout = of_route.cloned().unwrap_or_default();
+            Rollout { steps: annotations::steps(own).unwrap_or(rollout.steps), ..rollout }
+        });
+        let for_rollouts = Some(of_route.is_some() || rollout.is_some());
+        let switches =
+            [annotations::revisions(own), revisions.and_then(|rule| rule.enabled), for_rollouts];
         Self {
             route,
             copies: copies.unwrap_or_default(),
@@ -37,6 +45,7 @@ impl<'a> FunctionSettings<'a> {
             has_revisions: switches.contains(&Some(true)),
             keep_revisions: revisions.and_then(|rule| rule.keep),
             eject_after: routes::eject_after(config, input).unwrap_or(USUAL_EJECT_AFTER),
+            rollout,
         }
     }
 

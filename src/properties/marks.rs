@@ -3,7 +3,7 @@
 
 use super::{KEYS, lines, number, tampered};
 use crate::config::BackendName;
-use crate::model::{BackendNamespace, Generation, Mark, MarkKind, StoredMark};
+use crate::model::{BackendNamespace, Generation, Mark, MarkKind, StoredMark, Withdrawal};
 use crate::openfaas::{FunctionId, name};
 
 /// What Kubernetes allows for a secret's name.
@@ -36,7 +36,15 @@ pub fn check(input: &[u8]) {
     }
 
     let backends: Vec<BackendName> = backends.split(',').take(20).map(Into::into).collect();
-    for kind in [MarkKind::Removed, MarkKind::Moved, MarkKind::Set(Some(bits)), MarkKind::Unset] {
+    for kind in [
+        MarkKind::Removed,
+        MarkKind::Moved,
+        MarkKind::Set(Some(bits)),
+        MarkKind::Unset,
+        MarkKind::Share(bits as u16),
+        MarkKind::Current,
+        MarkKind::Withdrawn(Withdrawal::Rollback),
+    ] {
         // A secret's mark names no revision.
         let mark = |kind: MarkKind| Mark {
             slot: mark(kind).slot.filter(|_| !kind.is_of_a_secret()),

@@ -12,7 +12,7 @@ use crate::api::{Api, ApiSettings};
 use crate::auth::Logins;
 use crate::backend;
 use crate::config::{Config, Watcher};
-use crate::converge::{Reconciler, Writer};
+use crate::converge::{Reconciler, Rollouts, Writer};
 use crate::inventory::{Inventory, Reloads};
 use crate::telemetry::vital::Vital;
 
@@ -64,6 +64,7 @@ fn wire(config: Config, settings: ApiSettings) -> Result<Arc<Api>, ServerError> 
     let api = Arc::new(Api {
         inventory,
         reconciler: Reconciler::start(writer.clone()),
+        rollouts: Rollouts::start(writer.clone()),
         writer,
         reloads,
         counters: Arc::default(),

@@ -79,6 +79,7 @@ impl Server {
             invoke: Arc::new(InvokeContext {
                 inventory: api.inventory.clone(),
                 counters: api.counters.clone(),
+                trials: api.rollouts.trials.clone(),
                 activator: Activator::new(api.inventory.clone()),
                 near: api.settings.near.clone(),
                 traces: options.traces,

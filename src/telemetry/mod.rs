@@ -4,8 +4,10 @@ mod counters;
 pub mod logs;
 mod scrape;
 mod trace;
+mod trials;
 pub mod vital;
 
 pub use counters::{BackendCounters, Counters, Failover, Histogram, Shard, Totals};
 pub use scrape::Scrape;
 pub use trace::{CallSpan, TraceError, Traces};
+pub use trials::Trials;

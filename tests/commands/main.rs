@@ -11,6 +11,7 @@ mod output;
 mod plan;
 mod reading;
 mod regions;
+mod releases;
 mod tools;
 
 use std::io::Write;

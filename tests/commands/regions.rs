@@ -43,6 +43,10 @@ async fn adopt_shows_what_runs_and_takes_it_over_with_consent() {
     ask(&federator, "adopt").await.fails(&["no terminal", "--yes"]);
     assert!(east.writes().is_empty() && west.writes().is_empty());
 
+    west.kill();
+    ask(&federator, "adopt --yes").await.fails(&["nothing was deployed", "west"]);
+    west.restore();
+    federator.await_up("west").await;
     ask(&federator, "adopt --yes").await.exits(0).shows(&["Adopted pay"]);
     let sent = west.function("pay").unwrap().spec;
     assert_eq!(sent["envVars"], json!({"DB": "west-db", "TRIES": "3"}));
@@ -51,6 +55,7 @@ async fn adopt_shows_what_runs_and_takes_it_over_with_consent() {
         (&json!("node index.js"), &json!(true))
     );
     assert!(!east.has("new"));
+    eventually("west's return", async || ask(&federator, "status").await.code == Some(0)).await;
     ask(&federator, "status").await.exits(0).shows(&["nothing has drifted"]);
     ask(&federator, "adopt --yes").await.exits(0).shows(&["pay is left alone"]);
 }
@@ -69,6 +74,7 @@ async fn secret_set_fails_unless_every_backend_took_the_value() {
     let values = [&east, &west].map(|backend| backend.secret(DEFAULT_NAMESPACE, "db").unwrap());
     assert_eq!(values, [b"one", b"own"]);
     set("secret set db --backend wset", "x").await.fails(&["wset", "east, west"]);
+    set("secret set db --backend=", "x").await.exits(2);
     set("secret set db", "").await.fails(&["empty"]);
     ask(&federator, "secret list").await.exits(0);
 

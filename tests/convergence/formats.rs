@@ -222,3 +222,28 @@ async fn the_sample_fingerprint_and_overrides_call_for_no_write() {
     assert_unwritten(&[&east]);
     assert_eq!(federator.list().await[0]["image"], "example/echo:1");
 }
+
+#[tokio::test]
+async fn the_sample_releases_are_understood() {
+    for (sample, share, note) in [
+        ("share", 25.0, "canary"),
+        ("current", 100.0, ""),
+        ("unready", 0.0, "deadline"),
+        ("slow", 0.0, "300 ms, against current's 20 ms"),
+        ("errors", 0.0, "3 of 4 calls, against current's 1 of 80"),
+        ("rollback", 0.0, "rolled back"),
+    ] {
+        let east = Backend::gateway("east");
+        plant(&east, "revision");
+        east.plant_secret(
+            DEFAULT_NAMESPACE,
+            samples_of(3, "releases")[sample].as_str().unwrap(),
+            "removed",
+        );
+        let federator = Federator::start(&[&east], &keyed("routes: [{revisions: true}]")).await;
+        federator.deploy(function("derek").tag("0.1.0")).await.expect(202);
+        let report = federator.report("revisions/derek").await["revisions"][1].take();
+        assert_eq!(report["share"], share, "{sample}");
+        assert!(report["note"].to_string().contains(note), "{report}");
+    }
+}

@@ -75,6 +75,10 @@ async fn bad_keys_and_misspelt_annotations_change_nothing() {
         (echo("1").env("DB@wset", "hunter2"), ["DB@wset", "east, west"]),
         (echo("1").label("min@", "1"), ["min@", "east, west"]),
         (echo("1").env("@west", "hunter2"), ["@west", "no key"]),
+        (echo("1").env("", "hunter2"), ["key", "empty"]),
+        (echo("1").env("A@west", "1").env("A@WEST", "2"), ["A@west", "twice"]),
+        (echo("1").env("A@west@east", "1"), ["A@west@east", "east, west"]),
+        (echo("1").federation("copies@west", "1"), ["did you mean", "federation.copies"]),
         (echo("1").federation("canry", "10"), ["canry", "federation.canary"]),
         (echo("1").federation("Gateway", "west"), ["did you mean", "federation.gateway"]),
         (
@@ -165,7 +169,14 @@ async fn plan_warns_of_a_secret_that_a_new_copy_will_lack() {
     let lack = "echo.openfaas-fn needs secrets that west does not list: key";
     assert_eq!(warnings(&keyed(BOTH)).await, json!([lack]));
     assert_eq!(
-        warnings(&keyed(&format!("{BOTH}\nsecrets: [{{name: key, file: key}}]"))).await,
-        json!([])
+        warnings(&keyed(&format!("{BOTH}\nsecrets: [{{name: key, file: key}}]")))
+            .await
+            .as_array()
+            .unwrap()
+            .len(),
+        1
     );
+
+    federator.deploy(echo("3").env("DB@east", "east-db")).await.expect(202);
+    assert!(warnings(&keyed(BOTH)).await.to_string().contains("no value of its own for west"));
 }

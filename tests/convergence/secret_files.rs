@@ -70,6 +70,31 @@ async fn two_federators_settle_on_the_newer_value() {
 }
 
 #[tokio::test]
+async fn a_file_that_is_dated_in_the_future_rolls_nothing_back() {
+    let (east, west) = east_and_west();
+    let _first = holding(&[&east, &west], "one").await;
+    await_db(&east, "one").await;
+    await_db(&west, "one").await;
+    let mut second = holding(&[&east, &west], "one").await;
+    second.kill();
+    second.routing().write("db", "stale");
+    let file = std::fs::File::open(second.routing().directory().join("db")).unwrap();
+    file.set_modified(std::time::SystemTime::now() + ms(3_600_000)).unwrap();
+
+    second.restart().await;
+    await_drift(&second, &["secret-old db east", "secret-old db west"]).await;
+    assert_at_rest(&[&east, &west]).await;
+}
+
+#[tokio::test]
+async fn a_secret_whose_namespace_no_backend_serves_is_reported() {
+    let east = Backend::gateway("east");
+    let routing = keyed("secrets: [{name: db, file: db, namespace: nowhere}]");
+    let federator = Federator::with(&[&east], &routing).file("db", "one").start().await;
+    await_drift(&federator, &["secret-missing db -"]).await;
+}
+
+#[tokio::test]
 async fn a_bad_secret_file_is_named_and_changes_nothing() {
     let (east, west) = east_and_west();
     let federator = holding(&[&east, &west], "one").await;

@@ -45,6 +45,9 @@ async fn busy_metrics() -> String {
     east.fail("echo", Failure::NoEndpoints);
     federator.await_served_by("echo", "west").await;
     federator.call("missing").await.expect(404);
+    for tag in ["1", "2"] {
+        federator.deploy(function("shop").tag(tag).federation("rollout", "true")).await.expect(202);
+    }
     east.kill();
     federator.await_down("east").await;
     federator.deploy(function("late")).await.expect(202);

@@ -7,7 +7,9 @@ mod support;
 
 mod keeping;
 mod refusals;
+mod releases;
 mod rollout;
+mod self_driving;
 mod shares;
 mod tags;
 mod urls;

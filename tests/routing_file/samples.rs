@@ -13,8 +13,11 @@ use crate::support::{Authority, KEY, binary};
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 
 /// What a fragment in the docs may take for granted.
-const GIVEN: [(&str, &str); 2] =
-    [("auth", "none"), ("backends", "{east: {url: 'http://east'}, west: {url: 'http://west'}}")];
+const GIVEN: [(&str, &str); 3] = [
+    ("auth", "{users: {admin: {role: admin, password_file: admin-password}}}"),
+    ("key_file", "federation-key"),
+    ("backends", "{east: {url: 'http://east'}, west: {url: 'http://west'}}"),
+];
 
 /// One of these at the top level marks a routing file, or a part of one.
 const TOP_KEYS: [&str; 7] =

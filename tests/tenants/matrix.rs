@@ -18,7 +18,7 @@ const PRUNE: &str = r#"{"items": [
 
 /// The method, the path, the body, and the first of [`ROLES`] that may use it.
 #[rustfmt::skip]
-const ROUTES: [(&str, &str, &str, usize); 26] = [
+const ROUTES: [(&str, &str, &str, usize); 29] = [
     ("GET", "info", "", 0),
     ("GET", "functions", "", 0),
     ("GET", "function/NAME", "", 0),
@@ -36,6 +36,9 @@ const ROUTES: [(&str, &str, &str, usize); 26] = [
     ("PUT", "functions", DEPLOY, 1),
     ("DELETE", "functions", r#"{"functionName": "NAME"}"#, 1),
     ("POST", "scale-function/NAME", r#"{"replicas": 2}"#, 1),
+    ("GET", "federation/wait/NAME", "", 0),
+    ("POST", "federation/release/NAME", r#"{"revision": "1"}"#, 1),
+    ("POST", "federation/rollback/NAME", "", 1),
     ("POST", "secrets", SECRET, 1),
     ("PUT", "secrets", SECRET, 1),
     ("DELETE", "secrets", SECRET, 1),
@@ -190,6 +193,8 @@ async fn each_route_needs_a_login_and_serves_its_role_within_the_grant() {
                 world.east.wipe();
                 &[202]
             }
+            // There is no key, which is said only to a user who may write the function.
+            ("POST", "federation/release/NAME" | "federation/rollback/NAME") => &[400],
             _ => &[200, 202],
         };
         let (route, way) = ((method, path, body), ("own-fn", "", ""));

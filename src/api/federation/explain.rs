@@ -11,8 +11,9 @@ use crate::config::{BackendName, Config, Copies, Route};
 use crate::api::report::{self, BackendVerdict, CallPlan, Explanation, Routes};
 use crate::converge::WriteError;
 use crate::inventory::{ReadScope, Reading};
-use crate::model::{Function, PlacementInput, Revision, tag};
+use crate::model::{Conflict, Function, InstanceStatus, PlacementInput, Revision, TrialKind, tag};
 use crate::openfaas::Deployment;
+use crate::openfaas::name::listed;
 use crate::policy::FunctionSettings;
 use crate::policy::converge::{self, PlanOptions};
 use crate::policy::placement::admit;
@@ -61,6 +62,9 @@ impl Api {
         Ok(Explanation {
             deployed: true,
             adoptable: is_adoptable(context, function),
+            progress: self
+                .visible_progress(context, &view, function)
+                .filter(|_| super::is_noteworthy(function)),
             backends,
             calls: calls.collect(),
             ..outline(config, &revision.input)
@@ -95,15 +99,19 @@ impl Api {
         let mut placed = Placed::default();
         let verdict = admission.and_then(|admitted| {
             placed = place::place(view.evidence(), &admitted.request(&[]));
-            admitted.check(config, &placed).map(|()| admitted.revision)
+            admitted.check(config, &placed).map(|()| (admitted.revision, admitted.trial))
         });
         let known = context.find(&view, &input.id).ok().filter(|found| found.revision.is_none());
         let state = known.and_then(|found| {
             Some(copies::of(context, &view, found.function, found.main_revision()?))
         });
-        let calls = verdict.iter().map(|revision| CallPlan {
+        let rollout = FunctionSettings::of(config, &input).rollout;
+        let first_step = rollout.and_then(|rollout| rollout.steps.first().copied());
+        let calls = verdict.iter().map(|(revision, trial)| CallPlan {
             revision: revision.as_deref().map(str::to_owned),
-            share: 100.0,
+            share: first_step
+                .filter(|_| *trial == Some(TrialKind::Canary))
+                .map_or(100.0, crate::config::percent),
             backends: placed.wanted.iter().map(ToString::to_string).collect(),
         });
         let rules = FenceRules::new(config, &input, user.backends.as_deref(), &present);
@@ -114,7 +122,11 @@ impl Api {
             known.and_then(|found| found.main_revision()),
             Some(&request),
         );
+        let silent =
+            view.evidence().silent_in(&input.id.namespace).filter(|name| context.sees(name));
         Ok(Explanation {
+            warnings: unlisted_secrets(&view, &input, &request, &placed).await,
+            unreachable: silent.map(ToString::to_string).collect(),
             deployed: known.is_some(),
             adoptable: known.is_some_and(|found| is_adoptable(context, found.function)),
             backends,
@@ -148,6 +160,7 @@ fn outline(config: &Config, input: &PlacementInput) -> Explanation {
         namespace: input.id.namespace.to_string(),
         deployed: false,
         adoptable: false,
+        progress: None,
         annotations: input.annotations.clone(),
         routes: Routes {
             namespace: name(routes::namespace(config, input)),
@@ -162,6 +175,8 @@ fn outline(config: &Config, input: &PlacementInput) -> Explanation {
         backends: Vec::new(),
         calls: Vec::new(),
         refusal: None,
+        warnings: Vec::new(),
+        unreachable: Vec::new(),
     }
 }
 
@@ -223,5 +238,37 @@ fn add_contents(
 }
 
 fn is_adoptable(context: &RequestContext, function: &Function) -> bool {
-    !function.is_managed() && function.instances().any(|instance| context.sees(instance.backend()))
+    let mut states = function.revisions.iter().flat_map(|revision| &revision.instances);
+    states.any(|state| {
+        let is_foreign =
+            !function.is_managed() || state.status == InstanceStatus::Conflict(Conflict::Unstamped);
+        is_foreign && context.sees(state.instance.backend())
+    })
+}
+
+/// An unlisted secret may exist, so this is no refusal.
+async fn unlisted_secrets(
+    view: &Reading,
+    input: &PlacementInput,
+    request: &Deployment,
+    placed: &Placed,
+) -> Vec<String> {
+    let is_asked =
+        |name: &str| !request.secrets.is_empty() && placed.wanted.iter().any(|own| **own == *name);
+    let stores = view
+        .read_secrets(&input.id.namespace, is_asked, (view.config().timeouts.list, "timeouts.list"))
+        .await;
+    let warnings = stores.iter().filter(|store| store.knowledge.is_current()).filter_map(|store| {
+        let lacking: Vec<&String> =
+            request.secrets.iter().filter(|name| !store.names.listed.contains(*name)).collect();
+        (!lacking.is_empty()).then(|| {
+            format!(
+                "{} needs secrets that {} does not list: {}",
+                input.id,
+                store.at.backend,
+                listed(lacking)
+            )
+        })
+    });
+    warnings.collect()
 }

@@ -6,9 +6,9 @@ use crate::api::context::RequestContext;
 use crate::api::error::ApiError;
 
 use crate::api::report::{RevisionReport, RevisionsReport};
-use crate::model::{self, Generation, tag};
-
-use crate::policy::revisions;
+use crate::inventory::Reading;
+use crate::model::{self, Function, Generation, Stage};
+use crate::policy::revisions::{self, progress};
 use crate::policy::routing::{describe, resolve};
 
 impl Api {
@@ -19,7 +19,17 @@ impl Api {
     ) -> Result<RevisionsReport, ApiError> {
         let id = context.function(name, "")?.id;
         let view = self.knowing(context, &id).await;
-        let function = context.find(&view, &id)?.function;
+        Ok(self.revisions_of(context, &view, context.find(&view, &id)?.function))
+    }
+
+    pub(super) fn revisions_of(
+        &self,
+        context: &RequestContext,
+        view: &Reading,
+        function: &Function,
+    ) -> RevisionsReport {
+        let sees_all =
+            function.revisions.iter().all(|own| resolve::is_seen(own, |name| context.sees(name)));
         let is_own = |key| function.revisions.iter().any(|revision| revision.routing.key == key);
         let totals = self.counters.totals(is_own);
         let release = view.config().releases.get(&function.id);
@@ -39,23 +49,28 @@ impl Api {
                 };
 
                 RevisionReport {
-                    revision: revision.tag.as_deref().unwrap_or(tag::LATEST).to_owned(),
+                    revision: revision.name().to_owned(),
                     backend_name: revision.newest.name.to_string(),
                     image: describe::as_deployed(&revision.newest, |_| false).image,
                     deployed_at: revision.newest.generation().and_then(Generation::time),
                     ready: revision.can_serve,
-                    copies: copies::of(context, &view, function, revision),
+                    copies: copies::of(context, view, function, revision),
                     aliases: revisions::aliases_of(release, function, position),
                     share: revisions::share(&function.table.current, position),
                     canary: revisions::is_canary(function, position),
+                    withdrawn: matches!(revision.stage, Stage::Withdrawn(_)),
+                    note: progress::why_not_current(view.evidence(), function, position)
+                        .filter(|_| sees_all),
                     calls: count(0),
                     errors: count(500),
                 }
             });
-        Ok(RevisionsReport {
+        RevisionsReport {
+            pinned: release.is_some_and(|release| release.current.is_some()),
+            progress: self.visible_progress(context, view, function),
             name: function.id.name.to_string(),
             namespace: function.id.namespace.to_string(),
             revisions: entries.collect(),
-        })
+        }
     }
 }

@@ -77,7 +77,18 @@ impl Api {
             unmanaged_drift,
             drift: listed,
             ejected: ejected(context),
+            releases: self.releases(context),
         }
+    }
+
+    fn releases(&self, context: &RequestContext) -> Vec<report::Progress> {
+        let mut functions: Vec<&Arc<Function>> =
+            visible(context).filter(|own| super::is_noteworthy(own)).collect();
+        functions.sort_unstable_by_key(|function| (function.table.trial.is_none(), &function.id));
+        let all = functions
+            .into_iter()
+            .filter_map(|own| self.visible_progress(context, &context.view, own));
+        all.take(MAX_LISTED_DRIFT).collect()
     }
 
     pub(in crate::api) fn overview(&self, context: &RequestContext) -> Vec<report::FunctionReport> {

@@ -21,5 +21,8 @@ routes:
     match: {names: hello}
     backends: [east, west]    # in order of preference; try [west]
     strategy: failover        # try weighted
+  - name: shop
+    match: {names: shop}
+    rollout: {steps: [10, 50], interval: 3s, min_calls: 5}    # hasty, for the demo
 
 sync: {interval: 1s, settle: 5s}

@@ -47,19 +47,25 @@ pub(super) async fn run(arguments: AdoptArgs) -> Result<Exit, RemoteError> {
         let outline = stack::without_values(deployment.clone());
         let explanation: Explanation =
             client.send(client.request(Method::POST, "explain").json(&outline)).await?;
-        deployments.extend(explanation.adoptable.then_some(deployment));
+        let silence = (!explanation.unreachable.is_empty()).then(|| {
+            format!(
+                "it may be on backends that are not answering: {}",
+                explanation.unreachable.join(", ")
+            )
+        });
+        if let Some(cause) = explanation.refusal.clone().or(silence) {
+            return Err(RemoteError::Unadoptable(text::clean(&format!("{name}: {cause}"))));
+        }
+        // Those that a backend may refuse go first.
+        let position = if explanation.warnings.is_empty() { deployments.len() } else { 0 };
+        deployments.splice(position..position, explanation.adoptable.then_some(deployment));
         explanations.push(explanation);
     }
     match common.json {
         true => text::print_json(&explanations)?,
         false => render(&explanations).print()?,
     }
-    if let Some(refused) =
-        explanations.iter().find(|own| own.refusal.is_some() && (own.adoptable || !own.deployed))
-    {
-        let cause = refused.refusal.as_deref().unwrap_or_default();
-        return Err(RemoteError::Unadoptable(text::clean(&format!("{}: {cause}", refused.name))));
-    }
+
     if consent.dry_run || deployments.is_empty() {
         return Ok(Exit::Success);
     }
@@ -94,6 +100,9 @@ fn render(explanations: &[Explanation]) -> TextOutput {
         let why =
             if *deployed { "a federator has deployed it already" } else { "it runs on no backend" };
         output.line(Emphasis::Plain, format!("{name} is left alone: {why}."));
+    }
+    for warning in explanations.iter().filter(|own| own.adoptable).flat_map(|own| &own.warnings) {
+        output.line(Emphasis::Warning, format!("warning: {warning}"));
     }
     if has_any {
         output.line(

@@ -34,7 +34,7 @@ pub enum RemoteError {
     NoTerminal(&'static str),
     #[error("not confirmed, so nothing was {0}")]
     Declined(&'static str),
-    #[error("nothing was deployed, since a deploy would be refused: {0}")]
+    #[error("nothing was deployed, because of {0}")]
     Unadoptable(String),
     #[error("cannot adopt {0}: {1}")]
     Adopting(String, Box<Self>),
@@ -47,6 +47,16 @@ pub enum RemoteError {
 }
 
 impl RemoteError {
+    /// Whether asking again may go better.
+    pub(super) fn may_pass(&self) -> bool {
+        match self {
+            Self::Unreachable { .. } | Self::NoAnswer { .. } => true,
+            Self::ErrorResponse { status, .. } => {
+                status.is_server_error() || status.as_u16() == 429
+            }
+            _ => false,
+        }
+    }
     pub(super) fn file(path: &Path, cause: impl Display) -> Self {
         Self::File { path: clean(&path.to_string_lossy()), cause: clean(&cause.to_string()) }
     }

@@ -118,6 +118,9 @@ fn render(explanation: &Explanation, is_preview: bool) -> TextOutput {
         output.line(Emphasis::Bad, format!("A deploy would be refused: {refusal}"));
     }
 
+    for warning in &explanation.warnings {
+        output.line(Emphasis::Warning, format!("warning: {warning}"));
+    }
     let by = |route: &Option<String>| route.as_ref().map(|route| format!("by route {route}"));
     let facts = [
         ("Backends", by(&routes.backends).or_else(|| Some("no route names any".into()))),
@@ -147,6 +150,7 @@ fn render(explanation: &Explanation, is_preview: bool) -> TextOutput {
         ["NEXT CALL", "REVISION", "SHARE"],
         explanation.calls.iter().map(call_row).collect(),
     );
+    super::progress::table(&mut output, &explanation.progress);
     output
 }
 

@@ -10,13 +10,16 @@ mod explain;
 mod file;
 mod login;
 mod plan;
+mod progress;
 mod prune;
+mod release;
 mod revisions;
 mod secret;
 mod stack;
 mod status;
 mod substitute;
 mod text;
+mod wait;
 
 use std::process::ExitCode;
 
@@ -40,6 +43,14 @@ pub enum RemoteCommand {
     Plan(plan::PlanArgs),
     /// List a function's revisions and their shares of the calls
     Revisions(revisions::RevisionsArgs),
+    /// Make a revision current, whatever its tag, or give it a share of the calls
+    Release(release::ReleaseArgs),
+    /// Withdraw the canary, else return to the revision that was current before
+    Rollback(revisions::RevisionsArgs),
+    /// Wait until a function's last deploy is ready and takes all calls
+    ///
+    /// Exits 3 if it was withdrawn, never will, or ran out of time.
+    Wait(wait::WaitArgs),
     /// Remove copies that no route wants, and old revisions
     ///
     /// Lists them and asks first.
@@ -60,6 +71,9 @@ pub async fn run(command: RemoteCommand) -> Result<ExitCode, RemoteError> {
         RemoteCommand::Plan(arguments) => plan::run(arguments).await,
         RemoteCommand::Revisions(arguments) => revisions::run(arguments).await,
         RemoteCommand::Prune(arguments) => prune::run(arguments).await,
+        RemoteCommand::Release(arguments) => release::release(arguments).await,
+        RemoteCommand::Rollback(arguments) => release::rollback(arguments).await,
+        RemoteCommand::Wait(arguments) => wait::run(arguments).await,
         RemoteCommand::Adopt(arguments) => adopt::run(arguments).await,
         RemoteCommand::Secret(command) => secret::run(command).await,
     };

@@ -14,9 +14,10 @@ use crate::api::report::{CopyReport, RevisionReport, RevisionsReport};
 pub struct RevisionsArgs {
     /// The function, as NAME or NAME.NAMESPACE
     #[arg(value_parser = function_name)]
-    name: String,
+    pub name: String,
+
     #[command(flatten)]
-    common: CommonArgs,
+    pub common: CommonArgs,
 }
 
 pub(super) async fn run(
@@ -26,15 +27,17 @@ pub(super) async fn run(
     let request = client.request(Method::GET, &format!("revisions/{name}"));
     let report: RevisionsReport =
         client.send(request.query(&[("namespace", &common.namespace)])).await?;
-    if common.json {
-        text::print_json(&report)?;
-    } else {
-        render(&report).print()?;
-    }
+    show(&report, &common)?;
     Ok(Exit::Success)
 }
 
-fn render(RevisionsReport { name, namespace, revisions }: &RevisionsReport) -> TextOutput {
+pub(super) fn show(report: &RevisionsReport, common: &CommonArgs) -> std::io::Result<()> {
+    if common.json { text::print_json(report) } else { render(report).print() }
+}
+
+fn render(
+    RevisionsReport { name, namespace, revisions, progress, .. }: &RevisionsReport,
+) -> TextOutput {
     let mut output = TextOutput::new();
     // With revisions off, the one entry is the function itself.
     if revisions.iter().all(|revision| revision.backend_name == *name) {
@@ -43,12 +46,24 @@ fn render(RevisionsReport { name, namespace, revisions }: &RevisionsReport) -> T
     let headings =
         ["REVISION", "SHARE", "ALIASES", "COPIES", "CALLS", "ERRORS", "DEPLOYED", "IMAGE"];
     output.table(headings, revisions.iter().map(row).collect());
+    output.gap();
+    if let Some(last) = progress.as_ref().filter(|last| last.state != "done") {
+        output.line(super::progress::emphasis(last), super::progress::line(last));
+    }
+    for earlier in revisions.iter().skip(1).filter(|revision| revision.withdrawn) {
+        let why = earlier.note.as_deref().unwrap_or("withdrawn");
+        output.line(Emphasis::Plain, format!("{name}.{namespace} {}: {why}", earlier.revision));
+    }
     output
 }
 
 fn row(revision: &RevisionReport) -> [TableCell; 8] {
     let has_share = revision.share > 0.0;
-    let canary = if revision.canary { " (canary)" } else { "" };
+    let canary = match revision {
+        RevisionReport { withdrawn: true, .. } => " (withdrawn)",
+        RevisionReport { canary: true, .. } => " (canary)",
+        _ => "",
+    };
     let copy = |CopyReport { backend, state, .. }: &CopyReport| match state.as_str() {
         "ready" => backend.clone(),
         _ => format!("{backend} ({state})"),

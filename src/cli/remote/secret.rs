@@ -27,7 +27,7 @@ pub enum SecretCommand {
         name: String,
 
         /// Give the value to this backend only, as its own
-        #[arg(long, value_name = "NAME")]
+        #[arg(long, value_name = "NAME", value_parser = clap::builder::NonEmptyStringValueParser::new())]
         backend: Option<String>,
 
         #[command(flatten)]

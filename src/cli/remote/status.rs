@@ -24,6 +24,9 @@ pub(super) async fn run(common: CommonArgs) -> Result<Exit, RemoteError> {
     status
         .unmanaged_drift
         .retain(|namespace, _| common.namespace.as_ref().is_none_or(|only| only == namespace));
+    status
+        .releases
+        .retain(|own| common.namespace.as_ref().is_none_or(|only| *only == own.namespace));
     let problems = problems(&status);
     if common.json {
         text::print_json(&status)?;
@@ -47,6 +50,11 @@ fn problems(status: &Status) -> Vec<(Emphasis, String)> {
     if !status.ejected.is_empty() {
         let count = counted(status.ejected.len(), "copy", "copies");
         problems.push((Emphasis::Warning, format!("Ejected: {count}")));
+    }
+    let stuck = status.releases.iter().filter(|own| own.state == "stuck").count();
+    if stuck > 0 {
+        problems
+            .push((Emphasis::Warning, format!("Stuck: {}", counted(stuck, "rollout", "rollouts"))));
     }
     let managed = status.drift_total.saturating_sub(status.unmanaged_drift.values().sum());
     if managed > 0 {
@@ -97,6 +105,7 @@ fn render(status: &Status, problems: &[(Emphasis, String)], gateway: &str) -> Te
         facts.map(|(name, fact)| [TableCell::text(name), TableCell::text(fact)]).into(),
     );
 
+    super::progress::table(&mut output, status.releases.iter().take(SHOWN_DRIFT));
     output.findings("COPY", status.ejected.iter().take(SHOWN_DRIFT));
     output.findings("DRIFT", status.drift.iter().take(SHOWN_DRIFT));
     let hidden = status.drift_total - status.drift.len().min(SHOWN_DRIFT);

@@ -103,11 +103,13 @@ impl TextOutput {
             ]
         };
         let rows = findings.into_iter().map(row).collect();
-        self.table([heading, "FUNCTION", "REVISION", "BACKEND", "DETAIL"], rows);
+        self.table([heading, "NAME", "REVISION", "BACKEND", "DETAIL"], rows);
     }
 
     pub fn print(self) -> io::Result<()> {
-        print(&self.text)
+        print(
+            self.text.strip_suffix('\n').filter(|text| text.ends_with('\n')).unwrap_or(&self.text),
+        )
     }
 
     /// For text that goes with JSON, and must stay out of it.

@@ -4,8 +4,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::values::{
-    Count, Failures, Memory, Names, RawCopies, RawDuration, RawNamespaces, Revisions, Weight,
-    even_if_empty,
+    Count, Factor, Failures, Memory, Names, Percent, RawCopies, RawDuration, RawNamespaces,
+    Revisions, Weight, even_if_empty,
 };
 use crate::config::yaml::{Entries, Located, Text};
 use crate::config::{Role, Strategy};
@@ -209,6 +209,32 @@ pub struct RawRoute {
     pub keep_revisions: Option<Count>,
     /// How many failed calls in a row take a copy out of turn. Omitted: 5.
     pub eject_after: Option<Failures>,
+    /// Makes each new revision a canary that advances or withdraws itself. Needs `key_file`.
+    pub rollout: Option<Located<RawRollout>>,
+}
+
+/// `true`, `false`, a list of steps, or the settings.
+#[derive(Deserialize, JsonSchema)]
+#[schemars(untagged, rename = "Rollout")]
+pub enum RawRollout {
+    Scalar(bool),
+    List(Vec<Percent>),
+    Map(RolloutSettings),
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct RolloutSettings {
+    /// The canary's percentage of the calls, step by step. Omitted: 5, 25, 50.
+    pub steps: Option<Vec<Percent>>,
+    /// The least time at each step. Omitted: 2m.
+    pub interval: Option<RawDuration>,
+    /// How many of the canary's calls must succeed at each step, on one federator. Omitted: 50.
+    pub min_calls: Option<Count>,
+    /// It is withdrawn if its median time is over this many times current's. Omitted: 2.
+    pub max_slowdown: Option<Factor>,
+    /// After this, one that is not ready is withdrawn, and one that holds is stuck. Omitted: 1h.
+    pub deadline: Option<RawDuration>,
 }
 
 #[derive(Deserialize, JsonSchema)]

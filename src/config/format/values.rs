@@ -79,6 +79,18 @@ scalar!(
     {"type": "integer", "minimum": 0, "maximum": 1_000_000}
 );
 
+scalar!(
+    Percent(config::Share) as "Percent",
+    "a percentage from 0 to 100",
+    config::parse_share,
+    {"type": ["number", "string"]}
+);
+scalar!(
+    Factor(f64) as "Factor",
+    "a number above 1",
+    |text| text.parse().ok().filter(|factor: &f64| *factor > 1.0 && factor.is_finite()),
+    {"type": "number", "exclusiveMinimum": 1}
+);
 // The floor catches `512m`, which Kubernetes reads as half a byte.
 scalar!(
     Memory(u64) as "Memory",

@@ -16,6 +16,8 @@ const EJECT_AFTER: &str = include_str!("../../../tests/fixtures/routing-v1/eject
 
 const REGIONS: &str = include_str!("../../../tests/fixtures/routing-v1/regions.yaml");
 
+const ROLLOUTS: &str = include_str!("../../../tests/fixtures/routing-v1/rollouts.yaml");
+
 fn frozen() -> Config {
     load_offline(FROZEN.as_bytes()).unwrap()
 }
@@ -130,11 +132,29 @@ fn regions() {
 }
 
 #[test]
+fn rollouts() {
+    let routes = load_offline(ROLLOUTS.as_bytes()).unwrap().routes;
+    let [Some(None), Some(Some(usual)), Some(Some(own))] =
+        [0, 1, 2].map(|at| routes[at].rollout.clone())
+    else {
+        panic!("not three rollouts")
+    };
+    assert_eq!(
+        (&*usual.steps, usual.interval.as_secs(), usual.min_calls),
+        (&[500, 2500, 5000][..], 120, 50)
+    );
+    assert_eq!((usual.max_slowdown, usual.deadline.as_secs()), (2.0, 3600));
+    assert_eq!((&*own.steps, own.interval.as_secs(), own.min_calls), (&[50, 1000][..], 30, 7));
+    assert_eq!((own.max_slowdown, own.deadline.as_secs()), (1.5, 600));
+}
+
+#[test]
 fn every_key_is_described_documented_and_frozen() {
     let docs = [
         include_str!("../../../docs/routing-file.md"),
         include_str!("../../../docs/users.md"),
         include_str!("../../../docs/regions.md"),
+        include_str!("../../../docs/revisions.md"),
     ];
     let docs = docs.concat();
     let schema: Value = serde_json::from_str(&schema()).unwrap();
@@ -146,8 +166,9 @@ fn every_key_is_described_documented_and_frozen() {
         let is_documented =
             docs.contains(&format!("`{key}`")) || docs.contains(&format!(".{key}`"));
         assert!(is_documented, "the docs lack {key}");
-        let is_frozen =
-            [FROZEN, EJECT_AFTER, REGIONS].iter().any(|file| file.contains(&format!("{key}:")));
+        let is_frozen = [FROZEN, EJECT_AFTER, REGIONS, ROLLOUTS]
+            .iter()
+            .any(|file| file.contains(&format!("{key}:")));
         assert!(is_frozen, "freeze {key} in a fixture of its own");
     }
 }

@@ -102,6 +102,17 @@ fn overrides(given: &format::RawOverrides) -> Result<Overrides, Diagnostic> {
             )));
         }
     }
+    if let Some((prefix, _)) = given
+        .images
+        .iter()
+        .find(|(from, to)| from.ends_with('/') && !to.is_empty() && !to.ends_with(['/', '-', '_']))
+    {
+        let cause = format!(
+            "{} ends in `/`, so what replaces it in `overrides.images` must too",
+            shown(prefix)
+        );
+        return Err(prefix.diagnostic(cause));
+    }
     Ok(Overrides {
         env: text_map(&given.env),
         labels: text_map(&given.labels),

@@ -11,7 +11,8 @@ const MAX_STEPS: usize = 200_000_000;
 type RoutePredicate = fn(&Route) -> bool;
 
 /// Routes combine, so one hides another only in a setting that both decide.
-const SETTINGS: [(&str, RoutePredicate); 4] = [
+const SETTINGS: [(&str, RoutePredicate); 5] = [
+    ("rollout", |route| route.rollout.is_some()),
     ("namespace", |route| route.namespace.is_some()),
     ("backends", |route| route.placement.is_some()),
     ("revisions", |route| route.revisions.is_some()),

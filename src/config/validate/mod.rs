@@ -6,6 +6,7 @@ mod domains;
 mod hidden;
 mod names;
 mod releases;
+mod rollouts;
 mod routes;
 mod secrets;
 mod validator;
@@ -34,6 +35,7 @@ pub fn config(
     let auth = auth::validate(&file.auth, &mut validator)?;
     let keys =
         file.key_file.map(|name| validator.files.keys(&name)).transpose()?.unwrap_or_default();
+    validator.has_key = !keys.is_empty();
     let default_namespace = match &file.default_namespace {
         Some(name) => namespace(name)?,
         None => STOCK_NAMESPACE.into(),
@@ -44,8 +46,8 @@ pub fn config(
     let releases = releases::all(&file.releases, &default_namespace)?;
     let domains = domains::all(&file.domains)?;
     let secrets = file.secrets.unwrap_or_default();
-    let secrets = secrets::all(&secrets, &default_namespace, !keys.is_empty(), &mut validator)?;
-    let sync = sync(file.sync.unwrap_or_default(), !keys.is_empty(), &mut validator);
+    let secrets = secrets::all(&secrets, &default_namespace, &mut validator)?;
+    let sync = sync(file.sync.unwrap_or_default(), &mut validator);
 
     Ok(Config {
         hash,
@@ -86,10 +88,10 @@ fn timeouts(given: &format::RawTimeouts) -> Timeouts {
     }
 }
 
-fn sync(given: format::RawSync, has_key: bool, validator: &mut Validator) -> SyncSettings {
+fn sync(given: format::RawSync, validator: &mut Validator) -> SyncSettings {
     let prune = given.prune.filter(|prune| prune.value);
     if let Some(prune) = &prune
-        && !has_key
+        && !validator.has_key
     {
         validator.warn(|| prune.diagnostic("`sync.prune` does nothing without `key_file`"));
     }

@@ -7,7 +7,7 @@ use wildmatch::WildMatch;
 
 use super::names::{annotation_name, distinct, namespace, non_empty, text_map};
 use super::validator::Validator;
-use super::{auth, hidden};
+use super::{auth, hidden, rollouts};
 use crate::config::error::Diagnostic;
 use crate::config::format::{self, Names, Weight};
 use crate::config::yaml::{Entries, Located};
@@ -41,6 +41,11 @@ pub(super) fn all(
             placement: placement(keys, &title, validator)?,
             revisions: revision_rule(keys),
             eject_after: keys.eject_after.map(|count| count.0),
+            rollout: keys
+                .rollout
+                .as_ref()
+                .map(|given| rollouts::rollout(given, &title, validator.has_key))
+                .transpose()?,
         };
         if super::hidden::decides_nothing(&route) {
             validator.warn(|| {

@@ -15,7 +15,7 @@ const MAX_SECRETS: usize = 1_000;
 pub(super) fn all(
     given: &[Located<format::RawSecret>],
     default_namespace: &Arc<str>,
-    has_key: bool,
+
     validator: &mut Validator,
 ) -> Result<BTreeMap<FunctionId, FileSecret>, Diagnostic> {
     if let Some(excess) = given.get(MAX_SECRETS) {
@@ -24,7 +24,7 @@ pub(super) fn all(
     let mut secrets = BTreeMap::new();
     for keys in given {
         let title = format!("secret {}", shown(&keys.name));
-        if !has_key {
+        if !validator.has_key {
             return Err(keys.diagnostic("`secrets` needs `key_file`, which signs their versions"));
         }
         if let Err(rule) = name::check_secret(&keys.name) {
@@ -43,9 +43,13 @@ fn secret(keys: &format::RawSecret, validator: &mut Validator) -> Result<FileSec
     let (value, saved_millis) = validator.files.secret_value("file", &keys.file)?;
     let mut secret = FileSecret { value, own_values: BTreeMap::new(), saved_millis };
     for (backend, file) in keys.files.iter() {
-        let backend = validator.backend(backend)?;
+        let name = validator.backend(backend)?;
         let (value, saved_millis) = validator.files.secret_value("files", file)?;
-        secret.own_values.insert(backend, value);
+        if secret.own_values.insert(name.clone(), value).is_some() {
+            return Err(
+                backend.diagnostic(format!("duplicate file for `{name}`: names ignore case"))
+            );
+        }
         secret.saved_millis = secret.saved_millis.max(saved_millis);
     }
     Ok(secret)

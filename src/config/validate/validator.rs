@@ -12,12 +12,13 @@ const MAX_WARNINGS: usize = 100;
 pub struct Validator<'a> {
     pub files: NamedFiles<'a>,
     pub backends: BTreeSet<BackendName>,
+    pub has_key: bool,
     warnings: Vec<Diagnostic>,
 }
 
 impl<'a> Validator<'a> {
     pub fn new(files: NamedFiles<'a>) -> Self {
-        Self { files, backends: BTreeSet::new(), warnings: Vec::new() }
+        Self { files, backends: BTreeSet::new(), has_key: false, warnings: Vec::new() }
     }
 
     /// `warning` is only worded while there is room for it.

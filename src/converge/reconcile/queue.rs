@@ -134,6 +134,15 @@ impl WorkQueue {
         queued.failure = Some(RepairFailure { cause: error.to_string(), count, retry_at });
     }
 
+    /// What the repairs in a namespace lacked may have come.
+    pub fn retry_in(&mut self, namespace: &str) {
+        let queues = self.functions.iter_mut().filter(|(id, _)| *id.namespace == *namespace);
+        let failures = queues
+            .flat_map(|(_, queue)| queue.repairs.values_mut())
+            .filter_map(|own| own.failure.as_mut());
+        failures.for_each(|failure| failure.retry_at = Instant::now());
+    }
+
     pub fn failure(&self, id: &FunctionId, repair: &Repair) -> Option<&str> {
         Some(&self.functions.get(id)?.repairs.get(repair)?.failure.as_ref()?.cause)
     }

@@ -48,6 +48,10 @@ impl Reconciler {
         drift
     }
 
+    pub fn retry_in(&self, namespace: &str) {
+        self.queue.lock().retry_in(namespace);
+    }
+
     pub fn writes(&self) -> BTreeMap<(RepairKind, bool), u64> {
         self.writes.lock().clone()
     }

@@ -111,6 +111,10 @@ impl Reconciler {
                 let is_own =
                     |mark: &Mark| write.marks.iter().any(|own| own.generation == mark.generation);
                 write.was_recorded |= planner.versions.stored().any(|own| is_own(&own.mark));
+                let is_as_new =
+                    |mark: &Mark| write.marks.iter().any(|own| own.generation <= mark.generation);
+                let as_new = planner.versions.stored().filter(|own| is_as_new(&own.mark));
+                write.caught_up.extend(as_new.map(|own| own.location.backend.clone()));
                 if may_be_lacking && write.was_recorded {
                     *needed_at = Instant::now();
                 }

@@ -7,6 +7,7 @@ use tokio::time::Instant;
 
 use super::federator::Federator;
 use super::operation::{Ending, Operation};
+use super::rollouts;
 use super::routing_file::{BACKENDS, EAST, File, KeyFile, Name, WITH_REVISIONS};
 use super::world::{CALM, Link, State, deploy_of};
 use crate::inventory::View;
@@ -43,6 +44,10 @@ impl Caller {
     pub fn call(&mut self, state: &mut State, federator: &Federator, name: Name, latest: &File) {
         let view = federator.writer.inventory.current();
         let Some(function) = view.snapshot.function(name.namespace, name.name) else { return };
+        if federator.file.rolls_out {
+            rollouts::call(&view, &federator.rollouts, function);
+            rollouts::check(state, federator.index, function);
+        }
         for (position, _) in &function.table.current {
             let revision = &function.revisions[*position];
             let chosen = self.deploy_in(&revision.newest);

@@ -5,15 +5,20 @@ use tokio::time::Instant;
 use super::federator::Federator;
 use super::operation::{Action, Ending, Operation};
 use super::random::{chance, some_of, up_to};
-use super::routing_file::{BACKENDS, KeyFile, Name, Route, SETTLE, WITH_REVISIONS};
+use super::routing_file::{BACKENDS, KeyFile, Name, Route, SETTLE, WITH_REVISIONS, tag};
 use super::run::Run;
 use super::theme::Theme;
 use super::world::{CALM, Experience, Link, ListingFault};
+use crate::config::User;
+use crate::policy::revisions::release::ReleaseRequest;
 
 impl Run {
     pub fn trouble(&mut self) {
         if self.world.theme == Theme::Regions && chance(0.45) {
             return self.regional_trouble();
+        }
+        if self.latest.rolls_out && chance(0.3) {
+            return if chance(0.6) { self.deploy(WITH_REVISIONS) } else { self.release() };
         }
         let which = fastrand::usize(..2);
         let backend = fastrand::usize(..BACKENDS.len());
@@ -48,7 +53,7 @@ impl Run {
             self.state(|state| state.operations.iter().all(|own| own.function != function));
         let is_tenants = self.has_tenant && chance(if is_first { 0.2 } else { 0.6 });
         let named = (!is_tenants && chance(0.4)).then(|| some_of(&self.latest.route.backends));
-        let is_canary = function == WITH_REVISIONS && chance(0.25);
+        let is_canary = function == WITH_REVISIONS && chance(0.25) && !self.latest.rolls_out;
         self.operate(
             function,
             Action::Deploy { named, is_canary, is_broken: chance(self.breakage) },
@@ -59,6 +64,27 @@ impl Run {
     fn remove(&mut self, function: Name) {
         let only = self.some_revision().filter(|_| function == WITH_REVISIONS && chance(0.7));
         self.operate(function, Action::Remove { only }, self.has_tenant && chance(0.4));
+    }
+
+    /// Or a rollback.
+    fn release(&self) {
+        let which = fastrand::usize(..2);
+        let released = self.some_revision().filter(|_| chance(0.4));
+        if self.is_suspended(which) {
+            return;
+        }
+        let request = match released {
+            Some(deploy) => ReleaseRequest::Release { tag: tag(deploy), share: None },
+            None => ReleaseRequest::Rollback,
+        };
+        self.state(|state| {
+            state.tell(format_args!("{which} takes {request:?}"));
+            state.releases.insert(released, Instant::now());
+        });
+        let writer = self.federators[which].writer.clone();
+        self.federators[which].tasks.spawn(async move {
+            drop(writer.release(&User::anonymous(), &WITH_REVISIONS.id(), &request).await);
+        });
     }
 
     fn some_revision(&self) -> Option<usize> {
@@ -210,7 +236,7 @@ impl Run {
     }
 
     pub fn edit_file(&mut self, function: Name, which: usize) {
-        if function == WITH_REVISIONS && chance(0.4) {
+        if function == WITH_REVISIONS && chance(0.4) && !self.latest.rolls_out {
             self.latest.pin = self.some_revision().filter(|_| chance(0.8));
         } else {
             self.latest.route =

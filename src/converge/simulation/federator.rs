@@ -13,8 +13,8 @@ use super::random::up_to;
 use super::routing_file::{File, SKEW, tag};
 use super::theme::Theme;
 use super::world::{EPOCH_MILLIS, State, World};
-use super::{network, regions};
-use crate::converge::{Intent, Reconciler, WriteError, Writer};
+use super::{network, overrides};
+use crate::converge::{Intent, Reconciler, Rollouts, WriteError, Writer};
 use crate::inventory::{Inventory, Tasks};
 use crate::model::Evidence;
 use crate::openfaas::{Deployment, annotation};
@@ -30,6 +30,7 @@ pub struct Federator {
     pub writer: Arc<Writer>,
 
     pub reconciler: Arc<Reconciler>,
+    pub rollouts: Arc<Rollouts>,
     pub tasks: Tasks,
     suspension: Suspension,
 }
@@ -48,7 +49,8 @@ impl Federator {
                 .unwrap();
         let writer = Writer::with_safeguards(inventory, tasks.clone(), Box::new(world.without));
         let reconciler = Reconciler::start(writer.clone());
-        Self { index, file, writer, reconciler, tasks, suspension }
+        let rollouts = Rollouts::start(writer.clone());
+        Self { index, file, writer, reconciler, rollouts, tasks, suspension }
     }
 
     pub fn kill(&self) {
@@ -126,7 +128,7 @@ async fn carry_out(
         request.annotations.insert(annotation::GATEWAY.into(), named.join(","));
     }
     if theme == Theme::Regions && !operation.is_tenants {
-        regions::add_values(&mut request);
+        overrides::add_values(&mut request);
     }
     if is_canary {
         request.annotations.insert(annotation::CANARY.into(), "20".into());

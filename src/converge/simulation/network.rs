@@ -8,9 +8,8 @@ use futures_util::{StreamExt, stream};
 use http::Method;
 use tokio::time::{Instant, sleep};
 
-use super::operation::OPERATION;
+use super::operation::{OPERATION, SECRET_WRITE};
 use super::random::{chance, up_to};
-use super::regions::SECRET_WRITE;
 use super::routing_file::BACKENDS;
 use super::theme::Theme;
 use super::world::{Link, ListingFault, State, World};

@@ -1,4 +1,4 @@
-//! A user's deploy or removal, and what the user was told.
+//! A user's deploy, removal or write of a secret, and what the user was told.
 
 use std::time::Duration;
 
@@ -97,4 +97,21 @@ impl Operation {
         };
         (0..BACKENDS.len()).filter(is_allowed).collect()
     }
+}
+
+tokio::task_local! {
+    /// The write of a secret that a task is carrying out.
+    pub static SECRET_WRITE: usize;
+}
+
+#[derive(Clone, Debug)]
+pub struct SecretWrite {
+    /// `None` for a removal.
+    pub value: Option<String>,
+    pub only: Option<usize>,
+    pub federator: usize,
+    pub began: Instant,
+    pub ended: Option<Instant>,
+    /// Whether any backend has taken its mark.
+    pub is_recorded: bool,
 }

@@ -1,54 +1,21 @@
-//! Regions that differ: a backend's own values, and secrets that are written during trouble.
+//! Regions that differ: edits of overrides, and secrets that are written during trouble.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use tokio::time::Instant;
 
-use super::operation::LANDING;
+use super::operation::{LANDING, SECRET_WRITE, SecretWrite};
 use super::random::chance;
-use super::routing_file::{BACKENDS, FILE_SECRET, WEST};
+use super::routing_file::{BACKENDS, FILE_SECRET};
 use super::run::Run;
 use super::world::State;
 use crate::converge::SecretChange;
 use crate::inventory::ReadScope;
-use crate::openfaas::{Deployment, FunctionId, STOCK_NAMESPACE, Secret};
+use crate::openfaas::{FunctionId, STOCK_NAMESPACE, Secret};
 use crate::policy::converge::DriftKind;
 
 const SECRET: &str = "db";
-
-tokio::task_local! {
-    /// The write of a secret that a task is carrying out.
-    pub static SECRET_WRITE: usize;
-}
-
-#[derive(Clone, Debug)]
-pub struct SecretWrite {
-    /// `None` for a removal.
-    value: Option<String>,
-    only: Option<usize>,
-    federator: usize,
-    began: Instant,
-    ended: Option<Instant>,
-    /// Whether any backend has taken its mark.
-    pub is_recorded: bool,
-}
-
-/// Every deploy gives west a value of its own.
-pub fn add_values(request: &mut Deployment) {
-    request.env_vars.extend(
-        [("AT", "any"), ("AT@west", "west")].map(|(key, value)| (key.into(), value.into())),
-    );
-}
-
-pub fn check_values(state: &mut State, backend: usize, request: &Deployment) {
-    let own = if backend == WEST { "west" } else { "any" };
-    let env = &request.env_vars;
-    let has_foreign = env.keys().any(|key| key.contains('@') || key == "REGION" && backend != WEST);
-    if has_foreign || env.get("AT").is_some_and(|value| value != own) {
-        state.violate("a backend is sent another's values", format!("{env:?}"));
-    }
-}
 
 impl Run {
     pub fn regional_trouble(&mut self) {
@@ -202,6 +169,14 @@ fn judge_secret(
         |write: &SecretWrite| writes().any(|later| later.is_recorded && is_before(write, later));
     let may_be_none = held.is_none() && writes().all(|write| !write.is_recorded);
     if may_be_none || writes().any(|write| write.value.as_deref() == held && !is_outdone(write)) {
+        return Ok(());
+    }
+    // A stated limit: writes for different backends can cross unnoticed.
+    let landed = state.secret_landed.get(&(backend, SECRET.to_owned()));
+    let spans = |write: &SecretWrite, at: &Instant| {
+        write.began < *at && write.ended.is_none_or(|ended| *at < ended + LANDING * 2)
+    };
+    if writes().any(|write| write.only.is_some() && landed.is_some_and(|at| spans(write, at))) {
         return Ok(());
     }
     let mut all = state.secret_writes.iter();

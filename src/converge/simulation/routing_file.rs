@@ -7,7 +7,7 @@ use std::time::Duration;
 use parking_lot::Mutex;
 
 use super::random::{chance, some_of};
-use crate::config::{self, Config, FileSecret, Release, Secret, SecretValue};
+use crate::config::{self, Config, FileSecret, Release, Rollout, Secret, SecretValue};
 use crate::openfaas::{FunctionId, STOCK_NAMESPACE};
 
 pub const INTERVAL: Duration = Duration::from_secs(1);
@@ -59,6 +59,7 @@ pub struct File {
     pub region: u8,
     /// When the file of a secret was saved, which is also its value.
     pub secret_saved: Option<u64>,
+    pub rolls_out: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -124,6 +125,17 @@ impl File {
             KeyFile::New => &["new"],
         };
         config.keys = keys.iter().map(|key| Secret::new(key)).collect();
+        if self.rolls_out {
+            let steps = [1_000, 5_000].into();
+            let rollout = Rollout {
+                steps,
+                interval: INTERVAL * 2,
+                min_calls: 5,
+                deadline: INTERVAL * 15,
+                ..Rollout::default()
+            };
+            config.routes[0].rollout = Some(Some(rollout));
+        }
         if self.region > 0 {
             let overrides = &mut Arc::make_mut(&mut config.backends[WEST]).overrides;
             overrides.env.insert("REGION".into(), self.region.to_string());

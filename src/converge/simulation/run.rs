@@ -8,7 +8,7 @@ use tokio::time::{Instant, sleep, timeout};
 use super::calls::Caller;
 use super::federator::Federator;
 use super::random::chance;
-use super::routing_file::{FUNCTIONS, File, KeyFile, NORTH, Name, Route};
+use super::routing_file::{FUNCTIONS, File, KeyFile, NORTH, Name, Route, WITH_REVISIONS};
 use super::theme::Theme;
 use super::without::Without;
 use super::world::{ListingFault, State, World};
@@ -37,11 +37,21 @@ impl Run {
         let mut functions = FUNCTIONS.to_vec();
         fastrand::shuffle(&mut functions);
         functions.truncate(if chance(0.7) { 1 } else { fastrand::usize(2..=FUNCTIONS.len()) });
-        let has_key = chance(0.88) || theme == Theme::Regions;
+        if theme == Theme::Rollouts {
+            functions = vec![WITH_REVISIONS];
+        }
+        let has_key = chance(0.88) || matches!(theme, Theme::Regions | Theme::Rollouts);
         let limits_north = functions.len() > 1 && chance(0.5);
         let keys = if has_key { KeyFile::Old } else { KeyFile::None };
         let route = Route::any(has_key, limits_north);
-        let file = File { route, keys, pin: None, region: 0, secret_saved: None };
+        let file = File {
+            route,
+            keys,
+            pin: None,
+            region: 0,
+            secret_saved: None,
+            rolls_out: theme == Theme::Rollouts,
+        };
         let world = World::new(without, theme, &functions);
         {
             let state = &mut *world.state.lock();

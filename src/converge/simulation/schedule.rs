@@ -7,12 +7,13 @@ use tokio::time::{Instant, sleep};
 use super::federator::Federator;
 use super::operation::Action;
 use super::random::up_to;
-use super::routing_file::{INTERVAL, KeyFile, SETTLE};
+use super::routing_file::{INTERVAL, KeyFile, SETTLE, WITH_REVISIONS};
 use super::run::Run;
 use super::theme::Theme;
-use super::verdict;
 use super::without::Without;
 use super::world::{CALM, State, Violation};
+use super::{rollouts, verdict};
+use crate::model::Trial;
 
 const MOST_EVENTS: usize = 24;
 /// Longer than a federator waits to repair, or to try a repair again.
@@ -125,5 +126,31 @@ impl Run {
             self.state(|state| verdict::check(state, *function, &self.latest));
         }
         self.judge_regions();
+        self.judge_rollouts();
+    }
+
+    /// Both federators end with one verdict, and it is not for a canary that fails beside a good
+    /// revision.
+    fn judge_rollouts(&self) {
+        let views =
+            self.federators.each_ref().map(|federator| federator.writer.inventory.current());
+        let [Some(first), Some(second)] = views
+            .each_ref()
+            .map(|view| view.snapshot.function(WITH_REVISIONS.namespace, WITH_REVISIONS.name))
+        else {
+            return;
+        };
+        let verdicts = [first, second].map(|function| rollouts::verdict(function));
+        let is_decidable = |trial: &Trial| {
+            trial.chance.is_some()
+                && !rollouts::is_bad(rollouts::deploy_in(&first.revisions[trial.current]))
+        };
+        self.state(|state| {
+            if self.latest.rolls_out && verdicts[0] != verdicts[1] {
+                state.violate("the federators' verdicts differ", format!("{verdicts:?}"));
+            } else if first.table.trial.as_deref().is_some_and(is_decidable) {
+                state.violate("a rollout has no verdict", format!("{verdicts:?}"));
+            }
+        });
     }
 }

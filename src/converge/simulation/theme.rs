@@ -3,6 +3,7 @@
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Theme {
     Usual,
+    Rollouts,
     Regions,
     /// In place of them.
     Duel,
@@ -11,6 +12,7 @@ pub enum Theme {
 impl Theme {
     pub fn of(seed: u64) -> Self {
         match seed % 8 {
+            5 => Self::Rollouts,
             6 => Self::Regions,
             7 => Self::Duel,
             _ => Self::Usual,

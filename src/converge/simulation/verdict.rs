@@ -165,7 +165,7 @@ impl Verdict<'_> {
         }
     }
 
-    /// Only the mark of a move may stay, and only beside a copy that is outside its fence.
+    /// A release's mark stays with its function, and a move's only beside a copy that is outside its fence.
     fn marks(&self) -> Result<(), &'static str> {
         let is_outside = |backend: usize, deploy: usize| {
             !self.state.operations[deploy].fence(&self.file.route).contains(&backend)
@@ -177,7 +177,10 @@ impl Verdict<'_> {
         let mut left = clusters
             .flat_map(|cluster| cluster.namespaces[self.function.namespace].secrets.keys())
             .filter(|name| name.contains(&format!(".{}.", self.function.name)));
-        match left.any(|name| !(name.contains(".moved.") && may_stay)) {
+        let has_copies = self.state.copies(self.function).next().is_some();
+        match left.any(|name| {
+            !(name.contains(".moved.") && may_stay || name.contains(".v3.") && has_copies)
+        }) {
             true => Err("a mark is left"),
             false => Ok(()),
         }

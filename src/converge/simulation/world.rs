@@ -10,8 +10,7 @@ use tokio::sync::Notify;
 use tokio::time::Instant;
 
 use super::cluster::{Namespace, Pod};
-use super::operation::Operation;
-use super::regions::SecretWrite;
+use super::operation::{Operation, SecretWrite};
 use super::routing_file::{BACKENDS, INTERVAL, KEEP_REVISIONS, Name, WITH_REVISIONS};
 use super::theme::Theme;
 use super::without::Without;
@@ -63,6 +62,8 @@ pub struct Experience {
     pub was_misled: bool,
     /// The removals whose tombstones it has written or been shown, and when.
     pub told: BTreeMap<usize, Instant>,
+    /// The deploys that it has known to be withdrawn, and since when.
+    pub withdrawn: BTreeMap<usize, Instant>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -79,6 +80,12 @@ pub struct State {
     pub secret_writes: Vec<SecretWrite>,
     /// By backend and name: the federator whose write of a secret has left no mark yet.
     pub unmarked: BTreeMap<(usize, String), usize>,
+    /// By the same: when a secret was last written.
+    pub secret_landed: BTreeMap<(usize, String), Instant>,
+    /// By deploy: when a mark of its withdrawal was first stored.
+    pub withdrawals: BTreeMap<usize, Instant>,
+    /// When users last asked for each deploy's release, or for a rollback.
+    pub releases: BTreeMap<Option<usize>, Instant>,
     /// The operation that wrote each mark.
     pub authors: BTreeMap<String, usize>,
     /// When each deploy's copy was last seen on each backend, for those that have gone.
@@ -119,6 +126,9 @@ impl World {
             operations: Vec::new(),
             secret_writes: Vec::new(),
             unmarked: BTreeMap::new(),
+            secret_landed: BTreeMap::new(),
+            withdrawals: BTreeMap::new(),
+            releases: BTreeMap::new(),
             authors: BTreeMap::new(),
             departures: BTreeMap::new(),
             creations: BTreeSet::new(),
@@ -138,7 +148,14 @@ impl Experience {
     pub fn new() -> Self {
         let now = Instant::now();
         let told = BTreeMap::new();
-        Self { started: now, last_trouble: now, is_suspended: false, was_misled: false, told }
+        Self {
+            started: now,
+            last_trouble: now,
+            is_suspended: false,
+            was_misled: false,
+            told,
+            withdrawn: BTreeMap::new(),
+        }
     }
 }
 

@@ -5,10 +5,10 @@ use serde_json::Value;
 use tokio::time::Instant;
 
 use super::cluster::{Namespace, Pod};
-use super::operation::Action;
-use super::regions;
+use super::operation::{Action, LANDING};
 use super::routing_file::{BACKENDS, INTERVAL, MAX_FUNCTIONS, NORTH, WITH_REVISIONS};
 use super::world::{CALM, State, deploy_of};
+use super::{overrides, rollouts};
 use crate::model::Mark;
 use crate::openfaas::Deployment;
 use crate::openfaas::name::is_mark;
@@ -64,9 +64,16 @@ impl Write<'_> {
         let status = self.target(state).write_secret(self.method, &name, value);
         if !is_mark(&name) && status == 202 {
             state.unmarked.insert((self.backend, name.clone()), self.federator);
+            state.secret_landed.insert((self.backend, name.clone()), Instant::now());
+        } else if let Some(deploy) =
+            rollouts::withdrawn_by(&name).filter(|_| self.method == Method::POST)
+        {
+            state.withdrawals.entry(deploy).or_insert_with(Instant::now);
         } else if self.method == Method::POST && name.contains("set") {
-            state.unmarked.retain(|(backend, secret), federator| {
+            let started = state.federators[self.federator].started;
+            state.unmarked.retain(|key @ (backend, secret), federator| {
                 (*backend, *federator) != (self.backend, self.federator)
+                    || state.secret_landed[key] < started + LANDING
                     || !name.contains(&*Mark::secret_subject(secret))
             });
             self.secret_write.inspect(|index| state.secret_writes[*index].is_recorded = true);
@@ -95,7 +102,7 @@ impl Write<'_> {
     }
 
     fn deploy(&self, state: &mut State, request: &Deployment) -> (u16, &'static str) {
-        regions::check_values(state, self.backend, request);
+        overrides::check_values(state, self.backend, request);
         let deploy = deploy_of(&request.image);
         let is_broken =
             matches!(state.operations[deploy].action, Action::Deploy { is_broken: true, .. });

@@ -5,14 +5,18 @@ use std::collections::BTreeSet;
 use super::planner::Planner;
 use super::{Drift, DriftKind, Repair, RepairKind};
 use crate::config::BackendName;
-use crate::model::{BackendState, KnownMark, MarkKind, StoredMark};
+use crate::model::{BackendState, KnownMark, MarkKind, Revision, StoredMark};
 use crate::policy::marks;
 
 impl Planner<'_> {
-    /// A mark with nothing to do gives drift too, so that its function stays under watch.
+    /// A mark with nothing to do yet gives drift too, so that its function stays under watch. So
+    /// does a rollout.
     pub(super) fn marks(&self) -> Vec<Drift> {
         let mut drift = Vec::new();
-        for known in &self.function.marks {
+        drift.extend(
+            self.function.table.trial.as_ref().map(|_| Drift::new(DriftKind::Mark, None, None, "")),
+        );
+        for known in self.function.marks.iter().filter(|known| !self.is_at_rest(known)) {
             let upkeep = known.stored.iter().filter_map(|stored| self.upkeep(stored));
             let copies = self
                 .lacking(known)
@@ -22,6 +26,20 @@ impl Planner<'_> {
             drift.extend(upkeep.chain(copies).map(Drift::upkeep));
         }
         drift
+    }
+
+    /// A release's mark lasts as long as its revision, and needs no watching once all have it.
+    fn is_at_rest(&self, KnownMark { mark, stored, .. }: &KnownMark) -> bool {
+        let has_it = |name: &BackendName| stored.iter().any(|own| own.location.backend == *name);
+        let is_spread = |revision: &Revision| {
+            let holders = revision.own_instances().map(|instance| instance.backend());
+            holders.chain(&revision.fence.backends).all(has_it)
+        };
+        mark.kind.is_of_a_release()
+            && stored.iter().all(|own| own.with_first_key)
+            && marks::replacement(self.function, mark).is_none()
+            && !marks::covered(self.function, mark).is_empty()
+            && self.function.revisions.iter().all(is_spread)
     }
 
     fn upkeep(&self, stored: &StoredMark) -> Option<Repair> {

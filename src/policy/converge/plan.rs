@@ -73,12 +73,7 @@ impl Planner<'_> {
         let release =
             self.config.releases.get(&self.function.id).filter(|_| self.function.exists());
         release.into_iter().flat_map(revisions::pins).filter_map(|(name, tag)| {
-            let pinned = self
-                .function
-                .revisions
-                .iter()
-                .find(|revision| revision.tag.as_deref() == Some(tag));
-            let problem = match pinned {
+            let problem = match self.function.tagged(tag) {
                 _ if !self.function.has_revisions() => "but revisions are off",
                 None => "which does not exist",
                 Some(revision) if !revision.can_serve => "which is not ready",

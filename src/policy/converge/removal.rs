@@ -94,11 +94,10 @@ pub fn plan(
     if !admit::may_write(user, &snapshot.config, function) {
         return Err(RemovalError::NotYours(function.id.clone()));
     }
-    let exact =
-        |tag: &str| function.revisions.iter().find(|revision| revision.tag.as_deref() == Some(tag));
+
     let revision = found
         .revision
-        .map(|tag| exact(tag).ok_or_else(|| RemovalError::Inexact(named.name.clone())));
+        .map(|tag| function.tagged(tag).ok_or_else(|| RemovalError::Inexact(named.name.clone())));
     let removal = of(evidence, user, function, revision.transpose()?);
     if removal.copies.is_empty() { Err(removal.silence()) } else { Ok(removal) }
 }

@@ -29,6 +29,8 @@ pub struct TakenWrite {
     pub overwrites: bool,
     /// Whether any backend has been seen to hold its mark.
     pub was_recorded: bool,
+    /// The backends that have been seen with this version, or a later one.
+    pub caught_up: BTreeSet<BackendName>,
 }
 
 /// What a federator remembers of a secret under `secrets`. The newer file wins.
@@ -57,6 +59,13 @@ impl SecretPlanner<'_> {
             versions.standing(store) == Standing::Removed && store.knowledge.is_current()
         });
         let mut drift = Vec::new();
+        if let (Supply::File(..), Some(name), []) = (self.supply, versions.name, versions.stores) {
+            let detail = format!(
+                "the secret {} goes nowhere: no backend that takes secrets serves its namespace",
+                quoted(name)
+            );
+            drift.push(Drift::new(DriftKind::SecretMissing, None, None, detail));
+        }
         for store in versions.stores {
             let found = match versions.standing(store) {
                 _ if self.has_newer_file(store, &own) => vec![self.old(store, OLDER_FILE, None)],
@@ -172,8 +181,11 @@ impl SecretPlanner<'_> {
     fn catch_up(&self, versions: Versions<'_>, store: &SecretStore) -> Drift {
         let backend = &store.at.backend;
         let is_strange = store.marks_of(versions.subject).is_empty();
+        // A listing that has lost a backend's marks may hide a later value.
+        let must_spare =
+            |write: &TakenWrite| !write.overwrites || write.caught_up.contains(backend);
         let kind = match self.supply {
-            Supply::Taken(write) if !write.overwrites && is_strange => RepairKind::CreateSecret,
+            Supply::Taken(write) if is_strange && must_spare(write) => RepairKind::CreateSecret,
             _ => RepairKind::PutSecret,
         };
         let is_futile = kind == RepairKind::CreateSecret && self.unlisted.contains(backend);
@@ -247,8 +259,7 @@ impl SecretPlanner<'_> {
 
 const OLDER_FILE: &str = "has the value of a newer file than this federator's; update its file, or \
                           touch that to make it the newer one";
-const NO_VALUE: &str = "has missed a write; unless the federator that took it still runs, write it \
-                        again with `faas-federated secret set`";
+const NO_VALUE: &str = "has missed a write, whose value this federator does not have; write it again with `faas-federated secret set`";
 
 fn is_of_a_file(mark: &Mark) -> bool {
     matches!(mark.kind, MarkKind::Set(Some(_)))

@@ -19,7 +19,7 @@ use crate::config::{BackendName, Config};
 use crate::model::{
     Conflict, Duty, Evidence, Function, Instance, InstanceState, InstanceStates, InstanceStatus,
     Observations, PlacementInput, Revision, RevisionTable, Revisions, Routing, SecretStore,
-    Snapshot, digest, tag,
+    Snapshot, Stage, digest, tag,
 };
 use crate::openfaas::FunctionId;
 
@@ -30,11 +30,11 @@ pub fn derive(
     before: &Snapshot,
 ) -> Option<Function> {
     let config = evidence.config();
-    let Observations { id, mut slots, marks } = observations;
+    let Observations { id, mut slots, marks, decided } = observations;
     let uses_secrets = slots.iter().flatten().any(|instance| !instance.secrets.is_empty());
     let secrets = if uses_secrets { evidence.secret_stores(&id.namespace) } else { Vec::new() };
     let earlier = before.entry(&id).map(AsRef::as_ref);
-    let marks = marks::merge(marks, earlier);
+    let marks = marks::merge(marks, decided, earlier);
     let mut removed = Vec::new();
     for instances in &mut slots {
         instances.retain(|instance| config.backend(instance.backend()).is_some());
@@ -51,8 +51,8 @@ pub fn derive(
     let table = RevisionTable::default();
     let mut function = Function { id, revisions, table, removed, intruders, marks };
     Duties::new(evidence, before, &function).assign(&mut function);
-    function.table =
-        revisions::build(config.releases.get(&function.id), &function.revisions, earlier);
+    revisions::assign_stages(evidence, &mut function);
+    function.table = revisions::build(evidence, &function, earlier);
     marks::forget_the_spent(evidence, &mut function);
     let is_known =
         function.exists() || !function.marks.is_empty() || !function.intruders.is_empty();
@@ -66,7 +66,10 @@ pub fn depends_on_silence(function: &Function) -> bool {
         revision.instances.iter().any(|state| state.status != InstanceStatus::Current)
             || function.revisions.len() > 1 && intended.any(|name| revision.on(name).is_none())
     };
-    !function.marks.is_empty() || function.revisions.iter().any(is_odd)
+    let is_rolled_out =
+        |revision: &Revision| revision.stamp().is_some_and(|stamp| stamp.trial.is_some());
+    !function.marks.is_empty()
+        || function.revisions.iter().any(|own| is_odd(own) || is_rolled_out(own))
 }
 
 fn in_order(mut revisions: Revisions) -> Revisions {
@@ -149,6 +152,7 @@ fn revision(
         routing,
         can_serve: false,
         has_arrived: false,
+        stage: Stage::Regular,
     })
 }
 

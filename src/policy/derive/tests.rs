@@ -144,3 +144,34 @@ fn a_name_is_absent_only_where_that_is_known() {
         assert_eq!(holders.join(" "), expected, "[{doubts}] {seen}: {name}");
     }
 }
+
+#[test]
+fn releases_and_rollouts_decide_who_takes_calls() {
+    const ROLLS: &str = "key_file: key\nroutes: [{rollout: true}]";
+    let with = |copies: &str, marks: &str| format!("east 1 tag=1.0; {copies} | {marks}");
+    let trial = "east 2 tag=abc trial";
+    #[rustfmt::skip]
+    let table = [
+        (KEY, "", with("east 2 tag=2.0", "east current 3 slot=f-1-0"), "1.0 east"),
+        (KEY, "", with("east 2 tag=2.0; east 4 tag=1.1", "east current 3 slot=f-1-0"), "1.1 east"),
+        (KEY, "", with("east 2 tag=2.0; east 5 tag=1.2", "east current 4 slot=f-1-1"), "1.2 east"),
+        (KEY, "", with("east 2 tag=2.0", "east withdrawn 3 slot=f-2-0"), "1.0 east"),
+        (KEY, "", with("east 4 tag=2.0", "east withdrawn 3 slot=f-2-0"), "2.0 east"),
+        (KEY, "", with("east 2 tag=2.0", "east 10 3 slot=f-2-0"), "1.0 east 2.0 east"),
+        (KEY, "", with("east 2 tag=2.0", "west withdrawn 3 slot=f-2-0 only=west"), "2.0 east"),
+        (ROLLS, "", with(trial, ""), "1.0 east abc east"),
+        (ROLLS, "", with(trial, "east current 2 slot=f-abc"), "abc east"),
+        (ROLLS, "", with(trial, "east current 2 slot=f-abc; west withdrawn 2 slot=f-abc"), "1.0 east"),
+        (ROLLS, "", with(trial, "east current 3 slot=f-1-0"), "1.0 east"),
+        (ROLLS, "", with("east 2 tag=abc trial; east 3 tag=def trial", ""), "1.0 east def east"),
+        (ROLLS, "east:secrets-unread", with(trial, ""), "1.0 east"),
+        (ROLLS, "east:secrets-unread", trial.to_owned(), ""),
+        (ROLLS, "east:secrets-unread", "east 2 tag=abc first".to_owned(), "abc east"),
+        (ROLLS, "", with("east 2 tag=abc first", ""), "1.0 east abc east"),
+(ROLLS, "", "east 1 tag=a first; east 2 tag=b trial | east 10 3 slot=f-b".to_owned(), "a east b east"),
+        (ROLLS, "", trial.to_owned(), "abc east"),
+    ];
+    for (routing, doubts, seen, expected) in table {
+        assert_calls(&[(routing, doubts, &[&seen], expected)]);
+    }
+}

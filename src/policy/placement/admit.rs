@@ -6,12 +6,14 @@ use super::AdmitError;
 use super::fence::{self, FenceRules};
 use super::place::{Placed, PlacementRequest, SkipReason};
 use crate::config::{BackendName, Config, Namespaces, User};
-use crate::model::{Fence, Function, Generation, PlacementInput, Revision, Snapshot, tag};
+use crate::model::{
+    Fence, Function, Generation, PlacementInput, Revision, Snapshot, TrialKind, tag,
+};
 use crate::openfaas::FunctionId;
 use crate::openfaas::name::{self, listed, quoted};
 use crate::policy::FunctionSettings;
-use crate::policy::annotations;
 use crate::policy::routing::resolve;
+use crate::policy::{annotations, revisions};
 
 /// With a key, an unsealed stamp this far ahead is a forgery, and must not drag generations along.
 const FORGED_LEAD_MILLIS: u64 = 24 * 60 * 60 * 1000;
@@ -21,6 +23,7 @@ const FORGED_LEAD_MILLIS: u64 = 24 * 60 * 60 * 1000;
 pub struct Admission {
     pub input: PlacementInput,
     pub revision: Option<Arc<str>>,
+    pub trial: Option<TrialKind>,
     pub fence: Fence,
     /// Where this revision already is, else the current one.
     pub present: Vec<BackendName>,
@@ -50,6 +53,7 @@ pub fn admit(
         return Err(AdmitError::LoneCanary);
     }
     check_clash(snapshot, user, id, &slot, revision.as_deref())?;
+    let trial = trial(snapshot, &input, &slot)?;
 
     let before = function.and_then(|function| function.revision_in(&slot));
     // A new revision joins the current one, not a canary that was tried on one backend.
@@ -77,7 +81,7 @@ pub fn admit(
         .flat_map(|before| before.own_instances())
         .map(|instance| instance.backend().clone())
         .collect();
-    Ok(Admission { input, revision, fence, present, intended, holders })
+    Ok(Admission { input, revision, trial, fence, present, intended, holders })
 }
 
 impl Admission {
@@ -163,6 +167,28 @@ pub fn revision_of(
         true => Ok(Some(name.as_ref().into())),
         false => Err(AdmitError::Tag(quoted(&name))),
     }
+}
+
+/// `None` unless the deploy is to be rolled out. Current's own tag is updated in place.
+fn trial(
+    snapshot: &Snapshot,
+    input: &PlacementInput,
+    slot: &str,
+) -> Result<Option<TrialKind>, AdmitError> {
+    if FunctionSettings::of(&snapshot.config, input).rollout.is_none() {
+        return Ok(None);
+    } else if snapshot.config.keys.is_empty() {
+        return Err(AdmitError::RolloutWithoutKey);
+    } else if annotations::canary(&input.annotations).is_some() {
+        return Err(AdmitError::CanaryInRollout);
+    }
+    let Some(function) = snapshot.function(&input.id.namespace, &input.id.name) else {
+        return Ok(Some(TrialKind::First));
+    };
+    let current =
+        revisions::current_position(function).map(|position| &function.revisions[position]);
+    let is_in_place = current.is_some_and(|current| *current.newest.name == *slot);
+    Ok((!is_in_place).then_some(TrialKind::Canary))
 }
 
 /// A deploy may take neither another function's name on the backends, nor one of its URLs.

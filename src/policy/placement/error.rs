@@ -24,8 +24,8 @@ pub enum AdmitError {
     Annotation(#[from] BadAnnotation),
     #[error(transparent)]
     Constraint(#[from] BadConstraint),
-    #[error("{0} has no key before its `@`")]
-    EmptyKey(String),
+    #[error("the key {0} {1}")]
+    BadKey(String, &'static str),
     #[error("{key} names no backend of yours after its `@`. The choices are: {choices}")]
     UnknownSuffix { key: String, choices: String },
     #[error("the image tag {0} is reserved or invalid as a revision; set {key}", key = annotation::REVISION)]
@@ -44,6 +44,14 @@ pub enum AdmitError {
         annotation::CANARY
     )]
     LoneCanary,
+    #[error(
+        "a rollout sets a canary's share itself. Remove {}, or set {} to false",
+        annotation::CANARY,
+        annotation::ROLLOUT
+    )]
+    CanaryInRollout,
+    #[error("a rollout needs `key_file` in the routing file, which signs its verdicts")]
+    RolloutWithoutKey,
     #[error("function {0} is also on a backend that you may not use")]
     NotYours(FunctionId),
 }

@@ -1,6 +1,8 @@
 //! Makes each backend's request. The most specific value wins: `KEY@BACKEND`, then the backend's
 //! `overrides`, then the plain key.
 
+use std::collections::BTreeSet;
+
 use aws_lc_rs::digest::{SHA256, digest};
 use data_encoding::HEXLOWER;
 
@@ -24,10 +26,24 @@ pub struct BackendRequest {
 
 /// Every `KEY@BACKEND` must have a key, and name a backend that the user has.
 pub fn check(config: &Config, user: &User, request: &Deployment) -> Result<(), AdmitError> {
-    for key in request.env_vars.keys().chain(request.labels.keys()) {
+    let mut seen = BTreeSet::new();
+    let keys = request
+        .env_vars
+        .keys()
+        .map(|key| (true, key))
+        .chain(request.labels.keys().map(|key| (false, key)));
+    for (is_env, key) in keys {
+        if key.is_empty() {
+            return Err(AdmitError::BadKey(quoted(key), "is empty"));
+        }
         let Some((plain, backend)) = split(key) else { continue };
-        if plain.trim().is_empty() {
-            return Err(AdmitError::EmptyKey(quoted(key)));
+        if plain.is_empty() || plain.contains(char::is_whitespace) {
+            return Err(AdmitError::BadKey(quoted(key), "has no key, or a space, before its `@`"));
+        } else if !seen.insert((is_env, plain, backend.to_ascii_lowercase())) {
+            return Err(AdmitError::BadKey(
+                quoted(key),
+                "is given twice: backends' names ignore case",
+            ));
         }
         if !config.backend(backend).is_some_and(|own| user.has_backend(&own.name)) {
             let names = config.backends.iter().map(|backend| &backend.name);
@@ -93,7 +109,14 @@ pub fn labels_of(config: &Config, instance: &Instance) -> TextMap {
 
 /// The key and the backend of `KEY@BACKEND`.
 pub fn split(key: &str) -> Option<(&str, &str)> {
-    key.rsplit_once('@')
+    key.split_once('@')
+}
+
+/// The keys that other backends have values for, and this one has not.
+pub fn only_elsewhere<'a>(deployed: &'a Deployment, backend: &BackendConfig) -> BTreeSet<&'a str> {
+    let own = merged(&suffixed(&deployed.env_vars), &backend.overrides.env, &backend.name);
+    let keys = deployed.env_vars.keys().filter_map(|key| Some(split(key)?.0));
+    keys.filter(|key| !own.contains_key(*key)).collect()
 }
 
 /// `None` if no prefix fits.

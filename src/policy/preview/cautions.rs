@@ -9,6 +9,13 @@ pub fn cautions(before: &Snapshot, config: &Config, user: &User) -> Vec<String> 
     let mut cautions = Vec::from_iter(lockout(config, user));
     cautions.extend(moved_backends(&before.config, config, user));
     cautions.extend(missing_pins(before, config, user));
+    let new_secrets = config
+        .secrets
+        .keys()
+        .filter(|id| !before.config.secrets.contains_key(id) && user.has_namespace(&id.namespace));
+    cautions.extend(new_secrets.map(|id| {
+        format!("the secret {id} is written from its file, over what the backends have")
+    }));
     // A domain may lead to any function.
     if user.namespaces.is_none() && user.backends.is_none() {
         cautions.extend(moved_domains(&before.config, config));

@@ -44,6 +44,7 @@ impl Preview<'_> {
         for backend in will.iter().filter(|name| !was.contains(name) && old.on(name).is_none()) {
             changes.push(Change::new(Effect::Create, detail).on(backend));
             changes.extend(self.lacking_secrets(old, backend));
+            changes.extend(self.lacking_values(old, backend));
             if let Some(usage) = self.usage.get_mut(backend).filter(|_| is_sealed) {
                 usage.add(old.input.memory);
             }
@@ -63,6 +64,18 @@ impl Preview<'_> {
         let detail =
             format!("{id} needs secrets that {backend} does not list: {}", listed(&lacking));
         (!lacking.is_empty()).then(|| Change::new(Effect::Warning, detail).on(backend))
+    }
+
+    /// The plain value is often some other region's.
+    fn lacking_values(&self, old: &Revision, backend: &BackendName) -> Option<Change> {
+        let request = old.stamp()?.deployment()?;
+        let keys = overrides::only_elsewhere(&request, self.after.config.backend(backend)?);
+        let detail = format!(
+            "{} has no value of its own for {backend}, as others have, of: {}",
+            old.input.id,
+            listed(&keys)
+        );
+        (!keys.is_empty()).then(|| Change::new(Effect::Warning, detail).on(backend))
     }
 
     fn rewrite(&self, instance: &Instance, wanted: &Wanted) -> Option<Change> {

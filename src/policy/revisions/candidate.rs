@@ -2,7 +2,9 @@
 
 use std::cmp::Reverse;
 
-use crate::model::{Revision, tag};
+use super::stages;
+use crate::config::Share;
+use crate::model::{Function, Generation, Revision, Stage, tag};
 use crate::policy::annotations;
 
 pub struct Candidate<'a> {
@@ -11,14 +13,16 @@ pub struct Candidate<'a> {
     pub revision: &'a Revision,
     pub tag: &'a str,
     pub version: Option<Vec<u64>>,
-    pub canary: Option<u64>,
+    /// When it was last made current by a mark.
+    pub released: Option<Generation>,
     /// Beside sealed revisions, an unsealed one could be any backend's forgery.
     pub is_trusted: bool,
 }
 
 impl<'a> Candidate<'a> {
     /// Empty while revisions are off.
-    pub fn all(revisions: &'a [Revision]) -> Vec<Self> {
+    pub fn all(function: &'a Function) -> Vec<Self> {
+        let revisions = &function.revisions;
         let any_sealed = revisions.iter().any(|revision| revision.newest.is_sealed());
         let candidates = revisions.iter().enumerate().filter_map(|(position, revision)| {
             let tag = revision.tag.as_deref()?;
@@ -27,7 +31,7 @@ impl<'a> Candidate<'a> {
                 revision,
                 tag,
                 version: tag::stable_version(tag),
-                canary: annotations::canary(&revision.input.annotations),
+                released: stages::release_of(function, revision),
                 is_trusted: revision.newest.is_sealed() || !any_sealed,
             })
         });
@@ -36,6 +40,15 @@ impl<'a> Candidate<'a> {
 
     pub fn can_serve(&self) -> bool {
         self.revision.can_serve
+    }
+
+    pub fn is_regular(&self) -> bool {
+        self.revision.stage == Stage::Regular
+    }
+
+    /// Whether a range, an alias or `dev` may lead to it. The others get only calls that name them.
+    pub fn is_offered(&self) -> bool {
+        matches!(self.revision.stage, Stage::Regular | Stage::Canary(..))
     }
 
     pub fn is_dev(&self) -> bool {
@@ -56,9 +69,15 @@ impl<'a> Candidate<'a> {
     }
 
     /// A canary ends when a later revision becomes current. An update of an earlier one is none.
-    pub fn is_live_canary(&self, current: &Self) -> bool {
-        let has_ended = self.was_deployed_before(current) && !self.is_higher_than(current);
-        self.canary.is_some() && self.position != current.position && !has_ended
+    pub fn live_share(&self, current: &Self) -> Option<Share> {
+        let (share, since) = match self.revision.stage {
+            Stage::OnTrial(step) => return Some(step),
+            Stage::Canary(share, since) => (share, since),
+            Stage::Regular | Stage::Replaced | Stage::Withdrawn(_) => return None,
+        };
+        let was_overtaken = since < current.revision.generation() && !self.is_higher_than(current);
+        let has_ended = was_overtaken || Some(since) < current.released;
+        (self.position != current.position && !has_ended).then_some(share)
     }
 
     fn height(&self) -> Option<[u64; 4]> {
@@ -70,13 +89,49 @@ impl<'a> Candidate<'a> {
 /// The highest stable version, or `latest` if deployed after it; else the last deployed. Canaries
 /// count only if there is nothing else, and likewise revisions that are not trusted.
 pub fn natural<'c, 'a>(among: &[&'c Candidate<'a>]) -> Option<&'c Candidate<'a>> {
-    let flaws = |own: &Candidate| (own.canary.is_some(), !own.is_trusted);
+    let flaws = |own: &Candidate| (!own.is_regular(), !own.is_trusted);
     let fewest = among.iter().map(|own| flaws(own)).min()?;
     let soundest = || among.iter().copied().filter(|own| flaws(own) == fewest);
     let stables = soundest().filter(|own| own.version.is_some());
     let stable = stables.max_by_key(|own| (own.height(), Reverse(own.position)));
     let latest = soundest().find(|own| own.tag == tag::LATEST);
     stable.into_iter().chain(latest).min_by_key(|own| own.position).or_else(|| soundest().next())
+}
+
+/// The current revision, unless the routing file pins one. After a release, only the released
+/// revision and those deployed since can be. `releases` has the last first.
+pub fn base<'c, 'a>(
+    among: &[&'c Candidate<'a>],
+    releases: &[Generation],
+) -> Option<&'c Candidate<'a>> {
+    let offered: Vec<&Candidate> = among.iter().copied().filter(|own| own.is_offered()).collect();
+    let since = |release: &Generation| {
+        let may_be_current = |own: &&Candidate| {
+            own.is_regular()
+                && (own.released == Some(*release)
+                    || own.is_trusted && own.revision.generation() > *release)
+        };
+        natural(&offered.iter().copied().filter(may_be_current).collect::<Vec<_>>())
+    };
+    releases.iter().find_map(since).or_else(|| natural(&offered))
+}
+
+/// The revision that was current before `current` was.
+pub fn previous<'c, 'a>(
+    all: &[&'c Candidate<'a>],
+    releases: &[Generation],
+    current: &Candidate,
+) -> Option<&'c Candidate<'a>> {
+    let since = current.released.unwrap_or(current.revision.generation());
+    let was_there = |own: &&Candidate| {
+        own.position != current.position
+            && own.is_regular()
+            && own.released.unwrap_or(own.revision.generation()).min(own.revision.generation())
+                < since
+    };
+    let earlier: Vec<Generation> =
+        releases.iter().copied().filter(|release| *release < since).collect();
+    base(&all.iter().copied().filter(was_there).collect::<Vec<_>>(), &earlier)
 }
 
 /// A trusted one if there is any.

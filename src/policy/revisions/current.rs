@@ -2,30 +2,30 @@
 
 use smallvec::smallvec;
 
-use super::candidate::{Candidate, natural};
-use crate::config::Shares;
-use crate::model::{Function, TrafficSplit};
-
-/// All of a function's calls, in the unit of a canary's share.
-const WHOLE: u64 = 100 * 100;
-
-pub type Choice = for<'c, 'a> fn(&[&'c Candidate<'a>]) -> Option<&'c Candidate<'a>>;
+use super::candidate::{Candidate, base, natural};
+use crate::config::{Shares, WHOLE_SHARE};
+use crate::model::{Function, Generation, TrafficSplit};
 
 /// `before` is the function as it was last derived.
 pub fn current(
     all: &[&Candidate],
+    releases: &[Generation],
     pin: Option<&Shares>,
     before: Option<&Function>,
 ) -> TrafficSplit {
-    let Some(base) = natural(all) else { return TrafficSplit::new() };
-    match pin {
-        Some(shares) => pinned_current(all, shares, base, before),
-        None => with_canaries(all, base),
+    match (pin, base(all, releases)) {
+        (Some(shares), Some(base)) => pinned_current(all, shares, base, before),
+        (Some(shares), None) => pinned(all, shares),
+        (None, Some(base)) => with_canaries(all, releases, base),
+        (None, None) => TrafficSplit::new(),
     }
 }
 
 /// The one that `choose` gives or, while that cannot serve, its choice among the earlier ones.
-pub fn choose_serving(among: &[&Candidate], choose: Choice) -> Option<TrafficSplit> {
+pub fn choose_serving<'c, 'a>(
+    among: &[&'c Candidate<'a>],
+    choose: impl Fn(&[&'c Candidate<'a>]) -> Option<&'c Candidate<'a>>,
+) -> Option<TrafficSplit> {
     let wanted = choose(among)?;
     let stand_in = (!wanted.can_serve()).then(|| choose(&stand_ins(among, wanted))).flatten();
     Some(only(stand_in.unwrap_or(wanted)))
@@ -44,19 +44,18 @@ pub fn only(candidate: &Candidate) -> TrafficSplit {
     smallvec![(candidate.position, 1)]
 }
 
-fn with_canaries(all: &[&Candidate], base: &Candidate) -> TrafficSplit {
-    let takes_share =
-        |own: &&&Candidate| own.is_live_canary(base) && own.is_trusted && own.can_serve();
-    let canaries = all.iter().filter(takes_share);
+fn with_canaries(all: &[&Candidate], releases: &[Generation], current: &Candidate) -> TrafficSplit {
+    let canaries = all.iter().filter(|own| own.is_trusted && own.can_serve());
     let mut split: TrafficSplit =
-        canaries.filter_map(|own| Some((own.position, own.canary?))).collect();
+        canaries.filter_map(|own| Some((own.position, own.live_share(current)?.into()))).collect();
     split.retain(|(_, share)| *share > 0);
     if split.is_empty() {
-        return choose_serving(all, natural).unwrap_or_default();
+        return choose_serving(all, |among| base(among, releases)).unwrap_or_default();
     }
     let taken: u64 = split.iter().map(|(_, share)| share).sum();
-    if base.can_serve() && taken < WHOLE {
-        split.insert(0, (base.position, WHOLE - taken));
+    let rest = u64::from(WHOLE_SHARE).saturating_sub(taken);
+    if current.can_serve() && rest > 0 {
+        split.insert(0, (current.position, rest));
     }
     split
 }
@@ -93,7 +92,12 @@ fn pinned_current(
 /// A canary that was never promoted stands in for nothing.
 fn stand_ins<'c, 'a>(among: &[&'c Candidate<'a>], unready: &Candidate) -> Vec<&'c Candidate<'a>> {
     let qualifies = |own: &&Candidate| {
-        own.was_deployed_before(unready) && own.can_serve() && own.canary.is_none()
+        let was_released_over =
+            unready.released > Some(unready.revision.generation()) && own.is_higher_than(unready);
+        own.was_deployed_before(unready)
+            && own.can_serve()
+            && own.is_regular()
+            && !was_released_over
     };
     among.iter().copied().filter(qualifies).collect()
 }

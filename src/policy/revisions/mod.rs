@@ -2,32 +2,39 @@
 
 mod candidate;
 mod current;
+pub mod judge;
+pub mod progress;
+pub mod release;
+mod stages;
+pub mod tally;
 
 use std::collections::BTreeMap;
 
 use smallvec::smallvec;
 
-use self::candidate::{Candidate, last_deployed, natural};
+use self::candidate::{Candidate, base, last_deployed, natural, previous};
 use self::current::{choose_serving, only, pinned};
-use super::annotations;
+pub use self::stages::assign_stages;
+use super::{FunctionSettings, annotations, marks};
 use crate::config::Release;
-use crate::model::{Function, Revision, RevisionTable, TrafficSplit, tag};
+use crate::model::{Evidence, Function, RevisionTable, Stage, TrafficSplit, Trial, digest, tag};
 
-/// `revisions` has the last deployed first. `before` is the function as it was last derived.
+/// `before` is the function as it was last derived.
 pub fn build(
-    release: Option<&Release>,
-    revisions: &[Revision],
+    evidence: Evidence<'_>,
+    function: &Function,
     before: Option<&Function>,
 ) -> RevisionTable {
-    let candidates = Candidate::all(revisions);
+    let release = evidence.config().releases.get(&function.id);
+    let candidates = Candidate::all(function);
     if candidates.is_empty() {
-        let current = if revisions.is_empty() { TrafficSplit::new() } else { smallvec![(0, 1)] };
-        return RevisionTable { current, named: BTreeMap::new() };
+        let current = if function.exists() { smallvec![(0, 1)] } else { TrafficSplit::new() };
+        return RevisionTable { current, ..RevisionTable::default() };
     }
     let all: Vec<&Candidate> = candidates.iter().collect();
     let mut in_range: BTreeMap<&[u64], Vec<&Candidate>> = BTreeMap::new();
     let mut bearers: BTreeMap<&str, Vec<&Candidate>> = BTreeMap::new();
-    for candidate in &candidates {
+    for candidate in candidates.iter().filter(|own| own.is_offered()) {
         for range in candidate.version.iter().flat_map(|version| prefixes(version)) {
             in_range.entry(range).or_default().push(candidate);
         }
@@ -55,13 +62,50 @@ pub fn build(
             named.insert(candidate.tag.into(), only(candidate));
         }
     }
-    let devs: Vec<&Candidate> = candidates.iter().filter(|own| own.is_dev()).collect();
+    let devs: Vec<&Candidate> =
+        candidates.iter().filter(|own| own.is_dev() && own.is_offered()).collect();
     named.extend(choose_serving(&devs, last_deployed).map(|split| (tag::DEV.into(), split)));
     for (alias, shares) in release.iter().flat_map(|release| &release.aliases) {
         named.insert(alias.as_str().into(), pinned(&all, shares));
     }
     let pin = release.and_then(|release| release.current.as_ref());
-    RevisionTable { current: current::current(&all, pin, before), named }
+    let releases = stages::releases(function);
+    let on_trial = |own: &Candidate| matches!(own.revision.stage, Stage::OnTrial(_));
+    // A mark that has not been read may have withdrawn it.
+    let awaits_marks = candidates.iter().any(on_trial) && marks::are_unread(evidence, function);
+    let takers: Vec<&Candidate> =
+        candidates.iter().filter(|own| !(awaits_marks && pin.is_none() && on_trial(own))).collect();
+    let current = current::current(&takers, &releases, pin, before);
+    let trial = base(&all, &releases)
+        .and_then(|base| trial(evidence, &candidates[0], base, pin.is_none().then_some(&current)));
+    RevisionTable { current, named, trial }
+}
+
+/// `split` is `None` while the routing file decides it.
+fn trial(
+    evidence: Evidence<'_>,
+    last: &Candidate,
+    base: &Candidate,
+    split: Option<&TrafficSplit>,
+) -> Option<Box<Trial>> {
+    let Stage::OnTrial(step) = last.revision.stage else { return None };
+    let [canary, current] =
+        [last, base].map(|own| split.map_or(0.0, |split| share(split, own.position)));
+    Some(Box::new(Trial {
+        key: digest([last, base].map(|own| (own.revision.routing.key, own.revision.generation()))),
+        canary: last.position,
+        current: base.position,
+        step,
+        chance: (canary > 0.0 && current > 0.0).then(|| canary / (canary + current)),
+        rollout: FunctionSettings::of(evidence.config(), &last.revision.input).rollout?,
+    }))
+}
+
+/// The position of the current revision, as it is without the routing file's pin.
+pub fn current_position(function: &Function) -> Option<usize> {
+    let candidates = Candidate::all(function);
+    let base = base(&candidates.iter().collect::<Vec<_>>(), &stages::releases(function));
+    base.map(|own| own.position).or((function.exists() && !function.has_revisions()).then_some(0))
 }
 
 /// The revisions that `releases` names, each with the name that it is pinned under.
@@ -91,25 +135,31 @@ pub fn aliases_of(release: Option<&Release>, function: &Function, position: usiz
 
 /// For each revision, whether calls reach it now or would come back to it. Those never expire.
 pub fn in_use(release: Option<&Release>, function: &Function) -> Vec<bool> {
-    let candidates = Candidate::all(&function.revisions);
+    let candidates = Candidate::all(function);
     let all: Vec<&Candidate> = candidates.iter().collect();
+    let releases = stages::releases(function);
+    let Some(current) = base(&all, &releases) else { return vec![true; function.revisions.len()] };
     let mut in_use = vec![false; function.revisions.len()];
-    let Some(base) = natural(&all) else { return in_use };
-    // Without its pin, calls would go to the natural one, or to what stands in for that.
-    let unpinned = choose_serving(&all, natural).into_iter().flatten();
+    // Elsewhere, `keep_revisions: 1` has always meant one.
+    let is_released = !releases.is_empty() || function.table.trial.is_some();
+    if let Some(previous) = previous(&all, &releases, current).filter(|_| is_released) {
+        in_use[previous.position] = true;
+    }
+    // Without its pin, calls would go to that one, or to what stands in for it.
+    let unpinned = choose_serving(&all, |among| base(among, &releases)).into_iter().flatten();
     for (position, _) in function.table.current.iter().copied().chain(unpinned) {
         in_use[position] = true;
     }
     let mut borne: Vec<&str> = Vec::new();
     for own in &candidates {
         let is_pinned = release.into_iter().flat_map(pins).any(|(_, tag)| tag == own.tag);
-        let is_last_bearer = own.aliases().any(|alias| !borne.contains(&alias));
-        in_use[own.position] |= own.position == base.position
-            || own.is_live_canary(base)
+        let is_last_bearer = own.is_offered() && own.aliases().any(|alias| !borne.contains(&alias));
+        in_use[own.position] |= own.position == current.position
+            || own.live_share(current).is_some()
             || is_pinned
             || is_last_bearer
             || !aliases_of(release, function, own.position).is_empty();
-        if own.canary.is_none() {
+        if own.is_regular() {
             borne.extend(own.aliases());
         }
     }
@@ -118,10 +168,10 @@ pub fn in_use(release: Option<&Release>, function: &Function) -> Vec<bool> {
 
 /// Whether the revision at `position` is a canary that no later revision has ended.
 pub fn is_canary(function: &Function, position: usize) -> bool {
-    let candidates = Candidate::all(&function.revisions);
-    let base = natural(&candidates.iter().collect::<Vec<_>>());
-    candidates.get(position).zip(base).is_some_and(|(own, base)| {
-        own.is_live_canary(base) || own.canary.is_some() && own.position == base.position
+    let candidates = Candidate::all(function);
+    let current = base(&candidates.iter().collect::<Vec<_>>(), &stages::releases(function));
+    candidates.get(position).zip(current).is_some_and(|(own, current)| {
+        own.live_share(current).is_some() || !own.is_regular() && own.position == current.position
     })
 }
 

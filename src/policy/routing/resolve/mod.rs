@@ -22,6 +22,10 @@ pub enum Unknown {
     Revision { function: String, revision: String },
     #[error("`releases` pins {name} of function {function} to a revision that does not exist")]
     Pin { function: String, name: String },
+    #[error(
+        "function {0} has no current revision: each was withdrawn, or awaits a verdict that has not been read"
+    )]
+    NoCurrent(String),
 }
 
 /// The revisions that an invocation may reach. A revision in the path wins over one in a header.
@@ -41,6 +45,9 @@ pub fn resolve<'s>(
     let name = revision.or(header).unwrap_or(tag::CURRENT);
     match split(function, name) {
         Some(split) if !split.is_empty() => Ok((function, split)),
+        Some(_) if !snapshot.config.releases.contains_key(&function.id) => {
+            Err(Unknown::NoCurrent(function.id.to_string()))
+        }
         Some(_) => Err(Unknown::Pin { function: function.id.to_string(), name: quoted(name) }),
         None => {
             Err(Unknown::Revision { function: function.id.to_string(), revision: quoted(name) })

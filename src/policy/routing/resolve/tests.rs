@@ -93,7 +93,8 @@ fn snapshot(history: &[Deployed], release: &str, seed: u64) -> Snapshot {
     fastrand::Rng::with_seed(seed).shuffle(&mut slots);
     let id = FunctionId::new(STOCK_NAMESPACE, "derek");
     let mut snapshot = Snapshot::new(routing(release), Default::default());
-    let observations = Observations { id: id.clone(), slots, marks: Vec::new() };
+    let observations =
+        Observations { id: id.clone(), slots, marks: Vec::new(), decided: Vec::new() };
     let function = derive::derive(Evidence::of(&snapshot), observations, &snapshot);
     snapshot.set(id, function, true);
     snapshot

@@ -1,0 +1,44 @@
+//! A deploy's progress, in words.
+
+use super::text::{self, Emphasis, TableCell, TextOutput};
+use crate::api::report::{Progress, RolloutReport};
+
+pub fn line(progress: &Progress) -> String {
+    let revision = progress.revision.as_ref().map(|tag| format!(" {tag}")).unwrap_or_default();
+    format!("{}.{}{revision}: {}", progress.function, progress.namespace, detail(progress))
+}
+
+pub fn table<'a>(output: &mut TextOutput, all: impl IntoIterator<Item = &'a Progress>) {
+    let row = |progress: &Progress| {
+        [
+            TableCell::emphasized(emphasis(progress), &progress.state),
+            TableCell::text(format!("{}.{}", progress.function, progress.namespace)),
+            TableCell::text(progress.revision.as_deref().unwrap_or_default()),
+            TableCell::number(text::percent(progress.share)),
+            TableCell::text(detail(progress)),
+        ]
+    };
+    output.table(
+        ["LAST DEPLOY", "FUNCTION", "REVISION", "SHARE", "DETAIL"],
+        all.into_iter().map(row).collect(),
+    );
+}
+
+pub fn emphasis(progress: &Progress) -> Emphasis {
+    match progress.state.as_str() {
+        "done" | "running" => Emphasis::Good,
+        "withdrawn" | "stuck" => Emphasis::Bad,
+        _ => Emphasis::Warning,
+    }
+}
+
+fn detail(Progress { rollout, detail, .. }: &Progress) -> String {
+    let Some(RolloutReport { against, steps, step, canary, current }) = rollout else {
+        return detail.clone();
+    };
+    let share = steps.get(step.saturating_sub(1)).copied().map(text::percent).unwrap_or_default();
+    format!(
+        "step {step} of {} ({share}); {canary} calls failed, and {current} of {against}; {detail}",
+        steps.len()
+    )
+}

@@ -1,0 +1,54 @@
+//! How a canary advances, and when it is withdrawn.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+/// A part of a function's calls, in hundredths of a percent.
+pub type Share = u16;
+
+pub const WHOLE_SHARE: Share = 100 * 100;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Rollout {
+    /// Never empty. They rise, and stay below the whole.
+    pub steps: Arc<[Share]>,
+    pub interval: Duration,
+    pub min_calls: u64,
+    pub max_slowdown: f64,
+    pub deadline: Duration,
+}
+
+impl Default for Rollout {
+    fn default() -> Self {
+        Self {
+            steps: [500, 2_500, 5_000].into(),
+            interval: Duration::from_secs(120),
+            min_calls: 50,
+            max_slowdown: 2.0,
+            deadline: Duration::from_secs(3_600),
+        }
+    }
+}
+
+impl Rollout {
+    pub const STEPS_RULE: &str = "up to 20 percentages that rise, above 0 and below 100";
+
+    /// A last step of 100 is the promotion, which every rollout ends in anyway.
+    pub fn steps(mut steps: Vec<Share>) -> Option<Arc<[Share]>> {
+        const MAX_STEPS: usize = 20;
+
+        let rises = steps.is_sorted_by(|earlier, later| earlier < later);
+        steps.pop_if(|last| *last == WHOLE_SHARE);
+        (rises && steps.len() <= MAX_STEPS && *steps.first()? > 0).then(|| steps.into())
+    }
+}
+
+/// A percentage from 0 to 100, with or without its sign.
+pub fn parse_share(text: &str) -> Option<Share> {
+    let percent: f64 = text.trim().trim_end_matches('%').parse().ok()?;
+    (0.0..=100.0).contains(&percent).then(|| (percent * 100.0).round() as Share)
+}
+
+pub fn percent(share: Share) -> f64 {
+    f64::from(share) / 100.0
+}

@@ -1,0 +1,66 @@
+//! A user's `release` or `rollback`. It writes marks, and to no function.
+
+use super::{WriteError, Writer, Written};
+use crate::config::User;
+use crate::inventory::{ReadScope, Reading};
+use crate::model::{BackendNamespace, Function, Mark};
+use crate::openfaas::FunctionId;
+use crate::policy::marks;
+use crate::policy::placement::admit;
+use crate::policy::revisions::release::{self, ReleaseRequest};
+
+impl Writer {
+    pub async fn release(
+        &self,
+        user: &User,
+        id: &FunctionId,
+        request: &ReleaseRequest,
+    ) -> Result<Written, WriteError> {
+        let _lock = self.locks.lock(id).await;
+        let known = self.inventory.current().snapshot.entry(id).cloned();
+        let reading = self.read(&ReadScope::function(id, known.as_deref(), None, true)).await;
+        let function = reading.snapshot.function(&id.namespace, &id.name);
+        let function = function.ok_or_else(|| WriteError::NotFound(id.clone()))?;
+        let config = reading.config();
+        let generation = admit::next_generation(
+            config,
+            Some(function),
+            self.inventory.now_millis(),
+            fastrand::u32(..),
+        );
+        let changes = release::plan(config, user, function, request, generation)?;
+
+        let mut stores = mark_stores(&reading, function);
+        stores.retain(|at| user.has_backend(&at.backend));
+        // A rollback goes by the marks that are there, so some must have been read.
+        if !stores
+            .iter()
+            .any(|at| reading.evidence().secrets(&at.backend, &id.namespace).is_current())
+        {
+            return Err(WriteError::NoMarkStore(id.clone()));
+        }
+        let marks: Vec<Mark> = changes.iter().map(|(_, mark)| mark.clone()).collect();
+        let results = self.store_marks(&reading, &stores, &marks, "the release is recorded").await;
+        let backends = results.successes();
+        if backends.is_empty() {
+            return Err(results.into());
+        }
+        let homes = marks::homes(reading.evidence(), function).into_iter();
+        let pending = homes
+            .filter(|name| user.has_backend(name) && !backends.contains(name))
+            .cloned()
+            .collect();
+        Ok(Written {
+            backends,
+            pending,
+            revision: changes.last().and_then(|(revision, _)| revision.tag.clone()),
+        })
+    }
+}
+
+/// Where a function's marks can be stored now.
+pub(super) fn mark_stores(reading: &Reading, function: &Function) -> Vec<BackendNamespace> {
+    let evidence = reading.evidence();
+    let homes = marks::homes(evidence, function).into_iter();
+    homes.filter_map(|name| evidence.mark_store(name, &function.id.namespace)).collect()
+}

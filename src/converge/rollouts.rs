@@ -1,0 +1,163 @@
+//! Judges each rollout that is under way, and records the verdicts as marks.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use tokio::time::{Instant, sleep_until};
+
+use super::Writer;
+use super::release::mark_stores;
+use crate::config::{BackendName, Share};
+use crate::inventory::{Reading, View};
+use crate::model::{Counts, Evidence, Function, Mark, MarkKind, Trial, Withdrawal};
+use crate::policy::revisions::judge::{Case, Ruling, judge};
+use crate::policy::revisions::progress;
+use crate::policy::revisions::tally::Sides;
+use crate::telemetry::Trials;
+
+const LONGEST_TICK: Duration = Duration::from_secs(1);
+
+pub struct Rollouts {
+    writer: Arc<Writer>,
+    pub trials: Arc<Trials>,
+    /// By trial: the step at which it has a share here, and since when.
+    steps: Mutex<BTreeMap<u64, (Share, Instant)>>,
+    /// How often this federator has reached each verdict.
+    verdicts: Mutex<BTreeMap<&'static str, u64>>,
+}
+
+/// How a rollout stands on this federator.
+pub struct Assessment {
+    pub ruling: Ruling,
+    pub is_overdue: bool,
+    /// At its present step.
+    pub counts: Sides<Counts>,
+}
+
+impl Rollouts {
+    pub const VERDICTS: [&str; 3] = ["advanced", "promoted", "withdrawn"];
+
+    pub fn start(writer: Arc<Writer>) -> Arc<Self> {
+        let rollouts = Arc::new(Self {
+            writer,
+            trials: Arc::default(),
+            steps: Mutex::default(),
+            verdicts: Mutex::default(),
+        });
+        rollouts.writer.tasks.spawn(rollouts.clone().run());
+        rollouts
+    }
+
+    pub fn verdicts(&self, verdict: &str) -> u64 {
+        self.verdicts.lock().get(verdict).copied().unwrap_or(0)
+    }
+
+    pub fn assess(&self, view: &View, function: &Function, trial: &Trial) -> Assessment {
+        let is_up =
+            |name: &BackendName| view.backend(name).is_some_and(|own| !own.health.is_down());
+        let obstacle = progress::obstacle(Evidence::of(&view.snapshot), function, trial, is_up);
+        let deployed = function.revisions[trial.canary].generation().millis;
+        let age =
+            Duration::from_millis(self.writer.inventory.now_millis().saturating_sub(deployed));
+        let since = self
+            .steps
+            .lock()
+            .get(&trial.key)
+            .filter(|(step, _)| *step == trial.step)
+            .map(|(_, since)| *since);
+        let at_step = since.map(|since| since.elapsed()).unwrap_or_default();
+        self.trials.look(trial.key, |tally| Assessment {
+            ruling: judge(Case {
+                rollout: &trial.rollout,
+                step: trial.step,
+                tally,
+                age,
+                at_step,
+                obstacle,
+            }),
+            is_overdue: age > trial.rollout.deadline,
+            counts: tally.counts(Some(trial.step)),
+        })
+    }
+
+    /// A canary that fails a call is judged at once, and the others by the clock.
+    async fn run(self: Arc<Self>) {
+        let mut next_tick = Instant::now();
+        loop {
+            tokio::select! {
+                biased;
+                () = sleep_until(next_tick) => {
+                    let view = self.writer.inventory.current();
+                    next_tick = Instant::now() + LONGEST_TICK.min(view.config().sync.interval / 2);
+                    self.tick(&view);
+                }
+                failed = self.trials.failures() => {
+                    let view = self.writer.inventory.current();
+                    failed.iter().filter_map(|id| view.snapshot.entry(id)).for_each(|function| self.rule(&view, function));
+                }
+            }
+        }
+    }
+
+    fn tick(&self, view: &Arc<View>) {
+        let mut running = BTreeSet::new();
+        for function in view.snapshot.unsettled.iter().filter_map(|id| view.snapshot.entry(id)) {
+            let Some(trial) = &function.table.trial else { continue };
+            running.insert(trial.key);
+            let is_timed =
+                self.steps.lock().get(&trial.key).is_some_and(|(step, _)| *step == trial.step);
+            if trial.chance.is_some() && !is_timed {
+                self.steps.lock().insert(trial.key, (trial.step, Instant::now()));
+            }
+            self.rule(view, function);
+        }
+        self.steps.lock().retain(|key, _| running.contains(key));
+        self.trials.retain(|key| running.contains(&key));
+    }
+
+    fn rule(&self, view: &Arc<View>, function: &Function) {
+        let Some(trial) = &function.table.trial else { return };
+        let (kind, verdict, detail) = match self.assess(view, function, trial).ruling {
+            Ruling::Hold(_) => return,
+            Ruling::Advance(step) => {
+                (MarkKind::Share(step), "advanced", format!("to {}%", crate::config::percent(step)))
+            }
+            Ruling::Promote => (MarkKind::Current, "promoted", String::new()),
+            Ruling::Withdraw(why) => (MarkKind::Withdrawn(why), "withdrawn", why.to_string()),
+        };
+        let canary = &function.revisions[trial.canary];
+        // With the deploy's own generation, all of one rollout's verdicts rank against each other.
+        let mut mark = Mark::new(
+            kind,
+            function.id.clone(),
+            Some(canary.newest.name.clone()),
+            canary.generation(),
+        );
+        if mark.claim().is_none() && matches!(kind, MarkKind::Withdrawn(Withdrawal::Errors { .. }))
+        {
+            // The function's name leaves no room for the counts.
+            mark.kind = MarkKind::Withdrawn(Withdrawal::Errors {
+                canary: Counts::default(),
+                current: Counts::default(),
+            });
+        }
+        *self.verdicts.lock().entry(verdict).or_default() += 1;
+        tracing::info!(
+            function = function.id.to_string(),
+            revision = canary.name(),
+            detail,
+            "a canary is {verdict}"
+        );
+        self.writer.inventory.decided(mark.clone());
+
+        // The reconciler would store it too, but a tick later.
+        let reading = Reading::from(view.clone());
+        let stores = mark_stores(&reading, function);
+        let writer = self.writer.clone();
+        self.writer.tasks.spawn(async move {
+            drop(writer.store_marks(&reading, &stores, &[mark], verdict).await)
+        });
+    }
+}

@@ -1,0 +1,115 @@
+//! Decides the marks of a user's `release` or `rollback`.
+
+use super::candidate::{Candidate, base, previous};
+use super::stages;
+use crate::config::{Config, Share, User};
+use crate::model::{Function, Generation, Mark, MarkKind, Revision, Withdrawal};
+use crate::openfaas::FunctionId;
+use crate::openfaas::name::{listed, quoted};
+use crate::policy::placement::admit;
+
+#[derive(Clone, Debug)]
+pub enum ReleaseRequest {
+    Release { tag: String, share: Option<Share> },
+    Rollback,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum ReleaseError {
+    #[error(
+        "releases need `key_file`, which signs them; without it, use `releases` in the routing file"
+    )]
+    NoKey,
+    #[error("function {0} is deployed without revisions")]
+    NoRevisions(FunctionId),
+    #[error("the name of function {0} is no DNS label, so its release cannot be recorded")]
+    Name(FunctionId),
+    #[error("function {0} is also on a backend that you may not use")]
+    NotYours(FunctionId),
+    #[error("function {function} has no revision {tag}. The choices are: {choices}")]
+    Unknown { function: FunctionId, tag: String, choices: String },
+    #[error("function {0} has no other revision to take the rest of the calls")]
+    Alone(FunctionId),
+    #[error("function {0} has no canary, and no revision that was current before")]
+    NothingEarlier(FunctionId),
+}
+
+/// Each revision that changes, and its mark. They are to be stored in this order.
+pub fn plan<'a>(
+    config: &Config,
+    user: &User,
+    function: &'a Function,
+    request: &ReleaseRequest,
+    generation: Generation,
+) -> Result<Vec<(&'a Revision, Mark)>, ReleaseError> {
+    let id = || function.id.clone();
+    if !admit::may_write(user, config, function) {
+        return Err(ReleaseError::NotYours(id()));
+    } else if config.keys.is_empty() {
+        return Err(ReleaseError::NoKey);
+    } else if !function.has_revisions() {
+        return Err(ReleaseError::NoRevisions(id()));
+    }
+    let changes = match request {
+        ReleaseRequest::Release { tag, share } => vec![release(function, tag, *share)?],
+        ReleaseRequest::Rollback => {
+            rollback(function).ok_or_else(|| ReleaseError::NothingEarlier(id()))?
+        }
+    };
+    let mut marks = Vec::new();
+    for (revision, kind) in changes {
+        let mark = Mark::new(kind, id(), Some(revision.newest.name.clone()), generation);
+        let parts = match &user.backends {
+            Some(granted) => mark.limited_to(granted),
+            None => vec![mark],
+        };
+        marks.extend(parts.into_iter().map(|mark| (revision, mark)));
+    }
+    match marks.iter().all(|(_, mark)| mark.claim().is_some()) {
+        true => Ok(marks),
+        false => Err(ReleaseError::Name(id())),
+    }
+}
+
+fn release<'a>(
+    function: &'a Function,
+    tag: &str,
+    share: Option<Share>,
+) -> Result<(&'a Revision, MarkKind), ReleaseError> {
+    const SHOWN: usize = 20;
+    let revision = function.tagged(tag).ok_or_else(|| ReleaseError::Unknown {
+        function: function.id.clone(),
+        tag: quoted(tag),
+        choices: listed(function.revisions.iter().take(SHOWN).map(Revision::name)),
+    })?;
+    let has_other = Candidate::all(function).iter().any(|own| own.tag != tag && own.is_regular());
+    match share {
+        None => Ok((revision, MarkKind::Current)),
+        Some(share) if has_other => Ok((revision, MarkKind::Share(share))),
+        Some(_) => Err(ReleaseError::Alone(function.id.clone())),
+    }
+}
+
+fn rollback(function: &Function) -> Option<Vec<(&Revision, MarkKind)>> {
+    const WITHDRAWN: MarkKind = MarkKind::Withdrawn(Withdrawal::Rollback);
+    let candidates = Candidate::all(function);
+    let mut all: Vec<&Candidate> = candidates.iter().collect();
+    let releases = stages::releases(function);
+    let current = base(&all, &releases)?;
+    let canaries = all.iter().filter(|own| own.live_share(current).is_some_and(|share| share > 0));
+    let mut changes: Vec<_> = canaries.map(|own| (own.revision, WITHDRAWN)).collect();
+    if !changes.is_empty() {
+        return Some(changes);
+    }
+    let earlier = previous(&all, &releases, current)?;
+    all.retain(|own| own.position != current.position);
+    // Usually the withdrawal says it all, and is then one write that cannot be half done.
+    let wakes_a_canary =
+        all.iter().any(|own| own.live_share(earlier).is_some_and(|share| share > 0));
+    if wakes_a_canary || base(&all, &releases).is_none_or(|next| next.position != earlier.position)
+    {
+        changes.push((earlier.revision, MarkKind::Current));
+    }
+    changes.push((current.revision, WITHDRAWN));
+    Some(changes)
+}

@@ -1,0 +1,195 @@
+//! One federator's counts of the calls that it has assigned to the two sides of a rollout.
+
+use std::time::Duration;
+
+use crate::config::{BackendName, Share, Strategy};
+use crate::model::{Counts, Revision};
+use crate::policy::routing::rank::{Ranking, Tier};
+
+/// Times are kept to within a ninth, from 0.1 ms to over a minute.
+const SHORTEST_MILLIS: f64 = 0.1;
+const BUCKETS_PER_DOUBLING: f64 = 8.0;
+const BUCKETS: usize = 168;
+const CALLER_BITS: usize = 1 << 16;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Side {
+    Canary,
+    Current,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct CountedCall<'a> {
+    pub side: Side,
+    pub step: Share,
+    /// That of a call to be the canary's.
+    pub chance: f64,
+    /// The backend whose calls it is compared with. `None` if that would not be fair.
+    pub backend: Option<&'a BackendName>,
+    /// `None` if it failed.
+    pub took: Option<Duration>,
+    /// A digest of its `sticky` key.
+    pub caller: Option<u64>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Tally {
+    pub cells: Vec<Cell>,
+    /// Of the calls that succeeded.
+    pub times: Vec<(BackendName, Sides<Times>)>,
+    failed_callers: Callers,
+    /// At this step.
+    served_callers: (Share, Callers),
+}
+
+/// The calls that were assigned with one chance, at one step.
+#[derive(Clone, Debug)]
+pub struct Cell {
+    pub step: Share,
+    pub chance: f64,
+    pub counts: Sides<Counts>,
+    /// The canary's failures that current would have been spared, had the call been its own.
+    pub unfair: u64,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Sides<T> {
+    pub canary: T,
+    pub current: T,
+}
+
+#[derive(Clone, Debug)]
+pub struct Times([u32; BUCKETS]);
+
+/// A set of fixed size, which may take a new caller for a known one.
+#[derive(Clone, Debug, Default)]
+struct Callers(Vec<bool>);
+
+/// The backend on which a canary's call is compared with current's. `ranking` is current's.
+///
+/// While current has left a backend, say for a database that is down there, the canary's failures
+/// on it prove nothing. A canary that is placed to prefer another backend is compared with current's first.
+pub fn compared_on<'a>(
+    Sides { canary, current }: Sides<&Revision>,
+    ranking: &Ranking<'a>,
+    backend: &str,
+) -> Option<&'a BackendName> {
+    let (_, best) = ranking.tries.first()?;
+    let sound = ranking.tries.iter().filter(|(_, tier)| tier == best && *tier < Tier::Failing);
+    let sound: Vec<&BackendName> = sound.map(|(target, _)| target.instance.backend()).collect();
+    let takers = if current.routing.strategy == Strategy::Failover { 1 } else { usize::MAX };
+    let in_use = || sound.iter().copied().take(takers);
+    let preferred =
+        canary.targets().min_by_key(|target| target.order).map(|target| target.instance.backend());
+    let is_apart = preferred.is_some_and(|name| {
+        **name == *backend && sound.contains(&name) && !in_use().any(|own| own == name)
+    });
+    match current.on(backend).is_none() || is_apart {
+        true => in_use().next(),
+        false => in_use().find(|name| ***name == *backend),
+    }
+}
+
+impl Tally {
+    pub fn record(&mut self, call: CountedCall<'_>) {
+        if !self.is_new_caller(call) {
+            return;
+        }
+        let known =
+            self.cells.iter().position(|cell| (cell.step, cell.chance) == (call.step, call.chance));
+        let position = known.unwrap_or_else(|| {
+            self.cells.push(Cell {
+                step: call.step,
+                chance: call.chance,
+                counts: Sides::default(),
+                unfair: 0,
+            });
+            self.cells.len() - 1
+        });
+        let cell = &mut self.cells[position];
+        let counts = cell.counts.of(call.side);
+        counts.calls += 1;
+        counts.failed += u64::from(call.took.is_none());
+        match (call.took, call.backend) {
+            (Some(took), Some(backend)) => self.times_on(backend).of(call.side).add(took),
+            (None, None) => cell.unfair += 1,
+            _ => {}
+        }
+    }
+
+    /// At one step, or at all.
+    pub fn counts(&self, step: Option<Share>) -> Sides<Counts> {
+        let cells = self.cells.iter().filter(|cell| step.is_none_or(|step| cell.step == step));
+        cells.fold(Sides::default(), |sum: Sides<Counts>, cell| Sides {
+            canary: sum.canary.plus(cell.counts.canary),
+            current: sum.current.plus(cell.counts.current),
+        })
+    }
+
+    /// A caller who keeps to one side counts for one failure, and for one success at each step.
+    fn is_new_caller(&mut self, call: CountedCall<'_>) -> bool {
+        let Some(caller) = call.caller else { return true };
+        if self.served_callers.0 != call.step {
+            self.served_callers = (call.step, Callers::default());
+        }
+        let Callers(seen) =
+            if call.took.is_some() { &mut self.served_callers.1 } else { &mut self.failed_callers };
+        seen.resize(CALLER_BITS, false);
+        let seen = &mut seen[caller as usize % CALLER_BITS];
+        let is_new = !*seen;
+        *seen = true;
+        is_new
+    }
+
+    fn times_on(&mut self, backend: &BackendName) -> &mut Sides<Times> {
+        let position =
+            self.times.iter().position(|(name, _)| name == backend).unwrap_or_else(|| {
+                self.times.push((
+                    backend.clone(),
+                    Sides { canary: Times([0; BUCKETS]), current: Times([0; BUCKETS]) },
+                ));
+                self.times.len() - 1
+            });
+        &mut self.times[position].1
+    }
+}
+
+impl<T> Sides<T> {
+    fn of(&mut self, side: Side) -> &mut T {
+        match side {
+            Side::Canary => &mut self.canary,
+            Side::Current => &mut self.current,
+        }
+    }
+}
+
+impl Times {
+    fn add(&mut self, took: Duration) {
+        let count = &mut self.0[bucket(took.as_secs_f64() * 1e3)];
+        *count = count.saturating_add(1);
+    }
+
+    pub fn count(&self) -> u64 {
+        self.0.iter().copied().map(u64::from).sum()
+    }
+
+    /// In milliseconds.
+    pub fn median(&self) -> f64 {
+        let half = self.count().div_ceil(2);
+        let mut seen = 0;
+        let position = self.0.iter().position(|count| {
+            seen += u64::from(*count);
+            seen >= half
+        });
+        SHORTEST_MILLIS * ((position.unwrap_or(0) as f64 + 0.5) / BUCKETS_PER_DOUBLING).exp2()
+    }
+
+    /// How many certainly took longer than this many milliseconds.
+    pub fn above(&self, millis: f64) -> u64 {
+        self.0.iter().skip(bucket(millis) + 1).copied().map(u64::from).sum()
+    }
+}
+
+fn bucket(millis: f64) -> usize {
+    (((millis / SHORTEST_MILLIS).log2() * BUCKETS_PER_DOUBLING) as usize).min(BUCKETS - 1)
+}

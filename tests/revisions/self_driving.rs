@@ -1,0 +1,119 @@
+//! Canaries that advance or withdraw themselves.
+
+use serde_json::Value;
+
+use crate::support::*;
+use crate::world::*;
+
+fn rolling(settings: &str) -> String {
+    format!("{SEALED}routes: [{{backends: [east, west], rollout: {{{settings}}}}}]")
+}
+
+const QUICK: &str = "steps: [20, 50], interval: 300ms, min_calls: 10";
+
+async fn await_state(federator: &Federator, state: &str) -> Value {
+    let mut seen = Value::Null;
+    eventually_eq("the last deploy", state, async || {
+        seen = federator.report("wait/derek").await;
+        seen["state"].clone()
+    })
+    .await;
+    seen
+}
+
+fn fail(backends: &[&Backend], slot: &str) {
+    backends.iter().for_each(|backend| backend.answer(slot, |_| respond(500, &[], "broken")));
+}
+
+#[tokio::test]
+async fn a_bad_canary_is_withdrawn_and_a_good_one_promoted_on_every_federator() {
+    let world = World::start(&rolling(QUICK), &["2.0.0"]).await;
+    let other = Federator::start(&world.backends(), &rolling(QUICK)).await;
+    await_state(&world, "done").await;
+    fail(&world.backends(), "derek-bad");
+    let load = Load::start(&world, "/function/derek", 1);
+
+    world.deploy(derek("bad")).await.expect(202);
+    assert!(await_state(&other, "withdrawn").await["detail"].to_string().contains("it failed"));
+    other.await_metric("faas_federated_rollout_verdicts_total", &[], 0).await;
+    assert!(
+        other
+            .metrics()
+            .await
+            .get("faas_federated_release_share", &[("state", "withdrawn")])
+            .is_some()
+    );
+
+    world.deploy(derek("1.0.0")).await.expect(202);
+    await_state(&other, "done").await;
+    assert_eq!(reach(&other, "/function/derek").await, "1.0.0");
+    let failed = load.stop().await.iter().filter(|call| !call.succeeded()).count();
+    assert!(failed < 30, "{failed} calls failed");
+    assert_eq!(world.count("faas_federated_rollout_verdicts_total", &[]).await, 3);
+    assert!(world.backends().iter().all(|own| own.function("derek-1-0-0").unwrap().updates == 0));
+
+    world.deploy(derek("1.0.0")).await.expect(202);
+    assert_eq!(
+        world.report("wait/derek").await["share"],
+        100.0,
+        "current's tag is updated in place"
+    );
+    world.post("/system/federation/rollback/derek").await.expect(200);
+    assert_eq!(world.current().await, "2.0.0");
+}
+
+#[tokio::test]
+async fn callers_who_name_the_canary_cannot_get_it_withdrawn() {
+    let world = World::start(&rolling(QUICK), &["1", "2"]).await;
+    fail(&world.backends(), "derek-2");
+    for _ in 0..20 {
+        world.post("/release/derek/2/").await.expect(500);
+        world.call("derek").header("x-federation-revision", "2").await.expect(500);
+    }
+    let held = await_state(&world, "holding").await;
+    assert_eq!((&held["rollout"]["canary"]["calls"], &held["share"]), (&0.into(), &20.0.into()));
+    assert!(held["detail"].to_string().contains("0 of the 10 calls"), "{held}");
+    assert_eq!(world.report("status").await["releases"][0], held);
+    assert_eq!(world.report("explain/derek").await["progress"], held);
+}
+
+#[tokio::test]
+async fn a_backend_that_fails_both_sides_withdraws_nothing() {
+    let world = World::start(&rolling("steps: [5], interval: 300ms, min_calls: 20"), &["1"]).await;
+    ["derek-1", "derek-2"].iter().for_each(|slot| fail(&[&world.east], slot));
+    let load = Load::start(&world, "/function/derek", 4);
+    load.await_calls(50).await;
+    world.deploy(derek("2")).await.expect(202);
+    await_state(&world, "done").await;
+}
+
+#[tokio::test]
+async fn a_slow_canary_is_withdrawn() {
+    let world = World::start(&rolling("steps: [30], interval: 1h"), &["1", "2"]).await;
+    world.east.serve("derek-2", async |_| {
+        tokio::time::sleep(ms(400)).await;
+        respond(200, &[], "late")
+    });
+    let _load = Load::start(&world, "/function/derek", 8);
+    assert!(await_state(&world, "withdrawn").await["detail"].to_string().contains("median"));
+}
+
+#[tokio::test]
+async fn past_its_deadline_it_is_withdrawn_if_unready_and_else_stuck() {
+    let world =
+        World::start(&rolling("interval: 100ms, deadline: 1s"), &["1", "never-ready"]).await;
+    assert!(await_state(&world, "withdrawn").await["detail"].to_string().contains("not ready"));
+    world.deploy(derek("2").federation("rollout", "10, 60")).await.expect(202);
+    assert_eq!(
+        await_state(&world, "stuck").await["rollout"]["steps"],
+        serde_json::json!([10.0, 60.0])
+    );
+
+    world.deploy(derek("3").federation("rollout", "false")).await.expect(202);
+    assert_eq!(world.current().await, "3");
+    assert!(
+        world.report("revisions/derek").await["revisions"][1]["note"]
+            .to_string()
+            .contains("replaced")
+    );
+}
