@@ -78,7 +78,8 @@ fn route_a_call(criterion: &mut Criterion) {
         group.bench_function(BenchmarkId::from_parameter(size), |bencher| {
             bencher.iter(|| {
                 let path = CallPath::parse(&paths[random.usize(..size)]).unwrap();
-                let (function, split) = resolve::resolve(&snapshot, &path, None).unwrap();
+                let function = resolve::locate(&snapshot, &path).unwrap().function;
+                let split = resolve::select(&snapshot, function, None).unwrap();
                 let revision = resolve::draw(function, split, &mut random).unwrap();
                 let healthy = |_: &_| Condition::HEALTHY;
                 black_box(rank::rank_targets(

@@ -1,29 +1,33 @@
 //! What a call costs, in rounds that take the proxies in turn, so that all meet the same noise.
 
 use crate::load::{CONNECTIONS, Load, Run};
-use crate::rig::{Proxy, Rig, Size};
+use crate::rig::{Proxy, Rig, Setup, Size};
 use crate::{median, setting};
 
 pub fn get(rig: &Rig) {
-    cost("GET, 1 KiB answer", &rig.proxies(false), Load::default());
+    cost("GET, 1 KiB answer", &rig.proxies(Setup::PLAIN), Load::default());
 }
 
 pub fn post(rig: &Rig) {
-    cost("POST of 1 KiB", &rig.proxies(false), Load { body_bytes: 1024, ..Load::default() });
+    cost("POST of 1 KiB", &rig.proxies(Setup::PLAIN), Load { body_bytes: 1024, ..Load::default() });
 }
 
 pub fn tls(rig: &Rig) {
-    cost("GET over TLS", &rig.proxies(true), Load::default());
+    cost("GET over TLS", &rig.proxies(Setup::TLS), Load::default());
 }
 
 pub fn large(rig: &Rig) {
-    cost("GET, 1 MiB answer", &rig.proxies(false), Load { suffix: "/large", ..Load::default() });
+    cost(
+        "GET, 1 MiB answer",
+        &rig.proxies(Setup::PLAIN),
+        Load { suffix: "/large", ..Load::default() },
+    );
 }
 
 pub fn many_functions(rig: &Rig) {
     let sizes = [10_000, 1];
     let federators = sizes.map(|functions| {
-        let proxy = rig.federator(Size { functions, ..Size::SMALL }, false).proxy;
+        let proxy = rig.federator(Size { functions, ..Size::SMALL }, Setup::PLAIN).proxy;
         Proxy { name: format!("{functions} functions"), ..proxy }
     });
     let loads = sizes.map(|functions| Load { functions, ..Load::default() });
@@ -34,7 +38,7 @@ pub fn many_functions(rig: &Rig) {
 }
 
 pub fn latency(rig: &Rig) {
-    let proxies = rig.proxies(false);
+    let proxies = rig.proxies(Setup::PLAIN);
     let nginx = &proxies[1];
     let half = median((0..3).map(|_| Load::default().run(nginx, 2).rate)) / 2.0;
     // A call takes time too, so the pause is found by trying.

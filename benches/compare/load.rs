@@ -14,6 +14,7 @@ pub struct Load {
     pub pause_ms: f64,
     /// How many functions to call in turn. 0 calls only the first.
     pub functions: usize,
+    pub headers: &'static [&'static str],
 }
 
 pub struct Run {
@@ -29,6 +30,7 @@ impl Load {
         let script = concat!(env!("CARGO_MANIFEST_DIR"), "/benches/compare/load.lua");
         let mut wrk = pinned(Cores::Others, "wrk");
         wrk.args(["-t1", &format!("-c{CONNECTIONS}"), &format!("-d{seconds}"), "-s", script]);
+        wrk.args(self.headers.iter().flat_map(|header| ["-H", header]));
         wrk.arg(proxy.url(&format!("/function/function-0{}", self.suffix))).arg("--");
         wrk.args([
             self.body_bytes.to_string(),

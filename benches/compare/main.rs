@@ -1,5 +1,5 @@
 //! The federator beside nginx and HAProxy, on loopback. Needs Linux, two cores, and Debian's
-//! nginx-light, haproxy and wrk.
+//! nginx-light, haproxy, wrk and valgrind.
 //!
 //! `cargo bench --bench compare` runs every part. Name some after `--` to run only those.
 //! `BENCH_ROUNDS` and `BENCH_SECONDS` set the rounds, and `BENCH_BINARY` names another build.
@@ -18,6 +18,7 @@ mod product {
 mod common;
 
 mod calls;
+mod instructions;
 mod load;
 mod memory;
 mod process;
@@ -32,7 +33,8 @@ use self::rig::Rig;
 
 type Part = (&'static str, fn(&Rig));
 
-const PARTS: [Part; 10] = [
+const PARTS: [Part; 11] = [
+    ("instructions", instructions::run),
     ("get", calls::get),
     ("post", calls::post),
     ("tls", calls::tls),

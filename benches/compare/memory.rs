@@ -4,12 +4,12 @@ use std::io::{self, Read, Write};
 use std::net::TcpStream;
 use std::time::Duration;
 
-use crate::rig::{HUGE_BYTES, Rig, Size};
+use crate::rig::{HUGE_BYTES, Rig, Setup, Size};
 
 const IDLE_CONNECTIONS: usize = 10_000;
 
 pub fn idle_connections(rig: &Rig) {
-    let proxy = rig.federator(Size::SMALL, false).proxy;
+    let proxy = rig.federator(Size::SMALL, Setup::PLAIN).proxy;
     let call = |_| {
         let mut stream = proxy.connect();
         ask(&mut stream, "GET", "", "");
@@ -22,7 +22,7 @@ pub fn idle_connections(rig: &Rig) {
 }
 
 pub fn streams(rig: &Rig) {
-    let proxy = rig.federator(Size::SMALL, false).proxy;
+    let proxy = rig.federator(Size::SMALL, Setup::PLAIN).proxy;
     let before = proxy.process.resident_mib();
 
     let mut upload = proxy.connect();

@@ -45,6 +45,10 @@ impl Process {
         process
     }
 
+    pub fn id(&self) -> u32 {
+        self.0.id()
+    }
+
     /// Of all its threads, in user space and in the kernel.
     pub fn cpu_seconds(&self) -> f64 {
         let threads = fs::read_dir(format!("/proc/{}/task", self.0.id())).unwrap();

@@ -4,14 +4,14 @@ use std::fs;
 
 use crate::load::Load;
 use crate::process::{get, wait_until};
-use crate::rig::{Rig, Size};
+use crate::rig::{Rig, Setup, Size};
 
 const RELOADS: usize = 100;
 /// Shorter than a pooled connection's life, so that none ends of age.
 const SECONDS: usize = 25;
 
 pub fn run(rig: &Rig) {
-    let federator = rig.federator(Size::SMALL, false);
+    let federator = rig.federator(Size::SMALL, Setup::PLAIN);
     let text = fs::read_to_string(&federator.routing_file).unwrap();
     let run = std::thread::scope(|scope| {
         let load = Load { suffix: "/noted", ..Load::default() };

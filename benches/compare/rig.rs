@@ -3,6 +3,7 @@
 use std::fs::{self, File};
 use std::net::TcpStream;
 use std::path::PathBuf;
+use std::process::Command;
 
 use tempfile::TempDir;
 
@@ -38,6 +39,21 @@ pub struct Size {
     pub copies: usize,
 }
 
+/// How a proxy is started.
+#[derive(Clone, Copy)]
+pub struct Setup {
+    pub is_encrypted: bool,
+    /// Under callgrind.
+    pub is_counted: bool,
+    /// More of the federator's routing file. It brings its own `auth`.
+    pub routes: Option<&'static str>,
+}
+
+impl Setup {
+    pub const PLAIN: Self = Self { is_encrypted: false, is_counted: false, routes: None };
+    pub const TLS: Self = Self { is_encrypted: true, ..Self::PLAIN };
+}
+
 impl Size {
     pub const SMALL: Self = Self { functions: 1, backends: 2, copies: 2 };
 }
@@ -67,8 +83,8 @@ impl Rig {
     }
 
     /// The federator first, then its rivals.
-    pub fn proxies(&self, is_encrypted: bool) -> Vec<Proxy> {
-        let federator = self.federator(Size::SMALL, is_encrypted).proxy;
+    pub fn proxies(&self, setup @ Setup { is_encrypted, .. }: Setup) -> Vec<Proxy> {
+        let federator = self.federator(Size::SMALL, setup).proxy;
         let root = self.directory.path().to_str().unwrap();
         let nginx = ["-e", "stderr", "-p", root, "-c"];
         let rivals = [
@@ -84,7 +100,7 @@ impl Rig {
                 .replace("@NGINX_TLS@", if_encrypted("ssl"))
                 .replace("@HAPROXY_TLS@", if_encrypted("ssl crt identity.pem"));
             fs::write(&file, settings).unwrap();
-            let mut command = pinned(Cores::Proxy, name);
+            let mut command = self.command(name, setup);
             let process =
                 Process::serving(command.current_dir(root).args(arguments).arg(file), port);
             Proxy { name: name.to_owned(), port, is_encrypted, process }
@@ -93,11 +109,15 @@ impl Rig {
     }
 
     /// On its default settings, with a key. Returns once it has read every backend.
-    pub fn federator(&self, size: Size, is_encrypted: bool) -> Federator {
+    pub fn federator(&self, size: Size, setup @ Setup { is_encrypted, .. }: Setup) -> Federator {
         let (routing_file, port, admin_port) = (self.publish(size), free_port(), free_port());
+        if let Some(routes) = setup.routes {
+            let text = fs::read_to_string(&routing_file).unwrap();
+            fs::write(&routing_file, text.replace("auth: none", routes)).unwrap();
+        }
         let binary = std::env::var("BENCH_BINARY");
         let binary = binary.as_deref().unwrap_or(env!("CARGO_BIN_EXE_faas-federated"));
-        let mut command = pinned(Cores::Proxy, binary);
+        let mut command = self.command(binary, setup);
         command.args(["serve", "--log-level", "error", "--config"]).arg(&routing_file);
         command.args(["--listen", &format!("127.0.0.1:{port}")]);
         command.args(["--admin-listen", &format!("127.0.0.1:{admin_port}")]);
@@ -109,6 +129,18 @@ impl Rig {
         wait_until("it to be ready", || get(admin_port, "/readyz").is_some());
         let proxy = Proxy { name: "federator".to_owned(), port, is_encrypted, process };
         Federator { proxy, admin_port, routing_file }
+    }
+
+    fn command(&self, program: &str, setup: Setup) -> Command {
+        if !setup.is_counted {
+            return pinned(Cores::Proxy, program);
+        }
+        let mut command = pinned(Cores::Proxy, "valgrind");
+        command.args(["-q", "--tool=callgrind", "--fair-sched=yes"]);
+        command
+            .arg(format!("--callgrind-out-file={}", self.path("profile.%p").display()))
+            .arg(program);
+        command
     }
 
     /// Gives the origin the listings of a federation, and returns its routing file.

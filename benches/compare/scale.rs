@@ -4,14 +4,14 @@ use std::time::{Duration, Instant};
 
 use crate::median;
 use crate::process::get;
-use crate::rig::{Rig, Size};
+use crate::rig::{Rig, Setup, Size};
 
 /// Four of the default intervals.
 const WATCHED: Duration = Duration::from_secs(20);
 
 pub fn run(rig: &Rig) {
     for (functions, backends) in [(10_000, 20), (100_000, 200)] {
-        let proxy = rig.federator(Size { functions, backends, copies: 1 }, false).proxy;
+        let proxy = rig.federator(Size { functions, backends, copies: 1 }, Setup::PLAIN).proxy;
         let start_up = proxy.process.cpu_seconds();
         std::thread::sleep(WATCHED);
         let share = (proxy.process.cpu_seconds() - start_up) / WATCHED.as_secs_f64() * 100.0;

@@ -63,8 +63,13 @@ impl RequestContext {
 
     /// An empty value counts as not given.
     pub fn parameter(&self, key: &str) -> Result<Option<&str>, ApiError> {
-        let given = self.query.iter().filter(|(own, _)| own.eq_ignore_ascii_case(key));
-        agreed(key, given.map(|(_, value)| value.as_str()))
+        agreed(key, self.parameters(key))
+    }
+
+    /// For one that may be repeated.
+    pub fn parameters<'a>(&'a self, key: &str) -> impl Iterator<Item = &'a str> {
+        let given = self.query.iter().filter(move |(own, _)| own.eq_ignore_ascii_case(key));
+        given.map(|(_, value)| value.as_str())
     }
 
     pub fn parsed<T: std::str::FromStr>(

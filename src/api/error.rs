@@ -1,8 +1,8 @@
 //! The control API's refusals, and the status of each.
 
 use axum::response::{IntoResponse, Response};
-use http::header::{ALLOW, RETRY_AFTER, WWW_AUTHENTICATE};
-use http::{HeaderValue, Method, StatusCode};
+use http::header::{ALLOW, RETRY_AFTER};
+use http::{Method, StatusCode};
 
 use super::limits::MAX_BODY_BYTES;
 use crate::auth::LoginError;
@@ -75,7 +75,7 @@ impl ApiError {
     pub fn status(&self) -> StatusCode {
         match self {
             Self::Json(_) | Self::Invalid(_) => StatusCode::BAD_REQUEST,
-            Self::Login(LoginError::Refused) => StatusCode::UNAUTHORIZED,
+            Self::Login(error) => error.status(),
             Self::Role(_) | Self::Namespace(_) | Self::CrossSite => StatusCode::FORBIDDEN,
             Self::NoRoute | Self::NotFound(_) => StatusCode::NOT_FOUND,
             Self::Method(_) => StatusCode::METHOD_NOT_ALLOWED,
@@ -83,12 +83,10 @@ impl ApiError {
             Self::Exists(_) => StatusCode::CONFLICT,
             Self::Secret(error) => of_secret(error),
             Self::TooLarge => StatusCode::PAYLOAD_TOO_LARGE,
-            Self::Busy(..) | Self::Login(LoginError::Busy(..)) => StatusCode::TOO_MANY_REQUESTS,
-            Self::Internal | Self::Login(LoginError::Internal) => StatusCode::INTERNAL_SERVER_ERROR,
+            Self::Busy(..) => StatusCode::TOO_MANY_REQUESTS,
+            Self::Internal => StatusCode::INTERNAL_SERVER_ERROR,
             Self::Unsupported(_) => StatusCode::NOT_IMPLEMENTED,
-            Self::Unavailable(_) | Self::Login(LoginError::IssuerUnreachable) => {
-                StatusCode::SERVICE_UNAVAILABLE
-            }
+            Self::Unavailable(_) => StatusCode::SERVICE_UNAVAILABLE,
             Self::Loop => StatusCode::LOOP_DETECTED,
             Self::Write(error) => of_write(error),
         }
@@ -156,10 +154,8 @@ impl IntoResponse for ApiError {
         let mut response = (self.status(), format!("{self}\n")).into_response();
         let extra = match &self {
             Self::Method(allowed) => listed(allowed).parse().ok().map(|value| (ALLOW, value)),
-            Self::Login(LoginError::Refused) => {
-                Some((WWW_AUTHENTICATE, HeaderValue::from_static(r#"Basic realm="Restricted""#)))
-            }
-            Self::Busy(..) | Self::Login(LoginError::Busy(..)) => Some((RETRY_AFTER, 1.into())),
+            Self::Login(error) => error.header(),
+            Self::Busy(..) => Some((RETRY_AFTER, 1.into())),
             _ => None,
         };
         response.headers_mut().extend(extra);

@@ -10,9 +10,10 @@ use crate::backend::FailureCause;
 use crate::converge::Rollouts;
 use crate::inventory::{Reading, View};
 use crate::model::{BackendState, MarkKind, Revision};
+use crate::openfaas::FunctionId;
 use crate::policy::converge::{DriftKind, RepairKind};
 use crate::telemetry::logs;
-use crate::telemetry::{BackendCounters, Failover, Scrape, Totals};
+use crate::telemetry::{BackendCounters, Failover, PickOutcome, Scrape, Totals};
 
 const TRIM_EVERY: Duration = Duration::from_secs(60);
 
@@ -21,6 +22,7 @@ impl Api {
         let (view, totals) = (self.inventory.current(), self.counters.totals(|_| true));
         let mut scrape = Scrape::default();
         calls(&mut scrape, &view, &totals);
+        picks(&mut scrape, &totals);
         attempts(&mut scrape, &view, &totals);
         backends(&mut scrape, &view);
         ejections(&mut scrape, &view);
@@ -55,7 +57,12 @@ impl Api {
             let view = self.inventory.current();
             let keys: HashSet<u64> =
                 revisions(&view).map(|revision| revision.routing.key).collect();
-            self.counters.retain(|key| keys.contains(&key), |name| view.backend(name).is_some());
+            let has_function = |id: &FunctionId| view.snapshot.entry(id).is_some();
+            self.counters.retain(
+                |key| keys.contains(&key),
+                has_function,
+                |name| view.backend(name).is_some(),
+            );
         }
     }
 
@@ -130,10 +137,21 @@ fn calls(scrape: &mut Scrape, view: &View, totals: &Totals) {
     scrape.histogram("gateway_functions_seconds", "Time to the answer's head", samples);
 
     // From zero, so that an alert on their rate sees the first ones.
-    let refused = [400, 404, 429, 501, 502, 503, 504, 508].map(|status: u16| {
+    let refused = [400, 401, 403, 404, 429, 501, 502, 503, 504, 508].map(|status: u16| {
         (vec![("code", status.to_string())], totals.refused.get(&status).copied().unwrap_or(0))
     });
     scrape.counter("faas_federated_refused_calls", "Calls answered by the federator", refused);
+}
+
+fn picks(scrape: &mut Scrape, totals: &Totals) {
+    let samples = totals.picks.iter().flat_map(|(function, counts)| {
+        PickOutcome::ALL.map(|(outcome, name)| {
+            let labels =
+                vec![("function_name", function.to_string()), ("outcome", name.to_owned())];
+            (labels, counts[outcome as usize])
+        })
+    });
+    scrape.counter("faas_federated_picks", "Calls that have a picker", samples);
 }
 
 fn attempts(scrape: &mut Scrape, view: &View, totals: &Totals) {

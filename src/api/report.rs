@@ -192,6 +192,14 @@ pub struct Explanation {
     pub backends: Vec<BackendVerdict>,
     /// Where the next call goes: one entry for each revision that has a share.
     pub calls: Vec<CallPlan>,
+    #[serde(default)]
+    pub call_settings: CallSettingsReport,
+    /// The number of the rule that the call meets, from 1.
+    #[serde(default)]
+    pub rule: Option<usize>,
+    /// Why the call would be refused.
+    #[serde(default)]
+    pub call_refusal: Option<String>,
     /// Why a deploy would be refused.
     pub refusal: Option<String>,
     /// Why a backend may refuse it.
@@ -202,12 +210,27 @@ pub struct Explanation {
     pub unreachable: Vec<String>,
 }
 
+/// In words.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct CallSettingsReport {
+    pub rules: Vec<String>,
+    pub sticky: Option<String>,
+    pub picker: Option<String>,
+    pub ignores_pins: bool,
+    pub private: bool,
+    pub limits: Option<String>,
+    pub timeout: Option<String>,
+}
+
 /// The route that decided each matter.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Routes {
     pub namespace: Option<String>,
     pub backends: Option<String>,
     pub revisions: Option<String>,
+    /// Its steps, in percent, if new revisions are rolled out.
+    #[serde(default)]
+    pub rollout: Vec<f64>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -247,6 +270,9 @@ pub struct RevisionsReport {
     /// Whether `releases` in the routing file decides which is current.
     #[serde(default)]
     pub pinned: bool,
+    /// After a release: the backends that are away, and do not have it yet.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub pending: Vec<String>,
     #[serde(default)]
     pub progress: Option<Progress>,
 }

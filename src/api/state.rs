@@ -33,7 +33,7 @@ pub struct Api {
     pub reloads: Reloads,
     pub counters: Arc<Counters>,
     pub settings: ApiSettings,
-    pub logins: Logins,
+    pub logins: Arc<Logins>,
     pub limits: Limits,
     /// Ends the log streams, which would hold up a shutdown.
     pub closing: CancellationToken,

@@ -1,5 +1,8 @@
 //! Why a login is not accepted.
 
+use http::header::{RETRY_AFTER, WWW_AUTHENTICATE};
+use http::{HeaderName, HeaderValue, StatusCode};
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum LoginError {
     #[error("invalid credentials")]
@@ -10,4 +13,25 @@ pub enum LoginError {
     Internal,
     #[error("the token cannot be checked, since its issuer's keys cannot be fetched")]
     IssuerUnreachable,
+}
+
+impl LoginError {
+    pub fn status(self) -> StatusCode {
+        match self {
+            Self::Refused => StatusCode::UNAUTHORIZED,
+            Self::Busy(..) => StatusCode::TOO_MANY_REQUESTS,
+            Self::Internal => StatusCode::INTERNAL_SERVER_ERROR,
+            Self::IssuerUnreachable => StatusCode::SERVICE_UNAVAILABLE,
+        }
+    }
+
+    pub fn header(self) -> Option<(HeaderName, HeaderValue)> {
+        match self {
+            Self::Refused => {
+                Some((WWW_AUTHENTICATE, HeaderValue::from_static(r#"Basic realm="Restricted""#)))
+            }
+            Self::Busy(..) => Some((RETRY_AFTER, 1.into())),
+            Self::Internal | Self::IssuerUnreachable => None,
+        }
+    }
 }

@@ -13,8 +13,8 @@ use std::time::Duration;
 
 use aws_lc_rs::digest::{SHA256, digest};
 use data_encoding::BASE64;
-use http::HeaderMap;
 use http::header::AUTHORIZATION;
+use http::{HeaderMap, HeaderValue};
 use subtle::ConstantTimeEq;
 use tokio::sync::Semaphore;
 use tokio::time::{Instant, sleep_until};
@@ -94,6 +94,13 @@ impl Logins {
         }
         Err(LoginError::Refused)
     }
+}
+
+/// How long a login that has just been accepted may go unchecked, under the same routing file.
+pub fn remembered_for(authorization: &HeaderValue) -> Duration {
+    const LONGEST: Duration = Duration::from_secs(60);
+    let credentials = authorization.to_str().ok().and_then(|text| text.split_whitespace().nth(1));
+    credentials.and_then(token::time_left).map_or(LONGEST, |left| left.min(LONGEST))
 }
 
 /// Compares digests, so that the time does not depend on the lengths being equal.

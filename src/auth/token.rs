@@ -1,6 +1,7 @@
 //! Checks a bearer token, and finds the user that its claims stand for.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use jsonwebtoken::{AlgorithmFamily, Validation};
 use parking_lot::Mutex;
@@ -53,6 +54,13 @@ impl Tokens {
         known.take_if(|issuer| issuer.name() != oidc.issuer);
         known.get_or_insert_with(|| Arc::new(Issuer::new(oidc))).clone()
     }
+}
+
+/// `None` if it is no token. This checks nothing.
+pub fn time_left(token: &str) -> Option<Duration> {
+    let claims: Claims = jsonwebtoken::dangerous::insecure_decode(token).ok()?.claims;
+    let expiry = claims.get("exp").and_then(Value::as_f64).unwrap_or(0.0) as u64;
+    Some(Duration::from_secs(expiry.saturating_sub(jsonwebtoken::get_current_timestamp())))
 }
 
 fn user(oidc: &Oidc, users: &Users, claims: &Claims) -> Option<Arc<User>> {

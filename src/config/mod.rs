@@ -3,6 +3,7 @@
 //! `yaml` reads the text into the types of `format`, and `validate` turns those into a `Config`.
 
 mod backend;
+mod calls;
 mod encoding;
 mod environment;
 mod error;
@@ -24,6 +25,7 @@ mod watch;
 mod yaml;
 
 pub use backend::{BackendConfig, BackendName, Credentials, Namespaces, Overrides, Tls};
+pub use calls::{CallMatch, CallRule, CallSettings, Limits, Per, Sticky};
 pub use environment::{DropIn, from_environment};
 pub use error::ConfigError;
 pub use files::read_password;

@@ -31,7 +31,7 @@ impl Default for Rollout {
 }
 
 impl Rollout {
-    pub const STEPS_RULE: &str = "up to 20 percentages that rise, above 0 and below 100";
+    pub const STEPS_RULE: &str = "up to 20 percentages that rise, above 0 and up to 100";
 
     /// A last step of 100 is the promotion, which every rollout ends in anyway.
     pub fn steps(mut steps: Vec<Share>) -> Option<Arc<[Share]>> {

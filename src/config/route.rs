@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use wildmatch::WildMatch;
 
-use super::{BackendName, Rollout};
+use super::{BackendName, CallSettings, Rollout};
 use crate::openfaas::TextMap;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -22,6 +22,7 @@ pub struct Route {
     pub eject_after: Option<u32>,
     /// `Some(None)` turns rollouts off.
     pub rollout: Option<Option<Rollout>>,
+    pub calls: CallSettings,
 }
 
 /// Every part must hold. Within a list one pattern must, and an empty list matches all.

@@ -66,6 +66,7 @@ pub struct Timeouts {
     pub list: Duration,
     pub control: Duration,
     pub invoke: Duration,
+    pub picker: Duration,
 }
 
 impl Default for Timeouts {
@@ -75,6 +76,7 @@ impl Default for Timeouts {
             list: Duration::from_secs(1),
             control: Duration::from_secs(20),
             invoke: Duration::from_secs(5 * 60),
+            picker: Duration::from_millis(250),
         }
     }
 }

@@ -92,6 +92,7 @@ pub enum Password {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Role {
+    Caller,
     Viewer,
     Deployer,
     Admin,
@@ -100,6 +101,7 @@ pub enum Role {
 impl Role {
     pub fn name(self) -> &'static str {
         match self {
+            Self::Caller => "caller",
             Self::Viewer => "viewer",
             Self::Deployer => "deployer",
             Self::Admin => "admin",

@@ -1,10 +1,10 @@
 //! A call whose revision this federator has drawn while a rollout is under way.
 
 use crate::model::Function;
+use crate::policy::routing::steer::Steering;
 
 #[derive(Clone, Copy)]
 pub struct Assignment<'a> {
     pub function: &'a Function,
-    /// A digest of its `sticky` key.
-    pub caller: Option<u64>,
+    pub steering: &'a Steering,
 }

@@ -191,7 +191,8 @@ fn tunnel(
         }
     });
     lease.hand_over(copying.abort_handle());
-    invoker.tunnels.spawn_local(async move { (copying.await, lease) });
+    let permit = call.permit.take();
+    invoker.tunnels.spawn_local(async move { (copying.await, lease, permit) });
     headers::strip_hop_by_hop(response.headers_mut());
     headers::keep_websocket(response.headers_mut());
     AttemptResult::Answered(response.map(|_| ResponseBody::default()))

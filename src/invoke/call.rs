@@ -2,33 +2,48 @@
 
 use http::header::{HOST, TRANSFER_ENCODING};
 use http::request::Parts;
-use http::{HeaderMap, HeaderValue, Method, Request, Uri};
-use hyper::body::Incoming;
+use http::{HeaderMap, HeaderName, HeaderValue, Method, Request, Uri};
 use hyper::upgrade::OnUpgrade;
 
 use super::error::CallError;
+use super::limits::LimitPermit;
 use super::replay::{ReplayBody, ReplayReader};
-use super::{Invoker, Peer, headers};
+use super::{Peer, headers};
 use crate::backend::{Backend, Pool};
 use crate::config::Config;
 use crate::model::Instance;
 use crate::openfaas::header;
 use crate::openfaas::path::{self, CallPath};
+use crate::policy::routing::rules::CallHead;
 
 /// A call that has passed this many federators is taken to be going round.
 const MAX_HOPS: u8 = 8;
 const HOP_COUNTS: [&str; MAX_HOPS as usize] = ["1", "2", "3", "4", "5", "6", "7", "8"];
 
+/// A function that gets headers as variables cannot tell these apart.
+const USER_SPELLINGS: [&str; 4] =
+    ["x-federation-user", "x_federation-user", "x-federation_user", "x_federation_user"];
+
 pub struct Call<'a> {
     pub head: &'a Parts,
     pub path: CallPath<'a>,
-    /// As backends get them, but for `Host`.
+    pub peer: &'a Peer,
+    /// As they came, until [`Self::prepare`] makes them fit for a backend.
     pub headers: HeaderMap,
     pub body: ReplayBody,
     /// Set if the caller asks for a WebSocket.
     pub upgrade: Option<OnUpgrade>,
     pin: Option<HeaderValue>,
     revision: Option<HeaderValue>,
+    /// Until its headers have been prepared: how many federators it has passed, with this one.
+    hops: Option<&'static str>,
+    /// Who has logged in.
+    pub user: Option<HeaderValue>,
+    /// A picker's.
+    pub added_headers: Vec<(HeaderName, HeaderValue)>,
+    /// For the answer to set.
+    pub new_cookie: Option<HeaderValue>,
+    pub permit: Option<LimitPermit>,
 }
 
 pub fn is_invocation(path: &str) -> bool {
@@ -48,13 +63,12 @@ pub fn mapped_path<B>(config: &Config, request: &Request<B>) -> Option<String> {
 
 impl<'a> Call<'a> {
     pub fn new(
-        invoker: &Invoker,
         head: &'a Parts,
         full_path: &'a str,
         mut headers: HeaderMap,
         upgrade: Option<OnUpgrade>,
-        body: Incoming,
-        peer: &Peer,
+        body: ReplayBody,
+        peer: &'a Peer,
     ) -> Result<Self, CallError> {
         let is_plain = head.method != Method::CONNECT && head.uri.path().starts_with('/');
         let path = CallPath::parse(full_path).filter(|_| is_plain);
@@ -64,26 +78,77 @@ impl<'a> Call<'a> {
         }
 
         let (mut pin, mut revision, mut hops) = (None, None, 0);
-        if headers.keys().any(|name| name.as_str().starts_with(header::PREFIX)) {
+        if headers.keys().any(header::is_of_the_federation) {
+            for name in USER_SPELLINGS {
+                headers.remove(name);
+            }
             // Removed, so that a function which passes its headers on does not pin its own calls.
             let mut take = |name| headers.remove(name).filter(|value| !value.is_empty());
             (pin, revision) = (take(&header::BACKEND), take(&header::REVISION));
             hops = take(&header::HOPS).and_then(|hops| text(&hops).parse().ok()).unwrap_or(0);
         }
-        let hops = HOP_COUNTS.get(hops).ok_or(CallError::Loop(MAX_HOPS))?;
-
+        let hops = Some(*HOP_COUNTS.get(hops).ok_or(CallError::Loop(MAX_HOPS))?);
         let upgrade = upgrade.filter(|_| headers::asks_for_websocket(&headers));
-        let body = ReplayBody::new(body, &invoker.replay_memory);
-        headers::forward(&mut headers, head, peer);
-        headers.insert(&header::HOPS, HeaderValue::from_static(hops));
-        if upgrade.is_some() {
-            headers::keep_websocket(&mut headers);
+        Ok(Self {
+            head,
+            path,
+            peer,
+            headers,
+            body,
+            upgrade,
+            pin,
+            revision,
+            hops,
+            user: None,
+            added_headers: Vec::new(),
+            new_cookie: None,
+            permit: None,
+        })
+    }
+
+    /// Rules see the headers before this, and `Connection` cannot take out what is added here.
+    pub fn prepare(&mut self) {
+        let headers = &mut self.headers;
+        if let Some(hops) = self.hops.take() {
+            headers::forward(headers, self.head, self.peer);
+            headers.insert(&header::HOPS, HeaderValue::from_static(hops));
+            if self.upgrade.is_some() {
+                headers::keep_websocket(headers);
+            }
+            if self.body.has_unknown_length() {
+                // Without it, hyper would drop the body of a GET that came by HTTP/2.
+                headers.entry(TRANSFER_ENCODING).or_insert(HeaderValue::from_static("chunked"));
+            }
         }
-        if body.has_unknown_length() {
-            // Without it, hyper would drop the body of a GET that came by HTTP/2.
-            headers.entry(TRANSFER_ENCODING).or_insert(HeaderValue::from_static("chunked"));
+        if let Some(user) = self.user.take() {
+            headers.insert(&header::USER, user);
         }
-        Ok(Self { head, path, headers, body, upgrade, pin, revision })
+        while let Some((name, value)) = self.added_headers.pop() {
+            headers.insert(name, value);
+        }
+    }
+
+    pub fn as_head(&self) -> CallHead<'_> {
+        CallHead {
+            method: &self.head.method,
+            path: self.path.suffix,
+            query: self.head.uri.query().unwrap_or_default(),
+            headers: &self.headers,
+        }
+    }
+
+    pub fn authority(&self) -> Option<HeaderValue> {
+        headers::authority(self.head)
+    }
+
+    /// As far as the caller is concerned.
+    pub fn is_encrypted(&self) -> bool {
+        self.headers.get(&header::FORWARDED_PROTO).unwrap_or(&self.peer.scheme) == "https"
+    }
+
+    pub fn ignore_pins(&mut self) {
+        self.pin = None;
+        self.revision = None;
     }
 
     /// The only backend that the caller wants.

@@ -1,14 +1,17 @@
 //! The federator's own answers to a call.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use http::header::{CONTENT_TYPE, RETRY_AFTER, X_CONTENT_TYPE_OPTIONS};
 use http::{HeaderValue, Response, StatusCode};
 
 use super::ResponseBody;
-use crate::config::BackendName;
+use crate::auth::LoginError;
+use crate::config::{BackendName, Limits};
 use crate::openfaas::{FunctionId, header};
 use crate::policy::routing::resolve::Unknown;
+use crate::policy::routing::rules::Ambiguous;
 
 #[derive(Debug, thiserror::Error)]
 pub enum CallError {
@@ -16,6 +19,16 @@ pub enum CallError {
     BadRequest(&'static str),
     #[error(transparent)]
     Unknown(#[from] Unknown),
+    #[error(transparent)]
+    Ambiguous(#[from] Ambiguous),
+    #[error("the function is private: {0}")]
+    Login(#[from] LoginError),
+    #[error("the function is private, and you may not use the namespace {0}")]
+    Forbidden(Arc<str>),
+    #[error("function {function} is past its limit on calls, of {limits}")]
+    Limited { function: FunctionId, limits: Limits, wait: Duration },
+    #[error("function {function} has no copy on the backend {pin} that this call may use")]
+    Fenced { function: FunctionId, pin: String },
     #[error("function {function} has no copy on the backend {pin}")]
     NotPinned { function: FunctionId, pin: String },
     #[error(
@@ -42,10 +55,14 @@ pub enum CallError {
 impl CallError {
     pub fn status(&self) -> StatusCode {
         match self {
-            Self::BadRequest(_) => StatusCode::BAD_REQUEST,
+            Self::BadRequest(_) | Self::Ambiguous(_) => StatusCode::BAD_REQUEST,
+            Self::Login(error) => error.status(),
+            Self::Forbidden(_) => StatusCode::FORBIDDEN,
             Self::Unknown(Unknown::NoCurrent(_)) => StatusCode::SERVICE_UNAVAILABLE,
-            Self::Unknown(_) | Self::NotPinned { .. } => StatusCode::NOT_FOUND,
-            Self::Full { .. } => StatusCode::TOO_MANY_REQUESTS,
+            Self::Unknown(_) | Self::NotPinned { .. } | Self::Fenced { .. } => {
+                StatusCode::NOT_FOUND
+            }
+            Self::Full { .. } | Self::Limited { .. } => StatusCode::TOO_MANY_REQUESTS,
             Self::NoQueue { .. } => StatusCode::NOT_IMPLEMENTED,
             Self::Broken { .. } => StatusCode::BAD_GATEWAY,
             Self::Unseen { .. } | Self::Unreachable { .. } => StatusCode::SERVICE_UNAVAILABLE,
@@ -61,9 +78,14 @@ impl CallError {
         headers.insert(&header::INTERNAL, HeaderValue::from_static(header::FEDERATION));
         headers.insert(CONTENT_TYPE, HeaderValue::from_static("text/plain; charset=utf-8"));
         headers.insert(X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
-        if matches!(self, Self::Full { .. }) {
-            headers.insert(RETRY_AFTER, HeaderValue::from_static("1"));
-        }
+        headers.extend(match self {
+            Self::Full { .. } => Some((RETRY_AFTER, 1.into())),
+            Self::Limited { wait, .. } => {
+                Some((RETRY_AFTER, (wait.as_secs_f64().ceil() as u64).max(1).into()))
+            }
+            Self::Login(error) => error.header(),
+            _ => None,
+        });
         response
     }
 }

@@ -2,10 +2,12 @@
 
 use std::collections::BTreeSet;
 use std::rc::Rc;
+use std::time::Duration;
 
 use http::Response;
 use tokio::time::{Instant, timeout_at};
 
+use super::admission::Admission;
 use super::assignment::Assignment;
 use super::attempt::{Attempt, AttemptResult};
 use super::call::Call;
@@ -16,33 +18,62 @@ use super::record::CallRecord;
 use super::{Invoker, ResponseBody};
 use crate::config::BackendName;
 use crate::inventory::{Reading, View};
-use crate::model::{Readiness, Revision, TrafficSplit};
+use crate::model::{Readiness, Revision};
 use crate::openfaas::name;
 use crate::openfaas::name::listed;
 use crate::openfaas::path::Form;
 use crate::policy::routing::absence;
 use crate::policy::routing::rank::{CallOptions, Tier};
 use crate::policy::routing::repeat;
-use crate::policy::routing::resolve::{self, Unknown};
+use crate::policy::routing::resolve::{self, Found, Unknown};
+use crate::policy::routing::steer::Steering;
 
 type CallResult = Result<Response<ResponseBody>, CallError>;
 
+/// Where one pass of a call goes.
+#[derive(Clone, Copy)]
+struct Chosen<'a> {
+    revision: &'a Revision,
+    steering: &'a Steering,
+    assigned: Option<Assignment<'a>>,
+    limit: Duration,
+}
+
 impl Invoker {
     pub(super) async fn forward(
-        &self,
+        self: &Rc<Self>,
         mut current: Rc<WorkerView>,
         call: &mut Call<'_>,
         record: &mut CallRecord<'_>,
+        mut admission: Option<Admission>,
     ) -> CallResult {
         let mut misses = Misses::default();
         let mut looked_up: Option<Box<Reading>> = None;
         loop {
-            let (error, may_be_stale) = match self.revision(&current.view, call, record) {
-                Ok(chosen @ (revision, _)) => {
+            let found = resolve::locate(&current.view.snapshot, &call.path);
+            if let Ok(found) = found
+                && let Some(settings) = &found.function.calls
+                && !admission.as_ref().is_some_and(|own| own.holds_for(found.function))
+            {
+                let admitted = self.admit(&current, (found, settings), call, record.now).await;
+                admission = Some(admitted.inspect_err(|_| {
+                    found.main_revision().into_iter().for_each(|own| record.reaches(own))
+                })?);
+                record.now = Instant::now();
+            }
+            let steering = admission.as_ref().map_or(Steering::NONE, |own| &own.steering);
+            let (error, may_be_stale) = match found
+                .and_then(|found| self.choose(&current.view, found, steering, call, record))
+            {
+                Ok(chosen @ Chosen { revision, .. }) => {
                     record.reaches(revision);
+                    call.prepare();
                     match self.try_copies(&current, chosen, call, record, &mut misses).await {
                         Some(answer) => return answer,
-                        None => (misses.error(revision, call), misses.suggest_stale_view(revision)),
+                        None => (
+                            misses.error(revision, steering, call),
+                            misses.suggest_stale_view(revision),
+                        ),
                     }
                 }
                 Err(unknown) => (unknown.into(), name::is_routable(call.path.name)),
@@ -61,34 +92,44 @@ impl Invoker {
     }
 
     /// A call that has been given a revision keeps it, as long as its URL reaches that one.
-    fn revision<'v>(
+    fn choose<'v>(
         &self,
-        view: &'v View,
+        view: &View,
+        Found { function, revision: in_path }: Found<'v, '_>,
+        steering: &'v Steering,
         call: &Call<'_>,
         record: &CallRecord<'_>,
-    ) -> Result<(&'v Revision, Option<Assignment<'v>>), Unknown> {
-        let (function, split): (_, &TrafficSplit) =
-            resolve::resolve(&view.snapshot, &call.path, call.revision())?;
-        let chosen = record.revision().and_then(|key| {
+    ) -> Result<Chosen<'v>, Unknown> {
+        let name = steering.revision_name(in_path.or(call.revision()));
+        let whole = resolve::select(&view.snapshot, function, name)?;
+        let narrowed = steering.narrowed(function, whole);
+        let split = narrowed.as_ref().unwrap_or(whole);
+        let kept = record.revision().and_then(|key| {
             let mut reached = split.iter().filter_map(|(at, _)| function.revisions.get(*at));
             reached.find(|revision| revision.routing.key == key)
         });
-        let revision = chosen
-            .or_else(|| resolve::draw(function, split, &mut self.random.borrow_mut()))
+        let revision = kept
+            .or_else(|| steering.choose(function, split, &mut self.random.borrow_mut()))
             .ok_or_else(|| Unknown::Function(name::quoted(call.path.name)))?;
         // A caller who names a revision or a backend must not decide a verdict.
         let is_counted = function.table.trial.is_some()
             && std::ptr::eq(split, &function.table.current)
             && call.pin().is_none()
             && !call.path.is_async;
-        Ok((revision, is_counted.then_some(Assignment { function, caller: None })))
+        let own_limit = function.calls.as_ref().and_then(|settings| settings.timeout);
+        Ok(Chosen {
+            revision,
+            steering,
+            assigned: is_counted.then_some(Assignment { function, steering }),
+            limit: own_limit.unwrap_or(view.config().timeouts.invoke),
+        })
     }
 
     /// `None` if no copy answered. `misses` then says why.
     async fn try_copies(
         &self,
         current: &WorkerView,
-        (revision, assigned): (&Revision, Option<Assignment<'_>>),
+        Chosen { revision, steering, assigned, limit }: Chosen<'_>,
         call: &mut Call<'_>,
         record: &mut CallRecord<'_>,
         misses: &mut Misses,
@@ -96,13 +137,14 @@ impl Invoker {
         let view = &*current.view;
         let config = view.config();
         let called = record.started;
-        let limit = config.timeouts.invoke;
+
         let mut now = record.now;
-        let options = CallOptions {
+        let options = steering.options(CallOptions {
             pin: call.pin(),
             needs_queue: call.path.is_async,
             near: &self.context.near,
-        };
+            ..CallOptions::default()
+        });
         let order = view.rank(revision, options, now, &mut self.random.borrow_mut());
         if let Some(cold) = order.wake {
             self.context.activator.wake(&cold.instance);

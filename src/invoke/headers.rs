@@ -10,18 +10,26 @@ use http::request::Parts;
 use http::{HeaderMap, HeaderName, HeaderValue, Version};
 use smallvec::SmallVec;
 
+use crate::model::digest;
 use crate::openfaas::header;
 
 /// Where a connection comes from.
 pub struct Peer {
     pub address: HeaderValue,
-    scheme: HeaderValue,
+    /// A digest of the address. One IPv6 host can use any in its /64.
+    pub network: u64,
+    pub scheme: HeaderValue,
 }
 
 impl Peer {
     pub fn new(address: IpAddr, is_encrypted: bool) -> Self {
+        let network = match address.to_canonical() {
+            IpAddr::V4(address) => digest(address),
+            IpAddr::V6(address) => digest(address.to_bits() >> 64),
+        };
         let address = HeaderValue::try_from(address.to_canonical().to_string());
         Self {
+            network,
             address: address.unwrap_or(HeaderValue::from_static("unknown")),
             scheme: HeaderValue::from_static(if is_encrypted { "https" } else { "http" }),
         }
@@ -70,12 +78,16 @@ pub fn forward(headers: &mut HeaderMap, head: &Parts, peer: &Peer) {
     if head.version == Version::HTTP_2 {
         join(headers, &COOKIE, "; ", None);
     }
-    let authority = || head.uri.authority()?.as_str().rsplit('@').next()?.parse().ok();
-    if let Some(host) = authority().or_else(|| headers.get(HOST).cloned()) {
+    if let Some(host) = authority(head).or_else(|| headers.get(HOST).cloned()) {
         headers.entry(&header::FORWARDED_HOST).or_insert(host);
     }
     headers.entry(&header::FORWARDED_PROTO).or_insert_with(|| peer.scheme.clone());
     join(headers, &header::FORWARDED_FOR, ", ", Some(&peer.address));
+}
+
+/// The host in the request's target, which is where HTTP/2 has it.
+pub fn authority(head: &Parts) -> Option<HeaderValue> {
+    head.uri.authority()?.as_str().rsplit('@').next()?.parse().ok()
 }
 
 /// `Transfer-Encoding` stays: hyper frames the next hop by it, and it may name other codings.

@@ -5,12 +5,17 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use arc_swap::{ArcSwap, Cache};
+use tokio::runtime::Handle;
 use tokio::time::Instant;
 use tokio_util::task::TaskTracker;
 
 use super::Activator;
 use super::budget::{RepeatBudget, ReplayMemory};
+use super::limits::Limiter;
+use super::logins::LoginCache;
+use super::picker_health::PickerHealth;
 use super::replay::ReplayReader;
+use crate::auth::Logins;
 use crate::backend::{Backend, Pool};
 use crate::inventory::{Inventory, View};
 use crate::telemetry::{Counters, Shard, Traces, Trials};
@@ -21,6 +26,11 @@ pub struct InvokeContext {
     pub counters: Arc<Counters>,
     pub trials: Arc<Trials>,
     pub activator: Arc<Activator>,
+    pub logins: Arc<Logins>,
+    /// Where logins are checked.
+    pub control: Handle,
+    pub limiter: Limiter,
+    pub pickers: PickerHealth,
     /// Labels of the backends to prefer.
     pub near: Vec<(String, String)>,
     pub traces: Option<Traces>,
@@ -35,6 +45,7 @@ pub struct Invoker {
     pub(super) shard: Arc<Shard>,
     pub(super) random: RefCell<fastrand::Rng>,
     pub(super) repeats: RepeatBudget,
+    pub(super) logins: RefCell<LoginCache>,
     pub(super) replay_memory: Rc<ReplayMemory>,
     /// WebSockets, which outlive the requests that opened them.
     pub tunnels: TaskTracker,
@@ -55,6 +66,7 @@ impl Invoker {
             shard: context.counters.new_shard(),
             random: RefCell::default(),
             repeats: RepeatBudget::default(),
+            logins: RefCell::default(),
             replay_memory: Rc::new(ReplayMemory::share_of(context.workers)),
             tunnels: TaskTracker::new(),
             context,

@@ -13,6 +13,7 @@ use crate::model::{Instance, InstanceStatus, Readiness, Revision};
 use crate::openfaas::answer::Obstacle;
 use crate::openfaas::name;
 use crate::policy::routing::repeat::Doubt;
+use crate::policy::routing::steer::Steering;
 use crate::telemetry::Failover;
 
 #[derive(Debug, thiserror::Error)]
@@ -79,7 +80,7 @@ impl Misses {
         self.all.last().filter(|_| is_new).map(|attempt| (&attempt.backend, attempt.miss.reason()))
     }
 
-    pub fn error(&self, revision: &Revision, call: &Call<'_>) -> CallError {
+    pub fn error(&self, revision: &Revision, steering: &Steering, call: &Call<'_>) -> CallError {
         let function = revision.input.id.clone();
         let line = |attempt: &MissedAttempt| format!("\n{}: {}", attempt.backend, attempt.miss);
         let mut lines: String = self.all.iter().map(line).collect();
@@ -87,11 +88,15 @@ impl Misses {
             let limit = MAX_KEPT_BYTES >> 20;
             lines += &format!("\nIts body was not kept for another try. The limit is {limit} MiB.");
         }
+        let is_inside = revision.targets().any(|target| steering.allows(target.instance.backend()));
+        if let Some(rule) = steering.rule.filter(|_| !is_inside) {
+            lines += &format!("\nNone is on a backend that call rule {} allows.", rule + 1);
+        }
         let is_on = |pin: &&str| {
             revision.targets().any(|target| target.instance.backend().eq_ignore_ascii_case(pin))
         };
         let lacks_queues = call.path.is_async
-            && revision.targets().next().is_some()
+            && is_inside
             && self.all.iter().all(|attempt| attempt.miss.reason() == Failover::NoQueue);
         if self.any(Failover::Broken) {
             CallError::Broken { function, lines }

@@ -1,6 +1,7 @@
 //! The data path. Each worker has an [`Invoker`] of its own, so calls share almost nothing.
 
 mod activator;
+mod admission;
 mod assignment;
 mod attempt;
 mod budget;
@@ -10,8 +11,12 @@ mod error;
 mod failover;
 mod headers;
 mod invoker;
+mod limits;
+mod logins;
 mod misses;
 mod observe;
+mod picker;
+mod picker_health;
 mod record;
 mod replay;
 mod response_body;

@@ -35,13 +35,14 @@ pub enum ReplayError {
 }
 
 struct ReplayBuffer {
-    body: Incoming,
+    /// `None` once it has ended.
+    body: Option<Incoming>,
     length: Option<u64>,
     /// A copy, since a slice would pin the connection's whole buffer. `None` once it overflows.
     kept: Option<BytesMut>,
     read: usize,
     trailers: Option<HeaderMap>,
-    has_ended: bool,
+
     is_broken: bool,
     /// Only the latest may read.
     attempt: u32,
@@ -57,18 +58,17 @@ impl ReplayBody {
         }
         let length = body.size_hint().exact();
         let may_fit = length.is_none_or(|length| length <= MAX_KEPT_BYTES as u64);
-        Self(Some(Rc::new(RefCell::new(ReplayBuffer {
-            body,
-            length,
-            kept: may_fit.then(BytesMut::new),
-            read: 0,
-            trailers: None,
-            has_ended: false,
-            is_broken: false,
-            attempt: 0,
-            last_progress: None,
-            memory: memory.clone(),
-        }))))
+        let mut buffer = ReplayBuffer::new(length, memory);
+        buffer.body = Some(body);
+        buffer.kept.take_if(|_| !may_fit);
+        Self(Some(Rc::new(RefCell::new(buffer))))
+    }
+
+    /// For a call that the federator makes itself.
+    pub fn whole(bytes: &[u8], memory: &Rc<ReplayMemory>) -> Self {
+        let mut buffer = ReplayBuffer::new(Some(bytes.len() as u64), memory);
+        buffer.record(bytes);
+        Self(Some(Rc::new(RefCell::new(buffer))))
     }
 
     /// The body from its start, for a new attempt. `None` if that has not been kept.
@@ -105,6 +105,20 @@ impl ReplayBody {
 }
 
 impl ReplayBuffer {
+    fn new(length: Option<u64>, memory: &Rc<ReplayMemory>) -> Self {
+        Self {
+            body: None,
+            length,
+            kept: Some(BytesMut::new()),
+            read: 0,
+            trailers: None,
+            is_broken: false,
+            attempt: 0,
+            last_progress: None,
+            memory: memory.clone(),
+        }
+    }
+
     fn record(&mut self, data: &[u8]) {
         if self.read > 0 {
             self.last_progress = Some(Instant::now());
@@ -149,8 +163,8 @@ impl Body for ReplayReader {
             *sent = kept.len();
             return Poll::Ready(Some(Ok(Frame::data(unsent))));
         }
-        if !buffer.has_ended {
-            match ready!(Pin::new(&mut buffer.body).poll_frame(context)) {
+        if let Some(body) = &mut buffer.body {
+            match ready!(Pin::new(body).poll_frame(context)) {
                 Some(Ok(frame)) => match frame.into_data() {
                     Ok(data) => {
                         buffer.record(&data);
@@ -162,7 +176,7 @@ impl Body for ReplayReader {
                 Some(Err(_)) => buffer.is_broken = true,
                 None => {}
             }
-            buffer.has_ended = true;
+            buffer.body = None;
         }
         if buffer.is_broken {
             return Poll::Ready(Some(Err(ReplayError::Broken)));

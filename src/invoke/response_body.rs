@@ -10,6 +10,7 @@ use http_body::{Body, Frame, SizeHint};
 use hyper::body::Incoming;
 use tokio::time::{Instant, Sleep, sleep};
 
+use super::limits::LimitPermit;
 use super::replay::ReplayReader;
 use crate::backend::Lease;
 
@@ -40,6 +41,7 @@ struct Upstream {
     /// Made only when it first is, which most answers never are.
     timer: Option<Pin<Box<Sleep>>>,
     is_timing: bool,
+    permit: Option<LimitPermit>,
 }
 
 impl ResponseBody {
@@ -48,10 +50,18 @@ impl ResponseBody {
     }
 
     pub fn new(body: Incoming, lease: Lease<ReplayReader>, timeout: Duration) -> Self {
-        let upstream = Upstream { body, lease, timeout, timer: None, is_timing: false };
+        let upstream =
+            Upstream { body, lease, timeout, timer: None, is_timing: false, permit: None };
         let mut relay = Self { buffered: VecDeque::new(), upstream: Some(upstream) };
         relay.finish_if(|upstream| upstream.body.is_end_stream());
         relay
+    }
+
+    /// Keeps the call within its limit until the backend has sent everything.
+    pub fn hold(&mut self, permit: LimitPermit) {
+        if let Some(upstream) = &mut self.upstream {
+            upstream.permit = Some(permit);
+        }
     }
 
     /// Reads one more part, and holds it for the caller. `None` at the end.

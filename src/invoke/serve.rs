@@ -2,12 +2,15 @@
 
 use std::rc::Rc;
 
+use http::header::SET_COOKIE;
 use http::{Request, Response};
 use hyper::body::Incoming;
 
 use super::call::{self, Call};
+use super::error::CallError;
 use super::invoker::WorkerView;
 use super::record::CallRecord;
+use super::replay::ReplayBody;
 use super::{Invoker, Peer, ResponseBody, headers};
 use crate::openfaas::header;
 
@@ -28,7 +31,7 @@ impl Invoker {
     }
 
     pub async fn invoke(
-        &self,
+        self: &Rc<Self>,
         RecognisedCall { current, mapped_path }: RecognisedCall,
         request: Request<Incoming>,
         peer: &Peer,
@@ -39,14 +42,27 @@ impl Invoker {
         let mut record = CallRecord::begin(self, &head.method, path, &mut head.headers, peer);
         let (headers, extensions) = (std::mem::take(&mut head.headers), &mut head.extensions);
         let upgrade = extensions.remove();
-        let answer = match Call::new(self, &head, path, headers, upgrade, body, peer) {
-            Ok(mut call) => self.forward(current, &mut call, &mut record).await,
-            Err(error) => Err(error),
-        };
-        let mut response = answer.unwrap_or_else(|error| {
+        let body = ReplayBody::new(body, &self.replay_memory);
+        let refuse = |error: CallError| {
             self.shard.refusal(error.status().as_u16());
             error.into_response()
-        });
+        };
+        let mut response = match Call::new(&head, path, headers, upgrade, body, peer) {
+            Ok(mut call) => {
+                let mut response = self
+                    .forward(current, &mut call, &mut record, None)
+                    .await
+                    .unwrap_or_else(refuse);
+                if let Some(permit) = call.permit.take() {
+                    response.body_mut().hold(permit);
+                }
+                if let Some(cookie) = call.new_cookie.take() {
+                    response.headers_mut().append(SET_COOKIE, cookie);
+                }
+                response
+            }
+            Err(error) => refuse(error),
+        };
         response.headers_mut().insert(&header::CALL_ID, call_id);
         record.end(response.status());
         response

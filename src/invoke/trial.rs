@@ -21,7 +21,7 @@ impl Invoker {
         attempt: &Attempt<'_>,
         outcome: Outcome,
     ) {
-        let Assignment { function, caller } = assigned;
+        let Assignment { function, steering } = assigned;
         let Some((trial, chance)) =
             function.table.trial.as_ref().and_then(|own| Some((own, own.chance?)))
         else {
@@ -39,7 +39,8 @@ impl Invoker {
         let (side, backend) = if is(trial.current) {
             (Side::Current, Some(attempt.instance.backend()))
         } else if is(trial.canary) {
-            let options = CallOptions { near: &self.context.near, ..CallOptions::default() };
+            let options = steering
+                .options(CallOptions { near: &self.context.near, ..CallOptions::default() });
             let ranking =
                 view.rank(current, options, Instant::now(), &mut self.random.borrow_mut());
             let sides = Sides { canary: attempt.revision, current };
@@ -47,7 +48,8 @@ impl Invoker {
         } else {
             return;
         };
-        let call = CountedCall { side, step: trial.step, chance, backend, took, caller };
+        let call =
+            CountedCall { side, step: trial.step, chance, backend, took, caller: steering.key };
         self.context.trials.record(&function.id, trial.key, call);
     }
 }

@@ -10,7 +10,7 @@ use super::stamp::DecodeError;
 use super::{
     Generation, Instance, Mark, MarkKind, Readiness, Stage, Stamp, StampState, StoredMark, Trial,
 };
-use crate::config::{BackendName, Copies, Strategy};
+use crate::config::{BackendName, CallRule, CallSettings, Copies, Strategy};
 use crate::openfaas::{FunctionId, Resources, TextMap};
 
 #[derive(Debug)]
@@ -19,6 +19,8 @@ pub struct Function {
     /// The last deployed comes first. Exactly one while revisions are off; none once removed.
     pub revisions: Revisions,
     pub table: RevisionTable,
+    /// `None` if it has none, so that its calls pay nothing for them.
+    pub calls: Option<Box<CallSettings>>,
     /// Copies that a tombstone covers. They are hidden, and wait to be deleted.
     pub removed: Vec<Arc<Instance>>,
     /// Copies that would outrank one which their owner has no right to. They take no calls.
@@ -183,6 +185,14 @@ impl Function {
     /// Whether a federator has deployed any of it.
     pub fn is_managed(&self) -> bool {
         self.all_instances().any(|own| !matches!(own.stamp_state, StampState::Unstamped))
+    }
+
+    pub fn is_private(&self) -> bool {
+        self.calls.as_ref().is_some_and(|calls| calls.is_private())
+    }
+
+    pub fn call_rules(&self) -> &[CallRule] {
+        self.calls.as_ref().map_or(&[], |calls| calls.rules())
     }
 
     pub fn has_revisions(&self) -> bool {

@@ -13,9 +13,14 @@ pub const CANARY: &str = "com.openfaas.federation.canary";
 
 pub const ROLLOUT: &str = "com.openfaas.federation.rollout";
 
+pub const PICKER: &str = "com.openfaas.federation.picker";
+pub const PRIVATE: &str = "com.openfaas.federation.private";
+
 /// Those that a user may set.
-pub const STEERING: [&str; 9] =
-    [ROLLOUT, GATEWAY, COPIES, STRATEGY, IDEMPOTENT, REVISIONS, REVISION, ALIAS, CANARY];
+pub const STEERING: [&str; 11] = [
+    PICKER, PRIVATE, ROLLOUT, GATEWAY, COPIES, STRATEGY, IDEMPOTENT, REVISIONS, REVISION, ALIAS,
+    CANARY,
+];
 
 /// Added to listings: the backends that hold the function.
 pub const BACKENDS: &str = "com.openfaas.federation.backends";

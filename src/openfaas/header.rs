@@ -13,10 +13,14 @@ pub static FORWARDED_FOR: HeaderName = HeaderName::from_static("x-forwarded-for"
 pub static FORWARDED_HOST: HeaderName = HeaderName::from_static("x-forwarded-host");
 pub static FORWARDED_PROTO: HeaderName = HeaderName::from_static("x-forwarded-proto");
 
-/// What the names below start with.
-pub const PREFIX: &str = "x-federation-";
+/// Whether it is one of those below. A function that gets headers as variables reads `_` as `-`.
+pub fn is_of_the_federation(name: &HeaderName) -> bool {
+    matches!(name.as_str().as_bytes(), [b'x', b'-' | b'_', rest @ ..] if rest.starts_with(b"federation"))
+}
 pub static BACKEND: HeaderName = HeaderName::from_static("x-federation-backend");
 pub static REVISION: HeaderName = HeaderName::from_static("x-federation-revision");
+/// On calls to a private function: who has logged in.
+pub static USER: HeaderName = HeaderName::from_static("x-federation-user");
 pub static PENDING: HeaderName = HeaderName::from_static("x-federation-pending");
 pub static UNREACHABLE: HeaderName = HeaderName::from_static("x-federation-unreachable");
 pub static SKIPPED: HeaderName = HeaderName::from_static("x-federation-skipped");

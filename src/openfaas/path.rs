@@ -47,14 +47,9 @@ fn first_segment(path: &str) -> Option<(&str, &str)> {
     Some(path.split_at(path.bytes().position(|byte| byte == b'/').unwrap_or(path.len())))
 }
 
-/// Whether a hop could read `.` or `..` in this path, and so leave the function.
-///
-/// The gateway, the provider and the watchdog may each decode it once.
-pub fn has_dot_segment(path: &str) -> bool {
+/// The gateway, the provider and the watchdog may each decode a path once.
+pub fn decoded(path: &str) -> Cow<'_, [u8]> {
     const DECODING_HOPS: usize = 4;
-    if !path.bytes().any(|byte| byte == b'.' || byte == b'%') {
-        return false;
-    }
     let mut decoded = Cow::Borrowed(path.as_bytes());
     for _ in 0..DECODING_HOPS {
         match Cow::from(percent_decode(&decoded)) {
@@ -62,7 +57,17 @@ pub fn has_dot_segment(path: &str) -> bool {
             Cow::Borrowed(_) => break,
         }
     }
-    decoded.split(|byte| b"/\\?#".contains(byte)).any(|segment| matches!(segment, b"." | b".."))
+    decoded
+}
+
+/// Whether a hop could read `.` or `..` in this path, and so leave the function.
+pub fn has_dot_segment(path: &str) -> bool {
+    if !path.bytes().any(|byte| byte == b'.' || byte == b'%') {
+        return false;
+    }
+    decoded(path)
+        .split(|byte| b"/\\?#".contains(byte))
+        .any(|segment| matches!(segment, b"." | b".."))
 }
 
 #[cfg(test)]

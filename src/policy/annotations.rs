@@ -22,7 +22,7 @@ pub enum BadAnnotation {
 
 pub fn check(annotations: &TextMap) -> Result<(), BadAnnotation> {
     const FLAG: &str = "true or false";
-    const STEPS: &str = "true, false, or steps such as `5,25,50`: up to 20 percentages that rise, above 0 and below 100";
+    const STEPS: &str = "true, false, or steps such as `5,25,50`: up to 20 percentages that rise, above 0 and up to 100";
     const NAME: &str =
         "made of letters, digits, `-`, `_` and `.`, and not the reserved `current` or `dev`";
     const ALIASES: &str = "names made of letters, digits, `-`, `_` and `.`, and none of the \
@@ -34,6 +34,8 @@ pub fn check(annotations: &TextMap) -> Result<(), BadAnnotation> {
         (annotation::COPIES, copies(annotations).is_some(), "`all` or a number from 1"),
         (annotation::STRATEGY, strategy(annotations).is_some(), "failover, weighted or fastest"),
         (annotation::IDEMPOTENT, idempotent(annotations).is_some(), FLAG),
+        (annotation::PRIVATE, flag(annotations, annotation::PRIVATE).is_some(), FLAG),
+        (annotation::PICKER, picker(annotations).is_some(), "a function's name"),
         (annotation::REVISIONS, revisions(annotations).is_some(), FLAG),
         (annotation::REVISION, revision(annotations).is_some(), NAME),
         (annotation::ALIAS, alias_names(annotations).all(is_alias), ALIASES),
@@ -80,6 +82,16 @@ pub fn strategy(annotations: &TextMap) -> Option<Strategy> {
 
 pub fn idempotent(annotations: &TextMap) -> Option<bool> {
     flag(annotations, annotation::IDEMPOTENT)
+}
+
+/// Unlike with the others, a bad value counts as `true`.
+pub fn is_private(annotations: &TextMap) -> bool {
+    given(annotations, annotation::PRIVATE).is_some()
+        && flag(annotations, annotation::PRIVATE) != Some(false)
+}
+
+pub fn picker(annotations: &TextMap) -> Option<&str> {
+    given(annotations, annotation::PICKER).filter(|text| name::is_routable(text))
 }
 
 pub fn revisions(annotations: &TextMap) -> Option<bool> {

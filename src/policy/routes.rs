@@ -2,7 +2,10 @@
 
 use wildmatch::WildMatch;
 
-use crate::config::{Config, Match, NamespaceRule, Placement, RevisionRule, Rollout, Route};
+use super::annotations;
+use crate::config::{
+    CallSettings, Config, Match, NamespaceRule, Placement, RevisionRule, Rollout, Route,
+};
 use crate::model::PlacementInput;
 
 pub fn namespace<'a>(
@@ -32,6 +35,25 @@ pub fn eject_after(config: &Config, input: &PlacementInput) -> Option<u32> {
 
 pub fn rollout<'a>(config: &'a Config, input: &PlacementInput) -> Option<&'a Rollout> {
     first(config, input, |route| route.rollout.as_ref())?.1.as_ref()
+}
+
+/// For a function with these revisions, the one that takes most calls first. A route applies while
+/// it matches any of them, so that a canary cannot lift a rule or a login.
+pub fn calls(config: &Config, inputs: &[&PlacementInput]) -> CallSettings {
+    let picker = inputs.first().and_then(|main| annotations::picker(&main.annotations));
+    let mut settings = CallSettings { picker: picker.map(Into::into), ..CallSettings::default() };
+    for route in config.routes.iter().filter(|route| !route.calls.is_empty()) {
+        if inputs.iter().any(|input| holds(&route.matches, input)) {
+            settings = settings.or(&route.calls);
+        }
+    }
+    let is_private = |input: &&PlacementInput| {
+        let of_route = first(config, input, |route| route.calls.private.as_ref());
+        annotations::is_private(&input.annotations) || of_route.is_some_and(|(_, private)| *private)
+    };
+    settings.private = inputs.iter().any(is_private).then_some(true);
+    settings.picker.take_if(|picker| inputs.iter().any(|input| input.id.name == *picker));
+    settings
 }
 
 fn first<'a, T>(

@@ -69,7 +69,7 @@ fn wire(config: Config, settings: ApiSettings) -> Result<Arc<Api>, ServerError> 
         reloads,
         counters: Arc::default(),
         settings,
-        logins: Logins::new(),
+        logins: Arc::new(Logins::new()),
         limits: Default::default(),
         closing: CancellationToken::new(),
     });

@@ -9,6 +9,7 @@ use parking_lot::Mutex;
 use smallvec::SmallVec;
 
 use crate::config::BackendName;
+use crate::openfaas::FunctionId;
 
 /// Prometheus' default buckets, which OpenFaaS uses, and three for slow functions.
 const BOUNDS: [f64; 14] =
@@ -32,6 +33,18 @@ pub enum Failover {
     Broken,
 }
 
+/// What came of asking a picker.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum PickOutcome {
+    Ok,
+    Slow,
+    Failed,
+    /// Its answer was malformed, or named what it may not.
+    Invalid,
+    /// It was not asked, since it keeps failing.
+    Skipped,
+}
+
 #[derive(Clone, Debug, Default)]
 pub struct BackendCounters {
     pub attempts: Histogram,
@@ -47,6 +60,8 @@ pub struct Totals {
     pub backends: HashMap<BackendName, BackendCounters>,
     /// The federator's own answers, by status.
     pub refused: BTreeMap<u16, u64>,
+    /// By the function that was picked for, in the order of [`PickOutcome::ALL`].
+    pub picks: HashMap<FunctionId, [u64; PickOutcome::ALL.len()]>,
 }
 
 /// One worker's counts. Its lock is contended only while they are being read.
@@ -91,6 +106,16 @@ impl Failover {
             Self::Broken => "broken",
         }
     }
+}
+
+impl PickOutcome {
+    pub const ALL: [(Self, &str); 5] = [
+        (Self::Ok, "ok"),
+        (Self::Slow, "slow"),
+        (Self::Failed, "failed"),
+        (Self::Invalid, "invalid"),
+        (Self::Skipped, "skipped"),
+    ];
 }
 
 impl Totals {
@@ -142,6 +167,10 @@ impl Shard {
         self.0.lock().backend(from, |counts| counts.failovers[reason as usize] += 1);
     }
 
+    pub fn pick(&self, function: &FunctionId, outcome: PickOutcome) {
+        self.0.lock().picks.entry(function.clone()).or_default()[outcome as usize] += 1;
+    }
+
     pub fn refusal(&self, status: u16) {
         *self.0.lock().refused.entry(status).or_default() += 1;
     }
@@ -176,6 +205,10 @@ impl Counters {
                         .for_each(|(own, part)| *own += part);
                 });
             }
+            for (function, part) in &shard.picks {
+                let counts = sum.picks.entry(function.clone()).or_default();
+                counts.iter_mut().zip(part).for_each(|(own, part)| *own += part);
+            }
             for (status, count) in &shard.refused {
                 *sum.refused.entry(*status).or_default() += count;
             }
@@ -184,10 +217,16 @@ impl Counters {
     }
 
     /// Drops the counts of revisions and backends that have gone.
-    pub fn retain(&self, has_revision: impl Fn(u64) -> bool, has_backend: impl Fn(&str) -> bool) {
+    pub fn retain(
+        &self,
+        has_revision: impl Fn(u64) -> bool,
+        has_function: impl Fn(&FunctionId) -> bool,
+        has_backend: impl Fn(&str) -> bool,
+    ) {
         for shard in self.0.lock().iter() {
             let mut shard = shard.0.lock();
             shard.revisions.retain(|key, _| has_revision(*key));
+            shard.picks.retain(|id, _| has_function(id));
             shard.backends.retain(|name, _| has_backend(name));
         }
     }

@@ -7,7 +7,7 @@ mod trace;
 mod trials;
 pub mod vital;
 
-pub use counters::{BackendCounters, Counters, Failover, Histogram, Shard, Totals};
+pub use counters::{BackendCounters, Counters, Failover, Histogram, PickOutcome, Shard, Totals};
 pub use scrape::Scrape;
 pub use trace::{CallSpan, TraceError, Traces};
 pub use trials::Trials;

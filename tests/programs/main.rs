@@ -1,4 +1,4 @@
-//! Tests that need other programs: Chromium, promtool and Helm.
+//! Tests that need other programs: Chromium, promtool, Helm and Python.
 //!
 //! Run them with `cargo test --test programs -- --ignored`.
 
@@ -10,5 +10,6 @@ mod support;
 mod browser;
 mod chart;
 mod monitoring;
+mod picker;
 mod program;
 mod status_page;

@@ -50,7 +50,8 @@ async fn busy_metrics() -> String {
     }
     east.kill();
     federator.await_down("east").await;
-    federator.deploy(function("late")).await.expect(202);
+    federator.deploy(function("late").federation("picker", "missing")).await.expect(202);
+    federator.call("late").await.expect(200);
     eventually("drift", async || federator.count("faas_federated_drift", &[]).await > 0).await;
     federator.admin.get("/metrics").await.expect(200).text()
 }

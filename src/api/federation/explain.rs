@@ -1,8 +1,6 @@
 //! Why a function is, or would be, where it is. It asks the same policy as a deploy and a call.
 
-use tokio::time::Instant;
-
-use super::copies;
+use super::{calls, copies};
 use crate::api::Api;
 use crate::api::context::RequestContext;
 use crate::api::error::ApiError;
@@ -11,7 +9,7 @@ use crate::config::{BackendName, Config, Copies, Route};
 use crate::api::report::{self, BackendVerdict, CallPlan, Explanation, Routes};
 use crate::converge::WriteError;
 use crate::inventory::{ReadScope, Reading};
-use crate::model::{Conflict, Function, InstanceStatus, PlacementInput, Revision, TrialKind, tag};
+use crate::model::{Conflict, Function, InstanceStatus, PlacementInput, Revision, TrialKind};
 use crate::openfaas::Deployment;
 use crate::openfaas::name::listed;
 use crate::policy::FunctionSettings;
@@ -20,10 +18,7 @@ use crate::policy::placement::admit;
 use crate::policy::placement::fence::{self, FenceRules};
 use crate::policy::placement::place::{self, Placed};
 use crate::policy::placement::{namespace, overrides};
-use crate::policy::revisions;
 use crate::policy::routes;
-use crate::policy::routing::rank::CallOptions;
-use crate::policy::routing::resolve;
 
 impl Api {
     pub(in crate::api) async fn explain(
@@ -46,29 +41,20 @@ impl Api {
         let placed = converge::wanted(view.evidence(), revision, PlanOptions::default());
         let state = copies::of(context, &view, function, revision);
 
-        let split = resolve::split(function, found.revision.unwrap_or(tag::CURRENT));
-        let calls = split.into_iter().flatten().filter_map(|(position, _)| {
-            let revision =
-                function.revisions.get(*position).filter(|own| resolve::is_seen(own, sees))?;
-            Some(CallPlan {
-                revision: revision.tag.as_deref().map(str::to_owned),
-                share: revisions::share(split?, *position),
-                backends: self.call_order(context, &view, revision),
-            })
-        });
         let mut backends = candidates(context, config, &rules, &placed, &state);
         let request = revision.stamp().and_then(|stamp| stamp.deployment());
         add_contents(&mut backends, config, Some(revision), request.as_ref());
-        Ok(Explanation {
+        let mut explanation = Explanation {
             deployed: true,
             adoptable: is_adoptable(context, function),
             progress: self
                 .visible_progress(context, &view, function)
                 .filter(|_| super::is_noteworthy(function)),
             backends,
-            calls: calls.collect(),
             ..outline(config, &revision.input)
-        })
+        };
+        self.explain_call(context, &view, found, &mut explanation)?;
+        Ok(explanation)
     }
 
     pub(in crate::api) async fn explain_deploy(
@@ -126,6 +112,7 @@ impl Api {
             view.evidence().silent_in(&input.id.namespace).filter(|name| context.sees(name));
         Ok(Explanation {
             warnings: unlisted_secrets(&view, &input, &request, &placed).await,
+            call_settings: calls::report(context, &routes::calls(config, &[&input])),
             unreachable: silent.map(ToString::to_string).collect(),
             deployed: known.is_some(),
             adoptable: known.is_some_and(|found| is_adoptable(context, found.function)),
@@ -134,18 +121,6 @@ impl Api {
             refusal: verdict.err().map(|refusal| WriteError::from(refusal).to_string()),
             ..outline(config, &input)
         })
-    }
-
-    fn call_order(
-        &self,
-        context: &RequestContext,
-        view: &Reading,
-        revision: &Revision,
-    ) -> Vec<String> {
-        let options = CallOptions { near: &self.settings.near, ..CallOptions::default() };
-        let order = view.rank(revision, options, Instant::now(), &mut fastrand::Rng::new());
-        let backends = order.tries.iter().map(|(target, _)| target.instance.backend());
-        backends.filter(|name| context.sees(name)).map(ToString::to_string).collect()
     }
 }
 
@@ -166,6 +141,12 @@ fn outline(config: &Config, input: &PlacementInput) -> Explanation {
             namespace: name(routes::namespace(config, input)),
             backends: name(settings.route),
             revisions: name(routes::revisions(config, input)),
+            rollout: settings
+                .rollout
+                .iter()
+                .flat_map(|own| own.steps.iter())
+                .map(|step| crate::config::percent(*step))
+                .collect(),
         },
         strategy: settings.strategy.name().to_owned(),
         copies: match settings.copies {
@@ -174,6 +155,9 @@ fn outline(config: &Config, input: &PlacementInput) -> Explanation {
         },
         backends: Vec::new(),
         calls: Vec::new(),
+        call_settings: Default::default(),
+        rule: None,
+        call_refusal: None,
         refusal: None,
         warnings: Vec::new(),
         unreachable: Vec::new(),

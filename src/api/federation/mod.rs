@@ -1,5 +1,6 @@
 //! What `/system/federation/` answers, within the user's grant.
 
+mod calls;
 mod copies;
 mod explain;
 mod plan;

@@ -51,7 +51,8 @@ impl Api {
         audit.backends = written.backends;
         audit.revision = written.revision;
         let view = Reading::from(self.inventory.current());
-        let report = self.revisions_of(context, &view, context.find(&view, &id)?.function);
+        let mut report = self.revisions_of(context, &view, context.find(&view, &id)?.function);
+        report.pending = written.pending.iter().map(ToString::to_string).collect();
         naming(&header::PENDING, &written.pending, Json(report))
     }
 }

@@ -67,6 +67,7 @@ impl Api {
             });
         RevisionsReport {
             pinned: release.is_some_and(|release| release.current.is_some()),
+            pending: Vec::new(),
             progress: self.visible_progress(context, view, function),
             name: function.id.name.to_string(),
             namespace: function.id.namespace.to_string(),

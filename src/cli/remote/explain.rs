@@ -15,6 +15,8 @@ use crate::cli::parse::key_value;
 use crate::openfaas::Deployment;
 
 const PREVIEW: &str = "Explain a deploy";
+const CALL: &str = "Explain a call";
+const DEPLOY_FLAGS: [&str; 4] = ["stack", "annotation", "constraint", "image"];
 
 #[derive(clap::Args)]
 pub struct ExplainArgs {
@@ -35,6 +37,15 @@ pub struct ExplainArgs {
     /// With this image, whose tag names the revision
     #[arg(long, help_heading = PREVIEW)]
     image: Option<String>,
+    /// With this header; may be repeated
+    #[arg(long, value_name = "KEY=VALUE", value_parser = key_value, help_heading = CALL, conflicts_with_all = DEPLOY_FLAGS)]
+    header: Vec<(String, String)>,
+    /// With this method [default: POST]
+    #[arg(long, help_heading = CALL, conflicts_with_all = DEPLOY_FLAGS)]
+    method: Option<String>,
+    /// With this path and query after the function's name
+    #[arg(long, help_heading = CALL, conflicts_with_all = DEPLOY_FLAGS)]
+    path: Option<String>,
 }
 
 impl ExplainArgs {
@@ -86,6 +97,12 @@ async fn fetch(arguments: &ExplainArgs) -> Result<Explanation, RemoteError> {
     let client = FederatorClient::new(&arguments.common)?;
     if !arguments.describes_a_deploy() {
         let request = client.request(Method::GET, &format!("explain/{}", arguments.name));
+        let headers = Vec::from_iter(
+            arguments.header.iter().map(|(name, value)| ("header", format!("{name}={value}"))),
+        );
+        let request = request
+            .query(&headers)
+            .query(&[("method", &arguments.method), ("path", &arguments.path)]);
         match client.send(request.query(&[("namespace", &arguments.common.namespace)])).await {
             // It is not deployed, so explain a plain deploy of it.
             Err(RemoteError::ErrorResponse { status: StatusCode::NOT_FOUND, .. }) => {}
@@ -118,6 +135,10 @@ fn render(explanation: &Explanation, is_preview: bool) -> TextOutput {
         output.line(Emphasis::Bad, format!("A deploy would be refused: {refusal}"));
     }
 
+    if let Some(refusal) = &explanation.call_refusal {
+        output.line(Emphasis::Bad, format!("The call would be refused: {refusal}"));
+    }
+    let calls = &explanation.call_settings;
     for warning in &explanation.warnings {
         output.line(Emphasis::Warning, format!("warning: {warning}"));
     }
@@ -126,8 +147,24 @@ fn render(explanation: &Explanation, is_preview: bool) -> TextOutput {
         ("Backends", by(&routes.backends).or_else(|| Some("no route names any".into()))),
         ("Namespace", by(&routes.namespace)),
         ("Revisions", by(&routes.revisions)),
+        (
+            "Rollout",
+            Some(Vec::from_iter(routes.rollout.iter().copied().map(text::percent)).join(", then ")),
+        ),
         ("Copies", Some(explanation.copies.clone())),
         ("Strategy", Some(explanation.strategy.clone())),
+        ("Private", calls.private.then(|| "calls need a login".into())),
+        ("Sticky", calls.sticky.as_ref().map(|key| format!("by {key}"))),
+        (
+            "Picker",
+            calls
+                .picker
+                .as_ref()
+                .map(|name| format!("{name}, which may choose otherwise than below")),
+        ),
+        ("Pinning", calls.ignores_pins.then(|| "off".into())),
+        ("Limits", calls.limits.clone()),
+        ("Timeout", calls.timeout.clone()),
     ];
     let mut rows = Vec::new();
     for (name, fact) in facts {
@@ -146,6 +183,15 @@ fn render(explanation: &Explanation, is_preview: bool) -> TextOutput {
         backend.overrides.iter().map(|what| [TableCell::text(&backend.name), TableCell::text(what)])
     });
     output.table(["BACKEND", "HAS ITS OWN"], own_values.collect());
+    let rules = (1..).zip(&calls.rules).map(|(number, rule)| {
+        let verdict = if explanation.rule == Some(number) { "applies" } else { "" };
+        [
+            TableCell::text(number),
+            TableCell::text(rule),
+            TableCell::emphasized(Emphasis::Good, verdict),
+        ]
+    });
+    output.table(["RULE", "SENDS", "TO THIS CALL"], rules.collect());
     output.table(
         ["NEXT CALL", "REVISION", "SHARE"],
         explanation.calls.iter().map(call_row).collect(),

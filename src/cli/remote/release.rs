@@ -50,6 +50,12 @@ async fn send(
     let request = request.query(&[("namespace", &common.namespace)]).timeout(WRITE_TIMEOUT);
     let report: RevisionsReport = client.send(request).await?;
     revisions::show(&report, common)?;
+    if !report.pending.is_empty() {
+        let pending = super::text::clean(&report.pending.join(", "));
+        eprintln!(
+            "warning: this is not yet recorded on {pending}; a federator that sees no other backend will not know of it"
+        );
+    }
     if report.pinned {
         eprintln!(
             "warning: no call moves while `releases` in the routing file pins the current revision"

@@ -3,6 +3,7 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::calls::{RawCallRule, RawLimits, RawSticky};
 use super::values::{
     Count, Factor, Failures, Memory, Names, Percent, RawCopies, RawDuration, RawNamespaces,
     Revisions, Weight, even_if_empty,
@@ -211,6 +212,21 @@ pub struct RawRoute {
     pub eject_after: Option<Failures>,
     /// Makes each new revision a canary that advances or withdraws itself. Needs `key_file`.
     pub rollout: Option<Located<RawRollout>>,
+    /// Rules that narrow a call's backends, or choose its revision. The first that matches applies.
+    pub calls: Option<Vec<Located<RawCallRule>>>,
+    /// Keeps the calls with one key on one side of a split.
+    pub sticky: Option<Located<RawSticky>>,
+    /// A function in the same namespace that is asked where each call goes.
+    pub picker: Option<Text>,
+    /// Whether callers' X-Federation-Backend and X-Federation-Revision are heeded. Omitted: true.
+    pub pinning: Option<bool>,
+    /// Whether a call needs a login whose grant covers the namespace. Omitted: false.
+    #[serde(default, deserialize_with = "even_if_empty")]
+    pub private: Option<Located<bool>>,
+    /// Beyond these, a call gets 429. Each federator counts its own.
+    pub limits: Option<Located<RawLimits>>,
+    /// In place of `timeouts.invoke`.
+    pub timeout: Option<RawDuration>,
 }
 
 /// `true`, `false`, a list of steps, or the settings.
@@ -275,6 +291,8 @@ pub struct RawTimeouts {
     pub control: Option<RawDuration>,
     /// For an invocation. Omitted: 5m.
     pub invoke: Option<RawDuration>,
+    /// For a picker's answer. Omitted: 250ms.
+    pub picker: Option<RawDuration>,
 }
 
 #[derive(Default, Deserialize, JsonSchema)]

@@ -1,8 +1,10 @@
 //! The routing file as it is typed. The doc comments on its keys are the schema's descriptions.
 
+mod calls;
 mod keys;
 mod values;
 
+pub use calls::*;
 pub use keys::*;
 pub use values::*;
 

@@ -91,6 +91,13 @@ scalar!(
     |text| text.parse().ok().filter(|factor: &f64| *factor > 1.0 && factor.is_finite()),
     {"type": "number", "exclusiveMinimum": 1}
 );
+scalar!(
+    Rate(f64) as "Rate",
+    "a number from 0.001 to 1000000",
+    |text| text.parse().ok().filter(|rate| (0.001..=1e6).contains(rate)),
+    {"type": "number", "minimum": 0.001, "maximum": 1_000_000}
+);
+
 // The floor catches `512m`, which Kubernetes reads as half a byte.
 scalar!(
     Memory(u64) as "Memory",

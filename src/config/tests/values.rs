@@ -77,7 +77,7 @@ fn one_name_is_a_list_and_backend_names_ignore_case() {
 
 #[test]
 fn durations_take_units_or_bare_seconds() {
-    let Timeouts { connect, list, control, invoke } =
+    let Timeouts { connect, list, control, invoke, .. } =
         config("timeouts: {connect: 3, list: 0.25, control: 1m30s, invoke: 1.5h}").timeouts;
     let expected = [3_000, 250, 90_000, 5_400_000].map(Duration::from_millis);
     assert_eq!([connect, list, control, invoke], expected);

@@ -18,6 +18,8 @@ const REGIONS: &str = include_str!("../../../tests/fixtures/routing-v1/regions.y
 
 const ROLLOUTS: &str = include_str!("../../../tests/fixtures/routing-v1/rollouts.yaml");
 
+const CALLS: &str = include_str!("../../../tests/fixtures/routing-v1/calls.yaml");
+
 fn frozen() -> Config {
     load_offline(FROZEN.as_bytes()).unwrap()
 }
@@ -149,12 +151,35 @@ fn rollouts() {
 }
 
 #[test]
+fn calls() {
+    let config = load_offline(CALLS.as_bytes()).unwrap();
+    let calls = &config.routes[0].calls;
+    let [first, second] = calls.rules() else { panic!("not two rules") };
+    assert_eq!(
+        first.when.to_string(),
+        "header x-region=eu and query a=b and cookie c=d and method GET and path /e/*"
+    );
+    assert_eq!(
+        [first, second].map(|rule| rule.backends.as_ref().unwrap().join(",")),
+        ["west", "east"]
+    );
+    assert_eq!([second.revision.as_deref(), calls.picker.as_deref()], [Some("v1"), Some("choose")]);
+    let sticky = config.routes.iter().map(|route| route.calls.sticky.as_ref().unwrap().to_string());
+    assert_eq!(Vec::from_iter(sticky), ["header x-user", "cookie Side"]);
+    assert!(calls.is_private() && !calls.allows_pins());
+    assert_eq!(calls.limits.unwrap().to_string(), "100 at once and 0.5 a second for each caller");
+    assert_eq!([calls.timeout.unwrap(), config.timeouts.picker], [30, 1].map(Duration::from_secs));
+    assert_eq!(config.auth.user("app").unwrap().role, Role::Caller);
+}
+
+#[test]
 fn every_key_is_described_documented_and_frozen() {
     let docs = [
         include_str!("../../../docs/routing-file.md"),
         include_str!("../../../docs/users.md"),
         include_str!("../../../docs/regions.md"),
         include_str!("../../../docs/revisions.md"),
+        include_str!("../../../docs/calls.md"),
     ];
     let docs = docs.concat();
     let schema: Value = serde_json::from_str(&schema()).unwrap();
@@ -166,7 +191,7 @@ fn every_key_is_described_documented_and_frozen() {
         let is_documented =
             docs.contains(&format!("`{key}`")) || docs.contains(&format!(".{key}`"));
         assert!(is_documented, "the docs lack {key}");
-        let is_frozen = [FROZEN, EJECT_AFTER, REGIONS, ROLLOUTS]
+        let is_frozen = [FROZEN, EJECT_AFTER, REGIONS, ROLLOUTS, CALLS]
             .iter()
             .any(|file| file.contains(&format!("{key}:")));
         assert!(is_frozen, "freeze {key} in a fixture of its own");

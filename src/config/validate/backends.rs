@@ -31,7 +31,7 @@ pub(super) fn all(
     let mut by_url = HashMap::new();
     for (key, keys) in given.iter() {
         let name = backend_name(key)?;
-        if !validator.backends.insert(name.clone()) {
+        if validator.backends.insert(name.clone(), text_map(&keys.labels)).is_some() {
             return Err(key.diagnostic(format!("duplicate backend `{name}`: names ignore case")));
         }
         let backend = backend(name.clone(), keys, &mut validator.files)?;

@@ -1,8 +1,8 @@
-//! Finds routes that an earlier one always beats.
+//! Finds routes and call rules that an earlier one always beats.
 
 use wildmatch::WildMatch;
 
-use crate::config::{Match, Route};
+use crate::config::{CallMatch, Match, Route};
 use crate::openfaas::name::quoted;
 
 /// Every pair of routes is compared, so a huge file is checked only this far.
@@ -11,7 +11,14 @@ const MAX_STEPS: usize = 200_000_000;
 type RoutePredicate = fn(&Route) -> bool;
 
 /// Routes combine, so one hides another only in a setting that both decide.
-const SETTINGS: [(&str, RoutePredicate); 5] = [
+const SETTINGS: [(&str, RoutePredicate); 12] = [
+    ("call rules", |route| route.calls.rules.is_some()),
+    ("stickiness", |route| route.calls.sticky.is_some()),
+    ("picker", |route| route.calls.picker.is_some()),
+    ("pinning", |route| route.calls.pinning.is_some()),
+    ("privacy", |route| route.calls.private.is_some()),
+    ("limits", |route| route.calls.limits.is_some()),
+    ("timeout", |route| route.calls.timeout.is_some()),
     ("rollout", |route| route.rollout.is_some()),
     ("namespace", |route| route.namespace.is_some()),
     ("backends", |route| route.placement.is_some()),
@@ -61,13 +68,27 @@ fn size(matches: &Match) -> usize {
 
 /// Whether `wide` matches everything that `narrow` does.
 fn covers(wide: &Match, narrow: &Match) -> bool {
-    let annotations = wide.annotations.iter().all(|(key, wide)| {
-        narrow.annotations.iter().any(|(other, narrow)| key == other && includes(wide, narrow))
-    });
-    annotations
+    pairs_cover(&wide.annotations, &narrow.annotations)
         && list_covers(&wide.users, &narrow.users)
         && list_covers(&wide.namespaces, &narrow.namespaces)
         && list_covers(&wide.names, &narrow.names)
+}
+
+/// The same for calls.
+pub fn covers_calls(wide: &CallMatch, narrow: &CallMatch) -> bool {
+    let has_methods =
+        !narrow.methods.is_empty() && narrow.methods.iter().all(|own| wide.methods.contains(own));
+    pairs_cover(&wide.headers, &narrow.headers)
+        && pairs_cover(&wide.query, &narrow.query)
+        && pairs_cover(&wide.cookies, &narrow.cookies)
+        && (wide.methods.is_empty() || has_methods)
+        && list_covers(&wide.paths, &narrow.paths)
+}
+
+fn pairs_cover<K: PartialEq>(wide: &[(K, WildMatch)], narrow: &[(K, WildMatch)]) -> bool {
+    wide.iter().all(|(key, wide)| {
+        narrow.iter().any(|(other, narrow)| key == other && includes(wide, narrow))
+    })
 }
 
 fn list_covers(wide: &[WildMatch], narrow: &[WildMatch]) -> bool {

@@ -2,6 +2,7 @@
 
 mod auth;
 mod backends;
+mod calls;
 mod domains;
 mod hidden;
 mod names;
@@ -85,6 +86,7 @@ fn timeouts(given: &format::RawTimeouts) -> Timeouts {
         list: or(given.list, default.list),
         control: or(given.control, default.control),
         invoke: or(given.invoke, default.invoke),
+        picker: or(given.picker, default.picker),
     }
 }
 

@@ -8,6 +8,26 @@ use crate::config::format::Names;
 use crate::config::yaml::{Entries, Located, Text};
 use crate::openfaas::{TextMap, name};
 
+const MAX_PATTERN_BYTES: usize = 256;
+
+pub fn pattern(text: &Text) -> Result<&str, Diagnostic> {
+    match text.len() {
+        ..=MAX_PATTERN_BYTES => Ok(text),
+        _ => Err(text.diagnostic(format!("a pattern may have {MAX_PATTERN_BYTES} bytes at most"))),
+    }
+}
+
+/// A name that goes into a URL as it is.
+pub fn path_segment(kind: &str, text: &Text) -> Result<String, Diagnostic> {
+    if name::is_routable(text) {
+        return Ok(text.value.clone());
+    }
+    Err(text.diagnostic(format!(
+        "{} is no {kind} name: use letters, digits, dots, dashes and underscores",
+        shown(text)
+    )))
+}
+
 pub fn namespace(name: &Text) -> Result<Arc<str>, Diagnostic> {
     if name::is_label(name) {
         return Ok(name.as_str().into());

@@ -3,9 +3,10 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use super::names::path_segment;
 use crate::config::error::{Diagnostic, shown};
 use crate::config::format::{self, Revisions};
-use crate::config::yaml::{Entries, Located, Text};
+use crate::config::yaml::{Entries, Located};
 use crate::config::{Release, Shares};
 use crate::openfaas::{FunctionId, name};
 
@@ -63,14 +64,4 @@ fn shares(
         return Err(given.diagnostic(cause));
     }
     Ok(shares)
-}
-
-fn path_segment(kind: &str, text: &Text) -> Result<String, Diagnostic> {
-    if name::is_routable(text) {
-        return Ok(text.value.clone());
-    }
-    Err(text.diagnostic(format!(
-        "{} is no {kind} name: use letters, digits, dots, dashes and underscores",
-        shown(text)
-    )))
 }

@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use wildmatch::WildMatch;
 
-use super::names::{annotation_name, distinct, namespace, non_empty, text_map};
+use super::names::{annotation_name, distinct, namespace, non_empty, pattern, text_map};
 use super::validator::Validator;
-use super::{auth, hidden, rollouts};
+use super::{auth, calls, hidden, rollouts};
 use crate::config::error::Diagnostic;
 use crate::config::format::{self, Names, Weight};
 use crate::config::yaml::{Entries, Located};
@@ -15,8 +15,6 @@ use crate::config::{
     Auth, BackendName, Copies, Match, NamespaceRule, Placement, RevisionRule, Route, Strategy,
 };
 use crate::openfaas::name::quoted;
-
-const MAX_PATTERN_BYTES: usize = 256;
 
 pub(super) fn all(
     given: &[Located<format::RawRoute>],
@@ -34,11 +32,13 @@ pub(super) fn all(
         if !names.insert(name.clone()) {
             return Err(keys.diagnostic(format!("duplicate {title}")));
         }
+        let placement = placement(keys, &title, validator)?;
         let route = Route {
             name,
+            calls: calls::settings(keys, &title, placement.as_ref(), auth, validator)?,
             matches: keys.matches.as_ref().map_or(Ok(Match::default()), conditions)?,
             namespace: namespace_rule(keys, &title)?,
-            placement: placement(keys, &title, validator)?,
+            placement,
             revisions: revision_rule(keys),
             eject_after: keys.eject_after.map(|count| count.0),
             rollout: keys
@@ -63,10 +63,7 @@ pub(super) fn all(
 }
 
 fn conditions(keys: &format::RawMatch) -> Result<Match, Diagnostic> {
-    let pattern = |text: &Located<String>| match text.len() {
-        ..=MAX_PATTERN_BYTES => Ok(WildMatch::new(text)),
-        _ => Err(text.diagnostic(format!("a pattern may have {MAX_PATTERN_BYTES} bytes at most"))),
-    };
+    let pattern = |text: &Located<String>| pattern(text).map(WildMatch::new);
     let patterns = |key, names: &Option<Located<Names>>| match names {
         Some(names) => non_empty(key, names)?.iter().map(pattern).collect(),
         None => Ok::<_, Diagnostic>(Vec::new()),

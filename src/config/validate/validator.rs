@@ -1,24 +1,26 @@
 //! The state that is carried from one section to the next.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 
 use crate::config::BackendName;
 use crate::config::error::{Diagnostic, shown, suggestion};
 use crate::config::files::NamedFiles;
 use crate::config::yaml::Text;
+use crate::openfaas::TextMap;
 
 const MAX_WARNINGS: usize = 100;
 
 pub struct Validator<'a> {
     pub files: NamedFiles<'a>,
-    pub backends: BTreeSet<BackendName>,
+    /// With their labels.
+    pub backends: BTreeMap<BackendName, TextMap>,
     pub has_key: bool,
     warnings: Vec<Diagnostic>,
 }
 
 impl<'a> Validator<'a> {
     pub fn new(files: NamedFiles<'a>) -> Self {
-        Self { files, backends: BTreeSet::new(), has_key: false, warnings: Vec::new() }
+        Self { files, backends: BTreeMap::new(), has_key: false, warnings: Vec::new() }
     }
 
     /// `warning` is only worded while there is room for it.
@@ -29,8 +31,9 @@ impl<'a> Validator<'a> {
     }
 
     pub fn backend(&self, name: &Text) -> Result<BackendName, Diagnostic> {
-        self.backends.get(name.to_ascii_lowercase().as_str()).cloned().ok_or_else(|| {
-            let hint = suggestion(name, self.backends.iter().map(|known| &**known));
+        let known = self.backends.get_key_value(name.to_ascii_lowercase().as_str());
+        known.map(|(name, _)| name.clone()).ok_or_else(|| {
+            let hint = suggestion(name, self.backends.keys().map(|known| &**known));
             name.diagnostic(format!("unknown backend {}{hint}", shown(name)))
         })
     }

@@ -8,11 +8,13 @@ use tokio::time::Instant;
 use super::federator::Federator;
 use super::operation::{Ending, Operation};
 use super::rollouts;
-use super::routing_file::{BACKENDS, EAST, File, KeyFile, Name, WITH_REVISIONS};
+use super::routing_file::{BACKENDS, EAST, File, KeyFile, Name, WEST, WITH_REVISIONS};
 use super::world::{CALM, Link, State, deploy_of};
 use crate::inventory::View;
 use crate::model::{Evidence, Function, Instance, Readiness, Revision};
 use crate::policy::routing::rank::CallOptions;
+use crate::policy::routing::rules::CallHead;
+use crate::policy::routing::steer::Steering;
 
 /// How long a federator may take to act on a listing that it has been given.
 const DIGESTING: Duration = Duration::from_millis(600);
@@ -47,6 +49,12 @@ impl Caller {
         if federator.file.rolls_out {
             rollouts::call(&view, &federator.rollouts, function);
             rollouts::check(state, federator.index, function);
+        }
+        if leaves_its_rule(&view, function) {
+            state.violate(
+                "a call leaves its rule's backends",
+                format!("through {}", federator.index),
+            );
         }
         for (position, _) in &function.table.current {
             let revision = &function.revisions[*position];
@@ -215,6 +223,26 @@ impl Caller {
             None
         }
     }
+}
+
+/// Every routing file keeps a PUT on west, whatever moves and fails.
+fn leaves_its_rule(view: &View, function: &Function) -> bool {
+    let headers = http::HeaderMap::new();
+    let head = CallHead { method: &http::Method::PUT, path: "", query: "", headers: &headers };
+    let steering = function
+        .calls
+        .as_ref()
+        .map(|settings| Steering::of(settings, head).unwrap())
+        .unwrap_or_default();
+    function.revisions.iter().any(|revision| {
+        let ranking = view.rank(
+            revision,
+            steering.options(CallOptions::default()),
+            Instant::now(),
+            &mut fastrand::Rng::with_seed(0),
+        );
+        ranking.tries.iter().any(|(target, _)| target.position != WEST)
+    })
 }
 
 /// A tenant's code must not take the calls of a copy that is outside the tenant's grant.

@@ -102,6 +102,7 @@ impl Route {
                  north: {{url: 'http://north'{limit}}}\n\
                  routes:\n\
                  - {{match: {{names: [shop]}}, revisions: true, keep_revisions: {KEEP_REVISIONS}}}\n\
+                 - {{calls: [{{when: {{methods: PUT}}, backends: [west]}}], sticky: {{header: user}}}}\n\
                  - {{backends: [{}], copies: {copies}}}\n\
                  timeouts: {{connect: 400ms, list: 400ms, control: 2s}}\n\
                  sync: {{interval: {INTERVAL:?}, settle: {SETTLE:?}, prune: {}}}",

@@ -2,10 +2,11 @@
 
 use super::planner::Planner;
 use super::{Drift, DriftKind, PlanOptions};
-use crate::config::NamespaceRule;
+use crate::config::{BackendName, NamespaceRule};
 use crate::model::Conflict;
 use crate::model::{Evidence, Function, StampState};
 use crate::policy::placement::namespace;
+use crate::policy::routing::resolve;
 use crate::policy::{derive, marks, revisions};
 
 pub fn plan(evidence: Evidence<'_>, function: &Function, options: PlanOptions<'_>) -> Vec<Drift> {
@@ -20,6 +21,7 @@ pub fn plan(evidence: Evidence<'_>, function: &Function, options: PlanOptions<'_
     drift.extend(planner.expired());
     drift.extend(planner.namespace());
     drift.extend(planner.pins());
+    drift.extend(planner.rules());
     if planner.is_frozen() {
         drift.iter_mut().for_each(|drift| drift.repair = None);
     }
@@ -67,6 +69,29 @@ impl Planner<'_> {
         };
         let detail = format!("it keeps its namespace, though the routing file now gives it {now}");
         Some(Drift::new(DriftKind::Namespace, None, None, detail))
+    }
+
+    fn rules(&self) -> impl Iterator<Item = Drift> {
+        (1..).zip(self.function.call_rules()).filter_map(|(number, rule)| {
+            let is_reached = |name: &BackendName| {
+                self.function.revisions.iter().any(|own| own.fence.backends.contains(name))
+            };
+            let problem = match &rule.revision {
+                Some(name) if resolve::split(self.function, name).is_none() => {
+                    format!("names {name}, which does not exist")
+                }
+                _ if !rule.backends.as_ref()?.iter().any(is_reached) => {
+                    "allows none of its backends".to_owned()
+                }
+                _ => return None,
+            };
+            Some(Drift::new(
+                DriftKind::Release,
+                None,
+                None,
+                format!("call rule {number} {problem}"),
+            ))
+        })
     }
 
     fn pins(&self) -> impl Iterator<Item = Drift> {

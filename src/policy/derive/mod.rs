@@ -10,12 +10,13 @@ use std::cmp::Reverse;
 use std::sync::Arc;
 
 use http::HeaderValue;
+use smallvec::SmallVec;
 
 use self::duties::Duties;
 pub use self::precedence::is_stamp_misplaced;
 use super::placement::fence::{self, FenceRules};
-use super::{FunctionSettings, marks, revisions, secrets};
-use crate::config::{BackendName, Config};
+use super::{FunctionSettings, marks, revisions, routes, secrets};
+use crate::config::{BackendName, CallSettings, Config};
 use crate::model::{
     Conflict, Duty, Evidence, Function, Instance, InstanceState, InstanceStates, InstanceStatus,
     Observations, PlacementInput, Revision, RevisionTable, Revisions, Routing, SecretStore,
@@ -49,10 +50,11 @@ pub fn derive(
     intruders.retain(|instance| instance.function() == id);
 
     let table = RevisionTable::default();
-    let mut function = Function { id, revisions, table, removed, intruders, marks };
+    let mut function = Function { id, revisions, table, calls: None, removed, intruders, marks };
     Duties::new(evidence, before, &function).assign(&mut function);
     revisions::assign_stages(evidence, &mut function);
     function.table = revisions::build(evidence, &function, earlier);
+    function.calls = call_settings(config, &function);
     marks::forget_the_spent(evidence, &mut function);
     let is_known =
         function.exists() || !function.marks.is_empty() || !function.intruders.is_empty();
@@ -70,6 +72,13 @@ pub fn depends_on_silence(function: &Function) -> bool {
         |revision: &Revision| revision.stamp().is_some_and(|stamp| stamp.trial.is_some());
     !function.marks.is_empty()
         || function.revisions.iter().any(|own| is_odd(own) || is_rolled_out(own))
+}
+
+fn call_settings(config: &Config, function: &Function) -> Option<Box<CallSettings>> {
+    let main = function.main_revision(&function.table.current);
+    let inputs: SmallVec<[&PlacementInput; 2]> =
+        main.into_iter().chain(&function.revisions).map(|own| &own.input).collect();
+    Some(routes::calls(config, &inputs)).filter(|settings| !settings.is_empty()).map(Box::new)
 }
 
 fn in_order(mut revisions: Revisions) -> Revisions {

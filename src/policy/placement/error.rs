@@ -52,6 +52,8 @@ pub enum AdmitError {
     CanaryInRollout,
     #[error("a rollout needs `key_file` in the routing file, which signs its verdicts")]
     RolloutWithoutKey,
+    #[error("a private function needs users, but the routing file has `auth: none`")]
+    PrivateWithoutUsers,
     #[error("function {0} is also on a backend that you may not use")]
     NotYours(FunctionId),
 }

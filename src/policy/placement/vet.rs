@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::constraint::{self, Constraint};
 use super::{AdmitError, bounds, overrides};
-use crate::config::{Config, User};
+use crate::config::{Auth, Config, User};
 use crate::model::PlacementInput;
 use crate::openfaas::name::{self, quoted};
 use crate::openfaas::{Deployment, FunctionId, Resources, annotation, quantity};
@@ -37,6 +37,9 @@ pub fn vet(
         return Err(AdmitError::MissingAnnotation(key.clone()));
     }
     annotations::check(&request.annotations)?;
+    if config.auth == Auth::None && annotations::is_private(&request.annotations) {
+        return Err(AdmitError::PrivateWithoutUsers);
+    }
     overrides::check(config, user, request)?;
     let constraints: Vec<String> =
         request.constraints.extract_if(.., |text| constraint::is_ours(text)).collect();

@@ -39,6 +39,7 @@ impl Preview<'_> {
             changes.extend(self.expiries(old, &new));
             changes.extend(self.displacement(old, &new));
             changes.extend(self.bare_name(old));
+            changes.extend(call_settings(old, &new));
         }
         changes
     }
@@ -60,4 +61,23 @@ impl Preview<'_> {
             Change::new(Effect::Shift, detail)
         })
     }
+}
+
+fn call_settings(old: &Function, new: &Function) -> Vec<Change> {
+    let mut changes = Vec::new();
+    if old.call_rules() != new.call_rules() {
+        changes.push(Change::new(Effect::Shift, "its call rules change"));
+    }
+    match (old.is_private(), new.is_private()) {
+        (true, false) => {
+            changes.push(Change::new(Effect::Shift, "its calls no longer need a login"));
+            changes.push(Change::new(
+                Effect::Warning,
+                format!("{} turns public: anyone can call it", old.id),
+            ));
+        }
+        (false, true) => changes.push(Change::new(Effect::Shift, "its calls need a login")),
+        _ => {}
+    }
+    changes
 }

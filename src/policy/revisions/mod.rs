@@ -147,7 +147,13 @@ pub fn in_use(release: Option<&Release>, function: &Function) -> Vec<bool> {
     }
     // Without its pin, calls would go to that one, or to what stands in for it.
     let unpinned = choose_serving(&all, |among| base(among, &releases)).into_iter().flatten();
-    for (position, _) in function.table.current.iter().copied().chain(unpinned) {
+    let ruled = function
+        .call_rules()
+        .iter()
+        .filter_map(|rule| function.table.named.get(rule.revision.as_deref()?));
+    for (position, _) in
+        function.table.current.iter().chain(ruled.flatten()).copied().chain(unpinned)
+    {
         in_use[position] = true;
     }
     let mut borne: Vec<&str> = Vec::new();

@@ -28,7 +28,9 @@ pub enum ReleaseError {
     NotYours(FunctionId),
     #[error("function {function} has no revision {tag}. The choices are: {choices}")]
     Unknown { function: FunctionId, tag: String, choices: String },
-    #[error("function {0} has no other revision to take the rest of the calls")]
+    #[error(
+        "function {0} has no other revision that can be current and take the rest of the calls; release one first"
+    )]
     Alone(FunctionId),
     #[error("function {0} has no canary, and no revision that was current before")]
     NothingEarlier(FunctionId),

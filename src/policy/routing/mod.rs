@@ -2,7 +2,10 @@
 
 pub mod absence;
 pub mod describe;
+pub mod pick;
 pub mod rank;
 pub mod reach;
 pub mod repeat;
 pub mod resolve;
+pub mod rules;
+pub mod steer;

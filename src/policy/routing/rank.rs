@@ -29,6 +29,10 @@ impl Condition {
 pub struct CallOptions<'a> {
     /// The only backend to use.
     pub pin: Option<&'a str>,
+    /// The only backends that its rule allows.
+    pub fence: Option<&'a [BackendName]>,
+    /// The backend to try first, if its copy is ready.
+    pub first: Option<&'a str>,
     pub needs_queue: bool,
     /// Labels of the backends that are near.
     pub near: &'a [(String, String)],
@@ -60,6 +64,7 @@ pub struct Ranking<'a> {
 /// Orders the copies within a tier, field by field. The least comes first.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
 struct Preference {
+    is_unpicked: bool,
     class: Class,
     /// The strategy's.
     score: f32,
@@ -116,6 +121,7 @@ pub fn rank_targets<'a>(
         let Some(backend) = snapshot.config.backends.get(target.position) else { continue };
         let has_queue = || snapshot.backends.has_gateway(&backend.name);
         if options.pin.is_some_and(|pin| !backend.name.eq_ignore_ascii_case(pin))
+            || options.fence.is_some_and(|names| !names.contains(&backend.name))
             || options.needs_queue && !has_queue()
             || is_old(target) && (target.readiness == Readiness::Starting || !may_use_old())
         {
@@ -140,10 +146,11 @@ pub fn rank_targets<'a>(
             Strategy::Fastest => slowness,
         };
         let class = Class::of(backend, target.duty, options.near);
+        let is_unpicked = options.first != Some(&*backend.name);
         ranked.push(Ranked {
             target,
             tier,
-            preference: Preference { class, score, order: target.order },
+            preference: Preference { is_unpicked, class, score, order: target.order },
         });
     }
 

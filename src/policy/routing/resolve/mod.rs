@@ -28,12 +28,11 @@ pub enum Unknown {
     NoCurrent(String),
 }
 
-/// The revisions that an invocation may reach. A revision in the path wins over one in a header.
-pub fn resolve<'s>(
+/// The function that an invocation's path names.
+pub fn locate<'s, 'n>(
     snapshot: &'s Snapshot,
-    path: &CallPath<'_>,
-    header: Option<&str>,
-) -> Result<(&'s Function, &'s TrafficSplit), Unknown> {
+    path: &CallPath<'n>,
+) -> Result<Found<'s, 'n>, Unknown> {
     let found =
         interpretations(snapshot, path.name).find_map(|(namespace, name)| match path.form {
             Form::Function => find(snapshot, namespace, name),
@@ -41,10 +40,18 @@ pub fn resolve<'s>(
                 Some(Found { function: snapshot.function(namespace, name)?, revision })
             }
         });
-    let Found { function, revision } = found.ok_or_else(|| Unknown::Function(quoted(path.name)))?;
-    let name = revision.or(header).unwrap_or(tag::CURRENT);
+    found.ok_or_else(|| Unknown::Function(quoted(path.name)))
+}
+
+/// The revisions that a call which names this one, or none, may reach.
+pub fn select<'s>(
+    snapshot: &Snapshot,
+    function: &'s Function,
+    name: Option<&str>,
+) -> Result<&'s TrafficSplit, Unknown> {
+    let name = name.unwrap_or(tag::CURRENT);
     match split(function, name) {
-        Some(split) if !split.is_empty() => Ok((function, split)),
+        Some(split) if !split.is_empty() => Ok(split),
         Some(_) if !snapshot.config.releases.contains_key(&function.id) => {
             Err(Unknown::NoCurrent(function.id.to_string()))
         }
@@ -56,10 +63,10 @@ pub fn resolve<'s>(
 }
 
 /// The ways to read `NAME` or `NAME.NAMESPACE`, as a namespace and a name, the first winning.
-pub fn interpretations<'a>(
+pub fn interpretations<'a, 'n: 'a>(
     snapshot: &'a Snapshot,
-    name: &'a str,
-) -> impl Iterator<Item = (&'a str, &'a str)> {
+    name: &'n str,
+) -> impl Iterator<Item = (&'a str, &'n str)> {
     let suffixed =
         name.rsplit_once('.').map(|(name, given)| (snapshot.meant_namespace(given), name));
     suffixed.into_iter().chain([(&*snapshot.config.default_namespace, name)])

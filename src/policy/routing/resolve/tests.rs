@@ -6,7 +6,7 @@ use std::sync::Arc;
 use proptest::prelude::*;
 use proptest::test_runner::{Config as Cases, RngSeed};
 
-use super::{Unknown, draw, resolve};
+use super::{Found, Unknown, draw, locate, select};
 use crate::config::{self, Config};
 use crate::model::{
     BackendNamespace, Evidence, Generation, Instance, Keyring, Observations, Snapshot, Stamp, tag,
@@ -102,7 +102,8 @@ fn snapshot(history: &[Deployed], release: &str, seed: u64) -> Snapshot {
 
 /// Each revision that a URL reaches, with its percentage.
 fn reach(snapshot: &Snapshot, url: &str) -> Result<BTreeMap<String, f64>, Unknown> {
-    let (function, split) = resolve(snapshot, &CallPath::parse(url).unwrap(), None)?;
+    let Found { function, revision } = locate(snapshot, &CallPath::parse(url).unwrap())?;
+    let split = select(snapshot, function, revision)?;
     let entry = |(position, _): &(usize, u64)| {
         let tag = function.revisions[*position].tag.as_deref().unwrap();
         (tag.to_owned(), revisions::share(split, *position))

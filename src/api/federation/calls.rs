@@ -1,0 +1,121 @@
+//! Where a call would go. `method`, `path` and `header` in the query describe it.
+
+use http::{HeaderMap, HeaderName, Method};
+use tokio::time::Instant;
+
+use crate::api::Api;
+use crate::api::context::RequestContext;
+use crate::api::error::ApiError;
+use crate::api::report::{CallPlan, CallSettingsReport, Explanation};
+use crate::config::{BackendName, CallRule, CallSettings};
+use crate::inventory::Reading;
+use crate::model::{Revision, TrafficSplit};
+use crate::openfaas::header;
+use crate::openfaas::name::{listed, quoted};
+use crate::policy::revisions;
+use crate::policy::routing::rank::CallOptions;
+use crate::policy::routing::resolve::{self, Found};
+use crate::policy::routing::rules::CallHead;
+use crate::policy::routing::steer::Steering;
+
+const MAX_HEADERS: usize = 100;
+
+impl Api {
+    pub(super) fn explain_call(
+        &self,
+        context: &RequestContext,
+        view: &Reading,
+        Found { function, revision: in_name }: Found<'_, '_>,
+        explanation: &mut Explanation,
+    ) -> Result<(), ApiError> {
+        let settings = function.calls.as_deref().cloned().unwrap_or_default();
+        explanation.call_settings = report(context, &settings);
+        let method = context.parsed("method", "a method")?.unwrap_or(Method::POST);
+        let target = context.parameter("path")?.unwrap_or_default();
+        let (path, query) = target.split_once('?').unwrap_or((target, ""));
+        let headers = headers(context)?;
+        let steering = match Steering::of(
+            &settings,
+            CallHead { method: &method, path, query, headers: &headers },
+        ) {
+            Ok(steering) => steering,
+            Err(refusal) => {
+                explanation.call_refusal = Some(refusal.to_string());
+                return Ok(());
+            }
+        };
+        explanation.rule = steering.rule.map(|position| position + 1);
+
+        let pinned =
+            |name: &HeaderName| headers.get(name)?.to_str().ok().filter(|_| settings.allows_pins());
+        let name = steering.revision_name(in_name.or(pinned(&header::REVISION)));
+        let whole = match resolve::select(&view.snapshot, function, name) {
+            Ok(split) => split,
+            Err(refusal) => {
+                explanation.call_refusal = Some(refusal.to_string());
+                return Ok(());
+            }
+        };
+        let mut split: TrafficSplit =
+            steering.narrowed(function, whole).unwrap_or_else(|| whole.clone());
+        let mut random = fastrand::Rng::new();
+        if let Some(side) =
+            steering.key.and_then(|_| steering.choose(function, &split, &mut random))
+        {
+            split.retain(|(position, _)| std::ptr::eq(side, &function.revisions[*position]));
+        }
+        let options = steering.options(CallOptions {
+            pin: pinned(&header::BACKEND),
+            near: &self.settings.near,
+            ..CallOptions::default()
+        });
+        let sees = |backend: &BackendName| context.sees(backend);
+        for (position, _) in &split {
+            let revision: &Revision = &function.revisions[*position];
+            let order = view.rank(revision, options, Instant::now(), &mut random);
+            let backends = order.tries.iter().map(|(target, _)| target.instance.backend());
+            explanation.calls.extend(resolve::is_seen(revision, sees).then(|| CallPlan {
+                revision: revision.tag.as_deref().map(str::to_owned),
+                share: revisions::share(&split, *position),
+                backends: backends.filter(|name| sees(name)).map(ToString::to_string).collect(),
+            }));
+        }
+        Ok(())
+    }
+}
+
+pub fn report(context: &RequestContext, settings: &CallSettings) -> CallSettingsReport {
+    let rule = |CallRule { when, backends, revision }: &CallRule| {
+        let backends = backends.as_ref().map(|names| {
+            format!("only to {}", listed(names.iter().filter(|name| context.sees(name))))
+        });
+        let revision = revision.as_ref().map(|name| format!("to revision {name}"));
+        let effects: Vec<String> = backends.into_iter().chain(revision).collect();
+        format!(
+            "{when}: {}",
+            if effects.is_empty() { "as usual".into() } else { effects.join(", and ") }
+        )
+    };
+    CallSettingsReport {
+        rules: settings.rules().iter().map(rule).collect(),
+        sticky: settings.sticky.as_ref().map(ToString::to_string),
+        picker: settings.picker.as_deref().map(str::to_owned),
+        ignores_pins: !settings.allows_pins(),
+        private: settings.is_private(),
+        limits: settings.limits.as_ref().map(ToString::to_string),
+        timeout: settings.timeout.map(|time| humantime::format_duration(time).to_string()),
+    }
+}
+
+fn headers(context: &RequestContext) -> Result<HeaderMap, ApiError> {
+    let mut headers = HeaderMap::new();
+    for text in context.parameters("header").take(MAX_HEADERS) {
+        let (name, value) = text.split_once('=').unwrap_or((text, ""));
+        let parsed = name.trim().parse::<HeaderName>().ok().zip(value.trim().parse().ok());
+        let (name, value) = parsed.ok_or_else(|| {
+            ApiError::Invalid(format!("{} is no header, or its value is not valid", quoted(name)))
+        })?;
+        headers.append(name, value);
+    }
+    Ok(headers)
+}

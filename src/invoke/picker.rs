@@ -1,0 +1,153 @@
+//! Asks a picker where a call goes. Whatever goes wrong, the call is routed as usual.
+
+use std::net::Ipv4Addr;
+use std::rc::Rc;
+
+use bytes::Bytes;
+use http::header::CONTENT_TYPE;
+use http::{HeaderMap, HeaderValue, Request};
+use http_body_util::{BodyExt, LengthLimitError, Limited};
+use tokio::time::timeout;
+
+use super::admission::Admission;
+use super::call::Call;
+use super::invoker::WorkerView;
+use super::picker_health::PickerTurn;
+use super::record::CallRecord;
+use super::replay::ReplayBody;
+use super::{Invoker, Peer};
+use crate::openfaas::path::CallPath;
+use crate::openfaas::{FunctionId, header};
+use crate::policy::routing::pick::{MAX_ANSWER_BYTES, Question};
+use crate::policy::routing::resolve::{self, Found};
+use crate::policy::routing::steer::Steering;
+use crate::telemetry::PickOutcome;
+
+/// One call to a picker. It may outlive the call that it is about.
+struct Asking {
+    invoker: Rc<Invoker>,
+    current: Rc<WorkerView>,
+    picker: FunctionId,
+    /// That of the call that it is about.
+    steering: Steering,
+    headers: HeaderMap,
+    question: Bytes,
+}
+
+impl Invoker {
+    pub(super) async fn pick(
+        self: &Rc<Self>,
+        current: &Rc<WorkerView>,
+        Found { function, revision }: Found<'_, '_>,
+        picker: FunctionId,
+        call: &mut Call<'_>,
+        steering: &mut Steering,
+    ) {
+        let count = |outcome| self.shard.pick(&function.id, outcome);
+        let turn = self.context.pickers.turn(&picker, current.view.config().sync.probe_interval());
+        if turn == PickerTurn::Skip {
+            return count(PickOutcome::Skipped);
+        }
+        let named = steering.revision_name(revision.or(call.revision()));
+        let Ok(split) = resolve::select(&current.view.snapshot, function, named) else { return };
+        let allows = |name: &str| {
+            steering.allows(name) && call.pin().is_none_or(|pin| pin.eq_ignore_ascii_case(name))
+        };
+        let question = Question::new(function, (split, named.is_some()), call.as_head(), allows);
+
+        let mut headers =
+            HeaderMap::from_iter([(CONTENT_TYPE, HeaderValue::from_static("application/json"))]);
+        headers.extend(
+            call.headers.get(&header::CALL_ID).map(|id| (header::CALL_ID.clone(), id.clone())),
+        );
+        let asking = Asking {
+            invoker: self.clone(),
+            current: current.clone(),
+            picker,
+            steering: steering.clone(),
+            headers,
+            question: serde_json::to_vec(&question).unwrap_or_default().into(),
+        };
+        if turn == PickerTurn::Try {
+            tokio::task::spawn_local(asking.run());
+            return count(PickOutcome::Skipped);
+        }
+        match asking.run().await.map(|answer| question.read(&answer)) {
+            Ok(Ok(pick)) => {
+                steering.picked_revision = pick.revision;
+                steering.picked_backend = pick.backend;
+                call.added_headers = pick.headers;
+                count(PickOutcome::Ok);
+            }
+            Ok(Err(cause)) => {
+                tracing::debug!(function = function.id.to_string(), %cause, "a picker's answer is ignored");
+                count(PickOutcome::Invalid);
+            }
+            Err(outcome) => count(outcome),
+        }
+    }
+}
+
+impl Asking {
+    async fn run(self) -> Result<Bytes, PickOutcome> {
+        let limit = self.current.view.config().timeouts.picker;
+        let answer = timeout(limit, Box::pin(self.call())).await.unwrap_or(Err(PickOutcome::Slow));
+        let health = &self.invoker.context.pickers;
+        match answer {
+            Ok(_) | Err(PickOutcome::Invalid) => health.succeed(&self.picker),
+            Err(outcome) if health.fail(&self.picker) => {
+                let picker = self.picker.to_string();
+                tracing::warn!(
+                    picker,
+                    ?outcome,
+                    "a picker keeps failing, so calls go without it; see timeouts.picker"
+                );
+            }
+            Err(_) => {}
+        }
+        answer
+    }
+
+    async fn call(&self) -> Result<Bytes, PickOutcome> {
+        let Self { invoker, current, picker, .. } = self;
+        let path = format!("/function/{picker}");
+        let found = CallPath::parse(&path)
+            .and_then(|path| resolve::locate(&current.view.snapshot, &path).ok());
+        let function = found
+            .filter(|found| found.function.id.namespace == picker.namespace)
+            .ok_or(PickOutcome::Failed)?
+            .function;
+        // The call's headers stay within its fence, if the picker has a copy there.
+        let has_copy_inside =
+            function.instances().any(|instance| self.steering.allows(instance.backend()));
+        let steering = Steering {
+            fence: self.steering.fence.clone().filter(|_| has_copy_inside),
+            ..Steering::default()
+        };
+        // So that it needs no login, counts against no limit, and is not picked for.
+        let admission = Admission { function: function.id.clone(), is_logged_in: true, steering };
+
+        let (head, ()) =
+            Request::post(&path).body(()).map_err(|_| PickOutcome::Failed)?.into_parts();
+        let peer = Peer::new(Ipv4Addr::LOCALHOST.into(), false);
+        let mut headers = self.headers.clone();
+        let mut record = CallRecord::begin(invoker, &head.method, &path, &mut headers, &peer);
+        let body = ReplayBody::whole(&self.question, &invoker.replay_memory);
+        let mut call =
+            Call::new(&head, &path, headers, None, body, &peer).map_err(|_| PickOutcome::Failed)?;
+        let answer =
+            invoker.forward(current.clone(), &mut call, &mut record, Some(admission)).await;
+        record
+            .end(answer.as_ref().map_or_else(|error| error.status(), |response| response.status()));
+
+        let response = answer
+            .ok()
+            .filter(|response| response.status().is_success())
+            .ok_or(PickOutcome::Failed)?;
+        match Limited::new(response.into_body(), MAX_ANSWER_BYTES).collect().await {
+            Ok(body) => Ok(body.to_bytes()),
+            Err(error) if error.is::<LengthLimitError>() => Err(PickOutcome::Invalid),
+            Err(_) => Err(PickOutcome::Failed),
+        }
+    }
+}

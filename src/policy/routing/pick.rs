@@ -1,0 +1,183 @@
+//! What a picker is told, and how much of its answer holds.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use http::header::{AUTHORIZATION, PROXY_AUTHORIZATION};
+use http::{HeaderName, HeaderValue};
+use serde::{Deserialize, Serialize};
+
+use super::rules::CallHead;
+use crate::config::BackendName;
+use crate::model::{Function, Revision, Stage, TrafficSplit};
+use crate::openfaas::header;
+use crate::policy::revisions;
+
+pub const MAX_ANSWER_BYTES: usize = 16 << 10;
+const MAX_HEADERS: usize = 32;
+
+/// Those that frame a call, and those that proxies and gateways set.
+const RESERVED: [&str; 15] = [
+    "connection",
+    "content-encoding",
+    "content-length",
+    "expect",
+    "forwarded",
+    "host",
+    "keep-alive",
+    "te",
+    "trailer",
+    "transfer-encoding",
+    "upgrade",
+    "via",
+    "x-call-id",
+    "x-openfaas-internal",
+    "x-start-time",
+];
+
+#[derive(Serialize)]
+pub struct Question<'a> {
+    function: &'a str,
+    namespace: &'a str,
+    method: &'a str,
+    path: &'a str,
+    query: &'a str,
+    headers: BTreeMap<&'a str, String>,
+    revisions: Vec<Offer<'a>>,
+    backends: Vec<&'a BackendName>,
+    #[serde(skip)]
+    known: &'a Function,
+}
+
+#[derive(Serialize)]
+struct Offer<'a> {
+    name: &'a str,
+    /// In percent.
+    share: f64,
+    ready: bool,
+}
+
+#[derive(Deserialize)]
+struct Answer {
+    revision: Option<String>,
+    backend: Option<String>,
+    headers: Option<BTreeMap<String, String>>,
+}
+
+#[derive(Debug)]
+pub struct Pick {
+    pub revision: Option<Arc<str>>,
+    pub backend: Option<BackendName>,
+    pub headers: Vec<(HeaderName, HeaderValue)>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum BadAnswer {
+    #[error("its answer is not a JSON object with `revision`, `backend` or `headers`")]
+    Shape,
+    #[error("it names a revision that it was not offered")]
+    Revision,
+    #[error("it names a backend that it was not offered")]
+    Backend,
+    #[error("it sets a header that it may not, or over {MAX_HEADERS}")]
+    Header,
+}
+
+impl<'a> Question<'a> {
+    /// `split` is what the call reaches without a picker. If it `is_named`, no other revision is offered.
+    pub fn new(
+        function: &'a Function,
+        (split, is_named): (&TrafficSplit, bool),
+        head: CallHead<'a>,
+        allows: impl Fn(&str) -> bool,
+    ) -> Self {
+        let reachable = |revision: &'a Revision| {
+            revision
+                .targets_in_order()
+                .into_iter()
+                .map(|target| target.instance.backend())
+                .filter(|name| allows(name))
+        };
+        let mut offers = Vec::new();
+        let mut backends = Vec::new();
+        for (position, revision) in function.revisions.iter().enumerate() {
+            let share = revisions::share(split, position);
+            let is_free = !is_named && matches!(revision.stage, Stage::Regular | Stage::Canary(..));
+            if (share > 0.0 || is_free) && reachable(revision).next().is_some() {
+                offers.push(Offer { name: revision.name(), share, ready: revision.can_serve });
+                backends.extend(Vec::from_iter(
+                    reachable(revision).filter(|name| !backends.contains(name)),
+                ));
+            }
+        }
+        let mut headers: BTreeMap<&str, String> = BTreeMap::new();
+        // Either may be a login to the federator, even on a call to a public function.
+        for (name, value) in head
+            .headers
+            .iter()
+            .filter(|(name, _)| ![AUTHORIZATION, PROXY_AUTHORIZATION].contains(name))
+        {
+            let joined = headers.entry(name.as_str()).or_default();
+            if !joined.is_empty() {
+                *joined += if name == http::header::COOKIE { "; " } else { ", " };
+            }
+            *joined += &String::from_utf8_lossy(value.as_bytes());
+        }
+        Self {
+            function: &function.id.name,
+            namespace: &function.id.namespace,
+            method: head.method.as_str(),
+            path: if head.path.is_empty() { "/" } else { head.path },
+            query: head.query,
+            headers,
+            revisions: offers,
+            backends,
+            known: function,
+        }
+    }
+
+    /// One bad part spoils the whole answer.
+    pub fn read(&self, answer: &[u8]) -> Result<Pick, BadAnswer> {
+        let is_object = answer.trim_ascii_start().starts_with(b"{");
+        let answer: Answer =
+            serde_json::from_slice(answer).ok().filter(|_| is_object).ok_or(BadAnswer::Shape)?;
+        let revision = answer.revision.filter(|name| !name.is_empty());
+        if revision.as_deref().is_some_and(|name| !self.offers(name)) {
+            return Err(BadAnswer::Revision);
+        }
+        let backend = answer.backend.filter(|name| !name.is_empty()).map(|name| {
+            self.backends
+                .iter()
+                .find(|own| own.eq_ignore_ascii_case(&name))
+                .ok_or(BadAnswer::Backend)
+        });
+        let headers = answer.headers.unwrap_or_default();
+        let headers =
+            (headers.len() <= MAX_HEADERS).then(|| headers.iter().map(added_header).collect());
+        Ok(Pick {
+            revision: revision.map(Into::into),
+            backend: backend.transpose()?.map(|name| BackendName::clone(name)),
+            headers: headers.flatten().ok_or(BadAnswer::Header)?,
+        })
+    }
+
+    /// By its tag, or by a range or an alias.
+    fn offers(&self, name: &str) -> bool {
+        let is_offered = |(position, _): &(usize, u64)| {
+            self.revisions.iter().any(|offer| offer.name == self.known.revisions[*position].name())
+        };
+        super::resolve::split(self.known, name)
+            .is_some_and(|split| !split.is_empty() && split.iter().all(is_offered))
+    }
+}
+
+fn added_header((name, value): (&String, &String)) -> Option<(HeaderName, HeaderValue)> {
+    let name: HeaderName = name.parse().ok()?;
+    let dashed = name.as_str().replace('_', "-");
+    let is_reserved = RESERVED.contains(&dashed.as_str())
+        || ["proxy-", "x-forwarded-", "sec-websocket-"]
+            .iter()
+            .any(|start| dashed.starts_with(start))
+        || header::is_of_the_federation(&name);
+    Some((name, value.parse().ok()?)).filter(|_| !is_reserved)
+}

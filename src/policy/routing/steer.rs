@@ -1,0 +1,117 @@
+//! What a function's call settings make of one call, and the revision that it then gets.
+
+use std::sync::Arc;
+
+use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
+
+use super::rank::CallOptions;
+use super::resolve;
+use super::rules::{self, Ambiguous, CallHead};
+use crate::config::{BackendName, CallSettings, Sticky};
+use crate::model::{Function, Revision, TrafficSplit};
+
+#[derive(Clone, Debug, Default)]
+pub struct Steering {
+    /// The position of its rule.
+    pub rule: Option<usize>,
+    /// The only backends that it may go to.
+    pub fence: Option<Arc<[BackendName]>>,
+    /// Its rule's. One that the caller names wins.
+    pub revision: Option<Arc<str>>,
+    /// A digest of its `sticky` key.
+    pub key: Option<u64>,
+    pub picked_revision: Option<Arc<str>>,
+    pub picked_backend: Option<BackendName>,
+}
+
+impl Steering {
+    pub const NONE: &Self = &Self {
+        rule: None,
+        fence: None,
+        revision: None,
+        key: None,
+        picked_revision: None,
+        picked_backend: None,
+    };
+
+    pub fn of(settings: &CallSettings, head: CallHead<'_>) -> Result<Self, Ambiguous> {
+        let position = rules::find(settings.rules(), head)?;
+        let rule = position.and_then(|position| settings.rules().get(position));
+        let key = match &settings.sticky {
+            Some(Sticky::Header(name)) => {
+                head.headers.get(name).map(|value| value.as_bytes().trim_ascii())
+            }
+            Some(Sticky::Cookie(name)) => rules::cookies(head.headers, name).next(),
+            None => None,
+        };
+        Ok(Self {
+            rule: position,
+            fence: rule.and_then(|rule| rule.backends.clone()),
+            revision: rule.and_then(|rule| rule.revision.clone()),
+            key: key.filter(|key| !key.is_empty()).map(key_digest),
+            ..Self::default()
+        })
+    }
+
+    /// The name of the revision that the call gets. `named` is the caller's own choice.
+    pub fn revision_name<'a>(&'a self, named: Option<&'a str>) -> Option<&'a str> {
+        self.picked_revision.as_deref().or(named).or(self.revision.as_deref())
+    }
+
+    pub fn options<'a>(&'a self, options: CallOptions<'a>) -> CallOptions<'a> {
+        CallOptions {
+            fence: self.fence.as_deref(),
+            first: self.picked_backend.as_deref(),
+            ..options
+        }
+    }
+
+    pub fn allows(&self, backend: &str) -> bool {
+        self.fence
+            .as_ref()
+            .is_none_or(|names| names.iter().any(|name| name.eq_ignore_ascii_case(backend)))
+    }
+
+    /// The sides of a split that can take the call. `None` if that is all of them, or none.
+    pub fn narrowed(&self, function: &Function, split: &TrafficSplit) -> Option<TrafficSplit> {
+        if self.fence.is_none() || split.len() < 2 {
+            return None;
+        }
+        let is_inside = |(position, _): &(usize, u64)| {
+            function.revisions[*position]
+                .targets()
+                .any(|target| self.allows(target.instance.backend()))
+        };
+        let inside: TrafficSplit = split.iter().copied().filter(is_inside).collect();
+        (1..split.len()).contains(&inside.len()).then_some(inside)
+    }
+
+    /// By the call's key, else at random.
+    pub fn choose<'a>(
+        &self,
+        function: &'a Function,
+        split: &TrafficSplit,
+        random: &mut fastrand::Rng,
+    ) -> Option<&'a Revision> {
+        match self.key {
+            Some(key) if split.len() > 1 => side_of(key, function, split),
+            _ => resolve::draw(function, split, random),
+        }
+    }
+}
+
+/// The same on every federator, and in every release.
+pub fn key_digest(key: &[u8]) -> u64 {
+    xxh3_64(key)
+}
+
+/// Weighted rendezvous hashing: a key changes sides only towards one whose weight has risen.
+fn side_of<'a>(key: u64, function: &'a Function, split: &TrafficSplit) -> Option<&'a Revision> {
+    let score = |(position, weight): &(usize, u64)| {
+        let revision = function.revisions.get(*position)?;
+        let hash = xxh3_64_with_seed(revision.newest.name.as_bytes(), key);
+        let uniform = (hash as f64 + 1.0) / (u64::MAX as f64 + 2.0);
+        Some((-uniform.ln() / *weight as f64, revision))
+    };
+    split.iter().filter_map(score).min_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, revision)| revision)
+}

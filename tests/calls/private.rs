@@ -1,0 +1,157 @@
+//! Functions that need a login.
+
+use crate::support::*;
+use crate::{accept_websockets, as_user, open_websocket, routing, shop};
+
+/// The host, if it matters, and the path.
+const URLS: [(&str, &str); 17] = [
+    ("", "/function/shop"),
+    ("", "/function/shop/a/b?c=d"),
+    ("", "/function/shop.openfaas-fn"),
+    ("", "/function/shop-1.0.0"),
+    ("", "/function/shop-v1.openfaas-fn/"),
+    ("", "/function/shop-current"),
+    ("", "/function/shop-stable"),
+    ("", "/release/shop"),
+    ("", "/release/shop/current/"),
+    ("", "/release/shop.openfaas-fn/1.0/a"),
+    ("", "/release/shop/stable/"),
+    ("", "/async-function/shop"),
+    ("", "/async-function/shop-2.0.0.openfaas-fn"),
+    ("", "/async-release/shop/2/"),
+    ("shop.example.com", "/"),
+    ("SHOP.example.com.:80", "/system/functions"),
+    ("one.example.com", "/function/echo"),
+];
+
+#[tokio::test]
+async fn every_url_needs_a_login_whose_grant_covers_the_namespace() {
+    let (east, west, federator) = shop("private: true").await;
+    federator
+        .deploy(
+            function("shop")
+                .tag("1.0.0")
+                .federation("alias", "stable")
+                .federation("private", "false"),
+        )
+        .await
+        .expect(202);
+    for (host, path) in URLS {
+        let call = || {
+            let call = federator.anonymous().post(path).header("x-federation-user", "admin");
+            if host.is_empty() { call } else { call.header("host", host) }
+        };
+        assert!(call().await.expect_own(401).header("www-authenticate").is_some());
+        call().header("authorization", &basic("app", "wrong")).await.expect_own(401);
+        call().header("authorization", "Bearer nonsense").pinned("west").await.expect_own(401);
+        as_user(call(), "other").await.expect_own(403);
+        assert!(east.take_invocations().is_empty() && west.invocations().is_empty(), "{path}");
+        for user in ["app", "viewer", "deployer", "admin"] {
+            as_user(call(), user)
+                .header("connection", "x-federation-user")
+                .await
+                .expect_one_of(&[200, 202]);
+            let [seen] = &east.take_invocations()[..] else { panic!("{path}") };
+            assert_eq!(Vec::from_iter(seen.headers.get_all("x-federation-user")), [user]);
+            assert_eq!(seen.header("authorization"), None);
+        }
+    }
+    accept_websockets(&east);
+    assert!(open_websocket(&federator, "").await.1.contains(" 401 "));
+    let login = format!("Authorization: {}\r\n", basic("app", &password("app")));
+    assert!(open_websocket(&federator, &login).await.1.contains(" 101 "));
+    federator.over_http2().post("/function/shop").await.expect_own(401);
+    federator.post("/release/shop/9/").await.expect_own(401);
+}
+
+#[tokio::test]
+async fn no_other_spelling_reaches_it() {
+    let (east, _west, federator) = shop("private: true").await;
+    for path in [
+        "shop-2-0-0",
+        "shop-2-0-0.openfaas-fn",
+        "SHOP",
+        "%73hop",
+        "/shop",
+        "echo/../shop",
+        "echo/%2e%2e/shop-2-0-0",
+        "echo%2F..%2Fshop",
+    ] {
+        federator.call(path).await.expect_one_of(&[400, 404]);
+    }
+    assert!(east.invocations().is_empty());
+}
+
+#[tokio::test]
+async fn a_callers_own_user_header_never_passes_and_a_public_functions_login_does() {
+    let (east, _west, federator) = shop("").await;
+    let call = federator
+        .call("echo")
+        .header("x-federation-user", "admin")
+        .header("x_federation_user", "admin");
+    call.header("authorization", "Bearer own").await.expect(200);
+    let seen = east.last_invocation();
+    assert!(!format!("{:?}", seen.headers).contains("admin"), "{seen:?}");
+    assert_eq!(seen.header("authorization"), Some("Bearer own"));
+}
+
+#[tokio::test]
+async fn the_annotation_on_any_revision_makes_it_private() {
+    let (_east, _west, federator) = shop("private: false").await;
+    federator.deploy(function("shop").tag("3.0.0").federation("private", "true")).await.expect(202);
+    federator.deploy(function("shop").tag("4.0.0")).await.expect(202);
+    federator.call("shop").await.expect_own(401);
+    federator.remove("shop-3.0.0").await.expect(202);
+    federator.call("shop").await.expect(200);
+    federator.deploy(function("echo").federation("private", "yes")).await.expect(400);
+    federator
+        .deploy(function("echo").federation("privat", "true"))
+        .await
+        .expect(400)
+        .naming(&["private"]);
+}
+
+#[tokio::test]
+async fn a_caller_may_do_nothing_else_and_a_changed_password_ends_a_login() {
+    let (_east, _west, federator) = shop("private: true").await;
+    for path in ["/system/functions", "/system/info", "/system/federation/status"] {
+        federator.login("app").get(path).await.expect(403);
+    }
+    let mut connection = federator.connect().await.unwrap();
+    connection.send(as_user(federator.call("shop"), "app")).await.unwrap().expect(200);
+    federator.reload_after(|routing| routing.write("app-password", "another")).await;
+    connection.send(as_user(federator.call("shop"), "app")).await.unwrap().expect(401);
+}
+
+#[tokio::test]
+async fn without_users_nobody_can_call_one() {
+    let east = Backend::gateway("east");
+    east.plant(function("found").federation("private", "true"));
+    let federator = Federator::start(&[&east], "auth: none").await;
+    as_user(federator.call("found"), "admin").await.expect_own(401);
+    federator
+        .deploy(function("new").federation("private", "true"))
+        .await
+        .expect(400)
+        .naming(&["auth: none"]);
+}
+
+#[tokio::test]
+async fn logins_that_wait_hold_up_no_other_call_on_their_worker() {
+    let (east, west) = east_and_west();
+    let issuer = Backend::gateway("issuer");
+    issuer.stall();
+    let oidc = format!("auth:\n  oidc: {{issuer: '{}', audience: a}}", issuer.url());
+    let text = routing("private: true").replace("auth:", &oidc);
+    let federator = Federator::with(&[&east, &west], &text).args(&["--workers", "1"]).start().await;
+    federator.deploy(function("shop")).await.expect(202);
+    let header = data_encoding::BASE64URL_NOPAD.encode(br#"{"alg":"ES256"}"#);
+    let token = format!("Bearer {header}.e30.AA");
+    let flood = Vec::from_iter(
+        (0..200).map(|_| federator.call("shop").header("authorization", &token).spawn()),
+    );
+    eventually("the issuer to be asked", async || issuer.connections().opened > 0).await;
+
+    as_user(federator.call("shop"), "app").await.expect(200);
+    assert!(flood.iter().all(|call| !call.is_finished()));
+}

@@ -1,0 +1,62 @@
+//! What `explain`, `check` and `plan` say of call settings.
+
+use super::support::*;
+use super::{ask, run};
+
+const RULES: &str = "routes:
+  - backends: [east, west]
+    private: true
+    calls: [{when: {headers: {X-Region: eu}}, backends: west}, {when: {path: /old/*}, revision: v1}]";
+
+#[tokio::test]
+async fn explain_shows_a_calls_rule_and_plan_a_function_that_turns_public() {
+    let (east, west) = east_and_west();
+    let federator = Federator::start(&[&east, &west], RULES).await;
+    federator.deploy(function("shop")).await.expect(202);
+    ask(&federator, "explain shop")
+        .await
+        .exits(0)
+        .shows(&["east, then west"])
+        .shows(&["need a login"]);
+    let eu = ask(&federator, "explain shop --header x-region=EU").await.exits(0);
+    assert!(!eu.shows(&["x-region=eu: only to west", "applies"]).has_line(&["then"]));
+    ask(&federator, "explain shop --path /old/a").await.shows(&["would be refused", "v1"]);
+
+    let routing = federator.routing();
+    routing.write("new.yaml", routing.render("routes: [{backends: [east, west]}]"));
+    ask(&federator, "plan new.yaml")
+        .await
+        .exits(3)
+        .shows(&["warning", "shop", "turns public"])
+        .shows(&["rules change"]);
+}
+
+#[tokio::test]
+async fn check_refuses_bad_settings_and_warns_of_a_hidden_rule() {
+    let (east, west) = east_and_west();
+    let check = async |keys: &str| {
+        let launch = Federator::with(
+            &[&east, &west],
+            &format!("auth: none\nroutes: [{{backends: east, {keys}}}]"),
+        );
+        run(launch.command().args(["check", "routes.yaml"])).await
+    };
+    for (keys, words) in [
+        ("calls: [{backends: west}]", "no backend of that route"),
+        ("calls: [{backends: }]", "is empty"),
+        ("calls: [{labels: {region: eu}}]", "select no backend"),
+        ("calls: [{when: {header: {a: b}}}]", "did you mean `headers`"),
+        ("calls: [{when: {headers: {'a b': c}}}]", "no header name"),
+        ("calls: [{when: {path: admin}}]", "must start with"),
+        ("sticky: {header: a, cookie: b}", "either"),
+        ("limits: {per: caller}", "needs `inflight`"),
+        ("limits: {rate: 0}", "from 0.001"),
+        ("private: true", "auth: none"),
+        ("private: ", "private"),
+    ] {
+        check(keys).await.fails(&["routes.yaml:2", words]);
+    }
+    let hidden =
+        check("calls: [{when: {path: /a*}}, {when: {path: /ab, methods: GET}}]").await.exits(0);
+    assert!(hidden.stderr.contains("call rule 2 of route `#1` never applies"), "{hidden:?}");
+}
