@@ -12,7 +12,7 @@ use tokio_util::task::TaskTracker;
 use super::Activator;
 use super::budget::{RepeatBudget, ReplayMemory};
 use super::limits::Limiter;
-use super::logins::LoginCache;
+use super::login_cache::LoginCache;
 use super::picker_health::PickerHealth;
 use super::replay::ReplayReader;
 use crate::auth::Logins;

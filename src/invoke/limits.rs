@@ -122,7 +122,7 @@ mod tests {
         let admitted =
             (0..100_000).filter(|caller| limiter.admit(&limits, &id, *caller, now).is_ok());
         // The one that the rest share may have come before its shard was full.
-assert!([0, 1].contains(&(admitted.count() - SHARDS * BUCKETS_PER_SHARD)));
+        assert!([0, 1].contains(&(admitted.count() - SHARDS * BUCKETS_PER_SHARD)));
         assert!(limiter.admit(&limits, &id, 0, now).is_err());
         assert!(limiter.admit(&limits, &id, 100_001, now + Duration::from_secs(101)).is_ok());
     }

@@ -1,34 +1,16 @@
 //! Callers' logins. The control runtime checks them, and each worker remembers the right ones.
 
-use std::sync::{Arc, Weak};
+use std::sync::Arc;
 
-use foldhash::HashMap;
 use http::header::AUTHORIZATION;
 use http::{HeaderMap, HeaderValue};
 use tokio::time::Instant;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::Invoker;
+use super::login_cache::CachedLogin;
 use crate::auth::{self, LoginError};
 use crate::config::{Auth, Config, User};
-use crate::model::digest;
-
-const MAX_LOGINS: usize = 1_024;
-const MAX_LOGIN_BYTES: usize = 8 << 10;
-
-#[derive(Default)]
-pub struct LoginCache {
-    /// The routing file that they were checked under.
-    config: Weak<Config>,
-    /// By a digest that no caller can work out, so comparing the text reveals nothing by its time.
-    logins: HashMap<u64, CachedLogin>,
-}
-
-struct CachedLogin {
-    authorization: Box<[u8]>,
-    user: Arc<User>,
-    expires: Instant,
-}
 
 impl Invoker {
     pub(super) async fn log_in(
@@ -59,32 +41,5 @@ impl Invoker {
         };
         self.logins.borrow_mut().insert(config, login);
         Ok(user)
-    }
-}
-
-impl LoginCache {
-    fn get(
-        &self,
-        config: &Arc<Config>,
-        authorization: &HeaderValue,
-        now: Instant,
-    ) -> Option<Arc<User>> {
-        let login =
-            self.logins.get(&digest(authorization.as_bytes())).filter(|_| self.is_of(config))?;
-        (now < login.expires && *login.authorization == *authorization.as_bytes())
-            .then(|| login.user.clone())
-    }
-
-    fn insert(&mut self, config: &Arc<Config>, login: CachedLogin) {
-        if !self.is_of(config) || self.logins.len() >= MAX_LOGINS {
-            *self = Self { config: Arc::downgrade(config), logins: HashMap::default() };
-        }
-        if login.authorization.len() <= MAX_LOGIN_BYTES {
-            self.logins.insert(digest(&*login.authorization), login);
-        }
-    }
-
-    fn is_of(&self, config: &Arc<Config>) -> bool {
-        self.config.as_ptr() == Arc::as_ptr(config)
     }
 }

@@ -12,6 +12,7 @@ mod failover;
 mod headers;
 mod invoker;
 mod limits;
+mod login_cache;
 mod logins;
 mod misses;
 mod observe;

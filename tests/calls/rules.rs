@@ -27,7 +27,7 @@ async fn a_rules_backends_are_a_fence_for_every_kind_of_call() {
 async fn no_spelling_dodges_a_rule() {
     let rules = "calls: [
         {when: {headers: {X-Region: eu}}, backends: west}, {when: {query: {region: eu}}, backends: west},
-        {when: {cookies: {region: eu}}, backends: west}, {when: {path: [/eu, /eu/*]}, backends: west},
+        {when: {cookies: {region: eu}}, backends: west}, {when: {path: [/eu, /eu/*, /a%20b//c]}, backends: west},
         {when: {methods: put}, backends: west}, {when: {headers: {Host: eu.example.com}}, backends: west}]";
     let (_east, _west, federator) = shop(rules).await;
     let huge = format!("Cookie: a={}; region=eu", "b".repeat(30_000));
@@ -39,6 +39,7 @@ async fn no_spelling_dodges_a_rule() {
         b"X-Region: eu\r\nConnection: x-region",
         b"Cookie: a=\xff; Region=\"eu\"",
         b"Cookie: region=us\r\nCookie: region=%65u",
+        b"Cookie: %72egion=eu",
         huge.as_bytes(),
     ];
     for header in headers {
@@ -60,6 +61,8 @@ async fn no_spelling_dodges_a_rule() {
         "/%2565u/a",
         "/eu%2Fa",
         "/eu%3Fa",
+        "/eu;a/b",
+        "/a%20b/c",
     ] {
         assert_eq!(federator.get(&format!("/function/shop{end}")).await.backend(), "west", "{end}");
     }

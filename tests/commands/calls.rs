@@ -12,7 +12,12 @@ const RULES: &str = "routes:
 async fn explain_shows_a_calls_rule_and_plan_a_function_that_turns_public() {
     let (east, west) = east_and_west();
     let federator = Federator::start(&[&east, &west], RULES).await;
+    let planned = ask(&federator, "explain shop --header x-region:eu").await.shows(&["applies"]);
+    assert!(!planned.has_line(&["then"]), "{planned:?}");
     federator.deploy(function("shop")).await.expect(202);
+    ask(&federator, "explain shop --header x-region=eu --header x-federation-backend=east")
+        .await
+        .shows(&["would be refused", "east"]);
     ask(&federator, "explain shop")
         .await
         .exits(0)
@@ -29,6 +34,8 @@ async fn explain_shows_a_calls_rule_and_plan_a_function_that_turns_public() {
         .exits(3)
         .shows(&["warning", "shop", "turns public"])
         .shows(&["rules change"]);
+    routing.write("new.yaml", routing.render("routes: [{calls: [{revision: v7}]}]"));
+    ask(&federator, "plan new.yaml").await.shows(&["warning", "v7", "not deployed"]);
 }
 
 #[tokio::test]
@@ -48,6 +55,7 @@ async fn check_refuses_bad_settings_and_warns_of_a_hidden_rule() {
         ("calls: [{when: {header: {a: b}}}]", "did you mean `headers`"),
         ("calls: [{when: {headers: {'a b': c}}}]", "no header name"),
         ("calls: [{when: {path: admin}}]", "must start with"),
+        ("calls: [{when: {headers: {a: }}}]", "needs a pattern"),
         ("sticky: {header: a, cookie: b}", "either"),
         ("limits: {per: caller}", "needs `inflight`"),
         ("limits: {rate: 0}", "from 0.001"),

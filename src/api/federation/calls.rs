@@ -29,25 +29,17 @@ impl Api {
         explanation: &mut Explanation,
     ) -> Result<(), ApiError> {
         let settings = function.calls.as_deref().cloned().unwrap_or_default();
-        explanation.call_settings = report(context, &settings);
-        let method = context.parsed("method", "a method")?.unwrap_or(Method::POST);
-        let target = context.parameter("path")?.unwrap_or_default();
-        let (path, query) = target.split_once('?').unwrap_or((target, ""));
+
+        let Some(steering) = steer(context, &settings, explanation)? else { return Ok(()) };
         let headers = headers(context)?;
-        let steering = match Steering::of(
-            &settings,
-            CallHead { method: &method, path, query, headers: &headers },
-        ) {
-            Ok(steering) => steering,
-            Err(refusal) => {
-                explanation.call_refusal = Some(refusal.to_string());
-                return Ok(());
-            }
-        };
-        explanation.rule = steering.rule.map(|position| position + 1);
 
         let pinned =
             |name: &HeaderName| headers.get(name)?.to_str().ok().filter(|_| settings.allows_pins());
+        if let Some(pin) = pinned(&header::BACKEND).filter(|pin| !steering.allows(pin)) {
+            explanation.call_refusal =
+                Some(format!("its rule does not allow the backend {}", quoted(pin)));
+            return Ok(());
+        }
         let name = steering.revision_name(in_name.or(pinned(&header::REVISION)));
         let whole = match resolve::select(&view.snapshot, function, name) {
             Ok(split) => split,
@@ -84,7 +76,27 @@ impl Api {
     }
 }
 
-pub fn report(context: &RequestContext, settings: &CallSettings) -> CallSettingsReport {
+/// Notes the rule that the call meets. `None` if the call would be refused.
+pub fn steer(
+    context: &RequestContext,
+    settings: &CallSettings,
+    explanation: &mut Explanation,
+) -> Result<Option<Steering>, ApiError> {
+    explanation.call_settings = report(context, settings);
+    let method = context.parsed("method", "a method")?.unwrap_or(Method::POST);
+    let target = context.parameter("path")?.unwrap_or_default();
+    let (path, query) = target.split_once('?').unwrap_or((target, ""));
+    let headers = headers(context)?;
+    let steering =
+        Steering::of(settings, CallHead { method: &method, path, query, headers: &headers });
+    match &steering {
+        Ok(steering) => explanation.rule = steering.rule.map(|position| position + 1),
+        Err(refusal) => explanation.call_refusal = Some(refusal.to_string()),
+    }
+    Ok(steering.ok())
+}
+
+fn report(context: &RequestContext, settings: &CallSettings) -> CallSettingsReport {
     let rule = |CallRule { when, backends, revision }: &CallRule| {
         let backends = backends.as_ref().map(|names| {
             format!("only to {}", listed(names.iter().filter(|name| context.sees(name))))

@@ -110,9 +110,8 @@ impl Api {
         );
         let silent =
             view.evidence().silent_in(&input.id.namespace).filter(|name| context.sees(name));
-        Ok(Explanation {
+        let mut explanation = Explanation {
             warnings: unlisted_secrets(&view, &input, &request, &placed).await,
-            call_settings: calls::report(context, &routes::calls(config, &[&input])),
             unreachable: silent.map(ToString::to_string).collect(),
             deployed: known.is_some(),
             adoptable: known.is_some_and(|found| is_adoptable(context, found.function)),
@@ -120,7 +119,12 @@ impl Api {
             calls: calls.collect(),
             refusal: verdict.err().map(|refusal| WriteError::from(refusal).to_string()),
             ..outline(config, &input)
-        })
+        };
+        let steering = calls::steer(context, &routes::calls(config, &[&input]), &mut explanation)?;
+        for call in &mut explanation.calls {
+            call.backends.retain(|name| steering.as_ref().is_some_and(|own| own.allows(name)));
+        }
+        Ok(explanation)
     }
 }
 

@@ -26,3 +26,4 @@ routes:
     rollout: {steps: [10, 50], interval: 3s, min_calls: 5}    # hasty, for the demo
 
 sync: {interval: 1s, settle: 5s}
+timeouts: {picker: 5s}    # a sandbox starts a process for each call

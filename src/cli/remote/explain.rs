@@ -38,7 +38,7 @@ pub struct ExplainArgs {
     #[arg(long, help_heading = PREVIEW)]
     image: Option<String>,
     /// With this header; may be repeated
-    #[arg(long, value_name = "KEY=VALUE", value_parser = key_value, help_heading = CALL, conflicts_with_all = DEPLOY_FLAGS)]
+    #[arg(long, value_name = "KEY=VALUE", value_parser = header, help_heading = CALL, conflicts_with_all = DEPLOY_FLAGS)]
     header: Vec<(String, String)>,
     /// With this method [default: POST]
     #[arg(long, help_heading = CALL, conflicts_with_all = DEPLOY_FLAGS)]
@@ -46,6 +46,14 @@ pub struct ExplainArgs {
     /// With this path and query after the function's name
     #[arg(long, help_heading = CALL, conflicts_with_all = DEPLOY_FLAGS)]
     path: Option<String>,
+}
+
+/// Also `KEY: VALUE`, as curl takes it.
+fn header(text: &str) -> Result<(String, String), &'static str> {
+    match text.split_once(':').filter(|(name, _)| !name.contains('=')) {
+        Some((name, value)) => Ok((name.to_owned(), value.to_owned())),
+        None => key_value(text),
+    }
 }
 
 impl ExplainArgs {
@@ -95,14 +103,15 @@ pub(super) async fn run(arguments: ExplainArgs) -> Result<Exit, RemoteError> {
 
 async fn fetch(arguments: &ExplainArgs) -> Result<Explanation, RemoteError> {
     let client = FederatorClient::new(&arguments.common)?;
+    let headers =
+        arguments.header.iter().map(|(name, value)| ("header", format!("{name}={value}")));
+    let headers = Vec::from_iter(headers);
+    let about_the_call = |method, route: &str| {
+        let request = client.request(method, route).query(&headers);
+        request.query(&[("method", &arguments.method), ("path", &arguments.path)])
+    };
     if !arguments.describes_a_deploy() {
-        let request = client.request(Method::GET, &format!("explain/{}", arguments.name));
-        let headers = Vec::from_iter(
-            arguments.header.iter().map(|(name, value)| ("header", format!("{name}={value}"))),
-        );
-        let request = request
-            .query(&headers)
-            .query(&[("method", &arguments.method), ("path", &arguments.path)]);
+        let request = about_the_call(Method::GET, &format!("explain/{}", arguments.name));
         match client.send(request.query(&[("namespace", &arguments.common.namespace)])).await {
             // It is not deployed, so explain a plain deploy of it.
             Err(RemoteError::ErrorResponse { status: StatusCode::NOT_FOUND, .. }) => {}
@@ -116,7 +125,7 @@ async fn fetch(arguments: &ExplainArgs) -> Result<Explanation, RemoteError> {
             answer => return answer,
         }
     }
-    client.send(client.request(Method::POST, "explain").json(&arguments.deployment()?)).await
+    client.send(about_the_call(Method::POST, "explain").json(&arguments.deployment()?)).await
 }
 
 fn render(explanation: &Explanation, is_preview: bool) -> TextOutput {

@@ -89,7 +89,10 @@ fn names_mistakes_in_logins() {
         ("auth:\n  users:", "1: `auth` needs at least one of `users`"),
         ("auth: {users: {a: {password_file: p}}}", "`auth.users.a` needs `role`"),
         ("auth: {users: {a: {role: admn}}}", "cannot be `admn` (did you mean `admin`?)"),
-        ("auth: {users: {a: {role: }}}", "cannot be empty (choices: caller, viewer, deployer, admin)"),
+        (
+            "auth: {users: {a: {role: }}}",
+            "cannot be empty (choices: caller, viewer, deployer, admin)",
+        ),
         ("auth: {users: {a: {role: admin}}}", "user `a` cannot log in"),
         ("auth: {users: {a: {role: admin, password_file: p, password_hash: h}}}", "keep one"),
         (

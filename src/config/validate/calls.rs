@@ -15,6 +15,7 @@ use crate::config::yaml::{Entries, Located, Text};
 use crate::config::{
     Auth, BackendName, CallMatch, CallRule, CallSettings, Limits, Placement, Sticky,
 };
+use crate::openfaas::path;
 
 /// Each call may be held against all of them.
 const MAX_RULES: usize = 100;
@@ -135,7 +136,7 @@ fn conditions(keys: &RawCallMatch) -> Result<CallMatch, Diagnostic> {
             .ok_or_else(|| text.diagnostic(format!("{} is no method", shown(text))))
     };
     let path = |text: &Text| match text.starts_with(['/', '*']) {
-        true => any_case(text),
+        true => pattern(text).map(|text| WildMatch::new_case_insensitive(&plain_path(text))),
         false => {
             Err(text.diagnostic(format!("the path {} must start with `/` or `*`", shown(text))))
         }
@@ -147,6 +148,13 @@ fn conditions(keys: &RawCallMatch) -> Result<CallMatch, Diagnostic> {
         methods: each("methods", keys.methods.as_ref(), method)?,
         paths: each("path", keys.path.as_ref(), path)?,
     })
+}
+
+/// As calls' paths are compared: decoded, and with single slashes.
+fn plain_path(pattern: &str) -> String {
+    let mut letters = Vec::from_iter(String::from_utf8_lossy(&path::decoded(pattern)).chars());
+    letters.dedup_by(|next, last| (*next, *last) == ('/', '/'));
+    String::from_iter(letters)
 }
 
 fn pairs<K>(
@@ -165,6 +173,9 @@ fn each<T>(
 }
 
 fn any_case(text: &Text) -> Result<WildMatch, Diagnostic> {
+    if text.is_empty() {
+        return Err(text.diagnostic("a condition needs a pattern; `\"*\"` stands for any value"));
+    }
     pattern(text).map(WildMatch::new_case_insensitive)
 }
 

@@ -14,6 +14,7 @@ pub use self::change::Effect;
 use crate::model::{Function, Observations};
 use crate::policy::derive;
 use crate::policy::placement::namespace;
+use crate::policy::routing::resolve;
 
 impl Preview<'_> {
     /// `observations` are those that `old` was derived from.
@@ -67,6 +68,11 @@ fn call_settings(old: &Function, new: &Function) -> Vec<Change> {
     let mut changes = Vec::new();
     if old.call_rules() != new.call_rules() {
         changes.push(Change::new(Effect::Shift, "its call rules change"));
+        let named = new.call_rules().iter().filter_map(|rule| rule.revision.as_deref());
+        for name in named.filter(|name| resolve::split(new, name).is_none()) {
+            let detail = format!("a call rule of {} names {name}, which is not deployed", old.id);
+            changes.push(Change::new(Effect::Warning, detail));
+        }
     }
     match (old.is_private(), new.is_private()) {
         (true, false) => {

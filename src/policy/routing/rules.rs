@@ -55,7 +55,9 @@ pub fn cookies<'a>(headers: &'a HeaderMap, name: &'a str) -> impl Iterator<Item 
         .flat_map(|line| line.as_bytes().split(|byte| *byte == b';'));
     pairs.filter_map(|pair| {
         let (own, value) = pair.split_at(pair.iter().position(|byte| *byte == b'=')?);
-        let is_named = own.trim_ascii().eq_ignore_ascii_case(name.as_bytes());
+        let own = own.trim_ascii();
+        let is = |own: &[u8]| own.eq_ignore_ascii_case(name.as_bytes());
+        let is_named = is(own) || is(&Cow::from(percent_decode(own)));
         is_named.then(|| unquoted(&value[1..]))
     })
 }
@@ -112,7 +114,10 @@ fn has_path(patterns: &[WildMatch], given: &str) -> bool {
     let decoded = path::decoded(given);
     let decoded = String::from_utf8_lossy(&decoded);
     let before_query = decoded.split(['?', '#']).next().unwrap_or_default();
-    [&*decoded, before_query].into_iter().any(|path| {
+    // A servlet container takes `;` and what follows it off each segment.
+    let bare = before_query.split('/').filter_map(|segment| segment.split(';').next());
+    let bare = decoded.contains(';').then(|| Vec::from_iter(bare).join("/"));
+    [&*decoded, before_query].into_iter().chain(bare.as_deref()).any(|path| {
         let segments = path.split(['/', '\\']).filter(|segment| !segment.is_empty());
         let plain: String = segments.flat_map(|segment| ["/", segment]).chain(["/"]).collect();
         patterns
