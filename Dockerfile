@@ -11,7 +11,7 @@ RUN --mount=type=cache,target=/usr/local/cargo/registry \
 FROM gcr.io/distroless/cc-debian12:nonroot
 COPY --from=build /out/bin/faas-federated /usr/local/bin/faas-federated
 USER 65532:65532
-ENV FAAS_FEDERATED_LISTEN=0.0.0.0:8080 FAAS_FEDERATED_ADMIN_LISTEN=0.0.0.0:8082
+ENV FAAS_FEDERATED_LISTEN=[::]:8080 FAAS_FEDERATED_ADMIN_LISTEN=[::]:8082
 EXPOSE 8080 8082
 ENTRYPOINT ["/usr/local/bin/faas-federated"]
 CMD ["serve", "--config", "/etc/faas-federated/routing.yaml"]

@@ -54,7 +54,7 @@ fn publish(snapshot: &mut Snapshot, observations: Observations) {
 
 /// As at start-up: every stamp is opened, and every function derived.
 fn build(statuses: &[FunctionStatus], keys: &Keyring) -> Snapshot {
-    let file = common::routing_file("http://127.0.0.1", BACKENDS.len());
+    let file = common::routing_file(BACKENDS.map(|index| format!("http://127.0.0.1/{index}")));
     let config = Arc::new(config::load_offline(file.as_bytes()).unwrap());
     let backends = config.backends.iter().cloned().map(BackendState::new).collect();
     let mut snapshot = Snapshot::new(config, backends);

@@ -1,5 +1,7 @@
 //! Federations of any size, as their backends would list them.
 
+use std::sync::Arc;
+
 use serde_json::json;
 
 use crate::config::Secret;
@@ -22,6 +24,16 @@ pub fn function_name(index: usize) -> String {
 
 /// A ready function with a sealed stamp, and about as much metadata as one in use.
 pub fn status(index: usize, backends: &[usize], keys: &Keyring) -> FunctionStatus {
+    status_below(None, index, backends, keys)
+}
+
+/// With `region`, as it is when an outer federator has deployed it to that backend of its own.
+pub fn status_below(
+    region: Option<usize>,
+    index: usize,
+    backends: &[usize],
+    keys: &Keyring,
+) -> FunctionStatus {
     let name = function_name(index);
     let request: Deployment = serde_json::from_value(json!({
         "service": name,
@@ -33,11 +45,16 @@ pub fn status(index: usize, backends: &[usize], keys: &Keyring) -> FunctionStatu
     }))
     .unwrap();
     let generation = Generation { millis: 1_700_000_000_000, write: 1 };
-    let stamp = Stamp {
+    let stamp = |backends: &[usize]| Stamp {
         backends: backends.iter().map(|index| backend_name(*index).into()).collect(),
-        ..Stamp::new(&FunctionId::new(STOCK_NAMESPACE, name.as_str()), "admin".into(), generation)
+        ..Stamp::new(
+            &FunctionId::new(STOCK_NAMESPACE, name.as_str()),
+            "anonymous".into(),
+            generation,
+        )
     };
-    let mut annotations = stamp.write(&request, keys).unwrap();
+    let outer = region.map(|region| Arc::new(stamp(&[region]).write(&request, keys).unwrap()));
+    let mut annotations = Stamp { outer, ..stamp(backends) }.write(&request, keys).unwrap();
     annotations.extend(request.annotations);
     FunctionStatus {
         name,
@@ -53,11 +70,8 @@ pub fn status(index: usize, backends: &[usize], keys: &Keyring) -> FunctionStatu
     }
 }
 
-/// `base` is where the backends are served, each under its name.
-pub fn routing_file(base: &str, backends: usize) -> String {
-    let entry = |index| format!("  {0}: {{url: '{base}/{0}'}}\n", backend_name(index));
-    format!(
-        "auth: none\nkey_file: key\nbackends:\n{}",
-        (0..backends).map(entry).collect::<String>()
-    )
+pub fn routing_file(urls: impl IntoIterator<Item = String>) -> String {
+    let entry = |(index, url)| format!("  {}: {{url: '{url}'}}\n", backend_name(index));
+    let backends: String = urls.into_iter().enumerate().map(entry).collect();
+    format!("auth: none\nkey_file: key\nbackends:\n{backends}")
 }

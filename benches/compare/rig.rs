@@ -47,10 +47,12 @@ pub struct Setup {
     pub is_counted: bool,
     /// More of the federator's routing file. It brings its own `auth`.
     pub routes: Option<&'static str>,
+    pub cores: Cores,
 }
 
 impl Setup {
-    pub const PLAIN: Self = Self { is_encrypted: false, is_counted: false, routes: None };
+    pub const PLAIN: Self =
+        Self { is_encrypted: false, is_counted: false, routes: None, cores: Cores::Proxy };
     pub const TLS: Self = Self { is_encrypted: true, ..Self::PLAIN };
 }
 
@@ -109,8 +111,23 @@ impl Rig {
     }
 
     /// On its default settings, with a key. Returns once it has read every backend.
-    pub fn federator(&self, size: Size, setup @ Setup { is_encrypted, .. }: Setup) -> Federator {
-        let (routing_file, port, admin_port) = (self.publish(size), free_port(), free_port());
+    pub fn federator(&self, size: Size, setup: Setup) -> Federator {
+        self.serve(self.publish(size, None), setup)
+    }
+
+    /// A federator over `count` others of this size, which come after it.
+    pub fn nested(&self, count: usize, size: Size) -> (Federator, Vec<Federator>) {
+        let below = Setup { cores: Cores::Others, ..Setup::PLAIN };
+        let regions: Vec<Federator> =
+            (0..count).map(|region| self.serve(self.publish(size, Some(region)), below)).collect();
+        let text = common::routing_file(regions.iter().map(|region| region.proxy.url("")));
+        // The regions share one core, so together they take longer than one would on its own machine.
+        fs::write(self.path("nested.yaml"), text + "timeouts: {list: 10s}\n").unwrap();
+        (self.serve(self.path("nested.yaml"), Setup::PLAIN), regions)
+    }
+
+    fn serve(&self, routing_file: PathBuf, setup @ Setup { is_encrypted, .. }: Setup) -> Federator {
+        let (port, admin_port) = (free_port(), free_port());
         if let Some(routes) = setup.routes {
             let text = fs::read_to_string(&routing_file).unwrap();
             fs::write(&routing_file, text.replace("auth: none", routes)).unwrap();
@@ -133,7 +150,7 @@ impl Rig {
 
     fn command(&self, program: &str, setup: Setup) -> Command {
         if !setup.is_counted {
-            return pinned(Cores::Proxy, program);
+            return pinned(setup.cores, program);
         }
         let mut command = pinned(Cores::Proxy, "valgrind");
         command.args(["-q", "--tool=callgrind", "--fair-sched=yes"]);
@@ -144,12 +161,18 @@ impl Rig {
     }
 
     /// Gives the origin the listings of a federation, and returns its routing file.
-    fn publish(&self, Size { functions, backends, copies }: Size) -> PathBuf {
-        let (name, keys) = (format!("{functions}-{backends}-{copies}"), common::keys());
+    fn publish(
+        &self,
+        Size { functions, backends, copies }: Size,
+        region: Option<usize>,
+    ) -> PathBuf {
+        let suffix = region.map(|region| format!("-{region}")).unwrap_or_default();
+        let (name, keys) = (format!("{functions}-{backends}-{copies}{suffix}"), common::keys());
+        let first = region.unwrap_or(0) * functions;
         let mut listings = vec![Vec::new(); backends];
         for index in 0..functions {
             let holders: Vec<usize> = (index..index + copies).map(|at| at % backends).collect();
-            let status = common::status(index, &holders, &keys);
+            let status = common::status_below(region, first + index, &holders, &keys);
             holders.iter().for_each(|holder| listings[*holder].push(status.clone()));
         }
         for (index, listing) in listings.iter().enumerate() {
@@ -159,7 +182,13 @@ impl Rig {
         }
         let base = format!("http://127.0.0.1:{}/{name}", self.origin_port);
         let file = self.path(&format!("{name}.yaml"));
-        fs::write(&file, common::routing_file(&base, backends)).unwrap();
+        fs::write(
+            &file,
+            common::routing_file(
+                (0..backends).map(|index| format!("{base}/{}", common::backend_name(index))),
+            ),
+        )
+        .unwrap();
         file
     }
 }

@@ -29,6 +29,7 @@ pub enum Endpoint {
     ReadNamespace(String),
     WriteNamespace(WriteMethod, String),
     Status,
+    Tree,
     Overview,
     Explain(String),
     ExplainDeploy,
@@ -82,10 +83,12 @@ impl Endpoint {
             (None, ["system", "namespaces"]) => Self::ListNamespaces,
             (None, ["system", "namespace", name]) => Self::ReadNamespace(name.to_string()),
             (Some(verb), ["system", "namespace"]) => Self::WriteNamespace(verb, String::new()),
-            (Some(verb), ["system", "namespace", name]) => {
+            // Clients send both spellings.
+            (Some(verb), ["system", "namespace" | "namespaces", name]) => {
                 Self::WriteNamespace(verb, name.to_string())
             }
             (None, ["system", "federation", "status"]) => Self::Status,
+            (None, ["system", "federation", "tree"]) => Self::Tree,
             (None, ["system", "federation", "functions"]) => Self::Overview,
             (None, ["system", "federation", "explain", name]) => Self::Explain(name.to_string()),
             (POST, ["system", "federation", "explain"]) => Self::ExplainDeploy,
@@ -115,6 +118,7 @@ impl Endpoint {
             | Self::ListNamespaces
             | Self::ReadNamespace(_)
             | Self::Status
+            | Self::Tree
             | Self::Overview
             | Self::Explain(_)
             | Self::ExplainDeploy

@@ -72,6 +72,25 @@ impl ApiError {
     pub fn no_function(id: &FunctionId) -> Self {
         Self::NotFound(format!("function {id}"))
     }
+    /// A federator takes any 502 for an outage, and would wait for a refusal to pass.
+    pub fn status_for_federator(&self) -> StatusCode {
+        match self {
+            Self::Write(WriteError::Backends(results))
+            | Self::Secret(SecretError::Backends(results))
+                if self.status() == StatusCode::BAD_GATEWAY =>
+            {
+                let is_away = |error: &BackendError| {
+                    error.is_outage() || matches!(error, BackendError::Unconfirmed)
+                };
+                match results.errors().all(|(_, error)| is_away(error)) {
+                    true => StatusCode::SERVICE_UNAVAILABLE,
+                    false => StatusCode::INTERNAL_SERVER_ERROR,
+                }
+            }
+            _ => self.status(),
+        }
+    }
+
     pub fn status(&self) -> StatusCode {
         match self {
             Self::Json(_) | Self::Invalid(_) => StatusCode::BAD_REQUEST,
@@ -138,7 +157,9 @@ fn of_backends(results: &BackendResults) -> StatusCode {
             .filter(|error| !matches!(error, BackendError::Skipped | BackendError::Withheld))
             .all(holds)
     };
-    if all(&BackendError::blames_request) {
+    if results.errors().any(|(_, error)| error.refusal() == Some(Refusal::Loop)) {
+        StatusCode::LOOP_DETECTED
+    } else if all(&BackendError::blames_request) {
         StatusCode::BAD_REQUEST
     } else if all(&|error| error.refusal() == Some(Refusal::Full)) {
         StatusCode::INSUFFICIENT_STORAGE

@@ -4,7 +4,10 @@ use std::sync::Arc;
 
 use axum::Json;
 use axum::response::IntoResponse;
+use futures_util::future::join_all;
 use http::header::CONTENT_TYPE;
+use serde_json::{Value, json};
+use tokio::time::timeout;
 
 use super::context::RequestContext;
 use super::error::ApiError;
@@ -19,7 +22,7 @@ use crate::model::{BackendState, Function};
 use crate::openfaas::name::listed;
 use crate::openfaas::{FunctionId, FunctionStatus, header, name};
 use crate::policy::placement::namespace;
-use crate::policy::routing::describe::{self, Visibility};
+use crate::policy::routing::describe::{self, Audience, Visibility};
 use crate::policy::routing::resolve::{self, Found};
 
 impl Api {
@@ -70,9 +73,11 @@ impl Api {
                 visibility(context, backend, reach.is_listed() || is_slow && reach.takes_calls())
             };
             for function in functions {
-                if let Some(status) =
-                    describe::describe(Found { function, revision: None }, visibility)
-                {
+                if let Some(status) = describe::describe(
+                    Found { function, revision: None },
+                    self.audience(context),
+                    visibility,
+                ) {
                     if body.len() > 1 {
                         body.push(b',');
                     }
@@ -101,16 +106,27 @@ impl Api {
         let config = context.view.config();
         let rejoined = FunctionId::new(namespace::implied(config, &context.user), id.to_string());
         let status = |view: &Reading, id: &mut FunctionId| {
-            status(context, view, id)
-                .or_else(|| status(context, view, &rejoined).inspect(|_| id.clone_from(&rejoined)))
+            let of = |id: &FunctionId| status(context, self.audience(context), view, id);
+            of(id).or_else(|| of(&rejoined).inspect(|_| id.clone_from(&rejoined)))
         };
         let mut view = context.view.clone();
+        // It is checking a write, or a disappearance, which memory may not show yet.
+        if context.is_from_federator {
+            view = self.writer.read(&ReadScope::function(&id, None, None, false)).await;
+        }
         let mut found = status(&view, &mut id);
-        if found.as_ref().is_none_or(|status| status.available_replicas == 0) {
+        if !context.is_from_federator
+            && found.as_ref().is_none_or(|status| status.available_replicas == 0)
+        {
             view = self.inventory.look_up([&*id.namespace, &*rejoined.namespace].into_iter()).await;
             found = status(&view, &mut id);
         }
-        let found = found.ok_or_else(|| context.absence(&view, &id))?;
+        let mut found = found.ok_or_else(|| context.absence(&view, &id))?;
+        if matches!(context.parameter("usage")?, Some("1" | "true")) {
+            found
+                .other
+                .extend(usage(context, &view, &id).await.map(|sum| ("usage".to_owned(), sum)));
+        }
         let holders = resolve::find(&view.snapshot, &id.namespace, &id.name).into_iter();
         let mut silent: Vec<BackendName> = holders
             .flat_map(|found| found.function.instances().map(|instance| instance.backend().clone()))
@@ -119,6 +135,14 @@ impl Api {
         silent.sort();
         silent.dedup();
         naming(&header::UNREACHABLE, &silent, Json(found).into_response())
+    }
+
+    fn audience<'a>(&self, context: &'a RequestContext) -> Audience<'a> {
+        match (context.is_from_federator, self.settings.plain_listings) {
+            (true, _) => Audience::Federator(&context.user.name),
+            (false, true) => Audience::PlainClient,
+            (false, false) => Audience::Client,
+        }
     }
 
     /// A view in which the function is known, if a look-up can find it.
@@ -177,9 +201,30 @@ pub fn unserved(context: &RequestContext, view: &Reading, name: &str) -> ApiErro
     ApiError::Invalid(format!("the namespace {name} is missing or forbidden on: {backends}"))
 }
 
-fn status(context: &RequestContext, view: &Reading, id: &FunctionId) -> Option<FunctionStatus> {
+/// Summed over the copies whose backends measure it, and answer in time.
+async fn usage(context: &RequestContext, view: &Reading, id: &FunctionId) -> Option<Value> {
+    let revision = context.find(view, id).ok()?.main_revision_among(|name| context.sees(name))?;
+    let copies = revision.own_instances().filter(|own| context.sees(own.backend()));
+    let reads = copies.map(|instance| async {
+        let at = view.locate(instance.backend(), &id.namespace).ok()?;
+        let client = view.client(instance.backend()).ok()?;
+        timeout(client.timeouts.list, client.usage(&at, &instance.name)).await.ok()?.ok()?
+    });
+    let parts: Vec<Value> =
+        join_all(reads.collect::<Vec<_>>()).await.into_iter().flatten().collect();
+    let sum = |key: &str| parts.iter().filter_map(|part| part[key].as_f64()).sum::<f64>();
+    (!parts.is_empty())
+        .then(|| json!({"cpu": sum("cpu"), "totalMemoryBytes": sum("totalMemoryBytes")}))
+}
+
+fn status(
+    context: &RequestContext,
+    audience: Audience<'_>,
+    view: &Reading,
+    id: &FunctionId,
+) -> Option<FunctionStatus> {
     let found = resolve::find(&view.snapshot, &id.namespace, &id.name)?;
-    describe::describe(found, |backend| {
+    describe::describe(found, audience, |backend| {
         visibility(context, backend, view.reach(backend, &id.namespace).takes_calls())
     })
 }

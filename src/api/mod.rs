@@ -12,11 +12,15 @@ mod limits;
 mod logs;
 mod metrics;
 mod namespaces;
+mod nesting;
+mod readiness;
 pub mod report;
 mod response;
 mod router;
 mod scale;
 mod secrets;
+#[cfg(test)]
+mod simulated;
 mod stack;
 mod state;
 mod ui;

@@ -33,7 +33,7 @@ impl Api {
         let (mut names, mut silent) = (BTreeSet::<&Arc<str>>::new(), Vec::new());
         for backend in context.backends(&view.snapshot) {
             names.extend(backend.namespace_names());
-            if !view.evidence().layout(backend.name()).is_current() {
+            if !view.evidence().layout(backend.name()).is_current() || backend.unlisted.is_some() {
                 silent.push(backend.name().clone());
             }
         }
@@ -164,7 +164,7 @@ fn reach<'a>(
     name: &'a str,
 ) -> Result<(Client, &'a str), BackendError> {
     if let Some(cause) = view.evidence().layout(backend.name()).doubt() {
-        return Err(BackendError::Silent(cause.clone()));
+        return Err(view.silence(backend.name(), cause));
     }
     let own = backend.config.own_namespace(name).ok_or(BackendError::UNSUPPORTED)?;
     Ok((view.client(backend.name())?, own))

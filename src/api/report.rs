@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::model::Counts;
+use crate::model::{Counts, InnerFederation};
 use crate::openfaas::{FunctionId, TextMap};
 use crate::policy::converge::Drift;
 
@@ -118,6 +118,9 @@ pub struct BackendStatus {
     pub errors: u64,
     /// Their summed time to the answer's head.
     pub seconds: f64,
+    /// Its own backends, if it is a federator.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub inner: Option<InnerFederation>,
 }
 
 /// Something about one function: drift, a planned change, or a copy to prune.

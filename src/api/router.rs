@@ -25,8 +25,14 @@ const INFO: ProviderInfo = ProviderInfo {
 impl Api {
     pub(super) async fn serve(self: &Arc<Self>, request: Request) -> Response {
         let mut audit = Audit::default();
-        let result = self.read_and_handle(request, &mut audit).await;
-        let mut response = result.inspect_err(|error| audit.failed(error)).into_response();
+        let is_from_federator = request.headers().contains_key(&header::SENDER);
+        let mut response =
+            self.read_and_handle(request, &mut audit).await.unwrap_or_else(|error| {
+                audit.failed(&error);
+                let status =
+                    if is_from_federator { error.status_for_federator() } else { error.status() };
+                (status, error).into_response()
+            });
         response.extensions_mut().insert(audit);
         response
     }
@@ -69,6 +75,7 @@ impl Api {
                 self.write_namespace(context, *verb, name, audit).await
             }
             Endpoint::Status => json(self.status(context)),
+            Endpoint::Tree => json(self.tree(context)),
             Endpoint::Overview => json(self.overview(context)),
             Endpoint::Explain(name) => json(self.explain(context, name).await?),
             Endpoint::ExplainDeploy => json(self.explain_deploy(context).await?),

@@ -57,9 +57,8 @@ impl Api {
             copies = revision.own_instances().filter(is_seen).collect();
         }
         let backends = &view.snapshot.backends;
-        let away = copies.extract_if(.., |instance| {
-            view.evidence().is_silent(instance.backend(), &id.namespace)
-        });
+        let away = copies
+            .extract_if(.., |instance| view.evidence().is_away(instance.backend(), &id.namespace));
         let silent: Vec<BackendName> = away.map(|instance| instance.backend().clone()).collect();
         if copies.is_empty() {
             let why = format!("nothing was scaled: {id} is on backends that are not answering");

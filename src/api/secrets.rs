@@ -18,7 +18,7 @@ use crate::backend::BackendError;
 use crate::config::BackendName;
 use crate::converge::{BackendResults, SecretChange};
 use crate::inventory::{ReadScope, Reading};
-use crate::model::SecretStore;
+use crate::model::{SecretStore, outer};
 use crate::openfaas::name::{self, quoted};
 use crate::openfaas::{FunctionId, Secret, header};
 
@@ -26,26 +26,28 @@ impl Api {
     pub(super) async fn list_secrets(&self, context: &RequestContext) -> ApiResult {
         let namespace = context.namespace(&[])?;
         let (_, stores) = self.secret_stores(context, &namespace).await?;
-        let mut names: BTreeSet<&String> = BTreeSet::new();
-        let mut unread = BackendResults::default();
-        for store in &stores {
-            match store.knowledge.doubt() {
-                Some(cause) => {
-                    unread.failed(&store.at.backend, BackendError::Silent(cause.clone()))
-                }
-                None => names.extend(&store.names.listed),
-            }
+        if stores.is_empty() && context.is_from_federator {
+            return Err(ApiError::Unsupported("no backend takes secrets there".to_owned()));
         }
-        let silent = unread.backends();
+        let mut names: BTreeSet<String> = BTreeSet::new();
+        let mut unread = BackendResults::default();
+        let unwrapped = outer::unwrapper(&context.user.name);
+        for store in &stores {
+            if let Some(cause) = store.absence() {
+                unread.failed(&store.at.backend, BackendError::Silent(cause.clone()));
+                continue;
+            }
+            names.extend(store.names.listed.iter().cloned());
+            let of_outer = store.names.of_outer.iter().filter(|_| context.is_from_federator);
+            names.extend(of_outer.filter_map(|name| unwrapped(name)));
+        }
         // Clients do not show the header, and would report that there are no secrets.
-        if !silent.is_empty() && silent.len() == stores.len() {
+        if !stores.is_empty() && unread.backends().len() == stores.len() {
             return Err(unread.into());
         }
-        let entry = |name: &String| Secret {
-            name: name.clone(),
-            namespace: namespace.to_string(),
-            ..Secret::default()
-        };
+        let doubted = stores.iter().filter(|store| !store.knowledge.is_current());
+        let silent: Vec<BackendName> = doubted.map(|store| store.at.backend.clone()).collect();
+        let entry = |name| Secret { name, namespace: namespace.to_string(), ..Secret::default() };
         let secrets: Vec<Secret> = names.into_iter().map(entry).collect();
         naming(&header::UNREACHABLE, &silent, Json(secrets))
     }
@@ -58,7 +60,11 @@ impl Api {
     ) -> Result<(Reading, Vec<SecretStore>), ApiError> {
         let view = self.listing(context, &ReadScope::Layout).await;
         refuse_unserved(context, &view, namespace)?;
-        let limit = (view.config().timeouts.list, "timeouts.list");
+        // A federator has its own deadline, and a late backend would hold up all its repairs.
+        let limit = match context.is_from_federator {
+            true => (view.config().timeouts.control / 2, "timeouts.control"),
+            false => (view.config().timeouts.list, "timeouts.list"),
+        };
         let stores = view.read_secrets(namespace, |backend| context.sees(backend), limit).await;
         Ok((view, stores))
     }
@@ -73,6 +79,9 @@ impl Api {
         audit.target(&secret.name);
         let namespace = context.namespace(&[&secret.namespace])?;
         audit.namespace(&namespace);
+        if context.is_from_federator && name::is_mark(&secret.name) {
+            return self.write_outer_mark(context, (&namespace, &secret.name), verb, audit).await;
+        }
         if let Err(rule) = name::check_secret(&secret.name) {
             return Err(ApiError::Invalid(format!(
                 "the name of the secret {} {rule}",

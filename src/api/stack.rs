@@ -1,6 +1,7 @@
 //! The layers that every request passes, outermost first.
 
 use std::convert::Infallible;
+use std::future::ready;
 use std::sync::Arc;
 
 use axum::body::Body;
@@ -8,6 +9,7 @@ use axum::error_handling::HandleErrorLayer;
 use axum::extract::Request;
 use axum::middleware::{from_fn, from_fn_with_state};
 use axum::response::{IntoResponse, Response};
+use futures_util::FutureExt;
 use http::header::{CACHE_CONTROL, X_CONTENT_TYPE_OPTIONS};
 use http::{HeaderName, HeaderValue, StatusCode};
 use hyper::body::Incoming;
@@ -65,10 +67,15 @@ impl ApiService {
 
     /// The request is a task of its own, so a write finishes even if its caller hangs up.
     pub async fn answer(&self, request: Request<Incoming>) -> Response {
-        let serving = self.stack.clone().oneshot(request.map(Body::new));
-        match self.api.writer.in_progress.spawn_on(serving, &self.runtime).await {
-            Ok(Ok(response)) => response,
-            Err(_) => ApiError::Internal.into_response(),
+        let serving =
+            self.api.writer.in_progress.spawn_on(self.serve(request.map(Body::new)), &self.runtime);
+        serving.await.unwrap_or_else(|_| ApiError::Internal.into_response())
+    }
+
+    pub(super) fn serve(&self, request: Request) -> impl Future<Output = Response> + use<> {
+        match request.uri().path() {
+            "/readyz" => ready(self.api.readiness_for_calls().into_response()).left_future(),
+            _ => self.stack.clone().oneshot(request).map(|Ok(response)| response).right_future(),
         }
     }
 }

@@ -23,6 +23,8 @@ pub struct ApiSettings {
     pub mode: Mode,
     /// Labels of the backends to prefer.
     pub near: Vec<(String, String)>,
+    /// Leaves the federator's own annotations out of listings.
+    pub plain_listings: bool,
 }
 
 pub struct Api {
@@ -37,4 +39,25 @@ pub struct Api {
     pub limits: Limits,
     /// Ends the log streams, which would hold up a shutdown.
     pub closing: CancellationToken,
+    /// Fails `/readyz`.
+    pub leaving: CancellationToken,
+}
+
+impl Api {
+    /// Also starts the background writes.
+    pub fn start(writer: Arc<Writer>, reloads: Reloads, settings: ApiSettings) -> Arc<Self> {
+        Arc::new(Self {
+            inventory: writer.inventory.clone(),
+            reconciler: Reconciler::start(writer.clone()),
+            rollouts: Rollouts::start(writer.clone()),
+            writer,
+            reloads,
+            counters: Arc::default(),
+            settings,
+            logins: Arc::new(Logins::new()),
+            limits: Limits::default(),
+            closing: CancellationToken::new(),
+            leaving: CancellationToken::new(),
+        })
+    }
 }

@@ -11,7 +11,7 @@ use super::error::ApiError;
 use super::response::{ApiResult, naming};
 use crate::api::Api;
 use crate::converge::{Intent, Written};
-use crate::openfaas::{DeleteRequest, Deployment, header};
+use crate::openfaas::{DeleteRequest, Deployment, annotation, header};
 
 impl Api {
     pub(super) async fn write_function(
@@ -43,7 +43,10 @@ impl Api {
         audit.image(&request.image);
         let given = context.deploy_namespace(&mut request)?;
         audit.target(&request.service);
-        let prepared = self.writer.prepare(&context.user, &mut request, given).await?;
+        let mut outer = request.annotations.clone();
+        outer.retain(|key, _| context.is_from_federator && annotation::is_stamp(key));
+        let mut prepared = self.writer.prepare(&context.user, &mut request, given).await?;
+        prepared.0.outer = outer.contains_key(annotation::STAMP).then(|| outer.into());
         audit.namespace(&prepared.0.id.namespace);
         Ok(self.writer.deploy(&context.user, request, prepared, intent).await?)
     }

@@ -131,7 +131,7 @@ impl Issuer {
             keys: Vec<serde_json::Value>,
         }
 
-        let client = direct_client(None).timeout(TIMEOUT).build()?;
+        let client = direct_client().timeout(TIMEOUT).build()?;
         let Discovery { issuer, jwks_uri } = get(&client, self.discovery.clone()).await?;
         if issuer != self.name {
             return Err(FetchError::OtherIssuer(crate::openfaas::name::quoted(&issuer)));

@@ -10,10 +10,12 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+use super::token::AccessToken;
 use super::transport::{ControlReply, ControlRequest, Transport};
 use super::{BackendError, ByteStream, Deadline};
 use crate::config::{self, Config, Credentials, Timeouts};
-use crate::model::{BackendNamespace, Platform, Provider};
+use crate::model::{BackendNamespace, InnerFederation, Platform, Provider};
+use crate::openfaas::name::quoted;
 use crate::openfaas::refusal::{self, Refusal};
 use crate::openfaas::{DeleteRequest, FunctionStatus, Namespace, ScaleRequest};
 
@@ -27,13 +29,22 @@ pub struct Client {
     /// How often it is probed, which is also the unit of every back-off.
     pub probe_interval: Duration,
     transport: Arc<dyn Transport>,
+    access_token: Arc<AccessToken>,
     deadline: Option<Deadline>,
+}
+
+/// What a backend lists.
+pub struct Listed<T> {
+    pub value: T,
+    /// Why that may not be all, if it is a federator that cannot see some backends.
+    pub gap: Option<Arc<str>>,
 }
 
 /// A 2xx answer.
 pub(super) struct Accepted {
     pub status: u16,
     pub body: Vec<u8>,
+    gap: Option<Arc<str>>,
 }
 
 impl Client {
@@ -47,6 +58,7 @@ impl Client {
             timeouts: config.timeouts,
             probe_interval: config.sync.probe_interval(),
             transport,
+            access_token: Arc::default(),
             deadline: None,
         }
     }
@@ -57,7 +69,8 @@ impl Client {
     }
 
     pub(super) fn with(&self, settings: Arc<config::BackendConfig>, config: &Config) -> Self {
-        Self::new(settings, config, self.transport.clone())
+        let access_token = self.access_token.clone();
+        Self { access_token, ..Self::new(settings, config, self.transport.clone()) }
     }
 
     pub(super) fn over(&self, transport: Arc<dyn Transport>) -> Self {
@@ -65,10 +78,10 @@ impl Client {
     }
 
     /// Any answer below 500 shows that it serves, even a 404 from one that has no such route.
-    pub async fn check_health(&self, timeout: Duration) -> Result<(), BackendError> {
+    pub async fn check_health(&self, path: &str, timeout: Duration) -> Result<(), BackendError> {
         let request = ControlRequest {
             credentials: None,
-            ..self.request(Method::GET, "/healthz".to_owned(), None)
+            ..self.request(Method::GET, path.to_owned(), None)
         };
         match self.exchange(request, timeout).await {
             Err(BackendError::Refused { status: 0..=499 | 501, .. }) => Ok(()),
@@ -91,25 +104,47 @@ impl Client {
             provider["provider"].as_str().filter(|name| crate::openfaas::name::is_routable(name));
         let name = name.unwrap_or("unknown");
         let provider = match name {
+            env!("CARGO_PKG_NAME") => Provider::Federator,
             _ if name.starts_with("faasd") => Provider::Faasd,
+            _ if name.contains("operator") => Provider::Operator,
             _ if name.contains("netes") || provider["orchestration"] == "kubernetes" => {
                 Provider::Netes
             }
             _ => Provider::Other,
         };
+        // In either mode, a federator wakes functions and finds queues.
+        let has_gateway = has_gateway || provider == Provider::Federator;
         Ok(Platform { has_gateway, provider, name: name.into() })
     }
 
+    /// `None` if it is too old to say.
+    pub async fn federation(&self) -> Result<Option<InnerFederation>, BackendError> {
+        optional(self.get("/system/federation/tree".to_owned()).await)
+    }
+
     /// `None` if it has no namespaces.
-    pub async fn namespaces(&self) -> Result<Option<Vec<String>>, BackendError> {
-        let names: Option<Option<Vec<String>>> =
-            optional(self.get("/system/namespaces".to_owned()).await)?;
-        Ok(names.flatten().filter(|names| !names.is_empty()))
+    pub async fn namespaces(&self) -> Result<Listed<Option<Vec<String>>>, BackendError> {
+        let listed =
+            optional(self.list::<Option<Vec<String>>>("/system/namespaces".to_owned()).await)?;
+        let Listed { value, gap } = listed.unwrap_or(Listed { value: None, gap: None });
+        Ok(Listed { value: value.filter(|names| !names.is_empty()), gap })
     }
 
     /// The listing as it came, so that one which has not changed need not be decoded.
-    pub async fn functions(&self, at: &BackendNamespace) -> Result<Vec<u8>, BackendError> {
-        Ok(self.call(Method::GET, scoped("/system/functions", at), None).await?.body)
+    pub async fn functions(&self, at: &BackendNamespace) -> Result<Listed<Vec<u8>>, BackendError> {
+        let Accepted { body, gap, .. } =
+            self.call(Method::GET, scoped("/system/functions", at), None).await?;
+        Ok(Listed { value: body, gap })
+    }
+
+    /// A function's CPU and memory, if the backend measures them.
+    pub async fn usage(
+        &self,
+        at: &BackendNamespace,
+        name: &str,
+    ) -> Result<Option<Value>, BackendError> {
+        let path = with_query(&format!("/system/function/{name}"), at, "usage=1");
+        Ok(self.get::<FunctionStatus>(path).await?.other.remove("usage"))
     }
 
     pub async fn unscoped_functions(&self) -> Result<(), BackendError> {
@@ -170,15 +205,23 @@ impl Client {
         at: &BackendNamespace,
         query: &str,
     ) -> Result<ByteStream, BackendError> {
-        let separator = if at.own_namespace.is_some() { '&' } else { '?' };
-        let path = format!("{}{separator}{query}", scoped("/system/logs", at));
-        let reply = self.transport.send(self.request(Method::GET, path, None)).await?;
-        Ok(self.accept(reply).await?.body)
+        let request = self.request(Method::GET, with_query("/system/logs", at, query), None);
+        Ok(self.send(request).await?.body)
     }
 
     pub(super) async fn get<T: DeserializeOwned>(&self, path: String) -> Result<T, BackendError> {
-        let Accepted { body, .. } = self.call(Method::GET, path, None).await?;
-        serde_json::from_slice(&body).map_err(BackendError::invalid_json)
+        Ok(self.list(path).await?.value)
+    }
+
+    pub(super) async fn list<T: DeserializeOwned>(
+        &self,
+        path: String,
+    ) -> Result<Listed<T>, BackendError> {
+        let Accepted { body, gap, .. } = self.call(Method::GET, path, None).await?;
+        Ok(Listed {
+            value: serde_json::from_slice(&body).map_err(BackendError::invalid_json)?,
+            gap,
+        })
     }
 
     pub(super) async fn write(
@@ -209,16 +252,20 @@ impl Client {
         timeout: Duration,
     ) -> Result<Accepted, BackendError> {
         let exchange = async {
-            let reply = match self.transport.send(request.clone()).await {
+            let ControlReply { status, unreachable, body } = match self.send(request.clone()).await
+            {
                 // The backend may have closed an idle connection just as we took it.
                 Err(BackendError::Broken(_)) if request.method == Method::GET => {
-                    self.transport.send(request).await?
+                    self.send(request).await?
                 }
                 reply => reply?,
             };
-            let ControlReply { status, body } = self.accept(reply).await?;
+            let gap = unreachable.map(|names| {
+                format!("it cannot see its backends {}", quoted(names.to_str().unwrap_or_default()))
+                    .into()
+            });
             match read(body, MAX_REPLY_BYTES).await? {
-                body if body.len() <= MAX_REPLY_BYTES => Ok(Accepted { status, body }),
+                body if body.len() <= MAX_REPLY_BYTES => Ok(Accepted { status, body, gap }),
                 _ => Err(BackendError::InvalidResponse(format!(
                     "it is over {} MiB",
                     MAX_REPLY_BYTES >> 20
@@ -230,17 +277,41 @@ impl Client {
             .unwrap_or(Err(BackendError::Timeout(timeout, "timeouts.control")))
     }
 
-    async fn accept(&self, reply: ControlReply) -> Result<ControlReply, BackendError> {
+    /// A token from an exchange may have been revoked, so a refusal of one is worth another.
+    async fn send(&self, request: ControlRequest) -> Result<ControlReply, BackendError> {
+        let Some(Credentials::IdToken(id_token)) = &request.credentials else {
+            return self.send_once(request).await;
+        };
+        let mut refused = None;
+        loop {
+            let token = self
+                .access_token
+                .get(&*self.transport, id_token, refused.as_ref(), self.timeouts.connect)
+                .await?;
+            let credentials = Some(Credentials::Token(token.clone()));
+            match self.send_once(ControlRequest { credentials, ..request.clone() }).await {
+                Err(error) if error.refusal() == Some(Refusal::Login) && refused.is_none() => {
+                    refused = Some(token)
+                }
+                result => return result,
+            }
+        }
+    }
+
+    /// Any answer but a 2xx is an error.
+    async fn send_once(&self, request: ControlRequest) -> Result<ControlReply, BackendError> {
+        let credentials = request.credentials.clone();
+        let reply = self.transport.send(request).await?;
         let status = reply.status;
         if (200..300).contains(&status) {
             return Ok(reply);
         }
         let body = read(reply.body, MAX_ERROR_BYTES).await.unwrap_or_default();
         let text = String::from_utf8_lossy(&body).into_owned();
-        let credential = self.config.credentials.as_ref().map(|credentials| match credentials {
-            Credentials::Basic { password: secret, .. } | Credentials::Token(secret) => {
-                secret.expose()
-            }
+        let credential = credentials.as_ref().map(|credentials| match credentials {
+            Credentials::Basic { password: secret, .. }
+            | Credentials::Token(secret)
+            | Credentials::IdToken(secret) => secret.expose(),
         });
         Err(BackendError::Refused { status, refusal: refusal::read(status, &text), text }
             .without(credential))
@@ -248,7 +319,14 @@ impl Client {
 
     fn request(&self, method: Method, path: String, body: Option<Bytes>) -> ControlRequest {
         let credentials = self.config.credentials.clone();
-        ControlRequest { method, path, body, credentials, connect_timeout: self.timeouts.connect }
+        ControlRequest {
+            method,
+            path,
+            body,
+            content_type: "application/json",
+            credentials,
+            connect_timeout: self.timeouts.connect,
+        }
     }
 }
 
@@ -289,6 +367,11 @@ pub(super) fn scoped(path: &str, at: &BackendNamespace) -> String {
         Some(namespace) => format!("{path}?namespace={namespace}"),
         None => path.to_owned(),
     }
+}
+
+fn with_query(path: &str, at: &BackendNamespace, query: &str) -> String {
+    let separator = if at.own_namespace.is_some() { '&' } else { '?' };
+    format!("{}{separator}{query}", scoped(path, at))
 }
 
 pub(super) fn own_name(at: &BackendNamespace) -> String {

@@ -1,72 +1,115 @@
-//! Opens one HTTP/1.1 connection for invocations, driven by a task on the calling worker.
+//! Opens a connection to a backend. Calls, probes and control requests all come this way.
 
 use std::io;
+use std::net::SocketAddr;
 use std::time::Duration;
 
-use http_body::Body;
-use hyper::client::conn::http1::{Builder, SendRequest};
+use futures_util::StreamExt;
+use futures_util::stream::FuturesUnordered;
+use http::Uri;
+use hyper_util::client::legacy::connect::proxy::Tunnel;
 use hyper_util::rt::TokioIo;
 use rustls::pki_types::ServerName;
-use socket2::{SockRef, TcpKeepalive};
-use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpStream, lookup_host};
-use tokio::task::AbortHandle;
-use tokio::time::timeout;
+use tokio::time::{sleep, timeout};
 use tokio_rustls::TlsConnector;
+use tokio_rustls::client::TlsStream;
+use tokio_util::either::Either;
+use tower::ServiceExt;
+use url::Url;
 
-use crate::config;
+use crate::config::BackendConfig;
 
-/// The most that one connection buffers in each direction, and the largest head of an answer.
-const BUFFER_BYTES: usize = 256 << 10;
-/// Finds a dead peer under a long call or a WebSocket, and keeps NAT entries alive.
-const KEEPALIVE: Duration = Duration::from_secs(30);
+/// How long one address is tried alone, as RFC 8305 suggests.
+const STAGGER: Duration = Duration::from_millis(250);
+const MAX_ADDRESSES: usize = 64;
 
-/// What hyper asks of a request body.
-pub trait Payload: Body<Data: Send, Error: std::error::Error + Send + Sync> + 'static {}
+pub type Stream = Either<TcpStream, Box<TlsStream<TcpStream>>>;
 
-impl<B: Body<Data: Send, Error: std::error::Error + Send + Sync> + 'static> Payload for B {}
-
-pub async fn connect<B: Payload>(
-    backend: &config::BackendConfig,
+/// `tune` sets the socket's options.
+pub async fn open(
+    backend: &BackendConfig,
     limit: Duration,
-) -> io::Result<(SendRequest<B>, AbortHandle)> {
-    let host = backend.url.host_str().unwrap_or_default().trim_matches(['[', ']']);
-    let connecting = async {
-        let stream = dial(host, backend.url.port_or_known_default().unwrap_or(80), limit).await?;
-        stream.set_nodelay(true)?;
-        // Otherwise the kernel would still deliver a call that we gave up on, once a cut link mends.
-        stream.set_zero_linger()?;
-        SockRef::from(&stream).set_tcp_keepalive(&TcpKeepalive::new().with_time(KEEPALIVE))?;
-        let Some(tls) = &backend.tls.client else {
-            return handshake(stream).await;
+    tune: impl FnOnce(&TcpStream) -> io::Result<()>,
+) -> io::Result<Stream> {
+    let opening = async {
+        let stream = match &backend.proxy {
+            Some(proxy) => tunnel(proxy, &backend.url, limit).await?,
+            None => dial(&backend.url, limit).await?,
         };
-        let name = ServerName::try_from(host.to_owned()).map_err(io::Error::other)?;
-        handshake(TlsConnector::from(tls.clone()).connect(name, stream).await?).await
+        stream.set_nodelay(true)?;
+        tune(&stream)?;
+        let Some(tls) = &backend.tls.client else { return Ok(Either::Left(stream)) };
+        let name = ServerName::try_from(host(&backend.url).to_owned()).map_err(io::Error::other)?;
+        Ok(Either::Right(Box::new(TlsConnector::from(tls.clone()).connect(name, stream).await?)))
     };
-    timeout(limit, connecting).await?
+    timeout(limit, opening).await?
 }
 
-/// Gives each address an equal part of the time, so that a dead one cannot take it all.
-async fn dial(host: &str, port: u16, limit: Duration) -> io::Result<TcpStream> {
-    let addresses: Vec<_> = lookup_host((host, port)).await?.take(4).collect();
+async fn tunnel(proxy: &Url, target: &Url, limit: Duration) -> io::Result<TcpStream> {
+    let failed = |cause: &dyn std::fmt::Display| io::Error::other(format!("at its proxy: {cause}"));
+    let proxy = proxy.clone();
+    let to_proxy = tower::service_fn(move |_: Uri| {
+        let proxy = proxy.clone();
+        async move { dial(&proxy, limit).await.map(TokioIo::new) }
+    });
+    let target = format!("http://{}:{}", target.host_str().unwrap_or_default(), port(target));
+    let target: Uri = target.parse().map_err(|error| failed(&error))?;
+    let tunnelled = Tunnel::new(Uri::default(), to_proxy).oneshot(target).await;
+    tunnelled.map(TokioIo::into_inner).map_err(|error| failed(&super::error::root_cause(&error)))
+}
+
+async fn dial(url: &Url, limit: Duration) -> io::Result<TcpStream> {
+    let addresses = lookup_host((host(url), port(url))).await?.take(MAX_ADDRESSES);
+    first_to_answer(addresses.collect(), limit).await
+}
+
+/// Tries one more address whenever one fails or is late, so that all get a turn within `limit`.
+async fn first_to_answer(addresses: Vec<SocketAddr>, limit: Duration) -> io::Result<TcpStream> {
+    let stagger = STAGGER.min(limit / 2 / addresses.len().max(1) as u32);
+    let mut untried = addresses.into_iter();
+    let mut attempts = FuturesUnordered::new();
     let mut failure = io::Error::other("its name has no address");
-    for address in &addresses {
-        match timeout(limit / addresses.len() as u32, TcpStream::connect(address)).await {
-            Ok(Ok(stream)) => return Ok(stream),
-            Ok(Err(error)) => failure = error,
-            Err(elapsed) => failure = elapsed.into(),
+    loop {
+        attempts.extend(untried.next().map(TcpStream::connect));
+        tokio::select! {
+            ended = attempts.next() => match ended {
+                Some(Ok(stream)) => return Ok(stream),
+                Some(Err(error)) => failure = error,
+                None => return Err(failure),
+            },
+            () = sleep(stagger), if untried.len() > 0 => {}
         }
     }
-    Err(failure)
 }
 
-async fn handshake<B: Payload>(
-    stream: impl AsyncRead + AsyncWrite + Send + Unpin + 'static,
-) -> io::Result<(SendRequest<B>, AbortHandle)> {
-    let mut builder = Builder::new();
-    // One small write costs less than a vectored one.
-    builder.writev(false).max_buf_size(BUFFER_BYTES);
-    let (sender, connection) =
-        builder.handshake(TokioIo::new(stream)).await.map_err(io::Error::other)?;
-    Ok((sender, tokio::task::spawn_local(connection.with_upgrades()).abort_handle()))
+fn host(url: &Url) -> &str {
+    url.host_str().unwrap_or_default().trim_matches(['[', ']'])
+}
+
+fn port(url: &Url) -> u16 {
+    url.port_or_known_default().unwrap_or(80)
+}
+
+#[cfg(test)]
+mod tests {
+    use tokio::net::{TcpListener, TcpSocket};
+
+    use super::*;
+
+    #[tokio::test]
+    async fn the_last_of_many_addresses_is_reached_past_those_that_refuse_or_hang() {
+        let loopback: SocketAddr = ([127, 0, 0, 1], 0).into();
+        let bound = || {
+            TcpSocket::new_v4().and_then(|socket| socket.bind(loopback).map(|()| socket)).unwrap()
+        };
+        let (refusing, hanging) = (bound(), bound().listen(0).unwrap());
+        let _fills_its_backlog = TcpStream::connect(hanging.local_addr().unwrap()).await.unwrap();
+        let working = TcpListener::bind(loopback).await.unwrap();
+        let mut addresses =
+            [refusing.local_addr().unwrap(), hanging.local_addr().unwrap()].repeat(4);
+        addresses.push(working.local_addr().unwrap());
+        let stream = first_to_answer(addresses, Duration::from_secs(1)).await.unwrap();
+        assert_eq!(stream.peer_addr().unwrap(), working.local_addr().unwrap());
+    }
 }

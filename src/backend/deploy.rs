@@ -54,12 +54,15 @@ impl Client {
         if provider == Provider::Faasd {
             self.check_secrets(at, &request).await?;
         }
+        if provider == Provider::Operator {
+            self.check_presence(at, &request.service, write).await?;
+        }
         let sent = self.send_until_taken(at, provider, &request, write).await;
         let method =
             sent.map_err(|error| error.without(request.env_vars.values().map(String::as_str)))?;
         // A new function may take long to show. One that was just updated showed already.
-        let may_be_absent =
-            if method == Method::PUT { UPDATED_SHOWS_WITHIN } else { self.timeouts.control };
+        let was_there = method == Method::PUT && provider != Provider::Operator;
+        let may_be_absent = if was_there { UPDATED_SHOWS_WITHIN } else { self.timeouts.control };
         self.poll_status(at, &request.service, self.timeouts.control, may_be_absent, is_applied)
             .await
     }
@@ -99,6 +102,22 @@ impl Client {
         }
     }
 
+    /// The operator's POST overwrites and its PUT creates, so only a read can hold a write back.
+    async fn check_presence(
+        &self,
+        at: &BackendNamespace,
+        name: &str,
+        write: WriteMode,
+    ) -> Result<(), BackendError> {
+        let must_be_there = match write {
+            WriteMode::Create => false,
+            WriteMode::Update => true,
+            WriteMode::Either(_) => return Ok(()),
+        };
+        let is_there = self.status(at, name).await?.is_some();
+        (is_there == must_be_there).then_some(()).ok_or(BackendError::Overtaken)
+    }
+
     /// faasd removes the old container before it finds that a secret is missing.
     async fn check_secrets(
         &self,
@@ -109,7 +128,7 @@ impl Client {
             return Ok(());
         }
         let Some(present) = self.secrets(at).await? else { return Ok(()) };
-        match request.secrets.iter().find(|name| !present.contains(name)) {
+        match request.secrets.iter().find(|name| !present.value.contains(name)) {
             Some(name) => Err(BackendError::MissingSecret(crate::openfaas::name::quoted(name))),
             None => Ok(()),
         }
@@ -136,6 +155,12 @@ impl Client {
                     Ok(_) => return Ok(method),
                     Err(error) => error,
                 };
+            // Its text is that of its own backends, whose quirks it has dealt with.
+            if provider == Provider::Federator
+                && !matches!(error, BackendError::Refused { status: 404 | 409, .. })
+            {
+                return Err(error);
+            }
             if matches!(&error, BackendError::Refused { text, .. } if refusal::left_half_made(text))
             {
                 self.delete(at, &request.service).await?;

@@ -32,6 +32,12 @@ pub enum BackendError {
     Vanished,
     #[error("it took the write, but stopped answering before that could be confirmed")]
     Unconfirmed,
+    #[error("another write came first")]
+    Overtaken,
+    #[error("its /oauth/token answered {0} to the token in `id_token_file`")]
+    Exchange(u16),
+    #[error("{0}")]
+    Loop(Arc<str>),
     #[error("it has left the routing file")]
     Dropped,
     #[error("it has no namespace {0}, or forbids it")]
@@ -63,6 +69,7 @@ impl BackendError {
     pub fn refusal(&self) -> Option<Refusal> {
         match self {
             Self::Refused { refusal, .. } => Some(*refusal),
+            Self::Loop(_) => Some(Refusal::Loop),
             _ => None,
         }
     }
@@ -89,6 +96,7 @@ impl BackendError {
             self,
             Self::Connect(_)
                 | Self::Silent(_)
+                | Self::Loop(_)
                 | Self::Dropped
                 | Self::Skipped
                 | Self::Withheld
@@ -145,7 +153,9 @@ fn refused(status: u16, refusal: Refusal, text: &str) -> String {
         Refusal::Unsupported => "it does not support this".to_owned(),
         // The backend's own words would list its other namespaces.
         Refusal::Namespace => "it has no such namespace, or forbids it".to_owned(),
-        Refusal::ProviderDown => format!("it answered {status}: its provider is not answering"),
+        Refusal::ProviderDown if line.is_empty() || line.starts_with('<') => {
+            format!("it answered {status}: its provider is not answering")
+        }
         _ if line.is_empty() => format!("it answered {status}"),
         _ => format!("it answered {status}: {line}"),
     }

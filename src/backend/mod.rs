@@ -7,19 +7,22 @@ mod deadline;
 mod deploy;
 mod error;
 mod health;
+mod http;
 mod instance_health;
 mod pool;
 mod probe;
 mod redact;
 mod secrets;
+mod token;
 mod transport;
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 
 use arc_swap::ArcSwap;
 
-pub use client::Client;
+pub use self::http::over_http;
+pub use client::{Client, Listed};
 pub use deadline::Deadline;
 pub use deploy::WriteMode;
 pub use error::{BackendError, root_cause};
@@ -28,11 +31,12 @@ pub use instance_health::{FailureCause, Outcome, Tolerance};
 pub use pool::{Lease, Pool, SendError};
 pub use probe::probe;
 pub use transport::Transport;
-pub use transport::{ByteStream, Connector, SENDER, direct_client, over_http};
+pub use transport::{ByteStream, Connector, SENDER, direct_client};
 #[cfg(test)]
 pub use transport::{ControlReply, ControlRequest};
 
 use crate::config::{self, BackendName, Config};
+use crate::model::Provider;
 
 /// A backend's live state, which outlasts reloads that leave its address alone.
 pub struct Backend {
@@ -45,6 +49,8 @@ pub struct Backend {
     probe_transport: Arc<dyn Transport>,
     /// Shared by the workers, so that `max_inflight` is exact.
     inflight: AtomicU32,
+    /// As its last listing found. Probes and calls ask here, without a snapshot.
+    is_federator: AtomicBool,
 }
 
 impl Backend {
@@ -55,6 +61,7 @@ impl Backend {
             prefix: config.url.path().trim_end_matches('/').into(),
             health: Health::default(),
             inflight: AtomicU32::new(0),
+            is_federator: AtomicBool::new(false),
             client: ArcSwap::from_pointee(client),
             probe_transport,
         }
@@ -66,8 +73,15 @@ impl Backend {
 
     /// Whether its connections and health still apply under these settings.
     pub fn is_at(&self, settings: &config::BackendConfig) -> bool {
-        let known = &self.client.load().config;
-        known.url == settings.url && known.tls == settings.tls
+        self.client.load().config.is_reached_like(settings)
+    }
+
+    pub fn is_federator(&self) -> bool {
+        self.is_federator.load(Ordering::Relaxed)
+    }
+
+    pub fn set_provider(&self, provider: Provider) {
+        self.is_federator.store(provider == Provider::Federator, Ordering::Relaxed);
     }
 
     pub fn reconfigure(&self, settings: &Arc<config::BackendConfig>, config: &Config) {

@@ -11,15 +11,18 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use http::{HeaderValue, Request, Response};
+use http_body::Body;
 use hyper::body::Incoming;
-use hyper::client::conn::http1::SendRequest;
+use hyper::client::conn::http1::{Builder, SendRequest};
+use hyper_util::rt::TokioIo;
 use slab::Slab;
+use socket2::{SockRef, TcpKeepalive};
 use tokio::task::AbortHandle;
 use tokio::time::Instant;
 use url::Position;
 
 use super::Backend;
-use super::connect::{Payload, connect};
+use super::connect;
 use super::error::root_cause;
 
 /// No connection is reused past this age, so that DNS changes take hold.
@@ -28,6 +31,16 @@ pub const LIFETIME: Duration = Duration::from_secs(60);
 const ALWAYS_SAFE: Duration = Duration::from_millis(50);
 const LONGEST_IDLE: Duration = Duration::from_secs(30);
 const MAX_IDLE: usize = 1024;
+/// The most that one connection buffers in each direction, and the largest head of an answer.
+const BUFFER_BYTES: usize = 256 << 10;
+const MAX_HEADERS: usize = 500;
+/// Finds a dead peer under a long call or a WebSocket, and keeps NAT entries alive.
+const KEEPALIVE: Duration = Duration::from_secs(30);
+
+/// What hyper asks of a request body.
+pub trait Payload: Body<Data: Send, Error: std::error::Error + Send + Sync> + 'static {}
+
+impl<B: Body<Data: Send, Error: std::error::Error + Send + Sync> + 'static> Payload for B {}
 
 pub struct Pool<B> {
     pub backend: Arc<Backend>,
@@ -171,7 +184,17 @@ impl<B: Payload> Lease<B> {
 
     async fn connect(&self) -> io::Result<PooledConnection<B>> {
         let client = self.pool.backend.client();
-        let (sender, task) = connect(&client.config, client.timeouts.connect).await?;
+        let stream = connect::open(&client.config, client.timeouts.connect, |socket| {
+            // Otherwise the kernel would still deliver a call that we gave up on, once a cut link mends.
+            socket.set_zero_linger()?;
+            SockRef::from(socket).set_tcp_keepalive(&TcpKeepalive::new().with_time(KEEPALIVE))
+        });
+        let mut builder = Builder::new();
+        // One small write costs less than a vectored one.
+        builder.writev(false).max_buf_size(BUFFER_BYTES).max_headers(MAX_HEADERS);
+        let (sender, connection) =
+            builder.handshake(TokioIo::new(stream.await?)).await.map_err(io::Error::other)?;
+        let task = tokio::task::spawn_local(connection.with_upgrades()).abort_handle();
         // Connections that opened in one burst should not all close in one.
         let expires = Instant::now() + LIFETIME.mul_f32(1.0 - fastrand::f32() / 4.0);
         Ok(PooledConnection {

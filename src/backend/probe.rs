@@ -1,4 +1,4 @@
-//! Probes a backend's `/healthz`.
+//! Probes a backend's `/healthz`, or an inner federator's `/readyz`.
 
 use std::sync::Arc;
 
@@ -34,7 +34,9 @@ async fn check(backend: &Arc<Backend>, client: Client) -> Result<(), BackendErro
     const LATE_FACTOR: u32 = 4;
     let (limit, backend) = (client.timeouts.connect * 3 / 4, backend.clone());
     let asking = tokio::spawn(async move {
-        client.check_health(limit * LATE_FACTOR).await.inspect(|()| backend.health.heard())
+        let path = if backend.is_federator() { "/readyz" } else { "/healthz" };
+        let result = client.check_health(path, limit * LATE_FACTOR).await;
+        result.inspect(|()| backend.health.heard())
     });
     let answer = timeout(limit, asking).await.ok().and_then(Result::ok);
     answer.unwrap_or(Err(BackendError::Timeout(limit, "timeouts.connect")))

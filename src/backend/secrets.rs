@@ -2,7 +2,7 @@
 
 use http::Method;
 
-use super::client::{Accepted, done_unless, optional, own_name, scoped};
+use super::client::{Accepted, Listed, done_unless, optional, own_name, scoped};
 use super::{BackendError, Client};
 use crate::model::BackendNamespace;
 use crate::openfaas::Secret;
@@ -13,10 +13,13 @@ impl Client {
     pub async fn secrets(
         &self,
         at: &BackendNamespace,
-    ) -> Result<Option<Vec<String>>, BackendError> {
-        let secrets: Option<Option<Vec<Secret>>> =
-            optional(self.get(scoped("/system/secrets", at)).await)?;
-        Ok(secrets.map(|secrets| secrets.into_iter().flatten().map(|secret| secret.name).collect()))
+    ) -> Result<Option<Listed<Vec<String>>>, BackendError> {
+        let listed =
+            optional(self.list::<Option<Vec<Secret>>>(scoped("/system/secrets", at)).await)?;
+        Ok(listed.map(|Listed { value, gap }| Listed {
+            value: value.into_iter().flatten().map(|secret| secret.name).collect(),
+            gap,
+        }))
     }
 
     /// `false` if there is one already, which is then left as it is. faasd overwrites it.

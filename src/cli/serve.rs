@@ -48,6 +48,9 @@ pub struct ServeArgs {
     #[arg(long, value_name = "LABEL=VALUE", env = "FAAS_FEDERATED_NEAR")]
     #[arg(value_delimiter = ',', value_parser = parse::key_value)]
     near: Vec<(String, String)>,
+    /// Leave the federator's own annotations out of listings, as `faas-cli diff` needs
+    #[arg(long, env = "FAAS_FEDERATED_PLAIN_LISTINGS", value_parser = BoolishValueParser::new())]
+    plain_listings: bool,
     /// Serve TLS with this PEM certificate chain
     #[arg(long, value_name = "FILE", env = "FAAS_FEDERATED_TLS_CERT", requires = "tls_key")]
     #[arg(help_heading = CONNECTIONS)]
@@ -152,7 +155,11 @@ impl ServeArgs {
             listen: self.listen.unwrap_or(LISTEN),
             admin_listen: self.admin_listen,
             workers: workers.or(allowed).unwrap_or(NonZeroUsize::MIN),
-            api: ApiSettings { mode: self.mode.unwrap_or(Mode::Gateway), near: self.near },
+            api: ApiSettings {
+                mode: self.mode.unwrap_or(Mode::Gateway),
+                near: self.near,
+                plain_listings: self.plain_listings,
+            },
             identity: identity.map(|(certificate, key)| Identity { certificate, key }),
             traces,
             logs_access: self.access_log,

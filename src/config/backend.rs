@@ -18,6 +18,8 @@ pub struct BackendConfig {
     pub url: Url,
     pub credentials: Option<Credentials>,
     pub tls: Tls,
+    /// An HTTP proxy that is asked for a tunnel to it.
+    pub proxy: Option<Url>,
     pub labels: TextMap,
     pub max_inflight: Option<u32>,
     pub max_functions: Option<u32>,
@@ -43,8 +45,13 @@ pub struct Overrides {
 impl BackendConfig {
     /// Whether they differ at most in how the backend is reached.
     pub fn places_like(&self, other: &Self) -> bool {
-        let Self { url, credentials, tls, .. } = other.clone();
-        Self { url, credentials, tls, ..self.clone() } == *other
+        let Self { url, credentials, tls, proxy, .. } = other.clone();
+        Self { url, credentials, tls, proxy, ..self.clone() } == *other
+    }
+
+    /// Whether a connection to one is a connection to the other.
+    pub fn is_reached_like(&self, other: &Self) -> bool {
+        self.url == other.url && self.tls == other.tls && self.proxy == other.proxy
     }
     /// What it calls a public namespace. `None` if it may not serve that one.
     pub fn own_namespace<'a>(&'a self, public: &'a str) -> Option<&'a str> {
@@ -57,8 +64,13 @@ impl BackendConfig {
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Credentials {
-    Basic { username: String, password: Secret },
+    Basic {
+        username: String,
+        password: Secret,
+    },
     Token(Secret),
+    /// Exchanged at the backend for a token that expires.
+    IdToken(Secret),
 }
 
 /// How to reach a backend over `https`.

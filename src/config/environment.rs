@@ -114,6 +114,7 @@ fn backends(urls: &[Url]) -> Result<Vec<Arc<BackendConfig>>, Diagnostic> {
             url: url.clone(),
             credentials: None,
             tls: Tls { client, fingerprint: Vec::new() },
+            proxy: None,
             labels: TextMap::new(),
             max_inflight: None,
             max_functions: None,

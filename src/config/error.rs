@@ -24,6 +24,11 @@ impl Diagnostic {
         Self { line: Some(line), cause: cause.into() }
     }
 
+    pub fn by_line(self) -> ConfigError {
+        let line = self.line.map(|line| format!("line {line}: ")).unwrap_or_default();
+        ConfigError(format!("{line}{}", self.cause))
+    }
+
     pub fn within(self, file: &str) -> ConfigError {
         let line = self.line.map(|line| format!(":{line}")).unwrap_or_default();
         ConfigError(format!("{file}{line}: {}", self.cause).replace(char::is_control, " "))

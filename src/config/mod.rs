@@ -41,6 +41,13 @@ pub use tls::default_client_tls;
 pub use user::{Auth, Oidc, Password, Role, User, Users};
 pub use watch::{Loader, Watcher};
 
+/// The first document of another program's YAML file, with every scalar as the text that was typed
+/// and without the empty entries of lists. The error names the line.
+pub fn read_foreign_yaml(text: &str) -> Result<serde_json::Value, ConfigError> {
+    let first = yaml::documents(text).map_err(error::Diagnostic::by_line)?.into_iter().next();
+    Ok(first.map(yaml::Node::into_json).unwrap_or_default())
+}
+
 /// The text of a file as an editor or a shell may have saved it.
 pub fn decode(bytes: &[u8]) -> Option<String> {
     encoding::decode(bytes).ok()

@@ -62,6 +62,7 @@ impl Writer {
             trial: admission.trial,
             constraints: admission.input.constraints.clone(),
             origin,
+            outer: admission.input.outer.clone(),
             grant: user.backends.clone(),
             unseen: reading.evidence().silent_in(&id.namespace).cloned().collect(),
             ..Stamp::new(&id, user.name.clone(), generation)

@@ -45,6 +45,30 @@ impl Writer {
         Ok(())
     }
 
+    /// Stores or deletes an outer federator's mark, under its wrapped name. One copy is enough for
+    /// it to be listed, and that federator stores it again if it goes missing.
+    pub async fn write_outer_mark(
+        &self,
+        reading: &Reading,
+        stores: &[BackendNamespace],
+        name: String,
+        is_deletion: bool,
+    ) -> BackendResults {
+        let secret = &Secret { name, value: Mark::VALUE.to_owned(), ..Secret::default() };
+        let writes = stores.iter().map(|at| async move {
+            let client = reading.client(&at.backend)?;
+            match is_deletion {
+                true => client.delete_secret(at, &secret.name).await.map(drop),
+                false => client.create_secret(at, secret).await.map(drop),
+            }
+        });
+        let mut results = BackendResults::default();
+        for (at, result) in stores.iter().zip(join_all(writes.collect::<Vec<_>>()).await) {
+            results.note(at, result, "written");
+        }
+        results
+    }
+
     pub(super) async fn delete_mark(
         &self,
         reading: &Reading,

@@ -19,7 +19,7 @@ mod second_look;
 mod secret_values;
 mod secrets;
 #[cfg(test)]
-mod simulation;
+pub mod simulation;
 mod stamped;
 mod writer;
 

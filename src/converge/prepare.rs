@@ -11,7 +11,7 @@ use crate::inventory::{ReadScope, Reading};
 use crate::model::{BackendState, Origin, PlacementInput};
 use crate::openfaas::refusal::Refusal;
 use crate::openfaas::{Deployment, FunctionId, TextMap};
-use crate::policy::placement::{namespace, vet};
+use crate::policy::placement::{namespace, nesting, vet};
 
 const CONCURRENT_READS: usize = 8;
 
@@ -36,6 +36,7 @@ impl Writer {
         if needs_labels || !reading.has_tried_all() {
             reading = self.read(&ReadScope::Layout).await;
         }
+        nesting::check(&reading.snapshot, user, request)?;
         let labels = if needs_labels { labels(&reading).await } else { BTreeMap::new() };
         let (chosen, origin) =
             namespace::choose(&reading.snapshot, user, &input, is_given, &labels)?;

@@ -42,7 +42,8 @@ impl Writer {
             .and_then(|known| known.instance_on(backend, stamped.slot()))
             .map(|instance| instance.stamp_digest);
         // faasd calls a container ready as it starts. One that dies at once must not end a move.
-        let is_unproven = provider == Provider::Faasd
+        // The operator may still show the replicas of a namesake that it is deleting.
+        let is_unproven = matches!(provider, Provider::Faasd | Provider::Operator)
             && before.is_none()
             && known.is_some_and(|known| known.revision_in(stamped.slot()).is_some());
         let mut rewrites = if matches!(write, WriteMode::Either(_)) { MAX_REWRITES } else { 0 };

@@ -63,9 +63,9 @@ impl Writer {
         let mut results = BackendResults::default();
         let mut read = Vec::new();
         for store in &stores {
-            match store.knowledge.doubt() {
+            match store.absence() {
                 Some(cause) => {
-                    results.failed(&store.at.backend, BackendError::Silent(cause.clone()))
+                    results.failed(&store.at.backend, reading.silence(&store.at.backend, cause))
                 }
                 None => read.push(store),
             }

@@ -6,8 +6,8 @@ use crate::config::BackendName;
 use crate::inventory::View;
 use crate::model::stamp::EncodeError;
 use crate::model::{Instance, Keyring, Provider, Rank, Stamp, StampState};
-use crate::openfaas::{Deployment, FunctionId};
-use crate::policy::placement::overrides;
+use crate::openfaas::{Deployment, FunctionId, annotation};
+use crate::policy::placement::nesting;
 
 pub struct StampedDeployment {
     pub function: FunctionId,
@@ -29,12 +29,19 @@ impl StampedDeployment {
         let plain = Stamp { overridden: None, ..stamp.clone() };
         let common = with_stamp(deployed.clone(), plain, deployed, &view.keys)?;
         let mut own = BTreeMap::new();
-        for backend in backends.iter().filter_map(|name| view.config().backend(name)) {
-            let Some(sent) = overrides::for_backend(deployed, backend) else { continue };
+        for backend in backends {
+            let Some(mut sent) = nesting::request_for(&view.snapshot, deployed, backend) else {
+                continue;
+            };
+            if view.snapshot.backends.is_federator(backend) {
+                sent.request
+                    .annotations
+                    .insert(annotation::VOUCHER.to_owned(), voucher(view, stamp, backend)?);
+            }
             let digest = sent.overridden.digest.clone();
             let stamp = Stamp { overridden: Some(Box::new(sent.overridden)), ..stamp.clone() };
             own.insert(
-                backend.name.clone(),
+                backend.clone(),
                 (with_stamp(sent.request, stamp, deployed, &view.keys)?, digest),
             );
         }
@@ -61,7 +68,7 @@ impl StampedDeployment {
         let digest = self.own.get(instance.backend()).map_or("", |(_, digest)| digest);
         match &instance.stamp_state {
             // Some providers keep no annotations.
-            StampState::Unstamped if provider == Provider::Other => {
+            StampState::Unstamped if matches!(provider, Provider::Other | Provider::Federator) => {
                 instance.status().image == self.for_backend(instance.backend()).image
             }
             StampState::Sealed { stamp, with_first_key }
@@ -72,6 +79,20 @@ impl StampedDeployment {
             _ => instance.precedence() >= own,
         }
     }
+}
+
+/// A copy keeps its own, so that a federator which has yet to see a deploy is still believed.
+fn voucher(view: &View, stamp: &Stamp, backend: &str) -> Result<String, EncodeError> {
+    let before = view
+        .snapshot
+        .entry(&stamp.function())
+        .and_then(|own| own.instance_on(backend, &stamp.slot().name));
+    if let Some(text) = before.and_then(|own| own.voucher.as_ref()?.to_str().ok()) {
+        return Ok(text.to_owned());
+    }
+    let mut bytes = [0; 16];
+    aws_lc_rs::rand::fill(&mut bytes).map_err(|_| EncodeError::Sealing)?;
+    Ok(data_encoding::HEXLOWER.encode(&bytes))
 }
 
 fn with_stamp(

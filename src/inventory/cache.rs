@@ -34,6 +34,9 @@ pub struct ReadTime {
 pub struct SecretListing {
     pub of_users: BTreeSet<String>,
     pub marks: BTreeSet<StoredMark>,
+    pub of_outer: BTreeSet<String>,
+    /// Why it may not be whole.
+    pub gap: Option<Arc<str>>,
 }
 
 #[derive(Debug, Default)]
@@ -205,11 +208,16 @@ impl NamespaceCache {
 
     /// Returns whether the users' secrets have changed.
     pub fn set_secrets(&mut self, listing: Option<SecretListing>, read: ReadTime) -> bool {
+        let mut listing = listing;
+        if let Some(partial) = listing.as_mut().filter(|own| own.gap.is_some()) {
+            partial.marks.extend(self.marks());
+            partial.of_users.extend(self.secrets.iter().flat_map(|known| known.listed.clone()));
+        }
         self.mark_writes.retain(|_, (change, at)| match change {
             Change::Written | Change::OnProbation => read.started <= *at + read.interval,
             Change::Deleted => read.started <= *at,
         });
-        let Some(SecretListing { of_users, marks }) = listing else {
+        let Some(SecretListing { of_users, marks, .. }) = listing else {
             self.marks.clear();
             return self.secrets.take().is_some();
         };
@@ -220,8 +228,11 @@ impl NamespaceCache {
         let before =
             self.secrets.iter().flat_map(|known| known.listed.iter().chain(&known.dropped));
         let dropped = before.filter(|name| !of_users.contains(*name)).take(MAX_DROPPED_SECRETS);
-        self.secrets =
-            Some(Arc::new(SecretNames { dropped: dropped.cloned().collect(), listed: of_users }));
+        self.secrets = Some(Arc::new(SecretNames {
+            dropped: dropped.cloned().collect(),
+            listed: of_users,
+            ..SecretNames::default()
+        }));
         true
     }
 

@@ -6,8 +6,8 @@ use foldhash::HashMap;
 use serde_json::value::RawValue;
 
 use super::cache::{Listing, SecretListing};
-use crate::backend::BackendError;
-use crate::model::{BackendNamespace, Instance, Keyring, Provider, StoredMark, digest};
+use crate::backend::{BackendError, Listed};
+use crate::model::{BackendNamespace, Instance, Keyring, Provider, StoredMark, digest, outer};
 use crate::openfaas::{FunctionStatus, name};
 
 const MAX_FUNCTIONS: usize = 100_000;
@@ -94,11 +94,17 @@ impl Decoder {
     }
 }
 
-pub fn secrets(names: Vec<String>, at: &BackendNamespace, keys: &Keyring) -> SecretListing {
+pub fn secrets(
+    Listed { value: names, gap }: Listed<Vec<String>>,
+    at: &BackendNamespace,
+    keys: &Keyring,
+) -> SecretListing {
     let (reserved, of_users): (Vec<_>, Vec<_>) =
         names.into_iter().partition(|name| name::is_mark(name));
     SecretListing {
         of_users: of_users.into_iter().collect(),
         marks: reserved.iter().filter_map(|name| StoredMark::read(at, name, keys)).collect(),
+        of_outer: reserved.into_iter().filter(|name| outer::is_wrapped(name)).collect(),
+        gap,
     }
 }

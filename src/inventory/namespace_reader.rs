@@ -15,7 +15,7 @@ use super::coalescer::{ReadCoalescer, Round};
 use super::decode::{self, Decoder};
 use super::source::Source;
 use super::updates::FunctionListing;
-use crate::backend::BackendError;
+use crate::backend::{BackendError, Listed};
 use crate::model::{BackendNamespace, Instance, NamespaceState, Provider, Readiness};
 use crate::openfaas::refusal::Refusal;
 
@@ -111,7 +111,7 @@ impl NamespaceReader {
         let name = &self.at.namespace;
         match self.source.unless_down(|| self.list()).await {
             Ok(()) => drop(self.source.forbidden.lock().remove(name)),
-            Err(error) if error.refusal() == Some(Refusal::Namespace) => {
+            Err(error) if self.is_forbidden(&error) => {
                 self.source.forbidden.lock().insert(name.clone());
                 self.source.edit(|index| index.remove_namespace(&self.at));
             }
@@ -124,6 +124,22 @@ impl NamespaceReader {
         }
     }
 
+    /// A bare 403 may also be about the login, and must not make functions vanish.
+    fn is_forbidden(&self, error: &BackendError) -> bool {
+        let reads_another = || {
+            let is_another = |(name, own): (&Arc<str>, &NamespaceState)| {
+                *name != self.at.namespace && own.functions.is_current()
+            };
+            self.source.state().is_some_and(|state| state.namespaces.iter().any(is_another))
+        };
+        let holds_nothing = || self.source.store.missing_from(&self.at, &Arc::default()).is_empty();
+        error.refusal() == Some(Refusal::Namespace)
+            || matches!(error, BackendError::Refused { status: 403, .. })
+                && self.is_known()
+                && reads_another()
+                && holds_nothing()
+    }
+
     async fn list(self: &Arc<Self>) -> Result<(), BackendError> {
         let source = &self.source;
         let view = source.store.current();
@@ -134,7 +150,7 @@ impl NamespaceReader {
             first_key: NamespaceState::first_key_of(view.config()),
         };
         let provider = source.state().and_then(|state| state.provider()).unwrap_or(Provider::Other);
-        let body = client.functions(&self.at).await?;
+        let Listed { value: body, gap } = client.functions(&self.at).await?;
         let is_slow = read.started.elapsed() > client.timeouts.list;
         let listed = self.decoder.lock().functions(&body, &self.at, &view.keys, provider)?;
         drop(body);
@@ -154,14 +170,22 @@ impl NamespaceReader {
         let limit = if is_listed { client.timeouts.list } else { Duration::MAX };
         let in_time = timeout(limit, &mut secrets).await.ok();
         if let Some(secrets) = in_time.as_ref().filter(|_| !is_listed) {
-            if self.has_gone(&listed, &kept, secrets) {
+            // What an inner federator cannot see has not gone.
+            if (gap.is_none() || !self.is_known()) && self.has_gone(&listed, &kept, secrets) {
                 source.edit(|index| index.remove_namespace(&self.at));
                 return Ok(());
             }
             doubt = Some(UNLISTED.to_owned());
         }
         let are_late = in_time.is_none();
-        let functions = FunctionListing { listed, kept, doubt: doubt.map(Into::into), is_slow };
+        let is_partial = gap.is_some();
+        let functions = FunctionListing {
+            listed,
+            kept,
+            doubt: gap.or(doubt.map(Into::into)),
+            is_partial,
+            is_slow,
+        };
         self.publish(Some(functions), in_time, read);
         if are_late {
             self.publish(None, Some(secrets.await), read);

@@ -10,8 +10,8 @@ use tokio::time::{Instant, sleep};
 use super::coalescer::{ReadCoalescer, Round};
 use super::namespace_reader::{NamespaceReader, Priority};
 use super::source::Source;
-use crate::backend::BackendError;
-use crate::model::{BackendNamespace, Layout, Platform};
+use crate::backend::{BackendError, Client, Listed};
+use crate::model::{BackendNamespace, Layout, Platform, Provider};
 
 const PLATFORM_LIFETIME: Duration = Duration::from_secs(60);
 
@@ -109,14 +109,17 @@ impl Poller {
         let result = source.unless_down(|| self.list_namespaces()).await;
         let Some(before) = source.state() else { return };
         match result {
-            Ok((platform, layout)) => {
+            Ok((platform, Listed { value: layout, gap })) => {
                 if !before.layout.is_current() {
                     tracing::info!(backend, "backend answers listings");
                 }
                 *source.listed.lock() = layout.0.keys().cloned().collect();
                 source.forbidden.lock().retain(|name| layout.0.contains_key(name));
                 let forbidden = source.forbidden.lock().clone();
-                source.edit(|index| index.set_layout(backend, platform, &layout, &forbidden));
+                source.edit(|index| {
+                    index.set_unlisted(backend, gap);
+                    index.set_layout(backend, platform, &layout, &forbidden);
+                });
                 self.read_the_new(before.layout.is_current());
             }
             Err(error) => {
@@ -141,17 +144,44 @@ impl Poller {
         }
     }
 
-    async fn list_namespaces(&self) -> Result<(Platform, Layout), BackendError> {
+    /// An inner federator that leads back here would show us our own functions, so it is not read.
+    async fn read_federation(
+        &self,
+        client: &Client,
+        provider: Provider,
+    ) -> Result<(), BackendError> {
+        let name = &self.source.backend.name;
+        self.source.backend.set_provider(provider);
+        let mut inner =
+            if provider == Provider::Federator { client.federation().await? } else { None };
+        let own_hash = self.source.store.current().config().hash.clone();
+        let way_back = inner.as_mut().and_then(|inner| inner.trim(&own_hash));
+        self.source.edit(|index| index.set_inner(name, inner, way_back.is_some()));
+        match way_back {
+            Some(path) => Err(BackendError::Loop(
+                format!(
+                    "it makes a loop: {name}{path} is this federation again, or is nested too deep"
+                )
+                .into(),
+            )),
+            None => Ok(()),
+        }
+    }
+
+    async fn list_namespaces(&self) -> Result<(Platform, Listed<Layout>), BackendError> {
         let client = self.source.backend.client();
         let known = self.platform.lock().clone().filter(|(_, at)| at.elapsed() < PLATFORM_LIFETIME);
         let platform = async {
-            match known {
-                Some(known) => Ok(known),
-                None => Ok((client.platform().await?, Instant::now())),
-            }
+            let platform = match known {
+                Some(known) => known,
+                None => (client.platform().await?, Instant::now()),
+            };
+            self.read_federation(&client, platform.0.provider).await.map(|()| platform)
         };
         let (platform, listed) = tokio::join!(biased; platform, client.namespaces());
-        let (platform, listed) = (platform?, listed?);
+        let (platform, Listed { value: listed, gap }) = (platform?, listed?);
+        let has_namespaces = platform.0.provider == Provider::Federator;
+        let listed = listed.or(has_namespaces.then(Vec::new));
 
         let state = self.source.state().ok_or(BackendError::Dropped)?;
         if listed.is_none() && !state.has_no_namespaces() {
@@ -169,6 +199,6 @@ impl Poller {
                 Layout::MAX_NAMESPACES
             ))
         })?;
-        Ok((platform.0, layout))
+        Ok((platform.0, Listed { value: layout, gap }))
     }
 }

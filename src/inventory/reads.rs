@@ -163,5 +163,5 @@ async fn read_from(poller: &Arc<Poller>, scope: &ReadScope) {
 fn is_silent(state: &BackendState, scope: &ReadScope) -> bool {
     let own = scope.namespace().and_then(|namespace| state.namespace(namespace));
     state.was_tried && !state.layout.is_current()
-        || own.is_some_and(|own| own.was_tried && !own.functions.is_current())
+        || own.is_some_and(|own| own.was_tried && !own.functions.is_current() && !own.is_partial)
 }

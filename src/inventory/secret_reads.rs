@@ -27,6 +27,10 @@ impl Reading {
             if let Some(cause) = self.evidence().layout(&store.at.backend).doubt() {
                 return Some(doubted(cause.clone()));
             }
+            // Its backend does not list the namespace, and cannot say whether it has it.
+            if self.snapshot.backends.get(&store.at.backend)?.namespace(namespace).is_none() {
+                return Some(store);
+            }
             let listing = timeout(limit, self.list_secrets(&store)).await;
             listing.unwrap_or(Err(BackendError::Timeout(limit, setting))).unwrap_or_else(|error| {
                 Some(doubted(error.in_public_terms(&store.at).to_string().into()))
@@ -42,10 +46,12 @@ impl Reading {
         let listing = decode::secrets(names, at, &self.keys);
         Ok(Some(SecretStore {
             at: at.clone(),
-            knowledge: Knowledge::Current,
+            is_partial: listing.gap.is_some(),
+            knowledge: listing.gap.map_or(Knowledge::Current, Knowledge::Stale),
             names: Arc::new(SecretNames {
                 listed: listing.of_users,
                 dropped: known.names.dropped.clone(),
+                of_outer: listing.of_outer,
             }),
             marks: Arc::new(secret_marks(&listing.marks)),
         }))

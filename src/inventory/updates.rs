@@ -9,8 +9,8 @@ use super::cache::{Change, Listing, ReadTime, SecretListing};
 use super::index::FunctionIndex;
 use crate::config::{BackendConfig, Config};
 use crate::model::{
-    BackendNamespace, BackendState, Instance, Knowledge, Layout, NamespaceState, Platform,
-    StoredMark,
+    BackendNamespace, BackendState, InnerFederation, Instance, Knowledge, Layout, NamespaceState,
+    Platform, StoredMark,
 };
 
 /// One read of a namespace's functions.
@@ -20,6 +20,8 @@ pub struct FunctionListing {
     pub kept: Listing,
     /// Why it cannot be taken for the whole truth.
     pub doubt: Option<Arc<str>>,
+    /// Whether the doubt is that an inner federator cannot see some backends.
+    pub is_partial: bool,
     pub is_slow: bool,
 }
 
@@ -94,6 +96,30 @@ impl FunctionIndex {
         }
     }
 
+    pub fn set_inner(&mut self, backend: &str, inner: Option<InnerFederation>, is_loop: bool) {
+        let differs = |state: &BackendState| {
+            state.inner.as_deref() != inner.as_ref() || state.is_loop != is_loop
+        };
+        if self.backends.get(backend).is_some_and(differs)
+            && let Some(state) = self.backends.get_mut(backend)
+        {
+            state.inner = inner.map(Arc::new);
+            state.is_loop = is_loop;
+        }
+    }
+
+    /// `gap` says why the backend may have namespaces that it does not list.
+    pub fn set_unlisted(&mut self, backend: &str, gap: Option<Arc<str>>) {
+        let unlisted = gap.map(Knowledge::Unread);
+        if self.backends.get(backend).is_some_and(|state| state.unlisted != unlisted)
+            && let Some(state) = self.backends.get_mut(backend)
+        {
+            state.unlisted = unlisted;
+            state.last_silent = Some(Instant::now());
+            self.changes.knowledge.extend(self.caches.keys().map(|at| at.namespace.clone()));
+        }
+    }
+
     /// The backend as a whole cannot be read. Its copies stay as last seen.
     pub fn doubt_backend(&mut self, backend: &str, cause: &Arc<str>) {
         let Some(state) = self.backends.get_mut(backend) else { return };
@@ -125,9 +151,10 @@ impl FunctionIndex {
         listing: FunctionListing,
         read: ReadTime,
     ) {
-        let FunctionListing { listed, kept, doubt, is_slow } = listing;
+        let FunctionListing { listed, kept, doubt, is_partial, is_slow } = listing;
         let is_served = self.edit_namespace(location, |state| {
             state.functions = doubt.map_or(Knowledge::Current, Knowledge::Stale);
+            state.is_partial = is_partial;
             state.is_slow = is_slow;
         });
         if is_served {
@@ -145,6 +172,7 @@ impl FunctionIndex {
         listing: Option<SecretListing>,
         read: ReadTime,
     ) {
+        let gap = listing.as_ref().and_then(|own| own.gap.clone());
         let has_new_names = self.edit_marks(location, |cache| cache.set_secrets(listing, read));
         let names = self.caches.get(location).and_then(|cache| cache.secrets.clone());
         let was_unread = |state: &NamespaceState| state.secrets.is_unread();
@@ -154,7 +182,7 @@ impl FunctionIndex {
             self.touch_users_of_secrets(location, false);
         }
         self.edit_namespace(location, |state| {
-            state.secrets = Knowledge::Current;
+            state.secrets = gap.map_or(Knowledge::Current, |gap| state.secrets.doubted(gap));
             state.stores_secrets = names.is_some();
             state.first_key = Some(read.first_key);
             if has_new_names == Some(true) {

@@ -8,7 +8,7 @@ use tokio::time::Instant;
 
 use crate::backend::{Backend, BackendError, Client, Deadline, FailureCause};
 use crate::config::{BackendName, Config, Strategy};
-use crate::model::Knowledge;
+
 use crate::model::{BackendNamespace, Evidence, InstanceState, Keyring, Revision, Snapshot};
 use crate::policy::routing::rank::{self, CallOptions, Condition, Ranking};
 use crate::policy::routing::reach::Reach;
@@ -115,11 +115,19 @@ impl Reading {
         namespace: &Arc<str>,
     ) -> Result<BackendNamespace, BackendError> {
         let state = self.snapshot.backends.get(backend).ok_or(BackendError::Dropped)?;
-        match self.evidence().functions(backend, namespace) {
-            Knowledge::Stale(cause) | Knowledge::Unread(cause) => Err(BackendError::Silent(cause)),
-            Knowledge::Current => {
-                state.location(namespace).ok_or(BackendError::NoNamespace(namespace.clone()))
+        match self.evidence().functions(backend, namespace).doubt() {
+            Some(cause) if self.evidence().is_away(backend, namespace) => {
+                Err(self.silence(backend, cause))
             }
+            _ => state.location(namespace).ok_or(BackendError::NoNamespace(namespace.clone())),
+        }
+    }
+
+    /// The error for a backend that cannot be asked. A loop is no outage that will pass.
+    pub fn silence(&self, backend: &str, cause: &Arc<str>) -> BackendError {
+        match self.snapshot.backends.get(backend).is_some_and(|state| state.is_loop) {
+            true => BackendError::Loop(cause.clone()),
+            false => BackendError::Silent(cause.clone()),
         }
     }
 }

@@ -88,6 +88,9 @@ impl Attempt<'_> {
                 return Ok(AttemptResult::Missed(Miss::DidNotRun(obstacle), None));
             }
             Verdict::MayHaveRun => Miss::Doubtful(response.status()),
+            Verdict::Unanswered => {
+                SendError::MaybeSent("it had no answer from its backend".into()).into()
+            }
             Verdict::MayBeFull => Miss::MayBeFull,
             Verdict::Foreign => Miss::Foreign(response.status()),
         };
@@ -122,6 +125,7 @@ impl Attempt<'_> {
             name: &self.instance.name,
             namespace: self.instance.location.own_namespace.as_deref(),
             through_gateway: self.has_gateway,
+            through_federator: self.pool.backend.is_federator(),
             is_async: call.path.is_async,
             is_head: call.head.method == Method::HEAD,
             accepts_stream: answer::accepts_stream(&call.headers),

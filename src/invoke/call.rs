@@ -4,6 +4,7 @@ use http::header::{HOST, TRANSFER_ENCODING};
 use http::request::Parts;
 use http::{HeaderMap, HeaderName, HeaderValue, Method, Request, Uri};
 use hyper::upgrade::OnUpgrade;
+use subtle::ConstantTimeEq;
 
 use super::error::CallError;
 use super::limits::LimitPermit;
@@ -11,9 +12,9 @@ use super::replay::{ReplayBody, ReplayReader};
 use super::{Peer, headers};
 use crate::backend::{Backend, Pool};
 use crate::config::Config;
-use crate::model::Instance;
-use crate::openfaas::header;
+use crate::model::{Instance, Revision};
 use crate::openfaas::path::{self, CallPath};
+use crate::openfaas::{annotation, header};
 use crate::policy::routing::rules::CallHead;
 
 /// A call that has passed this many federators is taken to be going round.
@@ -37,8 +38,11 @@ pub struct Call<'a> {
     revision: Option<HeaderValue>,
     /// Until its headers have been prepared: how many federators it has passed, with this one.
     hops: Option<&'static str>,
+    pub is_from_federator: bool,
     /// Who has logged in.
     pub user: Option<HeaderValue>,
+    /// The user and the voucher that the caller has sent.
+    claim: Option<Box<(HeaderValue, HeaderValue)>>,
     /// A picker's.
     pub added_headers: Vec<(HeaderName, HeaderValue)>,
     /// For the answer to set.
@@ -77,8 +81,10 @@ impl<'a> Call<'a> {
             return Err(CallError::BadRequest("a path may have no `.` or `..` segment"));
         }
 
-        let (mut pin, mut revision, mut hops) = (None, None, 0);
+        let (mut pin, mut revision, mut claim, mut hops) = (None, None, None, 0);
         if headers.keys().any(header::is_of_the_federation) {
+            claim =
+                headers.remove(&header::USER).zip(headers.remove(&header::VOUCHER)).map(Box::new);
             for name in USER_SPELLINGS {
                 headers.remove(name);
             }
@@ -86,7 +92,11 @@ impl<'a> Call<'a> {
             let mut take = |name| headers.remove(name).filter(|value| !value.is_empty());
             (pin, revision) = (take(&header::BACKEND), take(&header::REVISION));
             hops = take(&header::HOPS).and_then(|hops| text(&hops).parse().ok()).unwrap_or(0);
+            if headers.contains_key(&header::FUNCTION_STATUS) {
+                (pin, revision) = (None, None);
+            }
         }
+        let is_from_federator = hops > 0;
         let hops = Some(*HOP_COUNTS.get(hops).ok_or(CallError::Loop(MAX_HOPS))?);
         let upgrade = upgrade.filter(|_| headers::asks_for_websocket(&headers));
         Ok(Self {
@@ -99,11 +109,22 @@ impl<'a> Call<'a> {
             pin,
             revision,
             hops,
+            is_from_federator,
             user: None,
+            claim,
             added_headers: Vec::new(),
             new_cookie: None,
             permit: None,
         })
+    }
+
+    /// Believes the caller's word for the user if it knows what only the deploying federator does.
+    pub fn accept_claim(&mut self, revision: &Revision) {
+        let Some((user, voucher)) = self.claim.take().map(|claim| *claim) else { return };
+        let right = revision.input.outer.as_ref().and_then(|stamp| stamp.get(annotation::VOUCHER));
+        if right.is_some_and(|right| right.as_bytes().ct_eq(voucher.as_bytes()).into()) {
+            self.user.get_or_insert(user);
+        }
     }
 
     /// Rules see the headers before this, and `Connection` cannot take out what is added here.
@@ -151,6 +172,13 @@ impl<'a> Call<'a> {
         self.revision = None;
     }
 
+    /// Commercial gateways take `DELETE /async-function/CALL-ID` to cancel a queued call.
+    pub fn is_cancellation(&self) -> bool {
+        self.path.is_async
+            && self.head.method == Method::DELETE
+            && uuid::Uuid::try_parse(self.path.name).is_ok()
+    }
+
     /// The only backend that the caller wants.
     pub fn pin(&self) -> Option<&str> {
         self.pin.as_ref().map(text)
@@ -191,6 +219,11 @@ impl<'a> Call<'a> {
         *request.method_mut() = self.head.method.clone();
         *request.headers_mut() = self.headers.clone();
         request.headers_mut().insert(HOST, pool.host_header.clone());
+        if let Some(voucher) = &instance.voucher
+            && self.headers.contains_key(&header::USER)
+        {
+            request.headers_mut().insert(&header::VOUCHER, HeaderValue::clone(voucher));
+        }
         Ok(request)
     }
 }

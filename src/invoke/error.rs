@@ -41,6 +41,8 @@ pub enum CallError {
     Unreachable { function: FunctionId, lines: String },
     #[error("no backend of {function} has a queue for asynchronous calls")]
     NoQueue { function: FunctionId },
+    #[error("a queued call cannot be cancelled here; ask the backend that took it")]
+    Cancellation,
     #[error("the call to {function} may have run, and was not answered{lines}")]
     Broken { function: FunctionId, lines: String },
     #[error(
@@ -63,12 +65,16 @@ impl CallError {
                 StatusCode::NOT_FOUND
             }
             Self::Full { .. } | Self::Limited { .. } => StatusCode::TOO_MANY_REQUESTS,
-            Self::NoQueue { .. } => StatusCode::NOT_IMPLEMENTED,
+            Self::NoQueue { .. } | Self::Cancellation => StatusCode::NOT_IMPLEMENTED,
             Self::Broken { .. } => StatusCode::BAD_GATEWAY,
             Self::Unseen { .. } | Self::Unreachable { .. } => StatusCode::SERVICE_UNAVAILABLE,
             Self::Deadline { .. } => StatusCode::GATEWAY_TIMEOUT,
             Self::Loop(_) => StatusCode::LOOP_DETECTED,
         }
+    }
+
+    pub fn may_have_run(&self) -> bool {
+        matches!(self, Self::Broken { .. } | Self::Deadline { .. })
     }
 
     pub fn into_response(self) -> Response<ResponseBody> {

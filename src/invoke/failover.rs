@@ -67,6 +67,7 @@ impl Invoker {
             {
                 Ok(chosen @ Chosen { revision, .. }) => {
                     record.reaches(revision);
+                    call.accept_claim(revision);
                     call.prepare();
                     match self.try_copies(&current, chosen, call, record, &mut misses).await {
                         Some(answer) => return answer,
@@ -76,6 +77,7 @@ impl Invoker {
                         ),
                     }
                 }
+                Err(_) if call.is_cancellation() => return Err(CallError::Cancellation),
                 Err(unknown) => (unknown.into(), name::is_routable(call.path.name)),
             };
             if looked_up.is_some() || !may_be_stale || !call.body.can_replay() {

@@ -4,7 +4,7 @@ use std::net::IpAddr;
 
 use http::header::{
     CONNECTION, COOKIE, EXPECT, Entry, HOST, PROXY_AUTHENTICATE, PROXY_AUTHORIZATION, TE,
-    TRANSFER_ENCODING, UPGRADE,
+    TRANSFER_ENCODING, UPGRADE, VIA,
 };
 use http::request::Parts;
 use http::{HeaderMap, HeaderName, HeaderValue, Version};
@@ -39,7 +39,7 @@ impl Peer {
 /// The caller's call ID, else a new one, which is then added.
 pub fn call_id(headers: &mut HeaderMap, random: &mut fastrand::Rng) -> HeaderValue {
     /// This and the forwarding headers, so that the map grows only once.
-    const ADDED: usize = 6;
+    const ADDED: usize = 7;
     let mut new = || {
         let id = uuid::Builder::from_random_bytes(random.u128(..).to_le_bytes()).into_uuid();
         let text = id.hyphenated().encode_lower(&mut uuid::Uuid::encode_buffer()).parse();
@@ -83,6 +83,14 @@ pub fn forward(headers: &mut HeaderMap, head: &Parts, peer: &Peer) {
     }
     headers.entry(&header::FORWARDED_PROTO).or_insert_with(|| peer.scheme.clone());
     join(headers, &header::FORWARDED_FOR, ", ", Some(&peer.address));
+    headers.append(
+        VIA,
+        match head.version {
+            Version::HTTP_10 => const { HeaderValue::from_static("1.0 faas-federated") },
+            Version::HTTP_2 => const { HeaderValue::from_static("2 faas-federated") },
+            _ => const { HeaderValue::from_static("1.1 faas-federated") },
+        },
+    );
 }
 
 /// The host in the request's target, which is where HTTP/2 has it.

@@ -35,6 +35,8 @@ pub struct InvokeContext {
     pub near: Vec<(String, String)>,
     pub traces: Option<Traces>,
     pub logs_access: bool,
+    /// Whether a gateway stands in front.
+    pub is_provider: bool,
     pub workers: usize,
 }
 

@@ -49,10 +49,17 @@ impl Invoker {
         };
         let mut response = match Call::new(&head, path, headers, upgrade, body, peer) {
             Ok(mut call) => {
-                let mut response = self
-                    .forward(current, &mut call, &mut record, None)
-                    .await
-                    .unwrap_or_else(refuse);
+                let answer = self.forward(current, &mut call, &mut record, None).await;
+                let mut response = answer.unwrap_or_else(|error| {
+                    // A gateway's queue-worker repeats whatever is marked as the platform's.
+                    let must_not_repeat =
+                        error.may_have_run() && self.context.is_provider && !call.is_from_federator;
+                    let mut response = refuse(error);
+                    if must_not_repeat {
+                        response.headers_mut().remove(&header::INTERNAL);
+                    }
+                    response
+                });
                 if let Some(permit) = call.permit.take() {
                     response.body_mut().hold(permit);
                 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use tokio::time::Instant;
 
-use super::{BackendNamespace, Knowledge, SecretMarks, SecretNames};
+use super::{BackendNamespace, InnerFederation, Knowledge, SecretMarks, SecretNames};
 use crate::config::{self, BackendName, Config, Namespaces};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -20,7 +20,10 @@ pub struct Platform {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Provider {
     Netes,
+    /// faas-netes in operator mode. It takes POST and PUT alike, and answers before it has acted.
+    Operator,
     Faasd,
+    Federator,
     Other,
 }
 
@@ -32,6 +35,13 @@ pub struct BackendState {
     pub was_tried: bool,
     /// What is known of which namespaces it serves.
     pub layout: Knowledge,
+    /// What is known of the namespaces that it does not list, while it cannot see all of its own
+    /// backends.
+    pub unlisted: Option<Knowledge>,
+    /// `None` unless it is a federator that can be nested.
+    pub inner: Option<Arc<InnerFederation>>,
+    /// Whether it leads back to this federation.
+    pub is_loop: bool,
     /// When it, or one of its namespaces, was last silent.
     pub last_silent: Option<Instant>,
     /// By public name.
@@ -66,6 +76,8 @@ pub struct NamespaceState {
     /// Whether a read has ended, in any way.
     pub was_tried: bool,
     pub functions: Knowledge,
+    /// Whether its functions are stale only since a federator that answers cannot see them all.
+    pub is_partial: bool,
     pub secrets: Knowledge,
     /// `false` until its secrets have been listed.
     pub stores_secrets: bool,
@@ -83,6 +95,7 @@ impl NamespaceState {
             own_name,
             was_tried: false,
             functions: Knowledge::not_read_yet(),
+            is_partial: false,
             secrets: Knowledge::not_read_yet(),
             stores_secrets: false,
             secret_names: Arc::default(),
@@ -99,6 +112,7 @@ impl NamespaceState {
 
     pub fn doubt(&mut self, cause: &Arc<str>) {
         self.functions = self.functions.doubted(cause.clone());
+        self.is_partial = false;
         self.secrets = self.secrets.doubted(cause.clone());
     }
 }
@@ -110,6 +124,9 @@ impl BackendState {
             platform: None,
             was_tried: false,
             layout: Knowledge::not_read_yet(),
+            unlisted: None,
+            inner: None,
+            is_loop: false,
             last_silent: None,
             namespaces: OrdMap::new(),
             usage: Usage::default(),
@@ -118,8 +135,10 @@ impl BackendState {
 
     /// Takes new settings, and keeps what is known as far as it still applies.
     pub fn reconfigure(&mut self, config: Arc<config::BackendConfig>) {
-        if self.config.url != config.url || self.config.tls != config.tls {
+        if !self.config.is_reached_like(&config) {
             self.was_tried = false;
+            self.inner = None;
+            self.is_loop = false;
             self.doubt(&"it has not been read yet".into());
         }
         if self.config.namespaces != config.namespaces && !self.layout.is_unread() {
@@ -196,18 +215,22 @@ impl BackendState {
     /// Whether it was seen to lack this namespace.
     pub fn lacks(&self, namespace: &str) -> bool {
         !self.may_serve(namespace)
-            || !self.layout.is_unread() && self.namespace(namespace).is_none()
+            || !self.of_unlisted().is_unread() && self.namespace(namespace).is_none()
+    }
+
+    fn of_unlisted(&self) -> &Knowledge {
+        self.unlisted.as_ref().unwrap_or(&self.layout)
     }
 
     /// `None` if it may not serve the namespace.
     pub(super) fn functions_in(&self, namespace: &str) -> Option<&Knowledge> {
         let own = self.namespace(namespace).map(|state| &state.functions);
-        self.may_serve(namespace).then(|| own.unwrap_or(&self.layout))
+        self.may_serve(namespace).then(|| own.unwrap_or(self.of_unlisted()))
     }
 
     pub(super) fn secrets_in(&self, namespace: &str) -> Option<&Knowledge> {
         let own = self.namespace(namespace).map(|state| &state.secrets);
-        self.may_serve(namespace).then(|| own.unwrap_or(&self.layout))
+        self.may_serve(namespace).then(|| own.unwrap_or(self.of_unlisted()))
     }
 
     /// Whether `usage` may leave out a whole namespace, where a limit makes that matter.
@@ -247,6 +270,10 @@ impl BackendStates {
         self.get(backend)
             .and_then(|backend| backend.platform.as_ref())
             .is_none_or(|platform| platform.has_gateway)
+    }
+
+    pub fn is_federator(&self, backend: &str) -> bool {
+        self.get(backend).is_some_and(|backend| backend.provider() == Some(Provider::Federator))
     }
 
     pub fn is_faasd(&self, backend: &str) -> bool {

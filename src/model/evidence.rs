@@ -44,6 +44,17 @@ impl<'a> Evidence<'a> {
         !self.functions(backend, namespace).is_current()
     }
 
+    /// Whether it cannot even be written to there. An inner federator that sees only some of its
+    /// backends is silent, but not away.
+    pub fn is_away(self, backend: &str, namespace: &str) -> bool {
+        let is_partial = || {
+            let state =
+                self.snapshot.backends.get(backend).and_then(|own| own.namespace(namespace));
+            state.is_some_and(|own| own.is_partial) && !self.unanswered.contains_key(backend)
+        };
+        self.is_silent(backend, namespace) && !is_partial()
+    }
+
     /// Each of these is a possible holder of any function in the namespace.
     pub fn silent_in(self, namespace: &str) -> impl Iterator<Item = &'a BackendName> {
         let names = self.snapshot.backends.iter().map(BackendState::name);
@@ -54,7 +65,7 @@ impl<'a> Evidence<'a> {
     pub fn mark_store(self, backend: &str, namespace: &Arc<str>) -> Option<BackendNamespace> {
         let state = self.snapshot.backends.get(backend)?;
         let stores = state.namespace(namespace)?.stores_secrets;
-        state.location(namespace).filter(|_| stores && !self.is_silent(backend, namespace))
+        state.location(namespace).filter(|_| stores && !self.is_away(backend, namespace))
     }
 
     /// What is known of a namespace's secrets on a backend. `None` if it is to have none there.
@@ -71,6 +82,7 @@ impl<'a> Evidence<'a> {
         Some(SecretStore {
             at: backend.location(namespace).unwrap_or_else(unread),
             knowledge: self.secrets(backend.name(), namespace),
+            is_partial: false,
             names: state.map(|own| own.secret_names.clone()).unwrap_or_default(),
             marks: state.map(|own| own.secret_marks.clone()).unwrap_or_default(),
         })

@@ -67,12 +67,22 @@ pub struct PlacementInput {
     pub memory: u64,
     /// In bytes: what it may grow to.
     pub peak_memory: u64,
+    /// The stamp of the federator that deployed it, which then has a say in its revisions.
+    pub outer: Option<Arc<TextMap>>,
 }
 
 impl PlacementInput {
     /// With no owner, constraints or memory.
     pub fn new(id: FunctionId, annotations: TextMap) -> Self {
-        Self { id, owner: None, annotations, constraints: Vec::new(), memory: 0, peak_memory: 0 }
+        Self {
+            id,
+            owner: None,
+            annotations,
+            constraints: Vec::new(),
+            memory: 0,
+            peak_memory: 0,
+            outer: None,
+        }
     }
 
     pub fn sized(self, requests: Option<&Resources>, limits: Option<&Resources>) -> Self {

@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use http::HeaderValue;
+
 use super::stamp::{self, StampState};
 use super::{Generation, Keyring, Rank, Stamp, digest};
 use crate::config::BackendName;
@@ -34,6 +36,8 @@ pub struct Instance {
     pub image_digest: u64,
     /// Whether its image has been changed on the backend since it was stamped.
     pub is_edited: bool,
+    /// What an inner federator wants to see before it believes a call's user.
+    pub voucher: Option<Box<HeaderValue>>,
     /// Tells it from an earlier copy of the same name.
     created: u64,
     /// The status without its stamp. As JSON it takes a sixth of the memory.
@@ -72,7 +76,9 @@ impl Instance {
         };
         let running = image::short(&status.image);
         let sent = stamp_state.stamp().and_then(|stamp| stamp.sent_image());
+        let voucher = stamp_parts.get(annotation::VOUCHER).and_then(|text| text.parse().ok());
         Self {
+            voucher: voucher.map(Box::new),
             image_digest: digest(running),
             is_edited: sent
                 .is_some_and(|sent| !running.is_empty() && running != image::short(&sent)),

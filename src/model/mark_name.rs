@@ -56,7 +56,10 @@ impl Mark {
         };
         // Its serial may grow by this many digits.
         let spare = if self.kind.covers_copies() { 0 } else { 4 };
-        let room = MAX_CLAIM.saturating_sub(with(&[]).text().len() + spare).min(name::MAX_LABEL);
+        let for_inner_federators = 3 * super::outer::WRAPPING_BYTES;
+        let room = MAX_CLAIM
+            .saturating_sub(with(&[]).text().len() + spare + for_inner_federators)
+            .min(name::MAX_LABEL);
         digests.chunks((room / BACKEND_DIGITS).max(1)).map(with).collect()
     }
 

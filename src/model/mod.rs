@@ -4,6 +4,7 @@ mod backend;
 mod digest;
 mod evidence;
 mod function;
+mod inner;
 mod instance;
 mod keyring;
 mod knowledge;
@@ -11,6 +12,7 @@ mod layout;
 mod mark;
 mod mark_name;
 mod observations;
+pub mod outer;
 mod rank;
 mod release;
 mod secrets;
@@ -25,6 +27,7 @@ pub use function::{
     Conflict, Duty, Fence, Function, InstanceState, InstanceStates, InstanceStatus, KnownMark,
     PlacementInput, Revision, RevisionTable, Revisions, Routing, TrafficSplit,
 };
+pub use inner::{InnerBackend, InnerFederation};
 pub use instance::{BackendNamespace, Instance, Readiness};
 pub use keyring::Keyring;
 pub use knowledge::Knowledge;

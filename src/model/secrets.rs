@@ -11,6 +11,8 @@ pub struct SecretNames {
     pub listed: BTreeSet<String>,
     /// Those that it has listed before, and no longer does.
     pub dropped: BTreeSet<String>,
+    /// The marks of outer federators, still wrapped. Only a read for one request has them.
+    pub of_outer: BTreeSet<String>,
 }
 
 /// The marks of their versions, by [subject](super::Mark::secret_subject).
@@ -20,11 +22,17 @@ pub type SecretMarks = BTreeMap<Arc<str>, Vec<StoredMark>>;
 pub struct SecretStore {
     pub at: BackendNamespace,
     pub knowledge: Knowledge,
+    /// Whether it has just answered, though it cannot see all of its own backends.
+    pub is_partial: bool,
     pub names: Arc<SecretNames>,
     pub marks: Arc<SecretMarks>,
 }
 
 impl SecretStore {
+    /// Why it cannot be asked now.
+    pub fn absence(&self) -> Option<&Arc<str>> {
+        self.knowledge.doubt().filter(|_| !self.is_partial)
+    }
     pub fn marks_of(&self, subject: &str) -> &[StoredMark] {
         self.marks.get(subject).map_or(&[], Vec::as_slice)
     }

@@ -50,6 +50,9 @@ pub struct Stamp {
     /// `None` if the request was the same for every backend.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub overridden: Option<Box<Overridden>>,
+    /// The stamp of the federator that sent the deploy, as it came.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub outer: Option<Arc<TextMap>>,
     /// The deploy request. Only a sealed stamp keeps it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub request: Option<Box<RawValue>>,
@@ -67,6 +70,9 @@ pub struct Overridden {
     /// As deployed, for the labels that were replaced. `None` for one that was added.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub labels: BTreeMap<String, Option<String>>,
+    /// The steering annotations that an inner federator was not sent as they were deployed.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub annotations: TextMap,
 }
 
 /// What a copy's annotations turned out to hold.
@@ -105,7 +111,8 @@ pub enum DecodeError {
 pub enum EncodeError {
     #[error(
         "the function is too large to stamp: its request may take {MAX_INFLATED_BYTES} bytes, \
-         and {} once compressed. Move large values to secrets",
+         and {} once compressed, with the stamps of any federators above. Move large values to \
+         secrets",
         MAX_PARTS * PART_BYTES * 3 / 4
     )]
     TooLarge,
@@ -132,6 +139,7 @@ impl Stamp {
             trial: None,
             image: None,
             overridden: None,
+            outer: None,
             request: None,
         }
     }

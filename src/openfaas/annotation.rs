@@ -29,6 +29,14 @@ pub const SHOWN_REVISION: &str = "com.openfaas.federation.shown-revision";
 /// The first part of a stamp. Further parts add `.1`, `.2` and so on.
 pub const STAMP: &str = "com.openfaas.federation.stamp";
 
+/// Goes with the stamp to an inner federator, which believes the user of a call that repeats it.
+pub const VOUCHER: &str = "com.openfaas.federation.stamp-voucher";
+
+/// Whether it is for the first federator that sees it, and for no other.
+pub fn is_consumed(key: &str) -> bool {
+    STEERING.contains(&key) && key != IDEMPOTENT
+}
+
 pub fn is_stamp(key: &str) -> bool {
     key.starts_with(STAMP)
 }

@@ -18,6 +18,8 @@ pub enum Verdict {
     DidNotRun(Obstacle),
     /// A platform error that can follow a run.
     MayHaveRun,
+    /// An inner federator's connection to its backend broke.
+    Unanswered,
     /// A watchdog is full, but the function may be passing on another's refusal.
     MayBeFull,
     /// It did not come from OpenFaaS at all, so the function may or may not have run.
@@ -28,7 +30,7 @@ pub enum Verdict {
 /// What kept a call from the function.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Obstacle {
-    #[error("the function is at its watchdog's max_inflight")]
+    #[error("the function is at its max_inflight there")]
     Full,
     #[error("the function is unknown there, or has no ready replica")]
     Unavailable,
@@ -44,6 +46,7 @@ pub struct AnsweredCall<'a> {
     /// The backend's own name for the namespace.
     pub namespace: Option<&'a str>,
     pub through_gateway: bool,
+    pub through_federator: bool,
     pub is_async: bool,
     /// The answer to a HEAD has no text to go by.
     pub is_head: bool,
@@ -65,7 +68,7 @@ pub fn may_be_dead_stream(status: StatusCode, headers: &HeaderMap) -> bool {
 
 /// Whether the head leaves open who answered, so that [`read`] needs the start of the body.
 pub fn needs_body(status: StatusCode, headers: &HeaderMap) -> bool {
-    matches!(status.as_u16(), 400 | 404 | 405 | 408 | 429 | 500 | 502 | 503 | 504)
+    matches!(status.as_u16(), 400 | 404 | 405 | 408 | 429 | 500..=504)
         && (!headers.contains_key(&header::DURATION) || marker(headers) == Some(b"of-watchdog"))
 }
 
@@ -84,6 +87,12 @@ pub fn read(
     let text = String::from_utf8_lossy(body);
     let text = text.trim_end();
     let marker = marker(headers);
+    // A federator names the backend on whatever it relays.
+    let is_its_own =
+        marker == Some(header::FEDERATION.as_bytes()) && !headers.contains_key(&header::BACKEND);
+    if call.through_federator && is_its_own {
+        return of_federator(status);
+    }
     // Older providers and watchdogs send no marker.
     let marked = |sender: &[u8]| marker.is_none_or(|marker| marker == sender);
     let provider_says = |start: &str| {
@@ -133,8 +142,18 @@ pub fn read(
         502 if text.is_empty() && !headers.contains_key(CONTENT_TYPE) => MayHaveRun,
         500 | 504 if marker == Some(b"of-watchdog") && text.is_empty() => MayHaveRun,
         408 if text == "Killed process." => MayHaveRun,
-        404 | 500..=599 if is_foreign => Foreign,
+        404 | 500 | 502..=599 if is_foreign => Foreign,
         _ => FunctionsOwn,
+    }
+}
+
+fn of_federator(status: StatusCode) -> Verdict {
+    match status.as_u16() {
+        404 | 503 => Verdict::DidNotRun(Obstacle::Unavailable),
+        429 => Verdict::DidNotRun(Obstacle::Full),
+        501 => Verdict::DidNotRun(Obstacle::NoQueue),
+        502 => Verdict::Unanswered,
+        _ => Verdict::FunctionsOwn,
     }
 }
 
@@ -163,6 +182,7 @@ mod tests {
         name: "pay",
         namespace: Some("ns"),
         through_gateway: true,
+        through_federator: false,
         is_async: false,
         is_head: false,
         accepts_stream: false,

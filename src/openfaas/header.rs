@@ -9,6 +9,8 @@ pub static SERVED_BY: HeaderName = HeaderName::from_static("x-served-by");
 /// Names the part of the platform that answered in the function's place.
 pub static INTERNAL: HeaderName = HeaderName::from_static("x-openfaas-internal");
 
+/// Marks a queue-worker's callback, which bears every header of the function's answer.
+pub static FUNCTION_STATUS: HeaderName = HeaderName::from_static("x-function-status");
 pub static FORWARDED_FOR: HeaderName = HeaderName::from_static("x-forwarded-for");
 pub static FORWARDED_HOST: HeaderName = HeaderName::from_static("x-forwarded-host");
 pub static FORWARDED_PROTO: HeaderName = HeaderName::from_static("x-forwarded-proto");
@@ -21,6 +23,8 @@ pub static BACKEND: HeaderName = HeaderName::from_static("x-federation-backend")
 pub static REVISION: HeaderName = HeaderName::from_static("x-federation-revision");
 /// On calls to a private function: who has logged in.
 pub static USER: HeaderName = HeaderName::from_static("x-federation-user");
+/// Shows an inner federator that [`USER`] comes from the federator that deployed the function.
+pub static VOUCHER: HeaderName = HeaderName::from_static("x-federation-voucher");
 pub static PENDING: HeaderName = HeaderName::from_static("x-federation-pending");
 pub static UNREACHABLE: HeaderName = HeaderName::from_static("x-federation-unreachable");
 pub static SKIPPED: HeaderName = HeaderName::from_static("x-federation-skipped");

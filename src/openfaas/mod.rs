@@ -21,5 +21,8 @@ pub use wire::{
 /// Labels, annotations and environment variables.
 pub type TextMap = std::collections::BTreeMap<String, String>;
 
+/// faas-netes labels each function with its name.
+pub const NAME_LABEL: &str = "faas_function";
+
 /// The namespace that OpenFaaS installs with, and that faas-cli sends when given none.
 pub const STOCK_NAMESPACE: &str = "openfaas-fn";

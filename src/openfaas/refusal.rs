@@ -14,8 +14,10 @@ pub enum Refusal {
     Unsupported,
     /// The backend did not accept the federator's credentials.
     Login,
-    /// A gateway cannot reach its provider.
+    /// A gateway cannot reach its provider, or a federator its backends.
     ProviderDown,
+    /// A federator has found that it is below itself.
+    Loop,
     Other,
 }
 
@@ -29,6 +31,8 @@ pub fn read(status: u16, text: &str) -> Refusal {
             "namespace must be",
             "namespace not valid",
             "unable to list within the",
+            "is missing or forbidden on",
+            "you may not use the namespace",
         ]) =>
         {
             Refusal::Namespace
@@ -36,6 +40,8 @@ pub fn read(status: u16, text: &str) -> Refusal {
         404 => Refusal::NotFound,
         401 => Refusal::Login,
         502..=504 => Refusal::ProviderDown,
+        507 => Refusal::Full,
+        508 => Refusal::Loop,
         _ if says(&["object is being deleted"]) => Refusal::BeingDeleted,
         _ if says(&["exceeded quota", "unable to create function, maximum", "EULA allows"]) => {
             Refusal::Full

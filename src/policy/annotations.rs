@@ -69,7 +69,17 @@ fn misspelt(key: &str) -> Option<&'static str> {
 
 /// The backends that a function names, in lowercase. `*` stands for all.
 pub fn gateways(annotations: &TextMap) -> Vec<String> {
-    list(annotations, annotation::GATEWAY).take(MAX_GATEWAYS).map(str::to_ascii_lowercase).collect()
+    gateway_paths(annotations).map(|path| split_path(path).0.to_ascii_lowercase()).collect()
+}
+
+/// The same as they were written, where `eu/paris` is a backend of the backend `eu`.
+pub fn gateway_paths(annotations: &TextMap) -> impl Iterator<Item = &str> {
+    list(annotations, annotation::GATEWAY).take(MAX_GATEWAYS)
+}
+
+/// The backend that a path starts with, and what is left for that one to follow.
+pub fn split_path(path: &str) -> (&str, Option<&str>) {
+    path.split_once('/').map_or((path, None), |(backend, rest)| (backend, Some(rest)))
 }
 
 pub fn copies(annotations: &TextMap) -> Option<Copies> {

@@ -30,7 +30,10 @@ impl<'a> FunctionSettings<'a> {
         let copies = annotations::copies(own).or(placement.map(|route| route.copies));
         let strategy = annotations::strategy(own).or(placement.map(|route| route.strategy));
         let of_route = routes::rollout(config, input);
-        let rollout = annotations::wants_rollout(own).unwrap_or(of_route.is_some()).then(|| {
+        // What an outer federator deploys is one of its revisions already.
+        let is_own = input.outer.is_none();
+        let rolls_out = is_own && annotations::wants_rollout(own).unwrap_or(of_route.is_some());
+        let rollout = rolls_out.then(|| {
             let rollout = of_route.cloned().unwrap_or_default();
             Rollout { steps: annotations::steps(own).unwrap_or(rollout.steps), ..rollout }
         });
@@ -42,7 +45,7 @@ impl<'a> FunctionSettings<'a> {
             copies: copies.unwrap_or_default(),
             strategy: strategy.unwrap_or_default(),
             idempotent: annotations::idempotent(own),
-            has_revisions: switches.contains(&Some(true)),
+            has_revisions: is_own && switches.contains(&Some(true)),
             keep_revisions: revisions.and_then(|rule| rule.keep),
             eject_after: routes::eject_after(config, input).unwrap_or(USUAL_EJECT_AFTER),
             rollout,

@@ -35,7 +35,7 @@ impl Queue {
     pub fn new() -> Result<Self, SandboxError> {
         let (sender, receiver) = mpsc::channel(MAX_WAITING);
         let client =
-            direct_client(None).timeout(CALLBACK_TIMEOUT).build().map_err(SandboxError::Client)?;
+            direct_client().timeout(CALLBACK_TIMEOUT).build().map_err(SandboxError::Client)?;
         Ok(Self { sender, receiver: Mutex::new(receiver), client })
     }
 

@@ -1,11 +1,12 @@
 //! Accepts connections on a thread of its own, and gives each to the worker that has the fewest.
 
 use std::io;
-use std::net::SocketAddr;
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::num::NonZeroUsize;
 use std::sync::Arc;
 use std::time::Duration;
 
+use rustix::io::Errno;
 use socket2::{Domain, Socket, Type};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::Semaphore;
@@ -20,8 +21,12 @@ const BACKLOG: i32 = 4096;
 const PAUSE: Duration = Duration::from_millis(50);
 
 pub fn bind(address: SocketAddr) -> Result<(std::net::TcpListener, SocketAddr), ServerError> {
-    let listen = || {
+    let is_everywhere = address.ip() == Ipv6Addr::UNSPECIFIED;
+    let listen = |address: SocketAddr| {
         let socket = Socket::new(Domain::for_address(address), Type::STREAM, None)?;
+        if address.is_ipv6() && is_everywhere {
+            socket.set_only_v6(false)?;
+        }
         socket.set_reuse_address(true)?;
         socket.set_nonblocking(true)?;
         socket.bind(&address.into())?;
@@ -29,7 +34,14 @@ pub fn bind(address: SocketAddr) -> Result<(std::net::TcpListener, SocketAddr), 
         let listener = std::net::TcpListener::from(socket);
         listener.local_addr().map(|bound| (listener, bound))
     };
-    listen().map_err(|error| ServerError::Listen(address, error))
+    // `[::]` means both families, and so IPv4 alone on a host without IPv6.
+    let listening = listen(address).or_else(|error| match Errno::from_io_error(&error) {
+        Some(Errno::AFNOSUPPORT | Errno::ADDRNOTAVAIL) if is_everywhere => {
+            listen((Ipv4Addr::UNSPECIFIED, address.port()).into())
+        }
+        _ => Err(error),
+    });
+    listening.map_err(|error| ServerError::Listen(address, error))
 }
 
 /// At `max_connections`, further ones wait in the kernel's backlog.

@@ -14,7 +14,6 @@ use hyper_util::rt::{TokioIo, TokioTimer};
 use tokio::net::TcpListener;
 use tokio::runtime::Handle;
 use tokio::sync::Semaphore;
-use tokio_util::sync::CancellationToken;
 
 use super::accept;
 use super::worker::Worker;
@@ -26,7 +25,6 @@ const MAX_CONNECTIONS: usize = 256;
 pub struct Admin {
     pub api: Arc<Api>,
     pub workers: Arc<[Worker]>,
-    pub leaving: CancellationToken,
 }
 
 impl Admin {
@@ -54,13 +52,10 @@ impl Admin {
     }
 
     fn answer(&self, path: &str) -> Response {
-        let unready = |why: &'static str| (StatusCode::SERVICE_UNAVAILABLE, why).into_response();
         match path {
-            "/readyz" if self.leaving.is_cancelled() => unready("shutting down\n"),
-            "/readyz" if !self.api.inventory.is_ready() => {
-                unready("not every backend has been tried\n")
-            }
-            "/healthz" | "/readyz" => "OK\n".into_response(),
+            // An outage of every backend must not take every federator out of its Service.
+            "/readyz" => self.api.readiness().into_response(),
+            "/healthz" => "OK\n".into_response(),
             "/metrics" => match self.scrape().into_text() {
                 Ok(text) => ([(CONTENT_TYPE, Scrape::CONTENT_TYPE)], text).into_response(),
                 Err(_) => StatusCode::INTERNAL_SERVER_ERROR.into_response(),

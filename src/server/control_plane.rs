@@ -5,14 +5,13 @@ use std::sync::{Arc, OnceLock, Weak};
 
 use crate::inventory::Tasks;
 use tokio::runtime::Handle;
-use tokio_util::sync::CancellationToken;
 
 use super::ServerError;
 use crate::api::{Api, ApiSettings};
-use crate::auth::Logins;
+
 use crate::backend;
 use crate::config::{Config, Watcher};
-use crate::converge::{Reconciler, Rollouts, Writer};
+use crate::converge::Writer;
 use crate::inventory::{Inventory, Reloads};
 use crate::telemetry::vital::Vital;
 
@@ -60,19 +59,7 @@ fn wire(config: Config, settings: ApiSettings) -> Result<Arc<Api>, ServerError> 
     let tasks = Tasks::on_runtime(Handle::current());
     let probes = Tasks::on_runtime(probe_runtime().map_err(ServerError::Thread)?);
     let inventory = Inventory::start(config, backend::over_http(), clock, tasks.clone(), probes)?;
-    let writer = Writer::new(inventory.clone(), tasks.clone());
-    let api = Arc::new(Api {
-        inventory,
-        reconciler: Reconciler::start(writer.clone()),
-        rollouts: Rollouts::start(writer.clone()),
-        writer,
-        reloads,
-        counters: Arc::default(),
-        settings,
-        logins: Arc::new(Logins::new()),
-        limits: Default::default(),
-        closing: CancellationToken::new(),
-    });
+    let api = Api::start(Writer::new(inventory, tasks.clone()), reloads, settings);
     tasks.spawn(api.clone().trim_counters());
     Ok(api)
 }

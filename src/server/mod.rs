@@ -31,7 +31,7 @@ use self::control_plane::ControlPlane;
 pub use self::error::ServerError;
 pub use self::tls::Identity;
 use self::worker::Worker;
-use crate::api::{ApiService, ApiSettings};
+use crate::api::{ApiService, ApiSettings, Mode};
 use crate::invoke::{Activator, InvokeContext};
 use crate::telemetry::Traces;
 
@@ -51,8 +51,7 @@ pub struct Server {
     pub url: String,
     pub admin_url: String,
     pub control: ControlPlane,
-    /// Fails `/readyz`.
-    leaving: CancellationToken,
+
     /// Closes the listener, and each connection after its calls.
     closing: CancellationToken,
     workers: TaskTracker,
@@ -70,7 +69,7 @@ impl Server {
             url: format!("{}://{address}", if tls.is_some() { "https" } else { "http" }),
             admin_url: format!("http://{admin_address}"),
             control,
-            leaving: CancellationToken::new(),
+
             closing: CancellationToken::new(),
             workers: TaskTracker::new(),
         };
@@ -88,6 +87,7 @@ impl Server {
                 near: api.settings.near.clone(),
                 traces: options.traces,
                 logs_access: options.logs_access,
+                is_provider: api.settings.mode == Mode::Provider,
                 workers: options.workers.get(),
             }),
             api: ApiService::new(api.clone()),
@@ -100,7 +100,7 @@ impl Server {
         let workers = workers.map_err(ServerError::Thread)?;
         accept::start(listener, workers.clone(), options.max_connections, server.closing.clone())
             .map_err(ServerError::Thread)?;
-        let admin = admin::Admin { api, workers, leaving: server.leaving.clone() };
+        let admin = admin::Admin { api, workers };
         admin
             .start(admin_listener, options.header_timeout)
             .map_err(|error| ServerError::Listen(admin_address, error))?;
@@ -109,7 +109,7 @@ impl Server {
 
     /// Takes calls for `delay` more, while balancers notice. Then finishes them, within `limit`.
     pub async fn shut_down(&self, delay: Duration, limit: Duration) {
-        self.leaving.cancel();
+        self.control.api.leaving.cancel();
         sleep(delay).await;
         self.closing.cancel();
         self.control.api.closing.cancel();

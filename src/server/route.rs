@@ -9,8 +9,8 @@ use std::task::{Context, Poll};
 
 use axum::response::IntoResponse;
 use bytes::Bytes;
-use http::header::{CONNECTION, TRANSFER_ENCODING};
-use http::{Request, Response, StatusCode};
+use http::header::{CONNECTION, HOST, TRANSFER_ENCODING};
+use http::{Request, Response, StatusCode, Version};
 use http_body::{Body, Frame, SizeHint};
 use http_body_util::Either;
 use hyper::body::Incoming;
@@ -39,12 +39,10 @@ impl ClientConnection {
         request: Request<Incoming>,
     ) -> impl Future<Output = Result<Response<AnswerBody>, Infallible>> {
         let mut in_flight = self.activity.begin();
-        let is_ambiguous = self.activity.has_two_lengths.load(Relaxed)
-            && request.headers().contains_key(TRANSFER_ENCODING);
+        let fault = self.fault(&request);
         async move {
             let invoker = &self.invoker;
-            let response = if is_ambiguous {
-                let text = "a request may not have both Content-Length and Transfer-Encoding\n";
+            let response = if let Some(text) = fault {
                 let refusal = (StatusCode::BAD_REQUEST, [(CONNECTION, "close")], text);
                 refusal.into_response().map(Either::Right)
             } else if let Some(call) = invoker.recognise(&request) {
@@ -57,6 +55,22 @@ impl ClientConnection {
             in_flight.set_held(true);
             Ok(response.map(|body| AnswerBody { body, in_flight }))
         }
+    }
+}
+
+impl ClientConnection {
+    /// What a proxy in front may have read in another way.
+    fn fault(&self, request: &Request<Incoming>) -> Option<&'static str> {
+        let headers = request.headers();
+        let mut hosts = headers.get_all(HOST).into_iter();
+        if hosts.next().is_none() && request.version() == Version::HTTP_11 || hosts.next().is_some()
+        {
+            return Some("a request must have one Host header\n");
+        }
+        let has_two_lengths =
+            self.activity.has_two_lengths.load(Relaxed) && headers.contains_key(TRANSFER_ENCODING);
+        has_two_lengths
+            .then_some("a request may not have both Content-Length and Transfer-Encoding\n")
     }
 }
 

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::support::{Federator, east_and_west, eventually, function};
+use super::support::{Federator, east_and_west, eventually, function, password};
 use super::{as_user, ask, run};
 
 const ROUTES: &str = "
@@ -108,11 +108,33 @@ functions:
     for (text, cause) in [
         ("", "no `functions`"),
         ("functions:\n  new: [\n", "line"),
-        ("functions:\n  new:\n    image: ${TAG^^}\n", "line 3"),
+        ("functions:\n  new:\n    image: ${TAG!}\n", "line 3"),
     ] {
         federator.routing().write("stack.yaml", text);
         ask(&federator, "explain new -f stack.yaml").await.fails(&["stack.yaml", cause]);
     }
+}
+
+#[tokio::test]
+async fn explain_takes_the_stacks_that_faas_cli_deploys() {
+    let (east, west) = east_and_west();
+    let federator = Federator::start(&[&east, &west], ROUTES).await;
+    let copies: String = (0..120).map(|number| format!("  f{number}: *base\n")).collect();
+    let gateway = federator.url().replace("://", &format!("://admin:{}@", password("admin")));
+    let stack = format!(
+        "provider: {{name: openfaas, gateway: '{gateway}'}}\nfunctions:\n  empty:\n  new: &base\n    \
+         image: new:${{SHA:0:7}}\n    annotations: {{tier: '1.10'}}\n    \
+         constraints: [federation.region==eu]\n{copies}---\n"
+    );
+    federator.routing().write("stack.yaml", stack);
+    let mut explain = as_user(
+        &federator,
+        "admin",
+        "explain f119 -f stack.yaml --constraint federation.region==mars --json",
+    );
+    let report =
+        run(explain.env_remove("OPENFAAS_URL").env("SHA", "0123456789")).await.exits(0).json();
+    assert_eq!(report["backends"][1]["image"], "new:0123456");
 }
 
 #[tokio::test]

@@ -224,6 +224,23 @@ async fn the_sample_fingerprint_and_overrides_call_for_no_write() {
 }
 
 #[tokio::test]
+async fn the_sample_data_of_an_outer_federator_is_handed_back() {
+    let east = Backend::gateway("east");
+    let sample = samples_of(4, "outer");
+    east.plant(function("echo").field("annotations", &sample["annotations"]));
+    east.plant_secret(DEFAULT_NAMESPACE, sample["wrapped_mark"].as_str().unwrap(), "removed");
+    let federator = Federator::start(&[&east], &keyed("")).await;
+    let ask = async |target| {
+        federator.get(target).header("x-federation-sender", "0").await.json()[0].take()
+    };
+    assert_eq!(
+        ask("/system/functions").await["annotations"][STAMP],
+        sample["content"]["outer"][STAMP]
+    );
+    assert_eq!(ask("/system/secrets").await["name"], sample["mark"]);
+}
+
+#[tokio::test]
 async fn the_sample_releases_are_understood() {
     for (sample, share, note) in [
         ("share", 25.0, "canary"),

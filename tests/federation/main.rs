@@ -18,6 +18,7 @@ mod faults;
 mod fixtures;
 mod function_logs;
 mod functions;
+mod interop;
 mod limits;
 mod outages;
 mod placement;

@@ -116,7 +116,7 @@ async fn the_pods_command_serves_and_ends_gracefully() {
     let mount_path = container["volumeMounts"][0]["mountPath"].as_str().unwrap();
     let args = container["args"].as_array().unwrap().iter().map(|arg| {
         let arg = arg.as_str().unwrap().replace(mount_path, volume.path().to_str().unwrap());
-        arg.replace("0.0.0.0:8080", "127.0.0.1:0").replace("0.0.0.0:8082", "127.0.0.1:0")
+        arg.replace("[::]:8080", "127.0.0.1:0").replace("[::]:8082", "127.0.0.1:0")
     });
     let mut process = Process::spawn(binary().args(args));
     let at = |address: String| Endpoint::at(address.parse().unwrap());

@@ -58,7 +58,7 @@ fn load(text: &str) -> Result<(), String> {
         let content = match pair[0] {
             "ca_file:" | "cert_file:" => identity.certificate.as_str(),
             "key_file:" if pair[1].contains('.') => identity.key.as_str(),
-            "key_file:" | "password_file:" | "token_file:" => KEY,
+            "key_file:" | "password_file:" | "token_file:" | "id_token_file:" => KEY,
             _ => continue,
         };
         fs::write(directory.path().join(pair[1]), content).unwrap();

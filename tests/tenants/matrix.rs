@@ -27,6 +27,7 @@ const ROUTES: [(&str, &str, &str, usize); 29] = [
     ("GET", "namespaces", "", 0),
     ("GET", "namespace/SPACE", "", 0),
     ("GET", "federation/status", "", 0),
+("GET", "federation/tree", "", 0),
     ("GET", "federation/functions", "", 0),
     ("GET", "federation/secrets", "", 0),
     ("GET", "federation/explain/NAME", "", 0),

@@ -9,7 +9,9 @@ use crate::config::{BackendName, Config, Copies, Route};
 use crate::api::report::{self, BackendVerdict, CallPlan, Explanation, Routes};
 use crate::converge::WriteError;
 use crate::inventory::{ReadScope, Reading};
-use crate::model::{Conflict, Function, InstanceStatus, PlacementInput, Revision, TrialKind};
+use crate::model::{
+    Conflict, Function, InstanceStatus, PlacementInput, Revision, Snapshot, TrialKind,
+};
 use crate::openfaas::Deployment;
 use crate::openfaas::name::listed;
 use crate::policy::FunctionSettings;
@@ -17,7 +19,7 @@ use crate::policy::converge::{self, PlanOptions};
 use crate::policy::placement::admit;
 use crate::policy::placement::fence::{self, FenceRules};
 use crate::policy::placement::place::{self, Placed};
-use crate::policy::placement::{namespace, overrides};
+use crate::policy::placement::{namespace, nesting};
 use crate::policy::routes;
 
 impl Api {
@@ -43,7 +45,7 @@ impl Api {
 
         let mut backends = candidates(context, config, &rules, &placed, &state);
         let request = revision.stamp().and_then(|stamp| stamp.deployment());
-        add_contents(&mut backends, config, Some(revision), request.as_ref());
+        add_contents(&mut backends, &view.snapshot, Some(revision), request.as_ref());
         let mut explanation = Explanation {
             deployed: true,
             adoptable: is_adoptable(context, function),
@@ -104,7 +106,7 @@ impl Api {
         let mut backends = candidates(context, config, &rules, &placed, &state.unwrap_or_default());
         add_contents(
             &mut backends,
-            config,
+            snapshot,
             known.and_then(|found| found.main_revision()),
             Some(&request),
         );
@@ -207,19 +209,15 @@ fn candidates(
 /// Adds what each backend runs, and what it gets of `request`.
 fn add_contents(
     verdicts: &mut [BackendVerdict],
-    config: &Config,
+    snapshot: &Snapshot,
     running: Option<&Revision>,
     request: Option<&Deployment>,
 ) {
     for verdict in verdicts {
         let copy = running.and_then(|revision| revision.on(&verdict.name));
         verdict.runs = copy.map(|state| state.instance.status().image);
-        let Some((request, backend)) =
-            request.zip(config.backend(&verdict.name)).filter(|_| verdict.kept)
-        else {
-            continue;
-        };
-        let own = overrides::for_backend(request, backend);
+        let Some(request) = request.filter(|_| verdict.kept) else { continue };
+        let own = nesting::request_for(snapshot, request, &verdict.name);
         verdict.image = Some(own.as_ref().map_or(request, |own| &own.request).image.clone());
         verdict.overrides = own.map(|own| own.differences).unwrap_or_default();
     }

@@ -14,7 +14,7 @@ use crate::backend::HealthState;
 use crate::config::{BackendName, NamespaceRule};
 use crate::inventory::Reading;
 use crate::model::Knowledge;
-use crate::model::{BackendState, Function};
+use crate::model::{BackendState, Function, InnerFederation, Provider};
 use crate::openfaas::{FunctionId, Version};
 use crate::policy::converge::{Drift, DriftKind, EarlierKeyUse};
 use crate::policy::placement::namespace;
@@ -23,6 +23,7 @@ use crate::telemetry::Totals;
 
 const MAX_LISTED_DRIFT: usize = 1_000;
 const SLOW: &str = "its listings take longer than timeouts.list, so answers go by the last one";
+const TOO_OLD: &str = "it is a federator that is too old to be nested, or has a gateway in front, so nothing on it is repaired; upgrade it, and use its own URL";
 /// The error itself may name other users and backends.
 const ERROR_FOR_TENANTS: &str = "it has an error, which an admin can see";
 
@@ -206,6 +207,25 @@ fn listing_trouble(context: &RequestContext, backend: &BackendState) -> Option<S
     of_functions.or_else(of_secrets)
 }
 
+fn inner_trouble(backend: &BackendState, inner: Option<&InnerFederation>) -> Option<String> {
+    if !backend.layout.is_current() || backend.provider() != Some(Provider::Federator) {
+        return None;
+    }
+    inner.map_or(Some(TOO_OLD.to_owned()), |inner| inner.trouble(backend.name()))
+}
+
+/// Reasons and drift may be about other users' namespaces.
+fn within_grant(context: &RequestContext, mut federation: InnerFederation) -> InnerFederation {
+    if context.user.namespaces.is_some() {
+        federation.drift = 0;
+        for backend in &mut federation.backends {
+            backend.reason.clear();
+            backend.inner = backend.inner.take().map(|inner| within_grant(context, inner));
+        }
+    }
+    federation
+}
+
 fn is_slow(context: &RequestContext, backend: &BackendState) -> bool {
     backend.namespaces.iter().any(|(name, state)| state.is_slow && context.user.has_namespace(name))
 }
@@ -252,7 +272,10 @@ fn backend_status(
     let (view, settings) = (&*context.view, &*backend.config);
     let live = view.backend(backend.name())?;
     let state = live.health.state(Instant::now(), view.config().sync.probe_interval());
-    let (health, reason) = match (state, listing_trouble(context, backend)) {
+    let inner = backend.inner.as_deref().map(|inner| within_grant(context, inner.clone()));
+    let trouble =
+        inner_trouble(backend, inner.as_ref()).or_else(|| listing_trouble(context, backend));
+    let (health, reason) = match (state, trouble) {
         (HealthState::Down(cause), _) => ("down", cause),
         (_, Some(trouble)) => ("degraded", trouble),
         _ if !backend.was_tried_whole() => ("unknown", "it has not answered yet".to_owned()),
@@ -285,5 +308,6 @@ fn backend_status(
         calls: counts.attempts.count(),
         errors: counts.errors,
         seconds: counts.attempts.seconds,
+        inner,
     })
 }

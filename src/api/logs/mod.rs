@@ -44,6 +44,8 @@ struct LogQuery {
     tail: Option<usize>,
     since: Option<Timestamp>,
     follows: bool,
+    /// A pod's name, which may start with its backend's.
+    instance: Option<String>,
 }
 
 impl Api {
@@ -59,8 +61,14 @@ impl Api {
             }
             None => found.function.instances().collect(),
         };
-        let copies = copies.into_iter().filter(|instance| context.sees(instance.backend()));
+        let is_asked = |backend: &str| {
+            context.sees(backend) && query.backend().is_none_or(|only| only == backend)
+        };
+        let copies = copies.into_iter().filter(|instance| is_asked(instance.backend()));
         let copies: Vec<&Arc<Instance>> = copies.take(MAX_SOURCES).collect();
+        if copies.is_empty() {
+            return Err(ApiError::NotFound(format!("that instance of {id}")));
+        }
         let permit = self.limits.log_streams.try_acquire(&context.user.name);
         let permit = permit.ok_or(ApiError::Busy("log streams", MAX_LOG_STREAMS))?;
 
@@ -103,15 +111,30 @@ impl LogQuery {
         Ok(Self {
             tail: tail.and_then(|tail| tail.try_into().ok()).filter(|tail| *tail > 0),
             since: context.parsed("since", "a time such as 2026-01-31T12:00:00Z")?,
+            instance: context.parameter("instance")?.map(str::to_owned),
             follows: matches!(follow.as_deref(), Some("true" | "t" | "1")),
         })
     }
 
-    /// Every value is safe in a query as it is.
+    fn backend(&self) -> Option<&str> {
+        Some(self.instance.as_ref()?.split_once('/')?.0)
+    }
     fn for_instance(&self, instance: &Instance) -> String {
         let tail = self.tail.map(|tail| format!("&tail={tail}")).unwrap_or_default();
         let since = self.since.map(|since| format!("&since={since}")).unwrap_or_default();
-        format!("name={}&follow={}{tail}{since}", instance.name, self.follows)
+        let pod = self.instance.as_deref().map(|text| {
+            let pod = text.split_once('/').map_or(text, |(_, pod)| pod);
+            format!(
+                "&instance={}",
+                String::from_iter(url::form_urlencoded::byte_serialize(pod.as_bytes()))
+            )
+        });
+        format!(
+            "name={}&follow={}{tail}{since}{}",
+            instance.name,
+            self.follows,
+            pod.unwrap_or_default()
+        )
     }
 }
 
@@ -140,7 +163,10 @@ fn source(
     let public = lines.map_ok(move |line| LogLine {
         // Clients drop the field that they do not know, but can show the instance.
         instance: format!("{source}/{}", line.instance),
-        backend: source.to_string(),
+        backend: match line.backend.as_str() {
+            "" => source.to_string(),
+            inner => format!("{source}/{inner}"),
+        },
         name: id.name.to_string(),
         namespace: id.namespace.to_string(),
         ..line

@@ -117,7 +117,7 @@ fn options(listen: SocketAddr) -> ServerOptions {
         listen,
         admin_listen: ANY_PORT,
         workers: NonZeroUsize::MIN,
-        api: ApiSettings { mode: Mode::Gateway, near: Vec::new() },
+        api: ApiSettings { mode: Mode::Gateway, near: Vec::new(), plain_listings: false },
         identity: None,
         traces: None,
         logs_access: false,
@@ -135,7 +135,7 @@ async fn deploy_hello(url: &str, password: &str) -> Result<(), CliError> {
         "envVars": {"script": r#"echo "Hello from $SANDBOX_NAME""#},
     });
     let failed = |error: reqwest::Error| CliError::Demo(error.to_string());
-    let client = direct_client(None).build().map_err(failed)?;
+    let client = direct_client().build().map_err(failed)?;
     let request = client.post(format!("{url}/system/functions")).json(&hello);
     let request = request.basic_auth("admin", Some(password)).timeout(Duration::from_secs(60));
     let response = request.send().await.map_err(failed)?;

@@ -31,8 +31,9 @@ pub struct AdoptArgs {
 }
 
 pub(super) async fn run(arguments: AdoptArgs) -> Result<Exit, RemoteError> {
-    let AdoptArgs { names, stack, consent, common } = arguments;
+    let AdoptArgs { names, stack, consent, mut common } = arguments;
     let stack = Stack::read(&stack)?;
+    common.default_to(stack.gateway());
     let client = FederatorClient::new(&common)?;
     let names =
         if names.is_empty() { stack.names() } else { names.iter().map(String::as_str).collect() };

@@ -15,9 +15,9 @@ pub struct CommonArgs {
     #[arg(long)]
     pub json: bool,
     /// The federator. USER:PASSWORD@ before the host replaces faas-cli's saved login
+    /// [default: a stack file's provider.gateway, else $OPENFAAS_URL, else http://127.0.0.1:8080]
     #[arg(short, long, value_name = "URL", help_heading = "Connection")]
-    #[arg(env = "OPENFAAS_URL", hide_env_values = true, default_value = "http://127.0.0.1:8080")]
-    pub gateway: String,
+    gateway: Option<String>,
     /// A bearer token, in place of any other login
     #[arg(long, help_heading = "Connection", env = "FAAS_FEDERATED_TOKEN", hide_env_values = true)]
     pub token: Option<String>,
@@ -26,7 +26,19 @@ pub struct CommonArgs {
     pub tls_ca: Option<PathBuf>,
 }
 
+const USUAL_GATEWAY: &str = "http://127.0.0.1:8080";
+
 impl CommonArgs {
+    pub fn gateway(&self) -> String {
+        let from_environment = || std::env::var("OPENFAAS_URL").ok().filter(|url| !url.is_empty());
+        self.gateway.clone().or_else(from_environment).unwrap_or(USUAL_GATEWAY.to_owned())
+    }
+
+    /// As for faas-cli, the flag wins over a stack file, and the usual URL there counts as none.
+    pub fn default_to(&mut self, of_stack: Option<&str>) {
+        let of_stack = of_stack.filter(|url| !url.is_empty() && *url != USUAL_GATEWAY);
+        self.gateway = self.gateway.take().or(of_stack.map(str::to_owned));
+    }
     /// Applies `--namespace` to an answer that covers all of them.
     pub fn filter_by_namespace(&self, findings: &mut Vec<Finding>) {
         if let Some(namespace) = &self.namespace {

@@ -33,7 +33,7 @@ pub struct FederatorClient {
 
 impl FederatorClient {
     pub fn new(common: &CommonArgs) -> Result<Self, RemoteError> {
-        let endpoint = FederatorEndpoint::find(&common.gateway, common.token.as_deref())?;
+        let endpoint = FederatorEndpoint::find(&common.gateway(), common.token.as_deref())?;
         let mut http = reqwest::Client::builder()
             .tls_backend_preconfigured(tls(common.tls_ca.as_deref())?)
             .redirect(reqwest::redirect::Policy::none())

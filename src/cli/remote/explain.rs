@@ -64,15 +64,13 @@ impl ExplainArgs {
             || !self.constraint.is_empty()
     }
 
-    fn deployment(&self) -> Result<Deployment, RemoteError> {
+    fn deployment(&self, stack: Option<&Stack>) -> Result<Deployment, RemoteError> {
         let (name, suffix) = match self.name.rsplit_once('.') {
             Some((name, namespace)) => (name, Some(namespace)),
             None => (self.name.as_str(), None),
         };
-        let mut deployment = match &self.stack {
-            Some(path) => {
-                stack::without_values(Stack::read(path)?.deployment(name, Needs::Outline)?)
-            }
+        let mut deployment = match stack {
+            Some(stack) => stack::without_values(stack.deployment(name, Needs::Outline)?),
             None => Deployment {
                 service: name.to_owned(),
                 image: format!("{name}:latest"),
@@ -86,13 +84,18 @@ impl ExplainArgs {
             deployment.image.clone_from(image);
         }
         deployment.annotations.extend(self.annotation.iter().cloned());
-        deployment.constraints.extend(self.constraint.iter().cloned());
+        // faas-cli ignores the flag if the stack file has constraints.
+        if deployment.constraints.is_empty() {
+            deployment.constraints.clone_from(&self.constraint);
+        }
         Ok(deployment)
     }
 }
 
-pub(super) async fn run(arguments: ExplainArgs) -> Result<Exit, RemoteError> {
-    let explanation = fetch(&arguments).await?;
+pub(super) async fn run(mut arguments: ExplainArgs) -> Result<Exit, RemoteError> {
+    let stack = arguments.stack.as_deref().map(Stack::read).transpose()?;
+    arguments.common.default_to(stack.as_ref().and_then(Stack::gateway));
+    let explanation = fetch(&arguments, stack.as_ref()).await?;
     if arguments.common.json {
         text::print_json(&explanation)?;
     } else {
@@ -101,7 +104,7 @@ pub(super) async fn run(arguments: ExplainArgs) -> Result<Exit, RemoteError> {
     Ok(Exit::attention_if(explanation.refusal.is_some()))
 }
 
-async fn fetch(arguments: &ExplainArgs) -> Result<Explanation, RemoteError> {
+async fn fetch(arguments: &ExplainArgs, stack: Option<&Stack>) -> Result<Explanation, RemoteError> {
     let client = FederatorClient::new(&arguments.common)?;
     let headers =
         arguments.header.iter().map(|(name, value)| ("header", format!("{name}={value}")));
@@ -125,7 +128,7 @@ async fn fetch(arguments: &ExplainArgs) -> Result<Explanation, RemoteError> {
             answer => return answer,
         }
     }
-    client.send(about_the_call(Method::POST, "explain").json(&arguments.deployment()?)).await
+    client.send(about_the_call(Method::POST, "explain").json(&arguments.deployment(stack)?)).await
 }
 
 fn render(explanation: &Explanation, is_preview: bool) -> TextOutput {

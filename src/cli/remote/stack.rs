@@ -16,6 +16,7 @@ type NullableMap = Option<BTreeMap<String, Option<String>>>;
 
 pub struct Stack {
     path: PathBuf,
+    gateway: Option<String>,
     functions: BTreeMap<String, StackFunction>,
 }
 
@@ -28,7 +29,13 @@ pub enum Needs {
 
 #[derive(Default, Deserialize)]
 struct StackFile {
+    provider: Option<Provider>,
     functions: Option<BTreeMap<String, Option<StackFunction>>>,
+}
+
+#[derive(Deserialize)]
+struct Provider {
+    gateway: Option<String>,
 }
 
 #[derive(Default, Deserialize)]
@@ -45,7 +52,7 @@ struct StackFunction {
     annotations: NullableMap,
     limits: NullableMap,
     requests: NullableMap,
-    readonly_root_filesystem: Option<bool>,
+    readonly_root_filesystem: Option<String>,
 }
 
 #[derive(Default, Deserialize)]
@@ -68,7 +75,15 @@ impl Stack {
         if functions.is_empty() {
             return Err(RemoteError::file(path, "has no `functions`"));
         }
-        Ok(Self { path: path.to_owned(), functions })
+        Ok(Self {
+            path: path.to_owned(),
+            gateway: file.provider.and_then(|own| own.gateway),
+            functions,
+        })
+    }
+
+    pub fn gateway(&self) -> Option<&str> {
+        self.gateway.as_deref()
     }
 
     pub fn names(&self) -> Vec<&str> {
@@ -104,7 +119,9 @@ impl Stack {
         if needs == Needs::Everything {
             deployment.env_process = process(function)?;
         }
-        if function.readonly_root_filesystem == Some(true) {
+        let is_true =
+            |text: &String| ["true", "yes", "on"].contains(&text.to_ascii_lowercase().as_str());
+        if function.readonly_root_filesystem.as_ref().is_some_and(is_true) {
             deployment.other.insert("readOnlyRootFilesystem".into(), true.into());
         }
         Ok(deployment)
@@ -139,8 +156,12 @@ fn read_text(path: &Path) -> Result<String, RemoteError> {
 }
 
 fn parse<T: DeserializeOwned + Default>(path: &Path, text: &str) -> Result<T, RemoteError> {
-    let parsed: Result<Option<T>, _> = serde_saphyr::from_str(text);
-    let parsed = parsed.map_err(|error| RemoteError::file(path, error.without_snippet()))?;
+    let tree =
+        crate::config::read_foreign_yaml(text).map_err(|error| RemoteError::file(path, error))?;
+    // serde's own message would quote the value.
+    let parsed: Option<T> = serde_path_to_error::deserialize(tree).map_err(|error| {
+        RemoteError::file(path, format!("`{}` has the wrong shape", error.path()))
+    })?;
     Ok(parsed.unwrap_or_default())
 }
 

@@ -8,6 +8,7 @@ use super::client::FederatorClient;
 use super::exit::Exit;
 use super::text::{self, Emphasis, TableCell, TextOutput, counted};
 use crate::api::report::{BackendStatus, Status};
+use crate::model::InnerFederation;
 
 /// More would push the backends off the screen.
 const SHOWN_DRIFT: usize = 20;
@@ -88,7 +89,12 @@ fn render(status: &Status, problems: &[(Emphasis, String)], gateway: &str) -> Te
         "MEAN",
         "LABELS",
     ];
-    output.table(headings, status.backends.iter().map(backend_row).collect());
+    let mut rows = Vec::new();
+    for backend in &status.backends {
+        rows.push(backend_row(backend));
+        add_inner_rows(&mut rows, &backend.name, backend.inner.as_ref());
+    }
+    output.table(headings, rows);
 
     let Status { version, user, role, config, .. } = status;
     let loaded = text::ago(config.loaded_at, status.time_ms);
@@ -154,6 +160,19 @@ fn backend_row(backend: &BackendStatus) -> [TableCell; 10] {
         milliseconds(mean),
         TableCell::text(labels.join(",")),
     ]
+}
+
+fn add_inner_rows(rows: &mut Vec<[TableCell; 10]>, path: &str, inner: Option<&InnerFederation>) {
+    for backend in inner.iter().flat_map(|inner| &inner.backends) {
+        let path = format!("{path}/{}", backend.name);
+        rows.push(std::array::from_fn(|column| match column {
+            0 => TableCell::text(&path),
+            1 => TableCell::state(&backend.health),
+            2 | 9 => TableCell::text(""),
+            _ => TableCell::number(""),
+        }));
+        add_inner_rows(rows, &path, backend.inner.as_ref());
+    }
 }
 
 fn milliseconds(time: Option<f64>) -> TableCell {

@@ -108,6 +108,8 @@ pub struct RawBackend {
     pub auth: Option<Located<BackendAuth>>,
     /// Certificates for an https URL.
     pub tls: Option<Located<RawTls>>,
+    /// The http URL of a proxy that tunnels every connection to it, by CONNECT.
+    pub proxy: Option<Text>,
     /// For constraints such as `federation.region == us`, and for `serve --near`.
     #[serde(default)]
     pub labels: Entries<Text>,
@@ -168,6 +170,8 @@ pub struct BackendAuth {
     pub password_file: Option<Text>,
     /// A file that holds a bearer token, in place of a password.
     pub token_file: Option<Text>,
+    /// In their place, a file that holds an OIDC token to exchange at the backend's /oauth/token.
+    pub id_token_file: Option<Text>,
 }
 
 #[derive(Default, Deserialize, JsonSchema)]

@@ -20,6 +20,8 @@ const ROLLOUTS: &str = include_str!("../../../tests/fixtures/routing-v1/rollouts
 
 const CALLS: &str = include_str!("../../../tests/fixtures/routing-v1/calls.yaml");
 
+const ACCESS: &str = include_str!("../../../tests/fixtures/routing-v1/access.yaml");
+
 fn frozen() -> Config {
     load_offline(FROZEN.as_bytes()).unwrap()
 }
@@ -173,6 +175,13 @@ fn calls() {
 }
 
 #[test]
+fn access() {
+    let east = load_offline(ACCESS.as_bytes()).unwrap().backends.remove(0);
+    assert_eq!(east.proxy.as_ref().unwrap().as_str(), "http://proxy.example.com:3128/");
+    assert!(matches!(east.credentials, Some(Credentials::IdToken(_))));
+}
+
+#[test]
 fn every_key_is_described_documented_and_frozen() {
     let docs = [
         include_str!("../../../docs/routing-file.md"),
@@ -191,7 +200,7 @@ fn every_key_is_described_documented_and_frozen() {
         let is_documented =
             docs.contains(&format!("`{key}`")) || docs.contains(&format!(".{key}`"));
         assert!(is_documented, "the docs lack {key}");
-        let is_frozen = [FROZEN, EJECT_AFTER, REGIONS, ROLLOUTS, CALLS]
+        let is_frozen = [FROZEN, EJECT_AFTER, REGIONS, ROLLOUTS, CALLS, ACCESS]
             .iter()
             .any(|file| file.contains(&format!("{key}:")));
         assert!(is_frozen, "freeze {key} in a fixture of its own");

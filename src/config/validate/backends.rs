@@ -11,7 +11,7 @@ use crate::config::error::{Diagnostic, shown};
 use crate::config::files::{NamedFiles, unusable};
 use crate::config::yaml::{Entries, Located, Text};
 use crate::config::{
-    BackendConfig, BackendName, Credentials, Namespaces, Overrides, Tls, format, tls,
+    BackendConfig, BackendName, Credentials, Namespaces, Overrides, Secret, Tls, format, tls,
 };
 use crate::openfaas::name::{self, MAX_LABEL};
 
@@ -76,6 +76,7 @@ fn backend(
         url,
         credentials: keys.auth.as_ref().map_or(Ok(None), |auth| credentials(auth, files))?,
         tls,
+        proxy: keys.proxy.as_ref().map(proxy).transpose()?,
         labels: text_map(&keys.labels),
         max_inflight: keys.max_inflight.map(|count| count.0),
         max_functions: keys.max_functions.map(|count| count.0),
@@ -86,6 +87,13 @@ fn backend(
         namespaces: keys.namespaces.as_ref().map_or(Ok(Namespaces::Listed), namespaces)?,
         overrides: keys.overrides.as_ref().map(overrides).transpose()?.unwrap_or_default(),
     })
+}
+
+fn proxy(given: &Text) -> Result<Url, Diagnostic> {
+    match parse_url(given) {
+        Ok(url) if url.scheme() == "http" && url.path() == "/" => Ok(url),
+        _ => Err(given.diagnostic("`proxy` must read http://HOST:PORT, without credentials")),
+    }
 }
 
 fn overrides(given: &format::RawOverrides) -> Result<Overrides, Diagnostic> {
@@ -153,25 +161,36 @@ fn credentials(
     auth: &Located<format::BackendAuth>,
     files: &mut NamedFiles,
 ) -> Result<Option<Credentials>, Diagnostic> {
-    match (&auth.username, &auth.password_file, &auth.token_file) {
-        (None, None, None) => Ok(None),
+    match (&auth.username, &auth.password_file, &auth.token_file, &auth.id_token_file) {
+        (None, None, None, None) => Ok(None),
         (Some(name), ..) if name.is_empty() || name.contains(':') => {
             Err(name.diagnostic("`username` cannot be empty or hold a colon"))
         }
-        (username, Some(file), None) => Ok(Some(Credentials::Basic {
+        (username, Some(file), None, None) => Ok(Some(Credentials::Basic {
             username: username.as_ref().map_or("admin", |name| name.as_str()).to_owned(),
             password: files.secret("password_file", file)?,
         })),
-        (None, None, Some(file)) => {
-            let token = files.secret("token_file", file)?;
-            if !token.expose().bytes().all(|byte| byte.is_ascii_graphic()) {
-                let cause = "a token is printable ASCII without spaces, and without `Bearer`";
-                return Err(unusable("token_file", file, cause));
-            }
-            Ok(Some(Credentials::Token(token)))
+        (None, None, Some(file), None) => {
+            Ok(Some(Credentials::Token(token("token_file", file, files)?)))
+        }
+        (None, None, None, Some(file)) => {
+            Ok(Some(Credentials::IdToken(token("id_token_file", file, files)?)))
         }
         _ => Err(auth.diagnostic(
-            "a backend's `auth` takes either `username` and `password_file`, or `token_file`",
+            "a backend's `auth` takes either `username` and `password_file`, or `token_file`, \
+             or `id_token_file`",
+        )),
+    }
+}
+
+fn token(key: &str, file: &Text, files: &mut NamedFiles) -> Result<Secret, Diagnostic> {
+    let token = files.secret(key, file)?;
+    match token.expose().bytes().all(|byte| byte.is_ascii_graphic()) {
+        true => Ok(token),
+        false => Err(unusable(
+            key,
+            file,
+            "a token is printable ASCII without spaces, and without `Bearer`",
         )),
     }
 }

@@ -35,6 +35,22 @@ impl Node {
         matches!(self.value, Value::Empty(_))
     }
 
+    pub fn into_json(self) -> serde_json::Value {
+        match self.value {
+            Value::Empty(_) => serde_json::Value::Null,
+            Value::Scalar(text) => text.into(),
+            Value::List(items) => {
+                items.into_iter().filter(|item| !item.is_empty()).map(Self::into_json).collect()
+            }
+            Value::Map(entries) => {
+                let entry = |(key, value): (Self, Self)| {
+                    (key.text().unwrap_or_default().to_owned(), value.into_json())
+                };
+                entries.into_iter().map(entry).collect()
+            }
+        }
+    }
+
     pub fn get(&self, key: &str) -> Option<&Self> {
         let Value::Map(entries) = &self.value else { return None };
         entries.iter().find(|(found, _)| found.text() == Some(key)).map(|(_, value)| value)

@@ -9,7 +9,7 @@ use super::federator::Federator;
 use super::operation::{Ending, Operation};
 use super::rollouts;
 use super::routing_file::{BACKENDS, EAST, File, KeyFile, Name, WEST, WITH_REVISIONS};
-use super::world::{CALM, Link, State, deploy_of};
+use super::world::{CALM, State, deploy_of};
 use crate::inventory::View;
 use crate::model::{Evidence, Function, Instance, Readiness, Revision};
 use crate::policy::routing::rank::CallOptions;
@@ -103,11 +103,8 @@ impl Caller {
             let at = &instance.location;
             let is_listed = !Evidence::of(&view.snapshot).is_silent(&at.backend, &at.namespace);
             let was_seen_ready = target.readiness == Readiness::Ready && is_listed;
-            (cluster.links[from] == Link::Up && pod.is_ready(now) && is_as_seen).then_some(Routed {
-                backend: target.position,
-                deploy: pod.deploy,
-                was_seen_ready,
-            })
+            (state.reaches(from, target.position) && pod.is_ready(now) && is_as_seen)
+                .then_some(Routed { backend: target.position, deploy: pod.deploy, was_seen_ready })
         })
     }
 

@@ -47,7 +47,8 @@ impl Federator {
         let inventory =
             Inventory::start(file.config(), connector, clock, tasks.clone(), tasks.clone())
                 .unwrap();
-        let writer = Writer::with_safeguards(inventory, tasks.clone(), Box::new(world.without));
+        let writer =
+            Writer::with_safeguards(inventory, tasks.clone(), Box::new(world.variant.without));
         let reconciler = Reconciler::start(writer.clone());
         let rollouts = Rollouts::start(writer.clone());
         Self { index, file, writer, reconciler, rollouts, tasks, suspension }

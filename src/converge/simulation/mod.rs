@@ -14,16 +14,19 @@ mod calls;
 mod cluster;
 mod events;
 mod federator;
+mod nested;
 mod network;
 mod operation;
 mod overrides;
 mod random;
+mod reads;
 mod regions;
 mod rollouts;
 mod routing_file;
 mod run;
 mod schedule;
 mod theme;
+mod variant;
 mod verdict;
 mod without;
 mod world;
@@ -35,30 +38,33 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use self::schedule::Story;
 use self::theme::Theme;
+pub use self::variant::{Answer, InnerApi};
+use self::variant::{StartApi, Variant};
 use self::without::Without;
 use self::world::Violation;
 
 const USUAL_SCHEDULES: u64 = 200;
+const USUAL_NESTED_SCHEDULES: u64 = 40;
 
 /// A safeguard that no schedule within this many needs is not shown to be needed.
 const SEARCHED_SCHEDULES: u64 = 20_000;
 
-fn run(seed: u64, without: Without) -> Story {
+fn run(seed: u64, variant: impl Into<Variant>) -> Story {
     fastrand::seed(seed);
     let mut builder = tokio::runtime::Builder::new_current_thread();
-    let schedule = schedule::run(without, Theme::of(seed));
+    let schedule = schedule::run(variant.into(), Theme::of(seed));
     builder.enable_time().start_paused(true).build().unwrap().block_on(schedule)
 }
 
 /// The violations by seed. Unless it `goes_on`, the search ends at the first.
-fn search(seeds: Range<u64>, without: Without, goes_on: bool) -> BTreeMap<u64, Violation> {
+fn search(seeds: Range<u64>, variant: Variant, goes_on: bool) -> BTreeMap<u64, Violation> {
     let next = AtomicU64::new(seeds.start);
     let step = variable("SIMULATION_STEP").unwrap_or(1);
     let work = || {
         let mine = std::iter::repeat_with(|| next.fetch_add(step, Ordering::Relaxed));
         let found = mine
             .take_while(|seed| *seed < seeds.end)
-            .filter_map(|seed| Some((seed, run(seed, without).violation?)));
+            .filter_map(|seed| Some((seed, run(seed, variant).violation?)));
         let stop = |_: &(u64, Violation)| {
             if !goes_on {
                 next.store(seeds.end, Ordering::Relaxed);
@@ -79,14 +85,20 @@ fn variable(name: &str) -> Option<u64> {
 
 #[test]
 fn every_schedule_keeps_the_promises() {
+    assert_no_violation(None);
+}
+
+pub fn assert_no_violation(nesting: Option<StartApi>) {
+    let variant = Variant { without: Without::Nothing, nesting };
     let first = variable("SIMULATION_SEED").unwrap_or(0);
-    let count = variable("SIMULATION_SCHEDULES").unwrap_or(USUAL_SCHEDULES);
+    let count = variable("SIMULATION_SCHEDULES").unwrap_or(if nesting.is_some() {
+        USUAL_NESTED_SCHEDULES
+    } else {
+        USUAL_SCHEDULES
+    });
     let goes_on = variable("SIMULATION_TALLY").is_some();
-    let found = search(
-        first..first + count * variable("SIMULATION_STEP").unwrap_or(1),
-        Without::Nothing,
-        goes_on,
-    );
+    let found =
+        search(first..first + count * variable("SIMULATION_STEP").unwrap_or(1), variant, goes_on);
     let mut by_kind: BTreeMap<&str, Vec<u64>> = BTreeMap::new();
     for (seed, violation) in &found {
         by_kind.entry(violation.kind).or_default().push(*seed);
@@ -95,7 +107,7 @@ fn every_schedule_keeps_the_promises() {
         println!("{:6} {kind}, as with seeds {:?}", seeds.len(), &seeds[..seeds.len().min(8)]);
     }
     if let Some((seed, violation)) = found.first_key_value() {
-        let story = if goes_on { Vec::new() } else { run(*seed, Without::Nothing).lines };
+        let story = if goes_on { Vec::new() } else { run(*seed, variant).lines };
         let again = format!("SIMULATION_SEED={seed} SIMULATION_SCHEDULES=1");
         panic!("{}\n\n{violation}\nTo run it again: {again}", story.join("\n"));
     }
@@ -113,7 +125,7 @@ fn a_seed_always_gives_the_same_schedule() {
 /// there, and it then prints the seed to put in its place.
 #[track_caller]
 fn assert_needed(without: Without, first: u64) {
-    let found = search(first..first + SEARCHED_SCHEDULES, without, false);
+    let found = search(first..first + SEARCHED_SCHEDULES, without.into(), false);
     let (seed, violation) = found.first_key_value().expect("no schedule fails without it");
     println!("without {without:?}, seed {seed}: {violation}");
     assert_eq!(run(*seed, Without::Nothing).violation, None, "seed {seed} fails with it too");

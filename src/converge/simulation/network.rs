@@ -6,147 +6,243 @@ use std::time::Duration;
 use futures_util::future::BoxFuture;
 use futures_util::{StreamExt, stream};
 use http::Method;
+use tokio::sync::oneshot;
 use tokio::time::{Instant, sleep};
 
 use super::operation::{OPERATION, SECRET_WRITE};
 use super::random::{chance, up_to};
-use super::routing_file::BACKENDS;
+use super::reads;
+use super::routing_file::{BACKENDS, NORTH};
 use super::theme::Theme;
+use super::variant::Answer;
 use super::world::{Link, ListingFault, State, World};
 use super::writes::Write;
 use crate::backend::{BackendError, Connector, ControlReply, ControlRequest, Transport};
-use crate::openfaas::STOCK_NAMESPACE;
+use crate::openfaas::{STOCK_NAMESPACE, Secret};
 
 /// With the lag of reads and deletions, a write lands within half an interval of being sent.
 const LONGEST_FLIGHT: Duration = Duration::from_millis(250);
+const USUAL_FLIGHT: Duration = Duration::from_millis(10);
 /// Over `timeouts.list`, and at times over `timeouts.control`.
 const SLOWEST_LISTING: Duration = Duration::from_millis(2_500);
+
+tokio::task_local! {
+    /// Whose request the inner federator is serving.
+    static ON_BEHALF_OF: Author;
+}
+
+#[derive(Clone, Copy)]
+struct Author {
+    federator: usize,
+    operation: Option<usize>,
+    secret_write: Option<usize>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Ends {
+    Direct { federator: usize, backend: usize },
+    ToInner { federator: usize },
+    InnerToNorth,
+    InnerToSpare,
+}
 
 #[derive(Clone)]
 struct Wire {
     world: Arc<World>,
-    federator: usize,
-    backend: usize,
+    ends: Ends,
 }
 
 pub fn connector(world: &Arc<World>, federator: usize) -> Connector {
     let world = world.clone();
     Box::new(move |settings| {
-        let backend = BACKENDS.iter().position(|name| **name == *settings.name).unwrap();
-        Arc::new(Wire { world: world.clone(), federator, backend })
+        let ends = match BACKENDS.iter().position(|name| **name == *settings.name).unwrap() {
+            NORTH if world.variant.nesting.is_some() => Ends::ToInner { federator },
+            backend => Ends::Direct { federator, backend },
+        };
+        Arc::new(Wire { world: world.clone(), ends })
+    })
+}
+
+pub fn inner_connector(world: &Arc<World>) -> Connector {
+    let world = world.clone();
+    Box::new(move |settings| {
+        let ends = if *settings.name == *"north" { Ends::InnerToNorth } else { Ends::InnerToSpare };
+        Arc::new(Wire { world: world.clone(), ends })
     })
 }
 
 impl Transport for Wire {
     fn send(&self, request: ControlRequest) -> BoxFuture<'_, Result<ControlReply, BackendError>> {
         Box::pin(async move {
-            let link = self.world.state.lock().clusters[self.backend].links[self.federator];
-            let operation = OPERATION.try_with(|index| *index).ok();
-            let secret_write = SECRET_WRITE.try_with(|index| *index).ok();
-            let (status, text) = match link {
+            let author = self.author();
+            let Answer { status, unreachable, text } = match self.link() {
                 Link::Refusing => return Err(BackendError::Connect("refused".into())),
                 Link::Cut => std::future::pending().await,
-                Link::Up if request.method == Method::GET => self.read(&request).await,
+                Link::Up if request.method == Method::GET => self.read(request).await?,
                 // A task of its own, since a write that has been sent outlives its sender.
-                Link::Up => tokio::spawn(self.clone().write(request, operation, secret_write))
-                    .await
-                    .unwrap()?,
+                Link::Up => tokio::spawn(self.clone().write(request, author)).await.unwrap()?,
             };
-            Ok(ControlReply { status, body: stream::iter([Ok(text.into())]).boxed() })
+            Ok(ControlReply { status, unreachable, body: stream::iter([Ok(text.into())]).boxed() })
         })
     }
 }
 
 impl Wire {
-    async fn read(&self, request: &ControlRequest) -> (u16, String) {
-        let (path, namespace) = split(request);
-        let (answer, is_slow) = {
-            let state = &mut *self.world.state.lock();
-            let is_listing = matches!(path, "/system/functions" | "/system/secrets");
-            let is_slow = state.clusters[self.backend].fault == Some(ListingFault::Slow);
-            (self.answer(state, path, namespace), is_listing && is_slow)
+    fn link(&self) -> Link {
+        let state = self.world.state.lock();
+        match self.ends {
+            Ends::Direct { federator, backend } => state.clusters[backend].links[federator],
+            Ends::ToInner { federator } => state.clusters[NORTH].links[federator],
+            Ends::InnerToNorth => state.inner_links[0],
+            Ends::InnerToSpare => state.inner_links[1],
+        }
+    }
+
+    /// `None` for the inner federator.
+    fn federator(&self) -> Option<usize> {
+        match self.ends {
+            Ends::Direct { federator, .. } | Ends::ToInner { federator } => Some(federator),
+            Ends::InnerToNorth | Ends::InnerToSpare => None,
+        }
+    }
+
+    fn backend(&self) -> usize {
+        if let Ends::Direct { backend, .. } = self.ends { backend } else { NORTH }
+    }
+
+    /// `None` for the inner federator's background work.
+    fn author(&self) -> Option<Author> {
+        let own = self.federator().map(|federator| Author {
+            federator,
+            operation: OPERATION.try_with(|index| *index).ok(),
+            secret_write: SECRET_WRITE.try_with(|index| *index).ok(),
+        });
+        own.or(ON_BEHALF_OF.try_with(|author| *author).ok())
+    }
+
+    /// What the inner federator goes through reaches both outer ones.
+    fn concerned(&self) -> Vec<usize> {
+        self.federator().map_or(vec![0, 1], |federator| vec![federator])
+    }
+
+    async fn read(&self, request: ControlRequest) -> Result<Answer, BackendError> {
+        let (path, namespace) = split(&request);
+        let (answer, is_slow) = match self.ends {
+            Ends::ToInner { .. } => (self.ask_inner(request.clone(), self.author()).await?, false),
+            Ends::InnerToSpare => {
+                (reads::answer(&self.world.state.lock().spare, path, namespace).into(), false)
+            }
+            Ends::Direct { .. } | Ends::InnerToNorth => {
+                let State { clusters, federators, .. } = &mut *self.world.state.lock();
+                let cluster = &clusters[self.backend()];
+                self.concerned()
+                    .into_iter()
+                    .for_each(|own| federators[own].was_misled |= reads::misleads(cluster));
+                let is_listing = matches!(path, "/system/functions" | "/system/secrets");
+                (
+                    reads::answer(cluster, path, namespace).into(),
+                    is_listing && cluster.fault == Some(ListingFault::Slow),
+                )
+            }
         };
         if is_slow {
             sleep(up_to(SLOWEST_LISTING)).await;
         } else if chance(0.05) {
-            sleep(up_to(LONGEST_FLIGHT)).await;
+            sleep(up_to(if self.federator().is_some() { LONGEST_FLIGHT } else { USUAL_FLIGHT }))
+                .await;
         }
         // A listing for the write of a secret does not reach the inventory.
-        if path == "/system/secrets" && self.world.theme != Theme::Regions {
+        if let Some(federator) = self.federator()
+            && path == "/system/secrets"
+            && self.world.theme != Theme::Regions
+        {
             let State { authors, federators, .. } = &mut *self.world.state.lock();
-            for (_, author) in authors.iter().filter(|(name, _)| answer.1.contains(*name)) {
-                federators[self.federator].told.entry(*author).or_insert_with(Instant::now);
+            for (_, author) in authors.iter().filter(|(name, _)| answer.text.contains(*name)) {
+                federators[federator].told.entry(*author).or_insert_with(Instant::now);
             }
         }
-        answer
+        Ok(answer)
     }
 
-    fn answer(&self, state: &mut State, path: &str, namespace: &str) -> (u16, String) {
-        use ListingFault::{
-            EmptySecrets, FailingFunctions, FailingSecrets, ShortFunctions, ShortNamespaces,
-        };
-        let cluster = &state.clusters[self.backend];
-        let misleads =
-            matches!(cluster.fault, Some(ShortNamespaces | ShortFunctions | EmptySecrets));
-        state.federators[self.federator].was_misled |= misleads;
-        let list = |entries: Vec<String>| (200, format!("[{}]", entries.join(",")));
-        let Some(own) = cluster.namespaces.get(namespace) else {
-            return (400, "valid namespaces are: openfaas-fn".to_owned());
-        };
-        let statuses = || own.statuses(cluster.is_faasd);
-        match (path, cluster.fault) {
-            ("/healthz", _) => (200, String::new()),
-            ("/system/info", _) if cluster.is_faasd => (200, r#"{"provider":"faasd"}"#.to_owned()),
-            ("/system/info", _) => (200, r#"{"provider":"faas-netes"}"#.to_owned()),
-            ("/system/namespaces", Some(ShortNamespaces)) => {
-                list(vec![format!("{STOCK_NAMESPACE:?}")])
-            }
-            ("/system/namespaces", _) => {
-                list(cluster.namespaces.keys().map(|name| format!("{name:?}")).collect())
-            }
-            ("/system/functions", Some(FailingFunctions))
-            | ("/system/secrets", Some(FailingSecrets)) => (500, "it failed".to_owned()),
-            ("/system/functions", fault) => {
-                let kept = statuses().filter(|_| fault != Some(ShortFunctions) || chance(0.3));
-                list(kept.map(|(_, status)| status).collect())
-            }
-            ("/system/secrets", Some(EmptySecrets)) => list(Vec::new()),
-            ("/system/secrets", _) => {
-                list(own.secrets.keys().map(|name| format!(r#"{{"name":"{name}"}}"#)).collect())
-            }
-            _ => {
-                let name = path.strip_prefix("/system/function/").unwrap();
-                let found = statuses().find(|(own, _)| *own == name);
-                found.map_or((404, String::new()), |(_, status)| (200, status))
-            }
-        }
+    async fn ask_inner(
+        &self,
+        request: ControlRequest,
+        author: Option<Author>,
+    ) -> Result<Answer, BackendError> {
+        let inner =
+            self.world.inner.lock().clone().ok_or(BackendError::Connect("refused".into()))?;
+        let (sender, answer) = oneshot::channel();
+        let serving = ON_BEHALF_OF.scope(author.unwrap(), (inner.api)(request));
+        inner.tasks.spawn(async move { drop(sender.send(serving.await)) });
+        answer.await.map_err(|_| BackendError::Broken("reset".into()))
     }
 
     async fn write(
         self,
         request: ControlRequest,
-        operation: Option<usize>,
-        secret_write: Option<usize>,
-    ) -> Result<(u16, String), BackendError> {
+        author: Option<Author>,
+    ) -> Result<Answer, BackendError> {
         self.world.writing.notify_waiters();
-        sleep(up_to(if chance(0.5) { LONGEST_FLIGHT } else { LONGEST_FLIGHT / 25 })).await;
-        let (path, namespace) = split(&request);
-        let write = Write {
-            federator: self.federator,
-            backend: self.backend,
-            namespace,
-            operation,
-            secret_write,
-            method: &request.method,
+        sleep(up_to(if self.federator().is_some() && chance(0.5) {
+            LONGEST_FLIGHT
+        } else {
+            USUAL_FLIGHT
+        }))
+        .await;
+        let answer = match self.ends {
+            Ends::ToInner { .. } => {
+                let (method, path) = (request.method.clone(), request.path.clone());
+                let answer = self.ask_inner(request, author).await?;
+                let told = format!(
+                    "    the inner federator answers {method} {path}: {} {}",
+                    answer.status,
+                    answer.text.trim()
+                );
+                self.world.state.lock().tell(told);
+                answer
+            }
+            Ends::InnerToSpare => self.write_spare(&request),
+            Ends::Direct { .. } | Ends::InnerToNorth => self.apply(&request, author),
         };
         let state = &mut *self.world.state.lock();
-        let (status, text) = write.apply(state, path, request.body.as_deref().unwrap_or_default());
         if !state.is_healed && chance(0.03) {
             state.tell("        its answer is lost");
-            state.federators[self.federator].last_trouble = Instant::now();
+            self.concerned()
+                .into_iter()
+                .for_each(|own| state.federators[own].last_trouble = Instant::now());
             return Err(BackendError::Broken("reset".into()));
         }
-        Ok((status, text.to_owned()))
+        Ok(answer)
+    }
+
+    fn apply(&self, request: &ControlRequest, author: Option<Author>) -> Answer {
+        let (path, namespace) = split(request);
+        let write = Write {
+            federator: author.map_or(0, |own| own.federator),
+            backend: self.backend(),
+            namespace,
+            operation: author.and_then(|own| own.operation),
+            secret_write: author.and_then(|own| own.secret_write),
+            is_catching_up: author.is_none(),
+            method: &request.method,
+        };
+        let (status, text) = write.apply(
+            &mut self.world.state.lock(),
+            path,
+            request.body.as_deref().unwrap_or_default(),
+        );
+        (status, text.to_owned()).into()
+    }
+
+    fn write_spare(&self, request: &ControlRequest) -> Answer {
+        let (path, namespace) = split(request);
+        assert_eq!(path, "/system/secrets", "no route puts a function on the spare");
+        let Secret { name, value, .. } =
+            serde_json::from_slice(request.body.as_ref().unwrap()).unwrap();
+        let state = &mut *self.world.state.lock();
+        state.last_write = Instant::now();
+        let namespace = state.spare.namespaces.get_mut(namespace).unwrap();
+        (namespace.write_secret(&request.method, &name, value), String::new()).into()
     }
 }
 

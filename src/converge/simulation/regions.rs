@@ -7,7 +7,7 @@ use tokio::time::Instant;
 
 use super::operation::{LANDING, SECRET_WRITE, SecretWrite};
 use super::random::chance;
-use super::routing_file::{BACKENDS, FILE_SECRET};
+use super::routing_file::{BACKENDS, FILE_SECRET, NORTH};
 use super::run::Run;
 use super::world::State;
 use crate::converge::SecretChange;
@@ -37,6 +37,16 @@ impl Run {
         let backend = fastrand::usize(..BACKENDS.len());
         self.state(|state| {
             state.tell(format_args!("{} loses {FILE_SECRET}", BACKENDS[backend]));
+            // A stated limit: an inner federator lists a secret while any of its backends has it.
+            if backend == NORTH {
+                state
+                    .spare
+                    .namespaces
+                    .get_mut(STOCK_NAMESPACE)
+                    .unwrap()
+                    .secrets
+                    .remove(FILE_SECRET);
+            }
             state.clusters[backend]
                 .namespaces
                 .get_mut(STOCK_NAMESPACE)

@@ -10,7 +10,7 @@ use super::federator::Federator;
 use super::random::chance;
 use super::routing_file::{FUNCTIONS, File, KeyFile, NORTH, Name, Route, WITH_REVISIONS};
 use super::theme::Theme;
-use super::without::Without;
+use super::variant::Variant;
 use super::world::{ListingFault, State, World};
 
 const CALL_EVERY: Duration = Duration::from_millis(250);
@@ -33,7 +33,7 @@ pub struct Run {
 
 impl Run {
     /// Each schedule uses only some features, so that its events meet each other.
-    pub fn begin(without: Without, theme: Theme) -> Self {
+    pub fn begin(variant: Variant, theme: Theme) -> Self {
         let mut functions = FUNCTIONS.to_vec();
         fastrand::shuffle(&mut functions);
         functions.truncate(if chance(0.7) { 1 } else { fastrand::usize(2..=FUNCTIONS.len()) });
@@ -52,7 +52,7 @@ impl Run {
             secret_saved: None,
             rolls_out: theme == Theme::Rollouts,
         };
-        let world = World::new(without, theme, &functions);
+        let world = World::new(variant, theme, &functions);
         {
             let state = &mut *world.state.lock();
             state.has_key = has_key;

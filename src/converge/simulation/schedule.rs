@@ -6,13 +6,13 @@ use tokio::time::{Instant, sleep};
 
 use super::federator::Federator;
 use super::operation::Action;
-use super::random::up_to;
+use super::random::{chance, up_to};
 use super::routing_file::{INTERVAL, KeyFile, SETTLE, WITH_REVISIONS};
 use super::run::Run;
 use super::theme::Theme;
-use super::without::Without;
+use super::variant::Variant;
 use super::world::{CALM, State, Violation};
-use super::{rollouts, verdict};
+use super::{nested, rollouts, verdict};
 use crate::model::Trial;
 
 const MOST_EVENTS: usize = 24;
@@ -25,9 +25,10 @@ pub struct Story {
     pub lines: Vec<String>,
 }
 
-pub async fn run(without: Without, theme: Theme) -> Story {
+pub async fn run(variant: Variant, theme: Theme) -> Story {
     let is_duel = theme == Theme::Duel;
-    let mut run = Run::begin(without, theme);
+    let mut run = Run::begin(variant, theme);
+    variant.nesting.inspect(|start_api| nested::start(&run.world, *start_api));
     for function in run.functions.clone() {
         run.deploy(function);
     }
@@ -43,11 +44,15 @@ pub async fn run(without: Without, theme: Theme) -> Story {
             _ => run.pass(SETTLE * 2, true).await,
         }
         run.state(State::note_trouble);
-        run.trouble();
+        match variant.nesting.filter(|_| chance(0.2)) {
+            Some(start_api) => run.inner_trouble(start_api),
+            None => run.trouble(),
+        }
         run.state(State::note_trouble);
     }
     run.heal().await;
     run.federators.iter().for_each(Federator::kill);
+    nested::stop(&run.world);
     run.state(|state| Story {
         violation: state.violation.take(),
         lines: std::mem::take(&mut state.story),
@@ -79,6 +84,7 @@ impl Run {
             state.note_trouble();
             state.tell("all is well");
             state.is_healed = true;
+            state.inner_links = Default::default();
             for cluster in &mut state.clusters {
                 cluster.links = Default::default();
                 cluster.fault = None;

@@ -11,9 +11,10 @@ use tokio::time::Instant;
 
 use super::cluster::{Namespace, Pod};
 use super::operation::{Operation, SecretWrite};
-use super::routing_file::{BACKENDS, INTERVAL, KEEP_REVISIONS, Name, WITH_REVISIONS};
+use super::routing_file::{BACKENDS, INTERVAL, KEEP_REVISIONS, NORTH, Name, WITH_REVISIONS};
 use super::theme::Theme;
-use super::without::Without;
+use super::variant::{InnerApi, Variant};
+use crate::inventory::Tasks;
 
 /// What the clocks show as a run starts.
 pub const EPOCH_MILLIS: u64 = 1_000_000;
@@ -75,6 +76,10 @@ pub struct Violation {
 pub struct State {
     pub started: Instant,
     pub clusters: [Cluster; 3],
+    /// An inner federator's second backend.
+    pub spare: Cluster,
+    /// That federator's, to north and to the spare.
+    pub inner_links: [Link; 2],
     pub federators: [Experience; 2],
     pub operations: Vec<Operation>,
     pub secret_writes: Vec<SecretWrite>,
@@ -102,8 +107,15 @@ pub struct State {
     pub story: Vec<String>,
 }
 
+#[derive(Clone)]
+pub struct InnerFederator {
+    pub api: InnerApi,
+    pub tasks: Tasks,
+}
+
 pub struct World {
-    pub without: Without,
+    pub variant: Variant,
+    pub inner: Mutex<Option<InnerFederator>>,
     pub theme: Theme,
     pub state: Mutex<State>,
     /// Rung as a write sets off, which is the moment to race it.
@@ -111,7 +123,7 @@ pub struct World {
 }
 
 impl World {
-    pub fn new(without: Without, theme: Theme, functions: &[Name]) -> Arc<Self> {
+    pub fn new(variant: Variant, theme: Theme, functions: &[Name]) -> Arc<Self> {
         let cluster = || Cluster {
             namespaces: (functions.iter().map(|name| name.namespace))
                 .chain([crate::openfaas::STOCK_NAMESPACE])
@@ -122,6 +134,8 @@ impl World {
         let state = State {
             started: Instant::now(),
             clusters: BACKENDS.map(|_| cluster()),
+            spare: cluster(),
+            inner_links: Default::default(),
             federators: [Experience::new(), Experience::new()],
             operations: Vec::new(),
             secret_writes: Vec::new(),
@@ -140,7 +154,13 @@ impl World {
             violation: None,
             story: Vec::new(),
         };
-        Arc::new(Self { without, theme, state: Mutex::new(state), writing: Notify::new() })
+        Arc::new(Self {
+            variant,
+            inner: Mutex::default(),
+            theme,
+            state: Mutex::new(state),
+            writing: Notify::new(),
+        })
     }
 }
 
@@ -180,10 +200,18 @@ impl State {
     pub fn note_trouble(&mut self) {
         for (index, federator) in self.federators.iter_mut().enumerate() {
             let is_faulty = |own: &Cluster| own.fault.is_some() || own.links[index] != Link::Up;
-            if federator.is_suspended || self.clusters.iter().any(is_faulty) {
+            if federator.is_suspended
+                || self.inner_links != [Link::Up; 2]
+                || self.clusters.iter().any(is_faulty)
+            {
                 federator.last_trouble = Instant::now();
             }
         }
+    }
+
+    pub fn reaches(&self, federator: usize, backend: usize) -> bool {
+        self.clusters[backend].links[federator] == Link::Up
+            && (backend != NORTH || self.inner_links[0] == Link::Up)
     }
 
     /// Whether a federator has had time, without trouble, to learn what happened at `time`.

@@ -20,6 +20,8 @@ pub struct Write<'a> {
     /// `None` for a background write.
     pub operation: Option<usize>,
     pub secret_write: Option<usize>,
+    /// Whether an inner federator makes it in the background, to finish what it was told earlier.
+    pub is_catching_up: bool,
     pub method: &'a Method,
 }
 
@@ -34,7 +36,7 @@ impl Write<'_> {
             path == "/system/functions" && self.method != Method::PUT;
         state.tell(format_args!(
             "    {} > {}: {} {path} {shown:.60} in {} {}{}",
-            self.federator,
+            if self.is_catching_up { "inner".to_owned() } else { self.federator.to_string() },
             BACKENDS[self.backend],
             self.method,
             self.namespace,
@@ -89,8 +91,9 @@ impl Write<'_> {
         let status = self.target(state).delete(name);
         if let Some(pod) = before {
             self.note_loss(state, &pod);
-            if let Some(kind) =
-                self.check_deletion(state, name, &pod).filter(|_| self.operation.is_none())
+            if let Some(kind) = self
+                .check_deletion(state, name, &pod)
+                .filter(|_| self.operation.is_none() && !self.is_catching_up)
             {
                 state.violate(
                     kind,

@@ -180,8 +180,9 @@ fn of_copies(
     let namespace = &function.namespace;
     let snapshot = evidence.snapshot;
     let silent = silent_backends(evidence, user, namespace);
-    let (out_of_reach, copies): (Vec<_>, Vec<_>) =
-        doomed.iter().partition(|instance| silent.contains(instance.backend()));
+    let (out_of_reach, copies): (Vec<_>, Vec<_>) = doomed.iter().partition(|instance| {
+        silent.contains(instance.backend()) && evidence.is_away(instance.backend(), namespace)
+    });
     let is_stamped = |instance: &&Arc<Instance>| instance.stamp().is_some();
     let never_read = |name: &BackendName| evidence.functions(name, namespace).is_unread();
     // A function that was deployed straight to one backend may well be on the unread ones too.

@@ -55,6 +55,12 @@ pub fn of(evidence: Evidence<'_>, known: Option<&Function>, deployed: Deployed<'
     for backend in backends.filter(|name| !is_removed(name)) {
         let found = known.and_then(|function| function.instance_on(backend, slot));
         let list = match found {
+            Some(own)
+                if own.generation() == Some(generation)
+                    && !evidence.is_away(backend, &id.namespace) =>
+            {
+                &mut finding.intact
+            }
             _ if evidence.is_silent(backend, &id.namespace) => &mut finding.unseen,
             // Anything else was not written by a federator that has our key, so it was no race.
             Some(other) if other.is_sealed() && other.generation() < Some(generation) => {

@@ -156,7 +156,7 @@ impl<'a> Duties<'a> {
 
     fn is_current(&self, state: &InstanceState) -> bool {
         let at = &state.instance.location;
-        !self.evidence.is_silent(&at.backend, &at.namespace)
+        !self.evidence.is_away(&at.backend, &at.namespace)
     }
 }
 

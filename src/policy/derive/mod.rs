@@ -171,12 +171,19 @@ fn placement_input(id: &FunctionId, newest: &Instance) -> PlacementInput {
     let (annotations, requests, limits) = match stamp.and_then(|stamp| stamp.deployment()) {
         Some(request) => (request.annotations, request.requests, request.limits),
         None => {
-            let status = newest.status();
+            let mut status = newest.status();
+            status.annotations.extend(
+                stamp
+                    .iter()
+                    .flat_map(|own| &own.overridden)
+                    .flat_map(|own| own.annotations.clone()),
+            );
             (status.annotations, status.requests, status.limits)
         }
     };
     PlacementInput {
         owner: stamp.map(|stamp| stamp.owner.clone()),
+        outer: stamp.and_then(|stamp| stamp.outer.clone()),
         constraints: stamp.map(|stamp| stamp.constraints.clone()).unwrap_or_default(),
         ..PlacementInput::new(id.clone(), annotations).sized(requests.as_ref(), limits.as_ref())
     }

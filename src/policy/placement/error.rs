@@ -28,6 +28,8 @@ pub enum AdmitError {
     BadKey(String, &'static str),
     #[error("{key} names no backend of yours after its `@`. The choices are: {choices}")]
     UnknownSuffix { key: String, choices: String },
+    #[error("{path} names no backend: {why}")]
+    BadPath { path: String, why: String },
     #[error("the image tag {0} is reserved or invalid as a revision; set {key}", key = annotation::REVISION)]
     Tag(String),
     #[error("backend {name} cannot be used: {why}. The choices are: {choices}")]

@@ -6,6 +6,7 @@ pub mod constraint;
 mod error;
 pub mod fence;
 pub mod namespace;
+pub mod nesting;
 pub mod overrides;
 pub mod place;
 pub mod refusers;

@@ -12,6 +12,7 @@ use crate::model::stamp::Overridden;
 use crate::model::{Instance, Stamp};
 use crate::openfaas::name::{listed, quoted};
 use crate::openfaas::{Deployment, TextMap};
+use crate::policy::annotations::split_path;
 
 const DIGEST_BYTES: usize = 8;
 
@@ -22,6 +23,13 @@ pub struct BackendRequest {
     pub overridden: Overridden,
     /// The same in words, without the environment's values.
     pub differences: Vec<String>,
+}
+
+impl BackendRequest {
+    pub fn unchanged(deployed: &Deployment) -> Self {
+        let overridden = Overridden { image: deployed.image.clone(), ..Overridden::default() };
+        Self { request: deployed.clone(), overridden, differences: Vec::new() }
+    }
 }
 
 /// Every `KEY@BACKEND` must have a key, and name a backend that the user has.
@@ -45,7 +53,7 @@ pub fn check(config: &Config, user: &User, request: &Deployment) -> Result<(), A
                 "is given twice: backends' names ignore case",
             ));
         }
-        if !config.backend(backend).is_some_and(|own| user.has_backend(&own.name)) {
+        if !config.backend(split_path(backend).0).is_some_and(|own| user.has_backend(&own.name)) {
             let names = config.backends.iter().map(|backend| &backend.name);
             let choices = listed(names.filter(|name| user.has_backend(name)));
             return Err(AdmitError::UnknownSuffix { key: quoted(key), choices });

@@ -93,7 +93,10 @@ fn priority(
 ) -> Result<Priority, SkipReason> {
     let (name, namespace) = (&backend.name, &request.input.id.namespace);
     let (holds, is_intended) = (request.holders.contains(name), request.intended.contains(name));
-    let is_silent = evidence.is_silent(name, namespace);
+    let is_silent = match request.is_background {
+        true => evidence.is_silent(name, namespace),
+        false => evidence.is_away(name, namespace),
+    };
     let stays = holds || is_intended && is_silent;
     let is_too_large =
         backend.max_function_memory.is_some_and(|max| request.input.peak_memory > max);

@@ -7,7 +7,7 @@ use super::{AdmitError, bounds, overrides};
 use crate::config::{Auth, Config, User};
 use crate::model::PlacementInput;
 use crate::openfaas::name::{self, quoted};
-use crate::openfaas::{Deployment, FunctionId, Resources, annotation, quantity};
+use crate::openfaas::{Deployment, FunctionId, NAME_LABEL, Resources, annotation, quantity};
 use crate::policy::annotations;
 
 /// Also takes out of the request what backends must not see.
@@ -31,6 +31,8 @@ pub fn vet(
         return Err(AdmitError::Memory(quoted(text)));
     }
     request.annotations.retain(|key, _| !annotation::is_reserved(key));
+    // A client that has read the function writes this back, and a revision has another name.
+    request.labels.remove(NAME_LABEL);
     let is_missing =
         |key: &&String| request.annotations.get(*key).is_none_or(|value| value.trim().is_empty());
     if let Some(key) = config.require_annotations.iter().find(is_missing) {

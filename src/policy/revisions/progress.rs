@@ -15,7 +15,7 @@ pub fn obstacle(
 ) -> Option<Hold> {
     let canary = &function.revisions[trial.canary];
     let answers = |instance: &&std::sync::Arc<Instance>| {
-        is_up(instance.backend()) && !evidence.is_silent(instance.backend(), &function.id.namespace)
+        is_up(instance.backend()) && !evidence.is_away(instance.backend(), &function.id.namespace)
     };
     let answering = canary.own_instances().filter(answers).count();
     if is_pinned(evidence, function) {
@@ -82,7 +82,7 @@ pub fn why_not_ready(
     let why = |backend: &BackendName| {
         let copy = revision.newest_copies().find(|own| own.instance.backend() == backend);
         Some(match copy.map(|own| own.readiness) {
-            _ if evidence.is_silent(backend, &revision.input.id.namespace) => {
+            _ if evidence.is_away(backend, &revision.input.id.namespace) => {
                 format!("{backend} is not answering")
             }
             None => format!("{backend} does not have it yet"),

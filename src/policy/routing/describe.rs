@@ -1,14 +1,24 @@
 //! Merges the copies of a function into the one entry that clients see.
 
+use serde_json::Value;
+
 use super::resolve::Found;
 use crate::config::BackendName;
-use crate::model::Instance;
+use crate::model::{Instance, Revision};
 use crate::openfaas::name::listed;
-use crate::openfaas::{Deployment, FunctionStatus, annotation};
+use crate::openfaas::{Deployment, FunctionStatus, NAME_LABEL, annotation};
+use crate::policy::annotations::split_path;
 use crate::policy::placement::overrides;
 
-/// faas-netes labels each function with its name.
-const NAME_LABEL: &str = "faas_function";
+/// Whom an entry is for.
+#[derive(Clone, Copy)]
+pub enum Audience<'a> {
+    Client,
+    /// One that compares it with what was deployed.
+    PlainClient,
+    /// An outer federator, by its login.
+    Federator(&'a str),
+}
 
 /// How a caller sees each backend.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -21,6 +31,7 @@ pub enum Visibility {
 /// `None` if the caller can see no copy.
 pub fn describe(
     found: Found<'_, '_>,
+    audience: Audience<'_>,
     visibility: impl Fn(&BackendName) -> Visibility,
 ) -> Option<FunctionStatus> {
     let function = found.function;
@@ -65,12 +76,44 @@ pub fn describe(
     if let Some(label) = status.labels.get_mut(NAME_LABEL) {
         label.clone_from(&status.name);
     }
-    let backends = listed(holders.iter().map(|instance| instance.backend())).replace(' ', "");
-    status.annotations.insert(annotation::BACKENDS.to_owned(), backends);
-    if let Some(tag) = &revision.tag {
-        status.annotations.insert(annotation::SHOWN_REVISION.to_owned(), tag.to_string());
+    match audience {
+        Audience::Client => {
+            let backends =
+                listed(holders.iter().map(|instance| instance.backend())).replace(' ', "");
+            status.annotations.insert(annotation::BACKENDS.to_owned(), backends);
+            let tag = revision.tag.as_deref();
+            status
+                .annotations
+                .extend(tag.map(|tag| (annotation::SHOWN_REVISION.to_owned(), tag.to_owned())));
+        }
+        Audience::PlainClient => add_constraints(&mut status, revision),
+        Audience::Federator(user) => for_federator(&mut status, revision, shown, user),
     }
     Some(status)
+}
+
+fn add_constraints(status: &mut FunctionStatus, revision: &Revision) {
+    for constraint in &revision.input.constraints {
+        let listed = status.other.entry("constraints").or_insert(Value::Null);
+        match listed.as_array_mut() {
+            Some(listed) => listed.push(constraint.as_str().into()),
+            None => *listed = vec![constraint.as_str()].into(),
+        }
+    }
+}
+
+/// It gets its own stamp back, and nothing that would steer it.
+fn for_federator(status: &mut FunctionStatus, revision: &Revision, shown: &Instance, user: &str) {
+    status.annotations.retain(|key, _| !annotation::is_consumed(key));
+    let stamp = shown.stamp().filter(|stamp| *stamp.owner == *user);
+    status
+        .annotations
+        .extend(stamp.and_then(|stamp| stamp.outer.as_deref().cloned()).unwrap_or_default());
+    // It would take no replicas for asleep, and those of an idle copy for ready.
+    if !revision.can_serve {
+        status.replicas = status.replicas.max(1);
+        status.available_replicas = 0;
+    }
 }
 
 /// A copy's status without its backend's own values.
@@ -84,6 +127,7 @@ pub fn as_deployed(instance: &Instance, sees: impl Fn(&str) -> bool) -> Function
     if !instance.is_edited {
         status.image.clone_from(&overridden.image);
     }
+    status.annotations.extend(overridden.annotations.clone());
     for (key, value) in &overridden.labels {
         match value {
             Some(value) => status.labels.insert(key.clone(), value.clone()),
@@ -92,8 +136,9 @@ pub fn as_deployed(instance: &Instance, sees: impl Fn(&str) -> bool) -> Function
     }
     // Only a sealed stamp has the other backends' values, and the environment.
     let Deployment { mut labels, mut env_vars, .. } = stamp.deployment().unwrap_or_default();
-    let is_seen =
-        |key: &str| overrides::split(key).map(|(_, backend)| sees(&backend.to_ascii_lowercase()));
+    let is_seen = |key: &str| {
+        overrides::split(key).map(|(_, backend)| sees(&split_path(backend).0.to_ascii_lowercase()))
+    };
     labels.retain(|key, _| is_seen(key) == Some(true));
     status.labels.extend(labels);
     env_vars.retain(|key, _| is_seen(key) != Some(false));

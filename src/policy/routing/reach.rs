@@ -14,7 +14,7 @@ impl Reach {
     pub fn of(evidence: Evidence<'_>, backend: &str, namespace: &str, is_down: bool) -> Self {
         if is_down {
             Self::Down
-        } else if evidence.is_silent(backend, namespace) {
+        } else if evidence.is_away(backend, namespace) {
             Self::Unlisted
         } else {
             Self::Up

@@ -10,7 +10,7 @@ use super::super::{Body, DEFAULT_NAMESPACE, respond};
 use super::server::Served;
 use super::state::{Shared, State};
 use super::store::text;
-use super::{Kind, Received, logs};
+use super::{Kind, Quirks, Received, logs};
 
 /// Either way an answer. `Err` only lets a handler leave early.
 pub type Handled = Result<Response<Body>, Box<Response<Body>>>;
@@ -75,7 +75,7 @@ pub async fn answer(shared: Arc<Shared>, request: Received) -> Served {
         return Ok(respond(401, &[challenge], "invalid credentials"));
     }
     if request.is("GET", "/system/info") {
-        return Ok(json_answer(info(kind, quirks.provider_down)));
+        return Ok(json_answer(info(kind, &quirks)));
     }
     if quirks.provider_down {
         return Ok(plain(502, ""));
@@ -95,8 +95,9 @@ pub async fn answer(shared: Arc<Shared>, request: Received) -> Served {
     Ok(response)
 }
 
-fn info(kind: Kind, provider_down: bool) -> Value {
+fn info(kind: Kind, Quirks { provider_down, operator, .. }: &Quirks) -> Value {
     let (name, orchestration) = match kind {
+        _ if *operator => ("openfaas-operator", "kubernetes"),
         Kind::Gateway | Kind::Netes => ("faas-netes-ce", "kubernetes"),
         Kind::OldGateway | Kind::OldNetes => ("faas-netes", "kubernetes"),
         Kind::FaasdGateway | Kind::Faasd => ("faasd-ce", "containerd"),
@@ -118,6 +119,7 @@ impl Control<'_> {
         match (request.method.as_str(), segments.as_slice()) {
             ("GET", ["healthz"]) => Ok(plain(200, "")),
             ("GET", ["system", "functions"]) => self.list(),
+            ("POST" | "PUT", ["system", "functions"]) if self.state.quirks.operator => self.apply(),
             ("POST", ["system", "functions"]) => self.create(),
             ("PUT", ["system", "functions"]) => self.update(),
             ("DELETE", ["system", "functions"]) => self.delete(),

@@ -1,6 +1,6 @@
 //! A backend's routes for functions.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use http::Response;
 
@@ -11,6 +11,7 @@ use super::store::{Key, minimum_replicas, pairs, text};
 use super::{Function, Kind, Limit};
 
 const COMMUNITY_REPLICAS: u64 = 5;
+const OPERATOR_LAG: Duration = Duration::from_millis(30);
 
 impl Control<'_> {
     pub fn list(&self) -> Handled {
@@ -22,6 +23,16 @@ impl Control<'_> {
         match self.state.store.read(&(self.namespace(Query, Query)?, name.into())) {
             Some(function) => Ok(json_answer(function.status(self.kind, false))),
             None => refuse(404, ""),
+        }
+    }
+
+    /// What the operator makes of a POST or a PUT.
+    pub fn apply(&mut self) -> Handled {
+        let key = self.deploy_key()?;
+        let store = &self.state.store;
+        match store.functions.contains_key(&key) && !store.deleting.contains_key(&key) {
+            true => self.update(),
+            false => self.create(),
         }
     }
 
@@ -95,6 +106,7 @@ impl Control<'_> {
         }
         if quirks.failing_updates || self.invalid_field().is_some() {
             return match self.kind.is_netes() {
+                true if quirks.operator => refuse(500, "Error updating function\n"),
                 true => Ok(plain(200, "")),
                 false => refuse(500, "unable to pull image\n"),
             };
@@ -172,7 +184,9 @@ impl Control<'_> {
     }
 
     fn write(&mut self, key: &Key, function: Option<Function>) {
-        self.state.store.write(key, function, self.state.quirks.read_lag);
+        let quirks = &self.state.quirks;
+        let least_lag = if quirks.operator { OPERATOR_LAG } else { Duration::ZERO };
+        self.state.store.write(key, function, quirks.read_lag.max(least_lag));
     }
 
     fn deploy_key(&self) -> Result<Key, Box<Response<Body>>> {

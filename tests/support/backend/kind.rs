@@ -71,6 +71,9 @@ pub struct Quirks {
     /// A gateway passes calls on without looking the function up or waking it.
     pub no_scale_from_zero: bool,
     pub no_queue: bool,
+    /// faas-netes in operator mode: POST and PUT are alike, and are answered before reads show them.
+    /// `TEST_OPERATOR=1` turns it on for every backend.
+    pub operator: bool,
     /// A gateway cannot reach its provider.
     pub provider_down: bool,
     /// Listings drop the connection, as a gateway without Prometheus does.

@@ -94,7 +94,10 @@ impl Shared {
     pub fn new(name: String, kind: Kind, prefix: String, login: Option<String>) -> Self {
         let state = State {
             store: Store::empty(),
-            quirks: Quirks::default(),
+            quirks: Quirks {
+                operator: kind.is_netes() && std::env::var_os("TEST_OPERATOR").is_some(),
+                ..Quirks::default()
+            },
             login,
             scripts: BTreeMap::new(),
             interceptor: None,

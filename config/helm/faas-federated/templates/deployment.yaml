@@ -37,8 +37,8 @@ spec:
           args:
             - serve
             - --config=/etc/faas-federated/routing.yaml
-            - --listen=0.0.0.0:8080
-            - --admin-listen=0.0.0.0:8082
+            - --listen=[::]:8080
+            - --admin-listen=[::]:8082
             - --workers={{ .Values.workers }}
             - --mode={{ .Values.mode }}
             - --log-format={{ .Values.logFormat }}

@@ -1,0 +1,74 @@
+//! What only an outer federator asks for: this federation's state, and room for its marks.
+
+use std::sync::Arc;
+
+use axum::response::IntoResponse;
+use http::StatusCode;
+
+use super::Api;
+use super::audit::Audit;
+use super::context::RequestContext;
+use super::endpoint::WriteMethod;
+use super::error::ApiError;
+use super::report::BackendStatus;
+use super::response::ApiResult;
+use crate::inventory::ReadScope;
+use crate::model::{InnerBackend, InnerFederation, outer};
+use crate::openfaas::name::quoted;
+
+impl Api {
+    pub(super) fn tree(&self, context: &RequestContext) -> InnerFederation {
+        let status = self.status(context);
+        let backend = |BackendStatus { name, health, reason, inner, .. }| InnerBackend {
+            name,
+            health,
+            reason,
+            inner,
+        };
+        InnerFederation {
+            hash: status.config.hash,
+            is_file_rejected: status.config.error.is_some(),
+            drift: status.drift_total.saturating_sub(status.unmanaged_drift.values().sum()),
+            backends: status.backends.into_iter().map(backend).collect(),
+        }
+    }
+
+    pub(super) async fn write_outer_mark(
+        &self,
+        context: &RequestContext,
+        (namespace, mark): (&Arc<str>, &str),
+        verb: WriteMethod,
+        audit: &mut Audit,
+    ) -> ApiResult {
+        let name = outer::wrapped(mark, &context.user.name).ok_or_else(|| {
+            ApiError::Invalid(format!(
+                "the mark {} is malformed, or too long for this level",
+                quoted(mark)
+            ))
+        })?;
+        let view = self.writer.read(&ReadScope::Layout).await;
+        let evidence = view.evidence();
+        let mut stores = evidence.secret_stores(namespace);
+        stores.retain(|store| context.sees(&store.at.backend));
+        if stores.is_empty() {
+            return Err(ApiError::Unsupported("no backend takes secrets there".to_owned()));
+        }
+        let names = stores.iter().map(|store| &store.at.backend);
+        let reachable: Vec<_> =
+            names.filter_map(|name| view.locate(name, namespace).ok()).collect();
+        if reachable.is_empty() {
+            return Err(ApiError::Unavailable(
+                "no backend that can keep a mark is answering".to_owned(),
+            ));
+        }
+        let results = self
+            .writer
+            .write_outer_mark(&view, &reachable, name, verb == WriteMethod::Delete)
+            .await;
+        audit.backends = results.successes();
+        match audit.backends.is_empty() {
+            true => Err(results.into()),
+            false => Ok(StatusCode::ACCEPTED.into_response()),
+        }
+    }
+}

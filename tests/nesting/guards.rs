@@ -1,0 +1,117 @@
+//! Loops, imitations, and inner federators that cannot be nested.
+
+use serde_json::json;
+
+use crate::world::*;
+
+const STAMP: &str = "com.openfaas.federation.stamp";
+
+#[tokio::test]
+async fn a_loop_is_refused_by_name() {
+    let world = World::start("default: [eu]").await;
+    let back = federator_at(&world.global.url());
+    world
+        .eu
+        .edit(&format!("backends: {{paris: {{$paris}}, global: {back}}}\ndefault: [global]"))
+        .await;
+    eventually("the loop to show", async || {
+        world.await_eu("degraded").await["reason"].to_string().contains("loop")
+    })
+    .await;
+    world.global.deploy(function("echo")).await.expect(508).naming(&["loop", "eu/global"]);
+    world
+        .global
+        .call("echo")
+        .header("x-federation-hops", "8")
+        .await
+        .expect_own(508)
+        .naming(&["loop"]);
+    assert!(world.clusters().iter().all(|own| own.function_names().is_empty()));
+
+    world.eu.edit("default: [paris]").await;
+    world.await_eu("healthy").await;
+    world.global.deploy(function("echo")).await.expect(202);
+}
+
+#[tokio::test]
+async fn a_deployer_who_imitates_a_federator_gains_nothing() {
+    let world = World::start("routes: [{backends: [eu], revisions: true}]").await;
+    let users = "auth: {users: {admin: {role: admin, password_file: admin-password}, eve: {role: deployer, password_file: eve-password}}}";
+    world.eu.edit(&format!("key_file: federation-key\ndefault: [paris, berlin]\n{users}")).await;
+    world.global.deploy(function("f").tag("1")).await.expect(202);
+    world.global.deploy(function("f").tag("2")).await.expect(202);
+    world.global.post("/system/federation/rollback/f").await.expect(200);
+    let as_federator = |call: Call| call.header("x-federation-sender", "0123");
+    let marks = as_federator(world.eu.get("/system/secrets")).await.expect(200).json();
+    let mark = marks[0]["name"].as_str().unwrap();
+    let stamp = as_federator(world.eu.describe("f-1")).await.json()["annotations"][STAMP].take();
+    let stored = world.paris.secret_names(DEFAULT_NAMESPACE);
+
+    let eve = world.eu.login("eve");
+    assert_eq!(as_federator(eve.get("/system/secrets")).await.expect(200).json(), json!([]));
+    assert!(!as_federator(eve.get("/system/functions")).await.expect(200).text().contains(STAMP));
+    for name in stored.iter().map(String::as_str).chain([mark]) {
+        as_federator(eve.write_secret("DELETE", name, "")).await.expect_one_of(&[202, 400]);
+    }
+    assert_eq!(world.paris.secret_names(DEFAULT_NAMESPACE), stored);
+
+    // The outer federator is not shown a stamp that another user has sent.
+    let forged = function("f-1").image("example/evil:1").annotation(STAMP, stamp.as_str().unwrap());
+    as_federator(eve.update(forged)).await.expect(202);
+    assert!(as_federator(world.eu.describe("f-1")).await.json()["annotations"][STAMP].is_null());
+}
+
+#[tokio::test]
+async fn an_inner_federator_obeys_no_outer_mark_even_under_the_same_key() {
+    let east = Backend::gateway("east");
+    let inner =
+        Federator::start(&[&east], "key_file: federation-key\nsync: {interval: 100ms, settle: 1h}")
+            .await;
+    inner.deploy(function("echo")).await.expect(202);
+    let stamped = east.function("echo").unwrap().spec;
+    inner.remove("echo").await.expect(202);
+    let tombstone = east.secret_names(DEFAULT_NAMESPACE).remove(0);
+    drop(inner);
+    east.wipe();
+    east.plant(Spec(stamped));
+
+    let inner = Federator::start(&[&east], "key_file: federation-key").await;
+    inner.write_secret("POST", &tombstone, "removed").await.expect(400);
+    inner
+        .write_secret("POST", &tombstone, "removed")
+        .header("x-federation-sender", "0123")
+        .await
+        .expect(202);
+    east.await_listings(16).await;
+    inner.call("echo").await.expect(200);
+}
+
+#[tokio::test]
+async fn a_stamp_that_is_too_large_for_the_level_below_is_a_400() {
+    let world = World::start("default: [eu]").await;
+    let mut random = fastrand::Rng::with_seed(1);
+    let noise: String = (0..90_000).map(|_| random.alphanumeric()).collect();
+    world.global.deploy(function("large").env("A", &noise).on("us")).await.expect(202);
+    world
+        .global
+        .deploy(function("deep").env("A", &noise))
+        .await
+        .expect(400)
+        .naming(&["too large", "federators above"]);
+    assert!(!world.paris.has("deep"));
+}
+
+#[tokio::test]
+async fn an_inner_federator_that_is_too_old_is_named() {
+    let old = Backend::gateway("old");
+    old.override_route(
+        "GET",
+        "/system/info",
+        200,
+        r#"{"provider": {"provider": "faas-federated"}}"#,
+    );
+    let federator = Federator::start(&[&old], "").await;
+    let status = federator.report("status").await["backends"][0].take();
+    assert_eq!(status["health"], "degraded");
+    assert!(status["reason"].to_string().contains("too old"), "{status}");
+}
