@@ -74,7 +74,13 @@ impl ApiError {
     }
     /// A federator takes any 502 for an outage, and would wait for a refusal to pass.
     pub fn status_for_federator(&self) -> StatusCode {
+        let is_partial = |results: &BackendResults| {
+            !results.successes().is_empty() || results.errors().any(|(_, error)| error.is_partial())
+        };
         match self {
+            Self::Secret(SecretError::Backends(results)) if is_partial(results) => {
+                StatusCode::FAILED_DEPENDENCY
+            }
             Self::Write(WriteError::Backends(results))
             | Self::Secret(SecretError::Backends(results))
                 if self.status() == StatusCode::BAD_GATEWAY =>

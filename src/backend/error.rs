@@ -87,6 +87,10 @@ impl BackendError {
         ) || self.refusal() == Some(Refusal::ProviderDown)
     }
 
+    pub fn is_partial(&self) -> bool {
+        self.refusal() == Some(Refusal::Partial)
+    }
+
     pub fn may_have_landed(&self) -> bool {
         self.is_outage() && !self.was_not_sent()
     }

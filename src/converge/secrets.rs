@@ -104,7 +104,8 @@ impl Writer {
                 }
                 (_, result) => result.map(drop),
             };
-            done.extend(result.is_ok().then_some(store));
+            let has_taken = result.as_ref().err().is_none_or(BackendError::is_partial);
+            done.extend(has_taken.then_some(store));
             results.note(
                 at,
                 result,

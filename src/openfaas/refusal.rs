@@ -18,6 +18,8 @@ pub enum Refusal {
     ProviderDown,
     /// A federator has found that it is below itself.
     Loop,
+    /// A federator has stored a secret on some of its backends, and sees to the rest itself.
+    Partial,
     Other,
 }
 
@@ -25,6 +27,7 @@ pub fn read(status: u16, text: &str) -> Refusal {
     let says = |phrases: &[&str]| phrases.iter().any(|phrase| text.contains(phrase));
     match status {
         405 | 501 => Refusal::Unsupported,
+        424 => Refusal::Partial,
         404 if text.trim() == "404 page not found" => Refusal::Unsupported,
         _ if says(&[
             "valid namespaces are",

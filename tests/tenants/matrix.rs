@@ -18,7 +18,7 @@ const PRUNE: &str = r#"{"items": [
 
 /// The method, the path, the body, and the first of [`ROLES`] that may use it.
 #[rustfmt::skip]
-const ROUTES: [(&str, &str, &str, usize); 29] = [
+const ROUTES: [(&str, &str, &str, usize); 30] = [
     ("GET", "info", "", 0),
     ("GET", "functions", "", 0),
     ("GET", "function/NAME", "", 0),

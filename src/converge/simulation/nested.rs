@@ -27,6 +27,7 @@ static CONFIG: LazyLock<Config> = LazyLock::new(|| {
 /// Kills the one that runs, if any does.
 pub fn start(world: &Arc<World>, start_api: StartApi) {
     stop(world);
+    world.state.lock().inner_started = Some(Instant::now());
     let started = world.state.lock().started;
     let ahead = up_to(SKEW);
     let clock = Box::new(move || EPOCH_MILLIS + (started.elapsed() + ahead).as_millis() as u64);

@@ -18,7 +18,7 @@ use super::variant::Answer;
 use super::world::{Link, ListingFault, State, World};
 use super::writes::Write;
 use crate::backend::{BackendError, Connector, ControlReply, ControlRequest, Transport};
-use crate::openfaas::{STOCK_NAMESPACE, Secret};
+use crate::openfaas::STOCK_NAMESPACE;
 
 /// With the lag of reads and deletions, a write lands within half an interval of being sent.
 const LONGEST_FLIGHT: Duration = Duration::from_millis(250);
@@ -201,8 +201,7 @@ impl Wire {
                 self.world.state.lock().tell(told);
                 answer
             }
-            Ends::InnerToSpare => self.write_spare(&request),
-            Ends::Direct { .. } | Ends::InnerToNorth => self.apply(&request, author),
+            _ => self.apply(&request, author),
         };
         let state = &mut *self.world.state.lock();
         if !state.is_healed && chance(0.03) {
@@ -224,6 +223,7 @@ impl Wire {
             operation: author.and_then(|own| own.operation),
             secret_write: author.and_then(|own| own.secret_write),
             is_catching_up: author.is_none(),
+            is_to_spare: self.ends == Ends::InnerToSpare,
             method: &request.method,
         };
         let (status, text) = write.apply(
@@ -232,17 +232,6 @@ impl Wire {
             request.body.as_deref().unwrap_or_default(),
         );
         (status, text.to_owned()).into()
-    }
-
-    fn write_spare(&self, request: &ControlRequest) -> Answer {
-        let (path, namespace) = split(request);
-        assert_eq!(path, "/system/secrets", "no route puts a function on the spare");
-        let Secret { name, value, .. } =
-            serde_json::from_slice(request.body.as_ref().unwrap()).unwrap();
-        let state = &mut *self.world.state.lock();
-        state.last_write = Instant::now();
-        let namespace = state.spare.namespaces.get_mut(namespace).unwrap();
-        (namespace.write_secret(&request.method, &name, value), String::new()).into()
     }
 }
 

@@ -12,6 +12,7 @@ use super::run::Run;
 use super::world::State;
 use crate::converge::SecretChange;
 use crate::inventory::ReadScope;
+use crate::model::BackendState;
 use crate::openfaas::{FunctionId, STOCK_NAMESPACE, Secret};
 use crate::policy::converge::DriftKind;
 
@@ -153,12 +154,17 @@ impl Run {
     /// The backends that both federators report.
     fn reported_old(&self, secret: &str) -> BTreeSet<Arc<str>> {
         let [first, second] = self.federators.each_ref().map(|federator| {
-            let drift = federator.reconciler.secret_drift(&federator.writer.inventory.current());
+            let view = federator.writer.inventory.current();
+            let drift = federator.reconciler.secret_drift(&view);
+            let has_drift_below =
+                |own: &&BackendState| own.inner.as_ref().is_some_and(|inner| inner.drift > 0);
+            let below =
+                view.snapshot.backends.iter().filter(has_drift_below).map(|own| own.name().clone());
             let old = drift.into_iter().filter(|(id, drift)| {
                 drift.kind == DriftKind::SecretOld
                     && (*id.name == *secret || id.name.len() > secret.len() + 8)
             });
-            BTreeSet::from_iter(old.filter_map(|(_, drift)| drift.backend))
+            BTreeSet::from_iter(old.filter_map(|(_, drift)| drift.backend).chain(below))
         });
         &first & &second
     }
@@ -194,7 +200,9 @@ fn judge_secret(
         last.is_recorded && last.only.is_none() && all.all(|own| is_before(own, last))
     });
     let can_catch_up = |last: &SecretWrite| {
-        last.value.is_none() || state.federators[last.federator].started < last.began
+        let has_lost_it = backend == NORTH && state.inner_started.is_some_and(|at| at > last.began);
+        last.value.is_none()
+            || state.federators[last.federator].started < last.began && !has_lost_it
     };
     match is_told {
         false => Err("a secret is old, and not reported"),

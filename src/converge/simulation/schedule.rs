@@ -7,17 +7,19 @@ use tokio::time::{Instant, sleep};
 use super::federator::Federator;
 use super::operation::Action;
 use super::random::{chance, up_to};
-use super::routing_file::{INTERVAL, KeyFile, SETTLE, WITH_REVISIONS};
+use super::routing_file::{INTERVAL, KeyFile, Name, SETTLE, WITH_REVISIONS};
 use super::run::Run;
 use super::theme::Theme;
 use super::variant::Variant;
 use super::world::{CALM, State, Violation};
 use super::{nested, rollouts, verdict};
-use crate::model::Trial;
+use crate::model::{Evidence, Trial};
 
 const MOST_EVENTS: usize = 24;
 /// Longer than a federator waits to repair, or to try a repair again.
 const QUIET: Duration = Duration::from_secs(12);
+/// A federator believes its own write over the listings for 15 s, and only then plans anew.
+const QUIET_WHILE_UNSETTLED: Duration = Duration::from_secs(21);
 const LONGEST_HEALING: Duration = Duration::from_secs(200);
 
 pub struct Story {
@@ -117,11 +119,11 @@ impl Run {
 
     async fn come_to_rest(&mut self) {
         let began = Instant::now();
-        let is_at_rest = |state: &mut State| {
+        let is_at_rest = |state: &mut State, quiet| {
             let is_idle = state.operations.iter().all(|operation| operation.ended.is_some());
-            state.violation.is_some() || is_idle && state.last_write.max(began).elapsed() > QUIET
+            state.violation.is_some() || is_idle && state.last_write.max(began).elapsed() > quiet
         };
-        while !self.state(is_at_rest) {
+        while !self.state(|state| is_at_rest(state, self.quiet())) {
             sleep(INTERVAL).await;
             self.step();
             if began.elapsed() > LONGEST_HEALING {
@@ -129,10 +131,33 @@ impl Run {
             }
         }
         for function in &self.functions {
+            self.tell_drift(*function);
             self.state(|state| verdict::check(state, *function, &self.latest));
         }
         self.judge_regions();
         self.judge_rollouts();
+    }
+
+    fn quiet(&self) -> Duration {
+        let is_settled =
+            |own: &Federator| own.writer.inventory.current().snapshot.unsettled.is_empty();
+        if self.federators.iter().all(is_settled) { QUIET } else { QUIET_WHILE_UNSETTLED }
+    }
+
+    /// For the story of a schedule that fails.
+    fn tell_drift(&self, name: Name) {
+        for federator in &self.federators {
+            let view = federator.writer.inventory.current();
+            let Some(function) = view.snapshot.entry(&name.id()) else { continue };
+            for drift in federator.reconciler.drift(Evidence::of(&view.snapshot), function) {
+                self.state(|state| {
+                    state.tell(format_args!(
+                        "{} reports {:?}: {}",
+                        federator.index, drift.backend, drift.detail
+                    ))
+                });
+            }
+        }
     }
 
     /// Both federators end with one verdict, and it is not for a canary that fails beside a good

@@ -80,6 +80,7 @@ pub struct State {
     pub spare: Cluster,
     /// That federator's, to north and to the spare.
     pub inner_links: [Link; 2],
+    pub inner_started: Option<Instant>,
     pub federators: [Experience; 2],
     pub operations: Vec<Operation>,
     pub secret_writes: Vec<SecretWrite>,
@@ -136,6 +137,7 @@ impl World {
             clusters: BACKENDS.map(|_| cluster()),
             spare: cluster(),
             inner_links: Default::default(),
+            inner_started: None,
             federators: [Experience::new(), Experience::new()],
             operations: Vec::new(),
             secret_writes: Vec::new(),

@@ -9,7 +9,7 @@ use super::operation::{Action, LANDING};
 use super::routing_file::{BACKENDS, INTERVAL, MAX_FUNCTIONS, NORTH, WITH_REVISIONS};
 use super::world::{CALM, State, deploy_of};
 use super::{overrides, rollouts};
-use crate::model::Mark;
+use crate::model::{Mark, outer};
 use crate::openfaas::Deployment;
 use crate::openfaas::name::is_mark;
 
@@ -22,6 +22,8 @@ pub struct Write<'a> {
     pub secret_write: Option<usize>,
     /// Whether an inner federator makes it in the background, to finish what it was told earlier.
     pub is_catching_up: bool,
+    /// Whether it goes to an inner federator's other backend, which counts as a part of north.
+    pub is_to_spare: bool,
     pub method: &'a Method,
 }
 
@@ -37,7 +39,7 @@ impl Write<'_> {
         state.tell(format_args!(
             "    {} > {}: {} {path} {shown:.60} in {} {}{}",
             if self.is_catching_up { "inner".to_owned() } else { self.federator.to_string() },
-            BACKENDS[self.backend],
+            if self.is_to_spare { "spare" } else { BACKENDS[self.backend] },
             self.method,
             self.namespace,
             field("image") + field("value").trim_start_matches(Mark::VALUE),
@@ -59,12 +61,18 @@ impl Write<'_> {
     }
 
     fn target<'s>(&self, state: &'s mut State) -> &'s mut Namespace {
-        state.clusters[self.backend].namespaces.get_mut(self.namespace).unwrap()
+        let cluster =
+            if self.is_to_spare { &mut state.spare } else { &mut state.clusters[self.backend] };
+        cluster.namespaces.get_mut(self.namespace).unwrap()
     }
 
     fn write_secret(&self, state: &mut State, name: String, value: String) -> u16 {
         let status = self.target(state).write_secret(self.method, &name, value);
-        if !is_mark(&name) && status == 202 {
+        let is_nested = state.inner_started.is_some() && self.backend == NORTH;
+        // What an inner federator does for itself tells the outer ones nothing.
+        if self.is_catching_up || is_nested && is_mark(&name) && !outer::is_wrapped(&name) {
+            return status;
+        } else if !is_mark(&name) && status == 202 {
             state.unmarked.insert((self.backend, name.clone()), self.federator);
             state.secret_landed.insert((self.backend, name.clone()), Instant::now());
         } else if let Some(deploy) =
