@@ -148,6 +148,7 @@ fn refused(status: u16, refusal: Refusal, text: &str) -> String {
     const SHOWN: usize = 400;
     let line: String = text
         .trim()
+        .replace('\n', "; ")
         .chars()
         .take(SHOWN)
         .map(|letter| if letter.is_control() { ' ' } else { letter })

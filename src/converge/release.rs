@@ -33,10 +33,12 @@ impl Writer {
         let mut stores = mark_stores(&reading, function);
         stores.retain(|at| user.has_backend(&at.backend));
         // A rollback goes by the marks that are there, so some must have been read.
-        if !stores
-            .iter()
-            .any(|at| reading.evidence().secrets(&at.backend, &id.namespace).is_current())
-        {
+        let evidence = reading.evidence();
+        let was_read = |at: &BackendNamespace| {
+            evidence.secrets(&at.backend, &id.namespace).is_current()
+                || evidence.is_partial(&at.backend, &id.namespace)
+        };
+        if !stores.iter().any(was_read) {
             return Err(WriteError::NoMarkStore(id.clone()));
         }
         let marks: Vec<Mark> = changes.iter().map(|(_, mark)| mark.clone()).collect();

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use crate::config::BackendName;
 use crate::inventory::View;
-use crate::model::stamp::EncodeError;
+use crate::model::stamp::{EncodeError, check_room_below};
 use crate::model::{Instance, Keyring, Provider, Rank, Stamp, StampState};
 use crate::openfaas::{Deployment, FunctionId, annotation};
 use crate::policy::placement::nesting;
@@ -40,10 +40,10 @@ impl StampedDeployment {
             }
             let digest = sent.overridden.digest.clone();
             let stamp = Stamp { overridden: Some(Box::new(sent.overridden)), ..stamp.clone() };
-            own.insert(
-                backend.clone(),
-                (with_stamp(sent.request, stamp, deployed, &view.keys)?, digest),
-            );
+            let request = with_stamp(sent.request, stamp, deployed, &view.keys)?;
+            let inner = view.snapshot.backends.get(backend).and_then(|own| own.inner.as_ref());
+            check_room_below(&request.annotations, inner.map_or(0, |inner| inner.depth()))?;
+            own.insert(backend.clone(), (request, digest));
         }
         let is_sealed = !view.keys.is_empty();
         Ok(Self { function: stamp.function(), rank: stamp.rank, is_sealed, common, own })

@@ -44,15 +44,15 @@ impl<'a> Evidence<'a> {
         !self.functions(backend, namespace).is_current()
     }
 
-    /// Whether it cannot even be written to there. An inner federator that sees only some of its
-    /// backends is silent, but not away.
+    /// Whether it is an inner federator that answers, but sees only some of its own backends.
+    pub fn is_partial(self, backend: &str, namespace: &str) -> bool {
+        let state = self.snapshot.backends.get(backend).and_then(|own| own.namespace(namespace));
+        state.is_some_and(|own| own.is_partial) && !self.unanswered.contains_key(backend)
+    }
+
+    /// Whether it cannot even be written to there.
     pub fn is_away(self, backend: &str, namespace: &str) -> bool {
-        let is_partial = || {
-            let state =
-                self.snapshot.backends.get(backend).and_then(|own| own.namespace(namespace));
-            state.is_some_and(|own| own.is_partial) && !self.unanswered.contains_key(backend)
-        };
-        self.is_silent(backend, namespace) && !is_partial()
+        self.is_silent(backend, namespace) && !self.is_partial(backend, namespace)
     }
 
     /// Each of these is a possible holder of any function in the namespace.

@@ -52,6 +52,16 @@ impl InnerFederation {
         first_loop
     }
 
+    /// How many levels of federators it has, itself included.
+    pub fn depth(&self) -> u32 {
+        1 + self
+            .backends
+            .iter()
+            .filter_map(|backend| Some(backend.inner.as_ref()?.depth()))
+            .max()
+            .unwrap_or(0)
+    }
+
     pub fn backend(&self, name: &str) -> Option<&InnerBackend> {
         self.backends.iter().find(|backend| backend.name.eq_ignore_ascii_case(name))
     }

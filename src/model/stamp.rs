@@ -209,6 +209,18 @@ impl StampState {
     }
 }
 
+/// Each of `levels` inner federators stamps the request again, with the stamp from above inside.
+pub fn check_room_below(annotations: &TextMap, levels: u32) -> Result<(), EncodeError> {
+    let own: usize = annotations
+        .iter()
+        .filter(|(key, _)| annotation::is_stamp(key))
+        .map(|(_, part)| part.len())
+        .sum();
+    // Text that has been sealed compresses a little worse than it was before.
+    let lowest = own * (levels as usize + 1) * 21 / 20;
+    if levels > 0 && lowest > MAX_PARTS * PART_BYTES { Err(EncodeError::TooLarge) } else { Ok(()) }
+}
+
 /// Reads the stamp of the copy in `slot`.
 pub fn read(annotations: &TextMap, slot: &FunctionId, keys: &Keyring) -> StampState {
     match annotations.get(annotation::STAMP) {

@@ -94,11 +94,12 @@ async fn a_stamp_that_is_too_large_for_the_level_below_is_a_400() {
     world.global.deploy(function("large").env("A", &noise).on("us")).await.expect(202);
     world
         .global
-        .deploy(function("deep").env("A", &noise))
+        .deploy(function("deep").env("A", &noise).on("eu,us"))
         .await
         .expect(400)
         .naming(&["too large", "federators above"]);
-    assert!(!world.paris.has("deep"));
+    assert!(world.clusters().iter().all(|cluster| !cluster.has("deep")));
+    world.global.deploy(function("fits").env("A", &noise[..55_000])).await.expect(202);
 }
 
 #[tokio::test]

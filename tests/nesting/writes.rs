@@ -185,6 +185,18 @@ async fn a_revision_is_named_once_and_a_bad_canary_is_withdrawn() {
 }
 
 #[tokio::test]
+async fn a_rollback_works_while_an_inner_backend_is_down() {
+    let world = World::start("routes: [{backends: [eu], revisions: true}]").await;
+    for tag in ["1", "2"] {
+        world.global.deploy(function("f").tag(tag)).await.expect(202);
+    }
+    world.paris.kill();
+    world.await_eu("degraded").await;
+    world.global.post("/system/federation/rollback/f").await.expect(200);
+    assert_eq!(world.global.call("f").await.expect(200).json()["name"], "f-1");
+}
+
+#[tokio::test]
 async fn three_levels_with_one_key_keep_the_promises() {
     let world = World::start(EVERYWHERE).await;
     let moon = Backend::gateway("moon");

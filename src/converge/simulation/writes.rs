@@ -79,7 +79,7 @@ impl Write<'_> {
             rollouts::withdrawn_by(&name).filter(|_| self.method == Method::POST)
         {
             state.withdrawals.entry(deploy).or_insert_with(Instant::now);
-        } else if self.method == Method::POST && name.contains("set") {
+        } else if self.method == Method::POST && name.contains("set") && !is_signed_again(&name) {
             let started = state.federators[self.federator].started;
             state.unmarked.retain(|key @ (backend, secret), federator| {
                 (*backend, *federator) != (self.backend, self.federator)
@@ -222,4 +222,9 @@ impl Write<'_> {
                 && (state.successors(gone).next().is_some() || gone.raced.is_some())
         })
     }
+}
+
+/// Such a mark says nothing of a value that has landed since its first signing.
+fn is_signed_again(mark: &str) -> bool {
+    mark.split('.').nth(4).is_some_and(|rank| !rank.ends_with("-0"))
 }
