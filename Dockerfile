@@ -5,7 +5,7 @@ COPY . .
 ARG FAAS_FEDERATED_COMMIT
 RUN --mount=type=cache,target=/usr/local/cargo/registry \
     --mount=type=cache,target=/src/target \
-    cargo install --locked --path . --root /out
+    cargo install --locked --features kubernetes --path . --root /out
 
 # glibc and CA certificates, and no shell.
 FROM gcr.io/distroless/cc-debian12:nonroot

@@ -65,7 +65,7 @@ fn build(statuses: &[FunctionStatus], keys: &Keyring) -> Snapshot {
 }
 
 fn statuses(count: usize, keys: &Keyring) -> Vec<FunctionStatus> {
-    (0..count).map(|index| common::status(index, &BACKENDS, keys)).collect()
+    (0..count).map(|index| common::status(None, index, &BACKENDS, keys)).collect()
 }
 
 fn route_a_call(criterion: &mut Criterion) {

@@ -23,12 +23,8 @@ pub fn function_name(index: usize) -> String {
 }
 
 /// A ready function with a sealed stamp, and about as much metadata as one in use.
-pub fn status(index: usize, backends: &[usize], keys: &Keyring) -> FunctionStatus {
-    status_below(None, index, backends, keys)
-}
-
-/// With `region`, as it is when an outer federator has deployed it to that backend of its own.
-pub fn status_below(
+/// With `region`, it is as an outer federator deploys it to that backend of its own.
+pub fn status(
     region: Option<usize>,
     index: usize,
     backends: &[usize],

@@ -39,6 +39,13 @@ pub fn run(rig: &Rig) {
         println!("  ratio to nginx: {:.2}", counts[0] / counts[1]);
     }
 
+    let teamed =
+        rig.federator(Size::SMALL, Setup { routes: Some(many_routes(rig)), ..COUNTED }).proxy;
+    println!(
+        "\nGET under a team's 1,000 routes: {:.0} instructions",
+        count(rig, &teamed, Load::default(), "teamed")
+    );
+    drop(teamed);
     let load = Load { headers: HEADERS, ..Load::default() };
     let plain = count(rig, &proxies[0], load, "headers");
     drop(proxies);
@@ -49,6 +56,17 @@ pub fn run(rig: &Rig) {
         "  with a rule, sticky, a login and a limit: {steered:.0}, a ratio of {:.2}",
         steered / plain
     );
+}
+
+/// The function meets the last of them.
+fn many_routes(rig: &Rig) -> &'static str {
+    let route = |index| format!("- {{match: {{names: function-{index}}}, backends: [b0, b1]}}\n");
+    fs::write(
+        rig.path("team.yaml"),
+        format!("routes:\n{}", String::from_iter((0..1_000).rev().map(route))),
+    )
+    .unwrap();
+    "auth: {users: {anonymous: {password_file: key, role: deployer}}}\nteams: {anonymous: {file: team.yaml}}"
 }
 
 /// Of all its threads, after a run to warm it up.

@@ -172,7 +172,7 @@ impl Rig {
         let mut listings = vec![Vec::new(); backends];
         for index in 0..functions {
             let holders: Vec<usize> = (index..index + copies).map(|at| at % backends).collect();
-            let status = common::status_below(region, first + index, &holders, &keys);
+            let status = common::status(region, first + index, &holders, &keys);
             holders.iter().for_each(|holder| listings[*holder].push(status.clone()));
         }
         for (index, listing) in listings.iter().enumerate() {

@@ -146,3 +146,22 @@ tests:
           - exp_labels: {severity: warning, function_name: shop, revision: "3"}
             exp_annotations:
               summary: The rollout of shop is stuck. `faas-federated status` says why.
+
+  - name: one federator that lacks a team's routes is enough
+    interval: 1m
+    input_series:
+      - {series: 'faas_federated_team_known{instance="a",team="shop"}', values: 0x20}
+      - {series: 'faas_federated_team_known{instance="b",team="shop"}', values: 1x20}
+      - {series: 'faas_federated_team_problems{instance="a",team="shop"}', values: 1x20}
+    alert_rule_test:
+      - eval_time: 2m
+        alertname: FederationTeamUnknown
+        exp_alerts:
+          - exp_labels: {severity: critical, team: shop}
+            exp_annotations: {summary: "The routes of team shop are unknown, so its calls are refused."}
+      - eval_time: 16m
+        alertname: FederationTeamProblem
+        exp_alerts:
+          - exp_labels: {severity: warning, team: shop}
+            exp_annotations:
+              summary: The routes of team shop are not as given. `faas-federated status` says why.

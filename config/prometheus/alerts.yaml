@@ -108,3 +108,17 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Background writes ({{ $labels.action }}) keep failing.
+
+      - alert: FederationTeamUnknown
+        expr: min without (instance, pod) (faas_federated_team_known) == 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: The routes of team {{ $labels.team }} are unknown, so its calls are refused.
+
+      - alert: FederationTeamProblem
+        expr: max without (instance, pod) (faas_federated_team_problems) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: The routes of team {{ $labels.team }} are not as given. `faas-federated status` says why.

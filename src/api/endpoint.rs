@@ -39,6 +39,7 @@ pub enum Endpoint {
     Rollback(String),
     SecretStates,
     Plan,
+    PlanTeam,
     ListPrunable,
     Prune,
     Page(String),
@@ -100,6 +101,7 @@ impl Endpoint {
             (POST, ["system", "federation", "rollback", name]) => Self::Rollback(name.to_string()),
             (None, ["system", "federation", "secrets"]) => Self::SecretStates,
             (POST, ["system", "federation", "plan"]) => Self::Plan,
+            (POST, ["system", "federation", "plan", "team"]) => Self::PlanTeam,
             (None, ["system", "federation", "prune"]) => Self::ListPrunable,
             (POST, ["system", "federation", "prune"]) => Self::Prune,
             (None, ["ui"]) => Self::Page(String::new()),
@@ -130,7 +132,8 @@ impl Endpoint {
             | Self::Scale(_)
             | Self::WriteSecret(_)
             | Self::Release(_)
-            | Self::Rollback(_) => Role::Deployer,
+            | Self::Rollback(_)
+            | Self::PlanTeam => Role::Deployer,
             Self::WriteNamespace(..) | Self::Plan | Self::ListPrunable | Self::Prune => Role::Admin,
         }
     }

@@ -132,7 +132,9 @@ fn of_write(error: &WriteError) -> StatusCode {
         | Refused(Deploy::Clash { .. })
         | Removal(Remove::Elsewhere { .. }) => StatusCode::CONFLICT,
         Refused(Deploy::Full { .. }) => StatusCode::INSUFFICIENT_STORAGE,
-        WriteError::NoMarkStore(_) | Removal(Remove::Silent { .. } | Remove::Unrecorded { .. }) => {
+        WriteError::NoMarkStore(_)
+        | WriteError::UnknownRoutes(_)
+        | Removal(Remove::Silent { .. } | Remove::Unrecorded { .. }) => {
             StatusCode::SERVICE_UNAVAILABLE
         }
         Refused(_)

@@ -7,6 +7,7 @@ use foldhash::{HashMap, HashSet};
 
 use super::Api;
 use crate::backend::FailureCause;
+use crate::config::Team;
 use crate::converge::Rollouts;
 use crate::inventory::{Reading, View};
 use crate::model::{BackendState, MarkKind, Revision};
@@ -26,6 +27,7 @@ impl Api {
         attempts(&mut scrape, &view, &totals);
         backends(&mut scrape, &view);
         ejections(&mut scrape, &view);
+        teams(&mut scrape, &view);
         self.convergence(&mut scrape, view.clone().into());
 
         self.release_metrics(&mut scrape, &view.clone().into());
@@ -201,6 +203,23 @@ fn backends(scrape: &mut Scrape, view: &View) {
     });
     gauge("faas_federated_backend_functions", "Functions that it holds", &|backend| {
         Some(backend.usage.functions as f64)
+    });
+}
+
+fn teams(scrape: &mut Scrape, view: &View) {
+    let mut gauge = |name, help, read: fn(&Team) -> usize| {
+        let teams = view.config().teams.iter();
+        scrape.gauge(
+            name,
+            help,
+            teams.map(|team| (vec![("team", team.name().to_string())], read(team) as f64)),
+        );
+    };
+    gauge("faas_federated_team_known", "0 while its routes are unknown", |team| {
+        team.is_known.into()
+    });
+    gauge("faas_federated_team_problems", "Refusals, and a source that fails", |team| {
+        team.refusals().chain(team.trouble.clone()).count()
     });
 }
 

@@ -39,6 +39,23 @@ pub struct Status {
     /// The last deploys that do not take all their function's calls, up to a thousand.
     #[serde(default)]
     pub releases: Vec<Progress>,
+    /// The user's own team, or all for a user who sees everything.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub teams: Vec<TeamStatus>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct TeamStatus {
+    pub name: String,
+    pub source: String,
+    /// While it is not, its calls and deploys are refused.
+    pub known: bool,
+    /// How many are in force.
+    pub routes: usize,
+    /// Why its file, or each of some objects, is not in force.
+    pub refused: Vec<String>,
+    /// Why its source cannot be read, or told its verdicts.
+    pub trouble: Option<String>,
 }
 
 /// `GET wait/NAME?namespace=`: how far a function's last deploy has come.
@@ -94,6 +111,9 @@ pub struct ConfigStatus {
     pub loaded_at: Timestamp,
     /// Why the file on disk is not the one in force.
     pub error: Option<String>,
+    /// Why `--config-map` cannot be followed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub config_map: Option<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -231,6 +251,8 @@ pub struct Routes {
     pub namespace: Option<String>,
     pub backends: Option<String>,
     pub revisions: Option<String>,
+    #[serde(default)]
+    pub calls: Option<String>,
     /// Its steps, in percent, if new revisions are rolled out.
     #[serde(default)]
     pub rollout: Vec<f64>,

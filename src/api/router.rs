@@ -89,6 +89,7 @@ impl Api {
             }
             Endpoint::SecretStates => json(self.secret_reports(context).await?),
             Endpoint::Plan => json(self.plan(context).await?),
+            Endpoint::PlanTeam => json(self.plan_team(context).await?),
             Endpoint::ListPrunable => json(self.list_prunable(context).await?),
             Endpoint::Prune => {
                 let pruned = self.prune(context).await?;

@@ -25,6 +25,8 @@ pub enum CliError {
     Traces(#[from] TraceError),
     #[error(transparent)]
     Hash(#[from] HashError),
+    #[error("{0}")]
+    Team(String),
     #[error("the system gives no random numbers")]
     Random,
     #[error("the demo's function cannot be deployed: {0}")]

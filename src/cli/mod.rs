@@ -19,6 +19,7 @@ use clap_complete::Shell;
 
 use self::error::CliError;
 use self::output::print;
+use crate::config::{self, Secrets};
 
 /// One OpenFaaS endpoint in front of many OpenFaaS installations
 #[derive(Parser)]
@@ -37,6 +38,9 @@ enum Cli {
     Check {
         /// The routing file
         file: PathBuf,
+        /// Open no password, key or certificate file, as in CI. Teams' files are still checked
+        #[arg(long)]
+        no_secrets: bool,
     },
     #[command(flatten)]
     Remote(remote::RemoteCommand),
@@ -45,7 +49,11 @@ enum Cli {
     /// Read a password from standard input, and print its hash for password_hash
     HashPassword,
     /// Print the routing file's JSON Schema, for editors
-    Schema,
+    Schema {
+        /// In its place, print the Kubernetes definition of FederationRoute
+        #[arg(long)]
+        crd: bool,
+    },
     /// Print a completion script for a shell
     Completions {
         /// The shell
@@ -60,11 +68,15 @@ pub fn run() -> ExitCode {
         Cli::Serve(arguments) => done(serve::run(*arguments)),
         Cli::Demo(arguments) => done(demo::run(arguments)),
         Cli::Sandbox(arguments) => done(sandbox::run(arguments)),
-        Cli::Check { file } => done(tools::check(&file)),
+        Cli::Check { file, no_secrets } => {
+            done(tools::check(&file, if no_secrets { Secrets::Skip } else { Secrets::Read }))
+        }
         Cli::Remote(command) => process::block_on(async { Ok(remote::run(command).await?) }),
         Cli::Keygen => done(tools::new_key().and_then(|key| print(&key))),
         Cli::HashPassword => done(tools::hash_password()),
-        Cli::Schema => done(print(crate::config::schema().trim_end())),
+        Cli::Schema { crd } => {
+            done(print(&if crd { config::definition() } else { config::schema() }))
+        }
         Cli::Completions { shell } => done(print(completions(shell).trim_end())),
     };
     result.unwrap_or_else(|error| {

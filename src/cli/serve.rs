@@ -29,6 +29,9 @@ pub struct ServeArgs {
     /// The routing file. Without one, faas-federation's environment variables are read
     #[arg(long, value_name = "FILE", env = "FAAS_FEDERATED_CONFIG")]
     config: Option<PathBuf>,
+    /// Follow this ConfigMap, which --config is mounted from, through the Kubernetes API server
+    #[arg(long, value_name = "NAME", env = "FAAS_FEDERATED_CONFIG_MAP", requires = "config")]
+    config_map: Option<String>,
     /// Where clients connect [default: 127.0.0.1:8080]
     #[arg(long, value_name = "ADDRESS", env = "FAAS_FEDERATED_LISTEN")]
     #[arg(value_parser = parse::address)]
@@ -99,7 +102,7 @@ pub struct ServeArgs {
 
 pub fn run(mut arguments: ServeArgs) -> Result<(), CliError> {
     let source = match arguments.config.take() {
-        Some(path) => ConfigSource::File(path),
+        Some(path) => ConfigSource::File { path, config_map: arguments.config_map.take() },
         None => {
             let drop_in = config::from_environment(|name| std::env::var(name).ok())?;
             arguments.stand_in(drop_in.ok_or(CliError::NoConfig)?)
@@ -108,7 +111,7 @@ pub fn run(mut arguments: ServeArgs) -> Result<(), CliError> {
     let level = arguments.log_level.unwrap_or(LevelFilter::INFO);
     let _logs = logs::init(arguments.log_format.unwrap_or_default(), level);
     process::raise_descriptor_limit();
-    // The trace exporter's client takes the process's default.
+    // The trace exporter's client, and Kubernetes', take the process's default.
     let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
     let traces = arguments.otlp_endpoint.as_ref().map(Traces::start).transpose()?;
 

@@ -6,15 +6,19 @@ use std::path::Path;
 use super::CliError;
 use super::output::print;
 use crate::auth;
-use crate::config;
+use crate::config::{self, Secrets, Team};
 
-pub fn check(file: &Path) -> Result<(), CliError> {
-    let config = config::load(file)?;
-    for warning in &config.warnings {
+pub fn check(file: &Path, secrets: Secrets) -> Result<(), CliError> {
+    let config = config::load(file, secrets)?;
+    if let Some(refusal) = config.teams.iter().flat_map(Team::refusals).next() {
+        return Err(CliError::Team(refusal));
+    }
+    let of_teams = config.teams.iter().flat_map(|team| &team.sets).flat_map(|set| &set.warnings);
+    for warning in config.warnings.iter().chain(of_teams) {
         writeln!(io::stderr(), "warning: {warning}").map_err(CliError::Output)?;
     }
     let backends = config.backends.len();
-    let routes = config.routes.len();
+    let routes = config.routes.len() + config.teams.iter().flat_map(Team::routes).count();
     let hash = &config.hash;
     print(&format!(
         "{} is valid: backends {backends}, routes {routes}, hash {hash}",

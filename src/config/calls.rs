@@ -21,6 +21,8 @@ pub struct CallSettings {
     pub private: Option<bool>,
     pub limits: Option<Limits>,
     pub timeout: Option<Duration>,
+    /// A team whose routes would have a say, but are unknown. Calls are then refused.
+    pub unknown_team: Option<Arc<str>>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -76,6 +78,7 @@ impl CallSettings {
             private: self.private.or(other.private),
             limits: self.limits.or(other.limits),
             timeout: self.timeout.or(other.timeout),
+            unknown_team: self.unknown_team,
         }
     }
 

@@ -59,6 +59,8 @@ fn drop_in(providers: &str, get: impl Fn(&str) -> Option<String>) -> Result<Drop
         require_annotations: Vec::new(),
         routes: Vec::new(),
         releases: BTreeMap::new(),
+        teams: Vec::new(),
+        config_map_trouble: None,
         domains: BTreeMap::new(),
         secrets: BTreeMap::new(),
         timeouts: Timeouts { invoke, ..Timeouts::default() },

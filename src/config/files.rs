@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 use std::io::{self, Read};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use aws_lc_rs::digest::{SHA256, digest};
@@ -27,6 +27,10 @@ pub enum NamedFiles<'a> {
         directory: &'a Path,
         sources: &'a mut Sources,
     },
+    /// Every secret is a placeholder, and only teams' files are opened.
+    WithoutSecrets {
+        directory: &'a Path,
+    },
     /// Nothing is opened, and every secret is a placeholder.
     Offline,
 }
@@ -48,7 +52,7 @@ impl NamedFiles<'_> {
         let value = value.map_err(|cause| unusable(key, name, cause))?;
         let saved = match self {
             Self::Beside { directory, sources } => sources.saved(&directory.join(name.as_str())),
-            Self::Offline => None,
+            Self::WithoutSecrets { .. } | Self::Offline => None,
         };
         // A date in the future would make it the newest file at every start.
         let saved = saved.filter(|saved| *saved < SystemTime::now() + CLOCK_SKEW);
@@ -56,12 +60,19 @@ impl NamedFiles<'_> {
         Ok((value, age.map_or(0, |age| age.as_millis() as u64)))
     }
 
-    fn bytes(&mut self, key: &str, name: &Text) -> Result<Option<&[u8]>, Diagnostic> {
-        if name.trim().is_empty() {
-            return Err(name.diagnostic(format!("`{key}` names no file")));
+    pub fn path(&self, key: &str, name: &Text) -> Result<PathBuf, Diagnostic> {
+        match self {
+            _ if name.trim().is_empty() => Err(name.diagnostic(format!("`{key}` names no file"))),
+            Self::Beside { directory, .. } | Self::WithoutSecrets { directory } => {
+                Ok(directory.join(name.as_str()))
+            }
+            Self::Offline => Ok(name.as_str().into()),
         }
-        let Self::Beside { directory, sources } = self else { return Ok(None) };
-        let path = directory.join(name.as_str());
+    }
+
+    fn bytes(&mut self, key: &str, name: &Text) -> Result<Option<&[u8]>, Diagnostic> {
+        let path = self.path(key, name)?;
+        let Self::Beside { sources, .. } = self else { return Ok(None) };
         let bytes = sources.read(&path).map_err(|error| {
             name.diagnostic(if could_be_a_secret(name) {
                 format!("cannot read `{key}`, which takes a file's name, not its content: {error}")

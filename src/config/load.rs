@@ -6,16 +6,24 @@ use data_encoding::HEXLOWER;
 
 use super::error::Diagnostic;
 use super::files::{self, NamedFiles};
+use super::route_object::{Listing, RouteObject};
 use super::sources::{MAX_BYTES, ReadError, Sources};
-use super::{Config, ConfigError, encoding, format, validate};
+use super::{Config, ConfigError, TeamSource, encoding, format, validate};
 
 /// What errors and warnings call a file that has no path.
 pub const UPLOAD: &str = "the uploaded file";
 
-/// Relative paths start at `path`'s directory as given: in a mounted ConfigMap, the directory
-/// that the symlinks lead to is deleted by the next update.
-pub fn load(path: &Path) -> Result<Config, ConfigError> {
-    load_through(path, &mut Sources::default())
+#[derive(Clone, Copy, PartialEq)]
+pub enum Secrets {
+    Read,
+    Skip,
+}
+
+/// With the teams' files, but not their Kubernetes objects.
+pub fn load(path: &Path, secrets: Secrets) -> Result<Config, ConfigError> {
+    let mut sources = Sources::default();
+    let main = load_main(path, &mut sources, secrets)?;
+    Ok(with_teams(main, None, &mut sources, |_| Listing::default()))
 }
 
 /// Validates as [`load`] does, but opens nothing: every named file is a placeholder.
@@ -27,11 +35,42 @@ pub fn load_offline(bytes: &[u8]) -> Result<Config, ConfigError> {
 }
 
 /// Leaves in `sources` every file that decided the outcome, good or bad.
-pub(super) fn load_through(path: &Path, sources: &mut Sources) -> Result<Config, ConfigError> {
+///
+/// Relative paths start at `path`'s directory as given: in a mounted ConfigMap, the directory
+/// that the symlinks lead to is deleted by the next update.
+pub(super) fn load_main(
+    path: &Path,
+    sources: &mut Sources,
+    secrets: Secrets,
+) -> Result<Config, ConfigError> {
     let name = path.display().to_string();
     let bytes = sources.read(path).map_err(|error| unreadable(&error).within(&name))?.to_vec();
     let directory = path.parent().unwrap_or(Path::new(""));
-    build(&name, &bytes, NamedFiles::Beside { directory, sources })
+    let files = match secrets {
+        Secrets::Read => NamedFiles::Beside { directory, sources },
+        Secrets::Skip => NamedFiles::WithoutSecrets { directory },
+    };
+    build(&name, &bytes, files)
+}
+
+/// Nothing that a team does can fail this. `before` is what has been in force.
+pub(super) fn with_teams(
+    mut main: Config,
+    before: Option<&Config>,
+    sources: &mut Sources,
+    objects: impl Fn(&str) -> Listing<RouteObject>,
+) -> Config {
+    for named in std::mem::take(&mut main.teams) {
+        let mut team = named.after(before);
+        match &named.source {
+            TeamSource::File(path) => {
+                team.take_file(&main, &path.display().to_string(), sources.read(path))
+            }
+            TeamSource::Kubernetes(namespace) => team.take_objects(&main, objects(namespace)),
+        }
+        main.teams.push(team);
+    }
+    main
 }
 
 pub(super) fn short_hash(bytes: &[u8]) -> String {

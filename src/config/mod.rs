@@ -1,4 +1,4 @@
-//! From a routing file, or the environment, to a validated [`Config`].
+//! From a routing file, its teams' files and Kubernetes objects, or the environment, to a validated [`Config`].
 //!
 //! `yaml` reads the text into the types of `format`, and `validate` turns those into a `Config`.
 
@@ -8,14 +8,20 @@ mod encoding;
 mod environment;
 mod error;
 mod files;
+mod follow;
 mod format;
+mod kubernetes;
 mod load;
+mod release;
 mod rollout;
 mod route;
+mod route_object;
 mod secret;
 mod secret_value;
 mod settings;
 mod sources;
+mod team;
+mod team_updates;
 #[cfg(test)]
 mod tests;
 mod tls;
@@ -29,17 +35,20 @@ pub use calls::{CallMatch, CallRule, CallSettings, Limits, Per, Sticky};
 pub use environment::{DropIn, from_environment};
 pub use error::ConfigError;
 pub use files::read_password;
-pub use format::schema;
-pub use load::{UPLOAD, load, load_offline};
+pub use follow::{Reload, follow};
+pub use format::{definition, schema};
+pub use load::{Secrets, UPLOAD, load, load_offline};
+pub use release::{Release, Shares};
 pub use rollout::{Rollout, Share, WHOLE_SHARE, parse_share, percent};
 pub use route::{Copies, Match, NamespaceRule, Placement, RevisionRule, Route, Strategy};
 pub use secret::Secret;
 pub use secret_value::{FileSecret, SecretValue};
-pub use settings::{Config, Release, Shares, SyncSettings, Timeouts};
+pub use settings::{Config, SyncSettings, Timeouts};
 pub use sources::{ReadError, Sources};
+pub use team::{RouteSet, Team, TeamSource};
 pub use tls::default_client_tls;
 pub use user::{Auth, Oidc, Password, Role, User, Users};
-pub use watch::{Loader, Watcher};
+pub use watch::{Doorbell, Loader, Watcher};
 
 /// The first document of another program's YAML file, with every scalar as the text that was typed
 /// and without the empty entries of lists. The error names the line.

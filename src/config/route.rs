@@ -12,7 +12,7 @@ use crate::openfaas::TextMap;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Route {
-    /// As given, else `#1`, `#2` and so on.
+    /// As given, else `#1`, `#2` and so on. A team's starts with `TEAM/`.
     pub name: Arc<str>,
     pub matches: Match,
     pub namespace: Option<NamespaceRule>,
@@ -45,8 +45,8 @@ pub enum NamespaceRule {
 pub struct Placement {
     /// In order of preference. Never empty.
     pub backends: Vec<BackendName>,
-    pub copies: Copies,
-    pub strategy: Strategy,
+    pub copies: Option<Copies>,
+    pub strategy: Option<Strategy>,
     /// A backend that is left out weighs 1. One that weighs 0 only takes over from the others.
     pub weights: BTreeMap<BackendName, u32>,
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{Auth, BackendConfig, BackendName, FileSecret, Route, Secret};
+use super::{Auth, BackendConfig, BackendName, FileSecret, Release, Route, Secret, Team};
 use crate::openfaas::FunctionId;
 
 #[derive(Clone, Debug)]
@@ -21,7 +21,12 @@ pub struct Config {
     pub default_namespace: Arc<str>,
     pub require_annotations: Vec<String>,
     pub routes: Vec<Route>,
+    /// The main file's own.
     pub releases: BTreeMap<FunctionId, Release>,
+    /// In the file's order.
+    pub teams: Vec<Team>,
+    /// Why the ConfigMap that it is from cannot be followed.
+    pub config_map_trouble: Option<String>,
     /// From a lowercase host without a port, to an invocation path without a trailing slash.
     pub domains: BTreeMap<String, String>,
     /// The secrets that are kept from files.
@@ -33,7 +38,8 @@ pub struct Config {
 }
 
 impl Config {
-    /// Whether every function has the same fence, routing and drift under both.
+    /// Whether every function has the same fence, routing and drift under both, but for what its
+    /// teams have changed.
     pub fn derives_like(&self, other: &Self) -> bool {
         self.keys == other.keys
             && self.auth.grants_like(&other.auth)
@@ -43,22 +49,48 @@ impl Config {
             && self.default_namespace == other.default_namespace
             && self.routes == other.routes
             && self.releases == other.releases
+            && self.teams.iter().map(Team::name).eq(other.teams.iter().map(Team::name))
             && self.sync == other.sync
     }
+
+    pub fn team(&self, name: &str) -> Option<&Team> {
+        self.teams.iter().find(|team| **team.name() == *name)
+    }
+
+    /// Those whose routes apply there.
+    pub fn teams_in(&self, namespace: &str) -> impl Iterator<Item = &Team> {
+        self.teams.iter().filter(move |team| team.user.has_namespace(namespace))
+    }
+
+    /// One whose routes apply there, and are unknown.
+    pub fn unknown_team_in(&self, namespace: &str) -> Option<&Arc<str>> {
+        self.teams_in(namespace).find(|team| !team.is_known).map(Team::name)
+    }
+
+    /// The main file's, else a team's.
+    pub fn release(&self, id: &FunctionId) -> Option<&Release> {
+        let of_teams = || {
+            self.teams_in(&id.namespace)
+                .flat_map(|team| &team.sets)
+                .find_map(|set| set.releases.get(id))
+        };
+        self.releases.get(id).or_else(of_teams)
+    }
+
+    pub fn all_releases(&self) -> BTreeMap<&FunctionId, &Release> {
+        let of_teams =
+            self.teams.iter().flat_map(|team| &team.sets).flat_map(|set| set.releases.keys());
+        self.releases
+            .keys()
+            .chain(of_teams)
+            .filter_map(|id| Some((id, self.release(id)?)))
+            .collect()
+    }
+
     pub fn backend(&self, name: &str) -> Option<&Arc<BackendConfig>> {
         self.backends.iter().find(|backend| backend.name.eq_ignore_ascii_case(name))
     }
 }
-
-/// Which revisions of a function take its calls.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Release {
-    pub current: Option<Shares>,
-    pub aliases: BTreeMap<String, Shares>,
-}
-
-/// Revisions and their weights, in the file's order. At least one weight is above 0.
-pub type Shares = Vec<(String, u32)>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Timeouts {
@@ -94,6 +126,7 @@ impl SyncSettings {
     pub fn settling_time(&self) -> Duration {
         self.settle.max(self.interval * 2)
     }
+
     /// How often backends are probed, which is also the unit of an ejection's back-off.
     pub fn probe_interval(&self) -> Duration {
         self.interval.min(Duration::from_secs(1))

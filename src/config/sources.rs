@@ -31,7 +31,13 @@ impl From<io::Error> for ReadError {
 
 /// Everything that one load read. While it is unchanged, another load would end the same way.
 #[derive(Default, PartialEq)]
-pub struct Sources(BTreeMap<PathBuf, SourceFile>);
+pub struct Sources {
+    files: BTreeMap<PathBuf, SourceFile>,
+    /// What is read in place of these files.
+    pub(super) overlay: BTreeMap<PathBuf, Vec<u8>>,
+    /// Of whatever else the load went by.
+    pub(super) version: u64,
+}
 
 #[derive(PartialEq)]
 struct SourceFile {
@@ -60,7 +66,10 @@ impl Sources {
 
     /// Reads each path once, so that all who name it see the same content.
     fn read_once(&mut self, path: &Path, mode: ReadMode) -> Result<&[u8], ReadError> {
-        let entry = self.0.entry(path.to_owned());
+        if let Some(content) = self.overlay.get(path) {
+            return Ok(content);
+        }
+        let entry = self.files.entry(path.to_owned());
         let file =
             entry.or_insert_with(|| SourceFile { mode, content: mode.read(path), saved: None });
         file.content.as_deref().map_err(Clone::clone)
@@ -68,17 +77,17 @@ impl Sources {
 
     /// When a file that has been read was saved. Touching it then counts as a change.
     pub fn saved(&mut self, path: &Path) -> Option<SystemTime> {
-        let file = self.0.get_mut(path)?;
+        let file = self.files.get_mut(path)?;
         file.saved = saved(path);
         file.saved
     }
 
     pub fn paths(&self) -> impl Iterator<Item = &Path> {
-        self.0.keys().map(PathBuf::as_path)
+        self.files.keys().map(PathBuf::as_path)
     }
 
     pub fn are_unchanged(&self) -> bool {
-        self.0.iter().all(|(path, file)| {
+        self.files.iter().all(|(path, file)| {
             file.mode.read(path) == file.content
                 && (file.saved.is_none() || file.saved == saved(path))
         })

@@ -37,7 +37,9 @@ pub(super) fn client(keys: &format::RawTls, files: &mut NamedFiles) -> Result<Tl
 
     let builder = trusting(match (&authority, files) {
         (Some(authority), _) => Arc::new(authority.roots()?),
-        (None, NamedFiles::Offline) => Arc::new(RootCertStore::empty()),
+        (None, NamedFiles::WithoutSecrets { .. } | NamedFiles::Offline) => {
+            Arc::new(RootCertStore::empty())
+        }
         (None, NamedFiles::Beside { .. }) => SYSTEM_ROOTS.clone(),
     });
     let client = match chain.zip(key) {

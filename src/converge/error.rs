@@ -21,6 +21,10 @@ pub enum WriteError {
     Namespace(#[from] NamespaceError),
     #[error("you may not use the namespace {}", quoted(.0))]
     Forbidden(Arc<str>),
+    #[error(
+        "nothing was deployed: the routes of team {0} are unknown; `faas-federated status` says why"
+    )]
+    UnknownRoutes(Arc<str>),
     #[error(transparent)]
     Stamp(#[from] stamp::EncodeError),
     #[error("function {0} is not found")]

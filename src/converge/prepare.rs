@@ -6,7 +6,7 @@ use std::sync::Arc;
 use futures_util::{StreamExt, stream};
 
 use super::{WriteError, Writer};
-use crate::config::User;
+use crate::config::{Config, User};
 use crate::inventory::{ReadScope, Reading};
 use crate::model::{BackendState, Origin, PlacementInput};
 use crate::openfaas::refusal::Refusal;
@@ -29,6 +29,7 @@ impl Writer {
         if !user.has_namespace(&named) {
             return Err(WriteError::Forbidden(named));
         }
+        refuse_unknown_routes(reading.config(), &named)?;
         let input = vet(reading.config(), user, named, request)?;
         request.namespace.clear();
 
@@ -43,8 +44,15 @@ impl Writer {
         if !user.has_namespace(&chosen) {
             return Err(WriteError::Forbidden(chosen));
         }
+        refuse_unknown_routes(reading.config(), &chosen)?;
         Ok((PlacementInput { id: FunctionId::new(chosen, input.id.name.clone()), ..input }, origin))
     }
+}
+
+fn refuse_unknown_routes(config: &Config, namespace: &str) -> Result<(), WriteError> {
+    config
+        .unknown_team_in(namespace)
+        .map_or(Ok(()), |team| Err(WriteError::UnknownRoutes(team.clone())))
 }
 
 /// Each public namespace's labels, merged across the backends that can tell them.

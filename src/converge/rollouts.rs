@@ -118,7 +118,8 @@ impl Rollouts {
     }
 
     fn rule(&self, view: &Arc<View>, function: &Function) {
-        let Some(trial) = &function.table.trial else { return };
+        let has_settings = view.config().unknown_team_in(&function.id.namespace).is_none();
+        let Some(trial) = function.table.trial.as_ref().filter(|_| has_settings) else { return };
         let (kind, verdict, detail) = match self.assess(view, function, trial).ruling {
             Ruling::Hold(_) => return,
             Ruling::Advance(step) => {

@@ -1,12 +1,13 @@
 //! Puts each new routing file in force, and remembers how that went.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use jiff::Timestamp;
 use parking_lot::Mutex;
 
 use super::Inventory;
-use crate::config::{Config, ConfigError};
+use crate::config::{Config, Reload, Team};
 
 pub struct Reloads(Mutex<History>);
 
@@ -22,6 +23,7 @@ pub struct History {
 impl Reloads {
     pub fn starting_with(config: &Config) -> Self {
         announce(config);
+        announce_teams(config, None);
         Self(Mutex::new(History {
             loaded_at: Timestamp::now(),
             error: None,
@@ -30,10 +32,19 @@ impl Reloads {
         }))
     }
 
-    pub fn apply(&self, inventory: &Arc<Inventory>, outcome: Result<Config, ConfigError>) {
-        let applied = outcome
-            .map_err(|error| error.to_string())
-            .and_then(|config| inventory.reload(config).map_err(|error| error.to_string()));
+    pub fn apply(&self, inventory: &Arc<Inventory>, reload: Reload) {
+        let before = inventory.current().snapshot.config.clone();
+        let is_of_teams = matches!(reload, Reload::Teams(_));
+        let applied = match reload {
+            Reload::Loaded(config) | Reload::Teams(config) => {
+                inventory.reload(config).map_err(|error| error.to_string())
+            }
+            Reload::Rejected(error) => Err(error.to_string()),
+        };
+        announce_teams(inventory.current().config(), Some(&before));
+        if is_of_teams {
+            return;
+        }
         match &applied {
             Ok(()) => announce(inventory.current().config()),
             Err(error) => {
@@ -62,4 +73,29 @@ fn announce(config: &Config) {
     for warning in &config.warnings {
         tracing::warn!("{warning}");
     }
+}
+
+/// Logs what is newly wrong with a team's source, or with the ConfigMap.
+fn announce_teams(config: &Config, before: Option<&Config>) {
+    let problems = |team: &Team| BTreeSet::from_iter(team.refusals().chain(team.trouble.clone()));
+    for team in &config.teams {
+        let logged =
+            before.and_then(|before| before.team(team.name())).map(problems).unwrap_or_default();
+        for cause in problems(team).difference(&logged) {
+            tracing::warn!(
+                team = &**team.name(),
+                known = team.is_known,
+                cause,
+                "a team's routes are not as given"
+            );
+        }
+    }
+    let is_new = |trouble: &&String| {
+        before.and_then(|before| before.config_map_trouble.as_ref()) != Some(*trouble)
+    };
+    config
+        .config_map_trouble
+        .as_ref()
+        .filter(is_new)
+        .inspect(|trouble| tracing::warn!("{trouble}"));
 }

@@ -13,6 +13,8 @@ use crate::model::{
     Platform, StoredMark,
 };
 
+use crate::policy::edit::Edit;
+
 /// One read of a namespace's functions.
 pub struct FunctionListing {
     pub listed: Arc<Listing>,
@@ -35,8 +37,10 @@ impl FunctionIndex {
         };
         self.backends = config.backends.iter().map(state).collect();
         self.drop_unserved();
-        if !config.derives_like(before) {
-            self.changes.functions = self.functions().cloned().collect();
+        let edit = Edit::between(before, config);
+        if !edit.is_empty() {
+            let touched: Vec<_> = self.functions().filter(|id| edit.touches(id)).cloned().collect();
+            self.changes.functions.extend(touched);
         }
     }
 

@@ -39,6 +39,9 @@ impl Invoker {
         call: &mut Call<'_>,
         now: Instant,
     ) -> Result<Admission, CallError> {
+        if settings.unknown_team.is_some() {
+            return Err(CallError::UnknownRoutes);
+        }
         let id = &found.function.id;
         let mut caller = call.peer.network;
         if settings.is_private() {

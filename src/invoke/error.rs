@@ -25,6 +25,8 @@ pub enum CallError {
     Login(#[from] LoginError),
     #[error("the function is private, and you may not use the namespace {0}")]
     Forbidden(Arc<str>),
+    #[error("the routes of the function's team are unknown, so the call did not run")]
+    UnknownRoutes,
     #[error("function {function} is past its limit on calls, of {limits}")]
     Limited { function: FunctionId, limits: Limits, wait: Duration },
     #[error("function {function} has no copy on the backend {pin} that this call may use")]
@@ -60,7 +62,9 @@ impl CallError {
             Self::BadRequest(_) | Self::Ambiguous(_) => StatusCode::BAD_REQUEST,
             Self::Login(error) => error.status(),
             Self::Forbidden(_) => StatusCode::FORBIDDEN,
-            Self::Unknown(Unknown::NoCurrent(_)) => StatusCode::SERVICE_UNAVAILABLE,
+            Self::Unknown(Unknown::NoCurrent(_)) | Self::UnknownRoutes => {
+                StatusCode::SERVICE_UNAVAILABLE
+            }
             Self::Unknown(_) | Self::NotPinned { .. } | Self::Fenced { .. } => {
                 StatusCode::NOT_FOUND
             }

@@ -5,6 +5,7 @@
 pub mod annotations;
 pub mod converge;
 pub mod derive;
+pub mod edit;
 pub mod marks;
 pub mod placement;
 pub mod preview;

@@ -1,25 +1,35 @@
-//! Finds the routes that apply to a function. Each matter is decided by its own first match.
+//! Finds the routes that apply to a function. Each matter is decided by its own first match, in the
+//! main file and then in the routes of the teams that have its namespace.
 
+use smallvec::SmallVec;
 use wildmatch::WildMatch;
 
 use super::annotations;
 use crate::config::{
-    CallSettings, Config, Match, NamespaceRule, Placement, RevisionRule, Rollout, Route,
+    CallSettings, Config, Match, NamespaceRule, Placement, RevisionRule, Rollout, Route, Team,
 };
 use crate::model::PlacementInput;
 
+/// The main file's, and then each team's, which narrows those before it.
+pub type Placements<'a> = SmallVec<[(&'a Route, &'a Placement); 2]>;
+
+/// A team chooses only for its own deploys, unless it has every namespace.
 pub fn namespace<'a>(
     config: &'a Config,
     input: &PlacementInput,
 ) -> Option<(&'a Route, &'a NamespaceRule)> {
-    first(config, input, |route| route.namespace.as_ref())
+    let may_choose =
+        |team: &&Team| team.user.namespaces.is_none() || input.owner.as_ref() == Some(team.name());
+    let of_teams = config.teams_in(&input.id.namespace).filter(may_choose).flat_map(Team::routes);
+    first_of(config.routes.iter().chain(of_teams), input, |route| route.namespace.as_ref())
 }
 
-pub fn placement<'a>(
-    config: &'a Config,
-    input: &PlacementInput,
-) -> Option<(&'a Route, &'a Placement)> {
-    first(config, input, |route| route.placement.as_ref())
+pub fn placements<'a>(config: &'a Config, input: &PlacementInput) -> Placements<'a> {
+    let placement = |route: &'a Route| route.placement.as_ref();
+    let of_teams = config
+        .teams_in(&input.id.namespace)
+        .filter_map(|team| first_of(team.routes(), input, placement));
+    first_of(config.routes.iter(), input, placement).into_iter().chain(of_teams).collect()
 }
 
 pub fn revisions<'a>(
@@ -41,12 +51,12 @@ pub fn rollout<'a>(config: &'a Config, input: &PlacementInput) -> Option<&'a Rol
 /// it matches any of them, so that a canary cannot lift a rule or a login.
 pub fn calls(config: &Config, inputs: &[&PlacementInput]) -> CallSettings {
     let picker = inputs.first().and_then(|main| annotations::picker(&main.annotations));
-    let mut settings = CallSettings { picker: picker.map(Into::into), ..CallSettings::default() };
-    for route in config.routes.iter().filter(|route| !route.calls.is_empty()) {
-        if inputs.iter().any(|input| holds(&route.matches, input)) {
-            settings = settings.or(&route.calls);
-        }
-    }
+    let unknown_team =
+        inputs.first().and_then(|main| config.unknown_team_in(&main.id.namespace)).cloned();
+    let own =
+        CallSettings { picker: picker.map(Into::into), unknown_team, ..CallSettings::default() };
+    let mut settings =
+        for_calls(config, inputs).fold(own, |settings, route| settings.or(&route.calls));
     let is_private = |input: &&PlacementInput| {
         let of_route = first(config, input, |route| route.calls.private.as_ref());
         annotations::is_private(&input.annotations) || of_route.is_some_and(|(_, private)| *private)
@@ -56,13 +66,37 @@ pub fn calls(config: &Config, inputs: &[&PlacementInput]) -> CallSettings {
     settings
 }
 
+/// Those that have a say in [`calls`].
+pub fn for_calls<'a>(
+    config: &'a Config,
+    inputs: &[&PlacementInput],
+) -> impl Iterator<Item = &'a Route> {
+    let routes = inputs.first().into_iter().flat_map(|main| all(config, main));
+    routes.filter(|route| {
+        !route.calls.is_empty() && inputs.iter().any(|input| holds(&route.matches, input))
+    })
+}
+
+fn all<'a>(config: &'a Config, input: &PlacementInput) -> impl Iterator<Item = &'a Route> {
+    config.routes.iter().chain(config.teams_in(&input.id.namespace).flat_map(Team::routes))
+}
+
 fn first<'a, T>(
     config: &'a Config,
     input: &PlacementInput,
     matter: impl Fn(&'a Route) -> Option<&'a T>,
 ) -> Option<(&'a Route, &'a T)> {
-    let deciding = config.routes.iter().filter_map(|route| Some((route, matter(route)?)));
-    deciding.into_iter().find(|(route, _)| holds(&route.matches, input))
+    first_of(all(config, input), input, matter)
+}
+
+fn first_of<'a, T>(
+    routes: impl Iterator<Item = &'a Route>,
+    input: &PlacementInput,
+    matter: impl Fn(&'a Route) -> Option<&'a T>,
+) -> Option<(&'a Route, &'a T)> {
+    routes
+        .filter_map(|route| Some((route, matter(route)?)))
+        .find(|(route, _)| holds(&route.matches, input))
 }
 
 fn holds(matches: &Match, input: &PlacementInput) -> bool {

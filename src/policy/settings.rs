@@ -1,15 +1,16 @@
 //! What a function's routes and annotations come to. An annotation wins over a route.
 
-use super::{annotations, routes};
-use crate::config::{Config, Copies, Placement, Rollout, Route, Strategy};
+use super::annotations;
+use super::routes::{self, Placements};
+use crate::config::{BackendName, Config, Copies, Rollout, Route, Strategy};
 use crate::model::PlacementInput;
 
 const USUAL_EJECT_AFTER: u32 = 5;
 
 #[derive(Clone)]
 pub struct FunctionSettings<'a> {
-    /// The route that gives it backends.
-    pub route: Option<(&'a Route, &'a Placement)>,
+    /// The routes that give it backends.
+    pub placements: Placements<'a>,
     pub copies: Copies,
     pub strategy: Strategy,
     pub idempotent: Option<bool>,
@@ -24,11 +25,12 @@ pub struct FunctionSettings<'a> {
 impl<'a> FunctionSettings<'a> {
     pub fn of(config: &'a Config, input: &PlacementInput) -> Self {
         let own = &input.annotations;
-        let route = routes::placement(config, input);
-        let placement = route.map(|(_, placement)| placement);
+        let placements = routes::placements(config, input);
         let revisions = routes::revisions(config, input).map(|(_, rule)| rule);
-        let copies = annotations::copies(own).or(placement.map(|route| route.copies));
-        let strategy = annotations::strategy(own).or(placement.map(|route| route.strategy));
+        let copies =
+            annotations::copies(own).or(placements.iter().find_map(|(_, route)| route.copies));
+        let strategy =
+            annotations::strategy(own).or(placements.iter().find_map(|(_, route)| route.strategy));
         let of_route = routes::rollout(config, input);
         // What an outer federator deploys is one of its revisions already.
         let is_own = input.outer.is_none();
@@ -41,7 +43,7 @@ impl<'a> FunctionSettings<'a> {
         let switches =
             [annotations::revisions(own), revisions.and_then(|rule| rule.enabled), for_rollouts];
         Self {
-            route,
+            placements,
             copies: copies.unwrap_or_default(),
             strategy: strategy.unwrap_or_default(),
             idempotent: annotations::idempotent(own),
@@ -53,6 +55,16 @@ impl<'a> FunctionSettings<'a> {
     }
 
     pub fn weight(&self, backend: &str) -> u32 {
-        self.route.and_then(|(_, route)| route.weights.get(backend)).map_or(1, |weight| *weight)
+        let weights =
+            self.placements.iter().map(|(_, route)| &route.weights).find(|own| !own.is_empty());
+        weights.and_then(|own| own.get(backend)).map_or(1, |weight| *weight)
+    }
+
+    /// The first route that does not list this backend.
+    pub fn route_against(&self, backend: &BackendName) -> Option<&'a Route> {
+        self.placements
+            .iter()
+            .find(|(_, own)| !own.backends.contains(backend))
+            .map(|(route, _)| *route)
     }
 }

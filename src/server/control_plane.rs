@@ -10,14 +10,17 @@ use super::ServerError;
 use crate::api::{Api, ApiSettings};
 
 use crate::backend;
-use crate::config::{Config, Watcher};
+use crate::config::{self, Config, Watcher};
 use crate::converge::Writer;
 use crate::inventory::{Inventory, Reloads};
 use crate::telemetry::vital::Vital;
 
 pub enum ConfigSource {
     /// Watched for changes.
-    File(PathBuf),
+    File {
+        path: PathBuf,
+        config_map: Option<String>,
+    },
     Fixed(Box<Config>),
 }
 
@@ -29,8 +32,8 @@ pub struct ControlPlane {
 impl ControlPlane {
     /// Starts its work on the current runtime.
     pub fn start(source: ConfigSource, settings: ApiSettings) -> Result<Self, ServerError> {
-        let path = match source {
-            ConfigSource::File(path) => path,
+        let (path, config_map) = match source {
+            ConfigSource::File { path, config_map } => (path, config_map),
             ConfigSource::Fixed(config) => {
                 return Ok(Self { api: wire(*config, settings)?, _watcher: None });
             }
@@ -40,7 +43,7 @@ impl ControlPlane {
         let awaited = started.clone();
         let runtime = Handle::current();
         let vital = Vital("the routing file's watcher");
-        let (config, watcher) = Watcher::start(&path, move |outcome| {
+        let (config, watcher) = config::follow(&path, config_map.as_deref(), move |outcome| {
             let _held_by_the_watcher = &vital;
             if let Some(api) = awaited.wait().upgrade() {
                 let _entered = runtime.enter();

@@ -10,7 +10,7 @@ use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use tokio_rustls::TlsAcceptor;
 
-use crate::config::{Loader, ReadError, Sources, Watcher};
+use crate::config::{Doorbell, Loader, ReadError, Sources, Watcher};
 
 /// PEM files.
 pub struct Identity {
@@ -43,7 +43,7 @@ impl Certificates {
             Ok(config) => served.store(Arc::new(config)),
             Err(error) => tracing::warn!(%error, "the old certificate stays in use"),
         };
-        let watcher = Watcher::spawn(identity, sources, on_change);
+        let watcher = Watcher::spawn(identity, sources, Doorbell::default(), on_change);
         if let Err(error) = &watcher {
             tracing::warn!(%error, "the certificate's files cannot be watched");
         }

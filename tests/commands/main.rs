@@ -13,6 +13,7 @@ mod plan;
 mod reading;
 mod regions;
 mod releases;
+mod teams;
 mod tools;
 
 use std::io::Write;

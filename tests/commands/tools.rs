@@ -84,6 +84,13 @@ async fn schema_prints_the_published_file() {
 }
 
 #[tokio::test]
+async fn the_charts_definition_is_that_of_a_route() {
+    let path = "config/helm/faas-federated/files/federationroute.json";
+    let is_current = tool("schema --crd").await.exits(0).stdout == in_repository(path);
+    assert!(is_current, "run `faas-federated schema --crd > {path}`");
+}
+
+#[tokio::test]
 async fn completions_complete() {
     for shell in ["zsh", "fish", "powershell", "elvish"] {
         tool(&format!("completions {shell}")).await.exits(0).shows(&["admin-listen"]);

@@ -1,6 +1,6 @@
-//! Tests that need other programs: Chromium, promtool, Helm and Python.
+//! Tests that need other programs: Chromium, promtool, Helm, Python and a Kubernetes API server.
 //!
-//! Run them with `cargo test --test programs -- --ignored`.
+//! Run them with `cargo test --features kubernetes --test programs -- --ignored`.
 
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
@@ -9,6 +9,8 @@ mod support;
 
 mod browser;
 mod chart;
+#[cfg(feature = "kubernetes")]
+mod kubernetes;
 mod monitoring;
 mod picker;
 mod program;

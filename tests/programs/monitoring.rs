@@ -36,8 +36,10 @@ async fn busy_metrics() -> String {
     let routing = "
         key_file: federation-key
         backends: {east: {$east, max_inflight: 9}, west: {$west}}
-        routes: [{backends: [east, west]}]";
-    let federator = Federator::start(&[&east, &west], routing).await;
+        routes: [{backends: [east, west]}]
+        teams: {admin: {file: team.yaml}}";
+    let federator =
+        Federator::with(&[&east, &west], routing).file("team.yaml", "routes: []").start().await;
     federator.deploy(function("echo")).await.expect(202);
     federator.await_served_by("echo", "east").await;
     west.erase("echo");

@@ -20,8 +20,8 @@ const GIVEN: [(&str, &str); 3] = [
 ];
 
 /// One of these at the top level marks a routing file, or a part of one.
-const TOP_KEYS: [&str; 7] =
-    ["auth", "backends", "key_file", "routes", "releases", "domains", "sync"];
+const TOP_KEYS: [&str; 8] =
+    ["teams", "auth", "backends", "key_file", "routes", "releases", "domains", "sync"];
 
 static HASH: LazyLock<String> = LazyLock::new(|| {
     let (input, mut typed) = std::io::pipe().unwrap();
@@ -59,6 +59,7 @@ fn load(text: &str) -> Result<(), String> {
             "ca_file:" | "cert_file:" => identity.certificate.as_str(),
             "key_file:" if pair[1].contains('.') => identity.key.as_str(),
             "key_file:" | "password_file:" | "token_file:" | "id_token_file:" => KEY,
+            "file:" if pair[1].ends_with(".yaml") => "routes: []",
             _ => continue,
         };
         fs::write(directory.path().join(pair[1]), content).unwrap();

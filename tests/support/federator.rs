@@ -64,7 +64,7 @@ impl Launch {
 
     /// Saves the routing file again, so that it starts out as that way leaves it.
     pub fn saved(self, way: Save) -> Self {
-        self.routing.save(way, std::fs::read(self.routing.path()).unwrap());
+        self.routing.save(way, self.text());
         self
     }
 
@@ -77,6 +77,11 @@ impl Launch {
             "--tls-key",
             "tls.key",
         ])
+    }
+
+    /// The whole routing file.
+    pub fn text(&self) -> String {
+        std::fs::read_to_string(self.routing.path()).unwrap()
     }
 
     /// The binary, in the routing file's directory.

@@ -12,6 +12,7 @@
 #![allow(dead_code, unused_imports, clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
 mod api;
+pub mod api_server;
 mod backend;
 pub mod body;
 mod client;

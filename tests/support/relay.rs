@@ -7,6 +7,7 @@ use parking_lot::Mutex;
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, copy_bidirectional};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::task::JoinSet;
+use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
 pub struct Relay {
@@ -20,6 +21,7 @@ struct State {
     target: Option<SocketAddr>,
     /// The request lines that it has been sent as a proxy.
     tunnels: Vec<String>,
+    cut: CancellationToken,
 }
 
 impl Relay {
@@ -40,7 +42,12 @@ impl Relay {
         let task = tokio::spawn(async move {
             let mut connections = JoinSet::new();
             while let Ok((client, _)) = listener.accept().await {
-                connections.spawn(relay(client, shared.clone(), is_proxy));
+                let cut = shared.lock().cut.clone();
+                connections.spawn(cut.run_until_cancelled_owned(relay(
+                    client,
+                    shared.clone(),
+                    is_proxy,
+                )));
             }
         });
         Self { address, state, _task: AbortOnDropHandle::new(task) }
@@ -53,6 +60,11 @@ impl Relay {
     /// With `None`, it closes each new connection.
     pub fn point_at(&self, target: Option<SocketAddr>) {
         self.state.lock().target = target;
+    }
+
+    /// Closes the connections that are open.
+    pub fn cut(&self) {
+        std::mem::take(&mut self.state.lock().cut).cancel();
     }
 
     pub fn tunnels(&self) -> Vec<String> {

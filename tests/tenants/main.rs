@@ -13,5 +13,6 @@ mod namespaces;
 mod renaming;
 mod routes;
 mod shares;
+mod teams;
 mod tokens;
 mod world;

@@ -23,6 +23,15 @@ generateSecret: true
 #     items: [{key: basic-auth-password, path: east-password}]
 secrets: []
 
+# With these off, the pods get no token and no rights.
+kubernetes:
+  # Reads the routing file's ConfigMap through the API server, and reports each load as an Event.
+  followConfigMap: false
+  # The namespaces that `teams` in the routing file name. Each gets a Role for its FederationRoutes.
+  routeNamespaces: []
+  # With those, installs the definition of FederationRoute. That takes an admin of the cluster.
+  installDefinition: true
+
 replicas: 2
 # Threads for calls. Fixed, because a pod without a CPU limit sees all of its node's CPUs.
 workers: 2

@@ -83,6 +83,10 @@ pub fn steer(
     explanation: &mut Explanation,
 ) -> Result<Option<Steering>, ApiError> {
     explanation.call_settings = report(context, settings);
+    if let Some(team) = &settings.unknown_team {
+        explanation.call_refusal = Some(format!("the routes of team {team} are unknown"));
+        return Ok(None);
+    }
     let method = context.parsed("method", "a method")?.unwrap_or(Method::POST);
     let target = context.parameter("path")?.unwrap_or_default();
     let (path, query) = target.split_once('?').unwrap_or((target, ""));

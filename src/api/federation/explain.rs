@@ -135,6 +135,10 @@ fn outline(config: &Config, input: &PlacementInput) -> Explanation {
     fn name<T>(route: Option<(&Route, T)>) -> Option<String> {
         route.map(|(route, _)| route.name.to_string())
     }
+    fn names<'a>(routes: impl Iterator<Item = &'a Route>) -> Option<String> {
+        Some(Vec::from_iter(routes.map(|route| &*route.name)).join(", then "))
+            .filter(|text| !text.is_empty())
+    }
     let settings = FunctionSettings::of(config, input);
     Explanation {
         name: input.id.name.to_string(),
@@ -145,7 +149,8 @@ fn outline(config: &Config, input: &PlacementInput) -> Explanation {
         annotations: input.annotations.clone(),
         routes: Routes {
             namespace: name(routes::namespace(config, input)),
-            backends: name(settings.route),
+            backends: names(settings.placements.iter().map(|(route, _)| *route)),
+            calls: names(routes::for_calls(config, &[input])),
             revisions: name(routes::revisions(config, input)),
             rollout: settings
                 .rollout

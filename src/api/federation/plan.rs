@@ -8,7 +8,7 @@ use crate::api::context::RequestContext;
 use crate::api::error::ApiError;
 use crate::api::limits::MAX_PRUNED;
 use crate::api::report::{Finding, Plan, Prunable, Pruned};
-use crate::config;
+use crate::config::{self, Config};
 use crate::converge::{PruneEntry, PruneRequest};
 use crate::inventory::{ReadScope, Reading};
 use crate::model::Function;
@@ -18,8 +18,27 @@ use crate::policy::preview::{self, Effect, Preview};
 
 impl Api {
     pub(in crate::api) async fn plan(&self, context: &RequestContext) -> Result<Plan, ApiError> {
-        let config = config::load_offline(&context.body);
-        let config = Arc::new(config.map_err(|error| ApiError::Invalid(error.to_string()))?);
+        let config = config::load_offline(&context.body)
+            .map_err(|error| ApiError::Invalid(error.to_string()))?;
+        Ok(self.preview(context, config.with_teams_of(context.view.config())).await)
+    }
+
+    pub(in crate::api) async fn plan_team(
+        &self,
+        context: &RequestContext,
+    ) -> Result<Plan, ApiError> {
+        let (main, name) = (context.view.config(), &context.user.name);
+        let team = main.team(name).ok_or_else(|| {
+            ApiError::Invalid(format!("you, {name}, are not under `teams` in the routing file"))
+        })?;
+        let config = main
+            .with_upload_of(team, &context.body)
+            .map_err(|error| ApiError::Invalid(error.to_string()))?;
+        Ok(self.preview(context, config).await)
+    }
+
+    async fn preview(&self, context: &RequestContext, config: Config) -> Plan {
+        let config = Arc::new(config);
         let view = self.listing(context, &ReadScope::All).await;
         let mut preview = Preview::new(view.evidence(), config.clone());
         let mut changes = Vec::new();
@@ -55,7 +74,7 @@ impl Api {
         let cautions = preview::cautions(&view.snapshot, &config, &context.user);
         let warnings =
             config.warnings.iter().cloned().chain(cautions).chain(lacks).chain(silent).collect();
-        Ok(Plan { changes, warnings })
+        Plan { changes, warnings }
     }
 
     pub(in crate::api) async fn list_prunable(

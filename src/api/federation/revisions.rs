@@ -32,7 +32,7 @@ impl Api {
             function.revisions.iter().all(|own| resolve::is_seen(own, |name| context.sees(name)));
         let is_own = |key| function.revisions.iter().any(|revision| revision.routing.key == key);
         let totals = self.counters.totals(is_own);
-        let release = view.config().releases.get(&function.id);
+        let release = view.config().release(&function.id);
 
         let is_seen = |(_, revision): &(usize, &model::Revision)| {
             resolve::is_seen(revision, |backend| context.sees(backend))

@@ -11,7 +11,7 @@ use crate::api::context::RequestContext;
 use crate::api::report::OldKeys;
 use crate::api::report::{self, BackendStatus, ConfigStatus, Finding, Status};
 use crate::backend::HealthState;
-use crate::config::{BackendName, NamespaceRule};
+use crate::config::{BackendName, NamespaceRule, Team};
 use crate::inventory::Reading;
 use crate::model::Knowledge;
 use crate::model::{BackendState, Function, InnerFederation, Provider};
@@ -69,6 +69,7 @@ impl Api {
                 hash: config.hash.clone(),
                 loaded_at: history.loaded_at,
                 error: history.error.map(in_full),
+                config_map: config.config_map_trouble.clone().filter(|_| user.is_unrestricted()),
             },
             backends: backends
                 .filter_map(|backend| backend_status(context, backend, &totals))
@@ -79,6 +80,12 @@ impl Api {
             drift: listed,
             ejected: ejected(context),
             releases: self.releases(context),
+            teams: config
+                .teams
+                .iter()
+                .filter(|team| user.is_unrestricted() || *team.name() == user.name)
+                .map(team_status)
+                .collect(),
         }
     }
 
@@ -122,7 +129,7 @@ impl Api {
                 .map(|drift| (&function.id, drift))
         });
         let is_missing = |id: &&FunctionId| snapshot.function(&id.namespace, &id.name).is_none();
-        let dangling = view.config().releases.keys().filter(is_missing).map(|id| {
+        let dangling = view.config().all_releases().into_keys().filter(is_missing).map(|id| {
             (
                 id,
                 Drift::new(
@@ -134,6 +141,17 @@ impl Api {
             )
         });
         of_functions.chain(dangling)
+    }
+}
+
+fn team_status(team: &Team) -> report::TeamStatus {
+    report::TeamStatus {
+        name: team.name().to_string(),
+        source: team.source.to_string(),
+        known: team.is_known,
+        routes: team.routes().count(),
+        refused: team.refusals().collect(),
+        trouble: team.trouble.clone(),
     }
 }
 

@@ -87,7 +87,10 @@ async fn run_federator(
     let west_first = routing.replacen("backends: [east, west]", "backends: [west, east]", 1);
     let next_file = write("west-first.yaml", &west_first)?;
 
-    let server = Server::start(ConfigSource::File(file.clone()), options(listen))?;
+    let server = Server::start(
+        ConfigSource::File { path: file.clone(), config_map: None },
+        options(listen),
+    )?;
     deploy_hello(&server.url, &password).await?;
     print(&format!(
         include_str!("guide.txt"),

@@ -159,6 +159,7 @@ fn render(explanation: &Explanation, is_preview: bool) -> TextOutput {
         ("Backends", by(&routes.backends).or_else(|| Some("no route names any".into()))),
         ("Namespace", by(&routes.namespace)),
         ("Revisions", by(&routes.revisions)),
+        ("Calls", by(&routes.calls)),
         (
             "Rollout",
             Some(Vec::from_iter(routes.rollout.iter().copied().map(text::percent)).join(", then ")),

@@ -18,15 +18,21 @@ use crate::config::UPLOAD;
 #[derive(clap::Args)]
 pub struct PlanArgs {
     /// The new routing file
-    file: PathBuf,
+    #[arg(required_unless_present = "team")]
+    file: Option<PathBuf>,
+    /// In its place, your team's file, or the manifests of all its FederationRoute objects
+    #[arg(long, value_name = "FILE", conflicts_with = "file")]
+    team: Option<PathBuf>,
     #[command(flatten)]
     common: CommonArgs,
 }
 
-pub(super) async fn run(PlanArgs { file, common }: PlanArgs) -> Result<Exit, RemoteError> {
+pub(super) async fn run(PlanArgs { file, team, common }: PlanArgs) -> Result<Exit, RemoteError> {
+    let route = if team.is_some() { "plan/team" } else { "plan" };
+    let file = team.or(file).unwrap_or_default();
     let bytes = read_file(&file)?;
     let client = FederatorClient::new(&common)?;
-    let request = client.request(Method::POST, "plan").header(CONTENT_TYPE, "application/yaml");
+    let request = client.request(Method::POST, route).header(CONTENT_TYPE, "application/yaml");
     let mut plan: Plan = client.send(request.body(bytes)).await.map_err(|error| match error {
         RemoteError::ErrorResponse { status, text } => {
             RemoteError::ErrorResponse { status, text: with_file_name(&file, &text) }

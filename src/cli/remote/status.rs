@@ -7,11 +7,12 @@ use super::args::CommonArgs;
 use super::client::FederatorClient;
 use super::exit::Exit;
 use super::text::{self, Emphasis, TableCell, TextOutput, counted};
-use crate::api::report::{BackendStatus, Status};
+use crate::api::report::{BackendStatus, Status, TeamStatus};
 use crate::model::InnerFederation;
 
 /// More would push the backends off the screen.
 const SHOWN_DRIFT: usize = 20;
+const SHOWN_REFUSALS: usize = 5;
 
 pub(super) async fn run(common: CommonArgs) -> Result<Exit, RemoteError> {
     let client = FederatorClient::new(&common)?;
@@ -47,6 +48,28 @@ fn problems(status: &Status) -> Vec<(Emphasis, String)> {
         .collect();
     if let Some(error) = &status.config.error {
         problems.push((Emphasis::Bad, format!("The routing file was rejected: {error}")));
+    }
+    problems.extend(
+        status
+            .config
+            .config_map
+            .iter()
+            .map(|trouble| (Emphasis::Warning, format!("Kubernetes: {trouble}"))),
+    );
+    for team in &status.teams {
+        if !team.known {
+            problems.push((
+                Emphasis::Bad,
+                format!(
+                    "The routes of team {} are unknown, so its calls and deploys are refused",
+                    team.name
+                ),
+            ));
+        }
+        let causes = team.trouble.iter().chain(&team.refused).take(SHOWN_REFUSALS);
+        problems.extend(
+            causes.map(|cause| (Emphasis::Warning, format!("Team {}: {cause}", team.name))),
+        );
     }
     if !status.ejected.is_empty() {
         let count = counted(status.ejected.len(), "copy", "copies");
@@ -111,6 +134,12 @@ fn render(status: &Status, problems: &[(Emphasis, String)], gateway: &str) -> Te
         facts.map(|(name, fact)| [TableCell::text(name), TableCell::text(fact)]).into(),
     );
 
+    if !status.teams.is_empty() {
+        output.table(
+            ["TEAM", "SOURCE", "ROUTES", "REFUSED"],
+            status.teams.iter().map(team_row).collect(),
+        );
+    }
     super::progress::table(&mut output, status.releases.iter().take(SHOWN_DRIFT));
     output.findings("COPY", status.ejected.iter().take(SHOWN_DRIFT));
     output.findings("DRIFT", status.drift.iter().take(SHOWN_DRIFT));
@@ -159,6 +188,16 @@ fn backend_row(backend: &BackendStatus) -> [TableCell; 10] {
         TableCell::number(backend.errors),
         milliseconds(mean),
         TableCell::text(labels.join(",")),
+    ]
+}
+
+fn team_row(team: &TeamStatus) -> [TableCell; 4] {
+    let routes = if team.known { team.routes.to_string() } else { "unknown".to_owned() };
+    [
+        TableCell::text(&team.name),
+        TableCell::text(&team.source),
+        TableCell::number(routes),
+        TableCell::number(team.refused.len()),
     ]
 }
 

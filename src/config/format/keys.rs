@@ -38,6 +38,9 @@ pub struct RoutingFile {
     /// Which revisions take a function's calls, by NAME or NAME.NAMESPACE.
     #[serde(default)]
     pub releases: Entries<RawRelease>,
+    /// From a user to where that user's own routes and releases are kept.
+    #[serde(default)]
+    pub teams: Entries<Located<RawTeam>>,
     /// From a host name to the one invocation path that it reaches, such as /function/shop.
     #[serde(default)]
     pub domains: Entries<Text>,
@@ -231,6 +234,16 @@ pub struct RawRoute {
     pub limits: Option<Located<RawLimits>>,
     /// In place of `timeouts.invoke`.
     pub timeout: Option<RawDuration>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(rename = "Team")]
+pub struct RawTeam {
+    /// A file with `routes` and `releases`.
+    pub file: Option<Text>,
+    /// In its place, the Kubernetes namespace whose FederationRoute objects are the team's.
+    pub kubernetes: Option<Text>,
 }
 
 /// `true`, `false`, a list of steps, or the settings.

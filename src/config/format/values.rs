@@ -98,6 +98,13 @@ scalar!(
     {"type": "number", "minimum": 0.001, "maximum": 1_000_000}
 );
 
+scalar!(
+    Priority(i32) as "Priority",
+    "a whole number",
+    |text| text.parse().ok(),
+    {"type": "integer"}
+);
+
 // The floor catches `512m`, which Kubernetes reads as half a byte.
 scalar!(
     Memory(u64) as "Memory",

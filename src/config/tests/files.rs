@@ -9,7 +9,8 @@ fn load_beside(text: &str, files: &[(&str, &[u8])]) -> Result<Config, String> {
     for (name, bytes) in files.iter().chain([&("routes.yaml", text.as_bytes())]) {
         fs::write(directory.path().join(name), bytes).unwrap();
     }
-    load(&directory.path().join("routes.yaml")).map_err(|error| error.to_string())
+    load(&directory.path().join("routes.yaml"), crate::config::Secrets::Read)
+        .map_err(|error| error.to_string())
 }
 
 const TOKEN: &str = "backends: {a: {url: 'http://a', auth: {token_file: f}}}";

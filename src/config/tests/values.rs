@@ -71,7 +71,10 @@ fn one_name_is_a_list_and_backend_names_ignore_case() {
     assert!(route.matches.names[0].matches("1.10"));
     let placement = route.placement.as_ref().unwrap();
     assert_eq!(placement.backends, ["west".into(), "east".into()]);
-    assert_eq!((placement.copies, placement.strategy), (Copies::Count(1), Strategy::Weighted));
+    assert_eq!(
+        (placement.copies, placement.strategy),
+        (Some(Copies::Count(1)), Some(Strategy::Weighted))
+    );
     assert_eq!(placement.weights, [("east".into(), 0)].into());
 }
 

@@ -22,6 +22,10 @@ const CALLS: &str = include_str!("../../../tests/fixtures/routing-v1/calls.yaml"
 
 const ACCESS: &str = include_str!("../../../tests/fixtures/routing-v1/access.yaml");
 
+const TEAMS: &str = include_str!("../../../tests/fixtures/routing-v1/teams.yaml");
+
+const TEAM_FILE: &str = include_str!("../../../tests/fixtures/routing-v1/team-file.yaml");
+
 fn frozen() -> Config {
     load_offline(FROZEN.as_bytes()).unwrap()
 }
@@ -93,7 +97,11 @@ fn routes() {
     let placements = [first, second, third].map(|route| route.placement.clone().unwrap());
     assert_eq!(placements[0].weights, [("east".into(), 3), ("west".into(), 1)].into());
     assert_eq!(
-        placements.map(|rule| (rule.backends.join(","), rule.copies, rule.strategy)),
+        placements.map(|rule| (
+            rule.backends.join(","),
+            rule.copies.unwrap_or_default(),
+            rule.strategy.unwrap_or_default()
+        )),
         [
             ("east,west".into(), Copies::All, Strategy::Weighted),
             ("east,lambda".into(), Copies::Count(1), Strategy::Fastest),
@@ -182,6 +190,20 @@ fn access() {
 }
 
 #[test]
+fn teams() {
+    let config = load_offline(TEAMS.as_bytes()).unwrap();
+    let sources = config.teams.iter().map(|team| format!("{}: {}", team.name(), team.source));
+    assert_eq!(Vec::from_iter(sources), ["a: file a.yaml", "b: Kubernetes namespace apps"]);
+    let config = config.with_upload_of(&config.teams[0], TEAM_FILE.as_bytes()).unwrap();
+    let route = config.teams[0].routes().next().unwrap();
+    assert!(*route.name == *"a/shop" && route.calls.is_private());
+    assert_eq!(
+        config.release(&FunctionId::new("team-a", "shop")).unwrap().current,
+        Some(vec![("1.10".into(), 1)])
+    );
+}
+
+#[test]
 fn every_key_is_described_documented_and_frozen() {
     let docs = [
         include_str!("../../../docs/routing-file.md"),
@@ -189,6 +211,7 @@ fn every_key_is_described_documented_and_frozen() {
         include_str!("../../../docs/regions.md"),
         include_str!("../../../docs/revisions.md"),
         include_str!("../../../docs/calls.md"),
+        include_str!("../../../docs/teams.md"),
     ];
     let docs = docs.concat();
     let schema: Value = serde_json::from_str(&schema()).unwrap();
@@ -200,7 +223,7 @@ fn every_key_is_described_documented_and_frozen() {
         let is_documented =
             docs.contains(&format!("`{key}`")) || docs.contains(&format!(".{key}`"));
         assert!(is_documented, "the docs lack {key}");
-        let is_frozen = [FROZEN, EJECT_AFTER, REGIONS, ROLLOUTS, CALLS, ACCESS]
+        let is_frozen = [FROZEN, EJECT_AFTER, REGIONS, ROLLOUTS, CALLS, ACCESS, TEAMS]
             .iter()
             .any(|file| file.contains(&format!("{key}:")));
         assert!(is_frozen, "freeze {key} in a fixture of its own");

@@ -5,7 +5,7 @@ use std::sync::mpsc::{Receiver, RecvTimeoutError, channel};
 use std::time::Duration;
 
 use super::completed;
-use crate::config::{Config, ConfigError, Watcher};
+use crate::config::{Config, ConfigError, Reload, Watcher, follow};
 
 const PATIENCE: Duration = Duration::from_secs(20);
 /// Long enough for the watcher to report, where the test is that it does not.
@@ -19,7 +19,11 @@ struct Watched {
 impl Watched {
     fn start(path: &Path) -> Self {
         let (sender, outcomes) = channel();
-        let (_, watcher) = Watcher::start(path, move |outcome| drop(sender.send(outcome))).unwrap();
+        let report = move |reload| match reload {
+            Reload::Loaded(config) | Reload::Teams(config) => drop(sender.send(Ok(config))),
+            Reload::Rejected(error) => drop(sender.send(Err(error))),
+        };
+        let (_, watcher) = follow(path, None, report).unwrap();
         Self { watcher, outcomes }
     }
 

@@ -10,6 +10,7 @@ mod releases;
 mod rollouts;
 mod routes;
 mod secrets;
+mod teams;
 mod validator;
 
 use std::sync::Arc;
@@ -17,6 +18,9 @@ use std::time::Duration;
 
 pub use self::backends::parse_url;
 use self::names::{annotation_name, distinct, listed, namespace};
+#[cfg(feature = "kubernetes")]
+pub use self::teams::MAX_TEAM_ROUTES;
+pub use self::teams::route_set;
 use self::validator::Validator;
 use super::error::Diagnostic;
 use super::files::NamedFiles;
@@ -45,6 +49,7 @@ pub fn config(
     let required = distinct(listed(file.require_annotations.as_ref()), annotation_name)?;
     let routes = routes::all(&file.routes.unwrap_or_default(), &auth, &mut validator)?;
     let releases = releases::all(&file.releases, &default_namespace)?;
+    let teams = teams::all(&file.teams, &auth, &validator)?;
     let domains = domains::all(&file.domains)?;
     let secrets = file.secrets.unwrap_or_default();
     let secrets = secrets::all(&secrets, &default_namespace, &mut validator)?;
@@ -60,6 +65,8 @@ pub fn config(
         require_annotations: required,
         routes,
         releases,
+        teams,
+        config_map_trouble: None,
         domains,
         secrets,
         timeouts: timeouts(&file.timeouts.unwrap_or_default()),

@@ -28,6 +28,8 @@ pub(super) fn all(
             None | Some("") => format!("#{number}").into(),
             Some(name) => name.replace(char::is_control, " ").into(),
         };
+        let name =
+            validator.team.as_ref().map_or(name.clone(), |team| format!("{team}/{name}").into());
         let title = format!("route {}", quoted(&name));
         if !names.insert(name.clone()) {
             return Err(keys.diagnostic(format!("duplicate {title}")));
@@ -52,7 +54,9 @@ pub(super) fn all(
                 keys.diagnostic(format!("{title} sets no backends, namespace or revisions"))
             });
         }
-        warn_of_unknown_users(keys, auth, validator);
+        if validator.team.is_none() {
+            warn_of_unknown_users(keys, auth, validator);
+        }
         routes.push(route);
     }
     for (index, warning) in hidden::find(&routes) {
@@ -130,18 +134,18 @@ fn placement(
         };
     };
     let backends = distinct(non_empty("backends", names)?, |name| validator.backend(name))?;
-    let copies = keys.copies.as_ref().map_or(Copies::All, |given| given.value.0);
-    if let (Some(given), Copies::Count(count)) = (&keys.copies, copies)
+    let copies = keys.copies.as_ref().map(|given| given.value.0);
+    if let (Some(given), Some(Copies::Count(count))) = (&keys.copies, copies)
         && count > backends.len()
     {
         let cause = format!("{title} wants {count} copies, but lists {} backends", backends.len());
         return Err(given.diagnostic(cause));
     }
-    let strategy = keys.strategy.as_ref().map(|given| given.value).unwrap_or_default();
+    let strategy = keys.strategy.as_ref().map(|given| given.value);
     let weights = given_weights.map(|given| weights(given, &backends, title, validator));
     let weights = weights.transpose()?.unwrap_or_default();
     if let Some(given) = given_weights
-        && strategy != Strategy::Weighted
+        && strategy != Some(Strategy::Weighted)
     {
         validator.warn(|| {
             given.diagnostic(format!("{title} has `weights`, but no `strategy: weighted`"))

@@ -1,6 +1,7 @@
 //! The state that is carried from one section to the next.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use crate::config::BackendName;
 use crate::config::error::{Diagnostic, shown, suggestion};
@@ -15,12 +16,14 @@ pub struct Validator<'a> {
     /// With their labels.
     pub backends: BTreeMap<BackendName, TextMap>,
     pub has_key: bool,
+    /// Whose routes are checked, unless they are the main file's.
+    pub team: Option<Arc<str>>,
     warnings: Vec<Diagnostic>,
 }
 
 impl<'a> Validator<'a> {
     pub fn new(files: NamedFiles<'a>) -> Self {
-        Self { files, backends: BTreeMap::new(), has_key: false, warnings: Vec::new() }
+        Self { files, backends: BTreeMap::new(), has_key: false, team: None, warnings: Vec::new() }
     }
 
     /// `warning` is only worded while there is room for it.
@@ -34,7 +37,8 @@ impl<'a> Validator<'a> {
         let known = self.backends.get_key_value(name.to_ascii_lowercase().as_str());
         known.map(|(name, _)| name.clone()).ok_or_else(|| {
             let hint = suggestion(name, self.backends.keys().map(|known| &**known));
-            name.diagnostic(format!("unknown backend {}{hint}", shown(name)))
+            let what = if self.team.is_some() { "the team has no" } else { "unknown" };
+            name.diagnostic(format!("{what} backend {}{hint}", shown(name)))
         })
     }
 

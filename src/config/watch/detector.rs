@@ -18,28 +18,42 @@ const POLLED_AT_ONCE: usize = 32;
 /// One save makes several events.
 const BURST: Duration = Duration::from_millis(20);
 
-pub struct ChangeDetector {
-    events: Receiver<()>,
-    /// Keeps the channel open where there are no events.
-    _sender: SyncSender<()>,
+/// Wakes a watcher. File events ring it, and so may any other source.
+pub struct Doorbell {
+    pub button: SyncSender<()>,
+    rings: Receiver<()>,
+}
+
+impl Default for Doorbell {
+    fn default() -> Self {
+        let (button, rings) = sync_channel(1);
+        Self { button, rings }
+    }
+}
+
+pub struct ChangeDetector<'a> {
+    doorbell: &'a Doorbell,
     _watcher: Option<RecommendedWatcher>,
     main_file: PolledFile,
     files: Vec<PolledFile>,
 }
 
-impl ChangeDetector {
-    pub fn new<'a>(main_file: &Path, paths: impl Iterator<Item = &'a Path>) -> Self {
+impl<'a> ChangeDetector<'a> {
+    pub fn new<'p>(
+        doorbell: &'a Doorbell,
+        main_file: &Path,
+        paths: impl Iterator<Item = &'p Path>,
+    ) -> Self {
         let files: Vec<PolledFile> = paths.map(PolledFile::new).collect();
-        let (sender, events) = sync_channel(1);
-        let watcher = watch(&files, sender.clone())
+        let watcher = watch(&files, doorbell.button.clone())
             .inspect_err(|error| tracing::debug!(%error, "no file events; polling only"));
         let main_file = PolledFile::new(main_file);
-        Self { events, _sender: sender, _watcher: watcher.ok(), main_file, files }
+        Self { doorbell, _watcher: watcher.ok(), main_file, files }
     }
 
     /// Waits for one poll at most. `true` if a file may have changed.
     pub fn wait(&mut self) -> bool {
-        if self.events.recv_timeout(POLL).is_ok() {
+        if self.doorbell.rings.recv_timeout(POLL).is_ok() {
             thread::sleep(BURST);
             return true;
         }

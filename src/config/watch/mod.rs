@@ -3,17 +3,15 @@
 mod detector;
 
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
 use std::time::Duration;
 
 use self::detector::ChangeDetector;
-use super::error::Diagnostic;
-use super::load::load_through;
+pub use self::detector::Doorbell;
 use super::sources::Sources;
-use super::{Config, ConfigError};
 
 /// The time between the two reads that must agree.
 const STEADY: Duration = Duration::from_millis(100);
@@ -33,22 +31,10 @@ pub trait Loader: Send + 'static {
 
     /// Must read every file through `sources`, since only those are watched.
     fn load(&self, sources: &mut Sources) -> Result<Self::Output, Self::Error>;
-}
 
-struct ConfigLoader(PathBuf);
-
-impl Loader for ConfigLoader {
-    type Output = Config;
-    type Error = ConfigError;
-
-    const THREAD_NAME: &str = "config";
-
-    fn main_file(&self) -> &Path {
-        &self.0
-    }
-
-    fn load(&self, sources: &mut Sources) -> Result<Config, ConfigError> {
-        load_through(&self.0, sources)
+    /// Changes whenever a source that is no file does. That source also rings the doorbell.
+    fn version(&self) -> u64 {
+        0
     }
 }
 
@@ -59,29 +45,16 @@ pub struct Watcher {
 }
 
 impl Watcher {
-    /// Loads the routing file, and then watches it and the files that it names.
-    pub fn start(
-        path: &Path,
-        on_change: impl FnMut(Result<Config, ConfigError>) + Send + 'static,
-    ) -> Result<(Config, Self), ConfigError> {
-        let loader = ConfigLoader(path.to_owned());
-        let mut sources = Sources::default();
-        let config = loader.load(&mut sources)?;
-        let watcher = Self::spawn(loader, sources, on_change).map_err(|error| {
-            Diagnostic::new(format!("cannot watch it: {error}")).within(&path.display().to_string())
-        })?;
-        Ok((config, watcher))
-    }
-
     /// Calls `on_change` on a thread of its own with each new outcome. `known` is what the first
     /// load read.
     pub fn spawn<L: Loader>(
         loader: L,
         known: Sources,
+        doorbell: Doorbell,
         on_change: impl FnMut(Result<L::Output, L::Error>) + Send + 'static,
     ) -> io::Result<Self> {
         let stopped = Arc::new(AtomicBool::new(false));
-        let reloader = Reloader { loader, stopped: stopped.clone() };
+        let reloader = Reloader { loader, doorbell, stopped: stopped.clone() };
         thread::Builder::new()
             .name(L::THREAD_NAME.into())
             .spawn(move || reloader.run(known, on_change))?;
@@ -97,6 +70,7 @@ impl Drop for Watcher {
 
 struct Reloader<L> {
     loader: L,
+    doorbell: Doorbell,
     stopped: Arc<AtomicBool>,
 }
 
@@ -122,15 +96,17 @@ impl<L: Loader> Reloader<L> {
     /// `false` once stopped.
     fn wait_for_change(&self, known: &Sources) -> bool {
         // Made before each comparison, so that no change falls between the two.
-        let mut detector = ChangeDetector::new(self.loader.main_file(), known.paths());
-        while known.are_unchanged() {
+        let new_detector =
+            || ChangeDetector::new(&self.doorbell, self.loader.main_file(), known.paths());
+        let mut detector = new_detector();
+        while known.version == self.loader.version() && known.are_unchanged() {
             while !detector.wait() {
                 if self.is_stopped() {
                     return false;
                 }
             }
             // The save may have replaced a watched directory, though the content is the same.
-            detector = ChangeDetector::new(self.loader.main_file(), known.paths());
+            detector = new_detector();
         }
         !self.is_stopped()
     }

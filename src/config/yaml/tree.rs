@@ -51,6 +51,31 @@ impl Node {
         }
     }
 
+    /// With no lines.
+    pub fn from_json(json: serde_json::Value) -> Self {
+        let value = match json {
+            serde_json::Value::Null => Value::Empty(String::new()),
+            serde_json::Value::String(text) => Value::Scalar(text),
+            serde_json::Value::Array(items) => {
+                Value::List(items.into_iter().map(Self::from_json).collect())
+            }
+            serde_json::Value::Object(entries) => {
+                let entry = |(key, value): (String, _)| {
+                    (Self::from_json(key.into()), Self::from_json(value))
+                };
+                Value::Map(entries.into_iter().map(entry).collect())
+            }
+            other => Value::Scalar(other.to_string()),
+        };
+        Self { line: 0, value }
+    }
+
+    /// Takes some entries out of a map.
+    pub fn take(&mut self, is_taken: impl Fn(&str) -> bool) -> Vec<(Self, Self)> {
+        let Value::Map(entries) = &mut self.value else { return Vec::new() };
+        entries.extract_if(.., |(key, _)| key.text().is_some_and(&is_taken)).collect()
+    }
+
     pub fn get(&self, key: &str) -> Option<&Self> {
         let Value::Map(entries) = &self.value else { return None };
         entries.iter().find(|(found, _)| found.text() == Some(key)).map(|(_, value)| value)

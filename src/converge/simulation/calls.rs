@@ -46,6 +46,10 @@ impl Caller {
     pub fn call(&mut self, state: &mut State, federator: &Federator, name: Name, latest: &File) {
         let view = federator.writer.inventory.current();
         let Some(function) = view.snapshot.function(name.namespace, name.name) else { return };
+        // The data path refuses these.
+        if function.calls.as_ref().is_some_and(|settings| settings.unknown_team.is_some()) {
+            return;
+        }
         if federator.file.rolls_out {
             rollouts::call(&view, &federator.rollouts, function);
             rollouts::check(state, federator.index, function);

@@ -179,7 +179,8 @@ impl Run {
                 operation.ended.get_or_insert((Instant::now(), Ending::Unknown));
             }
         });
-        let file = self.federators[which].file.clone();
+        let mut file = self.federators[which].file.clone();
+        file.team = file.team.map(|_| chance(0.4));
         self.federators[which] = Federator::start(&self.world, which, file);
     }
 

@@ -1,13 +1,16 @@
 //! The routing files that the federators run under.
 
 use std::collections::BTreeMap;
+use std::mem::take;
 use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
 
 use super::random::{chance, some_of};
-use crate::config::{self, Config, FileSecret, Release, Rollout, Secret, SecretValue};
+use crate::config::{
+    self, Config, FileSecret, Release, Rollout, RouteSet, Secret, SecretValue, Team, TeamSource,
+};
 use crate::openfaas::{FunctionId, STOCK_NAMESPACE};
 
 pub const INTERVAL: Duration = Duration::from_secs(1);
@@ -60,6 +63,8 @@ pub struct File {
     /// When the file of a secret was saved, which is also its value.
     pub secret_saved: Option<u64>,
     pub rolls_out: bool,
+    /// Whether the routes are a team's, and if so whether they are known.
+    pub team: Option<bool>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -149,6 +154,22 @@ impl File {
         if let Some(pin) = self.pin {
             let release = Release { current: Some(vec![(tag(pin), 1)]), ..Release::default() };
             config.releases.insert(WITH_REVISIONS.id(), release);
+        }
+        if let Some(is_known) = self.team {
+            let set = RouteSet {
+                routes: take(&mut config.routes),
+                releases: take(&mut config.releases),
+                ..RouteSet::default()
+            };
+            let unread = Team::unread(
+                config.auth.user("admin").unwrap().clone(),
+                TeamSource::File("team".into()),
+            );
+            config.teams = vec![Team {
+                sets: Vec::from_iter(is_known.then(|| set.into())),
+                is_known,
+                ..unread
+            }];
         }
         config
     }

@@ -51,6 +51,7 @@ impl Run {
             region: 0,
             secret_saved: None,
             rolls_out: theme == Theme::Rollouts,
+            team: (theme == Theme::Teams).then_some(true),
         };
         let world = World::new(variant, theme, &functions);
         {

@@ -3,6 +3,8 @@
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Theme {
     Usual,
+    /// The route with the backends is a team's, which a federator may start without.
+    Teams,
     Rollouts,
     Regions,
     /// In place of them.
@@ -12,6 +14,7 @@ pub enum Theme {
 impl Theme {
     pub fn of(seed: u64) -> Self {
         match seed % 8 {
+            4 => Self::Teams,
             5 => Self::Rollouts,
             6 => Self::Regions,
             7 => Self::Duel,

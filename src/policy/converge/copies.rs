@@ -10,9 +10,9 @@ use crate::model::{
     StampState,
 };
 use crate::openfaas::name::listed;
-use crate::policy::derive;
 use crate::policy::placement::fence;
 use crate::policy::placement::place::{self, Placed, PlacementRequest};
+use crate::policy::{FunctionSettings, derive};
 
 /// Where a running revision should be.
 pub fn wanted(evidence: Evidence<'_>, revision: &Revision, options: PlanOptions<'_>) -> Placed {
@@ -129,11 +129,17 @@ impl RevisionPlanner<'_> {
                 state,
                 "its copy is of an earlier deploy, and no longer wanted",
             ),
-            (InstanceStatus::Outside, _) => self.unwanted(
-                DriftKind::Outside,
-                state,
-                "the routing file no longer allows this copy",
-            ),
+            (InstanceStatus::Outside, _) => {
+                let route = FunctionSettings::of(self.planner.config, &self.revision.input)
+                    .route_against(backend);
+                let who = route
+                    .map_or("the routing file".to_owned(), |route| format!("route {}", route.name));
+                self.unwanted(
+                    DriftKind::Outside,
+                    state,
+                    &format!("{who} no longer allows this copy"),
+                )
+            }
             _ if !is_wanted => {
                 self.unwanted(DriftKind::Surplus, state, "there are enough copies without this one")
             }

@@ -34,7 +34,7 @@ impl Planner<'_> {
         if all.len() <= keep {
             return Vec::new();
         }
-        let in_use = revisions::in_use(self.config.releases.get(&self.function.id), self.function);
+        let in_use = revisions::in_use(self.config.release(&self.function.id), self.function);
         // While a holder is silent, a later revision may have been removed without our knowing.
         let may_expire =
             self.has_authority(newest) && all.iter().all(|own| self.holders_answer(own));

@@ -10,6 +10,10 @@ use crate::policy::routing::resolve;
 use crate::policy::{derive, marks, revisions};
 
 pub fn plan(evidence: Evidence<'_>, function: &Function, options: PlanOptions<'_>) -> Vec<Drift> {
+    // Without its team's routes, nobody can say what is wanted of it.
+    if evidence.config().unknown_team_in(&function.id.namespace).is_some() {
+        return Vec::new();
+    }
     let planner = Planner { evidence, config: evidence.config(), function, options };
     let mut drift: Vec<Drift> =
         function.revisions.iter().flat_map(|revision| planner.copies(revision)).collect();
@@ -95,8 +99,7 @@ impl Planner<'_> {
     }
 
     fn pins(&self) -> impl Iterator<Item = Drift> {
-        let release =
-            self.config.releases.get(&self.function.id).filter(|_| self.function.exists());
+        let release = self.config.release(&self.function.id).filter(|_| self.function.exists());
         release.into_iter().flat_map(revisions::pins).filter_map(|(name, tag)| {
             let problem = match self.function.tagged(tag) {
                 _ if !self.function.has_revisions() => "but revisions are off",

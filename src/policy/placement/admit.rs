@@ -74,6 +74,7 @@ pub fn admit(
             reasons: reasons.collect::<Vec<_>>().join("\n"),
         });
     }
+    drop(rules);
     let intended =
         before.and_then(Revision::stamp).map(|stamp| stamp.backends.clone()).unwrap_or_default();
     let holders = before

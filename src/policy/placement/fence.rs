@@ -101,7 +101,7 @@ impl<'a> FenceRules<'a> {
 
     /// Why the backends in the fence are there.
     pub fn inclusion(&self) -> String {
-        match (self.settings.route, self.candidates()) {
+        match (self.settings.placements.last(), self.candidates()) {
             _ if self.names_backends() => "the gateway annotation names it".to_owned(),
             (Some((route, _)), _) => format!("route {} lists it", route.name),
             (_, Some((_, Exclusion::NotPresent))) => "the function is there already".to_owned(),
@@ -119,6 +119,8 @@ impl<'a> FenceRules<'a> {
         };
         if self.grant.is_some_and(|granted| !granted.contains(&backend.name)) {
             Some(Exclusion::NotGranted)
+        } else if let Some(route) = self.settings.route_against(&backend.name) {
+            Some(Exclusion::NotInRoute(route.name.clone()))
         } else if let Some((_, why)) =
             self.candidates().filter(|(names, _)| !names.contains(&backend.name))
         {
@@ -138,7 +140,7 @@ impl<'a> FenceRules<'a> {
         let default = &self.config.default;
         let only_others =
             |granted: &&[BackendName]| !default.iter().any(|name| granted.contains(name));
-        if let Some((route, placement)) = self.settings.route {
+        if let Some((route, placement)) = self.settings.placements.last() {
             Some((&placement.backends, Exclusion::NotInRoute(route.name.clone())))
         } else if !self.named.is_empty() || !self.input.constraints.is_empty() {
             None

@@ -24,7 +24,8 @@ pub fn cautions(before: &Snapshot, config: &Config, user: &User) -> Vec<String> 
 }
 
 fn lockout(config: &Config, user: &User) -> Option<String> {
-    let stays = config.auth == Auth::None
+    let stays = user.role != Role::Admin
+        || config.auth == Auth::None
         || config.auth.user(&user.name).is_some_and(|then| then.role == Role::Admin);
     (!stays).then(|| format!("you, {}, would no longer be an admin", user.name))
 }
@@ -40,7 +41,8 @@ fn moved_backends(old: &Config, new: &Config, user: &User) -> impl Iterator<Item
 
 fn missing_pins(before: &Snapshot, config: &Config, user: &User) -> Vec<String> {
     let mut cautions = Vec::new();
-    for (id, release) in config.releases.iter().filter(|(id, _)| user.has_namespace(&id.namespace))
+    for (id, release) in
+        config.all_releases().into_iter().filter(|(id, _)| user.has_namespace(&id.namespace))
     {
         let function = before.function(&id.namespace, &id.name);
         let is_deployed = |function: &Function, tag: &str| {

@@ -13,7 +13,7 @@ use crate::policy::routing::resolve;
 impl Preview<'_> {
     pub(super) fn releases(&self, old: &Function, new: &Function) -> Vec<Change> {
         let pinned =
-            [self.before.config(), &self.after.config].map(|config| config.releases.get(&old.id));
+            [self.before.config(), &self.after.config].map(|config| config.release(&old.id));
         let pins = pinned.into_iter().flatten().flat_map(revisions::pins);
         let names: BTreeSet<&str> = pins.map(|(name, _)| name).collect();
         let changes = names.into_iter().filter_map(|name| {

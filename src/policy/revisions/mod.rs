@@ -25,7 +25,7 @@ pub fn build(
     function: &Function,
     before: Option<&Function>,
 ) -> RevisionTable {
-    let release = evidence.config().releases.get(&function.id);
+    let release = evidence.config().release(&function.id);
     let candidates = Candidate::all(function);
     if candidates.is_empty() {
         let current = if function.exists() { smallvec![(0, 1)] } else { TrafficSplit::new() };

@@ -106,5 +106,5 @@ fn has_share(function: &Function, position: usize) -> bool {
 }
 
 fn is_pinned(evidence: Evidence<'_>, function: &Function) -> bool {
-    evidence.config().releases.get(&function.id).is_some_and(|release| release.current.is_some())
+    evidence.config().release(&function.id).is_some_and(|release| release.current.is_some())
 }

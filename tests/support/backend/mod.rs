@@ -26,7 +26,8 @@ pub use state::{Connections, Invocation, Received};
 pub use store::Function;
 
 use super::{Authority, Endpoint, basic, password};
-use server::{Port, Server};
+pub use server::Port;
+use server::Server;
 use state::Shared;
 
 pub struct Backend {

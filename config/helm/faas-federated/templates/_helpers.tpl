@@ -22,3 +22,8 @@ namespace: {{ .Release.Namespace | quote }}
 labels:
   {{- include "faas-federated.labels" . | nindent 2 }}
 {{- end }}
+
+{{/* Not empty if the pods talk to the API server. */}}
+{{- define "faas-federated.usesApi" -}}
+{{- if or .Values.kubernetes.followConfigMap .Values.kubernetes.routeNamespaces }}true{{ end -}}
+{{- end }}

@@ -24,7 +24,11 @@ spec:
         {{- toYaml . | nindent 8 }}
       {{- end }}
     spec:
+      {{- if include "faas-federated.usesApi" . }}
+      serviceAccountName: {{ $name }}
+      {{- else }}
       automountServiceAccountToken: false
+      {{- end }}
       # Service links would add FAAS_FEDERATED_* variables, which is where flags are read from.
       enableServiceLinks: false
       terminationGracePeriodSeconds: {{ add .Values.shutdown.delaySeconds .Values.shutdown.timeoutSeconds 5 }}
@@ -37,6 +41,9 @@ spec:
           args:
             - serve
             - --config=/etc/faas-federated/routing.yaml
+            {{- if .Values.kubernetes.followConfigMap }}
+            - --config-map={{ .Values.routingConfigMap | default $name }}
+            {{- end }}
             - --listen=[::]:8080
             - --admin-listen=[::]:8082
             - --workers={{ .Values.workers }}

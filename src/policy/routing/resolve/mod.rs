@@ -52,7 +52,7 @@ pub fn select<'s>(
     let name = name.unwrap_or(tag::CURRENT);
     match split(function, name) {
         Some(split) if !split.is_empty() => Ok(split),
-        Some(_) if !snapshot.config.releases.contains_key(&function.id) => {
+        Some(_) if snapshot.config.release(&function.id).is_none() => {
             Err(Unknown::NoCurrent(function.id.to_string()))
         }
         Some(_) => Err(Unknown::Pin { function: function.id.to_string(), name: quoted(name) }),

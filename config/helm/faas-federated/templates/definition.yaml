@@ -1,0 +1,3 @@
+{{- if and .Values.kubernetes.routeNamespaces .Values.kubernetes.installDefinition }}
+{{ .Files.Get "files/federationroute.json" | fromJson | toYaml }}
+{{- end }}
