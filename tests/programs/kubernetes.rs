@@ -98,7 +98,7 @@ async fn routes_are_applied_judged_and_outlast_a_bad_edit_and_a_restart() {
     await_call(&other, "shop.team-a", 401).await;
 
     for (spec, cause) in [
-        ("backends: [east]", "the team has no backend `east` (choices: west)"),
+        ("backends: [east]", "the team has no backend `east`"),
         ("namespace: team-a", "`team-a` is not the team's"),
         ("picker: 'http://example.com/pick'", "is no function name"),
         ("privat: true", "did you mean `private`?"),
