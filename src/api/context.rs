@@ -4,14 +4,15 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
+use http::HeaderMap;
 
 use super::error::ApiError;
 use crate::config::{BackendName, User};
 use crate::inventory::Reading;
-use crate::model::{BackendState, Snapshot};
+use crate::model::{BackendState, Function, Snapshot};
 use crate::openfaas::name::listed;
 use crate::openfaas::name::{self, quoted};
-use crate::openfaas::{Deployment, FunctionId, STOCK_NAMESPACE, json};
+use crate::openfaas::{Deployment, FunctionId, STOCK_NAMESPACE, header, json};
 use crate::policy::placement::namespace;
 
 use crate::policy::routing::absence;
@@ -21,6 +22,7 @@ pub struct RequestContext {
     pub user: Arc<User>,
     /// As it stood when the request came.
     pub view: Reading,
+    pub headers: HeaderMap,
     pub body: Bytes,
     /// Whether another federator sent it.
     pub is_from_federator: bool,
@@ -40,11 +42,12 @@ impl RequestContext {
         user: Arc<User>,
         view: Reading,
         query: &str,
+        headers: HeaderMap,
         body: Bytes,
-        is_from_federator: bool,
     ) -> Result<Self, ApiError> {
+        let is_from_federator = headers.contains_key(&header::SENDER);
         let query = url::form_urlencoded::parse(query.as_bytes()).into_owned().collect();
-        let mut context = Self { user, view, body, is_from_federator, query, only: None };
+        let mut context = Self { user, view, headers, body, is_from_federator, query, only: None };
         if let Some(name) = context.parameter("backend")? {
             let granted = || context.backends(&context.view.snapshot).map(BackendState::name);
             let found = granted().find(|own| own.eq_ignore_ascii_case(name)).cloned();
@@ -92,6 +95,14 @@ impl RequestContext {
         snapshot: &'a Snapshot,
     ) -> impl Iterator<Item = &'a BackendState> {
         snapshot.backends.iter().filter(|backend| self.sees(backend.name()))
+    }
+
+    /// Those of which this request can see some copy, in no order.
+    pub fn functions(&self) -> impl Iterator<Item = &Arc<Function>> {
+        self.view.snapshot.functions().filter(|function| {
+            self.user.has_namespace(&function.id.namespace)
+                && function.instances().any(|instance| self.sees(instance.backend()))
+        })
     }
 
     /// A function, or a revision, of which this request can see some copy.

@@ -31,6 +31,7 @@ pub enum Endpoint {
     Status,
     Tree,
     Overview,
+    Traffic,
     Explain(String),
     ExplainDeploy,
     Revisions(String),
@@ -42,7 +43,8 @@ pub enum Endpoint {
     PlanTeam,
     ListPrunable,
     Prune,
-    Page(String),
+    BeginSession,
+    EndSession,
 }
 
 impl Endpoint {
@@ -91,6 +93,7 @@ impl Endpoint {
             (None, ["system", "federation", "status"]) => Self::Status,
             (None, ["system", "federation", "tree"]) => Self::Tree,
             (None, ["system", "federation", "functions"]) => Self::Overview,
+            (None, ["system", "federation", "traffic"]) => Self::Traffic,
             (None, ["system", "federation", "explain", name]) => Self::Explain(name.to_string()),
             (POST, ["system", "federation", "explain"]) => Self::ExplainDeploy,
             (None, ["system", "federation", "revisions", name]) => {
@@ -104,8 +107,8 @@ impl Endpoint {
             (POST, ["system", "federation", "plan", "team"]) => Self::PlanTeam,
             (None, ["system", "federation", "prune"]) => Self::ListPrunable,
             (POST, ["system", "federation", "prune"]) => Self::Prune,
-            (None, ["ui"]) => Self::Page(String::new()),
-            (None, ["ui", name]) => Self::Page(name.to_string()),
+            (POST, ["system", "federation", "session"]) => Self::BeginSession,
+            (Some(WriteMethod::Delete), ["system", "federation", "session"]) => Self::EndSession,
             _ => return None,
         })
     }
@@ -127,7 +130,9 @@ impl Endpoint {
             | Self::Revisions(_)
             | Self::Progress(_)
             | Self::SecretStates
-            | Self::Page(_) => Role::Viewer,
+            | Self::Traffic
+            | Self::BeginSession
+            | Self::EndSession => Role::Viewer,
             Self::WriteFunction(_)
             | Self::Scale(_)
             | Self::WriteSecret(_)
@@ -136,6 +141,21 @@ impl Endpoint {
             | Self::PlanTeam => Role::Deployer,
             Self::WriteNamespace(..) | Self::Plan | Self::ListPrunable | Self::Prune => Role::Admin,
         }
+    }
+
+    /// Whether the status page uses it. Functions share the page's origin, so a session changes
+    /// nothing, and reads no more than the page shows.
+    pub fn takes_session(&self) -> bool {
+        matches!(
+            self,
+            Self::Status
+                | Self::Overview
+                | Self::Traffic
+                | Self::Explain(_)
+                | Self::Revisions(_)
+                | Self::SecretStates
+                | Self::EndSession
+        )
     }
 
     /// What the audit log calls it. `None` if it writes nothing.

@@ -21,6 +21,7 @@ use crate::model::Knowledge;
 use crate::model::{BackendState, Function};
 use crate::openfaas::name::listed;
 use crate::openfaas::{FunctionId, FunctionStatus, header, name};
+use crate::policy::annotations::hide_gateways;
 use crate::policy::placement::namespace;
 use crate::policy::routing::describe::{self, Audience, Visibility};
 use crate::policy::routing::resolve::{self, Found};
@@ -73,11 +74,12 @@ impl Api {
                 visibility(context, backend, reach.is_listed() || is_slow && reach.takes_calls())
             };
             for function in functions {
-                if let Some(status) = describe::describe(
+                if let Some(mut status) = describe::describe(
                     Found { function, revision: None },
                     self.audience(context),
                     visibility,
                 ) {
+                    hide_gateways(&mut status.annotations, &context.user);
                     if body.len() > 1 {
                         body.push(b',');
                     }
@@ -122,6 +124,7 @@ impl Api {
             found = status(&view, &mut id);
         }
         let mut found = found.ok_or_else(|| context.absence(&view, &id))?;
+        hide_gateways(&mut found.annotations, &context.user);
         if matches!(context.parameter("usage")?, Some("1" | "true")) {
             found
                 .other

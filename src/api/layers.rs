@@ -5,14 +5,15 @@ use std::sync::Arc;
 use axum::Extension;
 use axum::extract::{Request, State};
 use axum::middleware::Next;
-use axum::response::{IntoResponse, Redirect, Response};
+use axum::response::{IntoResponse, Response};
 use http::HeaderValue;
+use http::header::{AUTHORIZATION, WWW_AUTHENTICATE};
 
-use super::Api;
 use super::audit::Audit;
 use super::endpoint::Endpoint;
 use super::error::ApiError;
 use super::limits::MAX_REQUESTS_PER_USER;
+use super::{Api, session};
 use crate::backend::SENDER;
 use crate::config::User;
 use crate::openfaas::header;
@@ -20,10 +21,7 @@ use crate::openfaas::header;
 /// Adds the [`Endpoint`].
 pub fn find_endpoint(request: &mut Request) -> Result<(), Response> {
     let path = request.uri().path();
-    if matches!(path, "/" | "/ui") {
-        // Relative, so that it holds behind a proxy that adds a prefix.
-        return Err(Redirect::temporary("ui/").into_response());
-    }
+
     if request.headers().get(&header::SENDER).is_some_and(|sender| sender == &*SENDER) {
         return Err(ApiError::Loop.into_response());
     }
@@ -34,9 +32,25 @@ pub fn find_endpoint(request: &mut Request) -> Result<(), Response> {
 
 /// Adds the [`User`].
 pub async fn log_in(api: Arc<Api>, mut request: Request) -> Result<Request, Response> {
-    let config = api.inventory.current().snapshot.config.clone();
-    let user = api.logins.authenticate(&config.auth, request.headers()).await;
-    request.extensions_mut().insert(user.map_err(|error| ApiError::from(error).into_response())?);
+    let view = api.inventory.current();
+    let is_from_page = request.headers().contains_key(&header::PAGE);
+    // It outranks a Basic login that the browser remembers, or nobody could change user.
+    if is_from_page
+        && request.extensions().get().is_some_and(Endpoint::takes_session)
+        && let Some(login) = session::login(&view, request.headers())
+    {
+        request.headers_mut().insert(AUTHORIZATION, login);
+    }
+    let refuse = |error| {
+        let mut response = ApiError::Login(error).into_response();
+        // The browser would put its own prompt over the page's form.
+        if is_from_page {
+            response.headers_mut().remove(WWW_AUTHENTICATE);
+        }
+        response
+    };
+    let user = api.logins.authenticate(&view.config().auth, request.headers()).await;
+    request.extensions_mut().insert(user.map_err(refuse)?);
     Ok(request)
 }
 
@@ -73,7 +87,7 @@ pub fn authorize(request: &mut Request) -> Result<(), Response> {
     if user.role < endpoint.role() {
         return Err(ApiError::Role(endpoint.role()).into_response());
     }
-    // A browser that is logged in to the status page would send its login along.
+    // A browser that remembers a Basic login would send it along.
     let site = request.headers().get("sec-fetch-site").map(HeaderValue::as_bytes);
     if !request.method().is_safe() && matches!(site, Some(b"cross-site" | b"same-site")) {
         return Err(ApiError::CrossSite.into_response());

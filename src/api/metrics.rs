@@ -123,7 +123,8 @@ impl Api {
 
 fn calls(scrape: &mut Scrape, view: &View, totals: &Totals) {
     let samples = revisions(view).flat_map(|revision| {
-        let by_status = totals.revisions.get(&revision.routing.key).into_iter().flatten();
+        let by_status =
+            totals.revisions.get(&revision.routing.key).into_iter().flat_map(|own| &own.by_status);
         by_status.map(|(status, histogram)| {
             let labels = vec![
                 ("function_name", revision.input.id.to_string()),

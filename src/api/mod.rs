@@ -19,6 +19,7 @@ mod response;
 mod router;
 mod scale;
 mod secrets;
+mod session;
 #[cfg(test)]
 mod simulated;
 mod stack;

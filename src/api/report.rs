@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use crate::model::{Counts, InnerFederation};
 use crate::openfaas::{FunctionId, TextMap};
 use crate::policy::converge::Drift;
+use crate::telemetry::Tally;
 
 /// `GET status`
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -17,6 +18,15 @@ pub struct Status {
     pub version: String,
     pub user: String,
     pub role: String,
+    /// Whether the user sees only some functions. The counts of calls are then of those alone.
+    #[serde(default)]
+    pub is_tenant: bool,
+    /// Differs between federators and after a restart, as the counters do.
+    #[serde(default)]
+    pub process: String,
+    /// What callers have sent and got, since this federator started.
+    #[serde(default)]
+    pub calls: Tally,
     /// The federator's clock, for turning counters into rates.
     pub time_ms: i64,
     /// Whether there is a key.
@@ -138,6 +148,9 @@ pub struct BackendStatus {
     pub errors: u64,
     /// Their summed time to the answer's head.
     pub seconds: f64,
+    /// Whether some of its functions have never been listed by this federator.
+    #[serde(default)]
+    pub unread: bool,
     /// Its own backends, if it is a federator.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub inner: Option<InnerFederation>,
@@ -180,12 +193,30 @@ pub struct FunctionReport {
     pub revisions: usize,
     /// Of the revision that takes the most calls.
     pub copies: Vec<CopyReport>,
+    /// Its revisions' names.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub tags: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub canary: Option<String>,
+    /// What is wrong with it that `copies` does not show.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub attention: Vec<String>,
+}
+
+/// `GET traffic`
+#[derive(Clone, Debug, Serialize)]
+pub struct TrafficReport {
+    /// These two are as in [`Status`].
+    pub process: String,
+    pub time_ms: i64,
+    /// By `NAME.NAMESPACE`. Those that nobody has called are left out.
+    pub functions: BTreeMap<String, Tally>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct CopyReport {
     pub backend: String,
-    /// `ready`, `starting`, `cold`, `unreachable`, `pending`, `old`, `outside`, `surplus`,
+    /// `ready`, `starting`, `cold`, `unreachable`, `stale`, `pending`, `old`, `outside`, `surplus`,
     /// `conflict`, `secret-old` or `ejected`.
     pub state: String,
     /// Why it is ejected.
@@ -281,8 +312,11 @@ pub struct CallPlan {
     pub revision: Option<String>,
     /// In percent.
     pub share: f64,
-    /// In the order that they would be tried.
+    /// In the likeliest order that they would be tried.
     pub backends: Vec<String>,
+    /// By backend: why it stands there, unless it simply comes next.
+    #[serde(default)]
+    pub reasons: BTreeMap<String, String>,
 }
 
 /// `GET revisions/NAME?namespace=`

@@ -4,15 +4,14 @@ use std::sync::Arc;
 
 use axum::extract::Request;
 use axum::response::{IntoResponse, Response};
-use http::header::{CONTENT_SECURITY_POLICY, CONTENT_TYPE};
 
 use super::audit::Audit;
 use super::context::RequestContext;
 use super::endpoint::Endpoint;
-use super::error::ApiError;
+
 use super::federation::release_request;
 use super::response::{ApiResult, json};
-use super::{Api, Mode, body, layers, ui};
+use super::{Api, Mode, body, layers, session};
 use crate::openfaas::{ProviderInfo, Version, header};
 use crate::policy::revisions::release::ReleaseRequest;
 
@@ -45,9 +44,9 @@ impl Api {
             false => body::read(body, &self.limits.large_bodies, &user).await?,
         };
         let query = head.uri.query().unwrap_or_default();
-        let is_from_federator = head.headers.contains_key(&header::SENDER);
+
         let view = self.inventory.current().into();
-        let context = RequestContext::new(user, view, query, body, is_from_federator)?;
+        let context = RequestContext::new(user, view, query, head.headers, body)?;
         self.handle(&endpoint, &context, audit).await
     }
 
@@ -77,6 +76,7 @@ impl Api {
             Endpoint::Status => json(self.status(context)),
             Endpoint::Tree => json(self.tree(context)),
             Endpoint::Overview => json(self.overview(context)),
+            Endpoint::Traffic => json(self.traffic(context)),
             Endpoint::Explain(name) => json(self.explain(context, name).await?),
             Endpoint::ExplainDeploy => json(self.explain_deploy(context).await?),
             Endpoint::Revisions(name) => json(self.revisions(context, name).await?),
@@ -96,12 +96,8 @@ impl Api {
                 audit.pruned(&pruned.removed);
                 json(pruned)
             }
-            Endpoint::Page(name) => {
-                let (kind, text) = ui::asset(name).ok_or(ApiError::NoRoute)?;
-                let policy = "default-src 'self'; frame-ancestors 'none'";
-                Ok(([(CONTENT_TYPE, kind), (CONTENT_SECURITY_POLICY, policy)], text)
-                    .into_response())
-            }
+            Endpoint::BeginSession => session::begin(context),
+            Endpoint::EndSession => session::end(context),
         }
     }
 }

@@ -25,7 +25,7 @@ use tower_http::validate_request::ValidateRequestHeaderLayer;
 
 use super::error::ApiError;
 use super::limits::{BODY_TIMEOUT, MAX_BODY_BYTES, MAX_REQUESTS};
-use super::{Api, layers};
+use super::{Api, layers, ui};
 
 pub struct ApiService {
     api: Arc<Api>,
@@ -48,6 +48,7 @@ impl ApiService {
             }))
             .load_shed()
             .concurrency_limit(MAX_REQUESTS)
+            .layer(ValidateRequestHeaderLayer::custom(ui::serve))
             .layer(ValidateRequestHeaderLayer::custom(layers::find_endpoint))
             .layer(AsyncRequireAuthorizationLayer::new(move |request| {
                 layers::log_in(for_login.clone(), request)

@@ -3,6 +3,7 @@
 mod error;
 mod hashes;
 mod issuer;
+pub mod session;
 mod shares;
 #[cfg(test)]
 mod tests;

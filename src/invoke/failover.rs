@@ -61,6 +61,7 @@ impl Invoker {
                 })?);
                 record.now = Instant::now();
             }
+            let function = found.as_ref().ok().map(|found| found.function);
             let steering = admission.as_ref().map_or(Steering::NONE, |own| &own.steering);
             let (error, may_be_stale) = match found
                 .and_then(|found| self.choose(&current.view, found, steering, call, record))
@@ -82,7 +83,15 @@ impl Invoker {
             };
             if looked_up.is_some() || !may_be_stale || !call.body.can_replay() {
                 let reading = looked_up.map_or_else(|| current.view.clone().into(), |own| *own);
-                return Err(unless_unseen(&reading, call, error));
+                let is_stranded = matches!(
+                    error,
+                    CallError::Unknown(Unknown::Pin { .. } | Unknown::NoCurrent(_))
+                );
+                let error = unless_unseen(&reading, call, error);
+                if let Some(function) = function.filter(|_| is_stranded) {
+                    self.shard.strand(&function.id, error.status().as_u16());
+                }
+                return Err(error);
             }
             let namespaces = resolve::interpretations(&current.view.snapshot, call.path.name);
             let look_up =

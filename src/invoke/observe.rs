@@ -72,7 +72,7 @@ impl Invoker {
         }
         let is_good =
             matches!(result, AttemptResult::Answered(own) if !own.status().is_server_error());
-        self.shard.attempt(&backend.name, !is_good, took);
+        self.shard.attempt(routing.key, &backend.name, !is_good, took);
         now
     }
 }

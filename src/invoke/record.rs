@@ -9,10 +9,8 @@ use super::{Invoker, Peer};
 use crate::config::BackendName;
 use crate::model::Revision;
 use crate::openfaas::header;
-use crate::telemetry::{CallSpan, Failover, logs};
+use crate::telemetry::{CallSpan, Failover, HUNG_UP, logs};
 
-/// What nginx logs for a caller who left before the answer.
-const HUNG_UP: u16 = 499;
 /// Bounds the lines that wait to be written.
 const LOGGED_PATH_BYTES: usize = 2 << 10;
 
@@ -110,9 +108,7 @@ impl<'a> CallRecord<'a> {
 impl Drop for CallRecord<'_> {
     fn drop(&mut self) {
         let took = self.ended.unwrap_or_else(Instant::now).saturating_duration_since(self.started);
-        if let Some(revision) = self.revision {
-            self.invoker.shard.call(revision, self.status, took);
-        }
+        self.invoker.shard.call(self.revision, self.status, took);
         let Some(detail) = self.detail.take() else { return };
         let (revision, backend) = (detail.tag.as_deref(), detail.backend.as_deref());
         if self.invoker.context.logs_access {

@@ -28,6 +28,8 @@ pub static VOUCHER: HeaderName = HeaderName::from_static("x-federation-voucher")
 pub static PENDING: HeaderName = HeaderName::from_static("x-federation-pending");
 pub static UNREACHABLE: HeaderName = HeaderName::from_static("x-federation-unreachable");
 pub static SKIPPED: HeaderName = HeaderName::from_static("x-federation-skipped");
+/// On the status page's requests, which may log in by their session.
+pub static PAGE: HeaderName = HeaderName::from_static("x-federation-page");
 /// On invocations: how many federators the call has passed.
 pub static HOPS: HeaderName = HeaderName::from_static("x-federation-hops");
 /// On control calls: the process that sent it, so that it can recognise itself.

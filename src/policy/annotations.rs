@@ -4,7 +4,7 @@
 
 use std::sync::Arc;
 
-use crate::config::{Copies, Rollout, Share, Strategy, parse_share};
+use crate::config::{Copies, Rollout, Share, Strategy, User, parse_share};
 use crate::model::tag;
 use crate::openfaas::{TextMap, annotation, name};
 
@@ -75,6 +75,23 @@ pub fn gateways(annotations: &TextMap) -> Vec<String> {
 /// The same as they were written, where `eu/paris` is a backend of the backend `eu`.
 pub fn gateway_paths(annotations: &TextMap) -> impl Iterator<Item = &str> {
     list(annotations, annotation::GATEWAY).take(MAX_GATEWAYS)
+}
+
+/// Takes out the names of the backends that a user may not know of.
+pub fn hide_gateways(annotations: &mut TextMap, user: &User) {
+    let is_hidden = |path: &&str| {
+        let backend = split_path(path).0.to_ascii_lowercase();
+        backend != "*" && !user.has_backend(&backend)
+    };
+    if !gateway_paths(annotations).any(|path| is_hidden(&path)) {
+        return;
+    }
+    let shown =
+        Vec::from_iter(gateway_paths(annotations).filter(|path| !is_hidden(path))).join(",");
+    match shown.is_empty() {
+        true => annotations.remove(annotation::GATEWAY),
+        false => annotations.insert(annotation::GATEWAY.to_owned(), shown),
+    };
 }
 
 /// The backend that a path starts with, and what is left for that one to follow.

@@ -8,6 +8,7 @@ use foldhash::HashMap;
 use parking_lot::Mutex;
 use smallvec::SmallVec;
 
+use super::tally::{Tally, Traffic};
 use crate::config::BackendName;
 use crate::openfaas::FunctionId;
 
@@ -54,9 +55,20 @@ pub struct BackendCounters {
 }
 
 #[derive(Debug, Default)]
+pub struct RevisionCounters {
+    pub by_status: SmallVec<[(u16, Histogram); 1]>,
+    /// So that a tenant sees their own part of a backend's traffic.
+    attempts: SmallVec<[(BackendName, Tally); 1]>,
+}
+
+#[derive(Debug, Default)]
 pub struct Totals {
-    /// By a revision's key, and then by status.
-    pub revisions: HashMap<u64, SmallVec<[(u16, Histogram); 1]>>,
+    /// By a revision's key.
+    pub revisions: HashMap<u64, RevisionCounters>,
+    /// Every call, whatever it named.
+    all: Tally,
+    /// The calls that found their function, but no revision to take them.
+    stranded: HashMap<FunctionId, u64>,
     pub backends: HashMap<BackendName, BackendCounters>,
     /// The federator's own answers, by status.
     pub refused: BTreeMap<u16, u64>,
@@ -72,8 +84,7 @@ pub struct Shard(Mutex<Totals>);
 pub struct Counters(Mutex<Vec<Arc<Shard>>>);
 
 impl Histogram {
-    fn observe(&mut self, took: Duration) {
-        let seconds = took.as_secs_f64();
+    fn observe(&mut self, seconds: f64) {
         self.counts[BOUNDS.iter().take_while(|bound| seconds > **bound).count()] += 1;
         self.seconds += seconds;
     }
@@ -120,7 +131,7 @@ impl PickOutcome {
 
 impl Totals {
     fn histogram(&mut self, revision: u64, status: u16) -> &mut Histogram {
-        let by_status = self.revisions.entry(revision).or_default();
+        let by_status = &mut self.revisions.entry(revision).or_default().by_status;
         let position_of = |wanted: u16| by_status.iter().position(|(status, _)| *status == wanted);
         let is_too_many = by_status.len() >= MAX_CODES && position_of(status).is_none();
         let status = if is_too_many { status / 100 * 100 } else { status };
@@ -140,8 +151,19 @@ impl Totals {
 }
 
 impl Shard {
-    pub fn call(&self, revision: u64, status: u16, took: Duration) {
-        self.0.lock().histogram(revision, status).observe(took);
+    pub fn call(&self, revision: Option<u64>, status: u16, took: Duration) {
+        let (mut totals, seconds) = (self.0.lock(), took.as_secs_f64());
+        totals.all += Tally::of_status(status, 1, seconds);
+        if let Some(revision) = revision {
+            totals.histogram(revision, status).observe(seconds);
+        }
+    }
+
+    /// Counts as an error what [`Self::call`] may take for the caller's mistake.
+    pub fn strand(&self, function: &FunctionId, status: u16) {
+        let mut totals = self.0.lock();
+        totals.all.errors += 1 - Tally::of_status(status, 1, 0.0).errors;
+        *totals.stranded.entry(function.clone()).or_default() += 1;
     }
 
     /// How many calls of a revision this worker has ended.
@@ -151,16 +173,23 @@ impl Shard {
             .revisions
             .get(&revision)
             .into_iter()
-            .flatten()
+            .flat_map(|own| &own.by_status)
             .map(|(_, own)| own.count())
             .sum()
     }
 
-    pub fn attempt(&self, backend: &BackendName, failed: bool, took: Duration) {
-        self.0.lock().backend(backend, |counts| {
-            counts.attempts.observe(took);
-            counts.errors += u64::from(failed);
+    pub fn attempt(&self, revision: u64, backend: &BackendName, failed: bool, took: Duration) {
+        let tally = Tally { calls: 1, errors: failed.into(), seconds: took.as_secs_f64() };
+        let mut totals = self.0.lock();
+        totals.backend(backend, |counts| {
+            counts.attempts.observe(tally.seconds);
+            counts.errors += tally.errors;
         });
+        let attempts = &mut totals.revisions.entry(revision).or_default().attempts;
+        match attempts.iter_mut().find(|(name, _)| name == backend) {
+            Some((_, sum)) => *sum += tally,
+            None => attempts.push((backend.clone(), tally)),
+        }
     }
 
     pub fn failover(&self, from: &BackendName, reason: Failover) {
@@ -188,9 +217,8 @@ impl Counters {
         let mut sum = Totals::default();
         for shard in self.0.lock().iter() {
             let shard = shard.0.lock();
-            for (revision, by_status) in shard.revisions.iter().filter(|(key, _)| is_wanted(**key))
-            {
-                for (status, histogram) in by_status {
+            for (revision, own) in shard.revisions.iter().filter(|(key, _)| is_wanted(**key)) {
+                for (status, histogram) in &own.by_status {
                     sum.histogram(*revision, *status).add(histogram);
                 }
             }
@@ -216,6 +244,42 @@ impl Counters {
         sum
     }
 
+    /// Of all calls.
+    pub fn traffic(&self) -> Traffic {
+        let mut sum = Traffic::default();
+        for shard in self.0.lock().iter() {
+            let shard = shard.0.lock();
+            sum.calls += shard.all;
+            for (name, BackendCounters { attempts, errors, .. }) in &shard.backends {
+                sum.add_attempts(
+                    name,
+                    Tally { calls: attempts.count(), errors: *errors, seconds: attempts.seconds },
+                );
+            }
+        }
+        sum
+    }
+
+    /// Adds one function's. Going function by function, a reader never holds up a worker for long.
+    pub fn add_traffic(
+        &self,
+        function: &FunctionId,
+        revisions: impl Iterator<Item = u64> + Clone,
+        sum: &mut Traffic,
+    ) {
+        for shard in self.0.lock().iter() {
+            let shard = shard.0.lock();
+            let stranded = shard.stranded.get(function).copied().unwrap_or(0);
+            sum.calls += Tally { calls: stranded, errors: stranded, seconds: 0.0 };
+            for own in revisions.clone().filter_map(|key| shard.revisions.get(&key)) {
+                for (status, histogram) in &own.by_status {
+                    sum.calls += Tally::of_status(*status, histogram.count(), histogram.seconds);
+                }
+                own.attempts.iter().for_each(|(name, tally)| sum.add_attempts(name, *tally));
+            }
+        }
+    }
+
     /// Drops the counts of revisions and backends that have gone.
     pub fn retain(
         &self,
@@ -226,6 +290,10 @@ impl Counters {
         for shard in self.0.lock().iter() {
             let mut shard = shard.0.lock();
             shard.revisions.retain(|key, _| has_revision(*key));
+            for own in shard.revisions.values_mut() {
+                own.attempts.retain(|(name, _)| has_backend(name));
+            }
+            shard.stranded.retain(|id, _| has_function(id));
             shard.picks.retain(|id, _| has_function(id));
             shard.backends.retain(|name, _| has_backend(name));
         }

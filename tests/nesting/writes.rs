@@ -232,3 +232,14 @@ async fn three_levels_with_one_key_keep_the_promises() {
         eventually_eq("the marks", 0, async || cluster.secret_names(DEFAULT_NAMESPACE).len()).await;
     }
 }
+
+#[tokio::test]
+async fn an_inner_federator_without_a_key_keeps_the_outer_ones_marks() {
+    let (paris, us) = (Backend::gateway("paris"), Backend::gateway("us"));
+    let eu = Federator::start(&[&paris], "").await;
+    let backends = format!("backends: {{eu: {}, us: {{$us}}}}", federator_at(&eu.url()));
+    let global = Federator::start(&[&us], &format!("key_file: federation-key\n{backends}")).await;
+    global.write_secret("POST", "token", "one").await.expect(202);
+    let copies = global.report("secrets").await[0]["copies"].take();
+    assert_eq!([&copies[0]["state"], &copies[1]["state"]], ["current"; 2], "{copies}");
+}

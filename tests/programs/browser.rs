@@ -29,7 +29,7 @@ const FLAGS: [&str; 9] = [
 
 pub struct Browser {
     client: Client,
-    _driver: Driver,
+    driver: Driver,
     _turn: MutexGuard<'static, ()>,
 }
 
@@ -68,18 +68,83 @@ impl Browser {
             flags.push("--no-sandbox");
         }
         let options = ("goog:chromeOptions".to_owned(), json!({"args": flags}));
+        // The tests' certificates are of their own making.
+        let any_certificate = ("acceptInsecureCerts".to_owned(), json!(true));
         let client = ClientBuilder::new(HttpConnector::new())
-            .capabilities([options].into_iter().collect())
+            .capabilities([options, any_certificate].into_iter().collect())
             .connect(&format!("http://{}", driver.address))
             .await
             .unwrap();
-        Self { client, _driver: driver, _turn: turn }
+        Self { client, driver, _turn: turn }
     }
 
-    /// Opens `target` with the user's login in the URL.
+    /// Opens `target`, and logs in.
     pub async fn open(&self, federator: &Endpoint, user: &str, target: &str) {
-        let url = format!("http://{user}:{}@{}{target}", password(user), federator.address);
-        self.client.goto(&url).await.unwrap();
+        self.go(&format!("{}{target}", federator.url())).await;
+        self.log_in(user, &password(user)).await;
+        self.await_words("#user", user).await;
+    }
+
+    pub async fn go(&self, url: &str) {
+        self.client.goto(url).await.unwrap();
+    }
+
+    pub async fn reload(&self) {
+        self.client.refresh().await.unwrap();
+    }
+
+    pub async fn log_in(&self, user: &str, password: &str) {
+        self.await_texts("#login h2", &["Log in"]).await;
+        for (selector, text) in [("#login-user", user), ("#login-password", password)] {
+            let field = self.client.find(Locator::Css(selector)).await.unwrap();
+            field.clear().await.unwrap();
+            field.send_keys(text).await.unwrap();
+        }
+        self.click("#login button").await;
+    }
+
+    /// A window cannot be as narrow as a phone, so this sets the page's size instead.
+    pub async fn resize(&self, width: u32, height: u32) {
+        let params =
+            json!({"width": width, "height": height, "deviceScaleFactor": 1, "mobile": false});
+        let command = json!({"cmd": "Emulation.setDeviceMetricsOverride", "params": params});
+        let session = self.client.session_id().await.unwrap().unwrap();
+        let driver = Endpoint::at(self.driver.address.parse().unwrap()).anonymous();
+        driver
+            .post(&format!("/session/{session}/goog/cdp/execute"))
+            .json(command)
+            .await
+            .expect(200);
+    }
+
+    /// As switching tabs does. The driver can only reach the tab that is in front.
+    pub async fn set_hidden(&self, is_hidden: bool) {
+        self.evaluate(&format!(
+            "Object.defineProperty(document, 'hidden', {{value: {is_hidden}, configurable: true}})
+                && document.dispatchEvent(new Event('visibilitychange'))"
+        ))
+        .await;
+    }
+
+    /// Waits until all of the first element that matches is on the screen.
+    pub async fn await_in_sight(&self, selector: &str) {
+        let script = "const found = document.querySelector(arguments[0]);
+            if (!found?.checkVisibility()) return false;
+            const {top, left, bottom, right} = found.getBoundingClientRect();
+            return top >= 0 && left >= 0 && bottom <= innerHeight && right <= innerWidth";
+        eventually_eq(selector, true, async || {
+            self.client.execute(script, vec![selector.into()]).await.unwrap()
+        })
+        .await;
+    }
+
+    /// Saves a picture in `SCREENSHOTS`, if that names a directory.
+    pub async fn photograph(&self, name: &str) {
+        if let Some(directory) = std::env::var_os("SCREENSHOTS") {
+            let picture = self.client.screenshot().await.unwrap();
+            std::fs::write(std::path::Path::new(&directory).join(format!("{name}.png")), picture)
+                .unwrap();
+        }
     }
 
     pub async fn evaluate(&self, expression: &str) -> Value {
@@ -91,8 +156,12 @@ impl Browser {
         let script = "return [...document.querySelectorAll(arguments[0])]
             .filter((found) => found.checkVisibility())
             .map((found) => found.innerText.replace(/\\s+/g, ' ').trim())";
-        let texts = self.client.execute(script, vec![selector.into()]).await.unwrap();
-        serde_json::from_value(texts).unwrap()
+        // A page that is loading again has nothing to show.
+        let texts = self.client.execute(script, vec![selector.into()]).await;
+        texts.map_or_else(
+            |error| vec![error.to_string()],
+            |texts| serde_json::from_value(texts).unwrap(),
+        )
     }
 
     pub async fn await_texts(&self, selector: &str, expected: &[&str]) {

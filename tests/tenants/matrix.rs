@@ -18,7 +18,7 @@ const PRUNE: &str = r#"{"items": [
 
 /// The method, the path, the body, and the first of [`ROLES`] that may use it.
 #[rustfmt::skip]
-const ROUTES: [(&str, &str, &str, usize); 30] = [
+const ROUTES: [(&str, &str, &str, usize); 31] = [
     ("GET", "info", "", 0),
     ("GET", "functions", "", 0),
     ("GET", "function/NAME", "", 0),
@@ -28,6 +28,7 @@ const ROUTES: [(&str, &str, &str, usize); 30] = [
     ("GET", "namespace/SPACE", "", 0),
     ("GET", "federation/status", "", 0),
 ("GET", "federation/tree", "", 0),
+    ("GET", "federation/traffic", "", 0),
     ("GET", "federation/functions", "", 0),
     ("GET", "federation/secrets", "", 0),
     ("GET", "federation/explain/NAME", "", 0),

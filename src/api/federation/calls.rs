@@ -9,11 +9,12 @@ use crate::api::error::ApiError;
 use crate::api::report::{CallPlan, CallSettingsReport, Explanation};
 use crate::config::{BackendName, CallRule, CallSettings};
 use crate::inventory::Reading;
-use crate::model::{Revision, TrafficSplit};
+use crate::model::{InstanceState, Revision, TrafficSplit};
 use crate::openfaas::header;
 use crate::openfaas::name::{listed, quoted};
 use crate::policy::revisions;
 use crate::policy::routing::rank::CallOptions;
+use crate::policy::routing::reasons;
 use crate::policy::routing::resolve::{self, Found};
 use crate::policy::routing::rules::CallHead;
 use crate::policy::routing::steer::Steering;
@@ -59,6 +60,7 @@ impl Api {
         let options = steering.options(CallOptions {
             pin: pinned(&header::BACKEND),
             near: &self.settings.near,
+            is_typical: true,
             ..CallOptions::default()
         });
         let sees = |backend: &BackendName| context.sees(backend);
@@ -66,10 +68,16 @@ impl Api {
             let revision: &Revision = &function.revisions[*position];
             let order = view.rank(revision, options, Instant::now(), &mut random);
             let backends = order.tries.iter().map(|(target, _)| target.instance.backend());
+            let ejection = |target: &InstanceState| {
+                view.ejection(revision, target, Instant::now()).map(|cause| cause.to_string())
+            };
+            let reasons = reasons::of(view.config(), revision, options.near, &order, ejection);
+            let reasons = reasons.into_iter().filter(|(name, _)| sees(name));
             explanation.calls.extend(resolve::is_seen(revision, sees).then(|| CallPlan {
                 revision: revision.tag.as_deref().map(str::to_owned),
                 share: revisions::share(&split, *position),
                 backends: backends.filter(|name| sees(name)).map(ToString::to_string).collect(),
+                reasons: reasons.map(|(name, reason)| (name.to_string(), reason)).collect(),
             }));
         }
         Ok(())

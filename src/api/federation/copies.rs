@@ -22,10 +22,12 @@ pub fn of(
     let held = revision.instances.iter().map(|state| {
         let InstanceState { instance, status, .. } = state;
         let backend = instance.backend();
-        let is_away = !view.reach(backend, &function.id.namespace).is_listed();
+        let reach = view.reach(backend, &function.id.namespace);
         let ejection = view.ejection(revision, state, Instant::now());
         let word = match (status, instance.readiness()) {
-            _ if is_away => "unreachable",
+            _ if !reach.takes_calls() => "unreachable",
+            _ if !reach.is_listed() && ejection.is_some() => "ejected",
+            _ if !reach.is_listed() => "stale",
             (InstanceStatus::Conflict(_), _) => "conflict",
             (InstanceStatus::Old, _) => "old",
             (InstanceStatus::Outside, _) => "outside",
@@ -39,7 +41,7 @@ pub fn of(
         CopyReport {
             cause: ejection.map(|cause| cause.to_string()),
             replicas: instance.replicas,
-            available: if is_away { 0 } else { instance.available },
+            available: if reach.takes_calls() { instance.available } else { 0 },
             ..report(backend, word)
         }
     });

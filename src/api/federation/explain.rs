@@ -20,7 +20,7 @@ use crate::policy::placement::admit;
 use crate::policy::placement::fence::{self, FenceRules};
 use crate::policy::placement::place::{self, Placed};
 use crate::policy::placement::{namespace, nesting};
-use crate::policy::routes;
+use crate::policy::{annotations, routes};
 
 impl Api {
     pub(in crate::api) async fn explain(
@@ -55,6 +55,7 @@ impl Api {
             backends,
             ..outline(config, &revision.input)
         };
+        annotations::hide_gateways(&mut explanation.annotations, &context.user);
         self.explain_call(context, &view, found, &mut explanation)?;
         Ok(explanation)
     }
@@ -101,6 +102,7 @@ impl Api {
                 .filter(|_| *trial == Some(TrialKind::Canary))
                 .map_or(100.0, crate::config::percent),
             backends: placed.wanted.iter().map(ToString::to_string).collect(),
+            reasons: Default::default(),
         });
         let rules = FenceRules::new(config, &input, user.backends.as_deref(), &present);
         let mut backends = candidates(context, config, &rules, &placed, &state.unwrap_or_default());

@@ -39,8 +39,13 @@ impl Api {
         };
         let entries =
             function.revisions.iter().enumerate().filter(is_seen).map(|(position, revision)| {
-                let by_status =
-                    || totals.revisions.get(&revision.routing.key).into_iter().flatten();
+                let by_status = || {
+                    totals
+                        .revisions
+                        .get(&revision.routing.key)
+                        .into_iter()
+                        .flat_map(|own| &own.by_status)
+                };
                 let count = |from: u16| {
                     by_status()
                         .filter(|(status, _)| *status >= from)

@@ -1,15 +1,13 @@
 // A card for each backend, and a bar that shows how the calls are split between them.
 
 import { byId, element, redraw, setText, withAttributes } from "./dom.js";
-import { NONE, count, duration, percent, short } from "./format.js";
+import { NONE, count, duration, errorShare, short, shortNames } from "./format.js";
 import { Plot, ceiling } from "./plot.js";
 import { badge, look } from "./states.js";
 
-/** @import { Backend } from "./report.js" */
+/** @import { Rate } from "./meter.js" */
+/** @import { Backend, Inner, Status } from "./report.js" */
 /** @import { Sample, Traffic } from "./traffic.js" */
-
-/** As many as backends.css has `.series-N` colours. */
-const COLOURS = 6;
 
 /** With more backends than this, the cards shrink. */
 const ROOMY = 6;
@@ -17,31 +15,49 @@ const ROOMY = 6;
 /** A smaller share of the bar, in percent, has no room for its label. */
 const LABELLED = 7;
 
-/** @param {number} index */
-const colour = (index) => `series-${index % COLOURS}`;
+/** From cyan to pink. Green, amber and red mean health. */
+const [FIRST_HUE, HUES] = [200, 145];
+const SHADES = 3;
+
+/** Each has a hue of its own, and neighbours differ in shade too.
+ * @param {HTMLElement} target @param {number} index @param {number} total */
+function coloured(target, index, total) {
+  target.classList.add("series");
+  target.style.setProperty("--hue", `${FIRST_HUE + (HUES * (index + 0.5)) / total}`);
+  target.style.setProperty("--shade", `${(index + 1) % SHADES}`);
+  return target;
+}
 
 /** @param {number} used @param {?number} limit */
 const outOf = (used, limit) => (limit === null ? count(used) : `${count(used)}/${count(limit)}`);
+
+/** @param {Inner} inner @returns {HTMLElement} */
+function innerBackends({ backends }) {
+  const items = backends.map(({ name, health, reason, inner }) => {
+    const why = reason && element("span.quiet", `: ${reason}`);
+    return element("li", badge(health, `${name} ${health}`), why, inner && innerBackends(inner));
+  });
+  return element("ul", ...items);
+}
 
 class Card {
   #heading = element("header");
   #about = element("p.about");
   #reason = element("p.reason");
+  #inner = element("div.inner");
   #rate = new Plot("Calls/s", ["calls", "errors"], short);
   #latency = new Plot("Latency", ["latency"], duration);
   #facts = element("dl.facts");
 
-  /** @param {string} name @param {number} index */
-  constructor(name, index) {
+  /** @param {string} name */
+  constructor(name) {
     const plots = element("div.plots", this.#rate.root, this.#latency.root);
-    const parts = [this.#heading, this.#about, this.#reason, plots, this.#facts];
-    this.root = element(`article.panel.card.${colour(index)}`, ...parts);
-    withAttributes(this.root, { "aria-label": name });
+    const parts = [this.#heading, this.#about, this.#reason, this.#inner, plots, this.#facts];
+    this.root = withAttributes(element("article.panel.card", ...parts), { "aria-label": name });
   }
 
-  /** @param {Backend} backend @param {Sample[]} samples @param {number} topRate @param {number} now */
-  draw(backend, samples, topRate, now) {
-    const { name, health, drain, kind, labels } = backend;
+  /** @param {Backend} backend */
+  describe({ name, health, drain, kind, labels, reason, inner }) {
     this.root.dataset.tone = look(health).tone;
     redraw(this.#heading, [health, drain], () => [
       element("h3", name),
@@ -50,15 +66,25 @@ class Card {
     ]);
     const pairs = Object.entries(labels).map(([key, value]) => `${key}=${value}`);
     setText(this.#about, [kind, ...pairs].filter(Boolean).join(" · "));
-    setText(this.#reason, backend.reason);
-    this.#rate.draw(samples, topRate, now);
-    this.#latency.draw(samples, ceiling(samples, "latency"), now);
+    setText(this.#reason, reason);
+    redraw(this.#inner, inner ?? null, () => [inner && innerBackends(inner)]);
+  }
 
-    const latest = samples.at(-1);
+  /** @param {Sample[]} samples @param {Rate | undefined} rate @param {number} topRate @param {number} now */
+  plot(samples, rate, topRate, now) {
+    this.#rate.draw(samples, rate, topRate, now);
+    this.#latency.draw(samples, rate, ceiling(samples, "latency"), now);
+  }
+
+  /** @param {Backend} backend @param {Rate | undefined} rate @param {boolean} isShared */
+  count(backend, rate, isShared) {
     const facts = [
-      ["Errors", latest?.calls ? percent((100 * latest.errors) / latest.calls) : NONE],
-      ["In flight", outOf(backend.inflight, backend.max_inflight)],
-      ["Functions", outOf(backend.functions, backend.max_functions)],
+      ["Errors", errorShare(rate)],
+      [
+        isShared ? "Everyone's in flight" : "In flight",
+        outOf(backend.inflight, backend.max_inflight),
+      ],
+      ["Functions", backend.unread ? NONE : outOf(backend.functions, backend.max_functions)],
       ["Probe", backend.probe_ms === null ? NONE : duration(backend.probe_ms)],
     ];
     redraw(this.#facts, facts, () =>
@@ -70,32 +96,36 @@ class Card {
 /** @type {Card[]} */
 let cards = [];
 
-/** @param {Backend[]} backends @param {Traffic} traffic @param {number} now */
-export function showBackends(backends, traffic, now) {
+/** @param {Status} status @param {Traffic} traffic @param {number} now */
+export function showBackends({ backends, is_tenant }, traffic, now) {
   const names = backends.map(({ name }) => name);
   const container = byId("backends");
   container.classList.toggle("many", names.length > ROOMY);
   redraw(container, names, () => {
-    cards = names.map((name, index) => new Card(name, index));
-    return cards.map(({ root }) => root);
+    cards = names.map((name) => new Card(name));
+    return cards.map(({ root }, index) => coloured(root, index, names.length));
   });
   // Call rates share one scale, so that the cards can be compared at a glance.
   const everySample = names.flatMap((name) => traffic.samples(name));
   const topRate = ceiling(everySample, "calls");
+  const rates = traffic.ofAttempts();
   backends.forEach((backend, index) => {
-    cards[index].draw(backend, traffic.samples(backend.name), topRate, now);
+    const [card, rate] = [cards[index], rates?.get(backend.name)];
+    card.describe(backend);
+    card.plot(traffic.samples(backend.name), rate, topRate, now);
+    card.count(backend, rate, is_tenant);
   });
-  showSplit(names, traffic);
+  showSplit(names, rates);
 }
 
-/** @param {string[]} names @param {Traffic} traffic */
-function showSplit(names, traffic) {
+/** @param {string[]} names @param {?Map<string, Rate>} rates */
+function showSplit(names, rates) {
   const bar = byId("split");
-  redraw(bar, names, () => names.map((_, index) => element(`span.${colour(index)}`)));
-  const rates = names.map((name) => traffic.latest(name)?.calls ?? 0);
-  const total = rates.reduce((sum, rate) => sum + rate, 0);
-  const labels = names.map((name, index) => {
-    const share = total && (100 * rates[index]) / total;
+  redraw(bar, names, () => names.map((_, index) => coloured(element("span"), index, names.length)));
+  const calls = names.map((name) => rates?.get(name)?.calls ?? 0);
+  const total = calls.reduce((sum, rate) => sum + rate, 0);
+  const labels = [...shortNames(names).values()].map((name, index) => {
+    const share = total && (100 * calls[index]) / total;
     const label = share ? `${name} ${share < 1 ? "<1" : Math.round(share)}%` : "";
     const part = /** @type {HTMLElement} */ (bar.children[index]);
     part.style.flexGrow = `${share}`;
@@ -103,6 +133,6 @@ function showSplit(names, traffic) {
     setText(part, share < LABELLED ? "" : label);
     return label;
   });
-  bar.classList.toggle("silent", total === 0);
-  bar.ariaLabel = total ? `Calls go to ${labels.filter(Boolean).join(", ")}` : "No calls";
+  bar.dataset.note = total ? "" : rates ? "No calls" : "Measuring…";
+  bar.ariaLabel = bar.dataset.note || `Calls go to ${labels.filter(Boolean).join(", ")}`;
 }

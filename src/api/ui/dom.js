@@ -64,3 +64,12 @@ export function table(headings, rows) {
   const body = element("tbody", ...rows.map((cells) => row("td", cells)));
   return element("table", element("thead", row("th", headings)), body);
 }
+
+/** @param {[string, Child][]} pairs Those without a value are left out. */
+export function definitions(pairs) {
+  const given = pairs.filter(([, value]) => value);
+  return element(
+    "dl.pairs",
+    ...given.flatMap(([term, value]) => [element("dt", term), element("dd", value)]),
+  );
+}

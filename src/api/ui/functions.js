@@ -1,87 +1,81 @@
-// The list of functions: fetching it, searching it, and handing the matches to the grid.
+// The list of functions: searching it, and handing the matches to the grid.
 
-import { describe, getText, poll } from "./api.js";
+import { recall, remember } from "./address.js";
+import { catalogue, fullName, onChange } from "./catalogue.js";
 import { byId, element, setText } from "./dom.js";
-import { count, counted } from "./format.js";
+import { count, counted, named } from "./format.js";
 import { Grid } from "./grid.js";
-import { COPY_STATES, badge, needsAttention } from "./states.js";
+import { COPY_STATES, badge } from "./states.js";
 
-/** @import { Listed, Status } from "./report.js" */
-
-const PAUSE_MS = 3000;
-const TIMEOUT_MS = 60_000;
-
-/** A list that is slow to make and to read is fetched this many times as rarely. */
-const REST_FACTOR = 10;
+/** @import { Entry } from "./catalogue.js" */
 
 const search = /** @type {HTMLInputElement} */ (byId("search"));
 const attention = /** @type {HTMLInputElement} */ (byId("attention"));
-const grid = new Grid();
 
-/** @type {Listed[]} */
-let functions = [];
-let lastBody = "";
-let failure = "";
-let lastSummary = "";
+export const grid = new Grid();
 
-/** A word is part of the name or namespace, or all of a copy's backend or state.
- * @param {Listed} listed @param {string} word */
-function matches({ name, namespace, copies }, word) {
+/** A word is part of the name, the namespace, a revision or a backend, or all of a state.
+ * @param {Entry} entry @param {string} word */
+function matches(entry, word) {
   return (
-    `${name}.${namespace}`.toLowerCase().includes(word) ||
-    copies.some(({ backend, state }) => backend === word || state === word)
+    fullName(entry).toLowerCase().includes(word) ||
+    entry.tags?.some((tag) => tag.toLowerCase().includes(word)) ||
+    (entry.canary && "canary".startsWith(word)) ||
+    entry.copies.some(({ backend, state }) => backend.includes(word) || state === word)
   );
 }
 
-/** @param {Listed} listed */
-function troubled({ copies }) {
-  return copies.length === 0 || copies.some(({ state }) => needsAttention(state));
+/** @param {number} shown */
+function note(shown) {
+  const { entries, doubt, unread } = catalogue;
+  if (doubt) return `This list is not current. ${doubt}`;
+  if (!entries || !unread) return "";
+  if (unread.length) {
+    const verb = unread.length === 1 ? "has" : "have";
+    return `${named(unread, "backend")} ${verb} not been read, so functions may be missing here.`;
+  }
+  if (shown) return "";
+  return entries.length ? "No function matches." : "No functions are deployed.";
 }
 
 function show() {
+  const all = catalogue.entries ?? [];
   const words = search.value.toLowerCase().split(/\s+/).filter(Boolean);
-  const found = functions.filter(
-    (listed) =>
-      (!attention.checked || troubled(listed)) && words.every((word) => matches(listed, word)),
+  const found = all.filter(
+    (entry) =>
+      (!attention.checked || entry.isTroubled) && words.every((word) => matches(entry, word)),
   );
   grid.setFunctions(found);
-  const part = found.length < functions.length ? `${count(found.length)} of ` : "";
-  setText(byId("count"), lastBody && part + counted(functions.length, "function"));
-  const empty = functions.length ? "No function matches." : "No functions are deployed.";
-  const note = failure || (found.length || !lastBody ? "" : empty);
-  setText(byId("grid-note"), note);
-  byId("grid-note").hidden = !note;
+  grid.root.classList.toggle("doubted", Boolean(catalogue.doubt));
+  const part = found.length < all.length ? `${count(found.length)} of ` : "";
+  setText(byId("count"), all.length ? part + counted(all.length, "function") : "");
+  const text = note(found.length);
+  setText(byId("grid-note"), text);
+  byId("grid-note").hidden = !text;
 }
 
-async function load() {
-  try {
-    const body = await getText("functions", TIMEOUT_MS);
-    if (body === lastBody && !failure) return;
-    functions = JSON.parse(body);
-    [lastBody, failure] = [body, ""];
-  } catch (error) {
-    failure = `This list is not current. ${describe(error)}`;
-  }
+function refilter() {
+  remember({ search: search.value, attention: attention.checked ? "only" : "" });
+  show();
+  grid.rewind();
+}
+
+function restoreFilter() {
+  search.value = recall("search");
+  attention.checked = Boolean(recall("attention"));
   show();
 }
 
-const loadNow = poll(load, (tookMs) => Math.max(PAUSE_MS, REST_FACTOR * tookMs));
+onChange(show);
+restoreFilter();
+addEventListener("hashchange", restoreFilter);
+for (const input of [search, attention]) input.addEventListener("input", refilter);
 
-/** Sets the columns, and fetches the list early if the status says that it has changed.
- * @param {Status} status */
-export function followStatus({ backends, config }) {
-  grid.setBackends(backends.map(({ name }) => name));
-  const summary = `${config.hash} ${backends.map(({ health }) => health)}`;
-  if (lastSummary && summary !== lastSummary) loadNow();
-  lastSummary = summary;
-}
-
-for (const input of [search, attention]) {
-  input.addEventListener("input", () => {
-    show();
-    grid.rewind();
-  });
-}
+byId("troubled").addEventListener("click", () => {
+  [search.value, attention.checked] = ["", true];
+  refilter();
+  search.scrollIntoView({ block: "start" });
+});
 
 search.addEventListener("keydown", (event) => {
   if (event.key !== "ArrowDown" && event.key !== "Enter") return;
@@ -91,7 +85,8 @@ search.addEventListener("keydown", (event) => {
 });
 
 addEventListener("keydown", (event) => {
-  if (event.key !== "/" || event.target === search || event.ctrlKey || event.metaKey) return;
+  const isTyping = event.target instanceof HTMLInputElement && event.target !== attention;
+  if (event.key !== "/" || isTyping || event.ctrlKey || event.metaKey) return;
   event.preventDefault();
   search.focus();
   search.select();

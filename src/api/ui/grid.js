@@ -1,36 +1,36 @@
 // Functions by backends. Only the rows in view exist, so the number of functions hardly matters.
 
+import { same, select, selected } from "./address.js";
 import { byId, element, redraw, withAttributes } from "./dom.js";
-import { counted } from "./format.js";
-import { same, select, selected } from "./selection.js";
-import { badge } from "./states.js";
+import { shortNames } from "./format.js";
+import { cellsOf } from "./row.js";
 
-/** @import { Copy, Listed } from "./report.js" */
-
-const ROW_PX = 34;
+/** @import { Entry } from "./catalogue.js" */
 
 /** Rows kept beyond each edge, so that scrolling shows no blanks. */
 const SPARE_ROWS = 6;
 
-/** With narrower columns than this, a cell shows its sign without the word. */
-const WORDY_PX = 140;
-const NAME_PX = 260;
+/** What the name and the rates need. */
+const NAME_PX = 460;
 
-/** @param {Copy | undefined} copy */
-function cell(copy) {
-  if (!copy) return withAttributes(element("div.absent"), { role: "gridcell" });
-  const { backend, state, available, replicas } = copy;
-  const ratio = replicas > 0 && element("span.replicas", `${available}/${replicas}`);
-  const title = `${backend}: ${state}, ${available} of ${counted(replicas, "replica")} available`;
-  return withAttributes(element("div", badge(state), ratio), { role: "gridcell", title });
-}
+/** The first whose columns fit is used: a sign and a word for each backend, a sign, or one cell. */
+const LAYOUTS = [
+  { name: "wordy", cellPx: 150, rowPx: 36 },
+  { name: "dense", cellPx: 32, rowPx: 36 },
+  { name: "summed", cellPx: 0, rowPx: 36 },
+];
+
+/** A phone's, with the name on a line of its own. */
+const STACKED = { name: "stacked", cellPx: 0, rowPx: 62 };
+const STACKED_BELOW_PX = 620;
 
 export class Grid {
   root = byId("grid");
   #body = byId("grid-rows");
-  /** @type {string[]} */
-  #backends = [];
-  /** @type {Listed[]} */
+  #layout = LAYOUTS[0];
+  /** @type {Map<string, string>} */
+  #labels = new Map();
+  /** @type {Entry[]} */
   #functions = [];
   /** The rows that exist, by index. @type {Map<number, HTMLElement>} */
   #rows = new Map();
@@ -38,38 +38,35 @@ export class Grid {
   #cursor = 0;
 
   constructor() {
-    this.root.style.setProperty("--row", `${ROW_PX}px`);
-    this.root.style.setProperty("--name", `${NAME_PX}px`);
     this.root.addEventListener("scroll", () => this.#draw(), { passive: true });
     this.root.addEventListener("keydown", (event) => this.#press(event));
     new ResizeObserver(() => this.#draw()).observe(this.root);
     addEventListener("hashchange", () => {
-      this.#moveTo(this.#functions.findIndex((listed) => same(listed, selected())));
-      this.#draw();
+      this.#reveal();
+      // The panel takes room from the cards above, which then push the grid down.
+      requestAnimationFrame(() => {
+        if (document.activeElement === this.root) this.root.scrollIntoView({ block: "nearest" });
+      });
     });
   }
 
   /** @param {string[]} backends */
   setBackends(backends) {
-    redraw(byId("grid-head"), backends, () => {
-      this.#backends = backends;
-      this.root.style.setProperty("--backends", `${backends.length}`);
-      this.#rebuild();
-      return ["Function", ...backends].map((title) =>
-        withAttributes(element("div", element("span", title)), { role: "columnheader", title }),
-      );
-    });
+    this.#labels = shortNames(backends);
+    this.#draw();
   }
 
-  /** Keeps the cursor on its function. @param {Listed[]} functions */
+  /** Keeps the cursor on its function. @param {Entry[]} functions */
   setFunctions(functions) {
     const current = this.#functions[this.#cursor];
-    const index = functions.findIndex((listed) => same(listed, current));
-    this.#cursor = Math.max(index, 0);
+    this.#cursor = Math.max(
+      functions.findIndex((entry) => same(entry, current)),
+      0,
+    );
     this.#functions = functions;
-    this.#body.style.height = `${functions.length * ROW_PX}px`;
     this.root.ariaRowCount = `${functions.length + 1}`;
-    this.#rebuild();
+    this.#draw();
+    if (!current) this.#reveal();
   }
 
   rewind() {
@@ -80,13 +77,19 @@ export class Grid {
 
   /** Selects the function under the cursor. */
   open() {
-    const listed = this.#functions[this.#cursor];
-    if (listed) select(listed);
+    const entry = this.#functions[this.#cursor];
+    if (entry) select(entry);
+  }
+
+  #reveal() {
+    const chosen = selected();
+    this.#moveTo(this.#functions.findIndex((entry) => same(entry, chosen)));
+    this.#draw();
   }
 
   /** @param {KeyboardEvent} event */
   #press(event) {
-    const page = Math.max(1, Math.floor(this.#viewPx() / ROW_PX));
+    const page = Math.max(1, Math.floor(this.#viewPx() / this.#layout.rowPx));
     const last = this.#functions.length - 1;
     const steps = { ArrowDown: 1, ArrowUp: -1, PageDown: page, PageUp: -page };
     const step = { ...steps, Home: -last, End: last }[event.key];
@@ -101,8 +104,8 @@ export class Grid {
   #moveTo(index) {
     if (index < 0) return;
     this.#cursor = index;
-    const top = index * ROW_PX;
-    const lowest = top + ROW_PX - this.#viewPx();
+    const top = index * this.#layout.rowPx;
+    const lowest = top + this.#layout.rowPx - this.#viewPx();
     this.root.scrollTop = Math.min(top, Math.max(this.root.scrollTop, lowest));
   }
 
@@ -110,17 +113,38 @@ export class Grid {
     return this.root.clientHeight - byId("grid-head").offsetHeight;
   }
 
-  #rebuild() {
-    this.#rows.clear();
-    this.#body.replaceChildren();
-    this.#draw();
+  #arrange() {
+    const [width, columns] = [this.root.offsetWidth, this.#labels.size];
+    const fitting = LAYOUTS.find(({ cellPx }) => NAME_PX + columns * cellPx <= width);
+    const before = this.#layout;
+    this.#layout = (width >= STACKED_BELOW_PX && fitting) || STACKED;
+    const { name, cellPx, rowPx } = this.#layout;
+    this.root.dataset.layout = name;
+    this.root.style.setProperty("--row", `${rowPx}px`);
+    this.root.style.setProperty("--cell", `${cellPx}px`);
+    this.root.style.setProperty("--backends", `${columns}`);
+    this.#body.style.height = `${this.#functions.length * rowPx}px`;
+
+    /** @param {string} selector @param {string} label */
+    const head = (selector, label, title = label) =>
+      withAttributes(element(selector, element("span", label)), { role: "columnheader", title });
+    redraw(byId("grid-head"), [name, [...this.#labels]], () => [
+      head("div", "Function"),
+      head("div.rate", "Calls/s"),
+      head("div.errors", "Errors"),
+      ...(cellPx
+        ? [...this.#labels].map(([backend, label]) => head("div.copy", label, backend))
+        : [head("div.summary", "Worst copy")]),
+    ]);
+    if (this.#layout !== before) this.#moveTo(this.#cursor);
   }
 
   #draw() {
-    const { scrollTop, clientHeight, clientWidth } = this.root;
-    this.root.classList.toggle("dense", clientWidth - NAME_PX < this.#backends.length * WORDY_PX);
-    const first = Math.max(0, Math.floor(scrollTop / ROW_PX) - SPARE_ROWS);
-    const below = Math.ceil((scrollTop + clientHeight) / ROW_PX) + SPARE_ROWS;
+    this.#arrange();
+    const { scrollTop, clientHeight } = this.root;
+    const { cellPx, rowPx } = this.#layout;
+    const first = Math.max(0, Math.floor(scrollTop / rowPx) - SPARE_ROWS);
+    const below = Math.ceil((scrollTop + clientHeight) / rowPx) + SPARE_ROWS;
     const end = Math.min(this.#functions.length, below);
 
     for (const [index, row] of this.#rows) {
@@ -129,15 +153,19 @@ export class Grid {
       this.#rows.delete(index);
     }
     const chosen = selected();
+    const columns = [cellPx, ...this.#labels.keys()];
     /** @type {?HTMLElement} */
     let next = null;
     // Backwards, so that each new row can go before its successor and keep the reading order.
     for (let index = end - 1; index >= first; index--) {
+      const entry = this.#functions[index];
       /** @type {HTMLElement} */
-      const row = this.#rows.get(index) ?? this.#body.insertBefore(this.#row(index), next);
+      const row = this.#rows.get(index) ?? this.#body.insertBefore(this.#emptyRow(index), next);
       this.#rows.set(index, row);
+      redraw(row, [entry, columns], () => cellsOf(entry, this.#labels, cellPx === 0));
+      row.style.top = `${index * rowPx}px`;
       row.classList.toggle("cursor", index === this.#cursor);
-      row.ariaSelected = `${same(this.#functions[index], chosen)}`;
+      row.ariaSelected = `${same(entry, chosen)}`;
       next = row;
     }
     const active = this.#rows.get(this.#cursor);
@@ -146,19 +174,9 @@ export class Grid {
   }
 
   /** @param {number} index */
-  #row(index) {
-    const listed = this.#functions[index];
-    const { name, namespace, revisions, copies } = listed;
-    const heading = element(
-      "div",
-      element("span.name", element("strong", name), element("span.quiet", `.${namespace}`)),
-      revisions > 0 && element("span.tag", `${revisions} rev`),
-    );
-    withAttributes(heading, { role: "rowheader", title: `${name}.${namespace}` });
-    const cells = this.#backends.map((name) => cell(copies.find((copy) => copy.backend === name)));
-    const row = element("div.row", heading, ...cells);
-    row.style.top = `${index * ROW_PX}px`;
-    row.addEventListener("click", () => select(listed));
+  #emptyRow(index) {
+    const row = element("div.row");
+    row.addEventListener("click", () => select(this.#functions[index]));
     return withAttributes(row, { role: "row", id: `row-${index}`, "aria-rowindex": index + 2 });
   }
 }

@@ -1,19 +1,34 @@
-// The status page. This module polls the status; `functions.js` and `detail.js` poll for themselves.
+// The status page. This module polls the status; the catalogue, the panel and the secrets poll too.
 
-import { describe, getJson, poll } from "./api.js";
+import { describe, getJson, isRefusal, onReturn, poll } from "./api.js";
 import { showBackends } from "./backends.js";
+import { followStatus } from "./catalogue.js";
 import "./detail.js";
-import { followStatus } from "./functions.js";
+import { showDrift } from "./drift.js";
+import { grid } from "./functions.js";
+import { askForLogin } from "./login.js";
 import { showOutage, showOverview } from "./overview.js";
+import { showReleases } from "./releases.js";
+import "./secrets.js";
 import "./theme.js";
 import { Traffic } from "./traffic.js";
 
-const PERIOD_MS = 1000;
+const REST_MS = 1000;
 
 const traffic = new Traffic();
 
 /** @type {?Date} */
 let lastAnswer = null;
+
+/** @param {unknown} error */
+function fail(error) {
+  if (isRefusal(error, 401) || isRefusal(error, 403)) {
+    return askForLogin(lastAnswer ? "The federator no longer accepts your login." : "");
+  }
+  traffic.interrupt();
+  followStatus(null);
+  showOutage(describe(error), lastAnswer);
+}
 
 async function refresh() {
   /** @type {import("./report.js").Status} */
@@ -21,16 +36,18 @@ async function refresh() {
   try {
     status = await getJson("status");
   } catch (error) {
-    showOutage(describe(error), lastAnswer);
-    return;
+    return fail(error);
   }
   lastAnswer = new Date();
-  const now = lastAnswer.getTime();
-  traffic.record(status, now);
-  showOutage(null, lastAnswer);
+  traffic.record(status, lastAnswer.getTime());
   showOverview(status, traffic);
-  showBackends(status.backends, traffic, now);
+  showBackends(status, traffic, lastAnswer.getTime());
+  showReleases(status.releases);
+  showDrift(status);
+  grid.setBackends(status.backends.map(({ name }) => name));
   followStatus(status);
 }
 
-poll(refresh, (tookMs) => Math.max(PERIOD_MS - tookMs, PERIOD_MS / 2));
+// A hidden tab's timers may have slept.
+onReturn(() => document.body.classList.add("stale"));
+poll(refresh, REST_MS);

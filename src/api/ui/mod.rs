@@ -1,31 +1,48 @@
-//! The status page: plain files, embedded in the binary.
+//! The status page: plain files, embedded in the binary. They hold no data, and need no login.
 
-const HTML: &str = "text/html; charset=utf-8";
-const CSS: &str = "text/css; charset=utf-8";
-const SCRIPT: &str = "text/javascript; charset=utf-8";
+use axum::extract::Request;
+use axum::response::{IntoResponse, Redirect, Response};
+use http::Method;
+use http::header::{CONTENT_SECURITY_POLICY, CONTENT_TYPE};
 
-/// The content type and the text of the file at `/ui/NAME`. The empty name is the page itself.
-pub fn asset(name: &str) -> Option<(&'static str, &'static str)> {
-    Some(match name {
-        "" | "index.html" => (HTML, include_str!("index.html")),
-        "icon.svg" => ("image/svg+xml", include_str!("icon.svg")),
-        "backends.css" => (CSS, include_str!("backends.css")),
-        "functions.css" => (CSS, include_str!("functions.css")),
-        "page.css" => (CSS, include_str!("page.css")),
-        "api.js" => (SCRIPT, include_str!("api.js")),
-        "backends.js" => (SCRIPT, include_str!("backends.js")),
-        "detail.js" => (SCRIPT, include_str!("detail.js")),
-        "dom.js" => (SCRIPT, include_str!("dom.js")),
-        "format.js" => (SCRIPT, include_str!("format.js")),
-        "functions.js" => (SCRIPT, include_str!("functions.js")),
-        "grid.js" => (SCRIPT, include_str!("grid.js")),
-        "main.js" => (SCRIPT, include_str!("main.js")),
-        "overview.js" => (SCRIPT, include_str!("overview.js")),
-        "plot.js" => (SCRIPT, include_str!("plot.js")),
-        "selection.js" => (SCRIPT, include_str!("selection.js")),
-        "states.js" => (SCRIPT, include_str!("states.js")),
-        "theme.js" => (SCRIPT, include_str!("theme.js")),
-        "traffic.js" => (SCRIPT, include_str!("traffic.js")),
-        _ => return None,
-    })
+use super::error::ApiError;
+
+const POLICY: &str = "default-src 'self'; frame-ancestors 'none'";
+
+macro_rules! embedded {
+    ($($name:literal),* $(,)?) => { &[$(($name, include_str!($name))),*] };
+}
+
+#[rustfmt::skip]
+const FILES: &[(&str, &str)] = embedded![
+    "index.html", "icon.svg", "backends.css", "detail.css", "functions.css", "page.css",
+    "address.js", "api.js", "backends.js", "catalogue.js", "detail.js", "dom.js", "drift.js",
+    "explanation.js", "format.js", "functions.js", "grid.js", "login.js", "main.js", "meter.js",
+    "overview.js", "plot.js", "releases.js", "row.js", "secrets.js", "states.js", "theme.js",
+    "traffic.js",
+];
+
+/// A layer that answers the requests for the page, and passes the others on.
+pub fn serve(request: &mut Request) -> Result<(), Response> {
+    let name = match request.uri().path() {
+        // Relative, so that it holds behind a proxy that adds a prefix.
+        "/" | "/ui" => return Err(Redirect::temporary("ui/").into_response()),
+        "/ui/" => Some("index.html"),
+        path => path.strip_prefix("/ui/"),
+    };
+    name.map_or(Ok(()), |name| Err(file(request.method(), name).into_response()))
+}
+
+fn file(method: &Method, name: &str) -> Result<Response, ApiError> {
+    let (_, text) = FILES.iter().find(|(own, _)| *own == name).ok_or(ApiError::NoRoute)?;
+    if !matches!(*method, Method::GET | Method::HEAD) {
+        return Err(ApiError::Method(vec![Method::GET]));
+    }
+    let kind = match name.rsplit('.').next() {
+        Some("js") => "text/javascript; charset=utf-8",
+        Some("css") => "text/css; charset=utf-8",
+        Some("svg") => "image/svg+xml",
+        _ => "text/html; charset=utf-8",
+    };
+    Ok(([(CONTENT_TYPE, kind), (CONTENT_SECURITY_POLICY, POLICY)], *text).into_response())
 }

@@ -1,67 +1,105 @@
-// The masthead, the banners, the one-line verdict and the drift.
+// The masthead, the banners, the one-line verdict and the headline figures.
 
-import { byId, element, redraw, setText, table, withAttributes } from "./dom.js";
-import { NONE, ago, count, list, percent, short } from "./format.js";
-import { linkTo } from "./selection.js";
+import { catalogue, onChange } from "./catalogue.js";
+import { byId, element, redraw, setText } from "./dom.js";
+import { NONE, ago, callRate, count, counted, errorShare, named } from "./format.js";
 import { HEALTH, badge } from "./states.js";
 
-/** @import { Backend, Status } from "./report.js" */
+/** @import { Backend, Status, Team } from "./report.js" */
 /** @import { Traffic } from "./traffic.js" */
 
-/** More ill backends than this are counted, not named. */
-const NAMED = 3;
+/** @typedef {{health: string, text: string}} Verdict */
+
+/** The user of `auth: none`. */
+const ANONYMOUS = "anonymous";
+
+/** Of the backends. `null` while there is no status. @type {?Verdict} */
+let lastVerdict = null;
 
 /** @param {Status} status @param {Traffic} traffic */
 export function showOverview(status, traffic) {
-  const { hash, loaded_at, error } = status.config;
+  const { hash, loaded_at, error, config_map } = status.config;
   setText(byId("version"), status.version);
   setText(byId("user"), `${status.user} (${status.role})`);
   setText(byId("routing-file"), `Routing file ${hash}, loaded ${ago(loaded_at, status.time_ms)}`);
-  setText(byId("rejected-cause"), error ?? "");
-  byId("rejected").hidden = !error;
+  byId("log-out").hidden = status.user === ANONYMOUS;
 
-  const { health, text } = verdict(status.backends);
-  showVerdict(health, text);
+  document.body.classList.remove("stale");
+  byId("unreachable").hidden = true;
+  showBanner("rejected", error);
+  showBanner("config-map", config_map);
+  redraw(byId("teams"), status.teams ?? [], () => (status.teams ?? []).map(teamBanner));
 
-  const latest = status.backends.flatMap(({ name }) => traffic.latest(name) ?? []);
-  const calls = latest.reduce((sum, sample) => sum + sample.calls, 0);
-  const errors = latest.reduce((sum, sample) => sum + sample.errors, 0);
-  setText(byId("total-rate"), latest.length ? short(calls) : NONE);
-  setText(byId("total-errors"), calls ? percent((100 * errors) / calls) : NONE);
-  setText(byId("total-functions"), count(status.functions));
+  lastVerdict = verdict(status.backends);
+  showVerdict();
+
+  const rate = traffic.ofCallers();
+  const isUnknown = status.functions === 0 && status.backends.some(({ unread }) => unread);
+  setText(byId("total-rate"), callRate(rate));
+  setText(byId("total-errors"), errorShare(rate));
+  setText(byId("total-functions"), isUnknown ? NONE : count(status.functions));
   setText(byId("total-drift"), count(status.drift_total));
-  byId("total-errors").classList.toggle("bad", errors > 0);
+  byId("total-errors").classList.toggle("bad", Boolean(rate?.errors));
   byId("total-drift").classList.toggle("warn", status.drift_total > 0);
-  showDrift(status);
 }
 
-/**
- * @param {?string} cause Why the last poll failed, if it did.
- * @param {?Date} lastAnswer
- */
+/** @param {string} cause Why the last poll failed. @param {?Date} lastAnswer */
 export function showOutage(cause, lastAnswer) {
   const age = lastAnswer ? `This page shows its state at ${lastAnswer.toLocaleTimeString()}. ` : "";
-  setText(byId("unreachable-cause"), cause ?? "");
-  setText(byId("unreachable-since"), cause ? `${age}Trying again.` : "");
-  byId("unreachable").hidden = !cause;
-  document.body.classList.toggle("stale", Boolean(cause));
-  if (cause) showVerdict("unknown", "No status from the federator");
+  setText(byId("unreachable-cause"), cause);
+  setText(byId("unreachable-since"), `${age}Trying again.`);
+  byId("unreachable").hidden = false;
+  document.body.classList.add("stale");
+  for (const id of ["total-rate", "total-errors"]) setText(byId(id), NONE);
+  lastVerdict = null;
+  byId("troubled").hidden = true;
+  setHeading({ health: "unknown", text: "No status from the federator" }, []);
 }
 
-/** @param {string} health @param {string} text */
-function showVerdict(health, text) {
+/** @param {string} id @param {?string} [cause] */
+function showBanner(id, cause) {
+  setText(byId(`${id}-cause`), cause ?? "");
+  byId(id).hidden = !cause;
+}
+
+/** @param {Team} team */
+function teamBanner({ name, source, known, refused, trouble }) {
+  const causes = trouble ? [...refused, trouble] : refused;
+  if (known && causes.length === 0) return null;
+  const what = refused.length ? "has routes that were refused" : "cannot be followed";
+  return element(
+    `div.banner.${known ? "warn" : "bad"}`,
+    element("strong", `Team ${name} (${source}) ${what}. `),
+    known ? "Its last good routes stay in force." : "Its calls and deploys are refused.",
+    element("pre", causes.join("\n")),
+  );
+}
+
+function showVerdict() {
+  if (!lastVerdict) return;
+  const troubled = catalogue.entries?.filter(({ isTroubled }) => isTroubled).length ?? 0;
+  const text = `${counted(troubled, "function")} ${troubled === 1 ? "needs" : "need"} attention`;
+  redraw(byId("troubled"), text, () => [badge("degraded", text)]);
+  byId("troubled").hidden = troubled === 0;
+  setHeading(lastVerdict, troubled ? [text] : []);
+}
+
+/** @param {Verdict} verdict @param {string[]} others What else the tab's title should say. */
+function setHeading({ health, text }, others) {
   redraw(byId("verdict"), text, () => [badge(health, text)]);
-  document.title = health === "healthy" ? "faas-federated" : `${text} · faas-federated`;
+  if (!byId("login").hidden) return;
+  document.title = [...(health === "healthy" ? [] : [text]), ...others, "faas-federated"].join(
+    " · ",
+  );
 }
 
-/** @param {Backend[]} backends @returns {{health: string, text: string}} */
+/** @param {Backend[]} backends @returns {Verdict} */
 function verdict(backends) {
   const states = new Set([...HEALTH.keys(), ...backends.map(({ health }) => health)]);
   states.delete("healthy");
   const ill = [...states].flatMap((health) => {
     const names = backends.filter((backend) => backend.health === health).map(({ name }) => name);
-    const who = names.length > NAMED ? `${names.length} backends` : list(names);
-    const text = `${who} ${names.length === 1 ? "is" : "are"} ${health}`;
+    const text = `${named(names, "backend")} ${names.length === 1 ? "is" : "are"} ${health}`;
     return names.length ? [{ health, text }] : [];
   });
   if (ill.length) return { health: ill[0].health, text: ill.map(({ text }) => text).join("; ") };
@@ -70,23 +108,4 @@ function verdict(backends) {
   return { health: "healthy", text };
 }
 
-/** @param {Status} status */
-function showDrift({ drift, drift_total, ejected, sealed }) {
-  const findings = [...ejected, ...drift];
-  byId("drift").hidden = findings.length === 0;
-  const notes = [
-    "Where the backends differ from what is wanted.",
-    !sealed && "The routing file has no key, so nothing is repaired in the background.",
-    drift.length < drift_total && `The first ${count(drift.length)} of ${count(drift_total)}.`,
-  ];
-  setText(byId("drift-note"), notes.filter(Boolean).join(" "));
-  redraw(byId("drift-table"), findings, () => {
-    const rows = findings.map(({ function: name, namespace, revision, backend, kind, detail }) => {
-      const href = linkTo({ name, namespace });
-      const link = name && withAttributes(element("a", name), { href });
-      const tag = revision && element("span.tag", revision);
-      return [element("span", link, " ", tag), namespace, backend, kind, detail];
-    });
-    return [table(["Function", "Namespace", "Backend", "Kind", "Detail"], rows)];
-  });
-}
+onChange(showVerdict);

@@ -4,6 +4,7 @@ import { element, setText, withAttributes } from "./dom.js";
 import { NONE } from "./format.js";
 import { GAP_MS, WINDOW_MS } from "./traffic.js";
 
+/** @import { Rate } from "./meter.js" */
 /** @import { Sample } from "./traffic.js" */
 /** @typedef {"calls" | "errors" | "latency"} Measure */
 
@@ -66,9 +67,9 @@ export class Plot {
     this.root = element("figure.plot", caption, element("div", canvas, this.#scale));
   }
 
-  /** @param {Sample[]} samples @param {number} top @param {number} now */
-  draw(samples, top, now) {
-    const present = samples.at(-1)?.[this.#series[0].measure] ?? null;
+  /** @param {Sample[]} samples @param {Rate | undefined} rate @param {number} top @param {number} now */
+  draw(samples, rate, top, now) {
+    const present = rate?.[this.#series[0].measure] ?? null;
     setText(this.#value, present === null ? NONE : this.#format(present));
     setText(this.#scale, this.#format(top));
 

@@ -5,15 +5,54 @@
  * @property {string} version
  * @property {string} user
  * @property {string} role
+ * @property {boolean} is_tenant
+ * @property {string} process
  * @property {number} time_ms
+ * @property {Tally} calls
  * @property {boolean} sealed
- * @property {{hash: string, loaded_at: string, error: ?string}} config
+ * @property {{hash: string, loaded_at: string, error: ?string, config_map?: string}} config
  * @property {Backend[]} backends
  * @property {number} functions
  * @property {number} drift_total
  * @property {Finding[]} drift
  * @property {Finding[]} ejected
+ * @property {Progress[]} releases
+ * @property {Team[]} [teams]
  */
+
+/** @typedef {{calls: number, errors: number, seconds: number}} Tally */
+/** @typedef {{process: string, time_ms: number, functions: Record<string, Tally>}} TrafficReport */
+/** @typedef {{backends: {name: string, health: string, reason: string, inner?: Inner}[]}} Inner */
+
+/**
+ * @typedef {object} Team
+ * @property {string} name
+ * @property {string} source
+ * @property {boolean} known
+ * @property {string[]} refused
+ * @property {?string} trouble
+ */
+
+/**
+ * @typedef {object} Secret
+ * @property {string} name
+ * @property {string} namespace
+ * @property {boolean} from_file
+ * @property {{backend: string, state: string}[]} copies
+ */
+
+/**
+ * @typedef {object} Progress
+ * @property {string} namespace
+ * @property {string} function
+ * @property {?string} revision
+ * @property {string} state
+ * @property {string} detail
+ * @property {?Rollout} rollout
+ */
+
+/** @typedef {{failed: number, calls: number}} Counts */
+/** @typedef {{against: string, steps: number[], step: number, canary: Counts, current: Counts}} Rollout */
 
 /**
  * @typedef {object} Backend
@@ -31,10 +70,13 @@
  * @property {number} calls
  * @property {number} errors
  * @property {number} seconds
+ * @property {boolean} unread
+ * @property {Inner} [inner]
  */
 
 /** @typedef {{name: string, namespace: string}} FunctionId */
-/** @typedef {FunctionId & {revisions: number, copies: Copy[]}} Listed */
+/** @typedef {{tags?: string[], canary?: string, attention?: string[]}} Remarks */
+/** @typedef {FunctionId & Remarks & {revisions: number, copies: Copy[]}} Listed */
 /** @typedef {{backend: string, state: string, replicas: number, available: number}} Copy */
 
 /**
@@ -49,19 +91,51 @@
 
 /**
  * @typedef {object} Explanation
- * @property {boolean} deployed
+ * @property {Progress} [progress]
  * @property {Record<string, string>} annotations
- * @property {{namespace: ?string, backends: ?string, revisions: ?string}} routes
+ * @property {{namespace: ?string, backends: ?string, revisions: ?string, calls: ?string}} routes
  * @property {string} strategy
  * @property {string} copies
- * @property {{name: string, kept: boolean, reason: string, state: ?string}[]} backends
- * @property {{revision: ?string, share: number, backends: string[]}[]} calls
- * @property {?string} refusal
+ * @property {Candidate[]} backends
+ * @property {CallPlan[]} calls
+ * @property {CallSettings} call_settings
+ * @property {?number} rule
+ * @property {?string} call_refusal
+ */
+
+/**
+ * @typedef {object} Candidate
+ * @property {string} name
+ * @property {boolean} kept
+ * @property {string} reason
+ * @property {?string} state
+ * @property {string} [runs]
+ * @property {string[]} [overrides]
+ */
+
+/**
+ * @typedef {object} CallPlan
+ * @property {?string} revision
+ * @property {number} share
+ * @property {string[]} backends
+ * @property {Record<string, string>} reasons
+ */
+
+/**
+ * @typedef {object} CallSettings
+ * @property {string[]} rules
+ * @property {?string} sticky
+ * @property {?string} picker
+ * @property {boolean} ignores_pins
+ * @property {boolean} private
+ * @property {?string} limits
+ * @property {?string} timeout
  */
 
 /**
  * @typedef {object} Revision
  * @property {string} revision
+ * @property {string} backend_name
  * @property {string} image
  * @property {?string} deployed_at
  * @property {boolean} ready
@@ -69,6 +143,7 @@
  * @property {string[]} aliases
  * @property {number} share
  * @property {boolean} canary
+ * @property {boolean} withdrawn
  * @property {number} calls
  * @property {number} errors
  */

@@ -1,66 +1,65 @@
-// Rates and latencies, from the differences between one status and the next.
+// The rates in the status: of all calls, and of each backend with its last minute.
 
-/** @import { Status } from "./report.js" */
+import { Meter } from "./meter.js";
+
+/** @import { Rate } from "./meter.js" */
+/** @import { Status, Tally } from "./report.js" */
 
 /** How far back the plots reach. */
 export const WINDOW_MS = 60_000;
 
-/** A longer silence is a gap in the plots, not an average. */
+/** A longer silence is a gap in the plots. */
 export const GAP_MS = 10_000;
 
-/**
- * @typedef {object} Sample
- * @property {number} time On this browser's clock, since federators' clocks may differ.
- * @property {number} calls A second.
- * @property {number} errors A second.
- * @property {?number} latency The mean, in milliseconds. Absent without calls.
- */
+/** No backend has this name. */
+const CALLERS = "";
+
+/** With this many calls a second for each backend, the last poll alone shows how they are split. */
+const BUSY = 10;
+
+/** @typedef {Rate & {time: number}} Sample Its time is on this browser's clock. */
 
 export class Traffic {
-  /**
-   * The last status of each federator. A load balancer may pass polls to several, whose counters
-   * are unrelated. The instant at which each loaded its routing file tells them apart.
-   *
-   * @type {Map<string, {status: Status, time: number}>}
-   */
-  #previous = new Map();
+  #meter = new Meter();
 
   /** @type {Map<string, Sample[]>} */
   #samples = new Map();
 
   /** @param {Status} status @param {number} time */
-  record(status, time) {
-    for (const [federator, seen] of this.#previous) {
-      if (time - seen.time > GAP_MS) this.#previous.delete(federator);
-    }
-    const before = this.#previous.get(status.config.loaded_at)?.status;
-    const seconds = before ? (status.time_ms - before.time_ms) / 1000 : 0;
-    this.#previous.set(status.config.loaded_at, { status, time });
-
+  record({ process, time_ms, calls, backends }, time) {
+    /** @type {Map<string, Tally>} */
+    const tallies = new Map(backends.map((backend) => [backend.name, backend]));
+    this.#meter.record({ process, time: time_ms, tallies: tallies.set(CALLERS, calls) });
+    const latest = this.#meter.rates(0);
     const samples = new Map();
-    for (const backend of status.backends) {
-      const kept = this.samples(backend.name).filter((old) => time - old.time < WINDOW_MS + GAP_MS);
-      samples.set(backend.name, kept);
-      const earlier = before?.backends.find(({ name }) => name === backend.name);
-      if (!earlier || seconds <= 0 || backend.calls < earlier.calls) continue;
-      const calls = backend.calls - earlier.calls;
-      kept.push({
-        time,
-        calls: calls / seconds,
-        errors: (backend.errors - earlier.errors) / seconds,
-        latency: calls ? (1000 * (backend.seconds - earlier.seconds)) / calls : null,
-      });
+    for (const { name } of backends) {
+      const kept = this.samples(name).filter((old) => time - old.time < WINDOW_MS + GAP_MS);
+      const rate = latest?.get(name);
+      samples.set(name, rate ? [...kept, { ...rate, time }] : kept);
     }
     this.#samples = samples;
+  }
+
+  /** After a silence, no earlier reading counts. */
+  interrupt() {
+    this.#meter.forget();
+  }
+
+  /** What callers sent and got. */
+  ofCallers() {
+    return this.#meter.rates()?.get(CALLERS);
+  }
+
+  /** By backend, over as short a time as holds enough calls. */
+  ofAttempts() {
+    const latest = this.#meter.rates(0);
+    return (latest?.get(CALLERS)?.calls ?? 0) >= BUSY * this.#samples.size
+      ? latest
+      : this.#meter.rates();
   }
 
   /** @param {string} backend @returns {Sample[]} The oldest first. */
   samples(backend) {
     return this.#samples.get(backend) ?? [];
-  }
-
-  /** @param {string} backend */
-  latest(backend) {
-    return this.samples(backend).at(-1);
   }
 }

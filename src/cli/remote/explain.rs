@@ -209,6 +209,10 @@ fn render(explanation: &Explanation, is_preview: bool) -> TextOutput {
         ["NEXT CALL", "REVISION", "SHARE"],
         explanation.calls.iter().map(call_row).collect(),
     );
+    output.table(
+        ["IN THAT ORDER", "REVISION", "BECAUSE"],
+        explanation.calls.iter().flat_map(reason_rows).collect(),
+    );
     super::progress::table(&mut output, &explanation.progress);
     output
 }
@@ -224,6 +228,13 @@ fn candidate_row(candidate: &BackendVerdict) -> [TableCell; 4] {
         TableCell::state(candidate.state.as_deref().unwrap_or_default()),
         TableCell::text(&candidate.reason),
     ]
+}
+
+fn reason_rows(call: &CallPlan) -> impl Iterator<Item = [TableCell; 3]> {
+    call.backends.iter().filter_map(|name| {
+        let revision = call.revision.as_deref().unwrap_or_default();
+        Some([name.as_str(), revision, call.reasons.get(name)?].map(TableCell::text))
+    })
 }
 
 fn call_row(call: &CallPlan) -> [TableCell; 3] {

@@ -5,6 +5,7 @@ pub mod describe;
 pub mod pick;
 pub mod rank;
 pub mod reach;
+pub mod reasons;
 pub mod repeat;
 pub mod resolve;
 pub mod rules;

@@ -7,8 +7,8 @@ use smallvec::SmallVec;
 use crate::config::{BackendConfig, BackendName, Strategy};
 use crate::model::{Duty, InstanceState, InstanceStatus, Readiness, Revision, Snapshot};
 
-/// `fastest` sends one call in this many to a copy at random, so that a slow one can recover.
-const EXPLORE_ONE_IN: u32 = 20;
+/// `fastest` sends this share of calls to a copy at random, so that a slow one can recover.
+const EXPLORED_SHARE: f32 = 0.05;
 
 /// What a copy's backend, and the copy itself, have lately been like.
 #[derive(Clone, Copy, Debug, Default)]
@@ -36,6 +36,8 @@ pub struct CallOptions<'a> {
     pub needs_queue: bool,
     /// Labels of the backends that are near.
     pub near: &'a [(String, String)],
+    /// Leaves nothing to chance, and gives the likeliest order.
+    pub is_typical: bool,
 }
 
 /// How well a copy can take a call now, the best first.
@@ -73,10 +75,10 @@ struct Preference {
 
 /// What comes before the strategy.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-struct Class {
-    is_standby: bool,
+pub(super) struct Class {
+    pub is_standby: bool,
     is_draining: bool,
-    is_far: bool,
+    pub is_far: bool,
 }
 
 struct Ranked<'a> {
@@ -96,7 +98,7 @@ impl Tier {
 }
 
 impl Class {
-    fn of(backend: &BackendConfig, duty: Duty, near: &[(String, String)]) -> Self {
+    pub(super) fn of(backend: &BackendConfig, duty: Duty, near: &[(String, String)]) -> Self {
         let is_near = near.iter().all(|(label, value)| backend.labels.get(label) == Some(value));
         Self { is_standby: duty == Duty::Standby, is_draining: backend.drain, is_far: !is_near }
     }
@@ -110,7 +112,8 @@ pub fn rank_targets<'a>(
     random: &mut fastrand::Rng,
 ) -> Ranking<'a> {
     let strategy = revision.routing.strategy;
-    let explores = strategy == Strategy::Fastest && random.u32(..EXPLORE_ONE_IN) == 0;
+    let mut draw = || if options.is_typical { 0.5 } else { random.f32() };
+    let explores = strategy == Strategy::Fastest && draw() < EXPLORED_SHARE;
     let is_old = |target: &InstanceState| target.status == InstanceStatus::Old;
     // An old copy bridges a start, never an outage.
     let may_use_old =
@@ -135,14 +138,14 @@ pub fn rank_targets<'a>(
             _ if target.has_old_secret => Tier::OldSecret,
             Readiness::Cold => Tier::Cold,
             Readiness::Ready if backend.drain => Tier::Draining,
-            Readiness::Ready if health < 1.0 && random.f32() >= health => Tier::Returning,
+            Readiness::Ready if health < 1.0 && draw() >= health => Tier::Returning,
             Readiness::Ready => Tier::Ready,
         };
         let score = match strategy {
             Strategy::Failover => 0.0,
             // The least of exponential draws falls to each in proportion to its weight.
-            Strategy::Weighted => -random.f32().max(f32::MIN_POSITIVE).ln() / target.weight as f32,
-            Strategy::Fastest if explores => random.f32(),
+            Strategy::Weighted => -draw().max(f32::MIN_POSITIVE).ln() / target.weight as f32,
+            Strategy::Fastest if explores => draw(),
             Strategy::Fastest => slowness,
         };
         let class = Class::of(backend, target.duty, options.near);

@@ -1,13 +1,11 @@
-//! The status page, in a real browser.
+//! What the page shows, and how it is worked.
 
 use fantoccini::key::Key;
 
 use crate::browser::Browser;
-use crate::support::{Federator, Load, east_and_west, function, ms};
+use crate::support::*;
 
-const ON_BOTH: &str = "routes: [{name: everywhere, backends: [east, west]}]";
-const NAMES: &str = "#grid-rows .name";
-const COPIES: &str = "#grid-rows .word";
+use super::{COPIES, NAMES, ON_BOTH};
 
 #[tokio::test]
 #[ignore = "needs chromium and chromedriver"]
@@ -26,8 +24,8 @@ async fn a_tenant_must_log_in_and_sees_only_its_grant() {
     federator.deploy(function("ours").namespace("team-a").on("east")).await.expect(202);
     federator.deploy(function("far").namespace("team-a").on("west")).await.expect(202);
     federator.deploy(function("payroll").on("east")).await.expect(202);
-    for target in ["/ui/", "/ui/main.js", "/system/federation/status"] {
-        federator.anonymous().get(target).await.expect(401);
+    for route in ["status", "functions", "traffic", "secrets"] {
+        federator.anonymous().get(&format!("/system/federation/{route}")).await.expect(401);
     }
 
     browser.open(&federator, "ann", "/ui/").await;
@@ -36,11 +34,11 @@ async fn a_tenant_must_log_in_and_sees_only_its_grant() {
     assert_eq!(browser.texts(".card h3").await, ["east"]);
     assert_eq!(browser.texts("#total-functions").await, ["1"]);
     browser.click(NAMES).await;
-    browser.await_words("#detail-placement", "east Kept").await;
+    browser.await_words("#detail-placement", "east ✓ ready Kept").await;
     let page = browser.texts("body").await.concat();
     assert!(!page.contains("west") && !page.contains("payroll"), "{page}");
 
-    browser.open(&federator, "ann", "/ui/#function=payroll&namespace=openfaas-fn").await;
+    browser.go(&format!("{}/ui/#function=payroll&namespace=openfaas-fn", federator.url())).await;
     browser.await_words("#detail-error", "403").await;
 }
 
@@ -111,6 +109,7 @@ async fn calls_are_seen_to_leave_a_stopped_backend_and_to_return() {
 
     federator.deploy(function("late")).await.expect_one_of(&[202, 502]);
     browser.await_words("#drift", "late").await;
+    browser.photograph("outage").await;
 
     east.restore();
     browser.await_words("#split", "east").await;
@@ -184,4 +183,71 @@ async fn ten_thousand_functions_take_a_screenful_of_rows() {
     browser.click("#attention").await;
     browser.await_texts(NAMES, &["f7777.openfaas-fn"]).await;
     browser.await_texts("#count", &["1 of 10,000 functions"]).await;
+}
+
+#[tokio::test]
+#[ignore = "needs chromium and chromedriver"]
+async fn a_rollout_shows_its_steps_both_sides_and_its_verdict() {
+    let browser = Browser::start().await;
+    let (east, west) = east_and_west();
+    let routing = "
+        key_file: federation-key
+        routes: [{backends: [east], rollout: {steps: [20, 50], interval: 1h}}]";
+    let federator = Federator::start(&[&east, &west], routing).await;
+    for tag in ["1", "2"] {
+        federator.deploy(function("shop").tag(tag)).await.expect(202);
+    }
+    browser.open(&federator, "admin", "/ui/#function=shop&namespace=openfaas-fn").await;
+    for part in ["#releases", "#detail-progress"] {
+        browser.await_texts(&format!("{part} .steps li"), &["20%", "50%"]).await;
+        browser.await_texts(&format!("{part} [aria-current]"), &["20%"]).await;
+        let sides = ["2: 0 of 0 calls failed", "1: 0 of 0 calls failed"];
+        browser.await_texts(&format!("{part} .sides p"), &sides).await;
+    }
+
+    east.fail("shop-2", Failure::CannotReach);
+    let load = Load::paced(&federator, "/function/shop", 1, || ms(10));
+    browser.await_texts("#releases .word, #detail-progress .word", &["withdrawn"; 2]).await;
+    browser.await_words("#detail-progress", "failed").await;
+    browser.await_words("#detail-concerns", "revision 2 is withdrawn").await;
+    load.stop().await;
+}
+
+#[tokio::test]
+#[ignore = "needs chromium and chromedriver"]
+async fn secrets_overrides_rules_teams_and_inner_backends_are_shown() {
+    let browser = Browser::start().await;
+    let [east, west, paris] = ["east", "west", "paris"].map(Backend::gateway);
+    let eu = Federator::start(&[&paris], "").await;
+    let routing = format!(
+        "key_file: federation-key
+backends:
+  east: {{$east}}
+  west: {{$west}}
+  eu: {{url: '{}', auth: {{username: admin, password_file: admin-password}}}}
+teams: {{admin: {{file: team.yaml}}}}
+routes:
+  - backends: [east, west]
+    private: true
+    calls: [{{when: {{headers: {{x-region: us}}}}, backends: [west]}}]",
+        eu.url()
+    );
+    let launch = Federator::with(&[&east, &west], &routing);
+    let federator = launch.file("team.yaml", "routes: []").start().await;
+    federator.deploy(function("shop").env("DB_URL@west", "hush-hush")).await.expect(202);
+    federator.write_secret("POST", "token", "hush-hush").await.expect(202);
+    west.override_route("PUT", "/system/secrets", 500, "no");
+    federator.write_secret("PUT", "token", "hush-hush-2").await.expect(502);
+    federator.routing().write("team.yaml", "routes: [{backends: [mars]}]");
+
+    browser.open(&federator, "admin", "/ui/#function=shop&namespace=openfaas-fn").await;
+    browser.await_words("#secrets", "old west ✓ current east, eu").await;
+    paris.kill();
+    browser.await_texts(".overrides", &["Its own env DB_URL"]).await;
+    browser.await_texts(".rules li", &["header x-region=us: only to west"]).await;
+    browser.await_words("#detail-calls", "Login needed").await;
+    browser.await_words("#teams", "no backend `mars`").await;
+    browser.await_texts("[aria-label=eu] .inner .word", &["paris down"]).await;
+    assert!(!browser.texts("body").await.concat().contains("hush"));
+    browser.photograph("everything").await;
 }

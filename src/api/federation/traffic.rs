@@ -1,0 +1,49 @@
+//! The counts of calls that a user may see: those of the functions that they can.
+
+use std::collections::BTreeMap;
+
+use crate::api::Api;
+use crate::api::context::RequestContext;
+use crate::api::report::TrafficReport;
+use crate::backend::SENDER;
+use crate::config::BackendName;
+use crate::model::{Function, digest};
+use crate::policy::routing::resolve;
+use crate::telemetry::Traffic;
+
+impl Api {
+    pub(in crate::api) fn traffic(&self, context: &RequestContext) -> TrafficReport {
+        let time_ms = jiff::Timestamp::now().as_millisecond();
+        let mut functions = BTreeMap::new();
+        for function in context.functions() {
+            let mut traffic = Traffic::default();
+            self.add_traffic(context, function, &mut traffic);
+            if traffic.calls.calls > 0 {
+                functions.insert(function.id.to_string(), traffic.calls);
+            }
+        }
+        TrafficReport { process: process(), time_ms, functions }
+    }
+
+    /// Only a user who sees everything gets the calls to names that do not exist.
+    pub(super) fn own_traffic(&self, context: &RequestContext) -> Traffic {
+        if context.user.is_unrestricted() {
+            return self.counters.traffic();
+        }
+        let mut traffic = Traffic::default();
+        context.functions().for_each(|function| self.add_traffic(context, function, &mut traffic));
+        traffic
+    }
+
+    fn add_traffic(&self, context: &RequestContext, function: &Function, sum: &mut Traffic) {
+        let sees = |backend: &BackendName| context.sees(backend);
+        let revisions = function.revisions.iter().filter(|own| resolve::is_seen(own, sees));
+        let keys = revisions.map(|revision| revision.routing.key);
+        self.counters.add_traffic(&function.id, keys, sum);
+    }
+}
+
+/// Tells this process's counters from another's.
+pub fn process() -> String {
+    format!("{:016x}", digest(&*SENDER))
+}

@@ -1,0 +1,118 @@
+// Every function, with its rates and what is wrong with it, kept up to date.
+
+import { ask, describe, getJson, onReturn, poll } from "./api.js";
+import { errorShare } from "./format.js";
+import { Meter } from "./meter.js";
+import { needsAttention } from "./states.js";
+
+/** @import { Rate } from "./meter.js" */
+/** @import { FunctionId, Listed, Status, TrafficReport } from "./report.js" */
+
+/** @typedef {Listed & {rate: ?Rate, isFailing: boolean, isTroubled: boolean}} Entry */
+
+const LIST_REST_MS = 3000;
+const RATES_REST_MS = 2000;
+const TIMEOUT_MS = 60_000;
+
+/** A list that takes longer than this to come is said not to be current. */
+const PATIENCE_MS = 5000;
+
+/** A function needs attention once this much of its calls fail. */
+const FAILING_SHARE = 0.05;
+
+/** @type {Rate} */
+const IDLE = { calls: 0, errors: 0, latency: null };
+
+export const catalogue = {
+  /** `null` until a list has come. @type {?Entry[]} */
+  entries: null,
+  /** Why the list is not current. */
+  doubt: "",
+  /** The backends that had not been read when the list was asked for. @type {?string[]} */
+  unread: null,
+};
+
+/** @type {(() => void)[]} */
+const listeners = [];
+const meter = new Meter();
+
+/** @type {?Listed[]} */
+let functions = null;
+let lastBody = "";
+
+/** @type {?string[]} */
+let unreadNow = null;
+let lastSummary = "";
+
+/** @param {() => void} listener */
+export const onChange = (listener) => void listeners.push(listener);
+
+/** @param {FunctionId} id */
+export const fullName = ({ name, namespace }) => `${name}.${namespace}`;
+
+/** @param {Entry} entry @returns {string[]} Why it needs attention, but for its copies' states. */
+export function concerns({ attention, isFailing, rate }) {
+  return [...(isFailing ? [`${errorShare(rate)} of its calls fail`] : []), ...(attention ?? [])];
+}
+
+function publish() {
+  const rates = meter.rates();
+  /** @param {Listed} listed @returns {Entry} */
+  const entry = (listed) => {
+    const rate = rates && (rates.get(fullName(listed)) ?? IDLE);
+    const isFailing = Boolean(rate?.errors && rate.errors >= FAILING_SHARE * rate.calls);
+    const hasBadCopy = listed.copies.some(({ state }) => needsAttention(state));
+    const isTroubled = isFailing || hasBadCopy || Boolean(listed.attention?.length);
+    return { ...listed, rate, isFailing, isTroubled };
+  };
+  catalogue.entries = functions && functions.map(entry);
+  for (const listener of listeners) listener();
+}
+
+/** @param {string} doubt */
+function setDoubt(doubt) {
+  catalogue.doubt = doubt;
+  publish();
+}
+
+async function loadList() {
+  const unread = unreadNow;
+  const waiting = setTimeout(() => setDoubt("The federator is slow to answer."), PATIENCE_MS);
+  try {
+    const body = await ask("functions", { timeoutMs: TIMEOUT_MS });
+    if (body !== lastBody) functions = JSON.parse(body);
+    lastBody = body;
+    catalogue.unread = unread;
+    setDoubt("");
+  } catch (error) {
+    setDoubt(describe(error));
+  } finally {
+    clearTimeout(waiting);
+  }
+}
+
+async function loadRates() {
+  try {
+    /** @type {TrafficReport} */
+    const { process, time_ms, functions } = await getJson("traffic");
+    meter.record({ process, time: time_ms, tallies: new Map(Object.entries(functions)) });
+  } catch {
+    // The banner or the list gives the cause.
+    meter.forget();
+  }
+  publish();
+}
+
+onReturn(publish);
+const loadListNow = poll(loadList, LIST_REST_MS);
+poll(loadRates, RATES_REST_MS);
+
+/** Fetches the list early if the status says that it has changed.
+ * @param {?Status} status `null` if the federator has not answered. */
+export function followStatus(status) {
+  const states = status?.backends.map(({ health, unread }) => [health, unread]);
+  const summary = JSON.stringify([status?.config.hash, status?.functions, states]);
+  unreadNow = status && status.backends.filter(({ unread }) => unread).map(({ name }) => name);
+  if (status && summary !== lastSummary) loadListNow();
+  lastSummary = summary;
+}

@@ -1,0 +1,31 @@
+// The table of drift and ejected copies.
+
+import { linkTo } from "./address.js";
+import { byId, element, redraw, setText, table, withAttributes } from "./dom.js";
+import { count } from "./format.js";
+
+/** @import { Finding, Status } from "./report.js" */
+
+/** @param {Finding} finding */
+function cells({ function: name, namespace, revision, backend, kind, detail }) {
+  const link = withAttributes(element("a", name), { href: linkTo({ name, namespace }) });
+  const tag = revision && element("span.tag", revision);
+  // That kind is about a secret, which has no panel.
+  const subject = kind === "secret-old" ? name : link;
+  return [element("span", subject, " ", tag), namespace, backend, kind, detail];
+}
+
+/** @param {Status} status */
+export function showDrift({ drift, drift_total, ejected, sealed }) {
+  const findings = [...ejected, ...drift];
+  byId("drift").hidden = findings.length === 0;
+  const notes = [
+    "Where the backends differ from what is wanted.",
+    !sealed && "The routing file has no key, so nothing is repaired in the background.",
+    drift.length < drift_total && `The first ${count(drift.length)} of ${count(drift_total)}.`,
+  ];
+  setText(byId("drift-note"), notes.filter(Boolean).join(" "));
+  redraw(byId("drift-table"), findings, () => [
+    table(["Function", "Namespace", "Backend", "Kind", "Detail"], findings.map(cells)),
+  ]);
+}

@@ -1,0 +1,54 @@
+// Each secret's state on each backend. The federator never sends a value.
+
+import { describe, getJson, poll } from "./api.js";
+import { byId, element, redraw, setText, table } from "./dom.js";
+import { count } from "./format.js";
+import { byState, needsAttention } from "./states.js";
+
+/** @import { Secret } from "./report.js" */
+
+const REST_MS = 5000;
+const MOST_SHOWN = 200;
+
+const search = /** @type {HTMLInputElement} */ (byId("secret-search"));
+
+/** @type {Secret[]} */
+let secrets = [];
+let doubt = "";
+
+/** @param {Secret} secret */
+const isTroubled = ({ copies }) => copies.some(({ state }) => needsAttention(state));
+
+/** @param {Secret} secret */
+function cells({ name, namespace, from_file, copies }) {
+  const title = [element("strong", name), element("span.quiet", `.${namespace} `)];
+  return [
+    element("span", ...title, from_file && element("span.tag", "from a file")),
+    byState(copies),
+  ];
+}
+
+function show() {
+  const word = search.value.trim().toLowerCase();
+  const found = secrets.filter(({ name, namespace }) => `${name}.${namespace}`.includes(word));
+  const troubledFirst = [...found.filter(isTroubled), ...found.filter((own) => !isTroubled(own))];
+  const shown = troubledFirst.slice(0, MOST_SHOWN);
+  const part = found.length > MOST_SHOWN && `The first ${MOST_SHOWN} of ${count(found.length)}.`;
+  byId("secrets").hidden = secrets.length === 0;
+  setText(byId("secrets-note"), doubt || part || "");
+  redraw(byId("secrets-table"), shown, () => [
+    table(["Secret", "On each backend"], shown.map(cells)),
+  ]);
+}
+
+async function load() {
+  try {
+    [secrets, doubt] = [await getJson("secrets?namespace=*"), ""];
+  } catch (error) {
+    doubt = `This list is not current. ${describe(error)}`;
+  }
+  show();
+}
+
+search.addEventListener("input", show);
+poll(load, REST_MS);

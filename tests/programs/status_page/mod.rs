@@ -1,0 +1,10 @@
+//! The status page, in a real browser.
+
+mod contents;
+mod layout;
+mod login;
+mod truth;
+
+const ON_BOTH: &str = "routes: [{name: everywhere, backends: [east, west]}]";
+const NAMES: &str = "#grid-rows .name";
+const COPIES: &str = "#grid-rows .word";
