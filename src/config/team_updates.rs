@@ -82,9 +82,7 @@ impl Team {
         };
         let last_good =
             earlier.cloned().into_iter().chain(recorded).max_by_key(|set| set.generation);
-        let was_never_good =
-            past == Past::NeverAccepted || past == Past::Unrecorded && generation <= 1;
-        let is_lost = last_good.is_none() && !was_never_good && !self.is_known;
+        let is_lost = last_good.is_none() && past != Past::NeverAccepted && !self.is_known;
         (last_good, Verdict { refusal, is_lost, ..accepted })
     }
 

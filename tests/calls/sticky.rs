@@ -42,7 +42,7 @@ async fn federators_agree_and_a_rising_share_moves_keys_only_to_the_canary() {
     let explained = federator.report(&format!("explain/shop?header=X-User%3D{key}")).await;
     assert_eq!(
         explained["calls"],
-        serde_json::json!([{"revision": "1.0.0", "share": 100.0, "backends": ["east", "west"]}])
+        serde_json::json!([{"revision": "1.0.0", "share": 100.0, "backends": ["east", "west"], "reasons": {"east": "it is first in the order"}}])
     );
 }
 

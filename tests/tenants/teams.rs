@@ -147,3 +147,17 @@ async fn after_a_restart_unknown_routes_open_nothing_and_move_nothing() {
     save(&federator, "a.yaml", good).await;
     federator.call("shop.team-a").await.expect_own(401);
 }
+
+#[tokio::test]
+async fn a_file_that_was_cut_short_or_names_a_foreign_picker_is_refused() {
+    let (_backends, federator) = start("", "routes: [{private: true}]").await;
+    federator.login("a").deploy(function("shop")).await.expect(202);
+    for (text, cause) in
+        [("routes:\n", "is empty"), ("routes: [{picker: b.team-b}]", "takes no namespace")]
+    {
+        save(&federator, "a.yaml", text).await;
+        let refused = teams(&federator.login("a")).await[0]["refused"].to_string();
+        assert!(refused.contains(cause), "{refused}");
+        federator.call("shop.team-a").await.expect_own(401);
+    }
+}

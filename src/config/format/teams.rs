@@ -47,7 +47,8 @@ struct InSpec<T> {
 }
 
 pub fn team_file(text: &str) -> Result<RawRouteSet, Diagnostic> {
-    let mut root = single_document(text, "the file is empty; write `routes: []` for no routes")?;
+    const EMPTY: &str = "the file is empty; write `routes: []` for no routes";
+    let mut root = single_document(text, EMPTY)?;
     root.take(|key| key == "version");
     if let Value::Map(entries) = &root.value
         && let Some((key, _)) =
@@ -60,6 +61,10 @@ pub fn team_file(text: &str) -> Result<RawRouteSet, Diagnostic> {
         return Err(Diagnostic::at(key.line, cause));
     }
     let TeamFile { routes, releases } = yaml::read(&root)?;
+    // A file that was cut short must not lift its fences.
+    if routes.is_none() && releases.0.is_empty() {
+        return Err(Diagnostic::at(root.line, EMPTY));
+    }
     Ok(RawRouteSet {
         name: String::new(),
         priority: 0,

@@ -9,6 +9,9 @@ use crate::config::route_object::{Past, RouteObject};
 
 const CONDITION: &str = "Accepted";
 
+/// The reason of a refusal by a federator that could not tell what had been in force.
+const LOST: &str = "LastGoodUnknown";
+
 pub struct StoredRoute {
     pub object: RouteObject,
     pub resource_version: Option<String>,
@@ -19,21 +22,28 @@ pub struct StoredRoute {
 impl From<DynamicObject> for StoredRoute {
     fn from(DynamicObject { metadata, data, .. }: DynamicObject) -> Self {
         let status = &data["status"];
+        let mut conditions = status["conditions"].as_array().into_iter().flatten();
+        let condition =
+            conditions.find(|own| own["type"] == CONDITION).cloned().unwrap_or_default();
+        let generation = metadata.generation.unwrap_or_default();
+        // A version that left no verdict may have been in force, while the status could not be written.
+        let judged = condition["observedGeneration"].as_i64().unwrap_or_default();
+        let has_gap = generation > judged.saturating_add(1) || condition["reason"] == LOST;
         let past = match (status["acceptedGeneration"].as_i64(), status["acceptedSpec"].as_str()) {
+            _ if has_gap => Past::Unrecorded,
             (Some(0), _) => Past::NeverAccepted,
             (Some(generation), Some(spec)) => Past::Accepted { generation, spec: spec.into() },
             _ => Past::Unrecorded,
         };
-        let mut conditions = status["conditions"].as_array().into_iter().flatten();
         Self {
             object: RouteObject {
                 uid: metadata.uid.unwrap_or_default().into(),
-                generation: metadata.generation.unwrap_or_default(),
+                generation,
                 spec: data["spec"].to_string().into(),
                 past,
             },
             resource_version: metadata.resource_version,
-            condition: conditions.find(|own| own["type"] == CONDITION).cloned().unwrap_or_default(),
+            condition,
         }
     }
 }
@@ -59,6 +69,13 @@ impl StoredRoute {
         let in_force = team.set(name);
         let (status, reason, message) = match (&verdict.refusal, in_force) {
             (None, _) => ("True", "Accepted", "it is in force".to_owned()),
+            (Some(cause), None) if verdict.is_lost => (
+                "False",
+                LOST,
+                format!(
+                    "{cause}; its last good version is unknown, so the team's calls are refused"
+                ),
+            ),
             (Some(cause), None) => ("False", "Refused", cause.clone()),
             (Some(cause), Some(set)) => (
                 "False",
@@ -120,5 +137,36 @@ mod tests {
         );
         assert!(team.is_known && team.routes().next().unwrap().calls.is_private());
         assert_eq!(stored.correction("shop", &team), None);
+    }
+
+    #[test]
+    fn a_record_that_may_have_missed_a_version_is_not_believed() {
+        let main =
+            load_offline(include_bytes!("../../../tests/fixtures/routing-v1/teams.yaml")).unwrap();
+        let is_known_at_start = |generation: i64, status: &mut Value| {
+            let object = json!({"metadata": {"generation": generation}, "spec": {"backends": ["mars"]}, "status": status});
+            let stored =
+                StoredRoute::from(serde_json::from_value::<DynamicObject>(object).unwrap());
+            let mut team = main.teams[1].clone();
+            let objects = Some([("shop".into(), stored.object.clone())].into());
+            team.take_objects(&main, Listing { objects, trouble: None });
+            if let Some(fields) = stored.correction("shop", &team) {
+                status["conditions"] = fields["conditions"].clone();
+            }
+            team.is_known
+        };
+        let judged = |accepted: i64| json!({"acceptedGeneration": accepted, "acceptedSpec": "{}", "conditions": [{"type": CONDITION, "observedGeneration": 1}]});
+        for (generation, mut status, expected) in [
+            (1, json!({}), false),
+            (2, judged(0), true),
+            (2, judged(1), true),
+            (3, judged(0), false),
+            (3, judged(1), false),
+        ] {
+            // What the first start writes must not make the second one trust it.
+            for _ in 0..2 {
+                assert_eq!(is_known_at_start(generation, &mut status), expected, "{status}");
+            }
+        }
     }
 }

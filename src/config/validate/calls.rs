@@ -35,6 +35,15 @@ pub fn settings(
             .diagnostic(format!("{title} is `private`, but with `auth: none` nobody can log in")));
     }
     let picker = keys.picker.as_ref().map(|name| path_segment("function", name)).transpose()?;
+    // A revision's dots are followed by digits.
+    let has_namespace = |name: &str| {
+        name.rsplit_once('.').is_some_and(|(_, end)| end.starts_with(char::is_alphabetic))
+    };
+    if let Some(given) = keys.picker.as_ref().filter(|given| has_namespace(&given.value)) {
+        return Err(given.diagnostic(
+            "`picker` takes no namespace: it is in that of the function it picks for",
+        ));
+    }
     Ok(CallSettings {
         rules: keys
             .calls
