@@ -24,11 +24,32 @@ const CALLS: usize = 3_000;
 async fn main() {
     // `cargo test --all-targets` starts benchmarks too, but without this flag.
     if std::env::args().any(|argument| argument == "--bench") {
+        handshakes("keeps idle connections", None).await;
+        handshakes("closes them after 10 s", Some(Duration::from_secs(10))).await;
         broken_copy().await;
         distant_backends().await;
         dead_backend("refuses connections", Backend::kill).await;
         dead_backend("drops packets", Backend::stall).await;
     }
+}
+
+/// A call has waited for a handshake if it is the first request on its connection.
+async fn handshakes(how: &str, idle_timeout: Option<Duration>) {
+    let [east, west] =
+        ["east", "west"].map(|name| Backend::with(name, Kind::Gateway).tls().start());
+    for backend in [&east, &west] {
+        backend.set(|quirks| quirks.idle_timeout = idle_timeout);
+        backend.plant(function("echo"));
+    }
+    let federator = Federator::start(&[&east, &west], ROUTING).await;
+    for pause in [1, 1, 4, 33] {
+        sleep(Duration::from_secs(pause)).await;
+        federator.call("echo").await.expect(200);
+    }
+    east.kill();
+    assert_eq!(federator.call("echo").await.expect(200).backend(), "west");
+    let cold = east.connections().cold_calls + west.connections().cold_calls;
+    println!("a backend that {how}: {cold} of 5 calls waited for a handshake");
 }
 
 async fn broken_copy() {

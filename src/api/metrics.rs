@@ -170,6 +170,12 @@ fn attempts(scrape: &mut Scrape, view: &View, totals: &Totals) {
     let times =
         counters.iter().map(|(backend, counts)| (vec![backend.clone()], counts.attempts.clone()));
     scrape.histogram("faas_federated_backend_call_seconds", "Time to the answer's head", times);
+    let broken = counters.iter().map(|(backend, counts)| (vec![backend.clone()], counts.broken));
+    scrape.counter(
+        "faas_federated_broken_answers",
+        "Answers that broke off after a good head",
+        broken,
+    );
     let failovers = counters.iter().flat_map(|(backend, counts)| {
         let counts = Failover::ALL.into_iter().zip(counts.failovers);
         counts.map(|(why, count)| (vec![backend.clone(), ("reason", why.name().to_owned())], count))
@@ -205,6 +211,14 @@ fn backends(scrape: &mut Scrape, view: &View) {
     gauge("faas_federated_backend_functions", "Functions that it holds", &|backend| {
         Some(backend.usage.functions as f64)
     });
+    gauge(
+        "faas_federated_backend_idle_seconds",
+        "How long it keeps an idle connection",
+        &|backend| Some(view.backend(backend.name())?.idle_limit.proven().as_secs_f64()),
+    );
+    let cold =
+        view.backends.iter().map(|own| (vec![("backend", own.name.to_string())], own.cold_calls()));
+    scrape.counter("faas_federated_cold_calls", "Calls that waited for a new connection", cold);
 }
 
 fn teams(scrape: &mut Scrape, view: &View) {

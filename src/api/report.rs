@@ -144,7 +144,7 @@ pub struct BackendStatus {
     pub max_functions: Option<u32>,
     /// Attempts since this federator started.
     pub calls: u64,
-    /// Those that failed or were answered 5xx.
+    /// Those that failed, were answered 5xx, or whose answer broke off.
     pub errors: u64,
     /// Their summed time to the answer's head.
     pub seconds: f64,

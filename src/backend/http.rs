@@ -22,7 +22,7 @@ use tower::util::BoxCloneSyncService;
 
 use super::error::root_cause;
 use super::pool::LIFETIME;
-use super::transport::{Connector, ControlReply, ControlRequest, SENDER, Transport};
+use super::transport::{AGENT, Connector, ControlReply, ControlRequest, SENDER, Transport};
 use super::{BackendError, connect};
 use crate::config::{BackendConfig, Credentials};
 use crate::openfaas::header;
@@ -80,7 +80,7 @@ impl Http {
         let mut builder = Request::builder()
             .method(request.method)
             .uri(format!("{}{}", self.backend.url.as_str().trim_end_matches('/'), request.path))
-            .header(USER_AGENT, concat!(env!("CARGO_PKG_NAME"), "/", env!("CARGO_PKG_VERSION")))
+            .header(USER_AGENT, AGENT)
             .header(&header::SENDER, SENDER.as_str());
         if let Some(credentials) = &request.credentials {
             builder = builder.header(AUTHORIZATION, authorization(credentials));

@@ -8,16 +8,19 @@ mod deploy;
 mod error;
 mod health;
 mod http;
+mod idle_limit;
 mod instance_health;
+mod lease;
 mod pool;
 mod probe;
 mod redact;
 mod secrets;
 mod token;
 mod transport;
+mod warm;
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering};
 
 use arc_swap::ArcSwap;
 
@@ -28,13 +31,16 @@ pub use deploy::WriteMode;
 pub use error::{BackendError, root_cause};
 pub use health::{Health, HealthState};
 pub use instance_health::{FailureCause, Outcome, Tolerance};
-pub use pool::{Lease, Pool, SendError};
+pub use lease::{Lease, SendError};
+pub use pool::Pool;
 pub use probe::probe;
 pub use transport::Transport;
 pub use transport::{ByteStream, Connector, SENDER, direct_client};
 #[cfg(test)]
 pub use transport::{ControlReply, ControlRequest};
+pub use warm::Warmer;
 
+use self::idle_limit::IdleLimit;
 use crate::config::{self, BackendName, Config};
 use crate::model::Provider;
 
@@ -44,6 +50,9 @@ pub struct Backend {
     /// The path of its URL, without a trailing slash.
     pub prefix: Box<str>,
     pub health: Health,
+    pub idle_limit: IdleLimit,
+    /// The calls that have waited for a new connection.
+    cold_calls: AtomicU64,
     client: ArcSwap<Client>,
     /// With connections of its own, which no other work can hold up.
     probe_transport: Arc<dyn Transport>,
@@ -60,6 +69,8 @@ impl Backend {
             name: config.name.clone(),
             prefix: config.url.path().trim_end_matches('/').into(),
             health: Health::default(),
+            idle_limit: IdleLimit::default(),
+            cold_calls: AtomicU64::new(0),
             inflight: AtomicU32::new(0),
             is_federator: AtomicBool::new(false),
             client: ArcSwap::from_pointee(client),
@@ -90,6 +101,14 @@ impl Backend {
 
     pub fn inflight(&self) -> u32 {
         self.inflight.load(Ordering::Relaxed)
+    }
+
+    pub fn cold_calls(&self) -> u64 {
+        self.cold_calls.load(Ordering::Relaxed)
+    }
+
+    fn count_cold_call(&self) {
+        self.cold_calls.fetch_add(1, Ordering::Relaxed);
     }
 
     fn admit(&self, max: Option<u32>) -> bool {

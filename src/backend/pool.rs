@@ -1,18 +1,12 @@
 //! One worker's connections to one backend.
-//!
-//! A request that meets the backend closing an idle connection may or may not have run, so it
-//! cannot be repeated. The pool keeps clear of that: it watches how long idle connections stay
-//! open, and reuses only those that have been idle for under half as long.
 
 use std::cell::RefCell;
 use std::io;
-use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
-use http::{HeaderValue, Request, Response};
+use http::HeaderValue;
 use http_body::Body;
-use hyper::body::Incoming;
 use hyper::client::conn::http1::{Builder, SendRequest};
 use hyper_util::rt::TokioIo;
 use slab::Slab;
@@ -21,19 +15,18 @@ use tokio::task::AbortHandle;
 use tokio::time::Instant;
 use url::Position;
 
-use super::Backend;
-use super::connect;
-use super::error::root_cause;
+use super::idle_limit::LONGEST_IDLE;
+use super::{Backend, connect};
 
 /// No connection is reused past this age, so that DNS changes take hold.
 pub const LIFETIME: Duration = Duration::from_secs(60);
-/// Every backend is taken to keep an idle connection for well over this.
-const ALWAYS_SAFE: Duration = Duration::from_millis(50);
-const LONGEST_IDLE: Duration = Duration::from_secs(30);
+
 const MAX_IDLE: usize = 1024;
+
 /// The most that one connection buffers in each direction, and the largest head of an answer.
 const BUFFER_BYTES: usize = 256 << 10;
 const MAX_HEADERS: usize = 500;
+
 /// Finds a dead peer under a long call or a WebSocket, and keeps NAT entries alive.
 const KEEPALIVE: Duration = Duration::from_secs(30);
 
@@ -47,50 +40,31 @@ pub struct Pool<B> {
     /// Each worker has its own, since every use changes their reference counts.
     pub name_header: HeaderValue,
     pub host_header: HeaderValue,
-    state: RefCell<PoolState<B>>,
+    pub(super) state: RefCell<PoolState<B>>,
 }
 
-struct PoolState<B> {
+pub(super) struct PoolState<B> {
     /// The last used comes last.
-    idle: Vec<Idle<B>>,
+    pub idle: Vec<Box<PooledConnection<B>>>,
     /// The task of every connection, idle or not.
-    tasks: Slab<AbortHandle>,
-    /// The longest that the backend is known to keep an idle connection.
-    proven: Duration,
-    link_epoch: u64,
+    pub tasks: Slab<AbortHandle>,
+    pub link_epoch: u64,
 }
 
-struct PooledConnection<B> {
-    sender: SendRequest<B>,
-    task: usize,
-    expires: Instant,
-}
-
-struct Idle<B> {
-    connection: PooledConnection<B>,
-    since: Instant,
+/// Always boxed, since it moves with its answer at every step of a call.
+pub(super) struct PooledConnection<B> {
+    pub sender: SendRequest<B>,
+    pub task: usize,
+    pub expires: Instant,
+    pub idle_since: Instant,
+    /// How long it had been idle at the last sweep.
     seen_open: Duration,
-}
-
-/// One call's permit within `max_inflight`, and its connection. Dropping it cancels the call.
-pub struct Lease<B> {
-    pool: Rc<Pool<B>>,
-    connection: Option<PooledConnection<B>>,
-}
-
-#[derive(Debug, thiserror::Error)]
-pub enum SendError {
-    #[error("cannot connect: {0}")]
-    NeverSent(io::Error),
-    #[error("the connection broke: {0}")]
-    MaybeSent(String),
 }
 
 impl<B> Pool<B> {
     pub fn new(backend: Arc<Backend>) -> Self {
         let link_epoch = backend.health.link_epoch();
-        let state =
-            PoolState { idle: Vec::new(), tasks: Slab::new(), proven: Duration::ZERO, link_epoch };
+        let state = PoolState { idle: Vec::new(), tasks: Slab::new(), link_epoch };
         let header =
             |text: &str| HeaderValue::from_str(text).unwrap_or(HeaderValue::from_static(""));
         Self {
@@ -103,87 +77,65 @@ impl<B> Pool<B> {
         }
     }
 
-    /// `None` if the backend is at its `max_inflight`.
-    pub fn lease(self: &Rc<Self>, max_inflight: Option<u32>) -> Option<Lease<B>> {
-        self.backend.admit(max_inflight).then(|| Lease { pool: self.clone(), connection: None })
-    }
-
     /// Learns from the idle connections and closes the old ones, or all if the link was cut.
     pub fn sweep(&self, now: Instant) {
-        let PoolState { idle, tasks, proven, link_epoch } = &mut *self.state.borrow_mut();
+        let PoolState { idle, tasks, link_epoch } = &mut *self.state.borrow_mut();
         let latest = self.backend.health.link_epoch();
         if latest != *link_epoch {
             *link_epoch = latest;
             tasks.iter().for_each(|(_, task)| task.abort());
         }
-        let mut shortest_life = Duration::MAX;
-        idle.retain_mut(|idle| {
-            let is_closed = idle.connection.sender.is_closed();
+        let limit = &self.backend.idle_limit;
+        let mut shortest_life = None;
+        idle.retain_mut(|connection| {
+            let is_closed = connection.sender.is_closed();
             if is_closed {
-                shortest_life = shortest_life.min(idle.seen_open);
+                shortest_life =
+                    Some(connection.seen_open.min(shortest_life.unwrap_or(Duration::MAX)));
             } else {
-                idle.seen_open = now.saturating_duration_since(idle.since);
-                *proven = idle.seen_open.max(*proven);
+                connection.seen_open = now.saturating_duration_since(connection.idle_since);
+                limit.saw_open(connection.seen_open);
             }
             let is_kept =
-                !is_closed && idle.seen_open < LONGEST_IDLE && now < idle.connection.expires;
+                !is_closed && connection.seen_open < LONGEST_IDLE && now < connection.expires;
             if !is_kept {
-                close(tasks, &idle.connection);
+                abort(tasks, connection);
             }
             is_kept
         });
-        *proven = shortest_life.min(*proven);
-    }
-
-    fn take_idle(&self, now: Instant) -> Option<PooledConnection<B>> {
-        let PoolState { idle, proven, .. } = &mut *self.state.borrow_mut();
-        let safe = ALWAYS_SAFE.max(*proven / 2);
-        let fresh = idle.iter().enumerate().rev().take_while(|(_, idle)| now < idle.since + safe);
-        let (position, _) =
-            fresh.into_iter().find(|(_, idle)| idle.connection.sender.is_ready())?;
-        Some(idle.remove(position).connection)
-    }
-}
-
-impl<B> Drop for Pool<B> {
-    fn drop(&mut self) {
-        self.state.get_mut().tasks.drain().for_each(|task| task.abort());
-    }
-}
-
-impl<B: Payload> Lease<B> {
-    pub async fn send(
-        &mut self,
-        mut request: Request<B>,
-        now: Instant,
-    ) -> Result<Response<Incoming>, SendError> {
-        let link_epoch = self.pool.state.borrow().link_epoch;
-        loop {
-            self.disconnect();
-            let idle = self.pool.take_idle(now);
-            let is_reused = idle.is_some();
-            let connection = match idle {
-                Some(connection) => connection,
-                None => Box::pin(self.connect()).await.map_err(SendError::NeverSent)?,
-            };
-            match self.connection.insert(connection).sender.try_send_request(request).await {
-                Ok(response) => return Ok(response),
-                Err(mut failure) => match failure.take_message() {
-                    Some(unsent) if is_reused => request = unsent,
-                    Some(_) => {
-                        return Err(SendError::NeverSent(io::Error::other(failure.into_error())));
-                    }
-                    None if self.backend().health.link_epoch() != link_epoch => {
-                        return Err(SendError::MaybeSent("the backend stopped answering".into()));
-                    }
-                    None => return Err(SendError::MaybeSent(root_cause(&failure.into_error()))),
-                },
-            }
+        if let Some(life) = shortest_life {
+            limit.saw_closed(life);
         }
     }
 
-    async fn connect(&self) -> io::Result<PooledConnection<B>> {
-        let client = self.pool.backend.client();
+    /// One that the backend is not about to close.
+    pub(super) fn take_idle(&self, now: Instant) -> Option<Box<PooledConnection<B>>> {
+        let idle = &mut self.state.borrow_mut().idle;
+        let position = idle.iter().rposition(|connection| connection.sender.is_ready())?;
+        let is_safe = now < idle[position].idle_since + self.backend.idle_limit.safe();
+        is_safe.then(|| idle.remove(position))
+    }
+
+    /// Takes back a connection whose answer has been read whole.
+    pub(super) fn put(&self, mut connection: Box<PooledConnection<B>>, now: Instant) {
+        let PoolState { idle, tasks, .. } = &mut *self.state.borrow_mut();
+        if now < connection.expires && !connection.sender.is_closed() && idle.len() < MAX_IDLE {
+            connection.idle_since = now;
+            connection.seen_open = Duration::ZERO;
+            idle.push(connection);
+        } else {
+            abort(tasks, &connection);
+        }
+    }
+
+    pub(super) fn close(&self, connection: &PooledConnection<B>) {
+        abort(&mut self.state.borrow_mut().tasks, connection);
+    }
+}
+
+impl<B: Payload> Pool<B> {
+    pub(super) async fn connect(&self) -> io::Result<Box<PooledConnection<B>>> {
+        let client = self.backend.client();
         let stream = connect::open(&client.config, client.timeouts.connect, |socket| {
             // Otherwise the kernel would still deliver a call that we gave up on, once a cut link mends.
             socket.set_zero_linger()?;
@@ -195,56 +147,25 @@ impl<B: Payload> Lease<B> {
         let (sender, connection) =
             builder.handshake(TokioIo::new(stream.await?)).await.map_err(io::Error::other)?;
         let task = tokio::task::spawn_local(connection.with_upgrades()).abort_handle();
-        // Connections that opened in one burst should not all close in one.
-        let expires = Instant::now() + LIFETIME.mul_f32(1.0 - fastrand::f32() / 4.0);
-        Ok(PooledConnection {
-            sender,
-            task: self.pool.state.borrow_mut().tasks.insert(task),
-            expires,
-        })
-    }
-}
-
-impl<B> Lease<B> {
-    pub fn backend(&self) -> &Arc<Backend> {
-        &self.pool.backend
-    }
-
-    /// The answer has been read whole, so the connection may carry another call.
-    pub fn finish(mut self) {
         let now = Instant::now();
-        let idle = &mut self.pool.state.borrow_mut().idle;
-        let is_reusable = |connection: &mut PooledConnection<B>| {
-            now < connection.expires && !connection.sender.is_closed() && idle.len() < MAX_IDLE
-        };
-        if let Some(connection) = self.connection.take_if(is_reusable) {
-            idle.push(Idle { connection, since: now, seen_open: Duration::ZERO });
-        }
-    }
-
-    /// After an upgrade the connection is driven by `task`, which a cut link must end.
-    pub fn hand_over(&self, task: AbortHandle) {
-        let tasks = &mut self.pool.state.borrow_mut().tasks;
-        if let Some(own) = self.connection.as_ref().and_then(|own| tasks.get_mut(own.task)) {
-            *own = task;
-        }
-    }
-
-    fn disconnect(&mut self) {
-        if let Some(connection) = self.connection.take() {
-            close(&mut self.pool.state.borrow_mut().tasks, &connection);
-        }
+        Ok(Box::new(PooledConnection {
+            sender,
+            task: self.state.borrow_mut().tasks.insert(task),
+            // Connections that opened in one burst should not all close in one.
+            expires: now + LIFETIME.mul_f32(1.0 - fastrand::f32() / 4.0),
+            idle_since: now,
+            seen_open: Duration::ZERO,
+        }))
     }
 }
 
-impl<B> Drop for Lease<B> {
+impl<B> Drop for Pool<B> {
     fn drop(&mut self) {
-        self.disconnect();
-        self.pool.backend.release();
+        self.state.get_mut().tasks.drain().for_each(|task| task.abort());
     }
 }
 
-fn close<B>(tasks: &mut Slab<AbortHandle>, connection: &PooledConnection<B>) {
+fn abort<B>(tasks: &mut Slab<AbortHandle>, connection: &PooledConnection<B>) {
     if let Some(task) = tasks.try_remove(connection.task) {
         task.abort();
     }

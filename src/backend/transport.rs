@@ -15,6 +15,8 @@ use crate::config::{self, Credentials};
 pub static SENDER: LazyLock<String> =
     LazyLock::new(|| format!("{:016x}", crate::model::digest(std::process::id())));
 
+pub const AGENT: &str = concat!(env!("CARGO_PKG_NAME"), "/", env!("CARGO_PKG_VERSION"));
+
 pub type ByteStream = BoxStream<'static, Result<Bytes, BackendError>>;
 
 /// Makes the transport for a backend.

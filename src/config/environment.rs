@@ -53,6 +53,7 @@ fn drop_in(providers: &str, get: impl Fn(&str) -> Option<String>) -> Result<Drop
         ),
         auth: Auth::None,
         keys: Vec::new(),
+        positions: Config::positions_of(&backends),
         backends,
         default,
         default_namespace: STOCK_NAMESPACE.into(),

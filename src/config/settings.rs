@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use foldhash::HashMap;
+
 use super::{Auth, BackendConfig, BackendName, FileSecret, Release, Route, Secret, Team};
 use crate::openfaas::FunctionId;
 
@@ -16,6 +18,8 @@ pub struct Config {
     pub keys: Vec<Secret>,
     /// In the file's order. Never empty.
     pub backends: Vec<Arc<BackendConfig>>,
+    /// Where each is in `backends`, so that deriving a function takes no longer with many.
+    pub(super) positions: HashMap<BackendName, usize>,
     /// Never empty.
     pub default: Vec<BackendName>,
     pub default_namespace: Arc<str>,
@@ -88,7 +92,19 @@ impl Config {
     }
 
     pub fn backend(&self, name: &str) -> Option<&Arc<BackendConfig>> {
-        self.backends.iter().find(|backend| backend.name.eq_ignore_ascii_case(name))
+        self.backends.get(self.position(name)?)
+    }
+
+    pub(super) fn positions_of(backends: &[Arc<BackendConfig>]) -> HashMap<BackendName, usize> {
+        backends.iter().map(|backend| backend.name.clone()).zip(0..).collect()
+    }
+
+    /// A backend's, in the file's order.
+    pub fn position(&self, name: &str) -> Option<usize> {
+        self.positions
+            .get(name)
+            .or_else(|| self.positions.get(&*name.to_ascii_lowercase()))
+            .copied()
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, LazyLock};
 
-use rustls::client::WantsClientCert;
+use rustls::client::{Resumption, WantsClientCert};
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::{ClientConfig, ConfigBuilder, RootCertStore};
@@ -18,10 +18,20 @@ static SYSTEM_ROOTS: LazyLock<Arc<RootCertStore>> = LazyLock::new(|| {
     Arc::new(roots)
 });
 
+/// rustls counts its cache of sessions in tickets, and keeps this many for each server.
+const TICKETS_PER_SERVER: usize = 8;
+
+/// All backends without `tls` share one client.
+const MOST_SERVERS: usize = 1_024;
+
+/// A cache that is full after an insert drops its oldest, so one server needs room for two.
+const OWN_SERVERS: usize = 4;
+
 /// Trusts the system's certificates, of which there may be none, and offers HTTP/1.1 only.
 pub fn default_client_tls() -> Arc<ClientConfig> {
-    static CLIENT: LazyLock<Arc<ClientConfig>> =
-        LazyLock::new(|| finish(trusting(SYSTEM_ROOTS.clone()).with_no_client_auth()));
+    static CLIENT: LazyLock<Arc<ClientConfig>> = LazyLock::new(|| {
+        finish(trusting(SYSTEM_ROOTS.clone()).with_no_client_auth(), MOST_SERVERS)
+    });
     CLIENT.clone()
 }
 
@@ -54,7 +64,7 @@ pub(super) fn client(keys: &format::RawTls, files: &mut NamedFiles) -> Result<Tl
                 _ => key.diagnostic("it holds no RSA, ECDSA or Ed25519 key that TLS can use"),
             })?,
     };
-    Ok(Tls { client: Some(finish(client)), fingerprint })
+    Ok(Tls { client: Some(finish(client, OWN_SERVERS)), fingerprint })
 }
 
 #[expect(clippy::expect_used, reason = "rustls' own provider has its own default versions")]
@@ -65,8 +75,10 @@ fn trusting(roots: Arc<RootCertStore>) -> ConfigBuilder<ClientConfig, WantsClien
         .with_root_certificates(roots)
 }
 
-fn finish(mut client: ClientConfig) -> Arc<ClientConfig> {
+/// `servers` is how many it keeps sessions of, to resume them.
+fn finish(mut client: ClientConfig, servers: usize) -> Arc<ClientConfig> {
     client.alpn_protocols = vec![b"http/1.1".to_vec()];
+    client.resumption = Resumption::in_memory_sessions(servers * TICKETS_PER_SERVER);
     Arc::new(client)
 }
 

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use foldhash::HashMap;
 use smallvec::SmallVec;
 use tokio::time::Instant;
 
@@ -18,9 +19,9 @@ pub struct FunctionIndex {
     pub backends: BackendStates,
     pub caches: BTreeMap<BackendNamespace, NamespaceCache>,
     /// The copies that the caches show, by namespace and name on the backends.
-    slots: BTreeMap<FunctionId, SmallVec<[Arc<Instance>; 2]>>,
+    slots: HashMap<FunctionId, SmallVec<[Arc<Instance>; 2]>>,
     /// For each public function, the slots where some copy claims to be it.
-    claims: BTreeMap<FunctionId, SmallVec<[Arc<str>; 1]>>,
+    claims: HashMap<FunctionId, SmallVec<[Arc<str>; 1]>>,
     marks: BTreeMap<FunctionId, Vec<StoredMark>>,
     /// Until the next view has them.
     pub decided: BTreeMap<FunctionId, Vec<Mark>>,
@@ -66,6 +67,7 @@ impl FunctionIndex {
         Observations { id: id.clone(), slots, marks, decided }
     }
 
+    /// In no order.
     pub fn functions(&self) -> impl Iterator<Item = &FunctionId> {
         self.claims.keys().chain(self.marks.keys())
     }

@@ -3,8 +3,8 @@
 use std::pin::pin;
 use std::time::Duration;
 
-use http::header::{CONTENT_LENGTH, LOCATION, TRANSFER_ENCODING};
-use http::{HeaderMap, HeaderValue, Method, Request, Response, StatusCode, Version};
+use http::header::LOCATION;
+use http::{HeaderMap, HeaderValue, Method, Response, StatusCode, Version};
 use http_body::Body;
 use hyper::body::Incoming;
 use hyper_util::rt::TokioIo;
@@ -35,10 +35,13 @@ pub struct Attempt<'a> {
     pub limit: Duration,
 }
 
+/// Boxed once, so that it is not copied at each step on its way out.
+pub type Answer = Box<Response<ResponseBody>>;
+
 pub enum AttemptResult {
-    Answered(Response<ResponseBody>),
+    Answered(Answer),
     /// With the platform's error, if there is one to pass on.
-    Missed(Miss, Option<Box<Response<ResponseBody>>>),
+    Missed(Miss, Option<Answer>),
     TimedOut,
 }
 
@@ -48,14 +51,31 @@ impl Attempt<'_> {
         invoker: &Invoker,
         call: &mut Call<'_>,
         mut lease: Lease<ReplayReader>,
-        body: ReplayReader,
     ) -> Result<AttemptResult, CallError> {
-        let mut request = call.request_to(self.pool, self.instance, body)?;
+        let target = call.target_on(&self.pool.backend, self.instance)?;
         let start_time = self.start_time(call);
-        request
-            .headers_mut()
-            .extend(start_time.clone().map(|time| (header::START_TIME.clone(), time)));
-        let mut response = match self.send(call, &mut lease, request).await {
+        let request = || {
+            let mut request = call.request_to(self.pool, self.instance, target.clone());
+            if let Some(time) = &start_time {
+                request.headers_mut().insert(&header::START_TIME, time.clone());
+            }
+            request
+        };
+        let sent = {
+            let mut sending = pin!(lease.send(request, self.started));
+            // The deadline moves on while the caller's upload flows.
+            let mut since = self.called;
+            loop {
+                if let Ok(result) = timeout_at(since + self.limit, &mut sending).await {
+                    break Some(result);
+                }
+                match call.body.last_progress() {
+                    Some(progress) if progress > since => since = progress,
+                    _ => break None,
+                }
+            }
+        };
+        let mut response = match sent {
             Some(Ok(response)) => response,
             _ if call.body.is_broken() => {
                 return Err(CallError::BadRequest("the request's body is cut short or malformed"));
@@ -73,7 +93,8 @@ impl Attempt<'_> {
             && answer::may_be_dead_stream(response.status(), response.headers())
             && call.head.method != Method::HEAD
             && answer::accepts_stream(&call.headers);
-        let mut response = response.map(|body| ResponseBody::new(body, lease, self.limit));
+        let mut response =
+            Box::new(response.map(|body| ResponseBody::new(body, lease, self.limit)));
         let verdict = match answer::needs_body(response.status(), response.headers()) {
             true => {
                 Box::pin(classify::classify(self.context(call), self.instance, &mut response)).await
@@ -83,7 +104,12 @@ impl Attempt<'_> {
         };
         self.tidy(call, &mut response, start_time);
         let miss = match verdict {
-            Verdict::FunctionsOwn => return Ok(AttemptResult::Answered(response)),
+            Verdict::FunctionsOwn => {
+                if response.status() < StatusCode::BAD_REQUEST {
+                    response.body_mut().count_a_break(&invoker.shard, self.revision.routing.key);
+                }
+                return Ok(AttemptResult::Answered(response));
+            }
             Verdict::DidNotRun(obstacle) => {
                 return Ok(AttemptResult::Missed(Miss::DidNotRun(obstacle), None));
             }
@@ -94,24 +120,7 @@ impl Attempt<'_> {
             Verdict::MayBeFull => Miss::MayBeFull,
             Verdict::Foreign => Miss::Foreign(response.status()),
         };
-        Ok(AttemptResult::Missed(miss, Some(response.into())))
-    }
-
-    /// `None` at the deadline, which moves on while the caller's upload flows.
-    async fn send(
-        &self,
-        call: &Call<'_>,
-        lease: &mut Lease<ReplayReader>,
-        request: Request<ReplayReader>,
-    ) -> Option<Result<Response<Incoming>, SendError>> {
-        let mut sending = pin!(lease.send(request, self.started));
-        let mut since = self.called;
-        loop {
-            if let Ok(result) = timeout_at(since + self.limit, &mut sending).await {
-                return Some(result);
-            }
-            since = call.body.last_progress().filter(|progress| *progress > since)?;
-        }
+        Ok(AttemptResult::Missed(miss, Some(response)))
     }
 
     /// What a gateway would add, where there is none on either side.
@@ -150,9 +159,7 @@ impl Attempt<'_> {
         let headers = response.headers_mut();
         headers::strip_hop_by_hop(headers);
         self.label(headers);
-        if headers.contains_key(TRANSFER_ENCODING) {
-            headers.remove(CONTENT_LENGTH);
-        }
+
         if let Some(time) = start {
             headers.entry(&header::START_TIME).or_insert(time);
         }
@@ -199,5 +206,5 @@ fn tunnel(
     invoker.tunnels.spawn_local(async move { (copying.await, lease, permit) });
     headers::strip_hop_by_hop(response.headers_mut());
     headers::keep_websocket(response.headers_mut());
-    AttemptResult::Answered(response.map(|_| ResponseBody::default()))
+    AttemptResult::Answered(Box::new(response.map(|_| ResponseBody::default())))
 }

@@ -2,11 +2,13 @@
 
 use http::header::{HOST, TRANSFER_ENCODING};
 use http::request::Parts;
-use http::{HeaderMap, HeaderName, HeaderValue, Method, Request, Uri};
+use http::uri::PathAndQuery;
+use http::{HeaderMap, HeaderName, HeaderValue, Method, Request, Version};
 use hyper::upgrade::OnUpgrade;
 use subtle::ConstantTimeEq;
 
 use super::error::CallError;
+use super::headers::{Forwarding, Survey};
 use super::limits::LimitPermit;
 use super::replay::{ReplayBody, ReplayReader};
 use super::{Peer, headers};
@@ -19,7 +21,16 @@ use crate::policy::routing::rules::CallHead;
 
 /// A call that has passed this many federators is taken to be going round.
 const MAX_HOPS: u8 = 8;
-const HOP_COUNTS: [&str; MAX_HOPS as usize] = ["1", "2", "3", "4", "5", "6", "7", "8"];
+static HOP_COUNTS: [HeaderValue; MAX_HOPS as usize] = [
+    HeaderValue::from_static("1"),
+    HeaderValue::from_static("2"),
+    HeaderValue::from_static("3"),
+    HeaderValue::from_static("4"),
+    HeaderValue::from_static("5"),
+    HeaderValue::from_static("6"),
+    HeaderValue::from_static("7"),
+    HeaderValue::from_static("8"),
+];
 
 /// A function that gets headers as variables cannot tell these apart.
 const USER_SPELLINGS: [&str; 4] =
@@ -31,13 +42,16 @@ pub struct Call<'a> {
     pub peer: &'a Peer,
     /// As they came, until [`Self::prepare`] makes them fit for a backend.
     pub headers: HeaderMap,
+    pub id: &'a HeaderValue,
+    survey: Survey,
     pub body: ReplayBody,
     /// Set if the caller asks for a WebSocket.
     pub upgrade: Option<OnUpgrade>,
     pin: Option<HeaderValue>,
     revision: Option<HeaderValue>,
-    /// Until its headers have been prepared: how many federators it has passed, with this one.
-    hops: Option<&'static str>,
+    /// How many federators it has passed, with this one.
+    hops: &'static HeaderValue,
+    is_prepared: bool,
     pub is_from_federator: bool,
     /// Who has logged in.
     pub user: Option<HeaderValue>,
@@ -50,26 +64,23 @@ pub struct Call<'a> {
     pub permit: Option<LimitPermit>,
 }
 
-pub fn is_invocation(path: &str) -> bool {
-    CallPath::parse(path).is_some()
-}
-
 /// The path that a request stands for, if its host is one of `domains`.
-pub fn mapped_path<B>(config: &Config, request: &Request<B>) -> Option<String> {
+pub fn mapped_path(config: &Config, head: &Parts) -> Option<String> {
     if config.domains.is_empty() {
         return None;
     }
-    let in_header = || request.headers().get(HOST)?.to_str().ok()?.split(':').next();
-    let host = request.uri().host().or_else(in_header)?.trim_end_matches('.');
+    let in_header = || head.headers.get(HOST)?.to_str().ok()?.split(':').next();
+    let host = head.uri.host().or_else(in_header)?.trim_end_matches('.');
     let base = config.domains.get(&host.to_ascii_lowercase())?;
-    Some(format!("{base}{}", request.uri().path()))
+    Some(format!("{base}{}", head.uri.path()))
 }
 
 impl<'a> Call<'a> {
     pub fn new(
         head: &'a Parts,
         full_path: &'a str,
-        mut headers: HeaderMap,
+        (mut headers, mut survey): (HeaderMap, Survey),
+        id: &'a HeaderValue,
         upgrade: Option<OnUpgrade>,
         body: ReplayBody,
         peer: &'a Peer,
@@ -82,7 +93,10 @@ impl<'a> Call<'a> {
         }
 
         let (mut pin, mut revision, mut claim, mut hops) = (None, None, None, 0);
-        if headers.keys().any(header::is_of_the_federation) {
+        if let Some(authority) = headers::authority(head) {
+            survey.host = Some(authority);
+        }
+        if survey.has_federations {
             claim =
                 headers.remove(&header::USER).zip(headers.remove(&header::VOUCHER)).map(Box::new);
             for name in USER_SPELLINGS {
@@ -97,7 +111,7 @@ impl<'a> Call<'a> {
             }
         }
         let is_from_federator = hops > 0;
-        let hops = Some(*HOP_COUNTS.get(hops).ok_or(CallError::Loop(MAX_HOPS))?);
+        let hops = HOP_COUNTS.get(hops).ok_or(CallError::Loop(MAX_HOPS))?;
         let upgrade = upgrade.filter(|_| headers::asks_for_websocket(&headers));
         Ok(Self {
             head,
@@ -109,6 +123,9 @@ impl<'a> Call<'a> {
             pin,
             revision,
             hops,
+            id,
+            survey,
+            is_prepared: false,
             is_from_federator,
             user: None,
             claim,
@@ -130,9 +147,13 @@ impl<'a> Call<'a> {
     /// Rules see the headers before this, and `Connection` cannot take out what is added here.
     pub fn prepare(&mut self) {
         let headers = &mut self.headers;
-        if let Some(hops) = self.hops.take() {
-            headers::forward(headers, self.head, self.peer);
-            headers.insert(&header::HOPS, HeaderValue::from_static(hops));
+        if !std::mem::replace(&mut self.is_prepared, true) {
+            if self.survey.needs_cleaning {
+                headers::clean(headers, self.head.version, self.peer);
+            }
+            if self.head.version == Version::HTTP_2 {
+                headers::join_cookies(headers);
+            }
             if self.upgrade.is_some() {
                 headers::keep_websocket(headers);
             }
@@ -204,27 +225,43 @@ impl<'a> Call<'a> {
         self.head.uri.path().strip_suffix(self.path.suffix).unwrap_or_default()
     }
 
+    pub fn target_on(
+        &self,
+        backend: &Backend,
+        instance: &Instance,
+    ) -> Result<PathAndQuery, CallError> {
+        let mut target = self.base_on(backend, instance);
+        target.push_str(self.path.suffix);
+        if let Some(query) = self.head.uri.query() {
+            target.extend(["?", query]);
+        }
+        target.try_into().map_err(|_| CallError::BadRequest("the URL is too long"))
+    }
+
     pub fn request_to(
         &self,
         pool: &Pool<ReplayReader>,
         instance: &Instance,
-        body: ReplayReader,
-    ) -> Result<Request<ReplayReader>, CallError> {
-        let mut target = self.base_on(&pool.backend, instance);
-        target.push_str(self.path.suffix);
-        target.extend(self.head.uri.query().iter().flat_map(|query| ["?", query]));
-        let mut request = Request::new(body);
-        *request.uri_mut() =
-            Uri::try_from(target).map_err(|_| CallError::BadRequest("the URL is too long"))?;
+        target: PathAndQuery,
+    ) -> Request<ReplayReader> {
+        let forwarding = Forwarding {
+            backend_host: &pool.host_header,
+            call_id: self.id,
+            peer: self.peer,
+            version: self.head.version,
+            hops: self.hops,
+            callers_host: self.survey.host.as_ref(),
+        };
+        let mut request = Request::new(self.body.reader());
+        *request.uri_mut() = target.into();
         *request.method_mut() = self.head.method.clone();
-        *request.headers_mut() = self.headers.clone();
-        request.headers_mut().insert(HOST, pool.host_header.clone());
+        *request.headers_mut() = forwarding.with(&self.headers);
         if let Some(voucher) = &instance.voucher
             && self.headers.contains_key(&header::USER)
         {
             request.headers_mut().insert(&header::VOUCHER, HeaderValue::clone(voucher));
         }
-        Ok(request)
+        request
     }
 }
 

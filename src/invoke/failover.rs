@@ -4,18 +4,18 @@ use std::collections::BTreeSet;
 use std::rc::Rc;
 use std::time::Duration;
 
-use http::Response;
 use tokio::time::{Instant, timeout_at};
 
+use super::Invoker;
 use super::admission::Admission;
 use super::assignment::Assignment;
-use super::attempt::{Attempt, AttemptResult};
+use super::attempt::{Answer, Attempt, AttemptResult};
 use super::call::Call;
 use super::error::CallError;
 use super::invoker::WorkerView;
 use super::misses::{Miss, Misses};
 use super::record::CallRecord;
-use super::{Invoker, ResponseBody};
+use crate::backend::Lease;
 use crate::config::BackendName;
 use crate::inventory::{Reading, View};
 use crate::model::{Readiness, Revision};
@@ -28,7 +28,7 @@ use crate::policy::routing::repeat;
 use crate::policy::routing::resolve::{self, Found, Unknown};
 use crate::policy::routing::steer::Steering;
 
-type CallResult = Result<Response<ResponseBody>, CallError>;
+type CallResult = Result<Answer, CallError>;
 
 /// Where one pass of a call goes.
 #[derive(Clone, Copy)]
@@ -55,7 +55,8 @@ impl Invoker {
                 && let Some(settings) = &found.function.calls
                 && !admission.as_ref().is_some_and(|own| own.holds_for(found.function))
             {
-                let admitted = self.admit(&current, (found, settings), call, record.now).await;
+                let admitted =
+                    Box::pin(self.admit(&current, (found, settings), call, record.now)).await;
                 admission = Some(admitted.inspect_err(|_| {
                     found.main_revision().into_iter().for_each(|own| record.reaches(own))
                 })?);
@@ -161,6 +162,9 @@ impl Invoker {
             self.context.activator.wake(&cold.instance);
         }
 
+        for (target, _) in order.tries.iter().take(2) {
+            current.pools.get(target.position).inspect(|own| own.wanted_at.set(Some(now)));
+        }
         let key = revision.routing.health_key;
         for (target, _) in order.tries.iter().skip(1).filter(|(_, tier)| *tier == Tier::Failing) {
             view.backends.get(target.position).inspect(|backend| backend.health.divert(key, now));
@@ -169,21 +173,23 @@ impl Invoker {
         // Set once the call may have run, so that any further attempt is a repeat.
         let mut is_repeat = false;
         // The platform's own error is the best answer there is, if a repeat fares no better.
-        let mut doubtful: Option<Box<Response<ResponseBody>>> = None;
-        for (target, tier) in order.tries {
+        let mut doubtful: Option<Answer> = None;
+        for &(target, tier) in &order.tries {
             let instance = &*target.instance;
             // A caller who is told at once that all is full can do better than wait for these.
             if tier.is_last_resort() && misses.any_full() || misses.has_tried(instance) {
                 continue;
             }
-            let (pool, settings) =
-                current.pools.get(target.position).zip(config.backends.get(target.position))?;
-            let Some(body) = call.body.reader() else { break };
+            let pool = &current.pools.get(target.position)?.pool;
+            let settings = config.backends.get(target.position)?;
+            if !call.body.rewind() {
+                break;
+            }
             if let Some((from, reason)) = misses.take_failover() {
                 record.failover(from, reason);
                 now = Instant::now();
             }
-            let Some(lease) = pool.lease(settings.max_inflight) else {
+            let Some(lease) = Lease::new(pool, settings.max_inflight) else {
                 misses.add(instance, Miss::AtLimit);
                 continue;
             };
@@ -218,7 +224,7 @@ impl Invoker {
                 called,
                 limit,
             };
-            let result = match attempt.run(self, call, lease, body).await {
+            let result = match attempt.run(self, call, lease).await {
                 Ok(result) => result,
                 Err(error) => return Some(Err(error)),
             };
@@ -238,7 +244,7 @@ impl Invoker {
                 break;
             }
         }
-        doubtful.map(|response| Ok(*response))
+        doubtful.map(Ok)
     }
 }
 

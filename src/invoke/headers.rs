@@ -1,6 +1,7 @@
 //! What changes in a call's headers as they pass.
 
 use std::net::IpAddr;
+use std::sync::LazyLock;
 
 use http::header::{
     CONNECTION, COOKIE, EXPECT, Entry, HOST, PROXY_AUTHENTICATE, PROXY_AUTHORIZATION, TE,
@@ -36,21 +37,113 @@ impl Peer {
     }
 }
 
-/// The caller's call ID, else a new one, which is then added.
-pub fn call_id(headers: &mut HeaderMap, random: &mut fastrand::Rng) -> HeaderValue {
-    /// This and the forwarding headers, so that the map grows only once.
-    const ADDED: usize = 7;
-    let mut new = || {
+/// Every request to a backend has these. Copying them costs a third of what inserting them does.
+static FORWARDING: LazyLock<HeaderMap> = LazyLock::new(|| {
+    let names = [
+        &HOST,
+        &header::CALL_ID,
+        &header::FORWARDED_FOR,
+        &header::FORWARDED_PROTO,
+        &VIA,
+        &header::HOPS,
+        &header::FORWARDED_HOST,
+    ];
+    names.into_iter().map(|name| (name.clone(), HeaderValue::from_static(""))).collect()
+});
+
+/// What one pass over a caller's headers finds, which spares a look-up for each.
+#[derive(Default)]
+pub struct Survey {
+    pub host: Option<HeaderValue>,
+    call_id: Option<HeaderValue>,
+    pub has_federations: bool,
+    /// Whether [`clean`] has anything to do.
+    pub needs_cleaning: bool,
+}
+
+/// The values of [`FORWARDING`] for one request.
+pub struct Forwarding<'a> {
+    pub backend_host: &'a HeaderValue,
+    pub call_id: &'a HeaderValue,
+    pub peer: &'a Peer,
+    pub version: Version,
+    pub hops: &'a HeaderValue,
+    pub callers_host: Option<&'a HeaderValue>,
+}
+
+impl Survey {
+    pub fn of(headers: &HeaderMap) -> Self {
+        let mut survey = Self::default();
+        for (name, value) in headers {
+            if name == HOST {
+                survey.host = Some(value.clone());
+            } else if *name == header::CALL_ID {
+                survey.call_id.get_or_insert_with(|| value.clone());
+            } else {
+                survey.has_federations |= header::is_of_the_federation(name);
+                survey.needs_cleaning |= is_hop_by_hop(name)
+                    || matches!(*name, EXPECT | VIA)
+                    || *name == header::FORWARDED_FOR;
+            }
+        }
+        survey
+    }
+
+    /// The caller's, else a new one.
+    pub fn call_id(&mut self, headers: &mut HeaderMap, random: &mut fastrand::Rng) -> HeaderValue {
+        match self.call_id.take() {
+            Some(id) if !id.is_empty() => return id,
+            Some(_) => drop(headers.remove(&header::CALL_ID)),
+            None => {}
+        }
         let id = uuid::Builder::from_random_bytes(random.u128(..).to_le_bytes()).into_uuid();
         let text = id.hyphenated().encode_lower(&mut uuid::Uuid::encode_buffer()).parse();
         text.unwrap_or(HeaderValue::from_static(""))
-    };
-    headers.reserve(ADDED);
-    let id = headers.entry(&header::CALL_ID).or_insert_with(&mut new);
-    if id.is_empty() {
-        *id = new();
     }
-    id.clone()
+}
+
+impl Forwarding<'_> {
+    /// The headers for a backend. The caller's own, but for its host, take the place of these.
+    pub fn with(&self, callers: &HeaderMap) -> HeaderMap {
+        let values = [
+            self.backend_host,
+            self.call_id,
+            &self.peer.address,
+            &self.peer.scheme,
+            via(self.version),
+            self.hops,
+            self.callers_host.unwrap_or(self.backend_host),
+        ];
+        let mut headers = FORWARDING.clone();
+        for (slot, value) in headers.values_mut().zip(values) {
+            *slot = value.clone();
+        }
+        if self.callers_host.is_none() {
+            headers.remove(&header::FORWARDED_HOST);
+        }
+        let mut last_name = &HOST;
+        for (name, value) in callers.iter().filter(|(name, _)| *name != HOST) {
+            match name == last_name {
+                true => _ = headers.append(name, value.clone()),
+                false => _ = headers.insert(name, value.clone()),
+            }
+            last_name = name;
+        }
+        headers
+    }
+}
+
+fn via(version: Version) -> &'static HeaderValue {
+    static BY_VERSION: [HeaderValue; 3] = [
+        HeaderValue::from_static("1.0 faas-federated"),
+        HeaderValue::from_static("1.1 faas-federated"),
+        HeaderValue::from_static("2 faas-federated"),
+    ];
+    match version {
+        Version::HTTP_10 => &BY_VERSION[0],
+        Version::HTTP_2 => &BY_VERSION[2],
+        _ => &BY_VERSION[1],
+    }
 }
 
 /// Whether the caller asks for a WebSocket. No other upgrade passes: after `h2c`, the caller
@@ -64,33 +157,23 @@ pub fn keep_websocket(headers: &mut HeaderMap) {
     headers.insert(UPGRADE, HeaderValue::from_static("websocket"));
 }
 
-/// Makes a caller's headers fit for a backend.
-pub fn forward(headers: &mut HeaderMap, head: &Parts, peer: &Peer) {
-    let is_hop = |name: &HeaderName| is_hop_by_hop(name) || name == EXPECT;
-    if headers.keys().any(is_hop) {
-        let takes_trailers = has_token(headers, &TE, "trailers");
-        strip_hop_by_hop(headers);
-        headers.remove(EXPECT);
-        if takes_trailers {
-            headers.insert(TE, HeaderValue::from_static("trailers"));
-        }
+/// Takes out what is for this hop only, and adds this hop to the lists that the caller has begun.
+pub fn clean(headers: &mut HeaderMap, version: Version, peer: &Peer) {
+    let takes_trailers = has_token(headers, &TE, "trailers");
+    strip_hop_by_hop(headers);
+    headers.remove(EXPECT);
+    if takes_trailers {
+        headers.insert(TE, HeaderValue::from_static("trailers"));
     }
-    if head.version == Version::HTTP_2 {
-        join(headers, &COOKIE, "; ", None);
-    }
-    if let Some(host) = authority(head).or_else(|| headers.get(HOST).cloned()) {
-        headers.entry(&header::FORWARDED_HOST).or_insert(host);
-    }
-    headers.entry(&header::FORWARDED_PROTO).or_insert_with(|| peer.scheme.clone());
     join(headers, &header::FORWARDED_FOR, ", ", Some(&peer.address));
-    headers.append(
-        VIA,
-        match head.version {
-            Version::HTTP_10 => const { HeaderValue::from_static("1.0 faas-federated") },
-            Version::HTTP_2 => const { HeaderValue::from_static("2 faas-federated") },
-            _ => const { HeaderValue::from_static("1.1 faas-federated") },
-        },
-    );
+    if let Entry::Occupied(mut entry) = headers.entry(VIA) {
+        entry.append(via(version).clone());
+    }
+}
+
+/// HTTP/2 may send each on a line of its own, and HTTP/1 may not.
+pub fn join_cookies(headers: &mut HeaderMap) {
+    join(headers, &COOKIE, "; ", None);
 }
 
 /// The host in the request's target, which is where HTTP/2 has it.
@@ -100,18 +183,18 @@ pub fn authority(head: &Parts) -> Option<HeaderValue> {
 
 /// `Transfer-Encoding` stays: hyper frames the next hop by it, and it may name other codings.
 pub fn strip_hop_by_hop(headers: &mut HeaderMap) {
-    let mut doomed: SmallVec<[HeaderName; 4]> =
-        headers.keys().filter(|name| is_hop_by_hop(name)).cloned().collect();
-    if doomed.is_empty() {
-        return;
+    let mut doomed: SmallVec<[HeaderName; 2]> = SmallVec::new();
+    for (name, value) in headers.iter().filter(|(name, _)| is_hop_by_hop(name)) {
+        doomed.push(name.clone());
+        if name == CONNECTION && !is_connection_option(value.as_bytes()) {
+            // A caller may not use `Connection` to take out what this hop relies on.
+            let is_needed =
+                |name: &HeaderName| [&HOST, &TRANSFER_ENCODING, &header::CALL_ID].contains(&name);
+            let named = tokens(value).filter_map(|token| HeaderName::from_bytes(token).ok());
+            doomed.extend(named.filter(|name| !is_needed(name)));
+        }
     }
-    // A caller may not use `Connection` to take out what this hop relies on.
-    let is_needed =
-        |name: &HeaderName| [&HOST, &TRANSFER_ENCODING, &header::CALL_ID].contains(&name);
-    let named = tokens(headers, &CONNECTION).filter(|token| !is_connection_option(token));
-    let named = named.filter_map(|token| HeaderName::from_bytes(token).ok());
-    doomed.extend(named.filter(|name| !is_needed(name)));
-    for name in doomed {
+    for name in &doomed {
         headers.remove(name);
     }
 }
@@ -122,28 +205,56 @@ fn is_hop_by_hop(name: &HeaderName) -> bool {
 }
 
 fn is_connection_option(token: &[u8]) -> bool {
-    token.eq_ignore_ascii_case(b"keep-alive") || token.eq_ignore_ascii_case(b"close")
+    matches!(token, b"keep-alive" | b"close")
 }
 
 /// Makes one line of a header's values, with `last` at its end.
 fn join(headers: &mut HeaderMap, name: &HeaderName, separator: &str, last: Option<&HeaderValue>) {
-    match (headers.entry(name), last) {
-        (Entry::Vacant(entry), Some(last)) => drop(entry.insert(last.clone())),
-        (Entry::Vacant(_), None) => {}
-        (Entry::Occupied(mut entry), _) => {
-            let values: Vec<&[u8]> = entry.iter().chain(last).map(HeaderValue::as_bytes).collect();
-            if let Ok(joined) = HeaderValue::try_from(values.join(separator.as_bytes())) {
-                entry.insert(joined);
-            }
-        }
+    let Entry::Occupied(mut entry) = headers.entry(name) else { return };
+    let values: Vec<&[u8]> = entry.iter().chain(last).map(HeaderValue::as_bytes).collect();
+    if let Ok(joined) = HeaderValue::try_from(values.join(separator.as_bytes())) {
+        entry.insert(joined);
     }
 }
 
 fn has_token(headers: &HeaderMap, name: &HeaderName, token: &str) -> bool {
-    tokens(headers, name).any(|given| given.eq_ignore_ascii_case(token.as_bytes()))
+    let mut given = headers.get_all(name).into_iter().flat_map(tokens);
+    given.any(|given| given.eq_ignore_ascii_case(token.as_bytes()))
 }
 
-fn tokens<'a>(headers: &'a HeaderMap, name: &HeaderName) -> impl Iterator<Item = &'a [u8]> {
-    let values = headers.get_all(name).into_iter();
-    values.flat_map(|value| value.as_bytes().split(|byte| *byte == b',')).map(<[u8]>::trim_ascii)
+fn tokens(value: &HeaderValue) -> impl Iterator<Item = &[u8]> {
+    value.as_bytes().split(|byte| *byte == b',').map(<[u8]>::trim_ascii)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// `HeaderMap` does not promise the order on which [`Forwarding::with`] relies.
+    #[test]
+    fn each_forwarding_value_goes_under_its_own_name() {
+        let [backend_host, call_id, hops, host] =
+            &["b", "c", "1", "h"].map(HeaderValue::from_static);
+        let peer = &Peer::new([10, 0, 0, 1].into(), true);
+        let forwarding = Forwarding {
+            backend_host,
+            call_id,
+            peer,
+            version: Version::HTTP_2,
+            hops,
+            callers_host: Some(host),
+        };
+        let headers = forwarding.with(&HeaderMap::new());
+        let names = [
+            "host",
+            "x-call-id",
+            "x-forwarded-for",
+            "x-forwarded-proto",
+            "via",
+            "x-federation-hops",
+            "x-forwarded-host",
+        ];
+        let values = names.map(|name| headers[name].to_str().unwrap());
+        assert_eq!(values, ["b", "c", "10.0.0.1", "https", "2 faas-federated", "1", "h"]);
+    }
 }

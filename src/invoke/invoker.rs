@@ -1,6 +1,7 @@
 //! What one worker keeps for its calls.
 
 use std::cell::RefCell;
+use std::cmp::Reverse;
 use std::rc::Rc;
 use std::sync::Arc;
 
@@ -16,9 +17,14 @@ use super::login_cache::LoginCache;
 use super::picker_health::PickerHealth;
 use super::replay::ReplayReader;
 use crate::auth::Logins;
-use crate::backend::{Backend, Pool};
+use crate::backend::{Backend, Pool, Warmer};
 use crate::inventory::{Inventory, View};
 use crate::telemetry::{Counters, Shard, Traces, Trials};
+
+/// How many backends one worker keeps a connection ready to.
+const MAX_WARM: usize = 32;
+
+type WarmPool = Rc<Warmer<ReplayReader>>;
 
 /// What all workers have in common.
 pub struct InvokeContext {
@@ -44,7 +50,8 @@ pub struct Invoker {
     pub(super) context: Arc<InvokeContext>,
     latest: RefCell<Cache<Arc<ArcSwap<View>>, Arc<View>>>,
     current: RefCell<Rc<WorkerView>>,
-    pub(super) shard: Arc<Shard>,
+    /// In an `Rc`, so that each answer can hold it without an atomic count.
+    pub(super) shard: Rc<Arc<Shard>>,
     pub(super) random: RefCell<fastrand::Rng>,
     pub(super) repeats: RepeatBudget,
     pub(super) logins: RefCell<LoginCache>,
@@ -56,7 +63,7 @@ pub struct Invoker {
 /// A view, with this worker's pool for each of its backends.
 pub struct WorkerView {
     pub(super) view: Arc<View>,
-    pub(super) pools: Rc<[Rc<Pool<ReplayReader>>]>,
+    pub(super) pools: Rc<[WarmPool]>,
 }
 
 impl Invoker {
@@ -65,7 +72,7 @@ impl Invoker {
         Self {
             latest: RefCell::new(Cache::new(context.inventory.published())),
             current: RefCell::new(Rc::new(WorkerView { pools: pools_for(&view, &[]), view })),
-            shard: context.counters.new_shard(),
+            shard: Rc::new(context.counters.new_shard()),
             random: RefCell::default(),
             repeats: RepeatBudget::default(),
             logins: RefCell::default(),
@@ -77,8 +84,21 @@ impl Invoker {
 
     /// Closes the connections that have been idle too long, or whose backend has gone.
     pub fn sweep(&self, now: Instant) {
-        self.current().pools.iter().for_each(|pool| pool.sweep(now));
+        self.current().pools.iter().for_each(|own| own.pool.sweep(now));
         self.repeats.sweep(now);
+    }
+
+    /// Of too many backends, it favours those that calls have wanted last, and then the file's order.
+    pub fn keep_warm(&self, now: Instant) {
+        let current = self.current();
+        let may_get_calls = |own: &&WarmPool| {
+            let state = current.view.snapshot.backends.get(&own.pool.backend.name);
+            state.is_some_and(|state| state.usage.functions > 0 || !state.was_tried_whole())
+                && !own.pool.backend.health.is_down()
+        };
+        let mut pools: Vec<&WarmPool> = current.pools.iter().collect();
+        pools.sort_by_key(|own| Reverse(own.wanted_at.get()));
+        pools.into_iter().filter(may_get_calls).take(MAX_WARM).for_each(|own| own.tend(now));
     }
 
     pub(super) fn current(&self) -> Rc<WorkerView> {
@@ -96,10 +116,10 @@ impl Invoker {
 }
 
 /// A backend that a reload has left alone keeps its pool.
-fn pools_for(view: &View, before: &[Rc<Pool<ReplayReader>>]) -> Rc<[Rc<Pool<ReplayReader>>]> {
+fn pools_for(view: &View, before: &[WarmPool]) -> Rc<[WarmPool]> {
     let pool = |backend: &Arc<Backend>| {
-        let kept = before.iter().find(|pool| Arc::ptr_eq(&pool.backend, backend));
-        kept.cloned().unwrap_or_else(|| Rc::new(Pool::new(backend.clone())))
+        let kept = before.iter().find(|own| Arc::ptr_eq(&own.pool.backend, backend));
+        kept.cloned().unwrap_or_else(|| Rc::new(Warmer::new(Pool::new(backend.clone()))))
     };
     view.backends.iter().map(pool).collect()
 }

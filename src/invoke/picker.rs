@@ -11,6 +11,7 @@ use tokio::time::timeout;
 
 use super::admission::Admission;
 use super::call::Call;
+use super::headers::Survey;
 use super::invoker::WorkerView;
 use super::picker_health::PickerTurn;
 use super::record::CallRecord;
@@ -30,7 +31,7 @@ struct Asking {
     picker: FunctionId,
     /// That of the call that it is about.
     steering: Steering,
-    headers: HeaderMap,
+    call_id: HeaderValue,
     question: Bytes,
 }
 
@@ -48,6 +49,7 @@ impl Invoker {
         if turn == PickerTurn::Skip {
             return count(PickOutcome::Skipped);
         }
+        call.headers.insert(&header::CALL_ID, call.id.clone());
         let named = steering.revision_name(revision.or(call.revision()));
         let Ok(split) = resolve::select(&current.view.snapshot, function, named) else { return };
         let allows = |name: &str| {
@@ -55,17 +57,12 @@ impl Invoker {
         };
         let question = Question::new(function, (split, named.is_some()), call.as_head(), allows);
 
-        let mut headers =
-            HeaderMap::from_iter([(CONTENT_TYPE, HeaderValue::from_static("application/json"))]);
-        headers.extend(
-            call.headers.get(&header::CALL_ID).map(|id| (header::CALL_ID.clone(), id.clone())),
-        );
         let asking = Asking {
             invoker: self.clone(),
             current: current.clone(),
             picker,
             steering: steering.clone(),
-            headers,
+            call_id: call.id.clone(),
             question: serde_json::to_vec(&question).unwrap_or_default().into(),
         };
         if turn == PickerTurn::Try {
@@ -130,11 +127,14 @@ impl Asking {
         let (head, ()) =
             Request::post(&path).body(()).map_err(|_| PickOutcome::Failed)?.into_parts();
         let peer = Peer::new(Ipv4Addr::LOCALHOST.into(), false);
-        let mut headers = self.headers.clone();
-        let mut record = CallRecord::begin(invoker, &head.method, &path, &mut headers, &peer);
+        let mut headers =
+            HeaderMap::from_iter([(CONTENT_TYPE, HeaderValue::from_static("application/json"))]);
+        let mut record =
+            CallRecord::begin(invoker, &head.method, &path, &mut headers, &self.call_id, &peer);
         let body = ReplayBody::whole(&self.question, &invoker.replay_memory);
         let mut call =
-            Call::new(&head, &path, headers, None, body, &peer).map_err(|_| PickOutcome::Failed)?;
+            Call::new(&head, &path, (headers, Survey::default()), &self.call_id, None, body, &peer)
+                .map_err(|_| PickOutcome::Failed)?;
         let answer =
             invoker.forward(current.clone(), &mut call, &mut record, Some(admission)).await;
         record

@@ -8,7 +8,7 @@ use tokio::time::Instant;
 use super::{Invoker, Peer};
 use crate::config::BackendName;
 use crate::model::Revision;
-use crate::openfaas::header;
+
 use crate::telemetry::{CallSpan, Failover, HUNG_UP, logs};
 
 /// Bounds the lines that wait to be written.
@@ -32,7 +32,7 @@ struct Detail {
     /// Without the query, which may hold secrets.
     path: String,
     peer: HeaderValue,
-    call_id: Option<HeaderValue>,
+    call_id: HeaderValue,
     function: Option<String>,
     tag: Option<Arc<str>>,
     backend: Option<BackendName>,
@@ -45,6 +45,7 @@ impl<'a> CallRecord<'a> {
         method: &Method,
         path: &str,
         headers: &mut HeaderMap,
+        call_id: &HeaderValue,
         peer: &Peer,
     ) -> Self {
         let context = &invoker.context;
@@ -53,7 +54,7 @@ impl<'a> CallRecord<'a> {
                 method: method.clone(),
                 path: path[..path.floor_char_boundary(LOGGED_PATH_BYTES)].to_owned(),
                 peer: peer.address.clone(),
-                call_id: headers.get(&header::CALL_ID).cloned(),
+                call_id: call_id.clone(),
                 function: None,
                 tag: None,
                 backend: None,
@@ -122,7 +123,7 @@ impl Drop for CallRecord<'_> {
                 revision,
                 backend,
                 client = detail.peer.to_str().ok(),
-                call_id = detail.call_id.as_ref().and_then(|id| id.to_str().ok()).map(|id| &id[..id.len().min(LOGGED_PATH_BYTES)]),
+                call_id = detail.call_id.to_str().ok().map(|id| &id[..id.len().min(LOGGED_PATH_BYTES)]),
                 "call"
             );
         }

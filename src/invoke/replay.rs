@@ -19,6 +19,7 @@ pub const MAX_KEPT_BYTES: usize = 1 << 20;
 pub struct ReplayBody(Option<Rc<RefCell<ReplayBuffer>>>);
 
 /// One attempt's reading of it.
+#[derive(Default)]
 pub struct ReplayReader {
     buffer: Option<Rc<RefCell<ReplayBuffer>>>,
     attempt: u32,
@@ -71,16 +72,18 @@ impl ReplayBody {
         Self(Some(Rc::new(RefCell::new(buffer))))
     }
 
-    /// The body from its start, for a new attempt. `None` if that has not been kept.
-    pub fn reader(&self) -> Option<ReplayReader> {
-        let attempt = self.0.as_ref().map_or(0, |buffer| {
-            let mut buffer = buffer.borrow_mut();
-            buffer.attempt += 1;
-            buffer.attempt
-        });
-        let reader =
-            ReplayReader { buffer: self.0.clone(), attempt, sent: 0, has_sent_trailers: false };
-        self.can_replay().then_some(reader)
+    /// The body from its start, once [`Self::rewind`] has allowed it.
+    pub fn reader(&self) -> ReplayReader {
+        let attempt = self.look(|buffer| buffer.attempt).unwrap_or(0);
+        ReplayReader { buffer: self.0.clone(), attempt, sent: 0, has_sent_trailers: false }
+    }
+
+    /// Stops the last attempt from reading on. Returns whether another can have the whole body.
+    pub fn rewind(&self) -> bool {
+        if let Some(buffer) = &self.0 {
+            buffer.borrow_mut().attempt += 1;
+        }
+        self.can_replay()
     }
 
     pub fn can_replay(&self) -> bool {

@@ -2,6 +2,8 @@
 
 use std::collections::VecDeque;
 use std::pin::Pin;
+use std::rc::Rc;
+use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
@@ -13,6 +15,7 @@ use tokio::time::{Instant, Sleep, sleep};
 use super::limits::LimitPermit;
 use super::replay::ReplayReader;
 use crate::backend::Lease;
+use crate::telemetry::Shard;
 
 pub type FrameResult = Result<Frame<Bytes>, ResponseError>;
 
@@ -42,6 +45,8 @@ struct Upstream {
     timer: Option<Pin<Box<Sleep>>>,
     is_timing: bool,
     permit: Option<LimitPermit>,
+    /// Where to count a break, and under which revision.
+    counted: Option<(Rc<Arc<Shard>>, u64)>,
 }
 
 impl ResponseBody {
@@ -50,8 +55,15 @@ impl ResponseBody {
     }
 
     pub fn new(body: Incoming, lease: Lease<ReplayReader>, timeout: Duration) -> Self {
-        let upstream =
-            Upstream { body, lease, timeout, timer: None, is_timing: false, permit: None };
+        let upstream = Upstream {
+            body,
+            lease,
+            timeout,
+            timer: None,
+            is_timing: false,
+            permit: None,
+            counted: None,
+        };
         let mut relay = Self { buffered: VecDeque::new(), upstream: Some(upstream) };
         relay.finish_if(|upstream| upstream.body.is_end_stream());
         relay
@@ -61,6 +73,13 @@ impl ResponseBody {
     pub fn hold(&mut self, permit: LimitPermit) {
         if let Some(upstream) = &mut self.upstream {
             upstream.permit = Some(permit);
+        }
+    }
+
+    /// For an answer that has been counted as good.
+    pub fn count_a_break(&mut self, shard: &Rc<Arc<Shard>>, revision: u64) {
+        if let Some(upstream) = &mut self.upstream {
+            upstream.counted = Some((shard.clone(), revision));
         }
     }
 
@@ -75,7 +94,12 @@ impl ResponseBody {
         let Some(upstream) = &mut self.upstream else { return Poll::Ready(None) };
         let part = ready!(upstream.poll(context));
         match &part {
-            Some(Err(_)) => self.upstream = None,
+            Some(Err(_)) => {
+                if let Some((shard, revision)) = &upstream.counted {
+                    shard.break_answer(*revision, &upstream.lease.backend().name);
+                }
+                self.upstream = None;
+            }
             Some(Ok(frame)) => {
                 self.finish_if(|upstream| frame.is_trailers() || upstream.body.is_end_stream());
             }

@@ -32,14 +32,22 @@ impl<'a> CallPath<'a> {
             None => (false, route),
         };
         let (name, suffix) = first_segment(rest)?;
-        let (form, suffix) = match (route, first_segment(suffix)) {
-            ("function", _) => (Form::Function, suffix),
-            ("release", None | Some(("", ""))) => (Form::Release(None), suffix),
-            ("release", Some((revision, suffix))) => (Form::Release(Some(revision)), suffix),
+        let (form, suffix) = match route {
+            "function" => (Form::Function, suffix),
+            "release" => match first_segment(suffix) {
+                None | Some(("", "")) => (Form::Release(None), suffix),
+                Some((revision, suffix)) => (Form::Release(Some(revision)), suffix),
+            },
             _ => return None,
         };
         Some(Self { name, form, is_async, suffix })
     }
+}
+
+/// Whether [`CallPath::parse`] takes it.
+pub fn is_invocation(path: &str) -> bool {
+    let route = path.strip_prefix("/async-").or(path.strip_prefix('/')).unwrap_or_default();
+    route.starts_with("function/") || route.starts_with("release/")
 }
 
 fn first_segment(path: &str) -> Option<(&str, &str)> {
@@ -62,7 +70,11 @@ pub fn decoded(path: &str) -> Cow<'_, [u8]> {
 
 /// Whether a hop could read `.` or `..` in this path, and so leave the function.
 pub fn has_dot_segment(path: &str) -> bool {
-    if !path.bytes().any(|byte| byte == b'.' || byte == b'%') {
+    // A name's own dot, as before its namespace, follows a letter or a digit.
+    let bytes = path.as_bytes();
+    let may_start_one =
+        |at: usize| bytes[at] == b'%' || at == 0 || !bytes[at - 1].is_ascii_alphanumeric();
+    if !memchr::memchr2_iter(b'.', b'%', bytes).any(may_start_one) {
         return false;
     }
     decoded(path)

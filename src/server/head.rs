@@ -9,7 +9,8 @@ const CODING: &[u8] = b"transfer-encoding:";
 
 #[derive(Default)]
 pub struct HeadScan {
-    line_start: [u8; CODING.len()],
+    /// The start of a line that a read has cut.
+    cut_line: [u8; CODING.len()],
     filled: usize,
     has_length: bool,
     has_coding: bool,
@@ -19,31 +20,37 @@ pub struct HeadScan {
 
 impl HeadScan {
     /// Returns whether both have been seen so far.
-    pub fn feed(&mut self, bytes: &[u8]) -> bool {
-        for part in bytes.split_inclusive(|byte| *byte == b'\n') {
-            if self.has_ended {
-                break;
+    pub fn feed(&mut self, mut bytes: &[u8]) -> bool {
+        while !self.has_ended && !bytes.is_empty() {
+            let end = memchr::memchr(b'\n', bytes).map(|at| at + 1);
+            let (part, rest) = bytes.split_at(end.unwrap_or(bytes.len()));
+            bytes = rest;
+            if end.is_some() && self.filled == 0 {
+                self.take_line(part);
+                continue;
             }
-            let taken = part.len().min(self.line_start.len() - self.filled);
-            self.line_start[self.filled..][..taken].copy_from_slice(&part[..taken]);
+            let taken = part.len().min(self.cut_line.len() - self.filled);
+            self.cut_line[self.filled..][..taken].copy_from_slice(&part[..taken]);
             self.filled += taken;
-            if part.ends_with(b"\n") {
-                self.end_line();
+            if end.is_some() {
+                let (line, length) = (self.cut_line, std::mem::take(&mut self.filled));
+                self.take_line(&line[..length]);
             }
         }
         self.has_length && self.has_coding
     }
 
-    fn end_line(&mut self) {
-        let line = &self.line_start[..std::mem::take(&mut self.filled)];
+    fn take_line(&mut self, line: &[u8]) {
         let starts_with =
             |name: &[u8]| line.get(..name.len()).is_some_and(|own| own.eq_ignore_ascii_case(name));
-        self.has_length |= starts_with(LENGTH);
-        self.has_coding |= starts_with(CODING);
-        // Blank lines before the request line are skipped.
-        let is_blank = matches!(line, b"\n" | b"\r\n");
-        self.has_ended = is_blank && self.has_begun;
-        self.has_begun |= !is_blank;
+        match line {
+            // Blank lines before the request line are skipped.
+            b"\n" | b"\r\n" => return self.has_ended = self.has_begun,
+            [b'c' | b'C', ..] => self.has_length |= starts_with(LENGTH),
+            [b't' | b'T', ..] => self.has_coding |= starts_with(CODING),
+            _ => {}
+        }
+        self.has_begun = true;
     }
 }
 

@@ -40,20 +40,25 @@ impl ClientConnection {
     ) -> impl Future<Output = Result<Response<AnswerBody>, Infallible>> {
         let mut in_flight = self.activity.begin();
         let fault = self.fault(&request);
+        let (mut head, body) = request.into_parts();
         async move {
-            let invoker = &self.invoker;
-            let response = if let Some(text) = fault {
-                let refusal = (StatusCode::BAD_REQUEST, [(CONNECTION, "close")], text);
-                refusal.into_response().map(Either::Right)
-            } else if let Some(call) = invoker.recognise(&request) {
-                invoker.invoke(call, request, &self.peer).await.map(Either::Left)
-            } else if request.uri().path() == "/healthz" {
-                "OK\n".into_response().map(Either::Right)
-            } else {
-                self.context.api.answer(request).await.map(Either::Right)
+            if fault.is_none()
+                && let Some(call) = self.invoker.recognise(&head)
+            {
+                let answer = self.invoker.invoke(call, &mut head, body, &self.peer).await;
+                in_flight.set_held(true);
+                return Ok(answer.map(|body| AnswerBody { body: Either::Left(body), in_flight }));
+            }
+            let response = match fault {
+                Some(text) => {
+                    (StatusCode::BAD_REQUEST, [(CONNECTION, "close")], text).into_response()
+                }
+                None if head.uri.path() == "/healthz" => "OK\n".into_response(),
+                // Boxed, so that calls do not carry room for it.
+                None => Box::pin(self.context.api.answer(Request::from_parts(head, body))).await,
             };
             in_flight.set_held(true);
-            Ok(response.map(|body| AnswerBody { body, in_flight }))
+            Ok(response.map(|body| AnswerBody { body: Either::Right(body), in_flight }))
         }
     }
 }

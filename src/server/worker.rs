@@ -110,6 +110,9 @@ impl WorkerState {
                 _ = ticks.tick() => {
                     let (now, is_closing) = (Instant::now(), self.context.closing.is_cancelled());
                     self.invoker.sweep(now);
+                    if !is_closing {
+                        self.invoker.keep_warm(now);
+                    }
                     sweeps += 1;
                     if is_closing || sweeps % POOL_SWEEPS_PER_CLIENT_SWEEP == 0 {
                         self.sweep(now, is_closing);

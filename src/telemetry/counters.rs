@@ -50,6 +50,8 @@ pub enum PickOutcome {
 pub struct BackendCounters {
     pub attempts: Histogram,
     pub errors: u64,
+    /// Answers that began well, and then broke off or stalled.
+    pub broken: u64,
     /// In the order of [`Failover::ALL`].
     pub failovers: [u64; Failover::ALL.len()],
 }
@@ -57,6 +59,7 @@ pub struct BackendCounters {
 #[derive(Debug, Default)]
 pub struct RevisionCounters {
     pub by_status: SmallVec<[(u16, Histogram); 1]>,
+    broken: u64,
     /// So that a tenant sees their own part of a backend's traffic.
     attempts: SmallVec<[(BackendName, Tally); 1]>,
 }
@@ -192,6 +195,19 @@ impl Shard {
         }
     }
 
+    /// An answer that has been counted as good has not come whole.
+    pub fn break_answer(&self, revision: u64, backend: &BackendName) {
+        let mut totals = self.0.lock();
+        totals.all.errors += 1;
+        totals.backend(backend, |counts| counts.broken += 1);
+        let own = totals.revisions.entry(revision).or_default();
+        own.broken += 1;
+        own.attempts
+            .iter_mut()
+            .filter(|(name, _)| name == backend)
+            .for_each(|(_, sum)| sum.errors += 1);
+    }
+
     pub fn failover(&self, from: &BackendName, reason: Failover) {
         self.0.lock().backend(from, |counts| counts.failovers[reason as usize] += 1);
     }
@@ -226,6 +242,7 @@ impl Counters {
                 sum.backend(name, |counts| {
                     counts.attempts.add(&part.attempts);
                     counts.errors += part.errors;
+                    counts.broken += part.broken;
                     counts
                         .failovers
                         .iter_mut()
@@ -250,10 +267,14 @@ impl Counters {
         for shard in self.0.lock().iter() {
             let shard = shard.0.lock();
             sum.calls += shard.all;
-            for (name, BackendCounters { attempts, errors, .. }) in &shard.backends {
+            for (name, BackendCounters { attempts, errors, broken, .. }) in &shard.backends {
                 sum.add_attempts(
                     name,
-                    Tally { calls: attempts.count(), errors: *errors, seconds: attempts.seconds },
+                    Tally {
+                        calls: attempts.count(),
+                        errors: errors + broken,
+                        seconds: attempts.seconds,
+                    },
                 );
             }
         }
@@ -275,6 +296,7 @@ impl Counters {
                 for (status, histogram) in &own.by_status {
                     sum.calls += Tally::of_status(*status, histogram.count(), histogram.seconds);
                 }
+                sum.calls.errors += own.broken;
                 own.attempts.iter().for_each(|(name, tally)| sum.add_attempts(name, *tally));
             }
         }

@@ -33,3 +33,4 @@ mod stand_ins;
 mod streaming;
 mod telemetry;
 mod tls;
+mod warm;

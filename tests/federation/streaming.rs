@@ -221,3 +221,19 @@ async fn the_deadline_does_not_cut_a_stream_that_flows() {
     drop(feed);
     assert_eq!(stream.line().await, None);
 }
+
+#[tokio::test]
+async fn an_answer_that_breaks_off_counts_as_an_error() {
+    let east = Backend::gateway("east");
+    east.plant(function("echo"));
+    let federator = Federator::start(&[&east], "").await;
+    let _feed = east.stream("echo", &[]);
+    let answer = federator.call("echo").open().await;
+    east.kill();
+    assert!(answer.finish().await.is_err());
+    let status = federator.report("status").await;
+    let of_function = federator.report("traffic").await["functions"]["echo.openfaas-fn"].take();
+    for tally in [&status["calls"], &status["backends"][0], &of_function] {
+        assert_eq!([&tally["calls"], &tally["errors"]], [1, 1], "{tally}");
+    }
+}

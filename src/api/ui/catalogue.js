@@ -28,6 +28,8 @@ export const catalogue = {
   entries: null,
   /** Why the list is not current. */
   doubt: "",
+  /** Why there are no rates. */
+  ratesDoubt: "",
   /** The backends that had not been read when the list was asked for. @type {?string[]} */
   unread: null,
 };
@@ -96,8 +98,9 @@ async function loadRates() {
     /** @type {TrafficReport} */
     const { process, time_ms, functions } = await getJson("traffic");
     meter.record({ process, time: time_ms, tallies: new Map(Object.entries(functions)) });
-  } catch {
-    // The banner or the list gives the cause.
+  catalogue.ratesDoubt = "";
+  } catch (error) {
+    catalogue.ratesDoubt = describe(error);
     meter.forget();
   }
   publish();

@@ -27,13 +27,14 @@ function matches(entry, word) {
 
 /** @param {number} shown */
 function note(shown) {
-  const { entries, doubt, unread } = catalogue;
+  const { entries, doubt, ratesDoubt, unread } = catalogue;
   if (doubt) return `This list is not current. ${doubt}`;
   if (!entries || !unread) return "";
   if (unread.length) {
     const verb = unread.length === 1 ? "has" : "have";
     return `${named(unread, "backend")} ${verb} not been read, so functions may be missing here.`;
   }
+  if (ratesDoubt) return `Failing calls cannot be shown here. ${ratesDoubt}`;
   if (shown) return "";
   return entries.length ? "No function matches." : "No functions are deployed.";
 }

@@ -59,6 +59,7 @@ pub fn config(
         hash,
         auth,
         keys,
+        positions: Config::positions_of(&backends),
         backends,
         default,
         default_namespace,

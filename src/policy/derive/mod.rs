@@ -206,5 +206,5 @@ fn missing_secrets(evidence: Evidence<'_>, instance: &Instance) -> Box<[String]>
 }
 
 fn position(config: &Config, name: &BackendName) -> usize {
-    config.backends.iter().position(|backend| backend.name == *name).unwrap_or(usize::MAX)
+    config.position(name).unwrap_or(usize::MAX)
 }

@@ -157,17 +157,24 @@ pub fn rank_targets<'a>(
         });
     }
 
-    ranked.sort_by(|a, b| a.preference.partial_cmp(&b.preference).unwrap_or(Ordering::Equal));
-    let preferred = ranked
-        .iter()
-        .find(|entry| !matches!(entry.tier, Tier::OldSecret | Tier::Failing | Tier::Ejected));
-    let wake = preferred.filter(|entry| entry.tier == Tier::Cold).map(|entry| entry.target);
-    // The sort is stable, so preference breaks ties.
-    ranked.sort_by_key(|entry| entry.tier);
-    Ranking {
-        wake: wake.filter(|_| ranked.first().is_some_and(|first| first.tier.is_warm())),
-        tries: ranked.iter().map(|entry| (entry.target, entry.tier)).collect(),
+    let by_preference =
+        |a: &Ranked, b: &Ranked| a.preference.partial_cmp(&b.preference).unwrap_or(Ordering::Equal);
+    ranked.sort_by(|a, b| a.tier.cmp(&b.tier).then_with(|| by_preference(a, b)));
+    let mut ranking = Ranking::default();
+    for entry in &ranked {
+        ranking.tries.push((entry.target, entry.tier));
     }
+    let is_cold = |entry: &&Ranked| entry.tier == Tier::Cold;
+    if ranked.first().is_some_and(|first| first.tier.is_warm())
+        && ranked.iter().any(|entry| is_cold(&entry))
+    {
+        let usable = ranked
+            .iter()
+            .filter(|entry| !matches!(entry.tier, Tier::OldSecret | Tier::Failing | Tier::Ejected));
+        ranking.wake =
+            usable.min_by(|a, b| by_preference(a, b)).filter(is_cold).map(|entry| entry.target);
+    }
+    ranking
 }
 
 /// The backends that [`rank_targets`] puts first while all are ready and healthy, each with its

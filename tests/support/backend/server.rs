@@ -91,14 +91,23 @@ async fn connection(shared: Arc<Shared>, tcp: TcpStream, tls: Option<TlsAcceptor
     let _closed = shared.afterwards(|state| state.connections.closed += 1);
     let wire = Wire { tcp, shared: shared.clone() };
     let transport: Box<dyn Transport> = match tls {
-        Some(tls) => Box::new(tls.accept(wire).await.ok()?),
+        Some(tls) => {
+            let stream = tls.accept(wire).await.ok()?;
+            let is_resumed =
+                stream.get_ref().1.handshake_kind() == Some(rustls::HandshakeKind::Resumed);
+            shared.state().connections.full_handshakes += usize::from(!is_resumed);
+            Box::new(stream)
+        }
         None => Box::new(wire),
     };
     let idle_timeout = shared.state().quirks.idle_timeout;
     let carried_call = OnceLock::<Afterwards>::new();
+    let is_new = std::sync::atomic::AtomicBool::new(true);
     let service = service_fn(|request: Request<Incoming>| {
+        let is_first = is_new.swap(false, std::sync::atomic::Ordering::Relaxed);
         let path = request.uri().path().strip_prefix(&shared.prefix).unwrap_or_default().to_owned();
         if invoke::is_invocation(&path) {
+            shared.state().connections.cold_calls += usize::from(is_first);
             carried_call.get_or_init(|| {
                 shared.state().connections.opened_for_calls += 1;
                 shared.afterwards(|state| state.connections.closed_for_calls += 1)
