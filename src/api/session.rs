@@ -10,9 +10,8 @@ use super::error::ApiError;
 use super::response::ApiResult;
 use crate::auth::session;
 use crate::inventory::View;
+use crate::openfaas::header;
 use crate::policy::routing::rules::cookies;
-
-const COOKIE: &str = "faas-federated-session";
 
 /// A function may set a namesake for every path, which the browser then sends too.
 const MAX_COOKIES: usize = 4;
@@ -23,7 +22,15 @@ const MAX_SESSION_BYTES: usize = 4_000;
 /// The login that a request's cookie holds.
 pub fn login(view: &View, headers: &HeaderMap) -> Option<HeaderValue> {
     let open = |text| session::open(text, &view.config().auth, &view.keys, Timestamp::now());
-    cookies(headers, COOKIE).take(MAX_COOKIES).find_map(open)
+    let name = cookie_name(headers);
+    cookies(headers, &name).take(MAX_COOKIES).find_map(open)
+}
+
+/// A host's ports share their cookies, so the page says which port it is on.
+fn cookie_name(headers: &HeaderMap) -> String {
+    let port =
+        headers.get(&header::PAGE).and_then(|value| value.to_str().ok()?.parse::<u16>().ok());
+    format!("faas-federated-session-{}", port.unwrap_or(0))
 }
 
 pub fn begin(context: &RequestContext) -> ApiResult {
@@ -45,6 +52,7 @@ fn set_cookie(context: &RequestContext, value: &str) -> ApiResult {
     let is_encrypted =
         context.headers.get(ORIGIN).is_some_and(|origin| origin.as_bytes().starts_with(b"https:"));
     let secure = if is_encrypted { "; Secure" } else { "" };
-    let cookie = format!("{COOKIE}={value}; HttpOnly; SameSite=Strict{secure}");
+    let cookie =
+        format!("{}={value}; HttpOnly; SameSite=Strict{secure}", cookie_name(&context.headers));
     Ok((StatusCode::NO_CONTENT, [(SET_COOKIE, cookie)]).into_response())
 }

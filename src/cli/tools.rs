@@ -18,7 +18,7 @@ pub fn check(file: &Path, secrets: Secrets) -> Result<(), CliError> {
         writeln!(io::stderr(), "warning: {warning}").map_err(CliError::Output)?;
     }
     let backends = config.backends.len();
-    let routes = config.routes.len() + config.teams.iter().flat_map(Team::routes).count();
+    let routes = config.route_count();
     let hash = &config.hash;
     print(&format!(
         "{} is valid: backends {backends}, routes {routes}, hash {hash}",

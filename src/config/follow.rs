@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 use super::error::Diagnostic;
 use super::kubernetes::Cluster;
 use super::load::{Secrets, load_main, with_teams};
-use super::{Config, ConfigError, Doorbell, Loader, Sources, TeamSource, Watcher};
+use super::{Config, ConfigError, Doorbell, Loader, Sources, Team, TeamSource, Watcher};
 
 pub enum Reload {
     Loaded(Config),
@@ -60,7 +60,7 @@ pub fn follow(
         }
         Err(Rejection { error, fallback }) => {
             if last_error.replace(error.clone()).as_ref() != Some(&error) {
-                reporter.cluster.announce(Err(&error));
+                reporter.cluster.announce(Err(error.to_string()));
                 on_change(Reload::Rejected(error));
             }
             if let Some(config) = fallback.filter(|own| {
@@ -87,7 +87,7 @@ impl ConfigLoader {
             }
             result => result.map_err(|rejection| rejection.error)?,
         };
-        self.cluster.announce(Ok(&loaded));
+        self.announce(&loaded, true);
         Ok((loaded, sources))
     }
 
@@ -102,14 +102,26 @@ impl ConfigLoader {
         self.in_force.lock().clone()
     }
 
-    fn announce(&self, config: &Config, was_rejected: bool) {
-        if was_rejected || self.in_force().is_some_and(|before| before.hash != config.hash) {
-            self.cluster.announce(Ok(config));
+    fn announce(&self, config: &Config, is_news: bool) {
+        if is_news || self.in_force().is_some_and(|before| before.hash != config.hash) {
+            self.cluster.announce(Ok(format!("routing file {} is in force", config.hash)));
         }
     }
 
     fn adopt(&self, config: &Config) {
         self.cluster.report(&config.teams);
+        let before = self.in_force();
+        for team in config.teams.iter().filter(|team| matches!(team.source, TeamSource::File(_))) {
+            let earlier = before.as_ref().and_then(|before| before.team(team.name()));
+            let basis = |team: &Team| team.sets.first().map(|set| set.basis.0.clone());
+            let is_news = earlier.map_or(!team.is_known, |own| {
+                own.verdicts != team.verdicts || basis(own) != basis(team)
+            });
+            if is_news {
+                let loaded = || Ok(format!("the routes of team {} are in force", team.name()));
+                self.cluster.announce(team.refusals().next().map_or_else(loaded, Err));
+            }
+        }
         *self.in_force.lock() = Some(Arc::new(config.clone()));
     }
 }

@@ -57,6 +57,11 @@ impl Config {
             && self.sync == other.sync
     }
 
+    /// With the teams'.
+    pub fn route_count(&self) -> usize {
+        self.routes.len() + self.teams.iter().flat_map(Team::routes).count()
+    }
+
     pub fn team(&self, name: &str) -> Option<&Team> {
         self.teams.iter().find(|team| **team.name() == *name)
     }

@@ -68,7 +68,7 @@ impl Reloads {
 }
 
 fn announce(config: &Config) {
-    let (backends, routes) = (config.backends.len(), config.routes.len());
+    let (backends, routes) = (config.backends.len(), config.route_count());
     tracing::info!(hash = config.hash, backends, routes, "the routing file is in force");
     for warning in &config.warnings {
         tracing::warn!("{warning}");

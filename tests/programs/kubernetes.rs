@@ -126,6 +126,12 @@ async fn routes_are_applied_judged_and_outlast_a_bad_edit_and_a_restart() {
     let table = world.server.kubectl("get federationroutes -n team-a");
     assert!(table.contains("ACCEPTED") && table.contains("no backend `mars`"), "{table}");
 
+    let exported = world
+        .server
+        .kubectl("get federationroutes -n team-b --field-selector metadata.name=test -o yaml");
+    let plan = federator.login("b").post("/system/federation/plan/team").body(exported).await;
+    assert_eq!(plan.expect(200).json()["changes"], json!([]));
+
     let versions = || world.server.get("federationroutes -A")["items"].take();
     let writes = || {
         let metrics = world.server.kubectl("get --raw /metrics");
@@ -258,6 +264,10 @@ async fn the_config_map_is_followed_and_told_of_each_load() {
         federator.report("status").await["config"]["hash"].as_str().unwrap()
     ))
     .await;
+    world.server.apply(&config_map(&format!("{west}teams: {{admin: {{file: team.yaml}}}}")));
+    await_event("team.yaml: cannot read it").await;
+    world.server.apply(&config_map(&west));
+    await_default(&federator, "west").await;
     world.server.apply(&config_map(&bad));
     await_event("unknown backend `wset`").await;
     await_default(&federator, "west").await;

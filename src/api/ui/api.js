@@ -4,7 +4,7 @@
 const BASE = new URL("../system/federation/", location.origin + location.pathname);
 
 /** Makes the federator go by the session, and keeps the browser's own login prompt away. */
-const FROM_THE_PAGE = { "X-Federation-Page": "1" };
+const FROM_THE_PAGE = { "X-Federation-Page": location.port || "0" };
 
 /** A hidden tab rests this many times as long. */
 const HIDDEN_FACTOR = 5;

@@ -80,11 +80,8 @@ class Card {
   count(backend, rate, isShared) {
     const facts = [
       ["Errors", errorShare(rate)],
-      [
-        isShared ? "Everyone's in flight" : "In flight",
-        outOf(backend.inflight, backend.max_inflight),
-      ],
-      ["Functions", backend.unread ? NONE : outOf(backend.functions, backend.max_functions)],
+      [isShared ? "In flight, shared" : "In flight", outOf(backend.inflight, backend.max_inflight)],
+      ["Copies", backend.unread ? NONE : outOf(backend.functions, backend.max_functions)],
       ["Probe", backend.probe_ms === null ? NONE : duration(backend.probe_ms)],
     ];
     redraw(this.#facts, facts, () =>

@@ -98,7 +98,7 @@ async function loadRates() {
     /** @type {TrafficReport} */
     const { process, time_ms, functions } = await getJson("traffic");
     meter.record({ process, time: time_ms, tallies: new Map(Object.entries(functions)) });
-  catalogue.ratesDoubt = "";
+    catalogue.ratesDoubt = "";
   } catch (error) {
     catalogue.ratesDoubt = describe(error);
     meter.forget();

@@ -18,7 +18,7 @@ function order({ revision, share, backends, reasons }) {
   );
   return element(
     "div.order",
-    revision && element("span.tag", `${revision} · ${percent(share)}`),
+    revision && element("span.tag", `revision ${revision} · ${percent(share)}`),
     tries.length ? element("ol", ...tries) : element("p.bad", "No copy can take it."),
   );
 }
@@ -69,7 +69,7 @@ export function placement({ routes, strategy, copies, backends, annotations }) {
   return [
     element("h4", "Placement"),
     definitions([
-      ["Route", routes.backends ?? "none"],
+      ["Backends route", routes.backends ?? "none"],
       ["Namespace route", routes.namespace],
       ["Revisions route", routes.revisions],
       ["Strategy", strategy],

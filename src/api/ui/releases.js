@@ -28,7 +28,11 @@ const side = (revision, { failed, calls }) =>
 /** @param {Progress} progress */
 const sides = ({ revision, rollout }) =>
   rollout &&
-  element("div.sides", side(revision, rollout.canary), side(rollout.against, rollout.current));
+  element(
+    "div.sides",
+    side(`Canary ${revision}`, rollout.canary),
+    side(`Current ${rollout.against}`, rollout.current),
+  );
 
 /** @param {Progress} progress */
 function cells(progress) {

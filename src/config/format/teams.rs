@@ -106,11 +106,20 @@ pub fn team_upload(text: &str) -> Result<Vec<RawRouteSet>, Diagnostic> {
         let (name, spec) = name.zip(root.take(|key| key == "spec").pop()).ok_or(cause)?;
         from_spec(&name, spec.1)
     };
-    documents
-        .into_iter()
-        .filter(|root| root.get("kind").and_then(Node::text) == Some(KIND))
-        .map(object)
-        .collect()
+    let manifests: Vec<Node> = documents.into_iter().flat_map(items).collect();
+    let is_ours = |root: &Node| root.get("kind").and_then(Node::text) == Some(KIND);
+    if let Some(other) = manifests.first().filter(|_| !manifests.iter().any(is_ours)) {
+        return Err(Diagnostic::at(other.line, format!("none of these manifests is a {KIND}")));
+    }
+    manifests.into_iter().filter(is_ours).map(object).collect()
+}
+
+/// `kubectl get` wraps several objects in a list.
+fn items(mut root: Node) -> Vec<Node> {
+    match root.take(|key| key == "items").pop() {
+        Some((_, Node { value: Value::List(items), .. })) => items,
+        _ => vec![root],
+    }
 }
 
 fn from_spec(name: &str, mut spec: Node) -> Result<RawRouteSet, Diagnostic> {

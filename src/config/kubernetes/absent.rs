@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::sync::mpsc::SyncSender;
 
 use crate::config::route_object::{Listing, RouteObject};
-use crate::config::{Config, ConfigError, Sources, Team};
+use crate::config::{Sources, Team};
 
 const WHY: &str = "this program was built without `--features kubernetes`";
 
@@ -33,5 +33,5 @@ impl Cluster {
 
     pub fn report(&self, _: &[Team]) {}
 
-    pub fn announce(&self, _: Result<&Config, &ConfigError>) {}
+    pub fn announce(&self, _: Result<String, String>) {}
 }

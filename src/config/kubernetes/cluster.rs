@@ -14,7 +14,7 @@ use super::config_map::ConfigMapWatch;
 use super::connection::Connection;
 use super::routes::RouteWatch;
 use crate::config::route_object::{Listing, RouteObject};
-use crate::config::{Config, ConfigError, Sources, Team, TeamSource};
+use crate::config::{Sources, Team, TeamSource};
 
 /// How long a load waits for the first read of something new.
 const FIRST_READ: Duration = Duration::from_secs(3);
@@ -88,7 +88,7 @@ impl Cluster {
         });
     }
 
-    pub fn announce(&self, outcome: Result<&Config, &ConfigError>) {
+    pub fn announce(&self, outcome: Result<String, String>) {
         self.config_map.as_ref().inspect(|watch| watch.announce(outcome));
     }
 

@@ -14,8 +14,8 @@ use tokio::sync::mpsc;
 
 use super::connection::{Connection, KubernetesError};
 use super::mirror::{Mirror, Mirrored};
+use crate::config::Sources;
 use crate::config::route_object::Listing;
-use crate::config::{Config, ConfigError, Sources};
 
 const MAX_NOTE_BYTES: usize = 1_000;
 const WAITING_EVENTS: usize = 16;
@@ -89,12 +89,11 @@ impl ConfigMapWatch {
             .map(|cause| format!("the ConfigMap {} cannot be followed: {cause}", self.name))
     }
 
-    pub fn announce(&self, outcome: Result<&Config, &ConfigError>) {
+    /// Takes what has been loaded, or why something has not.
+    pub fn announce(&self, outcome: Result<String, String>) {
         let (type_, reason, mut note) = match outcome {
-            Ok(config) => {
-                (EventType::Normal, "Loaded", format!("routing file {} is in force", config.hash))
-            }
-            Err(error) => (EventType::Warning, "Rejected", error.to_string()),
+            Ok(note) => (EventType::Normal, "Loaded", note),
+            Err(note) => (EventType::Warning, "Rejected", note),
         };
         note.truncate(note.floor_char_boundary(MAX_NOTE_BYTES));
         let event = Event {

@@ -53,7 +53,11 @@ fn missing_pins(before: &Snapshot, config: &Config, user: &User) -> Vec<String> 
         };
         for (name, tag) in revisions::pins(release) {
             if !function.is_some_and(|function| is_deployed(function, tag)) {
-                cautions.push(format!("{name} of {id} names {tag}, which is not deployed"));
+                let why = match function.is_some_and(|own| !own.has_revisions()) {
+                    true => "but it was deployed with revisions off",
+                    false => "which is not deployed",
+                };
+                cautions.push(format!("{name} of {id} names {tag}, {why}"));
             }
         }
     }

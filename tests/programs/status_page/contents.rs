@@ -56,7 +56,7 @@ async fn markup_stays_text() {
 
     browser.open(&federator, "admin", "/ui/#function=echo&namespace=openfaas-fn").await;
     browser.await_words(".annotations", markup).await;
-    browser.await_words("#detail-placement", "Route <b>all</b>").await;
+    browser.await_words("#detail-placement", "Backends route <b>all</b>").await;
     browser.await_words(".card", "site=<b>here</b>").await;
     federator.spoil("<b>key</b>: 1\n").await;
     browser.await_words("#rejected", "<b>key</b>").await;
@@ -201,7 +201,7 @@ async fn a_rollout_shows_its_steps_both_sides_and_its_verdict() {
     for part in ["#releases", "#detail-progress"] {
         browser.await_texts(&format!("{part} .steps li"), &["20%", "50%"]).await;
         browser.await_texts(&format!("{part} [aria-current]"), &["20%"]).await;
-        let sides = ["2: 0 of 0 calls failed", "1: 0 of 0 calls failed"];
+        let sides = ["Canary 2: 0 of 0 calls failed", "Current 1: 0 of 0 calls failed"];
         browser.await_texts(&format!("{part} .sides p"), &sides).await;
     }
 

@@ -25,6 +25,11 @@ async fn the_form_refuses_changes_user_and_comes_back_after_a_password_change() 
     browser.log_in("admin", &password("admin")).await;
     browser.await_texts("#user", &["admin (admin)"]).await;
 
+    let neighbour = Federator::start(&[&east], USERS).await;
+    browser.open(&neighbour, "ann", "/ui/").await;
+    browser.go(&format!("{}/ui/", federator.url())).await;
+    browser.await_texts("#user", &["admin (admin)"]).await;
+
     browser.click("#log-out").await;
     browser.await_texts("main, #user", &[]).await;
     browser.reload().await;
@@ -78,7 +83,7 @@ async fn a_session_only_reads_what_the_page_shows_and_basic_login_stays() {
     let nobody = federator.anonymous();
     let from_page = |method, route| {
         let call = nobody.request(method, &format!("/system/{route}"));
-        call.header("x-federation-page", "1").header("cookie", cookie)
+        call.header("x-federation-page", "0").header("cookie", cookie)
     };
     assert_eq!(from_page("GET", "federation/status").await.expect(200).json()["user"], "admin");
     for (method, route) in

@@ -27,6 +27,8 @@ spec:
       {{- if include "faas-federated.usesApi" . }}
       serviceAccountName: {{ $name }}
       {{- else }}
+      # Named, since Kubernetes keeps the last one when the field is only left out.
+      serviceAccountName: default
       automountServiceAccountToken: false
       {{- end }}
       # Service links would add FAAS_FEDERATED_* variables, which is where flags are read from.
