@@ -45,6 +45,7 @@ pub struct Pool<B> {
 
 pub(super) struct PoolState<B> {
     /// The last used comes last.
+    #[expect(clippy::vec_box, reason = "they come and go in their boxes")]
     pub idle: Vec<Box<PooledConnection<B>>>,
     /// The task of every connection, idle or not.
     pub tasks: Slab<AbortHandle>,

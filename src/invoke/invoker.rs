@@ -50,8 +50,7 @@ pub struct Invoker {
     pub(super) context: Arc<InvokeContext>,
     latest: RefCell<Cache<Arc<ArcSwap<View>>, Arc<View>>>,
     current: RefCell<Rc<WorkerView>>,
-    /// In an `Rc`, so that each answer can hold it without an atomic count.
-    pub(super) shard: Rc<Arc<Shard>>,
+    pub(super) shard: Arc<Shard>,
     pub(super) random: RefCell<fastrand::Rng>,
     pub(super) repeats: RepeatBudget,
     pub(super) logins: RefCell<LoginCache>,
@@ -72,7 +71,7 @@ impl Invoker {
         Self {
             latest: RefCell::new(Cache::new(context.inventory.published())),
             current: RefCell::new(Rc::new(WorkerView { pools: pools_for(&view, &[]), view })),
-            shard: Rc::new(context.counters.new_shard()),
+            shard: context.counters.new_shard(),
             random: RefCell::default(),
             repeats: RepeatBudget::default(),
             logins: RefCell::default(),

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 use std::pin::Pin;
-use std::rc::Rc;
+
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
@@ -46,7 +46,7 @@ struct Upstream {
     is_timing: bool,
     permit: Option<LimitPermit>,
     /// Where to count a break, and under which revision.
-    counted: Option<(Rc<Arc<Shard>>, u64)>,
+    counted: Option<(Arc<Shard>, u64)>,
 }
 
 impl ResponseBody {
@@ -77,7 +77,7 @@ impl ResponseBody {
     }
 
     /// For an answer that has been counted as good.
-    pub fn count_a_break(&mut self, shard: &Rc<Arc<Shard>>, revision: u64) {
+    pub fn count_a_break(&mut self, shard: &Arc<Shard>, revision: u64) {
         if let Some(upstream) = &mut self.upstream {
             upstream.counted = Some((shard.clone(), revision));
         }

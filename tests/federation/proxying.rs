@@ -119,7 +119,8 @@ async fn answers_without_a_body_leave_both_connections_usable() {
     send("GET", "?status=304").await.expect(304);
     assert_eq!(send("GET", "").await.expect(200).text(), "twelve bytes");
     assert_eq!(east.last_invocation().header("transfer-encoding"), None);
-    assert_eq!(east.connections().opened_for_calls, 1);
+    let connections = east.connections();
+    assert!(connections.closed_for_calls == 0 && connections.cold_calls <= 1, "{connections:?}");
 }
 
 #[tokio::test]

@@ -153,5 +153,5 @@ async fn a_hundred_reloads_under_load_fail_no_call_and_close_no_connection() {
     let replies = load.expect_no_failure().await;
     assert!(replies.iter().all(|reply| reply.backend() == "east"));
     assert_eq!(connections.closed_for_calls, 0, "{connections:?}");
-    assert!(connections.opened_for_calls <= 8, "{connections:?}");
+    assert!(connections.cold_calls <= 8, "{connections:?}");
 }

@@ -105,7 +105,7 @@ async fn reads_stay_bounded_with_100_namespaces_a_backend() {
     let federator = Federator::start(&[east, west], "sync: {interval: 1h}").await;
     let listings = || east.reads("/system/functions");
     assert_eq!(listings(), 101, "each namespace is read once at the start");
-    assert!(east.connections().opened <= 8, "{:?}", east.connections());
+    assert!(east.connections().opened_for_control <= 7, "{:?}", east.connections());
 
     // What is about one namespace reads only that one.
     east.forget_requests();

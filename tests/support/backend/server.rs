@@ -106,6 +106,9 @@ async fn connection(shared: Arc<Shared>, tcp: TcpStream, tls: Option<TlsAcceptor
     let service = service_fn(|request: Request<Incoming>| {
         let is_first = is_new.swap(false, std::sync::atomic::Ordering::Relaxed);
         let path = request.uri().path().strip_prefix(&shared.prefix).unwrap_or_default().to_owned();
+        if is_first && path.starts_with("/system/") {
+            shared.state().connections.opened_for_control += 1;
+        }
         if invoke::is_invocation(&path) {
             shared.state().connections.cold_calls += usize::from(is_first);
             carried_call.get_or_init(|| {

@@ -63,6 +63,8 @@ pub struct Connections {
     /// Of those, the ones that carried an invocation.
     pub opened_for_calls: usize,
     pub closed_for_calls: usize,
+    /// The ones that began with a `/system/` request.
+    pub opened_for_control: usize,
     /// The invocations that were the first request on their connection.
     pub cold_calls: usize,
     /// The TLS connections that did not resume a session.
