@@ -252,12 +252,19 @@ fn usurped(state: &State, from: usize, routed: &Routed) -> Option<&'static str> 
     if !served.may_use(routed.backend) {
         return Some("a user's code runs outside their grant");
     }
-    let is_usurped = state.copies(served.function).any(|(backend, _, pod)| {
+    // An expiry hides a revision by its tombstone, a moment before its copies go.
+    let has_expired = |slot: &str| {
+        let tombstone = format!(".v1.{}.{slot}.", served.function.name);
+        let stores = state.clusters.iter().map(|own| &own.namespaces[served.function.namespace]);
+        stores.flat_map(|own| own.secrets.keys()).any(|name| name.contains(&tombstone))
+    };
+    let is_usurped = state.copies(served.function).any(|(backend, slot, pod)| {
         let other = &state.operations[pod.deploy];
         backend != EAST
             && other.is_before(served)
             && state.successors(other).all(|own| own.is_tenants)
             && state.has_caught_up(from, pod.created)
+            && !(state.may_expire(other) && has_expired(slot))
     });
     (served.is_tenants && is_usurped).then_some("a user's code takes another's calls")
 }
