@@ -5,10 +5,12 @@
 // A broken property is reported by a panic.
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
+pub mod calls;
 pub mod constraints;
 pub mod logs;
 pub mod marks;
 pub mod paths;
+pub mod routes;
 #[cfg(test)]
 mod seeded;
 pub mod stamps;

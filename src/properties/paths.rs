@@ -1,6 +1,6 @@
 //! Invocation paths. The input is one path.
 
-use crate::openfaas::path::{CallPath, Form, has_dot_segment};
+use crate::openfaas::path::{CallPath, Form, has_dot_segment, is_invocation};
 
 pub fn check(input: &[u8]) {
     let path = String::from_utf8_lossy(input);
@@ -17,6 +17,7 @@ fn parts_make_up_the_path(path: &str) {
     let routes = ["/function/", "/async-function/", "/release/", "/async-release/"];
     let parsed = CallPath::parse(path);
     assert_eq!(parsed.is_some(), routes.iter().any(|route| path.starts_with(route)), "{path:?}");
+    assert_eq!(parsed.is_some(), is_invocation(path), "{path:?}");
     let Some(CallPath { name, form, is_async, suffix }) = parsed else { return };
     let (route, revision) = match form {
         Form::Function => ("function", None),

@@ -64,3 +64,23 @@ fn logs() {
     let stream = r#"((@[a-e].{0,9}|@[a-e]|\{"text":("a"|1)\}\r?|[^!].{0,9}|)\n){0,20}(!\n@a)?"#;
     holds(super::logs::check, 100, &[".", ".", stream]);
 }
+
+#[test]
+fn routes() {
+    let backend = "(west|West|east|\\[west, east\\]|\\[\\]|.{0,3})";
+    let key = format!(
+        "(backends: {backend}|namespace: (own|other)|labels: \\{{site: x\\}}|calls: \\[\\{{when: \\{{path: /\\}}, backends: {backend}\\}}\\])"
+    );
+    let file = format!("routes: \\[\\{{{key}(, {key})?\\}}\\]");
+    holds(
+        super::routes::check,
+        300,
+        &[&file, "(releases: \\{f(\\.own|\\.other)?: \\{current: a\\}\\})?"],
+    );
+}
+
+#[test]
+fn calls() {
+    let text = "([/;&=,%\"?# ]|r|eu|%2[5f]|YQ\\.|.){0,8}";
+    holds(super::calls::check, 500, &[text; 4]);
+}

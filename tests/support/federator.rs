@@ -24,6 +24,7 @@ pub struct Launch {
     env: Vec<(String, String)>,
     authority: Option<Authority>,
     is_unheard: bool,
+    program: Option<std::path::PathBuf>,
 }
 
 /// Dereferences to its [`Endpoint`], logged in as `admin`.
@@ -56,6 +57,11 @@ impl Launch {
         Self { is_unheard: true, ..self }
     }
 
+    /// Another build, in place of this one.
+    pub fn program(self, path: &std::path::Path) -> Self {
+        Self { program: Some(path.to_owned()), ..self }
+    }
+
     /// Puts a file beside the routing file.
     pub fn file(self, name: &str, content: impl AsRef<[u8]>) -> Self {
         self.routing.write(name, content);
@@ -86,7 +92,7 @@ impl Launch {
 
     /// The binary, in the routing file's directory.
     pub fn command(&self) -> Command {
-        let mut command = binary();
+        let mut command = self.program.as_ref().map_or_else(binary, Command::new);
         command.current_dir(self.routing.directory());
         command
     }
@@ -139,11 +145,18 @@ impl Federator {
         let routing = Routing::new(backends);
         routing.save(Save::InPlace, routing.render(text));
         let path = routing.path();
-        Launch { routing, args: Vec::new(), env: Vec::new(), authority: None, is_unheard: false }
-            .env("FAAS_FEDERATED_CONFIG", path.to_str().unwrap())
-            .env("FAAS_FEDERATED_LISTEN", "127.0.0.1:0")
-            .env("FAAS_FEDERATED_ADMIN_LISTEN", "127.0.0.1:0")
-            .env("FAAS_FEDERATED_WORKERS", "2")
+        Launch {
+            routing,
+            args: Vec::new(),
+            env: Vec::new(),
+            authority: None,
+            is_unheard: false,
+            program: None,
+        }
+        .env("FAAS_FEDERATED_CONFIG", path.to_str().unwrap())
+        .env("FAAS_FEDERATED_LISTEN", "127.0.0.1:0")
+        .env("FAAS_FEDERATED_ADMIN_LISTEN", "127.0.0.1:0")
+        .env("FAAS_FEDERATED_WORKERS", "2")
     }
 
     /// The routing file and its neighbours.
