@@ -8,6 +8,7 @@ mod product {
     pub mod model;
     pub mod openfaas;
     pub mod policy;
+    pub mod vital;
 }
 
 use std::time::Duration;
@@ -16,7 +17,7 @@ use config::{Rollout, Share, WHOLE_SHARE};
 use fastrand::Rng;
 use policy::revisions::judge::{Case, Ruling, judge};
 use policy::revisions::tally::{CountedCall, Side, Tally};
-use product::{config, model, openfaas, policy};
+use product::{config, model, openfaas, policy, vital};
 
 const CALLS_PER_SECOND: usize = 50;
 const RUNS: u64 = 2_000;

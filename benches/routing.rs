@@ -10,6 +10,7 @@ mod product {
     pub mod model;
     pub mod openfaas;
     pub mod policy;
+    pub mod vital;
 }
 mod common;
 
@@ -25,7 +26,7 @@ use openfaas::{FunctionId, FunctionStatus, STOCK_NAMESPACE};
 use policy::derive::derive;
 use policy::routing::rank::{self, CallOptions, Condition};
 use policy::routing::resolve;
-use product::{config, model, openfaas, policy};
+use product::{config, model, openfaas, policy, vital};
 
 const BACKENDS: [usize; 2] = [0, 1];
 const SIZES: [usize; 3] = [1, 1_000, 10_000];

@@ -11,12 +11,12 @@
 # A running federator applies a saved edit within a second, and ignores a bad one.
 version: 1
 
-# Who may use the /system/ API. Invoking a function needs no login, as in OpenFaaS.
+# Who may use the /system/ API. Invoking a function needs no login, unless it is private.
 auth:
   users:
     admin:
       password_file: admin-password
-      role: admin                       # or deployer, or viewer
+      role: admin                       # or deployer, viewer or caller
     # team-a:
     #   password_hash: "$argon2id$..."  # from `faas-federated hash-password`
     #   role: deployer
@@ -28,7 +28,7 @@ key_file: federation-key
 
 backends:
   east:
-    url: https://east.example.com       # a gateway or a bare provider
+    url: https://east.example.com       # a gateway, a bare provider or a federator
     auth: {username: admin, password_file: east-password}
     labels: {region: us}                # for constraints such as `federation.region == us`
     max_inflight: 500                   # further calls spill to the next copy

@@ -3,6 +3,8 @@
 //! This crate is a program, and its interface is the command line. Each module uses only those
 //! declared above it.
 
+mod vital;
+
 mod openfaas;
 
 mod config;

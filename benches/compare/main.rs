@@ -13,6 +13,7 @@ mod product {
     pub mod config;
     pub mod model;
     pub mod openfaas;
+    pub mod vital;
 }
 #[path = "../common/mod.rs"]
 mod common;
@@ -26,7 +27,7 @@ mod reloads;
 mod rig;
 mod scale;
 
-use product::{config, model, openfaas};
+use product::{config, model, openfaas, vital};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 use self::rig::Rig;

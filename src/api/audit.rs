@@ -9,6 +9,7 @@ use super::error::ApiError;
 use crate::api::report::Finding;
 use crate::config::BackendName;
 use crate::converge::{SecretError, WriteError};
+use crate::openfaas::name::MAX_NAME;
 use crate::telemetry::logs;
 
 /// Filled in by a handler as it learns what the write is about.
@@ -23,8 +24,7 @@ pub struct Audit {
 
 impl Audit {
     pub fn target(&mut self, name: &str) {
-        const LONGEST: usize = 253;
-        self.target = name.chars().take(LONGEST).collect();
+        self.target = name.chars().take(MAX_NAME).collect();
     }
 
     pub fn namespace(&mut self, name: &str) {

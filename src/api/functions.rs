@@ -11,6 +11,7 @@ use tokio::time::timeout;
 
 use super::context::RequestContext;
 use super::error::ApiError;
+use super::reads::refuse_unserved;
 use super::response::{ApiResult, naming};
 use crate::api::Api;
 use crate::backend::BackendError;
@@ -19,31 +20,13 @@ use crate::converge::BackendResults;
 use crate::inventory::{ReadScope, Reading};
 use crate::model::Knowledge;
 use crate::model::{BackendState, Function};
-use crate::openfaas::name::listed;
-use crate::openfaas::{FunctionId, FunctionStatus, header, name};
+use crate::openfaas::{FunctionId, FunctionStatus, header};
 use crate::policy::annotations::hide_gateways;
 use crate::policy::placement::namespace;
 use crate::policy::routing::describe::{self, Audience, Visibility};
 use crate::policy::routing::resolve::{self, Found};
 
 impl Api {
-    /// A live read. Another federator is answered from memory, or two that list each other would
-    /// wait for each other.
-    pub(in crate::api) async fn listing(
-        &self,
-        context: &RequestContext,
-        scope: &ReadScope,
-    ) -> Reading {
-        match context.is_from_federator && self.inventory.is_ready() {
-            true => context.view.clone(),
-            false => {
-                self.inventory
-                    .read(scope, context.view.config().timeouts.list, "timeouts.list")
-                    .await
-            }
-        }
-    }
-
     pub(super) async fn list_functions(&self, context: &RequestContext) -> ApiResult {
         let only = match context.parameter("namespace")? {
             Some("*") => None,
@@ -147,18 +130,6 @@ impl Api {
             (false, false) => Audience::Client,
         }
     }
-
-    /// A view in which the function is known, if a look-up can find it.
-    pub(in crate::api) async fn knowing(
-        &self,
-        context: &RequestContext,
-        id: &FunctionId,
-    ) -> Reading {
-        match context.find(&context.view, id) {
-            Ok(_) => context.view.clone(),
-            Err(_) => self.inventory.look_up([&*id.namespace].into_iter()).await,
-        }
-    }
 }
 
 /// Clients do not show which backends are silent, and would report that there are no functions.
@@ -183,25 +154,6 @@ fn refuse_unread(
     }
     let why = |results| ApiError::Unavailable(format!("no backend has been read yet\n{results}"));
     unread.into_result().map(drop).map_err(why)
-}
-
-/// A namespace that none of the user's backends has is a mistake, unless nobody named it.
-pub fn refuse_unserved(
-    context: &RequestContext,
-    view: &Reading,
-    name: &str,
-) -> Result<(), ApiError> {
-    let is_implied = *namespace::implied(view.config(), &context.user) == *name;
-    if is_implied || context.backends(&view.snapshot).any(|backend| !backend.lacks(name)) {
-        return Ok(());
-    }
-    Err(unserved(context, view, name))
-}
-
-pub fn unserved(context: &RequestContext, view: &Reading, name: &str) -> ApiError {
-    let (name, backends) =
-        (name::quoted(name), listed(context.backends(&view.snapshot).map(BackendState::name)));
-    ApiError::Invalid(format!("the namespace {name} is missing or forbidden on: {backends}"))
 }
 
 /// Summed over the copies whose backends measure it, and answer in time.

@@ -14,6 +14,7 @@ mod metrics;
 mod namespaces;
 mod nesting;
 mod readiness;
+mod reads;
 pub mod report;
 mod response;
 mod router;

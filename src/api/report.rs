@@ -164,7 +164,7 @@ pub struct Finding {
     pub revision: Option<String>,
     pub backend: Option<String>,
     /// Drift: `pending`, `old`, `outside`, `surplus`, `removing`, `conflict`, `secret-missing`,
-    /// `write-failed`, `namespace`, `release`, `differs`, `edited`, or `secret-old`, whose
+    /// `write-failed`, `namespace`, `release`, `differs`, `edited`, `ejected`, or `secret-old`, whose
     /// `function` is a secret. A plan: `create`, `rewrite`, `shift`, `strand` or `prune`.
     /// Pruning: `copy` or `revision`.
     pub kind: String,
@@ -172,15 +172,25 @@ pub struct Finding {
 }
 
 impl Finding {
-    pub fn of(function: &FunctionId, drift: Drift) -> Self {
+    pub fn new(
+        function: &FunctionId,
+        (revision, backend): (Option<&str>, Option<&str>),
+        kind: &str,
+        detail: String,
+    ) -> Self {
         Self {
             namespace: function.namespace.to_string(),
             function: function.name.to_string(),
-            revision: drift.revision.as_deref().map(str::to_owned),
-            backend: drift.backend.as_deref().map(str::to_owned),
-            kind: drift.kind.name().to_owned(),
-            detail: drift.detail,
+            revision: revision.map(str::to_owned),
+            backend: backend.map(str::to_owned),
+            kind: kind.to_owned(),
+            detail,
         }
+    }
+
+    pub fn of(function: &FunctionId, drift: Drift) -> Self {
+        let copy = (drift.revision.as_deref(), drift.backend.as_deref());
+        Self::new(function, copy, drift.kind.name(), drift.detail)
     }
 }
 

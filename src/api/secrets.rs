@@ -11,7 +11,7 @@ use super::audit::Audit;
 use super::context::RequestContext;
 use super::endpoint::WriteMethod;
 use super::error::ApiError;
-use super::functions::{refuse_unserved, unserved};
+use super::reads::{refuse_unserved, unserved};
 use super::response::{ApiResult, naming};
 use crate::api::Api;
 use crate::backend::BackendError;

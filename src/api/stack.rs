@@ -1,4 +1,4 @@
-//! The layers that every request passes, outermost first.
+//! The layers that every request but `/readyz` passes, outermost first.
 
 use std::convert::Infallible;
 use std::future::ready;

@@ -19,7 +19,7 @@ use tokio::sync::watch;
 use super::LoginError;
 use crate::config::Secret;
 use crate::config::Users;
-use crate::telemetry::vital::Vital;
+use crate::vital::Vital;
 
 const MAX_PASSWORD_BYTES: usize = 1024;
 pub(super) const MAX_WAITING_PER_USER: usize = 32;

@@ -12,8 +12,8 @@ use tokio::time::Instant;
 use url::Url;
 
 use super::LoginError;
-use crate::backend::{direct_client, root_cause};
-use crate::config::Oidc;
+use crate::backend::{direct_client, read_within};
+use crate::config::{Oidc, root_cause};
 
 /// After this, keys are fetched again, so that a withdrawn one stops working.
 pub(super) const FRESH: Duration = Duration::from_secs(5 * 60);
@@ -171,16 +171,10 @@ enum FetchError {
 }
 
 async fn get<T: DeserializeOwned>(client: &reqwest::Client, url: Url) -> Result<T, FetchError> {
-    let mut response = client.get(url).send().await?;
+    let response = client.get(url).send().await?;
     if !response.status().is_success() {
         return Err(FetchError::Status(response.status()));
     }
-    let mut body = Vec::new();
-    while let Some(chunk) = response.chunk().await? {
-        if body.len() + chunk.len() > MAX_REPLY_BYTES {
-            return Err(FetchError::TooLarge);
-        }
-        body.extend_from_slice(&chunk);
-    }
+    let body = read_within(response, MAX_REPLY_BYTES).await?.ok_or(FetchError::TooLarge)?;
     serde_json::from_slice(&body).map_err(|_| FetchError::Malformed)
 }

@@ -56,7 +56,7 @@ async fn tunnel(proxy: &Url, target: &Url, limit: Duration) -> io::Result<TcpStr
     let target = format!("http://{}:{}", target.host_str().unwrap_or_default(), port(target));
     let target: Uri = target.parse().map_err(|error| failed(&error))?;
     let tunnelled = Tunnel::new(Uri::default(), to_proxy).oneshot(target).await;
-    tunnelled.map(TokioIo::into_inner).map_err(|error| failed(&super::error::root_cause(&error)))
+    tunnelled.map(TokioIo::into_inner).map_err(|error| failed(&crate::config::root_cause(&error)))
 }
 
 async fn dial(url: &Url, limit: Duration) -> io::Result<TcpStream> {

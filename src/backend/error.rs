@@ -165,9 +165,3 @@ fn refused(status: u16, refusal: Refusal, text: &str) -> String {
         _ => format!("it answered {status}: {line}"),
     }
 }
-
-/// The innermost cause, which says what happened without repeating the URL.
-pub fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
-    let chain = std::iter::successors(Some(error), |error| error.source());
-    chain.last().map(ToString::to_string).unwrap_or_default()
-}

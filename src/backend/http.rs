@@ -20,10 +20,10 @@ use tokio::net::TcpStream;
 use tokio::time::Instant;
 use tower::util::BoxCloneSyncService;
 
-use super::error::root_cause;
 use super::pool::LIFETIME;
 use super::transport::{AGENT, Connector, ControlReply, ControlRequest, SENDER, Transport};
 use super::{BackendError, connect};
+use crate::config::root_cause;
 use crate::config::{BackendConfig, Credentials};
 use crate::openfaas::header;
 

@@ -11,8 +11,8 @@ use tokio::task::AbortHandle;
 use tokio::time::Instant;
 
 use super::Backend;
-use super::error::root_cause;
 use super::pool::{Payload, Pool, PooledConnection};
+use crate::config::root_cause;
 
 /// Dropping it cancels the call.
 pub struct Lease<B> {

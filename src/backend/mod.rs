@@ -28,14 +28,14 @@ pub use self::http::over_http;
 pub use client::{Client, Listed};
 pub use deadline::Deadline;
 pub use deploy::WriteMode;
-pub use error::{BackendError, root_cause};
+pub use error::BackendError;
 pub use health::{Health, HealthState};
 pub use instance_health::{FailureCause, Outcome, Tolerance};
 pub use lease::{Lease, SendError};
 pub use pool::Pool;
 pub use probe::probe;
 pub use transport::Transport;
-pub use transport::{ByteStream, Connector, SENDER, direct_client};
+pub use transport::{ByteStream, Connector, SENDER, direct_client, read_within};
 #[cfg(test)]
 pub use transport::{ControlReply, ControlRequest};
 pub use warm::Warmer;

@@ -13,6 +13,7 @@ use crate::sandbox::{Sandbox, SandboxOptions};
 pub struct SandboxArgs {
     /// A loopback address
     #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1:8081")]
+    #[arg(value_parser = super::parse::address)]
     listen: SocketAddr,
     /// The password of the user admin. Without it, one is made and printed
     #[arg(long, value_name = "FILE")]

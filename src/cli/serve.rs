@@ -60,7 +60,7 @@ pub struct ServeArgs {
     tls_cert: Option<PathBuf>,
     /// The certificate's PEM private key
     #[arg(long, value_name = "FILE", env = "FAAS_FEDERATED_TLS_KEY", requires = "tls_cert")]
-    #[arg(help_heading = CONNECTIONS)]
+    #[arg(help_heading = CONNECTIONS, hide_env_values = true)]
     tls_key: Option<PathBuf>,
     /// How long a client may take to send a request's head [default: 10s]
     #[arg(long, value_name = "TIME", env = "FAAS_FEDERATED_HEADER_TIMEOUT")]

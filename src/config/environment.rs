@@ -8,7 +8,7 @@ use url::Url;
 
 use super::error::Diagnostic;
 use super::format::{DURATIONS, parse_duration};
-use super::load::short_hash;
+use super::load::file_hash;
 use super::validate::parse_url;
 use super::{
     Auth, BackendConfig, BackendName, Config, ConfigError, Namespaces, SyncSettings, Timeouts, Tls,
@@ -48,7 +48,7 @@ fn drop_in(providers: &str, get: impl Fn(&str) -> Option<String>) -> Result<Drop
     let port = get("port").map_or(Ok(DEFAULT_PORT), |text| text.parse());
     let urls: Vec<&str> = urls.iter().map(Url::as_str).collect();
     let config = Config {
-        hash: short_hash(
+        hash: file_hash(
             format!("{} {} {}", urls.join(","), default.join(","), invoke.as_millis()).as_bytes(),
         ),
         auth: Auth::None,

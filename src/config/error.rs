@@ -63,3 +63,9 @@ pub(super) fn suggestion<'a>(unknown: &str, choices: impl IntoIterator<Item = &'
         _ => String::new(),
     }
 }
+
+/// The innermost cause, which says what happened without repeating the URL.
+pub fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
+    let chain = std::iter::successors(Some(error), |error| error.source());
+    chain.last().map(ToString::to_string).unwrap_or_default()
+}

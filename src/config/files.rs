@@ -21,6 +21,11 @@ pub fn sha256(bytes: &[u8]) -> Vec<u8> {
     digest(&SHA256, bytes).as_ref().to_vec()
 }
 
+/// The first `length` bytes of a SHA-256, in hex. Stored formats depend on it.
+pub fn short_hash(bytes: &[u8], length: usize) -> String {
+    data_encoding::HEXLOWER.encode(&sha256(bytes)[..length])
+}
+
 /// Where the files that a routing file names come from.
 pub enum NamedFiles<'a> {
     Beside {

@@ -2,8 +2,6 @@
 
 use std::path::Path;
 
-use data_encoding::HEXLOWER;
-
 use super::error::Diagnostic;
 use super::files::{self, NamedFiles};
 use super::route_object::{Listing, RouteObject};
@@ -73,14 +71,14 @@ pub(super) fn with_teams(
     main
 }
 
-pub(super) fn short_hash(bytes: &[u8]) -> String {
-    HEXLOWER.encode(&files::sha256(bytes)).chars().take(12).collect()
+pub(super) fn file_hash(bytes: &[u8]) -> String {
+    files::short_hash(bytes, 6)
 }
 
 fn build(name: &str, bytes: &[u8], files: NamedFiles) -> Result<Config, ConfigError> {
     encoding::decode(bytes)
         .and_then(|text| format::parse(&text))
-        .and_then(|file| validate::config(file, name, short_hash(bytes), files))
+        .and_then(|file| validate::config(file, name, file_hash(bytes), files))
         .map_err(|diagnostic| diagnostic.within(name))
 }
 

@@ -33,10 +33,10 @@ mod yaml;
 pub use backend::{BackendConfig, BackendName, Credentials, Namespaces, Overrides, Tls};
 pub use calls::{CallMatch, CallRule, CallSettings, Limits, Per, Sticky};
 pub use environment::{DropIn, from_environment};
-pub use error::ConfigError;
-pub use files::read_password;
+pub use error::{ConfigError, root_cause};
+pub use files::{read_password, short_hash};
 pub use follow::{Reload, follow};
-pub use format::{definition, schema};
+pub use format::{definition, parse_duration, schema};
 pub use load::{Secrets, UPLOAD, load, load_offline};
 pub use release::{Release, Shares};
 pub use rollout::{Rollout, Share, WHOLE_SHARE, parse_share, percent};
@@ -46,8 +46,8 @@ pub use secret_value::{FileSecret, SecretValue};
 pub use settings::{Config, SyncSettings, Timeouts};
 pub use sources::{ReadError, Sources};
 pub use team::{RouteSet, Team, TeamSource};
-pub use tls::default_client_tls;
-pub use user::{Auth, Oidc, Password, Role, User, Users};
+pub use tls::{client_tls_trusting, default_client_tls};
+pub use user::{Auth, Oidc, Password, Role, User, Users, is_loopback};
 pub use watch::{Doorbell, Loader, Watcher};
 
 /// The first document of another program's YAML file, with every scalar as the text that was typed

@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
 
-use aws_lc_rs::digest::{SHA256, digest};
 use data_encoding::BASE64;
 use secrecy::{ExposeSecret, SecretSlice};
 
@@ -50,7 +49,7 @@ impl SecretValue {
             [] => Err("it is empty"),
             bytes => Ok(Self {
                 bytes: Arc::new(bytes.to_vec().into()),
-                sha256: digest(&SHA256, bytes).as_ref().into(),
+                sha256: super::files::sha256(bytes).into(),
             }),
         }
     }

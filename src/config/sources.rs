@@ -88,7 +88,10 @@ impl Sources {
 
     pub fn are_unchanged(&self) -> bool {
         self.files.iter().all(|(path, file)| {
-            file.mode.read(path) == file.content
+            // A pipe can be read only once.
+            let is_pipe =
+                || file.mode == ReadMode::Any && fs::metadata(path).is_ok_and(|own| !own.is_file());
+            (is_pipe() || file.mode.read(path) == file.content)
                 && (file.saved.is_none() || file.saved == saved(path))
         })
     }

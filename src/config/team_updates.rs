@@ -8,6 +8,7 @@ use super::load::UPLOAD;
 use super::route_object::{Listing, Past, RouteObject};
 use super::sources::ReadError;
 use super::team::{RouteSet, Team, Verdict};
+use super::validate::MAX_TEAM_ROUTES;
 use super::{Config, ConfigError, encoding, format, validate};
 
 impl Team {
@@ -132,6 +133,10 @@ impl Config {
     /// For a preview of a team's file, or of the manifests of all its objects.
     pub fn with_upload_of(&self, team: &Team, bytes: &[u8]) -> Result<Self, ConfigError> {
         let raw = encoding::decode(bytes).and_then(|text| format::team_upload(&text));
+        let raw = raw.and_then(|sets| match sets.len() > MAX_TEAM_ROUTES {
+            true => Err(Diagnostic::new(format!("a team may have {MAX_TEAM_ROUTES} objects"))),
+            false => Ok(sets),
+        });
         let validated = |raw| validate::route_set(raw, self, &team.user).map(Arc::new);
         let sets: Result<Vec<_>, _> = raw.and_then(|raw| raw.into_iter().map(validated).collect());
         let mut sets = sets.map_err(|diagnostic| diagnostic.within(UPLOAD))?;

@@ -35,6 +35,11 @@ pub fn default_client_tls() -> Arc<ClientConfig> {
     CLIENT.clone()
 }
 
+/// The same for one server, under these authorities.
+pub fn client_tls_trusting(roots: RootCertStore) -> Arc<ClientConfig> {
+    finish(trusting(Arc::new(roots)).with_no_client_auth(), OWN_SERVERS)
+}
+
 pub(super) fn client(keys: &format::RawTls, files: &mut NamedFiles) -> Result<Tls, Diagnostic> {
     if let (Some(name), None) | (None, Some(name)) = (&keys.cert_file, &keys.key_file) {
         return Err(name.diagnostic("mutual TLS needs both `cert_file` and `key_file`"));

@@ -125,11 +125,14 @@ pub struct Oidc {
 impl Oidc {
     /// Whether signing keys may come from this URL: nobody on the way can replace them.
     pub fn may_fetch(url: &Url) -> bool {
-        match (url.scheme(), url.host()) {
-            ("https", _) | ("http", Some(Host::Domain("localhost"))) => true,
-            ("http", Some(Host::Ipv4(address))) => address.is_loopback(),
-            ("http", Some(Host::Ipv6(address))) => address.is_loopback(),
-            _ => false,
-        }
+        url.scheme() == "https" || url.scheme() == "http" && is_loopback(url)
+    }
+}
+
+pub fn is_loopback(url: &Url) -> bool {
+    match url.host() {
+        Some(Host::Ipv4(address)) => address.is_loopback(),
+        Some(Host::Ipv6(address)) => address.is_loopback(),
+        host => host == Some(Host::Domain("localhost")),
     }
 }

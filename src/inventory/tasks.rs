@@ -6,7 +6,7 @@ use futures_util::future::BoxFuture;
 use tokio::runtime::Handle;
 use tokio_util::sync::CancellationToken;
 
-use crate::telemetry::vital;
+use crate::vital;
 
 type Executor = dyn Fn(BoxFuture<'static, ()>) + Send + Sync;
 

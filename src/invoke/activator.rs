@@ -11,7 +11,7 @@ use crate::backend::{BackendError, Client};
 use crate::inventory::Inventory;
 use crate::model::{BackendNamespace, Instance, Readiness};
 use crate::policy::placement::scale;
-use crate::telemetry::vital;
+use crate::vital;
 
 pub struct Activator {
     inventory: Arc<Inventory>,

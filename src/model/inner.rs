@@ -36,13 +36,13 @@ impl InnerFederation {
     }
 
     fn trim_at(&mut self, own_hash: &str, depth: usize, room: &mut usize) -> Option<String> {
+        shorten(&mut self.hash);
         if self.hash == own_hash || depth > MAX_DEPTH {
             self.backends.clear();
             return Some(String::new());
         }
         self.backends.truncate(*room);
         *room -= self.backends.len();
-        shorten(&mut self.hash);
         let mut first_loop = None;
         for InnerBackend { name, health, reason, inner } in &mut self.backends {
             [&mut *name, health, reason].into_iter().for_each(shorten);

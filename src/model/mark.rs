@@ -4,7 +4,6 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use aws_lc_rs::digest::{SHA256, digest};
-use data_encoding::HEXLOWER;
 
 use super::{Generation, Instance, Withdrawal};
 use crate::config::Share;
@@ -85,7 +84,7 @@ impl Mark {
 
     /// Stands for a secret's name, which may not fit in a mark's.
     pub fn secret_subject(name: &str) -> Arc<str> {
-        HEXLOWER.encode(&digest(&SHA256, name.as_bytes()).as_ref()[..SUBJECT_BYTES]).into()
+        crate::config::short_hash(name.as_bytes(), SUBJECT_BYTES).into()
     }
 
     /// The same fact, in a mark that replaces this one.

@@ -3,8 +3,7 @@
 //!
 //! This is a stored format, which `docs/formats.md` describes.
 
-use aws_lc_rs::digest::{SHA256, digest};
-use data_encoding::HEXLOWER;
+use crate::config::short_hash;
 
 use crate::openfaas::name::MARK_PREFIX;
 
@@ -28,5 +27,5 @@ pub fn is_wrapped(secret: &str) -> bool {
 }
 
 fn prefix(user: &str) -> String {
-    format!("{MARK_PREFIX}-{}", HEXLOWER.encode(&digest(&SHA256, user.as_bytes()).as_ref()[..4]))
+    format!("{MARK_PREFIX}-{}", short_hash(user.as_bytes(), 4))
 }

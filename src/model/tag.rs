@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use aws_lc_rs::digest::{SHA256, digest};
+use crate::config::short_hash;
 
 use crate::openfaas::name;
 
@@ -68,8 +68,7 @@ pub fn slot(function: &str, revision: Option<&str>) -> String {
     if is_lossless && readable.len() <= name::MAX_WITH_SECRETS {
         return readable;
     }
-    let hash = digest(&SHA256, format!("{function}:{tag}").as_bytes());
-    let hash = data_encoding::HEXLOWER.encode(&hash.as_ref()[..HASH_BYTES]);
+    let hash = short_hash(format!("{function}:{tag}").as_bytes(), HASH_BYTES);
     let room = name::MAX_WITH_SECRETS - "-h".len() - hash.len();
     // faasd allows no run of dashes.
     let words: Vec<&str> = readable.split('-').filter(|word| !word.is_empty()).collect();

@@ -84,7 +84,7 @@ impl StoredFunction {
     pub fn status(&self) -> FunctionStatus {
         let deployment = &*self.deployment;
         let mut labels = deployment.labels.clone();
-        labels.insert("faas_function".into(), deployment.service.clone());
+        labels.insert(crate::openfaas::NAME_LABEL.into(), deployment.service.clone());
         let process = fprocess(deployment).map(|process| ("envProcess".into(), process.into()));
         FunctionStatus {
             name: deployment.service.clone(),

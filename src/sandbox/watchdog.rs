@@ -146,8 +146,7 @@ async fn fork(gateway: &Gateway, job: Job) -> Result<JobOutput, JobError> {
 
 /// Bare seconds, or a number with a unit. Zero means "not set".
 fn duration(text: &str) -> Option<Duration> {
-    let seconds = text.parse().ok().map(Duration::from_secs);
-    seconds.or_else(|| humantime::parse_duration(text).ok()).filter(|limit| !limit.is_zero())
+    crate::config::parse_duration(text).filter(|limit| !limit.is_zero())
 }
 
 fn http_variables(call: &Call) -> Vec<(String, OsString)> {

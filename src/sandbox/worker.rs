@@ -14,7 +14,6 @@ use crate::openfaas::header;
 pub const COUNT: usize = 4;
 
 static FUNCTION_NAME: HeaderName = HeaderName::from_static("x-function-name");
-static FUNCTION_STATUS: HeaderName = HeaderName::from_static("x-function-status");
 
 pub async fn run(gateway: Arc<Gateway>) {
     while let Some(QueuedCall { addressed, call, callback }) = gateway.queue.next().await {
@@ -26,7 +25,7 @@ pub async fn run(gateway: Arc<Gateway>) {
         let (mut head, body) = answer.into_parts();
         let headers = &mut head.headers;
         set_header(headers, &FUNCTION_NAME, &addressed);
-        set_header(headers, &FUNCTION_STATUS, head.status.as_u16());
+        set_header(headers, &header::FUNCTION_STATUS, head.status.as_u16());
         set_header(headers, &header::DURATION, format!("{:.6}", started.elapsed().as_secs_f64()));
         if let Some(id) = call.headers.get(&header::CALL_ID) {
             headers.insert(&header::CALL_ID, id.clone());

@@ -14,7 +14,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::ServerError;
 use super::worker::Worker;
-use crate::telemetry::vital;
+use crate::vital;
 
 const BACKLOG: i32 = 4096;
 /// Gives file descriptors time to free up.

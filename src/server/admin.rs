@@ -18,7 +18,8 @@ use tokio::sync::Semaphore;
 use super::accept;
 use super::worker::Worker;
 use crate::api::Api;
-use crate::telemetry::{Scrape, vital};
+use crate::telemetry::Scrape;
+use crate::vital;
 
 const MAX_CONNECTIONS: usize = 256;
 

@@ -13,7 +13,6 @@ use crate::backend;
 use crate::config::{self, Config, Watcher};
 use crate::converge::Writer;
 use crate::inventory::{Inventory, Reloads};
-use crate::telemetry::vital::Vital;
 
 pub enum ConfigSource {
     /// Watched for changes.
@@ -42,9 +41,8 @@ impl ControlPlane {
         let started = Arc::new(OnceLock::<Weak<Api>>::new());
         let awaited = started.clone();
         let runtime = Handle::current();
-        let vital = Vital("the routing file's watcher");
+
         let (config, watcher) = config::follow(&path, config_map.as_deref(), move |outcome| {
-            let _held_by_the_watcher = &vital;
             if let Some(api) = awaited.wait().upgrade() {
                 let _entered = runtime.enter();
                 api.reloads.apply(&api.inventory, outcome);

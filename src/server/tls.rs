@@ -22,6 +22,8 @@ pub struct Identity {
 pub enum TlsError {
     #[error("cannot read {}: {}", .0.display(), .1)]
     Read(PathBuf, ReadError),
+    #[error("--tls-cert and --tls-key take a file's path, and not its contents")]
+    NoPath,
     // The parser's own message may quote the key.
     #[error("{} holds no {} in PEM form", .0.display(), .1)]
     Pem(PathBuf, &'static str),
@@ -88,6 +90,10 @@ impl Loader for Identity {
 
 /// Without a byte order mark.
 fn read_pem(path: &Path, sources: &mut Sources) -> Result<Vec<u8>, TlsError> {
+    // The other errors quote the path.
+    if path.to_string_lossy().contains("-----BEGIN") {
+        return Err(TlsError::NoPath);
+    }
     let pem = sources.read_any(path).map_err(|error| TlsError::Read(path.into(), error))?;
     Ok(pem.strip_prefix(b"\xEF\xBB\xBF").unwrap_or(pem).to_vec())
 }

@@ -22,7 +22,7 @@ use super::connection::Connection;
 use super::context::WorkerContext;
 use super::permit::ConnectionPermit;
 use crate::invoke::Invoker;
-use crate::telemetry::vital::Vital;
+use crate::vital::Vital;
 
 const SWEEP_EVERY: Duration = Duration::from_millis(100);
 /// Client timeouts need less precision than the pools, and there can be many more clients.

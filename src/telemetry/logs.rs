@@ -49,7 +49,7 @@ pub fn init(format: Format, level: LevelFilter) -> WorkerGuard {
         Format::Text => lines.with_ansi(is_coloured).boxed(),
         Format::Json => lines.json().flatten_event(true).boxed(),
     };
-    // This fails only if the program that embeds us has a subscriber, which then gets our logs.
+    // A subscriber that is there already keeps its place.
     let _ = tracing_subscriber::registry().with(lines).with(targets).try_init();
     guard
 }

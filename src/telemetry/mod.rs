@@ -6,7 +6,6 @@ mod scrape;
 mod tally;
 mod trace;
 mod trials;
-pub mod vital;
 
 pub use counters::{BackendCounters, Counters, Failover, Histogram, PickOutcome, Shard, Totals};
 pub use scrape::Scrape;

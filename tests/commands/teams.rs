@@ -51,6 +51,8 @@ async fn a_deployer_previews_the_teams_file_or_manifests() {
         .exits(3)
         .shows(&["need a login"]);
     plan("routes:\n- {namespace: other}").await.fails(&["new.yaml:2", "not the team's"]);
+    let too_many = (0..=2_000).map(|index| route_object("a", &format!("r{index}"), "timeout: 1s"));
+    plan(&String::from_iter(too_many)).await.fails(&["2000 objects"]);
     ask(&federator, "plan --team new.yaml").await.fails(&["not under `teams`"]);
     assert!(!west.has("shop"));
 

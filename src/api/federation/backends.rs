@@ -35,8 +35,8 @@ pub fn status(
     let kind = backend.platform.as_ref().map(|kind| {
         format!("{} {}", kind.name, if kind.has_gateway { "gateway" } else { "provider" })
     });
-    let holds = |function: &&Arc<Function>| {
-        function.instances().any(|instance| instance.backend() == backend.name())
+    let copies_here = |function: &Arc<Function>| {
+        function.instances().filter(|instance| instance.backend() == backend.name()).count()
     };
     let counts = traffic.attempts.get(backend.name()).copied().unwrap_or_default();
     Some(BackendStatus {
@@ -51,7 +51,7 @@ pub fn status(
         max_inflight: settings.max_inflight,
         functions: match context.user.namespaces {
             None => backend.usage.functions,
-            Some(_) => context.functions().filter(holds).count(),
+            Some(_) => context.functions().map(copies_here).sum(),
         },
         max_functions: settings.max_functions,
         calls: counts.calls,

@@ -56,13 +56,9 @@ impl Api {
             let (warned, own): (Vec<_>, Vec<_>) =
                 own.partition(|change| change.effect == Effect::Warning);
             lacks.extend(warned.into_iter().map(|change| change.detail));
-            changes.extend(own.into_iter().map(|change| Finding {
-                namespace: function.id.namespace.to_string(),
-                function: function.id.name.to_string(),
-                revision: change.revision.as_deref().map(str::to_owned),
-                backend: change.backend.as_deref().map(str::to_owned),
-                kind: change.effect.name().to_owned(),
-                detail: change.detail,
+            changes.extend(own.into_iter().map(|change| {
+                let copy = (change.revision.as_deref(), change.backend.as_deref());
+                Finding::new(&function.id, copy, change.effect.name(), change.detail)
             }));
         }
         let silent = context
@@ -112,14 +108,9 @@ impl Api {
 }
 
 fn finding(entry: PruneEntry) -> Finding {
-    Finding {
-        namespace: entry.function.namespace.to_string(),
-        function: entry.function.name.to_string(),
-        kind: if entry.backend.is_some() { "copy" } else { "revision" }.to_owned(),
-        revision: entry.revision.as_deref().map(str::to_owned),
-        backend: entry.backend.as_deref().map(str::to_owned),
-        detail: entry.detail,
-    }
+    let kind = if entry.backend.is_some() { "copy" } else { "revision" };
+    let copy = (entry.revision.as_deref(), entry.backend.as_deref());
+    Finding::new(&entry.function, copy, kind, entry.detail)
 }
 
 fn prune_request(context: &RequestContext) -> Result<PruneRequest<'_>, ApiError> {

@@ -88,14 +88,9 @@ fn ejected(context: &RequestContext) -> Vec<Finding> {
     let findings = ejections.filter_map(|(revision, target, cause)| {
         let id = &revision.input.id;
         let backend = target.instance.backend();
-        (context.user.has_namespace(&id.namespace) && context.sees(backend)).then(|| Finding {
-            namespace: id.namespace.to_string(),
-            function: id.name.to_string(),
-            revision: revision.tag.as_deref().map(str::to_owned),
-            backend: Some(backend.to_string()),
-            kind: "ejected".to_owned(),
-            detail: cause.to_string(),
-        })
+        let copy = (revision.tag.as_deref(), Some(&**backend));
+        (context.user.has_namespace(&id.namespace) && context.sees(backend))
+            .then(|| Finding::new(id, copy, "ejected", cause.to_string()))
     });
     let mut findings: Vec<Finding> = findings.collect();
     findings.sort();

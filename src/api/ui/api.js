@@ -14,7 +14,7 @@ const COST_FACTOR = 10;
 const LONGEST_REST_MS = 15_000;
 
 /** The federator, or something in front of it, answered with an error. */
-export class Refusal extends Error {
+class Refusal extends Error {
   /** @param {number} status @param {string} body */
   constructor(status, body) {
     super(`${status} ${body.trim().slice(0, 300)}`.trim());

@@ -5,7 +5,7 @@ import { onReturn } from "./api.js";
 /** @import { Tally } from "./report.js" */
 
 /** A rate is the mean over this long, so that rare calls do not read as 0 and 1 by turns. */
-export const SPAN_MS = 10_000;
+const SPAN_MS = 10_000;
 
 /** An older reading says nothing of now. */
 const OLDEST_MS = 40_000;

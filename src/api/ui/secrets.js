@@ -30,7 +30,9 @@ function cells({ name, namespace, from_file, copies }) {
 
 function show() {
   const word = search.value.trim().toLowerCase();
-  const found = secrets.filter(({ name, namespace }) => `${name}.${namespace}`.includes(word));
+  const found = secrets.filter(({ name, namespace }) =>
+    `${name}.${namespace}`.toLowerCase().includes(word),
+  );
   const troubledFirst = [...found.filter(isTroubled), ...found.filter((own) => !isTroubled(own))];
   const shown = troubledFirst.slice(0, MOST_SHOWN);
   const part = found.length > MOST_SHOWN && `The first ${MOST_SHOWN} of ${count(found.length)}.`;

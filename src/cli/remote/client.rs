@@ -16,8 +16,8 @@ use super::args::CommonArgs;
 use super::file::read_file;
 use super::login::FederatorEndpoint;
 use super::text::clean;
-use crate::backend::root_cause;
-use crate::config::default_client_tls;
+use crate::backend::read_within;
+use crate::config::{client_tls_trusting, default_client_tls, root_cause};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 const TIMEOUT: Duration = Duration::from_secs(30);
@@ -83,19 +83,11 @@ impl FederatorClient {
         }
     }
 
-    async fn read(&self, mut response: Response) -> Result<Vec<u8>, RemoteError> {
-        let mut body = Vec::new();
-        while let Some(chunk) =
-            response.chunk().await.map_err(|error| self.transport_error(&error))?
-        {
-            if body.len() + chunk.len() > MAX_ANSWER {
-                return Err(
-                    self.not_a_federator(&format!("its answer is over {} MiB", MAX_ANSWER >> 20))
-                );
-            }
-            body.extend_from_slice(&chunk);
-        }
-        Ok(body)
+    async fn read(&self, response: Response) -> Result<Vec<u8>, RemoteError> {
+        let body = read_within(response, MAX_ANSWER).await;
+        let too_long =
+            || self.not_a_federator(&format!("its answer is over {} MiB", MAX_ANSWER >> 20));
+        body.map_err(|error| self.transport_error(&error))?.ok_or_else(too_long)
     }
 
     async fn response_error(&self, response: Response) -> RemoteError {
@@ -168,9 +160,5 @@ fn tls(authorities: Option<&Path>) -> Result<rustls::ClientConfig, RemoteError> 
     if roots.is_empty() {
         return Err(RemoteError::file(path, "holds no PEM certificate"));
     }
-    let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
-    let builder = rustls::ClientConfig::builder_with_provider(provider)
-        .with_safe_default_protocol_versions()
-        .map_err(|error| RemoteError::Tls(error.to_string()))?;
-    Ok(builder.with_root_certificates(roots).with_no_client_auth())
+    Ok(Arc::unwrap_or_clone(client_tls_trusting(roots)))
 }

@@ -11,6 +11,7 @@ use super::exit::Exit;
 use super::stack::{self, Needs, Stack};
 use super::text::{self, Emphasis, TableCell, TextOutput};
 use crate::api::report::{BackendVerdict, CallPlan, Explanation};
+use crate::cli::output::warn;
 use crate::cli::parse::key_value;
 use crate::openfaas::Deployment;
 
@@ -123,7 +124,7 @@ async fn fetch(arguments: &ExplainArgs, stack: Option<&Stack>) -> Result<Explana
                     status: StatusCode::SERVICE_UNAVAILABLE, ..
                 },
             ) => {
-                eprintln!("warning: {doubt}");
+                warn(&doubt.to_string());
             }
             answer => return answer,
         }

@@ -55,12 +55,7 @@ impl FederatorEndpoint {
                 Login::new("Basic", &pair, "the user and password in its URL".into())
             }
         };
-        let is_loopback = match url.host() {
-            Some(url::Host::Ipv4(ip)) => ip.is_loopback(),
-            Some(url::Host::Ipv6(ip)) => ip.is_loopback(),
-            host => host == Some(url::Host::Domain("localhost")),
-        };
-        Ok(Self { gateway, is_loopback, login })
+        Ok(Self { gateway, is_loopback: crate::config::is_loopback(&url), login })
     }
 }
 

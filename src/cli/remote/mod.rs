@@ -31,7 +31,7 @@ use self::exit::Exit;
 pub enum RemoteCommand {
     /// Show each backend's health, the routing file in force, and drift
     ///
-    /// Exits 3 if a backend is not healthy, there is drift, or the routing file was rejected.
+    /// Exits 3 if anything needs attention, such as a backend, drift or a rejected routing file.
     Status(CommonArgs),
     /// Show where a function lives or would be deployed, why, and where its next call goes
     ///

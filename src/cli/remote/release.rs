@@ -9,6 +9,7 @@ use super::exit::Exit;
 use super::revisions::RevisionsArgs;
 use super::{RemoteError, revisions};
 use crate::api::report::{ReleaseBody, RevisionsReport};
+use crate::cli::output::warn;
 use crate::config::{parse_share, percent};
 
 #[derive(clap::Args)]
@@ -52,14 +53,12 @@ async fn send(
     revisions::show(&report, common)?;
     if !report.pending.is_empty() {
         let pending = super::text::clean(&report.pending.join(", "));
-        eprintln!(
-            "warning: this is not yet recorded on {pending}; a federator that sees no other backend will not know of it"
-        );
+        warn(&format!(
+            "this is not yet recorded on {pending}; a federator that sees no other backend will not know of it"
+        ));
     }
     if report.pinned {
-        eprintln!(
-            "warning: no call moves while `releases` in the routing file pins the current revision"
-        );
+        warn("no call moves while `releases` in the routing file pins the current revision");
     }
     Ok(Exit::attention_if(report.pinned))
 }

@@ -11,6 +11,7 @@ use super::client::{FederatorClient, WRITE_TIMEOUT};
 use super::exit::Exit;
 use super::text::{self, Emphasis, TableCell, TextOutput};
 use crate::api::report::{SecretCopy, SecretReport};
+use crate::cli::output::warn;
 use crate::config::SecretValue;
 
 #[derive(clap::Subcommand)]
@@ -56,9 +57,13 @@ pub(super) async fn run(command: SecretCommand) -> Result<Exit, RemoteError> {
                 }
                 answer => answer?,
             };
-            let mut reports = list(&client, &common).await.unwrap_or_default();
-            reports.retain(|report| report.name == name);
-            show(&reports, &common)?;
+            match list(&client, &common).await {
+                Ok(mut reports) => {
+                    reports.retain(|report| report.name == name);
+                    show(&reports, &common)?;
+                }
+                Err(error) => warn(&format!("it is written, but cannot be listed: {error}")),
+            }
             Ok(Exit::Success)
         }
     }

@@ -105,7 +105,7 @@ pub struct RawOidc {
 #[serde(deny_unknown_fields)]
 #[schemars(rename = "Backend")]
 pub struct RawBackend {
-    /// The http or https URL of a gateway or a bare provider. It may have a path prefix.
+    /// The http or https URL of a gateway, a bare provider or another federator. It may have a path prefix.
     pub url: Text,
     /// The login for the backend's /system/ API.
     pub auth: Option<Located<BackendAuth>>,
@@ -302,7 +302,7 @@ pub struct RawRelease {
 pub struct RawTimeouts {
     /// For a connection. Omitted: 2s.
     pub connect: Option<RawDuration>,
-    /// For a listing, before a backend counts as silent. Omitted: 1s.
+    /// For a listing, before the answer goes by the last one. Omitted: 1s.
     pub list: Option<RawDuration>,
     /// For any other /system/ call. Omitted: 20s.
     pub control: Option<RawDuration>,

@@ -15,6 +15,7 @@ use super::connection::Connection;
 use super::routes::RouteWatch;
 use crate::config::route_object::{Listing, RouteObject};
 use crate::config::{Sources, Team, TeamSource};
+use crate::vital;
 
 /// How long a load waits for the first read of something new.
 const FIRST_READ: Duration = Duration::from_secs(3);
@@ -63,7 +64,8 @@ impl Cluster {
             let Ok(connection) = self.connection() else { return };
             namespaces.entry(name.clone()).or_insert_with(|| {
                 let watch = Arc::new(RouteWatch::new(connection.clone(), name.clone()));
-                (watch.clone(), AbortOnDropHandle::new(connection.runtime.spawn(watch.run())))
+                let watching = vital::run("a watch of routes", watch.clone().run());
+                (watch, AbortOnDropHandle::new(connection.runtime.spawn(watching)))
             });
         }
         let deadline = Instant::now() + FIRST_READ;

@@ -16,6 +16,7 @@ use super::connection::{Connection, KubernetesError};
 use super::mirror::{Mirror, Mirrored};
 use crate::config::Sources;
 use crate::config::route_object::Listing;
+use crate::vital;
 
 const MAX_NOTE_BYTES: usize = 1_000;
 const WAITING_EVENTS: usize = 16;
@@ -57,14 +58,14 @@ impl ConfigMapWatch {
             events,
         });
         let running = watch.clone();
-        connection.runtime.spawn(async move {
+        connection.runtime.spawn(vital::run("the ConfigMap's watch", async move {
             let api = |client| {
                 Api::default_namespaced_with(client, &ApiResource::erase::<ConfigMap>(&()))
             };
             let only =
                 watcher::Config::default().fields(&format!("metadata.name={}", running.name));
             tokio::join!(running.mirror.follow(api, only), running.publish_events(waiting));
-        });
+        }));
         watch
     }
 

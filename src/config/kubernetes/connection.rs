@@ -78,12 +78,7 @@ impl From<kube::Error> for KubernetesError {
     fn from(error: kube::Error) -> Self {
         match error {
             kube::Error::Api(status) => Self::Refused(status.code, status.message),
-            other => {
-                let causes = std::iter::successors(Some(&other as &dyn std::error::Error), |own| {
-                    own.source()
-                });
-                Self::Unreachable(causes.last().map(ToString::to_string).unwrap_or_default())
-            }
+            other => Self::Unreachable(crate::config::root_cause(&other)),
         }
     }
 }

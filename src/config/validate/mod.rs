@@ -18,9 +18,7 @@ use std::time::Duration;
 
 pub use self::backends::parse_url;
 use self::names::{annotation_name, distinct, listed, namespace};
-#[cfg(feature = "kubernetes")]
-pub use self::teams::MAX_TEAM_ROUTES;
-pub use self::teams::route_set;
+pub use self::teams::{MAX_TEAM_ROUTES, route_set};
 use self::validator::Validator;
 use super::error::Diagnostic;
 use super::files::NamedFiles;

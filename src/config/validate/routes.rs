@@ -50,9 +50,8 @@ pub(super) fn all(
                 .transpose()?,
         };
         if super::hidden::decides_nothing(&route) {
-            validator.warn(|| {
-                keys.diagnostic(format!("{title} sets no backends, namespace or revisions"))
-            });
+            validator
+                .warn(|| keys.diagnostic(format!("{title} sets no backends, nor anything else")));
         }
         if validator.team.is_none() {
             warn_of_unknown_users(keys, auth, validator);

@@ -76,6 +76,7 @@ struct Reloader<L> {
 
 impl<L: Loader> Reloader<L> {
     fn run(self, mut known: Sources, mut on_change: impl FnMut(Result<L::Output, L::Error>)) {
+        let _vital = crate::vital::Vital("a watcher of files");
         let mut last_error = None;
         while self.wait_for_change(&known) {
             let mut sources = Sources::default();

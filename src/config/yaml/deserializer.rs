@@ -99,7 +99,7 @@ impl de::Error for Diagnostic {
     fn missing_field(key: &'static str) -> Self {
         let hint = match key {
             "auth" => ": list `users` under it, or write `auth: none`",
-            "role" => ": viewer, deployer or admin",
+            "role" => ": caller, viewer, deployer or admin",
             _ => "",
         };
         Self::new(format!("needs `{key}`{hint}"))

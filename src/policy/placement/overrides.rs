@@ -3,11 +3,8 @@
 
 use std::collections::BTreeSet;
 
-use aws_lc_rs::digest::{SHA256, digest};
-use data_encoding::HEXLOWER;
-
 use super::AdmitError;
-use crate::config::{BackendConfig, Config, Overrides, User};
+use crate::config::{BackendConfig, Config, Overrides, User, short_hash};
 use crate::model::stamp::Overridden;
 use crate::model::{Instance, Stamp};
 use crate::openfaas::name::{listed, quoted};
@@ -157,5 +154,5 @@ fn digest_of(overrides: &Overrides, deployed_image: &str) -> String {
         return String::new();
     }
     let json = serde_json::to_vec(&(&overrides.env, &overrides.labels, image)).unwrap_or_default();
-    HEXLOWER.encode(&digest(&SHA256, &json).as_ref()[..DIGEST_BYTES])
+    short_hash(&json, DIGEST_BYTES)
 }
