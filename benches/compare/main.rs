@@ -34,7 +34,7 @@ use self::rig::Rig;
 
 type Part = (&'static str, fn(&Rig));
 
-const PARTS: [Part; 11] = [
+const PARTS: [Part; 12] = [
     ("instructions", instructions::run),
     ("get", calls::get),
     ("post", calls::post),
@@ -44,6 +44,7 @@ const PARTS: [Part; 11] = [
     ("functions", calls::many_functions),
     ("idle", memory::idle_connections),
     ("streams", memory::streams),
+    ("start", scale::start_up),
     ("scale", scale::run),
     ("reloads", reloads::run),
 ];

@@ -126,7 +126,11 @@ impl Rig {
         (self.serve(self.path("nested.yaml"), Setup::PLAIN), regions)
     }
 
-    fn serve(&self, routing_file: PathBuf, setup @ Setup { is_encrypted, .. }: Setup) -> Federator {
+    pub fn serve(
+        &self,
+        routing_file: PathBuf,
+        setup @ Setup { is_encrypted, .. }: Setup,
+    ) -> Federator {
         let (port, admin_port) = (free_port(), free_port());
         if let Some(routes) = setup.routes {
             let text = fs::read_to_string(&routing_file).unwrap();
@@ -161,7 +165,7 @@ impl Rig {
     }
 
     /// Gives the origin the listings of a federation, and returns its routing file.
-    fn publish(
+    pub fn publish(
         &self,
         Size { functions, backends, copies }: Size,
         region: Option<usize>,

@@ -1,4 +1,4 @@
-//! Large federations at rest, and the time that a full listing takes.
+//! Large federations at their start and at rest, and the time that a full listing takes.
 
 use std::time::{Duration, Instant};
 
@@ -11,19 +11,31 @@ const WATCHED: Duration = Duration::from_secs(20);
 const REGION: Size = Size { functions: 10_000, backends: 20, copies: 1 };
 const REGIONS: usize = 10;
 
+const WHOLE: Size =
+    Size { functions: REGION.functions * REGIONS, backends: REGION.backends * REGIONS, ..REGION };
+const START_UPS: usize = 7;
+
+/// Both sizes in turn, so that they meet the same noise.
+pub fn start_up(rig: &Rig) {
+    let files = [REGION, WHOLE].map(|size| rig.publish(size, None));
+    let seconds = |file| rig.serve(file, Setup::PLAIN).proxy.process.cpu_seconds();
+    let rounds = Vec::from_iter((0..START_UPS).map(|_| files.clone().map(seconds)));
+    println!(
+        "\nCPU to start: {:.2} s, and {:.2} s at ten times the size, a ratio of {:.1}",
+        median(rounds.iter().map(|[small, _]| *small)),
+        median(rounds.iter().map(|[_, large]| *large)),
+        median(rounds.iter().map(|[small, large]| large / small)),
+    );
+}
+
 pub fn run(rig: &Rig) {
-    let whole = Size {
-        functions: REGION.functions * REGIONS,
-        backends: REGION.backends * REGIONS,
-        ..REGION
-    };
-    for size @ Size { functions, backends, .. } in [REGION, whole] {
+    for size @ Size { functions, backends, .. } in [REGION, WHOLE] {
         println!("\n{functions} stamped functions on {backends} backends");
         measure(&rig.federator(size, Setup::PLAIN).proxy, functions);
     }
     println!("\nThe same behind {REGIONS} regional federators: the top one");
     let (top, regions) = rig.nested(REGIONS, REGION);
-    measure(&top.proxy, whole.functions);
+    measure(&top.proxy, WHOLE.functions);
     println!(
         "  each regional one: {:.1} MiB",
         median(regions.iter().map(|own| own.proxy.process.resident_mib()))
