@@ -42,7 +42,7 @@ async fn handshakes(how: &str, idle_timeout: Option<Duration>) {
         backend.plant(function("echo"));
     }
     let federator = Federator::start(&[&east, &west], ROUTING).await;
-    for pause in [1, 1, 4, 33] {
+    for pause in [0, 1, 4, 33] {
         sleep(Duration::from_secs(pause)).await;
         federator.call("echo").await.expect(200);
     }

@@ -213,7 +213,7 @@ fn backends(scrape: &mut Scrape, view: &View) {
     });
     gauge(
         "faas_federated_backend_idle_seconds",
-        "How long it keeps an idle connection",
+        "The longest that it has lately been seen to keep an idle connection",
         &|backend| Some(view.backend(backend.name())?.idle_limit.proven().as_secs_f64()),
     );
     let cold =

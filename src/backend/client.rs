@@ -77,14 +77,17 @@ impl Client {
         Self { transport, ..self.clone() }
     }
 
-    /// Any answer below 500 shows that it serves, even a 404 from one that has no such route.
+    /// Any answer below 500 shows that it serves: even a 404, or a page too long to read.
     pub async fn check_health(&self, path: &str, timeout: Duration) -> Result<(), BackendError> {
         let request = ControlRequest {
             credentials: None,
             ..self.request(Method::GET, path.to_owned(), None)
         };
-        match self.exchange(request, timeout).await {
-            Err(BackendError::Refused { status: 0..=499 | 501, .. }) => Ok(()),
+        match self.exchange(request, timeout, MAX_ERROR_BYTES).await {
+            Err(
+                BackendError::Refused { status: 0..=499 | 501, .. }
+                | BackendError::InvalidResponse(_),
+            ) => Ok(()),
             result => result.map(drop),
         }
     }
@@ -243,13 +246,15 @@ impl Client {
         path: String,
         body: Option<Bytes>,
     ) -> Result<Accepted, BackendError> {
-        self.exchange(self.request(method, path, body), self.timeouts.control).await
+        let request = self.request(method, path, body);
+        self.exchange(request, self.timeouts.control, MAX_REPLY_BYTES).await
     }
 
     async fn exchange(
         &self,
         request: ControlRequest,
         timeout: Duration,
+        max_bytes: usize,
     ) -> Result<Accepted, BackendError> {
         let exchange = async {
             let ControlReply { status, unreachable, body } = match self.send(request.clone()).await
@@ -264,11 +269,11 @@ impl Client {
                 format!("it cannot see its backends {}", quoted(names.to_str().unwrap_or_default()))
                     .into()
             });
-            match read(body, MAX_REPLY_BYTES).await? {
-                body if body.len() <= MAX_REPLY_BYTES => Ok(Accepted { status, body, gap }),
+            match read(body, max_bytes).await? {
+                body if body.len() <= max_bytes => Ok(Accepted { status, body, gap }),
                 _ => Err(BackendError::InvalidResponse(format!(
                     "it is over {} MiB",
-                    MAX_REPLY_BYTES >> 20
+                    max_bytes >> 20
                 ))),
             }
         };

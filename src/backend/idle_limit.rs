@@ -4,8 +4,8 @@
 //! repeated. Calls keep clear of that: they use only connections that have been idle for under half
 //! of this time.
 
-use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::thread::{self, ThreadId};
 use std::time::Duration;
 
@@ -18,12 +18,17 @@ pub const LONGEST_IDLE: Duration = Duration::from_secs(30);
 /// Every backend is taken to keep an idle connection for well over this.
 const ALWAYS_SAFE: Duration = Duration::from_millis(50);
 
+/// One that has closed none yet is taken to keep it for well over this. Otherwise no connection
+/// would be ready for the first calls, while nothing has been learnt.
+const SAFE_AT_FIRST: Duration = Duration::from_millis(500);
+
 /// A worker that has not asked for this long has stopped learning.
 const LEARNER_TIMEOUT: Duration = Duration::from_secs(1);
 
 #[derive(Default)]
 pub struct IdleLimit {
     proven_nanos: AtomicU64,
+    has_closed_one: AtomicBool,
     /// The one worker that leaves a connection idle to see, and when it last said so.
     learner: Mutex<Option<(ThreadId, Instant)>>,
 }
@@ -35,7 +40,8 @@ impl IdleLimit {
 
     /// How long a connection may have been idle, and still take a call.
     pub fn safe(&self) -> Duration {
-        ALWAYS_SAFE.max(Duration::from_nanos(self.proven_nanos.load(Relaxed) / 2))
+        let least = if self.has_closed_one.load(Relaxed) { ALWAYS_SAFE } else { SAFE_AT_FIRST };
+        least.max(Duration::from_nanos(self.proven_nanos.load(Relaxed) / 2))
     }
 
     pub fn saw_open(&self, idle_for: Duration) {
@@ -47,6 +53,7 @@ impl IdleLimit {
 
     /// `idle_for` is as of when it was last seen open.
     pub fn saw_closed(&self, idle_for: Duration) {
+        self.has_closed_one.store(true, Relaxed);
         self.proven_nanos.fetch_min(nanos(idle_for), Relaxed);
     }
 

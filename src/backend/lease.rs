@@ -38,16 +38,24 @@ impl<B: Payload> Lease<B> {
         let link_epoch = self.pool.state.borrow().link_epoch;
         loop {
             let idle = self.pool.take_idle(now);
-            let is_reused = idle.is_some();
+            let idle_since = idle.as_ref().map(|connection| connection.idle_since);
             let connection = match idle {
                 Some(connection) => connection,
                 None => Box::pin(self.connect()).await?,
             };
-            match self.connection.insert(connection).sender.try_send_request(request()).await {
+            let sending = self.connection.insert(connection).sender.try_send_request(request());
+            let failure = match sending.await {
                 Ok(response) => return Ok(response),
-                Err(failure) if is_reused && failure.message().is_some() => self.disconnect(),
-                Err(failure) => return Err(self.explain(failure, link_epoch)),
+                Err(failure) => failure,
+            };
+            // A caller whose pace matches a new limit leaves no idle connection to learn it from.
+            if let Some(since) = idle_since {
+                self.backend().idle_limit.saw_closed(now.saturating_duration_since(since));
             }
+            if idle_since.is_none() || failure.message().is_none() {
+                return Err(self.explain(failure, link_epoch));
+            }
+            self.disconnect();
         }
     }
 
@@ -105,5 +113,51 @@ impl<B> Drop for Lease<B> {
     fn drop(&mut self) {
         self.disconnect();
         self.pool.backend.release();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use bytes::Bytes;
+    use http_body_util::Empty;
+    use tokio::io::{AsyncReadExt, AsyncWriteExt};
+    use tokio::net::TcpListener;
+
+    use super::super::{Client, over_http};
+    use super::*;
+    use crate::config;
+
+    #[tokio::test]
+    async fn a_call_that_meets_a_close_teaches_the_limit() {
+        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let address = listener.local_addr().unwrap();
+        let file = format!("auth: none\nbackends: {{a: {{url: 'http://{address}'}}}}");
+        let config = config::load_offline(file.as_bytes()).unwrap();
+        let transport = over_http()(&config.backends[0]);
+        let client = Client::new(config.backends[0].clone(), &config, transport.clone());
+        let backend = Arc::new(Backend::new(client, transport));
+        backend.idle_limit.saw_open(Duration::from_secs(30));
+
+        let answers_once = async {
+            let (mut stream, _) = listener.accept().await.unwrap();
+            assert!(stream.read(&mut [0; 1024]).await.unwrap() > 0);
+            stream.write_all(b"HTTP/1.1 204 No Content\r\n\r\n").await.unwrap();
+            assert!(stream.read(&mut [0; 1024]).await.unwrap() > 0);
+        };
+        let calls = tokio::task::LocalSet::new();
+        let calls = calls.run_until(async {
+            let pool = Rc::new(Pool::<Empty<Bytes>>::new(backend.clone()));
+            let mut first = Lease::new(&pool, None).unwrap();
+            first.send(Request::default, Instant::now()).await.unwrap();
+            first.connection.as_mut().unwrap().sender.ready().await.unwrap();
+            first.finish();
+            let later = Instant::now() + Duration::from_secs(2);
+            Lease::new(&pool, None).unwrap().send(Request::default, later).await
+        });
+        let ((), second) = tokio::join!(answers_once, calls);
+        assert!(matches!(second, Err(SendError::MaybeSent(_))));
+        assert!(backend.idle_limit.safe() < Duration::from_secs(2));
     }
 }

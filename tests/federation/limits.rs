@@ -147,6 +147,30 @@ async fn running_out_of_descriptors_pauses_accepting() {
 }
 
 #[tokio::test]
+async fn a_probe_does_not_read_an_endless_page_to_its_end() {
+    let east = Backend::gateway("east");
+    let cut_off = Arc::new(Mutex::new(0));
+    let counted = cut_off.clone();
+    east.intercept(move |request| {
+        let counted = counted.clone();
+        let page = request.is("GET", "/healthz").then(|| {
+            let (feed, endless) = body::streamed();
+            tokio::spawn(async move {
+                feed.send(vec![b' '; 1 << 20]).await;
+                feed.reader_gone().await;
+                *counted.lock() += 1;
+            });
+            body::respond_with(200, &[], endless)
+        });
+        async { page }
+    });
+    let federator = Federator::start(&[&east], "").await;
+    eventually("probes to end", async || *cut_off.lock() >= 20).await;
+    federator.await_metric("faas_federated_backend_up", &[("backend", "east")], 1).await;
+    assert!(!federator.logs().contains("backend is down"), "{}", federator.logs());
+}
+
+#[tokio::test]
 async fn an_endless_listing_is_cut_off() {
     let (east, _west, federator) = echo_on_both().await;
     let (feed, endless) = body::streamed();

@@ -243,7 +243,7 @@ async fn the_config_map_is_followed_and_told_of_each_load() {
     let await_default = async |federator: &Federator, name: &str| {
         let explain = || federator.post("/system/federation/explain").json(function("new"));
         eventually_eq("the default", name, async || {
-            explain().await.json()["calls"][0]["backends"][0].take()
+            explain().await.json()["calls"][0]["backends"][0].clone()
         })
         .await;
     };
