@@ -3,8 +3,6 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::inventory::Tasks;
-
 use tokio_util::task::TaskTracker;
 
 use super::locks::Locks;
@@ -15,7 +13,7 @@ use super::secret_values::SecretValues;
 use crate::auth::SharedPool;
 use crate::backend::Deadline;
 use crate::config::Config;
-use crate::inventory::{Inventory, ReadScope, Reading};
+use crate::inventory::{Inventory, ReadScope, Reading, Tasks};
 use crate::model::{Function, SecretStore};
 use crate::openfaas::FunctionId;
 

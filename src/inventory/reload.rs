@@ -3,15 +3,13 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
 
-use super::Tasks;
 use arc_swap::ArcSwap;
 
-use super::Inventory;
 use super::poller::Poller;
 use super::source::Source;
 use super::store::{Clock, Store};
-use crate::backend::Connector;
-use crate::backend::{self, Backend, Client};
+use super::{Inventory, Tasks};
+use crate::backend::{self, Backend, Client, Connector};
 use crate::config::{self, Config};
 use crate::model::Keyring;
 

@@ -3,15 +3,14 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
 
-use super::Tasks;
 use arc_swap::ArcSwap;
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
-use super::View;
 use super::coalescer::ReadCoalescer;
 use super::poller::Poller;
 use super::store::Store;
+use super::{Tasks, View};
 use crate::backend::Connector;
 use crate::config::BackendName;
 use crate::model::Observations;

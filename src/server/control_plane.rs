@@ -3,7 +3,6 @@
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock, Weak};
 
-use crate::inventory::Tasks;
 use tokio::runtime::Handle;
 
 use super::ServerError;
@@ -12,7 +11,7 @@ use crate::api::{Api, ApiSettings};
 use crate::backend;
 use crate::config::{self, Config, Watcher};
 use crate::converge::Writer;
-use crate::inventory::{Inventory, Reloads};
+use crate::inventory::{Inventory, Reloads, Tasks};
 
 pub enum ConfigSource {
     /// Watched for changes.

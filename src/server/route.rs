@@ -61,9 +61,7 @@ impl ClientConnection {
             Ok(response.map(|body| AnswerBody { body: Either::Right(body), in_flight }))
         }
     }
-}
 
-impl ClientConnection {
     /// What a proxy in front may have read in another way.
     fn fault(&self, request: &Request<Incoming>) -> Option<&'static str> {
         let headers = request.headers();

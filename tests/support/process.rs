@@ -9,9 +9,10 @@ use tempfile::TempDir;
 
 use super::eventually_some;
 
-/// The binary under test, with an environment that cannot steer it.
+/// The binary under test, with an environment that cannot steer it. `BENCH_BINARY` names another build.
 pub fn binary() -> Command {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_faas-federated"));
+    let own = env!("CARGO_BIN_EXE_faas-federated");
+    let mut command = Command::new(std::env::var_os("BENCH_BINARY").unwrap_or(own.into()));
     let kept = ["PATH", "TMPDIR", "LLVM_PROFILE_FILE"];
     command.env_clear().envs(std::env::vars().filter(|(name, _)| kept.contains(&name.as_str())));
     command.stdin(Stdio::null());
