@@ -4,7 +4,7 @@ use serde_saphyr::budget::BudgetBreach;
 use serde_saphyr::granit_parser::ErrorKind;
 use serde_saphyr::{Error, ExternalMessageSource};
 
-use super::limits::{MAX_ALIASED_VALUES, MAX_DEPTH, MAX_VALUES};
+use super::limits::{MAX_ALIASED_VALUES, MAX_DEPTH, MAX_DOCUMENTS, MAX_VALUES};
 use crate::config::error::Diagnostic;
 
 const TAB: &str = "a tab is used to indent; YAML takes only spaces";
@@ -36,6 +36,9 @@ pub fn explain(error: &Error, source: &str) -> Diagnostic {
     let too_deep = || format!("values are nested more than {MAX_DEPTH} deep");
     let cause = match error.original_error() {
         Error::Budget { breach: BudgetBreach::Depth { .. }, .. } => too_deep(),
+        Error::Budget { breach: BudgetBreach::Documents { .. }, .. } => {
+            format!("the file has more than {MAX_DOCUMENTS} documents")
+        }
         Error::Budget { .. } => format!(
             "the file is too large once its aliases are expanded \
              (at most {MAX_VALUES} values and 16 MiB)"

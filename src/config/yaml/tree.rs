@@ -6,7 +6,7 @@ use std::fmt;
 use serde::de::{self, Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_saphyr::{DuplicateKeyPolicy, NonFiniteFloatPolicy, Spanned};
 
-use super::limits::{MAX_ALIASED_VALUES, MAX_DEPTH, MAX_EXPANDED_BYTES, MAX_VALUES};
+use super::limits::{MAX_ALIASED_VALUES, MAX_DEPTH, MAX_DOCUMENTS, MAX_EXPANDED_BYTES, MAX_VALUES};
 use super::syntax;
 use crate::config::error::{Diagnostic, shown};
 
@@ -89,6 +89,7 @@ pub fn documents(source: &str) -> Result<Vec<Node>, Diagnostic> {
         budget: serde_saphyr::budget! {
             max_nodes: MAX_VALUES,
             max_depth: MAX_DEPTH,
+            max_documents: MAX_DOCUMENTS,
             max_total_scalar_bytes: MAX_EXPANDED_BYTES,
             max_recorded_anchor_bytes: MAX_EXPANDED_BYTES,
             // Hundreds of backends may well share one anchor.
