@@ -48,8 +48,9 @@ async fn a_key_in_place_of_its_path_is_not_shown() {
     let east = Backend::gateway("east");
     let identity = Authority::generate().issue();
     let launch = Federator::with(&[&east], "").file("tls.crt", &identity.certificate);
-    let launch = launch.args(&["--tls-cert", "tls.crt"]);
-    let mut process = launch.env("FAAS_FEDERATED_TLS_KEY", &identity.key).spawn();
+    let launch =
+        launch.args(&["--tls-cert", "tls.crt"]).env("FAAS_FEDERATED_TLS_KEY", &identity.key);
+    let mut process = launch.spawn();
     assert_eq!(process.exit_code().await, Some(1));
     let errors = process.stderr();
     assert!(errors.contains("take a file's path") && !errors.contains("PRIVATE KEY"), "{errors}");
