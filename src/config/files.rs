@@ -5,8 +5,6 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use aws_lc_rs::digest::{SHA256, digest};
-
 use super::error::{ConfigError, Diagnostic};
 use super::sources::{MAX_BYTES, Sources};
 use super::yaml::Text;
@@ -16,15 +14,6 @@ use crate::openfaas::name::quoted;
 const MAX_SECRET_BYTES: usize = 16 << 10;
 const MIN_KEY_CHARACTERS: usize = 32;
 const CLOCK_SKEW: Duration = Duration::from_secs(5);
-
-pub fn sha256(bytes: &[u8]) -> Vec<u8> {
-    digest(&SHA256, bytes).as_ref().to_vec()
-}
-
-/// The first `length` bytes of a SHA-256, in hex. Stored formats depend on it.
-pub fn short_hash(bytes: &[u8], length: usize) -> String {
-    data_encoding::HEXLOWER.encode(&sha256(bytes)[..length])
-}
 
 /// Where the files that a routing file names come from.
 pub enum NamedFiles<'a> {

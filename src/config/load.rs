@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::error::Diagnostic;
-use super::files::{self, NamedFiles};
+use super::files::NamedFiles;
 use super::route_object::{Listing, RouteObject};
 use super::sources::{MAX_BYTES, ReadError, Sources};
 use super::{Config, ConfigError, TeamSource, encoding, format, validate};
@@ -72,7 +72,7 @@ pub(super) fn with_teams(
 }
 
 pub(super) fn file_hash(bytes: &[u8]) -> String {
-    files::short_hash(bytes, 6)
+    super::hash::short_hash(bytes, 6)
 }
 
 fn build(name: &str, bytes: &[u8], files: NamedFiles) -> Result<Config, ConfigError> {

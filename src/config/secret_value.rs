@@ -49,7 +49,7 @@ impl SecretValue {
             [] => Err("it is empty"),
             bytes => Ok(Self {
                 bytes: Arc::new(bytes.to_vec().into()),
-                sha256: super::files::sha256(bytes).into(),
+                sha256: super::hash::sha256(bytes).into(),
             }),
         }
     }

@@ -8,7 +8,8 @@ use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::{ClientConfig, ConfigBuilder, RootCertStore};
 
 use super::error::Diagnostic;
-use super::files::{NamedFiles, sha256, unusable};
+use super::files::{NamedFiles, unusable};
+use super::hash::sha256;
 use super::yaml::Text;
 use super::{Tls, format};
 
