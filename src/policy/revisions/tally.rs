@@ -84,7 +84,9 @@ pub fn compared_on<'a>(
     let is_apart = preferred.is_some_and(|name| {
         **name == *backend && sound.contains(&name) && !in_use().any(|own| own == name)
     });
-    match current.on(backend).is_none() || is_apart {
+    // A copy that a move has left idle says nothing of its backend.
+    let serves_there = current.targets().any(|target| **target.instance.backend() == *backend);
+    match !serves_there || is_apart {
         true => in_use().next(),
         false => in_use().find(|name| ***name == *backend),
     }
@@ -192,4 +194,25 @@ impl Times {
 
 fn bucket(millis: f64) -> usize {
     (((millis / SHORTEST_MILLIS).log2() * BUCKETS_PER_DOUBLING) as usize).min(BUCKETS - 1)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::policy::routing::rank::{CallOptions, Condition, rank_targets};
+    use crate::policy::scenario::Scenario;
+
+    #[test]
+    fn a_canary_is_judged_on_a_backend_that_current_has_moved_from() {
+        let mut scenario =
+            Scenario::new("key_file: key\nroutes: [{backends: [west], rollout: true}]");
+        scenario.see("east 1 tag=1.0; west 1 tag=1.0; east 2 tag=1.1 trial on=east");
+        let [canary, current] = &scenario.function().unwrap().revisions[..] else { panic!() };
+        let mut random = fastrand::Rng::with_seed(0);
+        let options = CallOptions::default();
+        let ranking =
+            rank_targets(&scenario.snapshot, current, options, |_| Condition::HEALTHY, &mut random);
+        let compared = compared_on(Sides { canary, current }, &ranking, "east");
+        assert_eq!(compared.map(AsRef::as_ref), Some("west"));
+    }
 }
