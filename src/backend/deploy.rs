@@ -61,7 +61,7 @@ impl Client {
         let method =
             sent.map_err(|error| error.without(request.env_vars.values().map(String::as_str)))?;
         // A new function may take long to show. One that was just updated showed already.
-        let was_there = method == Method::PUT && provider != Provider::Operator;
+        let was_there = method == Method::PUT;
         let may_be_absent = if was_there { UPDATED_SHOWS_WITHIN } else { self.timeouts.control };
         self.poll_status(at, &request.service, self.timeouts.control, may_be_absent, is_applied)
             .await

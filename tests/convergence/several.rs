@@ -94,8 +94,10 @@ async fn a_deploy_whose_only_copy_is_lost_before_its_second_look_is_not_accepted
     await_drift(&federator, &["outside echo west", "pending echo east"]).await;
     east.forget_requests();
     let deploy = federator.update(echo("2")).spawn();
-    eventually("the copy to show", async || served(&federator, "echo").await == "example/echo:2")
-        .await;
+    eventually_eq("the copy to show", "example/echo:2", async || {
+        federator.get("/system/function/echo").await.json()["image"].take()
+    })
+    .await;
     eventually("its read-back", async || east.reads("/system/function/echo") > 1).await;
     east.kill();
     deploy.await.unwrap().expect(502).naming(&["east"]);
