@@ -37,6 +37,26 @@ async fn a_tenants_deploy_does_not_outrank_a_copy_outside_their_grant() {
 }
 
 #[tokio::test]
+async fn a_removal_is_refused_if_it_would_leave_the_users_earlier_revision_serving() {
+    let (east, west) = east_and_west();
+    let routing = format!("{TENANT}\n    routes: [{{revisions: true}}]");
+    let mut federator = Federator::start(&[&east, &west], &routing).await;
+    federator.login("tenant").deploy(function("pay").tag("1.0.0")).await.expect(202);
+    federator.deploy(function("pay").tag("2.0.0").on("west")).await.expect(202);
+    west.kill();
+    federator.restart().await;
+    let tenant = federator.login("tenant");
+    tenant.deploy(function("pay").tag("3.0.0")).await.expect(202);
+    west.restore();
+    await_drift(&federator, &["conflict pay east"]).await;
+
+    tenant.remove("pay").await.expect(403);
+    assert!(east.has("pay-1-0-0") && east.has("pay-3-0-0"));
+    tenant.remove("pay-3.0.0").await.expect(202);
+    assert!(east.has("pay-1-0-0") && !east.has("pay-3-0-0"));
+}
+
+#[tokio::test]
 async fn a_tenants_removal_does_not_reach_outside_their_grant() {
     let (east, west, federator) = with_unseen_copy().await;
     federator.login("tenant").remove("pay").await.expect(202);

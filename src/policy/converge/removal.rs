@@ -122,6 +122,13 @@ fn withdraw_intruders(evidence: Evidence<'_>, user: &User, named: &FunctionId) -
             let revision = instance.stamp().and_then(|stamp| stamp.revision.as_deref());
             (tag.is_none() || revision == tag) && user.has_backend(instance.backend())
         };
+        let is_users = |instance: &Arc<Instance>| {
+            instance.stamp().is_some_and(|stamp| *stamp.owner == *user.name)
+        };
+        // To accept it would tell the user that none of their code runs any more.
+        if tag.is_none() && function.instances().any(is_users) {
+            return None;
+        }
         let copies: Vec<Arc<Instance>> =
             function.intruders.iter().filter(is_meant).cloned().collect();
         let holders = copies.iter().map(|instance| instance.backend());
