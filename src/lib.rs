@@ -5,6 +5,8 @@
 
 mod vital;
 
+mod background;
+
 mod openfaas;
 
 mod config;

@@ -4,14 +4,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
-use futures_util::TryStreamExt;
+
 use http::Method;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::token::AccessToken;
-use super::transport::{ControlReply, ControlRequest, Transport};
+use super::transport::{ControlReply, ControlRequest, Transport, read};
 use super::{BackendError, ByteStream, Deadline};
 use crate::config::{self, Config, Credentials, Timeouts};
 use crate::model::{BackendNamespace, InnerFederation, Platform, Provider};
@@ -333,17 +333,6 @@ impl Client {
             connect_timeout: self.timeouts.connect,
         }
     }
-}
-
-/// Reads to the end, or until there is more than `limit`.
-async fn read(mut body: ByteStream, limit: usize) -> Result<Vec<u8>, BackendError> {
-    let mut bytes = Vec::new();
-    while bytes.len() <= limit
-        && let Some(chunk) = body.try_next().await?
-    {
-        bytes.extend_from_slice(&chunk);
-    }
-    Ok(bytes)
 }
 
 /// A missing route or object is no outage.

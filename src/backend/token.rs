@@ -2,14 +2,13 @@
 
 use std::time::Duration;
 
-use futures_util::TryStreamExt;
 use http::Method;
 use serde::Deserialize;
 use tokio::sync::Mutex;
 use tokio::time::Instant;
 
 use super::BackendError;
-use super::transport::{ControlRequest, Transport};
+use super::transport::{ControlRequest, Transport, read};
 use crate::config::Secret;
 
 const MAX_REPLY_BYTES: usize = 64 << 10;
@@ -87,13 +86,8 @@ async fn exchange(
         BackendError::Connect(_) => error,
         other => BackendError::Connect(other.to_string()),
     };
-    let mut reply = transport.send(request).await.map_err(unsent)?;
-    let mut body = Vec::new();
-    while body.len() < MAX_REPLY_BYTES
-        && let Some(chunk) = reply.body.try_next().await.map_err(unsent)?
-    {
-        body.extend_from_slice(&chunk);
-    }
+    let reply = transport.send(request).await.map_err(unsent)?;
+    let body = read(reply.body, MAX_REPLY_BYTES).await.map_err(unsent)?;
     match reply.status {
         200 => serde_json::from_slice(&body).map_err(BackendError::invalid_json),
         status @ 500.. => Err(BackendError::Connect(format!("its /oauth/token answered {status}"))),

@@ -4,6 +4,7 @@ use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use bytes::Bytes;
+use futures_util::TryStreamExt;
 use futures_util::future::BoxFuture;
 use futures_util::stream::BoxStream;
 use http::{HeaderValue, Method};
@@ -42,6 +43,17 @@ pub struct ControlReply {
 
 pub trait Transport: Send + Sync {
     fn send(&self, request: ControlRequest) -> BoxFuture<'_, Result<ControlReply, BackendError>>;
+}
+
+/// Reads to the end, or until there is more than `limit`.
+pub async fn read(mut body: ByteStream, limit: usize) -> Result<Vec<u8>, BackendError> {
+    let mut bytes = Vec::new();
+    while bytes.len() <= limit
+        && let Some(chunk) = body.try_next().await?
+    {
+        bytes.extend_from_slice(&chunk);
+    }
+    Ok(bytes)
 }
 
 /// For servers that are no backends. It goes only where it is sent: by no proxy and no redirect.

@@ -7,8 +7,8 @@ use tokio::runtime::Handle;
 
 use super::ServerError;
 use crate::api::{Api, ApiSettings};
-
 use crate::backend;
+use crate::background;
 use crate::config::{self, Config, Watcher};
 use crate::converge::Writer;
 use crate::inventory::{Inventory, Reloads, Tasks};
@@ -57,18 +57,9 @@ fn wire(config: Config, settings: ApiSettings) -> Result<Arc<Api>, ServerError> 
     let reloads = Reloads::starting_with(&config);
     let clock = Box::new(|| jiff::Timestamp::now().as_millisecond().max(0).unsigned_abs());
     let tasks = Tasks::on_runtime(Handle::current());
-    let probes = Tasks::on_runtime(probe_runtime().map_err(ServerError::Thread)?);
+    let probes = Tasks::on_runtime(background::runtime("probes").map_err(ServerError::Thread)?);
     let inventory = Inventory::start(config, backend::over_http(), clock, tasks.clone(), probes)?;
     let api = Api::start(Writer::new(inventory, tasks.clone()), reloads, settings);
     tasks.spawn(api.clone().trim_counters());
     Ok(api)
-}
-
-/// Runs on a thread of its own, for as long as the process does.
-fn probe_runtime() -> std::io::Result<Handle> {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    let handle = runtime.handle().clone();
-    let run = move || runtime.block_on(std::future::pending::<()>());
-    std::thread::Builder::new().name("probes".into()).spawn(run)?;
-    Ok(handle)
 }

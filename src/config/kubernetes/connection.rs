@@ -13,7 +13,6 @@ use tokio::sync::OnceCell;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 
 pub struct Connection {
-    /// On a thread of its own, for as long as the process runs.
     pub runtime: Handle,
     client: OnceCell<Client>,
     doorbell: SyncSender<()>,
@@ -39,12 +38,8 @@ pub enum KubernetesError {
 
 impl Connection {
     pub fn new(doorbell: SyncSender<()>) -> io::Result<Self> {
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-        let handle = runtime.handle().clone();
-        std::thread::Builder::new()
-            .name("kubernetes".into())
-            .spawn(move || runtime.block_on(std::future::pending::<()>()))?;
-        Ok(Self { runtime: handle, client: OnceCell::new(), doorbell, version: AtomicU64::new(0) })
+        let runtime = crate::background::runtime("kubernetes")?;
+        Ok(Self { runtime, client: OnceCell::new(), doorbell, version: AtomicU64::new(0) })
     }
 
     pub async fn client(&self) -> Result<Client, KubernetesError> {
