@@ -212,9 +212,14 @@ impl Caller {
         // One that has only just started, and has been lied to, cannot know.
         let could_know = |at: &Instant| experience.started < *at - CALM || !experience.was_misled;
         let has_marks = federator.file.keys != KeyFile::None;
+        // Without a mark, only the later deploy's copies tell a move from an outage.
+        let has_evidence = has_marks
+            || state
+                .copies(last.function)
+                .any(|(backend, _, pod)| pod.deploy == last.index && experience.has_read[backend]);
         if shift.is_some() {
             Some("a call crosses the fence after a move")
-        } else if self.moved.get(&last.index).is_some_and(could_know) {
+        } else if self.moved.get(&last.index).is_some_and(could_know) && has_evidence {
             Some(if has_marks {
                 "a restart undoes a move"
             } else {

@@ -135,9 +135,10 @@ impl Wire {
             Ends::Direct { .. } | Ends::InnerToNorth => {
                 let State { clusters, federators, .. } = &mut *self.world.state.lock();
                 let cluster = &clusters[self.backend()];
-                self.concerned()
-                    .into_iter()
-                    .for_each(|own| federators[own].was_misled |= reads::misleads(cluster));
+                for own in self.concerned() {
+                    federators[own].was_misled |= reads::misleads(cluster);
+                    federators[own].has_read[self.backend()] = true;
+                }
                 let is_listing = matches!(path, "/system/functions" | "/system/secrets");
                 (
                     reads::answer(cluster, path, namespace).into(),

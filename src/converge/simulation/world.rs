@@ -61,6 +61,8 @@ pub struct Experience {
     pub is_suspended: bool,
     /// Whether it has been given a listing that left something out.
     pub was_misled: bool,
+    /// For each backend, whether any read has reached it.
+    pub has_read: [bool; BACKENDS.len()],
     /// The removals whose tombstones it has written or been shown, and when.
     pub told: BTreeMap<usize, Instant>,
     /// The deploys that it has known to be withdrawn, and since when.
@@ -175,6 +177,7 @@ impl Experience {
             last_trouble: now,
             is_suspended: false,
             was_misled: false,
+            has_read: [false; BACKENDS.len()],
             told,
             withdrawn: BTreeMap::new(),
         }
