@@ -160,7 +160,7 @@ impl RequestContext {
     pub fn own_namespace(&self, given: &str) -> Result<Arc<str>, ApiError> {
         if !self.user.has_namespace(given) {
             Err(ApiError::Namespace(given.to_owned()))
-        } else if !name::is_routable(given) || given.contains('.') {
+        } else if !name::is_part(given) {
             Err(ApiError::Invalid(format!("{} is no namespace name", quoted(given))))
         } else {
             Ok(given.into())

@@ -195,7 +195,7 @@ impl Finding {
 }
 
 /// One entry of `GET functions`.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize)]
 pub struct FunctionReport {
     pub name: String,
     pub namespace: String,
@@ -204,12 +204,12 @@ pub struct FunctionReport {
     /// Of the revision that takes the most calls.
     pub copies: Vec<CopyReport>,
     /// Its revisions' names.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub tags: Vec<String>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub canary: Option<String>,
     /// What is wrong with it that `copies` does not show.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub attention: Vec<String>,
 }
 

@@ -19,7 +19,7 @@ impl Layout {
         default: &Arc<str>,
         listed: Option<&[String]>,
     ) -> Option<Self> {
-        let is_usable = |own: &&String| name::is_routable(own) && !own.contains('.');
+        let is_usable = |own: &&String| name::is_part(own);
         let names: BTreeMap<_, _> = match (&backend.namespaces, listed) {
             (Namespaces::Listed, None) => [(default.clone(), None)].into(),
             // Its one set of functions must not appear under two names.

@@ -39,6 +39,11 @@ pub fn is_routable(name: &str) -> bool {
         && name.bytes().any(|byte| byte != b'.')
 }
 
+/// Whether it can be either part of `NAME.NAMESPACE`.
+pub fn is_part(name: &str) -> bool {
+    is_routable(name) && !name.contains('.')
+}
+
 /// A lowercase DNS label: a namespace name that every backend accepts.
 pub fn is_label(name: &str) -> bool {
     name.len() <= MAX_LABEL && is_label_text(name)

@@ -1,5 +1,7 @@
 // The search and the selected function live in the URL's fragment: a link or a reload keeps them.
 
+import { element, withAttributes } from "./dom.js";
+
 /** @import { FunctionId } from "./report.js" */
 
 const fields = () => new URLSearchParams(location.hash.slice(1));
@@ -17,9 +19,10 @@ export const recall = (key) => fields().get(key) ?? "";
 /** Adds no step to the history. @param {Record<string, string>} changes */
 export const remember = (changes) => history.replaceState(null, "", fragment(changes));
 
-/** @param {FunctionId} id */
+/** A function's name, which opens its panel. @param {FunctionId} id */
 export function linkTo({ name, namespace }) {
-  return `#${new URLSearchParams({ function: name, namespace })}`;
+  const href = `#${new URLSearchParams({ function: name, namespace })}`;
+  return withAttributes(element("a", name), { href });
 }
 
 /** @returns {?FunctionId} */

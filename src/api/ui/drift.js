@@ -1,17 +1,16 @@
 // The table of drift and ejected copies.
 
 import { linkTo } from "./address.js";
-import { byId, element, redraw, setText, table, withAttributes } from "./dom.js";
+import { byId, element, redraw, setText, table } from "./dom.js";
 import { count } from "./format.js";
 
 /** @import { Finding, Status } from "./report.js" */
 
 /** @param {Finding} finding */
 function cells({ function: name, namespace, revision, backend, kind, detail }) {
-  const link = withAttributes(element("a", name), { href: linkTo({ name, namespace }) });
   const tag = revision && element("span.tag", revision);
   // That kind is about a secret, which has no panel.
-  const subject = kind === "secret-old" ? name : link;
+  const subject = kind === "secret-old" ? name : linkTo({ name, namespace });
   return [element("span", subject, " ", tag), namespace, backend, kind, detail];
 }
 

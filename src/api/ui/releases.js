@@ -37,9 +37,8 @@ const sides = ({ revision, rollout }) =>
 /** @param {Progress} progress */
 function cells(progress) {
   const { function: name, namespace, revision, state, detail, rollout } = progress;
-  const link = withAttributes(element("a", name), { href: linkTo({ name, namespace }) });
   return [
-    element("span", link, " ", element("span.tag", revision)),
+    element("span", linkTo({ name, namespace }), " ", element("span.tag", revision)),
     badge(state),
     rollout && steps(rollout),
     element("div", detail, sides(progress)),

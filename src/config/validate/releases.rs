@@ -19,7 +19,7 @@ pub fn all(
     let mut releases = BTreeMap::new();
     for (key, keys) in given.iter() {
         let (name, namespace) = key.rsplit_once('.').unwrap_or((key, default_namespace));
-        if !name::is_routable(name) || name.contains('.') || !name::is_label(namespace) {
+        if !name::is_part(name) || !name::is_label(namespace) {
             let cause = format!("release {} must be named NAME or NAME.NAMESPACE", shown(key));
             return Err(key.diagnostic(cause));
         }
