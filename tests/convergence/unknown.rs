@@ -37,6 +37,25 @@ async fn a_tenants_deploy_does_not_outrank_a_copy_outside_their_grant() {
 }
 
 #[tokio::test]
+async fn a_conflicting_copy_is_not_put_back_by_a_federator_that_cannot_see_the_conflict() {
+    let (east, west) = east_and_west();
+    let routing = format!("{TENANT}\n    sync: {{interval: 1s, settle: 3s}}");
+    let informed = Federator::start(&[&east, &west], &routing).await;
+    informed.deploy(function("pay").tag("admin").on("west")).await.expect(202);
+    west.kill();
+    let blind = Federator::start(&[&east, &west], &routing).await;
+    blind.login("tenant").deploy(function("pay").tag("tenant")).await.expect(202);
+    informed.login("tenant").remove("pay").await.expect(202);
+
+    east.await_listings(8).await;
+    assert!(!east.has("pay"), "the second look has undone the removal");
+    west.restore();
+    blind.await_served_by("pay", "west").await;
+    await_no_tombstones(&[&east, &west]).await;
+    assert!(west.has("pay") && !east.has("pay"));
+}
+
+#[tokio::test]
 async fn a_removal_is_refused_if_it_would_leave_the_users_earlier_revision_serving() {
     let (east, west) = east_and_west();
     let routing = format!("{TENANT}\n    routes: [{{revisions: true}}]");

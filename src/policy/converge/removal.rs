@@ -1,5 +1,6 @@
 //! Decides what a user's removal touches, or why it must wait.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use crate::config::{BackendName, User};
@@ -38,8 +39,8 @@ pub struct Removal {
     pub slot: Option<Arc<str>>,
     /// The copies that can be deleted now.
     pub copies: Vec<Arc<Instance>>,
-    /// The only backends that it may touch. `None` stands for all.
-    reach: Option<Vec<BackendName>>,
+    /// What its tombstones cover.
+    extents: Vec<Extent>,
     /// Where a tombstone can be stored.
     pub stores: Vec<BackendNamespace>,
     /// The backends that may hold a copy, and cannot be asked.
@@ -48,7 +49,14 @@ pub struct Removal {
     is_coverable: bool,
 }
 
-/// `asked` is as the user wrote it: it may end in a revision.
+/// A slot on some backends. `None` stands for all of either.
+#[derive(Debug)]
+struct Extent {
+    slot: Option<Arc<str>>,
+    backends: Option<Vec<BackendName>>,
+}
+
+/// `named` is as the user wrote it: it may end in a revision.
 pub fn plan(
     evidence: Evidence<'_>,
     user: &User,
@@ -115,7 +123,7 @@ fn meanings<'a>(
 }
 
 /// Deletes a newcomer's copies, and leaves alone the function that they are in conflict with.
-/// They are never repaired, so they need no tombstone.
+/// A federator that cannot see that function would put them back, so they too get tombstones.
 fn withdraw_intruders(evidence: Evidence<'_>, user: &User, named: &FunctionId) -> Option<Removal> {
     meanings(evidence, named).find_map(|(function, tag)| {
         let is_meant = |instance: &&Arc<Instance>| {
@@ -129,21 +137,27 @@ fn withdraw_intruders(evidence: Evidence<'_>, user: &User, named: &FunctionId) -
         if tag.is_none() && function.instances().any(is_users) {
             return None;
         }
-        let copies: Vec<Arc<Instance>> =
-            function.intruders.iter().filter(is_meant).cloned().collect();
+        let copies: Vec<&Arc<Instance>> = function.intruders.iter().filter(is_meant).collect();
         let holders = copies.iter().map(|instance| instance.backend());
         let silent =
             holders.filter(|name| evidence.is_silent(name, &named.namespace)).cloned().collect();
         (!copies.is_empty()).then(|| Removal {
-            function: function.id.clone(),
-            slot: None,
-            copies,
-            reach: Some(Vec::new()),
-            stores: Vec::new(),
+            extents: extents_of(&copies),
             silent,
             is_coverable: false,
+            ..of_copies(evidence, user, &function.id, None, copies)
         })
     })
+}
+
+/// These copies, and no other.
+fn extents_of(copies: &[&Arc<Instance>]) -> Vec<Extent> {
+    let mut holders: BTreeMap<Arc<str>, Vec<BackendName>> = BTreeMap::new();
+    for instance in copies {
+        holders.entry(instance.name.clone()).or_default().push(instance.backend().clone());
+    }
+    let extent = |(slot, backends)| Extent { slot: Some(slot), backends: Some(backends) };
+    holders.into_iter().map(extent).collect()
 }
 
 /// Repeats a removal that hid some copies, but could not delete them. It is a removal in full,
@@ -198,9 +212,10 @@ fn of_copies(
 
     let all = || snapshot.config.backends.iter().map(|backend| &backend.name);
     let granted = || all().filter(|name| user.has_backend(name));
+    let backends = (granted().count() < all().count()).then(|| granted().cloned().collect());
     Removal {
         function: function.clone(),
-        reach: (granted().count() < all().count()).then(|| granted().cloned().collect()),
+        extents: vec![Extent { slot: slot.clone(), backends }],
         slot,
         copies: copies.into_iter().cloned().collect(),
         stores: granted().filter_map(|name| evidence.mark_store(name, namespace)).collect(),
@@ -212,13 +227,17 @@ fn of_copies(
 impl Removal {
     /// They cover the copies from before `generation`, and only within the user's grant.
     pub fn tombstones(&self, generation: Generation) -> Vec<Mark> {
-        let mark =
-            Mark::new(MarkKind::Removed, self.function.clone(), self.slot.clone(), generation);
-        match &self.reach {
-            Some(backends) => mark.limited_to(backends),
-            None => vec![mark],
-        }
+        let cover = |Extent { slot, backends }: &Extent| {
+            let mark =
+                Mark::new(MarkKind::Removed, self.function.clone(), slot.clone(), generation);
+            match backends {
+                Some(backends) => mark.limited_to(backends),
+                None => vec![mark],
+            }
+        };
+        self.extents.iter().flat_map(cover).collect()
     }
+
     /// Whether the copies may be deleted, given whether a tombstone stands.
     pub fn check(&self, has_tombstone: bool) -> Result<(), RemovalError> {
         match self.silent.is_empty() || has_tombstone && self.is_coverable {
