@@ -123,7 +123,7 @@ impl Run {
         self.federators[federator].take(&self.world, operation);
     }
 
-    fn cut(&self, backend: usize, which: usize) {
+    pub fn cut(&self, backend: usize, which: usize) {
         let link = if fastrand::bool() { Link::Refusing } else { Link::Cut };
         // Often only one federator loses it.
         let links =
@@ -184,7 +184,7 @@ impl Run {
         self.federators[which] = Federator::start(&self.world, which, file);
     }
 
-    fn toggle_suspension(&self, which: usize) {
+    pub fn toggle_suspension(&self, which: usize) {
         if self.is_suspended(which) {
             return self.resume(which);
         }

@@ -12,6 +12,7 @@
 
 mod calls;
 mod cluster;
+mod duels;
 mod events;
 mod federator;
 mod nested;
@@ -154,4 +155,9 @@ fn it_fails_without_the_second_look() {
 #[test]
 fn it_fails_if_no_answer_waits_for_the_second_look() {
     assert_needed(Without::LookBeforeAnswer, 871);
+}
+
+#[test]
+fn it_fails_if_a_look_may_write_however_late_it_comes() {
+    assert_needed(Without::AgeOfLook, 95);
 }

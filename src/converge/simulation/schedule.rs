@@ -11,7 +11,7 @@ use super::routing_file::{INTERVAL, KeyFile, Name, SETTLE, WITH_REVISIONS};
 use super::run::Run;
 use super::theme::Theme;
 use super::variant::Variant;
-use super::world::{CALM, State, Violation};
+use super::world::{State, Violation};
 use super::{nested, rollouts, verdict};
 use crate::model::{Evidence, Trial};
 
@@ -28,16 +28,18 @@ pub struct Story {
 }
 
 pub async fn run(variant: Variant, theme: Theme) -> Story {
-    let is_duel = theme == Theme::Duel;
     let mut run = Run::begin(variant, theme);
     variant.nesting.inspect(|start_api| nested::start(&run.world, *start_api));
     for function in run.functions.clone() {
         run.deploy(function);
     }
-    let events = if is_duel { 0 } else { fastrand::usize(4..=MOST_EVENTS) };
-    if is_duel {
-        run.duel().await;
-    }
+    let events = match theme {
+        Theme::Duel(duel) => {
+            run.duel(duel).await;
+            0
+        }
+        _ => fastrand::usize(4..=MOST_EVENTS),
+    };
     for _ in 0..events {
         match fastrand::u8(..8) {
             0..2 => run.pass(up_to(INTERVAL), false).await,
@@ -62,24 +64,6 @@ pub async fn run(variant: Variant, theme: Theme) -> Story {
 }
 
 impl Run {
-    /// A deploy races a repair, and its federator dies as soon as it has answered. Events at random
-    /// hardly ever come to that.
-    async fn duel(&mut self) {
-        let function = self.functions[0];
-        self.pass(CALM + INTERVAL, false).await;
-        self.edit_file(function, 0);
-        self.load(1);
-        self.pass(SETTLE - INTERVAL, false).await;
-        for _ in 0..fastrand::usize(1..=3) {
-            self.pass(SETTLE * 2, true).await;
-        }
-        self.deploy(function);
-        let last = |state: &mut State| state.operations.last().cloned().unwrap();
-        while self.state(last).ended.is_none() {
-            self.pass(INTERVAL / 20, false).await;
-        }
-        self.crash(self.state(last).federator);
-    }
     async fn heal(&mut self) {
         (0..2).for_each(|which| self.resume(which));
         self.state(|state| {

@@ -8,7 +8,15 @@ pub enum Theme {
     Rollouts,
     Regions,
     /// In place of them.
-    Duel,
+    Duel(Duel),
+}
+
+/// Whom a user's write meets.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Duel {
+    Repair,
+    Intruder,
+    Sleeper,
 }
 
 impl Theme {
@@ -17,7 +25,11 @@ impl Theme {
             4 => Self::Teams,
             5 => Self::Rollouts,
             6 => Self::Regions,
-            7 => Self::Duel,
+            7 => Self::Duel(match seed / 8 % 4 {
+                1 => Duel::Intruder,
+                3 => Duel::Sleeper,
+                _ => Duel::Repair,
+            }),
             _ => Self::Usual,
         }
     }

@@ -15,6 +15,7 @@ pub enum Without {
     StrictlyOutrank,
     SecondLook,
     LookBeforeAnswer,
+    AgeOfLook,
 }
 
 impl Safeguards for Without {
@@ -58,6 +59,9 @@ impl Safeguards for Without {
     ) -> SecondLook {
         match self {
             Self::SecondLook => SecondLook::default(),
+            Self::AgeOfLook => {
+                AllSafeguards.second_look(evidence, known, Deployed { is_recent: true, ..deployed })
+            }
             _ => AllSafeguards.second_look(evidence, known, deployed),
         }
     }
