@@ -1,11 +1,18 @@
 FROM rust:1.95-bookworm AS build
+RUN rustup component add llvm-tools
 WORKDIR /src
 COPY . .
 # The commit that /system/info reports.
 ARG FAAS_FEDERATED_COMMIT
+# With `false`, the build takes a third of the time, and calls take more CPU.
+ARG TUNED=true
 RUN --mount=type=cache,target=/usr/local/cargo/registry \
     --mount=type=cache,target=/src/target \
-    cargo install --locked --features kubernetes --path . --root /out
+    if [ "$TUNED" = true ]; then \
+        scripts/build-tuned --features kubernetes && install -D -t /out/bin target/tuned/faas-federated; \
+    else \
+        cargo install --locked --features kubernetes --path . --root /out; \
+    fi
 
 # glibc and CA certificates, and no shell.
 FROM gcr.io/distroless/cc-debian12:nonroot
