@@ -4,6 +4,7 @@
 #[path = "../src"]
 #[allow(unused)]
 mod product {
+    pub mod background;
     pub mod config;
     pub mod model;
     pub mod openfaas;
@@ -17,6 +18,8 @@ use config::{Rollout, Share, WHOLE_SHARE};
 use fastrand::Rng;
 use policy::revisions::judge::{Case, Ruling, judge};
 use policy::revisions::tally::{CountedCall, Side, Tally};
+#[cfg(feature = "kubernetes")]
+use product::background;
 use product::{config, model, openfaas, policy, vital};
 
 const CALLS_PER_SECOND: usize = 50;

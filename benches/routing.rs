@@ -6,6 +6,7 @@
 #[path = "../src"]
 #[allow(unused)]
 mod product {
+    pub mod background;
     pub mod config;
     pub mod model;
     pub mod openfaas;
@@ -26,6 +27,8 @@ use openfaas::{FunctionId, FunctionStatus, STOCK_NAMESPACE};
 use policy::derive::derive;
 use policy::routing::rank::{self, CallOptions, Condition};
 use policy::routing::resolve;
+#[cfg(feature = "kubernetes")]
+use product::background;
 use product::{config, model, openfaas, policy, vital};
 
 const BACKENDS: [usize; 2] = [0, 1];

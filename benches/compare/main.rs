@@ -10,6 +10,7 @@
 #[path = "../../src"]
 #[allow(unused)]
 mod product {
+    pub mod background;
     pub mod config;
     pub mod model;
     pub mod openfaas;
@@ -27,6 +28,8 @@ mod reloads;
 mod rig;
 mod scale;
 
+#[cfg(feature = "kubernetes")]
+use product::background;
 use product::{config, model, openfaas, vital};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
