@@ -4,7 +4,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
-
 use http::Method;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
