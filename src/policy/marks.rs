@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crate::config::BackendName;
 use crate::model::{
-    BackendState, Evidence, Function, Instance, InstanceState, InstanceStatus, Knowledge,
-    KnownMark, Mark, MarkKind, Revision, Stage, StoredMark,
+    BackendState, Evidence, Function, Generation, Instance, InstanceState, InstanceStatus,
+    Knowledge, KnownMark, Mark, MarkKind, Revision, Stage, StoredMark,
 };
 
 /// A mark that drops out of a listing is remembered. What has happened stays happened, and a
@@ -60,7 +60,7 @@ pub fn is_needed(evidence: Evidence<'_>, function: &Function, mark: &Mark) -> bo
 
 /// The known copies that it is about.
 pub fn covered<'a>(function: &'a Function, mark: &Mark) -> Vec<&'a Instance> {
-    match mark.kind {
+    let mut copies = match mark.kind {
         MarkKind::Removed => {
             function.removed.iter().map(AsRef::as_ref).filter(|own| mark.hides(own)).collect()
         }
@@ -78,16 +78,29 @@ pub fn covered<'a>(function: &'a Function, mark: &Mark) -> Vec<&'a Instance> {
             revisions.flat_map(Revision::own_instances).map(AsRef::as_ref).collect()
         }
         MarkKind::Set(_) | MarkKind::Unset => Vec::new(),
-    }
+    };
+    let intruders = function.intruders.iter().map(AsRef::as_ref);
+    copies.extend(intruders.filter(|own| applies_after_conflict(mark, own)));
+    copies
 }
 
-/// Whether it gives a revision its stage. A new deploy starts afresh, but does not undo that the
-/// revision has been current.
+/// A conflict can end, and the copy's moves and releases then hold again.
+fn applies_after_conflict(mark: &Mark, intruder: &Instance) -> bool {
+    let generation = intruder.generation().unwrap_or_default();
+    is_move_of(mark, intruder)
+        || stages(mark, &intruder.name, generation) && mark.reaches(intruder.backend())
+}
+
+/// Whether it gives a revision its stage.
 pub fn is_release_of(mark: &Mark, revision: &Revision) -> bool {
+    stages(mark, &revision.newest.name, revision.generation()) && reaches(mark, revision)
+}
+
+/// A new deploy starts afresh, but does not undo that the revision has been current.
+fn stages(mark: &Mark, slot: &str, deployed: Generation) -> bool {
     mark.kind.is_of_a_release()
-        && mark.slot.as_ref() == Some(&revision.newest.name)
-        && (mark.generation >= revision.generation() || mark.kind == MarkKind::Current)
-        && reaches(mark, revision)
+        && mark.slot.as_deref() == Some(slot)
+        && (mark.generation >= deployed || mark.kind == MarkKind::Current)
 }
 
 /// A limited user's mark says nothing of a revision that is only outside their grant.

@@ -242,3 +242,61 @@ async fn revisions_expire_while_an_unrelated_backend_is_down() {
     }
     eventually_eq("the tombstones", 1, async || tombstones(&east).len()).await;
 }
+
+/// The admin's `echo` is on north, which the federator has not read since it started.
+async fn with_unseen_rival(backends: [&Backend; 3], routing: &str) -> Federator {
+    let mut federator = Federator::start(&backends, &with_tenant("default: north")).await;
+    federator.deploy(echo("0")).await.expect(202);
+    backends[2].kill();
+    federator.edit(&with_tenant(routing)).await;
+    federator.restart().await;
+    federator
+}
+
+fn with_tenant(routing: &str) -> String {
+    let admin = "{password_file: admin-password, role: admin}";
+    let tenant = "{password_file: tenant-password, role: deployer, backends: [east, west]}";
+    keyed(&format!("auth: {{users: {{admin: {admin}, tenant: {tenant}}}}}\n{routing}"))
+}
+
+/// The tenant's copies are in conflict for several times `sync.settle`.
+async fn pass_a_conflict(north: &Backend, federator: &Federator) {
+    north.restore();
+    await_image(federator, "0").await;
+    north.await_listings(24).await;
+}
+
+#[tokio::test]
+async fn a_rollback_outlasts_a_conflict() {
+    let ((east, west), north) = (east_and_west(), Backend::start("north", Kind::Gateway));
+    let federator = with_unseen_rival([&east, &west, &north], "routes: [{revisions: true}]").await;
+    let tenant = federator.login("tenant");
+    for tag in ["1", "2"] {
+        tenant.deploy(echo(tag)).await.expect(202);
+    }
+    tenant.post("/system/federation/rollback/echo").await.expect(200);
+    pass_a_conflict(&north, &federator).await;
+
+    north.erase("echo");
+    federator.await_served_by("echo", "east").await;
+    assert_eq!(served(&federator, "echo").await, "example/echo:1");
+}
+
+#[tokio::test]
+async fn a_move_outlasts_a_conflict() {
+    let ((east, west), north) = (east_and_west(), Backend::start("north", Kind::Gateway));
+    let route = |name| format!("routes: [{{backends: [{name}, north], copies: 1}}]");
+    let federator = with_unseen_rival([&east, &west, &north], &route("east")).await;
+    federator.login("tenant").deploy(echo("1")).await.expect(202);
+    federator.edit(&with_tenant(&route("west"))).await;
+    federator.await_served_by("echo", "west").await;
+    eventually("the mark", async || !tombstones(&east).is_empty()).await;
+    pass_a_conflict(&north, &federator).await;
+
+    west.set(|quirks| quirks.no_scale_from_zero = true);
+    west.set_ready("echo", false);
+    west.await_listings(3).await;
+    north.erase("echo");
+    north.await_listings(6).await;
+    federator.call("echo").await.expect_own(503);
+}
