@@ -92,6 +92,8 @@ pub struct State {
     pub secret_landed: BTreeMap<(usize, String), Instant>,
     /// By deploy: when a mark of its withdrawal was first stored.
     pub withdrawals: BTreeMap<usize, Instant>,
+    /// The deploys whose revision got its tombstone while a later one had been ready.
+    pub expired: BTreeSet<usize>,
     /// When users last asked for each deploy's release, or for a rollback.
     pub releases: BTreeMap<Option<usize>, Instant>,
     /// The operation that wrote each mark.
@@ -146,6 +148,7 @@ impl World {
             unmarked: BTreeMap::new(),
             secret_landed: BTreeMap::new(),
             withdrawals: BTreeMap::new(),
+            expired: BTreeSet::new(),
             releases: BTreeMap::new(),
             authors: BTreeMap::new(),
             departures: BTreeMap::new(),

@@ -90,6 +90,8 @@ impl Write<'_> {
         }
         if let Some(index) = self.operation.filter(|_| self.method == Method::POST) {
             state.authors.entry(name).or_insert(index);
+        } else if self.method == Method::POST && status == 202 {
+            note_expiry(state, &name);
         }
         status
     }
@@ -193,7 +195,8 @@ impl Write<'_> {
             return Some("a copy goes for a user who has no right to it");
         }
         let is_move = heirs.iter().any(|(_, slot, _)| *slot == name);
-        if !heirs.iter().any(|(_, _, other)| other.has_been_ready()) {
+        let has_expired = state.expired.contains(&pod.deploy);
+        if !has_expired && !heirs.iter().any(|(_, _, other)| other.has_been_ready()) {
             return Some(match deploy.function == WITH_REVISIONS && !is_move {
                 true => "a revision expires while no later one has been ready",
                 false => "a copy goes while no other has been ready",
@@ -221,6 +224,25 @@ impl Write<'_> {
                 && !gone.is_before(deploy)
                 && (state.successors(gone).next().is_some() || gone.raced.is_some())
         })
+    }
+}
+
+/// A revision expires with its tombstone. Its copy on a silent backend can go much later.
+fn note_expiry(state: &mut State, mark: &str) {
+    let copies = || state.copies(WITH_REVISIONS).map(|(_, slot, pod)| (slot, pod));
+    let is_tombstone_of = |slot: &str| {
+        let subject = format!("{}.{slot}", WITH_REVISIONS.name);
+        ["v1", "removed"].iter().any(|kind| mark.contains(&format!(".{kind}.{subject}.")))
+    };
+    let Some((slot, pod)) = copies().find(|(slot, _)| is_tombstone_of(slot)) else { return };
+    let deploy = pod.deploy;
+    let is_heir = |(name, other): (&String, &Pod)| {
+        name != slot
+            && other.has_been_ready()
+            && !state.operations[other.deploy].is_before(&state.operations[deploy])
+    };
+    if copies().any(is_heir) {
+        state.expired.insert(deploy);
     }
 }
 
