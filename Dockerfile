@@ -17,6 +17,10 @@ RUN --mount=type=cache,target=/usr/local/cargo/registry \
 # glibc and CA certificates, and no shell.
 FROM gcr.io/distroless/cc-debian12:nonroot
 COPY --from=build /out/bin/faas-federated /usr/local/bin/faas-federated
+# Only root may write here. So `serve` never creates a key file that would go with the container,
+# and leave the functions that it has deployed locked.
+USER 0:0
+WORKDIR /etc/faas-federated
 USER 65532:65532
 ENV FAAS_FEDERATED_LISTEN=[::]:8080 FAAS_FEDERATED_ADMIN_LISTEN=[::]:8082
 EXPOSE 8080 8082

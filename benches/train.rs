@@ -12,7 +12,6 @@ use futures_util::future::join_all;
 use self::support::*;
 
 const ROUTING: &str = "
-key_file: federation-key
 routes:
   - match: {names: steered}
     backends: [east, west]

@@ -13,8 +13,7 @@ use tokio::time::sleep;
 
 use self::support::*;
 
-const ROUTING: &str =
-    "key_file: federation-key\nroutes: [{backends: [east, west]}]\nsync: {}\ntimeouts: {}";
+const ROUTING: &str = "routes: [{backends: [east, west]}]\nsync: {}\ntimeouts: {}";
 const ROUND_TRIP: Duration = ms(200);
 const NAMESPACES: usize = 100;
 const DEPLOYS: usize = 7;

@@ -23,7 +23,7 @@ auth:
     #   namespaces: [team-a]
     #   backends: [east]
 
-# With a key, a backend that was down catches up by itself. Give every federator the same one.
+# Every federator needs the same key. Without this line, `serve` creates the file if it is missing.
 key_file: federation-key
 
 backends:

@@ -14,6 +14,9 @@ pub const CHURNING: [&str; 6] = ["churn-a", "churn-b", "churn-c", "churn-d", "ch
 /// The revisions of `app`.
 pub const REVISIONS: [&str; 2] = ["1.0.0", "2.0.0"];
 
+/// Each control request takes up to this long, so that listings overlap with writes.
+const CONTROL_DELAY: Duration = ms(100);
+
 pub struct World {
     pub federators: [Federator; 2],
     pub backends: [Backend; 3],
@@ -52,6 +55,9 @@ impl World {
             Backend::start("west", Kind::Netes),
             Backend::start("north", Kind::OldGateway),
         ];
+        for backend in &backends {
+            backend.set(|quirks| quirks.control_delay = CONTROL_DELAY);
+        }
         let (all, text) = (backends.each_ref(), routing(0));
         let federators = [Federator::start(&all, &text).await, Federator::start(&all, &text).await];
         for spec in [function("steady"), function("safe").federation("idempotent", "true")]
@@ -151,8 +157,7 @@ fn routing(edition: usize) -> String {
     let strategy = ["failover", "weighted", "fastest", "weighted", "failover"][edition % 5];
     let ([old, new], share) = (REVISIONS, 1 + edition % 99);
     format!(
-        "key_file: federation-key
-backends:
+        "backends:
   east: {{$east, max_inflight: {inflight}}}
   west: {{$west}}
   north: {{$north}}

@@ -2,22 +2,22 @@
 
 use std::time::Instant;
 
+use futures_util::future::join_all;
 use tokio::time::sleep;
 
 use crate::history::Version;
 use crate::support::*;
 use crate::world::{CHURNING, World};
 
-/// Two writers, each with its own functions, and each through either federator.
+/// One writer for each function, all at once, and each through either federator.
 pub async fn churn(world: &World, until: Instant, random: &mut fastrand::Rng) {
-    let writer = async |parity: usize, mut random: fastrand::Rng| {
+    let writer = async |index: usize, mut random: fastrand::Rng| {
         while Instant::now() < until {
-            let index = random.usize(..CHURNING.len() / 2) * 2 + parity;
             write(world, index, &world.federators[random.usize(..2)], random.u8(..3) == 0).await;
             sleep(ms(random.u64(100..600))).await;
         }
     };
-    tokio::join!(writer(0, random.fork()), writer(1, random.fork()));
+    join_all((0..CHURNING.len()).map(|index| writer(index, random.fork()))).await;
 }
 
 async fn write(world: &World, index: usize, federator: &Federator, is_removal: bool) {

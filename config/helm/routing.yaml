@@ -1,8 +1,8 @@
 # A routing file to start from. Every file that it names lies beside it in the pod.
 auth:
   users:
-    admin: {password_file: admin-password, role: admin}   # made by the chart
-key_file: federation-key                                  # made by the chart
+    admin: {password_file: admin-password, role: admin}   # from the release's Secret
+key_file: federation-key                                  # from the same Secret
 backends:
   east:
     url: http://gateway.openfaas:8080

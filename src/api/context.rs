@@ -22,7 +22,6 @@ pub struct RequestContext {
     pub user: Arc<User>,
     /// As it stood when the request came.
     pub view: Reading,
-    pub headers: HeaderMap,
     pub body: Bytes,
     /// Whether another federator sent it.
     pub is_from_federator: bool,
@@ -42,12 +41,12 @@ impl RequestContext {
         user: Arc<User>,
         view: Reading,
         query: &str,
-        headers: HeaderMap,
+        headers: &HeaderMap,
         body: Bytes,
     ) -> Result<Self, ApiError> {
         let is_from_federator = headers.contains_key(&header::SENDER);
         let query = url::form_urlencoded::parse(query.as_bytes()).into_owned().collect();
-        let mut context = Self { user, view, headers, body, is_from_federator, query, only: None };
+        let mut context = Self { user, view, body, is_from_federator, query, only: None };
         if let Some(name) = context.parameter("backend")? {
             let granted = || context.backends(&context.view.snapshot).map(BackendState::name);
             let found = granted().find(|own| own.eq_ignore_ascii_case(name)).cloned();

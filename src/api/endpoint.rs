@@ -43,8 +43,6 @@ pub enum Endpoint {
     PlanTeam,
     ListPrunable,
     Prune,
-    BeginSession,
-    EndSession,
 }
 
 impl Endpoint {
@@ -107,8 +105,6 @@ impl Endpoint {
             (POST, ["system", "federation", "plan", "team"]) => Self::PlanTeam,
             (None, ["system", "federation", "prune"]) => Self::ListPrunable,
             (POST, ["system", "federation", "prune"]) => Self::Prune,
-            (POST, ["system", "federation", "session"]) => Self::BeginSession,
-            (Some(WriteMethod::Delete), ["system", "federation", "session"]) => Self::EndSession,
             _ => return None,
         })
     }
@@ -130,9 +126,7 @@ impl Endpoint {
             | Self::Revisions(_)
             | Self::Progress(_)
             | Self::SecretStates
-            | Self::Traffic
-            | Self::BeginSession
-            | Self::EndSession => Role::Viewer,
+            | Self::Traffic => Role::Viewer,
             Self::WriteFunction(_)
             | Self::Scale(_)
             | Self::WriteSecret(_)
@@ -143,8 +137,7 @@ impl Endpoint {
         }
     }
 
-    /// Whether the status page uses it. Functions share the page's origin, so a session changes
-    /// nothing, and reads no more than the page shows.
+    /// Whether the status page uses it. A session reads what the page shows, and nothing else.
     pub fn takes_session(&self) -> bool {
         matches!(
             self,
@@ -154,7 +147,6 @@ impl Endpoint {
                 | Self::Explain(_)
                 | Self::Revisions(_)
                 | Self::SecretStates
-                | Self::EndSession
         )
     }
 

@@ -34,6 +34,11 @@ pub enum ApiError {
     Namespace(String),
     #[error("a page of another site may not write through the federator")]
     CrossSite,
+    #[error(
+        "a browser cannot log in here, since a function's page could use that login too. Open \
+         /ui/, or use faas-cli"
+    )]
+    Browser,
     #[error("the body is larger than {} MiB", MAX_BODY_BYTES >> 20)]
     TooLarge,
     #[error("the body did not arrive in time")]
@@ -101,7 +106,9 @@ impl ApiError {
         match self {
             Self::Json(_) | Self::Invalid(_) => StatusCode::BAD_REQUEST,
             Self::Login(error) => error.status(),
-            Self::Role(_) | Self::Namespace(_) | Self::CrossSite => StatusCode::FORBIDDEN,
+            Self::Role(_) | Self::Namespace(_) | Self::CrossSite | Self::Browser => {
+                StatusCode::FORBIDDEN
+            }
             Self::NoRoute | Self::NotFound(_) => StatusCode::NOT_FOUND,
             Self::Method(_) => StatusCode::METHOD_NOT_ALLOWED,
             Self::TooSlow => StatusCode::REQUEST_TIMEOUT,
@@ -129,7 +136,7 @@ fn of_write(error: &WriteError) -> StatusCode {
         | Removal(Remove::NotYours(_)) => StatusCode::FORBIDDEN,
         WriteError::NotFound(_) | Removal(Remove::NotFound(_)) => StatusCode::NOT_FOUND,
         WriteError::Exists(_)
-        | Refused(Deploy::Clash { .. })
+        | Refused(Deploy::Clash { .. } | Deploy::Locked(..) | Deploy::PublicElsewhere { .. })
         | Removal(Remove::Elsewhere { .. }) => StatusCode::CONFLICT,
         Refused(Deploy::Full { .. }) => StatusCode::INSUFFICIENT_STORAGE,
         WriteError::NoMarkStore(_)
@@ -142,6 +149,7 @@ fn of_write(error: &WriteError) -> StatusCode {
         | WriteError::Namespace(_)
         | WriteError::Release(_)
         | WriteError::Stamp(_) => StatusCode::BAD_REQUEST,
+        WriteError::NotPrivateYet(..) => StatusCode::BAD_GATEWAY,
         WriteError::Backends(results) => of_backends(results),
     }
 }

@@ -6,16 +6,17 @@ use axum::Extension;
 use axum::extract::{Request, State};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
-use http::HeaderValue;
-use http::header::{AUTHORIZATION, WWW_AUTHENTICATE};
+use http::{HeaderMap, HeaderValue};
+use jiff::Timestamp;
 
 use super::audit::Audit;
 use super::endpoint::Endpoint;
 use super::error::ApiError;
 use super::limits::MAX_REQUESTS_PER_USER;
-use super::{Api, session};
+use super::{Api, browser};
+use crate::auth::{LoginError, session};
 use crate::backend::SENDER;
-use crate::config::User;
+use crate::config::{Auth, User};
 use crate::openfaas::header;
 
 /// Adds the [`Endpoint`].
@@ -32,26 +33,37 @@ pub fn find_endpoint(request: &mut Request) -> Result<(), Response> {
 
 /// Adds the [`User`].
 pub async fn log_in(api: Arc<Api>, mut request: Request) -> Result<Request, Response> {
-    let view = api.inventory.current();
-    let is_from_page = request.headers().contains_key(&header::PAGE);
-    // It outranks a Basic login that the browser remembers, or nobody could change user.
-    if is_from_page
-        && request.extensions().get().is_some_and(Endpoint::takes_session)
-        && let Some(login) = session::login(&view, request.headers())
-    {
-        request.headers_mut().insert(AUTHORIZATION, login);
-    }
-    let refuse = |error| {
-        let mut response = ApiError::Login(error).into_response();
-        // The browser would put its own prompt over the page's form.
-        if is_from_page {
-            response.headers_mut().remove(WWW_AUTHENTICATE);
-        }
-        response
-    };
-    let user = api.logins.authenticate(&view.config().auth, request.headers()).await;
-    request.extensions_mut().insert(user.map_err(refuse)?);
+    let user = find_user(&api, request.extensions().get(), request.headers()).await;
+    let user = user.map_err(|error| match browser::is_browser(request.headers()) {
+        true => browser::without_prompt(error.into_response()),
+        false => error.into_response(),
+    })?;
+    request.extensions_mut().insert(user);
     Ok(request)
+}
+
+async fn find_user(
+    api: &Api,
+    endpoint: Option<&Endpoint>,
+    headers: &HeaderMap,
+) -> Result<Arc<User>, ApiError> {
+    let endpoint = endpoint.ok_or(ApiError::NoRoute)?;
+    let view = api.inventory.current();
+    let auth = &view.config().auth;
+    if let Some(session) = headers.get(&header::SESSION) {
+        let user = session::open(session.as_bytes(), auth, &view.keys, Timestamp::now());
+        return match user {
+            Some(user) if endpoint.takes_session() => Ok(user),
+            _ => Err(LoginError::Refused.into()),
+        };
+    }
+    let has_users = matches!(auth, Auth::Users { .. });
+    if browser::is_browser(headers)
+        && !browser::may_log_in(headers, endpoint, api.settings.mode, has_users)
+    {
+        return Err(ApiError::Browser);
+    }
+    Ok(api.logins.authenticate(auth, headers).await?)
 }
 
 /// Keeps one user's requests within that user's share.
@@ -87,7 +99,7 @@ pub fn authorize(request: &mut Request) -> Result<(), Response> {
     if user.role < endpoint.role() {
         return Err(ApiError::Role(endpoint.role()).into_response());
     }
-    // A browser that remembers a Basic login would send it along.
+    // A gateway in front passes on such a request, with the login that the browser remembers.
     let site = request.headers().get("sec-fetch-site").map(HeaderValue::as_bytes);
     if !request.method().is_safe() && matches!(site, Some(b"cross-site" | b"same-site")) {
         return Err(ApiError::CrossSite.into_response());

@@ -9,6 +9,8 @@ pub const MAX_REQUESTS: usize = 16_384;
 pub const MAX_REQUESTS_PER_USER: usize = 4_096;
 pub const MAX_LOG_STREAMS: usize = 128;
 pub const MAX_BODY_BYTES: usize = 4 << 20;
+/// The status page's forms, which anyone may send.
+pub const MAX_FORM_BYTES: usize = 8 << 10;
 pub const BODY_TIMEOUT: Duration = Duration::from_secs(60);
 /// The entries in one request to prune.
 pub const MAX_PRUNED: usize = 20_000;

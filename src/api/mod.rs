@@ -2,6 +2,7 @@
 
 mod audit;
 mod body;
+mod browser;
 mod context;
 mod endpoint;
 mod error;
@@ -20,7 +21,6 @@ mod response;
 mod router;
 mod scale;
 mod secrets;
-mod session;
 #[cfg(test)]
 mod simulated;
 mod stack;

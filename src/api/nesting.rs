@@ -47,11 +47,7 @@ impl Api {
             ))
         })?;
         let view = self.writer.read(&ReadScope::Layout).await;
-        // Without a key, nothing lists the secrets in the background.
-        let mut stores = match view.keys.is_empty() {
-            true => self.secret_stores(context, namespace).await?.1,
-            false => view.evidence().secret_stores(namespace),
-        };
+        let mut stores = view.evidence().secret_stores(namespace);
         stores.retain(|store| context.sees(&store.at.backend));
         if stores.is_empty() {
             return Err(ApiError::Unsupported("no backend takes secrets there".to_owned()));

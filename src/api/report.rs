@@ -29,8 +29,8 @@ pub struct Status {
     pub calls: Tally,
     /// The federator's clock, for turning counters into rates.
     pub time_ms: i64,
-    /// Whether there is a key.
-    pub sealed: bool,
+    /// How many functions take no calls, because the key does not open their stamps.
+    pub locked: usize,
     /// Only while `key_file` has several keys, and for a user who sees everything.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub old_keys: Option<OldKeys>,
@@ -258,9 +258,9 @@ pub struct Explanation {
     pub calls: Vec<CallPlan>,
     #[serde(default)]
     pub call_settings: CallSettingsReport,
-    /// The number of the rule that the call meets, from 1.
+    /// The numbers of the rules that the call meets, from 1: one at most from each route's list.
     #[serde(default)]
-    pub rule: Option<usize>,
+    pub rules_met: Vec<usize>,
     /// Why the call would be refused.
     #[serde(default)]
     pub call_refusal: Option<String>,

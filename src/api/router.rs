@@ -11,7 +11,7 @@ use super::endpoint::Endpoint;
 
 use super::federation::release_request;
 use super::response::{ApiResult, json};
-use super::{Api, Mode, body, layers, session};
+use super::{Api, Mode, body, layers};
 use crate::openfaas::{ProviderInfo, Version, header};
 use crate::policy::revisions::release::ReleaseRequest;
 
@@ -46,7 +46,7 @@ impl Api {
         let query = head.uri.query().unwrap_or_default();
 
         let view = self.inventory.current().into();
-        let context = RequestContext::new(user, view, query, head.headers, body)?;
+        let context = RequestContext::new(user, view, query, &head.headers, body)?;
         self.handle(&endpoint, &context, audit).await
     }
 
@@ -96,8 +96,6 @@ impl Api {
                 audit.pruned(&pruned.removed);
                 json(pruned)
             }
-            Endpoint::BeginSession => session::begin(context),
-            Endpoint::EndSession => session::end(context),
         }
     }
 }

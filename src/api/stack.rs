@@ -25,7 +25,7 @@ use tower_http::validate_request::ValidateRequestHeaderLayer;
 
 use super::error::ApiError;
 use super::limits::{BODY_TIMEOUT, MAX_BODY_BYTES, MAX_REQUESTS};
-use super::{Api, layers, ui};
+use super::{Api, browser, layers, ui};
 
 pub struct ApiService {
     api: Arc<Api>,
@@ -48,7 +48,8 @@ impl ApiService {
             }))
             .load_shed()
             .concurrency_limit(MAX_REQUESTS)
-            .layer(ValidateRequestHeaderLayer::custom(ui::serve))
+            .layer(from_fn_with_state(api.clone(), ui::serve))
+            .layer(from_fn(browser::admit_the_page))
             .layer(ValidateRequestHeaderLayer::custom(layers::find_endpoint))
             .layer(AsyncRequireAuthorizationLayer::new(move |request| {
                 layers::log_in(for_login.clone(), request)

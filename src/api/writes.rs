@@ -45,8 +45,8 @@ impl Api {
         audit.target(&request.service);
         let mut outer = request.annotations.clone();
         outer.retain(|key, _| context.is_from_federator && annotation::is_stamp(key));
-        let mut prepared = self.writer.prepare(&context.user, &mut request, given).await?;
-        prepared.0.outer = outer.contains_key(annotation::STAMP).then(|| outer.into());
+        let outer = outer.contains_key(annotation::STAMP).then(|| outer.into());
+        let prepared = self.writer.prepare(&context.user, &mut request, given, outer).await?;
         audit.namespace(&prepared.0.id.namespace);
         Ok(self.writer.deploy(&context.user, request, prepared, intent).await?)
     }

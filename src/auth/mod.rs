@@ -1,8 +1,10 @@
 //! Finds out who sent a request: by Basic login, or by a bearer token from the OIDC issuer.
 
+mod credentials;
 mod error;
 mod hashes;
 mod issuer;
+mod recognise;
 pub mod session;
 mod shares;
 #[cfg(test)]
@@ -13,16 +15,17 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use aws_lc_rs::digest::{SHA256, digest};
-use data_encoding::BASE64;
 use http::header::AUTHORIZATION;
 use http::{HeaderMap, HeaderValue};
 use subtle::ConstantTimeEq;
 use tokio::sync::Semaphore;
 use tokio::time::{Instant, sleep_until};
 
+use self::credentials::Credentials;
 pub use self::error::LoginError;
 use self::hashes::Hashes;
 pub use self::hashes::{HashError, hash_password};
+pub use self::recognise::{Ownership, ownership};
 pub use self::shares::SharedPool;
 use self::token::Tokens;
 use crate::config::{Auth, Password, User, Users};
@@ -52,13 +55,12 @@ impl Logins {
         headers: &HeaderMap,
     ) -> Result<Arc<User>, LoginError> {
         let Auth::Users { users, oidc } = auth else { return Ok(Arc::new(User::anonymous())) };
-        let header = headers.get(AUTHORIZATION).and_then(|value| value.to_str().ok());
-        match (header.and_then(|text| text.trim().split_once(' ')), oidc) {
-            (Some((scheme, login)), _) if scheme.eq_ignore_ascii_case("basic") => {
-                self.basic(users, login.trim()).await
+        match (headers.get(AUTHORIZATION).and_then(Credentials::parse), oidc) {
+            (Some(Credentials::Basic { user, password }), _) => {
+                self.log_in_by_password(users, &user, &password).await
             }
-            (Some((scheme, token)), Some(oidc)) if scheme.eq_ignore_ascii_case("bearer") => {
-                self.tokens.holder(oidc, users, token.trim()).await
+            (Some(Credentials::Bearer(token)), Some(oidc)) => {
+                self.tokens.holder(oidc, users, token).await
             }
             _ => Err(LoginError::Refused),
         }
@@ -68,25 +70,15 @@ impl Logins {
         self.hashes.computed()
     }
 
-    async fn basic(&self, users: &Users, login: &str) -> Result<Arc<User>, LoginError> {
+    pub async fn log_in_by_password(
+        &self,
+        users: &Users,
+        name: &str,
+        password: &[u8],
+    ) -> Result<Arc<User>, LoginError> {
         let started = Instant::now();
-        let login = BASE64.decode(login.as_bytes()).map_err(|_| LoginError::Refused)?;
-        let mut parts = login.splitn(2, |byte| *byte == b':');
-        let (name, password) = parts.next().zip(parts.next()).ok_or(LoginError::Refused)?;
-        let user = str::from_utf8(name).ok().and_then(|name| users.get(name));
-        let is_right = match user.map(|user| (user, &user.password)) {
-            Some((_, Some(Password::Plain(right)))) => same(password, right.expose().as_bytes()),
-            Some((user, Some(Password::Hash(hash)))) => {
-                self.hashes.check(users, &user.name, hash, password).await?
-            }
-            _ => {
-                // The same work as for a user who exists.
-                std::hint::black_box(same(password, name));
-                false
-            }
-        };
-        if let Some(user) = user.filter(|_| is_right) {
-            return Ok(user.clone());
+        if let Some(user) = self.check_password(users, name, password).await? {
+            return Ok(user);
         }
         if users.values().any(|user| matches!(user.password, Some(Password::Hash(_)))) {
             let busy = LoginError::Busy("wrong logins", MAX_WAITING_REFUSALS);
@@ -95,9 +87,36 @@ impl Logins {
         }
         Err(LoginError::Refused)
     }
+
+    /// The user, if this is that user's password.
+    async fn check_password(
+        &self,
+        users: &Users,
+        name: &str,
+        password: &[u8],
+    ) -> Result<Option<Arc<User>>, LoginError> {
+        let user = users.get(name);
+        let is_right = match user.map(|user| (user, &user.password)) {
+            Some((_, Some(Password::Plain(right)))) => same(password, right.expose().as_bytes()),
+            Some((user, Some(Password::Hash(hash)))) => {
+                self.hashes.check(users, &user.name, hash, password).await?
+            }
+            _ => {
+                // The same work as for a user who exists.
+                std::hint::black_box(same(password, name.as_bytes()));
+                false
+            }
+        };
+        Ok(user.filter(|_| is_right).cloned())
+    }
 }
 
-/// How long a login that has just been accepted may go unchecked, under the same routing file.
+/// Whether a header holds a password, which a browser may have added without being asked.
+pub fn is_basic(authorization: &HeaderValue) -> bool {
+    matches!(Credentials::parse(authorization), Some(Credentials::Basic { .. }))
+}
+
+/// How long the verdict on a login holds, under the same routing file.
 pub fn remembered_for(authorization: &HeaderValue) -> Duration {
     const LONGEST: Duration = Duration::from_secs(60);
     let credentials = authorization.to_str().ok().and_then(|text| text.split_whitespace().nth(1));

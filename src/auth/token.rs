@@ -56,6 +56,22 @@ impl Tokens {
     }
 }
 
+/// Whether a token names the federator's issuer and audience. Its signature is not checked.
+pub fn is_meant_for(oidc: &Oidc, token: &str) -> bool {
+    let Ok(token) = jsonwebtoken::dangerous::insecure_decode::<Claims>(token) else { return false };
+    values_of(&token.claims, "iss").contains(&oidc.issuer.as_str())
+        && values_of(&token.claims, "aud").contains(&oidc.audience.as_str())
+}
+
+/// A claim's one string, or each string of its list.
+fn values_of<'a>(claims: &'a Claims, name: &str) -> Vec<&'a str> {
+    match claims.get(name) {
+        Some(Value::Array(values)) => values.iter().filter_map(Value::as_str).collect(),
+        Some(Value::String(value)) => vec![value],
+        _ => Vec::new(),
+    }
+}
+
 /// `None` if it is no token. This checks nothing.
 pub fn time_left(token: &str) -> Option<Duration> {
     let claims: Claims = jsonwebtoken::dangerous::insecure_decode(token).ok()?.claims;
@@ -69,12 +85,11 @@ fn user(oidc: &Oidc, users: &Users, claims: &Claims) -> Option<Arc<User>> {
     if oidc.claim == "email" && claims.get("email_verified").is_some_and(is_unverified) {
         return None;
     }
-    let values: Vec<&str> = match claims.get(&oidc.claim)? {
-        Value::Array(values) => values.iter().filter_map(Value::as_str).collect(),
-        value => vec![value.as_str()?],
-    };
+    let values = values_of(claims, &oidc.claim);
     if oidc.users.is_empty() {
-        return values.into_iter().find_map(|name| users.get(name)).cloned();
+        // Whoever can choose a name at the issuer must not get past a user's password.
+        let mut named = values.into_iter().filter_map(|name| users.get(name));
+        return named.find(|user| user.password.is_none()).cloned();
     }
     let (_, name) = oidc.users.iter().find(|(value, _)| values.contains(&value.as_str()))?;
     users.get(name).cloned()

@@ -4,8 +4,8 @@
 //! repeated. Calls keep clear of that: they use only connections that have been idle for under half
 //! of this time.
 
+use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::thread::{self, ThreadId};
 use std::time::Duration;
 
@@ -18,17 +18,12 @@ pub const LONGEST_IDLE: Duration = Duration::from_secs(30);
 /// Every backend is taken to keep an idle connection for well over this.
 const ALWAYS_SAFE: Duration = Duration::from_millis(50);
 
-/// One that has closed none yet is taken to keep it for well over this. Otherwise no connection
-/// would be ready for the first calls, while nothing has been learnt.
-const SAFE_AT_FIRST: Duration = Duration::from_millis(500);
-
 /// A worker that has not asked for this long has stopped learning.
 const LEARNER_TIMEOUT: Duration = Duration::from_secs(1);
 
 #[derive(Default)]
 pub struct IdleLimit {
     proven_nanos: AtomicU64,
-    has_closed_one: AtomicBool,
     /// The one worker that leaves a connection idle to see, and when it last said so.
     learner: Mutex<Option<(ThreadId, Instant)>>,
 }
@@ -40,8 +35,7 @@ impl IdleLimit {
 
     /// How long a connection may have been idle, and still take a call.
     pub fn safe(&self) -> Duration {
-        let least = if self.has_closed_one.load(Relaxed) { ALWAYS_SAFE } else { SAFE_AT_FIRST };
-        least.max(Duration::from_nanos(self.proven_nanos.load(Relaxed) / 2))
+        ALWAYS_SAFE.max(Duration::from_nanos(self.proven_nanos.load(Relaxed) / 2))
     }
 
     pub fn saw_open(&self, idle_for: Duration) {
@@ -53,7 +47,6 @@ impl IdleLimit {
 
     /// `idle_for` is as of when it was last seen open.
     pub fn saw_closed(&self, idle_for: Duration) {
-        self.has_closed_one.store(true, Relaxed);
         self.proven_nanos.fetch_min(nanos(idle_for), Relaxed);
     }
 
@@ -73,4 +66,19 @@ impl IdleLimit {
 
 fn nanos(time: Duration) -> u64 {
     time.min(LONGEST_IDLE).as_nanos() as u64
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_longer_idle_time_is_trusted_than_half_of_what_has_been_seen() {
+        let (limit, millis) = (IdleLimit::default(), Duration::from_millis);
+        assert_eq!(limit.safe(), millis(50));
+        limit.saw_open(millis(180));
+        assert_eq!(limit.safe(), millis(90));
+        limit.saw_closed(millis(120));
+        assert_eq!(limit.safe(), millis(60));
+    }
 }

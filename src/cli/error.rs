@@ -27,8 +27,8 @@ pub enum CliError {
     Hash(#[from] HashError),
     #[error("{0}")]
     Team(String),
-    #[error("the system gives no random numbers")]
-    Random,
+    #[error(transparent)]
+    Random(#[from] crate::config::NoRandomness),
     #[error("the demo's function cannot be deployed: {0}")]
     Demo(String),
     #[error("cannot {0}: {1}")]

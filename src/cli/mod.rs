@@ -9,6 +9,7 @@ mod remote;
 mod sandbox;
 mod serve;
 mod tools;
+mod typing;
 
 use std::io::{self, Write};
 use std::path::PathBuf;
@@ -72,7 +73,7 @@ pub fn run() -> ExitCode {
             done(tools::check(&file, if no_secrets { Secrets::Skip } else { Secrets::Read }))
         }
         Cli::Remote(command) => process::block_on(async { Ok(remote::run(command).await?) }),
-        Cli::Keygen => done(tools::new_key().and_then(|key| print(&key))),
+        Cli::Keygen => done(config::new_key().map_err(Into::into).and_then(|key| print(&key))),
         Cli::HashPassword => done(tools::hash_password()),
         Cli::Schema { crd } => {
             done(print(&if crd { config::definition() } else { config::schema() }))

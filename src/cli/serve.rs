@@ -2,7 +2,7 @@
 
 use std::net::{Ipv4Addr, SocketAddr};
 use std::num::NonZeroUsize;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use clap::builder::BoolishValueParser;
@@ -104,7 +104,8 @@ pub fn run(mut arguments: ServeArgs) -> Result<(), CliError> {
     let source = match arguments.config.take() {
         Some(path) => ConfigSource::File { path, config_map: arguments.config_map.take() },
         None => {
-            let drop_in = config::from_environment(|name| std::env::var(name).ok())?;
+            let variable = |name: &str| std::env::var(name).ok();
+            let drop_in = config::from_environment(variable, Path::new("."))?;
             arguments.stand_in(drop_in.ok_or(CliError::NoConfig)?)
         }
     };

@@ -1,10 +1,11 @@
 //! The small commands that need no network.
 
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, Write};
 use std::path::Path;
 
 use super::CliError;
 use super::output::print;
+use super::typing::HiddenTyping;
 use crate::auth;
 use crate::config::{self, Secrets, Team};
 
@@ -26,23 +27,13 @@ pub fn check(file: &Path, secrets: Secrets) -> Result<(), CliError> {
     ))
 }
 
-/// 256 random bits, as hex.
-pub fn new_key() -> Result<String, CliError> {
-    let mut bytes = [0; 32];
-    aws_lc_rs::rand::fill(&mut bytes).map_err(|_| CliError::Random)?;
-    Ok(data_encoding::HEXLOWER.encode(&bytes))
-}
-
 /// Short enough to type.
 pub fn new_password() -> Result<String, CliError> {
-    Ok(new_key()?.chars().take(24).collect())
+    Ok(config::new_key()?.chars().take(24).collect())
 }
 
 pub fn hash_password() -> Result<(), CliError> {
-    if io::stdin().is_terminal() {
-        let prompt = "Type the password, which is shown, then Enter and Ctrl-D.";
-        writeln!(io::stderr(), "{prompt}").map_err(CliError::Output)?;
-    }
+    let _typing = HiddenTyping::ask_for("the password").map_err(CliError::Output)?;
     let password = config::read_password("standard input", Ok(io::stdin()))?;
     print(&auth::hash_password(password.expose())?)
 }

@@ -11,7 +11,7 @@ use wildmatch::WildMatch;
 
 use super::BackendName;
 
-/// What one route says, or what all of a function's routes come to.
+/// What one route says.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct CallSettings {
     pub rules: Option<Arc<[CallRule]>>,
@@ -21,8 +21,6 @@ pub struct CallSettings {
     pub private: Option<bool>,
     pub limits: Option<Limits>,
     pub timeout: Option<Duration>,
-    /// A team whose routes would have a say, but are unknown. Calls are then refused.
-    pub unknown_team: Option<Arc<str>>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -68,34 +66,13 @@ pub enum Per {
 }
 
 impl CallSettings {
-    /// Fills the keys that are not set.
-    pub fn or(self, other: &Self) -> Self {
-        Self {
-            rules: self.rules.or_else(|| other.rules.clone()),
-            sticky: self.sticky.or_else(|| other.sticky.clone()),
-            picker: self.picker.or_else(|| other.picker.clone()),
-            pinning: self.pinning.or(other.pinning),
-            private: self.private.or(other.private),
-            limits: self.limits.or(other.limits),
-            timeout: self.timeout.or(other.timeout),
-            unknown_team: self.unknown_team,
-        }
-    }
-
     pub fn is_empty(&self) -> bool {
         *self == Self::default()
     }
 
+    #[cfg(any(test, fuzzing))]
     pub fn rules(&self) -> &[CallRule] {
         self.rules.as_deref().unwrap_or_default()
-    }
-
-    pub fn is_private(&self) -> bool {
-        self.private == Some(true)
-    }
-
-    pub fn allows_pins(&self) -> bool {
-        self.pinning != Some(false)
     }
 }
 

@@ -1,21 +1,19 @@
 //! Reads faas-federation's environment variables, to run in its place.
 
-use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::path::Path;
 use std::time::Duration;
 
+use serde_json::json;
 use url::Url;
 
 use super::error::Diagnostic;
+use super::files::{MissingKey, NamedFiles};
 use super::format::{DURATIONS, parse_duration};
-use super::load::file_hash;
 use super::validate::parse_url;
-use super::{
-    Auth, BackendConfig, BackendName, Config, ConfigError, Namespaces, SyncSettings, Timeouts, Tls,
-    default_client_tls,
-};
-use crate::openfaas::{STOCK_NAMESPACE, TextMap};
+use super::{Config, ConfigError, Sources, load};
 
+/// What errors and warnings call the variables.
+const SOURCE: &str = "the environment";
 const DEFAULT_PORT: u16 = 8080;
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(3 * 60);
 
@@ -29,56 +27,67 @@ pub struct DropIn {
     pub log_level: Option<String>,
 }
 
-/// `None` unless `providers` is set.
+/// `None` unless `providers` is set. The key file is looked for, and created, in `directory`.
 pub fn from_environment(
     get: impl Fn(&str) -> Option<String>,
+    directory: &Path,
 ) -> Result<Option<DropIn>, ConfigError> {
     let Some(providers) = get("providers") else { return Ok(None) };
     let filled = |name: &str| Some(get(name)?.trim().to_owned()).filter(|text| !text.is_empty());
-    drop_in(&providers, filled).map(Some).map_err(|diagnostic| diagnostic.within("the environment"))
+    match drop_in(&providers, filled, directory) {
+        Ok(drop_in) => Ok(Some(drop_in)),
+        // Any line number is that of the made-up routing file, which the user never sees.
+        Err(diagnostic) => Err(Diagnostic::new(diagnostic.cause).within(SOURCE)),
+    }
 }
 
-fn drop_in(providers: &str, get: impl Fn(&str) -> Option<String>) -> Result<DropIn, Diagnostic> {
-    let (urls, default) = urls(providers, get("default_provider"))?;
-    let backends = backends(&urls)?;
-    let default = backends.iter().filter(|backend| backend.url == default);
-    let default: Vec<BackendName> = default.map(|backend| backend.name.clone()).collect();
+fn drop_in(
+    providers: &str,
+    get: impl Fn(&str) -> Option<String>,
+    directory: &Path,
+) -> Result<DropIn, Diagnostic> {
     let timeout = |name| get(name).map_or(Ok(DEFAULT_TIMEOUT), |text| timeout(name, &text));
-    let invoke = timeout("write_timeout")?;
     let port = get("port").map_or(Ok(DEFAULT_PORT), |text| text.parse());
-    let urls: Vec<&str> = urls.iter().map(Url::as_str).collect();
-    let config = Config {
-        hash: file_hash(
-            format!("{} {} {}", urls.join(","), default.join(","), invoke.as_millis()).as_bytes(),
-        ),
-        auth: Auth::None,
-        keys: Vec::new(),
-        positions: Config::positions_of(&backends),
-        backends,
-        default,
-        default_namespace: STOCK_NAMESPACE.into(),
-        require_annotations: Vec::new(),
-        routes: Vec::new(),
-        releases: BTreeMap::new(),
-        teams: Vec::new(),
-        config_map_trouble: None,
-        domains: BTreeMap::new(),
-        secrets: BTreeMap::new(),
-        timeouts: Timeouts { invoke, ..Timeouts::default() },
-        sync: SyncSettings::default(),
-        warnings: vec![
-            "configured by faas-federation's environment, which has no login: \
-             everyone who can connect is an admin"
-                .into(),
-        ],
-    };
+    let port = port.map_err(|_| Diagnostic::new("`port` must be a number from 0 to 65535"))?;
+    let read_timeout = timeout("read_timeout")?;
+    let (urls, default) = urls(providers, get("default_provider"))?;
+    let file = routing_file(&urls, &default, timeout("write_timeout")?, get("key_file"))?;
+
+    let sources = &mut Sources::default();
+    let files = NamedFiles::Beside { directory, sources, missing_key: MissingKey::Create };
     Ok(DropIn {
-        config,
-        port: port.map_err(|_| Diagnostic::new("`port` must be a number from 0 to 65535"))?,
-        read_timeout: timeout("read_timeout")?,
+        config: load::validated(SOURCE, file.as_bytes(), files)?,
+        port,
+        read_timeout,
         json_logs: get("LOG_FORMAT").is_some_and(|format| format.eq_ignore_ascii_case("json")),
         log_level: get("LOG_LEVEL").and_then(|level| log_level(&level)).map(str::to_owned),
     })
+}
+
+/// The routing file that says what the variables say. Each value is quoted as JSON.
+fn routing_file(
+    urls: &[Url],
+    default: &Url,
+    invoke_timeout: Duration,
+    key_file: Option<String>,
+) -> Result<String, Diagnostic> {
+    let mut file = format!(
+        "auth: none\nkey_file: {}\ndefault: {}\ntimeouts: {{invoke: {}ms}}\nbackends:\n",
+        json!(key_file),
+        json!(name(default, urls)),
+        invoke_timeout.as_millis(),
+    );
+    let mut names: Vec<String> = Vec::new();
+    for url in urls {
+        let name = name(url, urls);
+        if names.contains(&name) {
+            let cause = format!("two providers would both be named `{name}`; use a routing file");
+            return Err(Diagnostic::new(cause));
+        }
+        file += &format!("  {}: {{url: {}}}\n", json!(name), json!(url.as_str()));
+        names.push(name);
+    }
+    Ok(file)
 }
 
 /// Every provider once, and the default among them.
@@ -103,42 +112,13 @@ fn urls(providers: &str, default: Option<String>) -> Result<(Vec<Url>, Url), Dia
     Ok((urls, default))
 }
 
-fn backends(urls: &[Url]) -> Result<Vec<Arc<BackendConfig>>, Diagnostic> {
-    let mut backends: Vec<Arc<BackendConfig>> = Vec::new();
-    for url in urls {
-        let name = name(url, urls);
-        if backends.iter().any(|earlier| earlier.name == name) {
-            let cause = format!("two providers would both be named `{name}`; use a routing file");
-            return Err(Diagnostic::new(cause));
-        }
-        let client = (url.scheme() == "https").then(default_client_tls);
-        backends.push(Arc::new(BackendConfig {
-            name,
-            url: url.clone(),
-            credentials: None,
-            tls: Tls { client, fingerprint: Vec::new() },
-            proxy: None,
-            labels: TextMap::new(),
-            max_inflight: None,
-            max_functions: None,
-            max_memory: None,
-            max_function_memory: None,
-            drain: false,
-            takes_secrets: true,
-            namespaces: Namespaces::Listed,
-            overrides: Default::default(),
-        }));
-    }
-    Ok(backends)
-}
-
-fn name(url: &Url, all: &[Url]) -> BackendName {
+fn name(url: &Url, all: &[Url]) -> String {
     let is_odd = |letter: char| !letter.is_ascii_alphanumeric() && !"._-".contains(letter);
     let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']).replace(is_odd, "-");
     let is_shared = all.iter().any(|other| other != url && other.host() == url.host());
     match url.port_or_known_default() {
-        Some(port) if is_shared => format!("{host}-{port}").into(),
-        _ => host.into(),
+        Some(port) if is_shared => format!("{host}-{port}"),
+        _ => host,
     }
 }
 

@@ -12,7 +12,8 @@ use super::{Secret, SecretValue, encoding};
 use crate::openfaas::name::quoted;
 
 const MAX_SECRET_BYTES: usize = 16 << 10;
-const MIN_KEY_CHARACTERS: usize = 32;
+/// A name this long may be a key or a token, pasted in place of its file's name.
+const SUSPECT_NAME_LENGTH: usize = 32;
 const CLOCK_SKEW: Duration = Duration::from_secs(5);
 
 /// Where the files that a routing file names come from.
@@ -20,6 +21,7 @@ pub enum NamedFiles<'a> {
     Beside {
         directory: &'a Path,
         sources: &'a mut Sources,
+        missing_key: MissingKey<'a>,
     },
     /// Every secret is a placeholder, and only teams' files are opened.
     WithoutSecrets {
@@ -27,6 +29,18 @@ pub enum NamedFiles<'a> {
     },
     /// Nothing is opened, and every secret is a placeholder.
     Offline,
+}
+
+/// What a load does if the default key file does not exist. A file that `key_file` names must.
+#[derive(Clone, Copy)]
+pub enum MissingKey<'a> {
+    /// For the start of `serve`.
+    Create,
+    /// For a reload: the file is written again with the keys in force. A tool that publishes the
+    /// routing file by replacing its directory would otherwise lose the key.
+    Restore(&'a [Secret]),
+    /// For `check`, which creates nothing.
+    Warn,
 }
 
 impl NamedFiles<'_> {
@@ -45,7 +59,9 @@ impl NamedFiles<'_> {
         let value = SecretValue::read(self.bytes(key, name)?.unwrap_or(b"-"));
         let value = value.map_err(|cause| unusable(key, name, cause))?;
         let saved = match self {
-            Self::Beside { directory, sources } => sources.saved(&directory.join(name.as_str())),
+            Self::Beside { directory, sources, .. } => {
+                sources.saved(&directory.join(name.as_str()))
+            }
             Self::WithoutSecrets { .. } | Self::Offline => None,
         };
         // A date in the future would make it the newest file at every start.
@@ -82,28 +98,6 @@ impl NamedFiles<'_> {
         let Some(text) = self.text(key, name)? else { return Ok(placeholder()) };
         one_secret(&text).map_err(|cause| unusable(key, name, cause))
     }
-
-    pub fn keys(&mut self, name: &Text) -> Result<Vec<Secret>, Diagnostic> {
-        const KEY: &str = "key_file";
-        let Some(text) = self.text(KEY, name)? else { return Ok(vec![placeholder()]) };
-        let mut keys = Vec::new();
-        for (number, line) in (1..).zip(text.lines().map(str::trim)) {
-            if line.is_empty() || line.starts_with('#') {
-                continue;
-            }
-            if line.chars().count() < MIN_KEY_CHARACTERS {
-                let cause = format!(
-                    "the key on its line {number} has fewer than {MIN_KEY_CHARACTERS} characters"
-                );
-                return Err(unusable(KEY, name, &cause));
-            }
-            keys.push(Secret::new(line));
-        }
-        if keys.is_empty() {
-            return Err(unusable(KEY, name, "it holds no key; `faas-federated keygen` prints one"));
-        }
-        Ok(keys)
-    }
 }
 
 /// A password from outside the routing file, read as a `password_file` is.
@@ -130,13 +124,14 @@ pub fn unusable(key: &str, name: &Text, cause: &str) -> Diagnostic {
     name.diagnostic(format!("cannot use `{key}` {}: {cause}", quoted(name)))
 }
 
-fn placeholder() -> Secret {
-    Secret::new(&"-".repeat(MIN_KEY_CHARACTERS))
+/// Stands for a secret whose file is not opened.
+pub fn placeholder() -> Secret {
+    Secret::new("-")
 }
 
 /// Whether this looks like a key, token or PEM block that was pasted in place of a file's name.
 fn could_be_a_secret(name: &str) -> bool {
     let is_random = name.contains(char::is_uppercase) || !name.contains(['/', '.']);
     name.contains(['\n', '$', '='])
-        || name.len() >= MIN_KEY_CHARACTERS && is_random && !name.starts_with(['/', '.'])
+        || name.len() >= SUSPECT_NAME_LENGTH && is_random && !name.starts_with(['/', '.'])
 }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 use super::error::Diagnostic;
+use super::files::MissingKey;
 use super::kubernetes::Cluster;
 use super::load::{Secrets, load_main, with_teams};
 use super::{Config, ConfigError, Doorbell, Loader, Sources, Team, TeamSource, Watcher};
@@ -17,9 +18,13 @@ pub enum Reload {
     Teams(Config),
 }
 
+/// Says why a valid file cannot take the place of the one in force just now, if it cannot.
+type Objection = dyn Fn(&Config) -> Option<String> + Send + Sync;
+
 #[derive(Clone)]
 struct ConfigLoader {
     path: PathBuf,
+    objection: Arc<Objection>,
     cluster: Arc<Cluster>,
     /// What was last handed on. It has each team's last good routes.
     in_force: Arc<Mutex<Option<Arc<Config>>>>,
@@ -32,10 +37,12 @@ struct Rejection {
     fallback: Option<Box<Config>>,
 }
 
-/// `config_map` names the ConfigMap that the file is mounted from, to follow that.
+/// `config_map` names the ConfigMap that the file is mounted from, to follow that. A reload
+/// that meets an `objection` is rejected, and tried again until the objection has gone.
 pub fn follow(
     path: &Path,
     config_map: Option<&str>,
+    objection: impl Fn(&Config) -> Option<String> + Send + Sync + 'static,
     mut on_change: impl FnMut(Reload) + Send + 'static,
 ) -> Result<(Config, Watcher), ConfigError> {
     let cannot_watch = |error| {
@@ -45,6 +52,7 @@ pub fn follow(
     let cluster = Cluster::new(doorbell.button.clone(), config_map).map_err(cannot_watch)?;
     let loader = ConfigLoader {
         path: path.to_owned(),
+        objection: Arc::new(objection),
         cluster: Arc::new(cluster),
         in_force: Arc::default(),
     };
@@ -82,13 +90,24 @@ impl ConfigLoader {
             Err(Rejection { error, .. }) if !sources.overlay.is_empty() => {
                 // It is of no version, so the watcher loads again, and reports the error.
                 sources = Sources::default();
-                let main = load_main(&self.path, &mut sources, Secrets::Read).map_err(|_| error)?;
+                let main = self.load_main(&mut sources).map_err(|_| error)?;
                 self.complete(main, &mut sources)
             }
             result => result.map_err(|rejection| rejection.error)?,
         };
         self.announce(&loaded, true);
         Ok((loaded, sources))
+    }
+
+    fn load_main(&self, sources: &mut Sources) -> Result<Config, ConfigError> {
+        let Some(in_force) = self.in_force() else {
+            return load_main(&self.path, sources, Secrets::Read, MissingKey::Create);
+        };
+        let missing_key = MissingKey::Restore(&in_force.keys);
+        let main = load_main(&self.path, sources, Secrets::Read, missing_key)?;
+        let Some(cause) = (self.objection)(&main) else { return Ok(main) };
+        sources.is_provisional = true;
+        Err(Diagnostic::new(cause).within(&self.path.display().to_string()))
     }
 
     fn complete(&self, main: Config, sources: &mut Sources) -> Config {
@@ -142,7 +161,7 @@ impl Loader for ConfigLoader {
             config_map_trouble: config_map_trouble.clone(),
             ..self.complete(main, sources)
         };
-        match load_main(&self.path, sources, Secrets::Read) {
+        match self.load_main(sources) {
             Ok(main) => Ok(complete(main, sources)),
             Err(error) => {
                 let fallback =

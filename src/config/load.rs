@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::error::Diagnostic;
-use super::files::NamedFiles;
+use super::files::{MissingKey, NamedFiles};
 use super::route_object::{Listing, RouteObject};
 use super::sources::{MAX_BYTES, ReadError, Sources};
 use super::{Config, ConfigError, TeamSource, encoding, format, validate};
@@ -20,7 +20,7 @@ pub enum Secrets {
 /// With the teams' files, but not their Kubernetes objects.
 pub fn load(path: &Path, secrets: Secrets) -> Result<Config, ConfigError> {
     let mut sources = Sources::default();
-    let main = load_main(path, &mut sources, secrets)?;
+    let main = load_main(path, &mut sources, secrets, MissingKey::Warn)?;
     Ok(with_teams(main, None, &mut sources, |_| Listing::default()))
 }
 
@@ -40,12 +40,13 @@ pub(super) fn load_main(
     path: &Path,
     sources: &mut Sources,
     secrets: Secrets,
+    missing_key: MissingKey<'_>,
 ) -> Result<Config, ConfigError> {
     let name = path.display().to_string();
     let bytes = sources.read(path).map_err(|error| unreadable(&error).within(&name))?.to_vec();
     let directory = path.parent().unwrap_or(Path::new(""));
     let files = match secrets {
-        Secrets::Read => NamedFiles::Beside { directory, sources },
+        Secrets::Read => NamedFiles::Beside { directory, sources, missing_key },
         Secrets::Skip => NamedFiles::WithoutSecrets { directory },
     };
     build(&name, &bytes, files)
@@ -71,15 +72,19 @@ pub(super) fn with_teams(
     main
 }
 
-pub(super) fn file_hash(bytes: &[u8]) -> String {
+fn file_hash(bytes: &[u8]) -> String {
     super::hash::short_hash(bytes, 6)
 }
 
 fn build(name: &str, bytes: &[u8], files: NamedFiles) -> Result<Config, ConfigError> {
-    encoding::decode(bytes)
-        .and_then(|text| format::parse(&text))
-        .and_then(|file| validate::config(file, name, file_hash(bytes), files))
-        .map_err(|diagnostic| diagnostic.within(name))
+    validated(name, bytes, files).map_err(|diagnostic| diagnostic.within(name))
+}
+
+/// `name` is what warnings call the file.
+pub(super) fn validated(name: &str, bytes: &[u8], files: NamedFiles) -> Result<Config, Diagnostic> {
+    let text = encoding::decode(bytes)?;
+    let file = format::parse(&text)?;
+    validate::config(file, name, file_hash(bytes), files)
 }
 
 fn unreadable(error: &ReadError) -> Diagnostic {

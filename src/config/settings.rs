@@ -14,7 +14,7 @@ pub struct Config {
     /// The start of the file's SHA-256, so that operators can tell which one is in force.
     pub hash: String,
     pub auth: Auth,
-    /// The first seals stamps, and all open them. Empty without `key_file`.
+    /// The first seals stamps, and all open them. Never empty.
     pub keys: Vec<Secret>,
     /// In the file's order. Never empty.
     pub backends: Vec<Arc<BackendConfig>>,

@@ -37,6 +37,8 @@ pub struct Sources {
     pub(super) overlay: BTreeMap<PathBuf, Vec<u8>>,
     /// Of whatever else the load went by.
     pub(super) version: u64,
+    /// Set by a load that was refused for a cause which can pass while no file changes.
+    pub(super) is_provisional: bool,
 }
 
 #[derive(PartialEq)]
@@ -84,6 +86,12 @@ impl Sources {
 
     pub fn paths(&self) -> impl Iterator<Item = &Path> {
         self.files.keys().map(PathBuf::as_path)
+    }
+
+    /// Whether the system failed a read, as it does while the process has no free descriptor.
+    /// No file event says when such a read would work again.
+    pub fn has_failed_read(&self) -> bool {
+        self.files.values().any(|file| matches!(file.content, Err(ReadError::Other(_))))
     }
 
     pub fn are_unchanged(&self) -> bool {

@@ -13,7 +13,7 @@ use crate::openfaas::refusal::Refusal;
 use crate::policy::converge::{self, PlanOptions};
 use crate::policy::placement::admit::{self, Admission};
 use crate::policy::placement::place::{self, PlacementRequest};
-use crate::policy::placement::refusers;
+use crate::policy::placement::{homecoming, refusers};
 use crate::policy::routing::absence;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -33,8 +33,8 @@ impl Writer {
     ) -> Result<Written, WriteError> {
         let id = input.id.clone();
         let lock = self.locks.lock(&id).await;
-        let reading = self.read(&self.scope_of(&input, &request.image)).await;
-        let (snapshot, config) = (&reading.snapshot, reading.config());
+        let reading = self.read(&self.scope_of(user, &input, &request.image)).await;
+        let snapshot = &reading.snapshot;
         let admission = admit::admit(snapshot, user, input, &request.image)?;
         let known = snapshot.entry(&id);
         let exists = known.is_some_and(|function| function.exists());
@@ -55,32 +55,29 @@ impl Writer {
         }
 
         let now = self.inventory.now_millis();
-        let generation =
-            admit::next_generation(config, known.map(AsRef::as_ref), now, fastrand::u32(..));
+        let generation = admit::next_generation(known.map(AsRef::as_ref), now, fastrand::u32(..));
         let stamp = Stamp {
             revision: admission.revision.clone(),
             trial: admission.trial,
+            recovers: admission.recovers,
+            inherits: admission.inherits.clone(),
             constraints: admission.input.constraints.clone(),
             origin,
             outer: admission.input.outer.clone(),
             grant: user.backends.clone(),
             unseen: reading.evidence().silent_in(&id.namespace).cloned().collect(),
+            returns_to: homecoming::possible_homes(reading.evidence(), user, &id),
             ..Stamp::new(&id, user.name.clone(), generation)
         };
         let (stamped, results) =
             self.write_copies(reading.clone(), &admission, stamp, &request).await?;
-        if !stamped.is_sealed {
-            self.recent.deployed(&reading, &id, generation);
-        }
-        let written =
-            Written { revision: admission.revision, ..results.conclude(stamped.is_sealed)? };
+        let results = require_public_holders(&reading, &admission, results)?;
+        let written = Written { revision: admission.revision, ..results.conclude(true)? };
         self.hand_over_early(&reading, &id, stamped.slot()).await;
         drop(lock);
-        if stamped.is_sealed {
-            let may_race = self.recent.may_race(&self.inventory.current(), &id);
-            let before_answer = self.safeguards.looks_before_answer(may_race);
-            self.second_look(user, stamped, written.backends.clone(), before_answer).await?;
-        }
+        let may_race = self.recent.may_race(&self.inventory.current(), &id);
+        let before_answer = self.safeguards.looks_before_answer(may_race);
+        self.second_look(user, stamped, written.backends.clone(), before_answer).await?;
         Ok(written)
     }
 
@@ -116,10 +113,18 @@ impl Writer {
     }
 
     /// A deploy reads the function's own name, and the slot that it is about to write.
-    fn scope_of(&self, input: &PlacementInput, image: &str) -> ReadScope {
-        let revision = admit::revision_of(self.inventory.current().config(), input, image);
+    fn scope_of(&self, user: &User, input: &PlacementInput, image: &str) -> ReadScope {
+        let view = self.inventory.current();
+        let revision = admit::revision_of(view.config(), input, image);
         let slot = tag::slot(&input.id.name, revision.ok().flatten().as_deref());
-        ReadScope::function(&input.id, None, Some(&slot), false)
+        let scope = ReadScope::function(&input.id, None, Some(&slot), false);
+        let Ok(expected) = admit::admit(&view.snapshot, user, input.clone(), image) else {
+            return scope;
+        };
+        let copies = view.snapshot.entry(&input.id).into_iter().flat_map(|known| known.instances());
+        let mut involved = expected.fence.backends;
+        involved.extend(copies.map(|copy| copy.backend().clone()));
+        scope.involving(view.config(), &involved)
     }
 
     /// Writes the wanted copies. A backend that turns out full or down passes its turn to the next.
@@ -153,6 +158,7 @@ impl Writer {
                 stamp.rank = stamp.rank.restamped();
             }
             stamp.backends = placed.wanted;
+            stamp.returns_to.retain(|backend| !stamp.backends.contains(backend));
             let stamped = StampedDeployment::new(&reading, &stamp, request, &stamp.backends)?;
             let untried = stamp.backends.iter().filter(|name| !tried.contains(name));
             let untried: Vec<BackendName> = untried.cloned().collect();
@@ -186,4 +192,22 @@ impl Writer {
             }
         }
     }
+}
+
+/// Any other backend that is away may catch up later, but not one that holds a public copy.
+fn require_public_holders(
+    reading: &Reading,
+    admission: &Admission,
+    mut results: BackendResults,
+) -> Result<BackendResults, WriteError> {
+    let id = &admission.input.id;
+    let mut is_any_away = false;
+    for holder in &admission.public_holders {
+        // An inner federator takes a deploy while some of its own backends are away.
+        if let Some(cause) = reading.evidence().functions(holder, &id.namespace).doubt() {
+            results.failed(holder, reading.silence(holder, cause));
+        }
+        is_any_away |= results.errors().any(|(name, error)| name == holder && error.is_outage());
+    }
+    if is_any_away { Err(WriteError::NotPrivateYet(id.clone(), results)) } else { Ok(results) }
 }

@@ -37,6 +37,11 @@ pub enum WriteError {
     Release(#[from] ReleaseError),
     #[error("nothing was released: no backend of {0} that can keep a mark is answering")]
     NoMarkStore(FunctionId),
+    #[error(
+        "{0} is not private for certain until every backend that holds it has this deploy. Deploy \
+         it again once they all answer\n{1}"
+    )]
+    NotPrivateYet(FunctionId, BackendResults),
     #[error(transparent)]
     Backends(#[from] BackendResults),
 }

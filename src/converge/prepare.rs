@@ -16,12 +16,14 @@ use crate::policy::placement::{namespace, nesting, vet};
 const CONCURRENT_READS: usize = 8;
 
 impl Writer {
-    /// Leaves in `request` only what backends may see.
+    /// Leaves in `request` only what backends may see. `outer` is the stamp that came with it from
+    /// an outer federator.
     pub async fn prepare(
         &self,
         user: &User,
         request: &mut Deployment,
         given: Option<Arc<str>>,
+        outer: Option<Arc<TextMap>>,
     ) -> Result<(PlacementInput, Origin), WriteError> {
         let mut reading = Reading::from(self.inventory.current());
         let is_given = given.is_some();
@@ -30,7 +32,7 @@ impl Writer {
             return Err(WriteError::Forbidden(named));
         }
         refuse_unknown_routes(reading.config(), &named)?;
-        let input = vet(reading.config(), user, named, request)?;
+        let input = vet(reading.config(), user, named, request)?.sent_by(outer);
         request.namespace.clear();
 
         let needs_labels = namespace::needs_labels(reading.config(), &input);

@@ -118,7 +118,9 @@ impl Writer {
             }
             let location =
                 view.snapshot.backends.get(backend).and_then(|own| own.location(&id.namespace));
-            location.filter(|_| stamped.is_sealed).inspect(|at| self.inventory.refresh(at));
+            if let Some(location) = location {
+                self.inventory.refresh(&location);
+            }
             pause = view.config().sync.interval.min(pause * 2);
         }
     }

@@ -5,9 +5,9 @@ use crate::config::User;
 use crate::inventory::{ReadScope, Reading};
 use crate::model::{BackendNamespace, Function, Mark};
 use crate::openfaas::FunctionId;
-use crate::policy::marks;
-use crate::policy::placement::admit;
+use crate::policy::placement::{AdmitError, admit};
 use crate::policy::revisions::release::{self, ReleaseRequest};
+use crate::policy::{marks, unreadable};
 
 impl Writer {
     pub async fn release(
@@ -21,13 +21,12 @@ impl Writer {
         let reading = self.read(&ReadScope::function(id, known.as_deref(), None, true)).await;
         let function = reading.snapshot.function(&id.namespace, &id.name);
         let function = function.ok_or_else(|| WriteError::NotFound(id.clone()))?;
+        if let Some(cause) = unreadable::lock(function) {
+            return Err(AdmitError::Locked(id.clone(), cause).into());
+        }
         let config = reading.config();
-        let generation = admit::next_generation(
-            config,
-            Some(function),
-            self.inventory.now_millis(),
-            fastrand::u32(..),
-        );
+        let generation =
+            admit::next_generation(Some(function), self.inventory.now_millis(), fastrand::u32(..));
         let changes = release::plan(config, user, function, request, generation)?;
 
         let mut stores = mark_stores(&reading, function);

@@ -7,7 +7,7 @@ use futures_util::future::join_all;
 use super::{BackendResults, WriteError, Writer, Written};
 use crate::config::User;
 use crate::inventory::{ReadScope, Reading};
-use crate::model::{Generation, Instance, Mark};
+use crate::model::{Evidence, Generation, Instance, Mark};
 use crate::openfaas::FunctionId;
 use crate::policy::converge::removal::{self, Removal, RemovalError};
 use crate::policy::placement::admit;
@@ -28,12 +28,17 @@ impl Writer {
         let known = known.map(|found| found.function.clone());
         let id = known.as_ref().map_or(named, |function| &function.id);
         // A tombstone covers the revisions that only a listing would show.
-        let needs_listing = known.is_none() || before.keys.is_empty();
+        let mut scope = ReadScope::function(id, known.as_deref(), None, known.is_none());
+        let evidence = Evidence::of(&before.snapshot);
+        if let Some(holders) =
+            known.as_ref().and_then(|known| removal::must_answer(evidence, known))
+        {
+            scope = scope.involving(before.config(), &holders);
+        }
         drop(before);
 
         let _lock = self.locks.lock(id).await;
-        let mut reading =
-            self.read(&ReadScope::function(id, known.as_deref(), None, needs_listing)).await;
+        let mut reading = self.read(&scope).await;
         // A bare name that is not here must be looked for elsewhere, to be refused.
         let is_here = resolve::find(&reading.snapshot, &named.namespace, &named.name).is_some();
         if !gave_namespace && !is_here {
@@ -44,7 +49,7 @@ impl Writer {
         let removal = removal::plan(reading.evidence(), user, named, gave_namespace)?;
         let known = reading.snapshot.entry(&removal.function).map(AsRef::as_ref);
         let now = self.inventory.now_millis();
-        let generation = admit::next_generation(reading.config(), known, now, fastrand::u32(..));
+        let generation = admit::next_generation(known, now, fastrand::u32(..));
         let slot = removal.slot.as_ref().zip(known);
         let revision = slot.and_then(|(slot, known)| known.revision_in(slot)?.tag.clone());
         Ok(Written { revision, ..self.execute_removal(&reading, &removal, generation).await? })
@@ -58,7 +63,7 @@ impl Writer {
         generation: Generation,
     ) -> Result<Written, WriteError> {
         let mut tombstones = removal.tombstones(generation);
-        tombstones.retain(|mark| mark.claim().is_some() && !reading.keys.is_empty());
+        tombstones.retain(|mark| mark.claim().is_some());
         let stores = if tombstones.is_empty() { &[][..] } else { &removal.stores };
         removal.check(!stores.is_empty())?;
 

@@ -114,7 +114,7 @@ impl Writer {
             self.inventory.refresh(at);
         }
 
-        if !reading.keys.is_empty() && !done.is_empty() {
+        if !done.is_empty() {
             let marks = self.version(reading, versions, id, change, asked);
             let records: Vec<_> =
                 done.iter().map(|store| self.record_version(reading, store, &marks)).collect();

@@ -5,14 +5,13 @@ use std::collections::BTreeMap;
 use crate::config::BackendName;
 use crate::inventory::View;
 use crate::model::stamp::{EncodeError, check_room_below};
-use crate::model::{Instance, Keyring, Provider, Rank, Stamp, StampState};
+use crate::model::{Claim, Instance, Keyring, Provider, Rank, Stamp, StampState};
 use crate::openfaas::{Deployment, FunctionId, annotation};
 use crate::policy::placement::nesting;
 
 pub struct StampedDeployment {
     pub function: FunctionId,
     pub rank: Rank,
-    pub is_sealed: bool,
     /// For the backends that have no values of their own.
     common: Deployment,
     /// For the others, each with the digest of its overrides.
@@ -37,6 +36,9 @@ impl StampedDeployment {
                 sent.request
                     .annotations
                     .insert(annotation::VOUCHER.to_owned(), voucher(view, stamp, backend)?);
+                if let Some(claim) = stamp.outer.as_deref().and_then(Claim::top_text) {
+                    sent.request.annotations.insert(annotation::TOP_CLAIM.into(), claim.clone());
+                }
             }
             let digest = sent.overridden.digest.clone();
             let stamp = Stamp { overridden: Some(Box::new(sent.overridden)), ..stamp.clone() };
@@ -45,8 +47,7 @@ impl StampedDeployment {
             check_room_below(&request.annotations, inner.map_or(0, |inner| inner.depth()))?;
             own.insert(backend.clone(), (request, digest));
         }
-        let is_sealed = !view.keys.is_empty();
-        Ok(Self { function: stamp.function(), rank: stamp.rank, is_sealed, common, own })
+        Ok(Self { function: stamp.function(), rank: stamp.rank, common, own })
     }
 
     /// Its name on the backends.
@@ -64,15 +65,15 @@ impl StampedDeployment {
 
     /// Whether a copy is this write, or a later one.
     pub fn is_shown_by(&self, instance: &Instance, provider: Provider) -> bool {
-        let own = (self.is_sealed, Some(self.rank));
+        let own = (true, Some(self.rank));
         let digest = self.own.get(instance.backend()).map_or("", |(_, digest)| digest);
         match &instance.stamp_state {
             // Some providers keep no annotations.
             StampState::Unstamped if matches!(provider, Provider::Other | Provider::Federator) => {
                 instance.status().image == self.for_backend(instance.backend()).image
             }
-            StampState::Sealed { stamp, with_first_key }
-                if !with_first_key || stamp.overrides_digest() != digest =>
+            StampState::Sealed { stamp, key }
+                if !key.is_first || stamp.overrides_digest() != digest =>
             {
                 instance.precedence() > own
             }
@@ -101,7 +102,7 @@ fn with_stamp(
     deployed: &Deployment,
     keys: &Keyring,
 ) -> Result<Deployment, EncodeError> {
-    stamp.image = (keys.is_empty() || sent.image != deployed.image).then(|| sent.image.clone());
+    stamp.image = (sent.image != deployed.image).then(|| sent.image.clone());
     sent.service = stamp.slot().name.to_string();
     sent.annotations.extend(stamp.write(deployed, keys)?);
     Ok(sent)

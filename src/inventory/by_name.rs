@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use futures_util::{StreamExt, stream};
 
-use super::cache::Listing;
+use super::cache::{Listing, Omissions};
 use crate::backend::{BackendError, Client};
 use crate::model::{BackendNamespace, Instance, Keyring};
 
@@ -32,12 +32,12 @@ pub async fn read(
 }
 
 /// Of the copies that a listing has left out, those that are not confirmed to have gone. Also
-/// says why, if some could not be asked for.
+/// says why the listing cannot be believed, if it cannot.
 pub async fn confirm(
     client: &Client,
     at: &BackendNamespace,
     keys: &Keyring,
-    mut missing: Listing,
+    mut missing: Omissions,
 ) -> (Listing, Option<String>) {
     let mut doubt = (missing.len() > MAX_CONFIRMATIONS).then(|| {
         format!("{} copies have left its listing, and are being asked for", missing.len())
@@ -47,9 +47,14 @@ pub async fn confirm(
         match found {
             Ok(None) => drop(missing.remove(&name)),
             Ok(Some(instance)) => {
-                // Others that we have never seen may be left out as well.
-                doubt = Some("its listing leaves out a function that it has".to_owned());
-                missing.insert(name, instance);
+                let Some(omitted) = missing.get_mut(&name) else { continue };
+                // Another federator may have removed it before the listing, and deployed it since.
+                let is_later_deploy = instance.generation() > omitted.instance.generation();
+                if !omitted.is_new && !is_later_deploy {
+                    // Others that we have never seen may be left out as well.
+                    doubt = Some("its listing leaves out a function that it has".to_owned());
+                }
+                omitted.instance = instance;
             }
             Err(error) => {
                 let cause = error.in_public_terms(at);
@@ -59,5 +64,6 @@ pub async fn confirm(
             }
         }
     }
-    (missing, doubt)
+    let kept = missing.into_iter().map(|(name, omitted)| (name, omitted.instance));
+    (kept.collect(), doubt)
 }

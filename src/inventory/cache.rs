@@ -19,14 +19,23 @@ const MAX_DROPPED_SECRETS: usize = 1_000;
 /// Copies, by their name on the backend.
 pub type Listing = BTreeMap<Arc<str>, Arc<Instance>>;
 
+/// The stamped copies that a listing leaves out, by their name on the backend.
+pub type Omissions = BTreeMap<Arc<str>, Omitted>;
+
+pub struct Omitted {
+    pub instance: Arc<Instance>,
+    /// Whether it was created so shortly before the listing began that the listing may just lag.
+    pub is_new: bool,
+}
+
 /// When a read began.
 #[derive(Clone, Copy, Debug)]
 pub struct ReadTime {
     pub started: Instant,
     /// Until this long after a write, even a read that once showed it may miss it.
     pub interval: Duration,
-    /// The key that was first then, which stamps and marks are compared with.
-    pub first_key: u64,
+    /// A digest of the keys that its stamps and marks are opened with.
+    pub keys: u64,
 }
 
 /// A listing of secrets, taken apart.
@@ -42,7 +51,8 @@ pub struct SecretListing {
 #[derive(Debug, Default)]
 pub struct NamespaceCache {
     listed: Arc<Listing>,
-    /// Copies that were found by name, and when. The listing lacks them, or has an earlier write.
+    /// Copies that were found by name, each with a time by which it existed. The listing lacks
+    /// them, or has an earlier write.
     found: BTreeMap<Arc<str>, (Arc<Instance>, Instant)>,
     /// The copies that the last listing was the first to show written anew, and when.
     rewritten: Vec<(Arc<Instance>, Instant)>,
@@ -113,17 +123,25 @@ impl NamespaceCache {
         self.listed.keys().chain(self.found.keys()).chain(self.writes.keys())
     }
 
-    /// The stamped copies that would disappear with this listing.
-    pub fn missing_from(&self, listing: &Arc<Listing>) -> Listing {
+    /// The stamped copies that would disappear with this listing. A listing says nothing of a copy
+    /// that was written or found after the listing began, so those are not among them.
+    pub fn missing_from(&self, listing: &Arc<Listing>, read: ReadTime) -> Omissions {
         let has_changed = !Arc::ptr_eq(&self.listed, listing);
         let listed = has_changed.then(|| self.listed.keys()).into_iter().flatten();
         let names = listed.chain(self.found.keys()).chain(self.writes.keys());
         let missing = names.filter(|name| !listing.contains_key(*name));
-        let shown = missing.filter_map(|name| self.shown(name, None));
-        shown
-            .filter(|own| own.stamp().is_some())
-            .map(|own| (own.name.clone(), own.clone()))
-            .collect()
+        let omitted = |name: &Arc<str>| {
+            let instance = self.shown(name, None).filter(|copy| copy.stamp().is_some())?.clone();
+            let written_at = self.writes.get(name).map(|write| write.at);
+            let found_at = self.found.get(name).map(|(_, at)| *at);
+            if written_at.max(found_at) > Some(read.started) {
+                return None;
+            }
+            let is_new = !self.listed.contains_key(name)
+                && written_at.is_some_and(|at| read.started <= at + read.interval);
+            Some((name.clone(), Omitted { instance, is_new }))
+        };
+        missing.filter_map(omitted).collect()
     }
 
     /// Takes a new listing, and the copies that it lacks but that are not known to have gone.
@@ -191,10 +209,10 @@ impl NamespaceCache {
             .collect()
     }
 
-    /// Takes a copy that was read by name.
-    pub fn set_found(&mut self, instance: Arc<Instance>, started: Instant) {
+    /// Takes a copy whose read by name ended at `now`.
+    pub fn set_found(&mut self, instance: Arc<Instance>, now: Instant) {
         if adds_to(&self.listed, &instance.name, &instance) {
-            self.found.insert(instance.name.clone(), (instance, started));
+            self.found.insert(instance.name.clone(), (instance, now));
         }
     }
 

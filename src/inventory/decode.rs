@@ -1,6 +1,6 @@
 //! Decodes one namespace's listings, and only the parts that have changed since the last.
 
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use foldhash::HashMap;
 use serde_json::value::RawValue;
@@ -16,7 +16,7 @@ const MAX_FUNCTIONS: usize = 100_000;
 #[derive(Default)]
 pub struct Decoder {
     /// The keys that its stamps were opened with.
-    keys: Arc<Keyring>,
+    keys: Weak<Keyring>,
     last_digest: Option<u64>,
     last: Arc<Listing>,
     /// By the digest of their text. Kubernetes lists in a new order each time.
@@ -32,8 +32,8 @@ impl Decoder {
         keys: &Arc<Keyring>,
         provider: Provider,
     ) -> Result<Arc<Listing>, BackendError> {
-        if !Arc::ptr_eq(&self.keys, keys) {
-            *self = Self { keys: keys.clone(), ..Self::default() };
+        if self.keys.as_ptr() != Arc::as_ptr(keys) {
+            *self = Self { keys: Arc::downgrade(keys), ..Self::default() };
         }
         let body_digest = Some(digest(body));
         if body_digest == self.last_digest {
@@ -52,7 +52,7 @@ impl Decoder {
             let text_digest = digest(text.get());
             let instance = match self.entries.get(&text_digest) {
                 Some(known) => Some(known.clone()),
-                None => self.entry(text, at, provider)?.map(Arc::new),
+                None => self.entry(text, at, keys, provider)?.map(Arc::new),
             };
             entries.extend(instance.map(|instance| (text_digest, instance)));
         }
@@ -75,6 +75,7 @@ impl Decoder {
         &self,
         text: &RawValue,
         at: &BackendNamespace,
+        keys: &Keyring,
         provider: Provider,
     ) -> Result<Option<Instance>, BackendError> {
         let mut status: FunctionStatus =
@@ -90,7 +91,7 @@ impl Decoder {
             status.available_replicas = status.replicas;
         }
         let before = self.last.get(status.name.as_str()).map(AsRef::as_ref);
-        Ok(Some(Instance::read(at, status, &self.keys, before)))
+        Ok(Some(Instance::read(at, status, keys, before)))
     }
 }
 

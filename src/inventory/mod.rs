@@ -9,6 +9,7 @@ mod index;
 mod look_ups;
 mod namespace_reader;
 mod own_writes;
+mod pace;
 mod poller;
 mod reads;
 mod reload;

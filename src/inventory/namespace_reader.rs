@@ -73,14 +73,13 @@ impl NamespaceReader {
     /// Reads some copies by name, beside any round. Returns whether the backend answered for all.
     pub async fn read_names(&self, names: &[Arc<str>]) -> bool {
         let keys = self.source.store.current().keys.clone();
-        let started = Instant::now();
-        let results =
-            by_name::read(&self.source.backend.client(), &self.at, &keys, names.to_vec()).await;
+        let client = self.source.backend.client();
+        let read = || async { Ok(by_name::read(&client, &self.at, &keys, names.to_vec()).await) };
+        let Ok(results) = self.source.unless_down(read).await else { return false };
         // An ingress that has lost its route answers 404 too, so only a listing shows an absence.
         let found: Vec<_> = results.iter().filter_map(|(_, found)| found.clone().ok()?).collect();
         if !found.is_empty() {
-            self.source
-                .edit(|index| found.into_iter().for_each(|own| index.set_found(own, started)));
+            self.source.edit(|index| found.into_iter().for_each(|own| index.set_found(own)));
         }
         results.iter().all(|(_, found)| found.is_ok())
     }
@@ -109,7 +108,7 @@ impl NamespaceReader {
 
     async fn round(self: &Arc<Self>) {
         let name = &self.at.namespace;
-        match self.source.unless_down(|| self.list()).await {
+        match self.source.timed_round(|| self.list()).await {
             Ok(()) => drop(self.source.forbidden.lock().remove(name)),
             Err(error) if self.is_forbidden(&error) => {
                 self.source.forbidden.lock().insert(name.clone());
@@ -132,7 +131,7 @@ impl NamespaceReader {
             };
             self.source.state().is_some_and(|state| state.namespaces.iter().any(is_another))
         };
-        let holds_nothing = || self.source.store.missing_from(&self.at, &Arc::default()).is_empty();
+        let holds_nothing = || !self.source.store.holds_stamped_copy(&self.at);
         error.refusal() == Some(Refusal::Namespace)
             || matches!(error, BackendError::Refused { status: 403, .. })
                 && self.is_known()
@@ -147,27 +146,27 @@ impl NamespaceReader {
         let read = ReadTime {
             started: Instant::now(),
             interval: view.config().sync.interval,
-            first_key: NamespaceState::first_key_of(view.config()),
+            keys: NamespaceState::digest_of_keys(view.config()),
         };
         let provider = source.state().and_then(|state| state.provider()).unwrap_or(Provider::Other);
         let Listed { value: body, gap } = client.functions(&self.at).await?;
         let is_slow = read.started.elapsed() > client.timeouts.list;
         let listed = self.decoder.lock().functions(&body, &self.at, &view.keys, provider)?;
         drop(body);
-        let missing = source.store.missing_from(&self.at, &listed);
+        let missing = source.store.missing_from(&self.at, &listed, read);
         let (kept, mut doubt) = by_name::confirm(&client, &self.at, &view.keys, missing).await;
         self.follow_starts(&listed);
 
         // Functions come first: a removal writes its tombstone before it deletes.
         let is_listed = source.listed.lock().contains(&self.at.namespace);
-        let uses_secrets = || listed.values().any(|instance| !instance.secrets.is_empty());
-        let needs_secrets = !view.keys.is_empty() || !is_listed || uses_secrets();
         let mut secrets = pin!(async {
-            let names = if needs_secrets { client.secrets(&self.at).await? } else { None };
+            let names = client.secrets(&self.at).await?;
             Ok(names.map(|names| decode::secrets(names, &self.at, &view.keys)))
         });
         // They are published together, so that no removed copy shows, unless the secrets are late.
-        let limit = if is_listed { client.timeouts.list } else { Duration::MAX };
+        // At the first read there are no earlier marks to go by, so the functions wait for them.
+        let is_first = source.state().is_none_or(|state| !state.has_tried(&self.at.namespace));
+        let limit = if is_listed && !is_first { client.timeouts.list } else { Duration::MAX };
         let in_time = timeout(limit, &mut secrets).await.ok();
         if let Some(secrets) = in_time.as_ref().filter(|_| !is_listed) {
             // What an inner federator cannot see has not gone.

@@ -106,7 +106,7 @@ impl Poller {
     async fn layout_round(&self) {
         let source = &self.source;
         let backend = &*source.backend.name;
-        let result = source.unless_down(|| self.list_namespaces()).await;
+        let result = source.timed_round(|| self.list_namespaces()).await;
         let Some(before) = source.state() else { return };
         match result {
             Ok((platform, Listed { value: layout, gap })) => {

@@ -9,7 +9,9 @@ use tokio::time::{Instant, timeout};
 
 use super::namespace_reader::Priority;
 use super::poller::Poller;
+use super::source::Source;
 use super::{Inventory, Reading};
+use crate::config::{BackendName, Config};
 use crate::model::{BackendNamespace, BackendState, Function};
 use crate::openfaas::FunctionId;
 use crate::policy::derive::derive;
@@ -30,6 +32,9 @@ pub enum ReadScope {
         names: Vec<Arc<str>>,
         /// If not, a listing that is merely slow is not waited for.
         needs_listing: bool,
+        /// The backends that the write is not expected to touch. The read waits for them only as
+        /// long as they usually take, so that one which has just begun to hang delays nothing.
+        bystanders: Vec<BackendName>,
     },
 }
 
@@ -48,7 +53,25 @@ impl ReadScope {
         let names =
             [id.name.clone()].into_iter().chain(more.map(Arc::from)).chain(held).chain(marked);
         let names = names.filter(|name| seen.insert(name.clone())).take(MAX_NAMES).collect();
-        Self::Slots { namespace: id.namespace.clone(), names, needs_listing }
+        Self::Slots {
+            namespace: id.namespace.clone(),
+            names,
+            needs_listing,
+            bystanders: Vec::new(),
+        }
+    }
+
+    /// Makes a bystander of every backend that the write does not involve.
+    pub fn involving(mut self, config: &Config, involved: &[BackendName]) -> Self {
+        if let Self::Slots { bystanders, .. } = &mut self {
+            let all = config.backends.iter().map(|backend| &backend.name);
+            *bystanders = all.filter(|name| !involved.contains(name)).cloned().collect();
+        }
+        self
+    }
+
+    fn is_bystander(&self, backend: &BackendName) -> bool {
+        matches!(self, Self::Slots { bystanders, .. } if bystanders.contains(backend))
     }
 
     fn namespace(&self) -> Option<&Arc<str>> {
@@ -68,8 +91,7 @@ impl Inventory {
             if scope.namespace().is_some_and(|namespace| !state.may_serve(namespace)) {
                 return None;
             }
-            let limit =
-                if is_silent(&state, scope) { poller.source.grace().min(limit) } else { limit };
+            let limit = limit.min(patience(&poller.source, &state, scope));
             Some(async move {
                 let read = poller.source.tasks.until_stopped(read_from(poller, scope));
                 let cause = || {
@@ -156,6 +178,17 @@ async fn read_from(poller: &Arc<Poller>, scope: &ReadScope) {
         let is_untried = |name: &str| state.namespace(name).is_some_and(|own| !own.was_tried);
         let untried = poller.readers().into_iter().filter(|own| is_untried(&own.at.namespace));
         join_all(untried.map(|own| async move { own.read(Priority::Background).await })).await;
+    }
+}
+
+/// The longest that a read waits for one backend, whatever its own limit is.
+fn patience(source: &Source, state: &BackendState, scope: &ReadScope) -> Duration {
+    if is_silent(state, scope) {
+        source.grace()
+    } else if scope.is_bystander(state.name()) && state.was_tried_whole() {
+        source.pace.patience(source.backend.client().timeouts.list / 2)
+    } else {
+        Duration::MAX
     }
 }
 

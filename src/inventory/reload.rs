@@ -26,8 +26,9 @@ impl Inventory {
         tasks: Tasks,
         probes: Tasks,
     ) -> Result<Arc<Self>, KeyError> {
+        let keys = Keyring::derive(&config.keys).map_err(|_| KeyError)?;
         let inventory = Arc::new(Self {
-            store: Arc::new(Store::new(Arc::new(config.clone()), clock)),
+            store: Arc::new(Store::new(Arc::new(config.clone()), keys, clock)),
             pollers: ArcSwap::default(),
             connector,
             look_ups: Default::default(),
@@ -43,7 +44,7 @@ impl Inventory {
     pub fn reload(self: &Arc<Self>, config: Config) -> Result<(), KeyError> {
         let old_pollers = self.pollers.load_full();
         let before = self.current();
-        let has_new_keys = config.keys != before.config().keys || old_pollers.is_empty();
+        let has_new_keys = config.keys != before.config().keys;
         let keys = match has_new_keys {
             true => Arc::new(Keyring::derive(&config.keys).map_err(|_| KeyError)?),
             false => before.keys.clone(),
@@ -80,7 +81,7 @@ impl Inventory {
         }
 
         self.store.publish(|index, view| {
-            index.reconfigure(&config, view.config());
+            index.reconfigure(&config, &view.snapshot);
             view.snapshot.config = Arc::new(config);
             view.by_name =
                 Arc::new(backends.iter().map(|own| (own.name.clone(), own.clone())).collect());

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use parking_lot::Mutex;
@@ -11,6 +10,7 @@ use tokio::time::Instant;
 
 use super::Tasks;
 use super::index::FunctionIndex;
+use super::pace::Pace;
 use super::store::Store;
 use crate::backend::{Backend, BackendError};
 use crate::model::BackendState;
@@ -19,8 +19,6 @@ use crate::model::BackendState;
 /// Reads that take long count only against the second bound, so a far backend gets more of them.
 const QUICK_READS: usize = 4;
 const BACKGROUND_READS: usize = 32;
-/// How long a backend that is known to be silent gets to show that it is back.
-const GRACE: Duration = Duration::from_millis(100);
 
 pub struct Source {
     pub backend: Arc<Backend>,
@@ -33,8 +31,7 @@ pub struct Source {
     pub listed: Mutex<BTreeSet<Arc<str>>>,
     /// Namespaces that it lists, but will not let us read.
     pub forbidden: Mutex<BTreeSet<Arc<str>>>,
-    /// Whether its last read took longer than [`GRACE`] to fail.
-    fails_slowly: AtomicBool,
+    pub pace: Pace,
 }
 
 impl Source {
@@ -47,7 +44,7 @@ impl Source {
             background_reads: Semaphore::new(BACKGROUND_READS),
             listed: Mutex::default(),
             forbidden: Mutex::default(),
-            fails_slowly: AtomicBool::new(false),
+            pace: Pace::default(),
         }
     }
 
@@ -64,6 +61,17 @@ impl Source {
         });
     }
 
+    /// Makes one round of a listing, and learns the backend's pace from it.
+    pub async fn timed_round<T, F>(&self, read: impl Fn() -> F) -> Result<T, BackendError>
+    where
+        F: Future<Output = Result<T, BackendError>>,
+    {
+        let started = Instant::now();
+        let result = self.unless_down(read).await;
+        self.pace.record(started.elapsed(), result.as_ref().err());
+        result
+    }
+
     /// A read across a cut link would hang for `timeouts.control`. The probes know sooner, and
     /// when they pass again the read starts afresh.
     pub async fn unless_down<T, F>(&self, read: impl Fn() -> F) -> Result<T, BackendError>
@@ -71,8 +79,7 @@ impl Source {
         F: Future<Output = Result<T, BackendError>>,
     {
         let health = &self.backend.health;
-        let started = Instant::now();
-        let result = loop {
+        loop {
             tokio::select! {
                 biased;
                 result = read() => break result,
@@ -80,20 +87,11 @@ impl Source {
                     break Err(BackendError::Down(cause));
                 },
             }
-        };
-        let is_refusal = |error: &BackendError| !matches!(error, BackendError::Down(_));
-        let was_quick = result
-            .as_ref()
-            .err()
-            .is_none_or(|error| is_refusal(error) && started.elapsed() < GRACE);
-        self.fails_slowly.store(!was_quick, Ordering::Relaxed);
-        result
+        }
     }
 
-    /// How long a request waits for it while it is silent. Waiting for one that refuses costs
-    /// nothing, and one whose probes pass may be back.
+    /// How long a request waits for it while it is silent.
     pub fn grace(&self) -> Duration {
-        let hangs = self.backend.health.is_down() && self.fails_slowly.load(Ordering::Relaxed);
-        if hangs { Duration::ZERO } else { GRACE }
+        self.pace.grace(self.backend.health.is_down())
     }
 }

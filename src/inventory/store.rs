@@ -8,11 +8,11 @@ use parking_lot::Mutex;
 use tokio::time::Instant;
 
 use super::View;
-use super::cache::Listing;
+use super::cache::{Listing, Omissions, ReadTime};
 use super::index::FunctionIndex;
 use crate::config::Config;
 use crate::model::BackendNamespace;
-use crate::model::{BackendStates, Evidence, Observations, Snapshot};
+use crate::model::{BackendStates, Evidence, Keyring, Observations, Snapshot};
 use crate::openfaas::FunctionId;
 use crate::policy::converge::{self, PlanOptions};
 use crate::policy::derive::{depends_on_silence, derive};
@@ -30,12 +30,12 @@ pub struct Store {
 }
 
 impl Store {
-    pub fn new(config: Arc<Config>, clock: Clock) -> Self {
+    pub fn new(config: Arc<Config>, keys: Keyring, clock: Clock) -> Self {
         let view = View {
             snapshot: Snapshot::new(config, BackendStates::default()),
             backends: Arc::default(),
             by_name: Arc::default(),
-            keys: Arc::default(),
+            keys: Arc::new(keys),
         };
         Self {
             view: Arc::new(ArcSwap::from_pointee(view)),
@@ -55,9 +55,22 @@ impl Store {
     }
 
     /// The stamped copies that would disappear with this listing.
-    pub fn missing_from(&self, location: &BackendNamespace, listing: &Arc<Listing>) -> Listing {
+    pub fn missing_from(
+        &self,
+        location: &BackendNamespace,
+        listing: &Arc<Listing>,
+        read: ReadTime,
+    ) -> Omissions {
         let index = self.index.lock();
-        index.caches.get(location).map(|cache| cache.missing_from(listing)).unwrap_or_default()
+        let cache = index.caches.get(location);
+        cache.map(|cache| cache.missing_from(listing, read)).unwrap_or_default()
+    }
+
+    pub fn holds_stamped_copy(&self, location: &BackendNamespace) -> bool {
+        let index = self.index.lock();
+        let Some(cache) = index.caches.get(location) else { return false };
+        let mut copies = cache.names().filter_map(|name| cache.shown(name, None));
+        copies.any(|copy| copy.stamp().is_some())
     }
 
     pub fn edit(&self, change: impl FnOnce(&mut FunctionIndex)) {

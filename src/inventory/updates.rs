@@ -10,8 +10,9 @@ use super::index::FunctionIndex;
 use crate::config::{BackendConfig, Config};
 use crate::model::{
     BackendNamespace, BackendState, InnerFederation, Instance, Knowledge, Layout, NamespaceState,
-    Platform, StoredMark,
+    Platform, Snapshot, StoredMark,
 };
+use crate::openfaas::FunctionId;
 
 use crate::policy::edit::Edit;
 
@@ -28,7 +29,7 @@ pub struct FunctionListing {
 }
 
 impl FunctionIndex {
-    pub fn reconfigure(&mut self, config: &Config, before: &Config) {
+    pub fn reconfigure(&mut self, config: &Config, before: &Snapshot) {
         let state = |settings: &Arc<BackendConfig>| {
             let known = self.backends.get(&settings.name).cloned();
             let mut state = known.unwrap_or_else(|| BackendState::new(settings.clone()));
@@ -37,9 +38,14 @@ impl FunctionIndex {
         };
         self.backends = config.backends.iter().map(state).collect();
         self.drop_unserved();
-        let edit = Edit::between(before, config);
+        let edit = Edit::between(&before.config, config);
+        let is_touched = |id: &&FunctionId| {
+            let mut revisions = before.entry(id).into_iter().flat_map(|known| &known.revisions);
+            edit.touches(id, &id.name)
+                || revisions.any(|revision| edit.touches(id, &revision.input.public_name))
+        };
         if !edit.is_empty() {
-            let touched: Vec<_> = self.functions().filter(|id| edit.touches(id)).cloned().collect();
+            let touched: Vec<_> = self.functions().filter(is_touched).cloned().collect();
             self.changes.functions.extend(touched);
         }
     }
@@ -188,7 +194,7 @@ impl FunctionIndex {
         self.edit_namespace(location, |state| {
             state.secrets = gap.map_or(Knowledge::Current, |gap| state.secrets.doubted(gap));
             state.stores_secrets = names.is_some();
-            state.first_key = Some(read.first_key);
+            state.read_with_keys = Some(read.keys);
             if has_new_names == Some(true) {
                 state.secret_names = names.unwrap_or_default();
             }
@@ -200,13 +206,13 @@ impl FunctionIndex {
         self.edit_namespace(location, |state| state.secrets = state.secrets.doubted(cause));
     }
 
-    /// Takes a copy that was read by name.
-    pub fn set_found(&mut self, instance: Arc<Instance>, started: Instant) {
+    /// Takes a copy that has just been read by name.
+    pub fn set_found(&mut self, instance: Arc<Instance>) {
         if self.is_served(&instance.location) {
             self.caches
                 .entry(instance.location.clone())
                 .or_default()
-                .set_found(instance.clone(), started);
+                .set_found(instance.clone(), Instant::now());
             self.reindex(&instance.location, instance.name.clone());
         }
     }

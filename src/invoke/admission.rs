@@ -10,8 +10,8 @@ use super::Invoker;
 use super::call::Call;
 use super::error::CallError;
 use super::invoker::WorkerView;
-use crate::config::{CallSettings, Sticky};
-use crate::model::{Function, digest};
+use crate::config::Sticky;
+use crate::model::{CallPolicy, Function, digest};
 use crate::openfaas::{FunctionId, header, name};
 use crate::policy::routing::resolve::Found;
 use crate::policy::routing::steer::{self, Steering};
@@ -25,9 +25,11 @@ pub struct Admission {
 }
 
 impl Admission {
-    /// A look-up may find another function under the name, or this one turned private.
-    pub fn holds_for(&self, function: &Function) -> bool {
-        self.function == function.id && (self.is_logged_in || !function.is_private())
+    /// A look-up may find another function under the name, or this one private or stopped.
+    pub fn holds_for(&self, function: &Function, policy: &CallPolicy) -> bool {
+        self.function == function.id
+            && policy.stop.is_none()
+            && (self.is_logged_in || !policy.is_private)
     }
 }
 
@@ -35,19 +37,18 @@ impl Invoker {
     pub(super) async fn admit(
         self: &Rc<Self>,
         current: &Rc<WorkerView>,
-        (found, settings): (Found<'_, '_>, &CallSettings),
+        (found, policy): (Found<'_, '_>, &CallPolicy),
         call: &mut Call<'_>,
         now: Instant,
     ) -> Result<Admission, CallError> {
-        if settings.unknown_team.is_some() {
-            return Err(CallError::UnknownRoutes);
+        if let Some(stop) = &policy.stop {
+            return Err(CallError::Stopped(stop.clone()));
         }
         let id = &found.function.id;
         let mut caller = call.peer.network;
-        if settings.is_private() {
-            let user = self
-                .log_in(&current.view.snapshot.config, call.headers.get(AUTHORIZATION), now)
-                .await?;
+        if policy.is_private {
+            let login = call.removed_login.as_deref().or(call.headers.get(AUTHORIZATION));
+            let user = self.log_in(&current.view.snapshot.config, login, now).await?;
             if !user.has_namespace(&id.namespace) {
                 return Err(CallError::Forbidden(id.namespace.clone()));
             }
@@ -55,23 +56,24 @@ impl Invoker {
             call.user = HeaderValue::from_bytes(user.name.as_bytes()).ok();
             caller = digest(&user.name);
         }
-        if !settings.allows_pins() {
+        if policy.ignores_pins {
             call.ignore_pins();
         }
         if let Some(host) = call.authority() {
             call.headers.insert(HOST, host);
         }
 
-        let mut steering = Steering::of(settings, call.as_head())?;
+        let mut steering = Steering::of(policy, call.as_head())?;
         if let Some(pin) = call.pin().filter(|pin| !steering.allows(pin)) {
             return Err(CallError::Fenced { function: id.clone(), pin: name::quoted(pin) });
         }
-        if let Some(limits) = &settings.limits {
+        // A team's limits go first, so that the calls which they refuse use up none of the others.
+        for limits in policy.limits.iter().rev() {
             let permit = self.context.limiter.admit(limits, id, caller, now);
             let refusal = |wait| CallError::Limited { function: id.clone(), limits: *limits, wait };
-            call.permit = Some(permit.map_err(refusal)?);
+            call.permit = Some(permit.map_err(refusal)?.with(call.permit.take()));
         }
-        if let (Some(Sticky::Cookie(name)), None) = (&settings.sticky, steering.key) {
+        if let (Some(Sticky::Cookie(name)), None) = (&policy.sticky, steering.key) {
             let value = format!("{:016x}", self.random.borrow_mut().u64(..));
             let secure = if call.is_encrypted() { "; Secure" } else { "" };
             let cookie = format!(
@@ -80,11 +82,11 @@ impl Invoker {
             call.new_cookie = cookie.parse().ok();
             steering.key = Some(steer::key_digest(value.as_bytes()));
         }
-        if let Some(picker) = &settings.picker {
+        if let Some(picker) = &policy.picker {
             call.headers.extend(call.user.clone().map(|user| (header::USER.clone(), user)));
             Box::pin(self.pick(current, found, id.sibling(picker.clone()), call, &mut steering))
                 .await;
         }
-        Ok(Admission { function: id.clone(), is_logged_in: settings.is_private(), steering })
+        Ok(Admission { function: id.clone(), is_logged_in: policy.is_private, steering })
     }
 }

@@ -55,6 +55,8 @@ pub struct Call<'a> {
     pub is_from_federator: bool,
     /// Who has logged in.
     pub user: Option<HeaderValue>,
+    /// One of the federator's own logins, once it has been taken out of `headers`.
+    pub removed_login: Option<Box<HeaderValue>>,
     /// The user and the voucher that the caller has sent.
     claim: Option<Box<(HeaderValue, HeaderValue)>>,
     /// A picker's.
@@ -128,11 +130,17 @@ impl<'a> Call<'a> {
             is_prepared: false,
             is_from_federator,
             user: None,
+            removed_login: None,
             claim,
             added_headers: Vec::new(),
             new_cookie: None,
             permit: None,
         })
+    }
+
+    /// Whether its headers may still hold one of the federator's own logins.
+    pub fn has_unchecked_login(&self) -> bool {
+        self.survey.has_authorization && !self.is_prepared
     }
 
     /// Believes the caller's word for the user if it knows what only the deploying federator does.

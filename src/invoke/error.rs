@@ -3,12 +3,13 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use http::header::{CONTENT_TYPE, RETRY_AFTER, X_CONTENT_TYPE_OPTIONS};
+use http::header::{CONTENT_TYPE, RETRY_AFTER, WWW_AUTHENTICATE, X_CONTENT_TYPE_OPTIONS};
 use http::{HeaderValue, Response, StatusCode};
 
 use super::ResponseBody;
 use crate::auth::LoginError;
 use crate::config::{BackendName, Limits};
+use crate::model::Stop;
 use crate::openfaas::{FunctionId, header};
 use crate::policy::routing::resolve::Unknown;
 use crate::policy::routing::rules::Ambiguous;
@@ -23,10 +24,12 @@ pub enum CallError {
     Ambiguous(#[from] Ambiguous),
     #[error("the function is private: {0}")]
     Login(#[from] LoginError),
+    #[error("the call did not run, since its login may be one of the federator's: {0}")]
+    UncheckedLogin(LoginError),
     #[error("the function is private, and you may not use the namespace {0}")]
     Forbidden(Arc<str>),
-    #[error("the routes of the function's team are unknown, so the call did not run")]
-    UnknownRoutes,
+    #[error("{0}. The call did not run")]
+    Stopped(Stop),
     #[error("function {function} is past its limit on calls, of {limits}")]
     Limited { function: FunctionId, limits: Limits, wait: Duration },
     #[error("function {function} has no copy on the backend {pin} that this call may use")]
@@ -60,9 +63,9 @@ impl CallError {
     pub fn status(&self) -> StatusCode {
         match self {
             Self::BadRequest(_) | Self::Ambiguous(_) => StatusCode::BAD_REQUEST,
-            Self::Login(error) => error.status(),
+            Self::Login(error) | Self::UncheckedLogin(error) => error.status(),
             Self::Forbidden(_) => StatusCode::FORBIDDEN,
-            Self::Unknown(Unknown::NoCurrent(_)) | Self::UnknownRoutes => {
+            Self::Unknown(Unknown::NoCurrent(_)) | Self::Stopped(_) => {
                 StatusCode::SERVICE_UNAVAILABLE
             }
             Self::Unknown(_) | Self::NotPinned { .. } | Self::Fenced { .. } => {
@@ -93,7 +96,11 @@ impl CallError {
             Self::Limited { wait, .. } => {
                 Some((RETRY_AFTER, (wait.as_secs_f64().ceil() as u64).max(1).into()))
             }
-            Self::Login(error) => error.header(),
+            // In a realm of its own, so that a browser never offers this login to `/system/`.
+            Self::Login(LoginError::Refused) => {
+                Some((WWW_AUTHENTICATE, HeaderValue::from_static(r#"Basic realm="Functions""#)))
+            }
+            Self::Login(error) | Self::UncheckedLogin(error) => error.header(),
             _ => None,
         });
         response

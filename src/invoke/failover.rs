@@ -52,11 +52,11 @@ impl Invoker {
         loop {
             let found = resolve::locate(&current.view.snapshot, &call.path);
             if let Ok(found) = found
-                && let Some(settings) = &found.function.calls
-                && !admission.as_ref().is_some_and(|own| own.holds_for(found.function))
+                && let Some(policy) = &found.function.calls
+                && !admission.as_ref().is_some_and(|own| own.holds_for(found.function, policy))
             {
                 let admitted =
-                    Box::pin(self.admit(&current, (found, settings), call, record.now)).await;
+                    Box::pin(self.admit(&current, (found, policy), call, record.now)).await;
                 admission = Some(admitted.inspect_err(|_| {
                     found.main_revision().into_iter().for_each(|own| record.reaches(own))
                 })?);
@@ -69,12 +69,18 @@ impl Invoker {
             {
                 Ok(chosen @ Chosen { revision, .. }) => {
                     record.reaches(revision);
+                    if call.has_unchecked_login() {
+                        let config = &current.view.snapshot.config;
+                        let removal = Box::pin(self.remove_own_logins(config, call, record.now));
+                        removal.await.map_err(CallError::UncheckedLogin)?;
+                        record.now = Instant::now();
+                    }
                     call.accept_claim(revision);
                     call.prepare();
                     match self.try_copies(&current, chosen, call, record, &mut misses).await {
                         Some(answer) => return answer,
                         None => (
-                            misses.error(revision, steering, call),
+                            misses.error(&current.view.snapshot, revision, steering, call),
                             misses.suggest_stale_view(revision),
                         ),
                     }
@@ -154,6 +160,7 @@ impl Invoker {
         let options = steering.options(CallOptions {
             pin: call.pin(),
             needs_queue: call.path.is_async,
+            path: call.path.suffix,
             near: &self.context.near,
             ..CallOptions::default()
         });

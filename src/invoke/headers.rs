@@ -4,8 +4,8 @@ use std::net::IpAddr;
 use std::sync::LazyLock;
 
 use http::header::{
-    CONNECTION, COOKIE, EXPECT, Entry, HOST, PROXY_AUTHENTICATE, PROXY_AUTHORIZATION, TE,
-    TRANSFER_ENCODING, UPGRADE, VIA,
+    AUTHORIZATION, CONNECTION, COOKIE, EXPECT, Entry, HOST, PROXY_AUTHENTICATE,
+    PROXY_AUTHORIZATION, TE, TRANSFER_ENCODING, UPGRADE, VIA,
 };
 use http::request::Parts;
 use http::{HeaderMap, HeaderName, HeaderValue, Version};
@@ -57,6 +57,7 @@ pub struct Survey {
     pub host: Option<HeaderValue>,
     call_id: Option<HeaderValue>,
     pub has_federations: bool,
+    pub has_authorization: bool,
     /// Whether [`clean`] has anything to do.
     pub needs_cleaning: bool,
 }
@@ -77,6 +78,8 @@ impl Survey {
         for (name, value) in headers {
             if name == HOST {
                 survey.host = Some(value.clone());
+            } else if name == AUTHORIZATION {
+                survey.has_authorization = true;
             } else if *name == header::CALL_ID {
                 survey.call_id.get_or_insert_with(|| value.clone());
             } else {
@@ -169,6 +172,19 @@ pub fn clean(headers: &mut HeaderMap, version: Version, peer: &Peer) {
     if let Entry::Occupied(mut entry) = headers.entry(VIA) {
         entry.append(via(version).clone());
     }
+}
+
+/// Keeps a function's service worker within the function's own path. With a wider scope, it would
+/// stand between the browser and the status page. `script` is the path after the function's name.
+pub fn confine_service_worker(headers: &mut HeaderMap, script: &str) {
+    if !headers.contains_key(&header::SERVICE_WORKER_ALLOWED) {
+        return;
+    }
+    // Relative to the script, so that it holds behind a proxy that adds a prefix.
+    let depth = script.matches('/').count().saturating_sub(1);
+    let function_root = format!("./{}", "../".repeat(depth));
+    let scope = function_root.parse().unwrap_or(HeaderValue::from_static("./"));
+    headers.insert(&header::SERVICE_WORKER_ALLOWED, scope);
 }
 
 /// HTTP/2 may send each on a line of its own, and HTTP/1 may not.

@@ -18,6 +18,7 @@ use super::picker_health::PickerHealth;
 use super::replay::ReplayReader;
 use crate::auth::Logins;
 use crate::backend::{Backend, Pool, Warmer};
+use crate::config::User;
 use crate::inventory::{Inventory, View};
 use crate::telemetry::{Counters, Shard, Traces, Trials};
 
@@ -53,7 +54,10 @@ pub struct Invoker {
     pub(super) shard: Arc<Shard>,
     pub(super) random: RefCell<fastrand::Rng>,
     pub(super) repeats: RepeatBudget,
-    pub(super) logins: RefCell<LoginCache>,
+    /// The right logins to private functions.
+    pub(super) logins: RefCell<LoginCache<Arc<User>>>,
+    /// For calls to public functions: whether a login has the password behind a `password_hash`.
+    pub(super) hashed_logins: RefCell<LoginCache<bool>>,
     pub(super) replay_memory: Rc<ReplayMemory>,
     /// WebSockets, which outlive the requests that opened them.
     pub tunnels: TaskTracker,
@@ -75,6 +79,7 @@ impl Invoker {
             random: RefCell::default(),
             repeats: RepeatBudget::default(),
             logins: RefCell::default(),
+            hashed_logins: RefCell::default(),
             replay_memory: Rc::new(ReplayMemory::share_of(context.workers)),
             tunnels: TaskTracker::new(),
             context,

@@ -25,6 +25,14 @@ pub struct Limiter([Mutex<Buckets>; SHARDS]);
 /// One call's place within `inflight`, until it is dropped.
 pub struct LimitPermit {
     _place: Arc<()>,
+    /// Its place within the function's other limits.
+    _others: Option<Box<Self>>,
+}
+
+impl LimitPermit {
+    pub fn with(self, others: Option<Self>) -> Self {
+        Self { _others: others.map(Box::new), ..self }
+    }
 }
 
 #[derive(Default)]
@@ -94,7 +102,7 @@ impl Buckets {
             rate.check().map_err(|refusal| refusal.wait_time_from(rate.clock().now()))?;
             bucket.full_at = bucket.full_at.max(now) + period;
         }
-        Ok(LimitPermit { _place: bucket.places.clone() })
+        Ok(LimitPermit { _place: bucket.places.clone(), _others: None })
     }
 }
 

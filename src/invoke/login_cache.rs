@@ -1,4 +1,4 @@
-//! The right logins that one worker has seen.
+//! What one worker has found out about the `Authorization` headers that it has seen.
 
 use std::sync::{Arc, Weak};
 
@@ -6,45 +6,60 @@ use foldhash::HashMap;
 use http::HeaderValue;
 use tokio::time::Instant;
 
-use crate::config::{Config, User};
+use crate::config::Config;
 use crate::model::digest;
 
 const MAX_LOGINS: usize = 1_024;
 const MAX_LOGIN_BYTES: usize = 8 << 10;
 
-#[derive(Default)]
-pub struct LoginCache {
+/// Keeps a verdict `T` for each header, until it expires or the routing file changes.
+pub struct LoginCache<T> {
     /// The routing file that they were checked under.
     config: Weak<Config>,
     /// By a digest that no caller can work out, so comparing the text reveals nothing by its time.
-    logins: HashMap<u64, CachedLogin>,
+    logins: HashMap<u64, CachedLogin<T>>,
 }
 
-pub struct CachedLogin {
-    pub authorization: Box<[u8]>,
-    pub user: Arc<User>,
-    pub expires: Instant,
+struct CachedLogin<T> {
+    authorization: Box<[u8]>,
+    verdict: T,
+    expires: Instant,
 }
 
-impl LoginCache {
+impl<T> Default for LoginCache<T> {
+    fn default() -> Self {
+        Self { config: Weak::new(), logins: HashMap::default() }
+    }
+}
+
+impl<T: Clone> LoginCache<T> {
     pub fn get(
         &self,
         config: &Arc<Config>,
         authorization: &HeaderValue,
         now: Instant,
-    ) -> Option<Arc<User>> {
-        let login =
-            self.logins.get(&digest(authorization.as_bytes())).filter(|_| self.is_of(config))?;
-        (now < login.expires && *login.authorization == *authorization.as_bytes())
-            .then(|| login.user.clone())
+    ) -> Option<T> {
+        let login = self.logins.get(&digest(authorization.as_bytes()))?;
+        let holds = self.is_of(config)
+            && now < login.expires
+            && *login.authorization == *authorization.as_bytes();
+        holds.then(|| login.verdict.clone())
     }
 
-    pub fn insert(&mut self, config: &Arc<Config>, login: CachedLogin) {
+    pub fn insert(
+        &mut self,
+        config: &Arc<Config>,
+        authorization: &HeaderValue,
+        verdict: T,
+        expires: Instant,
+    ) {
         if !self.is_of(config) || self.logins.len() >= MAX_LOGINS {
             *self = Self { config: Arc::downgrade(config), logins: HashMap::default() };
         }
-        if login.authorization.len() <= MAX_LOGIN_BYTES {
-            self.logins.insert(digest(&*login.authorization), login);
+        let authorization = authorization.as_bytes();
+        if authorization.len() <= MAX_LOGIN_BYTES {
+            let login = CachedLogin { authorization: authorization.into(), verdict, expires };
+            self.logins.insert(digest(authorization), login);
         }
     }
 

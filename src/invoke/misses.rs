@@ -9,9 +9,10 @@ use super::error::CallError;
 use super::replay::MAX_KEPT_BYTES;
 use crate::backend::SendError;
 use crate::config::BackendName;
-use crate::model::{Instance, InstanceStatus, Readiness, Revision};
+use crate::model::{Instance, InstanceStatus, Readiness, Revision, Snapshot};
 use crate::openfaas::answer::Obstacle;
 use crate::openfaas::name;
+use crate::policy::routing::rank;
 use crate::policy::routing::repeat::Doubt;
 use crate::policy::routing::steer::Steering;
 use crate::telemetry::Failover;
@@ -80,7 +81,13 @@ impl Misses {
         self.all.last().filter(|_| is_new).map(|attempt| (&attempt.backend, attempt.miss.reason()))
     }
 
-    pub fn error(&self, revision: &Revision, steering: &Steering, call: &Call<'_>) -> CallError {
+    pub fn error(
+        &self,
+        snapshot: &Snapshot,
+        revision: &Revision,
+        steering: &Steering,
+        call: &Call<'_>,
+    ) -> CallError {
         let function = revision.input.id.clone();
         let line = |attempt: &MissedAttempt| format!("\n{}: {}", attempt.backend, attempt.miss);
         let mut lines: String = self.all.iter().map(line).collect();
@@ -89,14 +96,27 @@ impl Misses {
             lines += &format!("\nIts body was not kept for another try. The limit is {limit} MiB.");
         }
         let is_inside = revision.targets().any(|target| steering.allows(target.instance.backend()));
-        if let Some(rule) = steering.rule.filter(|_| !is_inside) {
-            lines += &format!("\nNone is on a backend that call rule {} allows.", rule + 1);
+        if !is_inside && !steering.rules.is_empty() {
+            let numbers: Vec<String> = steering.rules.iter().map(usize::to_string).collect();
+            let rules = numbers.join(" together with ");
+            lines += &format!("\nNone is on a backend that call rule {rules} allows.");
+        }
+        let mut is_path_refused = false;
+        for state in &revision.instances {
+            let backend = state.instance.backend();
+            if let Some(cause) = state.instance.unreadable_because() {
+                lines += &format!("\n{backend}: {cause}");
+            } else if rank::could_go_astray(snapshot, backend, call.path.suffix) {
+                lines += &format!("\n{backend}: faasd could take this path for another function's");
+                is_path_refused = true;
+            }
         }
         let is_on = |pin: &&str| {
             revision.targets().any(|target| target.instance.backend().eq_ignore_ascii_case(pin))
         };
         let lacks_queues = call.path.is_async
             && is_inside
+            && !is_path_refused
             && self.all.iter().all(|attempt| attempt.miss.reason() == Failover::NoQueue);
         if self.any(Failover::Broken) {
             CallError::Broken { function, lines }

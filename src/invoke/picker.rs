@@ -2,6 +2,7 @@
 
 use std::net::Ipv4Addr;
 use std::rc::Rc;
+use std::sync::Arc;
 
 use bytes::Bytes;
 use http::header::CONTENT_TYPE;
@@ -17,6 +18,7 @@ use super::picker_health::PickerTurn;
 use super::record::CallRecord;
 use super::replay::ReplayBody;
 use super::{Invoker, Peer};
+use crate::model::Instance;
 use crate::openfaas::path::CallPath;
 use crate::openfaas::{FunctionId, header};
 use crate::policy::routing::pick::{MAX_ANSWER_BYTES, Question};
@@ -29,7 +31,7 @@ struct Asking {
     invoker: Rc<Invoker>,
     current: Rc<WorkerView>,
     picker: FunctionId,
-    /// That of the call that it is about.
+    /// Keeps the question on the backends of the call that it is about.
     steering: Steering,
     call_id: HeaderValue,
     question: Bytes,
@@ -45,13 +47,20 @@ impl Invoker {
         steering: &mut Steering,
     ) {
         let count = |outcome| self.shard.pick(&function.id, outcome);
+        call.headers.insert(&header::CALL_ID, call.id.clone());
+        let snapshot = &current.view.snapshot;
+        let named = steering.revision_name(revision.or(call.revision()));
+        let Ok(split) = resolve::select(snapshot, function, named) else { return };
+        let pickers_steering = steering.for_picker(function, split);
+        let is_inside = |copy: &Arc<Instance>| pickers_steering.allows(copy.backend());
+        let deployed = resolve::find(snapshot, &picker.namespace, &picker.name);
+        if deployed.is_some_and(|found| !found.function.instances().any(is_inside)) {
+            return count(PickOutcome::Fenced);
+        }
         let turn = self.context.pickers.turn(&picker, current.view.config().sync.probe_interval());
         if turn == PickerTurn::Skip {
             return count(PickOutcome::Skipped);
         }
-        call.headers.insert(&header::CALL_ID, call.id.clone());
-        let named = steering.revision_name(revision.or(call.revision()));
-        let Ok(split) = resolve::select(&current.view.snapshot, function, named) else { return };
         let allows = |name: &str| {
             steering.allows(name) && call.pin().is_none_or(|pin| pin.eq_ignore_ascii_case(name))
         };
@@ -61,7 +70,7 @@ impl Invoker {
             invoker: self.clone(),
             current: current.clone(),
             picker,
-            steering: steering.clone(),
+            steering: pickers_steering,
             call_id: call.id.clone(),
             question: serde_json::to_vec(&question).unwrap_or_default().into(),
         };
@@ -114,13 +123,7 @@ impl Asking {
             .filter(|found| found.function.id.namespace == picker.namespace)
             .ok_or(PickOutcome::Failed)?
             .function;
-        // The call's headers stay within its fence, if the picker has a copy there.
-        let has_copy_inside =
-            function.instances().any(|instance| self.steering.allows(instance.backend()));
-        let steering = Steering {
-            fence: self.steering.fence.clone().filter(|_| has_copy_inside),
-            ..Steering::default()
-        };
+        let steering = self.steering.clone();
         // So that it needs no login, counts against no limit, and is not picked for.
         let admission = Admission { function: function.id.clone(), is_logged_in: true, steering };
 

@@ -9,7 +9,7 @@ use hyper::body::Incoming;
 use super::attempt::Answer;
 use super::call::{self, Call};
 use super::error::CallError;
-use super::headers::Survey;
+use super::headers::{self, Survey};
 use super::invoker::WorkerView;
 use super::record::CallRecord;
 use super::replay::ReplayBody;
@@ -66,6 +66,10 @@ impl Invoker {
                         }
                         response
                     });
+                    // A host under `domains` is the function's alone.
+                    if mapped_path.is_none() {
+                        headers::confine_service_worker(response.headers_mut(), call.path.suffix);
+                    }
                     if let Some(permit) = call.permit.take() {
                         response.body_mut().hold(permit);
                     }

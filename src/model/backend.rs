@@ -85,8 +85,8 @@ pub struct NamespaceState {
     pub secret_marks: Arc<SecretMarks>,
     /// Whether its last listing took longer than `timeouts.list`.
     pub is_slow: bool,
-    /// The [first key](Self::first_key_of) when it was last read whole.
-    pub first_key: Option<u64>,
+    /// The [keys](Self::digest_of_keys) that were in force when it was last read whole.
+    pub read_with_keys: Option<u64>,
 }
 
 impl NamespaceState {
@@ -101,13 +101,13 @@ impl NamespaceState {
             secret_names: Arc::default(),
             secret_marks: Arc::default(),
             is_slow: false,
-            first_key: None,
+            read_with_keys: None,
         }
     }
 
-    /// Stands for the key that seals and signs.
-    pub fn first_key_of(config: &Config) -> u64 {
-        super::digest(config.keys.first().map(|key| key.expose()))
+    /// Stands for the keys, and their order.
+    pub fn digest_of_keys(config: &Config) -> u64 {
+        super::digest(Vec::from_iter(config.keys.iter().map(|key| key.expose())))
     }
 
     pub fn doubt(&mut self, cause: &Arc<str>) {
@@ -165,6 +165,11 @@ impl BackendState {
             (name, state)
         });
         self.namespaces = doubted.collect();
+    }
+
+    /// Whether a read of this namespace has ended, in any way.
+    pub fn has_tried(&self, namespace: &str) -> bool {
+        self.namespace(namespace).is_some_and(|state| state.was_tried)
     }
 
     /// Whether a read of each of its namespaces has ended, or cannot begin.

@@ -8,9 +8,10 @@ use smallvec::SmallVec;
 
 use super::stamp::DecodeError;
 use super::{
-    Generation, Instance, Mark, MarkKind, Readiness, Stage, Stamp, StampState, StoredMark, Trial,
+    CallPolicy, Claim, Generation, Instance, Mark, MarkKind, Readiness, Stage, Stamp, StampState,
+    Stop, StoredMark, Trial,
 };
-use crate::config::{BackendName, CallRule, CallSettings, Copies, Strategy};
+use crate::config::{BackendName, CallRule, Copies, Strategy};
 use crate::openfaas::{FunctionId, Resources, TextMap};
 
 #[derive(Debug)]
@@ -19,8 +20,8 @@ pub struct Function {
     /// The last deployed comes first. Exactly one while revisions are off; none once removed.
     pub revisions: Revisions,
     pub table: RevisionTable,
-    /// `None` if it has none, so that its calls pay nothing for them.
-    pub calls: Option<Box<CallSettings>>,
+    /// `None` if nothing steers or guards its calls, so that they pay nothing for it.
+    pub calls: Option<Box<CallPolicy>>,
     /// Copies that a tombstone covers. They are hidden, and wait to be deleted.
     pub removed: Vec<Arc<Instance>>,
     /// Copies that would outrank one which their owner has no right to. They take no calls.
@@ -60,6 +61,9 @@ pub struct Revision {
 #[derive(Clone, Debug)]
 pub struct PlacementInput {
     pub id: FunctionId,
+    /// The name that routes match. It is that of `id`, unless an outer federator deployed the
+    /// function under a revision's slot: `pay-1-1-0` is then matched as `pay`.
+    pub public_name: Arc<str>,
     pub owner: Option<Arc<str>>,
     pub annotations: TextMap,
     pub constraints: Vec<String>,
@@ -75,6 +79,7 @@ impl PlacementInput {
     /// With no owner, constraints or memory.
     pub fn new(id: FunctionId, annotations: TextMap) -> Self {
         Self {
+            public_name: id.name.clone(),
             id,
             owner: None,
             annotations,
@@ -91,6 +96,13 @@ impl PlacementInput {
         Self { memory, peak_memory, ..self }
     }
 
+    /// `outer` is the stamp of the federator that deployed it, if one did.
+    pub fn sent_by(self, outer: Option<Arc<TextMap>>) -> Self {
+        let claimed = outer.as_deref().and_then(|outer| Claim::at_the_top(outer, &self.id.name));
+        let public_name = claimed.map_or(self.public_name.clone(), |claim| claim.name);
+        Self { outer, public_name, ..self }
+    }
+
     pub fn owned_by(self, owner: &Arc<str>) -> Self {
         Self { owner: Some(owner.clone()), ..self }
     }
@@ -102,6 +114,11 @@ pub struct Fence {
     /// In order of preference.
     pub backends: Vec<BackendName>,
     pub copies: Copies,
+    /// Whether a route, an annotation or a constraint has chosen the backends. Otherwise they are
+    /// only the default ones, or those where the function happens to be.
+    pub is_chosen: bool,
+    /// Where the function was before a deploy that could not see it. Placement prefers these.
+    pub homes: Vec<BackendName>,
 }
 
 /// A copy, and what has been decided of it.
@@ -198,15 +215,30 @@ impl Function {
     }
 
     pub fn is_private(&self) -> bool {
-        self.calls.as_ref().is_some_and(|calls| calls.is_private())
+        self.calls.as_ref().is_some_and(|calls| calls.is_private)
     }
 
-    pub fn call_rules(&self) -> &[CallRule] {
-        self.calls.as_ref().map_or(&[], |calls| calls.rules())
+    /// Whether it takes no calls, because its last deploy may be one whose stamp is unreadable.
+    pub fn is_locked(&self) -> bool {
+        self.calls.as_ref().is_some_and(|calls| matches!(calls.stop, Some(Stop::Locked(_))))
+    }
+
+    pub fn call_rules(&self) -> impl Iterator<Item = &CallRule> {
+        self.calls.iter().flat_map(|calls| calls.rules())
     }
 
     pub fn has_revisions(&self) -> bool {
         self.revisions.first().is_some_and(|revision| revision.tag.is_some())
+    }
+
+    /// Whether a revision is known to be the function's own. Beside sealed revisions, an unsealed
+    /// one could be any backend's forgery, unless it was there before them.
+    pub fn trusts(&self, revision: &Revision) -> bool {
+        let sealed = || self.revisions.iter().filter(|other| other.newest.is_sealed());
+        let mut inherited = sealed().filter_map(Revision::stamp).flat_map(|stamp| &stamp.inherits);
+        revision.newest.is_sealed()
+            || sealed().next().is_none()
+            || inherited.any(|slot| *slot == revision.newest.name)
     }
 
     pub fn revision_in(&self, slot: &str) -> Option<&Revision> {

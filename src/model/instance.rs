@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use http::HeaderValue;
 
-use super::stamp::{self, StampState};
-use super::{Generation, Keyring, Rank, Stamp, digest};
+use super::stamp::{self, DecodeError, StampState};
+use super::{Claim, Generation, Keyring, Rank, Stamp, UsedKey, digest};
 use crate::config::BackendName;
 use crate::openfaas::{FunctionId, FunctionStatus, Resources, TextMap, annotation, image};
 
@@ -24,6 +24,8 @@ pub struct Instance {
     /// Its name on the backend.
     pub name: Arc<str>,
     pub stamp_state: StampState,
+    /// What it says of itself in the clear. Set only if its stamp is unreadable.
+    claim: Option<Box<Claim>>,
     /// Tells whether the stamp's text has changed, so that it need not be opened again.
     pub stamp_digest: u64,
     pub replicas: u64,
@@ -74,6 +76,11 @@ impl Instance {
                 stamp::read(&stamp_parts, &slot, keys)
             }
         };
+        let claim = matches!(stamp_state, StampState::Unreadable(_)).then(|| {
+            let stated = stamp_parts.get(annotation::CLAIM);
+            let stated = stated.and_then(|text| Claim::parse(text, &name));
+            Box::new(stated.unwrap_or_else(|| Claim::guess(&status)))
+        });
         let running = image::short(&status.image);
         let sent = stamp_state.stamp().and_then(|stamp| stamp.sent_image());
         let voucher = stamp_parts.get(annotation::VOUCHER).and_then(|text| text.parse().ok());
@@ -85,6 +92,7 @@ impl Instance {
             location: location.clone(),
             name,
             stamp_state,
+            claim,
             stamp_digest,
             replicas: status.replicas,
             available: status.available_replicas,
@@ -106,7 +114,36 @@ impl Instance {
 
     /// The public function that it claims to be a copy of.
     pub fn function(&self) -> FunctionId {
-        self.stamp().map_or_else(|| self.slot(), |stamp| stamp.function())
+        match (self.stamp(), &self.claim) {
+            (Some(stamp), _) => stamp.function(),
+            (None, Some(claim)) => self.slot().sibling(claim.name.clone()),
+            (None, None) => self.slot(),
+        }
+    }
+
+    /// The revision that it claims to be. `None` if it was deployed with revisions off.
+    pub fn revision(&self) -> Option<&Arc<str>> {
+        match self.stamp() {
+            Some(stamp) => stamp.revision.as_ref(),
+            None => self.claim.as_ref()?.revision.as_ref(),
+        }
+    }
+
+    /// Why its stamp cannot be read, if it has one that cannot.
+    pub fn unreadable_because(&self) -> Option<DecodeError> {
+        match self.stamp_state {
+            StampState::Unreadable(cause) => Some(cause),
+            _ => None,
+        }
+    }
+
+    pub fn is_unreadable(&self) -> bool {
+        self.unreadable_because().is_some()
+    }
+
+    /// The deploy that a copy with an unreadable stamp says it is of.
+    pub fn claimed_generation(&self) -> Option<Generation> {
+        self.claim.as_ref()?.generation
     }
 
     pub fn status(&self) -> FunctionStatus {
@@ -121,8 +158,16 @@ impl Instance {
         matches!(self.stamp_state, StampState::Sealed { .. })
     }
 
+    /// The key that sealed its stamp.
+    pub fn key(&self) -> Option<UsedKey> {
+        match self.stamp_state {
+            StampState::Sealed { key, .. } => Some(key),
+            _ => None,
+        }
+    }
+
     pub fn needs_earlier_key(&self) -> bool {
-        matches!(self.stamp_state, StampState::Sealed { with_first_key: false, .. })
+        self.key().is_some_and(|key| !key.is_first)
     }
 
     pub fn rank(&self) -> Option<Rank> {

@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::mark::BackendDigest;
-use super::{BackendNamespace, Counts, Generation, Keyring, Mark, MarkKind, Withdrawal};
+use super::{BackendNamespace, Counts, Generation, Keyring, Mark, MarkKind, UsedKey, Withdrawal};
 use crate::config::BackendName;
 use crate::openfaas::FunctionId;
 use crate::openfaas::name::{self, MARK_PREFIX};
@@ -23,24 +23,24 @@ pub struct StoredMark {
     pub location: BackendNamespace,
     /// The secret's name.
     pub secret: Arc<str>,
-    pub with_first_key: bool,
+    pub key: UsedKey,
 }
 
 impl StoredMark {
-    /// `None` without a key, or if the mark has no [claim](Mark::claim).
+    /// `None` if the mark has no [claim](Mark::claim).
     pub fn sign(mark: &Mark, location: &BackendNamespace, keys: &Keyring) -> Option<Self> {
         let claim = mark.claim()?;
-        let signature = keys.sign(&message(&location.namespace, &claim))?;
+        let signature = keys.sign(&message(&location.namespace, &claim));
         let secret = format!("{claim}.{signature}").into();
-        Some(Self { mark: mark.clone(), location: location.clone(), secret, with_first_key: true })
+        Some(Self { mark: mark.clone(), location: location.clone(), secret, key: keys.first() })
     }
 
     /// `None` unless one of the keys signed this name for this namespace, and its kind is known.
     pub fn read(location: &BackendNamespace, secret: &str, keys: &Keyring) -> Option<Self> {
         let (claim, signature) = secret.rsplit_once('.')?;
         let mark = Mark::parse(&location.namespace, claim)?;
-        let with_first_key = keys.signer(&message(&location.namespace, claim), signature)? == 0;
-        Some(Self { mark, location: location.clone(), secret: secret.into(), with_first_key })
+        let key = keys.signer(&message(&location.namespace, claim), signature)?;
+        Some(Self { mark, location: location.clone(), secret: secret.into(), key })
     }
 }
 
@@ -114,11 +114,7 @@ impl Mark {
             [name, slot] => (name, Some(slot.into())),
             _ => return None,
         };
-        let (millis, write) = generation.split_once('-')?;
-        let generation = Generation {
-            millis: millis.parse().ok()?,
-            write: u32::from_str_radix(write, 16).ok()?,
-        };
+        let generation = Generation::parse(generation)?;
         let function = FunctionId::new(namespace.clone(), name);
         Some(Self { function, kind, slot, generation, serial, backends })
     }

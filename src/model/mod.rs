@@ -1,6 +1,8 @@
 //! What lives where, as plain data, and the stored formats. No I/O, and no caches.
 
 mod backend;
+mod call_policy;
+mod claim;
 mod digest;
 mod evidence;
 mod function;
@@ -21,6 +23,8 @@ pub mod stamp;
 pub mod tag;
 
 pub use backend::{BackendState, BackendStates, NamespaceState, Platform, Provider, Usage};
+pub use call_policy::{CallPolicy, Stop};
+pub use claim::Claim;
 pub use digest::digest;
 pub use evidence::Evidence;
 pub use function::{
@@ -29,7 +33,7 @@ pub use function::{
 };
 pub use inner::{InnerBackend, InnerFederation};
 pub use instance::{BackendNamespace, Instance, Readiness};
-pub use keyring::Keyring;
+pub use keyring::{KeyId, Keyring, UsedKey};
 pub use knowledge::Knowledge;
 pub use layout::Layout;
 pub use mark::{Mark, MarkKind};

@@ -17,6 +17,12 @@ impl Generation {
         Self { millis: now_millis.max(next), write }
     }
 
+    /// Reads `MILLIS-WRITE`: a decimal number, and a hexadecimal one.
+    pub fn parse(text: &str) -> Option<Self> {
+        let (millis, write) = text.split_once('-')?;
+        Some(Self { millis: millis.parse().ok()?, write: u32::from_str_radix(write, 16).ok()? })
+    }
+
     pub fn time(self) -> Option<jiff::Timestamp> {
         jiff::Timestamp::from_millisecond(self.millis.try_into().ok()?).ok()
     }

@@ -25,7 +25,7 @@ pub enum Stage {
     Canary(Share, Generation),
     /// Its rollout has come to this step.
     OnTrial(Share),
-    /// A later deploy or release came before its rollout had a verdict.
+    /// A later deploy or release came before its rollout had a verdict, or its stamp is unreadable.
     Replaced,
     Withdrawn(Withdrawal),
 }

@@ -54,9 +54,14 @@ impl Snapshot {
         functions.filter(|function| function.exists())
     }
 
+    /// Every [entry](Self::entry), in no order.
+    pub fn entries(&self) -> impl Iterator<Item = &Arc<Function>> {
+        self.functions.values().flat_map(ByName::values)
+    }
+
     /// In no order.
     pub fn functions(&self) -> impl Iterator<Item = &Arc<Function>> {
-        self.functions.values().flat_map(ByName::values).filter(|function| function.exists())
+        self.entries().filter(|function| function.exists())
     }
 
     /// The functions of this name, by the order of their namespaces.

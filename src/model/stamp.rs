@@ -9,7 +9,7 @@ use data_encoding::BASE64URL_NOPAD;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-use super::{Generation, Keyring, Rank, TrialKind, tag};
+use super::{Claim, Generation, Keyring, Rank, TrialKind, UsedKey, tag};
 use crate::config::BackendName;
 use crate::openfaas::{Deployment, FunctionId, TextMap, annotation, name};
 
@@ -42,6 +42,16 @@ pub struct Stamp {
     /// The backends that were silent at the time, and may have held the function unseen.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub unseen: Vec<BackendName>,
+    /// The silent backends on which the deploy would have stayed, had it seen a copy there. If one
+    /// of them turns out to hold a copy, the deploy goes back to it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub returns_to: Vec<BackendName>,
+    /// Whether the function had copies with unreadable stamps, which this deploy replaces.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub recovers: bool,
+    /// The slots of the function's trusted revisions that had no sealed stamp at the time.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub inherits: Vec<Arc<str>>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub trial: Option<TrialKind>,
     /// The image that this copy was sent, unless `request` gives the same.
@@ -80,8 +90,12 @@ pub struct Overridden {
 pub enum StampState {
     Unstamped,
     Unreadable(DecodeError),
+    /// Written by an earlier release that had no key. Anyone can forge one, and it has no request.
     Plain(Arc<Stamp>),
-    Sealed { stamp: Arc<Stamp>, with_first_key: bool },
+    Sealed {
+        stamp: Arc<Stamp>,
+        key: UsedKey,
+    },
 }
 
 /// What gave a function its namespace.
@@ -101,7 +115,7 @@ pub enum DecodeError {
     Version,
     #[error("its stamp is cut short or malformed")]
     Malformed,
-    #[error("no key opens its stamp, or the stamp was sealed for another function")]
+    #[error("no key opens its stamp, so the federator's key is wrong or the stamp was altered")]
     Sealed,
     #[error("its stamp belongs to another function")]
     Misplaced,
@@ -136,6 +150,9 @@ impl Stamp {
             origin: Origin::default(),
             grant: None,
             unseen: Vec::new(),
+            returns_to: Vec::new(),
+            recovers: false,
+            inherits: Vec::new(),
             trial: None,
             image: None,
             overridden: None,
@@ -174,30 +191,53 @@ impl Stamp {
         serde_json::from_str(self.request.as_ref()?.get()).ok()
     }
 
-    /// The annotations that carry it: sealed, and with the request, if there is a key.
+    /// What it says in the clear, as [`Claim::parse`] reads it.
+    pub fn claim(&self) -> String {
+        Claim::text(&self.name, self.revision.as_deref(), self.rank.generation)
+    }
+
+    /// The annotations that carry it, sealed together with the request.
     pub fn write(&self, request: &Deployment, keys: &Keyring) -> Result<TextMap, EncodeError> {
-        let sealed = !keys.is_empty();
-        let request = sealed.then(|| serde_json::value::to_raw_value(request)).transpose()?;
-        let json = serde_json::to_vec(&Self { request, ..self.clone() })?;
+        let request = Some(serde_json::value::to_raw_value(request)?);
+        let compressed = Self { request, ..self.clone() }.compressed()?;
+        let sealed = keys.seal(&context(&self.slot()), compressed);
+        let mut annotations = in_parts('s', &sealed.map_err(|_| EncodeError::Sealing)?)?;
+        annotations.insert(annotation::CLAIM.to_owned(), self.claim());
+        Ok(annotations)
+    }
+
+    /// The annotations of a plain stamp, which only tests write.
+    #[cfg(any(test, fuzzing))]
+    pub fn write_plain(&self) -> Result<TextMap, EncodeError> {
+        in_parts('p', &self.compressed()?)
+    }
+
+    fn compressed(&self) -> Result<Vec<u8>, EncodeError> {
+        let json = serde_json::to_vec(self)?;
         if json.len() > MAX_INFLATED_BYTES {
             return Err(EncodeError::TooLarge);
         }
-        let mut bytes = miniz_oxide::deflate::compress_to_vec(&json, 6);
-        if sealed {
-            bytes = keys.seal(&context(&self.slot()), bytes).map_err(|_| EncodeError::Sealing)?;
-        }
-        let text = BASE64URL_NOPAD.encode(&bytes);
-        let parts = text.len().div_ceil(PART_BYTES);
-        if parts > MAX_PARTS {
-            return Err(EncodeError::TooLarge);
-        }
-        let head = format!("{VERSION}.{}.{parts}.", if sealed { 's' } else { 'p' });
-        let annotations = text.as_bytes().chunks(PART_BYTES).enumerate().map(|(index, part)| {
-            let head = if index == 0 { head.as_str() } else { "" };
-            (part_key(index), format!("{head}{}", String::from_utf8_lossy(part)))
-        });
-        Ok(annotations.collect())
+        Ok(miniz_oxide::deflate::compress_to_vec(&json, 6))
     }
+}
+
+/// A stamp that no key opens. It stands for one that its reader may not have, or that is lost.
+pub fn unopenable() -> TextMap {
+    TextMap::from([(part_key(0), format!("{VERSION}.s.1."))])
+}
+
+fn in_parts(form: char, bytes: &[u8]) -> Result<TextMap, EncodeError> {
+    let text = BASE64URL_NOPAD.encode(bytes);
+    let parts = text.len().div_ceil(PART_BYTES);
+    if parts > MAX_PARTS {
+        return Err(EncodeError::TooLarge);
+    }
+    let head = format!("{VERSION}.{form}.{parts}.");
+    let annotations = text.as_bytes().chunks(PART_BYTES).enumerate().map(|(index, part)| {
+        let head = if index == 0 { head.as_str() } else { "" };
+        (part_key(index), format!("{head}{}", String::from_utf8_lossy(part)))
+    });
+    Ok(annotations.collect())
 }
 
 impl StampState {
@@ -256,7 +296,7 @@ fn decode(
         "s" => {
             let opened = keys.open(&context(slot), &bytes).ok_or(DecodeError::Sealed)?;
             let stamp = Arc::new(inflate(&opened.plaintext, slot)?);
-            Ok(StampState::Sealed { stamp, with_first_key: opened.with_first_key })
+            Ok(StampState::Sealed { stamp, key: opened.key })
         }
         _ => Err(DecodeError::Malformed),
     }

@@ -29,6 +29,12 @@ pub const SHOWN_REVISION: &str = "com.openfaas.federation.shown-revision";
 /// The first part of a stamp. Further parts add `.1`, `.2` and so on.
 pub const STAMP: &str = "com.openfaas.federation.stamp";
 
+/// Goes with every stamp, and says in the clear whose copy it is, for a reader who lacks the key.
+pub const CLAIM: &str = "com.openfaas.federation.stamp-claim";
+
+/// From an inner federator to one below it: the claim of the federator that the user deployed to.
+pub const TOP_CLAIM: &str = "com.openfaas.federation.stamp-top-claim";
+
 /// Goes with the stamp to an inner federator, which believes the user of a call that repeats it.
 pub const VOUCHER: &str = "com.openfaas.federation.stamp-voucher";
 

@@ -15,6 +15,9 @@ pub static FORWARDED_FOR: HeaderName = HeaderName::from_static("x-forwarded-for"
 pub static FORWARDED_HOST: HeaderName = HeaderName::from_static("x-forwarded-host");
 pub static FORWARDED_PROTO: HeaderName = HeaderName::from_static("x-forwarded-proto");
 
+/// On a service worker's script: the widest scope that the browser may give it.
+pub static SERVICE_WORKER_ALLOWED: HeaderName = HeaderName::from_static("service-worker-allowed");
+
 /// Whether it is one of those below. A function that gets headers as variables reads `_` as `-`.
 pub fn is_of_the_federation(name: &HeaderName) -> bool {
     matches!(name.as_str().as_bytes(), [b'x', b'-' | b'_', rest @ ..] if rest.starts_with(b"federation"))
@@ -28,8 +31,8 @@ pub static VOUCHER: HeaderName = HeaderName::from_static("x-federation-voucher")
 pub static PENDING: HeaderName = HeaderName::from_static("x-federation-pending");
 pub static UNREACHABLE: HeaderName = HeaderName::from_static("x-federation-unreachable");
 pub static SKIPPED: HeaderName = HeaderName::from_static("x-federation-skipped");
-/// On the status page's requests, which may log in by their session.
-pub static PAGE: HeaderName = HeaderName::from_static("x-federation-page");
+/// On the status page's requests: its session, which is the only login that they have.
+pub static SESSION: HeaderName = HeaderName::from_static("x-federation-session");
 /// On invocations: how many federators the call has passed.
 pub static HOPS: HeaderName = HeaderName::from_static("x-federation-hops");
 /// On control calls: the process that sent it, so that it can recognise itself.

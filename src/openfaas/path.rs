@@ -82,6 +82,14 @@ pub fn has_dot_segment(path: &str) -> bool {
         .any(|segment| matches!(segment, b"." | b".."))
 }
 
+/// Whether a gateway that was sent only `suffix`, the path after a function's name, could take it
+/// for a call to another function.
+pub fn could_be_another_call(suffix: &str) -> bool {
+    let decoded = decoded(suffix);
+    let mut segments = decoded.split(|byte| *byte == b'/').filter(|segment| !segment.is_empty());
+    matches!(segments.next(), Some(b"function" | b"async-function")) && segments.next().is_some()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -32,10 +32,11 @@ impl<'a> Edit<'a> {
         !self.touches_all && self.names.is_empty() && self.released.is_empty()
     }
 
-    pub fn touches(&self, id: &FunctionId) -> bool {
+    /// `public_name` is the name that routes match.
+    pub fn touches(&self, id: &FunctionId, public_name: &str) -> bool {
         let is_named = |(user, patterns): &(&User, Vec<&WildMatch>)| {
             user.has_namespace(&id.namespace)
-                && (patterns.is_empty() || patterns.iter().any(|own| own.matches(&id.name)))
+                && (patterns.is_empty() || patterns.iter().any(|own| own.matches(public_name)))
         };
         self.touches_all || self.released.contains(id) || self.names.iter().any(is_named)
     }
@@ -103,14 +104,17 @@ mod tests {
                 ["pay", "shop", "mail"].map(|name| FunctionId::new(within, name))
             });
             assert_eq!(
-                Vec::from_iter(all.filter(|id| edit.touches(id)).map(|id| id.to_string()))
-                    .join(" "),
+                Vec::from_iter(
+                    all.filter(|id| edit.touches(id, &id.name)).map(|id| id.to_string())
+                )
+                .join(" "),
                 touched,
                 "{text}"
             );
         }
         assert!(
-            Edit::between(&main, &with("routes: []")).touches(&FunctionId::new("team-a", "any"))
+            Edit::between(&main, &with("routes: []"))
+                .touches(&FunctionId::new("team-a", "any"), "any")
         );
     }
 }

@@ -128,6 +128,17 @@ pub fn are_unread(evidence: Evidence<'_>, function: &Function) -> bool {
         .any(|name| evidence.secrets(name, &function.id.namespace).is_unread())
 }
 
+/// Whether the function may have marks, and no backend that would hold them has ever shown its own.
+pub fn are_all_unread(evidence: Evidence<'_>, function: &Function) -> bool {
+    let has_listed_secrets = |name: &&BackendName| {
+        let backend = evidence.snapshot.backends.get(name);
+        let state = backend.and_then(|backend| backend.namespace(&function.id.namespace));
+        state.is_some_and(|state| state.stores_secrets)
+    };
+    let homes = homes(evidence, function);
+    !homes.is_empty() && !homes.iter().any(has_listed_secrets)
+}
+
 /// Whether it is one of the revision's own copies, outside the fence.
 pub fn is_leaver(revision: &Revision, state: &InstanceState) -> bool {
     !matches!(state.status, InstanceStatus::Conflict(_))
@@ -173,9 +184,6 @@ pub fn are_complete(evidence: Evidence<'_>, function: &Function) -> bool {
 /// One that was read and is now away is not among them. A removal that reached only that one is
 /// still there when it returns, and undoes the repair.
 pub fn awaited<'a>(evidence: Evidence<'a>, function: &'a Function) -> Vec<&'a BackendName> {
-    if evidence.config().keys.is_empty() {
-        return Vec::new();
-    }
     let namespace = &function.id.namespace;
     let is_awaited = |name: &&BackendName| match evidence.secrets(name, namespace) {
         Knowledge::Current => false,

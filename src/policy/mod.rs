@@ -16,5 +16,6 @@ pub mod routing;
 mod scenario;
 pub mod secrets;
 mod settings;
+pub mod unreadable;
 
 pub use settings::FunctionSettings;

@@ -1,5 +1,8 @@
 //! Finds the routes that apply to a function. Each matter is decided by its own first match, in the
 //! main file and then in the routes of the teams that have its namespace.
+//!
+//! Backends and guards are the exception. The main file's first match and each team's all hold, so
+//! that none of them can lift another's fence, login or limit.
 
 use smallvec::SmallVec;
 use wildmatch::WildMatch;
@@ -8,7 +11,7 @@ use super::annotations;
 use crate::config::{
     CallSettings, Config, Match, NamespaceRule, Placement, RevisionRule, Rollout, Route, Team,
 };
-use crate::model::PlacementInput;
+use crate::model::{CallPolicy, PlacementInput, Stop};
 
 /// The main file's, and then each team's, which narrows those before it.
 pub type Placements<'a> = SmallVec<[(&'a Route, &'a Placement); 2]>;
@@ -49,21 +52,50 @@ pub fn rollout<'a>(config: &'a Config, input: &PlacementInput) -> Option<&'a Rol
 
 /// For a function with these revisions, the one that takes most calls first. A route applies while
 /// it matches any of them, so that a canary cannot lift a rule or a login.
-pub fn calls(config: &Config, inputs: &[&PlacementInput]) -> CallSettings {
-    let picker = inputs.first().and_then(|main| annotations::picker(&main.annotations));
-    let unknown_team =
-        inputs.first().and_then(|main| config.unknown_team_in(&main.id.namespace)).cloned();
-    let own =
-        CallSettings { picker: picker.map(Into::into), unknown_team, ..CallSettings::default() };
-    let mut settings =
-        for_calls(config, inputs).fold(own, |settings, route| settings.or(&route.calls));
-    let is_private = |input: &&PlacementInput| {
-        let of_route = first(config, input, |route| route.calls.private.as_ref());
-        annotations::is_private(&input.annotations) || of_route.is_some_and(|(_, private)| *private)
-    };
-    settings.private = inputs.iter().any(is_private).then_some(true);
-    settings.picker.take_if(|picker| inputs.iter().any(|input| input.id.name == *picker));
-    settings
+pub fn calls(config: &Config, inputs: &[&PlacementInput]) -> CallPolicy {
+    let Some(main) = inputs.first() else { return CallPolicy::default() };
+    let settings: Vec<&CallSettings> =
+        for_calls(config, inputs).map(|route| &route.calls).collect();
+
+    let annotated_picker = annotations::picker(&main.annotations).map(Into::into);
+    let picker =
+        annotated_picker.or_else(|| settings.iter().find_map(|calls| calls.picker.clone()));
+    let is_annotated_private =
+        inputs.iter().any(|input| annotations::is_private(&input.annotations));
+    CallPolicy {
+        stop: config.unknown_team_in(&main.id.namespace).cloned().map(Stop::UnknownRoutes),
+        is_private: is_annotated_private
+            || guards(config, inputs, |calls| calls.private.as_ref()).contains(&true),
+        ignores_pins: guards(config, inputs, |calls| calls.pinning.as_ref()).contains(&false),
+        rule_lists: guards(config, inputs, |calls| calls.rules.as_ref()),
+        limits: guards(config, inputs, |calls| calls.limits.as_ref()),
+        sticky: settings.iter().find_map(|calls| calls.sticky.clone()),
+        picker: picker.filter(|picker| *picker != main.public_name),
+        timeout: settings.iter().find_map(|calls| calls.timeout),
+    }
+}
+
+/// The distinct values of one guard: for each revision, its first match in the main file, and its
+/// first match in each team's routes.
+fn guards<'a, T: Clone + PartialEq + 'a>(
+    config: &'a Config,
+    inputs: &[&PlacementInput],
+    guard: impl Fn(&'a CallSettings) -> Option<&'a T>,
+) -> Vec<T> {
+    let matter = |route: &'a Route| guard(&route.calls);
+    let of_main_file =
+        inputs.iter().filter_map(|input| first_of(config.routes.iter(), input, matter));
+    let of_teams = inputs.iter().flat_map(|input| {
+        let teams = config.teams_in(&input.id.namespace);
+        teams.filter_map(move |team| first_of(team.routes(), input, matter))
+    });
+    let mut values: Vec<T> = Vec::new();
+    for (_, value) in of_main_file.chain(of_teams) {
+        if !values.contains(value) {
+            values.push(value.clone());
+        }
+    }
+    values
 }
 
 /// Those that have a say in [`calls`].
@@ -107,7 +139,7 @@ fn holds(matches: &Match, input: &PlacementInput) -> bool {
     let is_annotated = |(key, pattern): &(String, WildMatch)| {
         input.annotations.get(key).is_some_and(|value| pattern.matches(value))
     };
-    any(&matches.names, Some(&input.id.name))
+    any(&matches.names, Some(&input.public_name))
         && any(&matches.namespaces, Some(&input.id.namespace))
         && any(&matches.users, input.owner.as_deref())
         && matches.annotations.iter().all(is_annotated)

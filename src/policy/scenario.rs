@@ -1,8 +1,9 @@
 //! Builds small federations from short texts, for the tables of cases.
 //!
 //! A copy is `BACKEND GENERATION` and any of these words: `starting`, `cold`, `xN` (replicas),
-//! `tenant`, `unstamped`, `plain`, `old-key`, `trial`, `first`, `tag=T`, `canary=N`, `on=B,B` (the gateway
-//! annotation), `for=B,B` (the stamp's backends) and `unseen=B`.
+//! `tenant`, `unstamped`, `plain`, `old-key`, `lost-key`, `no-claim`, `recovers`, `trial`, `first`,
+//! `tag=T`, `canary=N`, `on=B,B` (the gateway annotation), `for=B,B` (the stamp's backends),
+//! `unseen=B` and `returns=B`.
 
 use std::sync::Arc;
 
@@ -59,6 +60,8 @@ fn instance(text: &str) -> Arc<Instance> {
         trial: has("trial")
             .then_some(TrialKind::Canary)
             .or(has("first").then_some(TrialKind::First)),
+        recovers: has("recovers"),
+        returns_to: list("returns=").unwrap_or_default(),
         unseen: list("unseen=").unwrap_or_default(),
         ..Stamp::new(
             &id(),
@@ -66,20 +69,27 @@ fn instance(text: &str) -> Arc<Instance> {
             Generation { millis: words[1].parse().unwrap(), write: 0 },
         )
     };
-    let mut request = Deployment::default();
+    let image = format!("f:{}", value("tag=").unwrap_or("latest"));
+    let mut request = Deployment { image, ..Deployment::default() };
     for (key, word) in [(annotation::CANARY, "canary="), (annotation::GATEWAY, "on=")] {
         request.annotations.extend(value(word).map(|text| (key.into(), text.into())));
     }
     let mut annotations = request.annotations.clone();
     if !has("unstamped") {
         let key = if has("old-key") { ["old"] } else { ["new"] };
-        annotations
-            .extend(stamp.write(&request, &keys(if has("plain") { &[] } else { &key })).unwrap());
+        let key = if has("lost-key") { ["lost"] } else { key };
+        let written =
+            if has("plain") { stamp.write_plain() } else { stamp.write(&request, &keys(&key)) };
+        annotations.extend(written.unwrap());
+        if has("no-claim") {
+            annotations.remove(annotation::CLAIM);
+        }
     }
     let replicas =
         if has("cold") { 0 } else { value("x").map_or(1, |count| count.parse().unwrap()) };
     let status = FunctionStatus {
         name: stamp.slot().name.to_string(),
+        image: request.image,
         annotations,
         replicas,
         available_replicas: if has("starting") { 0 } else { replicas },
@@ -104,8 +114,9 @@ fn mark(text: &str) -> StoredMark {
     if let Some(backend) = value("only=") {
         mark = mark.limited_to([&backend.into()]).remove(0);
     }
-    let stored = StoredMark::sign(&mark, &at(words[0]), &keys(&["new"])).unwrap();
-    StoredMark { with_first_key: !words.contains(&"old-key"), ..stored }
+    let mut stored = StoredMark::sign(&mark, &at(words[0]), &keys(&["new"])).unwrap();
+    stored.key.is_first = !words.contains(&"old-key");
+    stored
 }
 
 impl Scenario {
@@ -179,6 +190,9 @@ impl Scenario {
 
     /// The backends that may take calls, in order, behind each revision's tag.
     pub fn calls(&self) -> String {
+        if self.function().is_some_and(Function::is_locked) {
+            return "locked".to_owned();
+        }
         let function = self.function().into_iter();
         let revisions =
             function.flat_map(|own| own.table.current.iter().map(|(at, _)| &own.revisions[*at]));

@@ -42,10 +42,6 @@ pub fn check(input: &[u8]) {
     ] {
         assert_ne!(verdict, Some(false));
     }
-    for keys in [&KEYS.own, &KEYS.none] {
-        assert_eq!(
-            session::open(cookie.as_bytes(), &CONFIG.auth, keys, Timestamp::UNIX_EPOCH),
-            None
-        );
-    }
+    let now = Timestamp::UNIX_EPOCH;
+    assert_eq!(session::open(cookie.as_bytes(), &CONFIG.auth, &KEYS.own, now), None);
 }

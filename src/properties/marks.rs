@@ -21,7 +21,6 @@ pub fn check(input: &[u8]) {
         Generation { millis: bits % Generation::MAX_MILLIS, write: (bits >> 8) as u32 };
     let mark = |kind| Mark::new(kind, function.clone(), slot.map(Into::into), generation);
     let tombstone = mark(MarkKind::Removed);
-    assert_eq!(StoredMark::sign(&tombstone, &at("team-a"), &KEYS.none), None);
     if tombstone.claim().is_none() {
         return assert!(!name::is_label(&function.name) || !slot.is_none_or(name::is_label));
     }
@@ -69,10 +68,10 @@ fn reads_back(mark: &Mark, position: &str, patch: &str) {
     assert!(name::is_mark(secret) && name::is_mark(&secret.to_uppercase()));
 
     assert_eq!(StoredMark::read(&home, secret, &KEYS.own).as_ref(), Some(&stored));
-    let under_old_key = StoredMark { with_first_key: false, ..stored.clone() };
+    let mut under_old_key = stored.clone();
+    under_old_key.key.is_first = false;
     assert_eq!(StoredMark::read(&home, secret, &KEYS.rotated), Some(under_old_key));
     assert_eq!(StoredMark::read(&home, secret, &KEYS.foreign), None);
-    assert_eq!(StoredMark::read(&home, secret, &KEYS.none), None);
     assert_eq!(StoredMark::read(&at("team-b"), secret, &KEYS.own), None);
     let forged = tampered(secret, position, patch);
     assert_eq!(StoredMark::read(&home, &forged, &KEYS.own).is_some(), forged == secret, "{forged}");

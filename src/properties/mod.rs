@@ -46,7 +46,6 @@ struct Keyrings {
     /// A new key, then `own`'s.
     rotated: Keyring,
     foreign: Keyring,
-    none: Keyring,
 }
 
 static KEYS: LazyLock<Keyrings> = LazyLock::new(|| {
@@ -58,6 +57,5 @@ static KEYS: LazyLock<Keyrings> = LazyLock::new(|| {
         own: derive(&["own"]),
         rotated: derive(&["new", "own"]),
         foreign: derive(&["foreign"]),
-        none: derive(&[]),
     }
 });

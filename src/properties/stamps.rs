@@ -6,7 +6,7 @@ use serde_json::to_value;
 
 use super::{KEYS, lines, number, tampered};
 use crate::model::stamp::{self, DecodeError};
-use crate::model::{Generation, Keyring, Rank, Stamp, StampState, tag};
+use crate::model::{Claim, Generation, Rank, Stamp, StampState, tag};
 use crate::openfaas::{Deployment, FunctionId, TextMap, annotation, name};
 
 /// What faasd allows for an annotation's key and value.
@@ -34,20 +34,35 @@ pub fn check(input: &[u8]) {
     };
     let env_vars = TextMap::from([("PAYLOAD".to_owned(), payload)]);
     let request = Deployment { service: function, env_vars, ..Deployment::default() };
-    for keys in [&KEYS.none, &KEYS.own] {
-        let written = reads_back(&stamp, &request, keys);
+    let changed = |written: &TextMap| {
         let mut changed = written.clone();
         let part = changed.values_mut().nth(patch.len() % written.len()).unwrap();
         *part = tampered(part, &position, &patch);
-        if keys.is_empty() {
-            is_harmless(&changed, &stamp.slot());
-        } else {
-            opens_only_in_place(&written, &stamp.slot());
-            // The count of parts has several spellings, but nothing that is sealed has.
-            if let StampState::Sealed { .. } = stamp::read(&changed, &stamp.slot(), keys) {
-                assert_eq!(sealed_text(&changed), sealed_text(&written));
-            }
-        }
+        changed
+    };
+    let plain = stamp.write_plain().unwrap();
+    reads_back(&stamp, &plain, None);
+    is_harmless(&changed(&plain), &stamp.slot());
+
+    let mut sealed = stamp.write(&request, &KEYS.own).unwrap();
+    reads_back(&stamp, &sealed, Some(&request));
+    claims_only_its_slot(&stamp, &sealed.remove(annotation::CLAIM).unwrap(), &position, &patch);
+    opens_only_in_place(&sealed, &stamp.slot());
+    // The count of parts has several spellings, but nothing that is sealed has.
+    if let StampState::Sealed { .. } = stamp::read(&changed(&sealed), &stamp.slot(), &KEYS.own) {
+        assert_eq!(sealed_text(&changed(&sealed)), sealed_text(&sealed));
+    }
+}
+
+/// A claim reads back, and however it is altered, it names no function that has another slot.
+fn claims_only_its_slot(stamp: &Stamp, text: &str, position: &str, patch: &str) {
+    let slot = stamp.slot().name;
+    let (name, revision) = (stamp.name.clone(), stamp.revision.clone());
+    let expected = Claim { name, revision, generation: Some(stamp.rank.generation) };
+    assert_eq!(Claim::parse(text, &slot), Some(expected));
+    if let Some(claim) = Claim::parse(&tampered(text, position, patch), &slot) {
+        assert_eq!(tag::slot(&claim.name, claim.revision.as_deref()), *slot);
+        assert!(claim.revision.as_deref().is_none_or(name::is_routable));
     }
 }
 
@@ -66,28 +81,26 @@ fn is_harmless(annotations: &TextMap, slot: &FunctionId) {
     }
 }
 
-fn reads_back(stamp: &Stamp, request: &Deployment, keys: &Keyring) -> TextMap {
-    let written = stamp.write(request, keys).unwrap();
-    for (key, value) in &written {
+/// `request` is `None` for a plain stamp.
+fn reads_back(stamp: &Stamp, written: &TextMap, request: Option<&Deployment>) {
+    for (key, value) in written {
         assert!(annotation::is_reserved(key) && key.len() + value.len() <= LONGEST_ANNOTATION);
     }
-    let (read, expected) = match stamp::read(&written, &stamp.slot(), keys) {
-        StampState::Plain(read) if keys.is_empty() => (read, None),
-        StampState::Sealed { stamp, with_first_key: true } => (stamp, Some(request)),
+    let read = match stamp::read(written, &stamp.slot(), &KEYS.own) {
+        StampState::Plain(read) if request.is_none() => read,
+        StampState::Sealed { stamp, key } if key.is_first => stamp,
         other => panic!("{stamp:?} read as {other:?}"),
     };
-    assert_eq!(read.deployment().as_ref(), expected);
+    assert_eq!(read.deployment().as_ref(), request);
     let read = Stamp { request: None, ..Stamp::clone(&read) };
     assert_eq!(to_value(read).unwrap(), to_value(stamp).unwrap());
-    written
 }
 
 fn opens_only_in_place(written: &TextMap, slot: &FunctionId) {
     let rotated = stamp::read(written, slot, &KEYS.rotated);
-    assert!(matches!(rotated, StampState::Sealed { with_first_key: false, .. }));
+    assert!(matches!(rotated, StampState::Sealed { key, .. } if !key.is_first));
     for (slot, keys) in [
         (slot, &KEYS.foreign),
-        (slot, &KEYS.none),
         (&slot.sibling(format!("{}x", slot.name)), &KEYS.own),
         (&FunctionId::new("other", slot.name.clone()), &KEYS.own),
     ] {

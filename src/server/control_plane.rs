@@ -12,6 +12,8 @@ use crate::background;
 use crate::config::{self, Config, Watcher};
 use crate::converge::Writer;
 use crate::inventory::{Inventory, Reloads, Tasks};
+use crate::model::Evidence;
+use crate::policy::converge::KeyUse;
 
 pub enum ConfigSource {
     /// Watched for changes.
@@ -41,12 +43,19 @@ impl ControlPlane {
         let awaited = started.clone();
         let runtime = Handle::current();
 
-        let (config, watcher) = config::follow(&path, config_map.as_deref(), move |outcome| {
+        let asked = started.clone();
+        let objection = move |next: &Config| {
+            let view = asked.wait().upgrade()?.inventory.current();
+            let still_needed = KeyUse::of_dropped_keys(Evidence::of(&view.snapshot), next)?;
+            Some(still_needed.objection())
+        };
+        let apply = move |outcome| {
             if let Some(api) = awaited.wait().upgrade() {
                 let _entered = runtime.enter();
                 api.reloads.apply(&api.inventory, outcome);
             }
-        })?;
+        };
+        let (config, watcher) = config::follow(&path, config_map.as_deref(), objection, apply)?;
         let api = wire(config, settings);
         started.get_or_init(|| api.as_ref().map(Arc::downgrade).unwrap_or_default());
         Ok(Self { api: api?, _watcher: Some(watcher) })

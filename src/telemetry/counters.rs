@@ -44,6 +44,8 @@ pub enum PickOutcome {
     Invalid,
     /// It was not asked, since it keeps failing.
     Skipped,
+    /// It was not asked, since it has no copy on the backends that the call may go to.
+    Fenced,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -123,12 +125,13 @@ impl Failover {
 }
 
 impl PickOutcome {
-    pub const ALL: [(Self, &str); 5] = [
+    pub const ALL: [(Self, &str); 6] = [
         (Self::Ok, "ok"),
         (Self::Slow, "slow"),
         (Self::Failed, "failed"),
         (Self::Invalid, "invalid"),
         (Self::Skipped, "skipped"),
+        (Self::Fenced, "fenced"),
     ];
 }
 

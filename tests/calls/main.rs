@@ -6,6 +6,7 @@
 mod support;
 
 mod limits;
+mod logins;
 mod pickers;
 mod private;
 mod rules;
@@ -25,7 +26,6 @@ const USERS: &str = "auth:
 fn routing(keys: &str) -> String {
     format!(
         "{USERS}
-key_file: federation-key
 domains: {{shop.example.com: /function/shop, one.example.com: /release/shop/v1}}
 routes:
   - {{match: {{names: shop}}, revisions: true, {keys}}}

@@ -142,3 +142,24 @@ async fn the_calls_body_goes_on_streaming() {
     }
     assert_eq!(federator.count(PICKS, &[("outcome", "ok")]).await, 1);
 }
+
+#[tokio::test]
+async fn a_picker_outside_a_calls_fence_is_not_asked() {
+    const PICKS: &str = "faas_federated_picks_total";
+    for (fence, keys) in [
+        ("a rule", "picker: choose, calls: [{when: {headers: {x-region: eu}}, backends: [west]}]"),
+        ("the route", "picker: choose, backends: [west]"),
+    ] {
+        let (east, west, federator) = shop(keys).await;
+        federator.deploy(function("choose").on("east")).await.expect(202);
+        let call = || federator.call("shop").header("x-region", "eu").header("cookie", "who=ann");
+        assert_eq!(call().await.expect(200).backend(), "west");
+        assert!(east.invocations().is_empty(), "{fence}");
+        assert_eq!(federator.count(PICKS, &[("outcome", "fenced")]).await, 1, "{fence}");
+
+        federator.deploy(function("choose").on("east,west")).await.expect(202);
+        call().await.expect(200);
+        assert!(east.invocations().is_empty(), "{fence}");
+        assert!(west.invocations().iter().any(|seen| seen.name == "choose"), "{fence}");
+    }
+}

@@ -1,7 +1,7 @@
 //! Functions that need a login.
 
 use crate::support::*;
-use crate::{accept_websockets, as_user, open_websocket, routing, shop};
+use crate::{USERS, accept_websockets, as_user, open_websocket, routing, shop};
 
 /// The host, if it matters, and the path.
 const URLS: [(&str, &str); 17] = [
@@ -154,4 +154,69 @@ async fn logins_that_wait_hold_up_no_other_call_on_their_worker() {
 
     as_user(federator.call("shop"), "app").await.expect(200);
     assert!(flood.iter().all(|call| !call.is_finished()));
+}
+
+async fn public_echo(routes: &str) -> (Backend, Backend, Federator) {
+    let (east, west) = east_and_west();
+    let federator = Federator::start(&[&east, &west], &format!("{USERS}\n{routes}")).await;
+    federator.deploy(function("echo")).await.expect(202);
+    (east, west, federator)
+}
+
+#[tokio::test]
+async fn a_deploy_that_makes_it_private_is_accepted_only_once_every_holder_has_it() {
+    let by_annotation = "routes: [{backends: [east, west]}]";
+    let by_route = "routes: [{match: {annotations: {tier: secret}}, private: true}, \
+                    {backends: [east, west], revisions: true}]";
+    for (routes, private) in [
+        (by_annotation, function("echo").federation("private", "true")),
+        (by_route, function("echo").tag("2").annotation("tier", "secret")),
+    ] {
+        let (east, west, mut federator) = public_echo(routes).await;
+        east.kill();
+        federator.deploy(private.clone()).await.expect(502).naming(&["not private", "east"]);
+        federator.call("echo").await.expect_own(401);
+        // Neither a repeat nor a restart makes it acceptable.
+        federator.deploy(private.clone()).await.expect(502);
+        federator.restart().await;
+        federator.deploy(private.clone()).await.expect(502);
+
+        east.restore();
+        federator.await_up("east").await;
+        federator.deploy(private.clone()).await.expect(202);
+        west.kill();
+        // Once it is private everywhere, a backend may catch up later.
+        federator.deploy(private).await.expect(202);
+        federator.restart().await;
+        federator.call("echo").await.expect_own(401);
+    }
+}
+
+#[tokio::test]
+async fn a_deploy_cannot_make_it_private_and_leave_a_public_copy_behind() {
+    let (east, west, federator) = public_echo("default: [east, west]").await;
+    let private = function("echo").federation("private", "true");
+    east.forget_requests();
+    west.forget_requests();
+    federator.deploy(private.clone().on("west")).await.expect(409).naming(&["public", "east"]);
+    assert!(east.writes().is_empty() && west.writes().is_empty());
+    federator.deploy(private.clone()).await.expect(202);
+    federator.deploy(private.on("west")).await.expect(202);
+}
+
+#[tokio::test]
+async fn no_copy_on_faasd_gets_a_path_that_its_gateway_would_take_for_a_call() {
+    let (edge, west) = (Backend::start("edge", Kind::FaasdGateway), Backend::gateway("west"));
+    let federator = Federator::start(&[&edge, &west], "routes: [{backends: [edge, west]}]").await;
+    federator.deploy(function("both")).await.expect(202);
+    federator.deploy(function("dead").on("edge")).await.expect(202);
+    for path in ["/function/priv", "//function/priv", "/%66unction%2Fpriv", "/async-function/p"] {
+        federator.call(&format!("dead{path}")).await.expect_own(503).naming(&["faasd"]);
+        federator.post(&format!("/async-function/dead{path}")).await.expect_own(503);
+    }
+    assert_eq!(federator.call("both/function/priv").await.expect(200).backend(), "west");
+    assert!(edge.invocations().is_empty());
+    for path in ["/function", "/functions/priv", "/a/function/priv"] {
+        federator.call(&format!("dead{path}")).await.expect(200);
+    }
 }

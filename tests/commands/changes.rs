@@ -6,7 +6,7 @@ use super::support::{Backend, Federator, east_and_west, eventually_eq, function}
 use super::{answering, as_user, ask, command, on_terminal, run};
 
 fn routed_to(backends: &str) -> String {
-    format!("key_file: federation-key\nroutes: [{{name: all, backends: [{backends}]}}]")
+    format!("routes: [{{name: all, backends: [{backends}]}}]")
 }
 
 async fn await_prunable(federator: &Federator, flags: &str, count: usize) {

@@ -3,11 +3,10 @@
 use super::support::{Backend, Federator, east_and_west, eventually, eventually_eq, function};
 use super::{Ran, as_user, ask, run};
 
-const KEYED: &str = "key_file: federation-key\n";
 const PRUNING: &str = "sync: {interval: 100ms, settle: 500ms, prune: true}\n";
 
 fn route(keys: &str) -> String {
-    format!("{KEYED}routes: [{{name: all, {keys}}}]\n")
+    format!("routes: [{{name: all, {keys}}}]\n")
 }
 
 async fn with_pay(routing: &str) -> (Backend, Backend, Federator) {
@@ -77,8 +76,11 @@ async fn order_strategy_and_draining_only_shift_calls() {
 }
 
 #[tokio::test]
-async fn without_a_key_no_copy_is_promised_and_calls_stay() {
-    let (_east, _west, federator) = with_pay("routes: [{backends: east}]").await;
+async fn for_a_plain_stamp_no_copy_is_promised_and_calls_stay() {
+    let (east, _west, mut federator) = with_pay("routes: [{backends: east}]").await;
+    federator.kill();
+    east.unseal();
+    federator.restart().await;
     let moved = "routes: [{backends: west}]";
     assert_eq!(changes(&federator, moved).await, ["create pay west", "strand pay east"]);
     plan(&federator, moved, "").await.shows(&["create", "only a deploy creates it"]);
@@ -97,15 +99,14 @@ async fn planned_copies_use_up_a_backends_room() {
 
 #[tokio::test]
 async fn a_function_that_loses_its_backend_is_stranded() {
-    let labelled =
-        |region| format!("{KEYED}backends: {{east: {{$east, labels: {{at: {region}}}}}}}");
+    let labelled = |region| format!("backends: {{east: {{$east, labels: {{at: {region}}}}}}}");
     let (east, west) = east_and_west();
     let federator = Federator::start(&[&east, &west], &labelled("us")).await;
     let pay = function("pay").field("constraints", ["federation.at == us"]);
     federator.deploy(pay).await.expect(202);
 
-    let dropped = format!("{KEYED}backends: {{west: {{$west}}}}");
-    (plan(&federator, &dropped, "").await.exits(3))
+    let dropped = "backends: {west: {$west}}";
+    (plan(&federator, dropped, "").await.exits(3))
         .shows(&["strand", "east", "out of the federation"])
         .shows(&["shift", "no copy is left"]);
 
@@ -118,13 +119,13 @@ async fn a_function_that_loses_its_backend_is_stranded() {
 
 #[tokio::test]
 async fn another_default_namespace_takes_the_bare_name_away() {
-    let (east, _west, federator) = with_pay(KEYED).await;
+    let (east, _west, federator) = with_pay("").await;
     east.add_namespace("other", &[]);
-    let moved = format!("{KEYED}default_namespace: other");
-    (plan(&federator, &moved, "").await.exits(3))
+    let moved = "default_namespace: other";
+    (plan(&federator, moved, "").await.exits(3))
         .shows(&["strand", "it keeps its namespace"])
         .shows(&["shift", "/function/pay would mean pay.other"]);
-    federator.edit(&moved).await;
+    federator.edit(moved).await;
     eventually_eq("the bare name", 404, async || federator.call("pay").await.status).await;
 }
 

@@ -7,7 +7,7 @@ use serde_json::json;
 use super::support::*;
 use super::{as_user, ask, run};
 
-const KEYED: &str = "key_file: federation-key\nroutes: [{backends: [east, west]}]";
+const ROUTING: &str = "routes: [{backends: [east, west]}]";
 const STACK: &str = "
 functions:
   pay:
@@ -25,7 +25,7 @@ async fn adopt_shows_what_runs_and_takes_it_over_with_consent() {
     east.plant(function("pay").tag("2"));
     west.plant(function("pay").tag("1"));
     east.plant(function("lone"));
-    let federator = Federator::start(&[&east, &west], KEYED).await;
+    let federator = Federator::start(&[&east, &west], ROUTING).await;
     let status =
         ask(&federator, "status").await.exits(0).shows(&["differs", "pay", "west", "adopt"]);
     assert!(!status.stdout.contains("pending"));
@@ -63,7 +63,7 @@ async fn adopt_shows_what_runs_and_takes_it_over_with_consent() {
 #[tokio::test]
 async fn secret_set_fails_unless_every_backend_took_the_value() {
     let (east, west) = east_and_west();
-    let federator = Federator::start(&[&east, &west], KEYED).await;
+    let federator = Federator::start(&[&east, &west], ROUTING).await;
     let set = async |words: &str, value: &str| {
         federator.routing().write("value", value);
         let value = File::open(federator.routing().directory().join("value")).unwrap();

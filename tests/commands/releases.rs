@@ -3,12 +3,12 @@
 use super::support::*;
 use super::{as_user, ask, on_terminal};
 
-const KEYED: &str = "key_file: federation-key\nroutes: [{match: {names: pay}, rollout: true}]";
+const ROUTING: &str = "routes: [{match: {names: pay}, rollout: true}]";
 
 #[tokio::test]
 async fn wait_says_how_a_deploy_has_ended() {
     let east = Backend::gateway("east");
-    let federator = Federator::start(&[&east], KEYED).await;
+    let federator = Federator::start(&[&east], ROUTING).await;
     for tag in ["1", "abc"] {
         federator.deploy(function("pay").tag(tag)).await.expect(202);
     }
@@ -28,7 +28,7 @@ async fn wait_says_how_a_deploy_has_ended() {
     ask(&federator, "release pay 7").await.fails(&["no revision `7`", "abc, 1"]);
     ask(&federator, "wait gone").await.fails(&["not found"]);
 
-    federator.edit(&format!("{KEYED}\nreleases: {{pay: {{current: abc}}}}")).await;
+    federator.edit(&format!("{ROUTING}\nreleases: {{pay: {{current: abc}}}}")).await;
     assert!(ask(&federator, "rollback pay").await.exits(3).stderr.contains("pins"));
 }
 

@@ -9,7 +9,6 @@ auth:
   users:
     admin: {password_file: admin-password, role: admin}
     a: {password_file: a-password, role: deployer, namespaces: [openfaas-fn]}
-key_file: federation-key
 routes: [{name: all, backends: [east, west]}]
 teams: {a: {file: a.yaml}}";
 

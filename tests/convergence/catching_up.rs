@@ -8,7 +8,7 @@ use crate::fixtures::*;
 
 #[tokio::test]
 async fn a_deploy_during_an_outage_is_pending_and_catches_up() {
-    let (_east, west, federator) = with_echo(&keyed(BOTH)).await;
+    let (_east, west, federator) = with_echo(BOTH).await;
     take_down(&west, &federator).await;
     for spec in [echo("2"), function("new")] {
         let reply = federator.deploy(spec).await.expect(202);
@@ -23,7 +23,7 @@ async fn a_deploy_during_an_outage_is_pending_and_catches_up() {
 
 #[tokio::test]
 async fn an_old_copy_catches_up_within_two_intervals_and_never_waits_to_settle() {
-    let routing = keyed(&format!("{BOTH}\nsync: {{interval: 2s, settle: 1h}}"));
+    let routing = format!("{BOTH}\nsync: {{interval: 2s, settle: 1h}}");
     let (east, west) = east_and_west();
     let federator = Federator::start(&[&east, &west], &routing).await;
     federator.create(echo("1")).await.expect(202);
@@ -37,7 +37,7 @@ async fn an_old_copy_catches_up_within_two_intervals_and_never_waits_to_settle()
 
 #[tokio::test]
 async fn an_update_and_a_removal_outlive_the_federator() {
-    let (east, west, mut federator) = with_echo(&keyed(BOTH)).await;
+    let (east, west, mut federator) = with_echo(BOTH).await;
     federator.deploy(function("doomed")).await.expect(202);
     take_down(&west, &federator).await;
     federator.deploy(echo("2")).await.expect(202);
@@ -55,7 +55,7 @@ async fn an_update_and_a_removal_outlive_the_federator() {
 
 #[tokio::test]
 async fn an_old_copy_does_not_serve_because_the_newest_is_down() {
-    let (east, west, federator) = with_echo(&keyed(BOTH)).await;
+    let (east, west, federator) = with_echo(BOTH).await;
     take_down(&west, &federator).await;
     federator.deploy(echo("2")).await.expect(202);
     take_down(&east, &federator).await;
@@ -72,7 +72,7 @@ async fn an_old_copy_does_not_serve_because_the_newest_is_down() {
 
 #[tokio::test]
 async fn a_rebuilt_cluster_is_refilled_with_whole_requests() {
-    let (east, west, mut federator) = with_echo(&keyed(BOTH)).await;
+    let (east, west, mut federator) = with_echo(BOTH).await;
     west.add_namespace("team", &[]);
     east.add_namespace("team", &[]);
     let full = function("full")
@@ -105,7 +105,7 @@ async fn a_rebuilt_cluster_is_refilled_with_whole_requests() {
 #[tokio::test]
 async fn a_split_stamp_fits_faasd_and_rebuilds_a_copy() {
     let (east, west) = (Backend::start("east", Kind::FaasdGateway), Backend::gateway("west"));
-    let federator = Federator::start(&[&east, &west], &keyed(BOTH)).await;
+    let federator = Federator::start(&[&east, &west], BOTH).await;
     federator.deploy(echo("1").env("LARGE", &noise(60_000))).await.expect(202);
     let parts = stamp_on(&east, "echo");
     assert!(parts.len() > 10 && parts.iter().all(|(key, part)| key.len() + part.len() <= 4_096));
@@ -119,7 +119,7 @@ async fn a_split_stamp_fits_faasd_and_rebuilds_a_copy() {
 
 #[tokio::test]
 async fn a_deploy_too_large_to_stamp_is_a_400() {
-    let (east, west, federator) = with_echo(&keyed(BOTH)).await;
+    let (east, west, federator) = with_echo(BOTH).await;
     [&east, &west].into_iter().for_each(Backend::forget_requests);
     for value in [noise(140_000), "a".repeat(1 << 20)] {
         let large = echo("2").env("LARGE", &value);
@@ -132,7 +132,7 @@ async fn a_deploy_too_large_to_stamp_is_a_400() {
 async fn an_outage_moves_and_deletes_nothing() {
     let routing = "routes: [{backends: [east, west], copies: 1}]\n\
                    sync: {interval: 100ms, settle: 500ms, prune: true}";
-    let (east, west, mut federator) = with_echo(&keyed(routing)).await;
+    let (east, west, mut federator) = with_echo(routing).await;
     take_down(&east, &federator).await;
     assert_at_rest(&[&west]).await;
     federator.restart().await;
@@ -144,7 +144,7 @@ async fn an_outage_moves_and_deletes_nothing() {
 
 #[tokio::test]
 async fn a_federator_killed_halfway_through_a_deploy_finishes_it_on_return() {
-    let (east, west, mut federator) = with_echo(&keyed(BOTH)).await;
+    let (east, west, mut federator) = with_echo(BOTH).await;
     let held = west.hold_writes();
     let deploy = tokio::spawn(federator.update(echo("2")).try_send());
     await_echo(&east, "2").await;

@@ -6,8 +6,8 @@ use crate::fixtures::*;
 async fn a_federation_at_rest_makes_no_writes() {
     let backends = Kind::ALL.map(|kind| Backend::start(&format!("{kind:?}").to_lowercase(), kind));
     let backends = backends.each_ref();
-    let routing = keyed("sync: {interval: 100ms, settle: 500ms, prune: true}");
-    let mut federator = Federator::start(&backends, &routing).await;
+    let routing = "sync: {interval: 100ms, settle: 500ms, prune: true}";
+    let mut federator = Federator::start(&backends, routing).await;
     federator.deploy(echo("1").on("*")).await.expect(202);
     federator.deploy(function("two").on("*").federation("copies", "2")).await.expect(202);
     federator.deploy(function("rev").on("*").federation("revisions", "true")).await.expect(202);
@@ -20,7 +20,7 @@ async fn a_federation_at_rest_makes_no_writes() {
 
 #[tokio::test]
 async fn a_write_that_keeps_failing_is_reported_and_retried_calmly() {
-    let (_east, west, federator) = with_echo(&keyed(BOTH)).await;
+    let (_east, west, federator) = with_echo(BOTH).await;
     federator.write_secret("POST", "token", "1").await.expect_one_of(&[200, 201, 202]);
     federator.deploy(echo("2").field("secrets", ["token"])).await.expect(202);
     // By then, the federator has let go of the secret's value.
@@ -47,7 +47,7 @@ async fn a_write_that_keeps_failing_is_reported_and_retried_calmly() {
 
 #[tokio::test]
 async fn a_missing_secret_is_reported_and_not_copied() {
-    let (east, west, federator) = with_echo(&keyed(BOTH)).await;
+    let (east, west, federator) = with_echo(BOTH).await;
     federator.write_secret("POST", "token", "1").await.expect_one_of(&[200, 201, 202]);
     federator.deploy(echo("2").field("secrets", ["token"])).await.expect(202);
     west.erase_secret(DEFAULT_NAMESPACE, "token");
@@ -57,7 +57,7 @@ async fn a_missing_secret_is_reported_and_not_copied() {
 
 #[tokio::test]
 async fn an_unstamped_namesake_is_a_conflict_until_a_user_deploys_over_it() {
-    let (east, west, federator) = with_echo(&keyed(BOTH)).await;
+    let (east, west, federator) = with_echo(BOTH).await;
     east.plant(echo("foreign"));
     await_drift(&federator, &["conflict echo east"]).await;
     assert_eq!(served(&federator, "echo").await, "example/echo:1");
@@ -70,8 +70,8 @@ async fn an_unstamped_namesake_is_a_conflict_until_a_user_deploys_over_it() {
 
 #[tokio::test]
 async fn a_copy_too_many_is_surplus() {
-    let (east, west, federator) = with_echo(&keyed(BOTH)).await;
-    federator.edit(&keyed("routes: [{backends: [east, west], copies: 1}]")).await;
+    let (east, west, federator) = with_echo(BOTH).await;
+    federator.edit("routes: [{backends: [east, west], copies: 1}]").await;
     await_drift(&federator, &["surplus echo west"]).await;
     assert_at_rest(&[&east, &west]).await;
 }
@@ -79,7 +79,7 @@ async fn a_copy_too_many_is_surplus() {
 #[tokio::test]
 async fn a_failing_update_costs_faasd_one_copy_at_most() {
     let [east, west] = ["east", "west"].map(|name| Backend::start(name, Kind::FaasdGateway));
-    let federator = Federator::start(&[&east, &west], &keyed(BOTH)).await;
+    let federator = Federator::start(&[&east, &west], BOTH).await;
     federator.deploy(echo("1")).await.expect(202);
     for backend in [&east, &west] {
         backend.set(|quirks| (quirks.failing_updates, quirks.failing_creates) = (true, true));

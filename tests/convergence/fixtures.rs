@@ -2,19 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use data_encoding::BASE64URL_NOPAD;
 use serde_json::{Value, json};
 
 pub use crate::support::*;
 
-pub const STAMP: &str = "com.openfaas.federation.stamp";
 pub const BOTH: &str = "routes: [{backends: [east, west]}]";
 pub const ONLY_EAST: &str = "routes: [{backends: [east]}]";
 pub const ONLY_WEST: &str = "routes: [{backends: [west]}]";
-
-pub fn keyed(routing: &str) -> String {
-    format!("key_file: federation-key\n{routing}")
-}
 
 /// Two gateways, with `echo` deployed through the federator.
 pub async fn with_echo(routing: &str) -> (Backend, Backend, Federator) {
@@ -107,12 +101,6 @@ pub async fn await_no_tombstones(backends: &[&Backend]) {
 
 pub fn stamp_on(backend: &Backend, name: &str) -> BTreeMap<String, String> {
     backend.function(name).unwrap().stamp()
-}
-
-/// A plain stamp, which anyone can make.
-pub fn plain_stamp(content: Value) -> String {
-    let deflated = miniz_oxide::deflate::compress_to_vec(content.to_string().as_bytes(), 6);
-    format!("1.p.1.{}", BASE64URL_NOPAD.encode(&deflated))
 }
 
 /// The image that answers a call.

@@ -16,7 +16,7 @@ fn claim() -> Value {
 
 /// Gives west, which calls prefer, a copy of its own with the stamp that `forge` makes of the real.
 async fn is_only_a_conflict(cause: &str, forge: impl Fn(&str) -> String) {
-    let (east, west, mut federator) = with_echo(&keyed(WEST_FIRST)).await;
+    let (east, west, mut federator) = with_echo(WEST_FIRST).await;
     let stamp = forge(&stamp_on(&west, "echo")[STAMP]);
     west.plant(echo("forged").annotation(STAMP, &stamp));
     let details = await_drift(&federator, &["conflict echo west"]).await;
@@ -68,7 +68,7 @@ async fn a_stamp_that_inflates_past_its_limit() {
 
 #[tokio::test]
 async fn a_stamp_copied_to_another_name_namespace_or_backend() {
-    let (east, west, federator) = with_echo(&keyed("default: [east]")).await;
+    let (east, west, federator) = with_echo("default: [east]").await;
     let stamp = &stamp_on(&east, "echo")[STAMP];
     west.add_namespace("team", &[]);
     for spec in [echo("forged"), echo("forged").namespace("team"), function("other")] {
@@ -76,18 +76,18 @@ async fn a_stamp_copied_to_another_name_namespace_or_backend() {
     }
     let conflicts = ["conflict echo west", "conflict echo west", "conflict other west"];
     await_drift(&federator, &conflicts).await;
-    federator.edit(&keyed(WEST_FIRST)).await;
+    federator.edit(WEST_FIRST).await;
     assert_at_rest(&[&east, &west]).await;
     assert_eq!(served(&federator, "echo").await, "example/echo:1");
 }
 
 #[tokio::test]
 async fn a_stamp_that_cannot_be_opened_freezes_background_writes() {
-    let (east, west, mut federator) = with_echo(&keyed(BOTH)).await;
+    let (east, west, mut federator) = with_echo(BOTH).await;
     west.edit("echo", |copy| copy.spec["annotations"][STAMP] = "2.s.1.later".into());
     let north = Backend::gateway("north");
     federator.introduce(&north);
-    federator.edit(&keyed("routes: [{backends: [east, west, north]}]")).await;
+    federator.edit("routes: [{backends: [east, west, north]}]").await;
     await_drift(&federator, &["conflict echo west", "pending echo north"]).await;
     assert_at_rest(&[&east, &west, &north]).await;
 }
@@ -95,7 +95,7 @@ async fn a_stamp_that_cannot_be_opened_freezes_background_writes() {
 #[tokio::test]
 async fn a_made_up_revision_takes_no_calls_and_expires_no_sealed_one() {
     for rules in ["revisions: true, keep_revisions: 1", "revisions: false"] {
-        let routing = keyed(&format!("routes: [{{backends: [east, west], {rules}}}]"));
+        let routing = format!("routes: [{{backends: [east, west], {rules}}}]");
         let (east, west, federator) = with_echo(&routing).await;
         for (tag, steering) in [("9", "alias"), ("8", "canary")] {
             let mut claim = claim();
@@ -110,7 +110,7 @@ async fn a_made_up_revision_takes_no_calls_and_expires_no_sealed_one() {
 
 #[tokio::test]
 async fn forged_and_misplaced_tombstones() {
-    let (east, west, federator) = with_echo(&keyed(BOTH)).await;
+    let (east, west, federator) = with_echo(BOTH).await;
     east.add_namespace("team", &[]);
     federator.deploy(echo("1").namespace("team").on("east")).await.expect(202);
     federator.deploy(function("other")).await.expect(202);
@@ -134,14 +134,12 @@ async fn forged_and_misplaced_tombstones() {
 
 #[tokio::test]
 async fn a_plain_stamp_at_the_end_of_time_cannot_block_deploys() {
-    for routing in [keyed(BOTH), BOTH.into()] {
-        let (_east, west, federator) = with_echo(&routing).await;
-        let mut claim = claim();
-        claim["rank"][0] = ((1_u64 << 53) - 1).into();
-        west.plant(echo("forged").annotation(STAMP, &plain_stamp(claim)));
-        west.await_listings(3).await;
-        federator.deploy(echo("2")).await.expect(202);
-        await_echo(&west, "2").await;
-        await_drift(&federator, &[]).await;
-    }
+    let (_east, west, federator) = with_echo(BOTH).await;
+    let mut claim = claim();
+    claim["rank"][0] = ((1_u64 << 53) - 1).into();
+    west.plant(echo("forged").annotation(STAMP, &plain_stamp(claim)));
+    west.await_listings(3).await;
+    federator.deploy(echo("2")).await.expect(202);
+    await_echo(&west, "2").await;
+    await_drift(&federator, &[]).await;
 }

@@ -1,11 +1,6 @@
 //! The stored formats, as `docs/formats.md` defines it. The samples are frozen: never change them.
 
-use std::collections::BTreeMap;
-
-use aws_lc_rs::aead::{AES_256_GCM, Aad, LessSafeKey, Nonce};
-use aws_lc_rs::hkdf::{HKDF_SHA256, Prk, Salt};
 use aws_lc_rs::hmac;
-use data_encoding::BASE64URL_NOPAD;
 use serde_json::{Value, json};
 
 use crate::fixtures::*;
@@ -21,37 +16,21 @@ fn samples_of(version: u32, file: &str) -> Value {
 }
 
 fn plant(backend: &Backend, sample: &str) {
-    let copy = &samples("stamps")[sample];
+    plant_of(1, backend, sample);
+}
+
+fn plant_of(version: u32, backend: &Backend, sample: &str) {
+    let copy = &samples_of(version, "stamps")[sample];
     let name = copy["name"].as_str().unwrap();
     let image = copy["content"]["request"]["image"].as_str().unwrap_or("example/plain:1");
     backend.plant(function(name).image(image).field("annotations", &copy["annotations"]));
-}
-
-fn root_key() -> Prk {
-    Salt::new(HKDF_SHA256, b"faas-federated").extract(KEY.as_bytes())
-}
-
-/// Opens a stamp of this form by the document alone.
-pub fn open(parts: &BTreeMap<String, String>, slot: &str, form: &str) -> Value {
-    let head = format!("1.{form}.{}.", parts.len());
-    let mut text = parts[STAMP].strip_prefix(&head).unwrap().to_owned();
-    text.extend((1..parts.len()).map(|part| parts[&format!("{STAMP}.{part}")].as_str()));
-    let mut bytes = BASE64URL_NOPAD.decode(text.as_bytes()).unwrap();
-    if form == "s" {
-        let key = LessSafeKey::new(root_key().expand(&[b"stamp v1"], &AES_256_GCM).unwrap().into());
-        let (nonce, sealed) = bytes.split_at_mut(12);
-        let nonce = Nonce::try_assume_unique_for_key(nonce).unwrap();
-        let context = Aad::from(format!("1/{DEFAULT_NAMESPACE}/{slot}"));
-        bytes = key.open_in_place(nonce, context, sealed).unwrap().to_vec();
-    }
-    serde_json::from_slice(&miniz_oxide::inflate::decompress_to_vec(&bytes).unwrap()).unwrap()
 }
 
 #[tokio::test]
 async fn the_sample_stamps_open() {
     let (east, west) = east_and_west();
     ["plain", "sealed", "split", "revision"].into_iter().for_each(|sample| plant(&east, sample));
-    let federator = Federator::start(&[&east, &west], &keyed(BOTH)).await;
+    let federator = Federator::start(&[&east, &west], BOTH).await;
     await_drift(&federator, &["pending plain west"]).await;
     assert_eq!(federator.function_names().await, ["derek", "echo", "large", "plain"]);
     federator.post("/release/derek/0.6.0/").await.expect(200);
@@ -60,7 +39,7 @@ async fn the_sample_stamps_open() {
         let (slot, content) = (sample["name"].as_str().unwrap(), &sample["content"]);
         let copy = west.function(slot).unwrap();
         assert_eq!(copy.spec["envVars"], content["request"]["envVars"]);
-        assert_eq!(open(&copy.stamp(), slot, "s"), *content);
+        assert_eq!(open_stamp(&copy.stamp(), slot), *content);
     }
 }
 
@@ -71,7 +50,7 @@ async fn the_sample_tombstones_remove_what_they_name() {
     for name in samples("tombstones").as_array().unwrap() {
         east.plant_secret(DEFAULT_NAMESPACE, name.as_str().unwrap(), "removed");
     }
-    let federator = Federator::start(&[&east, &west], &keyed(BOTH)).await;
+    let federator = Federator::start(&[&east, &west], BOTH).await;
     // The third tombstone is older than the copy that it names.
     assert_eq!(federator.function_names().await, ["large"]);
     await_no_tombstones(&[&east]).await;
@@ -91,8 +70,8 @@ async fn revisions_keep_their_sample_names() {
 
 #[tokio::test]
 async fn what_is_written_today_follows_the_document() {
-    let (east, west, federator) = with_echo(&keyed(BOTH)).await;
-    let content = open(&stamp_on(&east, "echo"), "echo", "s");
+    let (east, west, federator) = with_echo(BOTH).await;
+    let content = open_stamp(&stamp_on(&east, "echo"), "echo");
     let millis = content["rank"][0].as_i64().unwrap();
     assert!((0..600_000).contains(&(jiff::Timestamp::now().as_millisecond() - millis)));
     let request = echo("1").field("labels", json!({})).field("annotations", json!({}));
@@ -101,6 +80,8 @@ async fn what_is_written_today_follows_the_document() {
         "backends": ["east", "west"], "rank": [millis, content["rank"][1], 0], "request": request,
     });
     assert_eq!(content, expected);
+    let claim = format!("echo::{millis}-{:08x}", content["rank"][1].as_u64().unwrap());
+    assert_eq!(east.function("echo").unwrap().spec["annotations"][CLAIM], claim);
 
     take_down(&west, &federator).await;
     federator.remove("echo").await.expect(202);
@@ -131,7 +112,7 @@ async fn the_sample_tombstones_for_some_backends_remove_only_from_those() {
     for sample in ["removed", "removed_revision"] {
         east.plant_secret(DEFAULT_NAMESPACE, &sample_mark(sample), "removed");
     }
-    let federator = Federator::start(&[&east, &west], &keyed(ONLY_WEST)).await;
+    let federator = Federator::start(&[&east, &west], ONLY_WEST).await;
     await_no_tombstones(&[&east, &west]).await;
     assert!(east.function_names().is_empty());
     assert_eq!(federator.function_names().await, ["derek", "echo"]);
@@ -144,7 +125,7 @@ async fn bridges_despite(mark: &str) -> bool {
     west.set_ready("echo", false);
     west.set(|quirks| quirks.no_scale_from_zero = true);
     west.plant_secret(DEFAULT_NAMESPACE, mark, "removed");
-    let federator = Federator::start(&[&east, &west], &keyed(ONLY_WEST)).await;
+    let federator = Federator::start(&[&east, &west], ONLY_WEST).await;
     federator.call("echo").await.expect_one_of(&[200, 503]).status == 200
 }
 
@@ -170,7 +151,7 @@ async fn the_sample_stamp_with_a_grant_outranks_nothing_outside_it() {
     let (east, west) = east_and_west();
     east.plant(function("echo").field("annotations", &samples_of(2, "stamp")["annotations"]));
     plant(&west, "sealed");
-    let federator = Federator::start(&[&east, &west], &keyed(BOTH)).await;
+    let federator = Federator::start(&[&east, &west], BOTH).await;
     await_drift(&federator, &["conflict echo east"]).await;
     assert_eq!(federator.call("echo").await.expect(200).backend(), "west");
 }
@@ -192,7 +173,7 @@ async fn the_sample_versions_of_a_secret_are_understood() {
         if on_west == "set_for_west" {
             west.plant_secret(DEFAULT_NAMESPACE, &mark("set_later"), "removed");
         }
-        let federator = Federator::start(&[&east, &west], &keyed("sync: {settle: 1h}")).await;
+        let federator = Federator::start(&[&east, &west], "sync: {settle: 1h}").await;
         assert_eq!(secret_states(&federator).await, states);
     }
 }
@@ -213,11 +194,9 @@ async fn the_sample_fingerprint_and_overrides_call_for_no_write() {
             .label("tier", "edge")
             .field("annotations", &stamp["annotations"]),
     );
-    let routing = keyed(
-        "secrets: [{name: db, file: db}]\n\
-         backends: {east: {$east, overrides: {env: {A: b}, labels: {tier: edge}, images: {example/: mirror/}}}}",
-    );
-    let federator = Federator::with(&[&east], &routing).file("db", "hunter2").start().await;
+    let routing = "secrets: [{name: db, file: db}]\n\
+         backends: {east: {$east, overrides: {env: {A: b}, labels: {tier: edge}, images: {example/: mirror/}}}}";
+    let federator = Federator::with(&[&east], routing).file("db", "hunter2").start().await;
     east.await_listings(16).await;
     assert_unwritten(&[&east]);
     assert_eq!(federator.list().await[0]["image"], "example/echo:1");
@@ -229,7 +208,7 @@ async fn the_sample_data_of_an_outer_federator_is_handed_back() {
     let sample = samples_of(4, "outer");
     east.plant(function("echo").field("annotations", &sample["annotations"]));
     east.plant_secret(DEFAULT_NAMESPACE, sample["wrapped_mark"].as_str().unwrap(), "removed");
-    let federator = Federator::start(&[&east], &keyed("")).await;
+    let federator = Federator::start(&[&east], "").await;
     let ask = async |target| {
         federator.get(target).header("x-federation-sender", "0").await.json()[0].take()
     };
@@ -257,10 +236,55 @@ async fn the_sample_releases_are_understood() {
             samples_of(3, "releases")[sample].as_str().unwrap(),
             "removed",
         );
-        let federator = Federator::start(&[&east], &keyed("routes: [{revisions: true}]")).await;
+        let federator = Federator::start(&[&east], "routes: [{revisions: true}]").await;
         federator.deploy(function("derek").tag("0.1.0")).await.expect(202);
         let report = federator.report("revisions/derek").await["revisions"][1].take();
         assert_eq!(report["share"], share, "{sample}");
         assert!(report["note"].to_string().contains(note), "{report}");
     }
+}
+
+#[tokio::test]
+async fn the_sample_claim_locks_its_function_until_the_sample_recovery() {
+    let east = Backend::gateway("east");
+    plant_of(5, &east, "lost");
+    let federator = Federator::start(&[&east], "routes: [{revisions: true}]").await;
+    federator.call("derek").await.expect(503).naming(&["key is wrong"]);
+
+    plant_of(5, &east, "recovers");
+    eventually("the recovery to serve", async || federator.call("derek").await.status == 200).await;
+    assert_eq!(federator.call("derek").await.json()["image"], "example/derek:0.5.0");
+}
+
+#[tokio::test]
+async fn the_sample_heir_leaves_a_plain_revision_trusted() {
+    let east = Backend::gateway("east");
+    let federator = Federator::start(&[&east], "routes: [{revisions: true}]").await;
+    federator.deploy(function("plain").tag("1")).await.expect(202);
+    drop(federator);
+    east.unseal();
+    plant_of(5, &east, "inherits");
+    let routing = "routes: [{revisions: true}]\nreleases: {plain: {current: '1'}}";
+    let federator = Federator::start(&[&east], routing).await;
+    assert_eq!(federator.call("plain").await.expect(200).json()["image"], "example/plain:1");
+}
+
+#[tokio::test]
+async fn the_sample_deploy_returns_to_its_home() {
+    let (east, west) = east_and_west();
+    plant_of(5, &east, "returns");
+    plant_of(5, &west, "home");
+    let routing = "routes: [{backends: [east, west], copies: 1}]";
+    let _federator = Federator::start(&[&east, &west], routing).await;
+    eventually("east's copy to go", async || east.function_names().is_empty()).await;
+    assert_eq!(west.image("echo").as_deref(), Some("example/echo:2"));
+}
+
+#[tokio::test]
+async fn the_sample_top_claim_is_the_name_that_routes_match() {
+    let (east, west) = east_and_west();
+    plant_of(5, &east, "nested");
+    let routing = "routes: [{match: {names: [pay]}, backends: [east, west]}]";
+    let _federator = Federator::start(&[&east, &west], routing).await;
+    eventually("the copy on west", async || west.function("pay-1-1-0-a").is_some()).await;
 }

@@ -1,4 +1,4 @@
-//! Keys are added, rotated and lost while functions run.
+//! Keys are rotated while functions run.
 
 use crate::fixtures::*;
 
@@ -10,7 +10,7 @@ async fn set_keys(federator: &Federator, keys: &[&str]) {
 
 #[tokio::test]
 async fn a_rotation_reseals_every_stamp_so_that_the_old_key_can_go() {
-    let (east, west, mut federator) = with_echo(&keyed(BOTH)).await;
+    let (east, west, mut federator) = with_echo(BOTH).await;
     let load = Load::paced(&federator, "/function/echo", 1, || ms(10));
     let before = stamp_on(&west, "echo");
     set_keys(&federator, &[KEY, NEW_KEY]).await;
@@ -29,7 +29,7 @@ async fn a_rotation_reseals_every_stamp_so_that_the_old_key_can_go() {
 
 #[tokio::test]
 async fn a_tombstone_holds_through_a_rotation() {
-    let (east, west, mut federator) = with_echo(&keyed(BOTH)).await;
+    let (east, west, mut federator) = with_echo(BOTH).await;
     take_down(&west, &federator).await;
     federator.remove("echo").await.expect(202);
     set_keys(&federator, &[NEW_KEY, KEY]).await;
@@ -40,43 +40,8 @@ async fn a_tombstone_holds_through_a_rotation() {
 }
 
 #[tokio::test]
-async fn a_key_added_later_seals_each_function_at_its_next_deploy() {
-    let (east, west, federator) = with_echo(BOTH).await;
-    federator.deploy(function("doomed")).await.expect(202);
-    federator.edit(&keyed(BOTH)).await;
-    assert_at_rest(&[&east, &west]).await;
-    assert_eq!(served(&federator, "echo").await, "example/echo:1");
-
-    take_down(&west, &federator).await;
-    federator.deploy(echo("2")).await.expect(202);
-    federator.remove("doomed").await.expect(202);
-    west.restore();
-    await_echo(&west, "2").await;
-    await_gone(&west, "doomed").await;
-    assert!(stamp_on(&west, "echo")[STAMP].starts_with("1.s."));
-}
-
-#[tokio::test]
-async fn with_the_key_lost_functions_serve_and_a_deploy_takes_them_back() {
-    for routing in [keyed(BOTH), BOTH.into()] {
-        let (east, west, mut federator) = with_echo(&keyed(BOTH)).await;
-        federator.kill();
-        federator.routing().write("federation-key", NEW_KEY);
-        federator.routing().save(Save::Rename, federator.routing().render(&routing));
-        federator.restart().await;
-        let details = await_drift(&federator, &["conflict echo east", "conflict echo west"]).await;
-        assert!(details.contains("no key opens"), "{details}");
-        federator.call("echo").await.expect(200);
-        assert_at_rest(&[&east, &west]).await;
-
-        federator.deploy(echo("2")).await.expect(202);
-        await_drift(&federator, &[]).await;
-    }
-}
-
-#[tokio::test]
 async fn stamps_are_hidden_from_clients_and_never_taken_from_them() {
-    let (east, _west, federator) = with_echo(&keyed(BOTH)).await;
+    let (east, _west, federator) = with_echo(BOTH).await;
     let given = echo("2").federation("stamp", "2.s.1.x").federation("stamp.1", "x");
     federator.deploy(given).await.expect(202);
     assert_eq!(Vec::from_iter(stamp_on(&east, "echo").into_keys()), [STAMP]);

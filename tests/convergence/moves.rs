@@ -23,25 +23,16 @@ async fn moves_west(east: &Backend, west: &Backend, federator: &Federator, cause
     await_drift(federator, &[]).await;
 }
 
-async fn a_redeploy_moves(routing: &str) {
-    let (east, west, federator) = with_echo(routing).await;
+#[tokio::test]
+async fn a_redeploy_moves_a_function() {
+    let (east, west, federator) = with_echo("").await;
     let redeploy = async { federator.deploy(echo("2").on("west")).await.expect(202) };
     moves_west(&east, &west, &federator, redeploy).await;
 }
 
 #[tokio::test]
-async fn a_redeploy_moves_a_function_with_a_key() {
-    a_redeploy_moves(&keyed("")).await;
-}
-
-#[tokio::test]
-async fn a_redeploy_moves_a_function_without_a_key() {
-    a_redeploy_moves("").await;
-}
-
-#[tokio::test]
 async fn a_route_edit_moves_a_function() {
-    let [before, after] = [ONLY_EAST, ONLY_WEST].map(|route| keyed(&format!("{route}\n{PRUNING}")));
+    let [before, after] = [ONLY_EAST, ONLY_WEST].map(|route| format!("{route}\n{PRUNING}"));
     let (east, west, federator) = with_echo(&before).await;
     moves_west(&east, &west, &federator, federator.edit(&after)).await;
     await_echo(&west, "1").await;
@@ -50,7 +41,7 @@ async fn a_route_edit_moves_a_function() {
 
 #[tokio::test]
 async fn a_move_outlives_its_federator() {
-    let (east, west, mut federator) = with_echo(&keyed("")).await;
+    let (east, west, mut federator) = with_echo("").await;
     west.set(|quirks| quirks.never_ready = true);
     federator.deploy(echo("2").on("west")).await.expect(202);
     federator.restart().await;
@@ -61,7 +52,7 @@ async fn a_move_outlives_its_federator() {
 
 #[tokio::test]
 async fn more_copies_and_a_new_backend_are_followed() {
-    let copies = |count| keyed(&format!("routes: [{{backends: [east, west], copies: {count}}}]"));
+    let copies = |count| format!("routes: [{{backends: [east, west], copies: {count}}}]");
     let (east, west, mut federator) = with_echo(&copies(1)).await;
     assert!(!west.has("echo"));
     federator.edit(&copies(2)).await;
@@ -69,7 +60,7 @@ async fn more_copies_and_a_new_backend_are_followed() {
 
     let north = Backend::start("north", Kind::Faasd);
     federator.introduce(&north);
-    federator.edit(&keyed("routes: [{backends: [north, east, west]}]")).await;
+    federator.edit("routes: [{backends: [north, east, west]}]").await;
     await_echo(&north, "1").await;
     federator.await_served_by("echo", "north").await;
     await_drift(&federator, &[]).await;
@@ -78,8 +69,7 @@ async fn more_copies_and_a_new_backend_are_followed() {
 
 #[tokio::test]
 async fn a_route_edit_writes_nothing_until_it_has_settled() {
-    let slow =
-        |route| keyed(&format!("{route}\nsync: {{interval: 100ms, settle: 1h, prune: true}}"));
+    let slow = |route| format!("{route}\nsync: {{interval: 100ms, settle: 1h, prune: true}}");
     let (east, west, federator) = with_echo(&slow(ONLY_EAST)).await;
     federator.edit(&slow(ONLY_WEST)).await;
     assert_at_rest(&[&east, &west]).await;
@@ -89,7 +79,7 @@ async fn a_route_edit_writes_nothing_until_it_has_settled() {
 
 #[tokio::test]
 async fn a_move_can_be_taken_back() {
-    let [home, away] = [ONLY_EAST, ONLY_WEST].map(|route| keyed(&format!("{route}\n{PRUNING}")));
+    let [home, away] = [ONLY_EAST, ONLY_WEST].map(|route| format!("{route}\n{PRUNING}"));
     let (east, west, federator) = with_echo(&home).await;
     let load = Load::paced(&federator, "/function/echo", 1, || ms(10));
     federator.edit(&away).await;

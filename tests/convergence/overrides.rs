@@ -25,34 +25,30 @@ fn env(backend: &Backend) -> Value {
 
 #[tokio::test]
 async fn the_most_specific_value_wins_and_listings_show_the_deploy() {
-    for routing in [west_with(WEST), keyed(&west_with(WEST))] {
-        let (east, west) = (Backend::gateway("east"), Backend::start("west", Kind::FaasdGateway));
-        east.set(|quirks| quirks.never_ready = true);
-        let federator = Federator::start(&[&east, &west], &routing).await;
-        federator.deploy(regional()).await.expect(202);
+    let routing = west_with(WEST);
+    let (east, west) = (Backend::gateway("east"), Backend::start("west", Kind::FaasdGateway));
+    east.set(|quirks| quirks.never_ready = true);
+    let federator = Federator::start(&[&east, &west], &routing).await;
+    federator.deploy(regional()).await.expect(202);
 
-        assert_eq!(env(&east), json!({"TAG": "1", "DB": "east-db"}));
-        assert_eq!(env(&west), json!({"TAG": "1", "DB": "west-db", "REGION": "eu"}));
-        let on_west = west.function("echo").unwrap();
-        assert_eq!(on_west.spec["labels"], json!({"min": "3", "tier": "edge"}));
-        assert_eq!(on_west.image(), "mirror.eu/echo:1");
-        assert!(!east.writes().iter().any(|write| write.text().contains("west-db")));
-        assert!(!west.writes().iter().any(|write| write.text().contains("east-db")));
+    assert_eq!(env(&east), json!({"TAG": "1", "DB": "east-db"}));
+    assert_eq!(env(&west), json!({"TAG": "1", "DB": "west-db", "REGION": "eu"}));
+    let on_west = west.function("echo").unwrap();
+    assert_eq!(on_west.spec["labels"], json!({"min": "3", "tier": "edge"}));
+    assert_eq!(on_west.image(), "mirror.eu/echo:1");
+    assert!(!east.writes().iter().any(|write| write.text().contains("west-db")));
+    assert!(!west.writes().iter().any(|write| write.text().contains("east-db")));
 
-        let shown = federator.get("/system/function/echo?backend=west").await.expect(200).json();
-        assert_eq!(
-            (&shown["image"], &shown["labels"]["min"]),
-            (&json!("example/echo:1"), &json!("1"))
-        );
-        assert_eq!(shown["labels"]["min@WEST"] == "3", routing.contains("key_file"));
-        assert!(shown["labels"]["tier"].is_null() && !shown.to_string().contains("REGION"));
-        await_drift(&federator, &[]).await;
-    }
+    let shown = federator.get("/system/function/echo?backend=west").await.expect(200).json();
+    assert_eq!((&shown["image"], &shown["labels"]["min"]), (&json!("example/echo:1"), &json!("1")));
+    assert_eq!(shown["labels"]["min@WEST"], "3");
+    assert!(shown["labels"]["tier"].is_null() && !shown.to_string().contains("REGION"));
+    await_drift(&federator, &[]).await;
 }
 
 #[tokio::test]
 async fn explain_shows_what_differs_without_the_environments_values() {
-    let (_east, _west, federator) = with_echo(&keyed(&west_with(WEST))).await;
+    let (_east, _west, federator) = with_echo(&west_with(WEST)).await;
     federator.deploy(regional()).await.expect(202);
     let planned = federator.post("/system/federation/explain").json(regional()).await.json();
     for report in [federator.report("explain/echo").await, planned] {
@@ -97,7 +93,7 @@ async fn bad_keys_and_misspelt_annotations_change_nothing() {
 
 #[tokio::test]
 async fn a_repair_applies_overrides_too() {
-    let (_east, west, federator) = with_echo(&keyed(&west_with(WEST))).await;
+    let (_east, west, federator) = with_echo(&west_with(WEST)).await;
     federator.deploy(regional()).await.expect(202);
     west.await_listings(8).await;
     west.wipe();
@@ -107,10 +103,9 @@ async fn a_repair_applies_overrides_too() {
 
 #[tokio::test]
 async fn an_edit_of_overrides_is_previewed_and_goes_one_backend_at_a_time() {
-    let (east, west, federator) = with_echo(&keyed(BOTH)).await;
+    let (east, west, federator) = with_echo(BOTH).await;
     let own = "overrides: {env: {REGION: any}}";
-    let edited =
-        keyed(&format!("{BOTH}\nbackends: {{east: {{$east, {own}}}, west: {{$west, {own}}}}}"));
+    let edited = format!("{BOTH}\nbackends: {{east: {{$east, {own}}}, west: {{$west, {own}}}}}");
     let plan = federator.post("/system/federation/plan").body(federator.routing().render(&edited));
     let plan = plan.await.expect(200).json();
     assert_eq!(findings(&plan["changes"]), ["rewrite echo east", "rewrite echo west"]);
@@ -131,35 +126,31 @@ async fn an_edit_of_overrides_is_previewed_and_goes_one_backend_at_a_time() {
 
 #[tokio::test]
 async fn an_image_that_was_changed_on_a_backend_is_reported_and_kept() {
-    for routing in [BOTH.to_owned(), keyed(BOTH)] {
-        let (east, west, federator) = with_echo(&routing).await;
-        west.edit("echo", |copy| copy.spec["image"] = json!("example/echo:hotfix"));
-        assert!(await_drift(&federator, &["edited echo west"]).await.contains("hotfix"));
-        assert_at_rest(&[&east, &west]).await;
+    let (east, west, federator) = with_echo(BOTH).await;
+    west.edit("echo", |copy| copy.spec["image"] = json!("example/echo:hotfix"));
+    assert!(await_drift(&federator, &["edited echo west"]).await.contains("hotfix"));
+    assert_at_rest(&[&east, &west]).await;
 
-        federator.deploy(echo("2")).await.expect(202);
-        await_drift(&federator, &[]).await;
-    }
+    federator.deploy(echo("2")).await.expect(202);
+    await_drift(&federator, &[]).await;
 }
 
 #[tokio::test]
 async fn a_deploy_that_one_backend_refuses_for_a_secret_changes_no_other() {
-    for routing in [BOTH.to_owned(), keyed(BOTH)] {
-        let (east, west, federator) = with_echo(&routing).await;
-        east.plant_secret(DEFAULT_NAMESPACE, "key", "east's");
-        east.forget_requests();
+    let (east, west, federator) = with_echo(BOTH).await;
+    east.plant_secret(DEFAULT_NAMESPACE, "key", "east's");
+    east.forget_requests();
 
-        let refusal = federator.deploy(echo("2").field("secrets", ["key"])).await.expect(400);
-        refusal.naming(&["west: it answered 400", "east: it was left as it was"]);
-        assert_unwritten(&[&east]);
-        federator.call("echo").pinned("west").await.expect(200);
-        assert_eq!(west.image("echo").unwrap(), "example/echo:1");
-    }
+    let refusal = federator.deploy(echo("2").field("secrets", ["key"])).await.expect(400);
+    refusal.naming(&["west: it answered 400", "east: it was left as it was"]);
+    assert_unwritten(&[&east]);
+    federator.call("echo").pinned("west").await.expect(200);
+    assert_eq!(west.image("echo").unwrap(), "example/echo:1");
 }
 
 #[tokio::test]
 async fn plan_warns_of_a_secret_that_a_new_copy_will_lack() {
-    let (east, _west, federator) = with_echo(&keyed(ONLY_EAST)).await;
+    let (east, _west, federator) = with_echo(ONLY_EAST).await;
     east.plant_secret(DEFAULT_NAMESPACE, "key", "east's");
     federator.deploy(echo("2").field("secrets", ["key"])).await.expect(202);
     let warnings = async |text: &str| {
@@ -167,9 +158,9 @@ async fn plan_warns_of_a_secret_that_a_new_copy_will_lack() {
         plan.await.expect(200).json()["warnings"].take()
     };
     let lack = "echo.openfaas-fn needs secrets that west does not list: key";
-    assert_eq!(warnings(&keyed(BOTH)).await, json!([lack]));
+    assert_eq!(warnings(BOTH).await, json!([lack]));
     assert_eq!(
-        warnings(&keyed(&format!("{BOTH}\nsecrets: [{{name: key, file: key}}]")))
+        warnings(&format!("{BOTH}\nsecrets: [{{name: key, file: key}}]"))
             .await
             .as_array()
             .unwrap()
@@ -178,5 +169,5 @@ async fn plan_warns_of_a_secret_that_a_new_copy_will_lack() {
     );
 
     federator.deploy(echo("3").env("DB@east", "east-db")).await.expect(202);
-    assert!(warnings(&keyed(BOTH)).await.to_string().contains("no value of its own for west"));
+    assert!(warnings(BOTH).await.to_string().contains("no value of its own for west"));
 }

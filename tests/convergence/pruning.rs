@@ -12,15 +12,15 @@ async fn prune(federator: &Federator, listed: &Value) -> Vec<String> {
     findings(&pruned["removed"])
 }
 
-async fn stays_until_pruned_by_hand(routing: fn(&str) -> String) {
-    let (east, west, federator) = with_echo(&routing(BOTH)).await;
-    federator.edit(&routing(ONLY_WEST)).await;
+#[tokio::test]
+async fn it_stays_until_pruned_by_hand() {
+    let (east, west, federator) = with_echo(BOTH).await;
+    federator.edit(ONLY_WEST).await;
     await_drift(&federator, &["outside echo east"]).await;
     assert_eq!(federator.call("echo").await.expect(200).backend(), "west");
     let listed = federator.report("prune").await;
-    let marks = usize::from(routing("").contains("key_file"));
     eventually("the move's marks", async || {
-        [&east, &west].iter().all(|backend| tombstones(backend).len() == marks)
+        [&east, &west].iter().all(|backend| tombstones(backend).len() == 1)
     })
     .await;
     assert_at_rest(&[&east, &west]).await;
@@ -34,23 +34,13 @@ async fn stays_until_pruned_by_hand(routing: fn(&str) -> String) {
 }
 
 #[tokio::test]
-async fn by_hand_with_a_key() {
-    stays_until_pruned_by_hand(keyed).await;
-}
-
-#[tokio::test]
-async fn by_hand_without_a_key() {
-    stays_until_pruned_by_hand(str::to_owned).await;
-}
-
-#[tokio::test]
 async fn by_file_the_kept_copy_is_restamped_first() {
-    let (east, west, federator) = with_echo(&keyed(BOTH)).await;
-    let rank = || crate::formats::open(&stamp_on(&west, "echo"), "echo", "s")["rank"].take();
+    let (east, west, federator) = with_echo(BOTH).await;
+    let rank = || open_stamp(&stamp_on(&west, "echo"), "echo")["rank"].take();
     let mut expected = rank();
     expected[2] = 1.into();
     let held = east.hold_writes();
-    federator.edit(&keyed(&format!("{ONLY_WEST}\n{PRUNING}"))).await;
+    federator.edit(&format!("{ONLY_WEST}\n{PRUNING}")).await;
     eventually_eq("the kept copy's rank", expected, async || rank()).await;
     drop(held);
     await_gone(&east, "echo").await;
@@ -58,9 +48,9 @@ async fn by_file_the_kept_copy_is_restamped_first() {
 
 #[tokio::test]
 async fn nothing_is_pruned_while_the_kept_copy_is_down_or_starting() {
-    let (east, west, federator) = with_echo(&keyed(BOTH)).await;
+    let (east, west, federator) = with_echo(BOTH).await;
     take_down(&west, &federator).await;
-    federator.edit(&keyed(&format!("{ONLY_WEST}\n{PRUNING}"))).await;
+    federator.edit(&format!("{ONLY_WEST}\n{PRUNING}")).await;
     assert_at_rest(&[&east]).await;
     west.set_ready("echo", false);
     west.restore();
@@ -73,11 +63,11 @@ async fn nothing_is_pruned_while_the_kept_copy_is_down_or_starting() {
 
 #[tokio::test]
 async fn a_list_that_is_out_of_date_prunes_nothing() {
-    let (east, west, federator) = with_echo(&keyed(BOTH)).await;
-    federator.edit(&keyed(ONLY_WEST)).await;
+    let (east, west, federator) = with_echo(BOTH).await;
+    federator.edit(ONLY_WEST).await;
     await_drift(&federator, &["outside echo east"]).await;
     let listed = federator.report("prune").await;
-    federator.edit(&keyed(ONLY_EAST)).await;
+    federator.edit(ONLY_EAST).await;
     assert_eq!(prune(&federator, &listed).await, [""; 0]);
     assert!(east.has("echo") && west.has("echo"));
 }
@@ -87,7 +77,7 @@ async fn unstamped_functions_are_never_touched() {
     let (east, west) = east_and_west();
     east.plant(function("eastern"));
     [&east, &west].into_iter().for_each(|backend| backend.plant(function("both")));
-    let routing = keyed(&format!("{ONLY_WEST}\n{PRUNING}"));
+    let routing = format!("{ONLY_WEST}\n{PRUNING}");
     let federator = Federator::start(&[&east, &west], &routing).await;
     assert_at_rest(&[&east, &west]).await;
     assert_eq!(findings(&federator.report("prune").await["items"]), [""; 0]);

@@ -4,7 +4,7 @@ use crate::fixtures::*;
 
 /// `echo` is removed while west, which holds it, is down.
 async fn removed_during_an_outage() -> (Backend, Backend, Federator) {
-    let (east, west, federator) = with_echo(&keyed(BOTH)).await;
+    let (east, west, federator) = with_echo(BOTH).await;
     take_down(&west, &federator).await;
     let reply = federator.remove("echo").await.expect(202);
     assert_eq!(reply.header("x-federation-pending"), Some("west"));
@@ -65,8 +65,8 @@ async fn a_function_deployed_again_outlives_its_tombstone() {
 
 #[tokio::test]
 async fn removing_one_revision_spares_the_others() {
-    let routing = keyed("routes: [{backends: [east, west], revisions: true}]");
-    let (east, west, federator) = with_echo(&routing).await;
+    let routing = "routes: [{backends: [east, west], revisions: true}]";
+    let (east, west, federator) = with_echo(routing).await;
     federator.deploy(echo("2")).await.expect(202);
     take_down(&west, &federator).await;
     federator.remove("echo-2").await.expect(202);
@@ -78,8 +78,8 @@ async fn removing_one_revision_spares_the_others() {
 
 #[tokio::test]
 async fn with_no_holder_in_reach_or_nothing_found_a_removal_is_a_503() {
-    for routing in [keyed(ONLY_WEST), ONLY_WEST.into()] {
-        let (east, west, federator) = with_echo(&routing).await;
+    for routing in [ONLY_WEST, ONLY_WEST] {
+        let (east, west, federator) = with_echo(routing).await;
         take_down(&west, &federator).await;
         for name in ["echo", "unknown"] {
             federator.remove(name).await.expect(503).naming(&["west"]);
@@ -93,7 +93,7 @@ async fn with_no_holder_in_reach_or_nothing_found_a_removal_is_a_503() {
 #[tokio::test]
 async fn a_backend_that_takes_no_secrets_still_stores_a_tombstone() {
     let routing = format!("backends: {{east: {{$east, secrets: false}}, west: {{$west}}}}\n{BOTH}");
-    let (east, west, federator) = with_echo(&keyed(&routing)).await;
+    let (east, west, federator) = with_echo(&routing).await;
     take_down(&west, &federator).await;
     federator.remove("echo").await.expect(202);
     assert_eq!(tombstones(&east).len(), 1);
@@ -126,12 +126,12 @@ async fn a_fresh_federator_does_not_spread_a_copy_whose_tombstone_it_cannot_see(
 }
 
 #[tokio::test]
-async fn with_no_place_for_a_tombstone_a_removal_is_as_without_a_key() {
+async fn with_no_place_for_a_tombstone_a_removal_needs_every_backend() {
     let refusing = Backend::gateway("east");
     refusing.override_route("POST", "/system/secrets", 403, "secrets is forbidden");
     for east in [Backend::start("east", Kind::Lambda), refusing] {
         let west = Backend::start("west", Kind::Lambda);
-        let federator = Federator::start(&[&east, &west], &keyed(BOTH)).await;
+        let federator = Federator::start(&[&east, &west], BOTH).await;
         federator.deploy(echo("1")).await.expect(202);
         take_down(&west, &federator).await;
         federator.remove("echo").await.expect(503).naming(&["west"]);

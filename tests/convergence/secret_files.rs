@@ -2,8 +2,7 @@
 
 use crate::fixtures::*;
 
-const FROM_FILE: &str =
-    "key_file: federation-key\nroutes: [{backends: [east, west]}]\nsecrets: [{name: db, file: db}]";
+const FROM_FILE: &str = "routes: [{backends: [east, west]}]\nsecrets: [{name: db, file: db}]";
 
 async fn holding(backends: &[&Backend], value: &str) -> Federator {
     Federator::with(backends, FROM_FILE).file("db", value).start().await
@@ -38,8 +37,7 @@ async fn a_secret_follows_its_file_and_refills_an_emptied_backend() {
 #[tokio::test]
 async fn it_takes_over_from_the_api_and_is_closed_to_it() {
     let (east, west) = east_and_west();
-    let federator =
-        Federator::with(&[&east, &west], &keyed(BOTH)).file("db", "filed").start().await;
+    let federator = Federator::with(&[&east, &west], BOTH).file("db", "filed").start().await;
     federator.write_secret("POST", "db", "typed").await.expect(202);
     federator.edit(FROM_FILE).await;
     await_db(&west, "filed").await;
@@ -89,8 +87,8 @@ async fn a_file_that_is_dated_in_the_future_rolls_nothing_back() {
 #[tokio::test]
 async fn a_secret_whose_namespace_no_backend_serves_is_reported() {
     let east = Backend::gateway("east");
-    let routing = keyed("secrets: [{name: db, file: db, namespace: nowhere}]");
-    let federator = Federator::with(&[&east], &routing).file("db", "one").start().await;
+    let routing = "secrets: [{name: db, file: db, namespace: nowhere}]";
+    let federator = Federator::with(&[&east], routing).file("db", "one").start().await;
     await_drift(&federator, &["secret-missing db -"]).await;
 }
 
@@ -107,7 +105,6 @@ async fn a_bad_secret_file_is_named_and_changes_nothing() {
         (FROM_FILE.replace("file: db", "file: blank"), ["blank", "empty"]),
         (FROM_FILE.replace("file: db", "file: db, files: {wset: db}"), ["wset", "west"]),
         (FROM_FILE.replace("name: db", "name: a/b"), ["a/b", "invalid"]),
-        (FROM_FILE.replace("key_file: federation-key", ""), ["secrets", "key_file"]),
     ] {
         federator.spoil(federator.routing().render(&text)).await;
         let error = federator.report("status").await["config"]["error"].to_string();

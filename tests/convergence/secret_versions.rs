@@ -9,7 +9,7 @@ const WEST_FIRST: &str = "routes: [{backends: [west, east]}]";
 /// `echo` uses `db`, which is `one` on both backends. West is down.
 async fn with_west_away() -> (Backend, Backend, Federator) {
     let (east, west) = east_and_west();
-    let federator = Federator::start(&[&east, &west], &keyed(WEST_FIRST)).await;
+    let federator = Federator::start(&[&east, &west], WEST_FIRST).await;
     federator.write_secret("POST", "db", "one").await.expect(202);
     federator.deploy(echo("1").field("secrets", ["db"])).await.expect(202);
     take_down(&west, &federator).await;
@@ -69,7 +69,7 @@ async fn a_removal_catches_up_without_the_federator_that_took_it() {
 #[tokio::test]
 async fn a_value_for_one_backend_is_its_own() {
     let (east, west) = east_and_west();
-    let federator = Federator::start(&[&east, &west], &keyed(BOTH)).await;
+    let federator = Federator::start(&[&east, &west], BOTH).await;
     federator.write_secret("POST", "db", "shared").await.expect(202);
     let own = json!({"name": "db", "value": "west's"});
     federator.put("/system/secrets?backend=west").json(own).await.expect(202);

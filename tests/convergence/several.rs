@@ -4,8 +4,8 @@ use crate::fixtures::*;
 
 #[tokio::test]
 async fn one_finishes_what_another_accepted() {
-    let (east, west, mut first) = with_echo(&keyed(BOTH)).await;
-    let second = Federator::start(&[&east, &west], &keyed(BOTH)).await;
+    let (east, west, mut first) = with_echo(BOTH).await;
+    let second = Federator::start(&[&east, &west], BOTH).await;
     second.deploy(function("doomed")).await.expect(202);
     take_down(&west, &first).await;
     first.deploy(echo("2")).await.expect(202);
@@ -20,8 +20,8 @@ async fn one_finishes_what_another_accepted() {
 
 #[tokio::test]
 async fn a_removal_is_not_undone_by_the_second_look_of_another() {
-    let (east, west, first) = with_echo(&keyed(BOTH)).await;
-    let second = Federator::start(&[&east, &west], &keyed(BOTH)).await;
+    let (east, west, first) = with_echo(BOTH).await;
+    let second = Federator::start(&[&east, &west], BOTH).await;
     for tag in ["2", "3", "4"] {
         first.deploy(echo(tag)).await.expect(202);
         second.remove("echo").await.expect(202);
@@ -33,8 +33,7 @@ async fn a_removal_is_not_undone_by_the_second_look_of_another() {
 
 #[tokio::test]
 async fn two_with_opposite_files_never_delete_both_copies() {
-    let pruning =
-        |route| keyed(&format!("{route}\nsync: {{interval: 250ms, settle: 500ms, prune: true}}"));
+    let pruning = |route| format!("{route}\nsync: {{interval: 250ms, settle: 500ms, prune: true}}");
     let (east, west, first) = with_echo(&pruning(BOTH)).await;
     let second = Federator::start(&[&east, &west], &pruning(BOTH)).await;
     let (eastern, western) = (pruning(ONLY_EAST), pruning(ONLY_WEST));
@@ -50,8 +49,8 @@ async fn two_with_opposite_files_never_delete_both_copies() {
 
 #[tokio::test]
 async fn racing_deploys_leave_one_winner_everywhere() {
-    let (east, west, first) = with_echo(&keyed(BOTH)).await;
-    let second = Federator::start(&[&east, &west], &keyed(BOTH)).await;
+    let (east, west, first) = with_echo(BOTH).await;
+    let second = Federator::start(&[&east, &west], BOTH).await;
     for round in 0..5 {
         let tags = [format!("a{round}"), format!("b{round}")];
         let (a, b) = tokio::join!(first.deploy(echo(&tags[0])), second.deploy(echo(&tags[1])));
@@ -86,7 +85,7 @@ async fn a_deploy_that_was_seen_only_on_a_lost_backend_still_serves_from_the_oth
 #[tokio::test]
 async fn a_deploy_whose_only_copy_is_lost_before_its_second_look_is_not_accepted() {
     let (east, west) = east_and_west();
-    let routing = |route: &str| keyed(&format!("{route}\nsync: {{interval: 5s}}"));
+    let routing = |route: &str| format!("{route}\nsync: {{interval: 5s}}");
     let federator = Federator::start(&[&east, &west], &routing(ONLY_WEST)).await;
     federator.deploy(echo("1")).await.expect(202);
     // A repair is now due somewhere, so the look comes before the answer.

@@ -4,12 +4,12 @@ use rustix::process::Signal;
 
 use crate::fixtures::*;
 
-const REVISIONS: &str = "key_file: federation-key\nroutes: [{revisions: true, keep_revisions: 2}]";
+const REVISIONS: &str = "routes: [{revisions: true, keep_revisions: 2}]";
 
 /// `echo` has moved to west by a route edit. East's copy stays, since nothing prunes it.
 async fn moved_west() -> (Backend, Backend, Federator) {
-    let (east, west, federator) = with_echo(&keyed(ONLY_EAST)).await;
-    federator.edit(&keyed(ONLY_WEST)).await;
+    let (east, west, federator) = with_echo(ONLY_EAST).await;
+    federator.edit(ONLY_WEST).await;
     federator.await_served_by("echo", "west").await;
     eventually("the marks", async || [&east, &west].iter().all(|own| tombstones(own).len() == 1))
         .await;
@@ -42,7 +42,7 @@ async fn the_fence_holds_after_a_move_when_the_new_pods_restart() {
     west.set_ready("echo", true);
     federator.await_served_by("echo", "west").await;
     assert_at_rest(&[&east, &west]).await;
-    federator.edit(&keyed(BOTH)).await;
+    federator.edit(BOTH).await;
     federator.await_served_by("echo", "east").await;
     await_no_tombstones(&[&east, &west]).await;
 }
@@ -50,8 +50,7 @@ async fn the_fence_holds_after_a_move_when_the_new_pods_restart() {
 #[tokio::test]
 async fn a_container_that_crashes_on_faasd_replaces_nothing() {
     let (east, west) = (Backend::gateway("east"), Backend::start("west", Kind::Faasd));
-    let federator =
-        Federator::start(&[&east, &west], &keyed("sync: {interval: 1s, settle: 2s}")).await;
+    let federator = Federator::start(&[&east, &west], "sync: {interval: 1s, settle: 2s}").await;
     federator.deploy(echo("1")).await.expect(202);
     federator.deploy(echo("2").on("west")).await.expect(202);
     west.set_cold("echo");
@@ -63,7 +62,7 @@ async fn a_container_that_crashes_on_faasd_replaces_nothing() {
 
 #[tokio::test]
 async fn a_new_copy_that_is_asleep_is_woken_before_the_old_one_goes() {
-    let (east, west, federator) = with_echo(&keyed("")).await;
+    let (east, west, federator) = with_echo("").await;
     west.set(|quirks| quirks.never_ready = true);
     federator.deploy(echo("2").on("west")).await.expect(202);
     west.set_cold("echo");
@@ -102,7 +101,7 @@ async fn calls_never_return_to_a_revision_that_was_pinned_away_from() {
 
 #[tokio::test]
 async fn a_canary_ends_when_a_later_revision_is_promoted() {
-    let (_east, _west, federator) = with_echo(&keyed("routes: [{revisions: true}]")).await;
+    let (_east, _west, federator) = with_echo("routes: [{revisions: true}]").await;
     federator.deploy(echo("2").federation("canary", "50")).await.expect(202);
     federator.deploy(echo("3").federation("canary", "20")).await.expect(202);
     federator.deploy(echo("3")).await.expect(202);
@@ -114,9 +113,9 @@ async fn a_canary_ends_when_a_later_revision_is_promoted() {
 #[tokio::test]
 async fn a_removed_revision_stays_removed_for_a_federator_that_cannot_see_it_go() {
     let (east, west) = east_and_west();
-    let routing = keyed("routes: [{backends: [east, west], revisions: true}]");
-    let blind = Federator::start(&[&east, &west], &routing).await;
-    let _other = Federator::start(&[&east, &west], &routing).await;
+    let routing = "routes: [{backends: [east, west], revisions: true}]";
+    let blind = Federator::start(&[&east, &west], routing).await;
+    let _other = Federator::start(&[&east, &west], routing).await;
     blind.deploy(echo("1")).await.expect(202);
     blind.deploy(echo("2")).await.expect(202);
     blind.reload_after(|files| files.write("west-password", "wrong")).await;
@@ -132,7 +131,7 @@ async fn a_removed_revision_stays_removed_for_a_federator_that_cannot_see_it_go(
 #[tokio::test]
 async fn a_federator_that_wakes_late_revives_nothing() {
     let (east, west) = east_and_west();
-    let routing = keyed(&format!("{BOTH}\nsync: {{interval: 400ms, settle: 800ms}}"));
+    let routing = format!("{BOTH}\nsync: {{interval: 400ms, settle: 800ms}}");
     let mut sleeper = Federator::start(&[&east, &west], &routing).await;
     let other = Federator::start(&[&east, &west], &routing).await;
     east.await_listings(6).await;
@@ -169,7 +168,7 @@ async fn a_rotation_reseals_a_copy_outside_its_route_and_its_marks() {
 
 #[tokio::test]
 async fn the_old_key_is_not_free_before_the_backends_have_been_read_with_the_new_one() {
-    let (east, west, federator) = with_echo(&keyed(BOTH)).await;
+    let (east, west, federator) = with_echo(BOTH).await;
     [&east, &west].iter().for_each(|backend| backend.intercept(|_| std::future::pending()));
     let keys = format!("another-key-for-tests-0123456789abcdefghij\n{KEY}");
     federator.reload_after(|files| files.write("federation-key", keys)).await;
@@ -179,11 +178,11 @@ async fn the_old_key_is_not_free_before_the_backends_have_been_read_with_the_new
 #[tokio::test]
 async fn a_move_keeps_the_replicas() {
     for by_route in [true, false] {
-        let (east, west, federator) = with_echo(&keyed("")).await;
+        let (east, west, federator) = with_echo("").await;
         east.edit("echo", |function| function.replicas = 4);
         federator.await_available("echo", 4).await;
         match by_route {
-            true => federator.edit(&keyed(ONLY_WEST)).await,
+            true => federator.edit(ONLY_WEST).await,
             false => drop(federator.deploy(echo("2").on("west")).await.expect(202)),
         }
         let replicas = async || west.function("echo").map(|function| function.replicas);
@@ -195,8 +194,7 @@ async fn a_move_keeps_the_replicas() {
 async fn repairs_keep_within_max_functions() {
     let (east, west) = east_and_west();
     let backends = "backends: {east: {$east}, west: {$west, max_functions: 2}}";
-    let federator =
-        Federator::start(&[&east, &west], &keyed(&format!("{backends}\n{ONLY_EAST}"))).await;
+    let federator = Federator::start(&[&east, &west], &format!("{backends}\n{ONLY_EAST}")).await;
     for index in 0..10 {
         federator.deploy(function(&format!("f{index}"))).await.expect(202);
     }
@@ -204,7 +202,7 @@ async fn repairs_keep_within_max_functions() {
         tokio::time::sleep(ms(if request.method == "GET" { 0 } else { 100 })).await;
         None
     });
-    federator.edit(&keyed(&format!("{backends}\n{BOTH}"))).await;
+    federator.edit(&format!("{backends}\n{BOTH}")).await;
     eventually("two copies", async || west.function_names().len() >= 2).await;
     await_drift(&federator, &[]).await;
     assert_at_rest(&[&east, &west]).await;
@@ -214,7 +212,7 @@ async fn repairs_keep_within_max_functions() {
 #[tokio::test]
 async fn a_named_file_that_keeps_changing_holds_up_no_repair() {
     let (_east, west, federator) =
-        with_echo(&keyed(&format!("{BOTH}\nsync: {{interval: 100ms, settle: 4s}}"))).await;
+        with_echo(&format!("{BOTH}\nsync: {{interval: 100ms, settle: 4s}}")).await;
     west.erase("echo");
     let mut edition = 0;
     eventually("the repair", async || {
@@ -256,7 +254,7 @@ async fn with_unseen_rival(backends: [&Backend; 3], routing: &str) -> Federator 
 fn with_tenant(routing: &str) -> String {
     let admin = "{password_file: admin-password, role: admin}";
     let tenant = "{password_file: tenant-password, role: deployer, backends: [east, west]}";
-    keyed(&format!("auth: {{users: {{admin: {admin}, tenant: {tenant}}}}}\n{routing}"))
+    format!("auth: {{users: {{admin: {admin}, tenant: {tenant}}}}}\n{routing}")
 }
 
 /// The tenant's copies are in conflict for several times `sync.settle`.

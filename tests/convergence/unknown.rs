@@ -5,7 +5,6 @@ use serde_json::json;
 use crate::fixtures::*;
 
 const TENANT: &str = "
-    key_file: federation-key
     auth:
       users:
         admin: {password_file: admin-password, role: admin}
@@ -92,7 +91,7 @@ async fn a_namespace_that_drops_out_of_a_list_is_stale_and_not_gone() {
     for restarts in [false, true] {
         let (east, west) = east_and_west();
         [&east, &west].iter().for_each(|backend| backend.add_namespace("team", &[]));
-        let mut federator = Federator::start(&[&east, &west], &keyed("")).await;
+        let mut federator = Federator::start(&[&east, &west], "").await;
         federator.deploy(function("f").namespace("team").on("east,west")).await.expect(202);
         federator.deploy(function("g").namespace("team").on("west")).await.expect(202);
         west.override_route("GET", "/system/namespaces", 200, r#"["openfaas-fn"]"#);
@@ -119,7 +118,7 @@ async fn a_namespace_that_drops_out_of_a_list_is_stale_and_not_gone() {
 async fn a_namespace_that_has_really_gone_is_dropped() {
     let (east, west) = east_and_west();
     west.add_namespace("team", &[]);
-    let federator = Federator::start(&[&east, &west], &keyed("")).await;
+    let federator = Federator::start(&[&east, &west], "").await;
     west.override_route("GET", "/system/namespaces", 200, r#"["openfaas-fn"]"#);
     eventually_eq("the namespaces", json!(["openfaas-fn"]), async || {
         federator.get("/system/namespaces").await.json()
@@ -130,7 +129,7 @@ async fn a_namespace_that_has_really_gone_is_dropped() {
 
 #[tokio::test]
 async fn a_copy_that_drops_out_of_a_listing_is_asked_for_by_name() {
-    let (east, west, federator) = with_echo(&keyed(BOTH)).await;
+    let (east, west, federator) = with_echo(BOTH).await;
     west.override_route("GET", "/system/functions", 200, "[]");
     assert_at_rest(&[&east, &west]).await;
     assert_eq!(federator.call("echo").pinned("west").await.expect(200).backend(), "west");
@@ -139,7 +138,7 @@ async fn a_copy_that_drops_out_of_a_listing_is_asked_for_by_name() {
 
 #[tokio::test]
 async fn nothing_is_repaired_while_its_tombstone_may_be_unread() {
-    let (east, west, mut federator) = with_echo(&keyed(BOTH)).await;
+    let (east, west, mut federator) = with_echo(BOTH).await;
     take_down(&west, &federator).await;
     federator.remove("echo").await.expect(202);
     east.override_route("GET", "/system/secrets", 500, "the API server is away");
@@ -160,9 +159,9 @@ async fn nothing_is_repaired_while_its_tombstone_may_be_unread() {
 #[tokio::test]
 async fn a_late_listing_gives_no_404() {
     let (east, west) = east_and_west();
-    let routing = keyed("timeouts: {connect: 10s, list: 200ms}\nsync: {interval: 1h}");
-    let one = Federator::start(&[&east, &west], &routing).await;
-    let other = Federator::start(&[&east, &west], &routing).await;
+    let routing = "timeouts: {connect: 10s, list: 200ms}\nsync: {interval: 1h}";
+    let one = Federator::start(&[&east, &west], routing).await;
+    let other = Federator::start(&[&east, &west], routing).await;
     let late = tokio_util::sync::CancellationToken::new();
     let released = late.clone();
     east.intercept(move |request| {
@@ -196,7 +195,7 @@ async fn a_secret_that_is_not_listed_may_exist() {
     let east = Backend::gateway("east");
     east.plant_secret(DEFAULT_NAMESPACE, "by-kubectl", "theirs");
     east.override_route("GET", "/system/secrets", 200, "[]");
-    let federator = Federator::start(&[&east], &keyed("")).await;
+    let federator = Federator::start(&[&east], "").await;
     federator.deploy(echo("1").field("secrets", ["by-kubectl"])).await.expect(202);
     east.await_listings(4).await;
     await_drift(&federator, &[]).await;
@@ -214,7 +213,7 @@ async fn a_secret_that_is_not_listed_may_exist() {
 
 #[tokio::test]
 async fn a_tombstone_stays_while_a_stale_cache_lists_the_copy() {
-    let (east, west, mut federator) = with_echo(&keyed(BOTH)).await;
+    let (east, west, mut federator) = with_echo(BOTH).await;
     let stale = west.endpoint().get("/system/functions").await.expect(200).text();
     west.override_route("GET", "/system/functions", 200, &stale);
     federator.remove("echo").await.expect(202);

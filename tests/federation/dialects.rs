@@ -189,7 +189,7 @@ async fn copies_on_faasd_are_updated_one_at_a_time() {
 
 #[tokio::test]
 async fn a_sealed_stamp_fits_faasds_annotations() {
-    let (backend, federator) = alone(Kind::Faasd, "key_file: federation-key").await;
+    let (backend, federator) = alone(Kind::Faasd, "").await;
     let noise = data_encoding::HEXLOWER.encode(&body::patterned(10_000));
     federator.deploy(function("echo").env("NOISE", &noise)).await.expect(202);
     assert!(backend.function("echo").unwrap().stamp().len() > 1);

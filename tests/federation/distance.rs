@@ -65,8 +65,7 @@ async fn a_deploy_waits_out_no_interval_after_a_start_or_during_an_outage() {
     let (east, west) = east_and_west();
     west.kill();
     // A look before the answer would come after the test's deadline.
-    let routing =
-        format!("key_file: federation-key\n{EAST_THEN_WEST}\nsync: {{interval: 10m, settle: 1h}}");
+    let routing = format!("{EAST_THEN_WEST}\nsync: {{interval: 10m, settle: 1h}}");
     let federator = Federator::start(&[&east, &west], &routing).await;
     for name in ["a", "b", "c", "d", "e"] {
         let deployed = federator.deploy(function(name)).await.expect(202);

@@ -48,7 +48,7 @@ async fn twenty_kills_run_no_call_twice_and_fail_only_those_in_flight() {
 }
 
 #[tokio::test]
-async fn a_backend_that_closes_idle_connections_runs_no_call_twice() {
+async fn a_backend_that_closes_idle_connections_loses_no_call_and_runs_none_twice() {
     const IDLE_MS: u64 = 200;
     let (east, west) = planted(&[function("echo")]);
     east.set(|quirks| quirks.idle_timeout = Some(ms(IDLE_MS)));
@@ -75,13 +75,8 @@ async fn a_backend_that_closes_idle_connections_runs_no_call_twice() {
         tokio::time::sleep(ms(IDLE_MS - 16) + Duration::from_millis(burst as u64)).await;
     }
     assert!(east.connections().closed_for_calls > 0, "no connection ever idled");
-    // A POST that crosses the close on the wire cannot be told from one that ran.
     let (calls, failures) = (outcomes.len(), failures_of(outcomes, &[&east, &west]));
-    // Only a burst that meets the close can lose calls, and the delays let two do so at most.
-    assert!(failures.len() <= 64, "{} of {calls} calls failed", failures.len());
-    for failure in failures {
-        failure.reply.unwrap().expect_own(502);
-    }
+    assert!(failures.is_empty(), "{} of {calls} calls failed", failures.len());
 }
 
 #[tokio::test]

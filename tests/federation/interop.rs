@@ -90,13 +90,11 @@ async fn a_forbidden_namespace_does_not_degrade_its_backend() {
 async fn a_repair_does_not_let_the_operator_overwrite_a_function_that_listings_lack() {
     let (east, west) = east_and_west();
     west.set(|quirks| quirks.operator = true);
-    let federator =
-        Federator::start(&[&east, &west], "key_file: federation-key\nroutes: [{backends: [east]}]")
-            .await;
+    let federator = Federator::start(&[&east, &west], "routes: [{backends: [east]}]").await;
     federator.deploy(function("echo")).await.expect(202);
     west.override_route("GET", "/system/functions", 200, "[]");
     west.plant(function("echo").image("theirs:1"));
-    federator.edit("key_file: federation-key\nroutes: [{backends: [east, west]}]").await;
+    federator.edit("routes: [{backends: [east, west]}]").await;
     federator.await_log(&["background write failed", "another write came first"]).await;
     assert_eq!(west.image("echo").unwrap(), "theirs:1");
 }

@@ -89,14 +89,13 @@ async fn readiness_waits_until_every_backend_has_been_tried() {
 }
 
 #[tokio::test]
-async fn without_a_key_a_write_that_cannot_reach_a_holder_says_so() {
+async fn a_write_that_cannot_reach_a_holder_says_so() {
     let (east, west, federator) = two_regions("default: [east, west]").await;
     federator.deploy(function("echo")).await.expect(202);
     west.kill();
-    federator.remove("echo").await.expect(503).naming(&["west"]);
-    assert!(east.has("echo"));
     federator.remove("unknown").await.expect(503).naming(&["west"]);
-    federator.deploy(function("echo").tag("2")).await.expect(502).naming(&["west"]);
+    let updated = federator.deploy(function("echo").tag("2")).await.expect(202);
+    assert_eq!(updated.header("x-federation-pending"), Some("west"));
     assert_eq!(east.image("echo").unwrap(), "example/echo:2");
 
     east.kill();

@@ -155,3 +155,21 @@ async fn a_hundred_reloads_under_load_fail_no_call_and_close_no_connection() {
     assert_eq!(connections.closed_for_calls, 0, "{connections:?}");
     assert!(connections.cold_calls <= 8, "{connections:?}");
 }
+
+#[cfg(target_os = "linux")]
+#[tokio::test]
+async fn an_edit_that_is_saved_while_no_descriptor_is_free_applies_once_one_is() {
+    use rustix::process::{Resource, Rlimit, getrlimit, prlimit};
+
+    let east = Backend::gateway("east");
+    let federator = Federator::start(&[&east], "").await;
+    federator.deploy(function("echo")).await.expect(202);
+    let (process, limit) = (Some(federator.process.pid()), getrlimit(Resource::Nofile));
+    let usual = prlimit(process, Resource::Nofile, Rlimit { current: Some(0), ..limit }).unwrap();
+    let routing = federator.routing();
+    routing.save(Save::Rename, routing.render("routes: [{private: true}]"));
+    federator.await_log(&["rejected", "Too many open files"]).await;
+
+    prlimit(process, Resource::Nofile, usual).unwrap();
+    eventually_eq("a call", 401, async || federator.call("echo").await.status).await;
+}

@@ -37,7 +37,7 @@ async fn a_loop_is_refused_by_name() {
 async fn a_deployer_who_imitates_a_federator_gains_nothing() {
     let world = World::start("routes: [{backends: [eu], revisions: true}]").await;
     let users = "auth: {users: {admin: {role: admin, password_file: admin-password}, eve: {role: deployer, password_file: eve-password}}}";
-    world.eu.edit(&format!("key_file: federation-key\ndefault: [paris, berlin]\n{users}")).await;
+    world.eu.edit(&format!("default: [paris, berlin]\n{users}")).await;
     world.global.deploy(function("f").tag("1")).await.expect(202);
     world.global.deploy(function("f").tag("2")).await.expect(202);
     world.global.post("/system/federation/rollback/f").await.expect(200);
@@ -64,9 +64,7 @@ async fn a_deployer_who_imitates_a_federator_gains_nothing() {
 #[tokio::test]
 async fn an_inner_federator_obeys_no_outer_mark_even_under_the_same_key() {
     let east = Backend::gateway("east");
-    let inner =
-        Federator::start(&[&east], "key_file: federation-key\nsync: {interval: 100ms, settle: 1h}")
-            .await;
+    let inner = Federator::start(&[&east], "sync: {interval: 100ms, settle: 1h}").await;
     inner.deploy(function("echo")).await.expect(202);
     let stamped = east.function("echo").unwrap().spec;
     inner.remove("echo").await.expect(202);
@@ -75,7 +73,7 @@ async fn an_inner_federator_obeys_no_outer_mark_even_under_the_same_key() {
     east.wipe();
     east.plant(Spec(stamped));
 
-    let inner = Federator::start(&[&east], "key_file: federation-key").await;
+    let inner = Federator::start(&[&east], "").await;
     inner.write_secret("POST", &tombstone, "removed").await.expect(400);
     inner
         .write_secret("POST", &tombstone, "removed")
@@ -115,4 +113,58 @@ async fn an_inner_federator_that_is_too_old_is_named() {
     let status = federator.report("status").await["backends"][0].take();
     assert_eq!(status["health"], "degraded");
     assert!(status["reason"].to_string().contains("too old"), "{status}");
+}
+
+#[tokio::test]
+async fn an_inner_route_matches_the_public_name_of_a_revision() {
+    let world = World::start("routes: [{backends: [eu], revisions: true}]").await;
+    let on_berlin = "routes: [{match: {names: [pay]}, backends: [berlin]}]";
+    world.eu.edit(on_berlin).await;
+    world.global.deploy(function("pay").tag("1.1.0")).await.expect(202);
+    world.global.deploy(function("pay-api").tag("1")).await.expect(202);
+    assert_eq!(world.berlin.function_names(), ["pay-1-1-0"]);
+    assert_eq!(world.paris.function_names(), ["pay-api-1"]);
+
+    world.eu.edit(&on_berlin.replace("berlin", "paris")).await;
+    await_functions(&world.paris, &["pay-1-1-0", "pay-api-1"]).await;
+}
+
+#[tokio::test]
+async fn the_public_name_holds_two_levels_down() {
+    let (paris, berlin) = (Backend::gateway("paris"), Backend::gateway("berlin"));
+    let on_berlin = "routes: [{match: {names: [pay]}, backends: [berlin]}]";
+    let inner = Federator::start(&[&paris, &berlin], on_berlin).await;
+    let over = |below: &Federator| format!("backends: {{below: {}}}", federator_at(&below.url()));
+    let middle = Federator::start(&[], &over(&inner)).await;
+    let top =
+        Federator::start(&[], &format!("{}\nroutes: [{{revisions: true}}]", over(&middle))).await;
+    top.deploy(function("pay").tag("1.1.0")).await.expect(202);
+    assert_eq!(berlin.function_names(), ["pay-1-1-0"]);
+    assert!(paris.function_names().is_empty());
+}
+
+#[tokio::test]
+async fn a_private_revision_stays_closed_while_the_outer_stamp_cannot_be_handed_back() {
+    let routing =
+        "routes: [{backends: [eu], revisions: true}, {match: {names: pay}, private: true}]";
+    let mut world = World::start(routing).await;
+    world.global.deploy(function("pay").tag("1.1.0")).await.expect(202);
+    let await_locked = async |outer: &Federator| {
+        eventually_eq("the locks", 1, async || outer.report("status").await["locked"].take()).await;
+        outer.call("pay").await.expect_own(503);
+        outer.call("pay-1-1-0").await.expect_own(404);
+    };
+
+    let users = "auth: {users: {other: {password_file: other-password, role: admin}, \
+                 admin: {password_file: admin-password, role: admin}}}";
+    world.eu.edit(users).await;
+    let as_other = federator_at(&world.eu.url()).replace("admin", "other");
+    let backends = format!("backends: {{eu: {as_other}, us: {{$us}}}}\n{routing}");
+    await_locked(&Federator::start(&[&world.us], &backends).await).await;
+
+    world.stop_eu().await;
+    world.eu.routing().write("federation-key", "a-wrong-key-0123456789abcdefghijklmnopqr");
+    world.start_eu().await;
+    await_locked(&world.global).await;
+    assert_eq!(world.paris.runs() + world.berlin.runs(), 0);
 }

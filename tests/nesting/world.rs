@@ -15,7 +15,7 @@ pub struct World {
 }
 
 pub const EVERYWHERE: &str = "routes: [{backends: [eu, us]}]";
-const INNER: &str = "key_file: federation-key\ndefault: [paris, berlin]";
+const INNER: &str = "default: [paris, berlin]";
 
 /// The keys of a backend that is a federator.
 pub fn federator_at(url: &str) -> String {
@@ -82,10 +82,7 @@ impl World {
 }
 
 fn outer(balancer: &Relay, routing: &str) -> String {
-    format!(
-        "key_file: federation-key\nbackends: {{eu: {}, us: {{$us}}}}\n{routing}",
-        federator_at(&balancer.url())
-    )
+    format!("backends: {{eu: {}, us: {{$us}}}}\n{routing}", federator_at(&balancer.url()))
 }
 
 pub async fn await_functions(backend: &Backend, names: &[&str]) {

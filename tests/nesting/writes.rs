@@ -163,10 +163,7 @@ async fn a_revision_is_named_once_and_a_bad_canary_is_withdrawn() {
         "routes: [{backends: [eu], rollout: {steps: [50], interval: 300ms, min_calls: 5}}]",
     )
     .await;
-    world
-        .eu
-        .edit("key_file: federation-key\nroutes: [{backends: [paris, berlin], rollout: true}]")
-        .await;
+    world.eu.edit("routes: [{backends: [paris, berlin], rollout: true}]").await;
     world.global.deploy(function("f").tag("1.0.0")).await.expect(202);
     assert_eq!(world.paris.function_names(), ["f-1-0-0"]);
     world.global.post("/release/f/1.0.0/").await.expect(200);
@@ -201,7 +198,7 @@ async fn three_levels_with_one_key_keep_the_promises() {
     let world = World::start(EVERYWHERE).await;
     let moon = Backend::gateway("moon");
     let routing = format!(
-        "key_file: federation-key\nbackends: {{earth: {}, moon: {{$moon}}}}\nroutes: [{{backends: [earth, moon], revisions: true}}]",
+        "backends: {{earth: {}, moon: {{$moon}}}}\nroutes: [{{backends: [earth, moon], revisions: true}}]",
         federator_at(&world.global.url())
     );
     let mut top = Federator::start(&[&moon], &routing).await;
@@ -234,11 +231,11 @@ async fn three_levels_with_one_key_keep_the_promises() {
 }
 
 #[tokio::test]
-async fn an_inner_federator_without_a_key_keeps_the_outer_ones_marks() {
+async fn an_inner_federator_that_has_just_started_keeps_the_outer_ones_marks() {
     let (paris, us) = (Backend::gateway("paris"), Backend::gateway("us"));
     let eu = Federator::start(&[&paris], "").await;
     let backends = format!("backends: {{eu: {}, us: {{$us}}}}", federator_at(&eu.url()));
-    let global = Federator::start(&[&us], &format!("key_file: federation-key\n{backends}")).await;
+    let global = Federator::start(&[&us], &backends).await;
     global.write_secret("POST", "token", "one").await.expect(202);
     let copies = global.report("secrets").await[0]["copies"].take();
     assert_eq!([&copies[0]["state"], &copies[1]["state"]], ["current"; 2], "{copies}");

@@ -15,7 +15,12 @@ use crate::support::{DEADLINE, Endpoint, Process, eventually_eq, password};
 /// Several browsers at once would starve a small machine.
 static TURN: Mutex<()> = Mutex::const_new(());
 
-const FLAGS: [&str; 9] = [
+/// A name for loopback, which the browser takes for another machine.
+pub const REMOTE_HOST: &str = "federator.test";
+
+const FLAGS: [&str; 11] = [
+    "--host-resolver-rules=MAP federator.test 127.0.0.1",
+    "--no-proxy-server",
     "--headless",
     "--disable-gpu",
     "--disable-quic",

@@ -11,7 +11,7 @@ use tempfile::{NamedTempFile, TempDir};
 
 use crate::program::{fails, program, succeeds};
 use crate::support::{
-    Backend, Endpoint, Process, basic, binary, eventually_eq, function, password,
+    Backend, Endpoint, KEY, Process, basic, binary, eventually_eq, function, password,
 };
 
 const CHART: &str = "config/helm/faas-federated";
@@ -27,7 +27,7 @@ fn template(values: &[&str]) -> Command {
     command
 }
 
-/// The rendered objects, and the Secret `backend-logins` that the manual has the user make.
+/// The rendered objects, and the two Secrets that the manual has the user make.
 struct Release(Vec<Value>);
 
 impl Release {
@@ -35,9 +35,12 @@ impl Release {
         let mut objects: Vec<Value> =
             serde_saphyr::from_multiple(&succeeds(template(values).arg(IMAGE))).unwrap();
         let login = |name| BASE64.encode(password(name).as_bytes());
-        let data = json!({"east-password": login("east"), "west-password": login("west")});
-        objects
-            .push(json!({"kind": "Secret", "metadata": {"name": "backend-logins"}, "data": data}));
+        let logins = json!({"east-password": login("east"), "west-password": login("west")});
+        let key = BASE64.encode(KEY.as_bytes());
+        let federation = json!({"admin-password": login("admin"), "federation-key": key});
+        for (name, data) in [("backend-logins", logins), ("faas-federated", federation)] {
+            objects.push(json!({"kind": "Secret", "metadata": {"name": name}, "data": data}));
+        }
         Self(objects)
     }
 
@@ -90,6 +93,13 @@ fn it_lints_and_its_sample_routing_file_passes_check() {
     succeeds(program("helm").args(["lint", "--strict", CHART, IMAGE, SAMPLE, LOGINS, OPTIONS]));
     let volume = Release::render(&[SAMPLE, LOGINS]).mount();
     succeeds(binary().arg("check").arg(volume.path().join("routing.yaml")));
+}
+
+#[test]
+#[ignore = "needs helm"]
+fn it_renders_the_same_manifests_each_time() {
+    let render = || succeeds(&mut template(&[IMAGE, SAMPLE, LOGINS, OPTIONS]));
+    assert_eq!(render(), render());
 }
 
 #[tokio::test]
@@ -180,12 +190,12 @@ fn only_the_service_monitor_reaches_the_admin_port() {
 
 #[test]
 #[ignore = "needs helm"]
-fn a_config_map_and_secret_of_your_own_replace_the_charts() {
-    let release = Release::render(&["--set=routingConfigMap=ours,generateSecret=false", LOGINS]);
-    assert_eq!((release.all("ConfigMap").count(), release.all("Secret").count()), (0, 1));
+fn a_config_map_of_your_own_replaces_the_charts_and_your_secrets_come_last() {
+    let release = Release::render(&["--set=routingConfigMap=ours", LOGINS]);
+    assert_eq!((release.all("ConfigMap").count(), release.all("Secret").count()), (0, 2));
     assert_eq!(
         release.pod()["volumes"][0]["projected"]["sources"],
-        json!([{"configMap": {"name": "ours"}}, {"secret": {"name": "backend-logins"}}])
+        json!([{"configMap": {"name": "ours"}}, {"secret": {"name": "faas-federated", "optional": true}}, {"secret": {"name": "backend-logins"}}])
     );
 }
 

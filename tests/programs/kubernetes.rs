@@ -11,7 +11,6 @@ auth:
     admin: {password_file: admin-password, role: admin}
     a: {password_file: a-password, role: deployer, namespaces: [team-a]}
     b: {password_file: b-password, role: deployer, namespaces: [team-b, team-b-test], backends: [west]}
-key_file: federation-key
 teams: {a: {kubernetes: team-a}, b: {kubernetes: team-b}}";
 const BOTH_TEAMS: &str = "kubernetes.routeNamespaces={team-a,team-b}";
 const PRIVATE: &str = "match: {names: [shop]}, backends: [west], private: true";

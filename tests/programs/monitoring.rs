@@ -34,7 +34,6 @@ fn words(text: &str) -> BTreeSet<&str> {
 async fn busy_metrics() -> String {
     let (east, west) = east_and_west();
     let routing = "
-        key_file: federation-key
         backends: {east: {$east, max_inflight: 9}, west: {$west}}
         routes: [{backends: [east, west]}]
         teams: {admin: {file: team.yaml}}";

@@ -9,24 +9,21 @@ fn keeping(count: usize) -> String {
 
 #[tokio::test]
 async fn keep_revisions_removes_the_oldest() {
-    for key in ["", SEALED] {
-        let world = World::start(&(keeping(2) + key), &["1.0.0", "1.1.0", "1.2.0", "1.3.0"]).await;
-        world.await_held(&["derek-1-2-0", "derek-1-3-0"]).await;
-        assert_eq!(reach(&world, "/release/derek/1.0.0/").await, "404");
-    }
+    let world = World::start(&keeping(2), &["1.0.0", "1.1.0", "1.2.0", "1.3.0"]).await;
+    world.await_held(&["derek-1-2-0", "derek-1-3-0"]).await;
+    assert_eq!(reach(&world, "/release/derek/1.0.0/").await, "404");
 }
 
 #[tokio::test]
 async fn the_current_canary_and_aliased_revisions_are_spared() {
     let releases = "releases: {derek: {aliases: {lts: 1.0.0}}}";
-    let world =
-        World::start(&format!("{ON}{SEALED}{releases}"), &["1.0.0", "1.1.0", "3.0.0"]).await;
+    let world = World::start(&format!("{ON}{releases}"), &["1.0.0", "1.1.0", "3.0.0"]).await;
     for spec in
         [derek("1.2.0").federation("alias", "old"), canary("4.0.0", "5"), derek("a"), derek("b")]
     {
         world.deploy(spec).await.expect(202);
     }
-    world.edit(&format!("{}{SEALED}{releases}", keeping(1))).await;
+    world.edit(&format!("{}{releases}", keeping(1))).await;
     world
         .await_held(&["derek-1-0-0", "derek-1-2-0", "derek-3-0-0", "derek-4-0-0", "derek-b"])
         .await;
@@ -51,33 +48,25 @@ async fn the_revision_that_calls_come_back_to_is_spared() {
 
 #[tokio::test]
 async fn prune_lists_first_and_removes_what_is_confirmed() {
-    for key in ["", SEALED] {
-        let world =
-            World::start(&format!("{ON}{key}"), &["1.0.0", "1.1.0", "1.2.0", "1.3.0"]).await;
-        world.forget_requests();
-        assert_eq!(world.report("prune").await["items"].as_array().unwrap().len(), 0);
-        let mut listed = world.report("prune?keep=2").await;
-        world.assert_unwritten();
+    let world = World::start(ON, &["1.0.0", "1.1.0", "1.2.0", "1.3.0"]).await;
+    world.forget_requests();
+    assert_eq!(world.report("prune").await["items"].as_array().unwrap().len(), 0);
+    let mut listed = world.report("prune?keep=2").await;
+    world.assert_unwritten();
 
-        let items = listed["items"].as_array_mut().unwrap();
-        assert_eq!(
-            items.iter().map(|item| &item["revision"]).collect::<Vec<_>>(),
-            ["1.1.0", "1.0.0"]
-        );
-        // Asking for the current one does not make it prunable.
-        items[0]["revision"] = "1.3.0".into();
-        world.post("/system/federation/prune?keep=2").json(listed).await.expect(200);
-        world.await_held(&["derek-1-1-0", "derek-1-2-0", "derek-1-3-0"]).await;
-        world.await_log(&["audit", "prune", "derek-1.0.0.openfaas-fn"]).await;
-    }
+    let items = listed["items"].as_array_mut().unwrap();
+    assert_eq!(items.iter().map(|item| &item["revision"]).collect::<Vec<_>>(), ["1.1.0", "1.0.0"]);
+    // Asking for the current one does not make it prunable.
+    items[0]["revision"] = "1.3.0".into();
+    world.post("/system/federation/prune?keep=2").json(listed).await.expect(200);
+    world.await_held(&["derek-1-1-0", "derek-1-2-0", "derek-1-3-0"]).await;
+    world.await_log(&["audit", "prune", "derek-1.0.0.openfaas-fn"]).await;
 }
 
 #[tokio::test]
 async fn many_expiries_share_a_few_connections() {
     let east = Backend::gateway("east");
-    let routing = |keep| {
-        format!("key_file: federation-key\nroutes: [{{revisions: true, keep_revisions: {keep}}}]")
-    };
+    let routing = |keep| format!("routes: [{{revisions: true, keep_revisions: {keep}}}]");
     let federator = Federator::start(&[&east], &routing(1000)).await;
     for tag in 0..100 {
         federator.deploy(function("echo").tag(&tag.to_string())).await.expect(202);

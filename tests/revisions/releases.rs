@@ -20,7 +20,7 @@ fn assert_no_function_was_written(world: &World) {
 
 #[tokio::test]
 async fn a_release_takes_any_tag_and_outlives_every_federator() {
-    let mut world = World::start(&format!("{SEALED}{ON}"), &["2.0.0", "abc1234"]).await;
+    let mut world = World::start(ON, &["2.0.0", "abc1234"]).await;
     let progress = world.report("wait/derek").await;
     assert!(
         progress["state"] == "idle" && progress["detail"].to_string().contains("release derek"),
@@ -45,7 +45,7 @@ async fn a_release_takes_any_tag_and_outlives_every_federator() {
 
 #[tokio::test]
 async fn a_rollback_withdraws_the_canary_and_then_goes_back_step_by_step() {
-    let world = World::start(&format!("{SEALED}{ON}"), &["1.0.0", "2.0.0", "1.5.0", "3.0.0"]).await;
+    let world = World::start(ON, &["1.0.0", "2.0.0", "1.5.0", "3.0.0"]).await;
     let shared =
         release(&world, json!({"revision": "1.5.0", "share": 10})).await.expect(200).json();
     assert_eq!(shared["revisions"][1]["share"], 10.0);
@@ -63,7 +63,7 @@ async fn a_rollback_withdraws_the_canary_and_then_goes_back_step_by_step() {
 
 #[tokio::test]
 async fn a_rollback_during_an_outage_reaches_the_backend_on_its_return() {
-    let mut world = World::start(&format!("{SEALED}{ON}"), &["1.0.0", "2.0.0"]).await;
+    let mut world = World::start(ON, &["1.0.0", "2.0.0"]).await;
     world.west.kill();
     assert_eq!(rollback(&world).await.expect(200).header("x-federation-pending"), Some("west"));
     world.west.restore();
@@ -84,9 +84,7 @@ async fn a_rollback_during_an_outage_reaches_the_backend_on_its_return() {
 #[tokio::test]
 async fn what_a_rollback_needs_does_not_expire() {
     let routing = |keep| {
-        format!(
-            "{SEALED}default: [east, west]\nroutes: [{{revisions: true, keep_revisions: {keep}}}]"
-        )
+        format!("default: [east, west]\nroutes: [{{revisions: true, keep_revisions: {keep}}}]")
     };
     let world = World::start(&routing(9), &["aaa", "bbb", "ccc"]).await;
     release(&world, json!({"revision": "ccc"})).await.expect(200);
@@ -99,7 +97,7 @@ async fn what_a_rollback_needs_does_not_expire() {
 
 #[tokio::test]
 async fn bad_requests_name_their_cause() {
-    let world = World::start(&format!("{SEALED}{ON}"), &["1.0.0"]).await;
+    let world = World::start(ON, &["1.0.0"]).await;
     for (body, cause) in [
         (json!({"revision": "9"}), "The choices are: 1.0.0"),
         (json!({"revision": "1.0.0", "share": 101}), "percentage"),
@@ -115,15 +113,6 @@ async fn bad_requests_name_their_cause() {
         .await
         .expect(400)
         .naming(&["canary", "rollout"]);
-    for (routing, cause) in [
-        (format!("{SEALED}routes: [{{rollout: [25, 25]}}]"), "rise"),
-        ("routes: [{rollout: true}]".into(), "key_file"),
-    ] {
-        world.spoil(world.routing().render(&routing)).await;
-        assert!(world.report("status").await["config"]["error"].to_string().contains(cause));
-    }
-
-    let keyless = World::start(ON, &["1.0.0", "2.0.0"]).await;
-    rollback(&keyless).await.expect(400).naming(&["key_file"]);
-    keyless.deploy(rolling("true")).await.expect(400).naming(&["key_file"]);
+    world.spoil(world.routing().render("routes: [{rollout: [25, 25]}]")).await;
+    assert!(world.report("status").await["config"]["error"].to_string().contains("rise"));
 }

@@ -4,11 +4,11 @@ use crate::support::*;
 use crate::world::*;
 
 /// Deploy, canary, roll back by removal, canary, promote, and roll back by a pin.
-async fn roll_out(kind: Kind, key: &str) {
+async fn roll_out(kind: Kind) {
     let [east, west] = ["east", "west"].map(|name| Backend::start(name, kind));
-    let world = World::over(east, west, &format!("{ON}{key}"), &["1.0.0"]).await;
+    let world = World::over(east, west, ON, &["1.0.0"]).await;
     world.backends().iter().for_each(|backend| backend.set(|quirks| quirks.start_time = ms(150)));
-    let other = Federator::start(&world.backends(), &format!("{ON}{key}")).await;
+    let other = Federator::start(&world.backends(), ON).await;
     // The second federator learns of each step only by itself.
     let loads = [&*world, &other].map(|federator| Load::start(federator, "/function/derek", 2));
     let settle = async |tag| {
@@ -32,7 +32,7 @@ async fn roll_out(kind: Kind, key: &str) {
     for _ in 0..20 {
         assert_eq!(world.current().await, "1.3.0");
     }
-    world.edit(&format!("{ON}{key}releases: {{derek: {{current: 1.1.0}}}}")).await;
+    world.edit(&format!("{ON}releases: {{derek: {{current: 1.1.0}}}}")).await;
     assert_eq!(world.current().await, "1.1.0");
     settle("1.1.0").await;
 
@@ -46,26 +46,26 @@ async fn roll_out(kind: Kind, key: &str) {
 
 #[tokio::test]
 async fn a_rollout_through_gateways_fails_no_call() {
-    roll_out(Kind::Gateway, SEALED).await;
+    roll_out(Kind::Gateway).await;
 }
 
 #[tokio::test]
-async fn a_rollout_through_bare_providers_without_a_key_fails_no_call() {
-    roll_out(Kind::Netes, "").await;
+async fn a_rollout_through_bare_providers_fails_no_call() {
+    roll_out(Kind::Netes).await;
 }
 
 #[tokio::test]
 async fn turning_revisions_on_drops_no_call_and_the_old_copy_is_latest() {
     for is_planted in [false, true] {
-        let off = format!("default: [east, west]\n{SEALED}");
-        let world = World::start(&off, if is_planted { &[] } else { &["old"] }).await;
+        let off = "default: [east, west]\n";
+        let world = World::start(off, if is_planted { &[] } else { &["old"] }).await;
         if is_planted {
             world.backends().iter().for_each(|backend| backend.plant(derek("old")));
         }
         world.backends().iter().for_each(|one| one.set(|quirks| quirks.start_time = ms(150)));
         let load = Load::start(&world, "/function/derek", 2);
         load.await_calls(20).await;
-        world.edit(&format!("{ON}{SEALED}")).await;
+        world.edit(ON).await;
         world.deploy(derek("1.0.0")).await.expect(202);
         let answers = async || world.call("derek").await.text().contains("derek:1.0.0");
         eventually("the new revision to answer", answers).await;

@@ -6,7 +6,7 @@ use crate::support::*;
 use crate::world::*;
 
 fn rolling(settings: &str) -> String {
-    format!("{SEALED}routes: [{{backends: [east, west], rollout: {{{settings}}}}}]")
+    format!("routes: [{{backends: [east, west], rollout: {{{settings}}}}}]")
 }
 
 const QUICK: &str = "steps: [20, 50], interval: 300ms, min_calls: 10";

@@ -26,12 +26,12 @@ async fn assert_shares(world: &World, url: &str, expected: &[(&str, f64)]) {
 
 #[tokio::test]
 async fn weights_from_the_file_hold_within_two_points_and_write_nothing() {
-    let world = World::start(&format!("{ON}{SEALED}"), &["1.0.0", "1.1.0", "2.0.0"]).await;
+    let world = World::start(ON, &["1.0.0", "1.1.0", "2.0.0"]).await;
     // The file's `current` puts a canary's own share aside.
     world.deploy(canary("3.0.0", "50")).await.expect(202);
     world.forget_requests();
     let release = "{current: {1.0.0: 15, 1.1.0: 4, 2.0.0: 1}}";
-    world.edit(&format!("{ON}{SEALED}releases: {{derek: {release}}}")).await;
+    world.edit(&format!("{ON}releases: {{derek: {release}}}")).await;
     world.east.await_listings(8).await;
     world.assert_unwritten();
     let expected = [("1.0.0", 75.0), ("1.1.0", 20.0), ("2.0.0", 5.0), ("3.0.0", 0.0)];

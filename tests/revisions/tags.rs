@@ -65,7 +65,7 @@ async fn every_image_gets_a_name_of_its_own_that_every_backend_accepts() {
     images.extend(tags.map(|tag| (format!("derek:{tag}"), tag.to_owned())));
 
     let (east, west) = (Backend::gateway("east"), Backend::start("west", Kind::FaasdGateway));
-    let world = World::over(east, west, &format!("{ON}{SEALED}"), &[]).await;
+    let world = World::over(east, west, ON, &[]).await;
     world.write_secret("POST", "token", "value").await.expect(202);
     for name in ["derek".to_owned(), "d".repeat(45)] {
         for (image, _) in &images {

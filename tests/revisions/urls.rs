@@ -32,14 +32,14 @@ const TABLE: [(&str, &str, &str); 22] = [
     ("function/derek-0-6-0NS", "404", ""),
 ];
 
-fn routing(key: &str) -> String {
+fn routing() -> String {
     let release = "{aliases: {stable: 1.9.0}}";
-    format!("{ON}{key}releases: {{derek: {release}, derek.team-a: {release}}}")
+    format!("{ON}releases: {{derek: {release}, derek.team-a: {release}}}")
 }
 
 /// The file's `stable` wins over the annotation. `lts` goes to the last that bears it.
-async fn populated(key: &str, namespace: &str) -> World {
-    let world = World::start(&routing(key), &[]).await;
+async fn populated(namespace: &str) -> World {
+    let world = World::start(&routing(), &[]).await;
     world.backends().iter().for_each(|backend| backend.add_namespace("team-a", &[]));
     for tag in TAGS {
         let aliases = if tag.starts_with("0.6.") { "lts, stable" } else { "" };
@@ -71,7 +71,7 @@ async fn assert_table(world: &World, endpoint: &Endpoint, suffix: &str) {
 
 #[tokio::test]
 async fn every_url_reaches_its_revision_sync_and_async() {
-    let world = populated(SEALED, "").await;
+    let world = populated("").await;
     assert_table(&world, &world, "").await;
     assert_table(&world, &world, ".openfaas-fn").await;
     world.post("/async-release/derek/0.7.0/").await.expect_own(404).naming(&["derek", "0.7.0"]);
@@ -79,29 +79,27 @@ async fn every_url_reaches_its_revision_sync_and_async() {
 
 #[tokio::test]
 async fn every_url_takes_a_namespace() {
-    let world = populated("", "team-a").await;
+    let world = populated("team-a").await;
     assert_table(&world, &world, ".team-a").await;
     assert_eq!(world.current().await, "404");
 }
 
 #[tokio::test]
 async fn a_second_and_a_restarted_federator_resolve_every_url_the_same() {
-    for key in ["", SEALED] {
-        let mut world = populated(key, "").await;
-        let second = Federator::start(&world.backends(), &routing(key)).await;
-        assert_table(&world, &second, "").await;
-        world.federator.restart().await;
-        assert_table(&world, &world, "").await;
-        // One that the other has not polled yet is looked up.
-        second.deploy(derek("3.0.0")).await.expect(202);
-        assert_eq!(reach(&world, "/release/derek/3.0.0/").await, "3.0.0");
-        world.await_current("3.0.0").await;
-    }
+    let mut world = populated("").await;
+    let second = Federator::start(&world.backends(), &routing()).await;
+    assert_table(&world, &second, "").await;
+    world.federator.restart().await;
+    assert_table(&world, &world, "").await;
+    // One that the other has not polled yet is looked up.
+    second.deploy(derek("3.0.0")).await.expect(202);
+    assert_eq!(reach(&world, "/release/derek/3.0.0/").await, "3.0.0");
+    world.await_current("3.0.0").await;
 }
 
 #[tokio::test]
 async fn a_header_names_a_revision_unless_the_path_does() {
-    let world = populated("", "").await;
+    let world = populated("").await;
     let with = |url: &str, name: &str| world.post(url).header("x-federation-revision", name);
     for (url, name, tag) in [
         ("/function/derek", "0.6.0", "0.6.0"),

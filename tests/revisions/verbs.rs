@@ -61,25 +61,22 @@ async fn describe_logs_and_scale_take_the_function_or_one_revision() {
 
 #[tokio::test]
 async fn remove_takes_one_exact_revision_or_all() {
-    for key in ["", SEALED] {
-        let world =
-            World::start(&format!("{ON}{key}"), &["latest", "1.0.0", "2.0.0", "main"]).await;
-        for inexact in ["derek-v1", "derek-dev", "derek-current"] {
-            world.remove(inexact).await.expect(400).naming(&[inexact]);
-        }
-        world.remove("derek-3.0.0").await.expect(404);
-        world.remove("derek-2.0.0").await.expect(202);
-        world.remove("derek-latest").await.expect(202);
-        world.await_held(&["derek-1-0-0", "derek-main"]).await;
-        assert_eq!(world.current().await, "1.0.0");
-        assert_eq!(reach(&world, "/release/derek/2.0.0/").await, "404");
-
-        // As `deploy --replace` does it.
-        world.remove("derek").await.expect(202);
-        world.create(derek("2.0.0")).await.expect(202);
-        world.await_held(&["derek-2-0-0"]).await;
-        assert_eq!(world.current().await, "2.0.0");
+    let world = World::start(ON, &["latest", "1.0.0", "2.0.0", "main"]).await;
+    for inexact in ["derek-v1", "derek-dev", "derek-current"] {
+        world.remove(inexact).await.expect(400).naming(&[inexact]);
     }
+    world.remove("derek-3.0.0").await.expect(404);
+    world.remove("derek-2.0.0").await.expect(202);
+    world.remove("derek-latest").await.expect(202);
+    world.await_held(&["derek-1-0-0", "derek-main"]).await;
+    assert_eq!(world.current().await, "1.0.0");
+    assert_eq!(reach(&world, "/release/derek/2.0.0/").await, "404");
+
+    // As `deploy --replace` does it.
+    world.remove("derek").await.expect(202);
+    world.create(derek("2.0.0")).await.expect(202);
+    world.await_held(&["derek-2-0-0"]).await;
+    assert_eq!(world.current().await, "2.0.0");
 }
 
 #[tokio::test]

@@ -6,7 +6,6 @@ use crate::support::*;
 
 /// Revisions are on for everything.
 pub const ON: &str = "default: [east, west]\nroutes: [{revisions: true}]\n";
-pub const SEALED: &str = "key_file: federation-key\n";
 
 /// Dereferences to its federator.
 pub struct World {

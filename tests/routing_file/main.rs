@@ -5,6 +5,7 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod key_file;
 mod mistakes;
 mod named_files;
 mod samples;

@@ -16,19 +16,22 @@ async fn a_users_and_a_backends_password() {
 
 #[tokio::test]
 async fn a_key_opens_what_the_clean_one_sealed() {
-    const KEYED: &str = "key_file: federation-key\nroutes: [{revisions: true}]";
+    const ROUTING: &str = "routes: [{revisions: true}]";
     let east = Backend::gateway("east");
-    Federator::start(&[&east], KEYED).await.deploy(function("pay").tag("1.0.0")).await.expect(202);
+    Federator::start(&[&east], ROUTING)
+        .await
+        .deploy(function("pay").tag("1.0.0"))
+        .await
+        .expect(202);
 
     let mut files = savings(&format!("{KEY}\n"));
     files.push(("comments", format!("# made in May\n\n  {KEY}\n# end\n").into()));
     for (name, content) in files {
-        let federator = Federator::with(&[&east], KEYED).file("federation-key", content).start();
-        // Only its stamp says that `pay-1-0-0` is a revision of `pay`.
-        assert_eq!(federator.await.function_names().await, ["pay"], "{name}");
+        let federator = Federator::with(&[&east], ROUTING).file("federation-key", content).start();
+        assert_eq!(federator.await.call("pay").await.status, 200, "{name}");
     }
-    let other = Federator::with(&[&east], KEYED).file("federation-key", format!("{KEY}x"));
-    assert_eq!(other.start().await.function_names().await, ["pay-1-0-0"]);
+    let other = Federator::with(&[&east], ROUTING).file("federation-key", format!("{KEY}x"));
+    other.start().await.call("pay").await.expect(503);
 }
 
 #[tokio::test]

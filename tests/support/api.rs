@@ -1,5 +1,6 @@
 //! The OpenFaaS API, called the way faas-cli calls it.
 
+use futures_util::{StreamExt, stream};
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -76,6 +77,17 @@ impl Endpoint {
             missing if missing.status == 404 => self.create(spec).await,
             reply => reply,
         }
+    }
+
+    /// Deploys the functions `f0`, `f1` and so on, some at a time. Returns the answers that are not
+    /// a plain 202.
+    pub async fn deploy_many(&self, count: usize, at_once: usize) -> Vec<Reply> {
+        let deploys = (0..count).map(|number| self.deploy(function(&format!("f{number}"))));
+        let mut replies: Vec<Reply> =
+            stream::iter(deploys).buffer_unordered(at_once).collect().await;
+        replies
+            .retain(|reply| reply.status != 202 || reply.header("x-federation-pending").is_some());
+        replies
     }
 
     pub fn create(&self, spec: Spec) -> Call {

@@ -85,6 +85,10 @@ impl Launch {
         ])
     }
 
+    pub fn directory(&self) -> &std::path::Path {
+        self.routing.directory()
+    }
+
     /// The whole routing file.
     pub fn text(&self) -> String {
         std::fs::read_to_string(self.routing.path()).unwrap()
@@ -185,7 +189,12 @@ impl Federator {
 
     /// Saves exactly these bytes, and waits until they are refused.
     pub async fn spoil(&self, content: impl AsRef<[u8]>) {
-        self.count_after(ERRORS, |routing| routing.save(Save::Rename, content)).await;
+        self.refuse_after(|routing| routing.save(Save::Rename, content)).await;
+    }
+
+    /// Changes some file, and waits until the reload is refused.
+    pub async fn refuse_after(&self, change: impl FnOnce(&Routing)) {
+        self.count_after(ERRORS, change).await;
     }
 
     async fn count_after(&self, counter: &str, change: impl FnOnce(&Routing)) {

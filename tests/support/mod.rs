@@ -24,6 +24,7 @@ mod raw;
 mod relay;
 mod reply;
 mod routing;
+mod stamps;
 mod tls;
 mod wait;
 
@@ -42,5 +43,6 @@ pub use raw::Raw;
 pub use relay::Relay;
 pub use reply::{Reply, Streaming};
 pub use routing::{KEY, Save};
+pub use stamps::*;
 pub use tls::{Authority, Identity};
 pub use wait::{DEADLINE, eventually, eventually_eq, eventually_some, in_time, ms};

@@ -9,7 +9,7 @@ use crate::world::*;
 async fn each_write_logs_who_what_where_and_the_outcome_but_no_value() {
     const VALUE: &str = "hunter2-value";
     let east = cluster("east", &["team-a"]);
-    let launch = Federator::with(&[&east], &format!("{USERS}key_file: federation-key"));
+    let launch = Federator::with(&[&east], USERS);
     let federator = launch.args(&["--log-format", "json", "--log-level", "trace"]).start().await;
     let (user, spec) = (federator.login("deployer"), function("echo").env("TOKEN", VALUE));
     let shop = || json!({"name": "shop"});

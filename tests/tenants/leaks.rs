@@ -27,7 +27,7 @@ fn derek() -> Spec {
 
 #[tokio::test]
 async fn a_function_that_is_also_on_a_hidden_backend_can_be_read_but_not_written() {
-    let world = World::start("key_file: federation-key\ndefault: [hush-site, east]").await;
+    let world = World::start("default: [hush-site, east]").await;
     world.federator.deploy(derek()).await.expect(202);
     world.east.forget_requests();
     let user = world.federator.login("deployer");

@@ -136,7 +136,7 @@ fn foreign_state(world: &World) -> Value {
 
 async fn run_as(role: usize) {
     // The release and the route make drift. The route wants a hidden function on east.
-    let routing = "key_file: federation-key\ndefault: [hush-site, east]\n\
+    let routing = "default: [hush-site, east]\n\
                    releases: {hush-gone.hush-space: {current: 1.0.0}}\n\
                    routes: [{name: outside, match: {names: hush-fn}, backends: east}]";
     let world = World::start(routing).await;
@@ -195,7 +195,7 @@ async fn each_route_needs_a_login_and_serves_its_role_within_the_grant() {
                 world.east.wipe();
                 &[202]
             }
-            // There is no key, which is said only to a user who may write the function.
+            // It has no revisions, which is said only to a user who may write the function.
             ("POST", "federation/release/NAME" | "federation/rollback/NAME") => &[400],
             _ => &[200, 202],
         };

@@ -7,8 +7,7 @@ use crate::world::*;
 
 const RENAMED: &str = "
     backends: {west: {$west, namespaces: {team-b: openfaas-fn}}}
-    default_namespace: team-b
-    key_file: federation-key";
+    default_namespace: team-b";
 
 #[tokio::test]
 async fn clients_see_only_the_public_name() {

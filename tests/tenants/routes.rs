@@ -67,10 +67,7 @@ async fn a_selector_must_match_exactly_one_namespace() {
 #[tokio::test]
 async fn a_route_edit_renames_no_running_function_and_is_reported() {
     let routing = |namespace| {
-        format!(
-            "key_file: federation-key\n\
-             routes: [{{match: {{annotations: {{group: a}}}}, namespace: {namespace}}}]"
-        )
+        format!("routes: [{{match: {{annotations: {{group: a}}}}, namespace: {namespace}}}]")
     };
     let (east, mut federator) = start(&routing("team-a")).await;
     federator.deploy(of_group("old", "a")).await.expect(202);

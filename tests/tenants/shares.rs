@@ -92,9 +92,7 @@ async fn one_namespaces_stuck_repairs_hold_up_no_other() {
         backend.add_namespace("stuck", &[]);
     }
     let routing = |backends| {
-        format!(
-            "key_file: federation-key\nroutes: [{{backends: [{backends}]}}]\ntimeouts: {{list: 10s, control: 5m}}"
-        )
+        format!("routes: [{{backends: [{backends}]}}]\ntimeouts: {{list: 10s, control: 5m}}")
     };
     let federator = Federator::start(&[&east, &west], &routing("east")).await;
     for number in 0..12 {

@@ -10,7 +10,6 @@ auth:
     admin: {password_file: admin-password, role: admin}
     a: {password_file: a-password, role: deployer, namespaces: [team-a, team-a-test], backends: [east, west]}
     b: {password_file: b-password, role: deployer, namespaces: [team-b]}
-key_file: federation-key
 teams: {a: {file: a.yaml}, b: {file: b.yaml}}
 sync: {interval: 100ms, settle: 300ms, prune: true}";
 
@@ -160,4 +159,42 @@ async fn a_file_that_was_cut_short_or_names_a_foreign_picker_is_refused() {
         assert!(refused.contains(cause), "{refused}");
         federator.call("shop.team-a").await.expect_own(401);
     }
+}
+
+#[tokio::test]
+async fn the_guards_of_the_main_file_and_of_a_team_all_hold() {
+    let main = "routes:
+  - backends: [hush, east, west]
+    private: false
+    pinning: true
+    limits: {inflight: 100}
+    calls: [{when: {headers: {x-tier: gold}}, backends: [east, west]},
+            {when: {headers: {x-tier: tin}}, backends: [hush]}]";
+    let of_team = "routes:
+  - calls: [{when: {headers: {x-region: eu}}, backends: [west]}]
+    pinning: false
+  - {match: {names: [vault]}, private: true}
+  - {match: {names: [slow]}, limits: {rate: 0.001}}";
+    let (_backends, federator) = start(main, of_team).await;
+    for name in ["shop", "vault", "slow"] {
+        federator.deploy(function(name).namespace("team-a")).await.expect(202);
+    }
+    for (tier, region, expected) in [
+        ("none", "us", "hush"),
+        ("gold", "us", "east"),
+        ("none", "eu", "west"),
+        ("gold", "eu", "west"),
+    ] {
+        let call = federator.call("shop.team-a").header("x-tier", tier).header("x-region", region);
+        assert_eq!(call.pinned("east").await.expect(200).backend(), expected, "{tier} {region}");
+    }
+    let in_neither = federator.call("shop.team-a").header("x-tier", "tin").header("x-region", "eu");
+    in_neither.await.expect_own(503).naming(&["rule 2 together with 3"]);
+    let report =
+        federator.report("explain/shop.team-a?header=x-tier=gold&header=x-region=eu").await;
+    assert_eq!(report["rules_met"], serde_json::json!([1, 3]));
+
+    federator.call("vault.team-a").await.expect_own(401);
+    federator.call("slow.team-a").await.expect(200);
+    federator.call("slow.team-a").await.expect_own(429);
 }

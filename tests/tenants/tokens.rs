@@ -151,3 +151,23 @@ async fn an_issuer_that_was_never_reached_is_a_503() {
     setting.issuer.kill();
     setting.member(&key, "devs").get("/system/info").await.expect(503).naming(&["issuer"]);
 }
+
+#[tokio::test]
+async fn without_a_mapping_a_token_reaches_only_users_who_have_no_password() {
+    let key = Key::new("one");
+    let setting = Setting::start(&key).await;
+    let routing = format!(
+        "auth:
+  users:
+    admin: {{password_file: admin-password, role: admin}}
+    ann: {{role: viewer}}
+  oidc: {{issuer: '{}', audience: faas}}",
+        setting.issuer.url()
+    );
+    setting.federator.edit(&routing).await;
+    for (subject, status) in [("ann", 200), ("admin", 401)] {
+        let token = key.sign(Algorithm::ES256, &setting.claims("sub", json!(subject)));
+        let holder = setting.federator.authorized(&format!("Bearer {token}"));
+        holder.get("/system/functions").await.expect(status);
+    }
+}

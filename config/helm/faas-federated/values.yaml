@@ -12,12 +12,11 @@ routing: ""
 # Instead of `routing`: a ConfigMap of your own, with the key routing.yaml.
 routingConfigMap: ""
 
-# Makes a Secret with admin-password and federation-key, and keeps it through upgrades.
-# Set it to false where Helm cannot read the cluster, as under `helm template` and Argo CD:
-# there each rendering would make a new key.
-generateSecret: true
-
-# Secrets whose keys appear as files beside the routing file. `items` picks and renames keys.
+# The chart makes no Secret, since under `helm template` and Argo CD each rendering would make a new
+# key. It mounts the Secret that has its Deployment's name, if there is one. Put admin-password and
+# federation-key in that one.
+#
+# Further Secrets, whose keys appear as files beside the routing file. `items` picks and renames keys.
 #   - name: backend-logins
 #   - name: basic-auth
 #     items: [{key: basic-auth-password, path: east-password}]

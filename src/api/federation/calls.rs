@@ -7,9 +7,9 @@ use crate::api::Api;
 use crate::api::context::RequestContext;
 use crate::api::error::ApiError;
 use crate::api::report::{CallPlan, CallSettingsReport, Explanation};
-use crate::config::{BackendName, CallRule, CallSettings};
+use crate::config::{BackendName, CallRule};
 use crate::inventory::Reading;
-use crate::model::{InstanceState, Revision, TrafficSplit};
+use crate::model::{CallPolicy, InstanceState, Revision, TrafficSplit};
 use crate::openfaas::header;
 use crate::openfaas::name::{listed, quoted};
 use crate::policy::revisions;
@@ -35,7 +35,7 @@ impl Api {
         let headers = headers(context)?;
 
         let pinned =
-            |name: &HeaderName| headers.get(name)?.to_str().ok().filter(|_| settings.allows_pins());
+            |name: &HeaderName| headers.get(name)?.to_str().ok().filter(|_| !settings.ignores_pins);
         if let Some(pin) = pinned(&header::BACKEND).filter(|pin| !steering.allows(pin)) {
             explanation.call_refusal =
                 Some(format!("its rule does not allow the backend {}", quoted(pin)));
@@ -59,6 +59,7 @@ impl Api {
         }
         let options = steering.options(CallOptions {
             pin: pinned(&header::BACKEND),
+            path: context.parameter("path")?.unwrap_or_default(),
             near: &self.settings.near,
             is_typical: true,
             ..CallOptions::default()
@@ -87,12 +88,12 @@ impl Api {
 /// Notes the rule that the call meets. `None` if the call would be refused.
 pub fn steer(
     context: &RequestContext,
-    settings: &CallSettings,
+    settings: &CallPolicy,
     explanation: &mut Explanation,
 ) -> Result<Option<Steering>, ApiError> {
     explanation.call_settings = report(context, settings);
-    if let Some(team) = &settings.unknown_team {
-        explanation.call_refusal = Some(format!("the routes of team {team} are unknown"));
+    if let Some(stop) = &settings.stop {
+        explanation.call_refusal = Some(stop.for_users());
         return Ok(None);
     }
     let method = context.parsed("method", "a method")?.unwrap_or(Method::POST);
@@ -102,13 +103,13 @@ pub fn steer(
     let steering =
         Steering::of(settings, CallHead { method: &method, path, query, headers: &headers });
     match &steering {
-        Ok(steering) => explanation.rule = steering.rule.map(|position| position + 1),
+        Ok(steering) => explanation.rules_met.clone_from(&steering.rules),
         Err(refusal) => explanation.call_refusal = Some(refusal.to_string()),
     }
     Ok(steering.ok())
 }
 
-fn report(context: &RequestContext, settings: &CallSettings) -> CallSettingsReport {
+fn report(context: &RequestContext, settings: &CallPolicy) -> CallSettingsReport {
     let rule = |CallRule { when, backends, revision }: &CallRule| {
         let backends = backends.as_ref().map(|names| {
             format!("only to {}", listed(names.iter().filter(|name| context.sees(name))))
@@ -120,13 +121,14 @@ fn report(context: &RequestContext, settings: &CallSettings) -> CallSettingsRepo
             if effects.is_empty() { "as usual".into() } else { effects.join(", and ") }
         )
     };
+    let limits: Vec<String> = settings.limits.iter().map(ToString::to_string).collect();
     CallSettingsReport {
-        rules: settings.rules().iter().map(rule).collect(),
+        rules: settings.rules().map(rule).collect(),
         sticky: settings.sticky.as_ref().map(ToString::to_string),
         picker: settings.picker.as_deref().map(str::to_owned),
-        ignores_pins: !settings.allows_pins(),
-        private: settings.is_private(),
-        limits: settings.limits.as_ref().map(ToString::to_string),
+        ignores_pins: settings.ignores_pins,
+        private: settings.is_private,
+        limits: (!limits.is_empty()).then(|| limits.join("; ")),
         timeout: settings.timeout.map(|time| humantime::format_duration(time).to_string()),
     }
 }

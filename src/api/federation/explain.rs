@@ -37,7 +37,8 @@ impl Api {
             .main_revision_among(sees)
             .ok_or_else(|| ApiError::NotFound(format!("revision {id}")))?;
 
-        let present = fence::present(config, &revision.newest, &revision.instances);
+        let present =
+            fence::present(config, &revision.newest, &revision.instances, &revision.fence.homes);
         let grant = revision.stamp().and_then(|stamp| fence::grant(config, stamp));
         let rules = FenceRules::new(config, &revision.input, grant, &present);
         let placed = converge::wanted(view.evidence(), revision, PlanOptions::default());
@@ -66,7 +67,7 @@ impl Api {
     ) -> Result<Explanation, ApiError> {
         let (mut request, user): (Deployment, _) = (context.json()?, &*context.user);
         let given = context.deploy_namespace(&mut request)?;
-        let input = match self.writer.prepare(user, &mut request, given.clone()).await {
+        let input = match self.writer.prepare(user, &mut request, given.clone(), None).await {
             Ok((input, _)) => input,
             Err(refusal) => {
                 let config = context.view.config();
@@ -169,7 +170,7 @@ fn outline(config: &Config, input: &PlacementInput) -> Explanation {
         backends: Vec::new(),
         calls: Vec::new(),
         call_settings: Default::default(),
-        rule: None,
+        rules_met: Vec::new(),
         call_refusal: None,
         refusal: None,
         warnings: Vec::new(),

@@ -7,7 +7,7 @@ use crate::api::Api;
 use crate::api::context::RequestContext;
 use crate::api::report::FunctionReport;
 use crate::config::BackendName;
-use crate::model::{Function, Revision, Stage};
+use crate::model::{Function, Revision, Stage, Stop};
 use crate::policy::revisions;
 use crate::policy::routing::resolve::{self, Found};
 
@@ -51,9 +51,8 @@ impl Api {
         seen: &[(usize, &Revision)],
     ) -> Vec<String> {
         let view = &context.view;
-        let team = function.calls.as_ref().and_then(|settings| settings.unknown_team.as_ref());
-        let mut concerns =
-            Vec::from_iter(team.map(|team| format!("the routes of team {team} are unknown")));
+        let stop = function.calls.as_ref().and_then(|policy| policy.stop.as_ref());
+        let mut concerns = Vec::from_iter(stop.map(Stop::for_users));
         let refusal = resolve::select(&view.snapshot, function, None).err();
         concerns.extend(refusal.map(|refusal| refusal.to_string()));
 

@@ -12,7 +12,7 @@ use crate::api::report::{self, ConfigStatus, Finding, OldKeys, Status};
 use crate::config::Team;
 use crate::model::Function;
 use crate::openfaas::Version;
-use crate::policy::converge::EarlierKeyUse;
+use crate::policy::converge::KeyUse;
 
 /// The error itself may name other users and backends.
 const ERROR_FOR_TENANTS: &str = "it has an error, which an admin can see";
@@ -35,7 +35,7 @@ impl Api {
             process: traffic::process(),
             calls: traffic.calls,
             time_ms: jiff::Timestamp::now().as_millisecond(),
-            sealed: !view.keys.is_empty(),
+            locked: context.functions().filter(|function| function.is_locked()).count(),
             old_keys: old_keys(context),
             config: ConfigStatus {
                 hash: config.hash.clone(),
@@ -103,7 +103,7 @@ fn old_keys(context: &RequestContext) -> Option<OldKeys> {
     if context.view.config().keys.len() < 2 || !context.user.is_unrestricted() {
         return None;
     }
-    let found = EarlierKeyUse::of(context.view.evidence());
+    let found = KeyUse::of_later_keys(context.view.evidence());
     Some(OldKeys {
         may_go: found.is_over(),
         copies: found.copies,

@@ -1,10 +1,11 @@
 // Asking the federator, once or again and again.
 
 // Built from parts, because `fetch` refuses a URL that inherits the page's credentials.
-const BASE = new URL("../system/federation/", location.origin + location.pathname);
+const PAGE = location.origin + location.pathname;
+const API = new URL("../system/federation/", PAGE);
 
-/** Makes the federator go by the session, and keeps the browser's own login prompt away. */
-const FROM_THE_PAGE = { "X-Federation-Page": location.port || "0" };
+/** The federator writes it into the page. It is empty until somebody logs in. */
+const SESSION = document.querySelector("meta[name=session]")?.getAttribute("content") ?? "";
 
 /** A hidden tab rests this many times as long. */
 const HIDDEN_FACTOR = 5;
@@ -13,7 +14,7 @@ const HIDDEN_FACTOR = 5;
 const COST_FACTOR = 10;
 const LONGEST_REST_MS = 15_000;
 
-/** The federator, or something in front of it, answered with an error. */
+/** The federator answered with an error. The browser hides a proxy's own errors from the page. */
 class Refusal extends Error {
   /** @param {number} status @param {string} body */
   constructor(status, body) {
@@ -23,27 +24,29 @@ class Refusal extends Error {
 }
 
 /**
- * @param {string} path
- * @param {{method?: string, headers?: Record<string, string>, timeoutMs?: number}} [options]
+ * @param {URL} url
+ * @param {RequestInit} request
+ * @param {number} [timeoutMs]
  * @returns {Promise<string>}
  */
-export async function ask(path, { method, headers, timeoutMs = 5000 } = {}) {
-  const response = await fetch(new URL(path, BASE), {
-    method,
-    headers: { ...FROM_THE_PAGE, ...headers },
-    cache: "no-store",
-    signal: AbortSignal.timeout(timeoutMs),
-  });
+async function ask(url, request, timeoutMs = 5000) {
+  const signal = AbortSignal.timeout(timeoutMs);
+  const response = await fetch(url, { ...request, cache: "no-store", signal });
   const body = await response.text();
   if (response.ok) return body;
-  // A proxy's HTML error page would only be noise.
-  const isHtml = response.headers.get("content-type")?.includes("html");
-  throw new Refusal(response.status, isHtml ? response.statusText : body);
+  throw new Refusal(response.status, body);
 }
 
 /** @param {string} path @param {number} [timeoutMs] */
 export async function getJson(path, timeoutMs) {
-  return JSON.parse(await ask(path, { timeoutMs }));
+  const headers = { "X-Federation-Session": SESSION || "none" };
+  return JSON.parse(await ask(new URL(path, API), { headers }, timeoutMs));
+}
+
+/** @param {string} user @param {string} password @returns {Promise<string>} A new session. */
+export function logIn(user, password) {
+  const body = new URLSearchParams({ user, password });
+  return ask(new URL("login", PAGE), { method: "POST", body });
 }
 
 /** @param {unknown} error @param {number} status */
@@ -53,7 +56,7 @@ export const isRefusal = (error, status) => error instanceof Refusal && error.st
 export function describe(error) {
   if (error instanceof SyntaxError) return "The federator's answer is not JSON.";
   if (!(error instanceof Refusal)) return "The federator is unreachable.";
-  return `The federator's address answered: ${error.message}`;
+  return `The federator answered: ${error.message}`;
 }
 
 const polling = new AbortController();

@@ -15,12 +15,11 @@ function cells({ function: name, namespace, revision, backend, kind, detail }) {
 }
 
 /** @param {Status} status */
-export function showDrift({ drift, drift_total, ejected, sealed }) {
+export function showDrift({ drift, drift_total, ejected }) {
   const findings = [...ejected, ...drift];
   byId("drift").hidden = findings.length === 0;
   const notes = [
     "Where the backends differ from what is wanted.",
-    !sealed && "The routing file has no key, so nothing is repaired in the background.",
     drift.length < drift_total && `The first ${count(drift.length)} of ${count(drift_total)}.`,
   ];
   setText(byId("drift-note"), notes.filter(Boolean).join(" "));

@@ -24,11 +24,12 @@ function order({ revision, share, backends, reasons }) {
 }
 
 /** @param {Explanation} explanation @returns {Child[]} */
-export function nextCall({ calls, call_refusal, rule }) {
+export function nextCall({ calls, call_refusal, rules_met }) {
   return [
     element("h4", "The next call"),
     call_refusal && element("p.bad", `It would be refused: ${call_refusal}`),
-    rule !== null && element("p.quiet", `As a plain POST, it meets rule ${rule}.`),
+    rules_met.length > 0 &&
+      element("p.quiet", `As a plain POST, it meets rule ${rules_met.join(" and rule ")}.`),
     ...calls.map(order),
     !call_refusal && calls.length === 0 && element("p.bad", "No copy can take it."),
   ];

@@ -1,6 +1,6 @@
-// The login form, and logging out. The session is a cookie that scripts cannot read.
+// The login form, and logging out. `session.rs` describes the steps.
 
-import { ask, describe, isRefusal, stopPolling } from "./api.js";
+import { describe, isRefusal, logIn, stopPolling } from "./api.js";
 import { byId, setText } from "./dom.js";
 
 const form = /** @type {HTMLFormElement} */ (byId("login"));
@@ -21,8 +21,12 @@ export function askForLogin(message) {
   byId("login-user").focus();
 }
 
-/** @param {string} text */
-const base64 = (text) => btoa(String.fromCharCode(...new TextEncoder().encode(text)));
+/** Has the federator keep a session, or with "" forget it. The page is then loaded anew. @param {string} session */
+function keep(session) {
+  byId("kept-session").setAttribute("value", session);
+  byId("kept-protocol").setAttribute("value", location.protocol);
+  /** @type {HTMLFormElement} */ (byId("keep-session")).submit();
+}
 
 /** @param {unknown} error */
 function whyRefused(error) {
@@ -35,25 +39,17 @@ form.addEventListener("submit", async (event) => {
   event.preventDefault();
   say("");
   const fields = new FormData(form);
-  const login = base64(`${String(fields.get("user")).trim()}:${fields.get("password")}`);
   try {
-    await ask("session", { method: "POST", headers: { Authorization: `Basic ${login}` } });
+    keep(await logIn(String(fields.get("user")).trim(), String(fields.get("password"))));
   } catch (error) {
-    return say(whyRefused(error));
-  }
-  try {
-    await ask("status");
-    location.reload();
-  } catch (error) {
-    say(isRefusal(error, 401) ? "The browser has not kept the login's cookie." : describe(error));
+    say(whyRefused(error));
   }
 });
 
-byId("log-out").addEventListener("click", async () => {
-  try {
-    await ask("session", { method: "DELETE" });
-    askForLogin("");
-  } catch (error) {
-    askForLogin(isRefusal(error, 401) ? "" : `You are not logged out. ${describe(error)}`);
-  }
+byId("log-out").addEventListener("click", () => {
+  askForLogin("");
+  keep("");
 });
+
+// If this page is the answer to `keep`, the history must not submit its session again.
+history.replaceState(null, "");

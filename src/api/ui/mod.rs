@@ -1,48 +1,58 @@
-//! The status page: plain files, embedded in the binary. They hold no data, and need no login.
+//! The status page, and what keeps it apart from the pages that functions serve.
+//!
+//! Functions share the federator's host and port, so their scripts run in its origin. Each way in
+//! which such a script could use an admin's login is closed here:
+//!
+//! | A function's script could | But |
+//! |---|---|
+//! | Read the page in a frame or a window | The page is sandboxed, so it has an origin of its own |
+//! | Read the page's storage | A sandboxed page has none. Its session is in its memory. |
+//! | Fetch `/system/` with a cookie or a remembered Basic login | Neither logs a browser in there: see `api/browser.rs` |
+//! | Fetch the page, which holds the session | Only a tab that navigates to it gets the session: see `session.rs` |
+//! | Put a service worker in front of the page | A function's worker is confined to the function's path: see `invoke/headers.rs` |
 
-use axum::extract::Request;
+mod files;
+mod session;
+
+use std::sync::Arc;
+
+use axum::extract::{Request, State};
+use axum::middleware::Next;
 use axum::response::{IntoResponse, Redirect, Response};
-use http::Method;
-use http::header::{CONTENT_SECURITY_POLICY, CONTENT_TYPE};
+use http::header::CONTENT_SECURITY_POLICY;
+use http::{HeaderValue, Method};
 
+use super::Api;
 use super::error::ApiError;
+use super::response::ApiResult;
 
-const POLICY: &str = "default-src 'self'; frame-ancestors 'none'";
+/// Without `allow-same-origin`, `sandbox` gives the page an origin that no other page has.
+const POLICY: &str =
+    "default-src 'self'; frame-ancestors 'none'; sandbox allow-scripts allow-forms";
 
-macro_rules! embedded {
-    ($($name:literal),* $(,)?) => { &[$(($name, include_str!($name))),*] };
-}
-
-#[rustfmt::skip]
-const FILES: &[(&str, &str)] = embedded![
-    "index.html", "icon.svg", "backends.css", "detail.css", "functions.css", "page.css",
-    "address.js", "api.js", "backends.js", "catalogue.js", "detail.js", "dom.js", "drift.js",
-    "explanation.js", "format.js", "functions.js", "grid.js", "login.js", "main.js", "meter.js",
-    "overview.js", "plot.js", "releases.js", "row.js", "secrets.js", "states.js", "theme.js",
-    "traffic.js",
-];
-
-/// A layer that answers the requests for the page, and passes the others on.
-pub fn serve(request: &mut Request) -> Result<(), Response> {
-    let name = match request.uri().path() {
+/// A layer that answers the requests under `/ui/`, and passes the others on.
+pub async fn serve(State(api): State<Arc<Api>>, request: Request, next: Next) -> Response {
+    let path = request.uri().path();
+    if matches!(path, "/" | "/ui") {
         // Relative, so that it holds behind a proxy that adds a prefix.
-        "/" | "/ui" => return Err(Redirect::temporary("ui/").into_response()),
-        "/ui/" => Some("index.html"),
-        path => path.strip_prefix("/ui/"),
+        return Redirect::temporary("ui/").into_response();
+    }
+    let Some(name) = path.strip_prefix("/ui/").map(str::to_owned) else {
+        return next.run(request).await;
     };
-    name.map_or(Ok(()), |name| Err(file(request.method(), name).into_response()))
+    let mut response = answer(&api, &name, request).await.into_response();
+    response.headers_mut().insert(CONTENT_SECURITY_POLICY, HeaderValue::from_static(POLICY));
+    response
 }
 
-fn file(method: &Method, name: &str) -> Result<Response, ApiError> {
-    let (_, text) = FILES.iter().find(|(own, _)| *own == name).ok_or(ApiError::NoRoute)?;
-    if !matches!(*method, Method::GET | Method::HEAD) {
-        return Err(ApiError::Method(vec![Method::GET]));
+async fn answer(api: &Api, name: &str, request: Request) -> ApiResult {
+    let is_read = matches!(*request.method(), Method::GET | Method::HEAD);
+    let is_post = request.method() == Method::POST;
+    match name {
+        "" | "index.html" if is_read => Ok(session::resume(api, &request)),
+        "" | "index.html" if is_post => session::keep(api, request).await,
+        "login" if is_post => Ok(session::begin(api, request).await),
+        _ if is_read => files::asset(name),
+        _ => Err(ApiError::Method(vec![Method::GET])),
     }
-    let kind = match name.rsplit('.').next() {
-        Some("js") => "text/javascript; charset=utf-8",
-        Some("css") => "text/css; charset=utf-8",
-        Some("svg") => "image/svg+xml",
-        _ => "text/html; charset=utf-8",
-    };
-    Ok(([(CONTENT_TYPE, kind), (CONTENT_SECURITY_POLICY, POLICY)], *text).into_response())
 }

@@ -26,6 +26,8 @@ export function showOverview(status, traffic) {
 
   document.body.classList.remove("stale");
   byId("unreachable").hidden = true;
+  byId("locked").hidden = status.locked === 0;
+  setText(byId("locked-count"), counted(status.locked, "function"));
   showBanner("rejected", error);
   showBanner("config-map", config_map);
   redraw(byId("teams"), status.teams ?? [], () => (status.teams ?? []).map(teamBanner));

@@ -9,7 +9,7 @@
  * @property {string} process
  * @property {number} time_ms
  * @property {Tally} calls
- * @property {boolean} sealed
+ * @property {number} locked
  * @property {{hash: string, loaded_at: string, error: ?string, config_map?: string}} config
  * @property {Backend[]} backends
  * @property {number} functions
@@ -99,7 +99,7 @@
  * @property {Candidate[]} backends
  * @property {CallPlan[]} calls
  * @property {CallSettings} call_settings
- * @property {?number} rule
+ * @property {number[]} rules_met
  * @property {?string} call_refusal
  */
 

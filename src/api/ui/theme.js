@@ -1,32 +1,26 @@
 // Light or dark: the system's choice, until the button overrides it.
 
+import { recall, remember } from "./address.js";
 import { byId } from "./dom.js";
-
-const KEY = "faas-federated-theme";
 
 const button = byId("theme");
 const system = matchMedia("(prefers-color-scheme: dark)");
 
-/** A browser that blocks storage throws, and then the choice lasts until a reload. */
-const storage = (() => {
-  try {
-    return localStorage;
-  } catch {
-    return null;
-  }
-})();
+/** The page is sandboxed and has no storage, so the address keeps the choice. */
+let chosen = recall("theme");
 
-/** @param {?string | undefined} chosen */
-function apply(chosen) {
+function apply() {
   const isDark = chosen ? chosen === "dark" : system.matches;
-  const other = isDark ? "light" : "dark";
   document.documentElement.style.colorScheme = isDark ? "dark" : "light";
   button.textContent = isDark ? "Light theme" : "Dark theme";
   button.onclick = () => {
-    apply(other);
-    storage?.setItem(KEY, other);
+    chosen = isDark ? "light" : "dark";
+    remember({ theme: chosen });
+    apply();
   };
 }
 
-apply(storage?.getItem(KEY));
-system.addEventListener("change", () => apply(storage?.getItem(KEY)));
+apply();
+system.addEventListener("change", apply);
+// A link to a function replaces the whole fragment.
+addEventListener("hashchange", () => chosen && remember({ theme: chosen }));

@@ -198,7 +198,7 @@ fn render(explanation: &Explanation, is_preview: bool) -> TextOutput {
     });
     output.table(["BACKEND", "HAS ITS OWN"], own_values.collect());
     let rules = (1..).zip(&calls.rules).map(|(number, rule)| {
-        let verdict = if explanation.rule == Some(number) { "applies" } else { "" };
+        let verdict = if explanation.rules_met.contains(&number) { "applies" } else { "" };
         [
             TableCell::text(number),
             TableCell::text(rule),

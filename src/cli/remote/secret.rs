@@ -1,6 +1,6 @@
 //! `secret`: each secret's state on each backend, and a write whose failure a script can see.
 
-use std::io::{self, IsTerminal, Read, Write};
+use std::io::{self, Read};
 
 use http::{Method, StatusCode};
 use jiff::Timestamp;
@@ -12,6 +12,7 @@ use super::exit::Exit;
 use super::text::{self, Emphasis, TableCell, TextOutput};
 use crate::api::report::{SecretCopy, SecretReport};
 use crate::cli::output::warn;
+use crate::cli::typing::HiddenTyping;
 use crate::config::SecretValue;
 
 #[derive(clap::Subcommand)]
@@ -70,9 +71,7 @@ pub(super) async fn run(command: SecretCommand) -> Result<Exit, RemoteError> {
 }
 
 fn read_value() -> Result<SecretValue, RemoteError> {
-    if io::stdin().is_terminal() {
-        writeln!(io::stderr(), "Type the value, which is shown, then Enter and Ctrl-D.")?;
-    }
+    let _typing = HiddenTyping::ask_for("the value")?;
     let mut bytes = Vec::new();
     let read = io::stdin().take(SecretValue::MAX_BYTES as u64 + 1).read_to_end(&mut bytes);
     read.map_err(|error| RemoteError::Value(error.to_string()))?;

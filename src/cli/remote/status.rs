@@ -46,6 +46,15 @@ fn problems(status: &Status) -> Vec<(Emphasis, String)> {
             (Emphasis::of(health), format!("{name} is {health}{colon}{reason}"))
         })
         .collect();
+    if status.locked > 0 {
+        let functions = counted(status.locked, "function", "functions");
+        let problem = format!(
+            "The key is wrong: it does not open the stamps of {functions}, whose calls are \
+             refused. Put the right key in the key file. If that key is lost, have an admin \
+             deploy each function again."
+        );
+        problems.push((Emphasis::Bad, problem));
+    }
     if let Some(error) = &status.config.error {
         problems.push((Emphasis::Bad, format!("The routing file was rejected: {error}")));
     }
@@ -152,12 +161,15 @@ fn render(status: &Status, problems: &[(Emphasis, String)], gateway: &str) -> Te
 
 fn key(status: &Status) -> String {
     let Some(old) = &status.old_keys else {
-        let key = if status.sealed { "yes" } else { "none, so drift is reported but not repaired" };
-        return key.to_owned();
+        return if status.locked > 0 { "wrong" } else { "one line" }.to_owned();
     };
     if old.may_go {
         return "nothing needs the later lines of key_file; they may go once every federator has the same first line"
             .into();
+    }
+    if old.copies + old.marks == 0 {
+        let unknown = old.unknown.join(", ");
+        return format!("keep the old one until these backends can be read: {unknown}");
     }
     let copies = counted(old.copies, "copy", "copies");
     let marks = counted(old.marks, "mark", "marks");

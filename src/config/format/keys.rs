@@ -23,7 +23,7 @@ pub struct RoutingFile {
     _version: Option<u64>,
     /// Who may use the /system/ API. `none` lets everyone in as an admin.
     pub auth: Located<RawAuth>,
-    /// Keys that seal stamps, one a line, each of 32 or more characters. The first seals; all open.
+    /// The file with the federation's keys, one a line. Omitted: federation-key, which `serve` creates.
     pub key_file: Option<Text>,
     /// The OpenFaaS installations, by name. Names ignore case.
     pub backends: Located<Entries<RawBackend>>,
@@ -44,7 +44,7 @@ pub struct RoutingFile {
     /// From a host name to the one invocation path that it reaches, such as /function/shop.
     #[serde(default)]
     pub domains: Entries<Text>,
-    /// Secrets that are kept, from files, on every backend that takes them. Needs `key_file`.
+    /// Secrets that are kept, from files, on every backend that takes them.
     pub secrets: Option<Vec<Located<RawSecret>>>,
     /// How long to wait for backends.
     pub timeouts: Option<RawTimeouts>,
@@ -96,7 +96,7 @@ pub struct RawOidc {
     pub audience: Text,
     /// The claim that says who holds a token. Omitted: sub.
     pub claim: Option<Text>,
-    /// From a value of the claim to a user; the first match wins. Omitted: the value is the user.
+    /// From a value of the claim to a user; the first match wins. Omitted: the value names a user who has no password.
     #[serde(default, deserialize_with = "even_if_empty")]
     pub users: Option<Located<Entries<Text>>>,
 }
@@ -217,7 +217,7 @@ pub struct RawRoute {
     pub keep_revisions: Option<Count>,
     /// How many failed calls in a row take a copy out of turn. Omitted: 5.
     pub eject_after: Option<Failures>,
-    /// Makes each new revision a canary that advances or withdraws itself. Needs `key_file`.
+    /// Makes each new revision a canary that advances or withdraws itself.
     pub rollout: Option<Located<RawRollout>>,
     /// Rules that narrow a call's backends, or choose its revision. The first that matches applies.
     pub calls: Option<Vec<Located<RawCallRule>>>,
@@ -320,6 +320,6 @@ pub struct RawSync {
     pub interval: Option<RawDuration>,
     /// How long drift must stand before a copy is created or deleted. Omitted: 3m.
     pub settle: Option<RawDuration>,
-    /// Whether copies that no route wants are removed unasked. Needs `key_file`.
-    pub prune: Option<Located<bool>>,
+    /// Whether copies that no route wants are removed unasked.
+    pub prune: Option<bool>,
 }

@@ -3,7 +3,8 @@ use std::time::Duration;
 use crate::config::{Auth, ConfigError, DropIn, from_environment};
 
 fn read(variables: &[(&str, &str)]) -> Result<Option<DropIn>, ConfigError> {
-    from_environment(|name| Some(variables.iter().find(|(key, _)| *key == name)?.1.to_owned()))
+    let get = |name: &str| Some(variables.iter().find(|(key, _)| *key == name)?.1.to_owned());
+    from_environment(get, tempfile::tempdir().unwrap().path())
 }
 
 #[test]
@@ -45,6 +46,7 @@ fn names_the_variable_that_is_wrong() {
         ("providers", "http://a,b:8080", "URL 2 of `providers` has no scheme"),
         ("providers", "http://a/x,http://a/y", "two providers would both be named `a-80`"),
         ("default_provider", "http://u:hunter2@a", "`default_provider` holds credentials"),
+        ("key_file", "absent", "cannot read `key_file`"),
         ("port", "http", "`port` must be a number"),
         ("write_timeout", "long", "`write_timeout` must be seconds"),
     ] {

@@ -176,7 +176,7 @@ fn calls() {
     assert_eq!([second.revision.as_deref(), calls.picker.as_deref()], [Some("v1"), Some("choose")]);
     let sticky = config.routes.iter().map(|route| route.calls.sticky.as_ref().unwrap().to_string());
     assert_eq!(Vec::from_iter(sticky), ["header x-user", "cookie Side"]);
-    assert!(calls.is_private() && !calls.allows_pins());
+    assert!(calls.private == Some(true) && calls.pinning == Some(false));
     assert_eq!(calls.limits.unwrap().to_string(), "100 at once and 0.5 a second for each caller");
     assert_eq!([calls.timeout.unwrap(), config.timeouts.picker], [30, 1].map(Duration::from_secs));
     assert_eq!(config.auth.user("app").unwrap().role, Role::Caller);
@@ -196,7 +196,7 @@ fn teams() {
     assert_eq!(Vec::from_iter(sources), ["a: file a.yaml", "b: Kubernetes namespace apps"]);
     let config = config.with_upload_of(&config.teams[0], TEAM_FILE.as_bytes()).unwrap();
     let route = config.teams[0].routes().next().unwrap();
-    assert!(*route.name == *"a/shop" && route.calls.is_private());
+    assert!(*route.name == *"a/shop" && route.calls.private == Some(true));
     assert_eq!(
         config.release(&FunctionId::new("team-a", "shop")).unwrap().current,
         Some(vec![("1.10".into(), 1)])

@@ -23,7 +23,7 @@ impl Watched {
             Reload::Loaded(config) | Reload::Teams(config) => drop(sender.send(Ok(config))),
             Reload::Rejected(error) => drop(sender.send(Err(error))),
         };
-        let (_, watcher) = follow(path, None, report).unwrap();
+        let (_, watcher) = follow(path, None, |_| None, report).unwrap();
         Self { watcher, outcomes }
     }
 

@@ -13,7 +13,7 @@ use crate::config::yaml::{Entries, Located, Text};
 use crate::config::{
     BackendConfig, BackendName, Credentials, Namespaces, Overrides, Secret, Tls, format, tls,
 };
-use crate::openfaas::name::{self, MAX_LABEL};
+use crate::openfaas::name::{self, MAX_NAME};
 
 const MAX_BACKENDS: usize = 1000;
 
@@ -47,11 +47,11 @@ pub(super) fn all(
 }
 
 fn backend_name(key: &Text) -> Result<BackendName, Diagnostic> {
-    if name::is_routable(key) && key.len() <= MAX_LABEL {
+    if name::is_routable(key) {
         return Ok(key.to_ascii_lowercase().into());
     }
     Err(key.diagnostic(format!(
-        "{} is no backend name: use up to {MAX_LABEL} letters, digits, dots, dashes and underscores",
+        "{} is no backend name: use up to {MAX_NAME} letters, digits, dots, dashes and underscores",
         shown(key)
     )))
 }

@@ -56,7 +56,6 @@ pub fn settings(
         private: keys.private.as_ref().map(|given| given.value),
         limits: keys.limits.as_ref().map(limits).transpose()?,
         timeout: keys.timeout.map(|given| given.0),
-        unknown_team: None,
     })
 }
 

@@ -24,7 +24,7 @@ use super::error::Diagnostic;
 use super::files::NamedFiles;
 use super::format::{self, RawDuration, RoutingFile};
 use super::yaml::Text;
-use super::{BackendConfig, BackendName, Config, SyncSettings, Timeouts};
+use super::{BackendConfig, BackendName, Config, SyncSettings, Timeouts, key_file};
 use crate::openfaas::STOCK_NAMESPACE;
 
 pub fn config(
@@ -36,9 +36,6 @@ pub fn config(
     let mut validator = Validator::new(files);
     let backends = backends::all(&file.backends, &mut validator)?;
     let auth = auth::validate(&file.auth, &mut validator)?;
-    let keys =
-        file.key_file.map(|name| validator.files.keys(&name)).transpose()?.unwrap_or_default();
-    validator.has_key = !keys.is_empty();
     let default_namespace = match &file.default_namespace {
         Some(name) => namespace(name)?,
         None => STOCK_NAMESPACE.into(),
@@ -51,12 +48,15 @@ pub fn config(
     let domains = domains::all(&file.domains)?;
     let secrets = file.secrets.unwrap_or_default();
     let secrets = secrets::all(&secrets, &default_namespace, &mut validator)?;
-    let sync = sync(file.sync.unwrap_or_default(), &mut validator);
+    // Last, so that no key file is created for a routing file that is then refused.
+    let keys = key_file::read(file.key_file.as_ref(), &mut validator.files)?;
+    let mut warnings = validator.into_warnings(file_name);
+    warnings.extend(keys.notice);
 
     Ok(Config {
         hash,
         auth,
-        keys,
+        keys: keys.lines,
         positions: Config::positions_of(&backends),
         backends,
         default,
@@ -69,8 +69,8 @@ pub fn config(
         domains,
         secrets,
         timeouts: timeouts(&file.timeouts.unwrap_or_default()),
-        sync,
-        warnings: validator.into_warnings(file_name),
+        sync: sync(file.sync.unwrap_or_default()),
+        warnings,
     })
 }
 
@@ -96,18 +96,12 @@ fn timeouts(given: &format::RawTimeouts) -> Timeouts {
     }
 }
 
-fn sync(given: format::RawSync, validator: &mut Validator) -> SyncSettings {
-    let prune = given.prune.filter(|prune| prune.value);
-    if let Some(prune) = &prune
-        && !validator.has_key
-    {
-        validator.warn(|| prune.diagnostic("`sync.prune` does nothing without `key_file`"));
-    }
+fn sync(given: format::RawSync) -> SyncSettings {
     let default = SyncSettings::default();
     SyncSettings {
         interval: or(given.interval, default.interval),
         settle: or(given.settle, default.settle),
-        prune: prune.is_some(),
+        prune: given.prune.unwrap_or(default.prune),
     }
 }
 

@@ -6,11 +6,7 @@ use crate::config::format::{Percent, RawRollout};
 use crate::config::yaml::Located;
 
 /// `None` turns rollouts off.
-pub fn rollout(
-    given: &Located<RawRollout>,
-    title: &str,
-    has_key: bool,
-) -> Result<Option<Rollout>, Diagnostic> {
+pub fn rollout(given: &Located<RawRollout>, title: &str) -> Result<Option<Rollout>, Diagnostic> {
     let default = Rollout::default();
     let steps = |steps: &[Percent]| {
         Rollout::steps(steps.iter().map(|step| step.0).collect()).ok_or_else(|| {
@@ -29,10 +25,5 @@ pub fn rollout(
             deadline: keys.deadline.map_or(default.deadline, |given| given.0),
         },
     };
-    match has_key {
-        true => Ok(Some(rollout)),
-        false => Err(given.diagnostic(format!(
-            "the `rollout` of {title} needs `key_file`, which signs its verdicts"
-        ))),
-    }
+    Ok(Some(rollout))
 }

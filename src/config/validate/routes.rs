@@ -46,7 +46,7 @@ pub(super) fn all(
             rollout: keys
                 .rollout
                 .as_ref()
-                .map(|given| rollouts::rollout(given, &title, validator.has_key))
+                .map(|given| rollouts::rollout(given, &title))
                 .transpose()?,
         };
         if super::hidden::decides_nothing(&route) {

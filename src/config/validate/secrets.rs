@@ -24,9 +24,6 @@ pub(super) fn all(
     let mut secrets = BTreeMap::new();
     for keys in given {
         let title = format!("secret {}", shown(&keys.name));
-        if !validator.has_key {
-            return Err(keys.diagnostic("`secrets` needs `key_file`, which signs their versions"));
-        }
         if let Err(rule) = name::check_secret(&keys.name) {
             return Err(keys.name.diagnostic(format!("the name of the {title} {rule}")));
         }

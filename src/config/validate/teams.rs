@@ -66,7 +66,6 @@ pub fn route_set(
     let granted = main.backends.iter().filter(|backend| user.has_backend(&backend.name));
     validator.backends =
         granted.map(|backend| (backend.name.clone(), backend.labels.clone())).collect();
-    validator.has_key = !main.keys.is_empty();
     validator.team = Some(user.name.clone());
     for name in raw.routes.iter().flat_map(|route| named_namespaces(route)) {
         check_own(name, name, user)?;

@@ -15,7 +15,6 @@ pub struct Validator<'a> {
     pub files: NamedFiles<'a>,
     /// With their labels.
     pub backends: BTreeMap<BackendName, TextMap>,
-    pub has_key: bool,
     /// Whose routes are checked, unless they are the main file's.
     pub team: Option<Arc<str>>,
     warnings: Vec<Diagnostic>,
@@ -23,7 +22,7 @@ pub struct Validator<'a> {
 
 impl<'a> Validator<'a> {
     pub fn new(files: NamedFiles<'a>) -> Self {
-        Self { files, backends: BTreeMap::new(), has_key: false, team: None, warnings: Vec::new() }
+        Self { files, backends: BTreeMap::new(), team: None, warnings: Vec::new() }
     }
 
     /// `warning` is only worded while there is room for it.

@@ -82,7 +82,8 @@ impl<L: Loader> Reloader<L> {
             let mut sources = Sources::default();
             let outcome = self.loader.load(&mut sources);
             thread::sleep(if outcome.is_ok() { STEADY } else { STEADY_IF_BAD });
-            if sources == known || !sources.are_unchanged() || self.is_stopped() {
+            let is_repetition = sources == known && !sources.is_provisional;
+            if is_repetition || !sources.are_unchanged() || self.is_stopped() {
                 continue;
             }
             known = sources;
@@ -104,6 +105,9 @@ impl<L: Loader> Reloader<L> {
             while !detector.wait() {
                 if self.is_stopped() {
                     return false;
+                }
+                if known.is_provisional || known.has_failed_read() && !known.are_unchanged() {
+                    return true;
                 }
             }
             // The save may have replaced a watched directory, though the content is the same.

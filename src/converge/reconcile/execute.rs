@@ -136,8 +136,15 @@ impl Reconciler {
     ) -> Result<(), RepairError> {
         let stamp = source.stamp().ok_or(RepairError::Baseless)?;
         let request = stamp.deployment().ok_or(RepairError::Baseless)?;
-        let stamp =
-            Stamp { rank: repair.rank, backends: repair.backends.clone(), ..Stamp::clone(stamp) };
+        let mut stamp = Stamp::clone(stamp);
+        let revision = function.revision_in(&repair.name);
+        let is_going_home = revision.is_some_and(|now| now.fence.homes.contains(&repair.backend));
+        if repair.rank != stamp.rank && !is_going_home {
+            // The routing file has placed it anew, so where it was before no longer counts.
+            stamp.returns_to.clear();
+        }
+        stamp.rank = repair.rank;
+        stamp.backends.clone_from(&repair.backends);
         let stamped =
             StampedDeployment::new(reading, &stamp, &request, slice::from_ref(&repair.backend))
                 .map_err(WriteError::from)?;

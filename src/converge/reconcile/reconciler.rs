@@ -86,12 +86,7 @@ impl Reconciler {
         function: &Function,
         options: PlanOptions<'_>,
     ) -> Vec<Drift> {
-        let own = self.writer.recent.own_deploys(&function.id);
         let full = self.queue.lock().full(&function.id);
-        self.writer.safeguards.plan(
-            evidence,
-            function,
-            PlanOptions { own: &own, full: &full, ..options },
-        )
+        self.writer.safeguards.plan(evidence, function, PlanOptions { full: &full, ..options })
     }
 }

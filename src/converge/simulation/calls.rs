@@ -8,7 +8,7 @@ use tokio::time::Instant;
 use super::federator::Federator;
 use super::operation::{Ending, Operation};
 use super::rollouts;
-use super::routing_file::{BACKENDS, EAST, File, KeyFile, Name, WEST, WITH_REVISIONS};
+use super::routing_file::{BACKENDS, EAST, File, Name, WEST, WITH_REVISIONS};
 use super::world::{CALM, State, deploy_of};
 use crate::inventory::View;
 use crate::model::{Evidence, Function, Instance, Readiness, Revision};
@@ -47,7 +47,7 @@ impl Caller {
         let view = federator.writer.inventory.current();
         let Some(function) = view.snapshot.function(name.namespace, name.name) else { return };
         // The data path refuses these.
-        if function.calls.as_ref().is_some_and(|settings| settings.unknown_team.is_some()) {
+        if function.calls.as_ref().is_some_and(|policy| policy.stop.is_some()) {
             return;
         }
         if federator.file.rolls_out {
@@ -120,7 +120,7 @@ impl Caller {
         let is_known = |removal: &Operation, ended: Instant| {
             let is_own = removal.federator == from && federator.started <= removal.began;
             let told = federator.told.get(&removal.index);
-            is_own && state.has_key
+            is_own
                 || told.is_some_and(|at| {
                     *at + DIGESTING < Instant::now() && federator.last_trouble < *at
                 })
@@ -211,20 +211,10 @@ impl Caller {
         }
         // One that has only just started, and has been lied to, cannot know.
         let could_know = |at: &Instant| experience.started < *at - CALM || !experience.was_misled;
-        let has_marks = federator.file.keys != KeyFile::None;
-        // Without a mark, only the later deploy's copies tell a move from an outage.
-        let has_evidence = has_marks
-            || state
-                .copies(last.function)
-                .any(|(backend, _, pod)| pod.deploy == last.index && experience.has_read[backend]);
         if shift.is_some() {
             Some("a call crosses the fence after a move")
-        } else if self.moved.get(&last.index).is_some_and(could_know) && has_evidence {
-            Some(if has_marks {
-                "a restart undoes a move"
-            } else {
-                "a restart undoes a move without a key"
-            })
+        } else if self.moved.get(&last.index).is_some_and(could_know) {
+            Some("a restart undoes a move")
         } else {
             None
         }

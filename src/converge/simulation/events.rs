@@ -144,8 +144,7 @@ impl Run {
         self.state(|state| {
             let cluster = &mut state.clusters[backend];
             if fault == ShortFunctions {
-                // Without a key, a removal of what a listing leaves out cannot be made up for.
-                if !state.has_key || cluster.last_short.is_some_and(|at| at.elapsed() < CALM * 2) {
+                if cluster.last_short.is_some_and(|at| at.elapsed() < CALM * 2) {
                     return;
                 }
                 cluster.last_short = Some(Instant::now());
@@ -240,8 +239,7 @@ impl Run {
         if function == WITH_REVISIONS && chance(0.4) && !self.latest.rolls_out {
             self.latest.pin = self.some_revision().filter(|_| chance(0.8));
         } else {
-            self.latest.route =
-                Route::any(self.latest.keys != KeyFile::None, self.latest.route.limits_north);
+            self.latest.route = Route::any(self.latest.route.limits_north);
             self.caller.forget_moves();
         }
         self.load(which);

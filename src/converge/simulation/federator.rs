@@ -18,7 +18,7 @@ use crate::converge::{Intent, Reconciler, Rollouts, WriteError, Writer};
 use crate::inventory::{Inventory, Tasks};
 use crate::model::Evidence;
 use crate::openfaas::{Deployment, annotation};
-use crate::policy::converge::EarlierKeyUse;
+use crate::policy::converge::KeyUse;
 use crate::policy::converge::removal::RemovalError;
 
 /// While it is suspended, the tasks that wait for it to go on.
@@ -70,7 +70,7 @@ impl Federator {
 
     /// What `status` tells the operator.
     pub fn old_key_may_go(&self) -> bool {
-        EarlierKeyUse::of(Evidence::of(&self.writer.inventory.current().snapshot)).is_over()
+        KeyUse::of_later_keys(Evidence::of(&self.writer.inventory.current().snapshot)).is_over()
     }
 
     /// Starts a user's operation, and does not wait for it.
@@ -134,7 +134,7 @@ async fn carry_out(
     if is_canary {
         request.annotations.insert(annotation::CANARY.into(), "20".into());
     }
-    let prepared = writer.prepare(user, &mut request, Some(id.namespace)).await?;
+    let prepared = writer.prepare(user, &mut request, Some(id.namespace), None).await?;
     // As faas-cli does it: an update, and a create if there is nothing to update.
     match writer.deploy(user, request.clone(), prepared.clone(), Intent::Update).await {
         Err(WriteError::NotFound(_)) => {

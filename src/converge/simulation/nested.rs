@@ -17,7 +17,7 @@ use crate::inventory::{Inventory, Tasks};
 
 /// An outer write passes two links and a read, and must still land within the outer's interval.
 static CONFIG: LazyLock<Config> = LazyLock::new(|| {
-    let text = "auth: none\nkey_file: key\n\
+    let text = "auth: none\n\
                 backends: {north: {url: 'http://north'}, spare: {url: 'http://spare'}}\n\
                 timeouts: {connect: 200ms, list: 150ms, control: 600ms}\n\
                 sync: {interval: 500ms, settle: 3s}";

@@ -45,7 +45,6 @@ pub const FUNCTIONS: [Name; 3] = [
 /// The lines of `key_file`, in the order of a rotation.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum KeyFile {
-    None,
     Old,
     OldThenNew,
     NewThenOld,
@@ -87,10 +86,10 @@ pub fn tag(operation: usize) -> String {
 }
 
 impl Route {
-    pub fn any(has_key: bool, limits_north: bool) -> Self {
+    pub fn any(limits_north: bool) -> Self {
         let backends = some_of(&BACKENDS);
         let copies = chance(0.3).then(|| fastrand::usize(1..=backends.len()));
-        Self { backends, copies, prunes: has_key && chance(0.7), limits_north }
+        Self { backends, copies, prunes: chance(0.7), limits_north }
     }
 
     fn config(&self) -> Config {
@@ -102,7 +101,6 @@ impl Route {
             let text = format!(
                 "auth:\n  users:\n    admin: {{role: admin, password_file: a}}\n    \
                  tenant: {{role: deployer, password_file: t, backends: [east]}}\n\
-                 key_file: key\n\
                  backends:\n  east: {{url: 'http://east'}}\n  west: {{url: 'http://west'}}\n  \
                  north: {{url: 'http://north'{limit}}}\n\
                  routes:\n\
@@ -124,7 +122,6 @@ impl File {
     pub fn config(&self) -> Config {
         let mut config = self.route.config();
         let keys: &[&str] = match self.keys {
-            KeyFile::None => &[],
             KeyFile::Old => &["old"],
             KeyFile::OldThenNew => &["old", "new"],
             KeyFile::NewThenOld => &["new", "old"],

@@ -40,13 +40,11 @@ impl Run {
         if theme == Theme::Rollouts {
             functions = vec![WITH_REVISIONS];
         }
-        let has_key = chance(0.88) || matches!(theme, Theme::Regions | Theme::Rollouts);
         let limits_north = functions.len() > 1 && chance(0.5);
-        let keys = if has_key { KeyFile::Old } else { KeyFile::None };
-        let route = Route::any(has_key, limits_north);
+        let route = Route::any(limits_north);
         let file = File {
             route,
-            keys,
+            keys: KeyFile::Old,
             pin: None,
             region: 0,
             secret_saved: None,
@@ -56,7 +54,6 @@ impl Run {
         let world = World::new(variant, theme, &functions);
         {
             let state = &mut *world.state.lock();
-            state.has_key = has_key;
             state.limits_north = limits_north;
             let is_faasd = chance(0.25);
             state.clusters[NORTH].is_faasd = is_faasd;
@@ -70,7 +67,7 @@ impl Run {
             functions,
             has_tenant: chance(0.3),
             breakage: if chance(0.3) { 0.6 } else { 0.05 },
-            rotates: has_key && chance(0.2),
+            rotates: chance(0.2),
             keys_loaded: Instant::now(),
         }
     }

@@ -51,7 +51,7 @@ impl Verdict<'_> {
             self.state.federators[operation.federator].last_trouble >= operation.began;
         let is_excused = operation.raced.zip(operation.landed).is_some_and(|(raced, landed)| {
             let was_covered = operation.began_calmly && raced < landed + INTERVAL;
-            !self.state.has_key || was_disturbed && !was_covered
+            was_disturbed && !was_covered
         });
         operation.ending() == Some(Ending::Accepted) && !is_excused
     }
@@ -96,17 +96,6 @@ impl Verdict<'_> {
         }
         let held: Vec<&Operation> =
             last.filter(|own| holdings.contains(&Some(own.index))).collect();
-        // Without a key, nothing is repaired, and what differs is only reported.
-        if !self.state.has_key {
-            let may_be_gone = self
-                .operations()
-                .any(|own| !own.is_deploy() && own.ending() == Some(Ending::Unknown));
-            return if held.is_empty() && !may_be_gone {
-                Err("an accepted deploy is lost")
-            } else {
-                Ok(())
-            };
-        }
         let [deploy, ..] = held[..] else { return Err("an accepted deploy is undone") };
         if holdings.iter().flatten().any(|index| *index != deploy.index) {
             return Err("a stale image is left behind");
@@ -126,7 +115,7 @@ impl Verdict<'_> {
                 || self.state.successors(deploy).next().is_some()
                 || self.state.may_expire(deploy);
             match holdings.iter().any(Option::is_some) {
-                true if self.state.has_key => self.placement(deploy, &holdings)?,
+                true => self.placement(deploy, &holdings)?,
                 false if !may_be_gone => return Err("an accepted deploy is lost"),
                 _ => {}
             }

@@ -102,7 +102,6 @@ pub struct State {
     pub departures: BTreeMap<(usize, usize), Instant>,
     /// The federator that last created a copy on north, and when.
     pub creations: BTreeSet<(Instant, usize)>,
-    pub has_key: bool,
     pub limits_north: bool,
     pub is_healed: bool,
     pub last_write: Instant,
@@ -153,7 +152,6 @@ impl World {
             authors: BTreeMap::new(),
             departures: BTreeMap::new(),
             creations: BTreeSet::new(),
-            has_key: true,
             limits_north: false,
             is_healed: false,
             last_write: Instant::now(),

@@ -58,7 +58,10 @@ impl Planner<'_> {
                 let detail =
                     format!("it runs {}, though it was sent {sent}; deploy it again", running());
                 (DriftKind::Edited, detail)
-            } else if first.stamp().is_none() && instance.image_digest != first.image_digest {
+            } else if first.stamp().is_none()
+                && !first.is_unreadable()
+                && instance.image_digest != first.image_digest
+            {
                 let (own, others) = (instance.status().image, first.status().image);
                 if self.is_mirror(instance.backend(), &own, &others)
                     || self.is_mirror(first.backend(), &others, &own)

@@ -10,8 +10,8 @@ use crate::model::{
     StampState,
 };
 use crate::openfaas::name::listed;
-use crate::policy::placement::fence;
 use crate::policy::placement::place::{self, Placed, PlacementRequest};
+use crate::policy::placement::{fence, homecoming};
 use crate::policy::{FunctionSettings, derive};
 
 /// Where a running revision should be.
@@ -59,8 +59,8 @@ impl Planner<'_> {
             intended: revision.stamp().map_or(&[], |stamp| &stamp.backends),
             rank: revision.newest.rank().unwrap_or_default(),
         };
-        // Nobody has asked for more copies of a function that no federator deployed.
-        let is_managed = !matches!(revision.newest.stamp_state, StampState::Unstamped);
+        // Without a stamp to read, nobody is known to have asked for more copies.
+        let is_managed = revision.stamp().is_some();
         let missing =
             planner.wanted.iter().filter(|name| is_managed && revision.on(name).is_none());
         let state = revision.instances.iter().filter_map(|state| planner.state(state));
@@ -114,7 +114,9 @@ impl RevisionPlanner<'_> {
         let conflict = |why: Conflict| Drift::conflict(Some(self.revision), backend, why);
         Some(match (state.status, &state.instance.stamp_state) {
             (InstanceStatus::Conflict(why), _) => conflict(why),
-            (_, StampState::Unreadable(why)) => conflict(Conflict::Unreadable(*why)),
+            (status, StampState::Unreadable(why)) if status != InstanceStatus::Old => {
+                conflict(Conflict::Unreadable(*why))
+            }
             _ if derive::is_stamp_misplaced(self.planner.config, &state.instance) => {
                 conflict(Conflict::Copied)
             }
@@ -235,8 +237,9 @@ impl RevisionPlanner<'_> {
         if doomed.status == InstanceStatus::Old && owner_may {
             return Some(self.repair(RepairKind::Retire, backend, kept_stamp.rank, &[]));
         }
-        let may_prune =
-            planner.options.by_hand || planner.config.sync.prune && keeper.instance.is_sealed();
+        let may_prune = planner.options.by_hand
+            || homecoming::is_stand_in(self.revision, &doomed.instance)
+            || planner.config.sync.prune && keeper.instance.is_sealed();
         if !may_prune {
             return None;
         }

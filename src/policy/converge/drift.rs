@@ -66,6 +66,7 @@ impl Drift {
             Conflict::Intruder => {
                 format!("{why}; remove this copy, or have an admin deploy over it")
             }
+            Conflict::Unreadable(_) => format!("{why}; this copy takes no calls"),
             _ => why.to_string(),
         };
         Self::new(DriftKind::Conflict, revision, Some(backend), detail)

@@ -1,54 +1,90 @@
-//! What still depends on a key other than the first, and the repairs that end that.
+//! What still needs a key, and the repairs that move it to the first key.
 
 use std::sync::Arc;
 
 use super::planner::Planner;
 use super::{Drift, DriftKind, Repair, RepairKind, fragile};
-use crate::config::BackendName;
-use crate::model::{BackendState, Evidence, Instance, NamespaceState};
+use crate::config::{BackendName, Config};
+use crate::model::{BackendState, Evidence, Instance, KeyId, NamespaceState, UsedKey};
+use crate::openfaas::name::listed;
 
-/// What stands in the way of deleting every key but the first.
+/// What stands in the way of deleting some keys.
 #[derive(Debug, Default, PartialEq, Eq)]
-pub struct EarlierKeyUse {
+pub struct KeyUse {
+    /// How many copies are sealed with one of the keys.
     pub copies: usize,
+    /// How many stored marks are signed with one of the keys.
     pub marks: usize,
-    /// The backends that may hold more.
+    /// The backends that cannot be seen, and so may hold more.
     pub unknown: Vec<BackendName>,
 }
 
-impl EarlierKeyUse {
-    pub fn of(evidence: Evidence<'_>) -> Self {
-        let snapshot = evidence.snapshot;
-        let first_key = NamespaceState::first_key_of(evidence.config());
-        // A read from before the keys changed places took the old one for the first.
-        let is_read = |own: &NamespaceState| {
-            own.functions.is_current()
-                && own.secrets.is_current()
-                && own.first_key.is_none_or(|key| key == first_key)
-        };
-        let is_known = |backend: &&BackendState| {
-            evidence.layout(backend.name()).is_current() && backend.namespaces.values().all(is_read)
-        };
-        let unknown = snapshot.backends.iter().filter(|backend| !is_known(backend));
-        let mut found =
-            Self { unknown: unknown.map(|own| own.name().clone()).collect(), ..Self::default() };
-        // Whatever needs an earlier key is drift.
-        for function in snapshot.unsettled.iter().filter_map(|id| snapshot.entry(id)) {
-            let instances =
-                function.instances().chain(&function.removed).chain(&function.intruders);
-            found.copies += instances.filter(|instance| instance.needs_earlier_key()).count();
-            let stored = function.marks.iter().flat_map(|known| &known.stored);
-            found.marks += stored.filter(|own| !own.with_first_key).count();
+impl KeyUse {
+    /// What needs a key other than the first.
+    pub fn of_later_keys(evidence: Evidence<'_>) -> Self {
+        Self::of(evidence, |key| !key.is_first)
+    }
+
+    /// What needs a key that is in force, and that `next` lacks. `None` if nothing can.
+    pub fn of_dropped_keys(evidence: Evidence<'_>, next: &Config) -> Option<Self> {
+        let dropped = evidence.config().keys.iter().filter(|line| !next.keys.contains(line));
+        let dropped: Vec<KeyId> = dropped.map(KeyId::of).collect();
+        if dropped.is_empty() {
+            return None;
         }
-        let stores = snapshot.backends.iter().flat_map(|backend| backend.namespaces.values());
-        let versions = stores.flat_map(|state| state.secret_marks.values()).flatten();
-        found.marks += versions.filter(|stored| !stored.with_first_key).count();
-        found
+        let mut found = Self::of(evidence, |key| dropped.contains(&key.id));
+        found.unknown.retain(|backend| next.backend(backend).is_some());
+        (!found.is_over()).then_some(found)
+    }
+
+    fn of(evidence: Evidence<'_>, is_counted: impl Fn(&UsedKey) -> bool) -> Self {
+        let snapshot = evidence.snapshot;
+        let copies = snapshot.entries().flat_map(|function| function.all_instances());
+
+        let known_marks = snapshot.entries().flat_map(|function| &function.marks);
+        let marks_of_functions = known_marks.flat_map(|known| &known.stored);
+        let namespaces = snapshot.backends.iter().flat_map(|backend| backend.namespaces.values());
+        let marks_of_secrets = namespaces.flat_map(|state| state.secret_marks.values()).flatten();
+        let marks = marks_of_functions.chain(marks_of_secrets);
+
+        let unknown = snapshot.backends.iter().filter(|backend| !is_read(evidence, backend));
+        Self {
+            copies: copies.filter_map(|copy| copy.key()).filter(&is_counted).count(),
+            marks: marks.map(|stored| stored.key).filter(&is_counted).count(),
+            unknown: unknown.map(|backend| backend.name().clone()).collect(),
+        }
     }
 
     pub fn is_over(&self) -> bool {
         *self == Self::default()
     }
+
+    /// Why a reload that drops the keys is refused, and what to do.
+    pub fn objection(&self) -> String {
+        let Self { copies, marks, unknown } = self;
+        let cause = if copies + marks > 0 {
+            format!("is still needed (copies: {copies}, marks: {marks})")
+        } else {
+            format!("may be needed on backends that cannot be read now: {}", listed(unknown))
+        };
+        format!(
+            "the key file has lost a key that {cause}. Put that key back, as its last line. To \
+             give up a key that is lost, restart the federator"
+        )
+    }
+}
+
+/// Whether all of a backend has been read with the present keys. A read from before they changed
+/// may have missed a stamp, or taken another key for the first.
+fn is_read(evidence: Evidence<'_>, backend: &BackendState) -> bool {
+    let keys = NamespaceState::digest_of_keys(evidence.config());
+    let is_namespace_read = |state: &NamespaceState| {
+        state.functions.is_current()
+            && state.secrets.is_current()
+            && state.read_with_keys.is_none_or(|read_with| read_with == keys)
+    };
+    evidence.layout(backend.name()).is_current()
+        && backend.namespaces.values().all(is_namespace_read)
 }
 
 impl Planner<'_> {

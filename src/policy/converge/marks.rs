@@ -36,7 +36,7 @@ impl Planner<'_> {
             holders.chain(&revision.fence.backends).all(has_it)
         };
         mark.kind.is_of_a_release()
-            && stored.iter().all(|own| own.with_first_key)
+            && stored.iter().all(|own| own.key.is_first)
             && marks::replacement(self.function, mark).is_none()
             && !marks::covered(self.function, mark).is_empty()
             && self.function.revisions.iter().all(is_spread)
@@ -65,7 +65,7 @@ impl Planner<'_> {
             Some(Repair::with_mark(RepairKind::StoreMark, backend, &later.mark))
         } else {
             // A successor, or two federators with different first keys could delete both.
-            (!stored.with_first_key)
+            (!stored.key.is_first)
                 .then(|| Repair::with_mark(RepairKind::ResignMark, backend, &mark.successor()))
         }
     }
@@ -85,7 +85,6 @@ impl Planner<'_> {
             || has_been_cleared
             || !may_store
             || mark.claim().is_none()
-            || self.config.keys.is_empty()
             || marks::replacement(self.function, mark).is_some()
         {
             return Vec::new();

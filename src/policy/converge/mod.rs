@@ -19,7 +19,7 @@ mod tests;
 
 pub use copies::wanted;
 pub use drift::{Drift, DriftKind};
-pub use keys::EarlierKeyUse;
+pub use keys::KeyUse;
 pub use plan::plan;
 pub use planner::PlanOptions;
 pub use repair::{Repair, RepairKind};

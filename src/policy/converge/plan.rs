@@ -4,10 +4,10 @@ use super::planner::Planner;
 use super::{Drift, DriftKind, PlanOptions};
 use crate::config::{BackendName, NamespaceRule};
 use crate::model::Conflict;
-use crate::model::{Evidence, Function, StampState};
+use crate::model::{Evidence, Function};
 use crate::policy::placement::namespace;
 use crate::policy::routing::resolve;
-use crate::policy::{derive, marks, revisions};
+use crate::policy::{derive, marks, revisions, unreadable};
 
 pub fn plan(evidence: Evidence<'_>, function: &Function, options: PlanOptions<'_>) -> Vec<Drift> {
     // Without its team's routes, nobody can say what is wanted of it.
@@ -60,10 +60,8 @@ impl Planner<'_> {
     /// A stamp that cannot be trusted may hide a later deploy.
     fn is_frozen(&self) -> bool {
         let mut state = self.function.revisions.iter().flat_map(|revision| &revision.instances);
-        state.any(|state| {
-            matches!(state.instance.stamp_state, StampState::Unreadable(_))
-                || derive::is_stamp_misplaced(self.config, &state.instance)
-        })
+        unreadable::stops_repairs(self.function)
+            || state.any(|state| derive::is_stamp_misplaced(self.config, &state.instance))
     }
 
     fn namespace(&self) -> Option<Drift> {

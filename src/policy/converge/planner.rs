@@ -1,7 +1,7 @@
 //! What the parts of a plan go by.
 
 use crate::config::{BackendName, Config};
-use crate::model::{Evidence, Function, Generation, Revision};
+use crate::model::{Evidence, Function, Revision};
 use crate::policy::placement::place::UsageTable;
 
 /// What the planner is told besides the inventory.
@@ -11,8 +11,6 @@ pub struct PlanOptions<'a> {
     pub by_hand: bool,
     /// Overrides `keep_revisions`.
     pub keep: Option<usize>,
-    /// Generations that this process wrote, which it may finish without a key.
-    pub own: &'a [Generation],
     /// Backends that have refused a copy for lack of room.
     pub full: &'a [BackendName],
     /// Takes the place of the snapshot's figures.
@@ -40,9 +38,6 @@ impl Planner<'_> {
 
     /// Whether this revision's stamp may cause deletions.
     pub fn has_authority(&self, revision: &Revision) -> bool {
-        let is_own =
-            self.config.keys.is_empty() && self.options.own.contains(&revision.generation());
-        revision.newest.is_sealed()
-            || revision.stamp().is_some() && (is_own || self.options.by_hand)
+        revision.newest.is_sealed() || revision.stamp().is_some() && self.options.by_hand
     }
 }

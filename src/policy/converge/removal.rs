@@ -7,7 +7,7 @@ use crate::config::{BackendName, User};
 use crate::model::{BackendNamespace, Function, Instance, Revision};
 use crate::model::{Evidence, Generation, Mark, MarkKind};
 use crate::openfaas::FunctionId;
-use crate::openfaas::name::listed;
+use crate::openfaas::name::{self, listed};
 use crate::policy::placement::admit;
 use crate::policy::routing::resolve;
 
@@ -108,6 +108,19 @@ pub fn plan(
         .map(|tag| function.tagged(tag).ok_or_else(|| RemovalError::Inexact(named.name.clone())));
     let removal = of(evidence, user, function, revision.transpose()?);
     if removal.copies.is_empty() { Err(removal.silence()) } else { Ok(removal) }
+}
+
+/// The only backends that a function's removal must wait for: its holders, since their tombstone
+/// covers any other copy. `None` if there would be no such tombstone, so that all must answer.
+pub fn must_answer(evidence: Evidence<'_>, function: &Function) -> Option<Vec<BackendName>> {
+    let holders: Vec<BackendName> =
+        function.all_instances().map(|copy| copy.backend().clone()).collect();
+    let stores_marks =
+        |backend: &BackendName| evidence.mark_store(backend, &function.id.namespace).is_some();
+    let is_covered = function.all_instances().all(|copy| copy.stamp().is_some())
+        && name::is_label(&function.id.name)
+        && holders.iter().any(stores_marks);
+    is_covered.then_some(holders)
 }
 
 /// The functions that a name may mean, each with the revision that the name then ends in.

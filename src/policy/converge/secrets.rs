@@ -221,7 +221,7 @@ impl SecretPlanner<'_> {
         };
         let mut drift = deletions(RepairKind::DropMark, marks.iter().filter(is_doubled));
         let own_mark = self.mark_for(versions, store);
-        for stored in marks.iter().filter(|own| !own.with_first_key && !is_doubled(own)) {
+        for stored in marks.iter().filter(|own| !own.key.is_first && !is_doubled(own)) {
             let kind = match (self.supply, &own_mark) {
                 // Its fingerprint needs the first key too, and only the value gives that.
                 (Supply::File(..), Some(own)) if own.generation == stored.mark.generation => {

@@ -1,14 +1,14 @@
 //! Which repairs are planned, case by case.
 
 use super::second_look::{self, Deployed};
-use super::{EarlierKeyUse, handover};
+use super::{KeyUse, handover};
 use crate::model::Generation;
 use crate::policy::scenario::{Scenario, id};
 
-const KEY: &str = "key_file: key\n";
-const BOTH: &str = "key_file: key\nroutes: [{backends: [east, west]}]";
-const TO_WEST: &str = "key_file: key\nroutes: [{backends: [west]}]";
-const KEEP_TWO: &str = "key_file: key\nroutes: [{keep_revisions: 2}]";
+const DEFAULTS: &str = "";
+const BOTH: &str = "routes: [{backends: [east, west]}]";
+const TO_WEST: &str = "routes: [{backends: [west]}]";
+const KEEP_TWO: &str = "routes: [{keep_revisions: 2}]";
 
 #[track_caller]
 fn assert_repairs(table: &[(&str, &str, &str, &str)]) {
@@ -38,15 +38,15 @@ fn a_copy_goes_only_for_one_that_is_ready() {
     const MARKS: &str = "| east moved 2 slot=f only=east; west moved 2 slot=f only=east";
     #[rustfmt::skip]
     assert_repairs(&[
-        (KEY, "", "east 1; west 2 on=west", "retire east, store-mark east, store-mark west"),
-        (KEY, "", &format!("east 1; west 2 on=west {MARKS}"), "retire east"),
-        (KEY, "", &format!("east 1; west 2 on=west starting {MARKS}"), ""),
-        (KEY, "west:stale", "east 1; west 2 on=west", ""),
-        (KEY, "", "east 1; west 2 on=west cold", "wake west"),
-        (KEY, "", "east 1; faasd 2 on=faasd cold", ""),
+        (DEFAULTS, "", "east 1; west 2 on=west", "retire east, store-mark east, store-mark west"),
+        (DEFAULTS, "", &format!("east 1; west 2 on=west {MARKS}"), "retire east"),
+        (DEFAULTS, "", &format!("east 1; west 2 on=west starting {MARKS}"), ""),
+        (DEFAULTS, "west:stale", "east 1; west 2 on=west", ""),
+        (DEFAULTS, "", "east 1; west 2 on=west cold", "wake west"),
+        (DEFAULTS, "", "east 1; faasd 2 on=faasd cold", ""),
         // Old code is never left behind, even where a route has changed and nothing is pruned.
         (TO_WEST, "", &format!("east 1; west 2 for=east,west {MARKS}"), "retire east"),
-        (KEY, "", "west 1; east 2 tenant", ""),
+        (DEFAULTS, "", "west 1; east 2 tenant", ""),
     ]);
 }
 
@@ -68,15 +68,15 @@ fn a_revision_expires_only_behind_one_that_is_ready() {
 fn marks_spread_replace_each_other_and_go() {
     #[rustfmt::skip]
     assert_repairs(&[
-        (KEY, "", "west 1 | east removed 2", "erase west, store-mark faasd, store-mark west"),
-        (KEY, "", "| east removed 2", "forget east"),
-        (KEY, "west:stale", "| east removed 2", ""),
-        (KEY, "west:unread", "| east removed 2 only=east", "forget east"),
-        (KEY, "west:stale", "| east removed 2; east removed 3", "drop-mark east"),
-        (KEY, "west:stale", "| east removed 2; faasd removed 3", "store-mark east"),
-        (KEY, "west:stale", "| east moved 1 slot=f only=west; east removed 3", "drop-mark east"),
-        (KEY, "", "west 2 | west moved 2 slot=f only=east", "drop-mark west"),
-        (KEY, "east:stale", "west 2 | west moved 2 slot=f only=east", ""),
+        (DEFAULTS, "", "west 1 | east removed 2", "erase west, store-mark faasd, store-mark west"),
+        (DEFAULTS, "", "| east removed 2", "forget east"),
+        (DEFAULTS, "west:stale", "| east removed 2", ""),
+        (DEFAULTS, "west:unread", "| east removed 2 only=east", "forget east"),
+        (DEFAULTS, "west:stale", "| east removed 2; east removed 3", "drop-mark east"),
+        (DEFAULTS, "west:stale", "| east removed 2; faasd removed 3", "store-mark east"),
+        (DEFAULTS, "west:stale", "| east moved 1 slot=f only=west; east removed 3", "drop-mark east"),
+        (DEFAULTS, "", "west 2 | west moved 2 slot=f only=east", "drop-mark west"),
+        (DEFAULTS, "east:stale", "west 2 | west moved 2 slot=f only=east", ""),
         (BOTH, "", "east 2; west 2 | west moved 2 slot=f only=east", "forget west"),
     ]);
 }
@@ -87,18 +87,21 @@ fn a_rotation_reaches_every_copy_and_mark() {
     let outside = format!("east 1 old-key; west 1 {MARKS}");
     #[rustfmt::skip]
     let table = [
-        (KEY, "", "east 1 old-key", "reseal east"),
+        (DEFAULTS, "", "east 1 old-key", "reseal east"),
         (TO_WEST, "", &outside, "reseal east"),
-        (KEY, "", "west 1; east 2 tenant old-key", "reseal east"),
-        (KEY, "west:stale", "| east removed 2 old-key", "resign-mark east"),
-        (KEY, "west:stale", "east 1", ""),
+        (DEFAULTS, "", "west 1; east 2 tenant old-key", "reseal east"),
+        (DEFAULTS, "west:stale", "| east removed 2 old-key", "resign-mark east"),
+        (DEFAULTS, "west:stale", "east 1", ""),
     ];
     assert_repairs(&table);
     for (routing, doubts, seen, _) in table {
         let mut scenario = Scenario::new(routing);
-        assert!(!EarlierKeyUse::of(scenario.know(doubts).see(seen).evidence()).is_over(), "{seen}");
+        assert!(
+            !KeyUse::of_later_keys(scenario.know(doubts).see(seen).evidence()).is_over(),
+            "{seen}"
+        );
     }
-    assert!(EarlierKeyUse::of(Scenario::new(KEY).see("east 1").evidence()).is_over());
+    assert!(KeyUse::of_later_keys(Scenario::new(DEFAULTS).see("east 1").evidence()).is_over());
 }
 
 #[test]
@@ -130,7 +133,7 @@ fn a_second_look_writes_again_only_what_a_race_has_undone() {
         ("east:stale", "", true, "unseen"),
         ("east:secrets-stale", "", true, "unseen"),
     ] {
-        let mut scenario = Scenario::new(KEY);
+        let mut scenario = Scenario::new(DEFAULTS);
         scenario.know(doubts).see(seen);
         let generation = Generation { millis: 2, write: 0 };
         let deployed =

@@ -74,7 +74,8 @@ impl<'a> Duties<'a> {
 
     /// Positions in `revision.instances`, the preferred copy first.
     fn on_duty(&self, revision: &Revision, marks: &[KnownMark]) -> Vec<(usize, Duty)> {
-        let all = || revision.instances.iter().enumerate();
+        let is_readable = |(_, state): &(usize, &InstanceState)| !state.instance.is_unreadable();
+        let all = || revision.instances.iter().enumerate().filter(is_readable);
         let with_status = |status| all().filter(move |(_, state)| state.status == status);
         let bridges =
             |state: &InstanceState| !has_left(state, marks) && self.may_bridge(revision, state);

@@ -15,12 +15,13 @@ use smallvec::SmallVec;
 use self::duties::Duties;
 pub use self::precedence::is_stamp_misplaced;
 use super::placement::fence::{self, FenceRules};
-use super::{FunctionSettings, marks, revisions, routes, secrets};
-use crate::config::{BackendName, CallSettings, Config};
+use super::placement::homecoming;
+use super::{FunctionSettings, marks, revisions, routes, secrets, unreadable};
+use crate::config::{BackendName, Config};
 use crate::model::{
-    Conflict, Duty, Evidence, Function, Instance, InstanceState, InstanceStates, InstanceStatus,
-    Observations, PlacementInput, Revision, RevisionTable, Revisions, Routing, SecretStore,
-    Snapshot, Stage, digest, tag,
+    CallPolicy, Conflict, Duty, Evidence, Fence, Function, Instance, InstanceState, InstanceStates,
+    InstanceStatus, Observations, PlacementInput, Revision, RevisionTable, Revisions, Routing,
+    SecretStore, Snapshot, Stage, Stop, digest, tag,
 };
 use crate::openfaas::FunctionId;
 
@@ -45,8 +46,8 @@ pub fn derive(
         instances.sort_by_cached_key(|instance| position(config, instance.backend()));
     }
     let mut intruders = precedence::intruders(config, &id, &slots);
-    let revision = |instances| revision(evidence, &id, instances, &intruders, &secrets);
-    let revisions = in_order(slots.into_iter().filter_map(revision).collect());
+    let revision = |slot: &Vec<_>| revision(evidence, &id, slot, &slots, &intruders, &secrets);
+    let revisions = in_order(slots.iter().filter_map(revision).collect());
     intruders.retain(|instance| instance.function() == id);
 
     let table = RevisionTable::default();
@@ -54,7 +55,7 @@ pub fn derive(
     Duties::new(evidence, before, &function).assign(&mut function);
     revisions::assign_stages(evidence, &mut function);
     function.table = revisions::build(evidence, &function, earlier);
-    function.calls = call_settings(config, &function);
+    function.calls = call_policy(config, &function);
     marks::forget_the_spent(evidence, &mut function);
     let is_known =
         function.exists() || !function.marks.is_empty() || !function.intruders.is_empty();
@@ -70,15 +71,19 @@ pub fn depends_on_silence(function: &Function) -> bool {
     };
     let is_rolled_out =
         |revision: &Revision| revision.stamp().is_some_and(|stamp| stamp.trial.is_some());
-    !function.marks.is_empty()
+    let awaits_marks = function.exists() && function.table.current.is_empty();
+    awaits_marks
+        || !function.marks.is_empty()
         || function.revisions.iter().any(|own| is_odd(own) || is_rolled_out(own))
 }
 
-fn call_settings(config: &Config, function: &Function) -> Option<Box<CallSettings>> {
+fn call_policy(config: &Config, function: &Function) -> Option<Box<CallPolicy>> {
     let main = function.main_revision(&function.table.current);
     let inputs: SmallVec<[&PlacementInput; 2]> =
         main.into_iter().chain(&function.revisions).map(|own| &own.input).collect();
-    Some(routes::calls(config, &inputs)).filter(|settings| !settings.is_empty()).map(Box::new)
+    let mut policy = routes::calls(config, &inputs);
+    policy.stop = policy.stop.or(unreadable::lock(function).map(Stop::Locked));
+    (policy != CallPolicy::default()).then(|| Box::new(policy))
 }
 
 fn in_order(mut revisions: Revisions) -> Revisions {
@@ -99,7 +104,8 @@ fn in_order(mut revisions: Revisions) -> Revisions {
 fn revision(
     evidence: Evidence<'_>,
     id: &FunctionId,
-    instances: Vec<Arc<Instance>>,
+    instances: &[Arc<Instance>],
+    all_slots: &[Vec<Arc<Instance>>],
     intruders: &[Arc<Instance>],
     stores: &[SecretStore],
 ) -> Option<Revision> {
@@ -126,12 +132,13 @@ fn revision(
         has_old_secret: secrets::is_any_old(stores, instance.backend(), &instance.secrets),
         instance,
     };
-    let mut instances: InstanceStates = instances.into_iter().map(state).collect();
+    let mut instances: InstanceStates = instances.iter().cloned().map(state).collect();
     instances.shrink_to_fit();
 
-    let present = fence::present(config, &newest, &instances);
+    let homes = homecoming::homes(&newest, all_slots.iter().flatten());
+    let present = fence::present(config, &newest, &instances, &homes);
     let grant = newest.stamp().and_then(|stamp| fence::grant(config, stamp));
-    let fence = FenceRules::new(config, &input, grant, &present).fence();
+    let fence = Fence { homes, ..FenceRules::new(config, &input, grant, &present).fence() };
     for state in instances.iter_mut().filter(|state| state.status == InstanceStatus::Current) {
         if !fence.backends.contains(state.instance.backend()) {
             state.status = InstanceStatus::Outside;
@@ -151,7 +158,7 @@ fn revision(
         idempotent: settings.idempotent,
         tag_header: None,
     };
-    let tag = newest.stamp().and_then(|stamp| stamp.revision.clone());
+    let tag = newest.revision().cloned();
     Some(Revision {
         tag,
         newest,
@@ -166,7 +173,7 @@ fn revision(
 }
 
 /// A sealed request is believed over the backend's word, so that no backend can steer the others.
-fn placement_input(id: &FunctionId, newest: &Instance) -> PlacementInput {
+pub fn placement_input(id: &FunctionId, newest: &Instance) -> PlacementInput {
     let stamp = newest.stamp();
     let (annotations, requests, limits) = match stamp.and_then(|stamp| stamp.deployment()) {
         Some(request) => (request.annotations, request.requests, request.limits),
@@ -183,10 +190,10 @@ fn placement_input(id: &FunctionId, newest: &Instance) -> PlacementInput {
     };
     PlacementInput {
         owner: stamp.map(|stamp| stamp.owner.clone()),
-        outer: stamp.and_then(|stamp| stamp.outer.clone()),
         constraints: stamp.map(|stamp| stamp.constraints.clone()).unwrap_or_default(),
         ..PlacementInput::new(id.clone(), annotations).sized(requests.as_ref(), limits.as_ref())
     }
+    .sent_by(stamp.and_then(|stamp| stamp.outer.clone()))
 }
 
 /// Only faasd lists every secret. faas-netes mounts any, but lists just those that it made.

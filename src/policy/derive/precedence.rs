@@ -5,6 +5,7 @@ use std::sync::Arc;
 use crate::config::{BackendName, Config};
 use crate::model::{Conflict, Instance, InstanceStatus, Stamp, StampState};
 use crate::openfaas::FunctionId;
+use crate::policy::unreadable;
 
 /// Whether its stamp was taken from another backend. A backend that was renamed looks the same,
 /// so a stamp that names an unknown backend gets the benefit of the doubt.
@@ -21,16 +22,26 @@ pub fn newest<'a>(
     instances: impl DoubleEndedIterator<Item = &'a Arc<Instance>>,
 ) -> Option<&'a Arc<Instance>> {
     instances.rev().max_by_key(|instance| {
-        (instance.stamp().is_some(), !is_stamp_misplaced(config, instance), instance.precedence())
+        (
+            instance.stamp().is_some(),
+            instance.is_unreadable(),
+            !is_stamp_misplaced(config, instance),
+            instance.precedence(),
+        )
     })
 }
 
 pub fn status(config: &Config, newest: &Instance, instance: &Instance) -> InstanceStatus {
     let is_misplaced = |instance: &Instance| is_stamp_misplaced(config, instance);
     let conflict = match &instance.stamp_state {
-        // With no stamp to go by, no copy is better than another.
-        _ if newest.stamp().is_none() => return InstanceStatus::Current,
+        // With no stamp to go by, no copy is better than another of its kind.
+        _ if newest.stamp().is_none() && instance.is_unreadable() == newest.is_unreadable() => {
+            return InstanceStatus::Current;
+        }
         StampState::Unstamped => Conflict::Unstamped,
+        StampState::Unreadable(_) if unreadable::is_replaced_by(instance, newest) => {
+            return InstanceStatus::Old;
+        }
         StampState::Unreadable(error) => Conflict::Unreadable(*error),
         _ if is_misplaced(instance) && !is_misplaced(newest) => Conflict::Copied,
         _ if instance.function() != newest.function() => Conflict::OtherFunction,

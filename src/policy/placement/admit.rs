@@ -2,20 +2,20 @@
 
 use std::sync::Arc;
 
-use super::AdmitError;
 use super::fence::{self, FenceRules};
 use super::place::{Placed, PlacementRequest, SkipReason};
-use crate::config::{BackendName, Config, Namespaces, User};
+use super::{AdmitError, privacy};
+use crate::config::{BackendName, Config, Namespaces, Role, User};
 use crate::model::{
-    Fence, Function, Generation, PlacementInput, Revision, Snapshot, TrialKind, tag,
+    Evidence, Fence, Function, Generation, PlacementInput, Revision, Snapshot, TrialKind, tag,
 };
 use crate::openfaas::FunctionId;
 use crate::openfaas::name::{self, listed, quoted};
 use crate::policy::FunctionSettings;
 use crate::policy::routing::resolve;
-use crate::policy::{annotations, revisions};
+use crate::policy::{annotations, revisions, unreadable};
 
-/// With a key, an unsealed stamp this far ahead is a forgery, and must not drag generations along.
+/// A plain stamp or a claim this far ahead is a forgery, and must not drag generations along.
 const FORGED_LEAD_MILLIS: u64 = 24 * 60 * 60 * 1000;
 
 /// A deploy that may go ahead.
@@ -24,12 +24,19 @@ pub struct Admission {
     pub input: PlacementInput,
     pub revision: Option<Arc<str>>,
     pub trial: Option<TrialKind>,
+    /// Whether the deploy takes the place of copies whose stamps are unreadable.
+    pub recovers: bool,
+    /// The other revisions that stay trusted beside this one, though their stamps are not sealed.
+    pub inherits: Vec<Arc<str>>,
     pub fence: Fence,
     /// Where this revision already is, else the current one.
     pub present: Vec<BackendName>,
     intended: Vec<BackendName>,
     /// Where this revision has copies.
     pub holders: Vec<BackendName>,
+    /// The backends that must have this deploy before it is accepted, since it makes the function
+    /// private and their copies are public.
+    pub public_holders: Vec<BackendName>,
 }
 
 pub fn admit(
@@ -47,6 +54,13 @@ pub fn admit(
     if function.is_some_and(|function| !may_write(user, config, function)) {
         return Err(AdmitError::NotYours(id.clone()));
     }
+    // If only this federator's key is wrong, the deploy would lock the function on all the others.
+    if let Some(cause) = function.and_then(|function| unreadable::lock(function))
+        && user.role != Role::Admin
+    {
+        return Err(AdmitError::Locked(id.clone(), cause));
+    }
+    let recovers = function.is_some_and(|function| unreadable::copies(function).next().is_some());
     let revision = revision_of(config, &input, image)?;
     let slot = tag::slot(&id.name, revision.as_deref());
     if revision.is_none() && annotations::canary(&input.annotations).is_some() {
@@ -54,17 +68,19 @@ pub fn admit(
     }
     check_clash(snapshot, user, id, &slot, revision.as_deref())?;
     let trial = trial(snapshot, &input, &slot)?;
+    let inherits = function.map(|function| unsealed_slots(function, &slot)).unwrap_or_default();
 
     let before = function.and_then(|function| function.revision_in(&slot));
     // A new revision joins the current one, not a canary that was tried on one backend.
     let main_revision = || resolve::Found { function: function?, revision: None }.main_revision();
-    let present = before
-        .or_else(main_revision)
-        .map(|model| fence::present(config, &model.newest, &model.instances))
+    let model = before.or_else(main_revision);
+    let homes = model.map(|model| model.fence.homes.clone()).unwrap_or_default();
+    let present = model
+        .map(|model| fence::present(config, &model.newest, &model.instances, &homes))
         .unwrap_or_default();
     let rules = FenceRules::new(config, &input, user.backends.as_deref(), &present);
     check_named(snapshot, user, &rules, id)?;
-    let fence = rules.fence();
+    let fence = Fence { homes, ..rules.fence() };
     if fence.backends.is_empty() {
         let granted = config.backends.iter().filter(|backend| user.has_backend(&backend.name));
         let reasons = granted
@@ -82,7 +98,19 @@ pub fn admit(
         .flat_map(|before| before.own_instances())
         .map(|instance| instance.backend().clone())
         .collect();
-    Ok(Admission { input, revision, trial, fence, present, intended, holders })
+    let public_holders = privacy::public_holders(Evidence::of(snapshot), &input, &fence);
+    Ok(Admission {
+        input,
+        revision,
+        trial,
+        recovers,
+        inherits,
+        fence,
+        present,
+        intended,
+        holders,
+        public_holders,
+    })
 }
 
 impl Admission {
@@ -99,7 +127,8 @@ impl Admission {
         }
     }
 
-    /// Refuses a placement that is empty, or that skips a namespace which the routing file promises.
+    /// Refuses a placement that is empty, skips a namespace which the routing file promises, or
+    /// leaves a public copy of a private function.
     pub fn check(&self, config: &Config, placed: &Placed) -> Result<(), AdmitError> {
         let is_promised = |name: &str| {
             config.backend(name).is_some_and(|backend| backend.namespaces != Namespaces::Listed)
@@ -109,7 +138,7 @@ impl Admission {
             .iter()
             .any(|(name, reason)| matches!(reason, SkipReason::Namespace(_)) && is_promised(name));
         if !placed.wanted.is_empty() && !breaks_promise {
-            return Ok(());
+            return self.check_privacy(placed);
         }
         let function = self.input.id.clone();
         let lines: Vec<String> =
@@ -121,6 +150,16 @@ impl Admission {
             true => AdmitError::Full { function, reasons: lines.join("\n") },
             false => AdmitError::Nowhere { function, reasons: lines.join("\n") },
         })
+    }
+
+    fn check_privacy(&self, placed: &Placed) -> Result<(), AdmitError> {
+        let left_out: Vec<&BackendName> =
+            self.public_holders.iter().filter(|name| !placed.wanted.contains(name)).collect();
+        if left_out.is_empty() {
+            return Ok(());
+        }
+        let function = self.input.id.clone();
+        Err(AdmitError::PublicElsewhere { function, backends: listed(left_out) })
     }
 }
 
@@ -137,18 +176,12 @@ pub fn may_write(user: &User, config: &Config, function: &Function) -> bool {
 }
 
 /// A generation above all that is known of a function.
-pub fn next_generation(
-    config: &Config,
-    known: Option<&Function>,
-    now_millis: u64,
-    write: u32,
-) -> Generation {
+pub fn next_generation(known: Option<&Function>, now_millis: u64, write: u32) -> Generation {
     let instances = known.iter().flat_map(|function| function.all_instances());
     let credible = instances.filter_map(|instance| {
-        let generation = instance.generation()?;
+        let generation = instance.generation().or(instance.claimed_generation())?;
         let is_plausible = generation.millis < now_millis.saturating_add(FORGED_LEAD_MILLIS);
-        let is_believed = config.keys.is_empty() && generation.millis < Generation::MAX_MILLIS / 2;
-        (is_plausible || is_believed || instance.is_sealed()).then_some(generation)
+        (is_plausible || instance.is_sealed()).then_some(generation)
     });
     let marked = known.iter().flat_map(|function| &function.marks).map(|own| own.mark.generation);
     Generation::after(credible.chain(marked).max(), now_millis, write)
@@ -170,6 +203,14 @@ pub fn revision_of(
     }
 }
 
+/// The slots of the trusted revisions that have no sealed stamp, less the one being deployed.
+fn unsealed_slots(function: &Function, deployed_slot: &str) -> Vec<Arc<str>> {
+    let trusted = function.revisions.iter().filter(|revision| function.trusts(revision));
+    let newest_copies = trusted.map(|revision| &revision.newest);
+    let unsealed = newest_copies.filter(|copy| !copy.is_sealed() && !copy.is_unreadable());
+    unsealed.map(|copy| copy.name.clone()).filter(|slot| **slot != *deployed_slot).collect()
+}
+
 /// `None` unless the deploy is to be rolled out. Current's own tag is updated in place.
 fn trial(
     snapshot: &Snapshot,
@@ -178,8 +219,6 @@ fn trial(
 ) -> Result<Option<TrialKind>, AdmitError> {
     if FunctionSettings::of(&snapshot.config, input).rollout.is_none() {
         return Ok(None);
-    } else if snapshot.config.keys.is_empty() {
-        return Err(AdmitError::RolloutWithoutKey);
     } else if annotations::canary(&input.annotations).is_some() {
         return Err(AdmitError::CanaryInRollout);
     }
@@ -200,7 +239,13 @@ fn check_clash(
     slot: &str,
     revision: Option<&str>,
 ) -> Result<(), AdmitError> {
-    let is_other = |function: &&Arc<Function>| function.id != *id;
+    // Whose an unreadable copy is may only have been guessed, so an admin may deploy over it.
+    let gives_way = |function: &Function| {
+        user.role == Role::Admin
+            && may_write(user, &snapshot.config, function)
+            && function.instances().all(|copy| copy.is_unreadable())
+    };
+    let is_other = |function: &&Arc<Function>| function.id != *id && !gives_way(function);
     let holds_slot = |function: &&Arc<Function>| function.revision_in(slot).is_some();
     let occupant = snapshot.functions_in(&id.namespace).filter(is_other).find(holds_slot);
     let urls = revision

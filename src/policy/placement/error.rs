@@ -2,6 +2,7 @@
 
 use super::bounds::TooMany;
 use super::constraint::BadConstraint;
+use crate::model::stamp::DecodeError;
 use crate::openfaas::{FunctionId, annotation};
 use crate::policy::annotations::BadAnnotation;
 
@@ -52,10 +53,18 @@ pub enum AdmitError {
         annotation::ROLLOUT
     )]
     CanaryInRollout,
-    #[error("a rollout needs `key_file` in the routing file, which signs its verdicts")]
-    RolloutWithoutKey,
     #[error("a private function needs users, but the routing file has `auth: none`")]
     PrivateWithoutUsers,
     #[error("function {0} is also on a backend that you may not use")]
     NotYours(FunctionId),
+    #[error(
+        "function {0} is locked: {1}. Put the right key in the key file, or have an admin deploy \
+         the function again"
+    )]
+    Locked(FunctionId, DecodeError),
+    #[error(
+        "nothing was deployed: {function} would turn private, but a public copy may stay on \
+         {backends}. First deploy it as private to every backend that holds it, and then move it"
+    )]
+    PublicElsewhere { function: FunctionId, backends: String },
 }

@@ -36,7 +36,15 @@ pub fn grant<'a>(config: &'a Config, stamp: &'a Stamp) -> Option<&'a [BackendNam
 }
 
 /// Where a revision is, or was last meant to be.
-pub fn present(config: &Config, newest: &Instance, all: &[InstanceState]) -> Vec<BackendName> {
+pub fn present(
+    config: &Config,
+    newest: &Instance,
+    all: &[InstanceState],
+    homes: &[BackendName],
+) -> Vec<BackendName> {
+    if !homes.is_empty() {
+        return homes.to_vec();
+    }
     let intended = newest.stamp().into_iter().flat_map(|stamp| &stamp.backends);
     let mut present: Vec<BackendName> =
         intended.filter(|name| config.backend(name).is_some()).cloned().collect();
@@ -90,7 +98,10 @@ impl<'a> FenceRules<'a> {
                 backends.push(backend.name.clone());
             }
         }
-        Fence { backends, copies: self.settings.copies }
+        let is_chosen = !self.settings.placements.is_empty()
+            || !self.named.is_empty()
+            || !self.input.constraints.is_empty();
+        Fence { backends, copies: self.settings.copies, is_chosen, homes: Vec::new() }
     }
 
     pub fn exclusion(&self, backend: &BackendConfig) -> Option<Exclusion> {

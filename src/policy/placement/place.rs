@@ -54,6 +54,8 @@ pub struct Placed {
 /// A backend's claim to a copy, the strongest first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Priority {
+    /// The function was there before a deploy that could not see it.
+    Home,
     Intended,
     Holds,
     /// It is silent, so it may hold a copy. Making another would let an outage move a function.
@@ -109,6 +111,7 @@ fn priority(
         room(backend, evidence, request)?;
     }
     Ok(match is_silent {
+        _ if request.fence.homes.contains(name) => Priority::Home,
         _ if is_intended => Priority::Intended,
         _ if holds => Priority::Holds,
         false => Priority::HasRoom,

@@ -19,13 +19,6 @@ use crate::policy::routing::resolve;
 impl Preview<'_> {
     /// `observations` are those that `old` was derived from.
     pub fn changes(&mut self, old: &Function, mut observations: Observations) -> Vec<Change> {
-        // What such a function then looks like depends on the backends' word, not on its stamp.
-        if self.after.config.keys.is_empty() && old.instances().any(|instance| instance.is_sealed())
-        {
-            let detail = "with no key its stamp cannot be opened: it is not repaired, \
-                          and any revisions become functions of their own";
-            return vec![Change::new(Effect::Strand, detail)];
-        }
         for instances in &mut observations.slots {
             instances.retain(|instance| self.keeps(instance.backend(), &old.id.namespace));
         }
@@ -66,9 +59,9 @@ impl Preview<'_> {
 
 fn call_settings(old: &Function, new: &Function) -> Vec<Change> {
     let mut changes = Vec::new();
-    if old.call_rules() != new.call_rules() {
+    if old.call_rules().ne(new.call_rules()) {
         changes.push(Change::new(Effect::Shift, "its call rules change"));
-        let named = new.call_rules().iter().filter_map(|rule| rule.revision.as_deref());
+        let named = new.call_rules().filter_map(|rule| rule.revision.as_deref());
         for name in named.filter(|name| resolve::split(new, name).is_none()) {
             let detail = format!("a call rule of {} names {name}, which is not deployed", old.id);
             changes.push(Change::new(Effect::Warning, detail));

@@ -15,15 +15,16 @@ pub struct Candidate<'a> {
     pub version: Option<Vec<u64>>,
     /// When it was last made current by a mark.
     pub released: Option<Generation>,
-    /// Beside sealed revisions, an unsealed one could be any backend's forgery.
+    /// See [`Function::trusts`].
     pub is_trusted: bool,
+    /// Whether a mark that cannot be read may have withdrawn it.
+    pub may_be_withdrawn: bool,
 }
 
 impl<'a> Candidate<'a> {
     /// Empty while revisions are off.
     pub fn all(function: &'a Function) -> Vec<Self> {
         let revisions = &function.revisions;
-        let any_sealed = revisions.iter().any(|revision| revision.newest.is_sealed());
         let candidates = revisions.iter().enumerate().filter_map(|(position, revision)| {
             let tag = revision.tag.as_deref()?;
             Some(Self {
@@ -32,7 +33,8 @@ impl<'a> Candidate<'a> {
                 tag,
                 version: tag::stable_version(tag),
                 released: stages::release_of(function, revision),
-                is_trusted: revision.newest.is_sealed() || !any_sealed,
+                is_trusted: function.trusts(revision),
+                may_be_withdrawn: false,
             })
         });
         candidates.collect()
@@ -48,7 +50,7 @@ impl<'a> Candidate<'a> {
 
     /// Whether a range, an alias or `dev` may lead to it. The others get only calls that name them.
     pub fn is_offered(&self) -> bool {
-        matches!(self.revision.stage, Stage::Regular | Stage::Canary(..))
+        matches!(self.revision.stage, Stage::Regular | Stage::Canary(..)) && !self.may_be_withdrawn
     }
 
     pub fn is_dev(&self) -> bool {

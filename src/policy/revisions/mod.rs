@@ -26,7 +26,11 @@ pub fn build(
     before: Option<&Function>,
 ) -> RevisionTable {
     let release = evidence.config().release(&function.id);
-    let candidates = Candidate::all(function);
+    let mut candidates = Candidate::all(function);
+    // Marks say which revisions were withdrawn. Until some are read, a call must name its revision.
+    if candidates.len() > 1 && marks::are_all_unread(evidence, function) {
+        candidates.iter_mut().for_each(|candidate| candidate.may_be_withdrawn = true);
+    }
     if candidates.is_empty() {
         let current = if function.exists() { smallvec![(0, 1)] } else { TrafficSplit::new() };
         return RevisionTable { current, ..RevisionTable::default() };
@@ -149,7 +153,6 @@ pub fn in_use(release: Option<&Release>, function: &Function) -> Vec<bool> {
     let unpinned = choose_serving(&all, |among| base(among, &releases)).into_iter().flatten();
     let ruled = function
         .call_rules()
-        .iter()
         .filter_map(|rule| function.table.named.get(rule.revision.as_deref()?));
     for (position, _) in
         function.table.current.iter().chain(ruled.flatten()).copied().chain(unpinned)

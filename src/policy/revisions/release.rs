@@ -16,10 +16,6 @@ pub enum ReleaseRequest {
 
 #[derive(Debug, thiserror::Error)]
 pub enum ReleaseError {
-    #[error(
-        "releases need `key_file`, which signs them; without it, use `releases` in the routing file"
-    )]
-    NoKey,
     #[error("function {0} is deployed without revisions")]
     NoRevisions(FunctionId),
     #[error("the name of function {0} is no DNS label, so its release cannot be recorded")]
@@ -47,8 +43,6 @@ pub fn plan<'a>(
     let id = || function.id.clone();
     if !admit::may_write(user, config, function) {
         return Err(ReleaseError::NotYours(id()));
-    } else if config.keys.is_empty() {
-        return Err(ReleaseError::NoKey);
     } else if !function.has_revisions() {
         return Err(ReleaseError::NoRevisions(id()));
     }

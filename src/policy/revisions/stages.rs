@@ -55,6 +55,9 @@ fn last_release(function: &Function) -> Option<Generation> {
 }
 
 fn own_stage(evidence: Evidence<'_>, function: &Function, revision: &Revision) -> Stage {
+    if revision.newest.is_unreadable() {
+        return Stage::Replaced;
+    }
     let deployed = revision.generation();
     let all = function.marks.iter().map(|known| &known.mark);
     let own =

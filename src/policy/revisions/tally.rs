@@ -204,8 +204,7 @@ mod tests {
 
     #[test]
     fn a_canary_is_judged_on_a_backend_that_current_has_moved_from() {
-        let mut scenario =
-            Scenario::new("key_file: key\nroutes: [{backends: [west], rollout: true}]");
+        let mut scenario = Scenario::new("routes: [{backends: [west], rollout: true}]");
         scenario.see("east 1 tag=1.0; west 1 tag=1.0; east 2 tag=1.1 trial on=east");
         let [canary, current] = &scenario.function().unwrap().revisions[..] else { panic!() };
         let mut random = fastrand::Rng::with_seed(0);

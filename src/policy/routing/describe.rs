@@ -4,9 +4,9 @@ use serde_json::Value;
 
 use super::resolve::Found;
 use crate::config::BackendName;
-use crate::model::{Instance, Revision};
+use crate::model::{Instance, Revision, stamp};
 use crate::openfaas::name::listed;
-use crate::openfaas::{Deployment, FunctionStatus, NAME_LABEL, annotation};
+use crate::openfaas::{Deployment, FunctionStatus, NAME_LABEL, TextMap, annotation};
 use crate::policy::annotations::split_path;
 use crate::policy::placement::overrides;
 
@@ -105,10 +105,14 @@ fn add_constraints(status: &mut FunctionStatus, revision: &Revision) {
 /// It gets its own stamp back, and nothing that would steer it.
 fn for_federator(status: &mut FunctionStatus, revision: &Revision, shown: &Instance, user: &str) {
     status.annotations.retain(|key, _| !annotation::is_consumed(key));
-    let stamp = shown.stamp().filter(|stamp| *stamp.owner == *user);
-    status
-        .annotations
-        .extend(stamp.and_then(|stamp| stamp.outer.as_deref().cloned()).unwrap_or_default());
+    let outer_stamp = shown.stamp().and_then(|stamp| Some((&stamp.owner, stamp.outer.as_deref()?)));
+    // Without any stamp, a revision of a private function would pass for a public function.
+    status.annotations.extend(match outer_stamp {
+        Some((owner, parts)) if **owner == *user => parts.clone(),
+        Some(_) => stamp::unopenable(),
+        None if shown.is_unreadable() => stamp::unopenable(),
+        None => TextMap::new(),
+    });
     // It would take no replicas for asleep, and those of an idle copy for ready.
     if !revision.can_serve {
         status.replicas = status.replicas.max(1);

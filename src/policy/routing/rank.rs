@@ -6,6 +6,7 @@ use smallvec::SmallVec;
 
 use crate::config::{BackendConfig, BackendName, Strategy};
 use crate::model::{Duty, InstanceState, InstanceStatus, Readiness, Revision, Snapshot};
+use crate::openfaas::path::could_be_another_call;
 
 /// `fastest` sends this share of calls to a copy at random, so that a slow one can recover.
 const EXPLORED_SHARE: f32 = 0.05;
@@ -34,6 +35,8 @@ pub struct CallOptions<'a> {
     /// The backend to try first, if its copy is ready.
     pub first: Option<&'a str>,
     pub needs_queue: bool,
+    /// The call's path after the function's name.
+    pub path: &'a str,
     /// Labels of the backends that are near.
     pub near: &'a [(String, String)],
     /// Leaves nothing to chance, and gives the likeliest order.
@@ -104,6 +107,15 @@ impl Class {
     }
 }
 
+/// faasd sends the calls of a container that has stopped to its own gateway, with the path after
+/// the function's name. So `/function/dead/function/secret` would run `secret`. A container can
+/// stop at any moment, so no copy on faasd gets such a path.
+pub fn could_go_astray(snapshot: &Snapshot, backend: &str, path: &str) -> bool {
+    path.len() > "/function/".len()
+        && could_be_another_call(path)
+        && snapshot.backends.is_faasd(backend)
+}
+
 pub fn rank_targets<'a>(
     snapshot: &Snapshot,
     revision: &'a Revision,
@@ -126,6 +138,7 @@ pub fn rank_targets<'a>(
         if options.pin.is_some_and(|pin| !backend.name.eq_ignore_ascii_case(pin))
             || options.fence.is_some_and(|names| !names.contains(&backend.name))
             || options.needs_queue && !has_queue()
+            || could_go_astray(snapshot, &backend.name, options.path)
             || is_old(target) && (target.readiness == Readiness::Starting || !may_use_old())
         {
             continue;

@@ -7,16 +7,16 @@ use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 use super::rank::CallOptions;
 use super::resolve;
 use super::rules::{self, Ambiguous, CallHead};
-use crate::config::{BackendName, CallSettings, Sticky};
-use crate::model::{Function, Revision, TrafficSplit};
+use crate::config::{BackendName, CallRule, Sticky};
+use crate::model::{CallPolicy, Function, Revision, TrafficSplit};
 
 #[derive(Clone, Debug, Default)]
 pub struct Steering {
-    /// The position of its rule.
-    pub rule: Option<usize>,
+    /// The rules that it meets, by their numbers in [`CallPolicy::rules`], from 1.
+    pub rules: Vec<usize>,
     /// The only backends that it may go to.
     pub fence: Option<Arc<[BackendName]>>,
-    /// Its rule's. One that the caller names wins.
+    /// That of its first rule that names one. One that the caller names wins.
     pub revision: Option<Arc<str>>,
     /// A digest of its `sticky` key.
     pub key: Option<u64>,
@@ -26,7 +26,7 @@ pub struct Steering {
 
 impl Steering {
     pub const NONE: &Self = &Self {
-        rule: None,
+        rules: Vec::new(),
         fence: None,
         revision: None,
         key: None,
@@ -34,23 +34,56 @@ impl Steering {
         picked_backend: None,
     };
 
-    pub fn of(settings: &CallSettings, head: CallHead<'_>) -> Result<Self, Ambiguous> {
-        let position = rules::find(settings.rules(), head)?;
-        let rule = position.and_then(|position| settings.rules().get(position));
-        let key = match &settings.sticky {
+    pub fn of(policy: &CallPolicy, head: CallHead<'_>) -> Result<Self, Ambiguous> {
+        let mut steering = Self::default();
+        let mut first_number = 1;
+        for list in &policy.rule_lists {
+            if let Some(position) = rules::find(list, head)? {
+                steering.obey(first_number + position, &list[position]);
+            }
+            first_number += list.len();
+        }
+        let key = match &policy.sticky {
             Some(Sticky::Header(name)) => {
                 head.headers.get(name).map(|value| value.as_bytes().trim_ascii())
             }
             Some(Sticky::Cookie(name)) => rules::cookies(head.headers, name).next(),
             None => None,
         };
-        Ok(Self {
-            rule: position,
-            fence: rule.and_then(|rule| rule.backends.clone()),
-            revision: rule.and_then(|rule| rule.revision.clone()),
-            key: key.filter(|key| !key.is_empty()).map(key_digest),
-            ..Self::default()
-        })
+        steering.key = key.filter(|key| !key.is_empty()).map(key_digest);
+        Ok(steering)
+    }
+
+    /// A rule narrows what the rules before it have left.
+    fn obey(&mut self, number: usize, rule: &CallRule) {
+        self.rules.push(number);
+        if let Some(backends) = &rule.backends {
+            self.narrow_to(backends);
+        }
+        if self.revision.is_none() {
+            self.revision = rule.revision.clone();
+        }
+    }
+
+    /// Takes every backend but these out of the call's fence.
+    fn narrow_to(&mut self, backends: &Arc<[BackendName]>) {
+        self.fence = Some(match &self.fence {
+            Some(fence) => fence.iter().filter(|name| backends.contains(name)).cloned().collect(),
+            None => backends.clone(),
+        });
+    }
+
+    /// The steering of the question to a picker, which holds the call's headers. It stays within
+    /// the call's rules, and within the fence of every revision that the call may reach.
+    pub fn for_picker(&self, function: &Function, split: &TrafficSplit) -> Self {
+        let mut steering = Self { fence: self.fence.clone(), ..Self::default() };
+        for (position, _) in split {
+            let fence = &function.revisions[*position].fence;
+            if fence.is_chosen {
+                steering.narrow_to(&fence.backends.as_slice().into());
+            }
+        }
+        steering
     }
 
     /// The name of the revision that the call gets. `named` is the caller's own choice.

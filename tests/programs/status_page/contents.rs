@@ -191,7 +191,6 @@ async fn a_rollout_shows_its_steps_both_sides_and_its_verdict() {
     let browser = Browser::start().await;
     let (east, west) = east_and_west();
     let routing = "
-        key_file: federation-key
         routes: [{backends: [east], rollout: {steps: [20, 50], interval: 1h}}]";
     let federator = Federator::start(&[&east, &west], routing).await;
     for tag in ["1", "2"] {
@@ -220,8 +219,7 @@ async fn secrets_overrides_rules_teams_and_inner_backends_are_shown() {
     let [east, west, paris] = ["east", "west", "paris"].map(Backend::gateway);
     let eu = Federator::start(&[&paris], "").await;
     let routing = format!(
-        "key_file: federation-key
-backends:
+        "backends:
   east: {{$east}}
   west: {{$west}}
   eu: {{url: '{}', auth: {{username: admin, password_file: admin-password}}}}

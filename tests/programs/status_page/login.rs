@@ -61,37 +61,65 @@ async fn a_login_holds_over_tls_on_every_federator_and_reaches_no_function() {
     other.deploy(function("later")).await.expect(202);
     browser.await_texts("#count", &["2 functions"]).await;
 
-    assert_eq!(
-        browser.evaluate("fetch('/function/echo').then((answer) => answer.status)").await,
-        200
-    );
+    browser.reload().await;
+    browser.await_texts("#user", &["ann (viewer)"]).await;
+
+    browser.go(&format!("https://{}/function/echo", balancer.address)).await;
     let call = east.last_invocation();
     assert_eq!([call.header("cookie"), call.header("authorization")], [None; 2]);
     assert_eq!(browser.evaluate("document.cookie").await, "");
 }
 
 #[tokio::test]
-async fn a_session_only_reads_what_the_page_shows_and_basic_login_stays() {
+async fn a_session_only_reads_what_the_page_shows() {
     let east = Backend::gateway("east");
-    let federator = Federator::start(&[&east], &format!("key_file: federation-key{USERS}")).await;
-    let begin = || federator.post("/system/federation/session");
-    let reply = begin().header("origin", "https://example.com").await.expect(204);
-    let (cookie, attributes) = reply.header("set-cookie").unwrap().split_once("; ").unwrap();
-    assert_eq!(attributes, "HttpOnly; SameSite=Strict; Secure");
-    assert!(!begin().await.header("set-cookie").unwrap().contains("Secure"));
-
+    let federator = Federator::start(&[&east], USERS).await;
     let nobody = federator.anonymous();
+    let form = format!("user=admin&password={}", password("admin"));
+    let session = nobody.post("/ui/login").body(form).await.expect(200).text();
+    federator.post("/ui/login").await.expect(401);
+
     let from_page = |method, route| {
         let call = nobody.request(method, &format!("/system/{route}"));
-        call.header("x-federation-page", "0").header("cookie", cookie)
+        call.header("x-federation-session", &session)
     };
     assert_eq!(from_page("GET", "federation/status").await.expect(200).json()["user"], "admin");
-    for (method, route) in
-        [("GET", "functions"), ("POST", "federation/prune"), ("POST", "federation/session")]
-    {
+    for (method, route) in [("GET", "functions"), ("POST", "federation/prune")] {
         assert_eq!(from_page(method, route).await.expect(401).header("www-authenticate"), None);
     }
-    let plain = nobody.get("/system/federation/status").header("cookie", cookie).await.expect(401);
-    assert!(plain.header("www-authenticate").unwrap().starts_with("Basic"));
-    assert!(!federator.logs().contains(cookie.rsplit('.').next().unwrap()));
+
+    let navigation = |call: Call, destination: &str| {
+        call.header("sec-fetch-dest", destination).header("sec-fetch-mode", "navigate")
+    };
+    let keep = navigation(nobody.post("/ui/"), "document");
+    let kept = keep.body(format!("session={session}&protocol=https:")).await.expect(303);
+    let (cookie, attributes) = kept.header("set-cookie").unwrap().split_once("; ").unwrap();
+    assert_eq!(attributes, "HttpOnly; SameSite=Lax; Secure");
+    let page = || nobody.get("/ui/").header("cookie", cookie);
+    assert!(navigation(page(), "document").await.text().contains(&session));
+    assert!(!navigation(page(), "iframe").await.text().contains(&session));
+    assert!(!page().await.text().contains(&session));
+
+    let by_cookie = nobody.get("/system/federation/status").header("cookie", cookie).await;
+    assert!(by_cookie.expect(401).header("www-authenticate").unwrap().starts_with("Basic"));
+    assert!(!federator.logs().contains(&session));
+}
+
+#[tokio::test]
+async fn only_a_browsers_basic_login_is_refused_and_not_behind_a_gateway() {
+    const CHROME: &str = "Mozilla/5.0 (X11) AppleWebKit/537.36 (KHTML, like Gecko) Chrome/140";
+    const POWERSHELL: &str = "Mozilla/5.0 (Windows NT 10.0) WindowsPowerShell/5.1";
+    let east = Backend::gateway("east");
+    for (mode, agent, route, status) in [
+        ("gateway", CHROME, "functions", 403),
+        ("gateway", POWERSHELL, "functions", 200),
+        ("provider", CHROME, "functions", 200),
+        ("provider", CHROME, "federation/status", 403),
+    ] {
+        let federator = Federator::with(&[&east], USERS).args(&["--mode", mode]).start().await;
+        let path = format!("/system/{route}");
+        federator.get(&path).header("user-agent", agent).await.expect(status);
+        let refusal = federator.anonymous().get(&path).header("user-agent", agent).await;
+        assert_eq!(refusal.header("www-authenticate").is_some(), agent == POWERSHELL);
+    }
 }

@@ -1,6 +1,7 @@
 //! The status page, in a real browser.
 
 mod contents;
+mod isolation;
 mod layout;
 mod login;
 mod truth;

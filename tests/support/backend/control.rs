@@ -2,6 +2,7 @@
 
 use std::io;
 use std::sync::Arc;
+use std::time::Duration;
 
 use http::Response;
 use serde_json::{Value, json};
@@ -48,7 +49,23 @@ pub enum Source {
     Body,
 }
 
+/// A read shows what the backend held when the request came. A write lands at any point on the way.
 pub async fn answer(shared: Arc<Shared>, request: Received) -> Served {
+    let (before, after) = shared.state().draw_delays(&request);
+    pause(before).await;
+    let response = answer_now(shared, request).await;
+    pause(after).await;
+    response
+}
+
+/// Even a sleep of no length would wait for the timer's next tick.
+async fn pause(time: Duration) {
+    if !time.is_zero() {
+        tokio::time::sleep(time).await;
+    }
+}
+
+async fn answer_now(shared: Arc<Shared>, request: Received) -> Served {
     let interceptor = {
         let mut state = shared.state();
         if request.method == "GET" {

@@ -51,6 +51,9 @@ impl Kind {
 pub struct Quirks {
     /// How long reads go on showing a function as it was before a write.
     pub read_lag: Duration,
+    /// The longest that a control request takes. Each takes a random, seeded time up to this.
+    /// `TEST_CONTROL_DELAY_MS` sets it for every backend.
+    pub control_delay: Duration,
     /// How long a deleted function lingers, and blocks a namesake.
     pub deletion_time: Duration,
     /// How long a new or woken function takes to become ready.

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::task::Waker;
+use std::time::Duration;
 
 use bytes::Bytes;
 use futures_util::future::BoxFuture;
@@ -29,6 +30,8 @@ pub struct Shared {
 pub struct State {
     pub store: Store,
     pub quirks: Quirks,
+    /// Draws the control requests' delays. It is seeded by `TEST_SEED` and the backend's name.
+    random: fastrand::Rng,
     /// What `Authorization` must be on `/system/` routes.
     pub login: Option<String>,
     /// By the function's name.
@@ -96,14 +99,33 @@ pub struct Invocation {
     pub request: Received,
 }
 
+fn number_in(variable: &str) -> u64 {
+    std::env::var(variable).map_or(0, |text| text.parse().expect(variable))
+}
+
+impl State {
+    /// How long a request waits before it is served, and how long its answer waits after that.
+    pub fn draw_delays(&mut self, request: &Received) -> (Duration, Duration) {
+        if !request.path.starts_with("/system/") {
+            return (Duration::ZERO, Duration::ZERO);
+        }
+        let whole = self.quirks.control_delay.mul_f64(self.random.f64());
+        let share_before = if request.method == "GET" { 0.0 } else { self.random.f64() };
+        (whole.mul_f64(share_before), whole.mul_f64(1.0 - share_before))
+    }
+}
+
 impl Shared {
     pub fn new(name: String, kind: Kind, prefix: String, login: Option<String>) -> Self {
+        let seed = xxhash_rust::xxh3::xxh3_64_with_seed(name.as_bytes(), number_in("TEST_SEED"));
         let state = State {
             store: Store::empty(),
             quirks: Quirks {
                 operator: kind.is_netes() && std::env::var_os("TEST_OPERATOR").is_some(),
+                control_delay: ms(number_in("TEST_CONTROL_DELAY_MS")),
                 ..Quirks::default()
             },
+            random: fastrand::Rng::with_seed(seed),
             login,
             scripts: BTreeMap::new(),
             interceptor: None,

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use serde_json::{Value, json};
 
 use super::super::DEFAULT_NAMESPACE;
+use super::super::{CLAIM, STAMP};
 use super::{Kind, Quirks};
 
 /// A namespace, then a name.
@@ -58,7 +59,7 @@ impl Function {
     pub fn stamp(&self) -> BTreeMap<String, String> {
         let parts = pairs(&self.spec["annotations"]);
         parts
-            .filter(|(key, _)| key.starts_with("com.openfaas.federation.stamp"))
+            .filter(|(key, _)| key.starts_with(STAMP) && *key != CLAIM)
             .map(|(key, value)| (key.into(), value.into()))
             .collect()
     }

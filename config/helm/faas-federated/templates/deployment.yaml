@@ -86,10 +86,9 @@ spec:
             sources:
               - configMap:
                   name: {{ .Values.routingConfigMap | default $name | quote }}
-              {{- if .Values.generateSecret }}
               - secret:
                   name: {{ $name }}
-              {{- end }}
+                  optional: true
               {{- range .Values.secrets }}
               - secret:
                   {{- toYaml . | nindent 18 }}

@@ -23,7 +23,7 @@ pub enum Unknown {
     #[error("`releases` pins {name} of function {function} to a revision that does not exist")]
     Pin { function: String, name: String },
     #[error(
-        "function {0} has no current revision: each was withdrawn, or awaits a verdict that has not been read"
+        "function {0} has no current revision: each was withdrawn, or its releases are unknown until a backend's secrets can be listed"
     )]
     NoCurrent(String),
 }

@@ -7,12 +7,12 @@ use proptest::prelude::*;
 use proptest::test_runner::{Config as Cases, RngSeed};
 
 use super::{Found, Unknown, draw, locate, select};
-use crate::config::{self, Config};
 use crate::model::{
     BackendNamespace, Evidence, Generation, Instance, Keyring, Observations, Snapshot, Stamp, tag,
 };
 use crate::openfaas::path::CallPath;
 use crate::openfaas::{Deployment, FunctionId, FunctionStatus, STOCK_NAMESPACE, annotation};
+use crate::policy::scenario::Scenario;
 use crate::policy::{derive, revisions};
 
 /// The stable ones come first, in rising order, so that the tests need not parse a version.
@@ -43,11 +43,11 @@ impl Deployed {
             backends: vec!["east".into()],
             ..Stamp::new(
                 &FunctionId::new(STOCK_NAMESPACE, "derek"),
-                "anonymous".into(),
+                "admin".into(),
                 Generation { millis, write: 0 },
             )
         };
-        let keys = Keyring::default();
+        let keys = Keyring::derive(&[crate::config::Secret::new("key")]).unwrap();
         let mut annotations = stamp.write(&Deployment::default(), &keys).unwrap();
         annotations.extend(self.canary.map(|share| (annotation::CANARY.into(), share.to_string())));
         annotations.extend(self.is_aliased.then(|| (annotation::ALIAS.into(), "stable".into())));
@@ -79,20 +79,13 @@ fn histories() -> impl Strategy<Value = Vec<Deployed>> {
     })
 }
 
-fn routing(release: &str) -> Arc<Config> {
-    let text = format!(
-        "{{auth: none, backends: {{east: {{url: 'http://east'}}}}, releases: {{derek: {{{release}}}}}}}"
-    );
-    Arc::new(config::load_offline(text.as_bytes()).unwrap())
-}
-
 /// `seed` decides the order in which the backend lists them.
 fn snapshot(history: &[Deployed], release: &str, seed: u64) -> Snapshot {
     let mut slots: Vec<_> =
         history.iter().zip(1..).map(|(one, millis)| vec![one.instance(millis)]).collect();
     fastrand::Rng::with_seed(seed).shuffle(&mut slots);
     let id = FunctionId::new(STOCK_NAMESPACE, "derek");
-    let mut snapshot = Snapshot::new(routing(release), Default::default());
+    let mut snapshot = Scenario::new(&format!("releases: {{derek: {{{release}}}}}")).snapshot;
     let observations =
         Observations { id: id.clone(), slots, marks: Vec::new(), decided: Vec::new() };
     let function = derive::derive(Evidence::of(&snapshot), observations, &snapshot);

@@ -1,0 +1,54 @@
+//! Keeps an outage from moving a function that the deploying federator could not see.
+//!
+//! Say that `shop` runs on west alone, west goes down, and a federator starts. To that federator
+//! `shop` is new, so a deploy goes to east. Its stamp records that it *returns to* west. When west
+//! answers again and does hold `shop`, west is the function's *home*: the deploy is written there,
+//! and the copy on east goes.
+
+use std::sync::Arc;
+
+use crate::config::{BackendName, User};
+use crate::model::{Evidence, Function, Instance, Revision};
+use crate::openfaas::FunctionId;
+
+/// The silent backends that may turn out to be the home of a function that is being deployed.
+pub fn possible_homes(evidence: Evidence<'_>, user: &User, id: &FunctionId) -> Vec<BackendName> {
+    let silent = evidence.silent_in(&id.namespace).filter(|backend| user.has_backend(backend));
+    let Some(function) = evidence.snapshot.function(&id.namespace, &id.name) else {
+        return silent.cloned().collect();
+    };
+    silent.filter(|backend| is_still_awaited(function, backend)).cloned().collect()
+}
+
+/// Whether the last deploy was made without knowing if this backend is the function's home.
+fn is_still_awaited(function: &Function, backend: &BackendName) -> bool {
+    let last_stamp = function.revisions.first().and_then(Revision::stamp);
+    last_stamp.is_some_and(|stamp| stamp.returns_to.contains(backend))
+}
+
+/// Of the backends that the deploy of `newest` returns to, those that held the function before it.
+/// `copies` are those of all the function's revisions.
+pub fn homes<'a>(
+    newest: &Instance,
+    copies: impl Iterator<Item = &'a Arc<Instance>> + Clone,
+) -> Vec<BackendName> {
+    let Some(stamp) = newest.stamp().filter(|_| newest.is_sealed()) else { return Vec::new() };
+    // The copy that the deploy has put there since counts too, as it may have replaced that one.
+    let is_earlier = |copy: &&Arc<Instance>| {
+        copy.stamp().is_some()
+            && copy.function() == newest.function()
+            && copy.generation() <= newest.generation()
+    };
+    let holds = |backend: &&BackendName| {
+        copies.clone().filter(is_earlier).any(|copy| copy.backend() == *backend)
+    };
+    stamp.returns_to.iter().filter(holds).cloned().collect()
+}
+
+/// Whether a copy was made only to stand in for the home. It then goes without being pruned.
+pub fn is_stand_in(revision: &Revision, copy: &Instance) -> bool {
+    let homes = &revision.fence.homes;
+    let is_bound_for_home = |backend: &BackendName| homes.contains(backend);
+    !homes.contains(copy.backend())
+        && copy.stamp().is_some_and(|stamp| stamp.returns_to.iter().any(is_bound_for_home))
+}

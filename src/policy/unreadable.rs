@@ -1,0 +1,66 @@
+//! What a copy whose stamp cannot be read means for its function. The usual cause is a wrong key.
+//!
+//! Such a copy never takes a call, since its stamp may hold a fence or a login. Its
+//! [claim](crate::model::Claim) says which deploy it is of, and the first row that fits decides
+//! whether the function's other copies may serve.
+//!
+//! | The function also has a sealed stamp | The copy is | The function |
+//! |---|---|---|
+//! | Of a later deploy, in the same slot | Replaced | Serves, and the copy is repaired |
+//! | Of a later deploy that was made over unreadable copies | Replaced | Serves |
+//! | In the same slot, and not of an earlier deploy | Damaged | Serves, but is not repaired |
+//! | None of these | Unknown | Is *locked*: it takes no calls |
+
+use crate::model::stamp::DecodeError;
+use crate::model::{Function, Instance};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Standing {
+    Replaced,
+    Damaged,
+    Unknown,
+}
+
+/// Why the function takes no calls, if it is locked. Its last deploy may be the unreadable one,
+/// and older code must not serve in that deploy's place.
+pub fn lock(function: &Function) -> Option<DecodeError> {
+    let mut unknown = copies(function).filter(|copy| standing(function, copy) == Standing::Unknown);
+    unknown.next()?.unreadable_because()
+}
+
+/// Whether a repair could overwrite a deploy that this federator cannot read.
+pub fn stops_repairs(function: &Function) -> bool {
+    copies(function).any(|copy| standing(function, copy) != Standing::Replaced)
+}
+
+/// The function's copies whose stamps cannot be read.
+pub fn copies(function: &Function) -> impl Iterator<Item = &Instance> {
+    function.all_instances().map(AsRef::as_ref).filter(|copy| copy.is_unreadable())
+}
+
+/// Whether the deploy of `newer` has taken the place of the unreadable `copy`.
+pub fn is_replaced_by(copy: &Instance, newer: &Instance) -> bool {
+    let Some(stamp) = newer.stamp().filter(|_| newer.is_sealed()) else { return false };
+    match copy.claimed_generation() {
+        Some(claimed) => {
+            claimed < stamp.rank.generation && (stamp.recovers || newer.name == copy.name)
+        }
+        None => stamp.recovers,
+    }
+}
+
+fn standing(function: &Function, copy: &Instance) -> Standing {
+    let newest_copies = || function.revisions.iter().map(|revision| &*revision.newest);
+    let is_readable_twin = |newest: &Instance| {
+        newest.name == copy.name
+            && newest.is_sealed()
+            && newest.generation() >= copy.claimed_generation()
+    };
+    if newest_copies().any(|newest| is_replaced_by(copy, newest)) {
+        Standing::Replaced
+    } else if newest_copies().any(is_readable_twin) {
+        Standing::Damaged
+    } else {
+        Standing::Unknown
+    }
+}
