@@ -30,6 +30,7 @@ pub struct Status {
     /// The federator's clock, for turning counters into rates.
     pub time_ms: i64,
     /// How many functions take no calls, because the key does not open their stamps.
+    #[serde(default)]
     pub locked: usize,
     /// Only while `key_file` has several keys, and for a user who sees everything.
     #[serde(default, skip_serializing_if = "Option::is_none")]

@@ -14,6 +14,8 @@ use super::{Config, ConfigError, Sources, load};
 
 /// What errors and warnings call the variables.
 const SOURCE: &str = "the environment";
+const NO_LOGIN: &str = "faas-federation's variables set no login, so everyone who can connect is \
+                        an admin. A routing file can have users";
 const DEFAULT_PORT: u16 = 8080;
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(3 * 60);
 
@@ -55,8 +57,12 @@ fn drop_in(
 
     let sources = &mut Sources::default();
     let files = NamedFiles::Beside { directory, sources, missing_key: MissingKey::Create };
+    let mut config = load::validated(SOURCE, file.as_bytes(), files)?;
+    // The user never sees the made-up file, so a warning about one of its lines would not help.
+    config.warnings.retain(|warning| !warning.starts_with(SOURCE));
+    config.warnings.push(NO_LOGIN.to_owned());
     Ok(DropIn {
-        config: load::validated(SOURCE, file.as_bytes(), files)?,
+        config,
         port,
         read_timeout,
         json_logs: get("LOG_FORMAT").is_some_and(|format| format.eq_ignore_ascii_case("json")),

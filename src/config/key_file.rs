@@ -68,9 +68,10 @@ fn read_default(files: &mut NamedFiles) -> Result<Keys, Diagnostic> {
         }
         MissingKey::Restore(keys) if is_missing => {
             create(&path, keys).map_err(|error| cannot_restore(&path, &error))?;
-            notice = Some(format!(
+            // No file has changed in the end, so this load may never be reported.
+            tracing::warn!(
                 "the key file {shown_path} was missing, and was written again with the keys in force"
-            ));
+            );
         }
         _ => {}
     }

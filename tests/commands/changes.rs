@@ -42,7 +42,7 @@ async fn plan_shows_what_would_move_and_moves_nothing() {
     assert!(east.has("pay") && !west.has("pay"));
 
     federator.routing().write("bad.yaml", federator.routing().render(&routed_to("wset")));
-    ask(&federator, "plan bad.yaml").await.fails(&["error: bad.yaml:2: unknown", "wset", "west"]);
+    ask(&federator, "plan bad.yaml").await.fails(&["error: bad.yaml:1: unknown", "wset", "west"]);
 }
 
 #[tokio::test]

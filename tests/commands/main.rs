@@ -109,7 +109,7 @@ fn answering(status: u16, text: &str) -> Backend {
 
 fn status_with(health: &str, reason: &str) -> Value {
     json!({
-        "version": "9", "user": "admin", "role": "admin", "time_ms": 0, "sealed": true,
+        "version": "9", "user": "admin", "role": "admin", "time_ms": 0,
         "config": {"hash": "abc", "loaded_at": "2026-01-01T00:00:00Z"},
         "backends": [{
             "name": "east", "health": health, "reason": reason, "kind": "gateway", "labels": {},

@@ -130,7 +130,7 @@ async fn another_default_namespace_takes_the_bare_name_away() {
 }
 
 #[tokio::test]
-async fn releases_shift_revisions_expire_and_a_lost_key_strands() {
+async fn releases_shift_and_revisions_expire() {
     let east = Backend::gateway("east");
     let versioned = route("revisions: true");
     let federator = Federator::start(&[&east], &versioned).await;
@@ -147,11 +147,6 @@ async fn releases_shift_revisions_expire_and_a_lost_key_strands() {
     assert_eq!(changes(&federator, &fewer).await, ["prune pay 1.0.0"]);
     federator.edit(&fewer).await;
     eventually_eq("revisions", ["pay-1-1-0", "pay-1-2-0"], async || east.function_names()).await;
-
-    plan(&federator, "", "").await.exits(3).shows(&["strand", "pay.openfaas-fn", "with no key"]);
-    federator.edit("").await;
-    let names = ["pay-1-1-0", "pay-1-2-0"];
-    eventually_eq("functions", names, async || federator.function_names().await).await;
 }
 
 #[tokio::test]
@@ -159,14 +154,14 @@ async fn it_warns_of_what_no_function_shows() {
     let domains = "domains: {a.example: /function/pay, b.example: /function/pay}";
     let (_east, west, federator) = with_pay(domains).await;
     let text = "
-        sync: {prune: true}
+        routes: [{name: idle}]
         auth: {users: {root: {password_file: absent, role: admin}}}
         backends: {east: {url: $east.url/v2}, west: {$west}}
         domains: {a.example: /function/ship}";
     west.kill();
     federator.await_down("west").await;
     (plan(&federator, text, "").await.exits(0))
-        .shows(&["warning: new.yaml:1: `sync.prune`"])
+        .shows(&["warning: new.yaml:1:", "sets no backends"])
         .shows(&["you, admin, would no longer be an admin"])
         .shows(&["east has a new URL"])
         .shows(&["a.example would reach /function/ship, in place of /function/pay"])

@@ -44,7 +44,7 @@ async fn status_leads_with_whatever_needs_attention() {
 #[tokio::test]
 async fn status_lists_drift() {
     let (east, west) = east_and_west();
-    let federator = Federator::start(&[&east, &west], "").await;
+    let federator = Federator::start(&[&east, &west], "sync: {settle: 1h}").await;
     federator.deploy(function("pay").on("east,west")).await.expect(202);
     west.erase("pay");
     await_status(&federator, 3, &["pending", "pay.openfaas-fn", "west"]).await;

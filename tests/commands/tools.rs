@@ -35,8 +35,8 @@ async fn check_passes_a_file_with_warnings_and_fails_one_with_errors() {
 
     let misspelt = given(&format!("auth: none\n{BACKENDS}default: eats\n"), "check given").await;
     assert_eq!(misspelt.fails(&["given:3:", "`eats`", "did you mean `east`"]).stdout, "");
-    let keyless = format!("auth: none\nkey_file: absent\n{BACKENDS}");
-    given(&keyless, "check given").await.fails(&["given:2:", "absent", "no such file"]);
+    let without_its_key = format!("auth: none\nkey_file: absent\n{BACKENDS}");
+    given(&without_its_key, "check given").await.fails(&["given:2:", "absent", "no such file"]);
     given("", "check absent").await.fails(&["absent", "no such file"]);
     given("", "check .").await.fails(&["not a regular file"]);
 }
@@ -58,7 +58,7 @@ async fn keygen_prints_a_new_key_that_seals() {
     let east = Backend::gateway("east");
     let federator = Federator::with(&[&east], "key_file: key").file("key", key).start().await;
     federator.deploy(function("echo")).await.expect(202);
-    assert_eq!(federator.report("status").await["sealed"], true);
+    assert!(east.function("echo").unwrap().stamp()[crate::support::STAMP].starts_with("1.s."));
 }
 
 #[tokio::test]

@@ -286,5 +286,5 @@ async fn the_sample_top_claim_is_the_name_that_routes_match() {
     plant_of(5, &east, "nested");
     let routing = "routes: [{match: {names: [pay]}, backends: [east, west]}]";
     let _federator = Federator::start(&[&east, &west], routing).await;
-    eventually("the copy on west", async || west.function("pay-1-1-0-a").is_some()).await;
+    eventually("the copy on west", async || west.function("pay-1-1-0").is_some()).await;
 }

@@ -49,7 +49,8 @@ async fn a_deployer_who_imitates_a_federator_gains_nothing() {
 
     let eve = world.eu.login("eve");
     assert_eq!(as_federator(eve.get("/system/secrets")).await.expect(200).json(), json!([]));
-    assert!(!as_federator(eve.get("/system/functions")).await.expect(200).text().contains(STAMP));
+    let listing = as_federator(eve.get("/system/functions")).await.expect(200);
+    assert!(!listing.text().contains(stamp.as_str().unwrap()));
     for name in stored.iter().map(String::as_str).chain([mark]) {
         as_federator(eve.write_secret("DELETE", name, "")).await.expect_one_of(&[202, 400]);
     }

@@ -56,9 +56,10 @@ async fn a_revision_that_is_only_on_a_hidden_backend_does_not_show() {
     assert_reads_hide(&world).await;
     // Nor once a copy of it is wanted on east.
     world.federator.deploy(derek().tag("hush-tag")).await.expect(202);
-    world
-        .edit("routes: [{match: {names: derek}, revisions: true, backends: [hush-site, east]}]")
-        .await;
+    let wanted_on_east = "
+sync: {settle: 1h}
+routes: [{match: {names: derek}, revisions: true, backends: [hush-site, east]}]";
+    world.edit(wanted_on_east).await;
     assert_reads_hide(&world).await;
 
     let viewer = world.federator.login("viewer");

@@ -51,6 +51,16 @@ fn a_copy_goes_only_for_one_that_is_ready() {
 }
 
 #[test]
+fn a_deploy_goes_back_to_a_backend_only_if_that_held_the_function() {
+    const ONE_COPY: &str = "routes: [{backends: [east, west], copies: 1}]";
+    assert_repairs(&[
+        (ONE_COPY, "", "east 2 returns=west", ""),
+        (ONE_COPY, "", "east 2 returns=west; west 1", "update west"),
+        (ONE_COPY, "", "east 2; west 1", "retire west"),
+    ]);
+}
+
+#[test]
 fn a_revision_expires_only_behind_one_that_is_ready() {
     #[rustfmt::skip]
     assert_repairs(&[

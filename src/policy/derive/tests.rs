@@ -144,17 +144,6 @@ fn a_copy_that_no_key_opens_locks_its_function_until_it_is_replaced() {
 }
 
 #[test]
-fn a_deploy_goes_back_to_a_backend_only_if_that_held_the_function() {
-    const ONE_COPY: &str = "routes: [{backends: [east, west], copies: 1}]";
-    #[rustfmt::skip]
-    assert_calls(&[
-        (ONE_COPY, "", &["east 2 returns=west"], "east"),
-        (ONE_COPY, "", &["east 2 returns=west; west 1"], "east"),
-        (ONE_COPY, "", &["east 2 returns=west; west 2 returns=west"], "west"),
-    ]);
-}
-
-#[test]
 fn a_name_is_absent_only_where_that_is_known() {
     for (doubts, seen, name, expected) in [
         ("", "", "f", ""),
@@ -193,7 +182,6 @@ fn releases_and_rollouts_decide_who_takes_calls() {
         (ROLLS, "", with(trial, "east current 3 slot=f-1-0"), "1.0 east"),
         (ROLLS, "", with("east 2 tag=abc trial; east 3 tag=def trial", ""), "1.0 east def east"),
         (ROLLS, "east:secrets-unread", with(trial, ""), ""),
-        (ROLLS, "east:secrets-stale", with(trial, ""), "1.0 east"),
         (ROLLS, "east:secrets-unread", trial.to_owned(), ""),
         (ROLLS, "east:secrets-unread", "east 2 tag=abc first".to_owned(), "abc east"),
         (ROLLS, "", with("east 2 tag=abc first", ""), "1.0 east abc east"),

@@ -48,9 +48,12 @@ impl Deployed {
             )
         };
         let keys = Keyring::derive(&[crate::config::Secret::new("key")]).unwrap();
-        let mut annotations = stamp.write(&Deployment::default(), &keys).unwrap();
+        let mut request = Deployment::default();
+        let annotations = &mut request.annotations;
         annotations.extend(self.canary.map(|share| (annotation::CANARY.into(), share.to_string())));
         annotations.extend(self.is_aliased.then(|| (annotation::ALIAS.into(), "stable".into())));
+        let mut annotations = stamp.write(&request, &keys).unwrap();
+        annotations.extend(request.annotations);
         let status = FunctionStatus {
             name: stamp.slot().name.to_string(),
             annotations,
