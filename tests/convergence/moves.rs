@@ -36,6 +36,7 @@ async fn a_route_edit_moves_a_function() {
     let (east, west, federator) = with_echo(&before).await;
     moves_west(&east, &west, &federator, federator.edit(&after)).await;
     await_echo(&west, "1").await;
+    await_no_tombstones(&[&east, &west]).await;
     assert_at_rest(&[&east, &west]).await;
 }
 

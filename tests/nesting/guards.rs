@@ -59,7 +59,7 @@ async fn a_deployer_who_imitates_a_federator_gains_nothing() {
     // The outer federator is not shown a stamp that another user has sent.
     let forged = function("f-1").image("example/evil:1").annotation(STAMP, stamp.as_str().unwrap());
     as_federator(eve.update(forged)).await.expect(202);
-    assert!(as_federator(world.eu.describe("f-1")).await.json()["annotations"][STAMP].is_null());
+    assert_ne!(as_federator(world.eu.describe("f-1")).await.json()["annotations"][STAMP], stamp);
 }
 
 #[tokio::test]

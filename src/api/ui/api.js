@@ -38,9 +38,14 @@ async function ask(url, request, timeoutMs = 5000) {
 }
 
 /** @param {string} path @param {number} [timeoutMs] */
-export async function getJson(path, timeoutMs) {
+export function getText(path, timeoutMs) {
   const headers = { "X-Federation-Session": SESSION || "none" };
-  return JSON.parse(await ask(new URL(path, API), { headers }, timeoutMs));
+  return ask(new URL(path, API), { headers }, timeoutMs);
+}
+
+/** @param {string} path @param {number} [timeoutMs] */
+export async function getJson(path, timeoutMs) {
+  return JSON.parse(await getText(path, timeoutMs));
 }
 
 /** @param {string} user @param {string} password @returns {Promise<string>} A new session. */

@@ -1,6 +1,6 @@
 // Every function, with its rates and what is wrong with it, kept up to date.
 
-import { ask, describe, getJson, onReturn, poll } from "./api.js";
+import { describe, getJson, getText, onReturn, poll } from "./api.js";
 import { errorShare } from "./format.js";
 import { Meter } from "./meter.js";
 import { needsAttention } from "./states.js";
@@ -81,7 +81,7 @@ async function loadList() {
   const unread = unreadNow;
   const waiting = setTimeout(() => setDoubt("The federator is slow to answer."), PATIENCE_MS);
   try {
-    const body = await ask("functions", { timeoutMs: TIMEOUT_MS });
+    const body = await getText("functions", TIMEOUT_MS);
     if (body !== lastBody) functions = JSON.parse(body);
     lastBody = body;
     catalogue.unread = unread;
