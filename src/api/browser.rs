@@ -34,7 +34,7 @@ pub fn may_log_in(headers: &HeaderMap, endpoint: &Endpoint, mode: Mode, has_user
     has_token && has_users || may_be_from_gateway
 }
 
-/// A layer that lets the status page, whose origin is its own, read what its session may.
+/// A layer that lets the sandboxed status page read, across origins, what its session may read.
 pub async fn admit_the_page(request: Request, next: Next) -> Response {
     let headers = request.headers();
     let asked_for = headers.get(ACCESS_CONTROL_REQUEST_HEADERS);
@@ -45,9 +45,9 @@ pub async fn admit_the_page(request: Request, next: Next) -> Response {
             (ACCESS_CONTROL_ALLOW_HEADERS, header::SESSION.as_str()),
             (ACCESS_CONTROL_MAX_AGE, "600"),
         ];
-        for_the_page((StatusCode::NO_CONTENT, allowed).into_response())
+        allow_sandboxed_page((StatusCode::NO_CONTENT, allowed).into_response())
     } else if headers.contains_key(&header::SESSION) {
-        for_the_page(next.run(request).await)
+        allow_sandboxed_page(next.run(request).await)
     } else {
         next.run(request).await
     }
@@ -55,7 +55,7 @@ pub async fn admit_the_page(request: Request, next: Next) -> Response {
 
 /// Any site can make itself a sandboxed frame, and so read such an answer too. Use this only where
 /// the request itself had to hold a session or a password.
-pub fn for_the_page(mut response: Response) -> Response {
+pub fn allow_sandboxed_page(mut response: Response) -> Response {
     response.headers_mut().insert(ACCESS_CONTROL_ALLOW_ORIGIN, HeaderValue::from_static("null"));
     without_prompt(response)
 }

@@ -137,7 +137,7 @@ fn of_write(error: &WriteError) -> StatusCode {
         WriteError::NotFound(_) | Removal(Remove::NotFound(_)) => StatusCode::NOT_FOUND,
         WriteError::Exists(_)
         | Refused(Deploy::Clash { .. } | Deploy::Locked(..) | Deploy::PublicElsewhere { .. })
-        | Removal(Remove::Elsewhere { .. }) => StatusCode::CONFLICT,
+        | Removal(Remove::Elsewhere { .. } | Remove::Locked(..)) => StatusCode::CONFLICT,
         Refused(Deploy::Full { .. }) => StatusCode::INSUFFICIENT_STORAGE,
         WriteError::NoMarkStore(_)
         | WriteError::UnknownRoutes(_)

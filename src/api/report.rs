@@ -32,7 +32,7 @@ pub struct Status {
     /// How many functions take no calls, because the key does not open their stamps.
     #[serde(default)]
     pub locked: usize,
-    /// Only while `key_file` has several keys, and for a user who sees everything.
+    /// Only while the key file has several keys, and for a user who sees everything.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub old_keys: Option<OldKeys>,
     pub config: ConfigStatus,

@@ -45,7 +45,7 @@ enum Cli {
     },
     #[command(flatten)]
     Remote(remote::RemoteCommand),
-    /// Print a new random key, for key_file or as a password
+    /// Print a new random key, for the key file or as a password
     Keygen,
     /// Read a password from standard input, and print its hash for password_hash
     HashPassword,

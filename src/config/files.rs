@@ -31,7 +31,7 @@ pub enum NamedFiles<'a> {
     Offline,
 }
 
-/// What a load does if the default key file does not exist. A file that `key_file` names must.
+/// What a load does if the default key file does not exist. A named one must always exist.
 #[derive(Clone, Copy)]
 pub enum MissingKey<'a> {
     /// For the start of `serve`.
@@ -39,6 +39,8 @@ pub enum MissingKey<'a> {
     /// For a reload: the file is written again with the keys in force. A tool that publishes the
     /// routing file by replacing its directory would otherwise lose the key.
     Restore(&'a [Secret]),
+    /// For a reload that takes `key_file` out. Its keys must not be copied to another place.
+    Refuse,
     /// For `check`, which creates nothing.
     Warn,
 }

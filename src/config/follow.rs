@@ -103,7 +103,10 @@ impl ConfigLoader {
         let Some(in_force) = self.in_force() else {
             return load_main(&self.path, sources, Secrets::Read, MissingKey::Create);
         };
-        let missing_key = MissingKey::Restore(&in_force.keys);
+        let missing_key = match in_force.names_key_file {
+            true => MissingKey::Refuse,
+            false => MissingKey::Restore(&in_force.keys),
+        };
         let main = load_main(&self.path, sources, Secrets::Read, missing_key)?;
         let Some(cause) = (self.objection)(&main) else { return Ok(main) };
         sources.is_provisional = true;

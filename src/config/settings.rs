@@ -16,6 +16,8 @@ pub struct Config {
     pub auth: Auth,
     /// The first seals stamps, and all open them. Never empty.
     pub keys: Vec<Secret>,
+    /// Whether the keys are from the file that `key_file` names, and not from the default file.
+    pub names_key_file: bool,
     /// In the file's order. Never empty.
     pub backends: Vec<Arc<BackendConfig>>,
     /// Where each is in `backends`, so that deriving a function takes no longer with many.

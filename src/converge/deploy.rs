@@ -71,8 +71,8 @@ impl Writer {
         };
         let (stamped, results) =
             self.write_copies(reading.clone(), &admission, stamp, &request).await?;
-        let results = require_public_holders(&reading, &admission, results)?;
-        let written = Written { revision: admission.revision, ..results.conclude(true)? };
+        let results = refuse_if_a_public_holder_is_away(&reading, &admission, results)?;
+        let written = Written { revision: admission.revision, ..results.allow_outages()? };
         self.hand_over_early(&reading, &id, stamped.slot()).await;
         drop(lock);
         let may_race = self.recent.may_race(&self.inventory.current(), &id);
@@ -194,8 +194,8 @@ impl Writer {
     }
 }
 
-/// Any other backend that is away may catch up later, but not one that holds a public copy.
-fn require_public_holders(
+/// A deploy that makes a function private must reach each backend with a public copy now.
+fn refuse_if_a_public_holder_is_away(
     reading: &Reading,
     admission: &Admission,
     mut results: BackendResults,

@@ -21,7 +21,7 @@ impl Writer {
         let reading = self.read(&ReadScope::function(id, known.as_deref(), None, true)).await;
         let function = reading.snapshot.function(&id.namespace, &id.name);
         let function = function.ok_or_else(|| WriteError::NotFound(id.clone()))?;
-        if let Some(cause) = unreadable::lock(function) {
+        if let Some(cause) = unreadable::lock_cause(function) {
             return Err(AdmitError::Locked(id.clone(), cause).into());
         }
         let config = reading.config();
@@ -46,8 +46,8 @@ impl Writer {
         if backends.is_empty() {
             return Err(results.into());
         }
-        let homes = marks::homes(reading.evidence(), function).into_iter();
-        let pending = homes
+        let keepers = marks::keepers(reading.evidence(), function).into_iter();
+        let pending = keepers
             .filter(|name| user.has_backend(name) && !backends.contains(name))
             .cloned()
             .collect();
@@ -62,6 +62,6 @@ impl Writer {
 /// Where a function's marks can be stored now.
 pub(super) fn mark_stores(reading: &Reading, function: &Function) -> Vec<BackendNamespace> {
     let evidence = reading.evidence();
-    let homes = marks::homes(evidence, function).into_iter();
-    homes.filter_map(|name| evidence.mark_store(name, &function.id.namespace)).collect()
+    let keepers = marks::keepers(evidence, function).into_iter();
+    keepers.filter_map(|name| evidence.mark_store(name, &function.id.namespace)).collect()
 }

@@ -63,7 +63,7 @@ impl Writer {
         generation: Generation,
     ) -> Result<Written, WriteError> {
         let mut tombstones = removal.tombstones(generation);
-        tombstones.retain(|mark| mark.claim().is_some());
+        tombstones.retain(|mark| mark.unsigned_name().is_some());
         let stores = if tombstones.is_empty() { &[][..] } else { &removal.stores };
         removal.check(!stores.is_empty())?;
 
@@ -84,7 +84,8 @@ impl Writer {
         if is_assured {
             recorded.successes().iter().for_each(|backend| results.done(backend, RECORDED));
         }
-        let mut written = results.conclude(is_assured)?;
+        let mut written =
+            if is_assured { results.allow_outages()? } else { results.require_all()? };
         written.pending.extend(removal.silent.iter().cloned());
         written.pending.sort();
         Ok(written)

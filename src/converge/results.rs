@@ -84,14 +84,20 @@ impl BackendResults {
         if self.errors().next().is_none() { Ok(self.backends()) } else { Err(self) }
     }
 
-    /// Accepts the write if it reached some backend, and `may_wait` for those that are away.
-    pub(super) fn conclude(self, may_wait: bool) -> Result<Written, Self> {
-        let (backends, away) = (self.successes(), self.errors().all(|(_, why)| why.is_outage()));
-        let pending: Vec<BackendName> = self.errors().map(|(name, _)| name.clone()).collect();
-        match !backends.is_empty() && (pending.is_empty() || may_wait && away) {
-            true => Ok(Written { backends, pending, revision: None }),
-            false => Err(self),
+    /// Accepts the write if every backend took it.
+    pub(super) fn require_all(self) -> Result<Written, Self> {
+        if self.errors().next().is_some() { Err(self) } else { self.allow_outages() }
+    }
+
+    /// Accepts the write if some backend took it, and the others are only away. They catch up.
+    pub(super) fn allow_outages(self) -> Result<Written, Self> {
+        let backends = self.successes();
+        let are_only_away = self.errors().all(|(_, error)| error.is_outage());
+        if backends.is_empty() || !are_only_away {
+            return Err(self);
         }
+        let pending = self.errors().map(|(name, _)| name.clone()).collect();
+        Ok(Written { backends, pending, revision: None })
     }
 }
 

@@ -136,7 +136,8 @@ impl Rollouts {
             Some(canary.newest.name.clone()),
             canary.generation(),
         );
-        if mark.claim().is_none() && matches!(kind, MarkKind::Withdrawn(Withdrawal::Errors { .. }))
+        if mark.unsigned_name().is_none()
+            && matches!(kind, MarkKind::Withdrawn(Withdrawal::Errors { .. }))
         {
             // The function's name leaves no room for the counts.
             mark.kind = MarkKind::Withdrawn(Withdrawal::Errors {

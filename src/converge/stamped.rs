@@ -65,7 +65,8 @@ impl StampedDeployment {
 
     /// Whether a copy is this write, or a later one.
     pub fn is_shown_by(&self, instance: &Instance, provider: Provider) -> bool {
-        let own = (true, Some(self.rank));
+        let is_sealed = true;
+        let precedence = (is_sealed, Some(self.rank));
         let digest = self.own.get(instance.backend()).map_or("", |(_, digest)| digest);
         match &instance.stamp_state {
             // Some providers keep no annotations.
@@ -75,9 +76,9 @@ impl StampedDeployment {
             StampState::Sealed { stamp, key }
                 if !key.is_first || stamp.overrides_digest() != digest =>
             {
-                instance.precedence() > own
+                instance.precedence() > precedence
             }
-            _ => instance.precedence() >= own,
+            _ => instance.precedence() >= precedence,
         }
     }
 }

@@ -9,6 +9,7 @@ use crate::backend::BackendError;
 /// A read that takes longer than this to fail has hung, and has not just been refused.
 const QUICK_FAILURE: Duration = Duration::from_millis(100);
 /// A request may have to wait for the round under way, a list of namespaces, and its own round.
+/// The fourth is to spare.
 const ROUNDS_TO_WAIT: u32 = 4;
 
 #[derive(Default)]

@@ -14,7 +14,7 @@ use crate::config::{self, Config};
 use crate::model::Keyring;
 
 #[derive(Debug, thiserror::Error)]
-#[error("no key can be derived from `key_file`")]
+#[error("no key can be derived from the key file")]
 pub struct KeyError;
 
 impl Inventory {

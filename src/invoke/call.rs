@@ -144,7 +144,7 @@ impl<'a> Call<'a> {
     }
 
     /// Believes the caller's word for the user if it knows what only the deploying federator does.
-    pub fn accept_claim(&mut self, revision: &Revision) {
+    pub fn accept_vouched_user(&mut self, revision: &Revision) {
         let Some((user, voucher)) = self.claim.take().map(|claim| *claim) else { return };
         let right = revision.input.outer.as_ref().and_then(|stamp| stamp.get(annotation::VOUCHER));
         if right.is_some_and(|right| right.as_bytes().ct_eq(voucher.as_bytes()).into()) {

@@ -75,7 +75,7 @@ impl Invoker {
                         removal.await.map_err(CallError::UncheckedLogin)?;
                         record.now = Instant::now();
                     }
-                    call.accept_claim(revision);
+                    call.accept_vouched_user(revision);
                     call.prepare();
                     match self.try_copies(&current, chosen, call, record, &mut misses).await {
                         Some(answer) => return answer,

@@ -4,7 +4,7 @@ use std::net::IpAddr;
 use std::sync::LazyLock;
 
 use http::header::{
-    AUTHORIZATION, CONNECTION, COOKIE, EXPECT, Entry, HOST, PROXY_AUTHENTICATE,
+    AUTHORIZATION, CONNECTION, CONTENT_TYPE, COOKIE, EXPECT, Entry, HOST, PROXY_AUTHENTICATE,
     PROXY_AUTHORIZATION, TE, TRANSFER_ENCODING, UPGRADE, VIA,
 };
 use http::request::Parts;
@@ -13,6 +13,7 @@ use smallvec::SmallVec;
 
 use crate::model::digest;
 use crate::openfaas::header;
+use crate::openfaas::path::{CallPath, Form};
 
 /// Where a connection comes from.
 pub struct Peer {
@@ -175,16 +176,35 @@ pub fn clean(headers: &mut HeaderMap, version: Version, peer: &Peer) {
 }
 
 /// Keeps a function's service worker within the function's own path. With a wider scope, it would
-/// stand between the browser and the status page. `script` is the path after the function's name.
-pub fn confine_service_worker(headers: &mut HeaderMap, script: &str) {
-    if !headers.contains_key(&header::SERVICE_WORKER_ALLOWED) {
+/// stand between the browser and the status page, or another function.
+pub fn confine_service_worker(headers: &mut HeaderMap, script: &CallPath<'_>) {
+    // The scope is relative to the script, so that it holds behind a proxy that adds a prefix.
+    let function_root = if script.suffix.is_empty() {
+        // Left alone, a script at `/function/NAME` could have all of `/function/`.
+        if !is_script(headers) {
+            return;
+        }
+        let last_segment = match script.form {
+            Form::Release(Some(revision)) => revision,
+            Form::Release(None) | Form::Function => script.name,
+        };
+        format!("./{last_segment}/")
+    } else if headers.contains_key(&header::SERVICE_WORKER_ALLOWED) {
+        let depth = script.suffix.matches('/').count().saturating_sub(1);
+        format!("./{}", "../".repeat(depth))
+    } else {
         return;
-    }
-    // Relative to the script, so that it holds behind a proxy that adds a prefix.
-    let depth = script.matches('/').count().saturating_sub(1);
-    let function_root = format!("./{}", "../".repeat(depth));
+    };
     let scope = function_root.parse().unwrap_or(HeaderValue::from_static("./"));
     headers.insert(&header::SERVICE_WORKER_ALLOWED, scope);
+}
+
+/// A browser takes a worker only from a JavaScript type, and each of those has this word.
+fn is_script(headers: &HeaderMap) -> bool {
+    let has_word = |kind: &HeaderValue| {
+        kind.as_bytes().windows("script".len()).any(|word| word.eq_ignore_ascii_case(b"script"))
+    };
+    headers.get_all(CONTENT_TYPE).iter().any(has_word)
 }
 
 /// HTTP/2 may send each on a line of its own, and HTTP/1 may not.

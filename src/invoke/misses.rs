@@ -97,9 +97,9 @@ impl Misses {
         }
         let is_inside = revision.targets().any(|target| steering.allows(target.instance.backend()));
         if !is_inside && !steering.rules.is_empty() {
-            let numbers: Vec<String> = steering.rules.iter().map(usize::to_string).collect();
-            let rules = numbers.join(" together with ");
-            lines += &format!("\nNone is on a backend that call rule {rules} allows.");
+            let name = |number: &usize| format!("call rule {number}");
+            let rules: Vec<String> = steering.rules.iter().map(name).collect();
+            lines += &format!("\nNo copy is on a backend allowed by {}.", rules.join(" and by "));
         }
         let mut is_path_refused = false;
         for state in &revision.instances {

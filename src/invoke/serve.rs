@@ -68,7 +68,7 @@ impl Invoker {
                     });
                     // A host under `domains` is the function's alone.
                     if mapped_path.is_none() {
-                        headers::confine_service_worker(response.headers_mut(), call.path.suffix);
+                        headers::confine_service_worker(response.headers_mut(), &call.path);
                     }
                     if let Some(permit) = call.permit.take() {
                         response.body_mut().hold(permit);

@@ -18,6 +18,7 @@ pub struct CallPolicy {
     pub ignores_pins: bool,
     /// The `calls` of each route. The first matching rule of every list applies.
     pub rule_lists: Vec<Arc<[CallRule]>>,
+    /// The main file's come before the teams'.
     pub limits: Vec<Limits>,
     pub sticky: Option<Sticky>,
     pub picker: Option<Arc<str>>,

@@ -166,7 +166,7 @@ impl Instance {
         }
     }
 
-    pub fn needs_earlier_key(&self) -> bool {
+    pub fn needs_old_key(&self) -> bool {
         self.key().is_some_and(|key| !key.is_first)
     }
 

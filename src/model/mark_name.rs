@@ -29,7 +29,7 @@ pub struct StoredMark {
 impl StoredMark {
     /// `None` if the mark has no [claim](Mark::claim).
     pub fn sign(mark: &Mark, location: &BackendNamespace, keys: &Keyring) -> Option<Self> {
-        let claim = mark.claim()?;
+        let claim = mark.unsigned_name()?;
         let signature = keys.sign(&message(&location.namespace, &claim));
         let secret = format!("{claim}.{signature}").into();
         Some(Self { mark: mark.clone(), location: location.clone(), secret, key: keys.first() })
@@ -64,7 +64,7 @@ impl Mark {
     }
 
     /// The secret's name without its signature. `None` if the function's name cannot be in one.
-    pub fn claim(&self) -> Option<String> {
+    pub fn unsigned_name(&self) -> Option<String> {
         let fits =
             name::is_label(&self.function.name) && self.slot.as_deref().is_none_or(name::is_label);
         let has_backends =

@@ -221,7 +221,8 @@ impl Stamp {
     }
 }
 
-/// A stamp that no key opens. It stands for one that its reader may not have, or that is lost.
+/// A stamp that no key opens. An inner federator lists it in place of an outer stamp that belongs
+/// to another user, or that the inner federator cannot read.
 pub fn unopenable() -> TextMap {
     TextMap::from([(part_key(0), format!("{VERSION}.s.1."))])
 }

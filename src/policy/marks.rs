@@ -123,7 +123,7 @@ fn is_held_back(function: &Function, mark: &Mark, revision: &Revision) -> bool {
 
 /// Whether some backend that matters to a function's marks has never shown its own.
 pub fn are_unread(evidence: Evidence<'_>, function: &Function) -> bool {
-    homes(evidence, function)
+    keepers(evidence, function)
         .iter()
         .any(|name| evidence.secrets(name, &function.id.namespace).is_unread())
 }
@@ -135,8 +135,8 @@ pub fn are_all_unread(evidence: Evidence<'_>, function: &Function) -> bool {
         let state = backend.and_then(|backend| backend.namespace(&function.id.namespace));
         state.is_some_and(|state| state.stores_secrets)
     };
-    let homes = homes(evidence, function);
-    !homes.is_empty() && !homes.iter().any(has_listed_secrets)
+    let keepers = keepers(evidence, function);
+    !keepers.is_empty() && !keepers.iter().any(has_listed_secrets)
 }
 
 /// Whether it is one of the revision's own copies, outside the fence.
@@ -152,31 +152,31 @@ pub fn is_move_of(mark: &Mark, instance: &Instance) -> bool {
 
 /// The backends that matter to a function's marks: those that it is on, or may be on. If none of
 /// those stores secrets, all that do.
-pub fn homes<'a>(evidence: Evidence<'a>, function: &'a Function) -> BTreeSet<&'a BackendName> {
+pub fn keepers<'a>(evidence: Evidence<'a>, function: &'a Function) -> BTreeSet<&'a BackendName> {
     let namespace = &function.id.namespace;
-    let mut homes: BTreeSet<&BackendName> = BTreeSet::new();
+    let mut keepers: BTreeSet<&BackendName> = BTreeSet::new();
     for revision in &function.revisions {
-        homes.extend(&revision.fence.backends);
-        homes.extend(revision.own_instances().map(|instance| instance.backend()));
-        homes.extend(revision.stamp().into_iter().flat_map(|stamp| &stamp.backends));
+        keepers.extend(&revision.fence.backends);
+        keepers.extend(revision.own_instances().map(|instance| instance.backend()));
+        keepers.extend(revision.stamp().into_iter().flat_map(|stamp| &stamp.backends));
     }
     let may_store = |name: &&BackendName| {
         let state = evidence.snapshot.backends.get(name).and_then(|own| own.namespace(namespace));
         state.is_some_and(|own| own.stores_secrets) || evidence.secrets(name, namespace).is_unread()
     };
-    if function.exists() && !homes.iter().any(may_store) {
-        homes.extend(evidence.snapshot.backends.iter().map(BackendState::name));
+    if function.exists() && !keepers.iter().any(may_store) {
+        keepers.extend(evidence.snapshot.backends.iter().map(BackendState::name));
     }
-    homes.retain(may_store);
-    homes
+    keepers.retain(may_store);
+    keepers
 }
 
 /// Whether the function can have marks, and none can be unseen.
 pub fn are_complete(evidence: Evidence<'_>, function: &Function) -> bool {
-    let homes = homes(evidence, function);
+    let keepers = keepers(evidence, function);
     let is_read = |name: &&BackendName| evidence.secrets(name, &function.id.namespace).is_current();
     let plain = Mark::new(MarkKind::Removed, function.id.clone(), None, Default::default());
-    !homes.is_empty() && homes.iter().all(is_read) && plain.claim().is_some()
+    !keepers.is_empty() && keepers.iter().all(is_read) && plain.unsigned_name().is_some()
 }
 
 /// The backends whose marks a repair must wait for.
@@ -190,5 +190,5 @@ pub fn awaited<'a>(evidence: Evidence<'a>, function: &'a Function) -> Vec<&'a Ba
         Knowledge::Stale(_) => !evidence.is_silent(name, namespace),
         Knowledge::Unread(_) => true,
     };
-    homes(evidence, function).into_iter().filter(is_awaited).collect()
+    keepers(evidence, function).into_iter().filter(is_awaited).collect()
 }

@@ -4,13 +4,14 @@
 //! [claim](crate::model::Claim) says which deploy it is of, and the first row that fits decides
 //! whether the function's other copies may serve.
 //!
-//! | The function also has a sealed stamp | The copy is | The function |
+//! | Beside the copy there is | Standing | The function |
 //! |---|---|---|
-//! | Of a later deploy, in the same slot | Replaced | Serves, and the copy is repaired |
-//! | Of a later deploy that was made over unreadable copies | Replaced | Serves |
-//! | In the same slot, and not of an earlier deploy | Damaged | Serves, but is not repaired |
-//! | None of these | Unknown | Is *locked*: it takes no calls |
+//! | A later sealed deploy in the same slot | Replaced | Serves, and the copy is repaired |
+//! | A later sealed deploy that was made over unreadable copies | Replaced | Serves |
+//! | A sealed copy of the same deploy | Damaged | Serves, but is not repaired |
+//! | Nothing of the above | Unknown | Is *locked*: it takes no calls |
 
+use crate::config::{Role, User};
 use crate::model::stamp::DecodeError;
 use crate::model::{Function, Instance};
 
@@ -23,9 +24,15 @@ enum Standing {
 
 /// Why the function takes no calls, if it is locked. Its last deploy may be the unreadable one,
 /// and older code must not serve in that deploy's place.
-pub fn lock(function: &Function) -> Option<DecodeError> {
+pub fn lock_cause(function: &Function) -> Option<DecodeError> {
     let mut unknown = copies(function).filter(|copy| standing(function, copy) == Standing::Unknown);
     unknown.next()?.unreadable_because()
+}
+
+/// Why the lock keeps this user from deploying or removing the function, if it does. If only this
+/// federator's key is wrong, either write would take the function from all the other federators.
+pub fn lock_against(user: &User, function: &Function) -> Option<DecodeError> {
+    lock_cause(function).filter(|_| user.role != Role::Admin)
 }
 
 /// Whether a repair could overwrite a deploy that this federator cannot read.

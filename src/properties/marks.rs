@@ -21,7 +21,7 @@ pub fn check(input: &[u8]) {
         Generation { millis: bits % Generation::MAX_MILLIS, write: (bits >> 8) as u32 };
     let mark = |kind| Mark::new(kind, function.clone(), slot.map(Into::into), generation);
     let tombstone = mark(MarkKind::Removed);
-    if tombstone.claim().is_none() {
+    if tombstone.unsigned_name().is_none() {
         return assert!(!name::is_label(&function.name) || !slot.is_none_or(name::is_label));
     }
     reads_back(&tombstone, &position, &patch);

@@ -39,25 +39,25 @@ impl ControlPlane {
             }
         };
         // The watcher gives the first routing file, so it starts before what it reports to.
-        let started = Arc::new(OnceLock::<Weak<Api>>::new());
-        let awaited = started.clone();
+        let api_slot = Arc::new(OnceLock::<Weak<Api>>::new());
+        let api_for_reloads = api_slot.clone();
+        let api_for_objections = api_slot.clone();
         let runtime = Handle::current();
 
-        let asked = started.clone();
         let objection = move |next: &Config| {
-            let view = asked.wait().upgrade()?.inventory.current();
+            let view = api_for_objections.wait().upgrade()?.inventory.current();
             let still_needed = KeyUse::of_dropped_keys(Evidence::of(&view.snapshot), next)?;
             Some(still_needed.objection())
         };
         let apply = move |outcome| {
-            if let Some(api) = awaited.wait().upgrade() {
+            if let Some(api) = api_for_reloads.wait().upgrade() {
                 let _entered = runtime.enter();
                 api.reloads.apply(&api.inventory, outcome);
             }
         };
         let (config, watcher) = config::follow(&path, config_map.as_deref(), objection, apply)?;
         let api = wire(config, settings);
-        started.get_or_init(|| api.as_ref().map(Arc::downgrade).unwrap_or_default());
+        api_slot.get_or_init(|| api.as_ref().map(Arc::downgrade).unwrap_or_default());
         Ok(Self { api: api?, _watcher: Some(watcher) })
     }
 }

@@ -52,6 +52,12 @@ async fn no_call_runs_until_the_right_key_is_back() {
         assert_eq!(east.runs() + west.runs(), 0);
         assert_eq!(federator.function_names().await, ["echo", "plain"]);
         assert_eq!(federator.report("status").await["locked"], 2);
+        federator.await_log(&["functions are locked", "functions=2"]).await;
+        for name in ["echo", "plain"] {
+            let progress = federator.report(&format!("wait/{name}")).await;
+            assert_eq!(progress["state"], "idle");
+            assert!(progress["detail"].to_string().contains("key is wrong"), "{progress}");
+        }
         assert_at_rest(&[&east, &west]).await;
 
         federator.reload_after(|routing| routing.write("federation-key", KEY)).await;
@@ -92,6 +98,7 @@ async fn only_an_admins_deploy_replaces_what_a_lost_key_sealed() {
         }
         restart_with(&mut federator, OTHER_KEY).await;
         federator.login("ci").deploy(echo("2")).await.expect(409).naming(&["key", "admin"]);
+        federator.login("ci").remove("echo").await.expect(409).naming(&["key", "admin"]);
         federator.post("/system/federation/rollback/echo").await.expect(409).naming(&["key"]);
 
         take_down(&west, &federator).await;

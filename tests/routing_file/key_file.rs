@@ -55,6 +55,16 @@ async fn a_running_federator_puts_it_back_if_it_goes() {
 }
 
 #[tokio::test]
+async fn a_named_key_is_never_copied_into_it() {
+    let east = Backend::gateway("east");
+    let (launch, path) = without_key_file(&east, "key_file: mounted");
+    let federator = launch.file("mounted", KEY).start().await;
+    federator.spoil(federator.routing().render("")).await;
+    federator.await_log(&["rejected", "federation-key", "no such file"]).await;
+    assert!(!path.exists());
+}
+
+#[tokio::test]
 async fn neither_check_nor_a_refused_start_creates_it() {
     let east = Backend::gateway("east");
     let (launch, path) = without_key_file(&east, "");

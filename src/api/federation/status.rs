@@ -103,7 +103,7 @@ fn old_keys(context: &RequestContext) -> Option<OldKeys> {
     if context.view.config().keys.len() < 2 || !context.user.is_unrestricted() {
         return None;
     }
-    let found = KeyUse::of_later_keys(context.view.evidence());
+    let found = KeyUse::of_old_keys(context.view.evidence());
     Some(OldKeys {
         may_go: found.is_over(),
         copies: found.copies,

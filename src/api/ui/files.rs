@@ -37,6 +37,6 @@ pub fn asset(name: &str) -> Result<Response, ApiError> {
         Some("css") => "text/css; charset=utf-8",
         _ => "image/svg+xml",
     };
-    // To the page, whose origin is its own, even its scripts come from another.
+    // The sandbox makes the page's own scripts cross-origin, so they need CORS.
     Ok(([(CONTENT_TYPE, kind), (ACCESS_CONTROL_ALLOW_ORIGIN, "*")], *text).into_response())
 }

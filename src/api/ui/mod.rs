@@ -10,6 +10,9 @@
 //! | Fetch `/system/` with a cookie or a remembered Basic login | Neither logs a browser in there: see `api/browser.rs` |
 //! | Fetch the page, which holds the session | Only a tab that navigates to it gets the session: see `session.rs` |
 //! | Put a service worker in front of the page | A function's worker is confined to the function's path: see `invoke/headers.rs` |
+//!
+//! Under `auth: none` there is no login to protect. Over plain HTTP to another machine, a script
+//! can then get a session, as anyone who can connect is an admin anyway.
 
 mod files;
 mod session;
@@ -49,8 +52,8 @@ async fn answer(api: &Api, name: &str, request: Request) -> ApiResult {
     let is_read = matches!(*request.method(), Method::GET | Method::HEAD);
     let is_post = request.method() == Method::POST;
     match name {
-        "" | "index.html" if is_read => Ok(session::resume(api, &request)),
-        "" | "index.html" if is_post => session::keep(api, request).await,
+        "" | "index.html" if is_read => Ok(session::page_with_session(api, &request)),
+        "" | "index.html" if is_post => session::store_in_cookie(api, request).await,
         "login" if is_post => Ok(session::begin(api, request).await),
         _ if is_read => files::asset(name),
         _ => Err(ApiError::Method(vec![Method::GET])),

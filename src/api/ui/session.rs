@@ -35,7 +35,7 @@ type Form = BTreeMap<String, String>;
 
 /// Step 1. The password comes in a form, since a browser may add a Basic login by itself.
 pub async fn begin(api: &Api, request: Request) -> Response {
-    browser::for_the_page(new_session(api, request).await.into_response())
+    browser::allow_sandboxed_page(new_session(api, request).await.into_response())
 }
 
 async fn new_session(api: &Api, request: Request) -> Result<String, ApiError> {
@@ -54,9 +54,9 @@ async fn new_session(api: &Api, request: Request) -> Result<String, ApiError> {
 }
 
 /// Step 2. A form without a valid session logs out.
-pub async fn keep(api: &Api, request: Request) -> ApiResult {
+pub async fn store_in_cookie(api: &Api, request: Request) -> ApiResult {
     let cookie_name = cookie_name(&request);
-    let can_resume = is_navigation(request.headers()).is_some();
+    let can_resume = Asker::of(request.headers()) != Asker::Unknown;
     let form = read_form(request).await?;
     let view = api.inventory.current();
     let session = form.get("session").filter(|text| is_valid(&view, text));
@@ -75,12 +75,12 @@ pub async fn keep(api: &Api, request: Request) -> ApiResult {
 }
 
 /// Step 3. Under `auth: none`, the page gets a session without a login.
-pub fn resume(api: &Api, request: &Request) -> Response {
+pub fn page_with_session(api: &Api, request: &Request) -> Response {
     let view = api.inventory.current();
-    let session = match (&view.config().auth, is_navigation(request.headers())) {
-        (_, Some(false)) | (Auth::Users { .. }, None) => None,
+    let session = match (&view.config().auth, Asker::of(request.headers())) {
+        (_, Asker::ScriptOrFrame) | (Auth::Users { .. }, Asker::Unknown) => None,
         (Auth::None, _) => session::seal(&User::anonymous(), &view.keys, Timestamp::now()),
-        (Auth::Users { .. }, Some(true)) => kept_session(&view, request),
+        (Auth::Users { .. }, Asker::Tab) => kept_session(&view, request),
     };
     files::page(session.as_deref())
 }
@@ -96,11 +96,25 @@ fn is_valid(view: &View, text: &str) -> bool {
     session::open(text.as_bytes(), &view.config().auth, &view.keys, Timestamp::now()).is_some()
 }
 
-/// Whether the answer is for a tab to show, and not for a script or a frame. `None` if the
-/// browser does not say.
-fn is_navigation(headers: &HeaderMap) -> Option<bool> {
-    let (destination, mode) = headers.get("sec-fetch-dest").zip(headers.get("sec-fetch-mode"))?;
-    Some(destination == "document" && mode == "navigate")
+/// Who in the browser gets the answer to a request.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Asker {
+    Tab,
+    ScriptOrFrame,
+    /// The browser does not say.
+    Unknown,
+}
+
+impl Asker {
+    fn of(headers: &HeaderMap) -> Self {
+        match (headers.get("sec-fetch-dest"), headers.get("sec-fetch-mode")) {
+            (Some(destination), Some(mode)) if destination == "document" && mode == "navigate" => {
+                Self::Tab
+            }
+            (Some(_), Some(_)) => Self::ScriptOrFrame,
+            _ => Self::Unknown,
+        }
+    }
 }
 
 /// A host's ports share their cookies, so the name holds the port.

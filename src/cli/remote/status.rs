@@ -49,8 +49,9 @@ fn problems(status: &Status) -> Vec<(Emphasis, String)> {
     if status.locked > 0 {
         let functions = counted(status.locked, "function", "functions");
         let problem = format!(
-            "The key is wrong: it does not open the stamps of {functions}, whose calls are \
-             refused. Put the right key in the key file. If that key is lost, have an admin \
+            "The key is wrong, or stamps were altered: the stamps of {functions} do not open, so \
+             their calls are refused. Give every federator the same key file, with the right key on \
+             its first line and any wrong one below. If the right key is lost, have an admin \
              deploy each function again."
         );
         problems.push((Emphasis::Bad, problem));
@@ -160,11 +161,12 @@ fn render(status: &Status, problems: &[(Emphasis, String)], gateway: &str) -> Te
 }
 
 fn key(status: &Status) -> String {
-    let Some(old) = &status.old_keys else {
-        return if status.locked > 0 { "wrong" } else { "one line" }.to_owned();
-    };
+    if status.locked > 0 {
+        return "does not open every stamp".to_owned();
+    }
+    let Some(old) = &status.old_keys else { return "ok".to_owned() };
     if old.may_go {
-        return "nothing needs the later lines of key_file; they may go once every federator has the same first line"
+        return "nothing needs the later lines of the key file; they may go once every federator has the same first line"
             .into();
     }
     if old.copies + old.marks == 0 {

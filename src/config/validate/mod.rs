@@ -57,6 +57,7 @@ pub fn config(
         hash,
         auth,
         keys: keys.lines,
+        names_key_file: file.key_file.is_some(),
         positions: Config::positions_of(&backends),
         backends,
         default,

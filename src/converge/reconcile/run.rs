@@ -33,7 +33,9 @@ impl Reconciler {
     }
 
     async fn run(self: Arc<Self>) {
+        let mut locked = 0;
         loop {
+            locked = self.log_locks(locked);
             let sync = self.writer.inventory.current().config().sync;
             let suspended = Deadline::after(sync.settling_time() / 2);
             sleep(sync.interval / TICKS_PER_INTERVAL).await;
@@ -45,6 +47,23 @@ impl Reconciler {
                 self.writer.tasks.spawn(reconciling);
             }
         }
+    }
+
+    /// Logs how many functions are locked, unless that is `logged` already. Returns the number.
+    fn log_locks(&self, logged: usize) -> usize {
+        let view = self.writer.inventory.current();
+        let unsettled = view.snapshot.unsettled.iter().filter_map(|id| view.snapshot.entry(id));
+        let functions = unsettled.filter(|function| function.is_locked()).count();
+        if functions > logged {
+            tracing::error!(
+                functions,
+                "functions are locked, since their stamps do not open. The key is wrong, another \
+                 federator has a different key, or the stamps were altered"
+            );
+        } else if functions == 0 && logged > 0 {
+            tracing::info!("no function is locked any more");
+        }
+        functions
     }
 
     fn tick(&self) -> Vec<Due> {

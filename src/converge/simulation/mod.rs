@@ -134,27 +134,27 @@ fn assert_needed(without: Without, first: u64) {
 
 #[test]
 fn it_fails_if_a_silent_backend_is_taken_for_empty() {
-    assert_needed(Without::SilentMayHold, 1);
+    assert_needed(Without::SilentMayHold, 2);
 }
 
 #[test]
 fn it_fails_if_background_writes_neither_wait_nor_read_again() {
-    assert_needed(Without::WaitAndReread, 90);
+    assert_needed(Without::WaitAndReread, 288);
 }
 
 #[test]
 fn it_fails_if_a_copy_of_equal_rank_may_be_deleted() {
-    assert_needed(Without::StrictlyOutrank, 2323);
+    assert_needed(Without::StrictlyOutrank, 2819);
 }
 
 #[test]
 fn it_fails_without_the_second_look() {
-    assert_needed(Without::SecondLook, 2618);
+    assert_needed(Without::SecondLook, 10775);
 }
 
 #[test]
 fn it_fails_if_no_answer_waits_for_the_second_look() {
-    assert_needed(Without::LookBeforeAnswer, 871);
+    assert_needed(Without::LookBeforeAnswer, 10775);
 }
 
 #[test]

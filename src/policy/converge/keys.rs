@@ -21,7 +21,7 @@ pub struct KeyUse {
 
 impl KeyUse {
     /// What needs a key other than the first.
-    pub fn of_later_keys(evidence: Evidence<'_>) -> Self {
+    pub fn of_old_keys(evidence: Evidence<'_>) -> Self {
         Self::of(evidence, |key| !key.is_first)
     }
 
@@ -91,7 +91,7 @@ impl Planner<'_> {
     /// Adds every copy, wanted or not, that no other repair is about to write or delete.
     pub(super) fn reseals(&self, drift: &mut Vec<Drift>) {
         let instances = self.function.instances().chain(&self.function.intruders);
-        for instance in instances.filter(|instance| instance.needs_earlier_key()) {
+        for instance in instances.filter(|instance| instance.needs_old_key()) {
             let mut repairs = drift.iter().filter_map(|drift| drift.repair.as_ref());
             if !repairs.any(|repair| repair.is_on(instance.backend(), &instance.name)) {
                 drift.push(self.reseal(instance));

@@ -84,7 +84,7 @@ impl Planner<'_> {
         if covered.is_empty()
             || has_been_cleared
             || !may_store
-            || mark.claim().is_none()
+            || mark.unsigned_name().is_none()
             || marks::replacement(self.function, mark).is_some()
         {
             return Vec::new();
@@ -94,7 +94,7 @@ impl Planner<'_> {
                 let all = self.evidence.snapshot.backends.iter().map(BackendState::name);
                 all.filter(|name| mark.reaches(name)).collect()
             }
-            _ => marks::homes(self.evidence, self.function),
+            _ => marks::keepers(self.evidence, self.function),
         };
         let namespace = &self.function.id.namespace;
         let lacks = |name: &&BackendName| {

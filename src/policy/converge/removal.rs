@@ -4,12 +4,14 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use crate::config::{BackendName, User};
+use crate::model::stamp::DecodeError;
 use crate::model::{BackendNamespace, Function, Instance, Revision};
 use crate::model::{Evidence, Generation, Mark, MarkKind};
 use crate::openfaas::FunctionId;
 use crate::openfaas::name::{self, listed};
 use crate::policy::placement::admit;
 use crate::policy::routing::resolve;
+use crate::policy::unreadable;
 
 #[derive(Debug, thiserror::Error)]
 pub enum RemovalError {
@@ -23,6 +25,8 @@ pub enum RemovalError {
     Inexact(Arc<str>),
     #[error("function {0} is also on a backend that you may not use")]
     NotYours(FunctionId),
+    #[error("function {0} is locked: {1}. Only an admin may remove it")]
+    Locked(FunctionId, DecodeError),
     #[error("nothing was removed: {function} may be on backends that are not answering: {silent}")]
     Silent { function: FunctionId, silent: String },
     /// A tombstone whose write broke off may stand all the same.
@@ -101,6 +105,9 @@ pub fn plan(
     let function = found.function;
     if !admit::may_write(user, &snapshot.config, function) {
         return Err(RemovalError::NotYours(function.id.clone()));
+    }
+    if let Some(cause) = unreadable::lock_against(user, function) {
+        return Err(RemovalError::Locked(function.id.clone(), cause));
     }
 
     let revision = found

@@ -82,7 +82,7 @@ fn call_policy(config: &Config, function: &Function) -> Option<Box<CallPolicy>> 
     let inputs: SmallVec<[&PlacementInput; 2]> =
         main.into_iter().chain(&function.revisions).map(|own| &own.input).collect();
     let mut policy = routes::calls(config, &inputs);
-    policy.stop = policy.stop.or(unreadable::lock(function).map(Stop::Locked));
+    policy.stop = unreadable::lock_cause(function).map(Stop::Locked).or(policy.stop);
     (policy != CallPolicy::default()).then(|| Box::new(policy))
 }
 

@@ -54,10 +54,7 @@ pub fn admit(
     if function.is_some_and(|function| !may_write(user, config, function)) {
         return Err(AdmitError::NotYours(id.clone()));
     }
-    // If only this federator's key is wrong, the deploy would lock the function on all the others.
-    if let Some(cause) = function.and_then(|function| unreadable::lock(function))
-        && user.role != Role::Admin
-    {
+    if let Some(cause) = function.and_then(|function| unreadable::lock_against(user, function)) {
         return Err(AdmitError::Locked(id.clone(), cause));
     }
     let recovers = function.is_some_and(|function| unreadable::copies(function).next().is_some());
@@ -239,7 +236,7 @@ fn check_clash(
     slot: &str,
     revision: Option<&str>,
 ) -> Result<(), AdmitError> {
-    // Whose an unreadable copy is may only have been guessed, so an admin may deploy over it.
+    // The function of an unreadable copy may be only a guess, so an admin may deploy over the copy.
     let gives_way = |function: &Function| {
         user.role == Role::Admin
             && may_write(user, &snapshot.config, function)

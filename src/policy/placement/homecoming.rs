@@ -33,19 +33,19 @@ pub fn homes<'a>(
     copies: impl Iterator<Item = &'a Arc<Instance>> + Clone,
 ) -> Vec<BackendName> {
     let Some(stamp) = newest.stamp().filter(|_| newest.is_sealed()) else { return Vec::new() };
-    // The copy that the deploy has put there since counts too, as it may have replaced that one.
-    let is_earlier = |copy: &&Arc<Instance>| {
+    // This deploy's own copy counts too, since it overwrites the earlier copy on the home.
+    let is_this_deploy_or_earlier = |copy: &&Arc<Instance>| {
         copy.stamp().is_some()
             && copy.function() == newest.function()
             && copy.generation() <= newest.generation()
     };
     let holds = |backend: &&BackendName| {
-        copies.clone().filter(is_earlier).any(|copy| copy.backend() == *backend)
+        copies.clone().filter(is_this_deploy_or_earlier).any(|copy| copy.backend() == *backend)
     };
     stamp.returns_to.iter().filter(holds).cloned().collect()
 }
 
-/// Whether a copy was made only to stand in for the home. It then goes without being pruned.
+/// Whether a copy was made only to stand in for the home. It is deleted even if `sync.prune` is off.
 pub fn is_stand_in(revision: &Revision, copy: &Instance) -> bool {
     let homes = &revision.fence.homes;
     let is_bound_for_home = |backend: &BackendName| homes.contains(backend);

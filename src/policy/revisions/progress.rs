@@ -3,8 +3,8 @@
 use super::judge::Hold;
 use super::{current_position, is_canary, share, stages};
 use crate::config::{BackendName, percent};
-use crate::model::{Evidence, Function, Instance, Readiness, Revision, Stage, Trial};
-use crate::policy::marks;
+use crate::model::{Evidence, Function, Instance, Readiness, Revision, Stage, Stop, Trial};
+use crate::policy::{marks, unreadable};
 
 /// What keeps a rollout's calls from being compared. `is_up` tells of a backend's probes.
 pub fn obstacle(
@@ -35,7 +35,14 @@ pub fn why_not_current(
     function: &Function,
     position: usize,
 ) -> Option<String> {
+    if let Some(cause) = unreadable::lock_cause(function) {
+        return Some(Stop::Locked(cause).to_string());
+    }
     let revision = function.revisions.get(position).filter(|_| function.has_revisions())?;
+    if let Some(cause) = revision.newest.unreadable_because() {
+        let slot = &revision.newest.name;
+        return Some(format!("{cause}. Deploy it again, or remove {slot}"));
+    }
     let has_all = share(&function.table.current, position) >= 100.0;
     let current = current_position(function).map(|at| (at, &function.revisions[at]));
     let release =

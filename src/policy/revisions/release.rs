@@ -61,7 +61,7 @@ pub fn plan<'a>(
         };
         marks.extend(parts.into_iter().map(|mark| (revision, mark)));
     }
-    match marks.iter().all(|(_, mark)| mark.claim().is_some()) {
+    match marks.iter().all(|(_, mark)| mark.unsigned_name().is_some()) {
         true => Ok(marks),
         false => Err(ReleaseError::Name(id())),
     }

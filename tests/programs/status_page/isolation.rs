@@ -97,7 +97,7 @@ async fn a_functions_script_gets_nothing_by_fetch_frames_windows_or_storage() {
 #[ignore = "needs chromium and chromedriver"]
 async fn a_functions_service_worker_stays_within_the_functions_path() {
     let browser = Browser::start().await;
-    let (_east, federator) = with_tenants_page("").await;
+    let (east, federator) = with_tenants_page("").await;
     browser.go(&format!("{}/function/site/", federator.url())).await;
     let register = |scope: &str| {
         format!(
@@ -111,6 +111,11 @@ async fn a_functions_service_worker_stays_within_the_functions_path() {
         assert_eq!(attempt(&browser, &register(scope)).await, "SecurityError", "{scope}");
     }
     assert_eq!(attempt(&browser, &register("/function/site/")).await, "/function/site/");
+
+    // Without the header, a script's scope is its directory, which here is every function's.
+    east.answer("site", |_| respond(200, &[("content-type", "text/javascript")], ""));
+    let bare_name = "await navigator.serviceWorker.register('/function/site')";
+    assert_eq!(attempt(&browser, bare_name).await, "SecurityError");
 }
 
 #[tokio::test]
