@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use crate::model::{Instance, SecretNames, StoredMark};
+use crate::model::{Instance, SecretNames, StoredMark, UnverifiedMarks};
 
 /// How long a listing may lag a write before it is believed all the same.
 const LONGEST_LAG: Duration = Duration::from_secs(15);
@@ -44,6 +44,7 @@ pub struct SecretListing {
     pub of_users: BTreeSet<String>,
     pub marks: BTreeSet<StoredMark>,
     pub of_outer: BTreeSet<String>,
+    pub unverified: UnverifiedMarks,
     /// Why it may not be whole.
     pub gap: Option<Arc<str>>,
 }
@@ -235,12 +236,14 @@ impl NamespaceCache {
             Change::Written | Change::OnProbation => read.started <= *at + read.interval,
             Change::Deleted => read.started <= *at,
         });
-        let Some(SecretListing { of_users, marks, .. }) = listing else {
+        let Some(SecretListing { of_users, marks, unverified, .. }) = listing else {
             self.marks.clear();
             return self.secrets.take().is_some();
         };
         self.marks = marks;
-        if self.secrets.as_ref().is_some_and(|known| known.listed == of_users) {
+        let is_same =
+            |known: &Arc<SecretNames>| known.listed == of_users && known.unverified == unverified;
+        if self.secrets.as_ref().is_some_and(is_same) {
             return false;
         }
         let before =
@@ -249,6 +252,7 @@ impl NamespaceCache {
         self.secrets = Some(Arc::new(SecretNames {
             dropped: dropped.cloned().collect(),
             listed: of_users,
+            unverified,
             ..SecretNames::default()
         }));
         true

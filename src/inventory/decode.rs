@@ -7,7 +7,9 @@ use serde_json::value::RawValue;
 
 use super::cache::{Listing, SecretListing};
 use crate::backend::{BackendError, Listed};
-use crate::model::{BackendNamespace, Instance, Keyring, Provider, StoredMark, digest, outer};
+use crate::model::{
+    BackendNamespace, Instance, Keyring, Mark, Provider, StoredMark, digest, outer,
+};
 use crate::openfaas::{FunctionStatus, name};
 
 const MAX_FUNCTIONS: usize = 100_000;
@@ -102,10 +104,17 @@ pub fn secrets(
 ) -> SecretListing {
     let (reserved, of_users): (Vec<_>, Vec<_>) =
         names.into_iter().partition(|name| name::is_mark(name));
-    SecretListing {
-        of_users: of_users.into_iter().collect(),
-        marks: reserved.iter().filter_map(|name| StoredMark::read(at, name, keys)).collect(),
-        of_outer: reserved.into_iter().filter(|name| outer::is_wrapped(name)).collect(),
-        gap,
+    let mut listing =
+        SecretListing { of_users: of_users.into_iter().collect(), gap, ..SecretListing::default() };
+    for name in reserved {
+        if let Some(stored) = StoredMark::read(at, &name, keys) {
+            listing.marks.insert(stored);
+        } else if let Some(mark) = Mark::unverified(&at.namespace, &name) {
+            let highest = listing.unverified.entry(mark.function.name).or_default();
+            *highest = mark.generation.max(*highest);
+        } else if outer::is_wrapped(&name) {
+            listing.of_outer.insert(name);
+        }
     }
+    listing
 }

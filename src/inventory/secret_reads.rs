@@ -52,6 +52,7 @@ impl Reading {
                 listed: listing.of_users,
                 dropped: known.names.dropped.clone(),
                 of_outer: listing.of_outer,
+                unverified: listing.unverified,
             }),
             marks: Arc::new(secret_marks(&listing.marks)),
         }))

@@ -188,6 +188,12 @@ impl FunctionIndex {
         let was_unread = |state: &NamespaceState| state.secrets.is_unread();
         let state =
             self.backends.get(&location.backend).and_then(|own| own.namespace(&location.namespace));
+        if has_new_names == Some(true) {
+            let before_and_now = state.map(|state| &state.secret_names).into_iter().chain(&names);
+            let unverified = before_and_now.flat_map(|names| names.unverified.keys());
+            let id = |name: &Arc<str>| FunctionId::new(location.namespace.clone(), name.clone());
+            self.changes.functions.extend(unverified.map(id));
+        }
         if has_new_names == Some(true) || state.is_some_and(was_unread) {
             self.touch_users_of_secrets(location, false);
         }

@@ -51,10 +51,11 @@ impl Invoker {
         let snapshot = &current.view.snapshot;
         let named = steering.revision_name(revision.or(call.revision()));
         let Ok(split) = resolve::select(snapshot, function, named) else { return };
-        let pickers_steering = steering.for_picker(function, split);
-        let is_inside = |copy: &Arc<Instance>| pickers_steering.allows(copy.backend());
         let deployed = resolve::find(snapshot, &picker.namespace, &picker.name);
-        if deployed.is_some_and(|found| !found.function.instances().any(is_inside)) {
+        let deployed = deployed.map(|found| &**found.function);
+        let pickers_steering = steering.for_picker(function, split, deployed);
+        let is_inside = |copy: &Arc<Instance>| pickers_steering.allows(copy.backend());
+        if deployed.is_some_and(|picker| !picker.instances().any(is_inside)) {
             return count(PickOutcome::Fenced);
         }
         let turn = self.context.pickers.turn(&picker, current.view.config().sync.probe_interval());

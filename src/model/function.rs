@@ -114,7 +114,7 @@ pub struct Fence {
     /// In order of preference.
     pub backends: Vec<BackendName>,
     pub copies: Copies,
-    /// Whether a route, an annotation or a constraint has chosen the backends. Otherwise they are
+    /// Whether a route, an annotation, a constraint or a grant has chosen the backends. Otherwise they are
     /// only the default ones, or those where the function happens to be.
     pub is_chosen: bool,
     /// Where the function was before a deploy that could not see it. Placement prefers these.

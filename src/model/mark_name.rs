@@ -45,6 +45,11 @@ impl StoredMark {
 }
 
 impl Mark {
+    /// What a secret's name says as a mark of a release or a secret, whoever has signed it.
+    pub fn unverified(namespace: &Arc<str>, secret: &str) -> Option<Self> {
+        let (unsigned_name, _) = secret.rsplit_once('.')?;
+        Self::parse(namespace, unsigned_name).filter(|mark| !mark.kind.covers_copies())
+    }
     /// The same for some backends only, in as many marks as their names need.
     pub fn limited_to<'a>(self, backends: impl IntoIterator<Item = &'a BackendName>) -> Vec<Self> {
         let digests: BTreeSet<_> =

@@ -41,6 +41,6 @@ pub use mark_name::StoredMark;
 pub use observations::Observations;
 pub use rank::{Generation, Rank};
 pub use release::{Counts, Stage, Trial, TrialKind, Withdrawal};
-pub use secrets::{SecretMarks, SecretNames, SecretStore, secret_marks};
+pub use secrets::{SecretMarks, SecretNames, SecretStore, UnverifiedMarks, secret_marks};
 pub use snapshot::Snapshot;
 pub use stamp::{Origin, Stamp, StampState};

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use super::{BackendNamespace, Knowledge, StoredMark};
+use super::{BackendNamespace, Generation, Knowledge, StoredMark};
 
 /// The users' secrets.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -13,7 +13,13 @@ pub struct SecretNames {
     pub dropped: BTreeSet<String>,
     /// The marks of outer federators, still wrapped. Only a read for one request has them.
     pub of_outer: BTreeSet<String>,
+    pub unverified: UnverifiedMarks,
 }
+
+/// What the marks of releases and secrets that no key has signed say of themselves: the highest
+/// generation for each function's name or secret's subject. The key may be wrong, so such a mark
+/// can hold a write back, but it never causes one.
+pub type UnverifiedMarks = BTreeMap<Arc<str>, Generation>;
 
 /// The marks of their versions, by [subject](super::Mark::secret_subject).
 pub type SecretMarks = BTreeMap<Arc<str>, Vec<StoredMark>>;

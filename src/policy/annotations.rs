@@ -77,6 +77,15 @@ pub fn gateway_paths(annotations: &TextMap) -> impl Iterator<Item = &str> {
     list(annotations, annotation::GATEWAY).take(MAX_GATEWAYS)
 }
 
+/// The backends of the inner federator `backend` that the gateway annotation names. `None` if the
+/// annotation leaves the choice to that federator.
+pub fn gateways_below<'a>(annotations: &'a TextMap, backend: &str) -> Option<Vec<&'a str>> {
+    let paths = gateway_paths(annotations).map(split_path);
+    let through_backend = paths.filter(|(first, _)| first.eq_ignore_ascii_case(backend));
+    let below: Option<Vec<&str>> = through_backend.map(|(_, rest)| rest).collect();
+    below.filter(|names| !names.is_empty())
+}
+
 /// Takes out the names of the backends that a user may not know of.
 pub fn hide_gateways(annotations: &mut TextMap, user: &User) {
     let is_hidden = |path: &&str| {

@@ -13,7 +13,8 @@
 
 use crate::config::{Role, User};
 use crate::model::stamp::DecodeError;
-use crate::model::{Function, Instance};
+use crate::model::{Evidence, Function, Instance};
+use crate::openfaas::FunctionId;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Standing {
@@ -33,6 +34,28 @@ pub fn lock_cause(function: &Function) -> Option<DecodeError> {
 /// federator's key is wrong, either write would take the function from all the other federators.
 pub fn lock_against(user: &User, function: &Function) -> Option<DecodeError> {
     lock_cause(function).filter(|_| user.role != Role::Admin)
+}
+
+/// Whether a deploy by this user takes the place of the function's unreadable copies. An admin's
+/// deploy also takes the place of those that a silent backend may turn out to hold.
+pub fn is_recovery(evidence: Evidence<'_>, user: &User, id: &FunctionId) -> bool {
+    let function = evidence.snapshot.function(&id.namespace, &id.name);
+    let has_unreadable = function.is_some_and(|function| copies(function).next().is_some());
+    let may_have_unseen = evidence.silent_in(&id.namespace).next().is_some();
+    has_unreadable || user.role == Role::Admin && may_have_unseen
+}
+
+/// Whether a release mark that no key signed may have withdrawn some of the function's revisions.
+///
+/// Only plain stamps need this: where a stamp is sealed, that stamp shows whether the key is right.
+pub fn has_unverified_release(evidence: Evidence<'_>, function: &Function) -> bool {
+    if function.revisions.iter().any(|revision| revision.newest.is_sealed()) {
+        return false;
+    }
+    let id = &function.id;
+    let backends = evidence.snapshot.backends.iter();
+    let mut namespaces = backends.filter_map(|backend| backend.namespace(&id.namespace));
+    namespaces.any(|state| state.secret_names.unverified.contains_key(&id.name))
 }
 
 /// Whether a repair could overwrite a deploy that this federator cannot read.

@@ -163,3 +163,19 @@ async fn a_picker_outside_a_calls_fence_is_not_asked() {
         assert!(west.invocations().iter().any(|seen| seen.name == "choose"), "{fence}");
     }
 }
+
+#[tokio::test]
+async fn a_picker_outside_the_grant_of_the_functions_owner_is_not_asked() {
+    let (east, west) = east_and_west();
+    let routing = "
+auth:
+  users:
+    admin: {password_file: admin-password, role: admin}
+    tenant: {password_file: tenant-password, role: deployer, backends: [east]}
+routes: [{match: {names: shop}, picker: choose}]";
+    let federator = Federator::start(&[&east, &west], routing).await;
+    federator.deploy(function("choose").on("west")).await.expect(202);
+    federator.login("tenant").deploy(function("shop")).await.expect(202);
+    federator.call("shop").await.expect(200);
+    assert!(west.invocations().is_empty());
+}

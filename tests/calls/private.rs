@@ -205,6 +205,19 @@ async fn a_deploy_cannot_make_it_private_and_leave_a_public_copy_behind() {
 }
 
 #[tokio::test]
+async fn a_deploy_cannot_make_it_private_while_an_unread_backend_may_hold_it() {
+    let (_east, west, mut federator) = public_echo("default: [west]").await;
+    federator.edit(USERS).await;
+    west.kill();
+    federator.restart().await;
+    let private = function("echo").federation("private", "true");
+    federator.deploy(private.clone()).await.expect(409).naming(&["public", "west"]);
+    // A public deploy is taken by a stand-in, and that changes nothing of west's copy.
+    federator.deploy(function("echo").tag("2")).await.expect(202);
+    federator.deploy(private).await.expect(409).naming(&["public", "west"]);
+}
+
+#[tokio::test]
 async fn no_copy_on_faasd_gets_a_path_that_its_gateway_would_take_for_a_call() {
     let (edge, west) = (Backend::start("edge", Kind::FaasdGateway), Backend::gateway("west"));
     let federator = Federator::start(&[&edge, &west], "routes: [{backends: [edge, west]}]").await;

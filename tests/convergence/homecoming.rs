@@ -35,6 +35,21 @@ async fn the_function_is_back_on_its_backend_after_the_outage() {
 }
 
 #[tokio::test]
+async fn a_federator_that_remembers_the_home_uses_the_stand_in_too() {
+    let (east, west, remembering) = with_echo(ONLY_WEST).await;
+    remembering.edit("default: [east]").await;
+    take_down(&west, &remembering).await;
+    let fresh = Federator::start(&[&east, &west], "default: [east]").await;
+    fresh.deploy(echo("2")).await.expect(202);
+    remembering.await_served_by("echo", "east").await;
+    remembering.deploy(echo("3")).await.expect(202);
+
+    west.restore();
+    await_echo(&west, "3").await;
+    await_gone(&east, "echo").await;
+}
+
+#[tokio::test]
 async fn a_new_revision_joins_the_earlier_ones() {
     let before = "routes: [{backends: [west], revisions: true}]";
     let (east, west, federator) = unseen_on_west(before, "routes: [{revisions: true}]").await;

@@ -1,5 +1,7 @@
 //! A federator whose key does not open a function's stamps refuses its calls, and says why.
 
+use serde_json::json;
+
 use crate::fixtures::*;
 
 const OTHER_KEY: &str = "another-key-for-tests-only-0123456789abc";
@@ -116,11 +118,66 @@ async fn only_an_admins_deploy_replaces_what_a_lost_key_sealed() {
         let named = federator.call("echo-1").header("authorization", &as_admin);
         named.await.expect(503).naming(&["key is wrong"]);
 
+        let release =
+            federator.post("/system/federation/release/echo").json(json!({"revision": "1"}));
+        release.await.expect(400).naming(&["key is wrong"]);
+
         federator.login("ci").deploy(echo("3")).await.expect(202);
         assert_eq!(served_to_admin(&federator).await, "example/echo:3");
         federator.remove("echo-1").await.expect(202);
         await_drift(&federator, &[]).await;
     }
+}
+
+#[tokio::test]
+async fn a_recovery_holds_when_a_backend_returns_with_an_unreadable_revision() {
+    let (_east, west, mut federator) =
+        with_echo("routes: [{backends: [west], revisions: true}]").await;
+    federator.edit("routes: [{backends: [east], revisions: true}]\nsync: {settle: 1h}").await;
+    west.kill();
+    restart_with(&mut federator, OTHER_KEY).await;
+    federator.deploy(echo("2")).await.expect(202);
+    west.restore();
+    await_drift(&federator, &["conflict echo west"]).await;
+    assert_eq!(served(&federator, "echo").await, "example/echo:2");
+}
+
+#[tokio::test]
+async fn a_rollback_of_plain_revisions_is_not_undone() {
+    let (east, west, mut federator) = with_echo("routes: [{revisions: true}]").await;
+    federator.deploy(echo("2")).await.expect(202);
+    federator.kill();
+    east.unseal();
+    west.unseal();
+    federator.restart().await;
+    federator.post("/system/federation/rollback/echo").await.expect(200);
+    assert_eq!(served(&federator, "echo").await, "example/echo:1");
+
+    restart_with(&mut federator, OTHER_KEY).await;
+    federator.call("echo").await.expect(503).naming(&["key is wrong"]);
+    federator.deploy(echo("3")).await.expect(202);
+    assert_eq!(served(&federator, "echo").await, "example/echo:3");
+}
+
+#[tokio::test]
+async fn an_older_file_does_not_roll_a_secret_back() {
+    const FROM_FILE: &str = "secrets: [{name: db, file: db}]";
+    let east = Backend::gateway("east");
+    let wrong =
+        Federator::with(&[&east], FROM_FILE).file("federation-key", OTHER_KEY).file("db", "old");
+    let old_file = std::fs::File::open(wrong.directory().join("db")).unwrap();
+    old_file.set_modified(std::time::SystemTime::now() - ms(60_000)).unwrap();
+    let right = Federator::with(&[&east], FROM_FILE).file("db", "new").start().await;
+    await_db(&east, "new").await;
+    await_drift(&right, &[]).await;
+
+    let wrong = wrong.start().await;
+    let detail = await_drift(&wrong, &["secret-old db east"]).await;
+    assert!(detail.contains("another key"), "{detail}");
+    assert_at_rest(&[&east]).await;
+    assert_eq!(db(&east), "new");
+    // It has written nothing, so its key may simply be replaced.
+    wrong.reload_after(|routing| routing.write("federation-key", KEY)).await;
 }
 
 #[tokio::test]

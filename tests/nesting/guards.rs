@@ -169,3 +169,18 @@ async fn a_private_revision_stays_closed_while_the_outer_stamp_cannot_be_handed_
     await_locked(&world.global).await;
     assert_eq!(world.paris.runs() + world.berlin.runs(), 0);
 }
+
+#[tokio::test]
+async fn a_picker_on_another_inner_backend_than_the_function_is_not_asked() {
+    let world = World::start("routes: [{match: {names: pay}, picker: choose}]").await;
+    world.global.deploy(function("pay").on("eu/berlin")).await.expect(202);
+    for outside in ["eu/paris", "eu"] {
+        world.global.deploy(function("choose").on(outside)).await.expect(202);
+        world.global.call("pay").await.expect(200);
+        assert!(world.paris.invocations().is_empty(), "{outside}");
+        assert!(world.berlin.invocations().iter().all(|seen| seen.name == "pay"), "{outside}");
+    }
+    world.global.deploy(function("choose").on("eu/berlin")).await.expect(202);
+    world.global.call("pay").await.expect(200);
+    assert!(world.berlin.invocations().iter().any(|seen| seen.name == "choose"));
+}

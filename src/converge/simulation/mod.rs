@@ -125,7 +125,8 @@ fn a_seed_always_gives_the_same_schedule() {
 /// The search starts at a seed that failed before. A change to the code can make it go on from
 /// there, and it then prints the seed to put in its place.
 #[track_caller]
-fn assert_needed(without: Without, first: u64) {
+fn assert_needed(without: Without, known_seed: u64) {
+    let first = variable("SIMULATION_SEED").unwrap_or(known_seed);
     let found = search(first..first + SEARCHED_SCHEDULES, without.into(), false);
     let (seed, violation) = found.first_key_value().expect("no schedule fails without it");
     println!("without {without:?}, seed {seed}: {violation}");

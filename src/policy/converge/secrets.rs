@@ -69,6 +69,9 @@ impl SecretPlanner<'_> {
         for store in versions.stores {
             let found = match versions.standing(store) {
                 _ if self.has_newer_file(store, &own) => vec![self.old(store, OLDER_FILE, None)],
+                _ if self.has_later_unverified(store, &own) => {
+                    vec![self.old(store, ANOTHER_KEY, None)]
+                }
                 Standing::Unknown | Standing::Unversioned => Vec::new(),
                 Standing::Old => vec![self.catch_up(versions, store)],
                 Standing::Lingering => vec![self.removal(versions, store)],
@@ -161,6 +164,13 @@ impl SecretPlanner<'_> {
         let has_ours =
             || self.versions.taken(store).is_some_and(|taken| self.is_ours(secret, taken));
         own.is_empty() && !store.knowledge.is_unread() && !has_ours()
+    }
+
+    /// Whether the backend says that it has a later value than our file, in a mark that no key of
+    /// ours has signed. If this federator's key is wrong, writing would roll the secret back.
+    fn has_later_unverified(&self, store: &SecretStore, own: &[Mark]) -> bool {
+        let Some(claimed) = store.names.unverified.get(self.versions.subject) else { return false };
+        matches!(self.supply, Supply::File(..)) && own.iter().all(|mark| mark.generation < *claimed)
     }
 
     /// The mark that writing our value to a backend would leave. `None` if it is not the latest.
@@ -259,6 +269,8 @@ impl SecretPlanner<'_> {
 
 const OLDER_FILE: &str = "has the value of a newer file than this federator's; update its file, or \
                           touch that to make it the newer one";
+const ANOTHER_KEY: &str = "has a later value, which was written under another key. Check the key \
+                           file. If that key is lost, touch the secret's file";
 const NO_VALUE: &str = "has missed a write, whose value this federator does not have; write it again with `faas-federated secret set`";
 
 fn is_of_a_file(mark: &Mark) -> bool {

@@ -69,12 +69,13 @@ pub fn depends_on_silence(function: &Function) -> bool {
         revision.instances.iter().any(|state| state.status != InstanceStatus::Current)
             || function.revisions.len() > 1 && intended.any(|name| revision.on(name).is_none())
     };
-    let is_rolled_out =
-        |revision: &Revision| revision.stamp().is_some_and(|stamp| stamp.trial.is_some());
+    let is_undecided = |revision: &Revision| {
+        revision.stamp().is_some_and(|stamp| stamp.trial.is_some() || !stamp.returns_to.is_empty())
+    };
     let awaits_marks = function.exists() && function.table.current.is_empty();
     awaits_marks
         || !function.marks.is_empty()
-        || function.revisions.iter().any(|own| is_odd(own) || is_rolled_out(own))
+        || function.revisions.iter().any(|own| is_odd(own) || is_undecided(own))
 }
 
 fn call_policy(config: &Config, function: &Function) -> Option<Box<CallPolicy>> {
@@ -135,7 +136,7 @@ fn revision(
     let mut instances: InstanceStates = instances.iter().cloned().map(state).collect();
     instances.shrink_to_fit();
 
-    let homes = homecoming::homes(&newest, all_slots.iter().flatten());
+    let homes = homecoming::homes(evidence, &newest, all_slots.iter().flatten());
     let present = fence::present(config, &newest, &instances, &homes);
     let grant = newest.stamp().and_then(|stamp| fence::grant(config, stamp));
     let fence = Fence { homes, ..FenceRules::new(config, &input, grant, &present).fence() };

@@ -57,7 +57,8 @@ pub fn admit(
     if let Some(cause) = function.and_then(|function| unreadable::lock_against(user, function)) {
         return Err(AdmitError::Locked(id.clone(), cause));
     }
-    let recovers = function.is_some_and(|function| unreadable::copies(function).next().is_some());
+    let evidence = Evidence::of(snapshot);
+    let recovers = unreadable::is_recovery(evidence, user, id);
     let revision = revision_of(config, &input, image)?;
     let slot = tag::slot(&id.name, revision.as_deref());
     if revision.is_none() && annotations::canary(&input.annotations).is_some() {
@@ -95,7 +96,7 @@ pub fn admit(
         .flat_map(|before| before.own_instances())
         .map(|instance| instance.backend().clone())
         .collect();
-    let public_holders = privacy::public_holders(Evidence::of(snapshot), &input, &fence);
+    let public_holders = privacy::public_holders(evidence, user, &input);
     Ok(Admission {
         input,
         revision,

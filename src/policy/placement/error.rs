@@ -63,8 +63,9 @@ pub enum AdmitError {
     )]
     Locked(FunctionId, DecodeError),
     #[error(
-        "nothing was deployed: {function} would turn private, but a public copy may stay on \
-         {backends}. First deploy it as private to every backend that holds it, and then move it"
+        "nothing was deployed: {function} would turn private, but a public copy may be on \
+         {backends}, which this deploy does not reach. If such a backend is not answering, wait for \
+         it. If it has a copy, first deploy the function there as private, or remove that copy"
     )]
     PublicElsewhere { function: FunctionId, backends: String },
 }

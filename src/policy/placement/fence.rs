@@ -100,7 +100,8 @@ impl<'a> FenceRules<'a> {
         }
         let is_chosen = !self.settings.placements.is_empty()
             || !self.named.is_empty()
-            || !self.input.constraints.is_empty();
+            || !self.input.constraints.is_empty()
+            || self.grant.is_some();
         Fence { backends, copies: self.settings.copies, is_chosen, homes: Vec::new() }
     }
 

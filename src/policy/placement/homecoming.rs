@@ -27,8 +27,10 @@ fn is_still_awaited(function: &Function, backend: &BackendName) -> bool {
 }
 
 /// Of the backends that the deploy of `newest` returns to, those that held the function before it.
-/// `copies` are those of all the function's revisions.
+/// `copies` are those of all the function's revisions. A silent backend is no home yet, even if
+/// this federator remembers a copy there, since the stand-in must serve until that backend is back.
 pub fn homes<'a>(
+    evidence: Evidence<'_>,
     newest: &Instance,
     copies: impl Iterator<Item = &'a Arc<Instance>> + Clone,
 ) -> Vec<BackendName> {
@@ -42,7 +44,8 @@ pub fn homes<'a>(
     let holds = |backend: &&BackendName| {
         copies.clone().filter(is_this_deploy_or_earlier).any(|copy| copy.backend() == *backend)
     };
-    stamp.returns_to.iter().filter(holds).cloned().collect()
+    let answers = |backend: &&BackendName| !evidence.is_silent(backend, &stamp.namespace);
+    stamp.returns_to.iter().filter(answers).filter(holds).cloned().collect()
 }
 
 /// Whether a copy was made only to stand in for the home. It is deleted even if `sync.prune` is off.

@@ -6,7 +6,7 @@ use crate::config::User;
 use crate::model::{InnerFederation, Provider, Snapshot};
 use crate::openfaas::name::{listed, quoted};
 use crate::openfaas::{Deployment, TextMap, annotation};
-use crate::policy::annotations::{gateway_paths, split_path};
+use crate::policy::annotations::{gateway_paths, gateways_below, split_path};
 
 /// Refuses a path that is known to lead nowhere. The inner federator judges the rest.
 pub fn check(snapshot: &Snapshot, user: &User, request: &Deployment) -> Result<(), AdmitError> {
@@ -66,11 +66,7 @@ fn pass_down(sent: &mut BackendRequest, deployed: &Deployment, backend: &str) {
     overridden
         .annotations
         .extend(request.annotations.extract_if(.., |key, _| annotation::is_consumed(key)));
-    let named = gateway_paths(&deployed.annotations).map(split_path);
-    let named = named.filter(|(first, _)| first.eq_ignore_ascii_case(backend));
-    // Naming it as a whole leaves the choice to it.
-    let inner: Option<Vec<&str>> = named.map(|(_, rest)| rest).collect();
-    if let Some(names) = inner.filter(|names| !names.is_empty()) {
+    if let Some(names) = gateways_below(&deployed.annotations, backend) {
         request.annotations.insert(annotation::GATEWAY.to_owned(), names.join(","));
         differences.push(format!("backends {}", listed(names)));
     }

@@ -5,8 +5,9 @@
 
 use std::collections::BTreeSet;
 
-use crate::config::{BackendName, Config};
-use crate::model::{Evidence, Fence, Function, PlacementInput, Revision};
+use super::homecoming;
+use crate::config::{BackendName, Config, User};
+use crate::model::{Evidence, Function, PlacementInput, Revision};
 use crate::openfaas::TextMap;
 use crate::policy::{derive, routes};
 
@@ -14,8 +15,8 @@ use crate::policy::{derive, routes};
 /// Empty if the deploy is public, or if a route makes the function private whatever its copies say.
 pub fn public_holders(
     evidence: Evidence<'_>,
+    user: &User,
     deploy: &PlacementInput,
-    fence: &Fence,
 ) -> Vec<BackendName> {
     let (config, id) = (evidence.config(), &deploy.id);
     let name_alone = PlacementInput { owner: None, annotations: TextMap::new(), ..deploy.clone() };
@@ -24,10 +25,13 @@ pub fn public_holders(
     }
     let is_unread = |backend: &&BackendName| evidence.functions(backend, &id.namespace).is_unread();
     let Some(function) = evidence.snapshot.function(&id.namespace, &id.name) else {
-        return fence.backends.iter().filter(is_unread).cloned().collect();
+        // Wherever this deploy goes, the function may already be on a backend that was never read.
+        let possible_holders = homecoming::possible_homes(evidence, user, id);
+        return possible_holders.iter().filter(is_unread).cloned().collect();
     };
     let stamps = function.revisions.iter().filter_map(Revision::stamp);
-    let unread_holders = stamps.flat_map(|stamp| &stamp.backends).filter(is_unread);
+    let unread_holders =
+        stamps.flat_map(|stamp| stamp.backends.iter().chain(&stamp.returns_to)).filter(is_unread);
 
     let holders: BTreeSet<&BackendName> = function.instances().map(|copy| copy.backend()).collect();
     let seen_holders = holders.into_iter().filter(|name| !is_private_on(config, function, name));

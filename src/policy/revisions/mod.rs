@@ -15,7 +15,7 @@ use smallvec::smallvec;
 use self::candidate::{Candidate, base, last_deployed, natural, previous};
 use self::current::{choose_serving, only, pinned};
 pub use self::stages::assign_stages;
-use super::{FunctionSettings, annotations, marks};
+use super::{FunctionSettings, annotations, marks, unreadable};
 use crate::config::Release;
 use crate::model::{Evidence, Function, RevisionTable, Stage, TrafficSplit, Trial, digest, tag};
 
@@ -28,7 +28,11 @@ pub fn build(
     let release = evidence.config().release(&function.id);
     let mut candidates = Candidate::all(function);
     // Marks say which revisions were withdrawn. Until some are read, a call must name its revision.
-    if candidates.len() > 1 && marks::are_all_unread(evidence, function) {
+    let are_marks_unknown = || {
+        marks::are_all_unread(evidence, function)
+            || unreadable::has_unverified_release(evidence, function)
+    };
+    if candidates.len() > 1 && are_marks_unknown() {
         candidates.iter_mut().for_each(|candidate| candidate.may_be_withdrawn = true);
     }
     if candidates.is_empty() {

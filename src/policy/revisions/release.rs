@@ -3,6 +3,7 @@
 use super::candidate::{Candidate, base, previous};
 use super::stages;
 use crate::config::{Config, Share, User};
+use crate::model::stamp::DecodeError;
 use crate::model::{Function, Generation, Mark, MarkKind, Revision, Withdrawal};
 use crate::openfaas::FunctionId;
 use crate::openfaas::name::{listed, quoted};
@@ -24,6 +25,8 @@ pub enum ReleaseError {
     NotYours(FunctionId),
     #[error("function {function} has no revision {tag}. The choices are: {choices}")]
     Unknown { function: FunctionId, tag: String, choices: String },
+    #[error("revision {tag} cannot be released: {cause}. Deploy it again")]
+    Unreadable { tag: String, cause: DecodeError },
     #[error(
         "function {0} has no other revision that can be current and take the rest of the calls; release one first"
     )]
@@ -78,6 +81,9 @@ fn release<'a>(
         tag: quoted(tag),
         choices: listed(function.revisions.iter().take(SHOWN).map(Revision::name)),
     })?;
+    if let Some(cause) = revision.newest.unreadable_because() {
+        return Err(ReleaseError::Unreadable { tag: quoted(tag), cause });
+    }
     let has_other = Candidate::all(function).iter().any(|own| own.tag != tag && own.is_regular());
     match share {
         None => Ok((revision, MarkKind::Current)),

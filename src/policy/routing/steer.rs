@@ -9,6 +9,7 @@ use super::resolve;
 use super::rules::{self, Ambiguous, CallHead};
 use crate::config::{BackendName, CallRule, Sticky};
 use crate::model::{CallPolicy, Function, Revision, TrafficSplit};
+use crate::policy::annotations::gateways_below;
 
 #[derive(Clone, Debug, Default)]
 pub struct Steering {
@@ -75,13 +76,22 @@ impl Steering {
 
     /// The steering of the question to a picker, which holds the call's headers. It stays within
     /// the call's rules, and within the fence of every revision that the call may reach.
-    pub fn for_picker(&self, function: &Function, split: &TrafficSplit) -> Self {
+    pub fn for_picker(
+        &self,
+        function: &Function,
+        split: &TrafficSplit,
+        picker: Option<&Function>,
+    ) -> Self {
         let mut steering = Self { fence: self.fence.clone(), ..Self::default() };
         for (position, _) in split {
-            let fence = &function.revisions[*position].fence;
-            if fence.is_chosen {
-                steering.narrow_to(&fence.backends.as_slice().into());
+            let revision = &function.revisions[*position];
+            if !revision.fence.is_chosen {
+                continue;
             }
+            let is_safe = |backend: &&BackendName| {
+                picker.is_none_or(|picker| stays_inside_below(picker, revision, backend))
+            };
+            steering.narrow_to(&revision.fence.backends.iter().filter(is_safe).cloned().collect());
         }
         steering
     }
@@ -131,6 +141,16 @@ impl Steering {
             _ => resolve::draw(function, split, random),
         }
     }
+}
+
+/// Whether a picker keeps to the backends that `revision` names below an inner federator. With
+/// `eu/paris`, a picker that is anywhere in `eu` does not.
+fn stays_inside_below(picker: &Function, revision: &Revision, backend: &str) -> bool {
+    let Some(allowed) = gateways_below(&revision.input.annotations, backend) else { return true };
+    picker.revisions.iter().all(|of_picker| {
+        let named = gateways_below(&of_picker.input.annotations, backend);
+        named.is_some_and(|named| named.iter().all(|name| allowed.contains(name)))
+    })
 }
 
 /// The same on every federator, and in every release.

@@ -23,7 +23,8 @@ pub enum Unknown {
     #[error("`releases` pins {name} of function {function} to a revision that does not exist")]
     Pin { function: String, name: String },
     #[error(
-        "function {0} has no current revision: each was withdrawn, or its releases are unknown until a backend's secrets can be listed"
+        "function {0} has no current revision: each was withdrawn, or its releases are \
+         unknown, because a backend's secrets cannot be listed or the key is wrong"
     )]
     NoCurrent(String),
 }
