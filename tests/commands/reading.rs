@@ -44,8 +44,10 @@ async fn status_leads_with_whatever_needs_attention() {
 #[tokio::test]
 async fn status_lists_drift() {
     let (east, west) = east_and_west();
-    let federator = Federator::start(&[&east, &west], "sync: {settle: 1h}").await;
+    let federator = Federator::start(&[&east, &west], "sync: {interval: 100ms, settle: 1h}").await;
     federator.deploy(function("pay").on("east,west")).await.expect(202);
+    // Until the deploy's second look has ended, that would write the copy again.
+    west.await_listings(16).await;
     west.erase("pay");
     await_status(&federator, 3, &["pending", "pay.openfaas-fn", "west"]).await;
 }

@@ -26,8 +26,11 @@ async fn a_secret_follows_its_file_and_refills_an_emptied_backend() {
     west.wipe();
     await_echo(&west, "1").await;
     assert_eq!(db(&west), "a\nb\n");
+    east.forget_requests();
     east.erase_secret(DEFAULT_NAMESPACE, "db");
     await_db(&east, "hunter2").await;
+    let has_dropped_a_mark = async || east.writes().iter().any(|write| write.method == "DELETE");
+    eventually("the refill to replace its mark", has_dropped_a_mark).await;
 
     await_drift(&federator, &[]).await;
     assert_at_rest(&[&east, &west]).await;

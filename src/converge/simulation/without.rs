@@ -48,7 +48,7 @@ impl Safeguards for Without {
     }
 
     fn looks_before_answer(&self, may_race: bool) -> bool {
-        may_race && *self != Self::LookBeforeAnswer
+        may_race && !matches!(self, Self::LookBeforeAnswer | Self::SecondLook)
     }
 
     fn second_look(
