@@ -1,26 +1,11 @@
 //! How often, and how soon, the judge withdraws a canary. Run `cargo bench --bench judge`.
 
-// The library exports none of these, so that they can change. They are compiled in here again.
-#[path = "../src"]
-#[allow(unused)]
-mod product {
-    pub mod background;
-    pub mod config;
-    pub mod model;
-    pub mod openfaas;
-    pub mod policy;
-    pub mod vital;
-}
-
 use std::time::Duration;
 
-use config::{Rollout, Share, WHOLE_SHARE};
+use faas_federated::internals::{
+    Case, CountedCall, Rollout, Ruling, Share, Side, Tally, WHOLE_SHARE, judge,
+};
 use fastrand::Rng;
-use policy::revisions::judge::{Case, Ruling, judge};
-use policy::revisions::tally::{CountedCall, Side, Tally};
-#[cfg(feature = "kubernetes")]
-use product::background;
-use product::{config, model, openfaas, policy, vital};
 
 const CALLS_PER_SECOND: usize = 50;
 const RUNS: u64 = 2_000;

@@ -2,34 +2,17 @@
 
 #![allow(clippy::unwrap_used)]
 
-// The library exports none of these, so that they can change. They are compiled in here again.
-#[path = "../src"]
-#[allow(unused)]
-mod product {
-    pub mod background;
-    pub mod config;
-    pub mod model;
-    pub mod openfaas;
-    pub mod policy;
-    pub mod vital;
-}
 mod common;
 
 use std::hint::black_box;
 use std::sync::Arc;
 
 use criterion::{BatchSize, BenchmarkId, Criterion, Throughput, criterion_group, criterion_main};
-use model::{
-    BackendNamespace, BackendState, Evidence, Function, Instance, Keyring, Observations, Snapshot,
+use faas_federated::internals::{
+    BackendNamespace, BackendState, CallOptions, CallPath, Condition, Evidence, Function,
+    FunctionId, FunctionStatus, Instance, Keyring, Observations, STOCK_NAMESPACE, Snapshot, derive,
+    draw, load_offline, locate, rank_targets, select,
 };
-use openfaas::path::CallPath;
-use openfaas::{FunctionId, FunctionStatus, STOCK_NAMESPACE};
-use policy::derive::derive;
-use policy::routing::rank::{self, CallOptions, Condition};
-use policy::routing::resolve;
-#[cfg(feature = "kubernetes")]
-use product::background;
-use product::{config, model, openfaas, policy, vital};
 
 const BACKENDS: [usize; 2] = [0, 1];
 const SIZES: [usize; 3] = [1, 1_000, 10_000];
@@ -59,7 +42,7 @@ fn publish(snapshot: &mut Snapshot, observations: Observations) {
 /// As at start-up: every stamp is opened, and every function derived.
 fn build(statuses: &[FunctionStatus], keys: &Keyring) -> Snapshot {
     let file = common::routing_file(BACKENDS.map(|index| format!("http://127.0.0.1/{index}")));
-    let config = Arc::new(config::load_offline(file.as_bytes()).unwrap());
+    let config = Arc::new(load_offline(file.as_bytes()).unwrap());
     let backends = config.backends.iter().cloned().map(BackendState::new).collect();
     let mut snapshot = Snapshot::new(config, backends);
     for status in statuses {
@@ -82,11 +65,11 @@ fn route_a_call(criterion: &mut Criterion) {
         group.bench_function(BenchmarkId::from_parameter(size), |bencher| {
             bencher.iter(|| {
                 let path = CallPath::parse(&paths[random.usize(..size)]).unwrap();
-                let function = resolve::locate(&snapshot, &path).unwrap().function;
-                let split = resolve::select(&snapshot, function, None).unwrap();
-                let revision = resolve::draw(function, split, &mut random).unwrap();
+                let function = locate(&snapshot, &path).unwrap().function;
+                let split = select(&snapshot, function, None).unwrap();
+                let revision = draw(function, split, &mut random).unwrap();
                 let healthy = |_: &_| Condition::HEALTHY;
-                black_box(rank::rank_targets(
+                black_box(rank_targets(
                     &snapshot,
                     revision,
                     CallOptions::default(),

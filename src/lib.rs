@@ -15,6 +15,8 @@ mod model;
 
 mod policy;
 
+mod source;
+
 mod telemetry;
 
 mod backend;
@@ -37,5 +39,8 @@ mod cli;
 
 #[cfg(any(test, fuzzing))]
 pub mod properties;
+
+#[doc(hidden)]
+pub mod internals;
 
 pub use cli::run;

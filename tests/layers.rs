@@ -1,8 +1,6 @@
 //! Each folder of `src/` uses only those that `lib.rs` declares before it, and no files import
 //! each other in a circle. A name counts for the file that defines it, however it is reached.
 
-#![allow(clippy::unwrap_used)]
-
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::Path;

@@ -2,11 +2,10 @@
 
 use std::sync::Arc;
 
+use faas_federated::internals::{
+    Deployment, FunctionId, FunctionStatus, Generation, Keyring, STOCK_NAMESPACE, Secret, Stamp,
+};
 use serde_json::json;
-
-use crate::config::Secret;
-use crate::model::{Generation, Keyring, Stamp};
-use crate::openfaas::{Deployment, FunctionId, FunctionStatus, STOCK_NAMESPACE};
 
 pub const KEY: &str = "a-key-for-benchmarks-only-0123456789abcdef";
 

@@ -6,16 +6,6 @@
 
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
-// The library does not export the code that writes stamps, so it is compiled in here again.
-#[path = "../../src"]
-#[allow(unused)]
-mod product {
-    pub mod background;
-    pub mod config;
-    pub mod model;
-    pub mod openfaas;
-    pub mod vital;
-}
 #[path = "../common/mod.rs"]
 mod common;
 
@@ -28,9 +18,6 @@ mod reloads;
 mod rig;
 mod scale;
 
-#[cfg(feature = "kubernetes")]
-use product::background;
-use product::{config, model, openfaas, vital};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 use self::rig::Rig;

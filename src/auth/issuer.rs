@@ -13,7 +13,8 @@ use url::Url;
 
 use super::LoginError;
 use crate::backend::{direct_client, read_within};
-use crate::config::{Oidc, root_cause};
+use crate::config::Oidc;
+use crate::source::root_cause;
 
 /// After this, keys are fetched again, so that a withdrawn one stops working.
 pub(super) const FRESH: Duration = Duration::from_secs(5 * 60);

@@ -2,6 +2,7 @@
 
 use std::io;
 use std::net::SocketAddr;
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::StreamExt;
@@ -9,6 +10,7 @@ use futures_util::stream::FuturesUnordered;
 use http::Uri;
 use hyper_util::client::legacy::connect::proxy::Tunnel;
 use hyper_util::rt::TokioIo;
+use rustls::ClientConfig;
 use rustls::pki_types::ServerName;
 use tokio::net::{TcpStream, lookup_host};
 use tokio::time::{sleep, timeout};
@@ -19,6 +21,7 @@ use tower::ServiceExt;
 use url::Url;
 
 use crate::config::BackendConfig;
+use crate::source::{TlsError, client_tls};
 
 /// How long one address is tried alone, as RFC 8305 suggests.
 const STAGGER: Duration = Duration::from_millis(250);
@@ -26,24 +29,40 @@ const MAX_ADDRESSES: usize = 64;
 
 pub type Stream = Either<TcpStream, Box<TlsStream<TcpStream>>>;
 
-/// `tune` sets the socket's options.
-pub async fn open(
-    backend: &BackendConfig,
-    limit: Duration,
-    tune: impl FnOnce(&TcpStream) -> io::Result<()>,
-) -> io::Result<Stream> {
-    let opening = async {
-        let stream = match &backend.proxy {
-            Some(proxy) => tunnel(proxy, &backend.url, limit).await?,
-            None => dial(&backend.url, limit).await?,
+/// The way to one backend. All its connections share it, so each can resume another's TLS session.
+pub struct Dialer {
+    /// As of when the dialer was made. A backend that is reached differently gets a new one.
+    pub backend: Arc<BackendConfig>,
+    /// `None` for an `http` URL. The load has built the same client, so this holds no error.
+    tls: Option<Result<Arc<ClientConfig>, TlsError>>,
+}
+
+impl Dialer {
+    pub fn new(backend: &Arc<BackendConfig>) -> Arc<Self> {
+        Arc::new(Self { backend: backend.clone(), tls: backend.tls.as_ref().map(client_tls) })
+    }
+
+    /// `tune` sets the socket's options.
+    pub async fn open(
+        &self,
+        limit: Duration,
+        tune: impl FnOnce(&TcpStream) -> io::Result<()>,
+    ) -> io::Result<Stream> {
+        let BackendConfig { url, proxy, .. } = &*self.backend;
+        let opening = async {
+            let stream = match proxy {
+                Some(proxy) => tunnel(proxy, url, limit).await?,
+                None => dial(url, limit).await?,
+            };
+            stream.set_nodelay(true)?;
+            tune(&stream)?;
+            let Some(tls) = self.tls.clone() else { return Ok(Either::Left(stream)) };
+            let connector = TlsConnector::from(tls.map_err(io::Error::other)?);
+            let name = ServerName::try_from(host(url).to_owned()).map_err(io::Error::other)?;
+            Ok(Either::Right(Box::new(connector.connect(name, stream).await?)))
         };
-        stream.set_nodelay(true)?;
-        tune(&stream)?;
-        let Some(tls) = &backend.tls.client else { return Ok(Either::Left(stream)) };
-        let name = ServerName::try_from(host(&backend.url).to_owned()).map_err(io::Error::other)?;
-        Ok(Either::Right(Box::new(TlsConnector::from(tls.clone()).connect(name, stream).await?)))
-    };
-    timeout(limit, opening).await?
+        timeout(limit, opening).await?
+    }
 }
 
 async fn tunnel(proxy: &Url, target: &Url, limit: Duration) -> io::Result<TcpStream> {
@@ -56,7 +75,7 @@ async fn tunnel(proxy: &Url, target: &Url, limit: Duration) -> io::Result<TcpStr
     let target = format!("http://{}:{}", target.host_str().unwrap_or_default(), port(target));
     let target: Uri = target.parse().map_err(|error| failed(&error))?;
     let tunnelled = Tunnel::new(Uri::default(), to_proxy).oneshot(target).await;
-    tunnelled.map(TokioIo::into_inner).map_err(|error| failed(&crate::config::root_cause(&error)))
+    tunnelled.map(TokioIo::into_inner).map_err(|error| failed(&crate::source::root_cause(&error)))
 }
 
 async fn dial(url: &Url, limit: Duration) -> io::Result<TcpStream> {

@@ -20,12 +20,13 @@ use tokio::net::TcpStream;
 use tokio::time::Instant;
 use tower::util::BoxCloneSyncService;
 
+use super::connect::Dialer;
 use super::pool::LIFETIME;
 use super::transport::{AGENT, Connector, ControlReply, ControlRequest, SENDER, Transport};
 use super::{BackendError, connect};
-use crate::config::root_cause;
-use crate::config::{BackendConfig, Credentials};
+use crate::config::Credentials;
 use crate::openfaas::header;
+use crate::source::root_cause;
 
 /// Well below the 10 s after which a provider closes an idle connection.
 const IDLE: Duration = Duration::from_secs(2);
@@ -43,11 +44,11 @@ impl Connection for Box<dyn Link> {
 type HttpClient = Client<BoxCloneSyncService<Uri, TokioIo<Box<dyn Link>>, io::Error>, Full<Bytes>>;
 
 pub fn over_http() -> Connector {
-    Box::new(|backend| Arc::new(Http { backend: backend.clone(), client: Mutex::new(None) }))
+    Box::new(|dialer| Arc::new(Http { dialer: dialer.clone(), client: Mutex::new(None) }))
 }
 
 struct Http {
-    backend: Arc<BackendConfig>,
+    dialer: Arc<Dialer>,
     /// Replaced when its lifetime ends: probes would keep a connection to an old address for ever.
     client: Mutex<Option<(HttpClient, Instant)>>,
 }
@@ -58,12 +59,12 @@ impl Http {
         if let Some((client, _)) = current.as_ref().filter(|(_, born)| born.elapsed() < LIFETIME) {
             return client.clone();
         }
-        let backend = self.backend.clone();
+        let dialer = self.dialer.clone();
         let connector = tower::service_fn(move |_: Uri| {
-            let backend = backend.clone();
+            let dialer = dialer.clone();
             async move {
                 let tune = |socket: &TcpStream| withdraw_stalled_writes(socket, connect_timeout);
-                let stream = connect::open(&backend, connect_timeout, tune).await?;
+                let stream = dialer.open(connect_timeout, tune).await?;
                 Ok(TokioIo::new(Box::new(stream) as Box<dyn Link>))
             }
         });
@@ -79,7 +80,11 @@ impl Http {
     fn build(&self, request: ControlRequest) -> http::Result<Request<Full<Bytes>>> {
         let mut builder = Request::builder()
             .method(request.method)
-            .uri(format!("{}{}", self.backend.url.as_str().trim_end_matches('/'), request.path))
+            .uri(format!(
+                "{}{}",
+                self.dialer.backend.url.as_str().trim_end_matches('/'),
+                request.path
+            ))
             .header(USER_AGENT, AGENT)
             .header(&header::SENDER, SENDER.as_str());
         if let Some(credentials) = &request.credentials {
@@ -155,6 +160,7 @@ mod tests {
 
     use super::*;
     use crate::config;
+    use crate::source;
 
     /// A peer that takes no more bytes is as near as loopback comes to one that is cut off.
     #[tokio::test]
@@ -164,7 +170,8 @@ mod tests {
             "auth: none\nbackends: {{a: {{url: 'http://{}'}}}}",
             listener.local_addr().unwrap()
         );
-        let http = over_http()(&config::load_offline(file.as_bytes()).unwrap().backends[0]);
+        let http =
+            over_http()(&Dialer::new(&source::load_offline(file.as_bytes()).unwrap().backends[0]));
         let sending = http.send(ControlRequest {
             method: http::Method::PUT,
             path: "/system/secrets".to_owned(),

@@ -12,7 +12,7 @@ use tokio::time::Instant;
 
 use super::Backend;
 use super::pool::{Payload, Pool, PooledConnection};
-use crate::config::root_cause;
+use crate::source::root_cause;
 
 /// Dropping it cancels the call.
 pub struct Lease<B> {
@@ -125,19 +125,17 @@ mod tests {
     use tokio::io::{AsyncReadExt, AsyncWriteExt};
     use tokio::net::TcpListener;
 
-    use super::super::{Client, over_http};
+    use super::super::over_http;
     use super::*;
-    use crate::config;
+    use crate::source;
 
     #[tokio::test]
     async fn a_call_that_meets_a_close_teaches_the_limit() {
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let address = listener.local_addr().unwrap();
         let file = format!("auth: none\nbackends: {{a: {{url: 'http://{address}'}}}}");
-        let config = config::load_offline(file.as_bytes()).unwrap();
-        let transport = over_http()(&config.backends[0]);
-        let client = Client::new(config.backends[0].clone(), &config, transport.clone());
-        let backend = Arc::new(Backend::new(client, transport));
+        let config = source::load_offline(file.as_bytes()).unwrap();
+        let backend = Arc::new(Backend::new(&config.backends[0], &config, &over_http()));
         backend.idle_limit.saw_open(Duration::from_secs(30));
 
         let answers_once = async {

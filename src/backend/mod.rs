@@ -26,6 +26,7 @@ use arc_swap::ArcSwap;
 
 pub use self::http::over_http;
 pub use client::{Client, Listed};
+pub use connect::Dialer;
 pub use deadline::Deadline;
 pub use deploy::WriteMode;
 pub use error::BackendError;
@@ -53,6 +54,7 @@ pub struct Backend {
     pub idle_limit: IdleLimit,
     /// The calls that have waited for a new connection.
     cold_calls: AtomicU64,
+    dialer: Arc<Dialer>,
     client: ArcSwap<Client>,
     /// With connections of its own, which no other work can hold up.
     probe_transport: Arc<dyn Transport>,
@@ -63,18 +65,25 @@ pub struct Backend {
 }
 
 impl Backend {
-    pub fn new(client: Client, probe_transport: Arc<dyn Transport>) -> Self {
-        let config = &client.config;
+    /// `connector` gives its control requests one transport, and its probes another.
+    pub fn new(
+        settings: &Arc<config::BackendConfig>,
+        config: &Config,
+        connector: &Connector,
+    ) -> Self {
+        let dialer = Dialer::new(settings);
+        let client = Client::new(settings.clone(), config, connector(&dialer));
         Self {
-            name: config.name.clone(),
-            prefix: config.url.path().trim_end_matches('/').into(),
+            name: settings.name.clone(),
+            prefix: settings.url.path().trim_end_matches('/').into(),
             health: Health::default(),
             idle_limit: IdleLimit::default(),
             cold_calls: AtomicU64::new(0),
             inflight: AtomicU32::new(0),
             is_federator: AtomicBool::new(false),
             client: ArcSwap::from_pointee(client),
-            probe_transport,
+            probe_transport: connector(&dialer),
+            dialer,
         }
     }
 

@@ -15,8 +15,8 @@ use tokio::task::AbortHandle;
 use tokio::time::Instant;
 use url::Position;
 
+use super::Backend;
 use super::idle_limit::LONGEST_IDLE;
-use super::{Backend, connect};
 
 /// No connection is reused past this age, so that DNS changes take hold.
 pub const LIFETIME: Duration = Duration::from_secs(60);
@@ -137,7 +137,7 @@ impl<B> Pool<B> {
 impl<B: Payload> Pool<B> {
     pub(super) async fn connect(&self) -> io::Result<Box<PooledConnection<B>>> {
         let client = self.backend.client();
-        let stream = connect::open(&client.config, client.timeouts.connect, |socket| {
+        let stream = self.backend.dialer.open(client.timeouts.connect, |socket| {
             // Otherwise the kernel would still deliver a call that we gave up on, once a cut link mends.
             socket.set_zero_linger()?;
             SockRef::from(socket).set_tcp_keepalive(&TcpKeepalive::new().with_time(KEEPALIVE))

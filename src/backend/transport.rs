@@ -10,7 +10,8 @@ use futures_util::stream::BoxStream;
 use http::{HeaderValue, Method};
 
 use super::BackendError;
-use crate::config::{self, Credentials};
+use crate::config::Credentials;
+use crate::source;
 
 /// Tells this process from other federators, so that it can refuse to be its own backend.
 pub static SENDER: LazyLock<String> =
@@ -21,7 +22,7 @@ pub const AGENT: &str = concat!(env!("CARGO_PKG_NAME"), "/", env!("CARGO_PKG_VER
 pub type ByteStream = BoxStream<'static, Result<Bytes, BackendError>>;
 
 /// Makes the transport for a backend.
-pub type Connector = Box<dyn Fn(&Arc<config::BackendConfig>) -> Arc<dyn Transport> + Send + Sync>;
+pub type Connector = Box<dyn Fn(&Arc<super::Dialer>) -> Arc<dyn Transport> + Send + Sync>;
 
 #[derive(Clone)]
 pub struct ControlRequest {
@@ -59,7 +60,7 @@ pub async fn read(mut body: ByteStream, limit: usize) -> Result<Vec<u8>, Backend
 /// For servers that are no backends. It goes only where it is sent: by no proxy and no redirect.
 pub fn direct_client() -> reqwest::ClientBuilder {
     reqwest::Client::builder()
-        .tls_backend_preconfigured(Arc::unwrap_or_clone(config::default_client_tls()))
+        .tls_backend_preconfigured(Arc::unwrap_or_clone(source::default_client_tls()))
         .no_proxy()
         .redirect(reqwest::redirect::Policy::none())
 }

@@ -4,9 +4,9 @@ use std::io;
 
 use super::remote::RemoteError;
 use crate::auth::HashError;
-use crate::config::ConfigError;
 use crate::sandbox::SandboxError;
 use crate::server::ServerError;
+use crate::source::ConfigError;
 use crate::telemetry::TraceError;
 
 #[derive(Debug, thiserror::Error)]
@@ -28,7 +28,7 @@ pub enum CliError {
     #[error("{0}")]
     Team(String),
     #[error(transparent)]
-    Random(#[from] crate::config::NoRandomness),
+    Random(#[from] crate::source::NoRandomness),
     #[error("the demo's function cannot be deployed: {0}")]
     Demo(String),
     #[error("cannot {0}: {1}")]

@@ -20,7 +20,8 @@ use clap_complete::Shell;
 
 use self::error::CliError;
 use self::output::print;
-use crate::config::{self, Secrets};
+use crate::source;
+use crate::source::Secrets;
 
 /// One OpenFaaS endpoint in front of many OpenFaaS installations
 #[derive(Parser)]
@@ -73,10 +74,10 @@ pub fn run() -> ExitCode {
             done(tools::check(&file, if no_secrets { Secrets::Skip } else { Secrets::Read }))
         }
         Cli::Remote(command) => process::block_on(async { Ok(remote::run(command).await?) }),
-        Cli::Keygen => done(config::new_key().map_err(Into::into).and_then(|key| print(&key))),
+        Cli::Keygen => done(source::new_key().map_err(Into::into).and_then(|key| print(&key))),
         Cli::HashPassword => done(tools::hash_password()),
         Cli::Schema { crd } => {
-            done(print(&if crd { config::definition() } else { config::schema() }))
+            done(print(&if crd { source::definition() } else { source::schema() }))
         }
         Cli::Completions { shell } => done(print(completions(shell).trim_end())),
     };

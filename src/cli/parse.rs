@@ -22,7 +22,7 @@ pub fn address(text: &str) -> Result<SocketAddr, &'static str> {
 
 pub fn duration(text: &str) -> Result<Duration, &'static str> {
     const LONGEST: Duration = Duration::from_secs(365 * 24 * 60 * 60);
-    crate::config::parse_duration(text)
+    crate::openfaas::parse_duration(text)
         .filter(|time| *time <= LONGEST)
         .ok_or("write it as 500ms, 30s or 5m")
 }

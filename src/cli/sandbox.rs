@@ -6,8 +6,9 @@ use std::path::PathBuf;
 use super::output::print;
 use super::process::{self, ShutdownSignals};
 use super::{CliError, tools};
-use crate::config::{self, Secret};
+use crate::config::Secret;
 use crate::sandbox::{Sandbox, SandboxOptions};
+use crate::source;
 
 #[derive(clap::Args)]
 pub struct SandboxArgs {
@@ -29,7 +30,7 @@ pub struct SandboxArgs {
 pub fn run(arguments: SandboxArgs) -> Result<(), CliError> {
     let SandboxArgs { listen, password_file, namespace: namespaces, name } = arguments;
     let password = match &password_file {
-        Some(path) => config::read_password(&path.to_string_lossy(), std::fs::File::open(path))?,
+        Some(path) => source::read_password(&path.to_string_lossy(), std::fs::File::open(path))?,
         None => Secret::new(&tools::new_password()?),
     };
     process::block_on(async {

@@ -12,8 +12,9 @@ use super::output::print;
 use super::process::{self, ShutdownSignals};
 use super::{CliError, parse};
 use crate::api::{ApiSettings, Mode};
-use crate::config::{self, DropIn};
 use crate::server::{ConfigSource, Identity, Server, ServerOptions};
+use crate::source;
+use crate::source::DropIn;
 use crate::telemetry::{Traces, logs};
 
 pub const LISTEN: SocketAddr = SocketAddr::new(std::net::IpAddr::V4(Ipv4Addr::LOCALHOST), 8080);
@@ -105,7 +106,7 @@ pub fn run(mut arguments: ServeArgs) -> Result<(), CliError> {
         Some(path) => ConfigSource::File { path, config_map: arguments.config_map.take() },
         None => {
             let variable = |name: &str| std::env::var(name).ok();
-            let drop_in = config::from_environment(variable, Path::new("."))?;
+            let drop_in = source::from_environment(variable, Path::new("."))?;
             arguments.stand_in(drop_in.ok_or(CliError::NoConfig)?)
         }
     };

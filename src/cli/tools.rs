@@ -7,10 +7,12 @@ use super::CliError;
 use super::output::print;
 use super::typing::HiddenTyping;
 use crate::auth;
-use crate::config::{self, Secrets, Team};
+use crate::config::Team;
+use crate::source;
+use crate::source::Secrets;
 
 pub fn check(file: &Path, secrets: Secrets) -> Result<(), CliError> {
-    let config = config::load(file, secrets)?;
+    let config = source::load(file, secrets)?;
     if let Some(refusal) = config.teams.iter().flat_map(Team::refusals).next() {
         return Err(CliError::Team(refusal));
     }
@@ -29,11 +31,11 @@ pub fn check(file: &Path, secrets: Secrets) -> Result<(), CliError> {
 
 /// Short enough to type.
 pub fn new_password() -> Result<String, CliError> {
-    Ok(config::new_key()?.chars().take(24).collect())
+    Ok(source::new_key()?.chars().take(24).collect())
 }
 
 pub fn hash_password() -> Result<(), CliError> {
     let _typing = HiddenTyping::ask_for("the password").map_err(CliError::Output)?;
-    let password = config::read_password("standard input", Ok(io::stdin()))?;
+    let password = source::read_password("standard input", Ok(io::stdin()))?;
     print(&auth::hash_password(password.expose())?)
 }

@@ -17,7 +17,8 @@ pub struct BackendConfig {
     /// `http` or `https`, with a host, and without credentials, query or fragment.
     pub url: Url,
     pub credentials: Option<Credentials>,
-    pub tls: Tls,
+    /// `None` for an `http` URL.
+    pub tls: Option<Tls>,
     /// An HTTP proxy that is asked for a tunnel to it.
     pub proxy: Option<Url>,
     pub labels: TextMap,
@@ -74,18 +75,18 @@ pub enum Credentials {
 }
 
 /// How to reach a backend over `https`.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Tls {
-    /// Offers HTTP/1.1 only. `None` for an `http` URL.
-    pub client: Option<Arc<rustls::ClientConfig>>,
-    /// A digest of the files that `client` was built from, which tells when they change.
-    pub fingerprint: Vec<u8>,
+    /// The certificates to trust, in PEM. `None` stands for the system's.
+    pub authority: Option<String>,
+    pub identity: Option<Identity>,
 }
 
-impl PartialEq for Tls {
-    fn eq(&self, other: &Self) -> bool {
-        self.fingerprint == other.fingerprint
-    }
+/// What the federator shows a backend under mutual TLS, in PEM.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Identity {
+    pub chain: String,
+    pub key: Secret,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]

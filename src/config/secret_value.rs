@@ -7,7 +7,7 @@ use std::sync::Arc;
 use data_encoding::BASE64;
 use secrecy::{ExposeSecret, SecretSlice};
 
-use super::{BackendName, encoding};
+use super::BackendName;
 use crate::openfaas;
 
 /// One entry of `secrets`.
@@ -36,22 +36,9 @@ impl SecretValue {
     /// What Kubernetes allows.
     pub const MAX_BYTES: usize = 1 << 20;
 
-    /// One line of text loses the blanks, line end and byte order mark that an editor adds.
-    /// Anything else is kept byte for byte.
-    pub fn read(bytes: &[u8]) -> Result<Self, &'static str> {
-        if bytes.len() > Self::MAX_BYTES {
-            return Err("it is larger than 1 MiB");
-        }
-        let is_utf16 = matches!(bytes, [0xFF, 0xFE, ..] | [0xFE, 0xFF, ..]);
-        let text = encoding::decode(bytes).ok().filter(|_| is_utf16 || !bytes.contains(&0));
-        let line = text.as_deref().map(str::trim).filter(|text| !text.contains('\n'));
-        match line.map_or(bytes, str::as_bytes) {
-            [] => Err("it is empty"),
-            bytes => Ok(Self {
-                bytes: Arc::new(bytes.to_vec().into()),
-                sha256: super::hash::sha256(bytes).into(),
-            }),
-        }
+    /// `bytes` is not empty, and no longer than [`Self::MAX_BYTES`].
+    pub fn new(bytes: &[u8]) -> Self {
+        Self { bytes: Arc::new(bytes.to_vec().into()), sha256: super::hash::sha256(bytes).into() }
     }
 
     /// A guess can be checked against this, so it must not leave the process.

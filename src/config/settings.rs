@@ -21,7 +21,7 @@ pub struct Config {
     /// In the file's order. Never empty.
     pub backends: Vec<Arc<BackendConfig>>,
     /// Where each is in `backends`, so that deriving a function takes no longer with many.
-    pub(super) positions: HashMap<BackendName, usize>,
+    pub positions: HashMap<BackendName, usize>,
     /// Never empty.
     pub default: Vec<BackendName>,
     pub default_namespace: Arc<str>,
@@ -102,7 +102,7 @@ impl Config {
         self.backends.get(self.position(name)?)
     }
 
-    pub(super) fn positions_of(backends: &[Arc<BackendConfig>]) -> HashMap<BackendName, usize> {
+    pub fn positions_of(backends: &[Arc<BackendConfig>]) -> HashMap<BackendName, usize> {
         backends.iter().map(|backend| backend.name.clone()).zip(0..).collect()
     }
 

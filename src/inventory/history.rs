@@ -7,7 +7,8 @@ use jiff::Timestamp;
 use parking_lot::Mutex;
 
 use super::Inventory;
-use crate::config::{Config, Reload, Team};
+use crate::config::{Config, Team};
+use crate::source::Reload;
 
 pub struct Reloads(Mutex<History>);
 

@@ -9,7 +9,7 @@ use super::poller::Poller;
 use super::source::Source;
 use super::store::{Clock, Store};
 use super::{Inventory, Tasks};
-use crate::backend::{self, Backend, Client, Connector};
+use crate::backend::{self, Backend, Connector};
 use crate::config::{self, Config};
 use crate::model::Keyring;
 
@@ -104,8 +104,7 @@ impl Inventory {
     }
 
     fn new_poller(&self, settings: &Arc<config::BackendConfig>, config: &Config) -> Arc<Poller> {
-        let client = Client::new(settings.clone(), config, (self.connector)(settings));
-        let backend = Arc::new(Backend::new(client, (self.connector)(settings)));
+        let backend = Arc::new(Backend::new(settings, config, &self.connector));
         Arc::new(Poller::new(Source::new(backend, self.store.clone(), self.tasks.child())))
     }
 }

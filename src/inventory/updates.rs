@@ -74,7 +74,7 @@ impl FunctionIndex {
         }
         let Some(state) = self.backends.get_mut(backend) else { return };
         if !state.layout.is_current() {
-            state.last_silent = state.last_silent.max(state.was_tried.then(Instant::now));
+            state.last_silent = state.last_silent.max(state.was_tried.then(now));
             self.changes.knowledge.extend(self.caches.keys().map(|at| at.namespace.clone()));
             self.changes.has_new_layout = true;
         }
@@ -125,7 +125,7 @@ impl FunctionIndex {
             && let Some(state) = self.backends.get_mut(backend)
         {
             state.unlisted = unlisted;
-            state.last_silent = Some(Instant::now());
+            state.last_silent = Some(now());
             self.changes.knowledge.extend(self.caches.keys().map(|at| at.namespace.clone()));
         }
     }
@@ -138,7 +138,7 @@ impl FunctionIndex {
         }
         state.doubt(cause);
         state.was_tried = true;
-        state.last_silent = Some(Instant::now());
+        state.last_silent = Some(now());
     }
 
     /// A read of this namespace has failed. Its copies stay as last seen.
@@ -283,7 +283,7 @@ impl FunctionIndex {
         if (is_silent || has_changed)
             && let Some(backend) = self.backends.get_mut(&location.backend)
         {
-            backend.last_silent = backend.last_silent.max(is_silent.then(Instant::now));
+            backend.last_silent = backend.last_silent.max(is_silent.then(now));
             backend.namespaces.insert(location.namespace.clone(), state);
         }
         if has_changed {
@@ -292,4 +292,9 @@ impl FunctionIndex {
         }
         true
     }
+}
+
+/// The runtime's time, which the simulation pauses, as the model keeps it.
+fn now() -> std::time::Instant {
+    Instant::now().into_std()
 }

@@ -2,8 +2,7 @@
 
 use imbl::OrdMap;
 use std::sync::Arc;
-
-use tokio::time::Instant;
+use std::time::Instant;
 
 use super::{BackendNamespace, InnerFederation, Knowledge, SecretMarks, SecretNames};
 use crate::config::{self, BackendName, Config, Namespaces};

@@ -3,6 +3,7 @@
 pub mod annotation;
 pub mod answer;
 mod deployment;
+mod duration;
 pub mod header;
 pub mod image;
 pub mod json;
@@ -13,6 +14,7 @@ pub mod refusal;
 mod wire;
 
 pub use deployment::{Deployment, Resources};
+pub use duration::parse_duration;
 pub use name::FunctionId;
 pub use wire::{
     DeleteRequest, FunctionStatus, LogLine, Namespace, ProviderInfo, ScaleRequest, Secret, Version,

@@ -76,7 +76,7 @@ impl<'a> Edit<'a> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::config::load_offline;
+    use crate::source::load_offline;
 
     #[test]
     fn a_teams_edit_touches_only_the_functions_that_it_may_change() {

@@ -12,10 +12,10 @@ pub mod preview;
 pub mod revisions;
 pub mod routes;
 pub mod routing;
-#[cfg(test)]
-mod scenario;
 pub mod secrets;
 mod settings;
+#[cfg(test)]
+mod tests;
 pub mod unreadable;
 
 pub use settings::FunctionSettings;

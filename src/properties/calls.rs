@@ -8,8 +8,9 @@ use jiff::Timestamp;
 
 use super::{KEYS, lines};
 use crate::auth::session;
-use crate::config::{self, Config};
+use crate::config::Config;
 use crate::policy::routing::rules::{self, CallHead};
+use crate::source;
 
 static CONFIG: LazyLock<Config> = LazyLock::new(|| {
     let text = "
@@ -21,7 +22,7 @@ routes:
     - {when: {query: {r: eu}}, backends: [west]}
     - {when: {headers: {r: eu}}, backends: [west]}
     - {when: {cookies: {r: eu}}, backends: [west]}";
-    config::load_offline(text.as_bytes()).unwrap()
+    source::load_offline(text.as_bytes()).unwrap()
 });
 
 pub fn check(input: &[u8]) {

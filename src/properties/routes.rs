@@ -2,7 +2,8 @@
 
 use std::sync::LazyLock;
 
-use crate::config::{self, Config, NamespaceRule};
+use crate::config::{Config, NamespaceRule};
+use crate::source;
 
 static MAIN: LazyLock<Config> = LazyLock::new(|| {
     let text = "
@@ -10,11 +11,11 @@ auth: {users: {a: {password_file: a, role: deployer, namespaces: [own], backends
 key_file: key
 backends: {east: {url: 'http://east', labels: {site: x}}, west: {url: 'http://west'}}
 teams: {a: {file: a.yaml}}";
-    config::load_offline(text.as_bytes()).unwrap()
+    source::load_offline(text.as_bytes()).unwrap()
 });
 
 pub fn check(input: &[u8]) {
-    if let Ok(main) = config::load_offline(input) {
+    if let Ok(main) = source::load_offline(input) {
         assert!(main.default.iter().all(|name| main.backend(name).is_some()));
     }
     let Ok(config) = MAIN.with_upload_of(&MAIN.teams[0], input) else { return };

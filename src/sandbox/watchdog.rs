@@ -146,7 +146,7 @@ async fn fork(gateway: &Gateway, job: Job) -> Result<JobOutput, JobError> {
 
 /// Bare seconds, or a number with a unit. Zero means "not set".
 fn duration(text: &str) -> Option<Duration> {
-    crate::config::parse_duration(text).filter(|limit| !limit.is_zero())
+    crate::openfaas::parse_duration(text).filter(|limit| !limit.is_zero())
 }
 
 fn http_variables(call: &Call) -> Vec<(String, OsString)> {

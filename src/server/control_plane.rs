@@ -9,11 +9,13 @@ use super::ServerError;
 use crate::api::{Api, ApiSettings};
 use crate::backend;
 use crate::background;
-use crate::config::{self, Config, Watcher};
+use crate::config::Config;
 use crate::converge::Writer;
 use crate::inventory::{Inventory, Reloads, Tasks};
 use crate::model::Evidence;
 use crate::policy::converge::KeyUse;
+use crate::source;
+use crate::source::Watcher;
 
 pub enum ConfigSource {
     /// Watched for changes.
@@ -55,7 +57,7 @@ impl ControlPlane {
                 api.reloads.apply(&api.inventory, outcome);
             }
         };
-        let (config, watcher) = config::follow(&path, config_map.as_deref(), objection, apply)?;
+        let (config, watcher) = source::follow(&path, config_map.as_deref(), objection, apply)?;
         let api = wire(config, settings);
         api_slot.get_or_init(|| api.as_ref().map(Arc::downgrade).unwrap_or_default());
         Ok(Self { api: api?, _watcher: Some(watcher) })

@@ -4,8 +4,8 @@ use std::io;
 use std::net::SocketAddr;
 
 use super::tls::TlsError;
-use crate::config::ConfigError;
 use crate::inventory::KeyError;
+use crate::source::ConfigError;
 
 #[derive(Debug, thiserror::Error)]
 pub enum ServerError {

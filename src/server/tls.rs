@@ -10,7 +10,7 @@ use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use tokio_rustls::TlsAcceptor;
 
-use crate::config::{Doorbell, Loader, ReadError, Sources, Watcher};
+use crate::source::{Doorbell, Loader, ReadError, Sources, Watcher};
 
 /// PEM files.
 pub struct Identity {

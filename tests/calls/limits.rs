@@ -2,8 +2,8 @@
 
 use futures_util::future::join_all;
 
+use crate::calls::{accept_websockets, as_user, open_websocket, routing, shop};
 use crate::support::*;
-use crate::{accept_websockets, as_user, open_websocket, routing, shop};
 
 #[tokio::test]
 async fn inflight_is_exact_across_workers_and_spares_the_neighbours() {

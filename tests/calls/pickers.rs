@@ -3,8 +3,8 @@
 use http_body_util::BodyExt;
 use serde_json::json;
 
+use crate::calls::{as_user, reached, routing, shop};
 use crate::support::*;
-use crate::{as_user, reached, routing, shop};
 
 const PICKS: &str = "faas_federated_picks_total";
 

@@ -1,7 +1,7 @@
 //! Functions that need a login.
 
+use crate::calls::{USERS, accept_websockets, as_user, open_websocket, routing, shop};
 use crate::support::*;
-use crate::{USERS, accept_websockets, as_user, open_websocket, routing, shop};
 
 /// The host, if it matters, and the path.
 const URLS: [(&str, &str); 17] = [

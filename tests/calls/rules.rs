@@ -1,7 +1,7 @@
 //! `calls`, `pinning` and `timeout`.
 
+use crate::calls::{accept_websockets, open_websocket, reached, routing, shop};
 use crate::support::*;
-use crate::{accept_websockets, open_websocket, reached, routing, shop};
 
 const EU: &str = "calls: [{when: {headers: {X-Region: eu}}, backends: west}, {when: {headers: {X-Region: us}}, backends: east}]";
 

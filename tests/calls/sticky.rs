@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use crate::calls::{reached, routing, shop};
 use crate::support::*;
-use crate::{reached, routing, shop};
 
 async fn on_the_canary(federator: &Federator) -> BTreeSet<u32> {
     let mut keys = BTreeSet::new();

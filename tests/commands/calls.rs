@@ -1,7 +1,7 @@
 //! What `explain`, `check` and `plan` say of call settings.
 
-use super::support::*;
 use super::{ask, run};
+use crate::support::*;
 
 const RULES: &str = "routes:
   - backends: [east, west]

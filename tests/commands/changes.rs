@@ -2,8 +2,8 @@
 
 use serde_json::json;
 
-use super::support::{Backend, Federator, east_and_west, eventually_eq, function};
 use super::{answering, as_user, ask, command, on_terminal, run};
+use crate::support::{Backend, Federator, east_and_west, eventually_eq, function};
 
 fn routed_to(backends: &str) -> String {
     format!("routes: [{{name: all, backends: [{backends}]}}]")
@@ -90,7 +90,7 @@ async fn prune_reports_what_failed_and_what_was_skipped() {
     let answer = json!({"items": [item("x"), item("y"), item("z")], "removed": [item("x")], "failed": [item("y")]});
     let server = answering(200, "");
     server.intercept(move |_| {
-        let body = super::support::body::full(answer.to_string());
+        let body = crate::support::body::full(answer.to_string());
         async { Some(http::Response::new(body)) }
     });
     (run(&mut command(&server.url(), "prune --yes")).await.fails(&["1 of 3"]))

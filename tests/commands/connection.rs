@@ -6,8 +6,8 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use tempfile::TempDir;
 
-use super::support::{Authority, Backend, Federator, basic, body, password};
 use super::{answering, as_user, command, run, status_with};
+use crate::support::{Authority, Backend, Federator, basic, body, password};
 
 fn saved_login(gateway: &str, password: &str) -> String {
     let token = basic("admin", password).replace("Basic ", "");

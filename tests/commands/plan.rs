@@ -1,7 +1,7 @@
 //! What `plan` foretells, and that saving the file then does it.
 
-use super::support::{Backend, Federator, east_and_west, eventually, eventually_eq, function};
 use super::{Ran, as_user, ask, run};
+use crate::support::{Backend, Federator, east_and_west, eventually, eventually_eq, function};
 
 const PRUNING: &str = "sync: {interval: 100ms, settle: 500ms, prune: true}\n";
 

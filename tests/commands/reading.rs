@@ -2,8 +2,8 @@
 
 use serde_json::json;
 
-use super::support::{Federator, east_and_west, eventually, function, password};
 use super::{as_user, ask, run};
+use crate::support::{Federator, east_and_west, eventually, function, password};
 
 const ROUTES: &str = "
     backends:

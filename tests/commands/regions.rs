@@ -4,8 +4,8 @@ use std::fs::File;
 
 use serde_json::json;
 
-use super::support::*;
 use super::{as_user, ask, run};
+use crate::support::*;
 
 const ROUTING: &str = "routes: [{backends: [east, west]}]";
 const STACK: &str = "

@@ -1,7 +1,7 @@
 //! `release`, `rollback` and `wait`.
 
-use super::support::*;
 use super::{as_user, ask, on_terminal};
+use crate::support::*;
 
 const ROUTING: &str = "routes: [{match: {names: pay}, rollout: true}]";
 

@@ -1,8 +1,8 @@
 //! `check --no-secrets`, `plan --team`, and teams in `status` and `explain`.
 
-use super::support::api_server::route_object;
-use super::support::{Federator, east_and_west, function};
 use super::{as_user, ask, command, run};
+use crate::support::api_server::route_object;
+use crate::support::{Federator, east_and_west, function};
 
 const MAIN: &str = "
 auth:

@@ -5,8 +5,8 @@ use std::process::Command;
 
 use tempfile::TempDir;
 
-use super::support::{Backend, Federator, basic, binary, function};
 use super::{Ran, run};
+use crate::support::{Backend, Federator, basic, binary, function};
 
 const BACKENDS: &str = "backends: {east: {url: 'http://east.example'}}\n";
 

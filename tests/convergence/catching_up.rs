@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use serde_json::json;
 
-use crate::fixtures::*;
+use crate::convergence::fixtures::*;
 
 #[tokio::test]
 async fn a_deploy_during_an_outage_is_pending_and_catches_up() {

@@ -1,6 +1,6 @@
 //! What cannot be mended is reported with its cause, and a federation at rest makes no writes.
 
-use crate::fixtures::*;
+use crate::convergence::fixtures::*;
 
 #[tokio::test]
 async fn a_federation_at_rest_makes_no_writes() {

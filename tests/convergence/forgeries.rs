@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::fixtures::*;
+use crate::convergence::fixtures::*;
 
 const WEST_FIRST: &str = "routes: [{backends: [west, east]}]\n\
                           sync: {interval: 100ms, settle: 500ms, prune: true}";

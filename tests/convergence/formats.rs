@@ -3,7 +3,7 @@
 use aws_lc_rs::hmac;
 use serde_json::{Value, json};
 
-use crate::fixtures::*;
+use crate::convergence::fixtures::*;
 
 fn samples(file: &str) -> Value {
     samples_of(1, file)

@@ -1,6 +1,6 @@
 //! A deploy during an outage, through a federator that has just started, moves no function.
 
-use crate::fixtures::*;
+use crate::convergence::fixtures::*;
 
 const ONE_COPY: &str = "routes: [{backends: [east, west], copies: 1}]";
 

@@ -1,6 +1,6 @@
 //! Keys are rotated while functions run.
 
-use crate::fixtures::*;
+use crate::convergence::fixtures::*;
 
 const NEW_KEY: &str = "another-key-for-tests-only-0123456789abc";
 

@@ -1,6 +1,6 @@
 //! Moves make before they break, so that steady calls never fail.
 
-use crate::fixtures::*;
+use crate::convergence::fixtures::*;
 
 const PRUNING: &str = "sync: {interval: 100ms, settle: 500ms, prune: true}";
 

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::fixtures::*;
+use crate::convergence::fixtures::*;
 
 fn west_with(overrides: &str) -> String {
     format!("{BOTH}\nbackends: {{east: {{$east}}, west: {{$west, overrides: {overrides}}}}}")

@@ -1,7 +1,7 @@
 //! What a release without a key stored goes on working. A plain stamp holds no request, so its
 //! function is repaired only after its next deploy.
 
-use crate::fixtures::*;
+use crate::convergence::fixtures::*;
 
 const REVISIONS: &str = "routes: [{backends: [east, west], revisions: true}]";
 

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::fixtures::*;
+use crate::convergence::fixtures::*;
 
 const PRUNING: &str = "sync: {interval: 100ms, settle: 500ms, prune: true}";
 

@@ -1,6 +1,6 @@
 //! Tombstones: a removal holds through an outage, and leaves nothing behind.
 
-use crate::fixtures::*;
+use crate::convergence::fixtures::*;
 
 /// `echo` is removed while west, which holds it, is down.
 async fn removed_during_an_outage() -> (Backend, Backend, Federator) {

@@ -1,6 +1,6 @@
 //! `secrets` in the routing file.
 
-use crate::fixtures::*;
+use crate::convergence::fixtures::*;
 
 const FROM_FILE: &str = "routes: [{backends: [east, west]}]\nsecrets: [{name: db, file: db}]";
 

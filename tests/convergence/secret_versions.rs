@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::fixtures::*;
+use crate::convergence::fixtures::*;
 
 const WEST_FIRST: &str = "routes: [{backends: [west, east]}]";
 

@@ -1,6 +1,6 @@
 //! Federators share nothing but the backends.
 
-use crate::fixtures::*;
+use crate::convergence::fixtures::*;
 
 #[tokio::test]
 async fn one_finishes_what_another_accepted() {

@@ -4,7 +4,7 @@ use std::future::pending;
 
 use tokio_util::sync::CancellationToken;
 
-use crate::fixtures::*;
+use crate::convergence::fixtures::*;
 
 const DEFAULT_TIMES: &str = "sync: {}\ntimeouts: {}";
 const REVISIONS: &str = "routes: [{backends: [east, west], revisions: true}]";

@@ -2,7 +2,7 @@
 
 use rustix::process::Signal;
 
-use crate::fixtures::*;
+use crate::convergence::fixtures::*;
 
 const REVISIONS: &str = "routes: [{revisions: true, keep_revisions: 2}]";
 

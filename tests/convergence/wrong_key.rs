@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::fixtures::*;
+use crate::convergence::fixtures::*;
 
 const OTHER_KEY: &str = "another-key-for-tests-only-0123456789abc";
 const ROUTING: &str = "

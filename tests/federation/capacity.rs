@@ -1,6 +1,6 @@
 //! Calls spill over when a backend is full, and are refused when all are.
 
-use crate::fixtures::*;
+use crate::federation::fixtures::*;
 use crate::support::*;
 
 const INFLIGHT: &str = "faas_federated_backend_inflight";

@@ -1,6 +1,6 @@
 //! Which copy takes a call: strategies, nearness, draining, pins and readiness.
 
-use crate::fixtures::*;
+use crate::federation::fixtures::*;
 use crate::support::*;
 
 const FASTEST: &str = "routes: [{backends: [east, west], strategy: fastest}]";

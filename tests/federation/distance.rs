@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use tokio::time::sleep;
 
-use crate::fixtures::*;
+use crate::federation::fixtures::*;
 use crate::support::*;
 
 const DEFAULT_TIMES: &str = "routes: [{backends: [east, west]}]\nsync: {}\ntimeouts: {}";

@@ -2,7 +2,7 @@
 
 use http::Response;
 
-use crate::fixtures::*;
+use crate::federation::fixtures::*;
 use crate::support::*;
 
 const EJECTED: &str = "faas_federated_ejected_copies";

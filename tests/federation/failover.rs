@@ -1,6 +1,6 @@
 //! A call moves to the next copy only when that cannot run it twice.
 
-use crate::fixtures::*;
+use crate::federation::fixtures::*;
 use crate::support::*;
 
 const FAILOVERS: &str = "faas_federated_failovers_total";

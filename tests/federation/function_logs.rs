@@ -3,7 +3,7 @@
 use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 
-use crate::fixtures::*;
+use crate::federation::fixtures::*;
 use crate::support::*;
 
 fn text_of(line: &Value) -> String {

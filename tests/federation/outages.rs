@@ -1,6 +1,6 @@
 //! A backend that is down, silent or talking nonsense spoils only itself.
 
-use crate::fixtures::*;
+use crate::federation::fixtures::*;
 use crate::support::*;
 
 const IMPATIENT: &str = "timeouts: {connect: 1s, list: 1s, control: 5s}";

@@ -1,6 +1,6 @@
 //! Which backends get a function.
 
-use crate::fixtures::*;
+use crate::federation::fixtures::*;
 use crate::support::*;
 
 const LABELLED: &str = "backends: {east: {$east, labels: {region: us, tier: 1.10}}, \

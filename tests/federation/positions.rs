@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::fixtures::*;
+use crate::federation::fixtures::*;
 use crate::support::*;
 
 #[track_caller]

@@ -2,7 +2,7 @@
 
 use http::Version;
 
-use crate::fixtures::*;
+use crate::federation::fixtures::*;
 use crate::support::*;
 
 #[tokio::test]

@@ -1,6 +1,6 @@
 //! Asynchronous calls.
 
-use crate::fixtures::*;
+use crate::federation::fixtures::*;
 use crate::support::*;
 
 #[tokio::test]

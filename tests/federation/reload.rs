@@ -1,6 +1,6 @@
 //! Editing the routing file under a running federator.
 
-use crate::fixtures::*;
+use crate::federation::fixtures::*;
 use crate::support::*;
 
 const SUCCESSFUL: &str = "faas_federated_config_last_reload_successful";

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::fixtures::*;
+use crate::federation::fixtures::*;
 use crate::support::*;
 
 fn value(backend: &Backend, name: &str) -> Option<String> {

@@ -2,7 +2,7 @@
 
 use rustix::process::Signal;
 
-use crate::fixtures::*;
+use crate::federation::fixtures::*;
 use crate::support::*;
 
 async fn started(args: &[&str]) -> (Backend, Federator) {

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::fixtures::*;
+use crate::federation::fixtures::*;
 use crate::support::*;
 
 const CALLS: &str = "gateway_function_invocation_total";

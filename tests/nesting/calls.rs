@@ -1,6 +1,6 @@
 //! Calls, logs and readiness through the levels.
 
-use crate::world::*;
+use crate::nesting::world::*;
 
 #[tokio::test]
 async fn a_call_leaves_a_region_whose_clusters_are_down() {

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::world::*;
+use crate::nesting::world::*;
 
 const STAMP: &str = "com.openfaas.federation.stamp";
 

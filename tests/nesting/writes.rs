@@ -1,6 +1,6 @@
 //! Deploys, removals, moves, secrets and revisions through the levels.
 
-use crate::world::*;
+use crate::nesting::world::*;
 
 #[tokio::test]
 async fn a_function_reaches_every_cluster_and_leaves_it_again() {

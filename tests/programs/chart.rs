@@ -9,7 +9,7 @@ use rustix::process::Signal;
 use serde_json::{Value, json};
 use tempfile::{NamedTempFile, TempDir};
 
-use crate::program::{fails, program, succeeds};
+use crate::programs::program::{fails, program, succeeds};
 use crate::support::{
     Backend, Endpoint, KEY, Process, basic, binary, eventually_eq, function, password,
 };

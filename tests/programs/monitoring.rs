@@ -7,7 +7,7 @@ use std::path::Path;
 use serde_json::{Value, json};
 use tempfile::NamedTempFile;
 
-use crate::program::{ROOT, program, succeeds};
+use crate::programs::program::{ROOT, program, succeeds};
 use crate::support::{Failure, Federator, Metrics, east_and_west, eventually, function};
 
 const RULES: &str = "config/prometheus/alerts.yaml";

@@ -1,6 +1,6 @@
 //! The example picker, on the demo.
 
-use crate::program::ROOT;
+use crate::programs::program::ROOT;
 use crate::support::*;
 
 #[tokio::test]

@@ -1,7 +1,7 @@
 //! `keep_revisions` and `prune`.
 
+use crate::revisions::world::*;
 use crate::support::*;
-use crate::world::*;
 
 fn keeping(count: usize) -> String {
     format!("default: [east, west]\nroutes: [{{revisions: true, keep_revisions: {count}}}]\n")

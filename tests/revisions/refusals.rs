@@ -1,7 +1,7 @@
 //! Bad input, and clashes of names.
 
+use crate::revisions::world::*;
 use crate::support::*;
-use crate::world::*;
 
 #[tokio::test]
 async fn a_bad_canary_or_a_reserved_name_is_named_and_writes_nothing() {

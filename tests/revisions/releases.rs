@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
+use crate::revisions::world::*;
 use crate::support::*;
-use crate::world::*;
 
 async fn release(world: &World, body: Value) -> Reply {
     world.post("/system/federation/release/derek").json(body).await

@@ -1,7 +1,7 @@
 //! Changing revisions under steady calls.
 
+use crate::revisions::world::*;
 use crate::support::*;
-use crate::world::*;
 
 /// Deploy, canary, roll back by removal, canary, promote, and roll back by a pin.
 async fn roll_out(kind: Kind) {

@@ -2,8 +2,8 @@
 
 use serde_json::Value;
 
+use crate::revisions::world::*;
 use crate::support::*;
-use crate::world::*;
 
 fn rolling(settings: &str) -> String {
     format!("routes: [{{backends: [east, west], rollout: {{{settings}}}}}]")

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use futures_util::future::join_all;
 
-use crate::world::*;
+use crate::revisions::world::*;
 
 /// Over 10,000 calls. Two points are at least 4.6 standard deviations for the shares tested here.
 async fn assert_shares(world: &World, url: &str, expected: &[(&str, f64)]) {

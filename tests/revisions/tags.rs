@@ -1,7 +1,7 @@
 //! Turning revisions on, and tags as people write them.
 
+use crate::revisions::world::*;
 use crate::support::*;
-use crate::world::*;
 
 #[tokio::test]
 async fn while_revisions_are_off_a_new_tag_replaces_the_function() {

@@ -1,7 +1,7 @@
 //! Every URL that reaches a revision.
 
+use crate::revisions::world::*;
 use crate::support::*;
-use crate::world::*;
 
 const TAGS: [&str; 7] = ["0.6.1", "1.10.0", "1.9.0", "0.6.0", "0.6", "abc1234", "2.0.0-rc1"];
 

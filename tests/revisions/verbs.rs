@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
+use crate::revisions::world::*;
 use crate::support::*;
-use crate::world::*;
 
 fn fields(entry: &Value, keys: &[&str]) -> Value {
     keys.iter().map(|key| entry[key].clone()).collect()

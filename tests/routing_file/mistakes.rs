@@ -1,6 +1,6 @@
 //! A file that cannot be used gets one line with its cause, the same from `check` and `serve`.
 
-use crate::check;
+use crate::routing_file::check;
 use crate::support::{Backend, Federator};
 
 const CONFIG_MAP: &str = "apiVersion: v1

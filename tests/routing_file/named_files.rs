@@ -1,6 +1,6 @@
 //! However a password or a key is saved, it is the same password or key.
 
-use crate::savings;
+use crate::routing_file::savings;
 use crate::support::{Backend, Federator, KEY, eventually, function, password};
 
 #[tokio::test]

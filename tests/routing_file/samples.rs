@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 
 use tempfile::TempDir;
 
-use crate::check;
+use crate::routing_file::check;
 use crate::support::{Authority, KEY, binary};
 
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");

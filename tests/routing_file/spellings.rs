@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::savings;
+use crate::routing_file::savings;
 use crate::support::{Federator, Save, east_and_west, function};
 
 const CLEAN: &str = r#"auth:

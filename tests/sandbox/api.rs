@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
-use super::support::{basic, function, password};
 use super::{Sandbox, program, script};
+use crate::support::{basic, function, password};
 
 #[tokio::test]
 async fn every_system_route_needs_the_login() {

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use super::support::{Reply, eventually_eq, function};
 use super::{Sandbox, program, script};
+use crate::support::{Reply, eventually_eq, function};
 
 fn variables(reply: &Reply) -> BTreeMap<String, String> {
     let pair = |line: &str| line.split_once('=').map(|(name, value)| (name.into(), value.into()));

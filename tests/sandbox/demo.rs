@@ -6,8 +6,8 @@ use std::process::Command;
 
 use rustix::process::{Pid, Signal, kill_process};
 
-use super::support::{Endpoint, Process, basic, binary, eventually, eventually_eq};
 use super::{Scratch, await_ended, printed_endpoint};
+use crate::support::{Endpoint, Process, basic, binary, eventually, eventually_eq};
 
 struct Demo {
     process: Process,

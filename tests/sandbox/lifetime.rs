@@ -5,8 +5,8 @@ use std::net::TcpListener;
 
 use rustix::process::Signal;
 
-use super::support::{Process, basic, binary, eventually};
 use super::{Sandbox, Scratch, await_ended, is_running, printed_endpoint, script};
+use crate::support::{Process, basic, binary, eventually};
 
 #[tokio::test]
 async fn without_a_password_file_it_makes_a_password() {

@@ -1,7 +1,7 @@
 //! Asynchronous calls.
 
-use super::support::{Backend, eventually, function};
 use super::{Sandbox, program};
+use crate::support::{Backend, eventually, function};
 
 #[tokio::test]
 async fn the_answer_goes_to_the_callback() {

@@ -1,7 +1,7 @@
 //! Where a tenant's own function or request touches what is hidden from them.
 
 use crate::support::*;
-use crate::world::*;
+use crate::tenants::world::*;
 
 const READS: [&str; 8] = [
     "functions",

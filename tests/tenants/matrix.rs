@@ -7,7 +7,7 @@ use futures_util::{StreamExt, stream};
 use serde_json::{Value, json};
 
 use crate::support::*;
-use crate::world::*;
+use crate::tenants::world::*;
 
 const DEPLOY: &str = r#"{"service": "NAME", "image": "example/new:1"}"#;
 const SECRET: &str = r#"{"name": "token", "value": "new"}"#;

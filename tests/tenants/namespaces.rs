@@ -4,7 +4,7 @@ use futures_util::future::join_all;
 use serde_json::json;
 
 use crate::support::*;
-use crate::world::*;
+use crate::tenants::world::*;
 
 #[tokio::test]
 async fn listings_merge_the_backends_within_the_grant() {

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use crate::support::*;
-use crate::world::*;
+use crate::tenants::world::*;
 
 const RENAMED: &str = "
     backends: {west: {$west, namespaces: {team-b: openfaas-fn}}}

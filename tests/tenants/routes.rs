@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use crate::support::*;
-use crate::world::*;
+use crate::tenants::world::*;
 
 async fn start(routing: &str) -> (Backend, Federator) {
     let east = cluster("east", &["team-a", "team-b", "prod-a"]);

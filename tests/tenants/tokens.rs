@@ -9,7 +9,7 @@ use jsonwebtoken::{Algorithm, EncodingKey, Header, get_current_timestamp};
 use serde_json::{Value, json};
 
 use crate::support::*;
-use crate::world::cluster;
+use crate::tenants::world::cluster;
 
 struct Key(&'static str, EncodingKey);
 

@@ -8,17 +8,18 @@ use crate::api::context::RequestContext;
 use crate::api::error::ApiError;
 use crate::api::limits::MAX_PRUNED;
 use crate::api::report::{Finding, Plan, Prunable, Pruned};
-use crate::config::{self, Config};
+use crate::config::Config;
 use crate::converge::{PruneEntry, PruneRequest};
 use crate::inventory::{ReadScope, Reading};
 use crate::model::Function;
 use crate::openfaas::FunctionId;
 use crate::policy::placement::admit;
 use crate::policy::preview::{self, Effect, Preview};
+use crate::source;
 
 impl Api {
     pub(in crate::api) async fn plan(&self, context: &RequestContext) -> Result<Plan, ApiError> {
-        let config = config::load_offline(&context.body)
+        let config = source::load_offline(&context.body)
             .map_err(|error| ApiError::Invalid(error.to_string()))?;
         Ok(self.preview(context, config.with_teams_of(context.view.config())).await)
     }

@@ -5,7 +5,8 @@ use http::HeaderMap;
 use http::header::AUTHORIZATION;
 
 use super::{LoginError, Logins};
-use crate::config::{Auth, load_offline};
+use crate::config::Auth;
+use crate::source::load_offline;
 
 fn auth(section: &str) -> Auth {
     let file = format!("auth: {section}\nbackends: {{a: {{url: 'http://a'}}}}");

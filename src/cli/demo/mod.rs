@@ -14,9 +14,10 @@ use super::process::{self, ShutdownSignals};
 use super::{CliError, parse, serve, tools};
 use crate::api::{ApiSettings, Mode};
 use crate::backend::direct_client;
-use crate::config::{self, Secret};
+use crate::config::Secret;
 use crate::sandbox::{Sandbox, SandboxOptions};
 use crate::server::{ConfigSource, Server, ServerOptions};
+use crate::source;
 use crate::telemetry::logs;
 
 const NAMES: [&str; 2] = ["east", "west"];
@@ -82,7 +83,7 @@ async fn run_federator(
     let password = tools::new_password()?;
     let password_file = write("password", &password)?;
     write("sandbox-password", sandbox_password.expose())?;
-    write("federation-key", &config::new_key()?)?;
+    write("federation-key", &source::new_key()?)?;
     let file = write("federation.yaml", &routing)?;
     let west_first = routing.replacen("backends: [east, west]", "backends: [west, east]", 1);
     let next_file = write("west-first.yaml", &west_first)?;

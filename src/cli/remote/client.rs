@@ -17,7 +17,7 @@ use super::file::read_file;
 use super::login::FederatorEndpoint;
 use super::text::clean;
 use crate::backend::read_within;
-use crate::config::{client_tls_trusting, default_client_tls, root_cause};
+use crate::source::{client_tls_trusting, default_client_tls, root_cause};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 const TIMEOUT: Duration = Duration::from_secs(30);

@@ -13,7 +13,7 @@ use super::exit::Exit;
 use super::file::read_file;
 use super::text::{self, Emphasis, TextOutput};
 use crate::api::report::Plan;
-use crate::config::UPLOAD;
+use crate::source::UPLOAD;
 
 #[derive(clap::Args)]
 pub struct PlanArgs {

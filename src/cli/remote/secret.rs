@@ -75,7 +75,7 @@ fn read_value() -> Result<SecretValue, RemoteError> {
     let mut bytes = Vec::new();
     let read = io::stdin().take(SecretValue::MAX_BYTES as u64 + 1).read_to_end(&mut bytes);
     read.map_err(|error| RemoteError::Value(error.to_string()))?;
-    SecretValue::read(&bytes).map_err(|cause| RemoteError::Value(cause.to_owned()))
+    crate::source::read_secret_value(&bytes).map_err(|cause| RemoteError::Value(cause.to_owned()))
 }
 
 async fn list(

@@ -151,13 +151,13 @@ fn process(function: &StackFunction) -> Result<String, RemoteError> {
 }
 
 fn read_text(path: &Path) -> Result<String, RemoteError> {
-    crate::config::decode(&read_file(path)?)
+    crate::source::decode(&read_file(path)?)
         .ok_or_else(|| RemoteError::file(path, "not UTF-8 text"))
 }
 
 fn parse<T: DeserializeOwned + Default>(path: &Path, text: &str) -> Result<T, RemoteError> {
     let tree =
-        crate::config::read_foreign_yaml(text).map_err(|error| RemoteError::file(path, error))?;
+        crate::source::read_foreign_yaml(text).map_err(|error| RemoteError::file(path, error))?;
     // serde's own message would quote the value.
     let parsed: Option<T> = serde_path_to_error::deserialize(tree).map_err(|error| {
         RemoteError::file(path, format!("`{}` has the wrong shape", error.path()))

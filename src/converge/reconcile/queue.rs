@@ -156,9 +156,10 @@ fn earliest(view: &View, id: &FunctionId, kind: RepairKind, called_for: Instant)
     let backends = view.snapshot.backends.iter().filter(|backend| backend.may_serve(&id.namespace));
     let since = match kind {
         // Every backend must have answered throughout, and a short silence can fall between ticks.
-        RepairKind::Forget => {
-            backends.filter_map(|backend| backend.last_silent).fold(called_for, Instant::max)
-        }
+        RepairKind::Forget => backends
+            .filter_map(|backend| backend.last_silent)
+            .map(Instant::from_std)
+            .fold(called_for, Instant::max),
         _ => called_for,
     };
     since + kind.delay(&view.config().sync)

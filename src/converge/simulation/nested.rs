@@ -11,9 +11,10 @@ use super::routing_file::SKEW;
 use super::run::Run;
 use super::variant::StartApi;
 use super::world::{EPOCH_MILLIS, InnerFederator, Link, World};
-use crate::config::{self, Config};
+use crate::config::Config;
 use crate::converge::Writer;
 use crate::inventory::{Inventory, Tasks};
+use crate::source;
 
 /// An outer write passes two links and a read, and must still land within the outer's interval.
 static CONFIG: LazyLock<Config> = LazyLock::new(|| {
@@ -21,7 +22,7 @@ static CONFIG: LazyLock<Config> = LazyLock::new(|| {
                 backends: {north: {url: 'http://north'}, spare: {url: 'http://spare'}}\n\
                 timeouts: {connect: 200ms, list: 150ms, control: 600ms}\n\
                 sync: {interval: 500ms, settle: 3s}";
-    config::load_offline(text.as_bytes()).unwrap()
+    source::load_offline(text.as_bytes()).unwrap()
 });
 
 /// Kills the one that runs, if any does.

@@ -54,7 +54,8 @@ struct Wire {
 
 pub fn connector(world: &Arc<World>, federator: usize) -> Connector {
     let world = world.clone();
-    Box::new(move |settings| {
+    Box::new(move |dialer| {
+        let settings = &dialer.backend;
         let ends = match BACKENDS.iter().position(|name| **name == *settings.name).unwrap() {
             NORTH if world.variant.nesting.is_some() => Ends::ToInner { federator },
             backend => Ends::Direct { federator, backend },
@@ -65,7 +66,8 @@ pub fn connector(world: &Arc<World>, federator: usize) -> Connector {
 
 pub fn inner_connector(world: &Arc<World>) -> Connector {
     let world = world.clone();
-    Box::new(move |settings| {
+    Box::new(move |dialer| {
+        let settings = &dialer.backend;
         let ends = if *settings.name == *"north" { Ends::InnerToNorth } else { Ends::InnerToSpare };
         Arc::new(Wire { world: world.clone(), ends })
     })

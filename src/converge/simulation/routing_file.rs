@@ -9,9 +9,10 @@ use parking_lot::Mutex;
 
 use super::random::{chance, some_of};
 use crate::config::{
-    self, Config, FileSecret, Release, Rollout, RouteSet, Secret, SecretValue, Team, TeamSource,
+    Config, FileSecret, Release, Rollout, RouteSet, Secret, SecretValue, Team, TeamSource,
 };
 use crate::openfaas::{FunctionId, STOCK_NAMESPACE};
+use crate::source;
 
 pub const INTERVAL: Duration = Duration::from_secs(1);
 pub const SETTLE: Duration = Duration::from_secs(3);
@@ -112,7 +113,7 @@ impl Route {
                 self.backends.join(", "),
                 self.prunes,
             );
-            config::load_offline(text.as_bytes()).unwrap()
+            source::load_offline(text.as_bytes()).unwrap()
         };
         LOADED.lock().entry(self.clone()).or_insert_with(load).clone()
     }
@@ -144,7 +145,7 @@ impl File {
             overrides.env.insert("REGION".into(), self.region.to_string());
         }
         if let Some(saved_millis) = self.secret_saved {
-            let value = SecretValue::read(saved_millis.to_string().as_bytes()).unwrap();
+            let value = SecretValue::new(saved_millis.to_string().as_bytes());
             let secret = FileSecret { value, own_values: BTreeMap::new(), saved_millis };
             config.secrets.insert(FunctionId::new(STOCK_NAMESPACE, FILE_SECRET), secret);
         }

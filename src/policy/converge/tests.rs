@@ -3,7 +3,7 @@
 use super::second_look::{self, Deployed};
 use super::{KeyUse, handover};
 use crate::model::Generation;
-use crate::policy::scenario::{Scenario, id};
+use crate::policy::tests::{Scenario, id};
 
 const DEFAULTS: &str = "";
 const BOTH: &str = "routes: [{backends: [east, west]}]";

@@ -1,7 +1,7 @@
 //! Which copies and revisions take calls, case by case.
 
 use crate::policy::routing::absence::possible_holders;
-use crate::policy::scenario::{Scenario, id};
+use crate::policy::tests::{Scenario, id};
 
 const DEFAULTS: &str = "";
 const TO_WEST: &str = "routes: [{backends: [west]}]";

@@ -200,7 +200,7 @@ fn bucket(millis: f64) -> usize {
 mod tests {
     use super::*;
     use crate::policy::routing::rank::{CallOptions, Condition, rank_targets};
-    use crate::policy::scenario::Scenario;
+    use crate::policy::tests::Scenario;
 
     #[test]
     fn a_canary_is_judged_on_a_backend_that_current_has_moved_from() {

@@ -2,7 +2,7 @@
 
 use fantoccini::key::Key;
 
-use crate::browser::Browser;
+use crate::programs::browser::Browser;
 use crate::support::*;
 
 use super::{COPIES, NAMES, ON_BOTH};

@@ -3,7 +3,7 @@
 
 use serde_json::{Value, json};
 
-use crate::browser::{Browser, REMOTE_HOST};
+use crate::programs::browser::{Browser, REMOTE_HOST};
 use crate::support::*;
 
 /// Only the API's answers hold this name.

@@ -1,7 +1,7 @@
 //! The page stays readable: with long names, on a phone, and after a reload.
 
 use super::NAMES;
-use crate::browser::Browser;
+use crate::programs::browser::Browser;
 use crate::support::*;
 
 const LONG: &str = "invoice-reconciliation-nightly-export-to-the-data-warehouse-eu";

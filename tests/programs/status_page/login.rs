@@ -1,6 +1,6 @@
 //! Logging in and out.
 
-use crate::browser::Browser;
+use crate::programs::browser::Browser;
 use crate::support::*;
 
 const USERS: &str = "

@@ -4,7 +4,7 @@ use rustix::process::Signal;
 use serde_json::json;
 
 use super::{COPIES, NAMES, ON_BOTH};
-use crate::browser::Browser;
+use crate::programs::browser::Browser;
 use crate::support::*;
 
 const TENANTS: &str = "

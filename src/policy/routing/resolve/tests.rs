@@ -12,7 +12,7 @@ use crate::model::{
 };
 use crate::openfaas::path::CallPath;
 use crate::openfaas::{Deployment, FunctionId, FunctionStatus, STOCK_NAMESPACE, annotation};
-use crate::policy::scenario::Scenario;
+use crate::policy::tests::Scenario;
 use crate::policy::{derive, revisions};
 
 /// The stable ones come first, in rising order, so that the tests need not parse a version.

@@ -1,0 +1,172 @@
+//! Reads a `FederationRoute`, and decides what its status should say.
+
+use kube::api::DynamicObject;
+use serde_json::{Value, json};
+
+use super::mirror::Mirrored;
+use crate::config::Team;
+use crate::source::route_object::{Past, RouteObject};
+
+const CONDITION: &str = "Accepted";
+
+/// The reason of a refusal by a federator that could not tell what had been in force.
+const LOST: &str = "LastGoodUnknown";
+
+pub struct StoredRoute {
+    pub object: RouteObject,
+    pub resource_version: Option<String>,
+    /// Its `Accepted` condition, or `null`.
+    condition: Value,
+}
+
+impl From<DynamicObject> for StoredRoute {
+    fn from(DynamicObject { metadata, data, .. }: DynamicObject) -> Self {
+        let status = &data["status"];
+        let mut conditions = status["conditions"].as_array().into_iter().flatten();
+        let condition =
+            conditions.find(|own| own["type"] == CONDITION).cloned().unwrap_or_default();
+        let generation = metadata.generation.unwrap_or_default();
+        // A version that left no verdict may have been in force, while the status could not be written.
+        let judged = condition["observedGeneration"].as_i64().unwrap_or_default();
+        let has_gap = generation > judged.saturating_add(1) || condition["reason"] == LOST;
+        let past = match (status["acceptedGeneration"].as_i64(), status["acceptedSpec"].as_str()) {
+            _ if has_gap => Past::Unrecorded,
+            (Some(0), _) => Past::NeverAccepted,
+            (Some(generation), Some(spec)) => Past::Accepted { generation, spec: spec.into() },
+            _ => Past::Unrecorded,
+        };
+        Self {
+            object: RouteObject {
+                uid: metadata.uid.unwrap_or_default().into(),
+                generation,
+                spec: data["spec"].to_string().into(),
+                past,
+            },
+            resource_version: metadata.resource_version,
+            condition,
+        }
+    }
+}
+
+impl Mirrored for StoredRoute {
+    /// While the spec is good, its record says nothing new.
+    fn loads_like(&self, other: &Self) -> bool {
+        let (own, other) = (&self.object, &other.object);
+        let is_of_itself = matches!(other.past, Past::Accepted { generation, .. } if generation == other.generation);
+        (&own.uid, own.generation) == (&other.uid, other.generation)
+            && (own.past == other.past || is_of_itself)
+    }
+}
+
+impl StoredRoute {
+    /// The fields to write. `None` if the status is right, or this version has not been judged.
+    pub fn correction(&self, name: &str, team: &Team) -> Option<Value> {
+        let RouteObject { uid, generation, past, .. } = &self.object;
+        let verdict = team
+            .verdicts
+            .get(name)
+            .filter(|own| own.uid == *uid && own.generation == *generation)?;
+        let in_force = team.set(name);
+        let (status, reason, message) = match (&verdict.refusal, in_force) {
+            (None, _) => ("True", "Accepted", "it is in force".to_owned()),
+            (Some(cause), None) if verdict.is_lost => (
+                "False",
+                LOST,
+                format!(
+                    "{cause}; its last good version is unknown, so the team's calls are refused"
+                ),
+            ),
+            (Some(cause), None) => ("False", "Refused", cause.clone()),
+            (Some(cause), Some(set)) => (
+                "False",
+                "Refused",
+                format!("{cause}; generation {} stays in force", set.generation),
+            ),
+        };
+        let condition = json!({"type": CONDITION, "status": status, "reason": reason, "message": message, "observedGeneration": generation});
+        let is_right =
+            condition.as_object()?.iter().all(|(key, value)| self.condition[key] == *value);
+        // A record only ever moves forward, whatever this federator makes of it.
+        let mut fields = match (in_force, past) {
+            (Some(set), Past::Accepted { generation, .. }) if set.generation <= *generation => {
+                json!({})
+            }
+            (Some(set), _) => {
+                json!({"acceptedGeneration": set.generation, "acceptedSpec": set.basis.0})
+            }
+            (None, Past::Unrecorded) if !verdict.is_lost => json!({"acceptedGeneration": 0}),
+            (None, _) => json!({}),
+        };
+        if is_right && fields == json!({}) {
+            return None;
+        }
+        fields["conditions"] = json!([condition]);
+        Some(fields)
+    }
+
+    /// Adds to a correction when its condition last changed.
+    pub fn dated(&self, mut fields: Value, now: jiff::Timestamp) -> Value {
+        let condition = &mut fields["conditions"][0];
+        condition["lastTransitionTime"] = match condition["status"] == self.condition["status"] {
+            true => self.condition["lastTransitionTime"].clone(),
+            false => now.strftime("%FT%TZ").to_string().into(),
+        };
+        fields
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::source::load_offline;
+    use crate::source::route_object::Listing;
+
+    #[test]
+    fn the_frozen_status_keeps_its_last_good_spec_in_force_and_needs_no_write() {
+        let sample = include_str!("../../../tests/fixtures/formats-v4/route-object.json");
+        let stored = StoredRoute::from(serde_json::from_str::<DynamicObject>(sample).unwrap());
+        let main =
+            load_offline(include_bytes!("../../../tests/fixtures/routing-v1/teams.yaml")).unwrap();
+        let mut team = main.teams[1].clone();
+        team.take_objects(
+            &main,
+            Listing {
+                objects: Some([("shop".into(), stored.object.clone())].into()),
+                trouble: None,
+            },
+        );
+        assert!(team.is_known && team.routes().next().unwrap().calls.is_private());
+        assert_eq!(stored.correction("shop", &team), None);
+    }
+
+    #[test]
+    fn a_record_that_may_have_missed_a_version_is_not_believed() {
+        let main =
+            load_offline(include_bytes!("../../../tests/fixtures/routing-v1/teams.yaml")).unwrap();
+        let is_known_at_start = |generation: i64, status: &mut Value| {
+            let object = json!({"metadata": {"generation": generation}, "spec": {"backends": ["mars"]}, "status": status});
+            let stored =
+                StoredRoute::from(serde_json::from_value::<DynamicObject>(object).unwrap());
+            let mut team = main.teams[1].clone();
+            let objects = Some([("shop".into(), stored.object.clone())].into());
+            team.take_objects(&main, Listing { objects, trouble: None });
+            if let Some(fields) = stored.correction("shop", &team) {
+                status["conditions"] = fields["conditions"].clone();
+            }
+            team.is_known
+        };
+        let judged = |accepted: i64| json!({"acceptedGeneration": accepted, "acceptedSpec": "{}", "conditions": [{"type": CONDITION, "observedGeneration": 1}]});
+        for (generation, mut status, expected) in [
+            (1, json!({}), false),
+            (2, judged(0), true),
+            (2, judged(1), true),
+            (3, judged(0), false),
+            (3, judged(1), false),
+        ] {
+            // What the first start writes must not make the second one trust it.
+            for _ in 0..2 {
+                assert_eq!(is_known_at_start(generation, &mut status), expected, "{status}");
+            }
+        }
+    }
+}

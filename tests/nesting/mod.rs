@@ -1,0 +1,6 @@
+//! Federators as each other's backends.
+
+mod calls;
+mod guards;
+mod world;
+mod writes;
