@@ -148,7 +148,7 @@ fn refuse_unread(
             None => evidence.layout(name),
         };
         match knowledge {
-            Knowledge::Current | Knowledge::Stale(_) => return Ok(()),
+            Knowledge::Current | Knowledge::Partial(_) | Knowledge::Stale(_) => return Ok(()),
             Knowledge::Unread(cause) => unread.failed(name, BackendError::Silent(cause)),
         }
     }

@@ -10,11 +10,12 @@ use crate::backend::FailureCause;
 use crate::config::Team;
 use crate::converge::Rollouts;
 use crate::inventory::{Reading, View};
-use crate::model::{BackendState, MarkKind, Revision};
+use crate::model::{BackendState, Revision};
 use crate::openfaas::FunctionId;
 use crate::policy::converge::{DriftKind, RepairKind};
 use crate::telemetry::logs;
 use crate::telemetry::{BackendCounters, Failover, PickOutcome, Scrape, Totals};
+use strum::VariantArray;
 
 const TRIM_EVERY: Duration = Duration::from_secs(60);
 
@@ -97,7 +98,7 @@ impl Api {
         scrape.gauge("faas_federated_functions", "Functions across all backends", functions);
         let unsettled = snapshot.unsettled.iter().filter_map(|id| snapshot.entry(id));
         let stored = unsettled.flat_map(|function| &function.marks).flat_map(|known| &known.stored);
-        let tombstones = stored.filter(|own| own.mark.kind == MarkKind::Removed).count();
+        let tombstones = stored.filter(|stored| stored.mark.is_tombstone()).count();
         let tombstones = [(Vec::new(), tombstones as f64)];
         scrape.gauge("faas_federated_tombstones", "Tombstones across all backends", tombstones);
 
@@ -112,7 +113,7 @@ impl Api {
         scrape.gauge("faas_federated_drift", "Differences from what is wanted", drift);
 
         let writes = self.reconciler.writes();
-        let pairs = RepairKind::ALL.into_iter().flat_map(|kind| [(kind, true), (kind, false)]);
+        let pairs = RepairKind::VARIANTS.iter().flat_map(|&kind| [(kind, true), (kind, false)]);
         let writes = pairs.map(|(kind, is_ok)| {
             let labels = vec![("action", kind.name().to_owned()), outcome(is_ok)];
             (labels, writes.get(&(kind, is_ok)).copied().unwrap_or(0))

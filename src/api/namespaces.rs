@@ -33,7 +33,9 @@ impl Api {
         let (mut names, mut silent) = (BTreeSet::<&Arc<str>>::new(), Vec::new());
         for backend in context.backends(&view.snapshot) {
             names.extend(backend.namespace_names());
-            if !view.evidence().layout(backend.name()).is_current() || backend.unlisted.is_some() {
+            if !view.evidence().layout(backend.name()).is_current()
+                || backend.other_namespaces.is_some()
+            {
                 silent.push(backend.name().clone());
             }
         }

@@ -65,8 +65,10 @@ impl Api {
             return Err(ApiError::Unavailable(format!("{why}: {}", listed(&silent))));
         }
 
-        let is_single: Vec<bool> =
-            copies.iter().map(|instance| backends.is_faasd(instance.backend())).collect();
+        let is_single: Vec<bool> = copies
+            .iter()
+            .map(|instance| backends.capabilities(instance.backend()).runs_one_replica)
+            .collect();
         let counts = scale::spread(request.replicas, &is_single);
         let scalings: Vec<_> = copies
             .iter()

@@ -33,7 +33,7 @@ impl Api {
         let mut unread = BackendResults::default();
         let unwrapped = outer::unwrapper(&context.user.name);
         for store in &stores {
-            if let Some(cause) = store.absence() {
+            if let Some(cause) = store.knowledge.absence() {
                 unread.failed(&store.at.backend, BackendError::Silent(cause.clone()));
                 continue;
             }

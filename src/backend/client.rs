@@ -13,7 +13,7 @@ use super::token::AccessToken;
 use super::transport::{ControlReply, ControlRequest, Transport, read};
 use super::{BackendError, ByteStream, Deadline};
 use crate::config::{self, Config, Credentials, Timeouts};
-use crate::model::{BackendNamespace, InnerFederation, Platform, Provider};
+use crate::model::{BackendNamespace, InnerFederation, Knowledge, Platform, Provider};
 use crate::openfaas::name::quoted;
 use crate::openfaas::refusal::{self, Refusal};
 use crate::openfaas::{DeleteRequest, FunctionStatus, Namespace, ScaleRequest};
@@ -35,15 +35,15 @@ pub struct Client {
 /// What a backend lists.
 pub struct Listed<T> {
     pub value: T,
-    /// Why that may not be all, if it is a federator that cannot see some backends.
-    pub gap: Option<Arc<str>>,
+    /// Current, or partial if the backend is a federator that cannot see some of its backends.
+    pub knowledge: Knowledge,
 }
 
 /// A 2xx answer.
 pub(super) struct Accepted {
     pub status: u16,
     pub body: Vec<u8>,
-    gap: Option<Arc<str>>,
+    knowledge: Knowledge,
 }
 
 impl Client {
@@ -128,15 +128,16 @@ impl Client {
     pub async fn namespaces(&self) -> Result<Listed<Option<Vec<String>>>, BackendError> {
         let listed =
             optional(self.list::<Option<Vec<String>>>("/system/namespaces".to_owned()).await)?;
-        let Listed { value, gap } = listed.unwrap_or(Listed { value: None, gap: None });
-        Ok(Listed { value: value.filter(|names| !names.is_empty()), gap })
+        let Listed { value, knowledge } =
+            listed.unwrap_or(Listed { value: None, knowledge: Knowledge::Current });
+        Ok(Listed { value: value.filter(|names| !names.is_empty()), knowledge })
     }
 
     /// The listing as it came, so that one which has not changed need not be decoded.
     pub async fn functions(&self, at: &BackendNamespace) -> Result<Listed<Vec<u8>>, BackendError> {
-        let Accepted { body, gap, .. } =
+        let Accepted { body, knowledge, .. } =
             self.call(Method::GET, scoped("/system/functions", at), None).await?;
-        Ok(Listed { value: body, gap })
+        Ok(Listed { value: body, knowledge })
     }
 
     /// A function's CPU and memory, if the backend measures them.
@@ -219,10 +220,10 @@ impl Client {
         &self,
         path: String,
     ) -> Result<Listed<T>, BackendError> {
-        let Accepted { body, gap, .. } = self.call(Method::GET, path, None).await?;
+        let Accepted { body, knowledge, .. } = self.call(Method::GET, path, None).await?;
         Ok(Listed {
             value: serde_json::from_slice(&body).map_err(BackendError::invalid_json)?,
-            gap,
+            knowledge,
         })
     }
 
@@ -264,12 +265,12 @@ impl Client {
                 }
                 reply => reply?,
             };
-            let gap = unreachable.map(|names| {
-                format!("it cannot see its backends {}", quoted(names.to_str().unwrap_or_default()))
-                    .into()
+            let knowledge = unreachable.map_or(Knowledge::Current, |names| {
+                let names = quoted(names.to_str().unwrap_or_default());
+                Knowledge::Partial(format!("it cannot see its backends {names}").into())
             });
             match read(body, max_bytes).await? {
-                body if body.len() <= max_bytes => Ok(Accepted { status, body, gap }),
+                body if body.len() <= max_bytes => Ok(Accepted { status, body, knowledge }),
                 _ => Err(BackendError::InvalidResponse(format!(
                     "it is over {} MiB",
                     max_bytes >> 20

@@ -16,9 +16,9 @@ impl Client {
     ) -> Result<Option<Listed<Vec<String>>>, BackendError> {
         let listed =
             optional(self.list::<Option<Vec<Secret>>>(scoped("/system/secrets", at)).await)?;
-        Ok(listed.map(|Listed { value, gap }| Listed {
+        Ok(listed.map(|Listed { value, knowledge }| Listed {
             value: value.into_iter().flatten().map(|secret| secret.name).collect(),
-            gap,
+            knowledge,
         }))
     }
 

@@ -43,7 +43,7 @@ impl Writer {
             .map(|instance| instance.stamp_digest);
         // faasd calls a container ready as it starts. One that dies at once must not end a move.
         // The operator may still show the replicas of a namesake that it is deleting.
-        let is_unproven = matches!(provider, Provider::Faasd | Provider::Operator)
+        let is_unproven = provider.capabilities().lists_untried_copies_as_ready
             && before.is_none()
             && known.is_some_and(|known| known.revision_in(stamped.slot()).is_some());
         let mut rewrites = if matches!(write, WriteMode::Either(_)) { MAX_REWRITES } else { 0 };

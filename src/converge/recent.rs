@@ -42,7 +42,7 @@ impl Recent {
         let unrecorded = self.unrecorded.lock();
         unrecorded
             .iter()
-            .any(|(own, _)| own.function == *id && own.covers(slot, backend, generation))
+            .any(|(own, _)| own.function() == Some(id) && own.covers(slot, backend, generation))
     }
 
     pub fn forget_the_settled(&self, view: &View) {

@@ -35,7 +35,7 @@ impl Writer {
         let evidence = reading.evidence();
         let was_read = |at: &BackendNamespace| {
             evidence.secrets(&at.backend, &id.namespace).is_current()
-                || evidence.is_partial(&at.backend, &id.namespace)
+                || evidence.functions(&at.backend, &id.namespace).is_partial()
         };
         if !stores.iter().any(was_read) {
             return Err(WriteError::NoMarkStore(id.clone()));

@@ -11,7 +11,7 @@ use super::Writer;
 use super::release::mark_stores;
 use crate::config::{BackendName, Share};
 use crate::inventory::{Reading, View};
-use crate::model::{Counts, Evidence, Function, Mark, MarkKind, Trial, Withdrawal};
+use crate::model::{Counts, Evidence, Fact, Function, Mark, ReleaseStep, Trial, Withdrawal};
 use crate::policy::revisions::judge::{Case, Ruling, judge};
 use crate::policy::revisions::progress;
 use crate::policy::revisions::tally::Sides;
@@ -120,30 +120,28 @@ impl Rollouts {
     fn rule(&self, view: &Arc<View>, function: &Function) {
         let has_settings = view.config().unknown_team_in(&function.id.namespace).is_none();
         let Some(trial) = function.table.trial.as_ref().filter(|_| has_settings) else { return };
-        let (kind, verdict, detail) = match self.assess(view, function, trial).ruling {
+        let (step, verdict, detail) = match self.assess(view, function, trial).ruling {
             Ruling::Hold(_) => return,
-            Ruling::Advance(step) => {
-                (MarkKind::Share(step), "advanced", format!("to {}%", crate::config::percent(step)))
-            }
-            Ruling::Promote => (MarkKind::Current, "promoted", String::new()),
-            Ruling::Withdraw(why) => (MarkKind::Withdrawn(why), "withdrawn", why.to_string()),
+            Ruling::Advance(step) => (
+                ReleaseStep::Share(step),
+                "advanced",
+                format!("to {}%", crate::config::percent(step)),
+            ),
+            Ruling::Promote => (ReleaseStep::Current, "promoted", String::new()),
+            Ruling::Withdraw(why) => (ReleaseStep::Withdrawn(why), "withdrawn", why.to_string()),
         };
         let canary = &function.revisions[trial.canary];
         // With the deploy's own generation, all of one rollout's verdicts rank against each other.
-        let mut mark = Mark::new(
-            kind,
-            function.id.clone(),
-            Some(canary.newest.name.clone()),
-            canary.generation(),
-        );
-        if mark.unsigned_name().is_none()
-            && matches!(kind, MarkKind::Withdrawn(Withdrawal::Errors { .. }))
-        {
+        let mark_of = |step: ReleaseStep| {
+            let fact = Fact::release(function.id.clone(), canary.newest.name.clone(), step);
+            Mark::new(fact, canary.generation())
+        };
+        let mut mark = mark_of(step);
+        let has_counts = matches!(step, ReleaseStep::Withdrawn(Withdrawal::Errors { .. }));
+        if has_counts && mark.unsigned_name().is_none() {
             // The function's name leaves no room for the counts.
-            mark.kind = MarkKind::Withdrawn(Withdrawal::Errors {
-                canary: Counts::default(),
-                current: Counts::default(),
-            });
+            let (canary, current) = (Counts::default(), Counts::default());
+            mark = mark_of(ReleaseStep::Withdrawn(Withdrawal::Errors { canary, current }));
         }
         *self.verdicts.lock().entry(verdict).or_default() += 1;
         tracing::info!(

@@ -6,7 +6,7 @@ use super::{BackendResults, Writer};
 use crate::backend::BackendError;
 use crate::config::{BackendName, User};
 use crate::inventory::Reading;
-use crate::model::{Generation, Mark, MarkKind, SecretStore};
+use crate::model::{Fact, Generation, Mark, SecretStore, SecretWrite};
 use crate::openfaas::name::{listed, quoted};
 use crate::openfaas::{FunctionId, Secret};
 use crate::policy::converge::secrets::TakenWrite;
@@ -63,7 +63,7 @@ impl Writer {
         let mut results = BackendResults::default();
         let mut read = Vec::new();
         for store in &stores {
-            match store.absence() {
+            match store.knowledge.absence() {
                 Some(cause) => {
                     results.failed(&store.at.backend, reading.silence(&store.at.backend, cause))
                 }
@@ -83,7 +83,8 @@ impl Writer {
         let answers = join_all(attempts).await;
         let is_nowhere =
             read.len() == stores.len() && answers.iter().all(|answer| matches!(answer, Ok(false)));
-        let has_marks = versions.stored().any(|own| own.mark.kind != MarkKind::Unset);
+        let has_marks =
+            versions.stored().any(|stored| stored.mark.secret_write() != Some(SecretWrite::Unset));
         if is_nowhere
             && (change == SecretChange::Update || change == SecretChange::Delete && !has_marks)
         {
@@ -156,9 +157,9 @@ impl Writer {
         let others = reading.evidence().secret_stores(&id.namespace);
         let highest = versions.highest().max(Versions { stores: &others, ..versions }.highest());
         let generation = Generation::after(highest, self.inventory.now_millis(), fastrand::u32(..));
-        let kind =
-            if change == SecretChange::Delete { MarkKind::Unset } else { MarkKind::Set(None) };
-        let mark = Mark::new(kind, id.sibling(versions.subject), None, generation);
+        let write =
+            if change == SecretChange::Delete { SecretWrite::Unset } else { SecretWrite::Set };
+        let mark = Mark::new(Fact::secret(versions.subject, write), generation);
         match reach.len() < reading.config().backends.len() {
             true => mark.limited_to(reach),
             false => vec![mark],
@@ -176,7 +177,7 @@ impl Writer {
         let writes: Vec<_> =
             marks.iter().map(|mark| self.write_mark(reading, &store.at, mark)).collect();
         try_join_all(writes).await?;
-        for earlier in store.marks_of(&first.function.name) {
+        for earlier in store.marks_of(first.subject()) {
             if marks.iter().any(|mark| mark.replaces(&earlier.mark)) {
                 self.delete_mark(reading, earlier).await?;
             }
@@ -196,7 +197,7 @@ async fn attempt(
     let client = reading.client(&at.backend)?;
     // faas-netes lists only the secrets that it has made, so only its answer proves anything.
     // faasd lists them all, and its writes never refuse.
-    let is_absent = reading.snapshot.backends.is_faasd(&at.backend)
+    let is_absent = reading.snapshot.backends.capabilities(&at.backend).lists_every_secret
         && !store.names.listed.contains(&secret.name);
     match change {
         SecretChange::Create => client.create_secret(at, secret).await,

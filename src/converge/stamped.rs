@@ -70,7 +70,7 @@ impl StampedDeployment {
         let digest = self.own.get(instance.backend()).map_or("", |(_, digest)| digest);
         match &instance.stamp_state {
             // Some providers keep no annotations.
-            StampState::Unstamped if matches!(provider, Provider::Other | Provider::Federator) => {
+            StampState::Unstamped if provider.capabilities().may_drop_annotations => {
                 instance.status().image == self.for_backend(instance.backend()).image
             }
             StampState::Sealed { stamp, key }

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use crate::model::{Instance, SecretNames, StoredMark, UnverifiedMarks};
+use crate::model::{Instance, Knowledge, SecretNames, StoredMark, UnverifiedMarks};
 
 /// How long a listing may lag a write before it is believed all the same.
 const LONGEST_LAG: Duration = Duration::from_secs(15);
@@ -45,8 +45,8 @@ pub struct SecretListing {
     pub marks: BTreeSet<StoredMark>,
     pub of_outer: BTreeSet<String>,
     pub unverified: UnverifiedMarks,
-    /// Why it may not be whole.
-    pub gap: Option<Arc<str>>,
+    /// Current or partial.
+    pub knowledge: Knowledge,
 }
 
 #[derive(Debug, Default)]
@@ -228,7 +228,7 @@ impl NamespaceCache {
     /// Returns whether the users' secrets have changed.
     pub fn set_secrets(&mut self, listing: Option<SecretListing>, read: ReadTime) -> bool {
         let mut listing = listing;
-        if let Some(partial) = listing.as_mut().filter(|own| own.gap.is_some()) {
+        if let Some(partial) = listing.as_mut().filter(|listing| listing.knowledge.is_partial()) {
             partial.marks.extend(self.marks());
             partial.of_users.extend(self.secrets.iter().flat_map(|known| known.listed.clone()));
         }

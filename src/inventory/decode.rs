@@ -98,19 +98,22 @@ impl Decoder {
 }
 
 pub fn secrets(
-    Listed { value: names, gap }: Listed<Vec<String>>,
+    Listed { value: names, knowledge }: Listed<Vec<String>>,
     at: &BackendNamespace,
     keys: &Keyring,
 ) -> SecretListing {
     let (reserved, of_users): (Vec<_>, Vec<_>) =
         names.into_iter().partition(|name| name::is_mark(name));
-    let mut listing =
-        SecretListing { of_users: of_users.into_iter().collect(), gap, ..SecretListing::default() };
+    let mut listing = SecretListing {
+        of_users: of_users.into_iter().collect(),
+        knowledge,
+        ..SecretListing::default()
+    };
     for name in reserved {
         if let Some(stored) = StoredMark::read(at, &name, keys) {
             listing.marks.insert(stored);
         } else if let Some(mark) = Mark::unverified(&at.namespace, &name) {
-            let highest = listing.unverified.entry(mark.function.name).or_default();
+            let highest = listing.unverified.entry(mark.subject().clone()).or_default();
             *highest = mark.generation.max(*highest);
         } else if outer::is_wrapped(&name) {
             listing.of_outer.insert(name);

@@ -117,13 +117,14 @@ impl FunctionIndex {
         let before = cache.marks();
         let result = edit(cache);
         let after = cache.marks();
-        let (of_secrets, of_functions): (Vec<_>, Vec<_>) =
-            before.symmetric_difference(&after).partition(|own| own.mark.kind.is_of_a_secret());
+        let (of_secrets, of_functions): (Vec<_>, Vec<_>) = before
+            .symmetric_difference(&after)
+            .partition(|stored| stored.mark.function().is_none());
         if !of_secrets.is_empty() {
             self.set_secret_marks(location, secret_marks(&after), &of_secrets);
         }
         for stored in of_functions {
-            let function = &stored.mark.function;
+            let Some(function) = stored.mark.function() else { continue };
             let mut marks = self.marks.remove(function).unwrap_or_default();
             marks.retain(|known| known != stored);
             if after.contains(stored) {
@@ -156,11 +157,11 @@ impl FunctionIndex {
         changed: &[&StoredMark],
     ) {
         // A version that another backend has too changes nothing for the rest.
-        let is_news = |Mark { function, generation, .. }: &Mark| {
+        let is_news = |mark: &Mark| {
             let others = self.backends.iter().filter(|backend| *backend.name() != location.backend);
             let states = others.filter_map(|backend| backend.namespace(&location.namespace));
-            let mut known = states.filter_map(|own| own.secret_marks.get(&function.name)).flatten();
-            !known.any(|own| own.mark.generation == *generation)
+            let mut known = states.filter_map(|own| own.secret_marks.get(mark.subject())).flatten();
+            !known.any(|own| own.mark.generation == mark.generation)
         };
         let is_everywhere = changed.iter().any(|own| is_news(&own.mark));
         self.touch_users_of_secrets(location, is_everywhere);

@@ -16,7 +16,7 @@ use super::decode::{self, Decoder};
 use super::source::Source;
 use super::updates::FunctionListing;
 use crate::backend::{BackendError, Listed};
-use crate::model::{BackendNamespace, Instance, NamespaceState, Provider, Readiness};
+use crate::model::{BackendNamespace, Instance, Knowledge, NamespaceState, Provider, Readiness};
 use crate::openfaas::refusal::Refusal;
 
 /// How soon a namespace is read again while a new copy in it starts, and for how long.
@@ -149,7 +149,7 @@ impl NamespaceReader {
             keys: NamespaceState::digest_of_keys(view.config()),
         };
         let provider = source.state().and_then(|state| state.provider()).unwrap_or(Provider::Other);
-        let Listed { value: body, gap } = client.functions(&self.at).await?;
+        let Listed { value: body, knowledge } = client.functions(&self.at).await?;
         let is_slow = read.started.elapsed() > client.timeouts.list;
         let listed = self.decoder.lock().functions(&body, &self.at, &view.keys, provider)?;
         drop(body);
@@ -170,21 +170,20 @@ impl NamespaceReader {
         let in_time = timeout(limit, &mut secrets).await.ok();
         if let Some(secrets) = in_time.as_ref().filter(|_| !is_listed) {
             // What an inner federator cannot see has not gone.
-            if (gap.is_none() || !self.is_known()) && self.has_gone(&listed, &kept, secrets) {
+            if (knowledge.is_current() || !self.is_known())
+                && self.has_gone(&listed, &kept, secrets)
+            {
                 source.edit(|index| index.remove_namespace(&self.at));
                 return Ok(());
             }
             doubt = Some(UNLISTED.to_owned());
         }
         let are_late = in_time.is_none();
-        let is_partial = gap.is_some();
-        let functions = FunctionListing {
-            listed,
-            kept,
-            doubt: gap.or(doubt.map(Into::into)),
-            is_partial,
-            is_slow,
+        let knowledge = match (knowledge, doubt) {
+            (Knowledge::Current, Some(cause)) => Knowledge::Stale(cause.into()),
+            (knowledge, _) => knowledge,
         };
+        let functions = FunctionListing { listed, kept, knowledge, is_slow };
         self.publish(Some(functions), in_time, read);
         if are_late {
             self.publish(None, Some(secrets.await), read);

@@ -29,9 +29,10 @@ impl Inventory {
 
     /// The mark holds here from now on, and the reconciler stores it wherever it is lacking.
     pub fn decided(&self, mark: Mark) {
+        let Some(function) = mark.function().cloned() else { return };
         self.store.edit(|index| {
-            index.changes.functions.insert(mark.function.clone());
-            index.decided.entry(mark.function.clone()).or_default().push(mark);
+            index.changes.functions.insert(function.clone());
+            index.decided.entry(function).or_default().push(mark);
         });
     }
 

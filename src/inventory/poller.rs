@@ -109,7 +109,7 @@ impl Poller {
         let result = source.timed_round(|| self.list_namespaces()).await;
         let Some(before) = source.state() else { return };
         match result {
-            Ok((platform, Listed { value: layout, gap })) => {
+            Ok((platform, Listed { value: layout, knowledge })) => {
                 if !before.layout.is_current() {
                     tracing::info!(backend, "backend answers listings");
                 }
@@ -117,7 +117,7 @@ impl Poller {
                 source.forbidden.lock().retain(|name| layout.0.contains_key(name));
                 let forbidden = source.forbidden.lock().clone();
                 source.edit(|index| {
-                    index.set_unlisted(backend, gap);
+                    index.set_other_namespaces(backend, &knowledge);
                     index.set_layout(backend, platform, &layout, &forbidden);
                 });
                 self.read_the_new(before.layout.is_current());
@@ -179,7 +179,7 @@ impl Poller {
             self.read_federation(&client, platform.0.provider).await.map(|()| platform)
         };
         let (platform, listed) = tokio::join!(biased; platform, client.namespaces());
-        let (platform, Listed { value: listed, gap }) = (platform?, listed?);
+        let (platform, Listed { value: listed, knowledge }) = (platform?, listed?);
         let has_namespaces = platform.0.provider == Provider::Federator;
         let listed = listed.or(has_namespaces.then(Vec::new));
 
@@ -199,6 +199,6 @@ impl Poller {
                 Layout::MAX_NAMESPACES
             ))
         })?;
-        Ok((platform.0, Listed { value: layout, gap }))
+        Ok((platform.0, Listed { value: layout, knowledge }))
     }
 }

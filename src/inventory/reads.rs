@@ -48,7 +48,7 @@ impl ReadScope {
     ) -> Self {
         let held = known.iter().flat_map(|own| own.all_instances()).map(|own| own.name.clone());
         let marked =
-            known.iter().flat_map(|own| &own.marks).filter_map(|own| own.mark.slot.clone());
+            known.iter().flat_map(|own| &own.marks).filter_map(|own| own.mark.slot().cloned());
         let mut seen = BTreeSet::new();
         let names =
             [id.name.clone()].into_iter().chain(more.map(Arc::from)).chain(held).chain(marked);
@@ -196,5 +196,6 @@ fn patience(source: &Source, state: &BackendState, scope: &ReadScope) -> Duratio
 fn is_silent(state: &BackendState, scope: &ReadScope) -> bool {
     let own = scope.namespace().and_then(|namespace| state.namespace(namespace));
     state.was_tried && !state.layout.is_current()
-        || own.is_some_and(|own| own.was_tried && !own.functions.is_current() && !own.is_partial)
+        || own
+            .is_some_and(|namespace| namespace.was_tried && namespace.functions.absence().is_some())
 }

@@ -8,7 +8,7 @@ use tokio::time::timeout;
 
 use super::{Reading, decode};
 use crate::backend::BackendError;
-use crate::model::{Knowledge, SecretNames, SecretStore, secret_marks};
+use crate::model::{SecretNames, SecretStore, secret_marks};
 
 impl Reading {
     /// One store for each backend that `is_asked`, and takes secrets. Where a read fails, the store
@@ -46,8 +46,7 @@ impl Reading {
         let listing = decode::secrets(names, at, &self.keys);
         Ok(Some(SecretStore {
             at: at.clone(),
-            is_partial: listing.gap.is_some(),
-            knowledge: listing.gap.map_or(Knowledge::Current, Knowledge::Stale),
+            knowledge: listing.knowledge,
             names: Arc::new(SecretNames {
                 listed: listing.of_users,
                 dropped: known.names.dropped.clone(),

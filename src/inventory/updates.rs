@@ -21,10 +21,7 @@ pub struct FunctionListing {
     pub listed: Arc<Listing>,
     /// The copies that it lacks, but that are not known to have gone.
     pub kept: Listing,
-    /// Why it cannot be taken for the whole truth.
-    pub doubt: Option<Arc<str>>,
-    /// Whether the doubt is that an inner federator cannot see some backends.
-    pub is_partial: bool,
+    pub knowledge: Knowledge,
     pub is_slow: bool,
 }
 
@@ -118,13 +115,13 @@ impl FunctionIndex {
         }
     }
 
-    /// `gap` says why the backend may have namespaces that it does not list.
-    pub fn set_unlisted(&mut self, backend: &str, gap: Option<Arc<str>>) {
-        let unlisted = gap.map(Knowledge::Unread);
-        if self.backends.get(backend).is_some_and(|state| state.unlisted != unlisted)
+    /// Takes what a `listing` of namespaces says of those that it leaves out.
+    pub fn set_other_namespaces(&mut self, backend: &str, listing: &Knowledge) {
+        let others = listing.doubt().cloned().map(Knowledge::Unread);
+        if self.backends.get(backend).is_some_and(|state| state.other_namespaces != others)
             && let Some(state) = self.backends.get_mut(backend)
         {
-            state.unlisted = unlisted;
+            state.other_namespaces = others;
             state.last_silent = Some(now());
             self.changes.knowledge.extend(self.caches.keys().map(|at| at.namespace.clone()));
         }
@@ -161,10 +158,9 @@ impl FunctionIndex {
         listing: FunctionListing,
         read: ReadTime,
     ) {
-        let FunctionListing { listed, kept, doubt, is_partial, is_slow } = listing;
+        let FunctionListing { listed, kept, knowledge, is_slow } = listing;
         let is_served = self.edit_namespace(location, |state| {
-            state.functions = doubt.map_or(Knowledge::Current, Knowledge::Stale);
-            state.is_partial = is_partial;
+            state.functions = knowledge;
             state.is_slow = is_slow;
         });
         if is_served {
@@ -182,7 +178,7 @@ impl FunctionIndex {
         listing: Option<SecretListing>,
         read: ReadTime,
     ) {
-        let gap = listing.as_ref().and_then(|own| own.gap.clone());
+        let doubt = listing.as_ref().and_then(|listing| listing.knowledge.doubt().cloned());
         let has_new_names = self.edit_marks(location, |cache| cache.set_secrets(listing, read));
         let names = self.caches.get(location).and_then(|cache| cache.secrets.clone());
         let was_unread = |state: &NamespaceState| state.secrets.is_unread();
@@ -198,7 +194,7 @@ impl FunctionIndex {
             self.touch_users_of_secrets(location, false);
         }
         self.edit_namespace(location, |state| {
-            state.secrets = gap.map_or(Knowledge::Current, |gap| state.secrets.doubted(gap));
+            state.secrets = doubt.map_or(Knowledge::Current, |cause| state.secrets.doubted(cause));
             state.stores_secrets = names.is_some();
             state.read_with_keys = Some(read.keys);
             if has_new_names == Some(true) {

@@ -4,27 +4,11 @@ use imbl::OrdMap;
 use std::sync::Arc;
 use std::time::Instant;
 
-use super::{BackendNamespace, InnerFederation, Knowledge, SecretMarks, SecretNames};
+use super::{
+    BackendNamespace, Capabilities, InnerFederation, Knowledge, Platform, Provider, SecretMarks,
+    SecretNames,
+};
 use crate::config::{self, BackendName, Config, Namespaces};
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Platform {
-    /// Whether a gateway stands in front of the provider.
-    pub has_gateway: bool,
-    pub provider: Provider,
-    /// What the provider calls itself.
-    pub name: Arc<str>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Provider {
-    Netes,
-    /// faas-netes in operator mode. It takes POST and PUT alike, and answers before it has acted.
-    Operator,
-    Faasd,
-    Federator,
-    Other,
-}
 
 #[derive(Clone, Debug)]
 pub struct BackendState {
@@ -34,9 +18,9 @@ pub struct BackendState {
     pub was_tried: bool,
     /// What is known of which namespaces it serves.
     pub layout: Knowledge,
-    /// What is known of the namespaces that it does not list, while it cannot see all of its own
-    /// backends.
-    pub unlisted: Option<Knowledge>,
+    /// What is known of the functions and secrets in the namespaces that it does not list. They
+    /// are unread while its listing is partial, and otherwise as well known as `layout`.
+    pub other_namespaces: Option<Knowledge>,
     /// `None` unless it is a federator that can be nested.
     pub inner: Option<Arc<InnerFederation>>,
     /// Whether it leads back to this federation.
@@ -75,8 +59,6 @@ pub struct NamespaceState {
     /// Whether a read has ended, in any way.
     pub was_tried: bool,
     pub functions: Knowledge,
-    /// Whether its functions are stale only since a federator that answers cannot see them all.
-    pub is_partial: bool,
     pub secrets: Knowledge,
     /// `false` until its secrets have been listed.
     pub stores_secrets: bool,
@@ -94,7 +76,6 @@ impl NamespaceState {
             own_name,
             was_tried: false,
             functions: Knowledge::not_read_yet(),
-            is_partial: false,
             secrets: Knowledge::not_read_yet(),
             stores_secrets: false,
             secret_names: Arc::default(),
@@ -111,7 +92,6 @@ impl NamespaceState {
 
     pub fn doubt(&mut self, cause: &Arc<str>) {
         self.functions = self.functions.doubted(cause.clone());
-        self.is_partial = false;
         self.secrets = self.secrets.doubted(cause.clone());
     }
 }
@@ -123,7 +103,7 @@ impl BackendState {
             platform: None,
             was_tried: false,
             layout: Knowledge::not_read_yet(),
-            unlisted: None,
+            other_namespaces: None,
             inner: None,
             is_loop: false,
             last_silent: None,
@@ -219,22 +199,22 @@ impl BackendState {
     /// Whether it was seen to lack this namespace.
     pub fn lacks(&self, namespace: &str) -> bool {
         !self.may_serve(namespace)
-            || !self.of_unlisted().is_unread() && self.namespace(namespace).is_none()
+            || !self.of_other_namespaces().is_unread() && self.namespace(namespace).is_none()
     }
 
-    fn of_unlisted(&self) -> &Knowledge {
-        self.unlisted.as_ref().unwrap_or(&self.layout)
+    fn of_other_namespaces(&self) -> &Knowledge {
+        self.other_namespaces.as_ref().unwrap_or(&self.layout)
     }
 
     /// `None` if it may not serve the namespace.
     pub(super) fn functions_in(&self, namespace: &str) -> Option<&Knowledge> {
         let own = self.namespace(namespace).map(|state| &state.functions);
-        self.may_serve(namespace).then(|| own.unwrap_or(self.of_unlisted()))
+        self.may_serve(namespace).then(|| own.unwrap_or(self.of_other_namespaces()))
     }
 
     pub(super) fn secrets_in(&self, namespace: &str) -> Option<&Knowledge> {
         let own = self.namespace(namespace).map(|state| &state.secrets);
-        self.may_serve(namespace).then(|| own.unwrap_or(self.of_unlisted()))
+        self.may_serve(namespace).then(|| own.unwrap_or(self.of_other_namespaces()))
     }
 
     /// Whether `usage` may leave out a whole namespace, where a limit makes that matter.
@@ -280,8 +260,10 @@ impl BackendStates {
         self.get(backend).is_some_and(|backend| backend.provider() == Some(Provider::Federator))
     }
 
-    pub fn is_faasd(&self, backend: &str) -> bool {
-        self.get(backend).is_some_and(|backend| backend.provider() == Some(Provider::Faasd))
+    /// A backend that has not said what it is gets those of faas-netes.
+    pub fn capabilities(&self, backend: &str) -> Capabilities {
+        let provider = self.get(backend).and_then(BackendState::provider);
+        provider.map(Provider::capabilities).unwrap_or_default()
     }
 }
 

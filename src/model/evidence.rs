@@ -44,15 +44,9 @@ impl<'a> Evidence<'a> {
         !self.functions(backend, namespace).is_current()
     }
 
-    /// Whether it is an inner federator that answers, but sees only some of its own backends.
-    pub fn is_partial(self, backend: &str, namespace: &str) -> bool {
-        let state = self.snapshot.backends.get(backend).and_then(|own| own.namespace(namespace));
-        state.is_some_and(|own| own.is_partial) && !self.unanswered.contains_key(backend)
-    }
-
-    /// Whether it cannot even be written to there.
+    /// Whether the backend cannot even be written to there. A partial one is silent, but not away.
     pub fn is_away(self, backend: &str, namespace: &str) -> bool {
-        self.is_silent(backend, namespace) && !self.is_partial(backend, namespace)
+        self.functions(backend, namespace).absence().is_some()
     }
 
     /// Each of these is a possible holder of any function in the namespace.
@@ -82,7 +76,6 @@ impl<'a> Evidence<'a> {
         Some(SecretStore {
             at: backend.location(namespace).unwrap_or_else(unread),
             knowledge: self.secrets(backend.name(), namespace),
-            is_partial: false,
             names: state.map(|own| own.secret_names.clone()).unwrap_or_default(),
             marks: state.map(|own| own.secret_marks.clone()).unwrap_or_default(),
         })
@@ -108,6 +101,7 @@ impl<'a> Evidence<'a> {
         match (self.snapshot.backends.get(backend).and_then(part), self.unanswered.get(backend)) {
             (None, _) => Knowledge::Current,
             (Some(Knowledge::Current), Some(cause)) => Knowledge::Stale(cause.clone()),
+            (Some(Knowledge::Partial(cause)), Some(_)) => Knowledge::Stale(cause.clone()),
             (Some(known), _) => known.clone(),
         }
     }

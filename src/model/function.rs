@@ -8,8 +8,8 @@ use smallvec::SmallVec;
 
 use super::stamp::DecodeError;
 use super::{
-    CallPolicy, Claim, Generation, Instance, Mark, MarkKind, Readiness, Stage, Stamp, StampState,
-    Stop, StoredMark, Trial,
+    CallPolicy, Claim, Generation, Instance, Mark, Readiness, Stage, Stamp, StampState, Stop,
+    StoredMark, Trial,
 };
 use crate::config::{BackendName, CallRule, Copies, Strategy};
 use crate::openfaas::{FunctionId, Resources, TextMap};
@@ -277,7 +277,7 @@ impl Function {
     }
 
     pub fn tombstones(&self) -> impl Iterator<Item = &Mark> {
-        self.marks.iter().map(|known| &known.mark).filter(|mark| mark.kind == MarkKind::Removed)
+        self.marks.iter().map(|known| &known.mark).filter(|mark| mark.is_tombstone())
     }
 }
 

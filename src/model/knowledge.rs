@@ -2,14 +2,24 @@
 
 use std::sync::Arc;
 
-/// The two doubtful states say why.
-#[derive(Clone, Debug, PartialEq, Eq)]
+/// How far one listing of one backend can be trusted. Each doubtful state holds its cause.
+///
+/// | State | What the listing showed | What it did not show | The backend |
+/// |---|---|---|---|
+/// | `Current` | Is there | Is not there | Takes writes |
+/// | `Partial` | Is there | May be there | Takes writes |
+/// | `Stale` | May have changed | May be there | Is away |
+/// | `Unread` | There is no listing | May be there | Is away |
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub enum Knowledge {
-    /// The last read worked, so what it did not show is not there.
+    /// The last read worked.
+    #[default]
     Current,
-    /// An earlier read worked. What it showed may have changed, and anything may have been added.
+    /// The last read worked, but the backend is a federator that cannot see all of its backends.
+    Partial(Arc<str>),
+    /// An earlier read worked, and the last one failed or is late.
     Stale(Arc<str>),
-    /// No read has worked, so anything may be there.
+    /// No read has worked.
     Unread(Arc<str>),
 }
 
@@ -21,20 +31,33 @@ impl Knowledge {
     /// What is left after a read has failed, or is late.
     pub fn doubted(&self, cause: Arc<str>) -> Self {
         match self {
-            Self::Current | Self::Stale(_) => Self::Stale(cause),
+            Self::Current | Self::Partial(_) | Self::Stale(_) => Self::Stale(cause),
             Self::Unread(_) => Self::Unread(cause),
         }
     }
 
+    /// Why the listing may not be the whole truth.
     pub fn doubt(&self) -> Option<&Arc<str>> {
         match self {
             Self::Current => None,
+            Self::Partial(cause) | Self::Stale(cause) | Self::Unread(cause) => Some(cause),
+        }
+    }
+
+    /// Why the backend cannot be written to now.
+    pub fn absence(&self) -> Option<&Arc<str>> {
+        match self {
+            Self::Current | Self::Partial(_) => None,
             Self::Stale(cause) | Self::Unread(cause) => Some(cause),
         }
     }
 
     pub fn is_current(&self) -> bool {
         matches!(self, Self::Current)
+    }
+
+    pub fn is_partial(&self) -> bool {
+        matches!(self, Self::Partial(_))
     }
 
     pub fn is_unread(&self) -> bool {

@@ -11,35 +11,66 @@ use crate::openfaas::FunctionId;
 
 const SUBJECT_BYTES: usize = 16;
 
+/// Something that has happened, and that the copies on the backends do not show by themselves.
+///
+/// A federator makes a mark when a user removes or releases a function or writes a secret, and
+/// when a move or a step of a rollout ends. It stores the mark as the name of a hidden secret, so
+/// that every other federator reads it. A stored mark never changes: a later one
+/// [replaces](Self::replaces) it.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Mark {
-    /// For a secret, its [subject](Self::secret_subject).
-    pub function: FunctionId,
-    pub kind: MarkKind,
-    /// The one revision that it is about, by its name on the backends. `None` stands for all.
-    pub slot: Option<Arc<str>>,
+    pub fact: Fact,
+    /// When it happened. A move or a rollout's step has the generation of its deploy.
     pub generation: Generation,
-    /// How often it has been signed again, for the kinds whose generation must stay as it is.
-    pub serial: u16,
-    /// The backends that it is about. `None` stands for all.
+    /// The backends that the fact holds for. `None` stands for all.
     pub backends: Option<BTreeSet<BackendDigest>>,
 }
 
+/// What a [`Mark`] says.
+///
+/// A `slot` is one revision's name on the backends, and `None` stands for every revision. A
+/// `serial` counts how often the fact has been signed again, since its generation must not change.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Fact {
+    /// A tombstone: the copies from before the mark's generation were removed.
+    Removed { function: FunctionId, slot: Option<Arc<str>> },
+    /// Calls have left the copies of the mark's generation and before, for a copy inside the fence.
+    Moved { function: FunctionId, slot: Option<Arc<str>> },
+    /// A user or a rollout has decided which calls a revision gets.
+    Release { function: FunctionId, step: ReleaseStep, slot: Arc<str>, serial: u16 },
+    /// The backend that holds the mark has taken a write of the secret with this
+    /// [subject](Mark::secret_subject).
+    Secret { subject: Arc<str>, write: SecretWrite, serial: u16 },
+}
+
+/// Within one generation, a later variant outranks an earlier one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum MarkKind {
-    /// A tombstone: the copies from before its generation were removed.
-    Removed,
-    /// Calls have left the copies of its generation and before, for one inside the fence.
-    Moved,
-    /// A revision has this share of the calls. These three rank in this order.
+pub enum ReleaseStep {
+    /// The revision has this share of the calls.
     Share(Share),
-    /// A revision became current, and those deployed before that no longer can by themselves.
+    /// The revision became current, and those deployed before that no longer can by themselves.
     Current,
     Withdrawn(Withdrawal),
-    /// The backend that holds the mark took a secret's value. One from a file has a fingerprint.
-    Set(Option<u64>),
-    /// The backend that holds the mark took a secret's removal.
+}
+
+/// What was done to a secret.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum SecretWrite {
+    /// A user gave it a value through the API.
+    Set,
+    /// It was given the value of a file, which has this fingerprint.
+    SetFromFile(u64),
     Unset,
+}
+
+/// Orders the marks of one revision's releases, or of one secret. The fields count in this order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct MarkRank {
+    generation: Generation,
+    step: Option<ReleaseStep>,
+    serial: u16,
+    /// Only breaks ties, since a fingerprint changes whenever its mark is signed again.
+    write: Option<SecretWrite>,
 }
 
 /// Stands for a backend's name, which may be too long for a mark, or not fit in a secret's name.
@@ -53,33 +84,23 @@ impl BackendDigest {
     }
 }
 
-impl MarkKind {
-    pub fn is_of_a_secret(self) -> bool {
-        matches!(self, Self::Set(_) | Self::Unset)
+impl Fact {
+    pub fn release(function: FunctionId, slot: Arc<str>, step: ReleaseStep) -> Self {
+        Self::Release { function, step, slot, serial: 0 }
     }
 
-    pub fn is_of_a_release(self) -> bool {
-        matches!(self, Self::Share(_) | Self::Current | Self::Withdrawn(_))
-    }
-
-    /// Whether it says something of copies by their generation.
-    pub(super) fn covers_copies(self) -> bool {
-        matches!(self, Self::Removed | Self::Moved)
+    pub fn secret(subject: &str, write: SecretWrite) -> Self {
+        Self::Secret { subject: subject.into(), write, serial: 0 }
     }
 }
 
 impl Mark {
-    /// Backends refuse an empty secret.
+    /// The value of every mark's secret. Backends refuse an empty one.
     pub const VALUE: &str = "removed";
 
-    /// For every backend.
-    pub fn new(
-        kind: MarkKind,
-        function: FunctionId,
-        slot: Option<Arc<str>>,
-        generation: Generation,
-    ) -> Self {
-        Self { function, kind, slot, generation, serial: 0, backends: None }
+    /// A mark that holds for every backend.
+    pub fn new(fact: Fact, generation: Generation) -> Self {
+        Self { fact, generation, backends: None }
     }
 
     /// Stands for a secret's name, which may not fit in a mark's.
@@ -87,66 +108,155 @@ impl Mark {
         crate::config::short_hash(name.as_bytes(), SUBJECT_BYTES).into()
     }
 
-    /// The same fact, in a mark that replaces this one.
-    pub fn successor(&self) -> Self {
-        match self.kind.covers_copies() {
-            true => Self { generation: self.generation.next(), ..self.clone() },
-            false => Self { serial: self.serial.saturating_add(1), ..self.clone() },
+    /// `None` for the mark of a secret.
+    pub fn function(&self) -> Option<&FunctionId> {
+        match &self.fact {
+            Fact::Removed { function, .. }
+            | Fact::Moved { function, .. }
+            | Fact::Release { function, .. } => Some(function),
+            Fact::Secret { .. } => None,
         }
     }
 
+    /// The function's name, or the secret's subject.
+    pub fn subject(&self) -> &Arc<str> {
+        match &self.fact {
+            Fact::Removed { function, .. }
+            | Fact::Moved { function, .. }
+            | Fact::Release { function, .. } => &function.name,
+            Fact::Secret { subject, .. } => subject,
+        }
+    }
+
+    /// The one revision that the mark is about, if it is about only one.
+    pub fn slot(&self) -> Option<&Arc<str>> {
+        match &self.fact {
+            Fact::Removed { slot, .. } | Fact::Moved { slot, .. } => slot.as_ref(),
+            Fact::Release { slot, .. } => Some(slot),
+            Fact::Secret { .. } => None,
+        }
+    }
+
+    /// `None` for a tombstone or a move, which takes the next generation when it is signed again.
+    pub fn serial(&self) -> Option<u16> {
+        match self.fact {
+            Fact::Removed { .. } | Fact::Moved { .. } => None,
+            Fact::Release { serial, .. } | Fact::Secret { serial, .. } => Some(serial),
+        }
+    }
+
+    pub fn is_tombstone(&self) -> bool {
+        matches!(self.fact, Fact::Removed { .. })
+    }
+
+    pub fn is_move(&self) -> bool {
+        matches!(self.fact, Fact::Moved { .. })
+    }
+
+    /// `None` unless it is the mark of a release.
+    pub fn release_step(&self) -> Option<ReleaseStep> {
+        match self.fact {
+            Fact::Release { step, .. } => Some(step),
+            _ => None,
+        }
+    }
+
+    pub fn makes_current(&self) -> bool {
+        self.release_step() == Some(ReleaseStep::Current)
+    }
+
+    /// `None` unless it is the mark of a secret.
+    pub fn secret_write(&self) -> Option<SecretWrite> {
+        match self.fact {
+            Fact::Secret { write, .. } => Some(write),
+            _ => None,
+        }
+    }
+
+    /// The same mark with another serial, if it has one.
+    pub fn with_serial(mut self, new_serial: u16) -> Self {
+        if let Fact::Release { serial, .. } | Fact::Secret { serial, .. } = &mut self.fact {
+            *serial = new_serial;
+        }
+        self
+    }
+
+    /// The same mark of a secret, for another write.
+    pub fn with_secret_write(mut self, new_write: SecretWrite) -> Self {
+        if let Fact::Secret { write, .. } = &mut self.fact {
+            *write = new_write;
+        }
+        self
+    }
+
+    /// The same fact, in a mark that replaces this one.
+    pub fn successor(&self) -> Self {
+        match self.serial() {
+            Some(serial) => self.clone().with_serial(serial.saturating_add(1)),
+            None => Self { generation: self.generation.next(), ..self.clone() },
+        }
+    }
+
+    /// Whether the fact holds for this backend.
     pub fn reaches(&self, backend: &str) -> bool {
-        self.backends.as_ref().is_none_or(|own| own.contains(&BackendDigest::of(backend)))
+        self.backends.as_ref().is_none_or(|digests| digests.contains(&BackendDigest::of(backend)))
     }
 
-    /// Whether it is about a copy of its function with this name, backend and generation.
+    /// Whether it is a tombstone or a move of its function's copy with this slot, backend and
+    /// generation.
     pub fn covers(&self, slot: &str, backend: &str, generation: Generation) -> bool {
-        let is_in_time = match self.kind {
-            MarkKind::Removed => generation < self.generation,
-            MarkKind::Moved => generation <= self.generation,
-            _ => false,
+        let is_in_time = match self.fact {
+            Fact::Removed { .. } => generation < self.generation,
+            Fact::Moved { .. } => generation <= self.generation,
+            Fact::Release { .. } | Fact::Secret { .. } => false,
         };
-        is_in_time && self.slot.as_deref().is_none_or(|own| own == slot) && self.reaches(backend)
+        let is_of_slot = self.slot().is_none_or(|marked| **marked == *slot);
+        is_in_time && is_of_slot && self.reaches(backend)
     }
 
-    /// Whether it is a tombstone that covers this copy. One without a stamp is never hidden.
+    /// Whether it is a tombstone that covers this copy. A copy without a stamp is never hidden.
     pub fn hides(&self, instance: &Instance) -> bool {
-        let covers = |generation| self.covers(&instance.name, instance.backend(), generation);
-        self.kind == MarkKind::Removed
-            && instance.generation().is_some_and(covers)
-            && instance.function() == self.function
+        let Fact::Removed { function, .. } = &self.fact else { return false };
+        let Some(generation) = instance.generation() else { return false };
+        self.covers(&instance.name, instance.backend(), generation)
+            && instance.function() == *function
     }
 
     /// Whether it says all that `other` says, and more. No two marks replace each other.
     pub fn replaces(&self, other: &Self) -> bool {
-        use MarkKind::{Current, Moved, Removed, Set, Share, Unset, Withdrawn};
-        let has_backends = match (&self.backends, &other.backends) {
+        let has_its_backends = match (&self.backends, &other.backends) {
             (None, _) => true,
             (Some(_), None) => false,
-            (Some(own), Some(others)) => own.is_superset(others),
+            (Some(backends), Some(others)) => backends.is_superset(others),
         };
-        let outranks = match (self.kind, other.kind) {
-            (Removed, Moved) => self.generation > other.generation,
-            (Removed, Removed) | (Moved, Moved) => {
-                self.generation >= other.generation && self != other
-            }
-            (Set(_) | Unset, Set(_) | Unset)
-            | (Share(_) | Current | Withdrawn(_), Share(_) | Withdrawn(_))
-            // It says something of the other revisions too.
-            | (Current, Current) => self.rank() > other.rank(),
-            _ => false,
-        };
-        outranks && has_backends && (self.slot.is_none() || self.slot == other.slot)
+        let has_its_slot = self.slot().is_none() || self.slot() == other.slot();
+        has_its_backends && has_its_slot && self.outranks(other)
     }
 
-    /// Orders the marks of one revision's release, or of one secret.
-    pub fn rank(&self) -> (Generation, Option<MarkKind>, u16, MarkKind) {
-        // A secret's kind has a fingerprint, which changes as the mark is signed again.
-        (
-            self.generation,
-            Some(self.kind).filter(|kind| kind.is_of_a_release()),
-            self.serial,
-            self.kind,
-        )
+    pub fn rank(&self) -> MarkRank {
+        MarkRank {
+            generation: self.generation,
+            step: self.release_step(),
+            serial: self.serial().unwrap_or_default(),
+            write: self.secret_write(),
+        }
+    }
+
+    fn outranks(&self, other: &Self) -> bool {
+        use Fact::{Moved, Release, Removed, Secret};
+        match (&self.fact, &other.fact) {
+            (Removed { .. }, Moved { .. }) => self.generation > other.generation,
+            (Removed { .. }, Removed { .. }) | (Moved { .. }, Moved { .. }) => {
+                self.generation >= other.generation && self != other
+            }
+            // Becoming current holds the earlier revisions back too, which no other step says.
+            (Release { .. }, Release { .. }) if other.makes_current() => {
+                self.makes_current() && self.rank() > other.rank()
+            }
+            (Release { .. }, Release { .. }) | (Secret { .. }, Secret { .. }) => {
+                self.rank() > other.rank()
+            }
+            _ => false,
+        }
     }
 }

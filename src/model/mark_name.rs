@@ -6,17 +6,22 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::mark::BackendDigest;
-use super::{BackendNamespace, Counts, Generation, Keyring, Mark, MarkKind, UsedKey, Withdrawal};
+use super::{
+    BackendNamespace, Counts, Fact, Generation, Keyring, Mark, ReleaseStep, SecretWrite, UsedKey,
+    Withdrawal,
+};
 use crate::config::BackendName;
 use crate::openfaas::FunctionId;
 use crate::openfaas::name::{self, MARK_PREFIX};
 
 /// What Kubernetes allows for a secret's name, less a dot and the signature.
-const MAX_CLAIM: usize = 253 - 33;
+const MAX_UNSIGNED_NAME: usize = 253 - 33;
 const BACKEND_DIGITS: usize = 8;
+/// A serial starts with one digit, and may grow by this many.
+const SERIAL_GROWTH: usize = 4;
 const ALL_BACKENDS: &str = "all";
 
-/// A mark on one backend.
+/// A mark on one backend, whose signature one of the keys has made.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct StoredMark {
     pub mark: Mark,
@@ -27,163 +32,209 @@ pub struct StoredMark {
 }
 
 impl StoredMark {
-    /// `None` if the mark has no [claim](Mark::claim).
+    /// `None` if the mark has no [name](Mark::unsigned_name).
     pub fn sign(mark: &Mark, location: &BackendNamespace, keys: &Keyring) -> Option<Self> {
-        let claim = mark.unsigned_name()?;
-        let signature = keys.sign(&message(&location.namespace, &claim));
-        let secret = format!("{claim}.{signature}").into();
+        let unsigned_name = mark.unsigned_name()?;
+        let signature = keys.sign(&signed_text(&location.namespace, &unsigned_name));
+        let secret = format!("{unsigned_name}.{signature}").into();
         Some(Self { mark: mark.clone(), location: location.clone(), secret, key: keys.first() })
     }
 
     /// `None` unless one of the keys signed this name for this namespace, and its kind is known.
     pub fn read(location: &BackendNamespace, secret: &str, keys: &Keyring) -> Option<Self> {
-        let (claim, signature) = secret.rsplit_once('.')?;
-        let mark = Mark::parse(&location.namespace, claim)?;
-        let key = keys.signer(&message(&location.namespace, claim), signature)?;
+        let (unsigned_name, signature) = secret.rsplit_once('.')?;
+        let mark = Mark::parse(&location.namespace, unsigned_name)?;
+        let key = keys.signer(&signed_text(&location.namespace, unsigned_name), signature)?;
         Some(Self { mark, location: location.clone(), secret: secret.into(), key })
     }
 }
 
 impl Mark {
-    /// What a secret's name says as a mark of a release or a secret, whoever has signed it.
+    /// What a secret's name says as the mark of a release or a secret, whoever has signed it.
     pub fn unverified(namespace: &Arc<str>, secret: &str) -> Option<Self> {
         let (unsigned_name, _) = secret.rsplit_once('.')?;
-        Self::parse(namespace, unsigned_name).filter(|mark| !mark.kind.covers_copies())
+        let mark = Self::parse(namespace, unsigned_name)?;
+        matches!(mark.fact, Fact::Release { .. } | Fact::Secret { .. }).then_some(mark)
     }
-    /// The same for some backends only, in as many marks as their names need.
+
+    /// The same fact for some backends only, in as many marks as the backends' names need.
     pub fn limited_to<'a>(self, backends: impl IntoIterator<Item = &'a BackendName>) -> Vec<Self> {
-        let digests: BTreeSet<_> =
+        let digests: BTreeSet<BackendDigest> =
             backends.into_iter().map(|name| BackendDigest::of(name)).collect();
         let digests = Vec::from_iter(digests);
-        let with = |part: &[BackendDigest]| Self {
+        let limited = |part: &[BackendDigest]| Self {
             backends: Some(part.iter().copied().collect()),
             ..self.clone()
         };
-        // Its serial may grow by this many digits.
-        let spare = if self.kind.covers_copies() { 0 } else { 4 };
+        let for_serial = if self.serial().is_some() { SERIAL_GROWTH } else { 0 };
         let for_inner_federators = 3 * super::outer::WRAPPING_BYTES;
-        let room = MAX_CLAIM
-            .saturating_sub(with(&[]).text().len() + spare + for_inner_federators)
-            .min(name::MAX_LABEL);
-        digests.chunks((room / BACKEND_DIGITS).max(1)).map(with).collect()
+        let taken = limited(&[]).text().len() + for_serial + for_inner_federators;
+        let room = MAX_UNSIGNED_NAME.saturating_sub(taken).min(name::MAX_LABEL);
+        let backends_per_mark = (room / BACKEND_DIGITS).max(1);
+        digests.chunks(backends_per_mark).map(limited).collect()
     }
 
-    /// The secret's name without its signature. `None` if the function's name cannot be in one.
+    /// The secret's name without its signature. `None` if the mark cannot be written as one.
     pub fn unsigned_name(&self) -> Option<String> {
-        let fits =
-            name::is_label(&self.function.name) && self.slot.as_deref().is_none_or(name::is_label);
-        let has_backends =
-            self.backends.as_ref().map_or(self.kind != MarkKind::Moved, |own| !own.is_empty());
-        Some(self.text()).filter(|text| fits && has_backends && text.len() <= MAX_CLAIM)
+        let has_labels =
+            name::is_label(self.subject()) && self.slot().is_none_or(|slot| name::is_label(slot));
+        let has_backends = match &self.backends {
+            Some(backends) => !backends.is_empty(),
+            // The format has no move from every backend.
+            None => !self.is_move(),
+        };
+        let text = self.text();
+        (has_labels && has_backends && text.len() <= MAX_UNSIGNED_NAME).then_some(text)
     }
 
     fn text(&self) -> String {
-        let kind = kind_text(self.kind);
-        let slot = self.slot.as_ref().map(|slot| format!(".{slot}")).unwrap_or_default();
+        let kind = kind_text(&self.fact);
+        let slot = self.slot().map(|slot| format!(".{slot}")).unwrap_or_default();
         let Generation { millis, write } = self.generation;
-        let about = format!("{}{slot}.{millis}-{write:08x}", self.function.name);
-        let backends: Option<String> = (self.backends.as_ref())
-            .map(|backends| backends.iter().map(|own| format!("{:08x}", own.0)).collect());
-        match (self.kind.covers_copies(), backends) {
-            (true, None) => format!("{MARK_PREFIX}.v1.{about}"),
-            (true, Some(backends)) => format!("{MARK_PREFIX}.v2.{kind}.{about}.{backends}"),
-            (false, backends) => {
+        let about = format!("{}{slot}.{millis}-{write:08x}", self.subject());
+        match (self.serial(), self.backends.as_ref().map(backends_text)) {
+            (None, None) => format!("{MARK_PREFIX}.v1.{about}"),
+            (None, Some(backends)) => format!("{MARK_PREFIX}.v2.{kind}.{about}.{backends}"),
+            (Some(serial), backends) => {
                 let backends = backends.as_deref().unwrap_or(ALL_BACKENDS);
-                format!("{MARK_PREFIX}.v3.{kind}.{about}-{}.{backends}", self.serial)
+                format!("{MARK_PREFIX}.v3.{kind}.{about}-{serial}.{backends}")
             }
         }
     }
 
-    fn parse(namespace: &Arc<str>, claim: &str) -> Option<Self> {
-        let parts: Vec<&str> =
-            claim.strip_prefix(MARK_PREFIX)?.strip_prefix('.')?.split('.').collect();
-        let (kind, subject, generation, serial, backends) = match parts[..] {
-            ["v1", ref subject @ .., generation] => {
-                (MarkKind::Removed, subject, generation, 0, None)
+    fn parse(namespace: &Arc<str>, unsigned_name: &str) -> Option<Self> {
+        let after_prefix = unsigned_name.strip_prefix(MARK_PREFIX)?.strip_prefix('.')?;
+        let parts: Vec<&str> = after_prefix.split('.').collect();
+        let (fact, generation, backends) = match parts[..] {
+            ["v1", ref about @ .., generation] => {
+                (parse_copies_fact(namespace, "removed", about)?, generation, None)
             }
-            ["v2", kind, ref subject @ .., generation, backends] => {
-                let kind = parse_kind(kind).filter(|kind| kind.covers_copies())?;
-                (kind, subject, generation, 0, Some(parse_backends(backends)?))
+            ["v2", kind, ref about @ .., generation, backends] => {
+                let fact = parse_copies_fact(namespace, kind, about)?;
+                (fact, generation, Some(parse_backends(backends)?))
             }
-            ["v3", kind, ref subject @ .., rank, backends] => {
-                let kind = parse_kind(kind).filter(|kind| !kind.covers_copies())?;
+            ["v3", kind, ref about @ .., rank, backends] => {
                 let (generation, serial) = rank.rsplit_once('-')?;
+                let fact = parse_serial_fact(namespace, kind, about, serial.parse().ok()?)?;
                 let backends =
                     if backends == ALL_BACKENDS { None } else { Some(parse_backends(backends)?) };
-                (kind, subject, generation, serial.parse().ok()?, backends)
+                (fact, generation, backends)
             }
             _ => return None,
         };
-        let (name, slot) = match *subject {
-            [name] => (name, None),
-            [name, slot] => (name, Some(slot.into())),
-            _ => return None,
-        };
-        let generation = Generation::parse(generation)?;
-        let function = FunctionId::new(namespace.clone(), name);
-        Some(Self { function, kind, slot, generation, serial, backends })
+        Some(Self { fact, generation: Generation::parse(generation)?, backends })
     }
 }
 
-fn kind_text(kind: MarkKind) -> String {
-    match kind {
-        MarkKind::Removed => "removed".into(),
-        MarkKind::Moved => "moved".into(),
-        MarkKind::Share(share) => format!("share-{share}"),
-        MarkKind::Current => "current".into(),
-        MarkKind::Withdrawn(Withdrawal::Unready) => "unready".into(),
-        MarkKind::Withdrawn(Withdrawal::Slow { canary, current }) => {
+fn kind_text(fact: &Fact) -> String {
+    match fact {
+        Fact::Removed { .. } => "removed".into(),
+        Fact::Moved { .. } => "moved".into(),
+        Fact::Release { step, .. } => step_text(*step),
+        Fact::Secret { write: SecretWrite::Set, .. } => "set".into(),
+        Fact::Secret { write: SecretWrite::SetFromFile(fingerprint), .. } => {
+            format!("set-{fingerprint:016x}")
+        }
+        Fact::Secret { write: SecretWrite::Unset, .. } => "unset".into(),
+    }
+}
+
+fn step_text(step: ReleaseStep) -> String {
+    match step {
+        ReleaseStep::Share(share) => format!("share-{share}"),
+        ReleaseStep::Current => "current".into(),
+        ReleaseStep::Withdrawn(Withdrawal::Unready) => "unready".into(),
+        ReleaseStep::Withdrawn(Withdrawal::Slow { canary, current }) => {
             format!("slow-{canary}-{current}")
         }
-        MarkKind::Withdrawn(Withdrawal::Errors { canary, current }) => {
-            format!(
-                "errors-{}-{}-{}-{}",
-                canary.failed, canary.calls, current.failed, current.calls
-            )
+        ReleaseStep::Withdrawn(Withdrawal::Errors { canary, current }) => {
+            let counts = |side: Counts| format!("{}-{}", side.failed, side.calls);
+            format!("errors-{}-{}", counts(canary), counts(current))
         }
-        MarkKind::Withdrawn(Withdrawal::Rollback) => "rollback".into(),
-        MarkKind::Set(None) => "set".into(),
-        MarkKind::Set(Some(fingerprint)) => format!("set-{fingerprint:016x}"),
-        MarkKind::Unset => "unset".into(),
+        ReleaseStep::Withdrawn(Withdrawal::Rollback) => "rollback".into(),
     }
 }
 
-fn parse_kind(text: &str) -> Option<MarkKind> {
+fn backends_text(backends: &BTreeSet<BackendDigest>) -> String {
+    backends.iter().map(|BackendDigest(digest)| format!("{digest:08x}")).collect()
+}
+
+/// A fact of version 1 or 2. `about` is the function's name, and perhaps a slot.
+fn parse_copies_fact(namespace: &Arc<str>, kind: &str, about: &[&str]) -> Option<Fact> {
+    let (name, slot) = match *about {
+        [name] => (name, None),
+        [name, slot] => (name, Some(slot.into())),
+        _ => return None,
+    };
+    let function = FunctionId::new(namespace.clone(), name);
+    match kind {
+        "removed" => Some(Fact::Removed { function, slot }),
+        "moved" => Some(Fact::Moved { function, slot }),
+        _ => None,
+    }
+}
+
+/// A fact of version 3. `about` is a secret's subject, or a function's name and a slot.
+fn parse_serial_fact(
+    namespace: &Arc<str>,
+    kind: &str,
+    about: &[&str],
+    serial: u16,
+) -> Option<Fact> {
+    let words: Vec<&str> = kind.split('-').collect();
+    match *about {
+        [subject] => {
+            Some(Fact::Secret { subject: subject.into(), write: parse_write(&words)?, serial })
+        }
+        [name, slot] => {
+            let function = FunctionId::new(namespace.clone(), name);
+            Some(Fact::Release { function, step: parse_step(&words)?, slot: slot.into(), serial })
+        }
+        _ => None,
+    }
+}
+
+fn parse_step(words: &[&str]) -> Option<ReleaseStep> {
     let counts = |failed: &str, calls: &str| {
         Some(Counts { failed: failed.parse().ok()?, calls: calls.parse().ok()? })
     };
-    Some(match text.split('-').collect::<Vec<_>>()[..] {
-        ["removed"] => MarkKind::Removed,
-        ["moved"] => MarkKind::Moved,
-        ["share", share] => MarkKind::Share(share.parse().ok()?),
-        ["current"] => MarkKind::Current,
-        ["unready"] => MarkKind::Withdrawn(Withdrawal::Unready),
-        ["slow", canary, current] => MarkKind::Withdrawn(Withdrawal::Slow {
-            canary: canary.parse().ok()?,
-            current: current.parse().ok()?,
-        }),
-        ["errors", failed, calls, others_failed, others_calls] => {
-            MarkKind::Withdrawn(Withdrawal::Errors {
-                canary: counts(failed, calls)?,
-                current: counts(others_failed, others_calls)?,
-            })
+    let withdrawal = match *words {
+        ["share", share] => return Some(ReleaseStep::Share(share.parse().ok()?)),
+        ["current"] => return Some(ReleaseStep::Current),
+        ["unready"] => Withdrawal::Unready,
+        ["slow", canary, current] => {
+            Withdrawal::Slow { canary: canary.parse().ok()?, current: current.parse().ok()? }
         }
-        ["rollback"] => MarkKind::Withdrawn(Withdrawal::Rollback),
-        ["set"] => MarkKind::Set(None),
-        ["set", fingerprint] => MarkKind::Set(Some(u64::from_str_radix(fingerprint, 16).ok()?)),
-        ["unset"] => MarkKind::Unset,
+        ["errors", canary_failed, canary_calls, current_failed, current_calls] => {
+            Withdrawal::Errors {
+                canary: counts(canary_failed, canary_calls)?,
+                current: counts(current_failed, current_calls)?,
+            }
+        }
+        ["rollback"] => Withdrawal::Rollback,
         _ => return None,
-    })
+    };
+    Some(ReleaseStep::Withdrawn(withdrawal))
+}
+
+fn parse_write(words: &[&str]) -> Option<SecretWrite> {
+    match *words {
+        ["set"] => Some(SecretWrite::Set),
+        ["set", digits] => u64::from_str_radix(digits, 16).ok().map(SecretWrite::SetFromFile),
+        ["unset"] => Some(SecretWrite::Unset),
+        _ => None,
+    }
 }
 
 fn parse_backends(text: &str) -> Option<BTreeSet<BackendDigest>> {
-    let digest = |digits: &[u8]| {
-        let digits = str::from_utf8(digits).ok().filter(|own| own.len() == BACKEND_DIGITS)?;
+    let digest = |chunk: &[u8]| {
+        let digits = str::from_utf8(chunk).ok().filter(|digits| digits.len() == BACKEND_DIGITS)?;
         u32::from_str_radix(digits, 16).ok().map(BackendDigest)
     };
     text.as_bytes().chunks(BACKEND_DIGITS).map(digest).collect()
 }
 
-fn message(namespace: &str, claim: &str) -> String {
-    format!("{namespace}/{claim}")
+/// The namespace is signed too, so that a mark cannot be copied into another one.
+fn signed_text(namespace: &str, unsigned_name: &str) -> String {
+    format!("{namespace}/{unsigned_name}")
 }

@@ -28,17 +28,11 @@ pub type SecretMarks = BTreeMap<Arc<str>, Vec<StoredMark>>;
 pub struct SecretStore {
     pub at: BackendNamespace,
     pub knowledge: Knowledge,
-    /// Whether it has just answered, though it cannot see all of its own backends.
-    pub is_partial: bool,
     pub names: Arc<SecretNames>,
     pub marks: Arc<SecretMarks>,
 }
 
 impl SecretStore {
-    /// Why it cannot be asked now.
-    pub fn absence(&self) -> Option<&Arc<str>> {
-        self.knowledge.doubt().filter(|_| !self.is_partial)
-    }
     pub fn marks_of(&self, subject: &str) -> &[StoredMark] {
         self.marks.get(subject).map_or(&[], Vec::as_slice)
     }
@@ -47,8 +41,8 @@ impl SecretStore {
 /// Leaves out the marks of functions.
 pub fn secret_marks<'a>(marks: impl IntoIterator<Item = &'a StoredMark>) -> SecretMarks {
     let mut by_subject = SecretMarks::new();
-    for stored in marks.into_iter().filter(|stored| stored.mark.kind.is_of_a_secret()) {
-        by_subject.entry(stored.mark.function.name.clone()).or_default().push(stored.clone());
+    for stored in marks.into_iter().filter(|stored| stored.mark.secret_write().is_some()) {
+        by_subject.entry(stored.mark.subject().clone()).or_default().push(stored.clone());
     }
     by_subject
 }

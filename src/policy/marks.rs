@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crate::config::BackendName;
 use crate::model::{
-    BackendState, Evidence, Function, Generation, Instance, InstanceState, InstanceStatus,
-    Knowledge, KnownMark, Mark, MarkKind, Revision, Stage, StoredMark,
+    BackendState, Evidence, Fact, Function, Generation, Instance, InstanceState, InstanceStatus,
+    Knowledge, KnownMark, Mark, Revision, Stage, StoredMark,
 };
 
 /// A mark that drops out of a listing is remembered. What has happened stays happened, and a
@@ -60,24 +60,24 @@ pub fn is_needed(evidence: Evidence<'_>, function: &Function, mark: &Mark) -> bo
 
 /// The known copies that it is about.
 pub fn covered<'a>(function: &'a Function, mark: &Mark) -> Vec<&'a Instance> {
-    let mut copies = match mark.kind {
-        MarkKind::Removed => {
+    let mut copies = match mark.fact {
+        Fact::Removed { .. } => {
             function.removed.iter().map(AsRef::as_ref).filter(|own| mark.hides(own)).collect()
         }
-        MarkKind::Moved => {
+        Fact::Moved { .. } => {
             let leavers = function.revisions.iter().flat_map(|revision| {
                 revision.instances.iter().filter(|state| is_leaver(revision, state))
             });
             leavers.map(|state| &*state.instance).filter(|own| is_move_of(mark, own)).collect()
         }
-        MarkKind::Share(_) | MarkKind::Current | MarkKind::Withdrawn(_) => {
+        Fact::Release { .. } => {
             let revisions = function
                 .revisions
                 .iter()
                 .filter(|own| is_release_of(mark, own) || is_held_back(function, mark, own));
             revisions.flat_map(Revision::own_instances).map(AsRef::as_ref).collect()
         }
-        MarkKind::Set(_) | MarkKind::Unset => Vec::new(),
+        Fact::Secret { .. } => Vec::new(),
     };
     let intruders = function.intruders.iter().map(AsRef::as_ref);
     copies.extend(intruders.filter(|own| applies_after_conflict(mark, own)));
@@ -98,9 +98,8 @@ pub fn is_release_of(mark: &Mark, revision: &Revision) -> bool {
 
 /// A new deploy starts afresh, but does not undo that the revision has been current.
 fn stages(mark: &Mark, slot: &str, deployed: Generation) -> bool {
-    mark.kind.is_of_a_release()
-        && mark.slot.as_deref() == Some(slot)
-        && (mark.generation >= deployed || mark.kind == MarkKind::Current)
+    matches!(&mark.fact, Fact::Release { slot: released, .. } if **released == *slot)
+        && (mark.generation >= deployed || mark.makes_current())
 }
 
 /// A limited user's mark says nothing of a revision that is only outside their grant.
@@ -111,10 +110,9 @@ pub fn reaches(mark: &Mark, revision: &Revision) -> bool {
 /// Whether a release keeps an earlier revision from being current again. It does so even after the
 /// released revision has gone, until another release takes over.
 fn is_held_back(function: &Function, mark: &Mark, revision: &Revision) -> bool {
-    let is_later = |own: &KnownMark| {
-        own.mark.kind == MarkKind::Current && own.mark.generation > mark.generation
-    };
-    mark.kind == MarkKind::Current
+    let is_later =
+        |own: &KnownMark| own.mark.makes_current() && own.mark.generation > mark.generation;
+    mark.makes_current()
         && revision.generation() < mark.generation
         && revision.stage == Stage::Regular
         && function.revisions.iter().any(|own| own.generation() > mark.generation)
@@ -147,7 +145,7 @@ pub fn is_leaver(revision: &Revision, state: &InstanceState) -> bool {
 
 pub fn is_move_of(mark: &Mark, instance: &Instance) -> bool {
     let generation = instance.generation().unwrap_or_default();
-    mark.kind == MarkKind::Moved && mark.covers(&instance.name, instance.backend(), generation)
+    mark.is_move() && mark.covers(&instance.name, instance.backend(), generation)
 }
 
 /// The backends that matter to a function's marks: those that it is on, or may be on. If none of
@@ -175,7 +173,10 @@ pub fn keepers<'a>(evidence: Evidence<'a>, function: &'a Function) -> BTreeSet<&
 pub fn are_complete(evidence: Evidence<'_>, function: &Function) -> bool {
     let keepers = keepers(evidence, function);
     let is_read = |name: &&BackendName| evidence.secrets(name, &function.id.namespace).is_current();
-    let plain = Mark::new(MarkKind::Removed, function.id.clone(), None, Default::default());
+    let plain = Mark::new(
+        Fact::Removed { function: function.id.clone(), slot: None },
+        Generation::default(),
+    );
     !keepers.is_empty() && keepers.iter().all(is_read) && plain.unsigned_name().is_some()
 }
 
@@ -187,7 +188,7 @@ pub fn awaited<'a>(evidence: Evidence<'a>, function: &'a Function) -> Vec<&'a Ba
     let namespace = &function.id.namespace;
     let is_awaited = |name: &&BackendName| match evidence.secrets(name, namespace) {
         Knowledge::Current => false,
-        Knowledge::Stale(_) => !evidence.is_silent(name, namespace),
+        Knowledge::Partial(_) | Knowledge::Stale(_) => !evidence.is_silent(name, namespace),
         Knowledge::Unread(_) => true,
     };
     keepers(evidence, function).into_iter().filter(is_awaited).collect()

@@ -3,7 +3,7 @@
 //! A write lists a backend's marks, stores the value, stores its own mark, and deletes the listed
 //! ones that this replaces. So an earlier mark that stays shows that two writes have crossed.
 
-use crate::model::{Generation, Mark, MarkKind, SecretStore, StoredMark};
+use crate::model::{Generation, Mark, SecretStore, SecretWrite, StoredMark};
 
 /// One secret across the backends.
 #[derive(Clone, Copy)]
@@ -65,11 +65,11 @@ impl<'a> Versions<'a> {
             .marks_of(self.subject)
             .iter()
             .any(|own| own.mark.generation < latest.generation && latest.replaces(&own.mark));
-        match latest.kind {
-            MarkKind::Unset if has_earlier || !has_taken && self.is_listed(store) => {
+        match latest.secret_write() {
+            Some(SecretWrite::Unset) if has_earlier || !has_taken && self.is_listed(store) => {
                 Standing::Lingering
             }
-            MarkKind::Unset => Standing::Removed,
+            Some(SecretWrite::Unset) => Standing::Removed,
             _ if has_taken && !has_earlier => Standing::Current,
             _ => Standing::Old,
         }

@@ -3,7 +3,9 @@
 
 use super::{KEYS, lines, number, tampered};
 use crate::config::BackendName;
-use crate::model::{BackendNamespace, Generation, Mark, MarkKind, StoredMark, Withdrawal};
+use crate::model::{
+    BackendNamespace, Fact, Generation, Mark, ReleaseStep, SecretWrite, StoredMark, Withdrawal,
+};
 use crate::openfaas::{FunctionId, name};
 
 /// What Kubernetes allows for a secret's name.
@@ -19,8 +21,8 @@ pub fn check(input: &[u8]) {
     let bits = number(&generation);
     let generation =
         Generation { millis: bits % Generation::MAX_MILLIS, write: (bits >> 8) as u32 };
-    let mark = |kind| Mark::new(kind, function.clone(), slot.map(Into::into), generation);
-    let tombstone = mark(MarkKind::Removed);
+    let removed = Fact::Removed { function: function.clone(), slot: slot.map(Into::into) };
+    let tombstone = Mark::new(removed.clone(), generation);
     if tombstone.unsigned_name().is_none() {
         return assert!(!name::is_label(&function.name) || !slot.is_none_or(name::is_label));
     }
@@ -35,21 +37,17 @@ pub fn check(input: &[u8]) {
     }
 
     let backends: Vec<BackendName> = backends.split(',').take(20).map(Into::into).collect();
-    for kind in [
-        MarkKind::Removed,
-        MarkKind::Moved,
-        MarkKind::Set(Some(bits)),
-        MarkKind::Unset,
-        MarkKind::Share(bits as u16),
-        MarkKind::Current,
-        MarkKind::Withdrawn(Withdrawal::Rollback),
+    let release = |step| Fact::release(function.clone(), own_slot.into(), step);
+    for fact in [
+        removed,
+        Fact::Moved { function: function.clone(), slot: slot.map(Into::into) },
+        Fact::secret(&function.name, SecretWrite::SetFromFile(bits)),
+        Fact::secret(&function.name, SecretWrite::Unset),
+        release(ReleaseStep::Share(bits as u16)),
+        release(ReleaseStep::Current),
+        release(ReleaseStep::Withdrawn(Withdrawal::Rollback)),
     ] {
-        // A secret's mark names no revision.
-        let mark = |kind: MarkKind| Mark {
-            slot: mark(kind).slot.filter(|_| !kind.is_of_a_secret()),
-            ..mark(kind)
-        };
-        let parts = mark(kind).limited_to(&backends);
+        let parts = Mark::new(fact, generation).limited_to(&backends);
         assert!(backends.iter().all(|name| parts.iter().any(|part| part.reaches(name))));
         for part in &parts {
             reads_back(part, &position, &patch);

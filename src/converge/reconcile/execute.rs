@@ -11,7 +11,7 @@ use crate::converge::put::write_all;
 use crate::converge::stamped::StampedDeployment;
 use crate::inventory::Reading;
 use crate::model::{Function, Instance, Revision, Stamp};
-use crate::policy::converge::{self, PlanOptions, Repair, RepairKind, fragile, removal};
+use crate::policy::converge::{self, Action, CopyWrite, PlanOptions, Repair, fragile, removal};
 use crate::policy::placement::scale;
 
 const REPAIRS_PER_BACKEND: usize = 8;
@@ -27,6 +27,7 @@ impl Reconciler {
     ) -> Vec<(Repair, Result<(), RepairError>)> {
         repairs.sort();
         repairs.dedup();
+        repairs.sort_by_key(|repair| (repair.kind(), repair.backend.clone()));
         let mut counts: BTreeMap<BackendName, usize> = BTreeMap::new();
         repairs.retain(|repair| {
             let count = counts.entry(repair.backend.clone()).or_default();
@@ -34,7 +35,7 @@ impl Reconciler {
             *count <= REPAIRS_PER_BACKEND
         });
         let is_at_risk = |repair: &Repair| {
-            repair.kind.overwrites() && fragile::is_at_risk(&reading.snapshot, &repair.backend)
+            repair.kind().overwrites() && fragile::is_at_risk(&reading.snapshot, &repair.backend)
         };
         let make = |repair: Repair| async move { self.make(reading, function, &repair).await };
         let results = write_all(repairs, is_at_risk, |_| true, make).await;
@@ -50,53 +51,53 @@ impl Reconciler {
         function: &Function,
         repair: &Repair,
     ) -> Result<(), RepairError> {
+        let Repair { action, backend } = repair;
         let writer = &self.writer;
-        let revision = || function.revision_in(&repair.name).ok_or(RepairError::Baseless);
-        let instance =
-            || function.instance_on(&repair.backend, &repair.name).ok_or(RepairError::Baseless);
-        match repair.kind {
-            RepairKind::Create => self.create(reading, function, revision()?, repair).await?,
-            RepairKind::Update | RepairKind::Restamp => {
-                self.write(reading, function, &revision()?.newest, repair, WriteMode::Update)
-                    .await?;
+        let revision = |slot: &str| function.revision_in(slot).ok_or(RepairError::Baseless);
+        let copy = |slot: &str| function.instance_on(backend, slot).ok_or(RepairError::Baseless);
+        match action {
+            Action::Create(write) => {
+                self.create(reading, function, revision(&write.slot)?, backend, write).await?;
             }
-            RepairKind::Reseal | RepairKind::Rewrite => {
-                self.write(reading, function, instance()?, repair, WriteMode::Update).await?
+            Action::Update(write) | Action::Restamp(write) => {
+                let source = &revision(&write.slot)?.newest;
+                self.write(reading, function, source, backend, write, WriteMode::Update).await?;
             }
-            RepairKind::Wake => {
-                let instance = instance()?;
-                let replicas = scale::on_waking(&instance.status().labels);
-                reading
-                    .client(&repair.backend)?
-                    .scale(&instance.location, &instance.name, replicas)
-                    .await?;
-                writer.inventory.refresh(&instance.location);
+            Action::Reseal(write) | Action::Rewrite(write) => {
+                let source = copy(&write.slot)?;
+                self.write(reading, function, source, backend, write, WriteMode::Update).await?;
             }
-            RepairKind::Retire | RepairKind::Prune => {
-                writer.hand_over(reading, revision()?).await?;
-                writer.delete(reading, instance()?).await?;
+            Action::Wake { slot, .. } => {
+                let sleeper = copy(slot)?;
+                let replicas = scale::on_waking(&sleeper.status().labels);
+                reading.client(backend)?.scale(&sleeper.location, slot, replicas).await?;
+                writer.inventory.refresh(&sleeper.location);
             }
-            RepairKind::Erase => writer.delete(reading, instance()?).await?,
-            RepairKind::Expire => {
-                let backends = Some(repair.backends.clone()).filter(|only| !only.is_empty());
-                let author = User { backends, ..User::anonymous() };
-                let removal = removal::of(reading.evidence(), &author, function, Some(revision()?));
+            Action::Retire { slot, .. } | Action::Prune { slot, .. } => {
+                writer.hand_over(reading, revision(slot)?).await?;
+                writer.delete(reading, copy(slot)?).await?;
+            }
+            Action::Erase { slot, .. } => writer.delete(reading, copy(slot)?).await?,
+            Action::Expire { slot, generation, only_on } => {
+                let author = User { backends: only_on.clone(), ..User::anonymous() };
+                let expired = Some(revision(slot)?);
+                let removal = removal::of(reading.evidence(), &author, function, expired);
                 // Just above the revision, so that it cannot cover a deploy that races it.
-                writer.execute_removal(reading, &removal, repair.rank.generation.next()).await?;
+                writer.execute_removal(reading, &removal, generation.next()).await?;
             }
-            RepairKind::StoreMark | RepairKind::ResignMark => {
-                let at = reading.locate(&repair.backend, &function.id.namespace)?;
-                writer
-                    .write_mark(reading, &at, repair.mark.as_ref().ok_or(RepairError::Baseless)?)
-                    .await?;
+            Action::StoreMark(mark) | Action::ResignMark(mark) => {
+                let location = reading.locate(backend, &function.id.namespace)?;
+                writer.write_mark(reading, &location, mark).await?;
             }
-            RepairKind::PutSecret | RepairKind::CreateSecret | RepairKind::DeleteSecret => {
-                return Err(RepairError::Baseless);
-            }
-            RepairKind::DropMark | RepairKind::Forget => {
+            Action::DropMark { secret } | Action::Forget { secret } => {
                 let mut all = function.marks.iter().flat_map(|known| &known.stored);
-                let stored = all.find(|own| repair.is_on(&own.location.backend, &own.secret));
-                writer.delete_mark(reading, stored.ok_or(RepairError::Baseless)?).await?;
+                let found = all
+                    .find(|stored| stored.location.backend == *backend && stored.secret == *secret);
+                writer.delete_mark(reading, found.ok_or(RepairError::Baseless)?).await?;
+            }
+            // A secret has a plan of its own, which `secrets.rs` carries out.
+            Action::PutSecret(_) | Action::CreateSecret(_) | Action::DeleteSecret(_) => {
+                return Err(RepairError::Baseless);
             }
         }
         Ok(())
@@ -108,46 +109,47 @@ impl Reconciler {
         reading: &Reading,
         function: &Function,
         revision: &Revision,
-        repair: &Repair,
+        backend: &BackendName,
+        write: &CopyWrite,
     ) -> Result<(), RepairError> {
         let writer = &self.writer;
         let full = self.queue.lock().full(&function.id);
-        let reservation = writer.reservations.open(&revision.input, repair.name.clone());
+        let reservation = writer.reservations.open(&revision.input, write.slot.clone());
         let placed = reservation.place(&writer.inventory, &revision.fence, |usage| {
             let options = PlanOptions { usage: Some(usage), full: &full, ..PlanOptions::default() };
             converge::wanted(reading.evidence(), revision, options)
         });
-        if !placed.wanted.contains(&repair.backend) {
+        if !placed.wanted.contains(backend) {
             return Err(RepairError::Crowded);
         }
-        self.write(reading, function, &revision.newest, repair, WriteMode::Create).await?;
-        writer.hand_over_early(reading, &function.id, &repair.name).await;
+        self.write(reading, function, &revision.newest, backend, write, WriteMode::Create).await?;
+        writer.hand_over_early(reading, &function.id, &write.slot).await;
         Ok(())
     }
 
-    /// Writes the request that `source` holds, under the repair's rank and backends.
+    /// Writes the request that `source` holds, under the rank and backends of `write`.
     async fn write(
         &self,
         reading: &Reading,
         function: &Function,
         source: &Instance,
-        repair: &Repair,
+        backend: &BackendName,
+        write: &CopyWrite,
         mode: WriteMode,
     ) -> Result<(), RepairError> {
         let stamp = source.stamp().ok_or(RepairError::Baseless)?;
         let request = stamp.deployment().ok_or(RepairError::Baseless)?;
         let mut stamp = Stamp::clone(stamp);
-        let revision = function.revision_in(&repair.name);
-        let is_going_home = revision.is_some_and(|now| now.fence.homes.contains(&repair.backend));
-        if repair.rank != stamp.rank && !is_going_home {
+        let revision = function.revision_in(&write.slot);
+        let is_going_home = revision.is_some_and(|now| now.fence.homes.contains(backend));
+        if write.rank != stamp.rank && !is_going_home {
             // The routing file has placed it anew, so where it was before no longer counts.
             stamp.returns_to.clear();
         }
-        stamp.rank = repair.rank;
-        stamp.backends.clone_from(&repair.backends);
-        let stamped =
-            StampedDeployment::new(reading, &stamp, &request, slice::from_ref(&repair.backend))
-                .map_err(WriteError::from)?;
-        Ok(self.writer.put(reading, Some(function), &repair.backend, &stamped, mode).await?)
+        stamp.rank = write.rank;
+        stamp.backends.clone_from(&write.backends);
+        let stamped = StampedDeployment::new(reading, &stamp, &request, slice::from_ref(backend))
+            .map_err(WriteError::from)?;
+        Ok(self.writer.put(reading, Some(function), backend, &stamped, mode).await?)
     }
 }

@@ -59,7 +59,8 @@ impl Reconciler {
         let options = PlanOptions { by_hand: true, keep: by.keep, ..PlanOptions::default() };
         let entries = self.plan(evidence, function, options).into_iter().filter_map(|drift| {
             use RepairKind::{Expire, Prune, Restamp, Retire};
-            let prunes = |repair: &Repair| matches!(repair.kind, Restamp | Prune | Retire | Expire);
+            let prunes =
+                |repair: &Repair| matches!(repair.kind(), Restamp | Prune | Retire | Expire);
             let repair = drift.repair.filter(|repair| prunes(repair) && !drift.is_blocked)?;
             let entry = PruneEntry {
                 function: function.id.clone(),
@@ -126,7 +127,7 @@ impl Reconciler {
             let (reading, Some(function)) = self.writer.reread(id, None).await else { break };
             let mut entries = self.prunable(reading.evidence(), &function, by);
             entries.retain(|(entry, repair)| {
-                let is_restamp = repair.kind == RepairKind::Restamp;
+                let is_restamp = repair.kind() == RepairKind::Restamp;
                 open.contains(&key(entry)) && is_restamp == (phase == PrunePhase::Restamp)
             });
             if entries.is_empty() {

@@ -71,9 +71,9 @@ impl WorkQueue {
         let fences = digest(BTreeSet::from_iter(revisions.map(|own| &own.fence.backends)));
         if queue.fences != fences {
             queue.fences = fences;
-            queue
-                .repairs
-                .retain(|repair, _| matches!(repair.kind, RepairKind::Erase | RepairKind::Forget));
+            queue.repairs.retain(|repair, _| {
+                matches!(repair.kind(), RepairKind::Erase | RepairKind::Forget)
+            });
         }
         queue.full.retain(|_, until| now < *until);
         let mut before = std::mem::take(&mut queue.repairs);
@@ -84,7 +84,7 @@ impl WorkQueue {
             let queued = queued.or_insert_with(|| {
                 before.remove(&repair).unwrap_or(QueuedRepair { since: now, failure: None })
             });
-            let has_stood = safeguards.has_waited(earliest(view, id, repair.kind, queued.since));
+            let has_stood = safeguards.has_waited(earliest(view, id, repair.kind(), queued.since));
             let is_backed_off =
                 queued.failure.as_ref().is_none_or(|failure| now >= failure.retry_at);
             if !is_blocked && is_backed_off && has_stood {

@@ -40,7 +40,7 @@ impl Reconciler {
         let failed = drift.iter().filter_map(|drift| {
             let repair = drift.repair.as_ref()?;
             let cause = queue.failure(id, repair)?;
-            let detail = format!("the {} keeps failing: {cause}", repair.kind.name());
+            let detail = format!("the {} keeps failing: {cause}", repair.kind().name());
             Some(Drift { kind: DriftKind::WriteFailed, detail, repair: None, ..drift.clone() })
         });
         drift.extend(failed.collect::<Vec<_>>());
@@ -70,8 +70,8 @@ impl Reconciler {
         repair: &Repair,
         result: &Result<(), RepairError>,
     ) {
-        *self.writes.lock().entry((repair.kind, result.is_ok())).or_default() += 1;
-        let (action, function, backend) = (repair.kind.name(), id.to_string(), &*repair.backend);
+        *self.writes.lock().entry((repair.kind(), result.is_ok())).or_default() += 1;
+        let (action, function, backend) = (repair.kind().name(), id.to_string(), &*repair.backend);
         match result.as_ref().map_err(ToString::to_string) {
             Ok(()) => tracing::info!(action, function, backend, "background write"),
             Err(cause) => {

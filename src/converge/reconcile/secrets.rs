@@ -15,7 +15,7 @@ use crate::inventory::{Reading, View};
 use crate::model::{Evidence, Mark, SecretStore};
 use crate::openfaas::FunctionId;
 use crate::policy::converge::secrets::{SecretPlanner, Supply};
-use crate::policy::converge::{Drift, DriftKind, Repair, RepairKind};
+use crate::policy::converge::{Action, Drift, DriftKind, Repair};
 use crate::policy::secrets::{Standing, Versions};
 
 /// A secret that has versions, or whose value this federator has.
@@ -155,41 +155,51 @@ impl Reconciler {
             .find(|store| store.at.backend == *backend)
             .ok_or(RepairError::Baseless)?;
         let (client, at) = (reading.client(backend)?, &store.at);
-        let Some(mark) = &repair.mark else {
-            let mut marks = store.marks_of(&secret.subject).iter();
-            let stored =
-                marks.find(|own| own.secret == repair.name).ok_or(RepairError::Baseless)?;
-            return Ok(writer.delete_mark(reading, stored).await?);
+        let value = || {
+            let known = writer.secret_values.get(&id).ok_or(RepairError::Baseless)?;
+            Ok::<_, RepairError>(known.source.value_for(&id.name, backend))
         };
-        let known = writer.secret_values.get(&id).ok_or(RepairError::Baseless);
-        let value = known.map(|known| known.source.value_for(&id.name, backend));
-        match repair.kind {
-            RepairKind::PutSecret => {
-                client.put_secret(at, &*value?, store.names.listed.contains(&*id.name)).await?
+        let mark = match &repair.action {
+            Action::DropMark { secret: name } | Action::Forget { secret: name } => {
+                let found =
+                    store.marks_of(&secret.subject).iter().find(|mark| mark.secret == *name);
+                return Ok(writer
+                    .delete_mark(reading, found.ok_or(RepairError::Baseless)?)
+                    .await?);
             }
-            RepairKind::CreateSecret => {
-                if !client.create_secret(at, &*value?).await? {
+            Action::ResignMark(mark) => return Ok(writer.write_mark(reading, at, mark).await?),
+            Action::PutSecret(mark) => {
+                client.put_secret(at, &*value()?, store.names.listed.contains(&*id.name)).await?;
+                mark
+            }
+            Action::CreateSecret(mark) => {
+                let was_created = client.create_secret(at, &*value()?).await?;
+                if !was_created {
                     writer
                         .secret_values
                         .edit(&id, |known| known.unlisted.extend([backend.clone()]));
                     return Ok(());
                 }
+                mark
             }
-            RepairKind::DeleteSecret if secret.name.is_some() => {
-                client.delete_secret(at, &id.name).await?;
+            Action::DeleteSecret(mark) => {
+                if secret.name.is_some() {
+                    client.delete_secret(at, &id.name).await?;
+                }
+                mark
             }
-            RepairKind::DeleteSecret => {}
-            _ => return Ok(writer.write_mark(reading, at, mark).await?),
-        }
+            // The other actions are about a function, and no plan of a secret has them.
+            _ => return Err(RepairError::Baseless),
+        };
         writer.inventory.refresh(at);
         // A mark that is there already would not show that this write has crossed another.
         let same = store
             .marks_of(&secret.subject)
             .iter()
             .filter(|own| own.mark.generation == mark.generation);
-        let serial =
-            same.map(|own| own.mark.serial).max().unwrap_or(0).saturating_add(fastrand::u16(1..64));
-        Ok(writer.record_version(reading, store, &[Mark { serial, ..mark.clone() }]).await?)
+        let highest = same.filter_map(|stored| stored.mark.serial()).max().unwrap_or(0);
+        let serial = highest.saturating_add(fastrand::u16(1..64));
+        Ok(writer.record_version(reading, store, &[mark.clone().with_serial(serial)]).await?)
     }
 }
 

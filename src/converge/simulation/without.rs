@@ -5,7 +5,7 @@ use tokio::time::Instant;
 use crate::converge::safeguards::{AllSafeguards, Safeguards};
 use crate::model::{BackendStates, Evidence, Function, Snapshot};
 use crate::policy::converge::second_look::{Deployed, SecondLook};
-use crate::policy::converge::{Drift, PlanOptions, Repair, RepairKind};
+use crate::policy::converge::{Action, Drift, PlanOptions, Repair};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Without {
@@ -30,10 +30,11 @@ impl Safeguards for Without {
             if *self == Self::SilentMayHold { Evidence::of(&all_answer) } else { evidence };
         let mut drift = AllSafeguards.plan(evidence, function, options);
         for drift in drift.iter_mut().filter(|_| *self == Self::StrictlyOutrank) {
-            let restamp = drift.repair.as_mut().filter(|own| own.kind == RepairKind::Restamp);
-            if let Some((repair, doomed)) = restamp.zip(drift.backend.clone()) {
-                repair.kind = RepairKind::Prune;
-                repair.backend = doomed;
+            if let Some(Repair { action: Action::Restamp(write), .. }) = &drift.repair
+                && let Some(doomed) = &drift.backend
+            {
+                let prune = Action::Prune { slot: write.slot.clone(), kept: write.rank };
+                drift.repair = Some(prune.on(doomed));
             }
         }
         drift

@@ -1,7 +1,7 @@
 //! What the copies of a revision run: their overrides, and images that are not as deployed.
 
 use super::planner::Planner;
-use super::{Drift, DriftKind, Repair, RepairKind, fragile};
+use super::{Action, CopyWrite, Drift, DriftKind, Repair, fragile};
 use crate::config::BackendName;
 use crate::model::{InstanceState, InstanceStatus, Readiness, Revision};
 use crate::openfaas::image;
@@ -41,7 +41,8 @@ impl Planner<'_> {
             let detail =
                 self.noting_silence("its backend's overrides have changed", backend) + next;
             drift.push(Drift {
-                repair: has_turn.then(|| Repair::in_place(RepairKind::Rewrite, instance)),
+                repair: has_turn
+                    .then(|| Action::Rewrite(CopyWrite::in_place(instance)).on(backend)),
                 ..Drift::new(DriftKind::Old, Some(revision), Some(backend), detail)
             });
         }
@@ -85,9 +86,11 @@ impl Planner<'_> {
     pub(super) fn spare_the_edited(&self, drift: &mut [Drift]) {
         for drift in drift {
             let undoes_edit = |repair: &mut Repair| {
-                let instance = self.function.instance_on(&repair.backend, &repair.name);
-                matches!(repair.kind, RepairKind::Reseal | RepairKind::Restamp)
-                    && instance.is_some_and(|instance| instance.is_edited)
+                let (Action::Reseal(write) | Action::Restamp(write)) = &repair.action else {
+                    return false;
+                };
+                let instance = self.function.instance_on(&repair.backend, &write.slot);
+                instance.is_some_and(|instance| instance.is_edited)
             };
             if drift.repair.take_if(undoes_edit).is_some() {
                 drift.detail += "; that waits for a deploy, since a copy was edited";

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::planner::Planner;
-use super::{Drift, DriftKind, PlanOptions, Repair, RepairKind, fragile};
+use super::{Action, CopyWrite, Drift, DriftKind, PlanOptions, Repair, fragile};
 use crate::config::{BackendName, Copies};
 use crate::model::{
     Conflict, Duty, Evidence, Instance, InstanceState, InstanceStatus, Rank, Readiness, Revision,
@@ -92,12 +92,9 @@ impl RevisionPlanner<'_> {
         let is_here = |instance: &Arc<Instance>| {
             instance.backend() == backend && instance.name == self.revision.newest.name
         };
-        let kind = if self.planner.function.removed.iter().any(is_here) {
-            RepairKind::Update
-        } else {
-            RepairKind::Create
-        };
-        let mut drift = self.catch_up(DriftKind::Pending, kind, backend, "its copy is missing");
+        let has_removed_copy = self.planner.function.removed.iter().any(is_here);
+        let action = if has_removed_copy { Action::Update } else { Action::Create };
+        let mut drift = self.catch_up(DriftKind::Pending, action, backend, "its copy is missing");
         // A stamp that is only remembered may belong to a function that has since been removed.
         drift.is_blocked |= !self
             .revision
@@ -122,7 +119,7 @@ impl RevisionPlanner<'_> {
             }
             (InstanceStatus::Old, _) if is_wanted => self.catch_up(
                 DriftKind::Old,
-                RepairKind::Update,
+                Action::Update,
                 backend,
                 "its copy is of an earlier deploy",
             ),
@@ -153,7 +150,7 @@ impl RevisionPlanner<'_> {
     fn catch_up(
         &self,
         drift_kind: DriftKind,
-        kind: RepairKind,
+        action: fn(CopyWrite) -> Action,
         backend: &BackendName,
         what: &str,
     ) -> Drift {
@@ -166,11 +163,13 @@ impl RevisionPlanner<'_> {
             );
         }
         // A stamp must name its own backend, and two lists of backends must never share a rank.
-        let repair = match self.intended.contains(backend) {
-            true => self.repair(kind, backend, self.rank, self.intended),
-            false => self.repair(kind, backend, self.rank.restamped(), &self.wanted),
+        let write = if self.intended.contains(backend) {
+            CopyWrite { slot: self.slot(), rank: self.rank, backends: self.intended.to_vec() }
+        } else {
+            self.restamping()
         };
-        let is_risky = kind != RepairKind::Create
+        let repair = action(write).on(backend);
+        let is_risky = repair.kind().overwrites()
             && fragile::must_wait(planner.evidence, self.revision, &self.wanted, backend);
         let detail = planner.noting_silence(what, backend);
         Drift {
@@ -205,12 +204,20 @@ impl RevisionPlanner<'_> {
 
         let new = &unready.instance;
         let is_cold = unready.readiness == Readiness::Cold;
-        let is_dead = is_cold && self.planner.evidence.snapshot.backends.is_faasd(new.backend());
+        let is_dead = is_cold
+            && self
+                .planner
+                .evidence
+                .snapshot
+                .backends
+                .capabilities(new.backend())
+                .no_replicas_means_dead;
         let why = if is_dead { "is not running; see its logs" } else { "is not ready yet" };
         let wakes = is_cold && !is_dead && self.planner.has_authority(self.revision);
         Drift {
             repair: wakes.then(|| {
-                Repair::of(RepairKind::Wake, new.backend(), &new.name, self.rank.generation)
+                Action::Wake { slot: self.slot(), generation: self.rank.generation }
+                    .on(new.backend())
             }),
             ..self.drift(
                 drift_kind,
@@ -235,7 +242,7 @@ impl RevisionPlanner<'_> {
         let owner_may = fence::grant(planner.config, kept_stamp)
             .is_none_or(|granted| granted.contains(backend));
         if doomed.status == InstanceStatus::Old && owner_may {
-            return Some(self.repair(RepairKind::Retire, backend, kept_stamp.rank, &[]));
+            return Some(Action::Retire { slot: self.slot(), kept: kept_stamp.rank }.on(backend));
         }
         let may_prune = planner.options.by_hand
             || homecoming::is_stand_in(self.revision, &doomed.instance)
@@ -247,27 +254,18 @@ impl RevisionPlanner<'_> {
             && !kept_stamp.backends.contains(backend);
         // An unsealed stamp lacks the request that a restamp needs.
         if outranks || !keeper.instance.is_sealed() || self.wanted.is_empty() {
-            return Some(self.repair(RepairKind::Prune, backend, kept_stamp.rank, &[]));
+            return Some(Action::Prune { slot: self.slot(), kept: kept_stamp.rank }.on(backend));
         }
-        let rank = self.rank.restamped();
-        Some(self.repair(RepairKind::Restamp, keeper.instance.backend(), rank, &self.wanted))
+        Some(Action::Restamp(self.restamping()).on(keeper.instance.backend()))
     }
 
-    fn repair(
-        &self,
-        kind: RepairKind,
-        backend: &BackendName,
-        rank: Rank,
-        backends: &[BackendName],
-    ) -> Repair {
-        Repair {
-            kind,
-            backend: backend.clone(),
-            name: self.revision.newest.name.clone(),
-            rank,
-            backends: backends.to_vec(),
-            mark: None,
-        }
+    /// A write whose stamp names the wanted backends, and so outranks the revision's present stamps.
+    fn restamping(&self) -> CopyWrite {
+        CopyWrite { slot: self.slot(), rank: self.rank.restamped(), backends: self.wanted.clone() }
+    }
+
+    fn slot(&self) -> Arc<str> {
+        self.revision.newest.name.clone()
     }
 
     fn drift(

@@ -1,4 +1,4 @@
-//! faasd removes a function's container before it updates it, so a failed update destroys the copy.
+//! Some providers, such as faasd, remove a copy before they update it, so a failed update loses it.
 //!
 //! Such updates go one at a time, and stop at the first loss.
 
@@ -7,7 +7,7 @@ use crate::model::{Evidence, Revision, Snapshot};
 
 /// Whether writing over a copy on this backend puts it at risk.
 pub fn is_at_risk(snapshot: &Snapshot, backend: &str) -> bool {
-    snapshot.backends.is_faasd(backend)
+    snapshot.backends.capabilities(backend).update_destroys_copy
 }
 
 /// Whether an update on `backend` must wait, since another may have destroyed a wanted copy.

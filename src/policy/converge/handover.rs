@@ -28,8 +28,10 @@ pub fn scalings(
         return Vec::new();
     }
     let had = leaving.into_iter().fold(0, u64::saturating_add);
-    let is_single: Vec<bool> =
-        kept.iter().map(|own| snapshot.backends.is_faasd(own.backend())).collect();
+    let is_single: Vec<bool> = kept
+        .iter()
+        .map(|copy| snapshot.backends.capabilities(copy.backend()).runs_one_replica)
+        .collect();
     let scaling = |(instance, count): (&Arc<Instance>, u64)| {
         let labels = labels(instance);
         // The count is only a backend's word, and must not let that backend swamp the others.

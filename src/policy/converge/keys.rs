@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::planner::Planner;
-use super::{Drift, DriftKind, Repair, RepairKind, fragile};
+use super::{Action, CopyWrite, Drift, DriftKind, fragile};
 use crate::config::{BackendName, Config};
 use crate::model::{BackendState, Evidence, Instance, KeyId, NamespaceState, UsedKey};
 use crate::openfaas::name::listed;
@@ -93,7 +93,7 @@ impl Planner<'_> {
         let instances = self.function.instances().chain(&self.function.intruders);
         for instance in instances.filter(|instance| instance.needs_old_key()) {
             let mut repairs = drift.iter().filter_map(|drift| drift.repair.as_ref());
-            if !repairs.any(|repair| repair.is_on(instance.backend(), &instance.name)) {
+            if !repairs.any(|repair| repair.is_of(instance)) {
                 drift.push(self.reseal(instance));
             }
         }
@@ -107,7 +107,7 @@ impl Planner<'_> {
             let wanted = super::wanted(self.evidence, revision, self.options).wanted;
             fragile::must_wait(self.evidence, revision, &wanted, backend)
         });
-        let repair = Repair::in_place(RepairKind::Reseal, instance);
+        let repair = Action::Reseal(CopyWrite::in_place(instance)).on(backend);
         let detail = self.noting_silence("its stamp is sealed with an earlier key", backend);
         Drift {
             repair: Some(repair),

@@ -1,7 +1,7 @@
 //! Plans the end of things: removed copies, and revisions that have expired.
 
 use super::planner::Planner;
-use super::{Drift, DriftKind, Repair, RepairKind};
+use super::{Action, Drift, DriftKind};
 use crate::config::BackendName;
 use crate::model::{Readiness, Revision};
 use crate::policy::{FunctionSettings, revisions};
@@ -12,14 +12,14 @@ impl Planner<'_> {
         for instance in &self.function.removed {
             let backend = instance.backend();
             let mut repairs = drift.iter().filter_map(|drift| drift.repair.as_ref());
-            if repairs.any(|repair| repair.is_on(backend, &instance.name)) {
+            if repairs.any(|repair| repair.is_of(instance)) {
                 continue;
             }
             let generation = instance.generation().unwrap_or_default();
             let detail = "its copy was removed, and waits to be deleted";
             drift.push(Drift {
                 revision: instance.stamp().and_then(|stamp| stamp.revision.clone()),
-                repair: Some(Repair::of(RepairKind::Erase, backend, &instance.name, generation)),
+                repair: Some(Action::Erase { slot: instance.name.clone(), generation }.on(backend)),
                 is_blocked: !self.answers(backend),
                 ..Drift::new(DriftKind::Removing, None, Some(backend), detail)
             });
@@ -52,16 +52,12 @@ impl Planner<'_> {
             if may_expire && !has_heir {
                 detail += ", and stays until a later one is ready";
             }
-            let instance = &revision.newest;
-            let repair = Repair {
-                backends: reach_of_expiry(revision, &all[..position]),
-                ..Repair::of(
-                    RepairKind::Expire,
-                    instance.backend(),
-                    &instance.name,
-                    revision.generation(),
-                )
+            let expiry = Action::Expire {
+                slot: revision.newest.name.clone(),
+                generation: revision.generation(),
+                only_on: reach_of_expiry(revision, &all[..position]),
             };
+            let repair = expiry.on(revision.newest.backend());
             Drift {
                 repair: (may_expire && has_heir).then_some(repair),
                 ..Drift::new(DriftKind::Surplus, Some(revision), None, detail)
@@ -77,12 +73,12 @@ impl Planner<'_> {
     }
 }
 
-/// The only backends that an expiry may touch, or none for all. A write reaches no further than
+/// The only backends that an expiry may touch, or `None` for all. A write reaches no further than
 /// its author, so a limited user's revisions push out no copy that has not been seen.
-fn reach_of_expiry(revision: &Revision, later: &[Revision]) -> Vec<BackendName> {
+fn reach_of_expiry(revision: &Revision, later: &[Revision]) -> Option<Vec<BackendName>> {
     let is_limited = later.iter().filter_map(Revision::stamp).any(|stamp| stamp.grant.is_some());
     let holders = revision.own_instances().map(|instance| instance.backend().clone());
-    holders.filter(|_| is_limited).collect()
+    is_limited.then(|| holders.collect())
 }
 
 /// An old copy that bridges its start does not count.

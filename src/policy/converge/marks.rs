@@ -3,9 +3,9 @@
 use std::collections::BTreeSet;
 
 use super::planner::Planner;
-use super::{Drift, DriftKind, Repair, RepairKind};
+use super::{Action, Drift, DriftKind, Repair};
 use crate::config::BackendName;
-use crate::model::{BackendState, KnownMark, MarkKind, Revision, StoredMark};
+use crate::model::{BackendState, Fact, KnownMark, Revision, StoredMark};
 use crate::policy::marks;
 
 impl Planner<'_> {
@@ -21,7 +21,7 @@ impl Planner<'_> {
             let copies = self
                 .lacking(known)
                 .into_iter()
-                .map(|backend| Repair::with_mark(RepairKind::StoreMark, backend, &known.mark));
+                .map(|backend| Action::StoreMark(known.mark.clone()).on(backend));
             drift.push(Drift::new(DriftKind::Mark, None, None, ""));
             drift.extend(upkeep.chain(copies).map(Drift::upkeep));
         }
@@ -35,7 +35,7 @@ impl Planner<'_> {
             let holders = revision.own_instances().map(|instance| instance.backend());
             holders.chain(&revision.fence.backends).all(has_it)
         };
-        mark.kind.is_of_a_release()
+        mark.release_step().is_some()
             && stored.iter().all(|own| own.key.is_first)
             && marks::replacement(self.function, mark).is_none()
             && !marks::covered(self.function, mark).is_empty()
@@ -46,27 +46,25 @@ impl Planner<'_> {
         let StoredMark { mark, location, secret, .. } = stored;
         let backend = &location.backend;
         self.evidence.mark_store(backend, &location.namespace)?;
-        let delete = |kind| Repair::of(kind, backend, secret, mark.generation);
         let mut neighbours = self.function.marks.iter().flat_map(|known| &known.stored);
         let is_replaced =
             neighbours.any(|other| other.location == *location && other.mark.replaces(mark));
         let is_needed = marks::is_needed(self.evidence, self.function, mark);
         // While the copy is there, a federator with another routing file may still need the mark.
-        let has_ended = mark.kind == MarkKind::Moved
+        let has_ended = mark.is_move()
             && !is_needed
             && !self.function.all_instances().any(|instance| marks::is_move_of(mark, instance));
         if is_replaced || has_ended {
-            Some(delete(RepairKind::DropMark))
+            Some(Action::DropMark { secret: secret.clone() }.on(backend))
         } else if !is_needed {
-            Some(delete(RepairKind::Forget))
+            Some(Action::Forget { secret: secret.clone() }.on(backend))
         } else if let Some(later) =
             marks::replacement(self.function, mark).filter(|own| own.was_stored)
         {
-            Some(Repair::with_mark(RepairKind::StoreMark, backend, &later.mark))
+            Some(Action::StoreMark(later.mark.clone()).on(backend))
         } else {
             // A successor, or two federators with different first keys could delete both.
-            (!stored.key.is_first)
-                .then(|| Repair::with_mark(RepairKind::ResignMark, backend, &mark.successor()))
+            (!stored.key.is_first).then(|| Action::ResignMark(mark.successor()).on(backend))
         }
     }
 
@@ -80,7 +78,7 @@ impl Planner<'_> {
         let is_sealed = |slot: &str| {
             self.function.revision_in(slot).is_some_and(|revision| revision.newest.is_sealed())
         };
-        let may_store = *was_stored || mark.slot.as_deref().is_some_and(is_sealed);
+        let may_store = *was_stored || mark.slot().is_some_and(|slot| is_sealed(slot));
         if covered.is_empty()
             || has_been_cleared
             || !may_store
@@ -89,8 +87,8 @@ impl Planner<'_> {
         {
             return Vec::new();
         }
-        let homes: BTreeSet<&BackendName> = match mark.kind {
-            MarkKind::Removed => {
+        let keepers: BTreeSet<&BackendName> = match mark.fact {
+            Fact::Removed { .. } => {
                 let all = self.evidence.snapshot.backends.iter().map(BackendState::name);
                 all.filter(|name| mark.reaches(name)).collect()
             }
@@ -101,6 +99,6 @@ impl Planner<'_> {
             self.evidence.mark_store(name, namespace).is_some()
                 && stored.iter().all(|own| own.location.backend != **name)
         };
-        homes.into_iter().filter(lacks).collect()
+        keepers.into_iter().filter(lacks).collect()
     }
 }

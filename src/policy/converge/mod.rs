@@ -22,4 +22,4 @@ pub use drift::{Drift, DriftKind};
 pub use keys::KeyUse;
 pub use plan::plan;
 pub use planner::PlanOptions;
-pub use repair::{Repair, RepairKind};
+pub use repair::{Action, CopyWrite, Repair, RepairKind};

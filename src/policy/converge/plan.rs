@@ -37,7 +37,7 @@ impl Planner<'_> {
     /// A mark that has not been seen may say that the function was removed.
     fn await_marks(&self, drift: &mut [Drift]) {
         let depends =
-            |drift: &Drift| drift.repair.as_ref().is_some_and(|own| own.kind.depends_on_marks());
+            |drift: &Drift| drift.repair.as_ref().is_some_and(|own| own.kind().depends_on_marks());
         if !drift.iter().any(depends) || marks::awaited(self.evidence, self.function).is_empty() {
             return;
         }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use crate::config::{BackendName, User};
 use crate::model::stamp::DecodeError;
 use crate::model::{BackendNamespace, Function, Instance, Revision};
-use crate::model::{Evidence, Generation, Mark, MarkKind};
+use crate::model::{Evidence, Fact, Generation, Mark};
 use crate::openfaas::FunctionId;
 use crate::openfaas::name::{self, listed};
 use crate::policy::placement::admit;
@@ -248,8 +248,8 @@ impl Removal {
     /// They cover the copies from before `generation`, and only within the user's grant.
     pub fn tombstones(&self, generation: Generation) -> Vec<Mark> {
         let cover = |Extent { slot, backends }: &Extent| {
-            let mark =
-                Mark::new(MarkKind::Removed, self.function.clone(), slot.clone(), generation);
+            let fact = Fact::Removed { function: self.function.clone(), slot: slot.clone() };
+            let mark = Mark::new(fact, generation);
             match backends {
                 Some(backends) => mark.limited_to(backends),
                 None => vec![mark],

@@ -3,143 +3,152 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use strum::{EnumDiscriminants, IntoStaticStr, VariantArray};
+
 use crate::config::{BackendName, SyncSettings};
 use crate::model::{Generation, Instance, Mark, Rank};
 
-/// A repair is made only if fresh evidence yields an equal one, so it holds all that justifies it.
+/// A write that the planner calls for, and that the reconciler makes once its cause has stood.
+///
+/// The reconciler reads the backends again first, and makes a repair only if that fresh evidence
+/// yields an equal one. So an [`Action`] holds all that justifies it, even what the write itself
+/// does not need.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Repair {
-    pub kind: RepairKind,
+    pub action: Action,
     pub backend: BackendName,
-    /// The name, on the backend, of the function or of the mark to delete.
-    pub name: Arc<str>,
-    /// The rank to write, or the one that justifies a deletion.
-    pub rank: Rank,
-    /// The backends that the stamp to write names, or the only ones that an expiry reaches.
-    pub backends: Vec<BackendName>,
-    /// The mark to store.
-    pub mark: Option<Mark>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum RepairKind {
+/// What a [`Repair`] does on its backend. A `slot` is a copy's name there.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, EnumDiscriminants)]
+#[strum_discriminants(
+    name(RepairKind),
+    doc = "An [`Action`] without its details. Logs and metrics use its name.",
+    derive(PartialOrd, Ord, IntoStaticStr, VariantArray),
+    strum(serialize_all = "kebab-case")
+)]
+pub enum Action {
     /// Brings an old copy up to date.
-    Update,
-    Create,
+    Update(CopyWrite),
+    Create(CopyWrite),
     /// Seals a copy's own stamp with the first key.
-    Reseal,
+    Reseal(CopyWrite),
     /// Writes a copy again under its backend's present `overrides`.
-    Rewrite,
-    /// Makes a kept copy outrank those to prune.
-    Restamp,
+    Rewrite(CopyWrite),
+    /// Makes a kept copy outrank the copies to prune.
+    Restamp(CopyWrite),
     /// Scales a copy up from zero, to see whether it can replace another.
-    Wake,
-    /// Deletes a copy of an earlier deploy that is no longer wanted.
-    Retire,
-    /// Deletes a copy that the routing file no longer wants.
-    Prune,
+    Wake {
+        slot: Arc<str>,
+        generation: Generation,
+    },
+    /// Deletes a copy of an earlier deploy that is no longer wanted, for a copy of rank `kept`.
+    Retire {
+        slot: Arc<str>,
+        kept: Rank,
+    },
+    /// Deletes a copy that the routing file no longer wants, for a copy of rank `kept`.
+    Prune {
+        slot: Arc<str>,
+        kept: Rank,
+    },
     /// Deletes a copy that a tombstone covers.
-    Erase,
-    /// Removes a revision beyond `keep_revisions`, from every backend.
-    Expire,
-    StoreMark,
+    Erase {
+        slot: Arc<str>,
+        generation: Generation,
+    },
+    /// Removes a revision beyond `keep_revisions`: from `only_on`, or else from every backend.
+    Expire {
+        slot: Arc<str>,
+        generation: Generation,
+        only_on: Option<Vec<BackendName>>,
+    },
+    StoreMark(Mark),
     /// Stores a mark's successor, signed with the first key.
-    ResignMark,
+    ResignMark(Mark),
     /// Deletes a mark that a later one on the same backend replaces, or whose move has ended.
-    DropMark,
+    DropMark {
+        secret: Arc<str>,
+    },
     /// Deletes a mark that is no longer needed.
-    Forget,
-    /// Gives a backend a secret's latest value.
-    PutSecret,
-    /// The same for one that it does not list, and only if it has none.
-    CreateSecret,
-    DeleteSecret,
+    Forget {
+        secret: Arc<str>,
+    },
+    /// Gives the backend a secret's latest value, and then this mark.
+    PutSecret(Mark),
+    /// The same for a backend that does not list the secret, and only if it has none.
+    CreateSecret(Mark),
+    /// Deletes a secret, and then stores this mark.
+    DeleteSecret(Mark),
+}
+
+/// A write of one copy. The request to write comes from a sealed stamp.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct CopyWrite {
+    pub slot: Arc<str>,
+    /// The rank of the stamp to write.
+    pub rank: Rank,
+    /// The backends that the stamp to write names.
+    pub backends: Vec<BackendName>,
+}
+
+impl CopyWrite {
+    /// Writes a copy again, under its own rank and backends.
+    pub fn in_place(instance: &Instance) -> Self {
+        Self {
+            slot: instance.name.clone(),
+            rank: instance.rank().unwrap_or_default(),
+            backends: instance.stamp().map(|stamp| stamp.backends.clone()).unwrap_or_default(),
+        }
+    }
+}
+
+impl Action {
+    pub fn on(self, backend: &BackendName) -> Repair {
+        Repair { action: self, backend: backend.clone() }
+    }
+
+    /// The copy that the action is about. `None` if it is about a mark or a secret.
+    pub fn slot(&self) -> Option<&Arc<str>> {
+        match self {
+            Self::Update(write)
+            | Self::Create(write)
+            | Self::Reseal(write)
+            | Self::Rewrite(write)
+            | Self::Restamp(write) => Some(&write.slot),
+            Self::Wake { slot, .. }
+            | Self::Retire { slot, .. }
+            | Self::Prune { slot, .. }
+            | Self::Erase { slot, .. }
+            | Self::Expire { slot, .. } => Some(slot),
+            Self::StoreMark(_)
+            | Self::ResignMark(_)
+            | Self::DropMark { .. }
+            | Self::Forget { .. }
+            | Self::PutSecret(_)
+            | Self::CreateSecret(_)
+            | Self::DeleteSecret(_) => None,
+        }
+    }
 }
 
 impl Repair {
-    /// One that writes no stamp and no mark.
-    pub fn of(
-        kind: RepairKind,
-        backend: &BackendName,
-        name: &Arc<str>,
-        generation: Generation,
-    ) -> Self {
-        let rank = Rank { generation, restamps: 0 };
-        Self {
-            kind,
-            backend: backend.clone(),
-            name: name.clone(),
-            rank,
-            backends: Vec::new(),
-            mark: None,
-        }
+    pub fn kind(&self) -> RepairKind {
+        RepairKind::from(&self.action)
     }
 
-    /// One that writes a copy again, under its own rank and backends.
-    pub fn in_place(kind: RepairKind, instance: &Instance) -> Self {
-        Self {
-            rank: instance.rank().unwrap_or_default(),
-            backends: instance.stamp().map(|stamp| stamp.backends.clone()).unwrap_or_default(),
-            ..Self::of(kind, instance.backend(), &instance.name, Generation::default())
-        }
-    }
-
-    /// One that ends in storing a mark.
-    pub fn with_mark(kind: RepairKind, backend: &BackendName, mark: &Mark) -> Self {
-        Self {
-            mark: Some(mark.clone()),
-            ..Self::of(kind, backend, &mark.function.name, mark.generation)
-        }
-    }
-
-    pub fn is_on(&self, backend: &BackendName, name: &str) -> bool {
-        self.backend == *backend && *self.name == *name
+    /// Whether it writes, scales or deletes this copy.
+    pub fn is_of(&self, instance: &Instance) -> bool {
+        self.backend == *instance.backend() && self.action.slot() == Some(&instance.name)
     }
 }
 
 impl RepairKind {
-    pub const ALL: [Self; 17] = [
-        Self::Rewrite,
-        Self::PutSecret,
-        Self::CreateSecret,
-        Self::DeleteSecret,
-        Self::Update,
-        Self::Create,
-        Self::Reseal,
-        Self::Restamp,
-        Self::Wake,
-        Self::Retire,
-        Self::Prune,
-        Self::Erase,
-        Self::Expire,
-        Self::StoreMark,
-        Self::ResignMark,
-        Self::DropMark,
-        Self::Forget,
-    ];
-
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Update => "update",
-            Self::Create => "create",
-            Self::Reseal => "reseal",
-            Self::Restamp => "restamp",
-            Self::Wake => "wake",
-            Self::Retire => "retire",
-            Self::Prune => "prune",
-            Self::Erase => "erase",
-            Self::Expire => "expire",
-            Self::StoreMark => "store-mark",
-            Self::ResignMark => "resign-mark",
-            Self::DropMark => "drop-mark",
-            Self::Forget => "forget",
-            Self::Rewrite => "rewrite",
-            Self::PutSecret => "put-secret",
-            Self::CreateSecret => "create-secret",
-            Self::DeleteSecret => "delete-secret",
-        }
+        self.into()
     }
 
+    /// Whether it writes over a copy that is there.
     pub fn overwrites(self) -> bool {
         matches!(self, Self::Update | Self::Reseal | Self::Rewrite | Self::Restamp)
     }
@@ -152,7 +161,7 @@ impl RepairKind {
     /// How long its cause must have stood.
     pub fn delay(self, sync: &SyncSettings) -> Duration {
         match self {
-            // Until it is stored, a restart would lose it.
+            // Until a mark is stored, a restart would lose it.
             Self::StoreMark | Self::DropMark => Duration::ZERO,
             // Long enough to leave a deploy that is under way to the federator that took it.
             Self::Update | Self::Wake | Self::PutSecret | Self::CreateSecret => sync.interval / 4,

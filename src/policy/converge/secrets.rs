@@ -5,10 +5,9 @@ use std::sync::Arc;
 
 use data_encoding::HEXLOWER;
 
-use super::{Drift, DriftKind, Repair, RepairKind};
+use super::{Action, Drift, DriftKind, Repair};
 use crate::config::{BackendName, FileSecret};
-use crate::model::{Generation, Keyring, Mark, MarkKind, SecretStore, StoredMark};
-use crate::openfaas::FunctionId;
+use crate::model::{Fact, Generation, Keyring, Mark, SecretStore, SecretWrite, StoredMark};
 use crate::openfaas::name::quoted;
 use crate::policy::secrets::{Standing, Versions};
 
@@ -76,7 +75,7 @@ impl SecretPlanner<'_> {
                 Standing::Old => vec![self.catch_up(versions, store)],
                 Standing::Lingering => vec![self.removal(versions, store)],
                 Standing::Removed if is_over => {
-                    deletions(RepairKind::Forget, store.marks_of(versions.subject))
+                    deletions(store.marks_of(versions.subject), |secret| Action::Forget { secret })
                 }
                 Standing::Current | Standing::Removed => {
                     Vec::from_iter(self.refill(versions, store))
@@ -115,8 +114,8 @@ impl SecretPlanner<'_> {
                 if stands || !write.was_recorded { write.marks.clone() } else { Vec::new() }
             }
             Supply::File(secret, history) => {
-                let id = FunctionId::new(self.namespace.clone(), self.versions.subject);
-                let mark = |generation| Mark::new(MarkKind::Set(None), id, None, generation);
+                let fact = Fact::secret(self.versions.subject, SecretWrite::Set);
+                let mark = |generation| Mark::new(fact, generation);
                 Vec::from_iter(self.file_version(secret, history).map(mark))
             }
         }
@@ -146,7 +145,8 @@ impl SecretPlanner<'_> {
 
     fn is_ours(&self, secret: &FileSecret, stored: &StoredMark) -> bool {
         let own = self.fingerprints(secret, &stored.location.backend, stored.mark.generation);
-        own.into_iter().any(|own| stored.mark.kind == MarkKind::Set(Some(own)))
+        let mut writes = own.into_iter().map(SecretWrite::SetFromFile);
+        writes.any(|write| stored.mark.secret_write() == Some(write))
     }
 
     /// A stored format. Without the key they reveal nothing, not even that two values are equal.
@@ -182,8 +182,10 @@ impl SecretPlanner<'_> {
             .iter()
             .find(|own| own.generation == latest && own.reaches(backend))?
             .clone();
-        if let Supply::File(secret, _) = self.supply {
-            mark.kind = MarkKind::Set(self.fingerprints(secret, backend, latest).first().copied());
+        if let Supply::File(secret, _) = self.supply
+            && let Some(fingerprint) = self.fingerprints(secret, backend, latest).first()
+        {
+            mark = mark.with_secret_write(SecretWrite::SetFromFile(*fingerprint));
         }
         Some(mark)
     }
@@ -194,14 +196,14 @@ impl SecretPlanner<'_> {
         // A listing that has lost a backend's marks may hide a later value.
         let must_spare =
             |write: &TakenWrite| !write.overwrites || write.caught_up.contains(backend);
-        let kind = match self.supply {
-            Supply::Taken(write) if is_strange && must_spare(write) => RepairKind::CreateSecret,
-            _ => RepairKind::PutSecret,
-        };
-        let is_futile = kind == RepairKind::CreateSecret && self.unlisted.contains(backend);
+        let only_creates =
+            matches!(self.supply, Supply::Taken(write) if is_strange && must_spare(write));
+        let is_futile = only_creates && self.unlisted.contains(backend);
         match self.mark_for(versions, store).filter(|_| !is_futile) {
             Some(mark) => {
-                let repair = Repair::with_mark(kind, backend, &mark);
+                let action =
+                    if only_creates { Action::CreateSecret(mark) } else { Action::PutSecret(mark) };
+                let repair = action.on(backend);
                 self.old(
                     store,
                     "has missed a write, and is given it as soon as it answers",
@@ -214,9 +216,8 @@ impl SecretPlanner<'_> {
 
     fn removal(&self, versions: Versions<'_>, store: &SecretStore) -> Drift {
         let backend = &store.at.backend;
-        let repair = versions
-            .latest(backend)
-            .map(|mark| Repair::with_mark(RepairKind::DeleteSecret, backend, mark));
+        let repair =
+            versions.latest(backend).map(|mark| Action::DeleteSecret(mark.clone()).on(backend));
         self.old(store, "was removed, and is deleted here after sync.settle", repair)
     }
 
@@ -229,23 +230,19 @@ impl SecretPlanner<'_> {
                 other.mark.generation == own.mark.generation && other.mark.replaces(&own.mark)
             })
         };
-        let mut drift = deletions(RepairKind::DropMark, marks.iter().filter(is_doubled));
+        let mut drift =
+            deletions(marks.iter().filter(is_doubled), |secret| Action::DropMark { secret });
         let own_mark = self.mark_for(versions, store);
         for stored in marks.iter().filter(|own| !own.key.is_first && !is_doubled(own)) {
-            let kind = match (self.supply, &own_mark) {
+            let mut successor = stored.mark.successor();
+            if let Supply::File(..) = self.supply {
                 // Its fingerprint needs the first key too, and only the value gives that.
-                (Supply::File(..), Some(own)) if own.generation == stored.mark.generation => {
-                    own.kind
-                }
-                (Supply::File(..), _) => continue,
-                _ => stored.mark.kind,
-            };
-            let successor = Mark { kind, ..stored.mark.successor() };
-            drift.push(Drift::upkeep(Repair::with_mark(
-                RepairKind::ResignMark,
-                backend,
-                &successor,
-            )));
+                let of_file =
+                    own_mark.as_ref().filter(|mark| mark.generation == successor.generation);
+                let Some(write) = of_file.and_then(Mark::secret_write) else { continue };
+                successor = successor.with_secret_write(write);
+            }
+            drift.push(Drift::upkeep(Action::ResignMark(successor).on(backend)));
         }
         drift
     }
@@ -257,7 +254,7 @@ impl SecretPlanner<'_> {
             && !versions.is_listed(store)
             && !self.unlisted.contains(backend);
         let mark = self.mark_for(versions, store).filter(|_| may_lack)?;
-        Some(Drift::upkeep(Repair::with_mark(RepairKind::CreateSecret, backend, &mark)))
+        Some(Drift::upkeep(Action::CreateSecret(mark).on(backend)))
     }
 
     fn old(&self, store: &SecretStore, what: &str, repair: Option<Repair>) -> Drift {
@@ -274,12 +271,14 @@ const ANOTHER_KEY: &str = "has a later value, which was written under another ke
 const NO_VALUE: &str = "has missed a write, whose value this federator does not have; write it again with `faas-federated secret set`";
 
 fn is_of_a_file(mark: &Mark) -> bool {
-    matches!(mark.kind, MarkKind::Set(Some(_)))
+    matches!(mark.secret_write(), Some(SecretWrite::SetFromFile(_)))
 }
 
-fn deletions<'a>(kind: RepairKind, marks: impl IntoIterator<Item = &'a StoredMark>) -> Vec<Drift> {
-    let deletion = |own: &StoredMark| {
-        Repair::of(kind, &own.location.backend, &own.secret, own.mark.generation)
-    };
+/// `action` makes the deletion of one mark, from the name of its secret.
+fn deletions<'a>(
+    marks: impl IntoIterator<Item = &'a StoredMark>,
+    action: impl Fn(Arc<str>) -> Action,
+) -> Vec<Drift> {
+    let deletion = |stored: &StoredMark| action(stored.secret.clone()).on(&stored.location.backend);
     marks.into_iter().map(deletion).map(Drift::upkeep).collect()
 }

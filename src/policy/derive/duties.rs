@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use crate::config::BackendName;
 use crate::model::{
-    Duty, Evidence, Function, InstanceState, InstanceStatus, KnownMark, Mark, MarkKind, Readiness,
+    Duty, Evidence, Fact, Function, InstanceState, InstanceStatus, KnownMark, Mark, Readiness,
     Revision, Snapshot,
 };
 use crate::policy::marks;
@@ -58,8 +58,10 @@ impl<'a> Duties<'a> {
             return Vec::new();
         }
         let slot = Some(revision.newest.name.clone());
-        let mark =
-            Mark::new(MarkKind::Moved, revision.input.id.clone(), slot, revision.generation());
+        let mark = Mark::new(
+            Fact::Moved { function: revision.input.id.clone(), slot },
+            revision.generation(),
+        );
         // A backend that cannot be seen may hold a further copy.
         let intended = revision.stamp().into_iter().flat_map(|stamp| &stamp.backends);
         let unseen = intended.filter(|name| {
@@ -138,7 +140,14 @@ impl<'a> Duties<'a> {
     fn is_alive(&self, state: &InstanceState) -> bool {
         match state.readiness {
             Readiness::Ready => true,
-            Readiness::Cold => !self.evidence.snapshot.backends.is_faasd(state.instance.backend()),
+            Readiness::Cold => {
+                !self
+                    .evidence
+                    .snapshot
+                    .backends
+                    .capabilities(state.instance.backend())
+                    .no_replicas_means_dead
+            }
             Readiness::Starting => false,
         }
     }

@@ -205,7 +205,7 @@ fn missing_secrets(evidence: Evidence<'_>, instance: &Instance) -> Box<[String]>
     let Some(names) = state.filter(|own| own.stores_secrets).map(|own| &own.secret_names) else {
         return Box::default();
     };
-    let lists_all = evidence.snapshot.backends.is_faasd(instance.backend());
+    let lists_all = evidence.snapshot.backends.capabilities(instance.backend()).lists_every_secret;
     let is_missing = |name: &&String| match lists_all {
         true => !names.listed.contains(*name),
         false => names.dropped.contains(*name),

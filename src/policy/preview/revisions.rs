@@ -28,7 +28,7 @@ impl Preview<'_> {
         let expiring = |evidence, function| {
             let drift = converge::plan(evidence, function, PlanOptions::default()).into_iter();
             drift.filter(|drift| {
-                drift.repair.as_ref().is_some_and(|repair| repair.kind == RepairKind::Expire)
+                drift.repair.as_ref().is_some_and(|repair| repair.kind() == RepairKind::Expire)
             })
         };
         let already: Vec<_> = expiring(self.before, old).map(|drift| drift.revision).collect();

@@ -94,7 +94,9 @@ pub fn why_not_ready(
             }
             None => format!("{backend} does not have it yet"),
             Some(Readiness::Starting) => format!("it is starting on {backend}"),
-            Some(Readiness::Cold) if evidence.snapshot.backends.is_faasd(backend) => {
+            Some(Readiness::Cold)
+                if evidence.snapshot.backends.capabilities(backend).no_replicas_means_dead =>
+            {
                 format!("it is not running on {backend}")
             }
             Some(Readiness::Ready | Readiness::Cold) => return None,

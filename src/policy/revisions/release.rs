@@ -4,7 +4,7 @@ use super::candidate::{Candidate, base, previous};
 use super::stages;
 use crate::config::{Config, Share, User};
 use crate::model::stamp::DecodeError;
-use crate::model::{Function, Generation, Mark, MarkKind, Revision, Withdrawal};
+use crate::model::{Fact, Function, Generation, Mark, ReleaseStep, Revision, Withdrawal};
 use crate::openfaas::FunctionId;
 use crate::openfaas::name::{listed, quoted};
 use crate::policy::placement::admit;
@@ -56,8 +56,8 @@ pub fn plan<'a>(
         }
     };
     let mut marks = Vec::new();
-    for (revision, kind) in changes {
-        let mark = Mark::new(kind, id(), Some(revision.newest.name.clone()), generation);
+    for (revision, step) in changes {
+        let mark = Mark::new(Fact::release(id(), revision.newest.name.clone(), step), generation);
         let parts = match &user.backends {
             Some(granted) => mark.limited_to(granted),
             None => vec![mark],
@@ -74,7 +74,7 @@ fn release<'a>(
     function: &'a Function,
     tag: &str,
     share: Option<Share>,
-) -> Result<(&'a Revision, MarkKind), ReleaseError> {
+) -> Result<(&'a Revision, ReleaseStep), ReleaseError> {
     const SHOWN: usize = 20;
     let revision = function.tagged(tag).ok_or_else(|| ReleaseError::Unknown {
         function: function.id.clone(),
@@ -86,14 +86,14 @@ fn release<'a>(
     }
     let has_other = Candidate::all(function).iter().any(|own| own.tag != tag && own.is_regular());
     match share {
-        None => Ok((revision, MarkKind::Current)),
-        Some(share) if has_other => Ok((revision, MarkKind::Share(share))),
+        None => Ok((revision, ReleaseStep::Current)),
+        Some(share) if has_other => Ok((revision, ReleaseStep::Share(share))),
         Some(_) => Err(ReleaseError::Alone(function.id.clone())),
     }
 }
 
-fn rollback(function: &Function) -> Option<Vec<(&Revision, MarkKind)>> {
-    const WITHDRAWN: MarkKind = MarkKind::Withdrawn(Withdrawal::Rollback);
+fn rollback(function: &Function) -> Option<Vec<(&Revision, ReleaseStep)>> {
+    const WITHDRAWN: ReleaseStep = ReleaseStep::Withdrawn(Withdrawal::Rollback);
     let candidates = Candidate::all(function);
     let mut all: Vec<&Candidate> = candidates.iter().collect();
     let releases = stages::releases(function);
@@ -110,7 +110,7 @@ fn rollback(function: &Function) -> Option<Vec<(&Revision, MarkKind)>> {
         all.iter().any(|own| own.live_share(earlier).is_some_and(|share| share > 0));
     if wakes_a_canary || base(&all, &releases).is_none_or(|next| next.position != earlier.position)
     {
-        changes.push((earlier.revision, MarkKind::Current));
+        changes.push((earlier.revision, ReleaseStep::Current));
     }
     changes.push((current.revision, WITHDRAWN));
     Some(changes)

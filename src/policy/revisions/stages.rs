@@ -1,6 +1,6 @@
 //! Each revision's stage, from its release marks, its stamp and its annotations.
 
-use crate::model::{Evidence, Function, Generation, MarkKind, Revision, Stage, TrialKind};
+use crate::model::{Evidence, Function, Generation, ReleaseStep, Revision, Stage, TrialKind};
 use crate::policy::{FunctionSettings, annotations, marks};
 
 pub fn assign_stages(evidence: Evidence<'_>, function: &mut Function) {
@@ -34,8 +34,7 @@ pub fn assign_stages(evidence: Evidence<'_>, function: &mut Function) {
 /// The times at which revisions were made current, the last first.
 pub fn releases(function: &Function) -> Vec<Generation> {
     let all = function.marks.iter().map(|known| &known.mark).filter(|mark| {
-        mark.kind == MarkKind::Current
-            && function.revisions.iter().any(|own| marks::reaches(mark, own))
+        mark.makes_current() && function.revisions.iter().any(|own| marks::reaches(mark, own))
     });
     let mut times: Vec<Generation> = all.map(|mark| mark.generation).collect();
     times.sort_by(|a, b| b.cmp(a));
@@ -45,8 +44,7 @@ pub fn releases(function: &Function) -> Vec<Generation> {
 /// When this revision was last made current.
 pub fn release_of(function: &Function, revision: &Revision) -> Option<Generation> {
     let all = function.marks.iter().map(|known| &known.mark);
-    let own =
-        all.filter(|mark| mark.kind == MarkKind::Current && marks::is_release_of(mark, revision));
+    let own = all.filter(|mark| mark.makes_current() && marks::is_release_of(mark, revision));
     own.map(|mark| mark.generation).max()
 }
 
@@ -66,13 +64,16 @@ fn own_stage(evidence: Evidence<'_>, function: &Function, revision: &Revision) -
         revision.stamp().filter(|_| revision.newest.is_sealed())?.trial?;
         FunctionSettings::of(evidence.config(), &revision.input).rollout?.steps.first().copied()
     };
-    match own.max_by_key(|mark| mark.rank()).map(|mark| (mark.kind, mark.generation)) {
-        Some((MarkKind::Withdrawn(why), _)) => Stage::Withdrawn(why),
-        Some((MarkKind::Share(share), at)) if at == deployed && first_step().is_some() => {
+    match own
+        .max_by_key(|mark| mark.rank())
+        .and_then(|mark| Some((mark.release_step()?, mark.generation)))
+    {
+        Some((ReleaseStep::Withdrawn(why), _)) => Stage::Withdrawn(why),
+        Some((ReleaseStep::Share(share), at)) if at == deployed && first_step().is_some() => {
             Stage::OnTrial(share)
         }
-        Some((MarkKind::Share(share), at)) => Stage::Canary(share, at),
-        Some(_) => Stage::Regular,
+        Some((ReleaseStep::Share(share), at)) => Stage::Canary(share, at),
+        Some((ReleaseStep::Current, _)) => Stage::Regular,
         None => {
             let annotated = annotations::canary(&revision.input.annotations)
                 .map(|share| Stage::Canary(share, deployed));

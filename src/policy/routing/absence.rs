@@ -34,7 +34,7 @@ fn was_removed(
     backend: &str,
 ) -> bool {
     let Some(function) = snapshot.entry_in(namespace, name) else { return false };
-    function.tombstones().filter(|mark| mark.reaches(backend)).any(|mark| match &mark.slot {
+    function.tombstones().filter(|mark| mark.reaches(backend)).any(|mark| match mark.slot() {
         None => !function.exists(),
         Some(slot) => {
             **slot == tag::slot(name, revision) || revision.is_none() && !function.exists()

@@ -113,7 +113,7 @@ impl Class {
 pub fn could_go_astray(snapshot: &Snapshot, backend: &str, path: &str) -> bool {
     path.len() > "/function/".len()
         && could_be_another_call(path)
-        && snapshot.backends.is_faasd(backend)
+        && snapshot.backends.capabilities(backend).reroutes_calls_of_dead_copies
 }
 
 pub fn rank_targets<'a>(

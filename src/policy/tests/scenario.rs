@@ -9,9 +9,9 @@ use std::sync::Arc;
 
 use crate::config::{self, Secret};
 use crate::model::{
-    BackendNamespace, BackendState, Evidence, Function, Generation, Instance, Keyring, Knowledge,
-    Mark, MarkKind, NamespaceState, Observations, Platform, Provider, Snapshot, Stamp, StoredMark,
-    TrialKind, Withdrawal,
+    BackendNamespace, BackendState, Evidence, Fact, Function, Generation, Instance, Keyring,
+    Knowledge, Mark, NamespaceState, Observations, Platform, Provider, ReleaseStep, Snapshot,
+    Stamp, StoredMark, TrialKind, Withdrawal,
 };
 use crate::openfaas::{Deployment, FunctionId, FunctionStatus, STOCK_NAMESPACE, annotation};
 use crate::policy::converge::{self, Drift, PlanOptions};
@@ -103,15 +103,17 @@ fn instance(text: &str) -> Arc<Instance> {
 fn mark(text: &str) -> StoredMark {
     let words: Vec<&str> = text.split_whitespace().collect();
     let value = |key: &str| words.iter().find_map(|word| word.strip_prefix(key));
-    let kind = match words[1] {
-        "moved" => MarkKind::Moved,
-        "removed" => MarkKind::Removed,
-        "current" => MarkKind::Current,
-        "withdrawn" => MarkKind::Withdrawn(Withdrawal::Unready),
-        share => MarkKind::Share(config::parse_share(share).unwrap()),
+    let (function, slot) = (id(), value("slot=").map(Arc::from));
+    let release = |step| Fact::release(id(), value("slot=").unwrap().into(), step);
+    let fact = match words[1] {
+        "moved" => Fact::Moved { function, slot },
+        "removed" => Fact::Removed { function, slot },
+        "current" => release(ReleaseStep::Current),
+        "withdrawn" => release(ReleaseStep::Withdrawn(Withdrawal::Unready)),
+        share => release(ReleaseStep::Share(config::parse_share(share).unwrap())),
     };
     let generation = Generation { millis: words[2].parse().unwrap(), write: 0 };
-    let mut mark = Mark::new(kind, id(), value("slot=").map(Into::into), generation);
+    let mut mark = Mark::new(fact, generation);
     if let Some(backend) = value("only=") {
         mark = mark.limited_to([&backend.into()]).remove(0);
     }
@@ -212,7 +214,7 @@ impl Scenario {
             .into_iter()
             .filter_map(|Drift { repair, is_blocked, .. }| repair.filter(|_| !is_blocked));
         let mut lines: Vec<String> =
-            ready.map(|own| format!("{} {}", own.kind.name(), own.backend)).collect();
+            ready.map(|own| format!("{} {}", own.kind().name(), own.backend)).collect();
         lines.sort();
         lines.dedup();
         lines.join(", ")

@@ -1,0 +1,64 @@
+//! What kind of installation a backend is, and what follows from that.
+
+use std::sync::Arc;
+
+/// What a backend's `/system/info` says of it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Platform {
+    /// Whether a gateway stands in front of the provider.
+    pub has_gateway: bool,
+    pub provider: Provider,
+    /// What the provider calls itself.
+    pub name: Arc<str>,
+}
+
+/// The program that runs a backend's functions. The `backend` folder speaks each one's dialect.
+/// Decisions go by its [`Capabilities`] instead.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Provider {
+    Netes,
+    /// faas-netes in operator mode. It takes POST and PUT alike, and answers before it has acted.
+    Operator,
+    Faasd,
+    Federator,
+    Other,
+}
+
+/// The ways in which a provider differs from faas-netes, which has none of them.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Capabilities {
+    /// A copy with no replicas has stopped, and no call wakes it.
+    pub no_replicas_means_dead: bool,
+    /// A copy runs one replica at most.
+    pub runs_one_replica: bool,
+    /// An update removes the old copy first, so a failed update leaves none.
+    pub update_destroys_copy: bool,
+    /// A write is answered, and the copy listed as ready, before the new code has been tried.
+    pub lists_untried_copies_as_ready: bool,
+    /// A secret that is not listed does not exist. Others list only the secrets that they made.
+    pub lists_every_secret: bool,
+    /// The calls of a dead copy go back to the gateway, with the path after the function's name.
+    pub reroutes_calls_of_dead_copies: bool,
+    /// A copy may be listed without the annotations that it was deployed with.
+    pub may_drop_annotations: bool,
+}
+
+impl Provider {
+    pub fn capabilities(self) -> Capabilities {
+        let usual = Capabilities::default();
+        match self {
+            Self::Netes => usual,
+            Self::Operator => Capabilities { lists_untried_copies_as_ready: true, ..usual },
+            Self::Faasd => Capabilities {
+                no_replicas_means_dead: true,
+                runs_one_replica: true,
+                update_destroys_copy: true,
+                lists_untried_copies_as_ready: true,
+                lists_every_secret: true,
+                reroutes_calls_of_dead_copies: true,
+                may_drop_annotations: false,
+            },
+            Self::Federator | Self::Other => Capabilities { may_drop_annotations: true, ..usual },
+        }
+    }
+}
