@@ -3,10 +3,11 @@
 
 use std::io::Write;
 
-/// `EX_SOFTWARE`
+/// `EX_SOFTWARE` from `sysexits.h`: an internal error.
 const EXIT_STATUS: i32 = 70;
 
-/// To be held by the thread or the task that it names.
+/// A guard that ends the process if a panic drops it. A thread or task that the federator cannot do
+/// without holds one, with its name for the error message.
 pub struct Vital(pub &'static str);
 
 impl Drop for Vital {
@@ -20,6 +21,7 @@ impl Drop for Vital {
     }
 }
 
+/// Runs a task under a [`Vital`] guard.
 pub async fn run<T>(name: &'static str, task: impl Future<Output = T>) -> T {
     let _vital = Vital(name);
     task.await

@@ -3,6 +3,7 @@
 use data_encoding::BASE64;
 use http::HeaderValue;
 
+/// What an `Authorization` header claims. Nothing in it has been checked.
 pub enum Credentials<'a> {
     Basic { user: String, password: Vec<u8> },
     Bearer(&'a str),

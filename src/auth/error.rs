@@ -3,10 +3,12 @@
 use http::header::{RETRY_AFTER, WWW_AUTHENTICATE};
 use http::{HeaderName, HeaderValue, StatusCode};
 
+/// Why a login is not accepted. Only `Refused` says that the credentials are wrong.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum LoginError {
     #[error("invalid credentials")]
     Refused,
+    /// A queue is full. Holds what waits in that queue, and the queue's limit.
     #[error("too many {0} are waiting, of which the limit is {1}; try again")]
     Busy(&'static str, usize),
     #[error("the federator has failed to check the password")]

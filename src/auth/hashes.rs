@@ -26,6 +26,7 @@ pub(super) const MAX_WAITING_PER_USER: usize = 32;
 const MAX_WAITING_PER_PASSWORD: usize = 256;
 const MAX_WAITING_USERS: usize = 1024;
 
+/// Why [`hash_password`] has made no hash.
 #[derive(Debug, thiserror::Error)]
 pub enum HashError {
     #[error("a password must have 1 to {MAX_PASSWORD_BYTES} bytes")]
@@ -43,6 +44,8 @@ pub fn hash_password(password: &str) -> Result<String, HashError> {
     Ok(hash.to_string())
 }
 
+/// What is known of each user's hashed password, and the queue to the hashing thread. Making one
+/// starts that thread, and dropping it lets the thread end.
 pub struct Hashes {
     accounts: Mutex<HashMap<Arc<str>, Arc<Account>>>,
     /// Carries an account when its first attempt starts to wait.
@@ -113,7 +116,8 @@ struct Account {
 struct AccountState {
     /// The digest of the right password, once it has been seen.
     right: Option<hmac::Tag>,
-    /// Different passwords. The first stays here while it is hashed, so that others can join it.
+    /// The passwords to hash, each only once. The first stays here while it is hashed, so that
+    /// other logins with the same password can wait for its verdict.
     waiting: VecDeque<PendingLogin>,
 }
 
@@ -132,12 +136,15 @@ impl Account {
         let digest = hmac::sign(&self.key, password);
         let mut state = self.state.lock();
         if let Some(right) = &state.right {
-            return Ok(watch::channel(Some(same(right, &digest))).1);
+            let (_, settled) = watch::channel(Some(same(right, &digest)));
+            return Ok(settled);
         }
         if let Some(twin) = state.waiting.iter().find(|check| same(&check.digest, &digest)) {
-            let has_room = twin.verdict.receiver_count() < MAX_WAITING_PER_PASSWORD;
-            let busy = LoginError::Busy("logins with this password", MAX_WAITING_PER_PASSWORD);
-            return has_room.then(|| twin.verdict.subscribe()).ok_or(busy);
+            if twin.verdict.receiver_count() >= MAX_WAITING_PER_PASSWORD {
+                let busy = LoginError::Busy("logins with this password", MAX_WAITING_PER_PASSWORD);
+                return Err(busy);
+            }
+            return Ok(twin.verdict.subscribe());
         }
         match state.waiting.len() {
             0 => queue
@@ -153,7 +160,7 @@ impl Account {
         Ok(answer)
     }
 
-    /// Settles the first attempt. `true` if more are waiting.
+    /// Settles the first waiting password. Returns whether more are waiting.
     fn hash_next(&self, computed: &AtomicU64) -> bool {
         let Some(password) = self.next_password() else { return false };
         let is_right = Argon2::default().verify_password(&password, self.hash.expose()).is_ok();

@@ -16,16 +16,18 @@ use crate::backend::{direct_client, read_within};
 use crate::config::Oidc;
 use crate::source::root_cause;
 
-/// After this, keys are fetched again, so that a withdrawn one stops working.
+/// After this long, keys are fetched again, so that a withdrawn key stops working.
 pub(super) const FRESH: Duration = Duration::from_secs(5 * 60);
 /// How long keys outlive an outage of the issuer.
 pub(super) const USABLE: Duration = Duration::from_secs(24 * 60 * 60);
-/// Between fetches, since anyone can ask for one by making up a key ID.
+/// The pause between fetches, since anyone can cause a fetch by making up a key ID.
 pub(super) const PAUSE: Duration = Duration::from_secs(5);
 const TIMEOUT: Duration = Duration::from_secs(5);
 const MAX_REPLY_BYTES: usize = 1 << 20;
 const MAX_KEYS: usize = 100;
 
+/// One OIDC issuer, with its signing keys as last fetched. They are fetched when a token needs
+/// them, and only one fetch runs at a time.
 pub struct Issuer {
     name: String,
     discovery: Url,
@@ -36,6 +38,7 @@ pub struct Issuer {
 #[derive(Default)]
 struct Known {
     keys: Vec<Jwk>,
+    /// The end of the last fetch that worked.
     fetched: Option<Instant>,
     /// The end of the last fetch, good or bad.
     tried: Option<Instant>,
@@ -52,11 +55,14 @@ impl Known {
     }
 
     fn keys_for(&self, header: &Header) -> Vec<DecodingKey> {
+        if !self.is_younger_than(USABLE) {
+            return Vec::new();
+        }
         let fits = |key: &&Jwk| {
             (header.kid.is_none() || header.kid == key.common.key_id)
                 && key.common.key_algorithm.is_none_or(|only| only == header.alg.into())
         };
-        let keys = self.keys.iter().filter(|_| self.is_younger_than(USABLE)).filter(fits);
+        let keys = self.keys.iter().filter(fits);
         let keys = keys.filter_map(|key| DecodingKey::from_jwk(key).ok());
         keys.filter(|key| key.family() == header.alg.family()).collect()
     }
@@ -101,7 +107,8 @@ impl Issuer {
         }
     }
 
-    /// Does nothing during a pause, or if another fetch has ended since the caller saw `tried`.
+    /// Fetches the keys. Does nothing during a pause, or if another fetch has ended since the
+    /// caller saw `tried`.
     async fn refresh(self: Arc<Self>, _turn: Turn, tried: Option<Instant>) {
         {
             let known = self.known.lock();
@@ -116,7 +123,10 @@ impl Issuer {
         known.paused_until = (!is_first).then(|| now + PAUSE);
         known.tried = Some(now);
         match outcome {
-            Ok(keys) => (known.keys, known.fetched) = (keys, Some(now)),
+            Ok(keys) => {
+                known.keys = keys;
+                known.fetched = Some(now);
+            }
             Err(error) => tracing::warn!(issuer = self.name, %error, "cannot fetch OIDC keys"),
         }
     }
@@ -148,6 +158,7 @@ impl Issuer {
     }
 }
 
+/// The right to fetch, which one task holds at a time.
 type Turn = tokio::sync::OwnedMutexGuard<()>;
 
 fn verifies_signatures(key: &Jwk) -> bool {

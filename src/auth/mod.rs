@@ -1,4 +1,11 @@
 //! Finds out who sent a request: by Basic login, or by a bearer token from the OIDC issuer.
+//!
+//! - [`Logins`] is the way in. It parses the `credentials`, and gives a user or an `error`.
+//! - `hashes` checks a password against a `password_hash`.
+//! - `token` checks a bearer token, with the keys that `issuer` fetches.
+//! - `recognise` tells the federator's own logins from those that are meant for a function.
+//! - `session` seals and opens the status page's sessions.
+//! - `shares` keeps one user from taking all of a bounded pool.
 
 mod credentials;
 mod error;
@@ -33,10 +40,13 @@ use crate::config::{Auth, Password, User, Users};
 /// Longer than a hash takes, so that the time of a refusal does not tell which users exist.
 const REFUSAL_TIME: Duration = Duration::from_millis(100);
 
-/// How many refusals wait out that time at once. A right login never waits.
+/// How many refusals may wait out [`REFUSAL_TIME`] at once. A right login never waits.
 const MAX_WAITING_REFUSALS: usize = 1024;
 
-/// Outlives reloads: what it remembers is tied to the hash or the issuer that it came from.
+/// Checks passwords and tokens, for both the API and calls.
+///
+/// It outlives reloads, so each check is given the routing file's current settings. What it
+/// remembers is tied to the hash or the issuer that it came from.
 pub struct Logins {
     hashes: Hashes,
     tokens: Tokens,
@@ -49,6 +59,8 @@ impl Logins {
         Self { hashes: Hashes::default(), tokens: Tokens::default(), refusals }
     }
 
+    /// The user whom a request's `Authorization` header logs in. Under `auth: none`, every request
+    /// is the anonymous user's.
     pub async fn authenticate(
         &self,
         auth: &Auth,
@@ -70,6 +82,7 @@ impl Logins {
         self.hashes.computed()
     }
 
+    /// If any user has a `password_hash`, a refusal takes at least [`REFUSAL_TIME`].
     pub async fn log_in_by_password(
         &self,
         users: &Users,
@@ -107,7 +120,7 @@ impl Logins {
                 false
             }
         };
-        Ok(user.filter(|_| is_right).cloned())
+        Ok(if is_right { user.cloned() } else { None })
     }
 }
 

@@ -6,13 +6,14 @@ use super::credentials::Credentials;
 use super::{LoginError, Logins, same, token};
 use crate::config::{Auth, Password};
 
-/// What can be said of an `Authorization` header at once.
+/// Whose login an `Authorization` header is, as far as [`ownership`] can tell without waiting.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Ownership {
     /// A user's right password, or a token of the federator's issuer and audience.
     Ours,
+    /// Anything else, which is taken to be meant for the function.
     Foreign,
-    /// It names a user who has a `password_hash`. [`Logins::is_right_password`] settles it.
+    /// The header names a user who has a `password_hash`. [`Logins::is_right_password`] settles it.
     NeedsHash,
 }
 
@@ -35,7 +36,8 @@ pub fn ownership(auth: &Auth, authorization: &HeaderValue) -> Ownership {
 }
 
 impl Logins {
-    /// Whether a Basic login has its user's password. Unlike a login, a wrong one is not held back.
+    /// Whether a Basic login has its user's password. Unlike [`Self::log_in_by_password`], this
+    /// does not delay its answer to a wrong password.
     pub async fn is_right_password(
         &self,
         auth: &Auth,

@@ -6,26 +6,31 @@ use std::sync::{Arc, Weak};
 use parking_lot::Mutex;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
-/// One holder may take `most`, of which `own` are kept for that holder and the rest are common.
+/// Permits for one kind of work, shared out by holder. Each holder has some permits reserved, and
+/// competes with the other holders for a common rest.
+///
+/// For example, in `SharedPool::new(5, 2)` one holder can take 5 permits: its 2 and the 3 common
+/// ones. Every other holder can then still take 2.
 pub struct SharedPool {
-    own: usize,
+    reserved: usize,
     common: Arc<Semaphore>,
     /// A holder's entry lasts as long as its permits do.
     shares: Mutex<HashMap<Arc<str>, Weak<Semaphore>>>,
 }
 
 impl SharedPool {
-    pub fn new(most: usize, own: usize) -> Self {
+    /// One holder may take `most` permits, of which `reserved` are kept for that holder alone.
+    pub fn new(most: usize, reserved: usize) -> Self {
         Self {
-            own,
-            common: Arc::new(Semaphore::new(most.saturating_sub(own))),
+            reserved,
+            common: Arc::new(Semaphore::new(most.saturating_sub(reserved))),
             shares: Mutex::default(),
         }
     }
 
     pub fn try_acquire(&self, holder: &Arc<str>) -> Option<OwnedSemaphorePermit> {
-        let own = self.share_of(holder).try_acquire_owned();
-        own.or_else(|_| self.common.clone().try_acquire_owned()).ok()
+        let from_share = self.share_of(holder).try_acquire_owned();
+        from_share.or_else(|_| self.common.clone().try_acquire_owned()).ok()
     }
 
     pub async fn acquire(&self, holder: &Arc<str>) -> Option<OwnedSemaphorePermit> {
@@ -42,7 +47,7 @@ impl SharedPool {
             return share;
         }
         shares.retain(|_, share| share.strong_count() > 0);
-        let share = Arc::new(Semaphore::new(self.own));
+        let share = Arc::new(Semaphore::new(self.reserved));
         shares.insert(holder.clone(), Arc::downgrade(&share));
         share
     }

@@ -16,12 +16,15 @@ type Claims = Map<String, Value>;
 
 const CLOCK_SKEW_SECONDS: u64 = 30;
 
+/// Checks bearer tokens. It keeps one [`Issuer`], and replaces that when the routing file names
+/// another.
 #[derive(Default)]
 pub struct Tokens {
     issuer: Mutex<Option<Arc<Issuer>>>,
 }
 
 impl Tokens {
+    /// The user whom a valid token stands for.
     pub async fn holder(
         &self,
         oidc: &Oidc,
@@ -72,7 +75,7 @@ fn values_of<'a>(claims: &'a Claims, name: &str) -> Vec<&'a str> {
     }
 }
 
-/// `None` if it is no token. This checks nothing.
+/// How long until a token expires, or `None` if the text is no token. The token is not verified.
 pub fn time_left(token: &str) -> Option<Duration> {
     let claims: Claims = jsonwebtoken::dangerous::insecure_decode(token).ok()?.claims;
     let expiry = claims.get("exp").and_then(Value::as_f64).unwrap_or(0.0) as u64;

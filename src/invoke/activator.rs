@@ -13,6 +13,7 @@ use crate::model::{BackendNamespace, Instance, Readiness};
 use crate::policy::placement::scale;
 use crate::vital;
 
+/// Wakes cold copies. All workers share one, so a copy is woken once however many calls need it.
 pub struct Activator {
     inventory: Arc<Inventory>,
     /// The control runtime, which keeps this work off the workers.
@@ -26,6 +27,8 @@ impl Activator {
         Arc::new(Self { inventory, runtime: Handle::current(), waking: Mutex::default() })
     }
 
+    /// Starts to wake a copy, unless that is under way. The token is cancelled when the waking
+    /// ends.
     pub fn wake(self: &Arc<Self>, instance: &Arc<Instance>) -> CancellationToken {
         let start = || {
             let done = CancellationToken::new();
@@ -36,7 +39,8 @@ impl Activator {
         self.waking.lock().entry(key(instance)).or_insert_with(start).clone()
     }
 
-    /// A copy that is starting for some other reason is not waited for.
+    /// Wakes a cold copy and waits for it. A copy that is starting is waited for only if this
+    /// activator has woken it.
     pub async fn await_awake(self: &Arc<Self>, instance: &Arc<Instance>) {
         let done = match instance.readiness() {
             Readiness::Cold => Some(self.wake(instance)),
@@ -58,7 +62,8 @@ impl Activator {
         }
         done.cancel();
         self.inventory.refresh(&instance.location);
-        // Calls go on seeing it cold until it has been read again, and must not each wake it.
+        // Calls see the copy as cold until its backend has been read again. The entry stays for
+        // that long, so that they do not each wake the copy.
         tokio::time::sleep(client.map(|client| client.probe_interval).unwrap_or_default()).await;
         self.waking.lock().remove(&key(&instance));
     }
@@ -66,7 +71,7 @@ impl Activator {
 
 async fn scale_up(client: &Client, instance: &Instance) -> Result<(), BackendError> {
     let (at, name) = (&instance.location, &*instance.name);
-    // Someone else may have scaled it since, and must not be scaled down again.
+    // Someone else may have scaled the copy up since, and this must not scale it down again.
     match client.status(at, name).await? {
         Some(status) if status.available_replicas > 0 => return Ok(()),
         Some(status) if status.replicas > 0 => {}

@@ -18,6 +18,9 @@ use crate::policy::routing::steer::{self, Steering};
 
 const COOKIE_SECONDS: u32 = 30 * 24 * 60 * 60;
 
+/// Shows that a call has passed one function's call settings, and holds the steering that came of
+/// them. `Invoker::admit` makes one for a caller's call; a question to a picker is simply given
+/// one.
 pub struct Admission {
     pub function: FunctionId,
     pub is_logged_in: bool,
@@ -25,7 +28,8 @@ pub struct Admission {
 }
 
 impl Admission {
-    /// A look-up may find another function under the name, or this one private or stopped.
+    /// Whether the admission still holds. A look-up may find another function under the same name,
+    /// or find that the function has become private or been stopped.
     pub fn holds_for(&self, function: &Function, policy: &CallPolicy) -> bool {
         self.function == function.id
             && policy.stop.is_none()
@@ -83,7 +87,9 @@ impl Invoker {
             steering.key = Some(steer::key_digest(value.as_bytes()));
         }
         if let Some(picker) = &policy.picker {
-            call.headers.extend(call.user.clone().map(|user| (header::USER.clone(), user)));
+            if let Some(user) = &call.user {
+                call.headers.insert(&header::USER, user.clone());
+            }
             Box::pin(self.pick(current, found, id.sibling(picker.clone()), call, &mut steering))
                 .await;
         }

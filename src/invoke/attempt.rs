@@ -22,26 +22,33 @@ use crate::model::{Instance, Revision};
 use crate::openfaas::answer::{self, Verdict};
 use crate::openfaas::header;
 
+/// One try of a call on one copy. `try_copies` makes one for each copy that it sends the call to.
 pub struct Attempt<'a> {
     pub pool: &'a Pool<ReplayReader>,
     pub revision: &'a Revision,
     pub instance: &'a Instance,
     pub has_gateway: bool,
     pub is_async: bool,
+    /// Set if the outcome counts towards a rollout.
     pub assigned: Option<Assignment<'a>>,
     pub started: Instant,
     /// When the call came in, which is where its deadline counts from.
     pub called: Instant,
+    /// The call's timeout. It also bounds each silence in the answer's body.
     pub limit: Duration,
 }
 
-/// Boxed once, so that it is not copied at each step on its way out.
+/// The response for the caller. It is boxed once, so that it is not copied at each step on its way
+/// out.
 pub type Answer = Box<Response<ResponseBody>>;
 
+/// How an attempt ended.
 pub enum AttemptResult {
+    /// The function itself answered, with any status. The call ends here.
     Answered(Answer),
-    /// With the platform's error, if there is one to pass on.
+    /// The function's answer did not come. Holds the platform's error, if there is one to pass on.
     Missed(Miss, Option<Answer>),
+    /// The call's deadline passed, so no other copy is tried.
     TimedOut,
 }
 
@@ -95,12 +102,12 @@ impl Attempt<'_> {
             && answer::accepts_stream(&call.headers);
         let mut response =
             Box::new(response.map(|body| ResponseBody::new(body, lease, self.limit)));
-        let verdict = match answer::needs_body(response.status(), response.headers()) {
-            true => {
-                Box::pin(classify::classify(self.context(call), self.instance, &mut response)).await
-            }
-            false if is_dead_stream => Verdict::Foreign,
-            false => Verdict::FunctionsOwn,
+        let verdict = if answer::needs_body(response.status(), response.headers()) {
+            Box::pin(classify::classify(self.context(call), self.instance, &mut response)).await
+        } else if is_dead_stream {
+            Verdict::Foreign
+        } else {
+            Verdict::FunctionsOwn
         };
         self.tidy(call, &mut response, start_time);
         let miss = match verdict {
@@ -123,7 +130,8 @@ impl Attempt<'_> {
         Ok(AttemptResult::Missed(miss, Some(response)))
     }
 
-    /// What a gateway would add, where there is none on either side.
+    /// The start time that a gateway would add, if no gateway stands before or behind the
+    /// federator.
     fn start_time(&self, call: &Call<'_>) -> Option<HeaderValue> {
         let is_missing = !self.has_gateway && !call.headers.contains_key(&header::START_TIME);
         is_missing.then(|| HeaderValue::from(jiff::Timestamp::now().as_nanosecond() as i64))
@@ -141,6 +149,7 @@ impl Attempt<'_> {
         }
     }
 
+    /// Tells the caller which backend and revision answered.
     fn label(&self, headers: &mut HeaderMap) {
         headers.insert(&header::BACKEND, self.pool.name_header.clone());
         if let Some(tag) = &self.revision.routing.tag_header {
@@ -148,6 +157,7 @@ impl Attempt<'_> {
         }
     }
 
+    /// Makes a backend's answer fit for the caller.
     fn tidy(
         &self,
         call: &Call<'_>,
@@ -169,12 +179,15 @@ impl Attempt<'_> {
             let public = headers.get(LOCATION).and_then(|location| {
                 let location = location.to_str().ok()?;
                 let unprefixed = || location.strip_prefix(&base[self.pool.backend.prefix.len()..]);
-                let upstream = location.strip_prefix(&base).or_else(unprefixed)?;
-                upstream
-                    .starts_with('/')
-                    .then(|| format!("{}{upstream}", call.own_base()).parse().ok())?
+                let suffix = location.strip_prefix(&base).or_else(unprefixed)?;
+                if !suffix.starts_with('/') {
+                    return None;
+                }
+                format!("{}{suffix}", call.public_base()).parse().ok()
             });
-            headers.extend(public.map(|location| (LOCATION, location)));
+            if let Some(location) = public {
+                headers.insert(LOCATION, location);
+            }
         }
     }
 }
@@ -190,15 +203,16 @@ fn tunnel(
         let error = SendError::MaybeSent("it switched protocols unasked".to_owned());
         return AttemptResult::Missed(error.into(), None);
     };
-    let backend = hyper::upgrade::on(&mut response);
-    let live = lease.backend().clone();
+    let upstream = hyper::upgrade::on(&mut response);
+    let backend = lease.backend().clone();
     let copying = tokio::task::spawn_local(async move {
-        if let Ok((caller, backend)) = tokio::try_join!(caller, backend) {
+        if let Ok((caller, upstream)) = tokio::try_join!(caller, upstream) {
             let mut caller = TokioIo::new(caller);
             // What flows here shows that the link is not cut, however slow the probes are.
-            let mut backend = InspectReader::new(TokioIo::new(backend), |_| live.health.heard());
+            let mut upstream =
+                InspectReader::new(TokioIo::new(upstream), |_| backend.health.heard());
             // Either side's failure closes the other, which is all that a tunnel can say.
-            let _ = tokio::io::copy_bidirectional(&mut caller, &mut backend).await;
+            let _ = tokio::io::copy_bidirectional(&mut caller, &mut upstream).await;
         }
     });
     lease.hand_over(copying.abort_handle());

@@ -18,19 +18,21 @@ const MAX_CREDITS: u64 = 1_000 * REPEAT_COST;
 /// A revision that has wanted no repeat for this long starts afresh.
 const MEMORY: Duration = Duration::from_secs(600);
 
-/// Limits each revision's repeats of calls that may have run. Its earnings are read from the
-/// counters when it first spends, so a call that needs no repeat does no work here.
+/// Limits each revision's repeats of calls that may have run, on one worker. A revision's earnings
+/// are read from the counters only when it spends, so a call that needs no repeat does no work
+/// here.
 #[derive(Default)]
 pub struct RepeatBudget(RefCell<HashMap<u64, Account>>);
 
 struct Account {
     credits: u64,
-    /// How many of its calls have been credited.
+    /// How many of the revision's calls have been credited.
     calls: u64,
     last_use: Instant,
 }
 
 impl RepeatBudget {
+    /// Pays for one repeat. Returns `false` if the revision has too few credits.
     pub fn spend(&self, revision: u64, counters: &Shard, now: Instant) -> bool {
         let mut accounts = self.0.borrow_mut();
         let account = accounts.entry(revision).or_insert(Account {
@@ -42,7 +44,11 @@ impl RepeatBudget {
         account.credits = MAX_CREDITS.min(account.credits + calls.saturating_sub(account.calls));
         account.calls = calls;
         account.last_use = now;
-        account.credits.checked_sub(REPEAT_COST).map(|left| account.credits = left).is_some()
+        if account.credits < REPEAT_COST {
+            return false;
+        }
+        account.credits -= REPEAT_COST;
+        true
     }
 
     pub fn sweep(&self, now: Instant) {
@@ -50,7 +56,7 @@ impl RepeatBudget {
     }
 }
 
-/// The bytes that are still free.
+/// How many more bytes of request bodies one worker may keep. Whoever takes bytes gives them back.
 pub struct ReplayMemory(Cell<usize>);
 
 impl ReplayMemory {
@@ -58,8 +64,11 @@ impl ReplayMemory {
         Self(Cell::new(REPLAY_BYTES / workers.max(1)))
     }
 
+    /// Returns `false`, and takes nothing, if fewer bytes are free.
     pub fn take(&self, bytes: usize) -> bool {
-        self.0.get().checked_sub(bytes).map(|left| self.0.set(left)).is_some()
+        let Some(left) = self.0.get().checked_sub(bytes) else { return false };
+        self.0.set(left);
+        true
     }
 
     pub fn give_back(&self, bytes: usize) {

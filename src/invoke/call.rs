@@ -19,7 +19,7 @@ use crate::openfaas::path::{self, CallPath};
 use crate::openfaas::{annotation, header};
 use crate::policy::routing::rules::CallHead;
 
-/// A call that has passed this many federators is taken to be going round.
+/// A call that has passed this many federators is taken to be in a loop.
 const MAX_HOPS: u8 = 8;
 static HOP_COUNTS: [HeaderValue; MAX_HOPS as usize] = [
     HeaderValue::from_static("1"),
@@ -32,15 +32,20 @@ static HOP_COUNTS: [HeaderValue; MAX_HOPS as usize] = [
     HeaderValue::from_static("8"),
 ];
 
-/// A function that gets headers as variables cannot tell these apart.
+/// A function that gets its headers as environment variables cannot tell these names apart, so a
+/// caller may send none of them.
 const USER_SPELLINGS: [&str; 4] =
     ["x-federation-user", "x_federation-user", "x-federation_user", "x_federation_user"];
 
+/// One invocation, with what its attempts share. [`Invoker::invoke`](super::Invoker::invoke) makes
+/// one for a caller's request, and `picker.rs` makes one for a question to a picker.
+///
+/// [`Self::prepare`] must run before [`Self::request_to`] builds an attempt's request.
 pub struct Call<'a> {
     pub head: &'a Parts,
     pub path: CallPath<'a>,
     pub peer: &'a Peer,
-    /// As they came, until [`Self::prepare`] makes them fit for a backend.
+    /// The caller's headers as they came, until [`Self::prepare`] makes them fit for a backend.
     pub headers: HeaderMap,
     pub id: &'a HeaderValue,
     survey: Survey,
@@ -49,20 +54,22 @@ pub struct Call<'a> {
     pub upgrade: Option<OnUpgrade>,
     pin: Option<HeaderValue>,
     revision: Option<HeaderValue>,
-    /// How many federators it has passed, with this one.
+    /// How many federators the call has passed, counting this federator.
     hops: &'static HeaderValue,
     is_prepared: bool,
     pub is_from_federator: bool,
-    /// Who has logged in.
+    /// The user who has logged in or been vouched for, until [`Self::prepare`] sets the header.
     pub user: Option<HeaderValue>,
     /// One of the federator's own logins, once it has been taken out of `headers`.
     pub removed_login: Option<Box<HeaderValue>>,
     /// The user and the voucher that the caller has sent.
     claim: Option<Box<(HeaderValue, HeaderValue)>>,
-    /// A picker's.
+    /// The headers that a picker has asked for.
     pub added_headers: Vec<(HeaderName, HeaderValue)>,
-    /// For the answer to set.
+    /// A new sticky cookie, which the answer will set.
     pub new_cookie: Option<HeaderValue>,
+    /// The call's place within its function's `limits`. The answer's body or a tunnel takes it
+    /// over.
     pub permit: Option<LimitPermit>,
 }
 
@@ -88,8 +95,10 @@ impl<'a> Call<'a> {
         peer: &'a Peer,
     ) -> Result<Self, CallError> {
         let is_plain = head.method != Method::CONNECT && head.uri.path().starts_with('/');
-        let path = CallPath::parse(full_path).filter(|_| is_plain);
-        let path = path.ok_or(CallError::BadRequest("a function is called with a path"))?;
+        let path = match CallPath::parse(full_path) {
+            Some(path) if is_plain => path,
+            _ => return Err(CallError::BadRequest("a function is called with a path")),
+        };
         if path::has_dot_segment(full_path) {
             return Err(CallError::BadRequest("a path may have no `.` or `..` segment"));
         }
@@ -114,7 +123,10 @@ impl<'a> Call<'a> {
         }
         let is_from_federator = hops > 0;
         let hops = HOP_COUNTS.get(hops).ok_or(CallError::Loop(MAX_HOPS))?;
-        let upgrade = upgrade.filter(|_| headers::asks_for_websocket(&headers));
+        let upgrade = match upgrade {
+            Some(upgrade) if headers::asks_for_websocket(&headers) => Some(upgrade),
+            _ => None,
+        };
         Ok(Self {
             head,
             path,
@@ -138,24 +150,30 @@ impl<'a> Call<'a> {
         })
     }
 
-    /// Whether its headers may still hold one of the federator's own logins.
+    /// Whether the call's headers may still hold one of the federator's own logins.
     pub fn has_unchecked_login(&self) -> bool {
         self.survey.has_authorization && !self.is_prepared
     }
 
-    /// Believes the caller's word for the user if it knows what only the deploying federator does.
+    /// Accepts the user whom the caller names, if the caller also sends the revision's voucher.
+    /// Only the outer federator that deployed the revision knows that voucher.
     pub fn accept_vouched_user(&mut self, revision: &Revision) {
         let Some((user, voucher)) = self.claim.take().map(|claim| *claim) else { return };
-        let right = revision.input.outer.as_ref().and_then(|stamp| stamp.get(annotation::VOUCHER));
-        if right.is_some_and(|right| right.as_bytes().ct_eq(voucher.as_bytes()).into()) {
+        let outer_stamp = revision.input.outer.as_ref();
+        let expected = outer_stamp.and_then(|stamp| stamp.get(annotation::VOUCHER));
+        if expected.is_some_and(|expected| expected.as_bytes().ct_eq(voucher.as_bytes()).into()) {
             self.user.get_or_insert(user);
         }
     }
 
-    /// Rules see the headers before this, and `Connection` cannot take out what is added here.
+    /// Makes the headers fit for a backend. It may run again after a look-up.
+    ///
+    /// Call rules run earlier, so they see the headers as they came. Headers are added only after
+    /// the cleaning, so that the caller's `Connection` header cannot take them out.
     pub fn prepare(&mut self) {
         let headers = &mut self.headers;
-        if !std::mem::replace(&mut self.is_prepared, true) {
+        if !self.is_prepared {
+            self.is_prepared = true;
             if self.survey.needs_cleaning {
                 headers::clean(headers, self.head.version, self.peer);
             }
@@ -166,7 +184,7 @@ impl<'a> Call<'a> {
                 headers::keep_websocket(headers);
             }
             if self.body.has_unknown_length() {
-                // Without it, hyper would drop the body of a GET that came by HTTP/2.
+                // Without this header, hyper would drop the body of a GET that came by HTTP/2.
                 headers.entry(TRANSFER_ENCODING).or_insert(HeaderValue::from_static("chunked"));
             }
         }
@@ -191,7 +209,7 @@ impl<'a> Call<'a> {
         headers::authority(self.head)
     }
 
-    /// As far as the caller is concerned.
+    /// Whether the caller used HTTPS, to this federator or to a proxy in front.
     pub fn is_encrypted(&self) -> bool {
         self.headers.get(&header::FORWARDED_PROTO).unwrap_or(&self.peer.scheme) == "https"
     }
@@ -218,18 +236,21 @@ impl<'a> Call<'a> {
         self.revision.as_ref().map(text)
     }
 
-    /// Where a backend serves a copy.
+    /// The path at which a backend serves a copy, such as `/function/derek-0-6-0.staging`.
     pub fn base_on(&self, backend: &Backend, instance: &Instance) -> String {
         const ROOM: usize = 96;
         let route = if self.path.is_async { "/async-function/" } else { "/function/" };
         let mut base = String::with_capacity(ROOM);
         base.extend([&*backend.prefix, route, &instance.name]);
-        base.extend(instance.location.own_namespace.iter().flat_map(|own| [".", &**own]));
+        if let Some(namespace) = &instance.location.own_namespace {
+            base.push('.');
+            base.push_str(namespace);
+        }
         base
     }
 
-    /// The part of the caller's own path that named the function.
-    pub fn own_base(&self) -> &str {
+    /// The part of the caller's path that named the function.
+    pub fn public_base(&self) -> &str {
         self.head.uri.path().strip_suffix(self.path.suffix).unwrap_or_default()
     }
 

@@ -10,9 +10,10 @@ use super::ResponseBody;
 use crate::model::Instance;
 use crate::openfaas::answer::{self, EVIDENCE_BYTES, Verdict};
 
-/// The platform sends its text with the head. An answer that holds it back is a function's.
+/// The platform sends an error's text with its head. A body that takes longer is a function's.
 const BODY_TIMEOUT: Duration = Duration::from_millis(500);
 
+/// Judges an answer by the start of its body. What is read stays in the body for the caller.
 pub async fn classify(
     call: answer::AnsweredCall<'_>,
     instance: &Instance,
@@ -34,11 +35,11 @@ pub async fn classify(
     verdict
 }
 
-/// A provider's error names the copy as the backend knows it.
+/// A provider's error names the copy as the backend knows it. This puts the public name there.
 fn use_public_name(instance: &Instance, text: &[u8], response: &mut Response<ResponseBody>) {
-    let (function, at) = (instance.function(), &instance.location);
+    let (function, location) = (instance.function(), &instance.location);
     let is_renamed = function.name != instance.name
-        || at.own_namespace.as_ref().is_some_and(|own| *own != at.namespace);
+        || location.own_namespace.as_ref().is_some_and(|name| *name != location.namespace);
     if is_renamed && text.starts_with(answer::CANNOT_REACH.as_bytes()) {
         response.headers_mut().remove(CONTENT_LENGTH);
         response.headers_mut().remove(TRANSFER_ENCODING);

@@ -14,6 +14,8 @@ use crate::openfaas::{FunctionId, header};
 use crate::policy::routing::resolve::Unknown;
 use crate::policy::routing::rules::Ambiguous;
 
+/// Why the federator answers a call itself. The message becomes the answer's body. A `lines` field
+/// holds the details, such as each attempt's miss, with a newline before each.
 #[derive(Debug, thiserror::Error)]
 pub enum CallError {
     #[error("{0}")]
@@ -37,7 +39,8 @@ pub enum CallError {
     #[error("function {function} has no copy on the backend {pin}")]
     NotPinned { function: FunctionId, pin: String },
     #[error(
-        "function {name} is not known, but may be on backends that have not been read, or are not answering: {backends}"
+        "function {name} is not known, but may be on backends that have not been read, \
+         or are not answering: {backends}"
     )]
     Unseen { name: String, backends: String },
     #[error("every copy of {function} that is ready is full{lines}")]
@@ -91,7 +94,7 @@ impl CallError {
         headers.insert(&header::INTERNAL, HeaderValue::from_static(header::FEDERATION));
         headers.insert(CONTENT_TYPE, HeaderValue::from_static("text/plain; charset=utf-8"));
         headers.insert(X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
-        headers.extend(match self {
+        let advice = match self {
             Self::Full { .. } => Some((RETRY_AFTER, 1.into())),
             Self::Limited { wait, .. } => {
                 Some((RETRY_AFTER, (wait.as_secs_f64().ceil() as u64).max(1).into()))
@@ -102,7 +105,10 @@ impl CallError {
             }
             Self::Login(error) | Self::UncheckedLogin(error) => error.header(),
             _ => None,
-        });
+        };
+        if let Some((name, value)) = advice {
+            headers.insert(name, value);
+        }
         response
     }
 }

@@ -30,7 +30,7 @@ use crate::policy::routing::steer::Steering;
 
 type CallResult = Result<Answer, CallError>;
 
-/// Where one pass of a call goes.
+/// The revision that one pass of a call goes to, and the terms of that pass.
 #[derive(Clone, Copy)]
 struct Chosen<'a> {
     revision: &'a Revision,
@@ -40,6 +40,11 @@ struct Chosen<'a> {
 }
 
 impl Invoker {
+    /// Finds the function, admits the call, chooses a revision and tries its copies.
+    ///
+    /// The loop makes at most two passes. If the first fails in a way that a stale view could
+    /// explain, and the body can be sent again, a look-up reads the backends and the second pass
+    /// uses the new view. `misses` spans both passes.
     pub(super) async fn forward(
         self: &Rc<Self>,
         mut current: Rc<WorkerView>,
@@ -53,17 +58,23 @@ impl Invoker {
             let found = resolve::locate(&current.view.snapshot, &call.path);
             if let Ok(found) = found
                 && let Some(policy) = &found.function.calls
-                && !admission.as_ref().is_some_and(|own| own.holds_for(found.function, policy))
+                && !admission.as_ref().is_some_and(|given| given.holds_for(found.function, policy))
             {
                 let admitted =
                     Box::pin(self.admit(&current, (found, policy), call, record.now)).await;
-                admission = Some(admitted.inspect_err(|_| {
-                    found.main_revision().into_iter().for_each(|own| record.reaches(own))
-                })?);
+                match admitted {
+                    Ok(given) => admission = Some(given),
+                    Err(refusal) => {
+                        if let Some(revision) = found.main_revision() {
+                            record.reaches(revision);
+                        }
+                        return Err(refusal);
+                    }
+                }
                 record.now = Instant::now();
             }
             let function = found.as_ref().ok().map(|found| found.function);
-            let steering = admission.as_ref().map_or(Steering::NONE, |own| &own.steering);
+            let steering = admission.as_ref().map_or(Steering::NONE, |given| &given.steering);
             let (error, may_be_stale) = match found
                 .and_then(|found| self.choose(&current.view, found, steering, call, record))
             {
@@ -89,13 +100,16 @@ impl Invoker {
                 Err(unknown) => (unknown.into(), name::is_routable(call.path.name)),
             };
             if looked_up.is_some() || !may_be_stale || !call.body.can_replay() {
-                let reading = looked_up.map_or_else(|| current.view.clone().into(), |own| *own);
+                let reading = match looked_up {
+                    Some(reading) => *reading,
+                    None => current.view.clone().into(),
+                };
                 let is_stranded = matches!(
                     error,
                     CallError::Unknown(Unknown::Pin { .. } | Unknown::NoCurrent(_))
                 );
                 let error = unless_unseen(&reading, call, error);
-                if let Some(function) = function.filter(|_| is_stranded) {
+                if is_stranded && let Some(function) = function {
                     self.shard.strand(&function.id, error.status().as_u16());
                 }
                 return Err(error);
@@ -109,7 +123,8 @@ impl Invoker {
         }
     }
 
-    /// A call that has been given a revision keeps it, as long as its URL reaches that one.
+    /// Chooses the revision. After a look-up, a call keeps the revision of its first pass, as long
+    /// as its URL still reaches that revision.
     fn choose<'v>(
         &self,
         view: &View,
@@ -129,21 +144,31 @@ impl Invoker {
         let revision = kept
             .or_else(|| steering.choose(function, split, &mut self.random.borrow_mut()))
             .ok_or_else(|| Unknown::Function(name::quoted(call.path.name)))?;
-        // A caller who names a revision or a backend must not decide a verdict.
+        // A caller who names a revision or a backend must not sway a rollout's verdict.
         let is_counted = function.table.trial.is_some()
             && std::ptr::eq(split, &function.table.current)
             && call.pin().is_none()
             && !call.path.is_async;
-        let own_limit = function.calls.as_ref().and_then(|settings| settings.timeout);
+        let function_limit = function.calls.as_ref().and_then(|settings| settings.timeout);
         Ok(Chosen {
             revision,
             steering,
             assigned: is_counted.then_some(Assignment { function, steering }),
-            limit: own_limit.unwrap_or(view.config().timeouts.invoke),
+            limit: function_limit.unwrap_or(view.config().timeouts.invoke),
         })
     }
 
-    /// `None` if no copy answered. `misses` then says why.
+    /// Tries the revision's copies in their ranked order. Returns `None` if no copy answered, and
+    /// `misses` then says why.
+    ///
+    /// | The attempt | What follows |
+    /// |---|---|
+    /// | Brought the function's answer, of any status | The caller gets that answer |
+    /// | Passed the deadline | The caller gets [`CallError::Deadline`] |
+    /// | Provably did not run | The next copy is tried |
+    /// | May have run | The next copy is tried if a repeat is safe and the budget allows it |
+    ///
+    /// No further copy is tried once the body can no longer be sent from its start.
     async fn try_copies(
         &self,
         current: &WorkerView,
@@ -169,12 +194,19 @@ impl Invoker {
             self.context.activator.wake(&cold.instance);
         }
 
+        // `keep_warm` favours the backends of a call's first two choices.
         for (target, _) in order.tries.iter().take(2) {
-            current.pools.get(target.position).inspect(|own| own.wanted_at.set(Some(now)));
+            if let Some(warmer) = current.pools.get(target.position) {
+                warmer.wanted_at.set(Some(now));
+            }
         }
         let key = revision.routing.health_key;
-        for (target, _) in order.tries.iter().skip(1).filter(|(_, tier)| *tier == Tier::Failing) {
-            view.backends.get(target.position).inspect(|backend| backend.health.divert(key, now));
+        for (target, tier) in order.tries.iter().skip(1) {
+            if *tier == Tier::Failing
+                && let Some(backend) = view.backends.get(target.position)
+            {
+                backend.health.divert(key, now);
+            }
         }
 
         // Set once the call may have run, so that any further attempt is a repeat.
@@ -183,8 +215,8 @@ impl Invoker {
         let mut doubtful: Option<Answer> = None;
         for &(target, tier) in &order.tries {
             let instance = &*target.instance;
-            // A caller who is told at once that all is full can do better than wait for these.
-            if tier.is_last_resort() && misses.any_full() || misses.has_tried(instance) {
+            // Once a copy was full, a prompt 429 serves the caller better than a last resort does.
+            if (tier.is_last_resort() && misses.any_full()) || misses.has_tried(instance) {
                 continue;
             }
             let pool = &current.pools.get(target.position)?.pool;
@@ -255,7 +287,8 @@ impl Invoker {
     }
 }
 
-/// "Not found" is true only if every backend that could hold the function has just been read.
+/// Turns "not found" into [`CallError::Unseen`], unless every backend that could hold the function
+/// has just been read. Any other error stays as it is.
 fn unless_unseen(reading: &Reading, call: &Call<'_>, error: CallError) -> CallError {
     let name = call.path.name;
     let is_absence = matches!(error, CallError::Unknown(_) | CallError::NotPinned { .. });
@@ -279,8 +312,8 @@ fn unless_unseen(reading: &Reading, call: &Call<'_>, error: CallError) -> CallEr
     if let Some(pin) = call.pin() {
         holders.retain(|backend| backend.eq_ignore_ascii_case(pin));
     }
-    match holders.is_empty() {
-        true => error,
-        false => CallError::Unseen { name: name::quoted(name), backends: listed(holders) },
+    if holders.is_empty() {
+        return error;
     }
+    CallError::Unseen { name: name::quoted(name), backends: listed(holders) }
 }

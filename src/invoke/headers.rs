@@ -15,10 +15,11 @@ use crate::model::digest;
 use crate::openfaas::header;
 use crate::openfaas::path::{CallPath, Form};
 
-/// Where a connection comes from.
+/// Where a client's connection comes from. It is made once, for all of that connection's calls.
 pub struct Peer {
     pub address: HeaderValue,
-    /// A digest of the address. One IPv6 host can use any in its /64.
+    /// Identifies the caller for `limits`: a digest of the IPv4 address, or of the IPv6 /64, since
+    /// one IPv6 host can use any address in its /64.
     pub network: u64,
     pub scheme: HeaderValue,
 }
@@ -38,7 +39,8 @@ impl Peer {
     }
 }
 
-/// Every request to a backend has these. Copying them costs a third of what inserting them does.
+/// The headers that every request to a backend has, with empty values. Copying this map costs a
+/// third of what inserting the names does.
 static FORWARDING: LazyLock<HeaderMap> = LazyLock::new(|| {
     let names = [
         &HOST,
@@ -57,6 +59,7 @@ static FORWARDING: LazyLock<HeaderMap> = LazyLock::new(|| {
 pub struct Survey {
     pub host: Option<HeaderValue>,
     call_id: Option<HeaderValue>,
+    /// Whether any header is one of the federation's, such as a pin or the hop count.
     pub has_federations: bool,
     pub has_authorization: bool,
     /// Whether [`clean`] has anything to do.
@@ -93,7 +96,7 @@ impl Survey {
         survey
     }
 
-    /// The caller's, else a new one.
+    /// The caller's call ID, or a new ID if the caller's is missing or empty.
     pub fn call_id(&mut self, headers: &mut HeaderMap, random: &mut fastrand::Rng) -> HeaderValue {
         match self.call_id.take() {
             Some(id) if !id.is_empty() => return id,
@@ -107,7 +110,8 @@ impl Survey {
 }
 
 impl Forwarding<'_> {
-    /// The headers for a backend. The caller's own, but for its host, take the place of these.
+    /// The headers for a backend: the forwarding values, then the caller's headers. A header of the
+    /// caller's replaces the forwarding value of the same name, except for `Host`.
     pub fn with(&self, callers: &HeaderMap) -> HeaderMap {
         let values = [
             self.backend_host,
@@ -127,9 +131,11 @@ impl Forwarding<'_> {
         }
         let mut last_name = &HOST;
         for (name, value) in callers.iter().filter(|(name, _)| *name != HOST) {
-            match name == last_name {
-                true => _ = headers.append(name, value.clone()),
-                false => _ = headers.insert(name, value.clone()),
+            // A name's first value replaces the forwarding value, and its further values are added.
+            if name == last_name {
+                headers.append(name, value.clone());
+            } else {
+                headers.insert(name, value.clone());
             }
             last_name = name;
         }
@@ -199,7 +205,8 @@ pub fn confine_service_worker(headers: &mut HeaderMap, script: &CallPath<'_>) {
     headers.insert(&header::SERVICE_WORKER_ALLOWED, scope);
 }
 
-/// A browser takes a worker only from a JavaScript type, and each of those has this word.
+/// A browser takes a service worker only from a JavaScript content type, and every such type
+/// contains the word "script".
 fn is_script(headers: &HeaderMap) -> bool {
     let has_word = |kind: &HeaderValue| {
         kind.as_bytes().windows("script".len()).any(|word| word.eq_ignore_ascii_case(b"script"))
@@ -207,7 +214,7 @@ fn is_script(headers: &HeaderMap) -> bool {
     headers.get_all(CONTENT_TYPE).iter().any(has_word)
 }
 
-/// HTTP/2 may send each on a line of its own, and HTTP/1 may not.
+/// HTTP/2 may send each cookie on a line of its own, and HTTP/1 may not.
 pub fn join_cookies(headers: &mut HeaderMap) {
     join(headers, &COOKIE, "; ", None);
 }
@@ -217,7 +224,8 @@ pub fn authority(head: &Parts) -> Option<HeaderValue> {
     head.uri.authority()?.as_str().rsplit('@').next()?.parse().ok()
 }
 
-/// `Transfer-Encoding` stays: hyper frames the next hop by it, and it may name other codings.
+/// Removes the headers that are meant for one hop only. `Transfer-Encoding` stays: hyper frames the
+/// next hop by that header, and it may name other codings.
 pub fn strip_hop_by_hop(headers: &mut HeaderMap) {
     let mut doomed: SmallVec<[HeaderName; 2]> = SmallVec::new();
     for (name, value) in headers.iter().filter(|(name, _)| is_hop_by_hop(name)) {

@@ -27,14 +27,14 @@ const MAX_WARM: usize = 32;
 
 type WarmPool = Rc<Warmer<ReplayReader>>;
 
-/// What all workers have in common.
+/// What all workers' invokers have in common. The server makes one when it starts.
 pub struct InvokeContext {
     pub inventory: Arc<Inventory>,
     pub counters: Arc<Counters>,
     pub trials: Arc<Trials>,
     pub activator: Arc<Activator>,
     pub logins: Arc<Logins>,
-    /// Where logins are checked.
+    /// The control runtime, where logins are checked.
     pub control: Handle,
     pub limiter: Limiter,
     pub pickers: PickerHealth,
@@ -42,14 +42,18 @@ pub struct InvokeContext {
     pub near: Vec<(String, String)>,
     pub traces: Option<Traces>,
     pub logs_access: bool,
-    /// Whether a gateway stands in front.
+    /// Whether a gateway stands in front of this federator.
     pub is_provider: bool,
     pub workers: usize,
 }
 
+/// Serves the calls of one worker. Each worker makes one, which never leaves that worker's thread,
+/// so its state needs only `Rc` and `RefCell`. No borrow of a `RefCell` may last across an await.
 pub struct Invoker {
     pub(super) context: Arc<InvokeContext>,
+    /// The inventory's newest view.
     latest: RefCell<Cache<Arc<ArcSwap<View>>, Arc<View>>>,
+    /// The view that this worker's pools were last matched to.
     current: RefCell<Rc<WorkerView>>,
     pub(super) shard: Arc<Shard>,
     pub(super) random: RefCell<fastrand::Rng>,
@@ -63,7 +67,8 @@ pub struct Invoker {
     pub tunnels: TaskTracker,
 }
 
-/// A view, with this worker's pool for each of its backends.
+/// A view, with this worker's pool for each of its backends. `pools` has the same order as the
+/// view's backends, so a copy's position finds its pool.
 pub struct WorkerView {
     pub(super) view: Arc<View>,
     pub(super) pools: Rc<[WarmPool]>,
@@ -88,30 +93,38 @@ impl Invoker {
 
     /// Closes the connections that have been idle too long, or whose backend has gone.
     pub fn sweep(&self, now: Instant) {
-        self.current().pools.iter().for_each(|own| own.pool.sweep(now));
+        for warmer in self.current().pools.iter() {
+            warmer.pool.sweep(now);
+        }
         self.repeats.sweep(now);
     }
 
-    /// Of too many backends, it favours those that calls have wanted last, and then the file's order.
+    /// Keeps a connection ready to each backend that may get calls. If there are more than
+    /// [`MAX_WARM`], the backends that calls have wanted last come first, then the routing file's
+    /// order.
     pub fn keep_warm(&self, now: Instant) {
         let current = self.current();
-        let may_get_calls = |own: &&WarmPool| {
-            let state = current.view.snapshot.backends.get(&own.pool.backend.name);
+        let may_get_calls = |warmer: &&WarmPool| {
+            let state = current.view.snapshot.backends.get(&warmer.pool.backend.name);
             state.is_some_and(|state| state.usage.functions > 0 || !state.was_tried_whole())
-                && !own.pool.backend.health.is_down()
+                && !warmer.pool.backend.health.is_down()
         };
         let mut pools: Vec<&WarmPool> = current.pools.iter().collect();
-        pools.sort_by_key(|own| Reverse(own.wanted_at.get()));
-        pools.into_iter().filter(may_get_calls).take(MAX_WARM).for_each(|own| own.tend(now));
+        pools.sort_by_key(|warmer| Reverse(warmer.wanted_at.get()));
+        for warmer in pools.into_iter().filter(may_get_calls).take(MAX_WARM) {
+            warmer.tend(now);
+        }
     }
 
+    /// The newest view, with a pool for each of its backends.
     pub(super) fn current(&self) -> Rc<WorkerView> {
         let (mut latest, mut current) = (self.latest.borrow_mut(), self.current.borrow_mut());
         let view = latest.load();
         if !Arc::ptr_eq(view, &current.view) {
-            let pools = match Arc::ptr_eq(&view.backends, &current.view.backends) {
-                true => current.pools.clone(),
-                false => pools_for(view, &current.pools),
+            let pools = if Arc::ptr_eq(&view.backends, &current.view.backends) {
+                current.pools.clone()
+            } else {
+                pools_for(view, &current.pools)
             };
             *current = Rc::new(WorkerView { view: view.clone(), pools });
         }
@@ -122,7 +135,7 @@ impl Invoker {
 /// A backend that a reload has left alone keeps its pool.
 fn pools_for(view: &View, before: &[WarmPool]) -> Rc<[WarmPool]> {
     let pool = |backend: &Arc<Backend>| {
-        let kept = before.iter().find(|own| Arc::ptr_eq(&own.pool.backend, backend));
+        let kept = before.iter().find(|warmer| Arc::ptr_eq(&warmer.pool.backend, backend));
         kept.cloned().unwrap_or_else(|| Rc::new(Warmer::new(Pool::new(backend.clone()))))
     };
     view.backends.iter().map(pool).collect()

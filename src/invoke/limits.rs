@@ -15,17 +15,20 @@ use crate::model::digest;
 use crate::openfaas::FunctionId;
 
 const SHARDS: usize = 32;
-/// With all shards, 65,536. While that many are busy, a function's further callers count as one.
+/// That makes 65,536 in all. While a shard is full of busy buckets, a function's further callers
+/// share one bucket.
 const BUCKETS_PER_SHARD: usize = 2_048;
 const SWEEP_EVERY: Duration = Duration::from_millis(100);
 
+/// Counts calls against `limits`, in one bucket for each function, namespace or caller. All workers
+/// share one limiter, which is split into shards so that they seldom wait for the same lock.
 #[derive(Default)]
 pub struct Limiter([Mutex<Buckets>; SHARDS]);
 
 /// One call's place within `inflight`, until it is dropped.
 pub struct LimitPermit {
     _place: Arc<()>,
-    /// Its place within the function's other limits.
+    /// The call's place within the function's other limits.
     _others: Option<Box<Self>>,
 }
 
@@ -45,12 +48,12 @@ struct Bucket {
     /// Each permit holds a clone.
     places: Arc<()>,
     rate: Option<DefaultDirectRateLimiter>,
-    /// When it has earned its whole burst back, and so is as good as a new one.
+    /// When the bucket will have earned its whole burst back, and so can be dropped without loss.
     full_at: Instant,
 }
 
 impl Limiter {
-    /// The error says when to try again.
+    /// Takes a place for one call. The error is how long to wait before trying again.
     pub fn admit(
         &self,
         limits: &Limits,
@@ -61,15 +64,15 @@ impl Limiter {
         let name = (limits.per != Per::Namespace).then_some(&function.name);
         let common = digest((limits, &function.namespace, name));
         if limits.per == Per::Caller {
-            let own = digest((common, caller));
-            let mut buckets = self.shard(own).lock();
-            if buckets.has_room_for(own, now) {
-                return buckets.admit(own, limits, now);
+            let per_caller = digest((common, caller));
+            let mut buckets = self.shard(per_caller).lock();
+            if buckets.has_room_for(per_caller, now) {
+                return buckets.admit(per_caller, limits, now);
             }
         }
         let mut buckets = self.shard(common).lock();
-        // Functions and namespaces are bounded already, so this only clears those that have gone.
-        buckets.has_room_for(common, now);
+        // The number of functions and namespaces is bounded already, so each always gets a bucket.
+        buckets.sweep_if_full(now);
         buckets.admit(common, limits, now)
     }
 
@@ -80,13 +83,18 @@ impl Limiter {
 
 impl Buckets {
     fn has_room_for(&mut self, key: u64, now: Instant) -> bool {
+        self.sweep_if_full(now);
+        self.all.len() < BUCKETS_PER_SHARD || self.all.contains_key(&key)
+    }
+
+    /// Drops the buckets that are as good as new, at most once in [`SWEEP_EVERY`].
+    fn sweep_if_full(&mut self, now: Instant) {
         if self.all.len() >= BUCKETS_PER_SHARD
             && self.swept.is_none_or(|at| now >= at + SWEEP_EVERY)
         {
             self.swept = Some(now);
             self.all.retain(|_, bucket| bucket.inflight() > 0 || now < bucket.full_at);
         }
-        self.all.len() < BUCKETS_PER_SHARD || self.all.contains_key(&key)
     }
 
     fn admit(&mut self, key: u64, limits: &Limits, now: Instant) -> Result<LimitPermit, Duration> {
@@ -129,7 +137,7 @@ mod tests {
         let (limiter, id, now) = (Limiter::default(), FunctionId::new("n", "f"), Instant::now());
         let admitted =
             (0..100_000).filter(|caller| limiter.admit(&limits, &id, *caller, now).is_ok());
-        // The one that the rest share may have come before its shard was full.
+        // The bucket that the other callers share may have come before its shard was full.
         assert!([0, 1].contains(&(admitted.count() - SHARDS * BUCKETS_PER_SHARD)));
         assert!(limiter.admit(&limits, &id, 0, now).is_err());
         assert!(limiter.admit(&limits, &id, 100_001, now + Duration::from_secs(101)).is_ok());

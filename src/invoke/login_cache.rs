@@ -14,9 +14,10 @@ const MAX_LOGIN_BYTES: usize = 8 << 10;
 
 /// Keeps a verdict `T` for each header, until it expires or the routing file changes.
 pub struct LoginCache<T> {
-    /// The routing file that they were checked under.
+    /// The routing file under which the logins were checked.
     config: Weak<Config>,
-    /// By a digest that no caller can work out, so comparing the text reveals nothing by its time.
+    /// Keyed by a digest that no caller can work out, so the time that comparing a header's text
+    /// takes reveals nothing.
     logins: HashMap<u64, CachedLogin<T>>,
 }
 

@@ -20,10 +20,11 @@ impl Invoker {
         authorization: Option<&HeaderValue>,
         now: Instant,
     ) -> Result<Arc<User>, LoginError> {
-        // Under `auth: none` everyone would pass.
-        let authorization = authorization
-            .filter(|_| matches!(config.auth, Auth::Users { .. }))
-            .ok_or(LoginError::Refused)?;
+        // Under `auth: none`, `authenticate` would let everyone in.
+        if !matches!(config.auth, Auth::Users { .. }) {
+            return Err(LoginError::Refused);
+        }
+        let authorization = authorization.ok_or(LoginError::Refused)?;
         if let Some(user) = self.logins.borrow().get(config, authorization, now) {
             return Ok(user);
         }

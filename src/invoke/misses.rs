@@ -17,6 +17,8 @@ use crate::policy::routing::repeat::Doubt;
 use crate::policy::routing::steer::Steering;
 use crate::telemetry::Failover;
 
+/// Why a copy did not give the function's answer. The message is that backend's line in the
+/// caller's error. [`Miss::doubt`] says whether the function may have run.
 #[derive(Debug, thiserror::Error)]
 pub enum Miss {
     #[error("it is at its max_inflight")]
@@ -34,10 +36,11 @@ pub enum Miss {
     Foreign(StatusCode),
 }
 
+/// The misses of one call, in order, across both of its passes.
 #[derive(Default)]
 pub struct Misses {
     all: Vec<MissedAttempt>,
-    /// How many of them have been followed by another try.
+    /// How many of the misses have been followed by another try.
     failed_over: usize,
 }
 
@@ -54,7 +57,8 @@ impl Misses {
         self.all.push(MissedAttempt { backend, name, readiness: instance.readiness(), miss });
     }
 
-    /// A copy that a look-up finds in another state is worth a second try.
+    /// Whether this copy has missed while in its present readiness. A copy that a look-up finds in
+    /// another state is worth a second try.
     pub fn has_tried(&self, instance: &Instance) -> bool {
         self.all.iter().any(|attempt| {
             (&attempt.backend, &attempt.name, attempt.readiness)
@@ -74,13 +78,18 @@ impl Misses {
         !is_settled && (self.all.is_empty() || self.any(Failover::Unavailable) || has_old)
     }
 
-    /// The last miss, once, as the call goes on to another copy.
+    /// The last miss, to be counted as the call goes on to another copy. No miss is returned twice.
     pub fn take_failover(&mut self) -> Option<(&BackendName, Failover)> {
         let is_new = self.failed_over < self.all.len();
         self.failed_over = self.all.len();
-        self.all.last().filter(|_| is_new).map(|attempt| (&attempt.backend, attempt.miss.reason()))
+        if !is_new {
+            return None;
+        }
+        self.all.last().map(|attempt| (&attempt.backend, attempt.miss.reason()))
     }
 
+    /// What the caller is told when no copy has answered. "It may have run" outranks every other
+    /// cause.
     pub fn error(
         &self,
         snapshot: &Snapshot,
@@ -111,7 +120,7 @@ impl Misses {
                 is_path_refused = true;
             }
         }
-        let is_on = |pin: &&str| {
+        let has_copy_on = |pin: &&str| {
             revision.targets().any(|target| target.instance.backend().eq_ignore_ascii_case(pin))
         };
         let lacks_queues = call.path.is_async
@@ -122,7 +131,7 @@ impl Misses {
             CallError::Broken { function, lines }
         } else if self.any_full() {
             CallError::Full { function, lines }
-        } else if let Some(pin) = call.pin().filter(|pin| !is_on(pin)) {
+        } else if let Some(pin) = call.pin().filter(|pin| !has_copy_on(pin)) {
             CallError::NotPinned { function, pin: name::quoted(pin) }
         } else if lacks_queues {
             CallError::NoQueue { function }

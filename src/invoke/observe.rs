@@ -45,7 +45,7 @@ impl Invoker {
                 }
                 Miss::Foreign(_) => Some(Outcome::Failed(FailureCause::Foreign)),
                 Miss::Connection(SendError::NeverSent(error)) => {
-                    // Our own lack of descriptors says nothing of the backend.
+                    // The federator's lack of file descriptors says nothing of the backend.
                     if !matches!(Errno::from_io_error(error), Some(Errno::MFILE | Errno::NFILE)) {
                         backend.health.fail(miss, now, probe_interval);
                     }
@@ -56,11 +56,13 @@ impl Invoker {
         if let Some((assigned, outcome)) = attempt.assigned.zip(outcome) {
             self.count_for_trial(view, assigned, attempt, outcome);
         }
-        // A queue's 202 says nothing of the function, and must not end its ejection.
+        // A queue's 202 says nothing of the function, and must not end the copy's ejection.
         let is_queued = attempt.is_async && matches!(outcome, Some(Outcome::Served(_)));
         let is_ejected =
             || backend.health.ejection(routing.health_key, now, probe_interval).is_some();
-        if let Some(outcome) = outcome.filter(|_| !(is_queued && is_ejected())) {
+        if let Some(outcome) = outcome
+            && !(is_queued && is_ejected())
+        {
             let needs_speed = routing.strategy == Strategy::Fastest;
             let tolerance = Tolerance { eject_after: routing.eject_after, probe_interval };
             let ejected =
@@ -70,8 +72,10 @@ impl Invoker {
                 tracing::warn!(function, backend = &*backend.name, %cause, "a copy keeps failing");
             }
         }
-        let is_good =
-            matches!(result, AttemptResult::Answered(own) if !own.status().is_server_error());
+        let is_good = match result {
+            AttemptResult::Answered(response) => !response.status().is_server_error(),
+            AttemptResult::Missed(..) | AttemptResult::TimedOut => false,
+        };
         self.shard.attempt(routing.key, &backend.name, !is_good, took);
         now
     }

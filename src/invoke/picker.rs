@@ -26,18 +26,19 @@ use crate::policy::routing::resolve::{self, Found};
 use crate::policy::routing::steer::Steering;
 use crate::telemetry::PickOutcome;
 
-/// One call to a picker. It may outlive the call that it is about.
+/// One call to a picker. It may outlive the caller's call that it asks about.
 struct Asking {
     invoker: Rc<Invoker>,
     current: Rc<WorkerView>,
     picker: FunctionId,
-    /// Keeps the question on the backends of the call that it is about.
+    /// Keeps the question on the backends that the caller's call may go to.
     steering: Steering,
     call_id: HeaderValue,
     question: Bytes,
 }
 
 impl Invoker {
+    /// Asks the picker, and writes a valid answer into `steering` and the call's `added_headers`.
     pub(super) async fn pick(
         self: &Rc<Self>,
         current: &Rc<WorkerView>,
@@ -87,7 +88,11 @@ impl Invoker {
                 count(PickOutcome::Ok);
             }
             Ok(Err(cause)) => {
-                tracing::debug!(function = function.id.to_string(), %cause, "a picker's answer is ignored");
+                tracing::debug!(
+                    function = function.id.to_string(),
+                    %cause,
+                    "a picker's answer is ignored"
+                );
                 count(PickOutcome::Invalid);
             }
             Err(outcome) => count(outcome),
@@ -125,7 +130,8 @@ impl Asking {
             .ok_or(PickOutcome::Failed)?
             .function;
         let steering = self.steering.clone();
-        // So that it needs no login, counts against no limit, and is not picked for.
+        // Admitted in advance, the question needs no login, counts against no limit, and is not
+        // itself put to a picker.
         let admission = Admission { function: function.id.clone(), is_logged_in: true, steering };
 
         let (head, ()) =
@@ -141,8 +147,10 @@ impl Asking {
                 .map_err(|_| PickOutcome::Failed)?;
         let answer =
             invoker.forward(current.clone(), &mut call, &mut record, Some(admission)).await;
-        record
-            .end(answer.as_ref().map_or_else(|error| error.status(), |response| response.status()));
+        record.end(match &answer {
+            Ok(response) => response.status(),
+            Err(error) => error.status(),
+        });
 
         let response = answer
             .ok()

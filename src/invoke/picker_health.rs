@@ -11,7 +11,8 @@ use crate::openfaas::FunctionId;
 const TOLERATED_FAILURES: u32 = 3;
 const MEMORY: Duration = Duration::from_secs(600);
 
-/// Has only the pickers whose last call failed.
+/// The pickers whose last call failed. All workers share one. After [`TOLERATED_FAILURES`] failures
+/// in a row, calls go without a picker until it answers again.
 #[derive(Default)]
 pub struct PickerHealth(Mutex<HashMap<FunctionId, Failing>>);
 
@@ -20,18 +21,22 @@ struct Failing {
     last_try: Instant,
 }
 
+/// What one call does about its picker.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum PickerTurn {
+    /// Ask the picker, and wait for its answer.
     Ask,
+    /// Go on without the picker.
     Skip,
-    /// Skip it, but see in the background whether it is back.
+    /// Go on without the picker, but ask it in the background to see whether it is back.
     Try,
 }
 
 impl PickerHealth {
     pub fn turn(&self, picker: &FunctionId, probe_interval: Duration) -> PickerTurn {
-        match self.0.lock().get_mut(picker).filter(|own| own.failures >= TOLERATED_FAILURES) {
+        match self.0.lock().get_mut(picker) {
             None => PickerTurn::Ask,
+            Some(failing) if failing.failures < TOLERATED_FAILURES => PickerTurn::Ask,
             Some(failing) if failing.last_try.elapsed() < probe_interval => PickerTurn::Skip,
             Some(failing) => {
                 failing.last_try = Instant::now();
@@ -44,7 +49,7 @@ impl PickerHealth {
         self.0.lock().remove(picker);
     }
 
-    /// Returns whether this failure has taken it out of use.
+    /// Counts a failure. Returns whether this very failure has taken the picker out of use.
     pub fn fail(&self, picker: &FunctionId) -> bool {
         let mut all = self.0.lock();
         if !all.contains_key(picker) {

@@ -8,12 +8,13 @@ use tokio::time::Instant;
 use super::{Invoker, Peer};
 use crate::config::BackendName;
 use crate::model::Revision;
-
 use crate::telemetry::{CallSpan, Failover, HUNG_UP, logs};
 
-/// Bounds the lines that wait to be written.
+/// Longer paths and call IDs are cut, which bounds the log lines that wait to be written.
 const LOGGED_PATH_BYTES: usize = 2 << 10;
 
+/// What is noted about one call as it goes. Dropping the record counts, logs and traces the call,
+/// with the status [`HUNG_UP`] unless [`Self::end`] has given another.
 pub struct CallRecord<'a> {
     invoker: &'a Invoker,
     pub started: Instant,
@@ -78,6 +79,7 @@ impl<'a> CallRecord<'a> {
         self.revision
     }
 
+    /// Notes the revision under which the call is counted.
     pub fn reaches(&mut self, revision: &Revision) {
         self.revision = Some(revision.routing.key);
         if let Some(detail) = &mut self.detail {
@@ -113,6 +115,7 @@ impl Drop for CallRecord<'_> {
         let Some(detail) = self.detail.take() else { return };
         let (revision, backend) = (detail.tag.as_deref(), detail.backend.as_deref());
         if self.invoker.context.logs_access {
+            let call_id = detail.call_id.to_str().ok();
             tracing::info!(
                 target: logs::ACCESS,
                 method = detail.method.as_str(),
@@ -123,7 +126,7 @@ impl Drop for CallRecord<'_> {
                 revision,
                 backend,
                 client = detail.peer.to_str().ok(),
-                call_id = detail.call_id.to_str().ok().map(|id| &id[..id.len().min(LOGGED_PATH_BYTES)]),
+                call_id = call_id.map(|id| &id[..id.len().min(LOGGED_PATH_BYTES)]),
                 "call"
             );
         }

@@ -15,10 +15,16 @@ use super::budget::ReplayMemory;
 
 pub const MAX_KEPT_BYTES: usize = 1 << 20;
 
-/// The caller's body. `None` if there is none.
+/// The caller's body, which the call owns and its attempts read in turn. It holds `None` if the
+/// request has no body.
+///
+/// What an attempt reads is also kept, up to [`MAX_KEPT_BYTES`] and as far as the worker's
+/// [`ReplayMemory`] allows. The next attempt gets the kept bytes, then the rest of the stream. Once
+/// a byte has been read and not kept, no further attempt is possible.
 pub struct ReplayBody(Option<Rc<RefCell<ReplayBuffer>>>);
 
-/// One attempt's reading of it.
+/// One attempt's reading of a [`ReplayBody`], from its start. After the next
+/// [`ReplayBody::rewind`], it gives [`ReplayError::Superseded`].
 #[derive(Default)]
 pub struct ReplayReader {
     buffer: Option<Rc<RefCell<ReplayBuffer>>>,
@@ -27,6 +33,7 @@ pub struct ReplayReader {
     has_sent_trailers: bool,
 }
 
+/// Why an attempt cannot read the rest of the caller's body.
 #[derive(Debug, thiserror::Error)]
 pub enum ReplayError {
     #[error("the caller's body broke off")]
@@ -36,18 +43,20 @@ pub enum ReplayError {
 }
 
 struct ReplayBuffer {
-    /// `None` once it has ended.
+    /// The caller's stream. `None` once the stream has ended.
     body: Option<Incoming>,
     length: Option<u64>,
-    /// A copy, since a slice would pin the connection's whole buffer. `None` once it overflows.
+    /// The bytes read so far, or `None` once they no longer fit. They are copied, since a slice
+    /// would keep the connection's whole buffer alive.
     kept: Option<BytesMut>,
     read: usize,
     trailers: Option<HeaderMap>,
 
     is_broken: bool,
-    /// Only the latest may read.
+    /// The number of the latest attempt, which alone may read.
     attempt: u32,
-    /// When a later part arrived, so that an upload which flows is not cut by the deadline.
+    /// When the latest part after the first arrived, so that the deadline does not cut an upload
+    /// which still flows.
     last_progress: Option<Instant>,
     memory: Rc<ReplayMemory>,
 }
@@ -61,11 +70,13 @@ impl ReplayBody {
         let may_fit = length.is_none_or(|length| length <= MAX_KEPT_BYTES as u64);
         let mut buffer = ReplayBuffer::new(length, memory);
         buffer.body = Some(body);
-        buffer.kept.take_if(|_| !may_fit);
+        if !may_fit {
+            buffer.kept = None;
+        }
         Self(Some(Rc::new(RefCell::new(buffer))))
     }
 
-    /// For a call that the federator makes itself.
+    /// A body that is already complete, for a call that the federator makes itself.
     pub fn whole(bytes: &[u8], memory: &Rc<ReplayMemory>) -> Self {
         let mut buffer = ReplayBuffer::new(Some(bytes.len() as u64), memory);
         buffer.record(bytes);
@@ -136,7 +147,9 @@ impl ReplayBuffer {
     }
 
     fn discard(&mut self) {
-        self.memory.give_back(self.kept.take().map_or(0, |kept| kept.len()));
+        if let Some(kept) = self.kept.take() {
+            self.memory.give_back(kept.len());
+        }
     }
 }
 

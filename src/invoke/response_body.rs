@@ -2,7 +2,6 @@
 
 use std::collections::VecDeque;
 use std::pin::Pin;
-
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
@@ -19,7 +18,8 @@ use crate::telemetry::Shard;
 
 pub type FrameResult = Result<Frame<Bytes>, ResponseError>;
 
-/// Either makes hyper break the caller's stream, so that it cannot pass for a whole one.
+/// Why an answer's body ended early. hyper then breaks the caller's stream, so that a cut answer
+/// cannot pass for a whole answer.
 #[derive(Debug, thiserror::Error)]
 pub enum ResponseError {
     #[error("the backend's answer broke off: {0}")]
@@ -28,6 +28,10 @@ pub enum ResponseError {
     Stalled,
 }
 
+/// The body that a caller gets: a backend's stream, or the federator's own text.
+///
+/// A stream holds the backend's lease and the call's permit until the backend has sent everything.
+/// Only a stream that ends whole finishes its lease; any other drops it.
 #[derive(Default)]
 pub struct ResponseBody {
     /// What was read ahead, or the federator's own text.
@@ -41,7 +45,7 @@ struct Upstream {
     lease: Lease<ReplayReader>,
     /// How long the backend may be quiet.
     timeout: Duration,
-    /// Made only when it first is, which most answers never are.
+    /// Made when the backend first goes quiet, which in most answers never happens.
     timer: Option<Pin<Box<Sleep>>>,
     is_timing: bool,
     permit: Option<LimitPermit>,
@@ -76,7 +80,8 @@ impl ResponseBody {
         }
     }
 
-    /// For an answer that has been counted as good.
+    /// Arranges for a later break to be counted as an error, since the answer's head counts as
+    /// good.
     pub fn count_a_break(&mut self, shard: &Arc<Shard>, revision: u64) {
         if let Some(upstream) = &mut self.upstream {
             upstream.counted = Some((shard.clone(), revision));

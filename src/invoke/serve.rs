@@ -16,10 +16,10 @@ use super::replay::ReplayBody;
 use super::{Invoker, Peer};
 use crate::openfaas::{header, path};
 
-/// An invocation that has been told from the other requests.
+/// A request that [`Invoker::recognise`] has found to be a call, with the view that it used.
 pub struct RecognisedCall {
     current: Rc<WorkerView>,
-    /// Its path under `domains`, if its host is one.
+    /// The path that the request stands for, if its host is one of `domains`.
     mapped_path: Option<String>,
 }
 
@@ -32,6 +32,7 @@ impl Invoker {
         is_call.then_some(RecognisedCall { current, mapped_path })
     }
 
+    /// Serves a call up to its answer's head. A [`CallError`] becomes an answer too.
     pub async fn invoke(
         self: &Rc<Self>,
         RecognisedCall { current, mapped_path }: RecognisedCall,

@@ -7,12 +7,12 @@ use super::assignment::Assignment;
 use super::attempt::Attempt;
 use crate::backend::{FailureCause, Outcome};
 use crate::inventory::View;
-
 use crate::policy::revisions::tally::{CountedCall, Side, Sides, compared_on};
 use crate::policy::routing::rank::CallOptions;
 
 impl Invoker {
-    /// A call that did not run, or that its caller got wrong, says nothing of the code.
+    /// Adds an attempt to the rollout's tally. A call that did not run, or that its caller got
+    /// wrong, says nothing about the function's code, and is left out.
     #[cold]
     pub(super) fn count_for_trial(
         &self,
@@ -22,11 +22,8 @@ impl Invoker {
         outcome: Outcome,
     ) {
         let Assignment { function, steering } = assigned;
-        let Some((trial, chance)) =
-            function.table.trial.as_ref().and_then(|own| Some((own, own.chance?)))
-        else {
-            return;
-        };
+        let Some(trial) = &function.table.trial else { return };
+        let Some(chance) = trial.chance else { return };
         let took = match outcome {
             Outcome::Served(took) => Some(took),
             Outcome::Failed(
@@ -35,10 +32,11 @@ impl Invoker {
             _ => return,
         };
         let current = &function.revisions[trial.current];
-        let is = |position: usize| std::ptr::eq(attempt.revision, &function.revisions[position]);
-        let (side, backend) = if is(trial.current) {
+        let went_to =
+            |position: usize| std::ptr::eq(attempt.revision, &function.revisions[position]);
+        let (side, backend) = if went_to(trial.current) {
             (Side::Current, Some(attempt.instance.backend()))
-        } else if is(trial.canary) {
+        } else if went_to(trial.canary) {
             let options = steering
                 .options(CallOptions { near: &self.context.near, ..CallOptions::default() });
             let ranking =

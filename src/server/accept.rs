@@ -20,6 +20,7 @@ const BACKLOG: i32 = 4096;
 /// Gives file descriptors time to free up.
 const PAUSE: Duration = Duration::from_millis(50);
 
+/// Returns the listener and the address that it got, which has the real port in place of a 0.
 pub fn bind(address: SocketAddr) -> Result<(std::net::TcpListener, SocketAddr), ServerError> {
     let is_everywhere = address.ip() == Ipv6Addr::UNSPECIFIED;
     let listen = |address: SocketAddr| {
@@ -44,7 +45,8 @@ pub fn bind(address: SocketAddr) -> Result<(std::net::TcpListener, SocketAddr), 
     listening.map_err(|error| ServerError::Listen(address, error))
 }
 
-/// At `max_connections`, further ones wait in the kernel's backlog.
+/// Starts the accepting thread. At `max_connections`, further connections wait in the kernel's
+/// backlog.
 pub fn start(
     listener: std::net::TcpListener,
     workers: Arc<[Worker]>,

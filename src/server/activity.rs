@@ -14,28 +14,38 @@ const IDLE: Duration = Duration::from_secs(120);
 /// How long a client may take none of its answer.
 const STALL: Duration = Duration::from_secs(300);
 
-/// Only its worker touches it. The fields are atomic because hyper wants a socket to be `Send`.
+/// What one client connection is doing. Its socket and its requests write here, and the worker's
+/// sweep reads it through a [`Stopwatch`].
+///
+/// Only the connection's worker may touch it. The fields are atomic only because hyper wants a
+/// socket to be `Send`.
 #[derive(Default)]
 pub struct Activity {
+    /// How many requests have begun, and are not yet wholly answered.
     in_flight: AtomicU32,
+    /// How many requests have ever begun.
     begun: AtomicU32,
+    /// How many writes have not blocked.
     writes: AtomicU32,
+    /// Whether the last write or flush blocked.
     is_blocked: AtomicBool,
-    /// Answers that wait for the client to take more, and how often one has stopped waiting.
+    /// How many answers wait for the client to take more.
     held: AtomicU32,
+    /// How often an answer has stopped waiting for the client.
     taken: AtomicU32,
     is_in_head: AtomicBool,
     /// The head that is being read gives both a length and a transfer coding.
     pub has_two_lengths: AtomicBool,
 }
 
-/// A request, until its answer has been sent.
+/// Counts one request as in flight, from [`Activity::begin`] until its answer's body is dropped.
 pub struct InFlight {
     activity: Arc<Activity>,
     is_held: bool,
 }
 
-/// With a count that changes whenever the connection gets on.
+/// What a connection is waiting for. Each number changes whenever the connection makes progress,
+/// which makes the phase a new one and so restarts the [`Stopwatch`].
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Phase {
     Head(u32),
@@ -44,9 +54,12 @@ enum Phase {
     Busy,
 }
 
+/// What the sweep must do about a connection that has been in one phase for too long.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Overdue {
+    /// Ask it to close.
     Idle,
+    /// Abort it.
     Stuck,
 }
 
@@ -68,13 +81,15 @@ impl Activity {
         self.begun.load(Relaxed) == 0
     }
 
-    /// Notes that bytes came in. `Some` if they belong to a head, with whether they start it.
+    /// Notes that bytes came in. Returns `None` if a request is in flight, since the bytes are then
+    /// not taken for a head. Otherwise returns whether they are a head's first bytes.
     pub fn read_head(&self) -> Option<bool> {
-        (self.in_flight.load(Relaxed) == 0).then(|| {
-            let is_start = !self.is_in_head.load(Relaxed);
-            self.is_in_head.store(true, Relaxed);
-            is_start
-        })
+        if self.in_flight.load(Relaxed) > 0 {
+            return None;
+        }
+        let is_start = !self.is_in_head.load(Relaxed);
+        self.is_in_head.store(true, Relaxed);
+        Some(is_start)
     }
 
     pub fn wrote(&self, is_blocked: bool) {
@@ -103,8 +118,8 @@ impl Activity {
 }
 
 impl InFlight {
-    /// Notes whether the next move is the client's. Under HTTP/2 it can stall an answer by flow
-    /// control, and the socket never blocks.
+    /// Notes whether the answer now waits for the client. Under HTTP/2 a client can stall an answer
+    /// by flow control, without the socket ever blocking.
     pub fn set_held(&mut self, is_held: bool) {
         let was_held = std::mem::replace(&mut self.is_held, is_held);
         add(&self.activity.held, i32::from(is_held) - i32::from(was_held));
@@ -124,6 +139,8 @@ impl Stopwatch {
         Self { phase: Phase::Head(0), since: now }
     }
 
+    /// Says whether the connection is overdue. `head` is the time allowed for a request's head,
+    /// which an idle connection also gets for closing once it has been asked to.
     pub fn check(&mut self, activity: &Activity, head: Duration, now: Instant) -> Option<Overdue> {
         let phase = activity.phase();
         if phase != self.phase {

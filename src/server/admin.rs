@@ -23,6 +23,7 @@ use crate::vital;
 
 const MAX_CONNECTIONS: usize = 256;
 
+/// Answers the admin listener's requests, on the control runtime. It asks for no login.
 pub struct Admin {
     pub api: Arc<Api>,
     pub workers: Arc<[Worker]>,
@@ -38,7 +39,8 @@ impl Admin {
         let permits = Arc::new(Semaphore::new(MAX_CONNECTIONS));
         tokio::spawn(vital::run("the admin listener", async move {
             while let Ok(permit) = permits.clone().acquire_owned().await {
-                let ((stream, _), admin) = (accept::next(&listener).await, admin.clone());
+                let (stream, _) = accept::next(&listener).await;
+                let admin = admin.clone();
                 let service = service_fn(move |request| {
                     std::future::ready(Ok::<_, Infallible>(admin.answer(request.uri().path())))
                 });

@@ -27,19 +27,22 @@ const BUFFER_BYTES: usize = 256 << 10;
 const MAX_STREAMS: u32 = 256;
 /// Finds a caller who has vanished under a long call or a WebSocket.
 const KEEPALIVE: Duration = Duration::from_secs(60);
-/// No HTTP/1 method starts so.
+/// The start of HTTP/2's preface. No HTTP/1 method starts with these bytes.
 const HTTP2_START: &[u8] = b"PRI";
 
+/// What is needed to serve one accepted stream. Its worker makes it, and runs [`Self::serve`] as a
+/// task on that worker's thread.
 pub struct Connection {
     pub context: Arc<WorkerContext>,
     pub invoker: Rc<Invoker>,
     pub address: SocketAddr,
     pub activity: Arc<Activity>,
     pub permit: ConnectionPermit,
-    /// Asks it to close once its requests are answered.
+    /// The worker drops the sender to have the connection close once its requests are answered.
     pub close: oneshot::Receiver<()>,
 }
 
+/// Runs hyper's HTTP/2 tasks on the connection's own thread.
 #[derive(Clone, Copy)]
 struct OnThisWorker;
 
@@ -84,7 +87,8 @@ impl Connection {
             builder
                 .timer(TokioTimer::new())
                 .max_concurrent_streams(MAX_STREAMS)
-                // Room for every stream's own window, so that one which is not read stalls no other.
+                // The connection's window has room for every stream's window, so that a stream
+                // which is not read stalls no other stream.
                 .initial_stream_window_size(BUFFER_BYTES as u32)
                 .initial_connection_window_size(BUFFER_BYTES as u32 * MAX_STREAMS)
                 .max_header_list_size(MAX_HEAD_BYTES as u32);

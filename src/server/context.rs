@@ -9,10 +9,12 @@ use super::tls::Certificates;
 use crate::api::ApiService;
 use crate::invoke::InvokeContext;
 
+/// What all workers share. [`Server::start`](super::Server::start) makes one.
 pub struct WorkerContext {
     pub invoke: Arc<InvokeContext>,
     pub api: ApiService,
     pub tls: Option<Arc<Certificates>>,
     pub header_timeout: Duration,
+    /// Cancelled at shutdown. Each worker then ends once its last connection has closed.
     pub closing: CancellationToken,
 }

@@ -17,22 +17,26 @@ use crate::policy::converge::KeyUse;
 use crate::source;
 use crate::source::Watcher;
 
+/// Where a federator gets its routing file.
 pub enum ConfigSource {
-    /// Watched for changes.
+    /// A file that is watched for changes.
     File {
         path: PathBuf,
         config_map: Option<String>,
     },
+    /// Settings that never change.
     Fixed(Box<Config>),
 }
 
+/// All of a federator but its listeners and workers, reached through `api`. The routing file is
+/// watched for as long as this value lives.
 pub struct ControlPlane {
     pub api: Arc<Api>,
     _watcher: Option<Watcher>,
 }
 
 impl ControlPlane {
-    /// Starts its work on the current runtime.
+    /// Starts the control plane's tasks on the current runtime.
     pub fn start(source: ConfigSource, settings: ApiSettings) -> Result<Self, ServerError> {
         let (path, config_map) = match source {
             ConfigSource::File { path, config_map } => (path, config_map),
@@ -40,7 +44,8 @@ impl ControlPlane {
                 return Ok(Self { api: wire(*config, settings)?, _watcher: None });
             }
         };
-        // The watcher gives the first routing file, so it starts before what it reports to.
+        // The watcher gives the first routing file, so it starts before the API that it reports to.
+        // Its two callbacks wait until this slot has been filled.
         let api_slot = Arc::new(OnceLock::<Weak<Api>>::new());
         let api_for_reloads = api_slot.clone();
         let api_for_objections = api_slot.clone();

@@ -7,6 +7,7 @@ use super::tls::TlsError;
 use crate::inventory::KeyError;
 use crate::source::ConfigError;
 
+/// Why [`Server::start`](super::Server::start) has failed.
 #[derive(Debug, thiserror::Error)]
 pub enum ServerError {
     #[error(transparent)]

@@ -7,10 +7,13 @@
 const LENGTH: &[u8] = b"content-length:";
 const CODING: &[u8] = b"transfer-encoding:";
 
+/// The scan of one HTTP/1 request's head. The socket starts a new scan for each head, and feeds it
+/// each read, wherever those cut the lines.
 #[derive(Default)]
 pub struct HeadScan {
     /// The start of a line that a read has cut.
     cut_line: [u8; CODING.len()],
+    /// How many bytes of `cut_line` are in use.
     filled: usize,
     has_length: bool,
     has_coding: bool,
@@ -19,7 +22,7 @@ pub struct HeadScan {
 }
 
 impl HeadScan {
-    /// Returns whether both have been seen so far.
+    /// Scans more bytes. Returns whether both headers have been seen so far.
     pub fn feed(&mut self, mut bytes: &[u8]) -> bool {
         while !self.has_ended && !bytes.is_empty() {
             let end = memchr::memchr(b'\n', bytes).map(|at| at + 1);
@@ -42,10 +45,15 @@ impl HeadScan {
 
     fn take_line(&mut self, line: &[u8]) {
         let starts_with =
-            |name: &[u8]| line.get(..name.len()).is_some_and(|own| own.eq_ignore_ascii_case(name));
+            |name: &[u8]| {
+            line.get(..name.len()).is_some_and(|start| start.eq_ignore_ascii_case(name))
+        };
         match line {
-            // Blank lines before the request line are skipped.
-            b"\n" | b"\r\n" => return self.has_ended = self.has_begun,
+            // A blank line ends the head, unless it comes before the request line.
+            b"\n" | b"\r\n" => {
+                self.has_ended = self.has_begun;
+                return;
+            }
             [b'c' | b'C', ..] => self.has_length |= starts_with(LENGTH),
             [b't' | b'T', ..] => self.has_coding |= starts_with(CODING),
             _ => {}

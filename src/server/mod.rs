@@ -1,4 +1,12 @@
 //! Wiring, listeners, workers, reloads and shutdown.
+//!
+//! [`Server::start`] wires up the `control_plane`, starts the workers with a shared `context`, and
+//! opens the main and the `admin` listener, or fails with an `error`. Then, for each connection:
+//!
+//! 1. `accept` takes it, and hands it with a `permit` to the emptiest `worker`.
+//! 2. `connection` does any `tls` handshake, and speaks HTTP/1 or HTTP/2 over a `socket`.
+//! 3. `route` sends each request to `invoke` or to the API, unless `head` has found it ambiguous.
+//! 4. The worker's sweep reads the connection's `activity`, and ends it if it is idle or stuck.
 
 mod accept;
 mod activity;
@@ -17,7 +25,6 @@ mod worker;
 use std::io;
 use std::net::SocketAddr;
 use std::num::NonZeroUsize;
-
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -35,30 +42,36 @@ use crate::api::{ApiService, ApiSettings, Mode};
 use crate::invoke::{Activator, InvokeContext};
 use crate::telemetry::Traces;
 
+/// The settings that last for the life of the process, unlike those in the routing file.
 pub struct ServerOptions {
     pub listen: SocketAddr,
     pub admin_listen: SocketAddr,
     pub workers: NonZeroUsize,
     pub api: ApiSettings,
+    /// The listener's certificate. Without one, it speaks plain HTTP.
     pub identity: Option<Identity>,
     pub traces: Option<Traces>,
     pub logs_access: bool,
+    /// How long a client may take to send a request's head.
     pub header_timeout: Duration,
     pub max_connections: NonZeroUsize,
 }
 
+/// A running federator: its control plane, its two listeners and its workers. [`Self::start`] makes
+/// one, and [`Self::shut_down`] ends it gracefully.
 pub struct Server {
     pub url: String,
     pub admin_url: String,
     pub control: ControlPlane,
 
-    /// Closes the listener, and each connection after its calls.
+    /// Cancelled to close the listener, and each connection once its calls have ended.
     closing: CancellationToken,
     workers: TaskTracker,
 }
 
 impl Server {
-    /// The runtime that this is called on does the control work. Calls get threads of their own.
+    /// Starts a federator. The current runtime does the control work, and calls get threads of
+    /// their own.
     pub fn start(source: ConfigSource, options: ServerOptions) -> Result<Self, ServerError> {
         let control = ControlPlane::start(source, options.api)?;
         let api = control.api.clone();
@@ -69,7 +82,6 @@ impl Server {
             url: format!("{}://{address}", if tls.is_some() { "https" } else { "http" }),
             admin_url: format!("http://{admin_address}"),
             control,
-
             closing: CancellationToken::new(),
             workers: TaskTracker::new(),
         };
@@ -107,7 +119,8 @@ impl Server {
         Ok(server)
     }
 
-    /// Takes calls for `delay` more, while balancers notice. Then finishes them, within `limit`.
+    /// Goes on taking calls for `delay`, while load balancers notice that the federator is leaving.
+    /// Then closes the listener, and waits up to `limit` for the calls and writes that still run.
     pub async fn shut_down(&self, delay: Duration, limit: Duration) {
         self.control.api.leaving.cancel();
         sleep(delay).await;

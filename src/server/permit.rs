@@ -6,6 +6,8 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use tokio::sync::OwnedSemaphorePermit;
 
+/// One client connection's place. [`Worker::take`](super::worker::Worker::take) makes it, and it is
+/// held until the stream closes. Dropping it lowers the worker's count and frees the place.
 pub struct ConnectionPermit {
     connections: Arc<AtomicUsize>,
     _permit: OwnedSemaphorePermit,

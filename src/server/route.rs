@@ -19,7 +19,7 @@ use super::activity::{Activity, InFlight};
 use super::context::WorkerContext;
 use crate::invoke::{Invoker, Peer, ResponseBody};
 
-/// What the requests of one connection share.
+/// What the requests of one connection share. It is made once the connection's protocol is known.
 pub struct ClientConnection {
     pub context: Arc<WorkerContext>,
     pub invoker: Rc<Invoker>,
@@ -54,7 +54,7 @@ impl ClientConnection {
                     (StatusCode::BAD_REQUEST, [(CONNECTION, "close")], text).into_response()
                 }
                 None if head.uri.path() == "/healthz" => "OK\n".into_response(),
-                // Boxed, so that calls do not carry room for it.
+                // Boxed, so that calls do not carry room for the API's future.
                 None => Box::pin(self.context.api.answer(Request::from_parts(head, body))).await,
             };
             in_flight.set_held(true);
@@ -62,12 +62,13 @@ impl ClientConnection {
         }
     }
 
-    /// What a proxy in front may have read in another way.
+    /// Why a request must be refused, if a proxy in front could have read it in another way.
     fn fault(&self, request: &Request<Incoming>) -> Option<&'static str> {
         let headers = request.headers();
         let mut hosts = headers.get_all(HOST).into_iter();
-        if hosts.next().is_none() && request.version() == Version::HTTP_11 || hosts.next().is_some()
-        {
+        let lacks_host = hosts.next().is_none() && request.version() == Version::HTTP_11;
+        let has_second_host = hosts.next().is_some();
+        if lacks_host || has_second_host {
             return Some("a request must have one Host header\n");
         }
         let has_two_lengths =

@@ -16,10 +16,12 @@ use super::permit::ConnectionPermit;
 const MAX_JOINED_BYTES: usize = 8 << 10;
 
 thread_local! {
-    /// One for all of a worker's connections, so that it stays in the cache.
+    /// One buffer for all of a worker's connections, so that it stays in the processor's cache.
     static JOINED: RefCell<Vec<u8>> = const { RefCell::new(Vec::new()) };
 }
 
+/// Wraps a client's plain or decrypted stream for hyper. It tells the connection's [`Activity`] of
+/// each read and write, and scans HTTP/1 heads as they arrive.
 pub struct Socket<S> {
     stream: S,
     activity: Arc<Activity>,
@@ -55,7 +57,8 @@ impl<S: AsyncRead + Unpin> AsyncRead for Socket<S> {
             if is_start {
                 *head = HeadScan::default();
             }
-            activity.has_two_lengths.store(head.feed(&buffer.filled()[before..]), Relaxed);
+            let has_two_lengths = head.feed(&buffer.filled()[before..]);
+            activity.has_two_lengths.store(has_two_lengths, Relaxed);
         }
         Poll::Ready(Ok(()))
     }
@@ -72,8 +75,8 @@ impl<S: AsyncWrite + Unpin> AsyncWrite for Socket<S> {
         written
     }
 
-    /// hyper hands over a head and its body apart. Small ones are joined, since one plain write
-    /// costs the kernel less than a vectored one. Large ones are spared the copy.
+    /// hyper hands over a head and its body as separate parts. Small parts are joined, since one
+    /// plain write costs the kernel less than a vectored write. Large parts are spared the copy.
     fn poll_write_vectored(
         mut self: Pin<&mut Self>,
         context: &mut Context<'_>,
@@ -82,7 +85,9 @@ impl<S: AsyncWrite + Unpin> AsyncWrite for Socket<S> {
         if parts.iter().map(|part| part.len()).sum::<usize>() <= MAX_JOINED_BYTES {
             return JOINED.with_borrow_mut(|joined| {
                 joined.clear();
-                parts.iter().for_each(|part| joined.extend_from_slice(part));
+                for part in parts {
+                    joined.extend_from_slice(part);
+                }
                 self.poll_write(context, joined)
             });
         }

@@ -12,12 +12,13 @@ use tokio_rustls::TlsAcceptor;
 
 use crate::source::{Doorbell, Loader, ReadError, Sources, Watcher};
 
-/// PEM files.
+/// The PEM files that `--tls-cert` and `--tls-key` name.
 pub struct Identity {
     pub certificate: PathBuf,
     pub key: PathBuf,
 }
 
+/// Why an [`Identity`] cannot be loaded. No message may quote the private key.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum TlsError {
     #[error("cannot read {}: {}", .0.display(), .1)]
@@ -31,6 +32,8 @@ pub enum TlsError {
     Unusable(PathBuf, PathBuf, rustls::Error),
 }
 
+/// The TLS settings for new connections. They are replaced when the files change, and a change that
+/// does not load leaves the old settings in use.
 pub struct Certificates {
     current: Arc<ArcSwap<ServerConfig>>,
     _watcher: Option<Watcher>,
@@ -88,9 +91,9 @@ impl Loader for Identity {
     }
 }
 
-/// Without a byte order mark.
+/// Reads a PEM file, and leaves out any byte order mark.
 fn read_pem(path: &Path, sources: &mut Sources) -> Result<Vec<u8>, TlsError> {
-    // The other errors quote the path.
+    // The other errors quote the path, which here would be the key itself.
     if path.to_string_lossy().contains("-----BEGIN") {
         return Err(TlsError::NoPath);
     }

@@ -14,7 +14,6 @@ use tokio::runtime::{Builder, Handle, LocalOptions};
 use tokio::sync::{OwnedSemaphorePermit, mpsc, oneshot};
 use tokio::task::AbortHandle;
 use tokio::time::{Instant, MissedTickBehavior, interval};
-
 use tokio_util::task::task_tracker::TaskTrackerToken;
 
 use super::activity::{Activity, Overdue, Stopwatch};
@@ -29,7 +28,8 @@ const SWEEP_EVERY: Duration = Duration::from_millis(100);
 const POOL_SWEEPS_PER_CLIENT_SWEEP: u64 = 3;
 const INBOX: usize = 1024;
 
-/// A worker, as other threads see it.
+/// A worker, as other threads see it: the accepting thread hands it connections, and the admin
+/// listener reads its counts.
 pub struct Worker {
     inbox: mpsc::Sender<(TcpStream, SocketAddr, ConnectionPermit)>,
     connections: Arc<AtomicUsize>,
@@ -43,6 +43,7 @@ struct WorkerState {
     clients: RefCell<Slab<WatchedClient>>,
 }
 
+/// What the sweep needs to time one connection out.
 struct WatchedClient {
     activity: Arc<Activity>,
     stopwatch: Stopwatch,
@@ -52,10 +53,13 @@ struct WatchedClient {
 }
 
 /// Takes a connection off its worker's list, however its task ends.
-struct Listed(Rc<WorkerState>, usize);
+struct Listed {
+    worker: Rc<WorkerState>,
+    key: usize,
+}
 
 impl Worker {
-    /// `running` is held until its last connection has closed.
+    /// Starts a worker's thread, which holds `running` until its last connection has closed.
     pub fn start(
         index: usize,
         context: Arc<WorkerContext>,
@@ -89,6 +93,7 @@ impl Worker {
         self.runtime.metrics().num_alive_tasks()
     }
 
+    /// Hands an accepted connection to this worker.
     pub async fn take(&self, stream: TcpStream, peer: SocketAddr, permit: OwnedSemaphorePermit) {
         let permit = ConnectionPermit::new(self.connections.clone(), permit);
         // This fails only at shutdown, where closing the connection is right.
@@ -129,9 +134,10 @@ impl WorkerState {
 
     fn adopt(self: &Rc<Self>, stream: TcpStream, address: SocketAddr, permit: ConnectionPermit) {
         let Ok(stream) = tokio::net::TcpStream::from_std(stream) else { return };
-        let (activity, (ask_to_close, close)) = (Arc::<Activity>::default(), oneshot::channel());
+        let activity = Arc::<Activity>::default();
+        let (ask_to_close, close) = oneshot::channel();
         let mut clients = self.clients.borrow_mut();
-        let listed = Listed(self.clone(), clients.vacant_key());
+        let listed = Listed { worker: self.clone(), key: clients.vacant_key() };
         let connection = Connection {
             context: self.context.clone(),
             invoker: self.invoker.clone(),
@@ -152,16 +158,18 @@ impl WorkerState {
         });
     }
 
+    /// Aborts the connections that are stuck, and asks those that should end to close.
     fn sweep(&self, now: Instant, is_closing: bool) {
         /// At shutdown, a client that has only just connected gets this long to send its request.
         const LAST_CHANCE: Duration = Duration::from_secs(1);
         for (_, client) in self.clients.borrow_mut().iter_mut() {
             let is_unused = client.activity.is_unused();
-            let head = match is_closing && is_unused {
-                true => LAST_CHANCE.min(self.context.header_timeout),
-                false => self.context.header_timeout,
+            let head_timeout = if is_closing && is_unused {
+                LAST_CHANCE.min(self.context.header_timeout)
+            } else {
+                self.context.header_timeout
             };
-            match client.stopwatch.check(&client.activity, head, now) {
+            match client.stopwatch.check(&client.activity, head_timeout, now) {
                 Some(Overdue::Stuck) => client.task.abort(),
                 Some(Overdue::Idle) => client.close = None,
                 None if is_closing && !is_unused => client.close = None,
@@ -173,6 +181,6 @@ impl WorkerState {
 
 impl Drop for Listed {
     fn drop(&mut self) {
-        self.0.clients.borrow_mut().try_remove(self.1);
+        self.worker.clients.borrow_mut().try_remove(self.key);
     }
 }

@@ -18,9 +18,11 @@ const BOUNDS: [f64; 14] =
 /// A function chooses its statuses. Those past this many are counted by their class, as 400 or 500.
 const MAX_CODES: usize = 16;
 
+/// Durations, counted in the buckets of [`BOUNDS`] and one more for longer durations.
 #[derive(Clone, Debug, Default)]
 pub struct Histogram {
     counts: [u64; BOUNDS.len() + 1],
+    /// The sum of the durations.
     pub seconds: f64,
 }
 
@@ -40,32 +42,36 @@ pub enum PickOutcome {
     Ok,
     Slow,
     Failed,
-    /// Its answer was malformed, or named what it may not.
+    /// The picker's answer was malformed, or named what it may not.
     Invalid,
-    /// It was not asked, since it keeps failing.
+    /// The call went without the picker, which keeps failing.
     Skipped,
-    /// It was not asked, since it has no copy on the backends that the call may go to.
+    /// The picker was not asked, since it has no copy on the backends that the call may go to.
     Fenced,
 }
 
+/// The counts of the attempts on one backend, for all functions together.
 #[derive(Clone, Debug, Default)]
 pub struct BackendCounters {
     pub attempts: Histogram,
     pub errors: u64,
     /// Answers that began well, and then broke off or stalled.
     pub broken: u64,
-    /// In the order of [`Failover::ALL`].
+    /// The calls that went on from this backend, by reason, in the order of [`Failover::ALL`].
     pub failovers: [u64; Failover::ALL.len()],
 }
 
+/// The counts of one revision's calls, on all backends together.
 #[derive(Debug, Default)]
 pub struct RevisionCounters {
     pub by_status: SmallVec<[(u16, Histogram); 1]>,
     broken: u64,
-    /// So that a tenant sees their own part of a backend's traffic.
+    /// The attempts by backend, so that a tenant sees their own part of a backend's traffic.
     attempts: SmallVec<[(BackendName, Tally); 1]>,
 }
 
+/// A set of counts: one worker's inside a [`Shard`], or the sum from [`Counters::totals`]. That sum
+/// fills only the public fields.
 #[derive(Debug, Default)]
 pub struct Totals {
     /// By a revision's key.
@@ -81,21 +87,24 @@ pub struct Totals {
     pub picks: HashMap<FunctionId, [u64; PickOutcome::ALL.len()]>,
 }
 
-/// One worker's counts. Its lock is contended only while they are being read.
+/// One worker's counts, from [`Counters::new_shard`]. Only that worker adds to them, so the lock is
+/// contended only while they are being read or trimmed.
 #[derive(Default)]
 pub struct Shard(Mutex<Totals>);
 
+/// Every worker's [`Shard`]. Readers sum the shards when they ask.
 #[derive(Default)]
 pub struct Counters(Mutex<Vec<Arc<Shard>>>);
 
 impl Histogram {
     fn observe(&mut self, seconds: f64) {
-        self.counts[BOUNDS.iter().take_while(|bound| seconds > **bound).count()] += 1;
+        let bucket = BOUNDS.iter().take_while(|bound| seconds > **bound).count();
+        self.counts[bucket] += 1;
         self.seconds += seconds;
     }
 
     fn add(&mut self, other: &Self) {
-        self.counts.iter_mut().zip(other.counts).for_each(|(own, other)| *own += other);
+        add_each(&mut self.counts, &other.counts);
         self.seconds += other.seconds;
     }
 
@@ -103,9 +112,16 @@ impl Histogram {
         self.counts.iter().sum()
     }
 
-    /// Each bucket's upper bound, and its own count.
+    /// Each bucket's upper bound and count. The counts are not cumulative.
     pub fn buckets(&self) -> Vec<(f64, u64)> {
         BOUNDS.into_iter().chain([f64::MAX]).zip(self.counts).collect()
+    }
+}
+
+/// Adds each of `parts` to the sum in the same position.
+fn add_each<const N: usize>(sums: &mut [u64; N], parts: &[u64; N]) {
+    for (sum, part) in sums.iter_mut().zip(parts) {
+        *sum += part;
     }
 }
 
@@ -157,6 +173,7 @@ impl Totals {
 }
 
 impl Shard {
+    /// Counts a call that has ended, under its revision's key if it reached a revision.
     pub fn call(&self, revision: Option<u64>, status: u16, took: Duration) {
         let (mut totals, seconds) = (self.0.lock(), took.as_secs_f64());
         totals.all += Tally::of_status(status, 1, seconds);
@@ -165,23 +182,22 @@ impl Shard {
         }
     }
 
-    /// Counts as an error what [`Self::call`] may take for the caller's mistake.
+    /// Counts a call that found its function but no revision to take it. That is always an error,
+    /// even with a status that [`Self::call`] takes for the caller's mistake.
     pub fn strand(&self, function: &FunctionId, status: u16) {
         let mut totals = self.0.lock();
-        totals.all.errors += 1 - Tally::of_status(status, 1, 0.0).errors;
+        let is_error_anyway = Tally::of_status(status, 1, 0.0).errors > 0;
+        if !is_error_anyway {
+            totals.all.errors += 1;
+        }
         *totals.stranded.entry(function.clone()).or_default() += 1;
     }
 
     /// How many calls of a revision this worker has ended.
     pub fn calls(&self, revision: u64) -> u64 {
-        self.0
-            .lock()
-            .revisions
-            .get(&revision)
-            .into_iter()
-            .flat_map(|own| &own.by_status)
-            .map(|(_, own)| own.count())
-            .sum()
+        let totals = self.0.lock();
+        let Some(counts) = totals.revisions.get(&revision) else { return 0 };
+        counts.by_status.iter().map(|(_, histogram)| histogram.count()).sum()
     }
 
     pub fn attempt(&self, revision: u64, backend: &BackendName, failed: bool, took: Duration) {
@@ -198,17 +214,18 @@ impl Shard {
         }
     }
 
-    /// An answer that has been counted as good has not come whole.
+    /// Counts an error for an answer that was counted as good, and then did not come whole.
     pub fn break_answer(&self, revision: u64, backend: &BackendName) {
         let mut totals = self.0.lock();
         totals.all.errors += 1;
         totals.backend(backend, |counts| counts.broken += 1);
-        let own = totals.revisions.entry(revision).or_default();
-        own.broken += 1;
-        own.attempts
-            .iter_mut()
-            .filter(|(name, _)| name == backend)
-            .for_each(|(_, sum)| sum.errors += 1);
+        let counts = totals.revisions.entry(revision).or_default();
+        counts.broken += 1;
+        for (name, tally) in &mut counts.attempts {
+            if name == backend {
+                tally.errors += 1;
+            }
+        }
     }
 
     pub fn failover(&self, from: &BackendName, reason: Failover) {
@@ -231,13 +248,13 @@ impl Counters {
         shard
     }
 
-    /// The sum of all shards, with the revisions that `is_wanted`.
+    /// The sum of all shards, with only the revisions whose keys `is_wanted` accepts.
     pub fn totals(&self, is_wanted: impl Fn(u64) -> bool) -> Totals {
         let mut sum = Totals::default();
         for shard in self.0.lock().iter() {
             let shard = shard.0.lock();
-            for (revision, own) in shard.revisions.iter().filter(|(key, _)| is_wanted(**key)) {
-                for (status, histogram) in &own.by_status {
+            for (revision, part) in shard.revisions.iter().filter(|(key, _)| is_wanted(**key)) {
+                for (status, histogram) in &part.by_status {
                     sum.histogram(*revision, *status).add(histogram);
                 }
             }
@@ -246,16 +263,12 @@ impl Counters {
                     counts.attempts.add(&part.attempts);
                     counts.errors += part.errors;
                     counts.broken += part.broken;
-                    counts
-                        .failovers
-                        .iter_mut()
-                        .zip(part.failovers)
-                        .for_each(|(own, part)| *own += part);
+                    add_each(&mut counts.failovers, &part.failovers);
                 });
             }
             for (function, part) in &shard.picks {
                 let counts = sum.picks.entry(function.clone()).or_default();
-                counts.iter_mut().zip(part).for_each(|(own, part)| *own += part);
+                add_each(counts, part);
             }
             for (status, count) in &shard.refused {
                 *sum.refused.entry(*status).or_default() += count;
@@ -264,7 +277,7 @@ impl Counters {
         sum
     }
 
-    /// Of all calls.
+    /// The traffic of all calls, whatever they named.
     pub fn traffic(&self) -> Traffic {
         let mut sum = Traffic::default();
         for shard in self.0.lock().iter() {
@@ -284,7 +297,8 @@ impl Counters {
         sum
     }
 
-    /// Adds one function's. Going function by function, a reader never holds up a worker for long.
+    /// Adds one function's traffic to `sum`. By going function by function, a reader never holds up
+    /// a worker for long.
     pub fn add_traffic(
         &self,
         function: &FunctionId,
@@ -295,12 +309,14 @@ impl Counters {
             let shard = shard.0.lock();
             let stranded = shard.stranded.get(function).copied().unwrap_or(0);
             sum.calls += Tally { calls: stranded, errors: stranded, seconds: 0.0 };
-            for own in revisions.clone().filter_map(|key| shard.revisions.get(&key)) {
-                for (status, histogram) in &own.by_status {
+            for counts in revisions.clone().filter_map(|key| shard.revisions.get(&key)) {
+                for (status, histogram) in &counts.by_status {
                     sum.calls += Tally::of_status(*status, histogram.count(), histogram.seconds);
                 }
-                sum.calls.errors += own.broken;
-                own.attempts.iter().for_each(|(name, tally)| sum.add_attempts(name, *tally));
+                sum.calls.errors += counts.broken;
+                for (name, tally) in &counts.attempts {
+                    sum.add_attempts(name, *tally);
+                }
             }
         }
     }
@@ -315,8 +331,8 @@ impl Counters {
         for shard in self.0.lock().iter() {
             let mut shard = shard.0.lock();
             shard.revisions.retain(|key, _| has_revision(*key));
-            for own in shard.revisions.values_mut() {
-                own.attempts.retain(|(name, _)| has_backend(name));
+            for counts in shard.revisions.values_mut() {
+                counts.attempts.retain(|(name, _)| has_backend(name));
             }
             shard.stranded.retain(|id, _| has_function(id));
             shard.picks.retain(|id, _| has_function(id));

@@ -5,7 +5,6 @@ use std::io::IsTerminal;
 use std::sync::OnceLock;
 
 use tracing_appender::non_blocking::{ErrorCounter, NonBlockingBuilder, WorkerGuard};
-
 use tracing_subscriber::filter::{LevelFilter, Targets};
 use tracing_subscriber::layer::SubscriberExt;
 use tracing_subscriber::util::SubscriberInitExt;
@@ -16,6 +15,7 @@ pub const ACCESS: &str = "access";
 /// The target of the line for each write.
 pub const AUDIT: &str = "audit";
 
+/// How log lines are written.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
 pub enum Format {
     #[default]
@@ -23,7 +23,7 @@ pub enum Format {
     Json,
 }
 
-/// Beyond this many, lines are dropped.
+/// While this many lines wait to be written, further lines are dropped.
 const WAITING_LINES: usize = 8_192;
 
 static DROPPED: OnceLock<ErrorCounter> = OnceLock::new();
@@ -32,7 +32,7 @@ pub fn dropped_lines() -> u64 {
     DROPPED.get().map_or(0, |counter| counter.dropped_lines() as u64)
 }
 
-/// Dropping the result writes the lines that still wait.
+/// Starts logging. Dropping the returned guard writes the lines that still wait.
 pub fn init(format: Format, level: LevelFilter) -> WorkerGuard {
     let builder =
         NonBlockingBuilder::default().buffered_lines_limit(WAITING_LINES).thread_name("logs");

@@ -11,6 +11,8 @@ use super::Histogram;
 
 type Labels = Vec<(&'static str, String)>;
 
+/// The metrics for one request to `/metrics`. Each part of the federator adds its families, and
+/// [`Self::into_text`] encodes them in that order.
 #[derive(Debug, Default)]
 pub struct Scrape(Vec<MetricFamily>);
 
@@ -32,7 +34,7 @@ enum Value {
 impl Scrape {
     pub const CONTENT_TYPE: &str = "text/plain; version=0.0.4; charset=utf-8";
 
-    /// `name` is without the `_total` that it is given.
+    /// Adds a counter. Give `name` without `_total`, which the encoder appends.
     pub fn counter(
         &mut self,
         name: &'static str,
@@ -85,9 +87,10 @@ impl Collector for Scrape {
         for MetricFamily { name, help, kind, samples } in &self.0 {
             let mut family = encoder.encode_descriptor(name, help, None, *kind)?;
             for (labels, value) in samples {
-                match labels.is_empty() {
-                    true => value.encode(&mut family)?,
-                    false => value.encode(&mut family.encode_family(labels)?)?,
+                if labels.is_empty() {
+                    value.encode(&mut family)?;
+                } else {
+                    value.encode(&mut family.encode_family(labels)?)?;
                 }
             }
         }

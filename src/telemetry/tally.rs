@@ -10,17 +10,19 @@ use crate::config::BackendName;
 /// What nginx logs for a caller who left before the answer.
 pub const HUNG_UP: u16 = 499;
 
+/// Running sums over some calls or attempts. The difference between two readings gives a rate.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Tally {
     pub calls: u64,
     pub errors: u64,
-    /// Their summed time to the answer's head.
+    /// The calls' summed time to the answer's head.
     pub seconds: f64,
 }
 
+/// The sums for all functions or for some, as [`Counters`](super::Counters) reads them.
 #[derive(Debug, Default)]
 pub struct Traffic {
-    /// As callers saw them.
+    /// The calls as their callers saw them, each counted once however many attempts it took.
     pub calls: Tally,
     pub attempts: HashMap<BackendName, Tally>,
 }

@@ -18,10 +18,12 @@ const SERVICE: &str = env!("CARGO_PKG_NAME");
 const PROPAGATED: [HeaderName; 2] =
     [HeaderName::from_static("traceparent"), HeaderName::from_static("tracestate")];
 
+/// Why [`Traces::start`] could not make its exporter.
 #[derive(Debug, thiserror::Error)]
 #[error("traces cannot be exported: {0}")]
 pub struct TraceError(#[from] ExporterBuildError);
 
+/// Makes the calls' spans and exports them. Clones share one exporter.
 #[derive(Clone)]
 pub struct Traces {
     provider: SdkTracerProvider,
@@ -32,7 +34,8 @@ pub struct Traces {
 pub struct CallSpan(Context);
 
 impl Traces {
-    /// Exports from a thread of its own, through a bounded queue. Call it outside any runtime.
+    /// Starts an exporter with a thread of its own and a bounded queue. Call this outside any
+    /// runtime.
     pub fn start(endpoint: &url::Url) -> Result<Self, TraceError> {
         let base = endpoint.as_str().trim_end_matches('/').trim_end_matches("/v1/traces");
         let exporter = SpanExporter::builder()
@@ -99,7 +102,9 @@ impl CallSpan {
             span.set_attribute(KeyValue::new("faas.invoked_name", function));
         }
         for (key, value) in [("federation.revision", revision), ("federation.backend", backend)] {
-            span.set_attributes(value.map(|value| KeyValue::new(key, value.to_owned())));
+            if let Some(value) = value {
+                span.set_attribute(KeyValue::new(key, value.to_owned()));
+            }
         }
         span.set_attribute(KeyValue::new("http.response.status_code", i64::from(status)));
         if status >= 500 {

@@ -9,6 +9,8 @@ use tokio::sync::Notify;
 use crate::openfaas::FunctionId;
 use crate::policy::revisions::tally::{CountedCall, Side, Tally};
 
+/// This federator's tally for each running trial. All workers record into it, and the judge reads
+/// it.
 #[derive(Default)]
 pub struct Trials {
     /// By each trial's key.
@@ -30,6 +32,7 @@ impl Trials {
         }
     }
 
+    /// Reads a trial's tally, which is empty if no call has been counted.
     pub fn look<T>(&self, trial: u64, at: impl FnOnce(&Tally) -> T) -> T {
         match self.tallies.read().get(&trial) {
             Some(tally) => at(&tally.lock()),
@@ -37,6 +40,7 @@ impl Trials {
         }
     }
 
+    /// Waits until a canary has failed a call, then takes the set of functions with such failures.
     pub async fn failures(&self) -> BTreeSet<FunctionId> {
         self.has_failure.notified().await;
         std::mem::take(&mut self.failed.lock())

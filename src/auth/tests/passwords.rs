@@ -37,10 +37,24 @@ async fn only_the_right_name_and_password_log_in() {
     for header in [basic("al:pä:ss"), basic("al:pä:ss").replace("Basic", "basic ")] {
         assert_eq!(log_in(&logins, &auth, &header).await.unwrap(), "al");
     }
-    let wrong = ["al:pä", "al:", "al", "Al:pä:ss", "bo:pä:ss", "ci:", "ci:ci", ":"].map(basic);
-    let malformed = ["", "Basic", "Basic !", "Bearer", "Bearer ", "Bearer a.b.c", "Digest a"];
-    for header in wrong.iter().map(String::as_str).chain(malformed) {
-        assert_eq!(log_in(&logins, &auth, header).await, Err(LoginError::Refused), "{header}");
+    for (case, header) in [
+        ("part of the password", basic("al:pä")),
+        ("an empty password", basic("al:")),
+        ("no colon", basic("al")),
+        ("the name in another case", basic("Al:pä:ss")),
+        ("an unknown user", basic("bo:pä:ss")),
+        ("a user without a password, given none", basic("ci:")),
+        ("a user without a password, given the name", basic("ci:ci")),
+        ("no name and no password", basic(":")),
+        ("an empty header", "".into()),
+        ("Basic alone", "Basic".into()),
+        ("not Base64", "Basic !".into()),
+        ("Bearer alone", "Bearer".into()),
+        ("an empty token", "Bearer ".into()),
+        ("a token without an issuer", "Bearer a.b.c".into()),
+        ("another scheme", "Digest a".into()),
+    ] {
+        assert_eq!(log_in(&logins, &auth, &header).await, Err(LoginError::Refused), "{case}");
     }
 }
 

@@ -138,18 +138,18 @@ async fn checks_signature_issuer_audience_and_times() {
     assert!(outcomes.await.iter().all(|name| name.as_deref() == Ok("al")));
 
     let now = get_current_timestamp();
-    for changes in [
-        json!({"iss": "https://other.example"}),
-        json!({"iss": null}),
-        json!({"aud": "other"}),
-        json!({"aud": null}),
-        json!({"exp": now - 120}),
-        json!({"exp": null}),
-        json!({"nbf": now + 300}),
-        json!({"sub": "stranger"}),
-        json!({"sub": null}),
+    for (case, changes) in [
+        ("another issuer", json!({"iss": "https://other.example"})),
+        ("no issuer", json!({"iss": null})),
+        ("another audience", json!({"aud": "other"})),
+        ("no audience", json!({"aud": null})),
+        ("expired", json!({"exp": now - 120})),
+        ("no expiry", json!({"exp": null})),
+        ("not yet valid", json!({"nbf": now + 300})),
+        ("an unknown user", json!({"sub": "stranger"})),
+        ("no user", json!({"sub": null})),
     ] {
-        assert_eq!(world.signed(&key, changes.clone()).await, Err(Refused), "{changes}");
+        assert_eq!(world.signed(&key, changes).await, Err(Refused), "{case}");
     }
     assert_eq!(world.signed(&Key::new("a"), json!({})).await, Err(Refused));
     assert_eq!(world.served.lock().fetches, 1);
@@ -165,8 +165,14 @@ async fn refuses_unsigned_and_symmetric_tokens() {
     let claims = world.claims(json!({}));
     let secret = EncodingKey::from_secret(b"shared").unwrap();
     let symmetric = jsonwebtoken::encode(&Header::new(Algorithm::HS256), &claims, &secret).unwrap();
-    for token in ["", "opaque", &(unsigned(json!({"alg": "none"}), &claims) + "."), &symmetric] {
-        assert_eq!(world.present(token).await, Err(Refused), "{token}");
+    let without_signature = unsigned(json!({"alg": "none"}), &claims) + ".";
+    for (case, token) in [
+        ("empty", ""),
+        ("not a JWT", "opaque"),
+        ("unsigned", &without_signature),
+        ("symmetric", &symmetric),
+    ] {
+        assert_eq!(world.present(token).await, Err(Refused), "{case}");
     }
     assert_eq!(world.served.lock().fetches, 0);
 }
@@ -175,14 +181,19 @@ async fn refuses_unsigned_and_symmetric_tokens() {
 async fn an_rsa_key_serves_only_its_own_algorithm_and_use() {
     let pair = RsaPair::generate(KeySize::Rsa2048).unwrap();
     let PublicKeyComponents::<Vec<u8>> { n, e } = pair.public_key().into();
-    for (field, value, is_valid) in [
-        ("kid", "unnamed by the token", true),
-        ("alg", "RS256", true),
-        ("alg", "PS256", false),
-        ("use", "enc", false),
+    for (case, field, value, is_valid) in [
+        ("a key with an ID", "kid", "unnamed by the token", true),
+        ("a key for the token's algorithm", "alg", "RS256", true),
+        ("a key for another algorithm", "alg", "PS256", false),
+        ("a key for encryption", "use", "enc", false),
     ] {
         let world = World::start("", &[]).await;
-        let key = json!({"kty": "RSA", "n": BASE64URL_NOPAD.encode(&n), "e": BASE64URL_NOPAD.encode(&e), field: value});
+        let key = json!({
+            "kty": "RSA",
+            "n": BASE64URL_NOPAD.encode(&n),
+            "e": BASE64URL_NOPAD.encode(&e),
+            field: value,
+        });
         world.serve("/keys", json!({"keys": [key]}));
         let message = unsigned(json!({"alg": "RS256"}), &world.claims(json!({})));
         let mut signature = vec![0; pair.public_modulus_len()];
@@ -191,7 +202,7 @@ async fn an_rsa_key_serves_only_its_own_algorithm_and_use() {
         let outcome = world
             .present(&format!("{message}.{}", BASE64URL_NOPAD.encode(signature.as_ref())))
             .await;
-        assert_eq!(outcome.is_ok(), is_valid, "{field}: {value}");
+        assert_eq!(outcome.is_ok(), is_valid, "{case}");
     }
 }
 
@@ -249,17 +260,18 @@ async fn known_keys_outlast_an_outage_for_a_while() {
 #[tokio::test]
 async fn distrusts_a_discovery_that_is_foreign_huge_or_redirected() {
     let key = Key::new("a");
-    let changes: [fn(&mut Value); 3] = [
-        |page| page["issuer"] = json!("https://other.example"),
-        |page| page["padding"] = json!("a".repeat(1 << 20)),
-        |page| *page = json!("/moved"),
+    type Change = fn(&mut Value);
+    let cases: [(&str, Change); 3] = [
+        ("foreign", |page| page["issuer"] = json!("https://other.example")),
+        ("huge", |page| page["padding"] = json!("a".repeat(1 << 20))),
+        ("redirected", |page| *page = json!("/moved")),
     ];
-    for change in changes {
+    for (case, change) in cases {
         let world = World::start("", &[&key]).await;
         let mut page = world.discovery();
         world.serve("/moved", page.clone());
         change(&mut page);
         world.serve(DISCOVERY, page);
-        assert_eq!(world.signed(&key, json!({})).await, Err(IssuerUnreachable));
+        assert_eq!(world.signed(&key, json!({})).await, Err(IssuerUnreachable), "{case}");
     }
 }
