@@ -8,9 +8,10 @@ use url::Url;
 use super::Secret;
 use crate::openfaas::TextMap;
 
-/// Lowercase, and safe in a header or a metric's label.
+/// A backend's name. It is lowercase, and safe in a header or a metric's label.
 pub type BackendName = Arc<str>;
 
+/// The settings of one backend: an entry of `backends`, with the files that it names already read.
 #[derive(Clone, Debug, PartialEq)]
 pub struct BackendConfig {
     pub name: BackendName,
@@ -19,7 +20,7 @@ pub struct BackendConfig {
     pub credentials: Option<Credentials>,
     /// `None` for an `http` URL.
     pub tls: Option<Tls>,
-    /// An HTTP proxy that is asked for a tunnel to it.
+    /// An HTTP proxy that is asked for a tunnel to the backend.
     pub proxy: Option<Url>,
     pub labels: TextMap,
     pub max_inflight: Option<u32>,
@@ -44,17 +45,18 @@ pub struct Overrides {
 }
 
 impl BackendConfig {
-    /// Whether they differ at most in how the backend is reached.
+    /// Whether the two settings differ at most in how the backend is reached.
     pub fn places_like(&self, other: &Self) -> bool {
         let Self { url, credentials, tls, proxy, .. } = other.clone();
         Self { url, credentials, tls, proxy, ..self.clone() } == *other
     }
 
-    /// Whether a connection to one is a connection to the other.
+    /// Whether a connection that was made under these settings also serves under `other`.
     pub fn is_reached_like(&self, other: &Self) -> bool {
         self.url == other.url && self.tls == other.tls && self.proxy == other.proxy
     }
-    /// What it calls a public namespace. `None` if it may not serve that one.
+
+    /// The backend's name for a public namespace. `None` if it may not serve that namespace.
     pub fn own_namespace<'a>(&'a self, public: &'a str) -> Option<&'a str> {
         match &self.namespaces {
             Namespaces::Listed => Some(public),
@@ -63,6 +65,7 @@ impl BackendConfig {
     }
 }
 
+/// How the federator logs in to a backend.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Credentials {
     Basic {
@@ -89,9 +92,10 @@ pub struct Identity {
     pub key: Secret,
 }
 
+/// The public namespaces that a backend serves.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub enum Namespaces {
-    /// Those that the backend lists, under their own names.
+    /// Every namespace that the backend lists, under the same name.
     #[default]
     Listed,
     /// From the public name to the backend's own, one to one.

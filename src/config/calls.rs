@@ -7,11 +7,12 @@ use std::time::Duration;
 use http::{HeaderName, Method};
 use schemars::JsonSchema;
 use serde::Deserialize;
+use strum::IntoStaticStr;
 use wildmatch::WildMatch;
 
 use super::BackendName;
 
-/// What one route says.
+/// What one route says about single calls. A key that the route leaves out is `None`.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct CallSettings {
     pub rules: Option<Arc<[CallRule]>>,
@@ -23,16 +24,18 @@ pub struct CallSettings {
     pub timeout: Option<Duration>,
 }
 
+/// An entry of a route's `calls`: it narrows a matching call's backends, or chooses its revision.
 #[derive(Clone, Debug, PartialEq)]
 pub struct CallRule {
     pub when: CallMatch,
-    /// The only ones that such a call may go to.
+    /// The only backends that a matching call may go to.
     pub backends: Option<Arc<[BackendName]>>,
     /// A tag, a range or an alias.
     pub revision: Option<Arc<str>>,
 }
 
-/// Every part must hold, and an empty list matches all. The patterns ignore letter case.
+/// The `when` of a call rule. Every part must hold, and an empty list matches all calls. The
+/// patterns ignore letter case.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct CallMatch {
     pub headers: Vec<(HeaderName, WildMatch)>,
@@ -42,12 +45,14 @@ pub struct CallMatch {
     pub paths: Vec<WildMatch>,
 }
 
+/// The part of a request whose value keeps a caller on one revision.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Sticky {
     Header(HeaderName),
     Cookie(Arc<str>),
 }
 
+/// A route's bounds on calls. At least one of `inflight` and `period` is set.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Limits {
     pub inflight: Option<u32>,
@@ -56,8 +61,12 @@ pub struct Limits {
     pub per: Per,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Deserialize, JsonSchema)]
+// Which calls count towards one limit. A doc comment here would enter the schema.
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Deserialize, JsonSchema, IntoStaticStr,
+)]
 #[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
 pub enum Per {
     #[default]
     Function,
@@ -77,7 +86,7 @@ impl CallSettings {
 }
 
 impl Limits {
-    /// In calls a second, to three decimals.
+    /// The allowed calls a second, to three decimals.
     pub fn rate(&self) -> Option<f64> {
         self.period.map(|period| (1e3 / period.as_secs_f64()).round() / 1e3)
     }
@@ -87,16 +96,9 @@ impl fmt::Display for Limits {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         let inflight = self.inflight.map(|count| format!("{count} at once"));
         let rate = self.rate().map(|rate| format!("{rate} a second"));
-        let per = match self.per {
-            Per::Function => "function",
-            Per::Namespace => "namespace",
-            Per::Caller => "caller",
-        };
-        write!(
-            formatter,
-            "{} for each {per}",
-            Vec::from_iter(inflight.into_iter().chain(rate)).join(" and ")
-        )
+        let bounds = Vec::from_iter(inflight.into_iter().chain(rate));
+        let per: &str = self.per.into();
+        write!(formatter, "{} for each {per}", bounds.join(" and "))
     }
 }
 
@@ -118,8 +120,13 @@ impl fmt::Display for CallMatch {
         let methods = Vec::from_iter(self.methods.iter().map(ToString::to_string));
         let paths = Vec::from_iter(self.paths.iter().map(ToString::to_string));
         for (kind, choices) in [("method", methods), ("path", paths)] {
-            parts.extend((!choices.is_empty()).then(|| format!("{kind} {}", choices.join(" or "))));
+            if !choices.is_empty() {
+                parts.push(format!("{kind} {}", choices.join(" or ")));
+            }
         }
-        formatter.write_str(&if parts.is_empty() { "any call".into() } else { parts.join(" and ") })
+        if parts.is_empty() {
+            return formatter.write_str("any call");
+        }
+        formatter.write_str(&parts.join(" and "))
     }
 }

@@ -12,6 +12,7 @@
 //! | `release` | An entry of `releases` |
 //! | `team` | The routes that a team keeps for itself |
 //! | `secret`, `secret_value` | Passwords and keys; the values of functions' secrets |
+//! | `hash` | SHA-256, for the file's hash and for stored names |
 
 mod backend;
 mod calls;

@@ -8,9 +8,11 @@ pub type Share = u16;
 
 pub const WHOLE_SHARE: Share = 100 * 100;
 
+/// The settings of a rollout: the shares that a canary goes through, and how it is judged.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Rollout {
-    /// Never empty. They rise, and stay below the whole.
+    /// The canary's share at each step. There is at least one step. The shares rise, and stay below
+    /// the whole.
     pub steps: Arc<[Share]>,
     pub interval: Duration,
     pub min_calls: u64,
@@ -33,17 +35,20 @@ impl Default for Rollout {
 impl Rollout {
     pub const STEPS_RULE: &str = "up to 20 percentages that rise, above 0 and up to 100";
 
-    /// A last step of 100 is the promotion, which every rollout ends in anyway.
+    /// Checks the steps against [`Self::STEPS_RULE`]. A last step of 100 is dropped: it is the
+    /// promotion, which every rollout ends in anyway.
     pub fn steps(mut steps: Vec<Share>) -> Option<Arc<[Share]>> {
         const MAX_STEPS: usize = 20;
 
         let rises = steps.is_sorted_by(|earlier, later| earlier < later);
         steps.pop_if(|last| *last == WHOLE_SHARE);
-        (rises && steps.len() <= MAX_STEPS && *steps.first()? > 0).then(|| steps.into())
+        let starts_above_zero = steps.first().is_some_and(|first| *first > 0);
+        let is_valid = rises && starts_above_zero && steps.len() <= MAX_STEPS;
+        is_valid.then(|| steps.into())
     }
 }
 
-/// A percentage from 0 to 100, with or without its sign.
+/// Reads a percentage from 0 to 100, with or without the `%`.
 pub fn parse_share(text: &str) -> Option<Share> {
     let percent: f64 = text.trim().trim_end_matches('%').parse().ok()?;
     (0.0..=100.0).contains(&percent).then(|| (percent * 100.0).round() as Share)

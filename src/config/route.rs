@@ -5,14 +5,18 @@ use std::sync::Arc;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
+use strum::{EnumString, IntoStaticStr};
 use wildmatch::WildMatch;
 
 use super::{BackendName, CallSettings, Rollout};
 use crate::openfaas::TextMap;
 
+/// One entry of `routes`, from the main file or from a team.
+///
+/// Routes combine: a setting that is `None` here is left to the other routes that match.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Route {
-    /// As given, else `#1`, `#2` and so on. A team's starts with `TEAM/`.
+    /// The given name, or else `#1`, `#2` and so on. A team's route starts with `TEAM/`.
     pub name: Arc<str>,
     pub matches: Match,
     pub namespace: Option<NamespaceRule>,
@@ -25,7 +29,8 @@ pub struct Route {
     pub calls: CallSettings,
 }
 
-/// Every part must hold. Within a list one pattern must, and an empty list matches all.
+/// The functions that a route applies to. Every part must hold. Within a list one pattern must
+/// match, and an empty list matches all.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Match {
     pub annotations: Vec<(String, WildMatch)>,
@@ -34,6 +39,7 @@ pub struct Match {
     pub names: Vec<WildMatch>,
 }
 
+/// How a route chooses a function's namespace.
 #[derive(Clone, Debug, PartialEq)]
 pub enum NamespaceRule {
     Named(Arc<str>),
@@ -41,6 +47,7 @@ pub enum NamespaceRule {
     Selector(TextMap),
 }
 
+/// The backends that a route allows, how many of them get a copy, and how calls are spread.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Placement {
     /// In order of preference. Never empty.
@@ -51,6 +58,7 @@ pub struct Placement {
     pub weights: BTreeMap<BackendName, u32>,
 }
 
+/// How many of the allowed backends should hold a copy.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Copies {
     #[default]
@@ -68,8 +76,12 @@ impl Copies {
     }
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+// How a call chooses among equally healthy copies. A doc comment here would enter the schema.
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema, EnumString, IntoStaticStr,
+)]
 #[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase", ascii_case_insensitive)]
 pub enum Strategy {
     #[default]
     Failover,
@@ -78,21 +90,17 @@ pub enum Strategy {
 }
 
 impl Strategy {
-    pub const ALL: [Self; 3] = [Self::Failover, Self::Weighted, Self::Fastest];
-
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Failover => "failover",
-            Self::Weighted => "weighted",
-            Self::Fastest => "fastest",
-        }
+        self.into()
     }
 
+    /// Reads a strategy's name, in any letter case.
     pub fn parse(text: &str) -> Option<Self> {
-        Self::ALL.into_iter().find(|strategy| strategy.name().eq_ignore_ascii_case(text.trim()))
+        text.trim().parse().ok()
     }
 }
 
+/// A route's `revisions` and `keep_revisions`. At least one of the two is set.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct RevisionRule {
     /// `None` leaves it to the function's annotation.

@@ -14,12 +14,14 @@ use crate::openfaas;
 #[derive(Clone, Debug, PartialEq)]
 pub struct FileSecret {
     pub value: SecretValue,
-    /// The backends that have a file of their own.
+    /// The values of the backends that have a file of their own.
     pub own_values: BTreeMap<BackendName, SecretValue>,
     /// When the last of its files was saved, in milliseconds since 1970.
     pub saved_millis: u64,
 }
 
+/// The bytes of a function's secret, which are never empty. `Debug` hides them, and two values are
+/// compared by their hashes.
 #[derive(Clone)]
 pub struct SecretValue {
     bytes: Arc<SecretSlice<u8>>,
@@ -41,12 +43,13 @@ impl SecretValue {
         Self { bytes: Arc::new(bytes.to_vec().into()), sha256: super::hash::sha256(bytes).into() }
     }
 
-    /// A guess can be checked against this, so it must not leave the process.
+    /// The value's hash. A guess can be checked against it, so it must not leave the process.
     pub fn sha256(&self) -> &[u8] {
         &self.sha256
     }
 
-    /// Text goes in both fields, since the oldest providers know only `value`.
+    /// The body that writes this secret to a backend. Text goes in both fields, since the oldest
+    /// providers know only `value`.
     pub fn to_request(&self, name: &str) -> openfaas::Secret {
         let bytes = self.bytes.expose_secret();
         openfaas::Secret {

@@ -9,29 +9,34 @@ use foldhash::HashMap;
 use super::{Auth, BackendConfig, BackendName, FileSecret, Release, Route, Secret, Team};
 use crate::openfaas::FunctionId;
 
+/// A whole routing file, with its teams' routes and the content of the files that it names.
+///
+/// The `source` folder makes it, and has checked it: for example, every backend that a route of the
+/// main file names is in `backends`. A reload makes a new `Config`.
 #[derive(Clone, Debug)]
 pub struct Config {
     /// The start of the file's SHA-256, so that operators can tell which one is in force.
     pub hash: String,
     pub auth: Auth,
-    /// The first seals stamps, and all open them. Never empty.
+    /// The first key seals stamps, and every key opens them. Never empty.
     pub keys: Vec<Secret>,
     /// Whether the keys are from the file that `key_file` names, and not from the default file.
     pub names_key_file: bool,
     /// In the file's order. Never empty.
     pub backends: Vec<Arc<BackendConfig>>,
-    /// Where each is in `backends`, so that deriving a function takes no longer with many.
+    /// Each backend's index in `backends`, so that deriving a function takes no longer with many
+    /// backends.
     pub positions: HashMap<BackendName, usize>,
-    /// Never empty.
+    /// The backends that `default` names, or else the first backend. Never empty.
     pub default: Vec<BackendName>,
     pub default_namespace: Arc<str>,
     pub require_annotations: Vec<String>,
     pub routes: Vec<Route>,
-    /// The main file's own.
+    /// The main file's releases. [`Self::release`] also finds the teams' releases.
     pub releases: BTreeMap<FunctionId, Release>,
     /// In the file's order.
     pub teams: Vec<Team>,
-    /// Why the ConfigMap that it is from cannot be followed.
+    /// Why the ConfigMap that the file is mounted from cannot be followed.
     pub config_map_trouble: Option<String>,
     /// From a lowercase host without a port, to an invocation path without a trailing slash.
     pub domains: BTreeMap<String, String>,
@@ -44,13 +49,14 @@ pub struct Config {
 }
 
 impl Config {
-    /// Whether every function has the same fence, routing and drift under both, but for what its
-    /// teams have changed.
+    /// Whether every function has the same fence, routing and drift under both files. Changes to
+    /// the teams' routes are left out of the comparison.
     pub fn derives_like(&self, other: &Self) -> bool {
+        let mut backend_pairs = self.backends.iter().zip(&other.backends);
         self.keys == other.keys
             && self.auth.grants_like(&other.auth)
             && self.backends.len() == other.backends.len()
-            && self.backends.iter().zip(&other.backends).all(|(own, other)| own.places_like(other))
+            && backend_pairs.all(|(backend, counterpart)| backend.places_like(counterpart))
             && self.default == other.default
             && self.default_namespace == other.default_namespace
             && self.routes == other.routes
@@ -59,7 +65,7 @@ impl Config {
             && self.sync == other.sync
     }
 
-    /// With the teams'.
+    /// The number of routes, the teams' included.
     pub fn route_count(&self) -> usize {
         self.routes.len() + self.teams.iter().flat_map(Team::routes).count()
     }
@@ -68,17 +74,17 @@ impl Config {
         self.teams.iter().find(|team| **team.name() == *name)
     }
 
-    /// Those whose routes apply there.
+    /// The teams whose routes apply in a namespace.
     pub fn teams_in(&self, namespace: &str) -> impl Iterator<Item = &Team> {
         self.teams.iter().filter(move |team| team.user.has_namespace(namespace))
     }
 
-    /// One whose routes apply there, and are unknown.
+    /// The name of a team whose routes apply in a namespace, but are unknown.
     pub fn unknown_team_in(&self, namespace: &str) -> Option<&Arc<str>> {
         self.teams_in(namespace).find(|team| !team.is_known).map(Team::name)
     }
 
-    /// The main file's, else a team's.
+    /// A function's release from the main file, or else from a team.
     pub fn release(&self, id: &FunctionId) -> Option<&Release> {
         let of_teams = || {
             self.teams_in(&id.namespace)
@@ -106,7 +112,7 @@ impl Config {
         backends.iter().map(|backend| backend.name.clone()).zip(0..).collect()
     }
 
-    /// A backend's, in the file's order.
+    /// A backend's index in the file's order. The name may be in any letter case.
     pub fn position(&self, name: &str) -> Option<usize> {
         self.positions
             .get(name)
@@ -115,6 +121,7 @@ impl Config {
     }
 }
 
+/// The `timeouts` section, with the defaults filled in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Timeouts {
     pub connect: Duration,
@@ -136,6 +143,7 @@ impl Default for Timeouts {
     }
 }
 
+/// The `sync` section, with the defaults filled in. It paces reads of the backends and repairs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct SyncSettings {
     pub interval: Duration,
@@ -144,8 +152,11 @@ pub struct SyncSettings {
 }
 
 impl SyncSettings {
-    /// Two intervals let any write that raced the evidence land, and be seen. A tombstone lasts
-    /// at least this long.
+    /// How long drift must last before a repair creates or deletes anything. A tombstone lasts at
+    /// least this long.
+    ///
+    /// It is never less than two intervals, which let any write that raced the evidence land and be
+    /// seen.
     pub fn settling_time(&self) -> Duration {
         self.settle.max(self.interval * 2)
     }

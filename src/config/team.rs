@@ -8,21 +8,26 @@ use std::sync::Arc;
 use super::{Release, Route, User};
 use crate::openfaas::FunctionId;
 
+/// One entry of `teams`, with the routes that are in force for it.
+///
+/// Validation makes it [unread](Self::unread), and each load then fills it in from its source. A
+/// bad version of a file or object leaves the last good version in force.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Team {
-    /// Whose grant bounds the routes.
+    /// The user whose grant bounds the routes.
     pub user: Arc<User>,
     pub source: TeamSource,
     /// What is in force, in order: the last good version of its file, or of each object.
     pub sets: Vec<Arc<RouteSet>>,
     /// `false` while something may be missing from `sets`, as after a restart.
     pub is_known: bool,
-    /// On the last version of its file, or of each object, by name.
+    /// The verdict on the last version of each object, by name. A file's name here is empty.
     pub verdicts: BTreeMap<Arc<str>, Verdict>,
     /// Why its source cannot be read, or told its verdicts.
     pub trouble: Option<String>,
 }
 
+/// Where a team keeps its routes.
 #[derive(Clone, Debug, PartialEq)]
 pub enum TeamSource {
     File(PathBuf),
@@ -33,29 +38,33 @@ pub enum TeamSource {
 /// One file or object, validated.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct RouteSet {
-    /// An object's. Empty for a file.
+    /// The object's name. It is empty for a file.
     pub name: Arc<str>,
     pub priority: i32,
     pub routes: Vec<Route>,
     pub releases: BTreeMap<FunctionId, Release>,
     pub warnings: Vec<String>,
-    /// What it was read from, and the hash of the main file that it was checked against.
+    /// The text that the set was read from, and the hash of the main file that it was checked
+    /// against. While both stay the same, the set is not validated again.
     pub basis: (Arc<str>, String),
-    /// An object's.
+    /// The object's `metadata.generation`. It is 0 for a file.
     pub generation: i64,
 }
 
+/// Whether one version of a team's file or object was accepted. For an object, `uid` and
+/// `generation` say which version that was.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Verdict {
     pub uid: Arc<str>,
     pub generation: i64,
+    /// Why the version was refused. `None` if it is in force.
     pub refusal: Option<String>,
-    /// Whether it may have had a good version that cannot be found.
+    /// Whether the object may have had a good version that cannot be found.
     pub is_lost: bool,
 }
 
 impl Team {
-    /// Of which nothing has been read yet.
+    /// A team whose source has not been read yet.
     pub fn unread(user: Arc<User>, source: TeamSource) -> Self {
         Self {
             user,
@@ -79,7 +88,7 @@ impl Team {
         self.sets.iter().find(|set| *set.name == *name)
     }
 
-    /// Each names its file or object.
+    /// Why versions were refused. Each message names its file or object.
     pub fn refusals(&self) -> impl Iterator<Item = String> {
         self.verdicts.iter().filter_map(|(name, verdict)| {
             let cause = verdict.refusal.as_ref()?;

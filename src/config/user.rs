@@ -5,12 +5,15 @@ use std::sync::Arc;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
+use strum::IntoStaticStr;
 use url::{Host, Url};
 
 use super::{BackendName, Secret};
 
+/// The users, by name.
 pub type Users = BTreeMap<Arc<str>, Arc<User>>;
 
+/// The `auth` section: who may log in, and how.
 #[derive(Clone, Debug, PartialEq)]
 #[expect(clippy::large_enum_variant, reason = "a configuration has only one")]
 pub enum Auth {
@@ -23,7 +26,7 @@ pub enum Auth {
 }
 
 impl Auth {
-    /// Whether they differ at most in how users log in.
+    /// Whether the two sections differ at most in how users log in.
     pub fn grants_like(&self, other: &Self) -> bool {
         let grants = |auth: &Self| match auth {
             Self::None => None,
@@ -41,6 +44,8 @@ impl Auth {
     }
 }
 
+/// Someone who may log in. The role says what the user may do, and the namespaces and backends,
+/// which are the user's grant, say where.
 #[derive(Clone, Debug, PartialEq)]
 pub struct User {
     pub name: Arc<str>,
@@ -81,6 +86,7 @@ fn grants(granted: Option<&[Arc<str>]>, name: &str) -> bool {
     granted.is_none_or(|names| names.iter().any(|granted| **granted == *name))
 }
 
+/// What a user's password is checked against.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Password {
     Plain(Secret),
@@ -89,8 +95,9 @@ pub enum Password {
 }
 
 /// Each role may do what the ones before it may.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, JsonSchema, IntoStaticStr)]
 #[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
 pub enum Role {
     Caller,
     Viewer,
@@ -100,12 +107,7 @@ pub enum Role {
 
 impl Role {
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Caller => "caller",
-            Self::Viewer => "viewer",
-            Self::Deployer => "deployer",
-            Self::Admin => "admin",
-        }
+        self.into()
     }
 }
 
@@ -125,7 +127,7 @@ pub struct Oidc {
 impl Oidc {
     /// Whether signing keys may come from this URL: nobody on the way can replace them.
     pub fn may_fetch(url: &Url) -> bool {
-        url.scheme() == "https" || url.scheme() == "http" && is_loopback(url)
+        url.scheme() == "https" || (url.scheme() == "http" && is_loopback(url))
     }
 }
 

@@ -21,6 +21,8 @@ const NO_LOGIN: &str = "faas-federation's variables set no login, so everyone wh
 const DEFAULT_PORT: u16 = 8080;
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(3 * 60);
 
+/// What faas-federation's variables say: a `Config`, and the settings that are otherwise flags of
+/// `serve`. [`from_environment`] makes it.
 #[derive(Clone, Debug)]
 pub struct DropIn {
     pub config: Config,

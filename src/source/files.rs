@@ -19,6 +19,7 @@ const CLOCK_SKEW: Duration = Duration::from_secs(5);
 
 /// Where the files that a routing file names come from.
 pub enum NamedFiles<'a> {
+    /// Every file is read, and a relative path starts at `directory`.
     Beside {
         directory: &'a Path,
         sources: &'a mut Sources,
@@ -135,6 +136,7 @@ pub fn placeholder() -> Secret {
 /// Whether this looks like a key, token or PEM block that was pasted in place of a file's name.
 fn could_be_a_secret(name: &str) -> bool {
     let is_random = name.contains(char::is_uppercase) || !name.contains(['/', '.']);
-    name.contains(['\n', '$', '='])
-        || name.len() >= SUSPECT_NAME_LENGTH && is_random && !name.starts_with(['/', '.'])
+    let is_like_a_token =
+        name.len() >= SUSPECT_NAME_LENGTH && is_random && !name.starts_with(['/', '.']);
+    name.contains(['\n', '$', '=']) || is_like_a_token
 }

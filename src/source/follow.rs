@@ -12,8 +12,11 @@ use super::load::{Secrets, load_main, with_teams};
 use super::{ConfigError, Doorbell, Loader, Sources, Watcher};
 use crate::config::{Config, Team, TeamSource};
 
+/// What [`follow`] reports after a change.
 pub enum Reload {
+    /// This `Config` is now in force.
     Loaded(Config),
+    /// The main file cannot be used, so the last good one stays in force.
     Rejected(ConfigError),
     /// The main file is still rejected, and a team's routes have changed.
     Teams(Config),
@@ -27,7 +30,7 @@ struct ConfigLoader {
     path: PathBuf,
     objection: Arc<Objection>,
     cluster: Arc<Cluster>,
-    /// What was last handed on. It has each team's last good routes.
+    /// The `Config` that was last reported. It has each team's last good routes.
     in_force: Arc<Mutex<Option<Arc<Config>>>>,
 }
 
@@ -38,8 +41,11 @@ struct Rejection {
     fallback: Option<Box<Config>>,
 }
 
-/// `config_map` names the ConfigMap that the file is mounted from, to follow that. A reload
-/// that meets an `objection` is rejected, and tried again until the objection has gone.
+/// Loads a routing file, and then calls `on_change` for each change until the [`Watcher`] is
+/// dropped.
+///
+/// `config_map` names the ConfigMap that the file is mounted from, which is then followed too. A
+/// reload that meets an `objection` is rejected, and tried again until the objection has gone.
 pub fn follow(
     path: &Path,
     config_map: Option<&str>,
@@ -68,13 +74,15 @@ pub fn follow(
             on_change(Reload::Loaded(config));
         }
         Err(Rejection { error, fallback }) => {
-            if last_error.replace(error.clone()).as_ref() != Some(&error) {
+            if last_error.as_ref() != Some(&error) {
+                last_error = Some(error.clone());
                 reporter.cluster.announce(Err(error.to_string()));
                 on_change(Reload::Rejected(error));
             }
-            if let Some(config) = fallback.filter(|own| {
-                reporter.in_force().is_some_and(|before| !has_same_teams(own, &before))
-            }) {
+            if let Some(config) = fallback
+                && let Some(before) = reporter.in_force()
+                && !has_same_teams(&config, &before)
+            {
                 reporter.adopt(&config);
                 on_change(Reload::Teams(*config));
             }
@@ -89,7 +97,7 @@ impl ConfigLoader {
         let mut sources = Sources::default();
         let loaded = match self.load(&mut sources) {
             Err(Rejection { error, .. }) if !sources.overlay.is_empty() => {
-                // It is of no version, so the watcher loads again, and reports the error.
+                // Fresh sources have no version, so the watcher loads again and reports the error.
                 sources = Sources::default();
                 let main = self.load_main(&mut sources).map_err(|_| error)?;
                 self.complete(main, &mut sources)
@@ -104,9 +112,10 @@ impl ConfigLoader {
         let Some(in_force) = self.in_force() else {
             return load_main(&self.path, sources, Secrets::Read, MissingKey::Create);
         };
-        let missing_key = match in_force.names_key_file {
-            true => MissingKey::Refuse,
-            false => MissingKey::Restore(&in_force.keys),
+        let missing_key = if in_force.names_key_file {
+            MissingKey::Refuse
+        } else {
+            MissingKey::Restore(&in_force.keys)
         };
         let main = load_main(&self.path, sources, Secrets::Read, missing_key)?;
         let Some(cause) = (self.objection)(&main) else { return Ok(main) };
@@ -114,6 +123,7 @@ impl ConfigLoader {
         Err(Diagnostic::new(cause).within(&self.path.display().to_string()))
     }
 
+    /// Adds the teams' routes to a main file.
     fn complete(&self, main: Config, sources: &mut Sources) -> Config {
         self.cluster.watch(namespaces(&main));
         with_teams(main, self.in_force().as_deref(), sources, |namespace| {
@@ -125,24 +135,31 @@ impl ConfigLoader {
         self.in_force.lock().clone()
     }
 
+    /// Reports on the ConfigMap that a main file is in force, if that is news or the file has
+    /// changed.
     fn announce(&self, config: &Config, is_news: bool) {
         if is_news || self.in_force().is_some_and(|before| before.hash != config.hash) {
             self.cluster.announce(Ok(format!("routing file {} is in force", config.hash)));
         }
     }
 
+    /// Records `config` as in force, and reports the verdicts on its teams' objects and files.
     fn adopt(&self, config: &Config) {
         self.cluster.report(&config.teams);
         let before = self.in_force();
         for team in config.teams.iter().filter(|team| matches!(team.source, TeamSource::File(_))) {
             let earlier = before.as_ref().and_then(|before| before.team(team.name()));
             let basis = |team: &Team| team.sets.first().map(|set| set.basis.0.clone());
-            let is_news = earlier.map_or(!team.is_known, |own| {
-                own.verdicts != team.verdicts || basis(own) != basis(team)
-            });
+            let is_news = match earlier {
+                Some(earlier) => earlier.verdicts != team.verdicts || basis(earlier) != basis(team),
+                None => !team.is_known,
+            };
             if is_news {
-                let loaded = || Ok(format!("the routes of team {} are in force", team.name()));
-                self.cluster.announce(team.refusals().next().map_or_else(loaded, Err));
+                let outcome = match team.refusals().next() {
+                    Some(refusal) => Err(refusal),
+                    None => Ok(format!("the routes of team {} are in force", team.name())),
+                };
+                self.cluster.announce(outcome);
             }
         }
         *self.in_force.lock() = Some(Arc::new(config.clone()));
@@ -182,17 +199,16 @@ impl Loader for ConfigLoader {
 
 impl PartialEq for Rejection {
     fn eq(&self, other: &Self) -> bool {
-        self.error == other.error
-            && self
-                .fallback
-                .as_ref()
-                .zip(other.fallback.as_ref())
-                .is_none_or(|(own, other)| has_same_teams(own, other))
+        let fallbacks_agree = match (&self.fallback, &other.fallback) {
+            (Some(first), Some(second)) => has_same_teams(first, second),
+            _ => true,
+        };
+        self.error == other.error && fallbacks_agree
     }
 }
 
-fn has_same_teams(own: &Config, other: &Config) -> bool {
-    own.teams == other.teams && own.config_map_trouble == other.config_map_trouble
+fn has_same_teams(first: &Config, second: &Config) -> bool {
+    first.teams == second.teams && first.config_map_trouble == second.config_map_trouble
 }
 
 fn namespaces(config: &Config) -> impl Iterator<Item = &Arc<str>> {

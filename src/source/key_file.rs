@@ -22,6 +22,7 @@ pub struct Keys {
     pub notice: Option<String>,
 }
 
+/// The reason that [`new_key`] can fail.
 #[derive(Debug, thiserror::Error)]
 #[error("the system gives no random numbers")]
 pub struct NoRandomness;

@@ -12,13 +12,14 @@ use crate::config::{Config, TeamSource};
 /// What errors and warnings call a file that has no path.
 pub const UPLOAD: &str = "the uploaded file";
 
+/// Whether a load opens the files of passwords, keys and secrets, or uses placeholders.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Secrets {
     Read,
     Skip,
 }
 
-/// With the teams' files, but not their Kubernetes objects.
+/// Loads a routing file once, with its teams' files but not their Kubernetes objects.
 pub fn load(path: &Path, secrets: Secrets) -> Result<Config, ConfigError> {
     let mut sources = Sources::default();
     let main = load_main(path, &mut sources, secrets, MissingKey::Warn)?;
@@ -53,7 +54,8 @@ pub(super) fn load_main(
     build(&name, &bytes, files)
 }
 
-/// Nothing that a team does can fail this. `before` is what has been in force.
+/// Adds each team's routes to a main file. Nothing that a team does can fail this step. `before` is
+/// the `Config` that has been in force.
 pub(super) fn with_teams(
     mut main: Config,
     before: Option<&Config>,

@@ -7,6 +7,15 @@
 //! 2. `encoding` and `yaml` read them into the types of `format`, which keep their line numbers.
 //! 3. `validate` turns those into a `Config`, and opens the files that they name through `files`.
 //! 4. `team_updates` adds each team's routes, or keeps the team's last good ones.
+//!
+//! `load` strings those steps together. The other files help:
+//!
+//! | File | Job |
+//! |---|---|
+//! | `error` | Errors that name a file and a line, and hold no secret |
+//! | `environment` | Makes a routing file from faas-federation's variables |
+//! | `key_file`, `secret_value`, `tls` | Read the key, a function's secret, and certificates |
+//! | `kubernetes`, `route_object` | Follow the ConfigMap, and teams' `FederationRoute` objects |
 
 mod encoding;
 mod environment;

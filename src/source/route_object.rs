@@ -10,6 +10,7 @@ pub const VERSION: &str = "v1alpha1";
 pub const KIND: &str = "FederationRoute";
 pub const PLURAL: &str = "federationroutes";
 
+/// The parts of a `FederationRoute` that a load needs. The watch of its namespace makes it.
 #[derive(Clone, Debug, Default)]
 pub struct RouteObject {
     pub uid: Arc<str>,
@@ -23,9 +24,11 @@ pub struct RouteObject {
 #[derive(Clone, Debug, Default, PartialEq)]
 #[cfg_attr(not(feature = "kubernetes"), allow(dead_code))]
 pub enum Past {
+    /// The status has no record, or its record may have missed a version.
     #[default]
     Unrecorded,
     NeverAccepted,
+    /// This is the last version that was accepted.
     Accepted {
         generation: i64,
         spec: Arc<str>,

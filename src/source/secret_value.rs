@@ -9,11 +9,13 @@ pub fn read_secret_value(bytes: &[u8]) -> Result<SecretValue, &'static str> {
     if bytes.len() > SecretValue::MAX_BYTES {
         return Err("it is larger than 1 MiB");
     }
-    let is_utf16 = matches!(bytes, [0xFF, 0xFE, ..] | [0xFE, 0xFF, ..]);
-    let text = encoding::decode(bytes).ok().filter(|_| is_utf16 || !bytes.contains(&0));
-    let line = text.as_deref().map(str::trim).filter(|text| !text.contains('\n'));
-    match line.map_or(bytes, str::as_bytes) {
-        [] => Err("it is empty"),
-        bytes => Ok(SecretValue::new(bytes)),
+    let text = encoding::decode(bytes);
+    let value = match text.as_deref().map(str::trim) {
+        Ok(line) if !line.contains('\n') => line.as_bytes(),
+        Ok(_) | Err(_) => bytes,
+    };
+    if value.is_empty() {
+        return Err("it is empty");
     }
+    Ok(SecretValue::new(value))
 }

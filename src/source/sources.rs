@@ -8,6 +8,7 @@ use std::time::SystemTime;
 
 pub const MAX_BYTES: usize = 4 << 20;
 
+/// Why a file could not be read.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum ReadError {
     #[error("there is no such file")]
@@ -33,9 +34,10 @@ impl From<io::Error> for ReadError {
 #[derive(Default, PartialEq)]
 pub struct Sources {
     files: BTreeMap<PathBuf, SourceFile>,
-    /// What is read in place of these files.
+    /// Content that is read in place of these files. It comes from the ConfigMap.
     pub(super) overlay: BTreeMap<PathBuf, Vec<u8>>,
-    /// Of whatever else the load went by.
+    /// The version of the sources that are no files. See
+    /// [`Loader::version`](super::Loader::version).
     pub(super) version: u64,
     /// Set by a load that was refused for a cause which can pass while no file changes.
     pub(super) is_provisional: bool,
@@ -45,7 +47,7 @@ pub struct Sources {
 struct SourceFile {
     mode: ReadMode,
     content: Result<Vec<u8>, ReadError>,
-    /// Only where the load went by it.
+    /// When the file was saved. It is recorded only if the load asked for it.
     saved: Option<SystemTime>,
 }
 
@@ -95,13 +97,19 @@ impl Sources {
     }
 
     pub fn are_unchanged(&self) -> bool {
-        self.files.iter().all(|(path, file)| {
-            // A pipe can be read only once.
-            let is_pipe =
-                || file.mode == ReadMode::Any && fs::metadata(path).is_ok_and(|own| !own.is_file());
-            (is_pipe() || file.mode.read(path) == file.content)
-                && (file.saved.is_none() || file.saved == saved(path))
-        })
+        self.files.iter().all(|(path, file)| file.is_unchanged(path))
+    }
+}
+
+impl SourceFile {
+    fn is_unchanged(&self, path: &Path) -> bool {
+        // A pipe can be read only once.
+        let is_pipe = self.mode == ReadMode::Any
+            && fs::metadata(path).is_ok_and(|metadata| !metadata.is_file());
+        if !is_pipe && self.mode.read(path) != self.content {
+            return false;
+        }
+        self.saved.is_none() || self.saved == saved(path)
     }
 }
 

@@ -9,20 +9,21 @@ use super::route_object::{Listing, Past, RouteObject};
 use super::sources::ReadError;
 use super::validate::MAX_TEAM_ROUTES;
 use super::{ConfigError, encoding, format, validate};
-use crate::config::Config;
-use crate::config::{RouteSet, Team, Verdict};
+use crate::config::{Config, RouteSet, Team, Verdict};
 
 impl Team {
-    /// Goes on from what was in force under the main file before.
+    /// This team with the routes that it had in force under `before`, and with no verdicts yet.
     pub(super) fn after(&self, before: Option<&Config>) -> Self {
         let earlier = before.and_then(|before| before.team(self.name()));
         Self {
-            sets: earlier.map(|own| own.sets.clone()).unwrap_or_default(),
-            is_known: earlier.is_some_and(|own| own.is_known),
+            sets: earlier.map(|team| team.sets.clone()).unwrap_or_default(),
+            is_known: earlier.is_some_and(|team| team.is_known),
             ..Self::unread(self.user.clone(), self.source.clone())
         }
     }
 
+    /// Puts the team's file in force if it is good, and records the verdict. Errors call the file
+    /// `name`.
     pub(super) fn take_file(
         &mut self,
         main: &Config,
@@ -44,6 +45,8 @@ impl Team {
         self.verdicts = [("".into(), Verdict { refusal, ..Verdict::default() })].into();
     }
 
+    /// Does the same for each of the team's objects. Until they have been listed, the routes stay
+    /// as they are.
     pub(super) fn take_objects(
         &mut self,
         main: &Config,
@@ -55,14 +58,20 @@ impl Team {
             self.sets.drain(..).map(|set| (set.name.clone(), set)).collect();
         for (name, object) in objects {
             let (set, verdict) = self.judge(main, &name, object, earlier.get(&name));
-            self.sets.extend(set);
+            if let Some(set) = set {
+                self.sets.push(set);
+            }
             self.verdicts.insert(name, verdict);
         }
         self.sets.sort_by_cached_key(|set| set.order());
         self.is_known = self.verdicts.values().all(|verdict| !verdict.is_lost);
     }
 
-    /// The version of an object that is to be in force, if any is.
+    /// The version of an object that is to be in force, if any, and the verdict on its latest
+    /// version.
+    ///
+    /// If the latest version is refused, the last good one is the newer of `earlier`, which this
+    /// federator has in force, and the version that the object's status records.
     fn judge(
         &self,
         main: &Config,
@@ -88,6 +97,8 @@ impl Team {
         (last_good, Verdict { refusal, is_lost, ..accepted })
     }
 
+    /// Parses and validates an object's text, or the file's if `name` is empty. It returns
+    /// `earlier` if nothing has changed.
     fn compile(
         &self,
         main: &Config,
@@ -113,8 +124,8 @@ impl Team {
 impl Config {
     /// For a preview of a main file, which opens no team's source: the teams keep what they have.
     pub fn with_teams_of(mut self, before: &Self) -> Self {
-        for mut team in std::mem::take(&mut self.teams).iter().map(|team| team.after(Some(before)))
-        {
+        for named in std::mem::take(&mut self.teams) {
+            let mut team = named.after(Some(before));
             let name = team.name().clone();
             if !team.is_known {
                 self.warnings.push(format!("the plan assumes that team {name} has no routes"));
@@ -123,7 +134,10 @@ impl Config {
                 team.compile(&self, &set.name, 0, set.basis.0.clone(), None).err()
             };
             if let Some(Diagnostic { cause, .. }) = team.sets.iter().find_map(refusal) {
-                self.warnings.push(format!("the routes of team {name} would be refused, and so be unknown after a restart: {cause}"));
+                self.warnings.push(format!(
+                    "the routes of team {name} would be refused, and so be unknown after a \
+                     restart: {cause}"
+                ));
             }
             team.is_known = true;
             self.teams.push(team);
@@ -133,23 +147,30 @@ impl Config {
 
     /// For a preview of a team's file, or of the manifests of all its objects.
     pub fn with_upload_of(&self, team: &Team, bytes: &[u8]) -> Result<Self, ConfigError> {
-        let raw = encoding::decode(bytes).and_then(|text| format::team_upload(&text));
-        let raw = raw.and_then(|sets| match sets.len() > MAX_TEAM_ROUTES {
-            true => Err(Diagnostic::new(format!("a team may have {MAX_TEAM_ROUTES} objects"))),
-            false => Ok(sets),
-        });
-        let validated = |raw| validate::route_set(raw, self, &team.user).map(Arc::new);
-        let sets: Result<Vec<_>, _> = raw.and_then(|raw| raw.into_iter().map(validated).collect());
-        let mut sets = sets.map_err(|diagnostic| diagnostic.within(UPLOAD))?;
-        sets.sort_by_cached_key(|set| set.order());
+        let sets = self.uploaded_sets(team, bytes).map_err(|diagnostic| diagnostic.within(UPLOAD))?;
         let mut config = Self {
             warnings: sets.iter().flat_map(|set| set.warnings.clone()).collect(),
             ..self.clone()
         };
-        if let Some(own) = config.teams.iter_mut().find(|own| own.name() == team.name()) {
-            own.sets = sets;
-            own.is_known = true;
+        if let Some(previewed) = config.teams.iter_mut().find(|other| other.name() == team.name()) {
+            previewed.sets = sets;
+            previewed.is_known = true;
         }
         Ok(config)
+    }
+
+    /// Validates a team's upload against this main file. The sets are in the order that they apply.
+    fn uploaded_sets(&self, team: &Team, bytes: &[u8]) -> Result<Vec<Arc<RouteSet>>, Diagnostic> {
+        let text = encoding::decode(bytes)?;
+        let raw_sets = format::team_upload(&text)?;
+        if raw_sets.len() > MAX_TEAM_ROUTES {
+            return Err(Diagnostic::new(format!("a team may have {MAX_TEAM_ROUTES} objects")));
+        }
+        let mut sets = Vec::new();
+        for raw in raw_sets {
+            sets.push(Arc::new(validate::route_set(raw, self, &team.user)?));
+        }
+        sets.sort_by_cached_key(|set| set.order());
+        Ok(sets)
     }
 }

@@ -11,12 +11,13 @@ data:
     auth: none
 ";
 
-const MISTAKES: [(&[u8], &str); 7] = [
+const MISTAKES: [(&[u8], &str); 8] = [
     (b"auth: none\nbackends:\n\teast: {}\n", "routes.yaml:3: a tab is used to indent"),
     (CONFIG_MAP.as_bytes(), "routes.yaml:1: this is a Kubernetes ConfigMap manifest"),
     (b"auth: none\nbackends:\n  east: {url: 'east.example:8080'}\n", "`east` has no scheme"),
     (b"auth: none\nbackends:\n  east: {url: east.example}\n", "`east` has no scheme"),
     (b"auth: none\n# Troms\xF8\n", "routes.yaml:2: the text is not UTF-8"),
+    (b"a\0u\0t\0h\0:\0\n\0", "nor UTF-16 with a byte order mark; save it as UTF-8"),
     (b"provider: {name: openfaas}\nfunctions: {}\n", "this is a faas-cli stack file"),
     (b"\xEF\xBB\xBF\r\n", "the file is empty"),
 ];

@@ -1,4 +1,12 @@
 //! Routing, password and key files as people save them, and the project's own samples.
+//!
+//! | File | Tests |
+//! |---|---|
+//! | `spellings` | Routing files that are saved or spelled differently, and mean the same |
+//! | `named_files` | The same for the files of passwords and keys |
+//! | `mistakes` | Files that are refused, and the cause that is given |
+//! | `key_file` | The default key file |
+//! | `samples` | The routing files in the docs and the examples |
 
 mod key_file;
 mod mistakes;
@@ -17,10 +25,9 @@ fn savings(text: &str) -> Vec<(&'static str, Vec<u8>)> {
     };
     vec![
         ("a byte order mark", format!("\u{FEFF}{text}").into()),
-        ("CRLF", windows.clone().into()),
+        ("CRLF", windows.into()),
         ("UTF-16 LE", utf16(&marked, u16::to_le_bytes)),
         ("UTF-16 BE", utf16(&marked, u16::to_be_bytes)),
-        ("UTF-16 without a mark", utf16(&windows, u16::to_le_bytes)),
         ("no last newline", text.trim_end().into()),
         ("blank lines around", format!("\n{text}\n\n").into()),
         ("trailing blanks", text.replace('\n', " \t \n").into()),

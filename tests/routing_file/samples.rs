@@ -41,7 +41,7 @@ fn files_under(path: PathBuf) -> Vec<PathBuf> {
 /// The path and text of each file with this extension.
 fn texts(places: &[&str], extension: &str) -> Vec<(PathBuf, String)> {
     let paths = places.iter().flat_map(|place| files_under(Path::new(ROOT).join(place)));
-    let paths = paths.filter(|path| path.extension().is_some_and(|own| own == extension));
+    let paths = paths.filter(|path| path.extension().is_some_and(|found| found == extension));
     paths.map(|path| (path.clone(), fs::read_to_string(path).unwrap())).collect()
 }
 

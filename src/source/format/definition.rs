@@ -66,21 +66,27 @@ fn properties_of<T: JsonSchema>() -> Map<String, Value> {
 fn structural(schema: &Value) -> Value {
     const KEEPS: &str = "x-kubernetes-preserve-unknown-fields";
     let choices = schema["anyOf"].as_array().or(schema["allOf"].as_array());
-    let filled = Vec::from_iter(choices.into_iter().flatten().filter(|own| own["type"] != "null"));
-    let own = if let [only] = filled[..] { only } else { schema };
-    let types = own["type"].as_array().map_or(std::slice::from_ref(&own["type"]), Vec::as_slice);
+    let choices = choices.into_iter().flatten();
+    let not_null = Vec::from_iter(choices.filter(|choice| choice["type"] != "null"));
+    // An optional key is a choice between `null` and one other schema, which gives the type.
+    let inner = if let [only] = not_null[..] { only } else { schema };
+    let types = match &inner["type"] {
+        Value::Array(several) => several.as_slice(),
+        single => std::slice::from_ref(single),
+    };
     let types =
         Vec::from_iter(types.iter().filter_map(Value::as_str).filter(|name| *name != "null"));
-    let mut result = match (&types[..], own["properties"].as_object()) {
+    let mut result = match (&types[..], inner["properties"].as_object()) {
         (["object"], Some(properties)) => {
-            let properties =
-                Map::from_iter(properties.iter().map(|(key, own)| (key.clone(), structural(own))));
+            let converted = properties.iter().map(|(key, value)| (key.clone(), structural(value)));
+            let properties = Map::from_iter(converted);
             json!({"type": "object", "properties": properties, KEEPS: true})
         }
         (["object"], None) => {
-            json!({"type": "object", "additionalProperties": structural(&own["additionalProperties"])})
+            let values = structural(&inner["additionalProperties"]);
+            json!({"type": "object", "additionalProperties": values})
         }
-        (["array"], _) => json!({"type": "array", "items": structural(&own["items"])}),
+        (["array"], _) => json!({"type": "array", "items": structural(&inner["items"])}),
         ([name @ ("boolean" | "integer")], _) => json!({"type": name}),
         _ => json!({KEEPS: true}),
     };

@@ -1,4 +1,12 @@
 //! The routing file as it is typed. The doc comments on its keys are the schema's descriptions.
+//!
+//! | File | Holds |
+//! |---|---|
+//! | `keys`, `calls` | A struct for each section of the file, with a field for each key |
+//! | `values` | The kinds of value that keys take, such as durations and lists of names |
+//! | `root` | The checks of a whole document, which come before its keys are read |
+//! | `teams` | A team's file, and the `spec` of a `FederationRoute` |
+//! | `definition` | The Kubernetes definition of `FederationRoute`, made from the same types |
 
 mod calls;
 mod definition;

@@ -101,14 +101,17 @@ pub fn team_upload(text: &str) -> Result<Vec<RawRouteSet>, Diagnostic> {
         return team_file(text).map(|set| vec![set]);
     }
     let object = |mut root: Node| {
-        let name = root.get("metadata").and_then(|own| own.get("name")?.text()).map(str::to_owned);
+        let name = root.get("metadata").and_then(|metadata| metadata.get("name")?.text()).map(str::to_owned);
         let cause = Diagnostic::at(root.line, format!("a {KIND} needs `metadata.name` and `spec`"));
-        let (name, spec) = name.zip(root.take(|key| key == "spec").pop()).ok_or(cause)?;
-        from_spec(&name, spec.1)
+        let spec_entry = root.take(|key| key == "spec").pop();
+        let (Some(name), Some((_, spec))) = (name, spec_entry) else { return Err(cause) };
+        from_spec(&name, spec)
     };
     let manifests: Vec<Node> = documents.into_iter().flat_map(items).collect();
     let is_ours = |root: &Node| root.get("kind").and_then(Node::text) == Some(KIND);
-    if let Some(other) = manifests.first().filter(|_| !manifests.iter().any(is_ours)) {
+    if let Some(other) = manifests.first()
+        && !manifests.iter().any(is_ours)
+    {
         return Err(Diagnostic::at(other.line, format!("none of these manifests is a {KIND}")));
     }
     manifests.into_iter().filter(is_ours).map(object).collect()

@@ -11,11 +11,15 @@ use crate::source::route_object::{Listing, RouteObject};
 
 const WHY: &str = "this program was built without `--features kubernetes`";
 
+/// A cluster that can follow nothing, and says why.
 pub struct Cluster;
 
 impl Cluster {
     pub fn new(_: SyncSender<()>, config_map: Option<&str>) -> io::Result<Self> {
-        config_map.map_or(Ok(Self), |_| Err(io::Error::other(WHY)))
+        if config_map.is_some() {
+            return Err(io::Error::other(WHY));
+        }
+        Ok(Self)
     }
 
     pub fn version(&self) -> u64 {

@@ -23,6 +23,7 @@ const FIRST_READ: Duration = Duration::from_secs(3);
 
 type Running = (Arc<RouteWatch>, AbortOnDropHandle<()>);
 
+/// The watches of one federator: its ConfigMap's, and one for each team's namespace.
 pub struct Cluster {
     doorbell: SyncSender<()>,
     connection: OnceLock<io::Result<Arc<Connection>>>,
@@ -58,7 +59,7 @@ impl Cluster {
         self.config_map.as_ref()?.overlay(main_file, sources)
     }
 
-    /// Starts on those that are new, and blocks until each has been tried.
+    /// Starts to watch the namespaces that are new, and blocks until each has been tried.
     pub fn watch<'a>(&self, wanted: impl Iterator<Item = &'a Arc<str>>) {
         let mut namespaces = self.namespaces.lock();
         for name in wanted {
@@ -70,7 +71,9 @@ impl Cluster {
             });
         }
         let deadline = Instant::now() + FIRST_READ;
-        namespaces.values().for_each(|(watch, _)| watch.mirror.await_tried(deadline));
+        for (watch, _) in namespaces.values() {
+            watch.mirror.await_tried(deadline);
+        }
     }
 
     pub fn objects(&self, namespace: &str) -> Listing<RouteObject> {
@@ -87,12 +90,16 @@ impl Cluster {
         self.namespaces.lock().retain(|name, (watch, _)| {
             let team =
                 teams.iter().find(|team| team.source == TeamSource::Kubernetes(name.clone()));
-            team.inspect(|team| watch.report(team)).is_some()
+            let Some(team) = team else { return false };
+            watch.report(team);
+            true
         });
     }
 
     pub fn announce(&self, outcome: Result<String, String>) {
-        self.config_map.as_ref().inspect(|watch| watch.announce(outcome));
+        if let Some(watch) = &self.config_map {
+            watch.announce(outcome);
+        }
     }
 
     fn connection(&self) -> Result<&Arc<Connection>, &io::Error> {

@@ -22,11 +22,13 @@ const MAX_NOTE_BYTES: usize = 1_000;
 const WAITING_EVENTS: usize = 16;
 const EVENT_TIMEOUT: Duration = Duration::from_secs(10);
 
+/// The keys of a ConfigMap, as the files that they are mounted as.
 pub struct StoredFiles {
     reference: ObjectReference,
     files: BTreeMap<String, Vec<u8>>,
 }
 
+/// A mirror of one ConfigMap, and the queue of Events to write about it.
 pub struct ConfigMapWatch {
     name: String,
     pub mirror: Mirror<StoredFiles>,
@@ -69,7 +71,8 @@ impl ConfigMapWatch {
         watch
     }
 
-    /// Has its keys read in place of the files beside `main_file`. Returns what is wrong, if anything.
+    /// Has the ConfigMap's keys read in place of the files beside `main_file`. Returns what is
+    /// wrong, if anything.
     pub fn overlay(&self, main_file: &Path, sources: &mut Sources) -> Option<String> {
         let Listing { objects, trouble } = self.mirror.listing();
         let stored = objects.and_then(|mut all| all.remove(self.name.as_str()));
@@ -90,7 +93,7 @@ impl ConfigMapWatch {
             .map(|cause| format!("the ConfigMap {} cannot be followed: {cause}", self.name))
     }
 
-    /// Takes what has been loaded, or why something has not.
+    /// Queues an Event that says what has been loaded, or why something has not.
     pub fn announce(&self, outcome: Result<String, String>) {
         let (type_, reason, mut note) = match outcome {
             Ok(note) => (EventType::Normal, "Loaded", note),

@@ -12,6 +12,8 @@ use tokio::sync::OnceCell;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 
+/// What all watches share: their runtime, a client that is made at its first use, and a version
+/// that counts the changes which a load would notice.
 pub struct Connection {
     pub runtime: Handle,
     client: OnceCell<Client>,
@@ -19,6 +21,7 @@ pub struct Connection {
     version: AtomicU64,
 }
 
+/// Why objects cannot be read or written.
 #[derive(Debug, thiserror::Error)]
 pub enum KubernetesError {
     // kube's own message may quote the file, and so a token.

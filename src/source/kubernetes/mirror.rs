@@ -23,11 +23,13 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(3);
 /// The watch has fallen too far behind, which is routine.
 const GONE: u16 = 410;
 
+/// What a [`Mirror`] keeps of each object.
 pub trait Mirrored: From<DynamicObject> + Send + Sync + 'static {
     /// Whether a load would make the same of both.
     fn loads_like(&self, other: &Self) -> bool;
 }
 
+/// The last known state of some objects. [`Self::follow`] writes it, and loads read it.
 pub struct Mirror<T> {
     pub connection: Arc<Connection>,
     listing: Mutex<Listing<Arc<T>>>,
@@ -54,7 +56,7 @@ impl<T: Mirrored> Mirror<T> {
     /// Blocks until the first read has ended, in any way. One that is late counts as trouble.
     pub fn await_tried(&self, deadline: Instant) {
         let mut listing = self.listing.lock();
-        let is_untried = |own: &mut Listing<Arc<T>>| own.objects.is_none() && own.trouble.is_none();
+        let is_untried = |seen: &mut Listing<Arc<T>>| seen.objects.is_none() && seen.trouble.is_none();
         if self.tried.wait_while_until(&mut listing, is_untried, deadline).timed_out() {
             listing.trouble.get_or_insert_with(|| "the API server has not answered yet".to_owned());
         }
@@ -102,7 +104,7 @@ impl<T: Mirrored> Mirror<T> {
                 Event::Apply(object) if self.lacks_room_for(&object.name_any()) => break,
                 Event::Init => fresh.clear(),
                 Event::InitApply(object) => {
-                    drop(fresh.insert(object.name_any().into(), Arc::new(object.into())))
+                    fresh.insert(object.name_any().into(), Arc::new(object.into()));
                 }
                 Event::InitDone => self.edit(|listing| {
                     *listing = Listing { objects: Some(std::mem::take(&mut fresh)), trouble: None };
@@ -127,10 +129,10 @@ impl<T: Mirrored> Mirror<T> {
             .lock()
             .objects
             .as_ref()
-            .is_some_and(|own| own.len() >= MAX_TEAM_ROUTES && !own.contains_key(name))
+            .is_some_and(|objects| objects.len() >= MAX_TEAM_ROUTES && !objects.contains_key(name))
     }
 
-    /// `change` says whether a load would notice it.
+    /// Changes the listing. `change` returns whether a load would notice the difference.
     fn edit(&self, change: impl FnOnce(&mut Listing<Arc<T>>) -> bool) {
         let mut listing = self.listing.lock();
         if change(&mut listing) {

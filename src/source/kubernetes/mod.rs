@@ -1,4 +1,13 @@
 //! The Kubernetes API server as a source: teams' `FederationRoute` objects, and the ConfigMap.
+//!
+//! | File | Job |
+//! |---|---|
+//! | `cluster` | [`Cluster`], which starts and stops the watches, and is all that a load sees |
+//! | `absent` | Stands in for `cluster` in a build without the feature `kubernetes` |
+//! | `connection` | The client, and the signal that has the routing file loaded again |
+//! | `mirror` | Keeps a copy of some objects up to date |
+//! | `config_map` | Mirrors the ConfigMap, and writes Events about it |
+//! | `routes`, `status` | Mirror one namespace's routes, and write each object's status |
 
 #[cfg(not(feature = "kubernetes"))]
 mod absent;

@@ -26,10 +26,11 @@ const PAUSE: Duration = Duration::from_millis(50);
 /// Federators with different main files disagree. Each then repeats itself no more often than this.
 const INSISTENCE: Duration = Duration::from_secs(60);
 
+/// A mirror of one team's objects, which also keeps each object's status up to date.
 pub struct RouteWatch {
     namespace: Arc<str>,
     pub mirror: Mirror<StoredRoute>,
-    /// As it is in force.
+    /// The team as it is in force, with the verdicts to write.
     team: Mutex<Option<Arc<Team>>>,
     write_trouble: Mutex<Option<String>>,
 }
@@ -105,12 +106,15 @@ impl RouteWatch {
         });
         let mut writes = stream::iter(due.collect::<Vec<_>>()).buffer_unordered(WRITES_AT_ONCE);
         while let Some(result) = writes.next().await {
-            written.extend(result?.map(|(uid, fields)| (uid, (fields, Instant::now()))));
+            if let Some((uid, fields)) = result? {
+                written.insert(uid, (fields, Instant::now()));
+            }
         }
         Ok(())
     }
 
-    /// `None` if the object has changed or gone since it was read, as when another federator was first.
+    /// Writes one status. Returns `None` if the object has changed or gone since it was read, as
+    /// when another federator wrote first.
     async fn write(
         &self,
         name: Arc<str>,

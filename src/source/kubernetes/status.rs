@@ -12,6 +12,7 @@ const CONDITION: &str = "Accepted";
 /// The reason of a refusal by a federator that could not tell what had been in force.
 const LOST: &str = "LastGoodUnknown";
 
+/// A `FederationRoute` as the API server last showed it.
 pub struct StoredRoute {
     pub object: RouteObject,
     pub resource_version: Option<String>,
@@ -24,9 +25,10 @@ impl From<DynamicObject> for StoredRoute {
         let status = &data["status"];
         let mut conditions = status["conditions"].as_array().into_iter().flatten();
         let condition =
-            conditions.find(|own| own["type"] == CONDITION).cloned().unwrap_or_default();
+            conditions.find(|entry| entry["type"] == CONDITION).cloned().unwrap_or_default();
         let generation = metadata.generation.unwrap_or_default();
-        // A version that left no verdict may have been in force, while the status could not be written.
+        // A version that left no verdict may have been in force while the status could not be
+        // written. The record of the last good version is then not believed.
         let judged = condition["observedGeneration"].as_i64().unwrap_or_default();
         let has_gap = generation > judged.saturating_add(1) || condition["reason"] == LOST;
         let past = match (status["acceptedGeneration"].as_i64(), status["acceptedSpec"].as_str()) {
@@ -51,10 +53,13 @@ impl From<DynamicObject> for StoredRoute {
 impl Mirrored for StoredRoute {
     /// While the spec is good, its record says nothing new.
     fn loads_like(&self, other: &Self) -> bool {
-        let (own, other) = (&self.object, &other.object);
-        let is_of_itself = matches!(other.past, Past::Accepted { generation, .. } if generation == other.generation);
-        (&own.uid, own.generation) == (&other.uid, other.generation)
-            && (own.past == other.past || is_of_itself)
+        let (before, after) = (&self.object, &other.object);
+        let is_same_version = before.uid == after.uid && before.generation == after.generation;
+        let records_itself = match after.past {
+            Past::Accepted { generation, .. } => generation == after.generation,
+            Past::Unrecorded | Past::NeverAccepted => false,
+        };
+        is_same_version && (before.past == after.past || records_itself)
     }
 }
 
@@ -65,7 +70,7 @@ impl StoredRoute {
         let verdict = team
             .verdicts
             .get(name)
-            .filter(|own| own.uid == *uid && own.generation == *generation)?;
+            .filter(|verdict| verdict.uid == *uid && verdict.generation == *generation)?;
         let in_force = team.set(name);
         let (status, reason, message) = match (&verdict.refusal, in_force) {
             (None, _) => ("True", "Accepted", "it is in force".to_owned()),
@@ -83,7 +88,13 @@ impl StoredRoute {
                 format!("{cause}; generation {} stays in force", set.generation),
             ),
         };
-        let condition = json!({"type": CONDITION, "status": status, "reason": reason, "message": message, "observedGeneration": generation});
+        let condition = json!({
+            "type": CONDITION,
+            "status": status,
+            "reason": reason,
+            "message": message,
+            "observedGeneration": generation,
+        });
         let is_right =
             condition.as_object()?.iter().all(|(key, value)| self.condition[key] == *value);
         // A record only ever moves forward, whatever this federator makes of it.
@@ -107,9 +118,10 @@ impl StoredRoute {
     /// Adds to a correction when its condition last changed.
     pub fn dated(&self, mut fields: Value, now: jiff::Timestamp) -> Value {
         let condition = &mut fields["conditions"][0];
-        condition["lastTransitionTime"] = match condition["status"] == self.condition["status"] {
-            true => self.condition["lastTransitionTime"].clone(),
-            false => now.strftime("%FT%TZ").to_string().into(),
+        condition["lastTransitionTime"] = if condition["status"] == self.condition["status"] {
+            self.condition["lastTransitionTime"].clone()
+        } else {
+            now.strftime("%FT%TZ").to_string().into()
         };
         fields
     }
@@ -156,16 +168,16 @@ mod tests {
             team.is_known
         };
         let judged = |accepted: i64| json!({"acceptedGeneration": accepted, "acceptedSpec": "{}", "conditions": [{"type": CONDITION, "observedGeneration": 1}]});
-        for (generation, mut status, expected) in [
-            (1, json!({}), false),
-            (2, judged(0), true),
-            (2, judged(1), true),
-            (3, judged(0), false),
-            (3, judged(1), false),
+        for (name, generation, mut status, expected) in [
+            ("no status", 1, json!({}), false),
+            ("the version before was refused", 2, judged(0), true),
+            ("the version before was accepted", 2, judged(1), true),
+            ("a gap after a refused version", 3, judged(0), false),
+            ("a gap after an accepted version", 3, judged(1), false),
         ] {
             // What the first start writes must not make the second one trust it.
             for _ in 0..2 {
-                assert_eq!(is_known_at_start(generation, &mut status), expected, "{status}");
+                assert_eq!(is_known_at_start(generation, &mut status), expected, "{name}: {status}");
             }
         }
     }

@@ -20,9 +20,15 @@ const KEY: &str = "0123456789abcdef0123456789abcdef";
 #[test]
 fn a_secret_is_the_same_however_it_is_saved() {
     let utf16: Vec<u8> = "\u{FEFF}s3cret\r\n".encode_utf16().flat_map(u16::to_le_bytes).collect();
-    for bytes in [&b"s3cret"[..], b"s3cret \t\n\n", b"\xEF\xBB\xBFs3cret\r\n", &utf16] {
-        let config = load_beside(TOKEN, &[("f", bytes)]).unwrap();
-        assert_eq!(config.backends[0].credentials, Some(Credentials::Token(Secret::new("s3cret"))));
+    for (name, bytes) in [
+        ("clean", &b"s3cret"[..]),
+        ("trailing blanks", b"s3cret \t\n\n"),
+        ("a byte order mark and CRLF", b"\xEF\xBB\xBFs3cret\r\n"),
+        ("UTF-16", &utf16),
+    ] {
+        let config = load_beside(TOKEN, &[("f", bytes)]).expect(name);
+        let expected = Credentials::Token(Secret::new("s3cret"));
+        assert_eq!(config.backends[0].credentials, Some(expected), "{name}");
     }
 }
 
@@ -50,7 +56,7 @@ fn names_what_is_wrong_with_a_named_file() {
         (&format!("key_file: hunter2{KEY}"), b"", "takes a file's name, not its content"),
     ] {
         let error = load_beside(text, &[("f", bytes)]).unwrap_err();
-        assert!(error.contains(expected) && !error.contains("hunter2"), "{text}: {error}");
+        assert!(error.contains(expected) && !error.contains("hunter2"), "{expected}: {error}");
     }
 }
 

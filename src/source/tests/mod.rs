@@ -1,4 +1,7 @@
 //! The loader, from text to values and messages.
+//!
+//! `values` and `errors` load text alone, and `files` adds the files that it names. `environment`
+//! tests faas-federation's variables, `watching` tests reloads, and `version_1` the frozen samples.
 
 mod environment;
 mod errors;

@@ -124,17 +124,17 @@ fn warns_of_what_is_probably_not_meant() {
 
 #[test]
 fn a_route_that_can_still_match_is_not_hidden() {
-    for (first, second) in [
-        ("{names: ab}", "{names: 'a*'}"),
-        ("{names: 'a?'}", "{names: 'a*'}"),
-        ("{names: a}", "{names: [a, b]}"),
-        ("{users: al}", "{}"),
-        ("{annotations: {env: '*'}}", "{annotations: {team: a}}"),
-        ("{annotations: {env: a, team: a}}", "{annotations: {env: a}}"),
+    for (name, first, second) in [
+        ("a wider pattern", "{names: ab}", "{names: 'a*'}"),
+        ("`*` after `?`", "{names: 'a?'}", "{names: 'a*'}"),
+        ("one more name", "{names: a}", "{names: [a, b]}"),
+        ("no conditions", "{users: al}", "{}"),
+        ("another annotation", "{annotations: {env: '*'}}", "{annotations: {team: a}}"),
+        ("fewer annotations", "{annotations: {env: a, team: a}}", "{annotations: {env: a}}"),
     ] {
         let text = format!(
             "routes: [{{match: {first}, backends: east}}, {{match: {second}, backends: west}}]"
         );
-        assert_eq!(config(&text).warnings, [""; 0], "{text}");
+        assert_eq!(config(&text).warnings, [""; 0], "{name}: {text}");
     }
 }

@@ -147,7 +147,7 @@ fn regions() {
 #[test]
 fn rollouts() {
     let routes = load_offline(ROLLOUTS.as_bytes()).unwrap().routes;
-    let [Some(None), Some(Some(usual)), Some(Some(own))] =
+    let [Some(None), Some(Some(usual)), Some(Some(custom))] =
         [0, 1, 2].map(|at| routes[at].rollout.clone())
     else {
         panic!("not three rollouts")
@@ -157,8 +157,8 @@ fn rollouts() {
         (&[500, 2500, 5000][..], 120, 50)
     );
     assert_eq!((usual.max_slowdown, usual.deadline.as_secs()), (2.0, 3600));
-    assert_eq!((&*own.steps, own.interval.as_secs(), own.min_calls), (&[50, 1000][..], 30, 7));
-    assert_eq!((own.max_slowdown, own.deadline.as_secs()), (1.5, 600));
+    assert_eq!((&*custom.steps, custom.interval.as_secs(), custom.min_calls), (&[50, 1000][..], 30, 7));
+    assert_eq!((custom.max_slowdown, custom.deadline.as_secs()), (1.5, 600));
 }
 
 #[test]

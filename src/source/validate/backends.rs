@@ -184,14 +184,11 @@ fn credentials(
 
 fn token(key: &str, file: &Text, files: &mut NamedFiles) -> Result<Secret, Diagnostic> {
     let token = files.secret(key, file)?;
-    match token.expose().bytes().all(|byte| byte.is_ascii_graphic()) {
-        true => Ok(token),
-        false => Err(unusable(
-            key,
-            file,
-            "a token is printable ASCII without spaces, and without `Bearer`",
-        )),
+    if !token.expose().bytes().all(|byte| byte.is_ascii_graphic()) {
+        let cause = "a token is printable ASCII without spaces, and without `Bearer`";
+        return Err(unusable(key, file, cause));
     }
+    Ok(token)
 }
 
 fn namespaces(given: &Located<format::RawNamespaces>) -> Result<Namespaces, Diagnostic> {
@@ -200,7 +197,7 @@ fn namespaces(given: &Located<format::RawNamespaces>) -> Result<Namespaces, Diag
         format::RawNamespaces::List(names) => names.iter().map(|name| (name, name)).collect(),
         format::RawNamespaces::Map(entries) => entries
             .iter()
-            .map(|(public, own)| (public, if own.is_empty() { public } else { own }))
+            .map(|(public, local)| (public, if local.is_empty() { public } else { local }))
             .collect(),
     };
     if pairs.is_empty() {
@@ -208,12 +205,13 @@ fn namespaces(given: &Located<format::RawNamespaces>) -> Result<Namespaces, Diag
     }
     let mut served = BTreeMap::new();
     let mut taken = HashSet::new();
-    for (public, own) in pairs {
-        let is_new = served.insert(namespace(public)?, namespace(own)?).is_none();
-        if is_new && !taken.insert(own.as_str()) {
-            return Err(own.diagnostic(format!(
+    // `local` is the backend's name for the namespace.
+    for (public, local) in pairs {
+        let is_new = served.insert(namespace(public)?, namespace(local)?).is_none();
+        if is_new && !taken.insert(local.as_str()) {
+            return Err(local.diagnostic(format!(
                 "two namespaces map to {}; `namespaces` must be one to one",
-                shown(own)
+                shown(local)
             )));
         }
     }

@@ -17,7 +17,7 @@ use crate::source::error::{Diagnostic, shown};
 use crate::source::format::{Names, RawCallMatch, RawCallRule, RawLimits, RawRoute, RawSticky};
 use crate::source::yaml::{Entries, Located, Text};
 
-/// Each call may be held against all of them.
+/// The limit exists because each call may be matched against all of a route's rules.
 const MAX_RULES: usize = 100;
 const MAX_CONDITIONS: usize = 32;
 
@@ -109,12 +109,14 @@ fn backends(
 ) -> Result<Option<Vec<BackendName>>, Diagnostic> {
     let is_in_route =
         |name: &BackendName| placement.is_none_or(|route| route.backends.contains(name));
-    let named =
-        |text: &Text| match validator.backend(text)? {
-            name if is_in_route(&name) => Ok(name),
-            name => Err(text
-                .diagnostic(format!("{title} names `{name}`, which is no backend of that route"))),
-        };
+    let named = |text: &Text| {
+        let name = validator.backend(text)?;
+        if !is_in_route(&name) {
+            let cause = format!("{title} names `{name}`, which is no backend of that route");
+            return Err(text.diagnostic(cause));
+        }
+        Ok(name)
+    };
     match (&keys.backends, &keys.labels) {
         (None, None) => Ok(None),
         (Some(names), None) => distinct(non_empty("backends", names)?, named).map(Some),
@@ -124,12 +126,12 @@ fn backends(
                     && wanted.iter().all(|(key, value)| labels.get(key.as_str()) == Some(value))
             });
             let names: Vec<BackendName> = labelled.map(|(name, _)| name.clone()).collect();
-            match wanted.is_empty() || names.is_empty() {
-                true => Err(wanted.diagnostic(format!(
+            if wanted.is_empty() || names.is_empty() {
+                return Err(wanted.diagnostic(format!(
                     "the `labels` of {title} select no backend that the route allows"
-                ))),
-                false => Ok(Some(names)),
+                )));
             }
+            Ok(Some(names))
         }
         (Some(_), Some(labels)) => {
             Err(labels.diagnostic(format!("{title} has both `backends` and `labels`; keep one")))
@@ -138,25 +140,29 @@ fn backends(
 }
 
 fn conditions(keys: &RawCallMatch) -> Result<CallMatch, Diagnostic> {
-    let method = |text: &Text| {
-        Method::from_bytes(text.to_ascii_uppercase().as_bytes())
-            .ok()
-            .filter(|_| !text.contains('*'))
-            .ok_or_else(|| text.diagnostic(format!("{} is no method", shown(text))))
-    };
-    let path = |text: &Text| match text.starts_with(['/', '*']) {
-        true => pattern(text).map(|text| WildMatch::new_case_insensitive(&plain_path(text))),
-        false => {
-            Err(text.diagnostic(format!("the path {} must start with `/` or `*`", shown(text))))
-        }
-    };
     Ok(CallMatch {
         headers: pairs(&keys.headers, |name| token("header", name))?,
         query: pairs(&keys.query, |name| Ok(name.to_ascii_lowercase()))?,
         cookies: pairs(&keys.cookies, |name| Ok(token("cookie", name)?.to_string()))?,
         methods: each("methods", keys.methods.as_ref(), method)?,
-        paths: each("path", keys.path.as_ref(), path)?,
+        paths: each("path", keys.path.as_ref(), path_pattern)?,
     })
+}
+
+fn method(text: &Text) -> Result<Method, Diagnostic> {
+    match Method::from_bytes(text.to_ascii_uppercase().as_bytes()) {
+        // HTTP allows a `*` in a method's name, but here it would be mistaken for a pattern.
+        Ok(method) if !text.contains('*') => Ok(method),
+        _ => Err(text.diagnostic(format!("{} is no method", shown(text)))),
+    }
+}
+
+fn path_pattern(text: &Text) -> Result<WildMatch, Diagnostic> {
+    if !text.starts_with(['/', '*']) {
+        let cause = format!("the path {} must start with `/` or `*`", shown(text));
+        return Err(text.diagnostic(cause));
+    }
+    Ok(WildMatch::new_case_insensitive(&plain_path(pattern(text)?)))
 }
 
 /// As calls' paths are compared: decoded, and with single slashes.
@@ -178,7 +184,8 @@ fn each<T>(
     given: Option<&Located<Names>>,
     check: impl Fn(&Text) -> Result<T, Diagnostic>,
 ) -> Result<Vec<T>, Diagnostic> {
-    given.map_or(Ok(&[][..]), |names| non_empty(key, names))?.iter().map(check).collect()
+    let Some(names) = given else { return Ok(Vec::new()) };
+    non_empty(key, names)?.iter().map(check).collect()
 }
 
 fn any_case(text: &Text) -> Result<WildMatch, Diagnostic> {

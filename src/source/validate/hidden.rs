@@ -74,10 +74,10 @@ fn covers(wide: &Match, narrow: &Match) -> bool {
         && list_covers(&wide.names, &narrow.names)
 }
 
-/// The same for calls.
+/// Whether `wide` matches every call that `narrow` does.
 pub fn covers_calls(wide: &CallMatch, narrow: &CallMatch) -> bool {
     let has_methods =
-        !narrow.methods.is_empty() && narrow.methods.iter().all(|own| wide.methods.contains(own));
+        !narrow.methods.is_empty() && narrow.methods.iter().all(|method| wide.methods.contains(method));
     pairs_cover(&wide.headers, &narrow.headers)
         && pairs_cover(&wide.query, &narrow.query)
         && pairs_cover(&wide.cookies, &narrow.cookies)
@@ -95,10 +95,13 @@ fn list_covers(wide: &[WildMatch], narrow: &[WildMatch]) -> bool {
     let is_covered = |narrow| wide.iter().any(|wide| includes(wide, narrow));
     wide.is_empty()
         || wide.iter().any(|wide| wide.pattern_chars() == ['*'])
-        || !narrow.is_empty() && narrow.iter().all(is_covered)
+        || (!narrow.is_empty() && narrow.iter().all(is_covered))
 }
 
-/// A `*` in `narrow`, read as a letter, can only be taken by a `*` in `wide`, or wrongly by a `?`.
+/// Whether `wide` matches every text that `narrow` does. It tries `wide` on the pattern `narrow`
+/// itself: for example, `pay-*` matches the text `pay-eu-*`.
+///
+/// A `?` in `wide` would wrongly take a `*` in `narrow` for one letter, so that pair gives `false`.
 fn includes(wide: &WildMatch, narrow: &WildMatch) -> bool {
     let is_unsure = wide.pattern_chars().contains(&'?') && narrow.pattern_chars().contains(&'*');
     !is_unsure && wide.matches(&narrow.pattern())

@@ -1,4 +1,15 @@
 //! Checks what a routing file says as a whole, and reads the files that it names.
+//!
+//! [`config`] takes the sections in turn, and stops at the first error.
+//!
+//! | File | Job |
+//! |---|---|
+//! | `auth`, `backends`, `domains`, `releases`, `routes`, `secrets` | Each checks that section |
+//! | `calls`, `rollouts` | Check a route's keys for single calls, and its `rollout` |
+//! | `teams` | Checks the `teams` section, and each team's routes against the team's grant |
+//! | `hidden` | Finds the routes and call rules that an earlier one always beats |
+//! | `names` | The checks of names that several sections share |
+//! | `validator` | Carries the backends and the warnings from one section to the next |
 
 mod auth;
 mod backends;

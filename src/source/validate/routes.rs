@@ -28,8 +28,10 @@ pub(super) fn all(
             None | Some("") => format!("#{number}").into(),
             Some(name) => name.replace(char::is_control, " ").into(),
         };
-        let name =
-            validator.team.as_ref().map_or(name.clone(), |team| format!("{team}/{name}").into());
+        let name: Arc<str> = match &validator.team {
+            Some(team) => format!("{team}/{name}").into(),
+            None => name,
+        };
         let title = format!("route {}", quoted(&name));
         if !names.insert(name.clone()) {
             return Err(keys.diagnostic(format!("duplicate {title}")));
@@ -82,12 +84,13 @@ fn conditions(keys: &format::RawMatch) -> Result<Match, Diagnostic> {
     })
 }
 
-/// No error, so that a leftover route cannot block the edit that removes a user.
+/// An unknown user is only a warning, so that a leftover route cannot block the edit that removes
+/// the user.
 fn warn_of_unknown_users(keys: &format::RawRoute, auth: &Auth, validator: &mut Validator) {
     let Some(names) = keys.matches.as_ref().and_then(|keys| keys.users.as_ref()) else { return };
     let Auth::Users { users, .. } = auth else {
-        return validator
-            .warn(|| names.diagnostic("with `auth: none`, the only user is `anonymous`"));
+        validator.warn(|| names.diagnostic("with `auth: none`, the only user is `anonymous`"));
+        return;
     };
     for name in names.as_slice() {
         if !name.contains(['*', '?']) && !users.contains_key(name.as_str()) {

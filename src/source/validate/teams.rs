@@ -13,7 +13,7 @@ use crate::source::format::{RawRoute, RawRouteSet, RawTeam};
 use crate::source::yaml::{Entries, Located, Text};
 
 const MAX_TEAMS: usize = 1_000;
-/// Each of a team's functions is held against all of them.
+/// The limit exists because each of a team's functions is matched against all of its routes.
 pub const MAX_TEAM_ROUTES: usize = 2_000;
 
 pub(super) fn all(
@@ -53,7 +53,8 @@ pub(super) fn all(
     Ok(teams)
 }
 
-/// No error names a backend, namespace or user beyond the team's grant, unless the team did.
+/// Validates one file or object of a team. No error names a backend, namespace or user beyond the
+/// team's grant, unless the team wrote that name.
 pub fn route_set(
     raw: RawRouteSet,
     main: &Config,
@@ -68,11 +69,11 @@ pub fn route_set(
         granted.map(|backend| (backend.name.clone(), backend.labels.clone())).collect();
     validator.team = Some(user.name.clone());
     for name in raw.routes.iter().flat_map(|route| named_namespaces(route)) {
-        check_own(name, name, user)?;
+        check_granted(name, name, user)?;
     }
     let usual = user.namespaces.iter().flatten().next().unwrap_or(&main.default_namespace);
     for (key, _) in raw.releases.iter() {
-        check_own(key, key.rsplit_once('.').map_or(usual, |(_, within)| within), user)?;
+        check_granted(key, key.rsplit_once('.').map_or(usual, |(_, within)| within), user)?;
     }
     Ok(RouteSet {
         priority: raw.priority,
@@ -87,17 +88,17 @@ pub fn route_set(
 /// A pattern needs no check, since a team's routes see only its own namespaces.
 fn named_namespaces(route: &RawRoute) -> impl Iterator<Item = &Text> {
     let matched =
-        route.matches.iter().flat_map(|own| &own.namespaces).flat_map(|names| names.as_slice());
+        route.matches.iter().flat_map(|keys| &keys.namespaces).flat_map(|names| names.as_slice());
     matched.filter(|name| !name.contains(['*', '?'])).chain(&route.namespace)
 }
 
-fn check_own(at: &Text, namespace: &str, user: &User) -> Result<(), Diagnostic> {
-    match user.has_namespace(namespace) {
-        true => Ok(()),
-        false => Err(at.diagnostic(format!(
-            "the namespace {} is not the team's (choices: {})",
-            shown(namespace),
-            listed(user.namespaces.iter().flatten())
-        ))),
+fn check_granted(at: &Text, namespace: &str, user: &User) -> Result<(), Diagnostic> {
+    if user.has_namespace(namespace) {
+        return Ok(());
     }
+    Err(at.diagnostic(format!(
+        "the namespace {} is not the team's (choices: {})",
+        shown(namespace),
+        listed(user.namespaces.iter().flatten())
+    )))
 }

@@ -11,11 +11,12 @@ use crate::source::yaml::Text;
 
 const MAX_WARNINGS: usize = 100;
 
+/// What the checks of one file share: the files that it names, its backends and its warnings.
 pub struct Validator<'a> {
     pub files: NamedFiles<'a>,
-    /// With their labels.
+    /// The backends that the file may name, with their labels.
     pub backends: BTreeMap<BackendName, TextMap>,
-    /// Whose routes are checked, unless they are the main file's.
+    /// The team whose routes are being checked. `None` for the main file.
     pub team: Option<Arc<str>>,
     warnings: Vec<Diagnostic>,
 }
@@ -41,7 +42,7 @@ impl<'a> Validator<'a> {
         })
     }
 
-    /// In the order of their lines.
+    /// The warnings as text, in the order of their lines.
     pub fn into_warnings(mut self, file_name: &str) -> Vec<String> {
         self.warnings.sort_by_key(|warning| warning.line);
         self.warnings.into_iter().map(|warning| warning.within(file_name).to_string()).collect()

@@ -31,6 +31,8 @@ impl Default for Doorbell {
     }
 }
 
+/// Notices changes to a fixed set of files, by file events and by polling. It may raise a false
+/// alarm, so the watcher compares the content afterwards.
 pub struct ChangeDetector<'a> {
     doorbell: &'a Doorbell,
     _watcher: Option<RecommendedWatcher>,

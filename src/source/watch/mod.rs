@@ -1,4 +1,8 @@
 //! Loads something again whenever a file that it was loaded from changes.
+//!
+//! `detector` says when a file may have changed. This file then runs the [`Loader`], waits a
+//! moment, and reads the files again. It reports the outcome only if both reads agree, so that a
+//! file which is still being saved is not taken for the finished one.
 
 mod detector;
 
@@ -106,7 +110,7 @@ impl<L: Loader> Reloader<L> {
                 if self.is_stopped() {
                     return false;
                 }
-                if known.is_provisional || known.has_failed_read() && !known.are_unchanged() {
+                if known.is_provisional || (known.has_failed_read() && !known.are_unchanged()) {
                     return true;
                 }
             }

@@ -17,8 +17,18 @@ use serde::de::{
 use super::{Node, Value};
 use crate::source::error::{Diagnostic, shown, suggestion};
 
-const SHAPES: [(&str, &str); 3] =
-    [("Scalar", "a single value"), ("List", "a list"), ("Map", "a map of `key: value`")];
+/// One of the three forms that a YAML value has.
+struct Shape {
+    /// The name of the enum variant that takes a value of this shape.
+    variant: &'static str,
+    /// What an error calls the shape.
+    words: &'static str,
+}
+
+const SCALAR: Shape = Shape { variant: "Scalar", words: "a single value" };
+const LIST: Shape = Shape { variant: "List", words: "a list" };
+const MAP: Shape = Shape { variant: "Map", words: "a map of `key: value`" };
+const SHAPES: [Shape; 3] = [SCALAR, LIST, MAP];
 
 pub fn read<T: DeserializeOwned>(root: &Node) -> Result<T, Diagnostic> {
     NodeDeserializer { node: root, line: root.line, path: String::new() }.read(PhantomData)
@@ -27,8 +37,9 @@ pub fn read<T: DeserializeOwned>(root: &Node) -> Result<T, Diagnostic> {
 #[derive(Clone)]
 struct NodeDeserializer<'a> {
     node: &'a Node,
-    /// Of the key, for a list or a map, which may begin on the next line.
+    /// The line to blame. For a list or a map it is the key's, since the value may begin below.
     line: u64,
+    /// The keys that lead to the node, such as `routes#2.match`.
     path: String,
 }
 
@@ -51,18 +62,18 @@ impl<'a> NodeDeserializer<'a> {
         Self { node, line, path: format!("{}{separator}{}", self.path, name.trim_matches('`')) }
     }
 
-    fn shape(&self) -> (&'static str, &'static str) {
+    fn shape(&self) -> Shape {
         match self.node.value {
-            Value::Empty(_) | Value::Scalar(_) => SHAPES[0],
-            Value::List(_) => SHAPES[1],
-            Value::Map(_) => SHAPES[2],
+            Value::Empty(_) | Value::Scalar(_) => SCALAR,
+            Value::List(_) => LIST,
+            Value::Map(_) => MAP,
         }
     }
 
     fn wrong_shape(&self, wanted: &[&str]) -> Diagnostic {
-        let wanted = SHAPES.iter().filter(|(shape, _)| wanted.contains(shape));
-        let wanted: Vec<&str> = wanted.map(|(_, words)| *words).collect();
-        Diagnostic::new(format!("must be {}, not {}", wanted.join(" or "), self.shape().1))
+        let allowed = SHAPES.iter().filter(|shape| wanted.contains(&shape.variant));
+        let allowed: Vec<&str> = allowed.map(|shape| shape.words).collect();
+        Diagnostic::new(format!("must be {}, not {}", allowed.join(" or "), self.shape().words))
     }
 
     fn text(&self) -> Result<&'a str, Diagnostic> {
@@ -187,9 +198,9 @@ impl<'de> Deserializer<'de> for NodeDeserializer<'_> {
         variants: &'static [&'static str],
         visitor: V,
     ) -> Result<V::Value, Diagnostic> {
-        if SHAPES.iter().any(|(shape, _)| variants.contains(shape)) {
+        if SHAPES.iter().any(|shape| variants.contains(&shape.variant)) {
             let is_empty_list = self.node.is_empty() && variants.contains(&"List");
-            let shape = if is_empty_list { "List" } else { self.shape().0 };
+            let shape = if is_empty_list { "List" } else { self.shape().variant };
             if !variants.contains(&shape) {
                 return Err(self.wrong_shape(variants));
             }

@@ -11,13 +11,14 @@ use serde::{Deserialize, Deserializer};
 
 use crate::source::error::Diagnostic;
 
-/// The deserializer knows this type by its name.
+/// A value and its line. The deserializer fills in the line, and knows this type by its name.
 #[derive(Deserialize)]
 pub struct Located<T> {
     pub line: u64,
     pub value: T,
 }
 
+/// A scalar as it was typed, and its line.
 pub type Text = Located<String>;
 
 impl<T> Located<T> {

@@ -10,11 +10,14 @@ use super::limits::{MAX_ALIASED_VALUES, MAX_DEPTH, MAX_DOCUMENTS, MAX_EXPANDED_B
 use super::syntax;
 use crate::source::error::{Diagnostic, shown};
 
+/// A YAML value and the line on which it is defined. [`documents`] makes the tree, in which every
+/// key is a scalar, and no map has a key twice.
 pub struct Node {
     pub line: u64,
     pub value: Value,
 }
 
+/// What a [`Node`] holds. A number or a boolean is a scalar, spelled as it was typed.
 pub enum Value {
     /// Nothing, `~` or `null`, as typed.
     Empty(String),
@@ -51,7 +54,7 @@ impl Node {
         }
     }
 
-    /// With no lines.
+    /// JSON has no lines to blame, so every node gets line 0.
     pub fn from_json(json: serde_json::Value) -> Self {
         let value = match json {
             serde_json::Value::Null => Value::Empty(String::new()),
@@ -82,7 +85,7 @@ impl Node {
     }
 }
 
-/// The documents that hold anything.
+/// Parses every document of a file, and leaves out the empty ones.
 pub fn documents(source: &str) -> Result<Vec<Node>, Diagnostic> {
     syntax::refuse_paste_damage(source)?;
     let options = serde_saphyr::options! {
@@ -121,6 +124,7 @@ enum Parsed {
     Map(Vec<(Spanned<Parsed>, Spanned<Parsed>)>),
 }
 
+/// Turns the parser's value into a [`Node`], with each scalar's spelling taken from `source`.
 fn restore(parsed: Spanned<Parsed>, source: &str) -> Result<Node, Diagnostic> {
     let line = parsed.defined.line();
     let span = parsed.defined.span();
