@@ -12,6 +12,13 @@ const MAX_DOUBLINGS: u32 = 4;
 const FORGIVING_PROBES: u32 = 30;
 const TRICKLE: f32 = 0.1;
 
+/// Counts the failures in a row of one backend or copy, and says what share of calls it should get.
+///
+/// | When | Share |
+/// |---|---|
+/// | Never ejected | 1 |
+/// | Ejected: for 1 probe interval, and then 2, 4, 8 or 16 on each relapse | 0 |
+/// | Returning: for the next 5 probe intervals | From 0.1 up to 1 |
 #[derive(Clone, Debug, Default)]
 pub struct Breaker {
     failures: u32,

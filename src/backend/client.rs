@@ -21,6 +21,10 @@ use crate::openfaas::{DeleteRequest, FunctionStatus, Namespace, ScaleRequest};
 const MAX_REPLY_BYTES: usize = 64 << 20;
 const MAX_ERROR_BYTES: usize = 64 << 10;
 
+/// Makes control requests to one backend, with the settings of one routing file.
+///
+/// Each reload gives the [`Backend`](super::Backend) a new client, which shares the transport and
+/// the access token of the last. Any answer but a 2xx becomes a [`BackendError`].
 #[derive(Clone)]
 pub struct Client {
     pub config: Arc<config::BackendConfig>,
@@ -119,7 +123,8 @@ impl Client {
         Ok(Platform { has_gateway, provider, name: name.into() })
     }
 
-    /// `None` if it is too old to say.
+    /// What an inner federator says of its own backends. `None` if a gateway stands in front of the
+    /// federator, since a gateway does not pass this route on.
     pub async fn federation(&self) -> Result<Option<InnerFederation>, BackendError> {
         optional(self.get("/system/federation/tree".to_owned()).await)
     }
@@ -345,6 +350,7 @@ pub(super) fn optional<T>(result: Result<T, BackendError>) -> Result<Option<T>, 
     }
 }
 
+/// Whether a write was done. `false` if it met this `refusal`, which then counts as no error.
 pub(super) fn done_unless(
     refusal: Refusal,
     result: Result<Accepted, BackendError>,

@@ -27,6 +27,7 @@ use crate::source::{TlsError, client_tls};
 const STAGGER: Duration = Duration::from_millis(250);
 const MAX_ADDRESSES: usize = 64;
 
+/// A connection to a backend, plain or with TLS.
 pub type Stream = Either<TcpStream, Box<TlsStream<TcpStream>>>;
 
 /// The way to one backend. All its connections share it, so each can resume another's TLS session.

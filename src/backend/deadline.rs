@@ -4,10 +4,11 @@ use std::time::{Duration, SystemTime};
 
 use tokio::time::Instant;
 
+/// A moment on two clocks. It has passed as soon as either clock says so.
 #[derive(Clone, Copy, Debug)]
 pub struct Deadline {
     instant: Instant,
-    /// The other clock stands still while the whole machine is suspended.
+    /// Needed because the monotonic clock stands still while the whole machine is suspended.
     wall: SystemTime,
 }
 

@@ -20,6 +20,7 @@ const UPDATED_SHOWS_WITHIN: Duration = Duration::from_millis(500);
 /// How often a write is sent again, other than while a deletion is awaited.
 const MAX_REPEATS: u32 = 3;
 
+/// Whether a deploy may create the function on the backend, update it, or do either.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum WriteMode {
     /// Leaves alone a function that is there.

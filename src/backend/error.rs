@@ -7,6 +7,11 @@ use super::redact;
 use crate::model::BackendNamespace;
 use crate::openfaas::refusal::Refusal;
 
+/// Why a control request to one backend failed, or was not made. Users see the text, in which "it"
+/// is the backend.
+///
+/// A new variant needs a decision in [`Self::is_outage`] and [`Self::was_not_sent`], which together
+/// say whether a failed write [may have landed](Self::may_have_landed).
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum BackendError {
     /// Nothing was sent.
@@ -123,10 +128,10 @@ impl BackendError {
         if let Self::Refused { refusal: Refusal::Namespace, .. } = self {
             return Self::NoNamespace(at.namespace.clone());
         }
-        if let (Self::Refused { text, .. }, Some(own)) = (&mut self, &at.own_namespace) {
+        if let (Self::Refused { text, .. }, Some(own_name)) = (&mut self, &at.own_namespace) {
             let is_name = |letter: char| letter.is_ascii_alphanumeric() || letter == '-';
             let words = text.split_inclusive(|letter| !is_name(letter));
-            let public = words.map(|word| match word.strip_prefix(&**own) {
+            let public = words.map(|word| match word.strip_prefix(&**own_name) {
                 Some(end) if !end.starts_with(is_name) => format!("{}{end}", at.namespace),
                 _ => word.to_owned(),
             });

@@ -22,11 +22,17 @@ const BACKEND_TOLERANCE: u32 = 1;
 /// A copy that has taken no call for this long starts afresh.
 const MEMORY: Duration = Duration::from_secs(600);
 
+/// The live health of one backend and its copies, which the prober and all workers share.
+///
+/// The methods name a copy by `instance`, which is the `health_key` of the copy's revision.
 #[derive(Default)]
 pub struct Health {
     backend: Mutex<BackendHealth>,
+    /// Whether the backend is down or returning. If not, a call need not lock `backend`.
     is_troubled: AtomicBool,
+    /// Only the copies that have failed, or whose speed is needed.
     copies: Mutex<HashMap<u64, InstanceHealth>>,
+    /// Whether any copy has failed lately. If not, a call locks `copies` only to know its speed.
     has_troubled_copies: AtomicBool,
     /// Set when a probe goes unanswered, and cleared by any sign of life.
     is_unheard: AtomicBool,
@@ -43,11 +49,15 @@ struct BackendHealth {
     probe_time: Option<Duration>,
 }
 
+/// A backend's health at one moment, as [`Health::state`] reports it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum HealthState {
+    /// No probe has passed yet, and the backend has not been ejected.
     Unknown,
     Up,
+    /// A probe has passed since the ejection, but the backend does not get its full share yet.
     Returning,
+    /// Ejected for this cause, and no probe has passed since.
     Down(String),
 }
 
@@ -205,7 +215,7 @@ impl Health {
 
     pub fn probe_time(&self) -> Option<Duration> {
         let backend = self.backend.lock();
-        backend.probe_time.filter(|_| backend.down.is_none())
+        if backend.down.is_some() { None } else { backend.probe_time }
     }
 }
 

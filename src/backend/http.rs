@@ -103,11 +103,13 @@ impl Transport for Http {
             let client = self.client(request.connect_timeout);
             let request =
                 self.build(request).map_err(|error| BackendError::Connect(error.to_string()))?;
-            let response =
-                client.request(request).await.map_err(|error| match error.is_connect() {
-                    true => BackendError::Connect(root_cause(&error)),
-                    false => BackendError::Broken(root_cause(&error)),
-                })?;
+            let response = client.request(request).await.map_err(|error| {
+                if error.is_connect() {
+                    BackendError::Connect(root_cause(&error))
+                } else {
+                    BackendError::Broken(root_cause(&error))
+                }
+            })?;
             let (mut head, body) = response.into_parts();
             let body =
                 body.into_data_stream().map_err(|error| BackendError::Broken(root_cause(&error)));

@@ -21,6 +21,7 @@ const ALWAYS_SAFE: Duration = Duration::from_millis(50);
 /// A worker that has not asked for this long has stopped learning.
 const LEARNER_TIMEOUT: Duration = Duration::from_secs(1);
 
+/// The idle time that one backend's connections have been seen to survive. All workers share it.
 #[derive(Default)]
 pub struct IdleLimit {
     proven_nanos: AtomicU64,
@@ -55,10 +56,12 @@ impl IdleLimit {
         if self.proven() >= LONGEST_IDLE {
             return false;
         }
-        let (mut learner, own) = (self.learner.lock(), thread::current().id());
-        let is_free = learner.is_none_or(|(other, at)| other == own || now > at + LEARNER_TIMEOUT);
+        let mut learner = self.learner.lock();
+        let asker = thread::current().id();
+        let is_free =
+            learner.is_none_or(|(worker, at)| worker == asker || now > at + LEARNER_TIMEOUT);
         if is_free {
-            *learner = Some((own, now));
+            *learner = Some((asker, now));
         }
         is_free
     }

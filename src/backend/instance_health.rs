@@ -25,6 +25,7 @@ pub enum Outcome {
     Failed(FailureCause),
 }
 
+/// How an attempt failed, where the failure counts towards ejecting the copy.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, thiserror::Error)]
 pub enum FailureCause {
     #[error("the platform says that it has no ready replica")]
@@ -49,6 +50,10 @@ pub struct Tolerance {
     pub probe_interval: Duration,
 }
 
+/// One copy's record in its backend's [`Health`](super::Health).
+///
+/// How an ejected copy returns depends on the cause. If callers never see its failures, it returns
+/// with time, as its breaker allows. If they do, it gets only a rare trial until a call succeeds.
 pub struct InstanceHealth {
     breaker: Breaker,
     /// Set from an ejection until a call succeeds.
@@ -110,7 +115,7 @@ impl InstanceHealth {
             // A copy that refuses half its calls ranks as if it took a second longer.
             slowness: self
                 .seconds
-                .map_or(f32::MAX, |own| own + (1.0 - self.success_rate).powi(2) * 4.0),
+                .map_or(f32::MAX, |seconds| seconds + (1.0 - self.success_rate).powi(2) * 4.0),
         }
     }
 
@@ -159,7 +164,7 @@ impl InstanceHealth {
         {
             self.ejection = Some(cause);
         }
-        self.ejection.filter(|_| !was_ejected)
+        if was_ejected { None } else { self.ejection }
     }
 
     pub fn ejection(&self, now: Instant, probe_interval: Duration) -> Option<FailureCause> {

@@ -14,12 +14,14 @@ use super::Backend;
 use super::pool::{Payload, Pool, PooledConnection};
 use crate::source::root_cause;
 
-/// Dropping it cancels the call.
+/// One call's permit and connection. Dropping the lease gives the permit back, and cancels the call
+/// by closing the connection. Only [`Lease::finish`] returns the connection to the pool.
 pub struct Lease<B> {
     pool: Rc<Pool<B>>,
     connection: Option<Box<PooledConnection<B>>>,
 }
 
+/// Why a call got no answer, and whether the function may have run all the same.
 #[derive(Debug, thiserror::Error)]
 pub enum SendError {
     #[error("cannot connect: {0}")]
@@ -97,8 +99,10 @@ impl<B> Lease<B> {
     /// After an upgrade the connection is driven by `task`, which a cut link must end.
     pub fn hand_over(&self, task: AbortHandle) {
         let tasks = &mut self.pool.state.borrow_mut().tasks;
-        if let Some(own) = self.connection.as_ref().and_then(|own| tasks.get_mut(own.task)) {
-            *own = task;
+        if let Some(connection) = &self.connection
+            && let Some(driver) = tasks.get_mut(connection.task)
+        {
+            *driver = task;
         }
     }
 

@@ -1,4 +1,17 @@
 //! One downstream installation: its control client, its dialect, its connections and its health.
+//!
+//! A [`Backend`] ties three parts together. `connect` opens the connections for all of them.
+//!
+//! **Control requests.** `client` speaks the `/system/` API, with `deploy` and `secrets` for the
+//! writes whose dialects differ. Requests go through a `transport`, which is `http` outside the
+//! simulation. `token` logs in by OIDC, `deadline` stops a late write, `error` says what went
+//! wrong, and `redact` keeps secrets out of that text.
+//!
+//! **Calls.** Each worker has a `pool` of connections, and each call holds a `lease` on one.
+//! `idle_limit` learns how long the backend keeps an idle connection, and `warm` keeps one ready.
+//!
+//! **Health.** `health` gathers what each `probe` and call shows of the backend, and holds an
+//! `instance_health` for its copies. Both eject through a `breaker`.
 
 mod breaker;
 mod client;

@@ -35,6 +35,9 @@ pub trait Payload: Body<Data: Send, Error: std::error::Error + Send + Sync> + 's
 
 impl<B: Body<Data: Send, Error: std::error::Error + Send + Sync> + 'static> Payload for B {}
 
+/// The connections that carry one worker's calls to one backend. `B` is the requests' body.
+///
+/// A pool stays on its worker's thread, so it takes no lock. Dropping it closes every connection.
 pub struct Pool<B> {
     pub backend: Arc<Backend>,
     /// Each worker has its own, since every use changes their reference counts.
@@ -84,7 +87,9 @@ impl<B> Pool<B> {
         let latest = self.backend.health.link_epoch();
         if latest != *link_epoch {
             *link_epoch = latest;
-            tasks.iter().for_each(|(_, task)| task.abort());
+            for (_, task) in tasks.iter() {
+                task.abort();
+            }
         }
         let limit = &self.backend.idle_limit;
         let mut shortest_life = None;
@@ -109,7 +114,7 @@ impl<B> Pool<B> {
         }
     }
 
-    /// One that the backend is not about to close.
+    /// An idle connection that the backend is not about to close.
     pub(super) fn take_idle(&self, now: Instant) -> Option<Box<PooledConnection<B>>> {
         let idle = &mut self.state.borrow_mut().idle;
         let position = idle.iter().rposition(|connection| connection.sender.is_ready())?;
@@ -138,7 +143,8 @@ impl<B: Payload> Pool<B> {
     pub(super) async fn connect(&self) -> io::Result<Box<PooledConnection<B>>> {
         let client = self.backend.client();
         let stream = self.backend.dialer.open(client.timeouts.connect, |socket| {
-            // Otherwise the kernel would still deliver a call that we gave up on, once a cut link mends.
+            // Otherwise the kernel would still deliver a call that we gave up on, once a cut link
+            // mends.
             socket.set_zero_linger()?;
             SockRef::from(socket).set_tcp_keepalive(&TcpKeepalive::new().with_time(KEEPALIVE))
         });
@@ -162,7 +168,9 @@ impl<B: Payload> Pool<B> {
 
 impl<B> Drop for Pool<B> {
     fn drop(&mut self) {
-        self.state.get_mut().tasks.drain().for_each(|task| task.abort());
+        for task in self.state.get_mut().tasks.drain() {
+            task.abort();
+        }
     }
 }
 

@@ -36,7 +36,10 @@ async fn check(backend: &Arc<Backend>, client: Client) -> Result<(), BackendErro
     let asking = tokio::spawn(async move {
         let path = if backend.is_federator() { "/readyz" } else { "/healthz" };
         let result = client.check_health(path, limit * LATE_FACTOR).await;
-        result.inspect(|()| backend.health.heard())
+        if result.is_ok() {
+            backend.health.heard();
+        }
+        result
     });
     let answer = timeout(limit, asking).await.ok().and_then(Result::ok);
     answer.unwrap_or(Err(BackendError::Timeout(limit, "timeouts.connect")))

@@ -21,10 +21,10 @@ pub fn without<'a>(text: &str, values: impl IntoIterator<Item = &'a str>) -> Str
     }
     let mut shown = String::new();
     for (at, letter) in text.char_indices().take_while(|(at, _)| *at < KEPT_BYTES) {
-        match is_hidden[at] {
-            false => shown.push(letter),
-            true if at == 0 || !is_hidden[at - 1] => shown.push_str("[hidden]"),
-            true => {}
+        if !is_hidden[at] {
+            shown.push(letter);
+        } else if at == 0 || !is_hidden[at - 1] {
+            shown.push_str("[hidden]");
         }
     }
     shown

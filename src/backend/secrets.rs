@@ -47,13 +47,12 @@ impl Client {
         secret: &Secret,
         is_listed: bool,
     ) -> Result<(), BackendError> {
-        let is_stored = match is_listed {
-            true => self.update_secret(at, secret).await? || self.create_secret(at, secret).await?,
-            false => {
-                self.create_secret(at, secret).await? || self.update_secret(at, secret).await?
-            }
+        let is_stored = if is_listed {
+            self.update_secret(at, secret).await? || self.create_secret(at, secret).await?
+        } else {
+            self.create_secret(at, secret).await? || self.update_secret(at, secret).await?
         };
-        is_stored.then_some(()).ok_or(BackendError::NoReadBack)
+        if is_stored { Ok(()) } else { Err(BackendError::NoReadBack) }
     }
 
     /// `false` if there is none.

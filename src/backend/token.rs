@@ -42,13 +42,12 @@ impl AccessToken {
         connect_timeout: Duration,
     ) -> Result<Secret, BackendError> {
         let mut known = self.0.lock().await;
-        let holds = |own: &&Exchanged| {
-            own.id_token == *id_token
-                && Instant::now() < own.renewal
-                && Some(&own.access_token) != refused
-        };
-        if let Some(own) = known.as_ref().filter(holds) {
-            return Ok(own.access_token.clone());
+        if let Some(last) = &*known
+            && last.id_token == *id_token
+            && Instant::now() < last.renewal
+            && Some(&last.access_token) != refused
+        {
+            return Ok(last.access_token.clone());
         }
         let grant = exchange(transport, id_token, connect_timeout).await?;
         let life = grant.expires_in.map_or(LONGEST_LIFE, Duration::from_secs).min(LONGEST_LIFE);

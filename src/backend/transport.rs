@@ -19,11 +19,13 @@ pub static SENDER: LazyLock<String> =
 
 pub const AGENT: &str = concat!(env!("CARGO_PKG_NAME"), "/", env!("CARGO_PKG_VERSION"));
 
+/// The body of a backend's answer, as it arrives.
 pub type ByteStream = BoxStream<'static, Result<Bytes, BackendError>>;
 
 /// Makes the transport for a backend.
 pub type Connector = Box<dyn Fn(&Arc<super::Dialer>) -> Arc<dyn Transport> + Send + Sync>;
 
+/// One request that a [`Client`](super::Client) gives its transport to send.
 #[derive(Clone)]
 pub struct ControlRequest {
     pub method: Method,
@@ -35,6 +37,7 @@ pub struct ControlRequest {
     pub connect_timeout: Duration,
 }
 
+/// A backend's answer, of any status. Its body has yet to be read.
 pub struct ControlReply {
     pub status: u16,
     /// The backends that an inner federator could not see.
@@ -42,6 +45,8 @@ pub struct ControlReply {
     pub body: ByteStream,
 }
 
+/// Sends control requests to one backend. It must return [`BackendError::Connect`] only if nothing
+/// was sent, since callers then take it that the write has not landed.
 pub trait Transport: Send + Sync {
     fn send(&self, request: ControlRequest) -> BoxFuture<'_, Result<ControlReply, BackendError>>;
 }

@@ -24,6 +24,7 @@ const BURST: u32 = 30;
 
 const MAX_ANSWER_BYTES: usize = 64 << 10;
 
+/// One worker's pool for one backend, with what it takes to keep a connection in it ready.
 pub struct Warmer<B> {
     pub pool: Rc<Pool<B>>,
     /// When a call last went to its backend, or had it next in line.
@@ -66,14 +67,14 @@ impl Outlook {
         idle: impl DoubleEndedIterator<Item = Idle> + ExactSizeIterator + Clone,
     ) -> Step {
         let soon = self.now + self.lead;
-        let lasts = |own: Idle| soon < own.expires && soon < own.since + self.safe;
-        let has_just_served = |own: Idle| self.now < own.since + MARGIN / 4;
-        if idle.clone().rev().any(|own| lasts(own) || has_just_served(own)) {
+        let lasts = |times: Idle| soon < times.expires && soon < times.since + self.safe;
+        let has_just_served = |times: Idle| self.now < times.since + MARGIN / 4;
+        if idle.clone().rev().any(|times| lasts(times) || has_just_served(times)) {
             return Step::Wait;
         }
         // The newest stays where calls can have it.
         let others = idle.enumerate().skip(self.is_learning.into()).rev().skip(1);
-        let mut lasting = others.filter(|(_, own)| soon + self.lead < own.expires);
+        let mut lasting = others.filter(|(_, times)| soon + self.lead < times.expires);
         lasting.next().map_or(Step::Connect, |(position, _)| Step::Refresh(position))
     }
 }
@@ -102,7 +103,9 @@ impl<B: Payload + Default> Warmer<B> {
             return;
         }
         let idle = &mut self.pool.state.borrow_mut().idle;
-        let times = idle.iter().map(|own| Idle { since: own.idle_since, expires: own.expires });
+        let times = idle
+            .iter()
+            .map(|connection| Idle { since: connection.idle_since, expires: connection.expires });
         let connection = match outlook.next_step(times) {
             Step::Wait => return,
             Step::Refresh(position) => Some(idle.remove(position)),
@@ -156,24 +159,24 @@ mod tests {
         let (start, seconds) = (Instant::now(), Duration::from_secs);
         let now = start + seconds(100);
         // Each connection as how long it has been idle, and how long it has left.
-        type Case = (&'static [(u64, u64)], bool, Step);
+        type Case = (&'static str, &'static [(u64, u64)], bool, Step);
         let cases: [Case; 8] = [
-            (&[], false, Step::Connect),
-            (&[(3, 40)], false, Step::Wait),
-            (&[(4, 40)], false, Step::Connect),
-            (&[(8, 40), (4, 40)], false, Step::Refresh(0)),
-            (&[(8, 40), (4, 40)], true, Step::Connect),
-            (&[(20, 40), (8, 40), (4, 40)], true, Step::Refresh(1)),
-            (&[(8, 2), (4, 40)], false, Step::Connect),
-            (&[(5, 40), (1, 1)], false, Step::Refresh(0)),
+            ("no connection", &[], false, Step::Connect),
+            ("the only one lasts", &[(3, 40)], false, Step::Wait),
+            ("the only one is due", &[(4, 40)], false, Step::Connect),
+            ("the older takes its turn", &[(8, 40), (4, 40)], false, Step::Refresh(0)),
+            ("learning spares the oldest", &[(8, 40), (4, 40)], true, Step::Connect),
+            ("learning, with a third", &[(20, 40), (8, 40), (4, 40)], true, Step::Refresh(1)),
+            ("the older expires soon", &[(8, 2), (4, 40)], false, Step::Connect),
+            ("the newer expires soon", &[(5, 40), (1, 1)], false, Step::Refresh(0)),
         ];
-        for (idle, is_learning, expected) in cases {
+        for (case, idle, is_learning, expected) in cases {
             let outlook = Outlook { now, safe: seconds(5), lead: seconds(1), is_learning };
             let times = |(age, left): &(u64, u64)| Idle {
                 since: now - seconds(*age),
                 expires: now + seconds(*left),
             };
-            assert_eq!(outlook.next_step(idle.iter().map(times)), expected, "{idle:?}");
+            assert_eq!(outlook.next_step(idle.iter().map(times)), expected, "{case}");
         }
     }
 }

@@ -23,9 +23,11 @@ pub async fn read(
 ) -> Vec<(Arc<str>, Found)> {
     let read = |name: Arc<str>| async move {
         let status = client.status(at, &name).await;
-        let instance = |status| Instance::read(at, status, keys, None);
-        let found = status.map(|status| status.map(instance).filter(|own| own.stamp().is_some()));
-        (name, found.map(|found| found.map(Arc::new)))
+        let stamped_copy = |status| {
+            let instance = Instance::read(at, status, keys, None);
+            instance.stamp().is_some().then(|| Arc::new(instance))
+        };
+        (name, status.map(|status| status.and_then(stamped_copy)))
     };
     let reads: Vec<_> = names.into_iter().map(read).collect();
     stream::iter(reads).buffer_unordered(CONCURRENT_READS).collect().await
@@ -45,7 +47,9 @@ pub async fn confirm(
     let names = missing.keys().take(MAX_CONFIRMATIONS).cloned().collect();
     for (name, found) in read(client, at, keys, names).await {
         match found {
-            Ok(None) => drop(missing.remove(&name)),
+            Ok(None) => {
+                missing.remove(&name);
+            }
             Ok(Some(instance)) => {
                 let Some(omitted) = missing.get_mut(&name) else { continue };
                 // Another federator may have removed it before the listing, and deployed it since.

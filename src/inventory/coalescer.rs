@@ -3,6 +3,10 @@
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
+/// Shares rounds of one read among its callers. `T` is a round's result.
+///
+/// A caller never joins a round that has begun, since that round may have missed the caller's
+/// write. So all who ask during round 3 wait for round 4.
 pub struct ReadCoalescer<T> {
     state: Mutex<Rounds>,
     /// The number of the last round that has ended, and its result.
@@ -18,6 +22,7 @@ struct Rounds {
     is_running: bool,
 }
 
+/// The number of the round that will answer a request, to pass to [`ReadCoalescer::wait`].
 #[derive(Clone, Copy)]
 pub struct Round(u64);
 

@@ -14,7 +14,8 @@ use crate::openfaas::{FunctionStatus, name};
 
 const MAX_FUNCTIONS: usize = 100_000;
 
-/// Serves one namespace of one backend.
+/// Decodes the listings of one namespace of one backend. It gives the same `Arc` again for a
+/// listing or a copy that has not changed, which is how the cache finds the changes.
 #[derive(Default)]
 pub struct Decoder {
     /// The keys that its stamps were opened with.
@@ -56,7 +57,9 @@ impl Decoder {
                 Some(known) => Some(known.clone()),
                 None => self.entry(text, at, keys, provider)?.map(Arc::new),
             };
-            entries.extend(instance.map(|instance| (text_digest, instance)));
+            if let Some(instance) = instance {
+                entries.insert(text_digest, instance);
+            }
         }
         let is_same = entries.len() == self.entries.len()
             && entries.keys().all(|key| self.entries.contains_key(key));
@@ -83,7 +86,7 @@ impl Decoder {
         let mut status: FunctionStatus =
             serde_json::from_str(text.get()).map_err(BackendError::invalid_json)?;
         // A provider that ignores the query lists another namespace.
-        let is_elsewhere = |own: &str| !status.namespace.is_empty() && status.namespace != own;
+        let is_elsewhere = |asked: &str| !status.namespace.is_empty() && status.namespace != asked;
         if !name::is_routable(&status.name) || at.own_namespace.as_deref().is_some_and(is_elsewhere)
         {
             return Ok(None);
@@ -97,6 +100,7 @@ impl Decoder {
     }
 }
 
+/// Sorts the names of a namespace's secrets into the users' secrets and the kinds of mark.
 pub fn secrets(
     Listed { value: names, knowledge }: Listed<Vec<String>>,
     at: &BackendNamespace,

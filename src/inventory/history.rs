@@ -10,8 +10,10 @@ use super::Inventory;
 use crate::config::{Config, Team};
 use crate::source::Reload;
 
+/// Applies each reload of the routing file, logs the outcome, and keeps the [`History`].
 pub struct Reloads(Mutex<History>);
 
+/// How the reloads of the routing file have gone. Reloads of only the teams' routes do not count.
 #[derive(Clone)]
 pub struct History {
     pub loaded_at: Timestamp,
@@ -91,12 +93,10 @@ fn announce_teams(config: &Config, before: Option<&Config>) {
             );
         }
     }
-    let is_new = |trouble: &&String| {
-        before.and_then(|before| before.config_map_trouble.as_ref()) != Some(*trouble)
-    };
-    config
-        .config_map_trouble
-        .as_ref()
-        .filter(is_new)
-        .inspect(|trouble| tracing::warn!("{trouble}"));
+    let logged = before.and_then(|before| before.config_map_trouble.as_ref());
+    if let Some(trouble) = &config.config_map_trouble
+        && logged != Some(trouble)
+    {
+        tracing::warn!("{trouble}");
+    }
 }

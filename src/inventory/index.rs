@@ -14,6 +14,12 @@ use crate::model::{
 };
 use crate::openfaas::FunctionId;
 
+/// The mutable state from which snapshots are derived. The store owns it, and `updates` edits it.
+///
+/// The caches are by backend, but deriving a function needs its copies on all backends. So `slots`,
+/// `claims` and `marks` hold the same facts by function. They stay true only if every change to a
+/// cache's copies is followed by [`Self::reindex`], and every change to its marks is made through
+/// [`Self::edit_marks`].
 #[derive(Default)]
 pub struct FunctionIndex {
     pub backends: BackendStates,
@@ -23,7 +29,7 @@ pub struct FunctionIndex {
     /// For each public function, the slots where some copy claims to be it.
     claims: HashMap<FunctionId, SmallVec<[Arc<str>; 1]>>,
     marks: BTreeMap<FunctionId, Vec<StoredMark>>,
-    /// Until the next view has them.
+    /// The marks that this federator has decided on, until the next view has them.
     pub decided: BTreeMap<FunctionId, Vec<Mark>>,
     pub changes: Changes,
 }
@@ -60,7 +66,7 @@ impl FunctionIndex {
             // server's outage, faas-netes lists from a stale cache.
             let caches = self.caches.iter().filter(|(at, _)| at.namespace == id.namespace);
             let remnants = caches.flat_map(|(_, cache)| cache.remnants());
-            let hidden = remnants.filter(|own| marks.iter().any(|stored| stored.mark.hides(own)));
+            let hidden = remnants.filter(|copy| marks.iter().any(|stored| stored.mark.hides(copy)));
             slots.push(hidden.cloned().collect());
         }
         let decided = self.decided.get(id).cloned().unwrap_or_default();
@@ -90,10 +96,16 @@ impl FunctionIndex {
         let position = instances.iter().position(|instance| instance.location == *location);
         let before = position.map(|position| instances.remove(position));
         if let Some(backend) = self.backends.get_mut(&location.backend) {
-            before.inspect(|instance| backend.usage.remove(instance.memory));
-            shown.as_ref().inspect(|instance| backend.usage.add(instance.memory));
+            if let Some(before) = before {
+                backend.usage.remove(before.memory);
+            }
+            if let Some(shown) = &shown {
+                backend.usage.add(shown.memory);
+            }
         }
-        instances.extend(shown);
+        if let Some(shown) = shown {
+            instances.push(shown);
+        }
 
         for function in instances.iter().map(|instance| instance.function()) {
             let names = self.claims.entry(function.clone()).or_default();
@@ -160,13 +172,14 @@ impl FunctionIndex {
         let is_news = |mark: &Mark| {
             let others = self.backends.iter().filter(|backend| *backend.name() != location.backend);
             let states = others.filter_map(|backend| backend.namespace(&location.namespace));
-            let mut known = states.filter_map(|own| own.secret_marks.get(mark.subject())).flatten();
-            !known.any(|own| own.mark.generation == mark.generation)
+            let known = states.filter_map(|state| state.secret_marks.get(mark.subject()));
+            !known.flatten().any(|stored| stored.mark.generation == mark.generation)
         };
-        let is_everywhere = changed.iter().any(|own| is_news(&own.mark));
+        let is_everywhere = changed.iter().any(|stored| is_news(&stored.mark));
         self.touch_users_of_secrets(location, is_everywhere);
-        let backend = self.backends.get_mut(&location.backend);
-        if let Some(state) = backend.and_then(|own| own.namespaces.get_mut(&location.namespace)) {
+        if let Some(backend) = self.backends.get_mut(&location.backend)
+            && let Some(state) = backend.namespaces.get_mut(&location.namespace)
+        {
             state.secret_marks = Arc::new(marks);
         }
     }

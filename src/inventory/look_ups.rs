@@ -34,9 +34,13 @@ impl Inventory {
         let known = self.current().snapshot.namespaces.clone();
         let mut look_ups = self.look_ups.lock();
         let key = known.get(namespace).cloned().or_else(|| {
-            let unlisted = look_ups.keys().flatten().filter(|own| !known.contains(*own)).count();
-            let key = Some(Arc::from(namespace)).filter(|_| name::is_label(namespace));
-            key.clone().filter(|_| unlisted < MAX_UNLISTED || look_ups.contains_key(&key))
+            if !name::is_label(namespace) {
+                return None;
+            }
+            let running = look_ups.keys().flatten();
+            let unlisted = running.filter(|running| !known.contains(*running)).count();
+            let key = Some(Arc::from(namespace));
+            if unlisted < MAX_UNLISTED || look_ups.contains_key(&key) { key } else { None }
         });
         let look_up = look_ups.entry(key.clone()).or_insert_with(|| Arc::new(LookUp::new()));
         let round =

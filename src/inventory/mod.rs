@@ -1,4 +1,23 @@
 //! Reads the backends, keeps what is known of them, and publishes it as one immutable snapshot.
+//!
+//! A listing passes through these files, in this order:
+//!
+//! 1. `poller` asks one backend what it is, and which namespaces it serves.
+//! 2. `namespace_reader` lists one namespace, and `decode` turns the answer into copies and marks.
+//!    `by_name` asks for any stamped copy that has left the listing.
+//! 3. `updates` puts the result in that namespace's `cache`, which guards against lagging listings.
+//! 4. `index` groups the caches' copies by function, and notes which functions have changed.
+//! 5. `store` derives those functions again, and publishes a new `view`.
+//!
+//! The rest of the program uses the [`Inventory`], which `state` defines. Its methods are in:
+//!
+//! - `reads` and `look_ups`: fresh reads for a request, and for a call to an unknown name.
+//! - `own_writes`: showing this federator's writes at once.
+//! - `reload`: starting, and putting a routing file in force. `history` records how that went.
+//!
+//! `secret_reads` lists secrets for one request. `source` is what one backend's readers share,
+//! `coalescer` lets many callers share one read, `pace` says how long to wait for a backend, and
+//! `tasks` runs the background work.
 
 mod by_name;
 mod cache;

@@ -26,13 +26,17 @@ const QUICK_READS_PER_LIST_TIMEOUT: u32 = 10;
 const UNLISTED: &str = "it has left the namespace out of its list, as faas-netes does while its \
                         API server fails. If that is meant, set the backend's `namespaces`";
 
+/// How soon a requested read of a namespace begins.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Priority {
     /// Waits its turn among the backend's other namespaces.
     Background,
+    /// Waits only for this namespace's round that is under way.
     Urgent,
 }
 
+/// Lists the functions and secrets of one namespace, one round at a time, and puts them in the
+/// index. The backend's poller makes one for each namespace.
 pub struct NamespaceReader {
     source: Arc<Source>,
     pub at: BackendNamespace,
@@ -79,7 +83,11 @@ impl NamespaceReader {
         // An ingress that has lost its route answers 404 too, so only a listing shows an absence.
         let found: Vec<_> = results.iter().filter_map(|(_, found)| found.clone().ok()?).collect();
         if !found.is_empty() {
-            self.source.edit(|index| found.into_iter().for_each(|own| index.set_found(own)));
+            self.source.edit(|index| {
+                for instance in found {
+                    index.set_found(instance);
+                }
+            });
         }
         results.iter().all(|(_, found)| found.is_ok())
     }
@@ -109,7 +117,9 @@ impl NamespaceReader {
     async fn round(self: &Arc<Self>) {
         let name = &self.at.namespace;
         match self.source.timed_round(|| self.list()).await {
-            Ok(()) => drop(self.source.forbidden.lock().remove(name)),
+            Ok(()) => {
+                self.source.forbidden.lock().remove(name);
+            }
             Err(error) if self.is_forbidden(&error) => {
                 self.source.forbidden.lock().insert(name.clone());
                 self.source.edit(|index| index.remove_namespace(&self.at));
@@ -126,8 +136,8 @@ impl NamespaceReader {
     /// A bare 403 may also be about the login, and must not make functions vanish.
     fn is_forbidden(&self, error: &BackendError) -> bool {
         let reads_another = || {
-            let is_another = |(name, own): (&Arc<str>, &NamespaceState)| {
-                *name != self.at.namespace && own.functions.is_current()
+            let is_another = |(name, state): (&Arc<str>, &NamespaceState)| {
+                *name != self.at.namespace && state.functions.is_current()
             };
             self.source.state().is_some_and(|state| state.namespaces.iter().any(is_another))
         };
@@ -163,12 +173,13 @@ impl NamespaceReader {
             let names = client.secrets(&self.at).await?;
             Ok(names.map(|names| decode::secrets(names, &self.at, &view.keys)))
         });
-        // They are published together, so that no removed copy shows, unless the secrets are late.
+        // Functions and secrets are published together, so that no removed copy shows, unless the
+        // secrets are late.
         // At the first read there are no earlier marks to go by, so the functions wait for them.
         let is_first = source.state().is_none_or(|state| !state.has_tried(&self.at.namespace));
         let limit = if is_listed && !is_first { client.timeouts.list } else { Duration::MAX };
         let in_time = timeout(limit, &mut secrets).await.ok();
-        if let Some(secrets) = in_time.as_ref().filter(|_| !is_listed) {
+        if !is_listed && let Some(secrets) = &in_time {
             // What an inner federator cannot see has not gone.
             if (knowledge.is_current() || !self.is_known())
                 && self.has_gone(&listed, &kept, secrets)
@@ -194,7 +205,9 @@ impl NamespaceReader {
     /// Whether a namespace that the backend does not list is really not there. faas-netes lists
     /// functions from a cache, but its secrets come from the API server.
     fn has_gone(&self, listed: &Listing, kept: &Listing, secrets: &SecretResult) -> bool {
-        let has_marks = |own: &Option<SecretListing>| own.iter().any(|own| !own.marks.is_empty());
+        let has_marks = |listing: &Option<SecretListing>| {
+            listing.as_ref().is_some_and(|listing| !listing.marks.is_empty())
+        };
         if !self.is_known() {
             // Anyone can make us ask, so only what a federator has written brings one in.
             let is_stamped = |instance: &Arc<Instance>| instance.stamp().is_some();

@@ -12,6 +12,7 @@ const QUICK_FAILURE: Duration = Duration::from_millis(100);
 /// The fourth is to spare.
 const ROUNDS_TO_WAIT: u32 = 4;
 
+/// How long one backend's listings usually take, and how the last one ended.
 #[derive(Default)]
 pub struct Pace(Mutex<Recent>);
 

@@ -15,6 +15,8 @@ use crate::model::{BackendNamespace, Layout, Platform, Provider};
 
 const PLATFORM_LIFETIME: Duration = Duration::from_secs(60);
 
+/// Reads one backend's kind and namespaces, and keeps a reader for each namespace. A reload keeps
+/// the poller, unless the backend is reached differently or has left the routing file.
 pub struct Poller {
     pub source: Arc<Source>,
     layout_rounds: ReadCoalescer<()>,
@@ -73,13 +75,15 @@ impl Poller {
     pub fn reader(&self, namespace: &Arc<str>) -> Option<Arc<NamespaceReader>> {
         let state = self.source.state()?;
         let unlisted = || {
-            let own =
-                state.config.own_namespace(namespace).filter(|_| !state.has_no_namespaces())?;
+            if state.has_no_namespaces() {
+                return None;
+            }
+            let own_name = state.config.own_namespace(namespace)?;
             let backend = state.name().clone();
             Some(BackendNamespace {
                 backend,
                 namespace: namespace.clone(),
-                own_namespace: Some(own.into()),
+                own_namespace: Some(own_name.into()),
             })
         };
         let at = state.location(namespace).or_else(unlisted)?;
@@ -133,10 +137,10 @@ impl Poller {
         }
     }
 
-    /// After a silence, nothing of it is known.
+    /// Has the namespaces read that have not been tried yet. After a silence, all are read again.
     fn read_the_new(&self, was_current: bool) {
         let Some(state) = self.source.state() else { return };
-        let new = state.namespaces.iter().filter(|(_, own)| !was_current || !own.was_tried);
+        let new = state.namespaces.iter().filter(|(_, known)| !was_current || !known.was_tried);
         for reader in new.filter_map(|(name, _)| self.reader(name)) {
             if !was_current || !reader.is_running() {
                 reader.request(Priority::Background);

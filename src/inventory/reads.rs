@@ -14,7 +14,7 @@ use super::{Inventory, Reading};
 use crate::config::{BackendName, Config};
 use crate::model::{BackendNamespace, BackendState, Function};
 use crate::openfaas::FunctionId;
-use crate::policy::derive::derive;
+use crate::policy::derive::{Memory, derive};
 
 /// How many of a function's slots are read by name. The listing shows the rest.
 const MAX_NAMES: usize = 32;
@@ -46,9 +46,10 @@ impl ReadScope {
         more: Option<&str>,
         needs_listing: bool,
     ) -> Self {
-        let held = known.iter().flat_map(|own| own.all_instances()).map(|own| own.name.clone());
-        let marked =
-            known.iter().flat_map(|own| &own.marks).filter_map(|own| own.mark.slot().cloned());
+        let copies = known.iter().flat_map(|function| function.all_instances());
+        let held = copies.map(|copy| copy.name.clone());
+        let marks = known.iter().flat_map(|function| &function.marks);
+        let marked = marks.filter_map(|stored| stored.mark.slot().cloned());
         let mut seen = BTreeSet::new();
         let names =
             [id.name.clone()].into_iter().chain(more.map(Arc::from)).chain(held).chain(marked);
@@ -120,14 +121,16 @@ impl Inventory {
         drop(before);
         let reading = self.read(&scope, limit, setting).await;
         let observations = self.store.observations(id, doubt_before);
-        let function = derive(reading.evidence(), observations, &reading.snapshot);
+        let function = derive(reading.evidence(), observations, &Memory::of(&reading.snapshot, id));
         (reading, function)
     }
 
     /// Has one namespace read again soon, because we have changed it.
     pub fn refresh(&self, at: &BackendNamespace) {
         let pollers = self.pollers.load();
-        if let Some(reader) = pollers.get(&at.backend).and_then(|own| own.reader(&at.namespace)) {
+        if let Some(poller) = pollers.get(&at.backend)
+            && let Some(reader) = poller.reader(&at.namespace)
+        {
             reader.request(Priority::Urgent);
         }
     }
@@ -167,17 +170,22 @@ async fn read_from(poller: &Arc<Poller>, scope: &ReadScope) {
             let usual = poller.source.backend.client().timeouts.list / 2;
             let limit = if known.is_slow { Duration::ZERO } else { usual };
             let listing = timeout(limit, reader.read(Priority::Urgent));
-            if let (Err(_), false) = join(listing, reader.read_names(names)).await {
+            let (listed, has_all_names) = join(listing, reader.read_names(names)).await;
+            if listed.is_err() && !has_all_names {
                 reader.read(Priority::Urgent).await;
             }
         }
-        Some(_) => drop(join(reader.read(Priority::Urgent), reader.read_names(names)).await),
+        Some(_) => {
+            join(reader.read(Priority::Urgent), reader.read_names(names)).await;
+        }
     }
     // Just after the start, the room on a backend is known only once all of it has been read.
     if state.has_unknown_room() {
-        let is_untried = |name: &str| state.namespace(name).is_some_and(|own| !own.was_tried);
-        let untried = poller.readers().into_iter().filter(|own| is_untried(&own.at.namespace));
-        join_all(untried.map(|own| async move { own.read(Priority::Background).await })).await;
+        let is_untried = |name: &str| state.namespace(name).is_some_and(|known| !known.was_tried);
+        let readers = poller.readers().into_iter();
+        let untried = readers.filter(|reader| is_untried(&reader.at.namespace));
+        let reads = untried.map(|reader| async move { reader.read(Priority::Background).await });
+        join_all(reads).await;
     }
 }
 
@@ -194,8 +202,9 @@ fn patience(source: &Source, state: &BackendState, scope: &ReadScope) -> Duratio
 
 /// Whether its last read of what is asked for has failed.
 fn is_silent(state: &BackendState, scope: &ReadScope) -> bool {
-    let own = scope.namespace().and_then(|namespace| state.namespace(namespace));
-    state.was_tried && !state.layout.is_current()
-        || own
-            .is_some_and(|namespace| namespace.was_tried && namespace.functions.absence().is_some())
+    if state.was_tried && !state.layout.is_current() {
+        return true;
+    }
+    let namespace = scope.namespace().and_then(|namespace| state.namespace(namespace));
+    namespace.is_some_and(|known| known.was_tried && known.functions.absence().is_some())
 }

@@ -13,12 +13,13 @@ use crate::backend::{self, Backend, Connector};
 use crate::config::{self, Config};
 use crate::model::Keyring;
 
+/// The routing file's keys cannot be used, so the file is not put in force.
 #[derive(Debug, thiserror::Error)]
 #[error("no key can be derived from the key file")]
 pub struct KeyError;
 
 impl Inventory {
-    /// Starts polling on the current runtime, until `stop` is cancelled.
+    /// Starts polling the backends on `tasks`, and probing them on `probes`.
     pub fn start(
         config: Config,
         connector: Connector,
@@ -45,9 +46,10 @@ impl Inventory {
         let old_pollers = self.pollers.load_full();
         let before = self.current();
         let has_new_keys = config.keys != before.config().keys;
-        let keys = match has_new_keys {
-            true => Arc::new(Keyring::derive(&config.keys).map_err(|_| KeyError)?),
-            false => before.keys.clone(),
+        let keys = if has_new_keys {
+            Arc::new(Keyring::derive(&config.keys).map_err(|_| KeyError)?)
+        } else {
+            before.keys.clone()
         };
 
         let mut pollers = BTreeMap::new();
@@ -83,8 +85,8 @@ impl Inventory {
         self.store.publish(|index, view| {
             index.reconfigure(&config, &view.snapshot);
             view.snapshot.config = Arc::new(config);
-            view.by_name =
-                Arc::new(backends.iter().map(|own| (own.name.clone(), own.clone())).collect());
+            let by_name = backends.iter().map(|backend| (backend.name.clone(), backend.clone()));
+            view.by_name = Arc::new(by_name.collect());
             view.backends = backends.into();
             view.keys = keys;
 

@@ -20,6 +20,8 @@ use crate::model::BackendState;
 const QUICK_READS: usize = 4;
 const BACKGROUND_READS: usize = 32;
 
+/// What one backend's poller and namespace readers share. They write through [`Source::edit`], so
+/// that a read which outlives its backend changes nothing.
 pub struct Source {
     pub backend: Arc<Backend>,
     pub store: Arc<Store>,

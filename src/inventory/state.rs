@@ -19,6 +19,10 @@ use crate::openfaas::FunctionId;
 /// Each round gives the backends that did not answer it, and why.
 pub type LookUp = ReadCoalescer<BTreeMap<BackendName, Arc<str>>>;
 
+/// A federator's knowledge of its backends, and the background work that keeps it fresh.
+///
+/// [`Inventory::start`] makes the one that a federator has. Others take the
+/// [current](Self::current) view from it, ask it for fresh reads, and tell it of their writes.
 pub struct Inventory {
     pub(super) store: Arc<Store>,
     pub(super) pollers: ArcSwap<BTreeMap<BackendName, Arc<Poller>>>,
@@ -51,6 +55,7 @@ impl Inventory {
         self.store.observations(id, None)
     }
 
+    /// Whether every backend has been tried once. Once this is true, it stays true.
     pub fn is_ready(&self) -> bool {
         if self.current().has_tried_all() {
             self.was_ready.get_or_init(Instant::now);

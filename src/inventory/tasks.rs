@@ -10,6 +10,7 @@ use crate::vital;
 
 type Executor = dyn Fn(BoxFuture<'static, ()>) + Send + Sync;
 
+/// A group of background tasks that stop together. A clone is a handle on the same group.
 #[derive(Clone)]
 pub struct Tasks {
     executor: Arc<Executor>,

@@ -87,7 +87,7 @@ impl FunctionIndex {
                 None => has_none || known.own_name.is_none(),
             };
         let renamed: Vec<Arc<str>> =
-            state.namespaces.iter().filter(is_renamed).map(|own| own.0.clone()).collect();
+            state.namespaces.iter().filter(is_renamed).map(|(public, _)| public.clone()).collect();
         for public in &renamed {
             state.namespaces.remove(public);
         }
@@ -171,7 +171,7 @@ impl FunctionIndex {
         }
     }
 
-    /// `None` says that the backend has no such thing.
+    /// A `listing` of `None` says that the backend keeps no secrets.
     pub fn set_secrets(
         &mut self,
         location: &BackendNamespace,
@@ -182,8 +182,8 @@ impl FunctionIndex {
         let has_new_names = self.edit_marks(location, |cache| cache.set_secrets(listing, read));
         let names = self.caches.get(location).and_then(|cache| cache.secrets.clone());
         let was_unread = |state: &NamespaceState| state.secrets.is_unread();
-        let state =
-            self.backends.get(&location.backend).and_then(|own| own.namespace(&location.namespace));
+        let backend = self.backends.get(&location.backend);
+        let state = backend.and_then(|backend| backend.namespace(&location.namespace));
         if has_new_names == Some(true) {
             let before_and_now = state.map(|state| &state.secret_names).into_iter().chain(&names);
             let unverified = before_and_now.flat_map(|names| names.unverified.keys());
@@ -259,9 +259,10 @@ impl FunctionIndex {
         edit: impl FnOnce(&mut NamespaceState),
     ) -> bool {
         let Some(backend) = self.backends.get(&location.backend) else { return false };
-        let own = backend.config.own_namespace(&location.namespace);
-        if own.is_none() || location.own_namespace.as_deref().is_some_and(|read| Some(read) != own)
-        {
+        let Some(configured) = backend.config.own_namespace(&location.namespace) else {
+            return false;
+        };
+        if location.own_namespace.as_deref().is_some_and(|read| read != configured) {
             return false;
         }
         let before = backend.namespace(&location.namespace).cloned();
@@ -273,7 +274,7 @@ impl FunctionIndex {
 
         // Its silence lasted until now, whichever way this read went.
         let was_silent =
-            before.as_ref().is_some_and(|own| own.was_tried && !own.functions.is_current());
+            before.as_ref().is_some_and(|known| known.was_tried && !known.functions.is_current());
         let is_silent = was_silent || !state.functions.is_current();
         let has_changed = before.as_ref() != Some(&state);
         if (is_silent || has_changed)

@@ -13,6 +13,10 @@ use crate::model::{BackendNamespace, Evidence, InstanceState, Keyring, Revision,
 use crate::policy::routing::rank::{self, CallOptions, Condition, Ranking};
 use crate::policy::routing::reach::Reach;
 
+/// A snapshot, with the backends' clients and the keys that belong to the same routing file.
+///
+/// The store publishes a new view for each change. The snapshot in a view stays as it is, but each
+/// [`Backend`] is live: its health goes on changing.
 #[derive(Clone)]
 pub struct View {
     pub snapshot: Snapshot,
@@ -60,7 +64,8 @@ impl View {
         backend.health.condition(revision.routing.health_key, needs_speed, now, probe_interval)
     }
 
-    /// Why a copy is ejected. One that is a revision's only copy, or fails as all do, is not.
+    /// Why a copy is ejected. A copy counts as ejected only while another copy of its revision is
+    /// not, so a revision's only copy never does.
     pub fn ejection(
         &self,
         revision: &Revision,
@@ -71,7 +76,9 @@ impl View {
             let health = &self.backends.get(target.position)?.health;
             health.ejection(revision.routing.health_key, now, self.config().sync.probe_interval())
         };
-        cause(target).filter(|_| revision.targets().any(|other| cause(other).is_none()))
+        let failure = cause(target)?;
+        let has_alternative = revision.targets().any(|other| cause(other).is_none());
+        has_alternative.then_some(failure)
     }
 
     /// Every ejected copy, in no order.
@@ -79,12 +86,15 @@ impl View {
         if !self.backends.iter().any(|backend| backend.health.has_troubled_copies()) {
             return Vec::new();
         }
-        let revisions = self.snapshot.functions().flat_map(|function| &function.revisions);
-        let targets =
-            revisions.flat_map(|revision| revision.targets().map(move |own| (revision, own)));
-        targets
-            .filter_map(|(revision, own)| Some((revision, own, self.ejection(revision, own, now)?)))
-            .collect()
+        let mut ejections = Vec::new();
+        for revision in self.snapshot.functions().flat_map(|function| &function.revisions) {
+            for target in revision.targets() {
+                if let Some(cause) = self.ejection(revision, target, now) {
+                    ejections.push((revision, target, cause));
+                }
+            }
+        }
+        ejections
     }
 
     /// Whether every backend has been read once, whatever it answered.
@@ -125,9 +135,10 @@ impl Reading {
 
     /// The error for a backend that cannot be asked. A loop is no outage that will pass.
     pub fn silence(&self, backend: &str, cause: &Arc<str>) -> BackendError {
-        match self.snapshot.backends.get(backend).is_some_and(|state| state.is_loop) {
-            true => BackendError::Loop(cause.clone()),
-            false => BackendError::Silent(cause.clone()),
+        if self.snapshot.backends.get(backend).is_some_and(|state| state.is_loop) {
+            BackendError::Loop(cause.clone())
+        } else {
+            BackendError::Silent(cause.clone())
         }
     }
 }

@@ -10,9 +10,18 @@ use super::{
 };
 use crate::config::{self, BackendName, Config, Namespaces};
 
+/// What a snapshot knows of one backend: its settings, its kind, the namespaces that it serves, and
+/// how far each listing can be trusted.
+///
+/// The inventory keeps one for each backend in the routing file, and edits it as reads end. A
+/// failed read erases nothing: it only makes the [`Knowledge`] doubtful.
+///
+/// The backend's copies are with their functions, in the snapshot. Its client and health change
+/// between snapshots, so those are in `backend::Backend`.
 #[derive(Clone, Debug)]
 pub struct BackendState {
     pub config: Arc<config::BackendConfig>,
+    /// `None` until its namespaces have been listed.
     pub platform: Option<Platform>,
     /// Whether a read of its namespaces has ended, in any way.
     pub was_tried: bool,
@@ -21,7 +30,7 @@ pub struct BackendState {
     /// What is known of the functions and secrets in the namespaces that it does not list. They
     /// are unread while its listing is partial, and otherwise as well known as `layout`.
     pub other_namespaces: Option<Knowledge>,
-    /// `None` unless it is a federator that can be nested.
+    /// What it says of its federation. `None` unless it is a federator with no gateway in front.
     pub inner: Option<Arc<InnerFederation>>,
     /// Whether it leads back to this federation.
     pub is_loop: bool,
@@ -55,6 +64,7 @@ impl Usage {
 /// One namespace that a backend serves.
 #[derive(Clone, Debug, PartialEq)]
 pub struct NamespaceState {
+    /// What the backend calls this namespace. `None` if the backend has no namespaces.
     pub own_name: Option<Arc<str>>,
     /// Whether a read has ended, in any way.
     pub was_tried: bool,
@@ -122,13 +132,13 @@ impl BackendState {
         }
         if self.config.namespaces != config.namespaces && !self.layout.is_unread() {
             let still_applies = |(public, state): &(Arc<str>, NamespaceState)| {
-                let own = config.own_namespace(public);
-                own.is_some() && (state.own_name.is_none() || state.own_name.as_deref() == own)
+                let Some(configured) = config.own_namespace(public) else { return false };
+                state.own_name.as_deref().is_none_or(|known| known == configured)
             };
             self.namespaces = self.namespaces.clone().into_iter().filter(still_applies).collect();
             if let Namespaces::Only(names) = &config.namespaces {
-                for (public, own) in names {
-                    let unread = || NamespaceState::unread(Some(own.clone()));
+                for (public, own_name) in names {
+                    let unread = || NamespaceState::unread(Some(own_name.clone()));
                     self.namespaces.entry(public.clone()).or_insert_with(unread);
                 }
             }
@@ -157,12 +167,13 @@ impl BackendState {
         self.was_tried && (!self.layout.is_current() || all_tried())
     }
 
-    /// Whether it is known to be of the kind that has none.
+    /// Whether the backend is known to be of a kind that has no namespaces.
     pub fn has_no_namespaces(&self) -> bool {
         self.namespaces.values().any(|state| state.own_name.is_none())
     }
 
-    /// Those that it serves. While that is unread, those that the routing file gives it.
+    /// The public names of the namespaces that it serves. Until those have been read, the names
+    /// that the routing file gives it.
     pub fn namespace_names(&self) -> Vec<&Arc<str>> {
         match (&self.layout, &self.config.namespaces) {
             (Knowledge::Unread(_), Namespaces::Only(promised)) => promised.keys().collect(),
@@ -208,13 +219,13 @@ impl BackendState {
 
     /// `None` if it may not serve the namespace.
     pub(super) fn functions_in(&self, namespace: &str) -> Option<&Knowledge> {
-        let own = self.namespace(namespace).map(|state| &state.functions);
-        self.may_serve(namespace).then(|| own.unwrap_or(self.of_other_namespaces()))
+        let known = self.namespace(namespace).map(|state| &state.functions);
+        self.may_serve(namespace).then(|| known.unwrap_or(self.of_other_namespaces()))
     }
 
     pub(super) fn secrets_in(&self, namespace: &str) -> Option<&Knowledge> {
-        let own = self.namespace(namespace).map(|state| &state.secrets);
-        self.may_serve(namespace).then(|| own.unwrap_or(self.of_other_namespaces()))
+        let known = self.namespace(namespace).map(|state| &state.secrets);
+        self.may_serve(namespace).then(|| known.unwrap_or(self.of_other_namespaces()))
     }
 
     /// Whether `usage` may leave out a whole namespace, where a limit makes that matter.
@@ -224,6 +235,7 @@ impl BackendState {
     }
 }
 
+/// The state of every backend, by name. Editing a clone leaves the original as it was.
 #[derive(Clone, Debug, Default)]
 pub struct BackendStates(OrdMap<BackendName, Arc<BackendState>>);
 
@@ -250,6 +262,7 @@ impl BackendStates {
         self.0.values().map(Arc::as_ref)
     }
 
+    /// A backend that has not said what it is counts as having a gateway.
     pub fn has_gateway(&self, backend: &str) -> bool {
         self.get(backend)
             .and_then(|backend| backend.platform.as_ref())

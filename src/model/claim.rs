@@ -10,6 +10,8 @@ use std::sync::Arc;
 use super::{Generation, tag};
 use crate::openfaas::{FunctionStatus, TextMap, annotation, name};
 
+/// The function, revision and deploy that a copy says it is of. Nothing proves a claim true, but
+/// its name and revision always give the slot in which the copy was found.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Claim {
     /// The function's public name.

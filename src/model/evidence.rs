@@ -6,6 +6,10 @@ use std::sync::Arc;
 use super::{BackendNamespace, BackendState, Knowledge, SecretStore, Snapshot};
 use crate::config::{BackendName, Config};
 
+/// A snapshot, together with the backends that failed to answer the request that is deciding.
+///
+/// The snapshot may still call such a backend current, because the late read has not ended. The
+/// methods here call it stale, so ask them, and not the [`BackendState`], what is known.
 #[derive(Clone, Copy)]
 pub struct Evidence<'a> {
     pub snapshot: &'a Snapshot,
@@ -34,12 +38,12 @@ impl<'a> Evidence<'a> {
         self.knowledge(backend, |state| state.functions_in(namespace))
     }
 
-    /// The same of its secrets, and so of its marks.
+    /// What is known of a backend's secrets in a namespace, and so of its marks.
     pub fn secrets(self, backend: &str, namespace: &str) -> Knowledge {
         self.knowledge(backend, |state| state.secrets_in(namespace))
     }
 
-    /// Whether its functions there are stale or unread.
+    /// Whether the backend's functions in the namespace are partial, stale or unread.
     pub fn is_silent(self, backend: &str, namespace: &str) -> bool {
         !self.functions(backend, namespace).is_current()
     }
@@ -58,8 +62,10 @@ impl<'a> Evidence<'a> {
     /// Where a backend keeps marks, if it does and can be written to now.
     pub fn mark_store(self, backend: &str, namespace: &Arc<str>) -> Option<BackendNamespace> {
         let state = self.snapshot.backends.get(backend)?;
-        let stores = state.namespace(namespace)?.stores_secrets;
-        state.location(namespace).filter(|_| stores && !self.is_away(backend, namespace))
+        if !state.namespace(namespace)?.stores_secrets || self.is_away(backend, namespace) {
+            return None;
+        }
+        state.location(namespace)
     }
 
     /// What is known of a namespace's secrets on a backend. `None` if it is to have none there.
@@ -76,17 +82,17 @@ impl<'a> Evidence<'a> {
         Some(SecretStore {
             at: backend.location(namespace).unwrap_or_else(unread),
             knowledge: self.secrets(backend.name(), namespace),
-            names: state.map(|own| own.secret_names.clone()).unwrap_or_default(),
-            marks: state.map(|own| own.secret_marks.clone()).unwrap_or_default(),
+            names: state.map(|state| state.secret_names.clone()).unwrap_or_default(),
+            marks: state.map(|state| state.secret_marks.clone()).unwrap_or_default(),
         })
     }
 
-    /// The same for every backend, less those that have shown that they have no such thing.
+    /// Every backend's store, leaving out the backends that have shown that they keep no secrets.
     pub fn secret_stores(self, namespace: &Arc<str>) -> Vec<SecretStore> {
         let may_store = |backend: &&BackendState| {
             backend
                 .namespace(namespace)
-                .is_none_or(|own| own.stores_secrets || own.secrets.is_unread())
+                .is_none_or(|state| state.stores_secrets || state.secrets.is_unread())
         };
         let backends = self.snapshot.backends.iter().filter(may_store);
         backends.filter_map(|backend| self.secret_store(backend, namespace)).collect()

@@ -7,17 +7,20 @@ const MAX_DEPTH: usize = 7;
 const MAX_BACKENDS: usize = 2_000;
 const MAX_TEXT_BYTES: usize = 500;
 
-/// It is also the answer to `GET /system/federation/tree`.
+/// A federator's answer to `GET /system/federation/tree`: its backends, and theirs in turn.
+///
+/// An outer federator must [trim](Self::trim) the answer before keeping it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct InnerFederation {
-    /// Its routing file's, which all its federators share.
+    /// The hash of its routing file, which all its federators share.
     pub hash: String,
     pub is_file_rejected: bool,
     pub drift: usize,
     pub backends: Vec<InnerBackend>,
 }
 
+/// One backend of an inner federation, as the inner federator's status describes it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct InnerBackend {
@@ -29,10 +32,12 @@ pub struct InnerBackend {
 }
 
 impl InnerFederation {
-    /// Cuts it to a bounded size, and where it comes round to the federation with `own_hash`.
-    /// Returns the path to that place, if there is one.
+    /// Cuts the tree to a bounded size. A branch also ends where it is too deep, or comes round to
+    /// the federation with `own_hash`. Returns the path to the first such place, such as
+    /// `/paris/global`, if there is one.
     pub fn trim(&mut self, own_hash: &str) -> Option<String> {
-        self.trim_at(own_hash, 1, &mut { MAX_BACKENDS })
+        let mut room = MAX_BACKENDS;
+        self.trim_at(own_hash, 1, &mut room)
     }
 
     fn trim_at(&mut self, own_hash: &str, depth: usize, room: &mut usize) -> Option<String> {
@@ -45,7 +50,9 @@ impl InnerFederation {
         *room -= self.backends.len();
         let mut first_loop = None;
         for InnerBackend { name, health, reason, inner } in &mut self.backends {
-            [&mut *name, health, reason].into_iter().for_each(shorten);
+            shorten(name);
+            shorten(health);
+            shorten(reason);
             let rest = inner.as_mut().and_then(|inner| inner.trim_at(own_hash, depth + 1, room));
             first_loop = first_loop.or(rest.map(|rest| format!("/{name}{rest}")));
         }
@@ -66,13 +73,13 @@ impl InnerFederation {
         self.backends.iter().find(|backend| backend.name.eq_ignore_ascii_case(name))
     }
 
-    /// The first thing that is wrong with it, if it is the backend `name`.
+    /// The first thing that is wrong with this federation. `name` is its name as our backend.
     pub fn trouble(&self, name: &str) -> Option<String> {
         let ill = self.backends.iter().find(|backend| backend.health != "healthy");
         match ill {
-            Some(InnerBackend { name: own, health, reason, .. }) => {
+            Some(InnerBackend { name: inner_name, health, reason, .. }) => {
                 let colon = if reason.is_empty() { "" } else { ": " };
-                Some(format!("{name}/{own} is {health}{colon}{reason}"))
+                Some(format!("{name}/{inner_name} is {health}{colon}{reason}"))
             }
             None if self.is_file_rejected => {
                 Some("it has rejected its routing file; see its own status".into())

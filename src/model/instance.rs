@@ -18,6 +18,13 @@ pub struct BackendNamespace {
     pub own_namespace: Option<Arc<str>>,
 }
 
+/// A copy: one function on one backend, with its stamp opened.
+///
+/// [`Instance::read`] makes one from each status that a backend gives. It holds only what the
+/// backend said, so it may also be a function that no federator deployed, or a forgery. Whether it
+/// is trusted and takes calls is decided later: see [`InstanceState`](super::InstanceState).
+///
+/// Snapshots share instances through an `Arc`. When the status changes, a new instance is made.
 #[derive(Debug)]
 pub struct Instance {
     pub location: BackendNamespace,
@@ -29,10 +36,13 @@ pub struct Instance {
     /// Tells whether the stamp's text has changed, so that it need not be opened again.
     pub stamp_digest: u64,
     pub replicas: u64,
+    /// How many of the replicas can take calls.
     pub available: u64,
+    /// The backend's count of its calls.
     pub invocations: f64,
     /// Its memory request in bytes, else its limit, else 0.
     pub memory: u64,
+    /// The names of the secrets that it uses.
     pub secrets: Vec<String>,
     /// Equal for copies that run the same image.
     pub image_digest: u64,
@@ -40,17 +50,20 @@ pub struct Instance {
     pub is_edited: bool,
     /// What an inner federator wants to see before it believes a call's user.
     pub voucher: Option<Box<HeaderValue>>,
-    /// Tells it from an earlier copy of the same name.
+    /// A digest of its time of creation, which tells it from an earlier copy of the same name.
     created: u64,
     /// The status without its stamp. As JSON it takes a sixth of the memory.
     description: Box<str>,
 }
 
+/// Whether a copy can take a call now, going by its counts of replicas.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Readiness {
+    /// A replica is available.
     Ready,
     /// Scaled to zero.
     Cold,
+    /// The copy has replicas, but none is available.
     Starting,
 }
 
@@ -108,6 +121,7 @@ impl Instance {
         &self.location.backend
     }
 
+    /// Its public namespace, and its name on the backend.
     pub fn slot(&self) -> FunctionId {
         FunctionId::new(self.location.namespace.clone(), self.name.clone())
     }
@@ -146,6 +160,7 @@ impl Instance {
         self.claim.as_ref()?.generation
     }
 
+    /// The status that the backend gave, without the stamp. It is parsed anew each time.
     pub fn status(&self) -> FunctionStatus {
         serde_json::from_str(&self.description).unwrap_or_default()
     }
@@ -178,7 +193,8 @@ impl Instance {
         self.rank().map(|rank| rank.generation)
     }
 
-    /// Orders the copies of one slot. Nothing unsealed outranks a sealed one.
+    /// Orders the copies of one slot. A sealed copy is above every unsealed copy, whatever their
+    /// ranks, because anyone can forge a plain stamp.
     pub fn precedence(&self) -> (bool, Option<Rank>) {
         (self.is_sealed(), self.rank())
     }

@@ -35,6 +35,7 @@ pub struct UsedKey {
     pub is_first: bool,
 }
 
+/// What [`Keyring::open`] found inside a seal, and the key that opened it.
 pub struct Opened {
     pub plaintext: Vec<u8>,
     pub key: UsedKey,

@@ -19,7 +19,6 @@ impl Layout {
         default: &Arc<str>,
         listed: Option<&[String]>,
     ) -> Option<Self> {
-        let is_usable = |own: &&String| name::is_part(own);
         let names: BTreeMap<_, _> = match (&backend.namespaces, listed) {
             (Namespaces::Listed, None) => [(default.clone(), None)].into(),
             // Its one set of functions must not appear under two names.
@@ -27,14 +26,14 @@ impl Layout {
                 names.keys().take(1).map(|public| (public.clone(), None)).collect()
             }
             (Namespaces::Listed, Some(listed)) => {
-                let names =
-                    listed.iter().filter(is_usable).map(|own| Arc::<str>::from(own.as_str()));
-                names.map(|own| (own.clone(), Some(own))).collect()
+                let usable = listed.iter().filter(|namespace| name::is_part(namespace));
+                let names = usable.map(|namespace| Arc::<str>::from(namespace.as_str()));
+                names.map(|namespace| (namespace.clone(), Some(namespace))).collect()
             }
             (Namespaces::Only(names), Some(listed)) => {
-                let present =
-                    names.iter().filter(|(_, own)| listed.iter().any(|listed| **listed == ***own));
-                present.map(|(public, own)| (public.clone(), Some(own.clone()))).collect()
+                let is_listed = |own_name: &str| listed.iter().any(|listed| listed == own_name);
+                let present = names.iter().filter(|(_, own_name)| is_listed(own_name));
+                present.map(|(public, own_name)| (public.clone(), Some(own_name.clone()))).collect()
             }
         };
         (names.len() <= Self::MAX_NAMESPACES).then_some(Self(names))

@@ -222,7 +222,7 @@ impl Mark {
             && instance.function() == *function
     }
 
-    /// Whether it says all that `other` says, and more. No two marks replace each other.
+    /// Whether this mark says all that `other` says, and more. No two marks replace each other.
     pub fn replaces(&self, other: &Self) -> bool {
         let has_its_backends = match (&self.backends, &other.backends) {
             (None, _) => true,

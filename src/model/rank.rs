@@ -12,6 +12,7 @@ impl Generation {
     /// Stamps past this are refused. It is the largest number that every JSON reader keeps exact.
     pub const MAX_MILLIS: u64 = 1 << 53;
 
+    /// The generation of a new write. It is above `highest`, even if this machine's clock is slow.
     pub fn after(highest: Option<Self>, now_millis: u64, write: u32) -> Self {
         let next = highest.map_or(0, |highest| highest.millis.saturating_add(1));
         Self { millis: now_millis.max(next), write }
@@ -27,7 +28,7 @@ impl Generation {
         jiff::Timestamp::from_millisecond(self.millis.try_into().ok()?).ok()
     }
 
-    /// The least one above it, so that no user's write falls between the two.
+    /// The least generation above this one, so that no user's write falls between the two.
     pub fn next(self) -> Self {
         match self.write.checked_add(1) {
             Some(write) => Self { write, ..self },

@@ -9,7 +9,7 @@ use super::{BackendNamespace, Generation, Knowledge, StoredMark};
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct SecretNames {
     pub listed: BTreeSet<String>,
-    /// Those that it has listed before, and no longer does.
+    /// The secrets that the backend has listed before, and no longer lists.
     pub dropped: BTreeSet<String>,
     /// The marks of outer federators, still wrapped. Only a read for one request has them.
     pub of_outer: BTreeSet<String>,
@@ -21,9 +21,11 @@ pub struct SecretNames {
 /// can hold a write back, but it never causes one.
 pub type UnverifiedMarks = BTreeMap<Arc<str>, Generation>;
 
-/// The marks of their versions, by [subject](super::Mark::secret_subject).
+/// The marks of secrets' versions, by [subject](super::Mark::secret_subject).
 pub type SecretMarks = BTreeMap<Arc<str>, Vec<StoredMark>>;
 
+/// The secrets of one namespace of one backend, and how far their listing can be trusted. It comes
+/// from a snapshot, or from a read made for one request.
 #[derive(Clone, Debug)]
 pub struct SecretStore {
     pub at: BackendNamespace,

@@ -12,12 +12,21 @@ use crate::openfaas::{FunctionId, STOCK_NAMESPACE};
 
 type ByName<T> = imbl::GenericHashMap<Arc<str>, T, RandomState, DefaultSharedPtr>;
 
+/// The routing file, the backends and every function, as one federator knew them at one moment.
+///
+/// The inventory makes each snapshot: it clones the last one, derives the functions that have
+/// changed, and publishes the result. A published snapshot never changes, so a request can hold it
+/// without a lock. A clone is cheap, because the maps share their contents.
+///
+/// A function that is not here may still exist on a silent backend. Ask
+/// [`Evidence`](super::Evidence) before acting on an absence.
 #[derive(Clone)]
 pub struct Snapshot {
     pub config: Arc<Config>,
     pub backends: BackendStates,
     /// The public namespaces that some backend serves.
     pub namespaces: Arc<BTreeSet<Arc<str>>>,
+    /// By public namespace, and then by public name.
     functions: ByName<ByName<Arc<Function>>>,
     /// The functions that may need a write or a report.
     pub unsettled: imbl::OrdSet<FunctionId>,
@@ -44,6 +53,7 @@ impl Snapshot {
         self.functions.get(namespace)?.get(name)
     }
 
+    /// The [entry](Self::entry) under this name, if the function exists.
     pub fn function(&self, namespace: &str, name: &str) -> Option<&Arc<Function>> {
         self.entry_in(namespace, name).filter(|function| function.exists())
     }
@@ -69,14 +79,17 @@ impl Snapshot {
         self.namespaces.iter().filter_map(move |namespace| self.function(namespace, name))
     }
 
-    /// faas-cli sends `openfaas-fn` unasked. It means the default, unless it is real.
+    /// faas-cli sends `openfaas-fn` unasked. So that name means the default namespace, unless some
+    /// backend really serves `openfaas-fn`.
     pub fn meant_namespace<'a>(&'a self, given: &'a str) -> &'a str {
-        match given == STOCK_NAMESPACE && !self.namespaces.contains(given) {
-            true => &self.config.default_namespace,
-            false => given,
+        if given == STOCK_NAMESPACE && !self.namespaces.contains(given) {
+            &self.config.default_namespace
+        } else {
+            given
         }
     }
 
+    /// Replaces a function's entry, or removes the entry if `function` is `None`.
     pub fn set(&mut self, id: FunctionId, function: Option<Function>, is_settled: bool) {
         let names = self.functions.entry(id.namespace.clone()).or_default();
         match function {
@@ -86,10 +99,11 @@ impl Snapshot {
         if names.is_empty() {
             self.functions.remove(&id.namespace);
         }
-        match is_settled {
-            true => self.unsettled.remove(&id),
-            false => self.unsettled.insert(id),
-        };
+        if is_settled {
+            self.unsettled.remove(&id);
+        } else {
+            self.unsettled.insert(id);
+        }
     }
 
     /// Counts the namespaces again, after a backend's have changed.

@@ -20,16 +20,32 @@ const PART_BYTES: usize = 4_000;
 const MAX_PARTS: usize = 32;
 const MAX_INFLATED_BYTES: usize = 1 << 20;
 
+/// What a copy records of the deploy that made it: which function and revision it is, who deployed
+/// it, and where copies were wanted. There is no database, so this is how other federators learn of
+/// a deploy.
+///
+/// The federator that writes a copy seals the stamp into the copy's annotations with
+/// [`Stamp::write`]. Every federator gets it back from a listing with [`read`].
+///
+/// A stamp that has been read has a routable name and a valid revision, and its
+/// [slot](Self::slot) is the one in which the copy was found. That does not show who wrote it: only
+/// [`StampState::Sealed`] does.
+///
+/// The fields' names are stored. A new field needs a default, so that earlier stamps still open.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Stamp {
+    /// The function's public name.
     pub name: Arc<str>,
+    /// The public name of the function's namespace.
     pub namespace: Arc<str>,
     /// `None` while revisions are off.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub revision: Option<Arc<str>>,
+    /// The user who deployed the function.
     pub owner: Arc<str>,
     /// Where the writer wanted copies.
     pub backends: Vec<BackendName>,
+    /// Orders this write among the other writes of the slot.
     #[serde(with = "rank_as_list")]
     pub rank: Rank,
     /// The `federation.` constraints, which backends never see.
@@ -72,12 +88,12 @@ pub struct Stamp {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Overridden {
-    /// Of the backend's `overrides`, as far as they applied. Empty if none did.
+    /// A digest of the backend's `overrides`, as far as they applied. Empty if none did.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub digest: String,
-    /// As deployed.
+    /// The image as it was deployed.
     pub image: String,
-    /// As deployed, for the labels that were replaced. `None` for one that was added.
+    /// The deployed value of each label that was replaced. `None` for a label that was added.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub labels: BTreeMap<String, Option<String>>,
     /// The steering annotations that an inner federator was not sent as they were deployed.
@@ -88,14 +104,14 @@ pub struct Overridden {
 /// What a copy's annotations turned out to hold.
 #[derive(Clone, Debug)]
 pub enum StampState {
+    /// The copy has no stamp, as when it was deployed straight to the backend.
     Unstamped,
+    /// The copy has a stamp that this federator cannot use. Only its [`Claim`] can be read.
     Unreadable(DecodeError),
     /// Written by an earlier release that had no key. Anyone can forge one, and it has no request.
     Plain(Arc<Stamp>),
-    Sealed {
-        stamp: Arc<Stamp>,
-        key: UsedKey,
-    },
+    /// One of the federation's keys opened the stamp, so one of its federators wrote it.
+    Sealed { stamp: Arc<Stamp>, key: UsedKey },
 }
 
 /// What gave a function its namespace.
@@ -109,6 +125,7 @@ pub enum Origin {
     Selector(TextMap),
 }
 
+/// Why a copy's stamp cannot be read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum DecodeError {
     #[error("its stamp is of a later format than this federator reads")]
@@ -121,6 +138,7 @@ pub enum DecodeError {
     Misplaced,
 }
 
+/// Why a stamp cannot be written.
 #[derive(Debug, thiserror::Error)]
 pub enum EncodeError {
     #[error(
@@ -161,7 +179,7 @@ impl Stamp {
         }
     }
 
-    /// `None` for a plain stamp of a release that did not record it.
+    /// The image that this copy was sent. `None` for a plain stamp that does not record the image.
     pub fn sent_image(&self) -> Option<String> {
         #[derive(Deserialize)]
         struct Request {
@@ -171,13 +189,18 @@ impl Stamp {
         self.image.clone().or_else(|| Some(requested()?.image))
     }
 
+    /// The image that the user deployed, before any override.
     pub fn deployed_image(&self) -> Option<String> {
-        self.overridden.as_ref().map(|own| own.image.clone()).or_else(|| self.sent_image())
+        match &self.overridden {
+            Some(overridden) => Some(overridden.image.clone()),
+            None => self.sent_image(),
+        }
     }
 
     pub fn overrides_digest(&self) -> &str {
-        self.overridden.as_ref().map_or("", |own| &own.digest)
+        self.overridden.as_ref().map_or("", |overridden| &overridden.digest)
     }
+
     pub fn function(&self) -> FunctionId {
         FunctionId::new(self.namespace.clone(), self.name.clone())
     }
@@ -227,6 +250,8 @@ pub fn unopenable() -> TextMap {
     TextMap::from([(part_key(0), format!("{VERSION}.s.1."))])
 }
 
+/// Spreads a stamp over annotations. The first begins with `VERSION.FORM.PARTS.`, such as `1.s.2.`
+/// for a sealed stamp in two parts. The form of a plain stamp is `p`.
 fn in_parts(form: char, bytes: &[u8]) -> Result<TextMap, EncodeError> {
     let text = BASE64URL_NOPAD.encode(bytes);
     let parts = text.len().div_ceil(PART_BYTES);
@@ -252,14 +277,17 @@ impl StampState {
 
 /// Each of `levels` inner federators stamps the request again, with the stamp from above inside.
 pub fn check_room_below(annotations: &TextMap, levels: u32) -> Result<(), EncodeError> {
-    let own: usize = annotations
+    let stamp_bytes: usize = annotations
         .iter()
         .filter(|(key, _)| annotation::is_stamp(key))
         .map(|(_, part)| part.len())
         .sum();
     // Text that has been sealed compresses a little worse than it was before.
-    let lowest = own * (levels as usize + 1) * 21 / 20;
-    if levels > 0 && lowest > MAX_PARTS * PART_BYTES { Err(EncodeError::TooLarge) } else { Ok(()) }
+    let innermost_bytes = stamp_bytes * (levels as usize + 1) * 21 / 20;
+    if levels > 0 && innermost_bytes > MAX_PARTS * PART_BYTES {
+        return Err(EncodeError::TooLarge);
+    }
+    Ok(())
 }
 
 /// Reads the stamp of the copy in `slot`.
@@ -311,11 +339,13 @@ fn inflate(bytes: &[u8], slot: &FunctionId) -> Result<Stamp, DecodeError> {
     let is_sound = name::is_routable(&stamp.name)
         && stamp.revision.as_deref().is_none_or(tag::is_valid)
         && stamp.rank.generation.millis < Generation::MAX_MILLIS;
-    match is_sound {
-        false => Err(DecodeError::Malformed),
-        true if stamp.slot() != *slot => Err(DecodeError::Misplaced),
-        true => Ok(stamp),
+    if !is_sound {
+        return Err(DecodeError::Malformed);
     }
+    if stamp.slot() != *slot {
+        return Err(DecodeError::Misplaced);
+    }
+    Ok(stamp)
 }
 
 /// Binds a sealed stamp to one name in one namespace.

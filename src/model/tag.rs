@@ -43,7 +43,8 @@ pub fn stable_version(tag: &str) -> Option<Vec<u64>> {
     if tag.len() >= SHORTEST_SHA && tag.bytes().all(|byte| byte.is_ascii_digit()) {
         return None;
     }
-    let number = |text: &str| text.parse().ok().filter(|_| !text.starts_with('+'));
+    // `parse` alone would take `+1` for a number.
+    let number = |text: &str| if text.starts_with('+') { None } else { text.parse().ok() };
     let numbers = tag.strip_prefix(['v', 'V']).unwrap_or(tag).split('.');
     numbers.map(number).collect::<Option<Vec<u64>>>().filter(|numbers| numbers.len() <= 4)
 }
