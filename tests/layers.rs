@@ -1,5 +1,6 @@
 //! Each folder of `src/` uses only those that `lib.rs` declares before it, and no files import
 //! each other in a circle. A name counts for the file that defines it, however it is reached.
+//! The folders that only decide, which are `config`, `model` and `policy`, do no I/O.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
@@ -36,6 +37,17 @@ impl Module {
             }
         }
         module
+    }
+
+    /// The paths in this module that lead into tokio, rustls or `std::fs`.
+    fn input_and_output(&self) -> Vec<String> {
+        let is_io = |path: &&Segments| match path.as_slice() {
+            [first, second, ..] if first == "std" => second == "fs",
+            [first, ..] => first.starts_with("tokio") || first.contains("rustls"),
+            [] => false,
+        };
+        let named = self.paths.iter().chain(self.bindings.values());
+        named.filter(is_io).map(|path| path.join("::")).collect()
     }
 
     /// A macro's arguments are not parsed, so its paths are picked out of its tokens.
@@ -82,9 +94,12 @@ impl Visit<'_> for Module {
 }
 
 fn flatten(tree: &UseTree, prefix: Segments) -> Vec<(String, Segments)> {
-    let with = |name: &syn::Ident| match name == "self" && !prefix.is_empty() {
-        true => prefix.clone(),
-        false => [prefix.clone(), vec![name.to_string()]].concat(),
+    let with = |name: &syn::Ident| {
+        if name == "self" && !prefix.is_empty() {
+            prefix.clone()
+        } else {
+            [prefix.clone(), vec![name.to_string()]].concat()
+        }
     };
     match tree {
         UseTree::Path(path) => flatten(&path.tree, with(&path.ident)),
@@ -180,6 +195,35 @@ fn no_folder_uses_one_below_it() {
         for used in all.iter().filter(|_| depth(user).is_some()) {
             assert!(depth(used).unwrap() <= depth(user).unwrap(), "{user:?} uses {used:?}");
         }
+    }
+}
+
+#[test]
+fn config_model_and_policy_use_no_tokio_rustls_or_files() {
+    let Crate(modules) = Crate::read();
+    for folder in ["config", "model", "policy"] {
+        assert!(modules.contains_key(&vec![folder.to_owned()]), "there is no folder {folder}");
+        for (name, module) in &modules {
+            if name.first().is_some_and(|first| first == folder) {
+                let used = module.input_and_output();
+                assert!(used.is_empty(), "{} uses {used:?}", name.join("::"));
+            }
+        }
+    }
+}
+
+#[test]
+fn input_and_output_are_seen_outside_tests() {
+    for (case, text, is_seen) in [
+        ("an import", "use tokio::time::Instant;", true),
+        ("a grouped import", "use std::{fmt, fs};", true),
+        ("a name passed on", "pub use rustls::ClientConfig;", true),
+        ("a full path", "fn f() { std::fs::read(1); }", true),
+        ("a macro's argument", "fn f() { dbg!(tokio_util::NAME); }", true),
+        ("the rest of std", "use std::fmt;", false),
+        ("a module of tests", "mod tests { use std::fs; }", false),
+    ] {
+        assert_eq!(!Module::parse(text).input_and_output().is_empty(), is_seen, "{case}");
     }
 }
 

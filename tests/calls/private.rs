@@ -46,11 +46,9 @@ async fn every_url_needs_a_login_whose_grant_covers_the_namespace() {
         call().header("authorization", "Bearer nonsense").pinned("west").await.expect_own(401);
         as_user(call(), "other").await.expect_own(403);
         assert!(east.take_invocations().is_empty() && west.invocations().is_empty(), "{path}");
+        let accepted = if path.starts_with("/async-") { 202 } else { 200 };
         for user in ["app", "viewer", "deployer", "admin"] {
-            as_user(call(), user)
-                .header("connection", "x-federation-user")
-                .await
-                .expect_one_of(&[200, 202]);
+            as_user(call(), user).header("connection", "x-federation-user").await.expect(accepted);
             let [seen] = &east.take_invocations()[..] else { panic!("{path}") };
             assert_eq!(Vec::from_iter(seen.headers.get_all("x-federation-user")), [user]);
             assert_eq!(seen.header("authorization"), None);
@@ -67,17 +65,18 @@ async fn every_url_needs_a_login_whose_grant_covers_the_namespace() {
 #[tokio::test]
 async fn no_other_spelling_reaches_it() {
     let (east, _west, federator) = shop("private: true").await;
-    for path in [
-        "shop-2-0-0",
-        "shop-2-0-0.openfaas-fn",
-        "SHOP",
-        "%73hop",
-        "/shop",
-        "echo/../shop",
-        "echo/%2e%2e/shop-2-0-0",
-        "echo%2F..%2Fshop",
+    for (case, path, status) in [
+        ("a revision's slot", "shop-2-0-0", 404),
+        ("a slot with its namespace", "shop-2-0-0.openfaas-fn", 404),
+        ("capitals", "SHOP", 404),
+        ("an encoded letter", "%73hop", 404),
+        ("an empty name", "/shop", 404),
+        ("a dot segment", "echo/../shop", 400),
+        ("encoded dots", "echo/%2e%2e/shop-2-0-0", 400),
+        ("encoded slashes", "echo%2F..%2Fshop", 400),
     ] {
-        federator.call(path).await.expect_one_of(&[400, 404]);
+        let reply = federator.call(path).await;
+        assert_eq!(reply.status, status, "{case}: {reply:?}");
     }
     assert!(east.invocations().is_empty());
 }
@@ -157,8 +156,7 @@ async fn logins_that_wait_hold_up_no_other_call_on_their_worker() {
 }
 
 async fn public_echo(routes: &str) -> (Backend, Backend, Federator) {
-    let (east, west) = east_and_west();
-    let federator = Federator::start(&[&east, &west], &format!("{USERS}\n{routes}")).await;
+    let (east, west, federator) = two_regions(&format!("{USERS}\n{routes}")).await;
     federator.deploy(function("echo")).await.expect(202);
     (east, west, federator)
 }

@@ -55,13 +55,13 @@ async fn a_missing_cookie_is_set_and_keeps_the_side_of_its_first_call() {
     }
     for _ in 0..12 {
         let first = federator.call("shop").await;
-        let [own, ours] = first.header_values("set-cookie")[..] else { panic!("{first:?}") };
+        let [functions, ours] = first.header_values("set-cookie")[..] else { panic!("{first:?}") };
         let second = federator
             .call("shop")
-            .header("cookie", &format!("{own}; {}", ours.split(';').next().unwrap()))
+            .header("cookie", &format!("{functions}; {}", ours.split(';').next().unwrap()))
             .await;
         assert_eq!(second.header("x-federation-revision"), first.header("x-federation-revision"));
-        assert_eq!(second.header_values("set-cookie"), [own]);
+        assert_eq!(second.header_values("set-cookie"), [functions]);
     }
 }
 

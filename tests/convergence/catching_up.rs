@@ -120,7 +120,7 @@ async fn a_split_stamp_fits_faasd_and_rebuilds_a_copy() {
 #[tokio::test]
 async fn a_deploy_too_large_to_stamp_is_a_400() {
     let (east, west, federator) = with_echo(BOTH).await;
-    [&east, &west].into_iter().for_each(Backend::forget_requests);
+    forget_requests(&[&east, &west]);
     for value in [noise(140_000), "a".repeat(1 << 20)] {
         let large = echo("2").env("LARGE", &value);
         federator.deploy(large).await.expect(400).naming(&["too large to stamp"]);

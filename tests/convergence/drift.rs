@@ -21,7 +21,7 @@ async fn a_federation_at_rest_makes_no_writes() {
 #[tokio::test]
 async fn a_write_that_keeps_failing_is_reported_and_retried_calmly() {
     let (_east, west, federator) = with_echo(BOTH).await;
-    federator.write_secret("POST", "token", "1").await.expect_one_of(&[200, 201, 202]);
+    federator.write_secret("POST", "token", "1").await.expect(202);
     federator.deploy(echo("2").field("secrets", ["token"])).await.expect(202);
     // By then, the federator has let go of the secret's value.
     west.await_listings(16).await;
@@ -40,7 +40,7 @@ async fn a_write_that_keeps_failing_is_reported_and_retried_calmly() {
     let (tries, intervals) = (west.writes().len(), started.elapsed().as_millis() / 100);
     assert!(tries <= 1 + intervals.ilog2() as usize, "{tries} tries in {intervals} intervals");
 
-    federator.write_secret("PUT", "token", "1").await.expect_one_of(&[200, 201, 202]);
+    federator.write_secret("PUT", "token", "1").await.expect(202);
     await_echo(&west, "2").await;
     await_drift(&federator, &[]).await;
 }
@@ -48,7 +48,7 @@ async fn a_write_that_keeps_failing_is_reported_and_retried_calmly() {
 #[tokio::test]
 async fn a_missing_secret_is_reported_and_not_copied() {
     let (east, west, federator) = with_echo(BOTH).await;
-    federator.write_secret("POST", "token", "1").await.expect_one_of(&[200, 201, 202]);
+    federator.write_secret("POST", "token", "1").await.expect(202);
     federator.deploy(echo("2").field("secrets", ["token"])).await.expect(202);
     west.erase_secret(DEFAULT_NAMESPACE, "token");
     assert!(await_drift(&federator, &["secret-missing echo west"]).await.contains("token"));

@@ -12,8 +12,7 @@ pub const ONLY_WEST: &str = "routes: [{backends: [west]}]";
 
 /// Two gateways, with `echo` deployed through the federator.
 pub async fn with_echo(routing: &str) -> (Backend, Backend, Federator) {
-    let (east, west) = east_and_west();
-    let federator = Federator::start(&[&east, &west], routing).await;
+    let (east, west, federator) = two_regions(routing).await;
     federator.deploy(echo("1")).await.expect(202);
     // Once it has had its second look, only the reconciler can mend it.
     east.await_listings(4).await;
@@ -73,17 +72,9 @@ pub async fn await_drift(federator: &Federator, expected: &[&str]) -> String {
 
 /// Watches for several times `sync.settle`, counted in the first backend's listings.
 pub async fn assert_at_rest(backends: &[&Backend]) {
-    backends.iter().for_each(|backend| backend.forget_requests());
+    forget_requests(backends);
     backends[0].await_listings(16).await;
     assert_unwritten(backends);
-}
-
-#[track_caller]
-pub fn assert_unwritten(backends: &[&Backend]) {
-    for backend in backends {
-        let writes = backend.writes();
-        assert!(writes.is_empty(), "{} was written to: {writes:.600?}", backend.name());
-    }
 }
 
 pub fn tombstones(backend: &Backend) -> Vec<String> {

@@ -118,21 +118,22 @@ async fn the_sample_tombstones_for_some_backends_remove_only_from_those() {
     assert_eq!(federator.function_names().await, ["derek", "echo"]);
 }
 
-/// Whether east's copy, which is outside the route, serves while west's is not ready.
-async fn bridges_despite(mark: &str) -> bool {
+/// A call's status while west's copy is not ready, and west holds this mark. It is 200 if east's
+/// copy, which is outside the route, serves, and 503 if the mark holds the fence.
+async fn status_with_mark(mark: &str) -> u16 {
     let (east, west) = east_and_west();
     [&east, &west].iter().for_each(|backend| plant(backend, "sealed"));
     west.set_ready("echo", false);
     west.set(|quirks| quirks.no_scale_from_zero = true);
     west.plant_secret(DEFAULT_NAMESPACE, mark, "removed");
     let federator = Federator::start(&[&east, &west], ONLY_WEST).await;
-    federator.call("echo").await.expect_one_of(&[200, 503]).status == 200
+    federator.call("echo").await.status
 }
 
 #[tokio::test]
 async fn the_sample_move_holds_the_fence_and_nothing_like_it_does() {
     let moved = sample_mark("moved");
-    assert!(!bridges_despite(&moved).await);
+    assert_eq!(status_with_mark(&moved).await, 503);
 
     let (claim, signature) = moved.rsplit_once('.').unwrap();
     let signed = |claim: String| format!("{claim}.{}", signature_of(&claim));
@@ -142,7 +143,7 @@ async fn the_sample_move_holds_the_fence_and_nothing_like_it_does() {
         signed(claim.replace(".v2.", ".v3.")),
         signed(claim.replace(".moved.", ".paused.")),
     ] {
-        assert!(bridges_despite(&mark).await, "{mark}");
+        assert_eq!(status_with_mark(&mark).await, 200, "{mark}");
     }
 }
 

@@ -20,7 +20,7 @@ fn regional() -> Spec {
 }
 
 fn env(backend: &Backend) -> Value {
-    backend.function("echo").map(|mut own| own.spec["envVars"].take()).unwrap_or_default()
+    backend.function("echo").map(|mut copy| copy.spec["envVars"].take()).unwrap_or_default()
 }
 
 #[tokio::test]
@@ -52,9 +52,9 @@ async fn explain_shows_what_differs_without_the_environments_values() {
     federator.deploy(regional()).await.expect(202);
     let planned = federator.post("/system/federation/explain").json(regional()).await.json();
     for report in [federator.report("explain/echo").await, planned] {
-        let own =
+        let expected =
             ["image mirror.eu/echo:1", "env DB", "env REGION", "label min=3", "label tier=edge"];
-        assert_eq!(report["backends"][1]["overrides"], json!(own));
+        assert_eq!(report["backends"][1]["overrides"], json!(expected));
         assert!(
             report["backends"][0]["overrides"].is_null() && !report.to_string().contains("-db")
         );
@@ -97,15 +97,15 @@ async fn a_repair_applies_overrides_too() {
     federator.deploy(regional()).await.expect(202);
     west.await_listings(8).await;
     west.wipe();
-    let own = json!({"TAG": "1", "DB": "west-db", "REGION": "eu"});
-    eventually_eq("west's environment", own, async || env(&west)).await;
+    let expected = json!({"TAG": "1", "DB": "west-db", "REGION": "eu"});
+    eventually_eq("west's environment", expected, async || env(&west)).await;
 }
 
 #[tokio::test]
 async fn an_edit_of_overrides_is_previewed_and_goes_one_backend_at_a_time() {
     let (east, west, federator) = with_echo(BOTH).await;
-    let own = "overrides: {env: {REGION: any}}";
-    let edited = format!("{BOTH}\nbackends: {{east: {{$east, {own}}}, west: {{$west, {own}}}}}");
+    let any = "overrides: {env: {REGION: any}}";
+    let edited = format!("{BOTH}\nbackends: {{east: {{$east, {any}}}, west: {{$west, {any}}}}}");
     let plan = federator.post("/system/federation/plan").body(federator.routing().render(&edited));
     let plan = plan.await.expect(200).json();
     assert_eq!(findings(&plan["changes"]), ["rewrite echo east", "rewrite echo west"]);

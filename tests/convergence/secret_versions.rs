@@ -71,8 +71,8 @@ async fn a_value_for_one_backend_is_its_own() {
     let (east, west) = east_and_west();
     let federator = Federator::start(&[&east, &west], BOTH).await;
     federator.write_secret("POST", "db", "shared").await.expect(202);
-    let own = json!({"name": "db", "value": "west's"});
-    federator.put("/system/secrets?backend=west").json(own).await.expect(202);
+    let for_west = json!({"name": "db", "value": "west's"});
+    federator.put("/system/secrets?backend=west").json(for_west).await.expect(202);
 
     assert_at_rest(&[&east, &west]).await;
     await_drift(&federator, &[]).await;

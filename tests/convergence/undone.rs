@@ -11,7 +11,7 @@ async fn moved_west() -> (Backend, Backend, Federator) {
     let (east, west, federator) = with_echo(ONLY_EAST).await;
     federator.edit(ONLY_WEST).await;
     federator.await_served_by("echo", "west").await;
-    eventually("the marks", async || [&east, &west].iter().all(|own| tombstones(own).len() == 1))
+    eventually("the marks", async || [&east, &west].iter().all(|backend| tombstones(backend).len() == 1))
         .await;
     (east, west, federator)
 }
@@ -139,7 +139,7 @@ async fn a_federator_that_wakes_late_revives_nothing() {
     sleeper.process.signal(Signal::STOP);
     other.remove("echo").await.expect(202);
     await_no_tombstones(&[&east, &west]).await;
-    [&east, &west].iter().for_each(|backend| backend.forget_requests());
+    forget_requests(&[&east, &west]);
     sleeper.process.signal(Signal::CONT);
     east.await_listings(12).await;
     assert_unwritten(&[&east, &west]);

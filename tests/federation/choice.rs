@@ -80,7 +80,7 @@ async fn a_pin_uses_that_copy_or_none() {
     assert_eq!(federator.call("echo").pinned("WEST").await.expect(200).backend(), "west");
     for (name, backend) in [("echo", "north"), ("eastern", "west")] {
         let reply = federator.call(name).pinned(backend).await.naming(&[backend]);
-        assert!(reply.expect_one_of(&[400, 404]).is_own());
+        reply.expect_own(404);
     }
     west.fail("echo", Failure::NoEndpoints);
     federator.call("echo").pinned("west").await.expect(503);
@@ -156,5 +156,5 @@ async fn a_function_that_went_cold_since_the_last_poll_is_woken_too() {
 #[tokio::test]
 async fn a_function_that_never_wakes_ends_at_the_deadline() {
     let (_backend, federator) = cold_on(Kind::Netes, "timeouts: {invoke: 500ms, list: 10s}").await;
-    assert!(federator.call("echo").await.expect_one_of(&[503, 504]).naming(&["echo"]).is_own());
+    federator.call("echo").await.expect_own(504).naming(&["echo"]);
 }

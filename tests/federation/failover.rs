@@ -52,10 +52,19 @@ async fn a_post_that_may_have_run_is_not_repeated() {
             failing_on_east(kind, &Failure::MAY_HAVE_RUN, |spec| spec).await;
         for (name, failure) in &cases {
             let reply = federator.call(name).body("pay").await;
-            match failure {
-                Failure::Disconnect => drop(reply.expect_own(502).naming(&["east"])),
-                _ => assert_eq!(reply.expect_one_of(&[408, 500, 502, 504]).backend(), "east"),
-            }
+            // The caller gets the platform's answer, where there is one.
+            let relayed_status = match failure {
+                Failure::Disconnect => {
+                    reply.expect_own(502).naming(&["east"]);
+                    continue;
+                }
+                Failure::Killed => 408,
+                Failure::CannotReach => 500,
+                Failure::BadGateway => 502,
+                Failure::WatchdogTimeout => 504,
+                other => panic!("{other:?} needs a status here"),
+            };
+            assert_eq!(reply.expect(relayed_status).backend(), "east", "{kind:?} {name}");
         }
         assert_eq!((east.runs(), west.runs()), (cases.len(), 0));
     }

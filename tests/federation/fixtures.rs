@@ -7,12 +7,7 @@ pub const EAST_THEN_WEST: &str = "routes: [{backends: [east, west]}]";
 
 pub const HOLDERS: &str = "com.openfaas.federation.backends";
 
-/// Two empty gateways behind a federator.
-pub async fn two_regions(routing: &str) -> (Backend, Backend, Federator) {
-    two_regions_with(&[], routing).await
-}
-
-/// The same, with these functions already on both.
+/// As [`two_regions`], with these functions already on both.
 pub async fn two_regions_with(specs: &[Spec], routing: &str) -> (Backend, Backend, Federator) {
     let (east, west) = planted(specs);
     let federator = Federator::start(&[&east, &west], routing).await;
@@ -37,14 +32,6 @@ pub fn planted(specs: &[Spec]) -> (Backend, Backend) {
 pub fn holders(backends: &[&Backend], name: &str) -> String {
     let holding = backends.iter().filter(|backend| backend.has(name));
     holding.map(|backend| backend.name()).collect::<Vec<_>>().join(",")
-}
-
-#[track_caller]
-pub fn assert_unwritten(backends: &[&Backend]) {
-    for backend in backends {
-        let writes = backend.writes();
-        assert!(writes.is_empty(), "{} was written to: {writes:?}", backend.name());
-    }
 }
 
 /// Makes this many calls on one connection, and counts those that the backend answers.

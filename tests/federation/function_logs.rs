@@ -69,10 +69,10 @@ async fn a_lost_backend_does_not_end_the_others_logs() {
 async fn bad_log_requests_say_what_is_wrong() {
     let (_east, _west, federator) = echo_on_both().await;
     federator.get("/system/logs?name=unknown").await.expect(404).naming(&["unknown"]);
-    federator.get("/system/logs").await.expect_one_of(&[400, 422]).naming(&["name"]);
+    federator.get("/system/logs").await.expect(400).naming(&["name"]);
     for field in ["tail", "since"] {
         let reply = federator.get(&format!("/system/logs?name=echo&{field}=soon")).await;
-        reply.expect_one_of(&[400, 422]).naming(&[field]);
+        reply.expect(400).naming(&[field]);
     }
 }
 

@@ -162,7 +162,7 @@ async fn writes_go_out_together_and_outlive_their_caller() {
 async fn a_failed_write_names_each_backend_and_a_repeat_completes_it() {
     let (east, west, federator) = two_regions("default: [east, west]").await;
     west.override_route("POST", "/system/functions", 500, "the disk is on fire");
-    let failed = federator.deploy(function("echo")).await.expect_one_of(&[500, 502]).text();
+    let failed = federator.deploy(function("echo")).await.expect(502).text();
     let line_of = |backend| failed.lines().find(|line| line.contains(backend)).unwrap_or_default();
     assert!(line_of("west").contains("the disk is on fire"), "{failed}");
     assert!(!line_of("east").is_empty() && !line_of("east").contains("fire"), "{failed}");
@@ -172,7 +172,7 @@ async fn a_failed_write_names_each_backend_and_a_repeat_completes_it() {
     assert_eq!(holders(&[&east, &west], "echo"), "east,west");
 
     west.override_route("DELETE", "/system/functions", 500, "the disk is on fire");
-    federator.remove("echo").await.expect_one_of(&[500, 502]).naming(&["west", "on fire"]);
+    federator.remove("echo").await.expect(502).naming(&["west", "on fire"]);
     west.stop_intercepting();
     federator.remove("echo").await.expect(202);
     assert_eq!(holders(&[&east, &west], "echo"), "");

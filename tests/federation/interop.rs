@@ -62,7 +62,7 @@ async fn an_id_token_is_exchanged_and_a_revoked_token_replaced() {
     issue.store(2, SeqCst);
     east.change_password("access-2");
     federator.deploy(function("two")).await.expect(202);
-    assert!(east.writes().iter().filter(|own| own.path == "/oauth/token").count() <= 3);
+    assert!(east.writes().iter().filter(|write| write.path == "/oauth/token").count() <= 3);
 
     federator.reload_after(|routing| routing.write("identity", "another-identity")).await;
     let line = federator.await_log(&["/oauth/token answered 400"]).await;

@@ -27,7 +27,7 @@ impl Regions {
 
     /// Expects a 400 with these words, before any write.
     async fn refuse(&self, spec: Spec, words: &[&str]) {
-        self.backends.iter().for_each(Backend::forget_requests);
+        forget_requests(&self.backends.each_ref());
         self.federator.deploy(spec).await.expect(400).naming(words);
         assert_unwritten(&self.backends.each_ref());
     }
@@ -141,7 +141,7 @@ async fn a_backend_that_is_down_passes_its_turn_but_keeps_its_functions() {
     assert_eq!(holders(&regions.backends.each_ref(), "new"), "west");
 
     let update = regions.federator.update(function("old").tag("2")).await;
-    update.expect_one_of(&[502, 503]).naming(&["east"]);
+    update.expect(502).naming(&["east"]);
     assert_eq!(holders(&regions.backends.each_ref(), "old"), "east");
 }
 

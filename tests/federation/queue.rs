@@ -37,7 +37,7 @@ async fn an_async_call_goes_to_a_copy_whose_backend_has_a_queue() {
     }
     assert_eq!(west.runs(), 10);
 
-    federator.post("/async-function/stranded").await.naming(&["queue"]).expect_one_of(&[501, 503]);
+    federator.post("/async-function/stranded").await.naming(&["queue"]).expect(501);
     bare.kill();
     federator.await_down("bare").await;
     let direct = federator.call("echo").await.expect(200);

@@ -69,7 +69,7 @@ async fn a_backend_that_misses_a_secret_is_named_and_the_value_is_not() {
     let federator = launch.start().await;
     west.kill();
     let failed = federator.write_secret("POST", "key", "hunter2").await;
-    let failed = failed.expect_one_of(&[502, 503]).naming(&["west"]);
+    let failed = failed.expect(502).naming(&["west"]);
     assert!(!failed.text().contains("hunter2"));
 
     west.restore();

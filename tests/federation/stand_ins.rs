@@ -70,8 +70,8 @@ async fn faasd_loses_a_function_whose_update_fails() {
 async fn a_gateway_marks_only_what_it_relays() {
     let backend = Backend::gateway("east");
     let api = backend.endpoint();
-    let own = api.call("echo").await.expect(404).naming(&["error finding function"]);
-    assert_eq!(own.header("x-start-time"), None);
+    let refusal = api.call("echo").await.expect(404).naming(&["error finding function"]);
+    assert_eq!(refusal.header("x-start-time"), None);
     api.post("/async-function/echo").await.expect(202);
 
     backend.plant(function("echo"));

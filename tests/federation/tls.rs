@@ -102,7 +102,7 @@ async fn a_backend_with_the_wrong_certificate_is_sent_nothing() {
     federator.await_down("secure").await;
     secure.forget_requests();
     assert_eq!(federator.call("echo").await.expect(200).backend(), "west");
-    federator.create(function("new").on("secure")).await.expect_one_of(&[502, 503]);
+    federator.create(function("new").on("secure")).await.expect(502);
     assert_eq!((secure.reads("/"), secure.invocations().len(), secure.writes().len()), (0, 0, 0));
     let status = federator.report("status").await;
     let reason = status["backends"][0]["reason"].as_str().unwrap();

@@ -40,7 +40,7 @@ async fn no_call_waits_for_a_handshake_at_first_after_a_pause_or_on_failover() {
             assert_eq!(reply.expect(200).backend(), served_by);
         }
     }
-    assert_eq!([&east, &west].map(|own| own.connections().cold_calls), [0, 0]);
+    assert_eq!([&east, &west].map(|backend| backend.connections().cold_calls), [0, 0]);
     assert_eq!(federator.count("faas_federated_cold_calls_total", &[("backend", "east")]).await, 0);
 
     // Calls that overlap need new connections, which resume their session.

@@ -1,10 +1,10 @@
 //! Calls, logs and readiness through the levels.
 
-use crate::nesting::world::*;
+use crate::nesting::fixtures::*;
 
 #[tokio::test]
 async fn a_call_leaves_a_region_whose_clusters_are_down() {
-    let world = World::start(EVERYWHERE).await;
+    let world = TwoLevels::start(EVERYWHERE).await;
     world.global.deploy(function("echo")).await.expect(202);
     assert_eq!(cluster_of(world.global.call("echo")).await, "paris");
     for (stopped, next) in [(&world.paris, "berlin"), (&world.berlin, "us")] {
@@ -22,7 +22,7 @@ async fn a_call_leaves_a_region_whose_clusters_are_down() {
 
 #[tokio::test]
 async fn the_inner_ones_own_answers_mean_what_they_say() {
-    let world = World::start("routes: [{backends: [eu, us], eject_after: 0}]").await;
+    let world = TwoLevels::start("routes: [{backends: [eu, us], eject_after: 0}]").await;
     world.global.deploy(function("echo").on("eu/paris,us")).await.expect(202);
     for failure in [Failure::NoEndpoints, Failure::WatchdogFull] {
         world.paris.fail("echo", failure);
@@ -47,7 +47,7 @@ async fn the_inner_ones_own_answers_mean_what_they_say() {
 
 #[tokio::test]
 async fn log_lines_name_their_cluster() {
-    let world = World::start(EVERYWHERE).await;
+    let world = TwoLevels::start(EVERYWHERE).await;
     world.global.deploy(function("echo")).await.expect(202);
     world.clusters().iter().for_each(|cluster| cluster.log("echo", "hello"));
     let lines = world.global.get("/system/logs?name=echo").await.expect(200).json_lines();
@@ -62,7 +62,7 @@ async fn log_lines_name_their_cluster() {
 
 #[tokio::test]
 async fn a_private_functions_user_passes_the_levels_and_cannot_be_claimed() {
-    let world = World::start("routes: [{backends: [eu], private: true}]").await;
+    let world = TwoLevels::start("routes: [{backends: [eu], private: true}]").await;
     world.global.deploy(function("pay")).await.expect(202);
     world.global.call("pay").await.expect_own(401);
     world

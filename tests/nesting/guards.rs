@@ -2,13 +2,13 @@
 
 use serde_json::json;
 
-use crate::nesting::world::*;
+use crate::nesting::fixtures::*;
 
 const STAMP: &str = "com.openfaas.federation.stamp";
 
 #[tokio::test]
 async fn a_loop_is_refused_by_name() {
-    let world = World::start("default: [eu]").await;
+    let world = TwoLevels::start("default: [eu]").await;
     let back = federator_at(&world.global.url());
     world
         .eu
@@ -26,7 +26,7 @@ async fn a_loop_is_refused_by_name() {
         .await
         .expect_own(508)
         .naming(&["loop"]);
-    assert!(world.clusters().iter().all(|own| own.function_names().is_empty()));
+    assert!(world.clusters().iter().all(|cluster| cluster.function_names().is_empty()));
 
     world.eu.edit("default: [paris]").await;
     world.await_eu("healthy").await;
@@ -35,7 +35,7 @@ async fn a_loop_is_refused_by_name() {
 
 #[tokio::test]
 async fn a_deployer_who_imitates_a_federator_gains_nothing() {
-    let world = World::start("routes: [{backends: [eu], revisions: true}]").await;
+    let world = TwoLevels::start("routes: [{backends: [eu], revisions: true}]").await;
     let users = "auth: {users: {admin: {role: admin, password_file: admin-password}, eve: {role: deployer, password_file: eve-password}}}";
     world.eu.edit(&format!("default: [paris, berlin]\n{users}")).await;
     world.global.deploy(function("f").tag("1")).await.expect(202);
@@ -51,8 +51,9 @@ async fn a_deployer_who_imitates_a_federator_gains_nothing() {
     assert_eq!(as_federator(eve.get("/system/secrets")).await.expect(200).json(), json!([]));
     let listing = as_federator(eve.get("/system/functions")).await.expect(200);
     assert!(!listing.text().contains(stamp.as_str().unwrap()));
+    // Each deletion is accepted, but names only a mark of eve's own, and she has none.
     for name in stored.iter().map(String::as_str).chain([mark]) {
-        as_federator(eve.write_secret("DELETE", name, "")).await.expect_one_of(&[202, 400]);
+        as_federator(eve.write_secret("DELETE", name, "")).await.expect(202);
     }
     assert_eq!(world.paris.secret_names(DEFAULT_NAMESPACE), stored);
 
@@ -87,7 +88,7 @@ async fn an_inner_federator_obeys_no_outer_mark_even_under_the_same_key() {
 
 #[tokio::test]
 async fn a_stamp_that_is_too_large_for_the_level_below_is_a_400() {
-    let world = World::start("default: [eu]").await;
+    let world = TwoLevels::start("default: [eu]").await;
     let mut random = fastrand::Rng::with_seed(1);
     let noise: String = (0..90_000).map(|_| random.alphanumeric()).collect();
     world.global.deploy(function("large").env("A", &noise).on("us")).await.expect(202);
@@ -113,12 +114,12 @@ async fn an_inner_federator_that_is_too_old_is_named() {
     let federator = Federator::start(&[&old], "").await;
     let status = federator.report("status").await["backends"][0].take();
     assert_eq!(status["health"], "degraded");
-    assert!(status["reason"].to_string().contains("too old"), "{status}");
+    assert!(status["reason"].to_string().contains("gateway in front"), "{status}");
 }
 
 #[tokio::test]
 async fn an_inner_route_matches_the_public_name_of_a_revision() {
-    let world = World::start("routes: [{backends: [eu], revisions: true}]").await;
+    let world = TwoLevels::start("routes: [{backends: [eu], revisions: true}]").await;
     let on_berlin = "routes: [{match: {names: [pay]}, backends: [berlin]}]";
     world.eu.edit(on_berlin).await;
     world.global.deploy(function("pay").tag("1.1.0")).await.expect(202);
@@ -127,7 +128,7 @@ async fn an_inner_route_matches_the_public_name_of_a_revision() {
     assert_eq!(world.paris.function_names(), ["pay-api-1"]);
 
     world.eu.edit(&on_berlin.replace("berlin", "paris")).await;
-    await_functions(&world.paris, &["pay-1-1-0", "pay-api-1"]).await;
+    world.paris.await_functions(&["pay-1-1-0", "pay-api-1"]).await;
 }
 
 #[tokio::test]
@@ -148,7 +149,7 @@ async fn the_public_name_holds_two_levels_down() {
 async fn a_private_revision_stays_closed_while_the_outer_stamp_cannot_be_handed_back() {
     let routing =
         "routes: [{backends: [eu], revisions: true}, {match: {names: pay}, private: true}]";
-    let mut world = World::start(routing).await;
+    let mut world = TwoLevels::start(routing).await;
     world.global.deploy(function("pay").tag("1.1.0")).await.expect(202);
     let await_locked = async |outer: &Federator| {
         eventually_eq("the locks", 1, async || outer.report("status").await["locked"].take()).await;
@@ -172,7 +173,7 @@ async fn a_private_revision_stays_closed_while_the_outer_stamp_cannot_be_handed_
 
 #[tokio::test]
 async fn a_picker_on_another_inner_backend_than_the_function_is_not_asked() {
-    let world = World::start("routes: [{match: {names: pay}, picker: choose}]").await;
+    let world = TwoLevels::start("routes: [{match: {names: pay}, picker: choose}]").await;
     world.global.deploy(function("pay").on("eu/berlin")).await.expect(202);
     for outside in ["eu/paris", "eu"] {
         world.global.deploy(function("choose").on(outside)).await.expect(202);

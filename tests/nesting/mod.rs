@@ -2,5 +2,5 @@
 
 mod calls;
 mod guards;
-mod world;
+mod fixtures;
 mod writes;

@@ -1,17 +1,17 @@
 //! Deploys, removals, moves, secrets and revisions through the levels.
 
-use crate::nesting::world::*;
+use crate::nesting::fixtures::*;
 
 #[tokio::test]
 async fn a_function_reaches_every_cluster_and_leaves_it_again() {
-    let world = World::start(EVERYWHERE).await;
+    let world = TwoLevels::start(EVERYWHERE).await;
     for tag in ["1", "2"] {
         world.global.deploy(function("echo").tag(tag)).await.expect(202);
         assert!(
             world
                 .clusters()
                 .iter()
-                .all(|own| own.image("echo") == Some(format!("example/echo:{tag}")))
+                .all(|cluster| cluster.image("echo") == Some(format!("example/echo:{tag}")))
         );
     }
     let listed = world.global.list().await.remove(0);
@@ -29,7 +29,7 @@ async fn a_function_reaches_every_cluster_and_leaves_it_again() {
 
 #[tokio::test]
 async fn writes_reach_an_inner_federator_that_was_away() {
-    let mut world = World::start(EVERYWHERE).await;
+    let mut world = TwoLevels::start(EVERYWHERE).await;
     for name in ["changed", "removed"] {
         world.global.deploy(function(name)).await.expect(202);
     }
@@ -44,7 +44,7 @@ async fn writes_reach_an_inner_federator_that_was_away() {
     world.global.restart().await;
     world.start_eu().await;
     for cluster in world.clusters() {
-        await_functions(cluster, &["changed", "new"]).await;
+        cluster.await_functions(&["changed", "new"]).await;
         eventually_eq("the image", "example/changed:2", async || cluster.image("changed").unwrap())
             .await;
     }
@@ -53,7 +53,7 @@ async fn writes_reach_an_inner_federator_that_was_away() {
 
 #[tokio::test]
 async fn what_the_inner_one_cannot_see_is_unknown_and_catches_up() {
-    let mut world = World::start("default: [eu]").await;
+    let mut world = TwoLevels::start("default: [eu]").await;
     world.global.deploy(function("far").on("eu/berlin")).await.expect(202);
     world.berlin.kill();
     world.stop_eu().await;
@@ -70,7 +70,7 @@ async fn what_the_inner_one_cannot_see_is_unknown_and_catches_up() {
     world.global.describe("far").await.expect(503);
     world.global.deploy(function("both")).await.expect(202);
     world.berlin.restore();
-    await_functions(&world.berlin, &["both", "far"]).await;
+    world.berlin.await_functions(&["both", "far"]).await;
     world.await_eu("healthy").await;
     assert_eq!(world.paris.function_names(), ["both"]);
 }
@@ -82,24 +82,24 @@ async fn a_route_edit_moves_a_function_into_and_out_of_an_inner_federation() {
             "routes: [{{backends: [{to}]}}]\nsync: {{interval: 100ms, settle: 500ms, prune: true}}"
         )
     };
-    let world = World::start(&route("us")).await;
+    let world = TwoLevels::start(&route("us")).await;
     world.global.deploy(function("echo").env("A", "b")).await.expect(202);
     let load = Load::start(&world.global, "/function/echo", 2);
     world.edit(&route("eu")).await;
-    await_functions(&world.us, &[]).await;
+    world.us.await_functions(&[]).await;
     assert_eq!(world.berlin.function("echo").unwrap().spec["envVars"]["A"], "b");
     world.edit(&route("us")).await;
-    await_functions(&world.paris, &[]).await;
-    await_functions(&world.berlin, &[]).await;
+    world.paris.await_functions(&[]).await;
+    world.berlin.await_functions(&[]).await;
     load.expect_no_failure().await;
 }
 
 #[tokio::test]
 async fn paths_name_the_backends_of_a_backend() {
-    let world = World::start(EVERYWHERE).await;
+    let world = TwoLevels::start(EVERYWHERE).await;
     let spec = function("shop").env("DB", "any").env("DB@eu", "eu").env("DB@eu/berlin", "berlin");
     world.global.deploy(spec).await.expect(202);
-    let env = world.clusters().map(|own| own.function("shop").unwrap().spec["envVars"].to_string());
+    let env = world.clusters().map(|cluster| cluster.function("shop").unwrap().spec["envVars"].to_string());
     assert_eq!(env, [r#"{"DB":"eu"}"#, r#"{"DB":"berlin"}"#, r#"{"DB":"any"}"#]);
 
     let spec = function("near")
@@ -107,7 +107,7 @@ async fn paths_name_the_backends_of_a_backend() {
         .federation("idempotent", "true")
         .federation("strategy", "fastest");
     world.global.deploy(spec).await.expect(202);
-    assert_eq!(world.clusters().map(|own| own.has("near")), [true, false, false]);
+    assert_eq!(world.clusters().map(|cluster| cluster.has("near")), [true, false, false]);
     let copy = world.paris.function("near").unwrap();
     assert_eq!(copy.annotation("com.openfaas.federation.idempotent"), Some("true"));
     assert_eq!(copy.annotation("com.openfaas.federation.strategy"), None);
@@ -130,7 +130,7 @@ async fn paths_name_the_backends_of_a_backend() {
 
 #[tokio::test]
 async fn secrets_reach_every_cluster_and_catch_up() {
-    let mut world = World::start(EVERYWHERE).await;
+    let mut world = TwoLevels::start(EVERYWHERE).await;
     let await_value = async |backend: &Backend, value: Option<&str>| {
         eventually_eq("the secret", value.map(Vec::from), async || {
             backend.secret(DEFAULT_NAMESPACE, "db")
@@ -159,7 +159,7 @@ async fn secrets_reach_every_cluster_and_catch_up() {
 
 #[tokio::test]
 async fn a_revision_is_named_once_and_a_bad_canary_is_withdrawn() {
-    let world = World::start(
+    let world = TwoLevels::start(
         "routes: [{backends: [eu], rollout: {steps: [50], interval: 300ms, min_calls: 5}}]",
     )
     .await;
@@ -171,7 +171,7 @@ async fn a_revision_is_named_once_and_a_bad_canary_is_withdrawn() {
     let load = Load::start(&world.global, "/function/f", 1);
     [&world.paris, &world.berlin]
         .iter()
-        .for_each(|own| own.answer("f-2-0-0", |_| respond(500, &[], "broken")));
+        .for_each(|cluster| cluster.answer("f-2-0-0", |_| respond(500, &[], "broken")));
     for (tag, state) in [("2.0.0", "withdrawn"), ("3.0.0", "done")] {
         world.global.deploy(function("f").tag(tag)).await.expect(202);
         eventually_eq(tag, state, async || world.global.report("wait/f").await["state"].take())
@@ -183,7 +183,7 @@ async fn a_revision_is_named_once_and_a_bad_canary_is_withdrawn() {
 
 #[tokio::test]
 async fn a_rollback_works_while_an_inner_backend_is_down() {
-    let world = World::start("routes: [{backends: [eu], revisions: true}]").await;
+    let world = TwoLevels::start("routes: [{backends: [eu], revisions: true}]").await;
     for tag in ["1", "2"] {
         world.global.deploy(function("f").tag(tag)).await.expect(202);
     }
@@ -195,7 +195,7 @@ async fn a_rollback_works_while_an_inner_backend_is_down() {
 
 #[tokio::test]
 async fn three_levels_with_one_key_keep_the_promises() {
-    let world = World::start(EVERYWHERE).await;
+    let world = TwoLevels::start(EVERYWHERE).await;
     let moon = Backend::gateway("moon");
     let routing = format!(
         "backends: {{earth: {}, moon: {{$moon}}}}\nroutes: [{{backends: [earth, moon], revisions: true}}]",
@@ -207,7 +207,7 @@ async fn three_levels_with_one_key_keep_the_promises() {
         .expect(202);
     top.deploy(function("f").tag("2.0").on("earth/eu/paris")).await.expect(202);
     assert_eq!(world.berlin.function("f-1-0").unwrap().spec["envVars"]["AT"], "berlin");
-    assert_eq!(world.clusters().map(|own| own.has("f-2-0")), [true, false, false]);
+    assert_eq!(world.clusters().map(|cluster| cluster.has("f-2-0")), [true, false, false]);
     assert_eq!(cluster_of(top.call("f")).await, "paris");
 
     // Only the marks that the levels below keep can tell a fresh federator of this.
@@ -225,7 +225,7 @@ async fn three_levels_with_one_key_keep_the_promises() {
     top.await_up("earth").await;
     top.remove("f").await.expect(202);
     for cluster in world.clusters().into_iter().chain([&moon]) {
-        await_functions(cluster, &[]).await;
+        cluster.await_functions(&[]).await;
         eventually_eq("the marks", 0, async || cluster.secret_names(DEFAULT_NAMESPACE).len()).await;
     }
 }

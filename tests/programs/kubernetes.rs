@@ -15,13 +15,13 @@ teams: {a: {kubernetes: team-a}, b: {kubernetes: team-b}}";
 const BOTH_TEAMS: &str = "kubernetes.routeNamespaces={team-a,team-b}";
 const PRIVATE: &str = "match: {names: [shop]}, backends: [west], private: true";
 
-struct World {
+struct TeamsOnKubernetes {
     server: ApiServer,
     east: Backend,
     west: Backend,
 }
 
-impl World {
+impl TeamsOnKubernetes {
     async fn start(values: &str) -> Self {
         let server = ApiServer::start(&["team-a", "team-b"]).await;
         let (east, west) = east_and_west();
@@ -81,7 +81,7 @@ async fn await_trouble(federator: &Federator, team: usize, words: &str) {
 #[tokio::test]
 #[ignore = "needs etcd, kube-apiserver, kubectl and helm"]
 async fn routes_are_applied_judged_and_outlast_a_bad_edit_and_a_restart() {
-    let world = World::start(BOTH_TEAMS).await;
+    let world = TeamsOnKubernetes::start(BOTH_TEAMS).await;
     let (mut federator, other) = (world.federator().await, world.federator().await);
     assert_eq!(world.verdict("team-a", "shop", PRIVATE).await["status"], "True");
     world
@@ -157,7 +157,7 @@ async fn routes_are_applied_judged_and_outlast_a_bad_edit_and_a_restart() {
 #[tokio::test]
 #[ignore = "needs etcd, kube-apiserver, kubectl and helm"]
 async fn a_broken_watch_and_a_lost_api_server_stop_no_call_and_loosen_nothing() {
-    let mut world = World::start(BOTH_TEAMS).await;
+    let mut world = TeamsOnKubernetes::start(BOTH_TEAMS).await;
     let link = Relay::to(world.server.port.address).await;
     let mut federator = world.launch(TEAMS, &format!("https://{}", link.address)).start().await;
     for spec in [
@@ -197,7 +197,7 @@ async fn a_broken_watch_and_a_lost_api_server_stop_no_call_and_loosen_nothing() 
 #[ignore = "needs etcd, kube-apiserver, kubectl and helm"]
 async fn a_missing_definition_or_right_is_named_and_is_not_taken_for_no_routes() {
     let world =
-        World::start("kubernetes.routeNamespaces={team-a},kubernetes.installDefinition=false")
+        TeamsOnKubernetes::start("kubernetes.routeNamespaces={team-a},kubernetes.installDefinition=false")
             .await;
     let mut federator = world.federator().await;
     await_trouble(&federator, 0, "install the definition").await;
@@ -230,7 +230,7 @@ async fn a_missing_definition_or_right_is_named_and_is_not_taken_for_no_routes()
 #[tokio::test]
 #[ignore = "needs etcd, kube-apiserver, kubectl and helm"]
 async fn the_config_map_is_followed_and_told_of_each_load() {
-    let mut world = World::start("kubernetes.followConfigMap=true").await;
+    let mut world = TeamsOnKubernetes::start("kubernetes.followConfigMap=true").await;
     let launch = world
         .launch("default: [east]", &world.server.url())
         .args(&["--config-map", "faas-federated"]);

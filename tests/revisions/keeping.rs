@@ -1,6 +1,6 @@
 //! `keep_revisions` and `prune`.
 
-use crate::revisions::world::*;
+use crate::revisions::fixtures::*;
 use crate::support::*;
 
 fn keeping(count: usize) -> String {
@@ -9,15 +9,15 @@ fn keeping(count: usize) -> String {
 
 #[tokio::test]
 async fn keep_revisions_removes_the_oldest() {
-    let world = World::start(&keeping(2), &["1.0.0", "1.1.0", "1.2.0", "1.3.0"]).await;
+    let world = DerekOnBoth::start(&keeping(2), &["1.0.0", "1.1.0", "1.2.0", "1.3.0"]).await;
     world.await_held(&["derek-1-2-0", "derek-1-3-0"]).await;
     assert_eq!(reach(&world, "/release/derek/1.0.0/").await, "404");
 }
 
 #[tokio::test]
-async fn the_current_canary_and_aliased_revisions_are_spared() {
+async fn the_current_previous_canary_and_aliased_revisions_are_spared() {
     let releases = "releases: {derek: {aliases: {lts: 1.0.0}}}";
-    let world = World::start(&format!("{ON}{releases}"), &["1.0.0", "1.1.0", "3.0.0"]).await;
+    let world = DerekOnBoth::start(&format!("{ON}{releases}"), &["1.0.0", "1.1.0", "3.0.0"]).await;
     for spec in
         [derek("1.2.0").federation("alias", "old"), canary("4.0.0", "5"), derek("a"), derek("b")]
     {
@@ -25,13 +25,13 @@ async fn the_current_canary_and_aliased_revisions_are_spared() {
     }
     world.edit(&format!("{}{releases}", keeping(1))).await;
     world
-        .await_held(&["derek-1-0-0", "derek-1-2-0", "derek-3-0-0", "derek-4-0-0", "derek-b"])
+        .await_held(&["derek-1-0-0", "derek-1-1-0", "derek-1-2-0", "derek-3-0-0", "derek-4-0-0", "derek-b"])
         .await;
 }
 
 #[tokio::test]
 async fn the_revision_that_calls_come_back_to_is_spared() {
-    let world = World::start(ON, &["2.0.0", "1.0.1"]).await;
+    let world = DerekOnBoth::start(ON, &["2.0.0", "1.0.1"]).await;
     let prunable = async || {
         world.list().await;
         world.report("prune?keep=1").await["items"].as_array().unwrap().clone()
@@ -48,11 +48,11 @@ async fn the_revision_that_calls_come_back_to_is_spared() {
 
 #[tokio::test]
 async fn prune_lists_first_and_removes_what_is_confirmed() {
-    let world = World::start(ON, &["1.0.0", "1.1.0", "1.2.0", "1.3.0"]).await;
-    world.forget_requests();
+    let world = DerekOnBoth::start(ON, &["1.0.0", "1.1.0", "1.2.0", "1.3.0"]).await;
+    forget_requests(&world.backends());
     assert_eq!(world.report("prune").await["items"].as_array().unwrap().len(), 0);
     let mut listed = world.report("prune?keep=2").await;
-    world.assert_unwritten();
+    assert_unwritten(&world.backends());
 
     let items = listed["items"].as_array_mut().unwrap();
     assert_eq!(items.iter().map(|item| &item["revision"]).collect::<Vec<_>>(), ["1.1.0", "1.0.0"]);
@@ -74,7 +74,8 @@ async fn many_expiries_share_a_few_connections() {
     let before = east.connections().opened;
 
     federator.edit(&routing(1)).await;
-    eventually_eq("the revisions", ["echo-99"], async || east.function_names()).await;
+    // A rollback would return to 98.
+    eventually_eq("the revisions", ["echo-98", "echo-99"], async || east.function_names()).await;
     let opened = east.connections().opened - before;
-    assert!(opened < 64, "99 expiries opened {opened} connections");
+    assert!(opened < 64, "98 expiries opened {opened} connections");
 }

@@ -9,4 +9,4 @@ mod shares;
 mod tags;
 mod urls;
 mod verbs;
-mod world;
+mod fixtures;

@@ -1,12 +1,12 @@
 //! Bad input, and clashes of names.
 
-use crate::revisions::world::*;
+use crate::revisions::fixtures::*;
 use crate::support::*;
 
 #[tokio::test]
 async fn a_bad_canary_or_a_reserved_name_is_named_and_writes_nothing() {
-    let world = World::start(ON, &["1.0.0"]).await;
-    world.forget_requests();
+    let world = DerekOnBoth::start(ON, &["1.0.0"]).await;
+    forget_requests(&world.backends());
     for (key, values) in [
         ("canary", &["101", "-1", "ten", "NaN"][..]),
         ("alias", &["current", "dev", "latest", "ok,a/b"]),
@@ -19,21 +19,21 @@ async fn a_bad_canary_or_a_reserved_name_is_named_and_writes_nothing() {
         }
     }
     world.deploy(derek("current")).await.expect(400).naming(&["`current`", "reserved"]);
-    world.assert_unwritten();
+    assert_unwritten(&world.backends());
 }
 
 #[tokio::test]
 async fn a_canary_without_revisions_does_not_replace_the_function() {
-    let world = World::start("default: [east, west]", &["1.0.0"]).await;
-    world.forget_requests();
+    let world = DerekOnBoth::start("default: [east, west]", &["1.0.0"]).await;
+    forget_requests(&world.backends());
     world.deploy(canary("2.0.0", "10")).await.expect(400).naming(&["canary", "revisions"]);
-    world.assert_unwritten();
+    assert_unwritten(&world.backends());
 }
 
 #[tokio::test]
 async fn bad_weights_and_reserved_aliases_in_the_file_are_named_and_change_nothing() {
     let good = format!("{ON}releases: {{derek: {{current: 1.0.0}}}}");
-    let world = World::start(&good, &["1.0.0", "2.0.0"]).await;
+    let world = DerekOnBoth::start(&good, &["1.0.0", "2.0.0"]).await;
     for (release, word) in [
         ("current: {2.0.0: -5}", "derek.current.2.0.0` must be a weight"),
         ("current: {1.0.0: half}", "derek.current.1.0.0` must be a weight"),
@@ -49,10 +49,10 @@ async fn bad_weights_and_reserved_aliases_in_the_file_are_named_and_change_nothi
 
 #[tokio::test]
 async fn a_clash_is_a_409_and_overwrites_nothing() {
-    let world = World::start(ON, &["1.2", "main"]).await;
+    let world = DerekOnBoth::start(ON, &["1.2", "main"]).await;
     world.west.plant(function("derek-2-0-0"));
     world.deploy(function("derek-api").tag("latest")).await.expect(202);
-    world.forget_requests();
+    forget_requests(&world.backends());
     for (spec, other) in [
         (derek("2.0.0"), "derek-2-0-0"),
         (derek("api"), "derek-api"),
@@ -66,5 +66,5 @@ async fn a_clash_is_a_409_and_overwrites_nothing() {
             call.await.expect(409).naming(&[&format!("function {other}")]);
         }
     }
-    world.assert_unwritten();
+    assert_unwritten(&world.backends());
 }

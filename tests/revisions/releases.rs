@@ -2,31 +2,31 @@
 
 use serde_json::{Value, json};
 
-use crate::revisions::world::*;
+use crate::revisions::fixtures::*;
 use crate::support::*;
 
-async fn release(world: &World, body: Value) -> Reply {
+async fn release(world: &DerekOnBoth, body: Value) -> Reply {
     world.post("/system/federation/release/derek").json(body).await
 }
 
-async fn rollback(world: &World) -> Reply {
+async fn rollback(world: &DerekOnBoth) -> Reply {
     world.post("/system/federation/rollback/derek").await
 }
 
-fn assert_no_function_was_written(world: &World) {
+fn assert_no_function_was_written(world: &DerekOnBoth) {
     let writes = world.backends().map(Backend::writes).concat();
     assert!(writes.iter().all(|write| write.path == "/system/secrets"), "{writes:?}");
 }
 
 #[tokio::test]
 async fn a_release_takes_any_tag_and_outlives_every_federator() {
-    let mut world = World::start(ON, &["2.0.0", "abc1234"]).await;
+    let mut world = DerekOnBoth::start(ON, &["2.0.0", "abc1234"]).await;
     let progress = world.report("wait/derek").await;
     assert!(
         progress["state"] == "idle" && progress["detail"].to_string().contains("release derek"),
         "{progress}"
     );
-    world.forget_requests();
+    forget_requests(&world.backends());
 
     release(&world, json!({"revision": "abc1234"})).await.expect(200);
     assert_eq!(world.current().await, "abc1234");
@@ -45,7 +45,7 @@ async fn a_release_takes_any_tag_and_outlives_every_federator() {
 
 #[tokio::test]
 async fn a_rollback_withdraws_the_canary_and_then_goes_back_step_by_step() {
-    let world = World::start(ON, &["1.0.0", "2.0.0", "1.5.0", "3.0.0"]).await;
+    let world = DerekOnBoth::start(ON, &["1.0.0", "2.0.0", "1.5.0", "3.0.0"]).await;
     let shared =
         release(&world, json!({"revision": "1.5.0", "share": 10})).await.expect(200).json();
     assert_eq!(shared["revisions"][1]["share"], 10.0);
@@ -63,7 +63,7 @@ async fn a_rollback_withdraws_the_canary_and_then_goes_back_step_by_step() {
 
 #[tokio::test]
 async fn a_rollback_during_an_outage_reaches_the_backend_on_its_return() {
-    let mut world = World::start(ON, &["1.0.0", "2.0.0"]).await;
+    let mut world = DerekOnBoth::start(ON, &["1.0.0", "2.0.0"]).await;
     world.west.kill();
     assert_eq!(rollback(&world).await.expect(200).header("x-federation-pending"), Some("west"));
     world.west.restore();
@@ -76,7 +76,7 @@ async fn a_rollback_during_an_outage_reaches_the_backend_on_its_return() {
     world.await_up("east").await;
     world.remove("derek").await.expect(202);
     eventually("the marks to go", async || {
-        world.backends().iter().all(|own| own.secret_names(DEFAULT_NAMESPACE).is_empty())
+        world.backends().iter().all(|backend| backend.secret_names(DEFAULT_NAMESPACE).is_empty())
     })
     .await;
 }
@@ -86,7 +86,7 @@ async fn what_a_rollback_needs_does_not_expire() {
     let routing = |keep| {
         format!("default: [east, west]\nroutes: [{{revisions: true, keep_revisions: {keep}}}]")
     };
-    let world = World::start(&routing(9), &["aaa", "bbb", "ccc"]).await;
+    let world = DerekOnBoth::start(&routing(9), &["aaa", "bbb", "ccc"]).await;
     release(&world, json!({"revision": "ccc"})).await.expect(200);
     world.edit(&routing(1)).await;
     world.await_held(&["derek-bbb", "derek-ccc"]).await;
@@ -97,7 +97,7 @@ async fn what_a_rollback_needs_does_not_expire() {
 
 #[tokio::test]
 async fn bad_requests_name_their_cause() {
-    let world = World::start(ON, &["1.0.0"]).await;
+    let world = DerekOnBoth::start(ON, &["1.0.0"]).await;
     for (body, cause) in [
         (json!({"revision": "9"}), "The choices are: 1.0.0"),
         (json!({"revision": "1.0.0", "share": 101}), "percentage"),

@@ -1,12 +1,12 @@
 //! Changing revisions under steady calls.
 
-use crate::revisions::world::*;
+use crate::revisions::fixtures::*;
 use crate::support::*;
 
 /// Deploy, canary, roll back by removal, canary, promote, and roll back by a pin.
 async fn roll_out(kind: Kind) {
     let [east, west] = ["east", "west"].map(|name| Backend::start(name, kind));
-    let world = World::over(east, west, ON, &["1.0.0"]).await;
+    let world = DerekOnBoth::over(east, west, ON, &["1.0.0"]).await;
     world.backends().iter().for_each(|backend| backend.set(|quirks| quirks.start_time = ms(150)));
     let other = Federator::start(&world.backends(), ON).await;
     // The second federator learns of each step only by itself.
@@ -58,7 +58,7 @@ async fn a_rollout_through_bare_providers_fails_no_call() {
 async fn turning_revisions_on_drops_no_call_and_the_old_copy_is_latest() {
     for is_planted in [false, true] {
         let off = "default: [east, west]\n";
-        let world = World::start(off, if is_planted { &[] } else { &["old"] }).await;
+        let world = DerekOnBoth::start(off, if is_planted { &[] } else { &["old"] }).await;
         if is_planted {
             world.backends().iter().for_each(|backend| backend.plant(derek("old")));
         }
@@ -78,7 +78,7 @@ async fn turning_revisions_on_drops_no_call_and_the_old_copy_is_latest() {
 
 #[tokio::test]
 async fn a_revision_that_never_becomes_ready_takes_no_call() {
-    let world = World::start(ON, &[]).await;
+    let world = DerekOnBoth::start(ON, &[]).await;
     world.deploy(derek("1.0.0").federation("alias", "stable")).await.expect(202);
     world.backends().iter().for_each(|backend| backend.set(|quirks| quirks.never_ready = true));
     let loads = ["/function/derek", "/release/derek/v1/", "/release/derek/stable/"]
@@ -106,7 +106,7 @@ async fn a_revision_that_never_becomes_ready_takes_no_call() {
 
 #[tokio::test]
 async fn failover_stays_within_the_revision() {
-    let world = World::start(ON, &["1.0.0", "2.0.0"]).await;
+    let world = DerekOnBoth::start(ON, &["1.0.0", "2.0.0"]).await;
     world.east.fail("derek-2-0-0", Failure::NoEndpoints);
     let reply = world.call("derek").await.expect(200);
     assert_eq!((revision(&reply), reply.backend()), ("2.0.0".into(), "west".into()));

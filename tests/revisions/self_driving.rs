@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::revisions::world::*;
+use crate::revisions::fixtures::*;
 use crate::support::*;
 
 fn rolling(settings: &str) -> String {
@@ -27,7 +27,7 @@ fn fail(backends: &[&Backend], slot: &str) {
 
 #[tokio::test]
 async fn a_bad_canary_is_withdrawn_and_a_good_one_promoted_on_every_federator() {
-    let world = World::start(&rolling(QUICK), &["2.0.0"]).await;
+    let world = DerekOnBoth::start(&rolling(QUICK), &["2.0.0"]).await;
     let other = Federator::start(&world.backends(), &rolling(QUICK)).await;
     await_state(&world, "done").await;
     fail(&world.backends(), "derek-bad");
@@ -50,7 +50,7 @@ async fn a_bad_canary_is_withdrawn_and_a_good_one_promoted_on_every_federator() 
     let failed = load.stop().await.iter().filter(|call| !call.succeeded()).count();
     assert!(failed < 30, "{failed} calls failed");
     assert_eq!(world.count("faas_federated_rollout_verdicts_total", &[]).await, 3);
-    assert!(world.backends().iter().all(|own| own.function("derek-1-0-0").unwrap().updates == 0));
+    assert!(world.backends().iter().all(|backend| backend.function("derek-1-0-0").unwrap().updates == 0));
 
     world.deploy(derek("1.0.0")).await.expect(202);
     assert_eq!(
@@ -64,7 +64,7 @@ async fn a_bad_canary_is_withdrawn_and_a_good_one_promoted_on_every_federator() 
 
 #[tokio::test]
 async fn callers_who_name_the_canary_cannot_get_it_withdrawn() {
-    let world = World::start(&rolling(QUICK), &["1", "2"]).await;
+    let world = DerekOnBoth::start(&rolling(QUICK), &["1", "2"]).await;
     fail(&world.backends(), "derek-2");
     for _ in 0..20 {
         world.post("/release/derek/2/").await.expect(500);
@@ -79,7 +79,7 @@ async fn callers_who_name_the_canary_cannot_get_it_withdrawn() {
 
 #[tokio::test]
 async fn a_backend_that_fails_both_sides_withdraws_nothing() {
-    let world = World::start(&rolling("steps: [5], interval: 300ms, min_calls: 20"), &["1"]).await;
+    let world = DerekOnBoth::start(&rolling("steps: [5], interval: 300ms, min_calls: 20"), &["1"]).await;
     ["derek-1", "derek-2"].iter().for_each(|slot| fail(&[&world.east], slot));
     let load = Load::start(&world, "/function/derek", 4);
     load.await_calls(50).await;
@@ -89,7 +89,7 @@ async fn a_backend_that_fails_both_sides_withdraws_nothing() {
 
 #[tokio::test]
 async fn a_slow_canary_is_withdrawn() {
-    let world = World::start(&rolling("steps: [30], interval: 1h"), &["1", "2"]).await;
+    let world = DerekOnBoth::start(&rolling("steps: [30], interval: 1h"), &["1", "2"]).await;
     world.east.serve("derek-2", async |_| {
         tokio::time::sleep(ms(400)).await;
         respond(200, &[], "late")
@@ -101,7 +101,7 @@ async fn a_slow_canary_is_withdrawn() {
 #[tokio::test]
 async fn past_its_deadline_it_is_withdrawn_if_unready_and_else_stuck() {
     let world =
-        World::start(&rolling("interval: 100ms, deadline: 1s"), &["1", "never-ready"]).await;
+        DerekOnBoth::start(&rolling("interval: 100ms, deadline: 1s"), &["1", "never-ready"]).await;
     assert!(await_state(&world, "withdrawn").await["detail"].to_string().contains("not ready"));
     world.deploy(derek("2").federation("rollout", "10, 60")).await.expect(202);
     assert_eq!(

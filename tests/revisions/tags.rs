@@ -1,11 +1,11 @@
 //! Turning revisions on, and tags as people write them.
 
-use crate::revisions::world::*;
+use crate::revisions::fixtures::*;
 use crate::support::*;
 
 #[tokio::test]
 async fn while_revisions_are_off_a_new_tag_replaces_the_function() {
-    let world = World::start("default: [east, west]", &["1.0.0", "2.0.0"]).await;
+    let world = DerekOnBoth::start("default: [east, west]", &["1.0.0", "2.0.0"]).await;
     world.await_held(&["derek"]).await;
     let reply = world.call("derek").await.expect(200);
     assert_eq!(reply.header("x-federation-revision"), None);
@@ -15,7 +15,7 @@ async fn while_revisions_are_off_a_new_tag_replaces_the_function() {
 
 #[tokio::test]
 async fn an_annotation_turns_them_on_and_a_tag_deployed_again_is_updated() {
-    let world = World::start("default: [east, west]", &[]).await;
+    let world = DerekOnBoth::start("default: [east, west]", &[]).await;
     let on = |tag| derek(tag).federation("revisions", "true");
     for spec in [on("1.0.0"), on("2.0.0"), on("1.0.0").env("MODE", "new")] {
         world.deploy(spec).await.expect(202);
@@ -30,7 +30,7 @@ async fn an_annotation_turns_them_on_and_a_tag_deployed_again_is_updated() {
 
 #[tokio::test]
 async fn current_follows_stable_versions_and_latest() {
-    let world = World::start(ON, &[]).await;
+    let world = DerekOnBoth::start(ON, &[]).await;
     for (tag, current) in [
         ("main", "main"),
         ("1234567", "1234567"),
@@ -65,7 +65,7 @@ async fn every_image_gets_a_name_of_its_own_that_every_backend_accepts() {
     images.extend(tags.map(|tag| (format!("derek:{tag}"), tag.to_owned())));
 
     let (east, west) = (Backend::gateway("east"), Backend::start("west", Kind::FaasdGateway));
-    let world = World::over(east, west, ON, &[]).await;
+    let world = DerekOnBoth::over(east, west, ON, &[]).await;
     world.write_secret("POST", "token", "value").await.expect(202);
     for name in ["derek".to_owned(), "d".repeat(45)] {
         for (image, _) in &images {

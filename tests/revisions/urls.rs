@@ -1,6 +1,6 @@
 //! Every URL that reaches a revision.
 
-use crate::revisions::world::*;
+use crate::revisions::fixtures::*;
 use crate::support::*;
 
 const TAGS: [&str; 7] = ["0.6.1", "1.10.0", "1.9.0", "0.6.0", "0.6", "abc1234", "2.0.0-rc1"];
@@ -38,8 +38,8 @@ fn routing() -> String {
 }
 
 /// The file's `stable` wins over the annotation. `lts` goes to the last that bears it.
-async fn populated(namespace: &str) -> World {
-    let world = World::start(&routing(), &[]).await;
+async fn populated(namespace: &str) -> DerekOnBoth {
+    let world = DerekOnBoth::start(&routing(), &[]).await;
     world.backends().iter().for_each(|backend| backend.add_namespace("team-a", &[]));
     for tag in TAGS {
         let aliases = if tag.starts_with("0.6.") { "lts, stable" } else { "" };
@@ -51,7 +51,7 @@ async fn populated(namespace: &str) -> World {
     world
 }
 
-async fn assert_table(world: &World, endpoint: &Endpoint, suffix: &str) {
+async fn assert_table(world: &DerekOnBoth, endpoint: &Endpoint, suffix: &str) {
     for (url, tag, path) in TABLE {
         let url = url.replace("NS", suffix);
         if tag == "404" {
@@ -117,7 +117,7 @@ async fn a_header_names_a_revision_unless_the_path_does() {
 async fn a_domain_reaches_only_its_release() {
     let routing = "releases: {derek: {aliases: {stable: 1.0.0}}}\n\
                    domains: {api.example.com: /release/derek/stable}";
-    let world = World::start(&format!("{ON}{routing}"), &["1.0.0", "2.0.0"]).await;
+    let world = DerekOnBoth::start(&format!("{ON}{routing}"), &["1.0.0", "2.0.0"]).await;
     let at = |path| world.get(path).header("host", "API.example.com:8080");
     for path in ["/", "/users/7", "/system/functions", "/release/derek/2.0.0/", "/healthz"] {
         let reply = at(path).header("x-federation-revision", "2.0.0").await.expect(200);
@@ -128,7 +128,7 @@ async fn a_domain_reaches_only_its_release() {
 
 #[tokio::test]
 async fn an_existing_namespace_wins_over_a_dotted_revision() {
-    let world = World::start(ON, &["v1.beta"]).await;
+    let world = DerekOnBoth::start(ON, &["v1.beta"]).await;
     assert_eq!(reach(&world, "/function/derek-v1.beta").await, "v1.beta");
     world.east.add_namespace("beta", &[]);
     world.deploy(function("derek-v1").namespace("beta")).await.expect(202);

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::revisions::world::*;
+use crate::revisions::fixtures::*;
 use crate::support::*;
 
 fn fields(entry: &Value, keys: &[&str]) -> Value {
@@ -11,7 +11,7 @@ fn fields(entry: &Value, keys: &[&str]) -> Value {
 
 #[tokio::test]
 async fn a_listing_has_the_function_once_so_that_an_event_fires_once() {
-    let world = World::start(ON, &[]).await;
+    let world = DerekOnBoth::start(ON, &[]).await;
     for spec in [derek("1.0.0"), derek("2.0.0"), derek("main"), canary("3.0.0", "10")] {
         world.deploy(spec.annotation("topic", "orders")).await.expect(202);
     }
@@ -23,7 +23,7 @@ async fn a_listing_has_the_function_once_so_that_an_event_fires_once() {
 
 #[tokio::test]
 async fn describe_logs_and_scale_take_the_function_or_one_revision() {
-    let world = World::start(ON, &["1.0.0", "2.0.0"]).await;
+    let world = DerekOnBoth::start(ON, &["1.0.0", "2.0.0"]).await;
     world.scale("derek", 4).await.expect(202);
     world.scale("derek-1.0.0", 6).await.expect(202);
     let replicas = |name| world.east.function(name).unwrap().replicas;
@@ -61,7 +61,7 @@ async fn describe_logs_and_scale_take_the_function_or_one_revision() {
 
 #[tokio::test]
 async fn remove_takes_one_exact_revision_or_all() {
-    let world = World::start(ON, &["latest", "1.0.0", "2.0.0", "main"]).await;
+    let world = DerekOnBoth::start(ON, &["latest", "1.0.0", "2.0.0", "main"]).await;
     for inexact in ["derek-v1", "derek-dev", "derek-current"] {
         world.remove(inexact).await.expect(400).naming(&[inexact]);
     }
@@ -81,7 +81,7 @@ async fn remove_takes_one_exact_revision_or_all() {
 
 #[tokio::test]
 async fn the_report_and_the_metrics_tell_the_revisions_apart() {
-    let world = World::start(ON, &[]).await;
+    let world = DerekOnBoth::start(ON, &[]).await;
     world.deploy(derek("1.0.0").federation("alias", "stable")).await.expect(202);
     world.deploy(canary("2.0.0", "25").on("west")).await.expect(202);
     world.deploy(derek("never-ready")).await.expect(202);

@@ -8,7 +8,7 @@
 //! assert_eq!(federator.call("echo").await.expect(200).backend(), "west");
 //! ```
 
-// Each test binary and benchmark uses its own part of the harness.
+// The test crate and each benchmark use different parts of the harness.
 #![allow(dead_code, unused_imports, clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
 mod api;
@@ -21,6 +21,7 @@ mod load;
 mod metrics;
 mod process;
 mod raw;
+mod regions;
 mod relay;
 mod reply;
 mod routing;
@@ -40,6 +41,7 @@ pub use load::{Load, Outcome};
 pub use metrics::Metrics;
 pub use process::{Process, binary};
 pub use raw::Raw;
+pub use regions::{assert_unwritten, forget_requests, two_regions};
 pub use relay::Relay;
 pub use reply::{Reply, Streaming};
 pub use routing::{KEY, Save};

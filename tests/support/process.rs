@@ -11,8 +11,8 @@ use super::eventually_some;
 
 /// The binary under test, with an environment that cannot steer it. `BENCH_BINARY` names another build.
 pub fn binary() -> Command {
-    let own = env!("CARGO_BIN_EXE_faas-federated");
-    let mut command = Command::new(std::env::var_os("BENCH_BINARY").unwrap_or(own.into()));
+    let built = env!("CARGO_BIN_EXE_faas-federated");
+    let mut command = Command::new(std::env::var_os("BENCH_BINARY").unwrap_or(built.into()));
     let kept = ["PATH", "TMPDIR", "LLVM_PROFILE_FILE"];
     command.env_clear().envs(std::env::vars().filter(|(name, _)| kept.contains(&name.as_str())));
     command.stdin(Stdio::null());

@@ -27,6 +27,7 @@ impl Reply {
         self
     }
 
+    /// Use this only where a race decides the status, and say in a comment which race.
     #[track_caller]
     pub fn expect_one_of(self, statuses: &[u16]) -> Self {
         assert!(statuses.contains(&self.status), "expected one of {statuses:?}, but {self:?}");

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::support::*;
-use crate::tenants::world::*;
+use crate::tenants::fixtures::*;
 
 #[tokio::test]
 async fn each_write_logs_who_what_where_and_the_outcome_but_no_value() {

@@ -1,7 +1,7 @@
 //! Where a tenant's own function or request touches what is hidden from them.
 
 use crate::support::*;
-use crate::tenants::world::*;
+use crate::tenants::fixtures::*;
 
 const READS: [&str; 8] = [
     "functions",
@@ -14,7 +14,7 @@ const READS: [&str; 8] = [
     "federation/revisions/derek",
 ];
 
-async fn assert_reads_hide(world: &World) {
+async fn assert_reads_hide(world: &TwoTenants) {
     for path in READS {
         let reply = world.federator.login("viewer").get(&format!("/system/{path}")).await;
         without(&[HIDDEN], reply.expect(200));
@@ -27,14 +27,14 @@ fn derek() -> Spec {
 
 #[tokio::test]
 async fn a_function_that_is_also_on_a_hidden_backend_can_be_read_but_not_written() {
-    let world = World::start("default: [hush-site, east]").await;
+    let world = TwoTenants::start("default: [hush-site, east]").await;
     world.federator.deploy(derek()).await.expect(202);
     world.east.forget_requests();
     let user = world.federator.login("deployer");
     for write in [user.update(derek()), user.scale("derek", 3), user.remove("derek")] {
         without(&[HIDDEN], write.await.expect(403));
     }
-    assert_unwritten(&world.east);
+    assert_unwritten(&[&world.east]);
     assert_eq!(user.describe("derek").await.json()["replicas"], 1);
     assert_reads_hide(&world).await;
 
@@ -50,7 +50,7 @@ async fn a_function_that_is_also_on_a_hidden_backend_can_be_read_but_not_written
 
 #[tokio::test]
 async fn a_revision_that_is_only_on_a_hidden_backend_does_not_show() {
-    let world = World::start("routes: [{revisions: true}]").await;
+    let world = TwoTenants::start("routes: [{revisions: true}]").await;
     world.federator.deploy(derek().tag("first").on("east")).await.expect(202);
     world.federator.deploy(derek().tag("hush-tag").on("hush-site")).await.expect(202);
     assert_reads_hide(&world).await;
@@ -72,7 +72,7 @@ routes: [{match: {names: derek}, revisions: true, backends: [hush-site, east]}]"
 
 #[tokio::test]
 async fn a_clash_does_not_name_a_hidden_function() {
-    let world = World::start("routes: [{revisions: true}]").await;
+    let world = TwoTenants::start("routes: [{revisions: true}]").await;
     world.federator.deploy(derek().tag("1.2").on("hush-site")).await.expect(202);
     let reply = world.federator.login("deployer").deploy(function("derek-1-2").tag("latest")).await;
     without(&[HIDDEN, "function derek"], reply.expect(409));
@@ -80,7 +80,7 @@ async fn a_clash_does_not_name_a_hidden_function() {
 
 #[tokio::test]
 async fn routes_do_not_give_away_the_namespaces_and_backends_of_others() {
-    let world = World::start(
+    let world = TwoTenants::start(
         "routes:
   - {name: named, match: {annotations: {by: name}}, namespace: hush-space}
   - {name: one, match: {annotations: {by: one}}, namespace_selector: {group: b}}
@@ -97,13 +97,13 @@ async fn routes_do_not_give_away_the_namespaces_and_backends_of_others() {
             assert!(without(&[HIDDEN], explained.expect(200)).json()["refusal"].is_string());
         }
     }
-    assert_unwritten(&world.east);
-    assert_unwritten(&world.hush);
+    assert_unwritten(&[&world.east]);
+    assert_unwritten(&[&world.hush]);
 }
 
 #[tokio::test]
 async fn drift_and_a_bad_routing_file_show_in_full_only_to_those_who_may_know() {
-    let world = World::start("").await;
+    let world = TwoTenants::start("").await;
     world.federator.login("deployer").deploy(function("derek")).await.expect(202);
     world.edit("routes: [{match: {names: derek}, namespace: hush-space}]").await;
     world.federator.spoil("hush-key: 1").await;
@@ -117,16 +117,16 @@ async fn drift_and_a_bad_routing_file_show_in_full_only_to_those_who_may_know() 
 
 #[tokio::test]
 async fn removing_a_bare_name_tells_only_of_the_callers_namespaces() {
-    let world = World::start("").await;
+    let world = TwoTenants::start("").await;
     let reply = world.federator.login("deployer").remove("hush-fn").await.expect(404);
     without(&["hush-space", "hush-site"], reply);
     world.federator.remove("own-fn").await.expect(409).naming(&["team-a"]);
-    assert_unwritten(&world.east);
+    assert_unwritten(&[&world.east]);
 }
 
 #[tokio::test]
 async fn a_narrowed_grant_is_in_force_at_once() {
-    let world = World::start("").await;
+    let world = TwoTenants::start("").await;
     let user = world.federator.login("deployer");
     user.describe("own-fn.team-a").await.expect(200);
     world.federator.edit(&USERS.replace("namespaces: team-a", "namespaces: other")).await;

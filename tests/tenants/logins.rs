@@ -42,7 +42,8 @@ async fn flood(federator: &Federator, round: usize) {
                 _ => &guess,
             };
             let call = federator.authorized(&basic(user, &guess)).get("/system/info");
-            connection.send(call).await.unwrap().expect_one_of(&[401, 429]);
+            // The guesses race: one that finds too many others waiting gets a 429.
+                connection.send(call).await.unwrap().expect_one_of(&[401, 429]);
         }
     };
     join_all((0..64).map(client)).await;

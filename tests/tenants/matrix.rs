@@ -7,7 +7,7 @@ use futures_util::{StreamExt, stream};
 use serde_json::{Value, json};
 
 use crate::support::*;
-use crate::tenants::world::*;
+use crate::tenants::fixtures::*;
 
 const DEPLOY: &str = r#"{"service": "NAME", "image": "example/new:1"}"#;
 const SECRET: &str = r#"{"name": "token", "value": "new"}"#;
@@ -117,7 +117,7 @@ async fn ask(
 }
 
 /// All that the backends hold outside the grant.
-fn foreign_state(world: &World) -> Value {
+fn foreign_state(world: &TwoTenants) -> Value {
     let mut state = Vec::new();
     for (backend, namespace) in [
         (&world.east, "hush-space"),
@@ -139,7 +139,7 @@ async fn run_as(role: usize) {
     let routing = "default: [hush-site, east]\n\
                    releases: {hush-gone.hush-space: {current: 1.0.0}}\n\
                    routes: [{name: outside, match: {names: hush-fn}, backends: east}]";
-    let world = World::start(routing).await;
+    let world = TwoTenants::start(routing).await;
     let (user, before) = (world.federator.login(ROLES[role]), foreign_state(&world));
     for (method, path, body, needed) in ROUTES {
         let compare = async |way| {
@@ -158,7 +158,7 @@ async fn run_as(role: usize) {
         assert!(role >= needed || statuses.iter().all(|status| *status == 403), "{method} {path}");
     }
     assert_eq!(foreign_state(&world), before);
-    assert_unwritten(&world.hush);
+    assert_unwritten(&[&world.hush]);
     assert_eq!(world.east.writes().is_empty(), role == 0);
     for write in world.east.writes() {
         let sent = format!("{} {:?} {}", write.path, write.query, write.text());
@@ -184,7 +184,7 @@ async fn a_confined_admin_stays_within_the_grant() {
 /// Without this, a federator that refused everything would pass the tests above.
 #[tokio::test]
 async fn each_route_needs_a_login_and_serves_its_role_within_the_grant() {
-    let world = World::start("").await;
+    let world = TwoTenants::start("").await;
     for (method, path, body, needed) in ROUTES {
         world.east.add_namespace("team-a", &[]);
         world.east.plant(function("own-fn").namespace("team-a"));

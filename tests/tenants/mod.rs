@@ -10,4 +10,4 @@ mod routes;
 mod shares;
 mod teams;
 mod tokens;
-mod world;
+mod fixtures;

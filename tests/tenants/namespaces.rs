@@ -4,7 +4,7 @@ use futures_util::future::join_all;
 use serde_json::json;
 
 use crate::support::*;
-use crate::tenants::world::*;
+use crate::tenants::fixtures::*;
 
 #[tokio::test]
 async fn listings_merge_the_backends_within_the_grant() {
@@ -88,8 +88,8 @@ async fn a_missing_or_forbidden_namespace_is_named_with_its_backend() {
             call.await.expect(400).naming(&[namespace, backend]);
         }
     }
-    assert_unwritten(&east);
-    assert_unwritten(&west);
+    assert_unwritten(&[&east]);
+    assert_unwritten(&[&west]);
 }
 
 #[tokio::test]

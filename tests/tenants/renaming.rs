@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use crate::support::*;
-use crate::tenants::world::*;
+use crate::tenants::fixtures::*;
 
 const RENAMED: &str = "
     backends: {west: {$west, namespaces: {team-b: openfaas-fn}}}
@@ -95,5 +95,5 @@ async fn a_list_of_namespaces_keeps_the_others_out_of_reach() {
     federator.call("echo.private").await.expect_own(404);
     federator.remove("echo.private").await.expect(404);
     federator.delete("/system/namespace/private").await.expect(404);
-    assert_unwritten(&east);
+    assert_unwritten(&[&east]);
 }

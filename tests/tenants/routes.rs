@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use crate::support::*;
-use crate::tenants::world::*;
+use crate::tenants::fixtures::*;
 
 async fn start(routing: &str) -> (Backend, Federator) {
     let east = cluster("east", &["team-a", "team-b", "prod-a"]);
@@ -38,7 +38,7 @@ routes:
     east.forget_requests();
     let refusal = federator.deploy(both.namespace("team-a")).await.expect(400);
     refusal.naming(&["production", "prod-a", "team-a"]);
-    assert_unwritten(&east);
+    assert_unwritten(&[&east]);
 }
 
 #[tokio::test]
@@ -47,7 +47,7 @@ async fn a_missing_required_annotation_is_named() {
     federator.deploy(of_group("echo", "a")).await.expect(400).naming(&["cost-centre"]);
     let blank = of_group("echo", " ").annotation("cost-centre", "7");
     federator.deploy(blank).await.expect(400).naming(&["group"]);
-    assert_unwritten(&east);
+    assert_unwritten(&[&east]);
     federator.deploy(of_group("echo", "a").annotation("cost-centre", "7")).await.expect(202);
 }
 
@@ -58,7 +58,7 @@ async fn a_selector_must_match_exactly_one_namespace() {
     east.add_namespace("team-a", &[("group", "a")]);
     east.add_namespace("prod-a", &[("group", "a")]);
     federator.deploy(function("echo")).await.expect(400).naming(&["team-a", "prod-a"]);
-    assert_unwritten(&east);
+    assert_unwritten(&[&east]);
     east.add_namespace("prod-a", &[("group", "b")]);
     federator.deploy(function("echo")).await.expect(202);
     assert_eq!(east.function_names(), ["echo.team-a"]);

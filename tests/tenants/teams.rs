@@ -36,13 +36,13 @@ async fn teams(endpoint: &Endpoint) -> Value {
 #[tokio::test]
 async fn a_team_narrows_the_main_files_backends_and_fills_what_it_leaves_unset() {
     let main = "routes: [{match: {names: [shop]}, backends: [west, hush], timeout: 9s}]";
-    let own = "routes: [{backends: [east, west], strategy: fastest, timeout: 1s, private: true}]";
-    let (backends, federator) = start(main, own).await;
+    let of_a = "routes: [{backends: [east, west], strategy: fastest, timeout: 1s, private: true}]";
+    let (backends, federator) = start(main, of_a).await;
     for user in ["a", "b"] {
         federator.login(user).deploy(function("shop")).await.expect(202);
     }
-    assert_eq!(backends.each_ref().map(|own| own.has("shop.team-a")), [false, true, false]);
-    assert_eq!(backends.each_ref().map(|own| own.has("shop.team-b")), [false, true, true]);
+    assert_eq!(backends.each_ref().map(|backend| backend.has("shop.team-a")), [false, true, false]);
+    assert_eq!(backends.each_ref().map(|backend| backend.has("shop.team-b")), [false, true, true]);
     federator
         .login("a")
         .deploy(function("shop").on("east"))
@@ -106,8 +106,8 @@ async fn a_mistake_is_the_teams_alone_and_its_last_good_routes_stay() {
         ("", "the file is empty"),
     ] {
         save(&federator, "a.yaml", text).await;
-        let own = teams(&federator.login("a")).await;
-        assert!(own[0]["refused"].to_string().contains(cause) && own[1].is_null(), "{own}");
+        let seen = teams(&federator.login("a")).await;
+        assert!(seen[0]["refused"].to_string().contains(cause) && seen[1].is_null(), "{seen}");
         federator.call("shop.team-a").await.expect_own(401);
     }
     assert_eq!(teams(&federator.login("b")).await.as_array().unwrap().len(), 1);

@@ -9,7 +9,7 @@ use jsonwebtoken::{Algorithm, EncodingKey, Header, get_current_timestamp};
 use serde_json::{Value, json};
 
 use crate::support::*;
-use crate::tenants::world::cluster;
+use crate::tenants::fixtures::cluster;
 
 struct Key(&'static str, EncodingKey);
 

@@ -107,7 +107,7 @@ async fn calls_are_seen_to_leave_a_stopped_backend_and_to_return() {
     let plotted = "document.querySelector('[aria-label=west] .line.calls').getBBox().height > 0";
     assert_eq!(browser.evaluate(plotted).await, true);
 
-    federator.deploy(function("late")).await.expect_one_of(&[202, 502]);
+    federator.deploy(function("late")).await.expect(202);
     browser.await_words("#drift", "late").await;
     browser.photograph("outage").await;
 

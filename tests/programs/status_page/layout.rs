@@ -39,9 +39,9 @@ async fn two_thousand_functions_on_twelve_long_named_backends_fit_a_laptop_and_a
     assert_eq!(browser.evaluate(colours).await, 12);
     let overflowing =
         "[document.documentElement, ...document.querySelectorAll('.name, .head span')]
-        .filter((own) => own.scrollWidth > own.clientWidth + 1
-            || own.tagName === 'SPAN' && own.scrollHeight > own.clientHeight + 3)
-        .map((own) => own.textContent.slice(0, 80))";
+        .filter((element) => element.scrollWidth > element.clientWidth + 1
+            || element.tagName === 'SPAN' && element.scrollHeight > element.clientHeight + 3)
+        .map((element) => element.textContent.slice(0, 80))";
 
     for (device, width, height) in [("laptop", 1366, 768), ("phone", 390, 844)] {
         browser.resize(width, height).await;

@@ -212,9 +212,9 @@ async fn a_tenant_sees_its_own_traffic_and_no_other_backends_name() {
     browser.open(&federator, "ann", "/ui/#function=ours&namespace=team-a").await;
     let rates = "#total-rate, .card .plot:first-child strong";
     browser.await_texts(rates, &["0", "0"]).await;
-    let own = Load::paced(&federator, "/function/ours.team-a", 1, || ms(200));
+    let ours = Load::paced(&federator, "/function/ours.team-a", 1, || ms(200));
     await_figure(&browser, ".card .plot:first-child strong", 1.0..=6.0).await;
-    tokio::join!(own.stop(), neighbour.stop());
+    tokio::join!(ours.stop(), neighbour.stop());
 
     browser.await_words(".annotations", "gateway east").await;
     let mut seen = browser.texts("body").await.concat();

@@ -96,6 +96,12 @@ impl Backend {
         state.invocations.clear();
     }
 
+    /// Waits until it holds exactly these functions, spelt as [`Self::function_names`] does.
+    pub async fn await_functions(&self, names: &[&str]) {
+        let what = format!("the functions of {}", self.name());
+        eventually_eq(&what, names, async || self.function_names()).await;
+    }
+
     pub async fn await_running(&self, calls: usize) {
         let what = format!("the calls running on {}", self.name());
         eventually_eq(&what, calls, async || self.running()).await;

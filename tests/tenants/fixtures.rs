@@ -17,7 +17,8 @@ auth:
     hush-user: {password_file: hush-user-password, role: deployer, namespaces: hush-space}
 ";
 
-pub struct World {
+/// A federator with the [`USERS`], over `east`, which the grant of `team-a` covers, and `hush`.
+pub struct TwoTenants {
     pub east: Backend,
     pub hush: Backend,
     pub federator: Federator,
@@ -27,11 +28,13 @@ pub struct World {
 pub fn cluster(name: &str, namespaces: &[&str]) -> Backend {
     let backend = Backend::gateway(name);
     backend.set(|quirks| quirks.manages_namespaces = true);
-    namespaces.iter().for_each(|namespace| backend.add_namespace(namespace, &[]));
+    for namespace in namespaces {
+        backend.add_namespace(namespace, &[]);
+    }
     backend
 }
 
-impl World {
+impl TwoTenants {
     /// `echo` and the secret `token` are in every namespace of both backends.
     pub async fn start(routing: &str) -> Self {
         let [east, hush] =
@@ -65,9 +68,4 @@ pub fn without(words: &[&str], reply: Reply) -> Reply {
         assert!(!all.contains(word), "`{word}` shows: {reply:?}");
     }
     reply
-}
-
-#[track_caller]
-pub fn assert_unwritten(backend: &Backend) {
-    assert!(backend.writes().is_empty(), "{}: {:?}", backend.name(), backend.writes());
 }

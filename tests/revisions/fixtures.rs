@@ -7,8 +7,8 @@ use crate::support::*;
 /// Revisions are on for everything.
 pub const ON: &str = "default: [east, west]\nroutes: [{revisions: true}]\n";
 
-/// Dereferences to its federator.
-pub struct World {
+/// Revisions of `derek`, deployed to east and west. It dereferences to its federator.
+pub struct DerekOnBoth {
     pub east: Backend,
     pub west: Backend,
     pub federator: Federator,
@@ -38,7 +38,7 @@ pub async fn reach(endpoint: &Endpoint, url: &str) -> String {
     }
 }
 
-impl World {
+impl DerekOnBoth {
     /// Deploys these tags, in order.
     pub async fn start(routing: &str, tags: &[&str]) -> Self {
         let (east, west) = east_and_west();
@@ -68,22 +68,12 @@ impl World {
     /// Waits until both backends hold exactly these.
     pub async fn await_held(&self, names: &[&str]) {
         for backend in self.backends() {
-            eventually_eq(backend.name(), names, async || backend.function_names()).await;
+            backend.await_functions(names).await;
         }
-    }
-
-    pub fn forget_requests(&self) {
-        self.backends().into_iter().for_each(Backend::forget_requests);
-    }
-
-    #[track_caller]
-    pub fn assert_unwritten(&self) {
-        let writes = self.backends().map(Backend::writes).concat();
-        assert!(writes.is_empty(), "{writes:?}");
     }
 }
 
-impl Deref for World {
+impl Deref for DerekOnBoth {
     type Target = Federator;
 
     fn deref(&self) -> &Federator {

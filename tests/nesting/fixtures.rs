@@ -4,7 +4,8 @@ use serde_json::Value;
 
 pub use crate::support::*;
 
-pub struct World {
+/// The outer federator `global`, the inner federator `eu`, and their three gateways.
+pub struct TwoLevels {
     pub paris: Backend,
     pub berlin: Backend,
     pub us: Backend,
@@ -22,7 +23,7 @@ pub fn federator_at(url: &str) -> String {
     format!("{{url: '{url}', auth: {{username: admin, password_file: admin-password}}}}")
 }
 
-impl World {
+impl TwoLevels {
     /// The two levels have different keys.
     pub async fn start(routing: &str) -> Self {
         let [paris, berlin, us] = ["paris", "berlin", "us"].map(Backend::gateway);
@@ -73,7 +74,7 @@ impl World {
             .await;
         }
         eventually("the writes to stop", async || {
-            self.clusters().iter().for_each(|cluster| cluster.forget_requests());
+            forget_requests(&self.clusters());
             self.us.await_listings(16).await;
             self.clusters().iter().all(|cluster| cluster.writes().is_empty())
         })
@@ -83,13 +84,6 @@ impl World {
 
 fn outer(balancer: &Relay, routing: &str) -> String {
     format!("backends: {{eu: {}, us: {{$us}}}}\n{routing}", federator_at(&balancer.url()))
-}
-
-pub async fn await_functions(backend: &Backend, names: &[&str]) {
-    eventually_eq(&format!("the functions of {}", backend.name()), names, async || {
-        backend.function_names()
-    })
-    .await;
 }
 
 /// The cluster that answers.
