@@ -9,6 +9,7 @@ use crate::server::ServerError;
 use crate::source::ConfigError;
 use crate::telemetry::TraceError;
 
+/// What any command can fail with. `cli::run` prints it after `error:`, and exits with 1.
 #[derive(Debug, thiserror::Error)]
 pub enum CliError {
     #[error("give a routing file with --config, or try the command `demo`")]
@@ -25,12 +26,14 @@ pub enum CliError {
     Traces(#[from] TraceError),
     #[error(transparent)]
     Hash(#[from] HashError),
+    /// `check` found that a team's routes are refused.
     #[error("{0}")]
     Team(String),
     #[error(transparent)]
     Random(#[from] crate::source::NoRandomness),
     #[error("the demo's function cannot be deployed: {0}")]
     Demo(String),
+    /// The first field says what was tried, such as "start a runtime".
     #[error("cannot {0}: {1}")]
     System(&'static str, io::Error),
     #[error("cannot write the output: {0}")]
@@ -38,7 +41,7 @@ pub enum CliError {
 }
 
 impl CliError {
-    /// A reader such as `head` has had enough, which needs no message.
+    /// Whether the output's reader, such as `head`, has stopped reading. That needs no message.
     pub fn is_broken_pipe(&self) -> bool {
         matches!(
             self,

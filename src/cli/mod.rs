@@ -1,4 +1,12 @@
-//! The commands.
+//! The commands. This file parses the command line, and hands each command to its module.
+//!
+//! - `serve`, `demo` and `sandbox` run until a signal ends them.
+//! - `remote` has the commands that talk to a running federator.
+//! - `tools` has the small commands that need no network.
+//! - `process` gives them a runtime and signals, `parse` reads the values of flags, `output`
+//!   prints, `typing` hides a password while it is typed, and `error` says why a command failed.
+//!
+//! A doc comment on a type that derives from clap, or on one of its fields, is `--help` text.
 
 mod demo;
 mod error;

@@ -10,7 +10,7 @@ pub fn key_value(text: &str) -> Result<(String, String), &'static str> {
     }
 }
 
-/// Also `:8080` and `localhost:8080`, as Go programs take them.
+/// Reads `IP:PORT`, and also `:8080` and `localhost:8080`, as Go programs take them.
 pub fn address(text: &str) -> Result<SocketAddr, &'static str> {
     let parsed = match text.rsplit_once(':') {
         Some(("", port)) => format!("0.0.0.0:{port}").parse(),

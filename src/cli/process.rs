@@ -1,4 +1,4 @@
-//! What long-running commands need of the process: a runtime, signals, descriptors and the terminal.
+//! What long-running commands need of the process: a runtime, signals, descriptors, the terminal.
 
 use std::time::Duration;
 
@@ -8,9 +8,10 @@ use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use super::CliError;
 
-/// Two, so that decoding one large listing does not hold up the API and the probes.
+/// There are two, so that decoding one large listing does not hold up the API and the probes.
 const CONTROL_THREADS: usize = 2;
 
+/// Starts the control runtime, and runs a command on it to its end.
 pub fn block_on<T>(work: impl Future<Output = Result<T, CliError>>) -> Result<T, CliError> {
     let mut builder = tokio::runtime::Builder::new_multi_thread();
     let runtime =
@@ -22,7 +23,7 @@ pub fn block_on<T>(work: impl Future<Output = Result<T, CliError>>) -> Result<T,
     result
 }
 
-/// Many systems start a process with 1,024, and let it ask for more.
+/// Many systems start a process with a limit of 1,024 open files, and let it ask for more.
 pub fn raise_descriptor_limit() {
     let Rlimit { maximum, .. } = getrlimit(Resource::Nofile);
     if let Err(error) = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum }) {
@@ -41,12 +42,12 @@ pub async fn foreground() {
 pub struct ShutdownSignals(Vec<Signal>);
 
 impl ShutdownSignals {
-    /// SIGTERM and Ctrl-C.
+    /// Listens for SIGTERM and Ctrl-C.
     pub fn of_a_service() -> Result<Self, CliError> {
         Self::of(&[SignalKind::terminate(), SignalKind::interrupt()])
     }
 
-    /// Also the closing of the terminal.
+    /// Listens for SIGTERM, Ctrl-C and the closing of the terminal.
     pub fn of_a_terminal() -> Result<Self, CliError> {
         Self::of(&[SignalKind::terminate(), SignalKind::interrupt(), SignalKind::hangup()])
     }
@@ -56,7 +57,9 @@ impl ShutdownSignals {
         signals.map(Self).map_err(|error| CliError::System("listen for signals", error))
     }
 
+    /// Waits for any of the signals.
     pub async fn next(&mut self) {
-        futures_util::future::select_all(self.0.iter_mut().map(|one| Box::pin(one.recv()))).await;
+        let arrivals = self.0.iter_mut().map(|signal| Box::pin(signal.recv()));
+        futures_util::future::select_all(arrivals).await;
     }
 }

@@ -113,7 +113,7 @@ pub fn run(mut arguments: ServeArgs) -> Result<(), CliError> {
     let level = arguments.log_level.unwrap_or(LevelFilter::INFO);
     let _logs = logs::init(arguments.log_format.unwrap_or_default(), level);
     process::raise_descriptor_limit();
-    // The trace exporter's client, and Kubernetes', take the process's default.
+    // The clients for traces and for Kubernetes use the process's default TLS provider.
     let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
     let traces = arguments.otlp_endpoint.as_ref().map(Traces::start).transpose()?;
 
@@ -154,12 +154,12 @@ impl ServeArgs {
     fn into_options(self, traces: Option<Traces>) -> ServerOptions {
         let workers = self.workers.and_then(|count| NonZeroUsize::new(count.into()));
         // This heeds a container's CPU limit, and the process's affinity.
-        let allowed = std::thread::available_parallelism().ok();
+        let usable_cpus = std::thread::available_parallelism().ok();
         let identity = self.tls_cert.zip(self.tls_key);
         ServerOptions {
             listen: self.listen.unwrap_or(LISTEN),
             admin_listen: self.admin_listen,
-            workers: workers.or(allowed).unwrap_or(NonZeroUsize::MIN),
+            workers: workers.or(usable_cpus).unwrap_or(NonZeroUsize::MIN),
             api: ApiSettings {
                 mode: self.mode.unwrap_or(Mode::Gateway),
                 near: self.near,

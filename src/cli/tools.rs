@@ -29,7 +29,7 @@ pub fn check(file: &Path, secrets: Secrets) -> Result<(), CliError> {
     ))
 }
 
-/// Short enough to type.
+/// Makes a random password that is short enough to type.
 pub fn new_password() -> Result<String, CliError> {
     Ok(source::new_key()?.chars().take(24).collect())
 }

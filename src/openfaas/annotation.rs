@@ -16,7 +16,7 @@ pub const ROLLOUT: &str = "com.openfaas.federation.rollout";
 pub const PICKER: &str = "com.openfaas.federation.picker";
 pub const PRIVATE: &str = "com.openfaas.federation.private";
 
-/// Those that a user may set.
+/// The annotations that a user may set.
 pub const STEERING: [&str; 11] = [
     PICKER, PRIVATE, ROLLOUT, GATEWAY, COPIES, STRATEGY, IDEMPOTENT, REVISIONS, REVISION, ALIAS,
     CANARY,
@@ -32,13 +32,15 @@ pub const STAMP: &str = "com.openfaas.federation.stamp";
 /// Goes with every stamp, and says in the clear whose copy it is, for a reader who lacks the key.
 pub const CLAIM: &str = "com.openfaas.federation.stamp-claim";
 
-/// From an inner federator to one below it: the claim of the federator that the user deployed to.
+/// The claim of the federator that the user deployed to. An inner federator passes it on to any
+/// federator below itself.
 pub const TOP_CLAIM: &str = "com.openfaas.federation.stamp-top-claim";
 
-/// Goes with the stamp to an inner federator, which believes the user of a call that repeats it.
+/// Goes with the stamp to an inner federator. If a call carries the same voucher, the inner
+/// federator believes the user that the call names.
 pub const VOUCHER: &str = "com.openfaas.federation.stamp-voucher";
 
-/// Whether it is for the first federator that sees it, and for no other.
+/// Whether this annotation is for the first federator that sees it, and for no other.
 pub fn is_consumed(key: &str) -> bool {
     STEERING.contains(&key) && key != IDEMPOTENT
 }

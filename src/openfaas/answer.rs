@@ -13,8 +13,10 @@ pub const EVIDENCE_BYTES: usize = 512;
 /// How a provider starts the one error after a possible run that names the function.
 pub const CANNOT_REACH: &str = "Can't reach service for: ";
 
+/// What [`read`] makes of an answer: who gave it, and so whether the function ran.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Verdict {
+    /// The platform refused the call before it reached the function.
     DidNotRun(Obstacle),
     /// A platform error that can follow a run.
     MayHaveRun,
@@ -22,8 +24,9 @@ pub enum Verdict {
     Unanswered,
     /// A watchdog is full, but the function may be passing on another's refusal.
     MayBeFull,
-    /// It did not come from OpenFaaS at all, so the function may or may not have run.
+    /// The answer did not come from OpenFaaS at all, so the function may or may not have run.
     Foreign,
+    /// The function answered, or nothing shows that the platform did.
     FunctionsOwn,
 }
 
@@ -38,7 +41,7 @@ pub enum Obstacle {
     NoQueue,
 }
 
-/// The call that was answered.
+/// What [`read`] must know of the call that was answered, and of the way that the call took.
 #[derive(Clone, Copy, Debug)]
 pub struct AnsweredCall<'a> {
     /// The function's name on the backend, without a namespace.
@@ -50,7 +53,8 @@ pub struct AnsweredCall<'a> {
     pub is_async: bool,
     /// The answer to a HEAD has no text to go by.
     pub is_head: bool,
-    /// On that path no hop adds its usual headers, and a dead pod gives an empty 200.
+    /// Whether the caller accepts a stream. For such a call no hop adds its usual headers, and a
+    /// dead pod gives an empty 200.
     pub accepts_stream: bool,
 }
 
@@ -72,6 +76,7 @@ pub fn needs_body(status: StatusCode, headers: &HeaderMap) -> bool {
         && (!headers.contains_key(&header::DURATION) || marker(headers) == Some(b"of-watchdog"))
 }
 
+/// Judges an answer by its head and the first [`EVIDENCE_BYTES`] of its body.
 pub fn read(
     call: AnsweredCall<'_>,
     status: StatusCode,
@@ -88,9 +93,9 @@ pub fn read(
     let text = text.trim_end();
     let marker = marker(headers);
     // A federator names the backend on whatever it relays.
-    let is_its_own =
+    let is_federators_answer =
         marker == Some(header::FEDERATION.as_bytes()) && !headers.contains_key(&header::BACKEND);
-    if call.through_federator && is_its_own {
+    if call.through_federator && is_federators_answer {
         return of_federator(status);
     }
     // Older providers and watchdogs send no marker.
@@ -108,13 +113,14 @@ pub fn read(
         .and_then(|rest| rest.split_once(':'))
         .is_some_and(|(name, _)| call.is_named(name));
 
-    // These name no function, so only a missing duration shows that none has passed them on.
+    // Some refusals name no function, so only a missing duration header shows that no function
+    // has relayed them. A call that accepts a stream never gets that header, and stays in doubt.
     let unless_relayed = |verdict, in_doubt| if call.accepts_stream { in_doubt } else { verdict };
     // A bare provider marks nothing, but it sends no web pages either.
-    let is_page =
-        headers.get(CONTENT_TYPE).is_some_and(|own| own.as_bytes().starts_with(b"text/html"));
-    let is_foreign = marker.is_none()
-        && (from_gateway || !call.through_gateway && is_page && !call.accepts_stream);
+    let content_type = headers.get(CONTENT_TYPE);
+    let is_page = content_type.is_some_and(|value| value.as_bytes().starts_with(b"text/html"));
+    let is_page_from_bare = !call.through_gateway && is_page && !call.accepts_stream;
+    let is_foreign = marker.is_none() && (from_gateway || is_page_from_bare);
 
     match status.as_u16() {
         404 if call.is_async => DidNotRun(NoQueue),
@@ -147,6 +153,7 @@ pub fn read(
     }
 }
 
+/// Judges an answer that an inner federator gave itself.
 fn of_federator(status: StatusCode) -> Verdict {
     match status.as_u16() {
         404 | 503 => Verdict::DidNotRun(Obstacle::Unavailable),
@@ -158,16 +165,18 @@ fn of_federator(status: StatusCode) -> Verdict {
 }
 
 impl AnsweredCall<'_> {
+    /// Whether `name`, from an error's text, is the called function as `NAME` or `NAME.NAMESPACE`.
     fn is_named(&self, name: &str) -> bool {
-        match name.strip_prefix(self.name).map(|rest| (rest, rest.strip_prefix('.'))) {
-            Some(("", _)) => true,
-            // Where none was sent, the gateway adds a namespace of its own choice.
-            Some((_, Some(namespace))) => self.namespace.is_none_or(|sent| sent == namespace),
-            _ => false,
+        let Some(rest) = name.strip_prefix(self.name) else { return false };
+        match rest.strip_prefix('.') {
+            // Where no namespace was sent, the gateway adds one of its own choice.
+            Some(namespace) => self.namespace.is_none_or(|sent| sent == namespace),
+            None => rest.is_empty(),
         }
     }
 }
 
+/// The name of the part of the platform that says it answered, if any does.
 fn marker(headers: &HeaderMap) -> Option<&[u8]> {
     headers.get(&header::INTERNAL).map(http::HeaderValue::as_bytes)
 }
@@ -206,60 +215,71 @@ mod tests {
         let unavailable = DidNotRun(Unavailable);
         #[rustfmt::skip]
         let table = [
-            (GATEWAY, 404, "", LOOKUP, unavailable),
-            (GATEWAY, 500, "", LOOKUP, unavailable),
-            (GATEWAY, 404, "", "404 page not found\n", unavailable),
-            (GATEWAY, 503, PROXY, NO_ENDPOINTS, unavailable),
-            (GATEWAY, 503, RELAYED, "No endpoints available for: pay.ns.\n", unavailable),
-            (PROVIDER, 503, "", NO_ENDPOINTS, unavailable),
-            (PROVIDER, 404, "", "Cannot find service: pay.", unavailable),
-            (GATEWAY, 500, PROXY, "Failed to resolve service: pay.", unavailable),
-            (GATEWAY, 400, PROXY, "Provide function name in the request path", unavailable),
-            (GATEWAY, 405, RELAYED, "Function invocations disabled due to error: x", unavailable),
-            (GATEWAY, 429, "x-openfaas-internal=faas-middleware", LIMIT, DidNotRun(Full)),
-            (GATEWAY, 429, RELAYED, LIMIT, DidNotRun(Full)),
-            (QUEUE, 404, "", "404 page not found\n", DidNotRun(NoQueue)),
-            (HEAD, 404, "", "", unavailable),
-            (HEAD, 503, PROXY, "", unavailable),
-            (HEAD, 404, RELAYED, "", FunctionsOwn),
+            ("failed lookup", GATEWAY, 404, "", LOOKUP, unavailable),
+            ("failed wake-up", GATEWAY, 500, "", LOOKUP, unavailable),
+            ("no route", GATEWAY, 404, "", "404 page not found\n", unavailable),
+            ("no endpoints", GATEWAY, 503, PROXY, NO_ENDPOINTS, unavailable),
+            ("no endpoints, unmarked",
+                GATEWAY, 503, RELAYED, "No endpoints available for: pay.ns.\n", unavailable),
+            ("no endpoints, bare", PROVIDER, 503, "", NO_ENDPOINTS, unavailable),
+            ("oldest provider", PROVIDER, 404, "", "Cannot find service: pay.", unavailable),
+            ("unresolved", GATEWAY, 500, PROXY, "Failed to resolve service: pay.", unavailable),
+            ("no name",
+                GATEWAY, 400, PROXY, "Provide function name in the request path", unavailable),
+            ("disabled", GATEWAY, 405, RELAYED,
+                "Function invocations disabled due to error: x", unavailable),
+            ("full", GATEWAY, 429, "x-openfaas-internal=faas-middleware", LIMIT, DidNotRun(Full)),
+            ("full, unmarked", GATEWAY, 429, RELAYED, LIMIT, DidNotRun(Full)),
+            ("no queue", QUEUE, 404, "", "404 page not found\n", DidNotRun(NoQueue)),
+            ("HEAD, failed lookup", HEAD, 404, "", "", unavailable),
+            ("HEAD, no endpoints", HEAD, 503, PROXY, "", unavailable),
+            ("HEAD, relayed 404", HEAD, 404, RELAYED, "", FunctionsOwn),
 
-            (GATEWAY, 502, RELAYED, "", MayHaveRun),
-            (GATEWAY, 500, PROXY, "Can't reach service for: pay.\n", MayHaveRun),
-            (PROVIDER, 500, "", "Can't reach service for: pay.ns.\n", MayHaveRun),
-            (GATEWAY, 504, "x-openfaas-internal=of-watchdog x-duration-seconds=9", "", MayHaveRun),
-            (GATEWAY, 408, RELAYED, "Killed process.\n", MayHaveRun),
+            ("empty 502", GATEWAY, 502, RELAYED, "", MayHaveRun),
+            ("lost connection", GATEWAY, 500, PROXY, "Can't reach service for: pay.\n", MayHaveRun),
+            ("lost connection, bare",
+                PROVIDER, 500, "", "Can't reach service for: pay.ns.\n", MayHaveRun),
+            ("watchdog's timeout", GATEWAY, 504,
+                "x-openfaas-internal=of-watchdog x-duration-seconds=9", "", MayHaveRun),
+            ("classic timeout", GATEWAY, 408, RELAYED, "Killed process.\n", MayHaveRun),
 
-            (GATEWAY, 200, RELAYED, "", FunctionsOwn),
-            (GATEWAY, 500, RELAYED, "exit status 1", FunctionsOwn),
-            (GATEWAY, 502, "x-start-time=1 content-type=text/plain", "", FunctionsOwn),
-            (GATEWAY, 404, "content-type=text/html", "<html>", Foreign),
-            (GATEWAY, 503, "content-type=text/plain", "no healthy upstream", Foreign),
-            (GATEWAY, 400, "content-type=text/html", "<html>", FunctionsOwn),
-            (GATEWAY, 404, "x-start-time=1 content-type=text/html", "<html>", FunctionsOwn),
-            (PROVIDER, 404, "content-type=text/html", "<html>", Foreign),
-            (STREAM, 429, "x-openfaas-internal=faas-middleware", LIMIT, MayBeFull),
-            (STREAM, 503, PROXY, NO_ENDPOINTS, unavailable),
-            (GATEWAY, 429, RELAYED, "slow down", FunctionsOwn),
-            (GATEWAY, 401, "x-openfaas-internal=faas-middleware", "no token", FunctionsOwn),
-            (QUEUE, 500, RELAYED, "Error queuing request: timeout", FunctionsOwn),
+            ("success", GATEWAY, 200, RELAYED, "", FunctionsOwn),
+            ("crash", GATEWAY, 500, RELAYED, "exit status 1", FunctionsOwn),
+            ("502 with a type",
+                GATEWAY, 502, "x-start-time=1 content-type=text/plain", "", FunctionsOwn),
+            ("ingress's page", GATEWAY, 404, "content-type=text/html", "<html>", Foreign),
+            ("mesh's error",
+                GATEWAY, 503, "content-type=text/plain", "no healthy upstream", Foreign),
+            ("400 page", GATEWAY, 400, "content-type=text/html", "<html>", FunctionsOwn),
+            ("function's page",
+                GATEWAY, 404, "x-start-time=1 content-type=text/html", "<html>", FunctionsOwn),
+            ("page, bare", PROVIDER, 404, "content-type=text/html", "<html>", Foreign),
+            ("stream, full", STREAM, 429, "x-openfaas-internal=faas-middleware", LIMIT, MayBeFull),
+            ("stream, no endpoints", STREAM, 503, PROXY, NO_ENDPOINTS, unavailable),
+            ("function's 429", GATEWAY, 429, RELAYED, "slow down", FunctionsOwn),
+            ("middleware's 401",
+                GATEWAY, 401, "x-openfaas-internal=faas-middleware", "no token", FunctionsOwn),
+            ("queue's error", QUEUE, 500, RELAYED, "Error queuing request: timeout", FunctionsOwn),
             // A function that relays the error of a call that it made.
-            (GATEWAY, 503, RAN, NO_ENDPOINTS, FunctionsOwn),
-            (GATEWAY, 429, RAN, LIMIT, FunctionsOwn),
-            (GATEWAY, 503, PROXY, "No endpoints available for: payroll.\n", FunctionsOwn),
-            (GATEWAY, 503, PROXY, "No endpoints available for: pay.other.\n", FunctionsOwn),
-            (GATEWAY, 404, RELAYED, LOOKUP, FunctionsOwn),
-            (GATEWAY, 404, RELAYED, "404 page not found\n", FunctionsOwn),
-            (PROVIDER, 404, "", LOOKUP, FunctionsOwn),
-            (PROVIDER, 404, "", "404 page not found\n", FunctionsOwn),
+            ("relayed no endpoints", GATEWAY, 503, RAN, NO_ENDPOINTS, FunctionsOwn),
+            ("relayed full", GATEWAY, 429, RAN, LIMIT, FunctionsOwn),
+            ("longer name",
+                GATEWAY, 503, PROXY, "No endpoints available for: payroll.\n", FunctionsOwn),
+            ("other namespace",
+                GATEWAY, 503, PROXY, "No endpoints available for: pay.other.\n", FunctionsOwn),
+            ("relayed lookup", GATEWAY, 404, RELAYED, LOOKUP, FunctionsOwn),
+            ("relayed no route", GATEWAY, 404, RELAYED, "404 page not found\n", FunctionsOwn),
+            ("lookup, bare", PROVIDER, 404, "", LOOKUP, FunctionsOwn),
+            ("no route, bare", PROVIDER, 404, "", "404 page not found\n", FunctionsOwn),
         ];
-        for (call, status, headers, body, expected) in table {
+        for (case, call, status, headers, body, expected) in table {
             let map = headers
                 .split_whitespace()
                 .map(|pair| pair.split_once('=').unwrap())
                 .map(|(name, value)| (name.parse().unwrap(), value.parse().unwrap()))
                 .collect();
             let verdict = read(call, StatusCode::from_u16(status).unwrap(), &map, body.as_bytes());
-            assert_eq!(verdict, expected, "{status} [{headers}] {body}");
+            assert_eq!(verdict, expected, "{case}: {status} [{headers}] {body}");
         }
     }
 }

@@ -5,6 +5,7 @@ use serde_json::{Map, Value};
 
 use super::{TextMap, json, quantity};
 
+/// The body of a deploy, as a client sends it and as a backend is sent it. Unknown fields are kept.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Deployment {

@@ -18,9 +18,13 @@ pub static FORWARDED_PROTO: HeaderName = HeaderName::from_static("x-forwarded-pr
 /// On a service worker's script: the widest scope that the browser may give it.
 pub static SERVICE_WORKER_ALLOWED: HeaderName = HeaderName::from_static("service-worker-allowed");
 
-/// Whether it is one of those below. A function that gets headers as variables reads `_` as `-`.
+/// Whether this is an `X-Federation` header, such as those below. `X_Federation` counts too, since
+/// a function that gets headers as variables cannot tell `_` from `-`.
 pub fn is_of_the_federation(name: &HeaderName) -> bool {
-    matches!(name.as_str().as_bytes(), [b'x', b'-' | b'_', rest @ ..] if rest.starts_with(b"federation"))
+    match name.as_str().as_bytes() {
+        [b'x', b'-' | b'_', rest @ ..] => rest.starts_with(b"federation"),
+        _ => false,
+    }
 }
 pub static BACKEND: HeaderName = HeaderName::from_static("x-federation-backend");
 pub static REVISION: HeaderName = HeaderName::from_static("x-federation-revision");

@@ -1,6 +1,8 @@
 //! Image references, which a backend may spell otherwise than it was sent them.
 
-/// The same for every spelling of one image. faasd adds Docker Hub's host and the tag `latest`.
+/// A form that every spelling of one image shares.
+///
+/// faasd adds Docker Hub's host and the tag `latest`.
 pub fn short(image: &str) -> &str {
     let image = image.trim();
     let on_hub = image.strip_prefix("docker.io/").unwrap_or(image);

@@ -9,6 +9,7 @@ pub trait Request: DeserializeOwned {
     const FIELDS: &'static [&'static str];
 }
 
+/// Why [`parse`] refused a body. The text is sent to the client.
 #[derive(Debug, thiserror::Error)]
 pub enum JsonError {
     #[error("the body is not valid JSON: {0}")]
@@ -30,12 +31,16 @@ pub fn parse<T: Request>(body: &[u8]) -> Result<T, JsonError> {
     let mut fields = Map::new();
     for (key, value) in given {
         match T::FIELDS.iter().find(|field| same_to_go(field, &key)) {
-            None => drop(fields.insert(key, value)),
+            None => {
+                fields.insert(key, value);
+            }
             Some(_) if value.is_null() => {}
             Some(field) if fields.get(*field).is_some_and(|first| *first != value) => {
                 return Err(JsonError::Repeated(field));
             }
-            Some(field) => drop(fields.insert((*field).to_owned(), value)),
+            Some(field) => {
+                fields.insert((*field).to_owned(), value);
+            }
         }
     }
     serde_path_to_error::deserialize(Value::Object(fields))

@@ -1,4 +1,10 @@
 //! The OpenFaaS protocol: wire types, names, and what its errors mean. No I/O.
+//!
+//! - `deployment` and `wire` are the API's messages, and `json` reads them as Go does.
+//! - `annotation` and `header` list the keys that OpenFaaS and the federation use.
+//! - `name`, `path`, `image`, `quantity` and `duration` each read or check one kind of text.
+//! - `answer` tells from a call's answer whether the function ran.
+//! - `refusal` tells why a backend refused a control call.
 
 pub mod annotation;
 pub mod answer;

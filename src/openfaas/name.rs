@@ -3,7 +3,9 @@
 use std::fmt;
 use std::sync::Arc;
 
-/// A name within a namespace.
+/// A name within a namespace: usually a function's, and sometimes a slot's or a secret's.
+///
+/// It is shown as `NAME.NAMESPACE`. Making one checks neither part.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct FunctionId {
     pub namespace: Arc<str>,
@@ -39,7 +41,7 @@ pub fn is_routable(name: &str) -> bool {
         && name.bytes().any(|byte| byte != b'.')
 }
 
-/// Whether it can be either part of `NAME.NAMESPACE`.
+/// Whether this name can be either part of `NAME.NAMESPACE`.
 pub fn is_part(name: &str) -> bool {
     is_routable(name) && !name.contains('.')
 }
@@ -62,7 +64,7 @@ pub fn is_mark(secret: &str) -> bool {
     secret.get(..MARK_PREFIX.len()).is_some_and(|start| start.eq_ignore_ascii_case(MARK_PREFIX))
 }
 
-/// The error ends a sentence about the name.
+/// Checks a name that a client gives to a secret. The error ends a sentence about the name.
 pub fn check_secret(name: &str) -> Result<(), &'static str> {
     if !is_routable(name) || name.contains("..") {
         Err("is invalid: use letters, digits, `-`, `_` and single dots")

@@ -7,7 +7,7 @@ use percent_encoding::percent_decode;
 /// An invocation's path, taken apart.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct CallPath<'a> {
-    /// As addressed: it may end in a revision, a namespace or both.
+    /// The name as the caller wrote it, which may end in a revision, a namespace or both.
     pub name: &'a str,
     pub form: Form<'a>,
     pub is_async: bool,
@@ -15,6 +15,7 @@ pub struct CallPath<'a> {
     pub suffix: &'a str,
 }
 
+/// Which of the two routes a call's path uses. Each also has an `/async-` spelling.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Form<'a> {
     /// `/function/NAME`
@@ -44,7 +45,7 @@ impl<'a> CallPath<'a> {
     }
 }
 
-/// Whether [`CallPath::parse`] takes it.
+/// Whether [`CallPath::parse`] takes this path.
 pub fn is_invocation(path: &str) -> bool {
     let route = path.strip_prefix("/async-").or(path.strip_prefix('/')).unwrap_or_default();
     route.starts_with("function/") || route.starts_with("release/")
@@ -55,7 +56,8 @@ fn first_segment(path: &str) -> Option<(&str, &str)> {
     Some(path.split_at(path.bytes().position(|byte| byte == b'/').unwrap_or(path.len())))
 }
 
-/// The gateway, the provider and the watchdog may each decode a path once.
+/// The path after repeated decoding. The gateway, the provider and the watchdog may each decode a
+/// path once.
 pub fn decoded(path: &str) -> Cow<'_, [u8]> {
     const DECODING_HOPS: usize = 4;
     let mut decoded = Cow::Borrowed(path.as_bytes());
@@ -70,11 +72,12 @@ pub fn decoded(path: &str) -> Cow<'_, [u8]> {
 
 /// Whether a hop could read `.` or `..` in this path, and so leave the function.
 pub fn has_dot_segment(path: &str) -> bool {
-    // A name's own dot, as before its namespace, follows a letter or a digit.
+    // Most paths need no decoding: a dot that follows a letter or a digit, as in
+    // `NAME.NAMESPACE`, cannot start a segment.
     let bytes = path.as_bytes();
-    let may_start_one =
+    let may_start_segment =
         |at: usize| bytes[at] == b'%' || at == 0 || !bytes[at - 1].is_ascii_alphanumeric();
-    if !memchr::memchr2_iter(b'.', b'%', bytes).any(may_start_one) {
+    if !memchr::memchr2_iter(b'.', b'%', bytes).any(may_start_segment) {
         return false;
     }
     decoded(path)
@@ -96,16 +99,18 @@ mod tests {
 
     #[test]
     fn takes_every_form_apart() {
-        for (path, name, form, is_async, suffix) in [
-            ("/function/a", "a", Form::Function, false, ""),
-            ("/function/a.ns/x//y/", "a.ns", Form::Function, false, "/x//y/"),
-            ("/async-function/a/", "a", Form::Function, true, "/"),
-            ("/release/a", "a", Form::Release(None), false, ""),
-            ("/release/a/", "a", Form::Release(None), false, "/"),
-            ("/release/a//x", "a", Form::Release(Some("")), false, "/x"),
-            ("/async-release/a.ns/0.6/x", "a.ns", Form::Release(Some("0.6")), true, "/x"),
+        use Form::{Function, Release};
+        for (case, path, name, form, is_async, suffix) in [
+            ("a bare name", "/function/a", "a", Function, false, ""),
+            ("a suffix", "/function/a.ns/x//y/", "a.ns", Function, false, "/x//y/"),
+            ("queued", "/async-function/a/", "a", Function, true, "/"),
+            ("no revision", "/release/a", "a", Release(None), false, ""),
+            ("only a slash", "/release/a/", "a", Release(None), false, "/"),
+            ("an empty revision", "/release/a//x", "a", Release(Some("")), false, "/x"),
+            ("every part", "/async-release/a.ns/0.6/x", "a.ns", Release(Some("0.6")), true, "/x"),
         ] {
-            assert_eq!(CallPath::parse(path), Some(CallPath { name, form, is_async, suffix }));
+            let expected = CallPath { name, form, is_async, suffix };
+            assert_eq!(CallPath::parse(path), Some(expected), "{case}");
         }
         for path in ["", "/", "/function", "/system/functions", "/functions/a"] {
             assert_eq!(CallPath::parse(path), None, "{path}");

@@ -30,18 +30,18 @@ pub fn bytes(text: &str) -> Option<u64> {
 mod tests {
     #[test]
     fn reads_binary_decimal_and_exponent_forms() {
-        for (text, expected) in [
-            ("128Mi", Some(128 << 20)),
-            ("1.5Gi", Some(3 << 29)),
-            ("64M", Some(64_000_000)),
-            ("1e3", Some(1000)),
-            ("0", Some(0)),
-            ("lots", None),
-            ("-1Mi", None),
-            ("inf", None),
-            ("1GB", None),
+        for (case, text, expected) in [
+            ("a binary unit", "128Mi", Some(128 << 20)),
+            ("a fraction", "1.5Gi", Some(3 << 29)),
+            ("a decimal unit", "64M", Some(64_000_000)),
+            ("an exponent", "1e3", Some(1000)),
+            ("zero", "0", Some(0)),
+            ("a word", "lots", None),
+            ("a negative amount", "-1Mi", None),
+            ("infinity", "inf", None),
+            ("an unknown unit", "1GB", None),
         ] {
-            assert_eq!(super::bytes(text), expected, "{text}");
+            assert_eq!(super::bytes(text), expected, "{case}: {text}");
         }
     }
 }

@@ -1,5 +1,6 @@
 //! Reads a backend's refusal of a control call. Often only its text tells the causes apart.
 
+/// Why a backend refused a control call, as [`read`] finds from the status and the text.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Refusal {
     NotFound,
@@ -23,6 +24,7 @@ pub enum Refusal {
     Other,
 }
 
+/// The first arm that matches wins. For example, a 401 that names a namespace is no failed login.
 pub fn read(status: u16, text: &str) -> Refusal {
     let says = |phrases: &[&str]| phrases.iter().any(|phrase| text.contains(phrase));
     match status {
@@ -68,22 +70,25 @@ mod tests {
     fn tells_refusals_of_one_status_apart() {
         #[rustfmt::skip]
         let table = [
-            (500, r#"unable create Deployment: deployments.apps "a" already exists"#, Exists),
-            (500, r#"object is being deleted: deployments.apps "a" already exists"#, BeingDeleted),
-            (500, r#"deployments.apps "a" is forbidden: exceeded quota: q"#, Full),
-            (500, r#"Deployment.apps "a" is invalid: spec.template.labels"#, Other),
-            (400, r#"failed create Service: services "a" already exists"#, Other),
-            (400, "unable to create function, maximum: 15", Full),
-            (400, "the OpenFaaS CE EULA allows 15/16 function(s)", Full),
-            (400, "valid namespaces are: openfaas-fn", Namespace),
-            (401, "unable to list within the kube-system namespace", Namespace),
-            (401, "invalid credentials", Login),
-            (404, "404 page not found\n", Unsupported),
-            (404, "", NotFound),
-            (502, "", ProviderDown),
+            ("namesake",
+                500, r#"unable create Deployment: deployments.apps "a" already exists"#, Exists),
+            ("dying namesake", 500,
+                r#"object is being deleted: deployments.apps "a" already exists"#, BeingDeleted),
+            ("quota", 500, r#"deployments.apps "a" is forbidden: exceeded quota: q"#, Full),
+            ("invalid", 500, r#"Deployment.apps "a" is invalid: spec.template.labels"#, Other),
+            ("half made", 400, r#"failed create Service: services "a" already exists"#, Other),
+            ("maximum", 400, "unable to create function, maximum: 15", Full),
+            ("edition", 400, "the OpenFaaS CE EULA allows 15/16 function(s)", Full),
+            ("unknown namespace", 400, "valid namespaces are: openfaas-fn", Namespace),
+            ("forbidden namespace",
+                401, "unable to list within the kube-system namespace", Namespace),
+            ("wrong password", 401, "invalid credentials", Login),
+            ("no route", 404, "404 page not found\n", Unsupported),
+            ("no function", 404, "", NotFound),
+            ("dead provider", 502, "", ProviderDown),
         ];
-        for (status, text, expected) in table {
-            assert_eq!(super::read(status, text), expected, "{text}");
+        for (case, status, text, expected) in table {
+            assert_eq!(super::read(status, text), expected, "{case}: {text}");
         }
     }
 }

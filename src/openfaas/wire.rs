@@ -32,6 +32,7 @@ pub struct FunctionStatus {
     pub other: Map<String, Value>,
 }
 
+/// The body of `DELETE /system/functions`.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct DeleteRequest {
@@ -44,6 +45,7 @@ impl Request for DeleteRequest {
     const FIELDS: &'static [&'static str] = &["functionName", "namespace"];
 }
 
+/// The body of `POST /system/scale-function/NAME`.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct ScaleRequest {
@@ -57,7 +59,9 @@ impl Request for ScaleRequest {
     const FIELDS: &'static [&'static str] = &["serviceName", "namespace", "replicas"];
 }
 
-/// Has no `Debug`, so that its value cannot reach a log.
+/// The body of a write to `/system/secrets`, or an entry of that listing, which has no value.
+///
+/// It has no `Debug`, so that its value cannot reach a log.
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Secret {
@@ -66,7 +70,7 @@ pub struct Secret {
     pub namespace: String,
     #[serde(skip_serializing_if = "String::is_empty")]
     pub value: String,
-    /// Base64. Wins over `value`.
+    /// The value in Base64. If both are given, this wins over `value`.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub raw_value: String,
 }
@@ -75,6 +79,7 @@ impl Request for Secret {
     const FIELDS: &'static [&'static str] = &["name", "namespace", "value", "rawValue"];
 }
 
+/// A namespace, as `/system/namespace/` takes and gives it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Namespace {
@@ -89,6 +94,7 @@ impl Request for Namespace {
     const FIELDS: &'static [&'static str] = &["name", "labels", "annotations"];
 }
 
+/// One line of the stream that `/system/logs` answers with.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct LogLine {
@@ -97,7 +103,7 @@ pub struct LogLine {
     pub instance: String,
     pub timestamp: jiff::Timestamp,
     pub text: String,
-    /// Added by a federator.
+    /// The backend that the line came from. Only a federator fills this in.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub backend: String,
 }
@@ -121,6 +127,7 @@ impl ProviderInfo {
     }
 }
 
+/// A program's release and commit, as `/system/info` gives them.
 #[derive(Clone, Debug, Serialize)]
 pub struct Version {
     pub release: &'static str,

@@ -44,5 +44,5 @@ pub fn check(input: &[u8]) {
         assert_ne!(verdict, Some(false));
     }
     let now = Timestamp::UNIX_EPOCH;
-    assert_eq!(session::open(cookie.as_bytes(), &CONFIG.auth, &KEYS.own, now), None);
+    assert_eq!(session::open(cookie.as_bytes(), &CONFIG.auth, &KEYS.current, now), None);
 }

@@ -28,7 +28,7 @@ pub fn check(input: &[u8]) {
     keeps_the_newest_in_order(split, Some(number(&tail) as usize % 16).filter(|tail| *tail > 0));
 }
 
-/// The stream, and the lines that it must give. `None` is the notice of a long one.
+/// The stream, and the lines that it must give. `None` stands for the notice of a line too long.
 fn stream(script: &str) -> (Vec<u8>, Vec<Option<LogLine>>) {
     let (mut stream, mut expected) = (Vec::new(), Vec::new());
     for line in script.split('\n') {
@@ -51,7 +51,9 @@ fn stream(script: &str) -> (Vec<u8>, Vec<Option<LogLine>>) {
 
 fn keeps_the_newest_in_order(mut lines: Vec<LogLine>, tail: Option<usize>) {
     let mut window = Window::new(tail);
-    lines.iter().for_each(|line| window.add(line.clone()));
+    for line in &lines {
+        window.add(line.clone());
+    }
     // This sort is stable, so lines of one instant keep their order.
     lines.sort_by_key(|line| line.timestamp);
     let dropped = tail.map_or(0, |tail| lines.len().saturating_sub(tail));

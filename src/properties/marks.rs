@@ -13,7 +13,7 @@ const LONGEST_NAME: usize = 253;
 
 pub fn check(input: &[u8]) {
     let [function, slot, generation, position, patch, backends] = lines(input);
-    let made_up = StoredMark::read(&at("team-a"), &String::from_utf8_lossy(input), &KEYS.own);
+    let made_up = StoredMark::read(&at("team-a"), &String::from_utf8_lossy(input), &KEYS.current);
     assert_eq!(made_up, None, "made without a key");
 
     let function = FunctionId::new("team-a", function);
@@ -24,20 +24,21 @@ pub fn check(input: &[u8]) {
     let removed = Fact::Removed { function: function.clone(), slot: slot.map(Into::into) };
     let tombstone = Mark::new(removed.clone(), generation);
     if tombstone.unsigned_name().is_none() {
-        return assert!(!name::is_label(&function.name) || !slot.is_none_or(name::is_label));
+        assert!(!name::is_label(&function.name) || !slot.is_none_or(name::is_label));
+        return;
     }
     reads_back(&tombstone, &position, &patch);
 
-    let own_slot = slot.unwrap_or(&function.name);
-    assert!(!tombstone.covers(own_slot, "east", generation));
+    let marked_slot = slot.unwrap_or(&function.name);
+    assert!(!tombstone.covers(marked_slot, "east", generation));
     if let Some(millis) = generation.millis.checked_sub(1) {
         let earlier = Generation { millis, write: u32::MAX };
-        assert!(tombstone.covers(own_slot, "east", earlier));
-        assert_eq!(tombstone.covers(&format!("{own_slot}-2"), "east", earlier), slot.is_none());
+        assert!(tombstone.covers(marked_slot, "east", earlier));
+        assert_eq!(tombstone.covers(&format!("{marked_slot}-2"), "east", earlier), slot.is_none());
     }
 
     let backends: Vec<BackendName> = backends.split(',').take(20).map(Into::into).collect();
-    let release = |step| Fact::release(function.clone(), own_slot.into(), step);
+    let release = |step| Fact::release(function.clone(), marked_slot.into(), step);
     for fact in [
         removed,
         Fact::Moved { function: function.clone(), slot: slot.map(Into::into) },
@@ -60,19 +61,20 @@ pub fn check(input: &[u8]) {
 
 fn reads_back(mark: &Mark, position: &str, patch: &str) {
     let home = at("team-a");
-    let stored = StoredMark::sign(mark, &home, &KEYS.own).unwrap();
+    let stored = StoredMark::sign(mark, &home, &KEYS.current).unwrap();
     let secret = &*stored.secret;
     assert!(secret.len() <= LONGEST_NAME && secret.split('.').all(name::is_label), "{secret}");
     assert!(name::is_mark(secret) && name::is_mark(&secret.to_uppercase()));
 
-    assert_eq!(StoredMark::read(&home, secret, &KEYS.own).as_ref(), Some(&stored));
+    assert_eq!(StoredMark::read(&home, secret, &KEYS.current).as_ref(), Some(&stored));
     let mut under_old_key = stored.clone();
     under_old_key.key.is_first = false;
     assert_eq!(StoredMark::read(&home, secret, &KEYS.rotated), Some(under_old_key));
     assert_eq!(StoredMark::read(&home, secret, &KEYS.foreign), None);
-    assert_eq!(StoredMark::read(&at("team-b"), secret, &KEYS.own), None);
+    assert_eq!(StoredMark::read(&at("team-b"), secret, &KEYS.current), None);
     let forged = tampered(secret, position, patch);
-    assert_eq!(StoredMark::read(&home, &forged, &KEYS.own).is_some(), forged == secret, "{forged}");
+    let is_accepted = StoredMark::read(&home, &forged, &KEYS.current).is_some();
+    assert_eq!(is_accepted, forged == secret, "{forged}");
 }
 
 fn at(namespace: &str) -> BackendNamespace {

@@ -1,6 +1,12 @@
 //! What must hold of our own parsers, whatever the input. `fuzz/` and `cargo test` both run these.
 //!
 //! Each `check` takes bytes, so that a fuzzer's finding can be read, and replayed in a test.
+//!
+//! This folder is in `src/` because the fuzz targets are another crate, and these checks need
+//! private items. It is compiled only for tests and for fuzzing.
+//!
+//! Each public module holds the `check` of the fuzz target with the same name, and says how that
+//! check reads its input. `seeded` runs them all under `cargo test`. This file has their helpers.
 
 // A broken property is reported by a panic.
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
@@ -27,12 +33,13 @@ fn lines<const COUNT: usize>(input: &[u8]) -> [String; COUNT] {
     std::array::from_fn(|_| String::from_utf8_lossy(lines.next().unwrap_or_default()).into())
 }
 
-/// A number that any text stands for.
+/// Turns any text into a number, by reading its last eight bytes as one.
 fn number(text: &str) -> u64 {
     text.bytes().fold(0, |number, byte| number << 8 | u64::from(byte))
 }
 
-/// Overwrites, inserts or cuts at the place that `position` stands for.
+/// Alters `text` with `patch`. The number that `position` stands for chooses a place, and whether
+/// the patch overwrites the letters there, is inserted there, or replaces the whole rest.
 fn tampered(text: &str, position: &str, patch: &str) -> String {
     let letters: Vec<char> = text.chars().collect();
     let choice = number(position) as usize;
@@ -41,10 +48,13 @@ fn tampered(text: &str, position: &str, patch: &str) -> String {
     before.iter().copied().chain(patch.chars()).chain(after.iter().copied().skip(dropped)).collect()
 }
 
+/// The keys with which the checks write and read stamps, marks and sessions.
 struct Keyrings {
-    own: Keyring,
-    /// A new key, then `own`'s.
+    /// The key that the checks write with.
+    current: Keyring,
+    /// A new key, followed by the key of `current` as an old one.
     rotated: Keyring,
+    /// Another federation's key, which must open nothing.
     foreign: Keyring,
 }
 
@@ -54,7 +64,7 @@ static KEYS: LazyLock<Keyrings> = LazyLock::new(|| {
         Keyring::derive(&lines).unwrap()
     };
     Keyrings {
-        own: derive(&["own"]),
+        current: derive(&["own"]),
         rotated: derive(&["new", "own"]),
         foreign: derive(&["foreign"]),
     }

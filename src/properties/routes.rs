@@ -21,7 +21,7 @@ pub fn check(input: &[u8]) {
     let Ok(config) = MAIN.with_upload_of(&MAIN.teams[0], input) else { return };
     let team = &config.teams[0];
     for route in team.routes() {
-        let placed = route.placement.iter().flat_map(|own| &own.backends);
+        let placed = route.placement.iter().flat_map(|placement| &placement.backends);
         let ruled = route.calls.rules().iter().flat_map(|rule| rule.backends.as_deref()).flatten();
         assert!(placed.chain(ruled).all(|name| team.user.has_backend(name)), "{route:?}");
         if let Some(NamespaceRule::Named(name)) = &route.namespace {

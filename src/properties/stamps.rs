@@ -44,13 +44,14 @@ pub fn check(input: &[u8]) {
     reads_back(&stamp, &plain, None);
     is_harmless(&changed(&plain), &stamp.slot());
 
-    let mut sealed = stamp.write(&request, &KEYS.own).unwrap();
+    let mut sealed = stamp.write(&request, &KEYS.current).unwrap();
     reads_back(&stamp, &sealed, Some(&request));
     claims_only_its_slot(&stamp, &sealed.remove(annotation::CLAIM).unwrap(), &position, &patch);
     opens_only_in_place(&sealed, &stamp.slot());
     // The count of parts has several spellings, but nothing that is sealed has.
-    if let StampState::Sealed { .. } = stamp::read(&changed(&sealed), &stamp.slot(), &KEYS.own) {
-        assert_eq!(sealed_text(&changed(&sealed)), sealed_text(&sealed));
+    let altered = changed(&sealed);
+    if let StampState::Sealed { .. } = stamp::read(&altered, &stamp.slot(), &KEYS.current) {
+        assert_eq!(sealed_text(&altered), sealed_text(&sealed));
     }
 }
 
@@ -68,7 +69,7 @@ fn claims_only_its_slot(stamp: &Stamp, text: &str, position: &str, patch: &str) 
 
 /// What was made without a key is never sealed, holds no request, and is safe in a header.
 fn is_harmless(annotations: &TextMap, slot: &FunctionId) {
-    match stamp::read(annotations, slot, &KEYS.own) {
+    match stamp::read(annotations, slot, &KEYS.current) {
         StampState::Unreadable(_) => {}
         StampState::Plain(stamp) => {
             assert!(stamp.request.is_none() && stamp.slot() == *slot);
@@ -86,7 +87,7 @@ fn reads_back(stamp: &Stamp, written: &TextMap, request: Option<&Deployment>) {
     for (key, value) in written {
         assert!(annotation::is_reserved(key) && key.len() + value.len() <= LONGEST_ANNOTATION);
     }
-    let read = match stamp::read(written, &stamp.slot(), &KEYS.own) {
+    let read = match stamp::read(written, &stamp.slot(), &KEYS.current) {
         StampState::Plain(read) if request.is_none() => read,
         StampState::Sealed { stamp, key } if key.is_first => stamp,
         other => panic!("{stamp:?} read as {other:?}"),
@@ -101,8 +102,8 @@ fn opens_only_in_place(written: &TextMap, slot: &FunctionId) {
     assert!(matches!(rotated, StampState::Sealed { key, .. } if !key.is_first));
     for (slot, keys) in [
         (slot, &KEYS.foreign),
-        (&slot.sibling(format!("{}x", slot.name)), &KEYS.own),
-        (&FunctionId::new("other", slot.name.clone()), &KEYS.own),
+        (&slot.sibling(format!("{}x", slot.name)), &KEYS.current),
+        (&FunctionId::new("other", slot.name.clone()), &KEYS.current),
     ] {
         assert!(matches!(
             stamp::read(written, slot, keys),

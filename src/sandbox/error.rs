@@ -5,6 +5,7 @@ use std::net::SocketAddr;
 
 use crate::openfaas::name;
 
+/// Why a sandbox did not start or resume.
 #[derive(Debug, thiserror::Error)]
 pub enum SandboxError {
     #[error("a sandbox runs any command that it is sent, so it listens on loopback only, not {0}")]

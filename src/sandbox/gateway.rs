@@ -12,12 +12,13 @@ use super::queue::Queue;
 use super::store::Store;
 use crate::config::Secret;
 
-/// Further calls wait for their turn.
+/// How many processes run at once. Further calls wait for their turn.
 const MAX_PROCESSES: usize = 64;
 
+/// One sandbox's state. `Sandbox::start` makes it, and every request and worker shares it.
 pub struct Gateway {
     pub name: String,
-    /// `admin:PASSWORD`
+    /// The only login that is accepted, as `admin:PASSWORD`.
     pub login: Secret,
     pub store: Mutex<Store>,
     pub queue: Queue,
@@ -42,6 +43,7 @@ impl Gateway {
         })
     }
 
+    /// Runs `work` as a tracked task, until it ends or `stopped` is cancelled.
     pub fn spawn(
         &self,
         stopped: &CancellationToken,

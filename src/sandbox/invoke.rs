@@ -58,7 +58,7 @@ pub async fn run(
     call: &Call,
 ) -> Result<http::Response<Bytes>, HttpError> {
     let (name, namespace) = addressed.rsplit_once('.').unwrap_or((addressed, STOCK_NAMESPACE));
-    let watchdog = find(gateway, name, namespace).ok_or_else(|| {
+    let watchdog = start_call(gateway, name, namespace).ok_or_else(|| {
         HttpError::not_found(format!(
             "error finding function {name}.{namespace}: it is not deployed"
         ))
@@ -66,11 +66,12 @@ pub async fn run(
     Ok(watchdog.answer(gateway, call).await)
 }
 
-fn find(gateway: &Gateway, name: &str, namespace: &str) -> Option<Watchdog> {
+/// Counts the call, and copies out of the store what running the function needs.
+fn start_call(gateway: &Gateway, name: &str, namespace: &str) -> Option<Watchdog> {
     let mut store = gateway.store.lock();
     let contents = store.namespaces.get_mut(namespace)?;
     let function = contents.functions.get_mut(name)?;
-    function.called();
+    function.count_call();
     let secrets = function.deployment.secrets.iter();
     Some(Watchdog {
         secrets: secrets

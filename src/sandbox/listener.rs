@@ -16,9 +16,9 @@ use super::api;
 use super::gateway::Gateway;
 
 const MAX_CONNECTIONS: usize = 512;
-/// As in the OpenFaaS chart. It also ends an idle connection.
+/// How long a request's head may take, as in the OpenFaaS chart. It also ends an idle connection.
 const HEAD_TIMEOUT: Duration = Duration::from_secs(65);
-/// Gives file descriptors time to free up.
+/// The pause after a failed accept, which gives file descriptors time to free up.
 const ACCEPT_PAUSE: Duration = Duration::from_millis(50);
 
 pub async fn serve(socket: TcpListener, gateway: Arc<Gateway>, stopped: CancellationToken) {

@@ -11,7 +11,9 @@ use crate::openfaas::LogLine;
 const KEPT_LINES: usize = 1000;
 const MAX_LINE_BYTES: usize = 4096;
 
-/// Followers end once every clone is dropped.
+/// A handle to one function's log, which the store and each running call hold.
+///
+/// The streams that follow the log end once every handle is dropped.
 #[derive(Clone)]
 pub struct Log(watch::Sender<LogBuffer>);
 
@@ -19,7 +21,7 @@ struct LogBuffer {
     /// The fields that every line shares.
     template: LogLine,
     kept: VecDeque<(Timestamp, String)>,
-    /// How many came before `kept`.
+    /// How many lines came before `kept`. Lines are numbered from the first ever written.
     dropped: usize,
 }
 
@@ -79,6 +81,7 @@ impl LogBuffer {
         self.dropped + self.kept.len()
     }
 
+    /// The first line still kept whose number is at least `number`, with its number.
     fn first_from(&self, number: usize) -> Option<(usize, LogLine)> {
         let number = number.max(self.dropped);
         let (timestamp, text) = self.kept.get(number - self.dropped)?.clone();

@@ -1,4 +1,11 @@
 //! A small local OpenFaaS gateway that runs each function as a local process.
+//!
+//! - `listener` accepts connections, and `api` answers the routes under `/system/`.
+//! - `gateway` is the state that all requests share, and `store` is the part that is deployed.
+//! - `invoke` does a gateway's part of a `call`. `watchdog` turns the call into a job, which
+//!   `process` runs, and writes to the function's `log`.
+//! - `queue` holds asynchronous calls until a `worker` runs them.
+//! - `reply` makes plain-text answers, and `error` says why a sandbox cannot start.
 
 mod api;
 mod call;
@@ -25,22 +32,26 @@ use self::gateway::Gateway;
 use crate::config::Secret;
 use crate::openfaas::name;
 
+/// How to start a sandbox. The commands `sandbox` and `demo` make these.
 #[derive(Debug)]
 pub struct SandboxOptions {
-    /// Given to functions as `SANDBOX_NAME`.
+    /// Functions see this as `SANDBOX_NAME`.
     pub name: String,
+    /// This must be a loopback address, since a sandbox runs any command that it is sent.
     pub listen: SocketAddr,
-    /// Of the user `admin`.
+    /// The password of the user `admin`. It must not be empty.
     pub password: Secret,
-    /// Besides `openfaas-fn`.
+    /// The namespaces to make besides `openfaas-fn`.
     pub namespaces: Vec<String>,
 }
 
+/// A started sandbox, which can be stopped and resumed to imitate an outage.
+///
 /// Dropping it ends its tasks and processes too, but does not wait for them.
 pub struct Sandbox {
     address: SocketAddr,
     gateway: Arc<Gateway>,
-    /// `None` while it is stopped.
+    /// Dropping this guard cancels the sandbox's tasks. It is `None` while the sandbox is stopped.
     serving: Option<DropGuard>,
 }
 

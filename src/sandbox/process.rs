@@ -18,6 +18,7 @@ const MAX_OUTPUT: usize = 8 << 20;
 /// All that a function sees of the sandbox's own environment.
 const INHERITED: [&str; 4] = ["PATH", "LANG", "LC_ALL", "TZ"];
 
+/// All that is needed to run one process. The watchdog makes one for each call.
 pub struct Job {
     pub program: String,
     pub arguments: Vec<String>,
@@ -29,12 +30,14 @@ pub struct Job {
     pub timeout: Duration,
 }
 
+/// How a process that ran to its end exited, and what it wrote to standard output and error.
 pub struct JobOutput {
     pub status: ExitStatus,
     pub output: Vec<u8>,
     pub errors: Vec<u8>,
 }
 
+/// Why a process did not run to its end. The text follows "fprocess `…` failed:".
 #[derive(Debug, thiserror::Error)]
 pub enum JobError {
     #[error("{0}")]
@@ -53,7 +56,7 @@ struct ProcessGroup(Option<Pid>);
 impl Drop for ProcessGroup {
     fn drop(&mut self) {
         if let Some(leader) = self.0 {
-            // Fails when none of them is left.
+            // This fails when no process of the group is left.
             let _ = kill_process_group(leader, Signal::KILL);
         }
     }
@@ -73,7 +76,7 @@ impl Job {
             () = abandoned => Err(JobError::Abandoned),
         };
         drop(group);
-        // Reaps it, also if it has left its group.
+        // This reaps the process, and kills it first if it has left its group.
         let _ = child.kill().await;
         outcome
     }

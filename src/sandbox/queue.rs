@@ -18,14 +18,17 @@ const CALLBACK_TIMEOUT: Duration = Duration::from_secs(10);
 
 static CALLBACK_URL: HeaderName = HeaderName::from_static("x-callback-url");
 
+/// The asynchronous calls that wait for a worker. It is bounded, and refuses a call when full.
 pub struct Queue {
     sender: mpsc::Sender<QueuedCall>,
     receiver: Mutex<mpsc::Receiver<QueuedCall>>,
-    /// For callbacks.
+    /// The workers post answers to callbacks with this client.
     pub client: reqwest::Client,
 }
 
+/// A call that [`Queue::submit`] has accepted, and where to post its answer.
 pub struct QueuedCall {
+    /// The function as the path named it: `NAME` or `NAME.NAMESPACE`.
     pub addressed: String,
     pub call: Call,
     pub callback: Option<Url>,

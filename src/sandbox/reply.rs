@@ -13,6 +13,7 @@ use crate::openfaas::json::JsonError;
 
 const BODY_TIMEOUT: Duration = Duration::from_secs(60);
 
+/// A handler's refusal: a status, and a line of plain text that may be empty.
 #[derive(Debug)]
 pub struct HttpError(pub StatusCode, pub String);
 

@@ -11,9 +11,10 @@ use super::log::Log;
 use super::reply::HttpError;
 use crate::openfaas::{Deployment, FunctionStatus, STOCK_NAMESPACE, TextMap};
 
-/// Of functions and of secrets, in each namespace.
+/// The most functions, and the most secrets, that one namespace may hold.
 pub const MAX_ENTRIES: usize = 10_000;
 
+/// All that a sandbox holds, in memory only. It always has the namespace `openfaas-fn`.
 pub struct Store {
     pub namespaces: BTreeMap<String, StoredNamespace>,
 }
@@ -27,7 +28,7 @@ pub struct StoredNamespace {
     pub secrets: BTreeMap<String, Bytes>,
 }
 
-/// An update replaces `deployment` and keeps the rest.
+/// One deployed function. An update replaces `deployment` and keeps the rest.
 pub struct StoredFunction {
     pub deployment: Arc<Deployment>,
     pub created_at: Timestamp,
@@ -73,7 +74,7 @@ impl StoredFunction {
     }
 
     /// Counts a call, which wakes a function that was scaled to zero.
-    pub fn called(&mut self) {
+    pub fn count_call(&mut self) {
         self.invocations += 1;
         if self.replicas == 0 {
             self.replicas = min_replicas(&self.deployment).unwrap_or(1);
@@ -104,6 +105,7 @@ impl StoredFunction {
     }
 }
 
+/// The function's command: its `envProcess`, or else its variable `fprocess`.
 pub fn fprocess(deployment: &Deployment) -> Option<&str> {
     [Some(&deployment.env_process), deployment.env_vars.get("fprocess")]
         .into_iter()

@@ -21,10 +21,10 @@ use super::reply::{plain, set_header};
 use super::store;
 use crate::openfaas::{Deployment, header};
 
-/// Where a real gateway gives up.
+/// A real gateway gives up after this long.
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
 
-/// A function as it was when the call arrived.
+/// Runs one call. `invoke` makes it from the function as it was when the call arrived.
 pub struct Watchdog {
     pub deployment: Arc<Deployment>,
     pub secrets: Vec<(String, Bytes)>,
@@ -82,7 +82,7 @@ impl Watchdog {
     }
 
     fn job(&self, fprocess: &str, sandbox: &str, call: &Call) -> Job {
-        // The watchdog knows no quoting either.
+        // The command is split at spaces, since the real watchdog knows no quoting either.
         let mut words = fprocess.split(' ').filter(|word| !word.is_empty()).map(str::to_owned);
         let declared = self.deployment.env_vars.iter();
         let mut environment: Vec<_> =
@@ -144,11 +144,12 @@ async fn fork(gateway: &Gateway, job: Job) -> Result<JobOutput, JobError> {
     receiver.await.unwrap_or(Err(JobError::Abandoned))
 }
 
-/// Bare seconds, or a number with a unit. Zero means "not set".
+/// Reads bare seconds, or a number with a unit. Zero means "not set".
 fn duration(text: &str) -> Option<Duration> {
     crate::openfaas::parse_duration(text).filter(|limit| !limit.is_zero())
 }
 
+/// The call as environment variables. For example, the header `x-call-id` is `Http_X_Call_Id`.
 fn http_variables(call: &Call) -> Vec<(String, OsString)> {
     let variable = |name: &str, value: &[u8]| {
         let words = name.split('-').map(|word| {

@@ -64,7 +64,7 @@ pub fn run(arguments: DemoArgs) -> Result<(), CliError> {
     })
 }
 
-/// Ends only with an error.
+/// Starts the federator, prints the guide, and obeys typed commands. It returns only on an error.
 async fn run_federator(
     listen: SocketAddr,
     directory: &Path,
@@ -130,7 +130,7 @@ fn options(listen: SocketAddr) -> ServerOptions {
     }
 }
 
-/// Through the API, as a user would.
+/// Deploys the demo's function through the API, as a user would.
 async fn deploy_hello(url: &str, password: &str) -> Result<(), CliError> {
     let hello = json!({
         "service": "hello",
@@ -148,11 +148,12 @@ async fn deploy_hello(url: &str, password: &str) -> Result<(), CliError> {
     if status.is_success() { Ok(()) } else { Err(CliError::Demo(text)) }
 }
 
-/// Returns what to tell the user.
+/// Obeys a line such as `stop east`, and returns what to tell the user.
 async fn run_typed_command(line: &str, sandboxes: &mut [Sandbox]) -> String {
     let (verb, name) = line.trim().split_once(' ').unwrap_or_default();
     let name = name.trim();
-    match (verb, NAMES.iter().zip(sandboxes).find(|(own, _)| **own == name)) {
+    let named = NAMES.iter().zip(sandboxes).find(|(sandbox_name, _)| **sandbox_name == name);
+    match (verb, named) {
         ("stop", Some((_, sandbox))) => {
             sandbox.stop().await;
             format!("{name} is stopped")
@@ -165,10 +166,13 @@ async fn run_typed_command(line: &str, sandboxes: &mut [Sandbox]) -> String {
     }
 }
 
+/// Spells a path so that a shell reads it as one word.
 fn shell_word(path: &Path) -> String {
     let text = path.to_string_lossy();
-    match text.chars().all(|letter| letter.is_ascii_alphanumeric() || "/._-".contains(letter)) {
-        true => text.into_owned(),
-        false => format!("'{}'", text.replace('\'', r"'\''")),
+    let is_plain = |letter: char| letter.is_ascii_alphanumeric() || "/._-".contains(letter);
+    if text.chars().all(is_plain) {
+        text.into_owned()
+    } else {
+        format!("'{}'", text.replace('\'', r"'\''"))
     }
 }

@@ -11,6 +11,7 @@ use crate::sandbox::reply::{HttpError, read_body};
 
 const MAX_BODY: usize = 4 << 20;
 
+/// The sandbox's shared state, as axum hands it to a handler.
 pub type GatewayState = State<Arc<Gateway>>;
 
 /// The query's `namespace`.

@@ -101,7 +101,7 @@ fn unknown(name: &str) -> HttpError {
     HttpError::not_found(format!("function {} not found", quoted(name)))
 }
 
-/// Also fills in the namespace.
+/// Checks the name and the image, and fills in the namespace.
 fn validated(mut deployment: Deployment, query: &NamespaceQuery) -> Result<Deployment, HttpError> {
     let problem = if deployment.service.is_empty() {
         "service: is required".to_owned()

@@ -13,6 +13,7 @@ use serde::Deserialize;
 use super::extract::{GatewayState, NamespaceQuery};
 use crate::sandbox::reply::HttpError;
 
+/// The query of a request for logs, apart from its namespace.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub struct LogQuery {

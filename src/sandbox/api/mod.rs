@@ -1,4 +1,7 @@
 //! The sandbox's routes, and the login in front of `/system/`.
+//!
+//! `functions`, `logs`, `namespaces` and `secrets` have the handlers, and `extract` has what the
+//! handlers take from a request.
 
 mod extract;
 mod functions;
@@ -27,17 +30,23 @@ const INFO: ProviderInfo =
     ProviderInfo { provider: "sandbox", orchestration: "process", version: Version::OURS };
 
 pub fn router(gateway: Arc<Gateway>) -> Router {
-    use {functions as f, namespaces as n, secrets as s};
+    let all_functions = get(functions::list)
+        .post(functions::create)
+        .put(functions::update)
+        .delete(functions::delete);
+    let all_secrets =
+        get(secrets::list).post(secrets::create).put(secrets::update).delete(secrets::delete);
+    let one_namespace = get(namespaces::read).put(namespaces::update).delete(namespaces::delete);
     Router::new()
         .route("/system/info", get(async || Json(INFO.behind_gateway())))
-        .route("/system/functions", get(f::list).post(f::create).put(f::update).delete(f::delete))
-        .route("/system/function/{name}", get(f::status))
-        .route("/system/scale-function/{name}", post(f::scale))
-        .route("/system/secrets", get(s::list).post(s::create).put(s::update).delete(s::delete))
+        .route("/system/functions", all_functions)
+        .route("/system/function/{name}", get(functions::status))
+        .route("/system/scale-function/{name}", post(functions::scale))
+        .route("/system/secrets", all_secrets)
         .route("/system/logs", get(logs::read))
-        .route("/system/namespaces", get(n::list))
-        .route("/system/namespace/", post(n::create))
-        .route("/system/namespace/{name}", get(n::read).put(n::update).delete(n::delete))
+        .route("/system/namespaces", get(namespaces::list))
+        .route("/system/namespace/", post(namespaces::create))
+        .route("/system/namespace/{name}", one_namespace)
         .route_layer(middleware::from_fn_with_state(gateway.clone(), require_login))
         .route("/healthz", get(StatusCode::OK))
         .fallback(invoke::handle)

@@ -58,7 +58,7 @@ pub async fn update(
     Ok(StatusCode::ACCEPTED)
 }
 
-/// Its functions and secrets go with it.
+/// Deletes a namespace, with its functions and secrets.
 pub async fn delete(
     State(gateway): GatewayState,
     Path(name): Path<String>,

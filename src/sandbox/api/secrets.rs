@@ -12,7 +12,7 @@ use crate::openfaas::name::{self, quoted};
 use crate::sandbox::reply::HttpError;
 use crate::sandbox::store::MAX_ENTRIES;
 
-/// As in Kubernetes.
+/// The most bytes that a secret holds, as in Kubernetes.
 const MAX_VALUE: usize = 1 << 20;
 
 pub async fn list(
