@@ -4,8 +4,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use foldhash::{HashMap, HashSet};
+use strum::VariantArray;
 
 use super::Api;
+use super::federation::is_noteworthy;
 use crate::backend::FailureCause;
 use crate::config::Team;
 use crate::converge::Rollouts;
@@ -15,7 +17,6 @@ use crate::openfaas::FunctionId;
 use crate::policy::converge::{DriftKind, RepairKind};
 use crate::telemetry::logs;
 use crate::telemetry::{BackendCounters, Failover, PickOutcome, Scrape, Totals};
-use strum::VariantArray;
 
 const TRIM_EVERY: Duration = Duration::from_secs(60);
 
@@ -71,13 +72,13 @@ impl Api {
 
     fn release_metrics(&self, scrape: &mut Scrape, view: &Reading) {
         let functions =
-            view.snapshot.functions().filter(|own| super::federation::is_noteworthy(own));
+            view.snapshot.functions().filter(|function| is_noteworthy(function));
         let shares = functions.filter_map(|function| {
             let progress = self.progress(view, function, |_| true)?;
             let labels = vec![
                 ("function_name", function.id.to_string()),
                 ("revision", progress.revision.unwrap_or_default()),
-                ("state", progress.state),
+                ("state", progress.state.to_string()),
             ];
             Some((labels, progress.share / 100.0))
         });
@@ -107,7 +108,7 @@ impl Api {
         for drift in self.all_drift(&view).map(|(_, drift)| drift).chain(of_secrets) {
             *counts.entry(drift.kind.name()).or_default() += 1;
         }
-        let drift = DriftKind::REPORTED.map(DriftKind::name).map(|kind| {
+        let drift = DriftKind::reported().map(DriftKind::name).map(|kind| {
             (vec![("kind", kind.to_owned())], f64::from(counts.get(kind).copied().unwrap_or(0)))
         });
         scrape.gauge("faas_federated_drift", "Differences from what is wanted", drift);
@@ -124,8 +125,8 @@ impl Api {
 
 fn calls(scrape: &mut Scrape, view: &View, totals: &Totals) {
     let samples = revisions(view).flat_map(|revision| {
-        let by_status =
-            totals.revisions.get(&revision.routing.key).into_iter().flat_map(|own| &own.by_status);
+        let counters = totals.revisions.get(&revision.routing.key);
+        let by_status = counters.into_iter().flat_map(|counters| &counters.by_status);
         by_status.map(|(status, histogram)| {
             let labels = vec![
                 ("function_name", revision.input.id.to_string()),
@@ -140,7 +141,7 @@ fn calls(scrape: &mut Scrape, view: &View, totals: &Totals) {
     scrape.counter("gateway_function_invocation", "Calls", counts);
     scrape.histogram("gateway_functions_seconds", "Time to the answer's head", samples);
 
-    // From zero, so that an alert on their rate sees the first ones.
+    // Every status is reported from zero, so that an alert on a rate sees the first refusals.
     let refused = [400, 401, 403, 404, 429, 501, 502, 503, 504, 508].map(|status: u16| {
         (vec![("code", status.to_string())], totals.refused.get(&status).copied().unwrap_or(0))
     });
@@ -197,8 +198,9 @@ fn backends(scrape: &mut Scrape, view: &View) {
         Some(view.backend(backend.name())?.health.outage().is_none().into())
     });
     gauge("faas_federated_backend_listed", "1 if its last listing worked", &|backend| {
-        let mut tried = backend.namespaces.values().filter(|own| own.was_tried);
-        Some((backend.layout.is_current() && tried.all(|own| own.functions.is_current())).into())
+        let mut tried = backend.namespaces.values().filter(|namespace| namespace.was_tried);
+        let are_functions_listed = tried.all(|namespace| namespace.functions.is_current());
+        Some((backend.layout.is_current() && are_functions_listed).into())
     });
     gauge("faas_federated_backend_probe_seconds", "How long its probe takes", &|backend| {
         Some(view.backend(backend.name())?.health.probe_time()?.as_secs_f64())
@@ -218,7 +220,7 @@ fn backends(scrape: &mut Scrape, view: &View) {
         &|backend| Some(view.backend(backend.name())?.idle_limit.proven().as_secs_f64()),
     );
     let cold =
-        view.backends.iter().map(|own| (vec![("backend", own.name.to_string())], own.cold_calls()));
+        view.backends.iter().map(|backend| (vec![("backend", backend.name.to_string())], backend.cold_calls()));
     scrape.counter("faas_federated_cold_calls", "Calls that waited for a new connection", cold);
 }
 

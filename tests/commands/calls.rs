@@ -48,21 +48,21 @@ async fn check_refuses_bad_settings_and_warns_of_a_hidden_rule() {
         );
         run(launch.command().args(["check", "routes.yaml"])).await
     };
-    for (keys, words) in [
-        ("calls: [{backends: west}]", "no backend of that route"),
-        ("calls: [{backends: }]", "is empty"),
-        ("calls: [{labels: {region: eu}}]", "select no backend"),
-        ("calls: [{when: {header: {a: b}}}]", "did you mean `headers`"),
-        ("calls: [{when: {headers: {'a b': c}}}]", "no header name"),
-        ("calls: [{when: {path: admin}}]", "must start with"),
-        ("calls: [{when: {headers: {a: }}}]", "needs a pattern"),
-        ("sticky: {header: a, cookie: b}", "either"),
-        ("limits: {per: caller}", "needs `inflight`"),
-        ("limits: {rate: 0}", "from 0.001"),
-        ("private: true", "auth: none"),
-        ("private: ", "private"),
+    for (case, keys, words) in [
+        ("a backend outside the route", "calls: [{backends: west}]", "no backend of that route"),
+        ("no backends", "calls: [{backends: }]", "is empty"),
+        ("labels that nothing has", "calls: [{labels: {region: eu}}]", "select no backend"),
+        ("a misspelt key", "calls: [{when: {header: {a: b}}}]", "did you mean `headers`"),
+        ("a bad header name", "calls: [{when: {headers: {'a b': c}}}]", "no header name"),
+        ("a relative path", "calls: [{when: {path: admin}}]", "must start with"),
+        ("a header without a value", "calls: [{when: {headers: {a: }}}]", "needs a pattern"),
+        ("two sticky keys", "sticky: {header: a, cookie: b}", "either"),
+        ("limits without a limit", "limits: {per: caller}", "needs `inflight`"),
+        ("a rate of zero", "limits: {rate: 0}", "from 0.001"),
+        ("private without logins", "private: true", "auth: none"),
+        ("private without a value", "private: ", "private"),
     ] {
-        check(keys).await.fails(&["routes.yaml:2", words]);
+        check(keys).await.case(case).fails(&["routes.yaml:2", words]);
     }
     let hidden =
         check("calls: [{when: {path: /a*}}, {when: {path: /ab, methods: GET}}]").await.exits(0);

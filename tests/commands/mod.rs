@@ -1,4 +1,9 @@
 //! The commands that ask a federator, and those that need no network.
+//!
+//! `reading`, `plan`, `changes` and `releases` cover the commands that ask a federator. `calls`,
+//! `regions` and `teams` cover what the commands show of those features. `connection` and `output`
+//! cover what all of them share, and `tools` the commands that need no network. This file runs the
+//! binary.
 
 mod calls;
 mod changes;
@@ -20,6 +25,8 @@ use serde_json::{Value, json};
 /// A command that has ended.
 #[derive(Debug)]
 struct Ran {
+    /// Starts the message of a failed check. It is empty outside table tests.
+    case: String,
     code: Option<i32>,
     stdout: String,
     stderr: String,
@@ -32,6 +39,11 @@ impl Ran {
         self
     }
 
+    /// Names the row of a table test. The name shows if a later check fails.
+    fn case(self, name: &str) -> Self {
+        Self { case: format!("{name}: "), ..self }
+    }
+
     /// Whether one line of the output holds all of these.
     fn has_line(&self, words: &[&str]) -> bool {
         self.stdout.lines().any(|line| words.iter().all(|word| line.contains(word)))
@@ -39,7 +51,8 @@ impl Ran {
 
     #[track_caller]
     fn shows(self, words: &[&str]) -> Self {
-        assert!(self.has_line(words), "no line has {words:?}:\n{}{}", self.stdout, self.stderr);
+        let Self { case, stdout, stderr, .. } = &self;
+        assert!(self.has_line(words), "{case}no line has {words:?}:\n{stdout}{stderr}");
         self
     }
 
@@ -61,7 +74,7 @@ impl Ran {
 async fn run(command: &mut Command) -> Ran {
     let mut process = Process::spawn(command);
     let code = process.exit_code().await;
-    Ran { code, stdout: process.stdout(), stderr: process.stderr() }
+    Ran { case: String::new(), code, stdout: process.stdout(), stderr: process.stderr() }
 }
 
 /// The binary with these words as its arguments. It finds no saved login.
@@ -105,11 +118,15 @@ fn answering(status: u16, text: &str) -> Backend {
 fn status_with(health: &str, reason: &str) -> Value {
     json!({
         "version": "9", "user": "admin", "role": "admin", "time_ms": 0,
+        "is_tenant": false, "process": "1", "locked": 0,
+        "calls": {"calls": 0, "errors": 0, "seconds": 0},
         "config": {"hash": "abc", "loaded_at": "2026-01-01T00:00:00Z"},
         "backends": [{
             "name": "east", "health": health, "reason": reason, "kind": "gateway", "labels": {},
             "drain": false, "inflight": 0, "functions": 0, "calls": 0, "errors": 0, "seconds": 0,
+            "unread": false,
         }],
-        "functions": 0, "drift_total": 0, "drift": [],
+        "functions": 0, "drift_total": 0, "drift": [], "unmanaged_drift": {},
+        "ejected": [], "releases": [],
     })
 }

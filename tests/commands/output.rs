@@ -17,13 +17,25 @@ async fn colour_is_for_a_terminal_that_wants_it() {
 async fn a_servers_text_cannot_steer_the_terminal() {
     let text = "one\x1b[2J\r\ntwo\u{9b}\x07";
     let is_tame = |output: &str| !output.replace('\n', "").contains(char::is_control);
-    let server = answering(200, &status_with("newly-invented", text).to_string());
+    let server = answering(200, &status_with("degraded", text).to_string());
     let table = run(&mut command(&server.url(), "status")).await.exits(3);
-    assert!(is_tame(&table.shows(&["east is newly-invented", "one", "two"]).stdout));
+    assert!(is_tame(&table.shows(&["east is degraded", "one", "two"]).stdout));
 
     let report = run(&mut command(&server.url(), "status --json")).await.exits(3);
     assert!(is_tame(&report.stdout));
     assert_eq!(report.json()["backends"][0]["reason"], text);
+
+    // An inner backend's health is free text.
+    let mut nested = status_with("healthy", "");
+    nested["backends"][0]["inner"] = json!({"backends": [{"name": "paris", "health": text}]});
+    let server = answering(200, &nested.to_string());
+    let table = run(&mut command(&server.url(), "status")).await.exits(0);
+    assert!(is_tame(&table.shows(&["east/paris", "one", "two"]).stdout));
+
+    // The error about an unknown state quotes that state.
+    let server = answering(200, &status_with(text, "").to_string());
+    let refused = run(&mut command(&server.url(), "status")).await.fails(&["no report", "two"]);
+    assert!(is_tame(&refused.stderr));
 
     let server = answering(500, text);
     assert!(is_tame(&run(&mut command(&server.url(), "status")).await.fails(&["two"]).stderr));

@@ -57,14 +57,14 @@ async fn order_strategy_and_draining_only_shift_calls() {
     let (_east, _west, federator) = with_pay(&route(both)).await;
     let weighted = |weights| route(&format!("{both}, strategy: weighted, weights: {weights}"));
     let draining = route(both) + "backends: {east: {$east, drain: true}, west: {$west}}";
-    for (text, calls) in [
-        (route("backends: [west, east]"), "west"),
-        (draining, "west"),
-        (weighted("{east: 3}"), "east (75%), west (25%)"),
-        (weighted("{east: 0}"), "west"),
-        (route(&format!("{both}, strategy: fastest")), "the fastest of east, west"),
+    for (case, text, calls) in [
+        ("another order", route("backends: [west, east]"), "west"),
+        ("a draining backend", draining, "west"),
+        ("weights", weighted("{east: 3}"), "east (75%), west (25%)"),
+        ("a weight of zero", weighted("{east: 0}"), "west"),
+        ("fastest", route(&format!("{both}, strategy: fastest")), "the fastest of east, west"),
     ] {
-        (plan(&federator, &text, "").await.exits(3))
+        (plan(&federator, &text, "").await.case(case).exits(3))
             .shows(&[&format!("calls go to {calls}, in place of east")])
             .shows(&["1 to shift. Nothing has been applied."]);
     }

@@ -107,13 +107,13 @@ functions:
     run(explain.env("MEMORY", "2Gi")).await.shows(&["west", "dropped"]);
 
     ask(&federator, "explain nwe -f stack.yaml").await.fails(&["`nwe`", "new, other"]);
-    for (text, cause) in [
-        ("", "no `functions`"),
-        ("functions:\n  new: [\n", "line"),
-        ("functions:\n  new:\n    image: ${TAG!}\n", "line 3"),
+    for (case, text, cause) in [
+        ("an empty file", "", "no `functions`"),
+        ("broken YAML", "functions:\n  new: [\n", "line"),
+        ("a bad substitution", "functions:\n  new:\n    image: ${TAG!}\n", "line 3"),
     ] {
         federator.routing().write("stack.yaml", text);
-        ask(&federator, "explain new -f stack.yaml").await.fails(&["stack.yaml", cause]);
+        ask(&federator, "explain new -f stack.yaml").await.case(case).fails(&["stack.yaml", cause]);
     }
 }
 

@@ -5,13 +5,14 @@ use std::sync::Arc;
 use tokio::time::Instant;
 
 use crate::api::context::RequestContext;
-use crate::api::report::BackendStatus;
+use crate::api::report::{BackendStatus, Health};
 use crate::backend::HealthState;
 use crate::model::{BackendState, Function, InnerFederation, Knowledge, Provider};
 use crate::telemetry::Traffic;
 
 const SLOW: &str = "its listings take longer than timeouts.list, so answers go by the last one";
-const TOO_OLD: &str = "it is a federator that is too old to be nested, or has a gateway in front, so nothing on it is repaired; upgrade it, and use its own URL";
+const BEHIND_GATEWAY: &str =
+    "it is a federator that has a gateway in front, so nothing on it is repaired; use its own URL";
 
 pub fn status(
     context: &RequestContext,
@@ -25,12 +26,14 @@ pub fn status(
     let trouble =
         inner_trouble(backend, inner.as_ref()).or_else(|| listing_trouble(context, backend));
     let (health, reason) = match (state, trouble) {
-        (HealthState::Down(cause), _) => ("down", cause),
-        (_, Some(trouble)) => ("degraded", trouble),
-        _ if !backend.was_tried_whole() => ("unknown", "it has not answered yet".to_owned()),
-        (HealthState::Returning, None) => ("returning", "its share of calls is rising".to_owned()),
-        _ if is_slow(context, backend) => ("slow", SLOW.to_owned()),
-        (HealthState::Up | HealthState::Unknown, None) => ("healthy", String::new()),
+        (HealthState::Down(cause), _) => (Health::Down, cause),
+        (_, Some(trouble)) => (Health::Degraded, trouble),
+        _ if !backend.was_tried_whole() => (Health::Unknown, "it has not answered yet".to_owned()),
+        (HealthState::Returning, None) => {
+            (Health::Returning, "its share of calls is rising".to_owned())
+        }
+        _ if is_slow(context, backend) => (Health::Slow, SLOW.to_owned()),
+        (HealthState::Up | HealthState::Unknown, None) => (Health::Healthy, String::new()),
     };
     let kind = backend.platform.as_ref().map(|kind| {
         format!("{} {}", kind.name, if kind.has_gateway { "gateway" } else { "provider" })
@@ -41,7 +44,7 @@ pub fn status(
     let counts = traffic.attempts.get(backend.name()).copied().unwrap_or_default();
     Some(BackendStatus {
         name: backend.name().to_string(),
-        health: health.to_owned(),
+        health,
         reason,
         kind: kind.unwrap_or_else(|| "unknown".to_owned()),
         labels: settings.labels.clone(),
@@ -89,10 +92,15 @@ fn inner_trouble(backend: &BackendState, inner: Option<&InnerFederation>) -> Opt
     if !backend.layout.is_current() || backend.provider() != Some(Provider::Federator) {
         return None;
     }
-    inner.map_or(Some(TOO_OLD.to_owned()), |inner| inner.trouble(backend.name()))
+    match inner {
+        Some(inner) => inner.trouble(backend.name()),
+        // A gateway does not pass on the request for the inner federation's state.
+        None => Some(BEHIND_GATEWAY.to_owned()),
+    }
 }
 
-/// Reasons and drift may be about other users' namespaces.
+/// Hides an inner federation's reasons and drift from a user who has only some namespaces, since
+/// they may be about other users' namespaces.
 fn within_grant(context: &RequestContext, mut federation: InnerFederation) -> InnerFederation {
     if context.user.namespaces.is_some() {
         federation.drift = 0;
@@ -109,6 +117,6 @@ fn is_slow(context: &RequestContext, backend: &BackendState) -> bool {
 }
 
 fn is_unread(context: &RequestContext, backend: &BackendState) -> bool {
-    let mut own = backend.namespaces.iter().filter(|(name, _)| context.user.has_namespace(name));
-    backend.layout.is_unread() || own.any(|(_, state)| state.functions.is_unread())
+    let mut granted = backend.namespaces.iter().filter(|(name, _)| context.user.has_namespace(name));
+    backend.layout.is_unread() || granted.any(|(_, state)| state.functions.is_unread())
 }

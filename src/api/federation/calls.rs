@@ -34,8 +34,12 @@ impl Api {
         let Some(steering) = steer(context, &settings, explanation)? else { return Ok(()) };
         let headers = headers(context)?;
 
-        let pinned =
-            |name: &HeaderName| headers.get(name)?.to_str().ok().filter(|_| !settings.ignores_pins);
+        let pinned = |name: &HeaderName| {
+            if settings.ignores_pins {
+                return None;
+            }
+            headers.get(name)?.to_str().ok()
+        };
         if let Some(pin) = pinned(&header::BACKEND).filter(|pin| !steering.allows(pin)) {
             explanation.call_refusal =
                 Some(format!("its rule does not allow the backend {}", quoted(pin)));
@@ -52,8 +56,9 @@ impl Api {
         let mut split: TrafficSplit =
             steering.narrowed(function, whole).unwrap_or_else(|| whole.clone());
         let mut random = fastrand::Rng::new();
-        if let Some(side) =
-            steering.key.and_then(|_| steering.choose(function, &split, &mut random))
+        // A sticky key decides the call's revision, so only that revision is shown.
+        if steering.key.is_some()
+            && let Some(side) = steering.choose(function, &split, &mut random)
         {
             split.retain(|(position, _)| std::ptr::eq(side, &function.revisions[*position]));
         }
@@ -74,18 +79,21 @@ impl Api {
             };
             let reasons = reasons::of(view.config(), revision, options.near, &order, ejection);
             let reasons = reasons.into_iter().filter(|(name, _)| sees(name));
-            explanation.calls.extend(resolve::is_seen(revision, sees).then(|| CallPlan {
-                revision: revision.tag.as_deref().map(str::to_owned),
-                share: revisions::share(&split, *position),
-                backends: backends.filter(|name| sees(name)).map(ToString::to_string).collect(),
-                reasons: reasons.map(|(name, reason)| (name.to_string(), reason)).collect(),
-            }));
+            if resolve::is_seen(revision, sees) {
+                explanation.calls.push(CallPlan {
+                    revision: revision.tag.as_deref().map(str::to_owned),
+                    share: revisions::share(&split, *position),
+                    backends: backends.filter(|name| sees(name)).map(ToString::to_string).collect(),
+                    reasons: reasons.map(|(name, reason)| (name.to_string(), reason)).collect(),
+                });
+            }
         }
         Ok(())
     }
 }
 
-/// Notes the rule that the call meets. `None` if the call would be refused.
+/// Notes the call settings, and the rules that the call meets, in `explanation`. If the call would
+/// be refused, it notes why and returns `None`.
 pub fn steer(
     context: &RequestContext,
     settings: &CallPolicy,

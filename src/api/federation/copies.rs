@@ -3,13 +3,13 @@
 use tokio::time::Instant;
 
 use crate::api::context::RequestContext;
-use crate::api::report::CopyReport;
+use crate::api::report::{CopyReport, CopyState};
 use crate::config::BackendName;
 use crate::inventory::Reading;
 use crate::model::{Function, InstanceState, InstanceStatus, Readiness, Revision};
 use crate::policy::converge::{self, PlanOptions};
 
-/// Those that it has, and those that it awaits.
+/// The copies that `revision` has, and those that it awaits, on the backends that the user sees.
 pub fn of(
     context: &RequestContext,
     view: &Reading,
@@ -24,37 +24,40 @@ pub fn of(
         let backend = instance.backend();
         let reach = view.reach(backend, &function.id.namespace);
         let ejection = view.ejection(revision, state, Instant::now());
-        let word = match (status, instance.readiness()) {
-            _ if !reach.takes_calls() => "unreachable",
-            _ if !reach.is_listed() && ejection.is_some() => "ejected",
-            _ if !reach.is_listed() => "stale",
-            (InstanceStatus::Conflict(_), _) => "conflict",
-            (InstanceStatus::Old, _) => "old",
-            (InstanceStatus::Outside, _) => "outside",
-            _ if wanted.as_ref().is_some_and(|wanted| !wanted.contains(backend)) => "surplus",
-            (_, Readiness::Starting) => "starting",
-            _ if ejection.is_some() => "ejected",
-            _ if state.has_old_secret => "secret-old",
-            (_, Readiness::Ready) => "ready",
-            (_, Readiness::Cold) => "cold",
+        // Several states may fit. The first wins.
+        let shown = match (status, instance.readiness()) {
+            _ if !reach.takes_calls() => CopyState::Unreachable,
+            _ if !reach.is_listed() && ejection.is_some() => CopyState::Ejected,
+            _ if !reach.is_listed() => CopyState::Stale,
+            (InstanceStatus::Conflict(_), _) => CopyState::Conflict,
+            (InstanceStatus::Old, _) => CopyState::Old,
+            (InstanceStatus::Outside, _) => CopyState::Outside,
+            _ if wanted.as_ref().is_some_and(|wanted| !wanted.contains(backend)) => {
+                CopyState::Surplus
+            }
+            (_, Readiness::Starting) => CopyState::Starting,
+            _ if ejection.is_some() => CopyState::Ejected,
+            _ if state.has_old_secret => CopyState::SecretOld,
+            (_, Readiness::Ready) => CopyState::Ready,
+            (_, Readiness::Cold) => CopyState::Cold,
         };
         CopyReport {
             cause: ejection.map(|cause| cause.to_string()),
             replicas: instance.replicas,
             available: if reach.takes_calls() { instance.available } else { 0 },
-            ..report(backend, word)
+            ..report(backend, shown)
         }
     });
     let missing =
         wanted.iter().flatten().filter(|name| function.is_managed() && revision.on(name).is_none());
-    let all = held.chain(missing.map(|backend| report(backend, "pending")));
+    let all = held.chain(missing.map(|backend| report(backend, CopyState::Pending)));
     all.filter(|copy| context.sees(&copy.backend)).collect()
 }
 
-fn report(backend: &BackendName, state: &str) -> CopyReport {
+fn report(backend: &BackendName, state: CopyState) -> CopyReport {
     CopyReport {
         backend: backend.to_string(),
-        state: state.to_owned(),
+        state,
         cause: None,
         replicas: 0,
         available: 0,

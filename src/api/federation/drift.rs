@@ -13,9 +13,11 @@ use crate::policy::converge::{Drift, DriftKind};
 use crate::policy::placement::namespace;
 use crate::policy::routing::resolve;
 
-/// Of each list in the status.
+/// The most entries in each list of the status.
 pub const MAX_LISTED: usize = 1_000;
 
+/// The drift that one user may know of, for the status. All of it is counted, and the first
+/// [`MAX_LISTED`] findings are listed.
 #[derive(Default)]
 pub struct DriftSummary {
     pub total: usize,
@@ -27,7 +29,9 @@ pub struct DriftSummary {
 impl DriftSummary {
     fn add(&mut self, finding: impl FnOnce() -> Finding) {
         self.total += 1;
-        self.listed.extend((self.listed.len() < MAX_LISTED).then(finding));
+        if self.listed.len() < MAX_LISTED {
+            self.listed.push(finding());
+        }
     }
 }
 
@@ -35,14 +39,15 @@ impl Api {
     pub(super) fn drift_summary(&self, context: &RequestContext) -> DriftSummary {
         let (view, mut summary) = (&context.view, DriftSummary::default());
         for (id, drift) in self.reconciler.secret_drift(view) {
-            let is_seen = drift.backend.as_ref().is_none_or(|own| context.sees(own));
+            let is_seen = drift.backend.as_ref().is_none_or(|backend| context.sees(backend));
             if context.user.has_namespace(&id.namespace) && is_seen {
                 summary.add(|| Finding::of(&id, drift));
             }
         }
         for (id, drift) in self.all_drift(view).filter(|(id, drift)| may_know(context, id, drift)) {
             let function = view.snapshot.function(&id.namespace, &id.name);
-            if function.is_some_and(|own| !own.is_managed()) && drift.kind != DriftKind::Release {
+            let is_unmanaged = function.is_some_and(|function| !function.is_managed());
+            if is_unmanaged && drift.kind != DriftKind::Release {
                 *summary.unmanaged.entry(id.namespace.to_string()).or_default() += 1;
             }
             summary.add(|| finding(context, id, drift));
@@ -61,8 +66,8 @@ impl Api {
         }
         let drift = self.reconciler.drift(view.evidence(), function).into_iter();
         drift
-            .filter(|own| may_know(context, id, own))
-            .map(|own| finding(context, id, own))
+            .filter(|drift| may_know(context, id, drift))
+            .map(|drift| finding(context, id, drift))
             .collect()
     }
 
@@ -80,21 +85,15 @@ impl Api {
         });
         let is_missing = |id: &&FunctionId| snapshot.function(&id.namespace, &id.name).is_none();
         let dangling = view.config().all_releases().into_keys().filter(is_missing).map(|id| {
-            (
-                id,
-                Drift::new(
-                    DriftKind::Release,
-                    None,
-                    None,
-                    "`releases` names it, but it is not deployed",
-                ),
-            )
+            let detail = "`releases` names it, but it is not deployed";
+            (id, Drift::new(DriftKind::Release, None, None, detail))
         });
         of_functions.chain(dangling)
     }
 }
 
-/// That a copy is wanted on the user's backend is no reason to tell of a function that is hidden.
+/// Whether the user may be told of `drift`. A function that is hidden from the user stays hidden,
+/// even if a copy of it is wanted on one of the user's backends.
 fn may_know(context: &RequestContext, id: &FunctionId, drift: &Drift) -> bool {
     if !context.user.has_namespace(&id.namespace)
         || drift.backend.as_ref().is_some_and(|backend| !context.sees(backend))
@@ -105,9 +104,10 @@ fn may_know(context: &RequestContext, id: &FunctionId, drift: &Drift) -> bool {
     let is_granted = |backend: &BackendName| context.user.has_backend(backend);
     let is_held =
         drift.backend.is_some() && matches!(drift.kind, DriftKind::Removing | DriftKind::Conflict);
-    let mut revisions = function.revisions.iter();
-    is_held
-        || match revisions.find(|revision| revision.tag == drift.revision) {
+    if is_held {
+        return true;
+    }
+    match function.revisions.iter().find(|revision| revision.tag == drift.revision) {
             Some(revision) => resolve::is_seen(revision, is_granted),
             None if function.exists() => {
                 function.instances().any(|instance| is_granted(instance.backend()))
@@ -116,16 +116,19 @@ fn may_know(context: &RequestContext, id: &FunctionId, drift: &Drift) -> bool {
         }
 }
 
-/// A route may now want a function in a namespace that is not the user's to know of.
+/// Turns `drift` into a finding whose detail names nothing outside the user's grant.
 fn finding(context: &RequestContext, id: &FunctionId, mut drift: Drift) -> Finding {
-    let function = context.view.snapshot.entry(id).filter(|_| drift.kind == DriftKind::Namespace);
-    let rule =
-        function.and_then(|function| namespace::displacement(context.view.config(), function));
-    if matches!(rule, Some(NamespaceRule::Named(name)) if !context.user.has_namespace(&name)) {
+    // A route may now want the function in a namespace that is not the user's to know of.
+    if drift.kind == DriftKind::Namespace
+        && let Some(function) = context.view.snapshot.entry(id)
+        && let Some(NamespaceRule::Named(name)) =
+            namespace::displacement(context.view.config(), function)
+        && !context.user.has_namespace(&name)
+    {
         drift.detail =
             "it keeps its namespace, though the routing file now gives it another".into();
     }
-    // Nor is the name of the backend that it differs from.
+    // The backend that the copy differs from may be hidden too.
     if drift.kind == DriftKind::Differs && context.user.backends.is_some() {
         drift.detail = "it runs another image than a namesake does".into();
     }

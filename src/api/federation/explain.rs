@@ -4,9 +4,8 @@ use super::{calls, copies};
 use crate::api::Api;
 use crate::api::context::RequestContext;
 use crate::api::error::ApiError;
-use crate::config::{BackendName, Config, Copies, Route};
-
 use crate::api::report::{self, BackendVerdict, CallPlan, Explanation, Routes};
+use crate::config::{BackendName, Config, Copies, Route, percent};
 use crate::converge::WriteError;
 use crate::inventory::{ReadScope, Reading};
 use crate::model::{
@@ -47,12 +46,15 @@ impl Api {
         let mut backends = candidates(context, config, &rules, &placed, &state);
         let request = revision.stamp().and_then(|stamp| stamp.deployment());
         add_contents(&mut backends, &view.snapshot, Some(revision), request.as_ref());
+        let progress = if super::is_noteworthy(function) {
+            self.visible_progress(context, &view, function)
+        } else {
+            None
+        };
         let mut explanation = Explanation {
             deployed: true,
             adoptable: is_adoptable(context, function),
-            progress: self
-                .visible_progress(context, &view, function)
-                .filter(|_| super::is_noteworthy(function)),
+            progress,
             backends,
             ..outline(config, &revision.input)
         };
@@ -99,9 +101,10 @@ impl Api {
         let first_step = rollout.and_then(|rollout| rollout.steps.first().copied());
         let calls = verdict.iter().map(|(revision, trial)| CallPlan {
             revision: revision.as_deref().map(str::to_owned),
-            share: first_step
-                .filter(|_| *trial == Some(TrialKind::Canary))
-                .map_or(100.0, crate::config::percent),
+            share: match (trial, first_step) {
+                (Some(TrialKind::Canary), Some(step)) => percent(step),
+                _ => 100.0,
+            },
             backends: placed.wanted.iter().map(ToString::to_string).collect(),
             reasons: Default::default(),
         });
@@ -127,7 +130,7 @@ impl Api {
         };
         let steering = calls::steer(context, &routes::calls(config, &[&input]), &mut explanation)?;
         for call in &mut explanation.calls {
-            call.backends.retain(|name| steering.as_ref().is_some_and(|own| own.allows(name)));
+            call.backends.retain(|name| steering.as_ref().is_some_and(|steering| steering.allows(name)));
         }
         Ok(explanation)
     }
@@ -139,8 +142,9 @@ fn outline(config: &Config, input: &PlacementInput) -> Explanation {
         route.map(|(route, _)| route.name.to_string())
     }
     fn names<'a>(routes: impl Iterator<Item = &'a Route>) -> Option<String> {
-        Some(Vec::from_iter(routes.map(|route| &*route.name)).join(", then "))
-            .filter(|text| !text.is_empty())
+        let names: Vec<&str> = routes.map(|route| &*route.name).collect();
+        let text = names.join(", then ");
+        (!text.is_empty()).then_some(text)
     }
     let settings = FunctionSettings::of(config, input);
     Explanation {
@@ -158,8 +162,8 @@ fn outline(config: &Config, input: &PlacementInput) -> Explanation {
             rollout: settings
                 .rollout
                 .iter()
-                .flat_map(|own| own.steps.iter())
-                .map(|step| crate::config::percent(*step))
+                .flat_map(|rollout| rollout.steps.iter())
+                .map(|step| percent(*step))
                 .collect(),
         },
         strategy: settings.strategy.name().to_owned(),
@@ -196,7 +200,7 @@ fn candidates(
             (None, None) => "the deploy is refused".to_owned(),
         };
         let copy = copies.iter().find(|copy| copy.backend == **name);
-        let state = copy.map(|copy| copy.state.clone());
+        let state = copy.map(|copy| copy.state);
         let reason = match copy.and_then(|copy| copy.cause.as_ref()) {
             Some(cause) => format!("{reason}, but it is ejected: {cause}"),
             None => reason,
@@ -224,10 +228,15 @@ fn add_contents(
     for verdict in verdicts {
         let copy = running.and_then(|revision| revision.on(&verdict.name));
         verdict.runs = copy.map(|state| state.instance.status().image);
-        let Some(request) = request.filter(|_| verdict.kept) else { continue };
-        let own = nesting::request_for(snapshot, request, &verdict.name);
-        verdict.image = Some(own.as_ref().map_or(request, |own| &own.request).image.clone());
-        verdict.overrides = own.map(|own| own.differences).unwrap_or_default();
+        if verdict.kept
+            && let Some(request) = request
+        {
+            let overridden = nesting::request_for(snapshot, request, &verdict.name);
+            let sent = overridden.as_ref().map_or(request, |overridden| &overridden.request);
+            verdict.image = Some(sent.image.clone());
+            verdict.overrides =
+                overridden.map(|overridden| overridden.differences).unwrap_or_default();
+        }
     }
 }
 
@@ -240,7 +249,8 @@ fn is_adoptable(context: &RequestContext, function: &Function) -> bool {
     })
 }
 
-/// An unlisted secret may exist, so this is no refusal.
+/// Warns of each wanted backend that does not list a secret which `request` needs. An unlisted
+/// secret may still exist, so the deploy is not refused.
 async fn unlisted_secrets(
     view: &Reading,
     input: &PlacementInput,
@@ -248,7 +258,7 @@ async fn unlisted_secrets(
     placed: &Placed,
 ) -> Vec<String> {
     let is_asked =
-        |name: &str| !request.secrets.is_empty() && placed.wanted.iter().any(|own| **own == *name);
+        |name: &str| !request.secrets.is_empty() && placed.wanted.iter().any(|wanted| **wanted == *name);
     let stores = view
         .read_secrets(&input.id.namespace, is_asked, (view.config().timeouts.list, "timeouts.list"))
         .await;

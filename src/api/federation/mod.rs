@@ -1,4 +1,18 @@
 //! What `/system/federation/` answers, within the user's grant.
+//!
+//! The answers' types are in [`super::report`].
+//!
+//! | File | Makes |
+//! |---|---|
+//! | `status` | The status, with the help of `backends` (health) and `drift` |
+//! | `overview` | One line for each function, for the status page |
+//! | `traffic` | The counts of calls |
+//! | `explain` | Why a function is where it is; `calls` adds where its next call goes |
+//! | `revisions` | A function's revisions; `release` changes their shares |
+//! | `progress` | How far a function's last deploy has come |
+//! | `copies` | Each copy's state, for the overview, `explain` and `revisions` |
+//! | `secrets` | Each secret's state on each backend |
+//! | `plan` | What a routing file would change, and what can be pruned |
 
 mod backends;
 mod calls;

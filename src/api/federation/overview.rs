@@ -5,13 +5,13 @@ use std::sync::Arc;
 use super::{copies, is_noteworthy};
 use crate::api::Api;
 use crate::api::context::RequestContext;
-use crate::api::report::FunctionReport;
+use crate::api::report::{FunctionReport, Progress, ProgressState};
 use crate::config::BackendName;
 use crate::model::{Function, Revision, Stage, Stop};
 use crate::policy::revisions;
 use crate::policy::routing::resolve::{self, Found};
 
-/// Of one function.
+/// The most concerns that are shown for one function.
 const MAX_CONCERNS: usize = 5;
 
 impl Api {
@@ -28,18 +28,21 @@ impl Api {
     ) -> Option<FunctionReport> {
         let sees = |backend: &BackendName| context.sees(backend);
         let main_revision = Found { function, revision: None }.main_revision_among(sees)?;
-        let tagged = function.revisions.iter().enumerate().filter(|_| function.has_revisions());
-        let seen: Vec<_> = tagged.filter(|(_, own)| resolve::is_seen(own, sees)).collect();
-        let canary = seen.iter().find(|(position, own)| {
-            !matches!(own.stage, Stage::Regular) && revisions::is_canary(function, *position)
+        let mut seen = Vec::new();
+        if function.has_revisions() {
+            let all = function.revisions.iter().enumerate();
+            seen.extend(all.filter(|(_, revision)| resolve::is_seen(revision, sees)));
+        }
+        let canary = seen.iter().find(|(position, revision)| {
+            !matches!(revision.stage, Stage::Regular) && revisions::is_canary(function, *position)
         });
         Some(FunctionReport {
             name: function.id.name.to_string(),
             namespace: function.id.namespace.to_string(),
             revisions: seen.len(),
             copies: copies::of(context, &context.view, function, main_revision),
-            tags: seen.iter().map(|(_, own)| own.name().to_owned()).collect(),
-            canary: canary.map(|(_, own)| own.name().to_owned()),
+            tags: seen.iter().map(|(_, revision)| revision.name().to_owned()).collect(),
+            canary: canary.map(|(_, revision)| revision.name().to_owned()),
             attention: self.concerns(context, function, &seen),
         })
     }
@@ -56,30 +59,33 @@ impl Api {
         let refusal = resolve::select(&view.snapshot, function, None).err();
         concerns.extend(refusal.map(|refusal| refusal.to_string()));
 
-        let progress =
-            is_noteworthy(function).then(|| self.visible_progress(context, view, function));
-        let failed = progress.flatten().filter(|own| ["withdrawn", "stuck"].contains(&&*own.state));
-        concerns.extend(
-            failed.map(|own| {
-                format!("revision {} is {}", own.revision.unwrap_or_default(), own.state)
-            }),
-        );
-
-        let is_unready =
-            |own: &Revision| !own.can_serve && !matches!(own.stage, Stage::Withdrawn(_));
-        if seen.iter().any(|(_, own)| is_unready(own)) {
-            let in_use = revisions::in_use(view.config().release(&function.id), function);
-            let wanted = seen.iter().filter(|(position, _)| *position == 0 || in_use[*position]);
-            let unready = wanted.filter(|(_, own)| is_unready(own));
-            concerns
-                .extend(unready.map(|(_, own)| format!("revision {} is not ready", own.name())));
+        if is_noteworthy(function)
+            && let Some(Progress { revision, state, .. }) =
+                self.visible_progress(context, view, function)
+            && matches!(state, ProgressState::Withdrawn | ProgressState::Stuck)
+        {
+            concerns.push(format!("revision {} is {state}", revision.unwrap_or_default()));
         }
 
-        let drift = self.findings_of(context, function).into_iter();
-        concerns.extend(drift.map(|own| match own.backend {
-            Some(backend) => format!("{} on {backend}: {}", own.kind, own.detail),
-            None => own.detail,
-        }));
+        let is_unready = |revision: &Revision| {
+            !revision.can_serve && !matches!(revision.stage, Stage::Withdrawn(_))
+        };
+        if seen.iter().any(|(_, revision)| is_unready(revision)) {
+            let in_use = revisions::in_use(view.config().release(&function.id), function);
+            for &(position, revision) in seen {
+                let is_last_deploy = position == 0;
+                if (is_last_deploy || in_use[position]) && is_unready(revision) {
+                    concerns.push(format!("revision {} is not ready", revision.name()));
+                }
+            }
+        }
+
+        for finding in self.findings_of(context, function) {
+            concerns.push(match finding.backend {
+                Some(backend) => format!("{} on {backend}: {}", finding.kind, finding.detail),
+                None => finding.detail,
+            });
+        }
         concerns.truncate(MAX_CONCERNS);
         concerns
     }

@@ -7,7 +7,7 @@ use crate::api::Api;
 use crate::api::context::RequestContext;
 use crate::api::error::ApiError;
 use crate::api::limits::MAX_PRUNED;
-use crate::api::report::{Finding, Plan, Prunable, Pruned};
+use crate::api::report::{Finding, FindingKind, Plan, Prunable, Pruned};
 use crate::config::Config;
 use crate::converge::{PruneEntry, PruneRequest};
 use crate::inventory::{ReadScope, Reading};
@@ -44,23 +44,30 @@ impl Api {
         let mut preview = Preview::new(view.evidence(), config.clone());
         let mut changes = Vec::new();
         let mut lacks = BTreeSet::new();
-        // A change is told in terms of the backends that the function may be on.
+        // A change may name any backend in the function's fence, so the user must have them all.
         let is_in_sight = |function: &&Arc<Function>| {
             let fences = function.revisions.iter().map(|revision| &revision.fence);
             fences.flat_map(|fence| &fence.backends).all(|name| context.user.has_backend(name))
         };
         for function in writable(context, &view).into_iter().filter(is_in_sight) {
-            let own =
-                preview.changes(function, self.inventory.observations(&function.id)).into_iter();
-            let own =
-                own.filter(|change| change.backend.as_ref().is_none_or(|name| context.sees(name)));
-            let (warned, own): (Vec<_>, Vec<_>) =
-                own.partition(|change| change.effect == Effect::Warning);
-            lacks.extend(warned.into_iter().map(|change| change.detail));
-            changes.extend(own.into_iter().map(|change| {
-                let copy = (change.revision.as_deref(), change.backend.as_deref());
-                Finding::new(&function.id, copy, change.effect.name(), change.detail)
-            }));
+            for change in preview.changes(function, self.inventory.observations(&function.id)) {
+                if change.backend.as_ref().is_some_and(|name| !context.sees(name)) {
+                    continue;
+                }
+                let kind = match change.effect {
+                    Effect::Create => FindingKind::Create,
+                    Effect::Rewrite => FindingKind::Rewrite,
+                    Effect::Shift => FindingKind::Shift,
+                    Effect::Strand => FindingKind::Strand,
+                    Effect::Prune => FindingKind::Prune,
+                    Effect::Warning => {
+                        lacks.insert(change.detail);
+                        continue;
+                    }
+                };
+                let (revision, backend) = (change.revision.as_deref(), change.backend.as_deref());
+                changes.push(Finding::new(&function.id, revision, backend, kind, change.detail));
+            }
         }
         let silent = context
             .backends(&view.snapshot)
@@ -109,9 +116,9 @@ impl Api {
 }
 
 fn finding(entry: PruneEntry) -> Finding {
-    let kind = if entry.backend.is_some() { "copy" } else { "revision" };
-    let copy = (entry.revision.as_deref(), entry.backend.as_deref());
-    Finding::new(&entry.function, copy, kind, entry.detail)
+    let kind = if entry.backend.is_some() { FindingKind::Copy } else { FindingKind::Revision };
+    let (revision, backend) = (entry.revision.as_deref(), entry.backend.as_deref());
+    Finding::new(&entry.function, revision, backend, kind, entry.detail)
 }
 
 fn prune_request(context: &RequestContext) -> Result<PruneRequest<'_>, ApiError> {
@@ -122,11 +129,11 @@ fn prune_request(context: &RequestContext) -> Result<PruneRequest<'_>, ApiError>
 
 /// The functions that lie wholly within the user's grant, in order.
 fn writable<'a>(context: &RequestContext, view: &'a Reading) -> Vec<&'a Arc<Function>> {
-    let is_own = |function: &&Arc<Function>| {
+    let is_writable = |function: &&Arc<Function>| {
         context.user.has_namespace(&function.id.namespace)
             && admit::may_write(&context.user, view.config(), function)
     };
-    let mut functions: Vec<_> = view.snapshot.functions().filter(is_own).collect();
+    let mut functions: Vec<_> = view.snapshot.functions().filter(is_writable).collect();
     functions.sort_unstable_by_key(|function| &function.id);
     functions
 }

@@ -3,7 +3,7 @@
 use crate::api::Api;
 use crate::api::context::RequestContext;
 use crate::api::error::ApiError;
-use crate::api::report::{Progress, RolloutReport};
+use crate::api::report::{Progress, ProgressState, RolloutReport};
 use crate::config::percent;
 use crate::inventory::{ReadScope, Reading};
 use crate::model::{Function, Stage, Trial};
@@ -12,8 +12,15 @@ use crate::policy::revisions::judge::{Hold, Ruling};
 use crate::policy::revisions::{self, progress};
 use crate::policy::routing::resolve;
 
+/// The part of a [`Progress`] that depends on how the last deploy is being released.
+struct Outlook {
+    state: ProgressState,
+    detail: String,
+    rollout: Option<RolloutReport>,
+}
+
 impl Api {
-    /// By a live read, since the deploy may just have gone through another federator.
+    /// Reads the backends first, since the deploy may just have gone through another federator.
     pub(in crate::api) async fn await_progress(
         &self,
         context: &RequestContext,
@@ -38,14 +45,18 @@ impl Api {
         let is_seen = |position: usize| {
             resolve::is_seen(&function.revisions[position], |name| context.sees(name))
         };
-        let mut progress =
-            self.progress(view, function, |name| context.sees(name)).filter(|_| is_seen(0))?;
-        if !(0..function.revisions.len()).all(is_seen) && progress.state == "idle" {
+        let mut progress = self.progress(view, function, |name| context.sees(name))?;
+        if !is_seen(0) {
+            return None;
+        }
+        // The detail and the rollout may name a revision that is hidden from the user.
+        let sees_all = (0..function.revisions.len()).all(is_seen);
+        if !sees_all && progress.state == ProgressState::Idle {
             progress.detail = format!("another revision than {} is current", last.name());
         }
-        progress.rollout.take_if(|_| {
-            function.table.trial.as_ref().is_some_and(|trial| !is_seen(trial.current))
-        });
+        if function.table.trial.as_ref().is_some_and(|trial| !is_seen(trial.current)) {
+            progress.rollout = None;
+        }
         Some(progress)
     }
 
@@ -56,35 +67,32 @@ impl Api {
         sees: impl Fn(&str) -> bool,
     ) -> Option<Progress> {
         let (evidence, last) = (view.evidence(), function.revisions.first()?);
-        let mut rollout = None;
-        let (state, detail) =
-            match (&function.table.trial, progress::why_not_current(evidence, function, 0)) {
-                (_, Some(why)) => match last.stage {
-                    Stage::Withdrawn(_) => ("withdrawn", why),
-                    Stage::OnTrial(_) if function.table.trial.is_none() => ("holding", why),
-                    _ => ("idle", why),
-                },
-                (Some(trial), None) => {
-                    let (state, detail, report) = self.rollout(view, function, trial);
-                    rollout = Some(report);
-                    (state, detail)
-                }
-                (None, None) => {
-                    let mut wanted =
-                        converge::wanted(evidence, last, PlanOptions::default()).wanted;
-                    wanted.retain(|name| sees(name));
-                    match progress::why_not_ready(evidence, last, &wanted) {
-                        Some(why) => ("starting", why),
-                        None => ("done", "it is ready, and takes all calls".to_owned()),
-                    }
-                }
+        let trial = function.table.trial.as_ref();
+        let why_not_current = progress::why_not_current(evidence, function, 0);
+        let Outlook { state, detail, rollout } = if let Some(detail) = why_not_current {
+            let state = match last.stage {
+                Stage::Withdrawn(_) => ProgressState::Withdrawn,
+                Stage::OnTrial(_) if trial.is_none() => ProgressState::Holding,
+                _ => ProgressState::Idle,
             };
+            Outlook { state, detail, rollout: None }
+        } else if let Some(trial) = trial {
+            self.rollout(view, function, trial)
+        } else {
+            let mut wanted = converge::wanted(evidence, last, PlanOptions::default()).wanted;
+            wanted.retain(|name| sees(name));
+            let (state, detail) = match progress::why_not_ready(evidence, last, &wanted) {
+                Some(why) => (ProgressState::Starting, why),
+                None => (ProgressState::Done, "it is ready, and takes all calls".to_owned()),
+            };
+            Outlook { state, detail, rollout: None }
+        };
         Some(Progress {
             namespace: function.id.namespace.to_string(),
             function: function.id.name.to_string(),
             revision: last.tag.as_deref().map(str::to_owned),
             share: revisions::share(&function.table.current, 0),
-            state: state.to_owned(),
+            state,
             detail,
             rollout,
         })
@@ -95,16 +103,16 @@ impl Api {
         view: &Reading,
         function: &Function,
         trial: &Trial,
-    ) -> (&'static str, String, RolloutReport) {
+    ) -> Outlook {
         let assessment = self.rollouts.assess(view, function, trial);
         let (state, detail) = match assessment.ruling {
-            Ruling::Hold(hold @ Hold::Interval(_)) => ("running", hold.to_string()),
+            Ruling::Hold(hold @ Hold::Interval(_)) => (ProgressState::Running, hold.to_string()),
             Ruling::Hold(hold) if assessment.is_overdue => {
-                ("stuck", format!("its deadline has passed, and {hold}"))
+                (ProgressState::Stuck, format!("its deadline has passed, and {hold}"))
             }
-            Ruling::Hold(hold) => ("holding", hold.to_string()),
+            Ruling::Hold(hold) => (ProgressState::Holding, hold.to_string()),
             Ruling::Advance(_) | Ruling::Promote | Ruling::Withdraw(_) => {
-                ("running", "its step is ending".to_owned())
+                (ProgressState::Running, "its step is ending".to_owned())
             }
         };
         let steps = &trial.rollout.steps;
@@ -115,12 +123,14 @@ impl Api {
             canary: assessment.counts.canary,
             current: assessment.counts.current,
         };
-        (state, detail, report)
+        Outlook { state, detail, rollout: Some(report) }
     }
 }
 
-/// Whether the last deploy may be anything but simply current. It saves asking of every function.
+/// Whether the last deploy may be anything but simply current. This cheap test saves working out
+/// the progress of every function.
 pub fn is_noteworthy(function: &Function) -> bool {
-    function.has_revisions() && revisions::share(&function.table.current, 0) < 100.0
-        || function.table.trial.is_some()
+    let misses_calls =
+        function.has_revisions() && revisions::share(&function.table.current, 0) < 100.0;
+    misses_calls || function.table.trial.is_some()
 }

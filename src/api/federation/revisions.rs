@@ -4,7 +4,6 @@ use super::copies;
 use crate::api::Api;
 use crate::api::context::RequestContext;
 use crate::api::error::ApiError;
-
 use crate::api::report::{RevisionReport, RevisionsReport};
 use crate::inventory::Reading;
 use crate::model::{self, Function, Generation, Stage};
@@ -29,9 +28,9 @@ impl Api {
         function: &Function,
     ) -> RevisionsReport {
         let sees_all =
-            function.revisions.iter().all(|own| resolve::is_seen(own, |name| context.sees(name)));
-        let is_own = |key| function.revisions.iter().any(|revision| revision.routing.key == key);
-        let totals = self.counters.totals(is_own);
+            function.revisions.iter().all(|revision| resolve::is_seen(revision, |name| context.sees(name)));
+        let is_of_function = |key| function.revisions.iter().any(|revision| revision.routing.key == key);
+        let totals = self.counters.totals(is_of_function);
         let release = view.config().release(&function.id);
 
         let is_seen = |(_, revision): &(usize, &model::Revision)| {
@@ -39,18 +38,19 @@ impl Api {
         };
         let entries =
             function.revisions.iter().enumerate().filter(is_seen).map(|(position, revision)| {
-                let by_status = || {
-                    totals
-                        .revisions
-                        .get(&revision.routing.key)
-                        .into_iter()
-                        .flat_map(|own| &own.by_status)
-                };
-                let count = |from: u16| {
-                    by_status()
-                        .filter(|(status, _)| *status >= from)
+                let counters = totals.revisions.get(&revision.routing.key);
+                let calls_from_status = |lowest: u16| {
+                    let by_status = counters.into_iter().flat_map(|counters| &counters.by_status);
+                    by_status
+                        .filter(|(status, _)| *status >= lowest)
                         .map(|(_, times)| times.count())
                         .sum()
+                };
+                // The note may name a revision that is hidden from the user.
+                let note = if sees_all {
+                    progress::why_not_current(view.evidence(), function, position)
+                } else {
+                    None
                 };
 
                 RevisionReport {
@@ -64,10 +64,9 @@ impl Api {
                     share: revisions::share(&function.table.current, position),
                     canary: revisions::is_canary(function, position),
                     withdrawn: matches!(revision.stage, Stage::Withdrawn(_)),
-                    note: progress::why_not_current(view.evidence(), function, position)
-                        .filter(|_| sees_all),
-                    calls: count(0),
-                    errors: count(500),
+                    note,
+                    calls: calls_from_status(0),
+                    errors: calls_from_status(500),
                 }
             });
         RevisionsReport {

@@ -5,14 +5,15 @@ use std::collections::BTreeSet;
 use crate::api::Api;
 use crate::api::context::RequestContext;
 use crate::api::error::ApiError;
-use crate::api::report::{SecretCopy, SecretReport};
+use crate::api::report::{SecretCopy, SecretReport, SecretState};
 use crate::inventory::View;
 use crate::model::{Mark, SecretStore};
 use crate::openfaas::FunctionId;
 use crate::policy::secrets::{Standing, Versions};
 
 impl Api {
-    /// A live read of one namespace, or all of the user's as they were last seen.
+    /// Reads one namespace's secrets from the backends. With `namespace=*`, it reports on all the
+    /// user's namespaces as they were last seen.
     pub(in crate::api) async fn secret_reports(
         &self,
         context: &RequestContext,
@@ -28,7 +29,7 @@ impl Api {
         }
         let namespace = context.namespace(&[])?;
         let (view, mut stores) = self.secret_stores(context, &namespace).await?;
-        // A write that only a hidden backend took still makes the user's own old.
+        // A write that only a hidden backend took still makes the user's copies old.
         let known = view.evidence().secret_stores(&namespace).into_iter();
         stores.extend(known.filter(|store| !context.sees(&store.at.backend)));
         Ok(self.reports(context, &view, &namespace, &stores))
@@ -53,25 +54,27 @@ impl Api {
             let versions = Versions { subject: &subject, name: Some(name), stores, own: &[] };
             let standings = stores.iter().zip(self.reconciler.secret_standings(view, &id, stores));
             let copies = standings.filter(|(store, _)| is_seen(store)).map(|(store, standing)| {
-                let taken = versions.taken(store).map(|own| &own.mark);
+                let taken = versions.taken(store).map(|stored| &stored.mark);
                 let has_own_file = files
                     .get(&id)
-                    .is_some_and(|own| own.own_values.contains_key(&store.at.backend));
+                    .is_some_and(|file| file.own_values.contains_key(&store.at.backend));
                 let is_own = taken
                     .and_then(|mark| mark.backends.as_ref())
                     .is_some_and(|only| only.len() == 1);
                 let state = match standing {
-                    Standing::Old => "old",
-                    Standing::Lingering => "removing",
-                    _ if !store.knowledge.is_current() => "unreachable",
-                    _ if !versions.is_listed(store) => "unlisted",
-                    Standing::Current if is_own || has_own_file => "own",
-                    Standing::Current => "current",
-                    Standing::Unknown | Standing::Unversioned | Standing::Removed => "present",
+                    Standing::Old => SecretState::Old,
+                    Standing::Lingering => SecretState::Removing,
+                    _ if !store.knowledge.is_current() => SecretState::Unreachable,
+                    _ if !versions.is_listed(store) => SecretState::Unlisted,
+                    Standing::Current if is_own || has_own_file => SecretState::Own,
+                    Standing::Current => SecretState::Current,
+                    Standing::Unknown | Standing::Unversioned | Standing::Removed => {
+                        SecretState::Present
+                    }
                 };
                 SecretCopy {
                     backend: store.at.backend.to_string(),
-                    state: state.to_owned(),
+                    state,
                     written_at: taken.and_then(|mark| mark.generation.time()),
                 }
             });

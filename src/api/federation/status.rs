@@ -8,7 +8,7 @@ use super::drift::MAX_LISTED;
 use super::{backends, traffic};
 use crate::api::Api;
 use crate::api::context::RequestContext;
-use crate::api::report::{self, ConfigStatus, Finding, OldKeys, Status};
+use crate::api::report::{self, ConfigStatus, Finding, FindingKind, OldKeys, Status};
 use crate::config::Team;
 use crate::model::Function;
 use crate::openfaas::Version;
@@ -21,7 +21,7 @@ impl Api {
     pub(in crate::api) fn status(&self, context: &RequestContext) -> Status {
         let (view, user) = (&context.view, &*context.user);
         let (config, history) = (view.config(), self.reloads.history());
-        let traffic = self.own_traffic(context);
+        let traffic = self.visible_traffic(context);
         let backends = config.backends.iter().filter(|backend| context.sees(&backend.name));
         let backends = backends.filter_map(|backend| view.snapshot.backends.get(&backend.name));
 
@@ -41,7 +41,7 @@ impl Api {
                 hash: config.hash.clone(),
                 loaded_at: history.loaded_at,
                 error: history.error.map(in_full),
-                config_map: config.config_map_trouble.clone().filter(|_| user.is_unrestricted()),
+                config_map: if user.is_unrestricted() { config.config_map_trouble.clone() } else { None },
             },
             backends: backends
                 .filter_map(|backend| backends::status(context, backend, &traffic))
@@ -63,11 +63,11 @@ impl Api {
 
     fn releases(&self, context: &RequestContext) -> Vec<report::Progress> {
         let mut functions: Vec<&Arc<Function>> =
-            context.functions().filter(|own| super::is_noteworthy(own)).collect();
+            context.functions().filter(|function| super::is_noteworthy(function)).collect();
         functions.sort_unstable_by_key(|function| (function.table.trial.is_none(), &function.id));
         let all = functions
             .into_iter()
-            .filter_map(|own| self.visible_progress(context, &context.view, own));
+            .filter_map(|function| self.visible_progress(context, &context.view, function));
         all.take(MAX_LISTED).collect()
     }
 }
@@ -84,15 +84,14 @@ fn team_status(team: &Team) -> report::TeamStatus {
 }
 
 fn ejected(context: &RequestContext) -> Vec<Finding> {
-    let ejections = context.view.ejections(Instant::now()).into_iter();
-    let findings = ejections.filter_map(|(revision, target, cause)| {
-        let id = &revision.input.id;
-        let backend = target.instance.backend();
-        let copy = (revision.tag.as_deref(), Some(&**backend));
-        (context.user.has_namespace(&id.namespace) && context.sees(backend))
-            .then(|| Finding::new(id, copy, "ejected", cause.to_string()))
-    });
-    let mut findings: Vec<Finding> = findings.collect();
+    let mut findings = Vec::new();
+    for (revision, target, cause) in context.view.ejections(Instant::now()) {
+        let (id, backend) = (&revision.input.id, target.instance.backend());
+        if context.user.has_namespace(&id.namespace) && context.sees(backend) {
+            let (tag, kind) = (revision.tag.as_deref(), FindingKind::Ejected);
+            findings.push(Finding::new(id, tag, Some(&**backend), kind, cause.to_string()));
+        }
+    }
     findings.sort();
     findings.truncate(MAX_LISTED);
     findings

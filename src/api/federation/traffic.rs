@@ -1,4 +1,4 @@
-//! The counts of calls that a user may see: those of the functions that they can.
+//! The counts of calls to the functions that a user can see.
 
 use std::collections::BTreeMap;
 
@@ -26,18 +26,20 @@ impl Api {
     }
 
     /// Only a user who sees everything gets the calls to names that do not exist.
-    pub(super) fn own_traffic(&self, context: &RequestContext) -> Traffic {
+    pub(super) fn visible_traffic(&self, context: &RequestContext) -> Traffic {
         if context.user.is_unrestricted() {
             return self.counters.traffic();
         }
         let mut traffic = Traffic::default();
-        context.functions().for_each(|function| self.add_traffic(context, function, &mut traffic));
+        for function in context.functions() {
+            self.add_traffic(context, function, &mut traffic);
+        }
         traffic
     }
 
     fn add_traffic(&self, context: &RequestContext, function: &Function, sum: &mut Traffic) {
         let sees = |backend: &BackendName| context.sees(backend);
-        let revisions = function.revisions.iter().filter(|own| resolve::is_seen(own, sees));
+        let revisions = function.revisions.iter().filter(|revision| resolve::is_seen(revision, sees));
         let keys = revisions.map(|revision| revision.routing.key);
         self.counters.add_traffic(&function.id, keys, sum);
     }

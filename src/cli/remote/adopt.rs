@@ -57,14 +57,17 @@ pub(super) async fn run(arguments: AdoptArgs) -> Result<Exit, RemoteError> {
         if let Some(cause) = explanation.refusal.clone().or(silence) {
             return Err(RemoteError::Unadoptable(text::clean(&format!("{name}: {cause}"))));
         }
-        // Those that a backend may refuse go first.
-        let position = if explanation.warnings.is_empty() { deployments.len() } else { 0 };
-        deployments.splice(position..position, explanation.adoptable.then_some(deployment));
+        if explanation.adoptable {
+            // A deploy that a backend may refuse goes first.
+            let position = if explanation.warnings.is_empty() { deployments.len() } else { 0 };
+            deployments.insert(position, deployment);
+        }
         explanations.push(explanation);
     }
-    match common.json {
-        true => text::print_json(&explanations)?,
-        false => render(&explanations).print()?,
+    if common.json {
+        text::print_json(&explanations)?;
+    } else {
+        render(&explanations).print()?;
     }
 
     if consent.dry_run || deployments.is_empty() {
@@ -90,19 +93,21 @@ pub(super) async fn run(arguments: AdoptArgs) -> Result<Exit, RemoteError> {
 
 fn render(explanations: &[Explanation]) -> TextOutput {
     let mut output = TextOutput::new();
-    let adoptable = explanations.iter().filter(|own| own.adoptable);
+    let (adoptable, left_alone): (Vec<_>, Vec<_>) =
+        explanations.iter().partition(|function| function.adoptable);
     let rows: Vec<_> = adoptable
-        .flat_map(|own| own.backends.iter().filter_map(|backend| row(own, backend)))
+        .iter()
+        .flat_map(|function| function.backends.iter().filter_map(|backend| row(function, backend)))
         .collect();
     let has_any = !rows.is_empty();
     output.table(["FUNCTION", "BACKEND", "RUNS", "WOULD GET", "WITH ITS OWN"], rows);
     output.gap();
-    for Explanation { name, deployed, .. } in explanations.iter().filter(|own| !own.adoptable) {
+    for Explanation { name, deployed, .. } in left_alone {
         let why =
             if *deployed { "a federator has deployed it already" } else { "it runs on no backend" };
         output.line(Emphasis::Plain, format!("{name} is left alone: {why}."));
     }
-    for warning in explanations.iter().filter(|own| own.adoptable).flat_map(|own| &own.warnings) {
+    for warning in adoptable.iter().flat_map(|function| &function.warnings) {
         output.line(Emphasis::Warning, format!("warning: {warning}"));
     }
     if has_any {
@@ -125,12 +130,12 @@ fn row(function: &Explanation, backend: &BackendVerdict) -> Option<[TableCell; 5
         (Some(image), runs) if runs.as_ref() == Some(image) => TableCell::text(image),
         (Some(image), _) => TableCell::emphasized(Emphasis::Warning, image),
     };
-    let own = backend.overrides.iter().filter(|what| !what.starts_with("image "));
+    let overrides = backend.overrides.iter().filter(|what| !what.starts_with("image "));
     Some([
         TableCell::text(format!("{}.{}", function.name, function.namespace)),
         TableCell::text(&backend.name),
         TableCell::text(backend.runs.as_deref().unwrap_or("nothing")),
         would_get,
-        TableCell::text(own.cloned().collect::<Vec<_>>().join(", ")),
+        TableCell::text(overrides.cloned().collect::<Vec<_>>().join(", ")),
     ])
 }

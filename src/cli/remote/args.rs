@@ -34,12 +34,14 @@ impl CommonArgs {
         self.gateway.clone().or_else(from_environment).unwrap_or(USUAL_GATEWAY.to_owned())
     }
 
-    /// As for faas-cli, the flag wins over a stack file, and the usual URL there counts as none.
+    /// Takes the gateway from a stack file, unless `--gateway` gives one. As for faas-cli, a stack
+    /// file that has the usual URL counts as having none.
     pub fn default_to(&mut self, of_stack: Option<&str>) {
         let of_stack = of_stack.filter(|url| !url.is_empty() && *url != USUAL_GATEWAY);
         self.gateway = self.gateway.take().or(of_stack.map(str::to_owned));
     }
-    /// Applies `--namespace` to an answer that covers all of them.
+
+    /// Applies `--namespace` to an answer that covers all namespaces.
     pub fn filter_by_namespace(&self, findings: &mut Vec<Finding>) {
         if let Some(namespace) = &self.namespace {
             findings.retain(|finding| finding.namespace == *namespace);
@@ -47,7 +49,7 @@ impl CommonArgs {
     }
 }
 
-/// A name that is safe in a path.
+/// Accepts only a name that is safe in a URL's path.
 pub fn function_name(text: &str) -> Result<String, &'static str> {
     name::is_routable(text)
         .then(|| text.to_owned())

@@ -26,6 +26,8 @@ pub const WRITE_TIMEOUT: Duration = Duration::from_secs(300);
 const MAX_ANSWER: usize = 64 << 20;
 const MAX_MESSAGE: usize = 2000;
 
+/// A command's connection to one federator. It adds the login to each request, follows no
+/// redirect, and reads no answer beyond a limit.
 pub struct FederatorClient {
     http: reqwest::Client,
     endpoint: FederatorEndpoint,
@@ -55,7 +57,7 @@ impl FederatorClient {
         self.system(method, &format!("federation/{route}"))
     }
 
-    /// For a route of OpenFaaS's own.
+    /// Starts a request for a route under `/system/`, such as one of OpenFaaS's own.
     pub fn system(&self, method: Method, route: &str) -> RequestBuilder {
         let url = format!("{}/system/{route}", self.gateway());
         let request = self.http.request(method, url);
@@ -74,12 +76,13 @@ impl FederatorClient {
             .map_err(|error| self.not_a_federator(&format!("its answer is no report ({error})")))
     }
 
-    /// For a request whose answer is only its status.
+    /// Sends a request and checks its status, but leaves a good answer's body unread.
     pub async fn write(&self, request: RequestBuilder) -> Result<Response, RemoteError> {
         let response = request.send().await.map_err(|error| self.transport_error(&error))?;
-        match response.status().is_success() {
-            true => Ok(response),
-            false => Err(self.response_error(response).await),
+        if response.status().is_success() {
+            Ok(response)
+        } else {
+            Err(self.response_error(response).await)
         }
     }
 
@@ -102,7 +105,9 @@ impl FederatorClient {
                 None => RemoteError::NoLogin(gateway),
             };
         }
-        if let Some(location) = header(LOCATION).filter(|_| status.is_redirection()) {
+        if status.is_redirection()
+            && let Some(location) = header(LOCATION)
+        {
             return self.not_a_federator(&format!("it redirects to {location}"));
         }
         // A federator says 404 about a function, but never about its status.

@@ -16,6 +16,8 @@ pub struct Consent {
 }
 
 impl Consent {
+    /// Fails unless the user agrees, or has passed `--yes`.
+    ///
     /// `verb` and `done` are as in "to remove these" and "nothing was removed".
     pub fn ask(
         &self,
@@ -25,7 +27,8 @@ impl Consent {
     ) -> Result<(), RemoteError> {
         if self.yes {
             return Ok(());
-        } else if !io::stdin().is_terminal() {
+        }
+        if !io::stdin().is_terminal() {
             return Err(RemoteError::NoTerminal(verb));
         }
         write!(io::stderr(), "{question} [y/N] ")?;

@@ -6,6 +6,7 @@ use std::path::Path;
 
 use super::text::clean;
 
+/// Why a command failed. Text from a server or a file must pass through [`clean`] on its way in.
 #[derive(Debug, thiserror::Error)]
 pub enum RemoteError {
     // The URL is left out, since it may hold a password.
@@ -57,6 +58,7 @@ impl RemoteError {
             _ => false,
         }
     }
+
     pub(super) fn file(path: &Path, cause: impl Display) -> Self {
         Self::File { path: clean(&path.to_string_lossy()), cause: clean(&cause.to_string()) }
     }

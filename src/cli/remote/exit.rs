@@ -2,6 +2,7 @@
 
 use std::process::ExitCode;
 
+/// What a command found, which decides its exit code: 0, or 3 for something that needs attention.
 pub enum Exit {
     Success,
     NeedsAttention,

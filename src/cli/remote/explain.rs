@@ -49,7 +49,7 @@ pub struct ExplainArgs {
     path: Option<String>,
 }
 
-/// Also `KEY: VALUE`, as curl takes it.
+/// Parses `KEY=VALUE`, or `KEY: VALUE` as curl takes it.
 fn header(text: &str) -> Result<(String, String), &'static str> {
     match text.split_once(':').filter(|(name, _)| !name.contains('=')) {
         Some((name, value)) => Ok((name.to_owned(), value.to_owned())),
@@ -156,6 +156,7 @@ fn render(explanation: &Explanation, is_preview: bool) -> TextOutput {
         output.line(Emphasis::Warning, format!("warning: {warning}"));
     }
     let by = |route: &Option<String>| route.as_ref().map(|route| format!("by route {route}"));
+    let steps: Vec<_> = routes.rollout.iter().copied().map(text::percent).collect();
     let facts = [
         ("Backends", by(&routes.backends).or_else(|| Some("no route names any".into()))),
         ("Namespace", by(&routes.namespace)),
@@ -163,7 +164,7 @@ fn render(explanation: &Explanation, is_preview: bool) -> TextOutput {
         ("Calls", by(&routes.calls)),
         (
             "Rollout",
-            Some(Vec::from_iter(routes.rollout.iter().copied().map(text::percent)).join(", then ")),
+            Some(steps.join(", then ")),
         ),
         ("Copies", Some(explanation.copies.clone())),
         ("Strategy", Some(explanation.strategy.clone())),
@@ -226,7 +227,10 @@ fn candidate_row(candidate: &BackendVerdict) -> [TableCell; 4] {
         } else {
             TableCell::text("dropped")
         },
-        TableCell::state(candidate.state.as_deref().unwrap_or_default()),
+        match candidate.state {
+            Some(state) => TableCell::state(state),
+            None => TableCell::emphasized(Emphasis::Warning, ""),
+        },
         TableCell::text(&candidate.reason),
     ]
 }

@@ -12,13 +12,18 @@ use url::Url;
 use super::RemoteError;
 use super::file::read_file;
 
+/// The federator that a command asks, and the login to use there.
+///
+/// The login is the first there is of: a token, the user and password in the URL, and the login
+/// that faas-cli saved for that URL.
 pub struct FederatorEndpoint {
-    /// Without a login or a trailing slash.
+    /// The federator's URL, without a login or a trailing slash.
     pub gateway: String,
     pub is_loopback: bool,
     pub login: Option<Login>,
 }
 
+/// An `Authorization` header, and words for it that give no credentials away.
 pub struct Login {
     pub header: HeaderValue,
     /// Ends the sentence "the federator refused …".

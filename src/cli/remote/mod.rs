@@ -1,4 +1,15 @@
 //! The commands that talk to a running federator, under `/system/federation/`.
+//!
+//! Each command has a file of its name, with its arguments, its `run` and its tables. `rollback`
+//! is in `release`. The other files are shared:
+//!
+//! | File | Holds |
+//! |---|---|
+//! | `args`, `consent` | Flags that several commands take, and the question before a change |
+//! | `login`, `client` | Which federator to ask and as whom, and the requests themselves |
+//! | `file`, `stack`, `substitute` | Reading local files, and stack files as faas-cli does |
+//! | `text`, `progress` | Lines, tables and JSON that are safe to print |
+//! | `error`, `exit` | How a command ends |
 
 mod adopt;
 mod args;
@@ -27,6 +38,8 @@ use self::args::CommonArgs;
 pub use self::error::RemoteError;
 use self::exit::Exit;
 
+// The commands that ask a federator. Clap prints the doc comments in this folder's argument types
+// as help, so the types themselves have plain comments.
 #[derive(clap::Subcommand)]
 pub enum RemoteCommand {
     /// Show each backend's health, the routing file in force, and drift

@@ -51,7 +51,8 @@ pub(super) async fn run(PlanArgs { file, team, common }: PlanArgs) -> Result<Exi
     Ok(Exit::attention_if(!plan.changes.is_empty()))
 }
 
-/// The federator never learns the file's name. With it, a message reads as one from `check` does.
+/// Puts the file's name, which the federator never learns, into one of the federator's messages.
+/// The message then reads like one from `check`.
 fn with_file_name(file: &Path, message: &str) -> String {
     match message.strip_prefix(UPLOAD) {
         Some(rest) => text::clean(&format!("{}{rest}", file.display())),
@@ -66,9 +67,9 @@ fn render(plan: &Plan) -> TextOutput {
     for warning in &plan.warnings {
         output.line(Emphasis::Warning, format!("warning: {warning}"));
     }
-    let mut counts = BTreeMap::<&str, usize>::new();
+    let mut counts = BTreeMap::<String, usize>::new();
     for change in &plan.changes {
-        *counts.entry(&change.kind).or_default() += 1;
+        *counts.entry(change.kind.to_string()).or_default() += 1;
     }
     let counts: Vec<_> = counts.iter().map(|(kind, count)| format!("{count} to {kind}")).collect();
     if counts.is_empty() {

@@ -1,6 +1,6 @@
 //! A deploy's progress, in words.
 
-use super::text::{self, Emphasis, TableCell, TextOutput};
+use super::text::{self, TableCell, TextOutput};
 use crate::api::report::{Progress, RolloutReport};
 
 pub fn line(progress: &Progress) -> String {
@@ -11,7 +11,7 @@ pub fn line(progress: &Progress) -> String {
 pub fn table<'a>(output: &mut TextOutput, all: impl IntoIterator<Item = &'a Progress>) {
     let row = |progress: &Progress| {
         [
-            TableCell::emphasized(emphasis(progress), &progress.state),
+            TableCell::state(progress.state),
             TableCell::text(format!("{}.{}", progress.function, progress.namespace)),
             TableCell::text(progress.revision.as_deref().unwrap_or_default()),
             TableCell::number(text::percent(progress.share)),
@@ -22,14 +22,6 @@ pub fn table<'a>(output: &mut TextOutput, all: impl IntoIterator<Item = &'a Prog
         ["LAST DEPLOY", "FUNCTION", "REVISION", "SHARE", "DETAIL"],
         all.into_iter().map(row).collect(),
     );
-}
-
-pub fn emphasis(progress: &Progress) -> Emphasis {
-    match progress.state.as_str() {
-        "done" | "running" => Emphasis::Good,
-        "withdrawn" | "stuck" => Emphasis::Bad,
-        _ => Emphasis::Warning,
-    }
 }
 
 fn detail(Progress { rollout, detail, .. }: &Progress) -> String {

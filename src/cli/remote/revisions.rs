@@ -8,7 +8,7 @@ use super::args::{CommonArgs, function_name};
 use super::client::FederatorClient;
 use super::exit::Exit;
 use super::text::{self, Emphasis, TableCell, TextOutput};
-use crate::api::report::{CopyReport, RevisionReport, RevisionsReport};
+use crate::api::report::{CopyReport, CopyState, ProgressState, RevisionReport, RevisionsReport};
 
 #[derive(clap::Args)]
 pub struct RevisionsArgs {
@@ -47,8 +47,8 @@ fn render(
         ["REVISION", "SHARE", "ALIASES", "COPIES", "CALLS", "ERRORS", "DEPLOYED", "IMAGE"];
     output.table(headings, revisions.iter().map(row).collect());
     output.gap();
-    if let Some(last) = progress.as_ref().filter(|last| last.state != "done") {
-        output.line(super::progress::emphasis(last), super::progress::line(last));
+    if let Some(last) = progress.as_ref().filter(|last| last.state != ProgressState::Done) {
+        output.line(last.state.into(), super::progress::line(last));
     }
     for earlier in revisions.iter().skip(1).filter(|revision| revision.withdrawn) {
         let why = earlier.note.as_deref().unwrap_or("withdrawn");
@@ -59,13 +59,13 @@ fn render(
 
 fn row(revision: &RevisionReport) -> [TableCell; 8] {
     let has_share = revision.share > 0.0;
-    let canary = match revision {
+    let suffix = match revision {
         RevisionReport { withdrawn: true, .. } => " (withdrawn)",
         RevisionReport { canary: true, .. } => " (canary)",
         _ => "",
     };
-    let copy = |CopyReport { backend, state, .. }: &CopyReport| match state.as_str() {
-        "ready" => backend.clone(),
+    let copy = |CopyReport { backend, state, .. }: &CopyReport| match state {
+        CopyState::Ready => backend.clone(),
         _ => format!("{backend} ({state})"),
     };
     let copies: Vec<_> = revision.copies.iter().map(copy).collect();
@@ -73,7 +73,7 @@ fn row(revision: &RevisionReport) -> [TableCell; 8] {
     [
         TableCell::emphasized(
             if has_share { Emphasis::Strong } else { Emphasis::Plain },
-            format!("{}{canary}", revision.revision),
+            format!("{}{suffix}", revision.revision),
         ),
         TableCell::number(if has_share { text::percent(revision.share) } else { String::new() }),
         TableCell::text(revision.aliases.join(", ")),

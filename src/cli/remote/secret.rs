@@ -10,7 +10,7 @@ use super::args::CommonArgs;
 use super::client::{FederatorClient, WRITE_TIMEOUT};
 use super::exit::Exit;
 use super::text::{self, Emphasis, TableCell, TextOutput};
-use crate::api::report::{SecretCopy, SecretReport};
+use crate::api::report::{SecretCopy, SecretReport, SecretState};
 use crate::cli::output::warn;
 use crate::cli::typing::HiddenTyping;
 use crate::config::SecretValue;
@@ -43,7 +43,9 @@ pub(super) async fn run(command: SecretCommand) -> Result<Exit, RemoteError> {
             let reports = list(&FederatorClient::new(&common)?, &common).await?;
             show(&reports, &common)?;
             let mut copies = reports.iter().flat_map(|report| &report.copies);
-            Ok(Exit::attention_if(copies.any(|copy| matches!(&*copy.state, "old" | "removing"))))
+            let has_missed_write =
+                copies.any(|copy| matches!(copy.state, SecretState::Old | SecretState::Removing));
+            Ok(Exit::attention_if(has_missed_write))
         }
         SecretCommand::Set { name, backend, common } => {
             let client = FederatorClient::new(&common)?;
@@ -96,7 +98,7 @@ fn show(reports: &[SecretReport], common: &CommonArgs) -> io::Result<()> {
         [
             TableCell::text(format!("{}.{}", report.name, report.namespace)),
             TableCell::text(&copy.backend),
-            TableCell::state(&copy.state),
+            TableCell::state(copy.state),
             TableCell::text(copy.written_at.map(|time| text::ago(time, now)).unwrap_or_default()),
             TableCell::text(if report.from_file { "the routing file" } else { "" }),
         ]

@@ -14,16 +14,19 @@ use crate::openfaas::{Deployment, Resources, TextMap};
 /// A key may have no value.
 type NullableMap = Option<BTreeMap<String, Option<String>>>;
 
+/// A stack file that has been read, with its variables substituted. It has at least one function.
 pub struct Stack {
     path: PathBuf,
     gateway: Option<String>,
     functions: BTreeMap<String, StackFunction>,
 }
 
+/// How much of a deploy request a command needs from [`Stack::deployment`].
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Needs {
-    /// What decides where it goes. Other files may be missing.
+    /// Only what decides where the function goes. The files that the stack names may be missing.
     Outline,
+    /// The whole request, as faas-cli would send it.
     Everything,
 }
 
@@ -71,13 +74,13 @@ impl Stack {
         let file: StackFile = parse(path, &text.map_err(|error| RemoteError::file(path, error))?)?;
         let entries = file.functions.into_iter().flatten();
         let functions =
-            BTreeMap::from_iter(entries.map(|(name, own)| (name, own.unwrap_or_default())));
+            BTreeMap::from_iter(entries.map(|(name, entry)| (name, entry.unwrap_or_default())));
         if functions.is_empty() {
             return Err(RemoteError::file(path, "has no `functions`"));
         }
         Ok(Self {
             path: path.to_owned(),
-            gateway: file.provider.and_then(|own| own.gateway),
+            gateway: file.provider.and_then(|provider| provider.gateway),
             functions,
         })
     }
@@ -90,7 +93,8 @@ impl Stack {
         self.functions.keys().map(String::as_str).collect()
     }
 
-    /// The files that it names start at the working directory.
+    /// The deploy request for the function `name`. Paths in the stack file are relative to the
+    /// working directory.
     pub fn deployment(&self, name: &str, needs: Needs) -> Result<Deployment, RemoteError> {
         let function = self.functions.get(name).ok_or_else(|| {
             RemoteError::file(
@@ -128,20 +132,23 @@ impl Stack {
     }
 }
 
-/// For a request that is only explained. The environment's keys may name backends.
+/// Empties the environment's values, for a request that is only explained. The keys stay, since
+/// they may name backends.
 pub fn without_values(mut deployment: Deployment) -> Deployment {
-    deployment.env_vars.values_mut().for_each(String::clear);
+    for value in deployment.env_vars.values_mut() {
+        value.clear();
+    }
     deployment
 }
 
-/// Its own `fprocess`, else its template's.
+/// The function's own `fprocess`, else its template's.
 fn process(function: &StackFunction) -> Result<String, RemoteError> {
-    let own = function.fprocess.clone().unwrap_or_default();
-    let has_template =
-        |lang: &&String| !lang.is_empty() && !lang.eq_ignore_ascii_case("dockerfile");
-    let Some(lang) = function.lang.as_ref().filter(has_template).filter(|_| own.is_empty()) else {
-        return Ok(own);
-    };
+    let fprocess = function.fprocess.clone().unwrap_or_default();
+    let lang = function.lang.as_deref().unwrap_or_default();
+    let has_template = !lang.is_empty() && !lang.eq_ignore_ascii_case("dockerfile");
+    if !fprocess.is_empty() || !has_template {
+        return Ok(fprocess);
+    }
     let path = Path::new("template").join(lang).join("template.yml");
     if !path.exists() {
         return Err(RemoteError::file(&path, "is missing: run `faas-cli template pull`"));

@@ -7,7 +7,7 @@ use super::args::CommonArgs;
 use super::client::FederatorClient;
 use super::exit::Exit;
 use super::text::{self, Emphasis, TableCell, TextOutput, counted};
-use crate::api::report::{BackendStatus, Status, TeamStatus};
+use crate::api::report::{BackendStatus, Health, ProgressState, Status, TeamStatus};
 use crate::model::InnerFederation;
 
 /// More would push the backends off the screen.
@@ -23,12 +23,10 @@ pub(super) async fn run(common: CommonArgs) -> Result<Exit, RemoteError> {
     common.filter_by_namespace(&mut status.ejected);
     status.drift_total = status.drift.len().saturating_add(unlisted);
 
-    status
-        .unmanaged_drift
-        .retain(|namespace, _| common.namespace.as_ref().is_none_or(|only| only == namespace));
-    status
-        .releases
-        .retain(|own| common.namespace.as_ref().is_none_or(|only| *only == own.namespace));
+    if let Some(only) = &common.namespace {
+        status.unmanaged_drift.retain(|namespace, _| namespace == only);
+        status.releases.retain(|release| release.namespace == *only);
+    }
     let problems = problems(&status);
     if common.json {
         text::print_json(&status)?;
@@ -38,12 +36,13 @@ pub(super) async fn run(common: CommonArgs) -> Result<Exit, RemoteError> {
     Ok(Exit::attention_if(!problems.is_empty()))
 }
 
+/// One line for each thing that needs attention, the worst first.
 fn problems(status: &Status) -> Vec<(Emphasis, String)> {
-    let unhealthy = status.backends.iter().filter(|backend| backend.health != "healthy");
+    let unhealthy = status.backends.iter().filter(|backend| backend.health != Health::Healthy);
     let mut problems: Vec<_> = unhealthy
         .map(|BackendStatus { name, health, reason, .. }| {
             let colon = if reason.is_empty() { "" } else { ": " };
-            (Emphasis::of(health), format!("{name} is {health}{colon}{reason}"))
+            (Emphasis::from(*health), format!("{name} is {health}{colon}{reason}"))
         })
         .collect();
     if status.locked > 0 {
@@ -59,13 +58,9 @@ fn problems(status: &Status) -> Vec<(Emphasis, String)> {
     if let Some(error) = &status.config.error {
         problems.push((Emphasis::Bad, format!("The routing file was rejected: {error}")));
     }
-    problems.extend(
-        status
-            .config
-            .config_map
-            .iter()
-            .map(|trouble| (Emphasis::Warning, format!("Kubernetes: {trouble}"))),
-    );
+    if let Some(trouble) = &status.config.config_map {
+        problems.push((Emphasis::Warning, format!("Kubernetes: {trouble}")));
+    }
     for team in &status.teams {
         if !team.known {
             problems.push((
@@ -85,7 +80,7 @@ fn problems(status: &Status) -> Vec<(Emphasis, String)> {
         let count = counted(status.ejected.len(), "copy", "copies");
         problems.push((Emphasis::Warning, format!("Ejected: {count}")));
     }
-    let stuck = status.releases.iter().filter(|own| own.state == "stuck").count();
+    let stuck = status.releases.iter().filter(|release| release.state == ProgressState::Stuck).count();
     if stuck > 0 {
         problems
             .push((Emphasis::Warning, format!("Stuck: {}", counted(stuck, "rollout", "rollouts"))));
@@ -175,9 +170,10 @@ fn key(status: &Status) -> String {
     }
     let copies = counted(old.copies, "copy", "copies");
     let marks = counted(old.marks, "mark", "marks");
-    let unknown = match old.unknown.is_empty() {
-        true => String::new(),
-        false => format!(", and perhaps more on {}", old.unknown.join(", ")),
+    let unknown = if old.unknown.is_empty() {
+        String::new()
+    } else {
+        format!(", and perhaps more on {}", old.unknown.join(", "))
     };
     format!("keep the old one, for {copies} and {marks}{unknown}")
 }
@@ -191,7 +187,7 @@ fn backend_row(backend: &BackendStatus) -> [TableCell; 10] {
     [
         TableCell::text(&backend.name),
         TableCell::emphasized(
-            Emphasis::of(&backend.health),
+            backend.health.into(),
             format!("{}{draining}", backend.health),
         ),
         TableCell::text(&backend.kind),
@@ -218,9 +214,12 @@ fn team_row(team: &TeamStatus) -> [TableCell; 4] {
 fn add_inner_rows(rows: &mut Vec<[TableCell; 10]>, path: &str, inner: Option<&InnerFederation>) {
     for backend in inner.iter().flat_map(|inner| &inner.backends) {
         let path = format!("{path}/{}", backend.name);
+        // An inner federator may be of another release, so its word for health may be unknown.
+        let emphasis = backend.health.parse::<Health>().map_or(Emphasis::Warning, Emphasis::from);
+        // Only BACKEND and HEALTH are known. Of the empty columns, KIND and LABELS align as text.
         rows.push(std::array::from_fn(|column| match column {
             0 => TableCell::text(&path),
-            1 => TableCell::state(&backend.health),
+            1 => TableCell::emphasized(emphasis, &backend.health),
             2 | 9 => TableCell::text(""),
             _ => TableCell::number(""),
         }));

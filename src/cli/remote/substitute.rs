@@ -5,12 +5,13 @@ use wildmatch::WildMatch;
 use crate::openfaas::name::quoted;
 
 const MAX_NESTING: usize = 16;
-/// Each comes before those that it starts with.
+/// What may follow a variable's name. The first that fits is taken, so `:-` must come before `:`.
 const SIGNS: [&str; 19] = [
     ":-", ":=", ":?", ":+", ":", "=", ",,", ",", "^^", "^", "##", "#", "%%", "%", "//", "/#", "/%",
     "/", "",
 ];
 
+/// A `${…}` in a stack file that [`substitute`] cannot read.
 #[derive(Debug, PartialEq, thiserror::Error)]
 #[error("line {line}: cannot substitute {found}: write ${{NAME}} or ${{NAME:-default}}")]
 pub struct SubstitutionError {
@@ -59,13 +60,15 @@ fn variable(rest: &mut &str, lookup: Lookup<'_>, depth: usize) -> Option<String>
     let argument = expand(&mut after, lookup, depth + 1)?;
     *rest = after.strip_prefix('}')?;
     let value = lookup(name).unwrap_or_default();
-    match is_length {
-        true => (sign.is_empty() && argument.is_empty()).then(|| value.len().to_string()),
-        false => apply(sign, &value, &argument),
+    if is_length {
+        (sign.is_empty() && argument.is_empty()).then(|| value.len().to_string())
+    } else {
+        apply(sign, &value, &argument)
     }
 }
 
-/// Where this differs from a shell, so does faas-cli.
+/// Applies a sign, such as `:-`, to a variable's value. Where the result differs from a shell's,
+/// it follows faas-cli.
 fn apply(sign: &str, value: &str, argument: &str) -> Option<String> {
     let (first, others) = value.split_at(value.chars().next().map_or(0, char::len_utf8));
     let (old, new) = replacement(argument);
@@ -128,29 +131,48 @@ mod tests {
 
     #[test]
     fn substitutes_variables_and_defaults() {
-        for (text, expected) in [
-            ("a:${TAG}é", "a:1.10é"),
-            ("${UNSET}", ""),
-            ("${REF:0:4} ${REF:11} ${REF:99} ${REF:x} ${#REF}", "refs a.b  refs/Heads/a.b 14"),
-            ("${REF,,} ${REF^^} ${REF^}", "refs/heads/a.b REFS/HEADS/A.B Refs/Heads/a.b"),
-            ("${REF#*/} ${REF##*/} ${REF%/*} ${REF%%/*}", "Heads/a.b a.b refs/Heads refs"),
+        for (case, text, expected) in [
+            ("a variable", "a:${TAG}é", "a:1.10é"),
+            ("an unset variable", "${UNSET}", ""),
             (
+                "substrings and length",
+                "${REF:0:4} ${REF:11} ${REF:99} ${REF:x} ${#REF}",
+                "refs a.b  refs/Heads/a.b 14",
+            ),
+            (
+                "changes of case",
+                "${REF,,} ${REF^^} ${REF^}",
+                "refs/heads/a.b REFS/HEADS/A.B Refs/Heads/a.b",
+            ),
+            (
+                "cutting off a start or an end",
+                "${REF#*/} ${REF##*/} ${REF%/*} ${REF%%/*}",
+                "Heads/a.b a.b refs/Heads refs",
+            ),
+            (
+                "replacements",
                 r"${REF//\//-} ${REF/s/S} ${TAG/#1/2} ${TAG/%0/1}",
                 "refs-Heads-a.b refS/Heads/a.b 2.10 1.11",
             ),
-            ("${UNSET:?x} ${TAG:+x}", "x 1.10"),
-            ("${TAG:-x} ${EMPTY:-x} ${UNSET:=x} ${UNSET=x} ${UNSET:-}", "1.10 x x x "),
-            ("${UNSET:-v${TAG}}", "v1.10"),
-            ("{a: $TAG} $${TAG} $", "{a: $TAG} ${TAG} $"),
+            ("signs that faas-cli takes as defaults", "${UNSET:?x} ${TAG:+x}", "x 1.10"),
+            ("defaults", "${TAG:-x} ${EMPTY:-x} ${UNSET:=x} ${UNSET=x} ${UNSET:-}", "1.10 x x x "),
+            ("a variable in a default", "${UNSET:-v${TAG}}", "v1.10"),
+            ("dollars that start no variable", "{a: $TAG} $${TAG} $", "{a: $TAG} ${TAG} $"),
         ] {
-            assert_eq!(run(text).unwrap(), expected, "{text}");
+            assert_eq!(run(text).unwrap(), expected, "{case}");
         }
     }
 
     #[test]
     fn names_the_line_of_what_it_cannot_substitute() {
-        for text in ["${TAG!}", "${}", "${TAG", "${TAG:-x", &"${A:-".repeat(10_000)] {
-            assert_eq!(run(&format!("a\nb: {text}")).unwrap_err().line, 2, "{text}");
+        for (case, text) in [
+            ("an unknown sign", "${TAG!}"),
+            ("no name", "${}"),
+            ("an unclosed name", "${TAG"),
+            ("an unclosed default", "${TAG:-x"),
+            ("endless nesting", &"${A:-".repeat(10_000)),
+        ] {
+            assert_eq!(run(&format!("a\nb: {text}")).unwrap_err().line, 2, "{case}");
         }
     }
 }

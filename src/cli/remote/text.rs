@@ -11,7 +11,10 @@ use indicatif::{ProgressBar, ProgressFinish};
 use jiff::Timestamp;
 use serde::Serialize;
 
-use crate::api::report::Finding;
+use crate::api::report::{CopyState, Finding, FindingKind, Health, ProgressState, SecretState};
+use crate::policy::converge::DriftKind;
+
+/// How a line or a cell stands out on a terminal. Each kind of state converts to one.
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Emphasis {
@@ -22,13 +25,56 @@ pub enum Emphasis {
     Bad,
 }
 
-impl Emphasis {
-    /// For a backend's health, a copy's state or a finding's kind.
-    pub fn of(state: &str) -> Self {
+impl From<Health> for Emphasis {
+    fn from(health: Health) -> Self {
+        match health {
+            Health::Healthy => Self::Good,
+            Health::Down => Self::Bad,
+            Health::Slow | Health::Degraded | Health::Returning | Health::Unknown => Self::Warning,
+        }
+    }
+}
+
+impl From<CopyState> for Emphasis {
+    fn from(state: CopyState) -> Self {
         match state {
-            "healthy" | "ready" | "create" | "current" | "own" => Self::Good,
-            "down" | "unreachable" | "conflict" | "write-failed" | "strand" | "prune" => Self::Bad,
-            "cold" | "copy" | "revision" | "present" => Self::Plain,
+            CopyState::Ready => Self::Good,
+            CopyState::Cold => Self::Plain,
+            CopyState::Unreachable | CopyState::Conflict => Self::Bad,
+            _ => Self::Warning,
+        }
+    }
+}
+
+impl From<SecretState> for Emphasis {
+    fn from(state: SecretState) -> Self {
+        match state {
+            SecretState::Current | SecretState::Own => Self::Good,
+            SecretState::Present => Self::Plain,
+            SecretState::Unreachable => Self::Bad,
+            SecretState::Old | SecretState::Removing | SecretState::Unlisted => Self::Warning,
+        }
+    }
+}
+
+impl From<ProgressState> for Emphasis {
+    fn from(state: ProgressState) -> Self {
+        match state {
+            ProgressState::Done | ProgressState::Running => Self::Good,
+            ProgressState::Withdrawn | ProgressState::Stuck => Self::Bad,
+            ProgressState::Starting | ProgressState::Holding | ProgressState::Idle => Self::Warning,
+        }
+    }
+}
+
+impl From<FindingKind> for Emphasis {
+    fn from(kind: FindingKind) -> Self {
+        match kind {
+            FindingKind::Create => Self::Good,
+            FindingKind::Copy | FindingKind::Revision => Self::Plain,
+            FindingKind::Strand
+            | FindingKind::Prune
+            | FindingKind::Drift(DriftKind::Conflict | DriftKind::WriteFailed) => Self::Bad,
             _ => Self::Warning,
         }
     }
@@ -95,7 +141,7 @@ impl TextOutput {
     pub fn findings<'a>(&mut self, heading: &str, findings: impl IntoIterator<Item = &'a Finding>) {
         let row = |finding: &Finding| {
             [
-                TableCell::state(&finding.kind),
+                TableCell::state(finding.kind),
                 TableCell::text(format!("{}.{}", finding.function, finding.namespace)),
                 TableCell::text(finding.revision.as_deref().unwrap_or_default()),
                 TableCell::text(finding.backend.as_deref().unwrap_or_default()),
@@ -107,12 +153,12 @@ impl TextOutput {
     }
 
     pub fn print(self) -> io::Result<()> {
-        print(
-            self.text.strip_suffix('\n').filter(|text| text.ends_with('\n')).unwrap_or(&self.text),
-        )
+        // A gap at the very end is left out.
+        let has_final_gap = self.text.ends_with("\n\n");
+        print(if has_final_gap { &self.text[..self.text.len() - 1] } else { &self.text })
     }
 
-    /// For text that goes with JSON, and must stay out of it.
+    /// Prints to standard error, for text that goes with JSON and must stay out of it.
     pub fn print_aside(self) -> io::Result<()> {
         io::stderr().write_all(self.text.as_bytes())
     }
@@ -134,8 +180,8 @@ impl TableCell {
         Self { text: clean(&text.to_string()), emphasis, is_number: false }
     }
 
-    pub fn state(state: &str) -> Self {
-        Self::emphasized(Emphasis::of(state), state)
+    pub fn state(state: impl Display + Copy + Into<Emphasis>) -> Self {
+        Self::emphasized(state.into(), state)
     }
 
     pub fn number(number: impl Display) -> Self {
@@ -179,7 +225,7 @@ fn print(text: &str) -> io::Result<()> {
     }
 }
 
-/// One line, without control characters.
+/// Makes `text` one line, without control characters.
 pub fn clean(text: &str) -> String {
     let lines = text.lines().map(|line| line.replace('\t', " ").replace(steers_terminal, ""));
     let lines: Vec<_> = lines.filter(|line| !line.trim().is_empty()).collect();
@@ -190,7 +236,7 @@ fn steers_terminal(letter: char) -> bool {
     letter.is_control() || matches!(letter, '\u{202A}'..='\u{202E}' | '\u{2066}'..='\u{2069}')
 }
 
-/// Turns on standard error, if that is a terminal, until it is dropped.
+/// Shows a spinner on standard error, if that is a terminal, until the spinner is dropped.
 pub fn spinner(message: String) -> ProgressBar {
     let spinner =
         ProgressBar::new_spinner().with_message(message).with_finish(ProgressFinish::AndClear);

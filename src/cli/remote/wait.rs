@@ -10,7 +10,7 @@ use super::client::FederatorClient;
 use super::exit::Exit;
 use super::text::{self, TextOutput};
 use super::{RemoteError, progress};
-use crate::api::report::Progress;
+use crate::api::report::{Progress, ProgressState};
 use crate::cli::parse;
 
 const PAUSE: Duration = Duration::from_millis(500);
@@ -38,7 +38,7 @@ pub(super) async fn run(WaitArgs { name, timeout, common }: WaitArgs) -> Result<
     let deadline = Instant::now() + timeout;
     let mut last = ask().await?;
     let spinner = text::spinner(String::new());
-    while !matches!(last.state.as_str(), "done" | "withdrawn" | "idle") {
+    while !last.state.is_final() {
         spinner.set_message(text::clean(&progress::line(&last)));
         let again = async {
             sleep(PAUSE).await;
@@ -49,7 +49,7 @@ pub(super) async fn run(WaitArgs { name, timeout, common }: WaitArgs) -> Result<
             Ok(Ok(next)) => {
                 let detail =
                     format!("the last deploy is now {}", next.revision.unwrap_or_default());
-                last = Progress { state: "idle".into(), detail, rollout: None, ..last };
+                last = Progress { state: ProgressState::Idle, detail, rollout: None, ..last };
             }
             // A federator that restarts must not fail a build.
             Ok(Err(error)) if error.may_pass() => {}
@@ -65,8 +65,8 @@ pub(super) async fn run(WaitArgs { name, timeout, common }: WaitArgs) -> Result<
         text::print_json(&last)?;
     } else {
         let mut output = TextOutput::new();
-        output.line(progress::emphasis(&last), progress::line(&last));
+        output.line(last.state.into(), progress::line(&last));
         output.print()?;
     }
-    Ok(Exit::attention_if(last.state != "done"))
+    Ok(Exit::attention_if(last.state != ProgressState::Done))
 }

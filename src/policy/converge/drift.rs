@@ -2,13 +2,21 @@
 
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+use strum::{Display, IntoStaticStr, VariantArray};
+
 use super::Repair;
 use crate::config::BackendName;
 use crate::model::{Conflict, Revision};
 
+/// One difference between what is wanted and what the backends hold.
+///
+/// The planner finds drift. `status` and the metrics report it, and the reconciler makes its
+/// repair, if it has one.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Drift {
     pub kind: DriftKind,
+    /// The tag of the revision that it concerns, if that revision has one.
     pub revision: Option<Arc<str>>,
     pub backend: Option<BackendName>,
     pub detail: String,
@@ -18,7 +26,12 @@ pub struct Drift {
     pub is_blocked: bool,
 }
 
+/// What sort of difference a [`Drift`] is. `docs/convergence.md` explains each kind under the
+/// kebab-case name that the JSON and the metrics use.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Serialize, Deserialize, Display, IntoStaticStr, VariantArray)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
 pub enum DriftKind {
     Pending,
     Old,
@@ -55,7 +68,7 @@ impl Drift {
         }
     }
 
-    /// For a repair that needs no one's attention.
+    /// Wraps a repair that needs no one's attention.
     pub fn upkeep(repair: Repair) -> Self {
         let drift = Self::new(DriftKind::Mark, None, Some(&repair.backend), "");
         Self { repair: Some(repair), ..drift }
@@ -72,7 +85,8 @@ impl Drift {
         Self::new(DriftKind::Conflict, revision, Some(backend), detail)
     }
 
-    /// Whether some federator may be about to write because of it, where we can write too.
+    /// Whether some federator may be about to write because of this drift, on a backend that this
+    /// federator can write to as well.
     pub fn invites_writes(&self) -> bool {
         use DriftKind::{Old, Outside, Pending, Removing, Surplus};
         matches!(self.kind, Pending | Old | Outside | Surplus | Removing) && !self.is_blocked
@@ -80,38 +94,12 @@ impl Drift {
 }
 
 impl DriftKind {
-    pub const REPORTED: [Self; 13] = [
-        Self::Pending,
-        Self::Old,
-        Self::Outside,
-        Self::Surplus,
-        Self::Removing,
-        Self::Conflict,
-        Self::SecretMissing,
-        Self::WriteFailed,
-        Self::Namespace,
-        Self::Release,
-        Self::SecretOld,
-        Self::Differs,
-        Self::Edited,
-    ];
+    /// The kinds that users are told of.
+    pub fn reported() -> impl Iterator<Item = Self> {
+        Self::VARIANTS.iter().copied().filter(|kind| *kind != Self::Mark)
+    }
 
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Pending => "pending",
-            Self::Old => "old",
-            Self::Outside => "outside",
-            Self::Surplus => "surplus",
-            Self::Removing => "removing",
-            Self::Conflict => "conflict",
-            Self::SecretMissing => "secret-missing",
-            Self::WriteFailed => "write-failed",
-            Self::Namespace => "namespace",
-            Self::Release => "release",
-            Self::SecretOld => "secret-old",
-            Self::Differs => "differs",
-            Self::Edited => "edited",
-            Self::Mark => "mark",
-        }
+        self.into()
     }
 }
