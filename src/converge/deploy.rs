@@ -16,6 +16,8 @@ use crate::policy::placement::place::{self, PlacementRequest};
 use crate::policy::placement::{homecoming, refusers};
 use crate::policy::routing::absence;
 
+/// Whether a deploy asks for a new function or changes one that exists. The API takes this from the
+/// request's method.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Intent {
     Create,
@@ -23,7 +25,8 @@ pub enum Intent {
 }
 
 impl Writer {
-    /// `input` and `origin` are as [`Writer::prepare`] gave them.
+    /// Deploys a function, under that function's lock. `input` and `origin` are as
+    /// [`Writer::prepare`] gave them.
     pub async fn deploy(
         self: &Arc<Self>,
         user: &User,
@@ -38,12 +41,15 @@ impl Writer {
         let admission = admit::admit(snapshot, user, input, &request.image)?;
         let known = snapshot.entry(&id);
         let exists = known.is_some_and(|function| function.exists());
-        let unseen =
-            || absence::possible_holders(reading.evidence(), &id.namespace, &id.name, None);
+        let may_be_on_silent_backend = || {
+            absence::possible_holders(reading.evidence(), &id.namespace, &id.name, None)
+                .iter()
+                .any(|name| user.has_backend(name))
+        };
         match intent {
             Intent::Create if exists => return Err(WriteError::Exists(id)),
-            // If it may be where we cannot see, the update goes ahead as a create would.
-            Intent::Update if !exists && !unseen().iter().any(|name| user.has_backend(name)) => {
+            // If a silent backend may hold the function, the update goes ahead as a create would.
+            Intent::Update if !exists && !may_be_on_silent_backend() => {
                 return Err(WriteError::NotFound(id));
             }
             Intent::Create | Intent::Update => {}
@@ -81,7 +87,8 @@ impl Writer {
         Ok(written)
     }
 
-    /// Stops at the first refusal, which then changes as little as it can.
+    /// Writes to the backends that are likely to refuse, one at a time, and then to the rest. It
+    /// stops at the first refusal, so that a refused deploy changes as little as it can.
     async fn put_refusers_first(
         &self,
         reading: &Reading,
@@ -90,9 +97,9 @@ impl Writer {
         stamped: &StampedDeployment,
     ) -> Vec<(BackendName, Result<(), BackendError>)> {
         let secrets = stamped.secrets();
-        let is_asked = |name: &str| {
-            !secrets.is_empty() && backends.len() > 1 && backends.iter().any(|own| **own == *name)
-        };
+        let order_matters = !secrets.is_empty() && backends.len() > 1;
+        let is_asked =
+            |name: &str| order_matters && backends.iter().any(|backend| **backend == *name);
         let limit = (reading.config().timeouts.list, "timeouts.list");
         let stores = reading.read_secrets(&stamped.function.namespace, is_asked, limit).await;
         let mut results = Vec::new();
@@ -128,6 +135,12 @@ impl Writer {
     }
 
     /// Writes the wanted copies. A backend that turns out full or down passes its turn to the next.
+    ///
+    /// | A backend that | Is taken as | Is the function placed again? |
+    /// |---|---|---|
+    /// | Has no copy, and is full | Full | Yes |
+    /// | Has no copy, and could not be reached | Silent | Yes, unless it was silent already |
+    /// | Gives any other result | A holder | No |
     async fn write_copies(
         &self,
         mut reading: Reading,
@@ -164,9 +177,9 @@ impl Writer {
             let untried: Vec<BackendName> = untried.cloned().collect();
 
             let mut may_place_again = false;
-            for (backend, result) in
-                self.put_refusers_first(&reading, known.as_deref(), untried, &stamped).await
-            {
+            let answers =
+                self.put_refusers_first(&reading, known.as_deref(), untried, &stamped).await;
+            for (backend, result) in answers {
                 let is_new = !holders.contains(&backend);
                 match &result {
                     Err(error) if is_new && error.refusal() == Some(Refusal::Full) => {

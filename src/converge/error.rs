@@ -13,6 +13,8 @@ use crate::policy::placement;
 use crate::policy::placement::namespace::NamespaceError;
 use crate::policy::revisions::release::ReleaseError;
 
+/// Why a user's deploy, removal or release failed. The user sees its text, and `api/error.rs` gives
+/// each variant a status.
 #[derive(Debug, thiserror::Error)]
 pub enum WriteError {
     #[error(transparent)]
@@ -46,6 +48,7 @@ pub enum WriteError {
     Backends(#[from] BackendResults),
 }
 
+/// Why one of the reconciler's repairs failed. Its text is logged, and shown with the drift.
 #[derive(Debug, thiserror::Error)]
 pub enum RepairError {
     #[error(transparent)]
@@ -63,6 +66,7 @@ impl RepairError {
         matches!(self, Self::Backend(error) if error.is_outage())
     }
 
+    /// Whether the backend refused the repair for lack of room.
     pub fn is_for_room(&self) -> bool {
         matches!(self, Self::Backend(error) if error.refusal() == Some(Refusal::Full))
     }

@@ -10,7 +10,8 @@ use crate::openfaas::FunctionId;
 use crate::policy::converge::{self, PlanOptions, handover};
 
 impl Writer {
-    /// A backend that refuses the count will never take it, so only an outage is an error.
+    /// Scales a revision's new copies. A backend that refuses the count will never take it, so only
+    /// an outage is an error.
     pub(super) async fn hand_over(
         &self,
         reading: &Reading,
@@ -25,15 +26,18 @@ impl Writer {
             Ok(())
         });
         let results: Vec<Result<(), BackendError>> = join_all(scalings.collect::<Vec<_>>()).await;
-        let mut errors = results.into_iter().filter_map(Result::err);
-        errors.find(BackendError::is_outage).map_or(Ok(()), Err)
+        match results.into_iter().filter_map(Result::err).find(BackendError::is_outage) {
+            Some(outage) => Err(outage),
+            None => Ok(()),
+        }
     }
 
-    /// As soon as a copy has been made, so that its replicas are there when the calls shift. If
-    /// this fails, it is tried again before the old copy goes.
+    /// Hands over as soon as a copy has been made, so that its replicas are there when the calls
+    /// shift. If this fails, the handover is tried again before the old copy goes.
     pub(super) async fn hand_over_early(&self, reading: &Reading, id: &FunctionId, slot: &str) {
         let latest = Reading { view: self.inventory.current(), ..reading.clone() };
-        if let Some(revision) = latest.snapshot.entry(id).and_then(|own| own.revision_in(slot))
+        if let Some(function) = latest.snapshot.entry(id)
+            && let Some(revision) = function.revision_in(slot)
             && let Err(error) = self.hand_over(&latest, revision).await
         {
             tracing::warn!(function = id.to_string(), %error, "a moved function is not scaled yet");

@@ -8,6 +8,8 @@ use tokio::sync::{Mutex as AsyncMutex, OwnedMutexGuard};
 
 use crate::openfaas::FunctionId;
 
+/// One lock for each function or secret that is being written. A lock exists only while a write
+/// holds it or waits for it. Other federators know nothing of these locks.
 #[derive(Default)]
 pub struct Locks(Mutex<BTreeMap<FunctionId, Weak<AsyncMutex<()>>>>);
 
@@ -23,6 +25,7 @@ impl Locks {
         lock.lock_owned().await
     }
 
+    /// Whether a write holds the lock, or is waiting for it.
     pub fn is_held(&self, id: &FunctionId) -> bool {
         self.0.lock().get(id).is_some_and(|lock| lock.strong_count() > 0)
     }

@@ -9,7 +9,8 @@ use crate::model::{BackendNamespace, Mark, StoredMark};
 use crate::openfaas::Secret;
 
 impl Writer {
-    /// On all backends at once, and on each in their order. `done` is what a success is called.
+    /// Writes to all the backends at once. Each backend gets the marks in order, until one fails.
+    /// `done` is what the results call a success.
     pub(super) async fn store_marks(
         &self,
         reading: &Reading,
@@ -39,14 +40,14 @@ impl Writer {
         let stored = StoredMark::sign(mark, at, &reading.keys).ok_or(BackendError::UNSUPPORTED)?;
         let name = stored.secret.to_string();
         let secret = Secret { name, value: Mark::VALUE.to_owned(), ..Secret::default() };
-        // Its name says everything, so one that exists is as good.
+        // A mark's name says everything, so it is no failure if the secret exists already.
         reading.client(&at.backend)?.create_secret(at, &secret).await?;
         self.inventory.wrote_mark(&stored);
         Ok(())
     }
 
-    /// Stores or deletes an outer federator's mark, under its wrapped name. One copy is enough for
-    /// it to be listed, and that federator stores it again if it goes missing.
+    /// Stores or deletes an outer federator's mark, under its wrapped name. The mark is listed if
+    /// even one backend has it, and the outer federator stores it again if it goes missing.
     pub async fn write_outer_mark(
         &self,
         reading: &Reading,
@@ -57,9 +58,10 @@ impl Writer {
         let secret = &Secret { name, value: Mark::VALUE.to_owned(), ..Secret::default() };
         let writes = stores.iter().map(|at| async move {
             let client = reading.client(&at.backend)?;
-            match is_deletion {
-                true => client.delete_secret(at, &secret.name).await.map(drop),
-                false => client.create_secret(at, secret).await.map(drop),
+            if is_deletion {
+                client.delete_secret(at, &secret.name).await.map(drop)
+            } else {
+                client.create_secret(at, secret).await.map(drop)
             }
         });
         let mut results = BackendResults::default();

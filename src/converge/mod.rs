@@ -1,4 +1,18 @@
-//! Every write of a function or a secret to a backend: users' own, and the reconciler's repairs.
+//! Every write of a function or a secret to a backend: users' writes, and the reconciler's repairs.
+//!
+//! `policy` decides what to write, and this folder does the reading, locking, waiting and writing.
+//! Most files add methods to [`Writer`], so start at `writer.rs`, and then read `deploy.rs`.
+//!
+//! | Part | Files |
+//! |---|---|
+//! | A deploy, in order | `prepare`, `deploy`, `stamped`, `put`, `handover`, `second_look` |
+//! | A user's other writes | `remove`, `release`, `secrets` |
+//! | Storing and deleting marks | `marks` |
+//! | Background writes | `reconcile/` repairs drift, and `rollouts` judges canaries |
+//! | What keeps writes from racing | `locks`, `reservations`, `safeguards` |
+//! | What is kept only in memory | `recent`, `secret_values` |
+//! | What a write returns | `results`, `error` |
+//! | A seeded test of all of these | `simulation/` |
 
 mod deploy;
 mod error;

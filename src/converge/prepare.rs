@@ -16,8 +16,11 @@ use crate::policy::placement::{namespace, nesting, vet};
 const CONCURRENT_READS: usize = 8;
 
 impl Writer {
-    /// Leaves in `request` only what backends may see. `outer` is the stamp that came with it from
-    /// an outer federator.
+    /// Checks a deploy and chooses its namespace. It leaves in `request` only what backends may
+    /// see.
+    ///
+    /// `given` is the namespace that the request names. `outer` is the stamp that came with the
+    /// request from an outer federator.
     pub async fn prepare(
         &self,
         user: &User,
@@ -52,9 +55,10 @@ impl Writer {
 }
 
 fn refuse_unknown_routes(config: &Config, namespace: &str) -> Result<(), WriteError> {
-    config
-        .unknown_team_in(namespace)
-        .map_or(Ok(()), |team| Err(WriteError::UnknownRoutes(team.clone())))
+    match config.unknown_team_in(namespace) {
+        Some(team) => Err(WriteError::UnknownRoutes(team.clone())),
+        None => Ok(()),
+    }
 }
 
 /// Each public namespace's labels, merged across the backends that can tell them.
@@ -77,9 +81,9 @@ async fn labels_on(reading: &Reading, backend: &BackendState) -> Vec<(Arc<str>, 
     let namespaces = backend.namespaces.iter();
     let names =
         namespaces.filter_map(|(name, state)| Some((name.clone(), state.own_name.clone()?)));
-    let read = |(name, own): (Arc<str>, Arc<str>)| {
+    let read = |(public_name, name_on_backend): (Arc<str>, Arc<str>)| {
         let client = client.clone();
-        async move { (name, client.namespace(&own).await) }
+        async move { (public_name, client.namespace(&name_on_backend).await) }
     };
     let reads: Vec<_> = names.map(read).collect();
     let mut reads = stream::iter(reads).buffer_unordered(CONCURRENT_READS);

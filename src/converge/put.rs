@@ -1,7 +1,6 @@
 //! Writes copies to the backends, and deletes them.
 
 use std::sync::Arc;
-
 use std::time::Duration;
 
 use futures_util::future::{join, join_all};
@@ -16,7 +15,7 @@ use crate::model::{Function, Instance, Provider};
 use crate::openfaas::FunctionStatus;
 use crate::policy::converge::fragile;
 
-/// How often a deploy writes again over an earlier one that has landed after it.
+/// How many times a deploy writes again over an earlier deploy that has landed after it.
 const MAX_REWRITES: u32 = 3;
 /// A write that takes longer than this may have been overtaken by a removal.
 const FIRST_CHECK: Duration = Duration::from_millis(200);
@@ -41,18 +40,19 @@ impl Writer {
         let mut before = known
             .and_then(|known| known.instance_on(backend, stamped.slot()))
             .map(|instance| instance.stamp_digest);
-        // faasd calls a container ready as it starts. One that dies at once must not end a move.
+        // faasd calls a container ready as it starts. A copy that dies at once must not end a move.
         // The operator may still show the replicas of a namesake that it is deleting.
         let is_unproven = provider.capabilities().lists_untried_copies_as_ready
             && before.is_none()
             && known.is_some_and(|known| known.revision_in(stamped.slot()).is_some());
         let mut rewrites = if matches!(write, WriteMode::Either(_)) { MAX_REWRITES } else { 0 };
         loop {
-            // A lower stamp that was not there before is a racing deploy's, and no lag.
+            // A lower stamp that was not there before comes from a racing deploy, not from a
+            // backend that is slow to show this write. So stop waiting, and write again.
             let has_landed = |status: &FunctionStatus| {
                 let instance = read(status.clone());
                 let is_racer = instance.stamp().is_some() && Some(instance.stamp_digest) != before;
-                stamped.is_shown_by(&instance, provider) || is_racer && rewrites > 0
+                stamped.is_shown_by(&instance, provider) || (is_racer && rewrites > 0)
             };
             let result = client.deploy(&at, provider, sent.clone(), write, has_landed).await;
             // A deletion that our deploy outranks has overtaken it.
@@ -61,16 +61,19 @@ impl Writer {
                 write = WriteMode::Either(None);
                 continue;
             }
-            // A failed write may still have changed something.
-            let instance = read(
-                result
-                    .inspect_err(|_| self.inventory.refresh(&at))
-                    .map_err(|error| error.in_public_terms(&at))?,
-            );
+            let instance = match result {
+                Ok(status) => read(status),
+                Err(error) => {
+                    // A failed write may still have changed something.
+                    self.inventory.refresh(&at);
+                    return Err(error.in_public_terms(&at));
+                }
+            };
             if stamped.is_shown_by(&instance, provider) {
-                match is_unproven {
-                    true => self.inventory.wrote_unproven(instance),
-                    false => self.inventory.wrote(instance),
+                if is_unproven {
+                    self.inventory.wrote_unproven(instance);
+                } else {
+                    self.inventory.wrote(instance);
                 }
                 return Ok(());
             }
@@ -80,6 +83,7 @@ impl Writer {
         }
     }
 
+    /// Creates or updates the copy on each of `backends`.
     pub(super) async fn put_all(
         &self,
         reading: &Reading,
@@ -99,8 +103,8 @@ impl Writer {
                 () = self.await_removal(&backend, stamped) => Ok(()),
             }
         };
-        write_all(backends.to_vec(), is_at_risk, |error: &BackendError| !error.was_not_sent(), put)
-            .await
+        let was_sent = |error: &BackendError| !error.was_not_sent();
+        write_all(backends.to_vec(), is_at_risk, was_sent, put).await
     }
 
     /// Ends if a later removal overtakes a write, which would then never be read back.
@@ -110,15 +114,17 @@ impl Writer {
         loop {
             sleep(pause).await;
             let view = self.inventory.current();
-            let mut tombstones =
-                view.snapshot.entry(id).into_iter().flat_map(|own| own.tombstones());
-            if tombstones.any(|mark| mark.covers(stamped.slot(), backend, stamped.rank.generation))
-            {
+            let is_removed = view.snapshot.entry(id).is_some_and(|function| {
+                function
+                    .tombstones()
+                    .any(|mark| mark.covers(stamped.slot(), backend, stamped.rank.generation))
+            });
+            if is_removed {
                 return;
             }
-            let location =
-                view.snapshot.backends.get(backend).and_then(|own| own.location(&id.namespace));
-            if let Some(location) = location {
+            if let Some(state) = view.snapshot.backends.get(backend)
+                && let Some(location) = state.location(&id.namespace)
+            {
                 self.inventory.refresh(&location);
             }
             pause = view.config().sync.interval.min(pause * 2);
@@ -138,7 +144,8 @@ impl Writer {
     }
 }
 
-/// Makes the writes all at once, but for those that put a copy at risk: see [`fragile`].
+/// Makes the writes all at once, except those that put a copy at risk: see [`fragile`]. Those go
+/// one by one, and once one has been sent and has failed, the rest of them are skipped.
 pub async fn write_all<T: Clone, E: From<BackendError>, F: Future<Output = Result<(), E>>>(
     writes: Vec<T>,
     is_at_risk: impl Fn(&T) -> bool,
@@ -150,9 +157,10 @@ pub async fn write_all<T: Clone, E: From<BackendError>, F: Future<Output = Resul
         let mut results = Vec::new();
         let mut has_failed = false;
         for next in risky {
-            let result = match has_failed {
-                true => Err(BackendError::Skipped.into()),
-                false => write(next.clone()).await,
+            let result = if has_failed {
+                Err(BackendError::Skipped.into())
+            } else {
+                write(next.clone()).await
             };
             has_failed |= result.as_ref().is_err_and(&was_sent);
             results.push((next, result));

@@ -10,6 +10,8 @@ use crate::inventory::View;
 use crate::model::{Generation, Mark};
 use crate::openfaas::FunctionId;
 
+/// The drift and the removals that this federator has seen lately. A deploy goes by them to time
+/// its second look, and to judge what that look finds.
 #[derive(Default)]
 pub struct Recent {
     /// When each function last showed drift that some federator may write for.
@@ -32,6 +34,7 @@ impl Recent {
         self.unrecorded.lock().push((tombstone, Instant::now()));
     }
 
+    /// Whether a removal that left no tombstone covers this copy.
     pub fn has_removed(
         &self,
         id: &FunctionId,
@@ -40,11 +43,12 @@ impl Recent {
         generation: Generation,
     ) -> bool {
         let unrecorded = self.unrecorded.lock();
-        unrecorded
-            .iter()
-            .any(|(own, _)| own.function() == Some(id) && own.covers(slot, backend, generation))
+        unrecorded.iter().any(|(tombstone, _)| {
+            tombstone.function() == Some(id) && tombstone.covers(slot, backend, generation)
+        })
     }
 
+    /// Drops the events that are too old to matter to any write or second look.
     pub fn forget_the_settled(&self, view: &View) {
         self.drifted.lock().retain(|_, at| at.elapsed() < recently(view));
         let longest_look = view.config().sync.settle + recently(view) * 2;

@@ -7,7 +7,7 @@ use futures_util::future::join_all;
 use super::{BackendResults, WriteError, Writer, Written};
 use crate::config::User;
 use crate::inventory::{ReadScope, Reading};
-use crate::model::{Evidence, Generation, Instance, Mark};
+use crate::model::{Evidence, Generation, Instance};
 use crate::openfaas::FunctionId;
 use crate::policy::converge::removal::{self, Removal, RemovalError};
 use crate::policy::placement::admit;
@@ -16,7 +16,8 @@ use crate::policy::routing::resolve;
 const RECORDED: &str = "the removal is recorded";
 
 impl Writer {
-    /// `named` is as the user wrote it: it may end in a revision.
+    /// Removes a function, or one revision. `named` is as the user wrote it: it may end in a
+    /// revision.
     pub async fn remove(
         &self,
         user: &User,
@@ -50,12 +51,18 @@ impl Writer {
         let known = reading.snapshot.entry(&removal.function).map(AsRef::as_ref);
         let now = self.inventory.now_millis();
         let generation = admit::next_generation(known, now, fastrand::u32(..));
-        let slot = removal.slot.as_ref().zip(known);
-        let revision = slot.and_then(|(slot, known)| known.revision_in(slot)?.tag.clone());
-        Ok(Written { revision, ..self.execute_removal(&reading, &removal, generation).await? })
+        let revision = match (&removal.slot, known) {
+            (Some(slot), Some(function)) => {
+                function.revision_in(slot).and_then(|revision| revision.tag.clone())
+            }
+            _ => None,
+        };
+        let written = self.execute_removal(&reading, &removal, generation).await?;
+        Ok(Written { revision, ..written })
     }
 
-    /// The tombstone covers the copies from before `generation`.
+    /// Stores the tombstones, which cover the copies from before `generation`, and deletes the
+    /// copies.
     pub(super) async fn execute_removal(
         &self,
         reading: &Reading,
@@ -75,17 +82,22 @@ impl Writer {
         }
         removal.check(has_tombstone)?;
         if !has_tombstone {
-            tombstones.into_iter().for_each(|mark: Mark| self.recent.could_not_record(mark));
+            for tombstone in tombstones {
+                self.recent.could_not_record(tombstone);
+            }
         }
 
         let mut results = self.delete_all(reading, &removal.copies).await;
-        // Its copies are hidden and will go, even if no deletion has got through.
-        let is_assured = has_tombstone && removal.copies.iter().all(|own| own.stamp().is_some());
-        if is_assured {
-            recorded.successes().iter().for_each(|backend| results.done(backend, RECORDED));
-        }
-        let mut written =
-            if is_assured { results.allow_outages()? } else { results.require_all()? };
+        // A tombstone hides stamped copies, and they will go even if no deletion has got through.
+        let is_assured = has_tombstone && removal.copies.iter().all(|copy| copy.stamp().is_some());
+        let mut written = if is_assured {
+            for backend in &recorded.successes() {
+                results.done(backend, RECORDED);
+            }
+            results.allow_outages()?
+        } else {
+            results.require_all()?
+        };
         written.pending.extend(removal.silent.iter().cloned());
         written.pending.sort();
         Ok(written)
@@ -95,7 +107,8 @@ impl Writer {
         const AT_ONCE: usize = 32;
         let mut results = BackendResults::default();
         for instances in instances.chunks(AT_ONCE) {
-            let deletions: Vec<_> = instances.iter().map(|own| self.delete(reading, own)).collect();
+            let deletions: Vec<_> =
+                instances.iter().map(|instance| self.delete(reading, instance)).collect();
             for (instance, result) in instances.iter().zip(join_all(deletions).await) {
                 results.add(instance.backend(), result, "removed");
             }

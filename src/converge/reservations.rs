@@ -11,6 +11,8 @@ use crate::model::{Fence, PlacementInput, Snapshot};
 use crate::openfaas::FunctionId;
 use crate::policy::placement::place::{Placed, UsageTable};
 
+/// The room that this process's unfinished writes have chosen. Placement adds it to the usage that
+/// the snapshot shows.
 #[derive(Default)]
 pub struct Reservations(Mutex<Slab<Reserved>>);
 
@@ -21,13 +23,14 @@ struct Reserved {
     backends: Vec<BackendName>,
 }
 
-/// Gives its room back when it is dropped.
+/// One write's entry in [`Reservations`]. It gives its room back when it is dropped.
 pub struct Reservation<'a> {
     all: &'a Reservations,
     key: usize,
 }
 
 impl Reservations {
+    /// The new reservation holds no room until [`Reservation::place`] has chosen its backends.
     pub fn open(&self, input: &PlacementInput, slot: Arc<str>) -> Reservation<'_> {
         let function = input.id.clone();
         let reserved = Reserved { function, slot, memory: input.memory, backends: Vec::new() };
@@ -39,7 +42,8 @@ impl Reserved {
     fn is_for_same_copy(&self, other: &Self) -> bool {
         self.function == other.function && self.slot == other.slot
     }
-    /// Whether it holds room that the snapshot does not count yet.
+
+    /// Whether this reservation holds room that the snapshot does not count yet.
     fn is_awaited_on(&self, backend: &BackendName, snapshot: &Snapshot) -> bool {
         let function = snapshot.entry(&self.function);
         let listed = || function?.revision_in(&self.slot)?.on(backend);
@@ -61,17 +65,16 @@ impl Reservation<'_> {
         for backend in fence.backends.iter().filter_map(|name| latest.backends.get(name)) {
             let mut usage = backend.usage;
             for (_, other) in all.iter() {
-                if !all.get(self.key).is_some_and(|own| own.is_for_same_copy(other))
-                    && other.is_awaited_on(backend.name(), latest)
-                {
+                let is_same_copy = all.get(self.key).is_some_and(|this| this.is_for_same_copy(other));
+                if !is_same_copy && other.is_awaited_on(backend.name(), latest) {
                     usage.add(other.memory);
                 }
             }
             table.insert(backend.name().clone(), usage);
         }
         let placed = place(&table);
-        if let Some(own) = all.get_mut(self.key) {
-            own.backends.clone_from(&placed.wanted);
+        if let Some(reserved) = all.get_mut(self.key) {
+            reserved.backends.clone_from(&placed.wanted);
         }
         placed
     }

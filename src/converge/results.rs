@@ -8,17 +8,19 @@ use crate::backend::BackendError;
 use crate::config::BackendName;
 use crate::model::BackendNamespace;
 
-/// A write that was accepted.
+/// A deploy, removal or release that was accepted. [`super::Writer`] returns it to the API.
 #[derive(Debug, Default)]
 pub struct Written {
+    /// The backends that took the write.
     pub backends: Vec<BackendName>,
     /// The backends that are away, and catch up on their return.
     pub pending: Vec<BackendName>,
-    /// The one revision that it was about.
+    /// The revision that the write was about, if it was about only one.
     pub revision: Option<Arc<str>>,
 }
 
-/// As an error, it has one line for each backend.
+/// One result for each backend that a request involved. A failure replaces a backend's earlier
+/// result, and a success never does. As an error, its text has one line for each backend.
 #[derive(Debug, Default, thiserror::Error)]
 pub struct BackendResults(BTreeMap<BackendName, BackendResult>);
 
@@ -49,7 +51,7 @@ impl BackendResults {
         }
     }
 
-    /// The same, for an error that is still in the backend's own terms.
+    /// Like [`Self::add`], for an error that is still in the backend's own terms.
     pub fn note(
         &mut self,
         at: &BackendNamespace,

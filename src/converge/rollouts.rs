@@ -19,10 +19,13 @@ use crate::telemetry::Trials;
 
 const LONGEST_TICK: Duration = Duration::from_secs(1);
 
+/// The background task that advances, promotes or withdraws each canary. There is one for each
+/// federator, and it judges by the calls that this federator has counted.
 pub struct Rollouts {
     writer: Arc<Writer>,
     pub trials: Arc<Trials>,
-    /// By trial: the step at which it has a share here, and since when.
+    /// By trial: the step at which its canary has a share of this federator's calls, and since
+    /// when.
     steps: Mutex<BTreeMap<u64, (Share, Instant)>>,
     /// How often this federator has reached each verdict.
     verdicts: Mutex<BTreeMap<&'static str, u64>>,
@@ -32,7 +35,7 @@ pub struct Rollouts {
 pub struct Assessment {
     pub ruling: Ruling,
     pub is_overdue: bool,
-    /// At its present step.
+    /// The calls at the rollout's present step.
     pub counts: Sides<Counts>,
 }
 
@@ -56,7 +59,7 @@ impl Rollouts {
 
     pub fn assess(&self, view: &View, function: &Function, trial: &Trial) -> Assessment {
         let is_up =
-            |name: &BackendName| view.backend(name).is_some_and(|own| !own.health.is_down());
+            |name: &BackendName| view.backend(name).is_some_and(|backend| !backend.health.is_down());
         let obstacle = progress::obstacle(Evidence::of(&view.snapshot), function, trial, is_up);
         let deployed = function.revisions[trial.canary].generation().millis;
         let age =
@@ -95,7 +98,9 @@ impl Rollouts {
                 }
                 failed = self.trials.failures() => {
                     let view = self.writer.inventory.current();
-                    failed.iter().filter_map(|id| view.snapshot.entry(id)).for_each(|function| self.rule(&view, function));
+                    for function in failed.iter().filter_map(|id| view.snapshot.entry(id)) {
+                        self.rule(&view, function);
+                    }
                 }
             }
         }
@@ -117,9 +122,13 @@ impl Rollouts {
         self.trials.retain(|key| running.contains(&key));
     }
 
+    /// Judges one function's rollout, and acts on any verdict.
     fn rule(&self, view: &Arc<View>, function: &Function) {
-        let has_settings = view.config().unknown_team_in(&function.id.namespace).is_none();
-        let Some(trial) = function.table.trial.as_ref().filter(|_| has_settings) else { return };
+        if view.config().unknown_team_in(&function.id.namespace).is_some() {
+            // The team's routes are unknown, and with them the rollout's settings.
+            return;
+        }
+        let Some(trial) = &function.table.trial else { return };
         let (step, verdict, detail) = match self.assess(view, function, trial).ruling {
             Ruling::Hold(_) => return,
             Ruling::Advance(step) => (
@@ -152,7 +161,7 @@ impl Rollouts {
         );
         self.writer.inventory.decided(mark.clone());
 
-        // The reconciler would store it too, but a tick later.
+        // The reconciler would store the mark too, but a tick later.
         let reading = Reading::from(view.clone());
         let stores = mark_stores(&reading, function);
         let writer = self.writer.clone();

@@ -1,6 +1,7 @@
 //! The decisions that stand in for compare-and-swap, which OpenFaaS lacks.
 //!
-//! This is the simulation's one seam: it replaces each in turn, to show what that one prevents.
+//! This is the simulation's one seam: it turns off each safeguard in turn, to show what that
+//! safeguard prevents.
 
 use tokio::time::Instant;
 
@@ -8,6 +9,7 @@ use crate::model::{Evidence, Function};
 use crate::policy::converge::second_look::{self, Deployed, SecondLook};
 use crate::policy::converge::{self, Drift, PlanOptions, Repair};
 
+/// The default methods are the product's behaviour. Only the simulation overrides any of them.
 pub trait Safeguards: Send + Sync {
     /// Takes every silent backend for a possible holder, and deletes only what is outranked.
     fn plan(
@@ -46,6 +48,7 @@ pub trait Safeguards: Send + Sync {
     }
 }
 
+/// What a real federator runs with: every safeguard is on.
 pub struct AllSafeguards;
 
 impl Safeguards for AllSafeguards {}

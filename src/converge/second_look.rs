@@ -12,9 +12,10 @@ use crate::backend::{BackendError, Deadline};
 use crate::config::{BackendName, User};
 use crate::policy::converge::second_look::{Deployed, SecondLook};
 
+/// A deploy that has been written, with all that is needed to check it and to write it again.
 pub struct PendingLook {
     stamped: StampedDeployment,
-    /// Where it was read back.
+    /// The backends on which the deploy was read back.
     backends: Vec<BackendName>,
     /// After this, the tombstone of a later removal may have been cleared.
     deadline: Deadline,
@@ -27,7 +28,8 @@ struct Looked {
 }
 
 impl Writer {
-    /// Returns at once, unless the first look is to come `before_answer`.
+    /// Starts a deploy's second look. The first check is awaited here if `before_answer` is set, or
+    /// if the user has no room for another look in the background. Otherwise this returns at once.
     pub(super) async fn second_look(
         self: &Arc<Self>,
         user: &User,
@@ -92,15 +94,14 @@ impl Writer {
         backends.retain(|backend| !self.recent.has_removed(id, slot, backend, generation));
         let is_recent = !deadline.has_passed();
         if is_recent {
-            reading.deadline = reading.deadline.map(|own| own.earlier(*deadline));
+            reading.deadline = reading.deadline.map(|for_read| for_read.earlier(*deadline));
         }
         let deployed = Deployed { id, slot, generation, backends: &backends, is_recent };
         let mut finding = self.safeguards.second_look(reading.evidence(), known.as_ref(), deployed);
 
         let mut results = BackendResults::default();
-        for (backend, result) in
-            self.put_all(&reading, known.as_ref(), &finding.undone, stamped).await
-        {
+        let rewrites = self.put_all(&reading, known.as_ref(), &finding.undone, stamped).await;
+        for (backend, result) in rewrites {
             tracing::info!(
                 function = id.to_string(),
                 backend = &*backend,
@@ -115,10 +116,13 @@ impl Writer {
     }
 }
 
-/// With no copy in sight, a racing deletion may have taken them all.
+/// Fails the deploy if a rewrite has failed, or if only silent backends can have a copy: with no
+/// copy in sight, a racing deletion may have taken them all.
 fn confirm(Looked { finding, mut results }: Looked) -> Result<SecondLook, BackendResults> {
     if finding.intact.is_empty() && finding.undone.is_empty() {
-        finding.unseen.iter().for_each(|name| results.failed(name, BackendError::Unconfirmed));
+        for backend in &finding.unseen {
+            results.failed(backend, BackendError::Unconfirmed);
+        }
     }
     results.into_result().map(|_| finding)
 }

@@ -15,25 +15,31 @@ use crate::policy::converge::secrets::{FileHistory, Supply, TakenWrite};
 const MAX_VALUES_PER_USER: usize = 1_000;
 const MAX_BYTES_PER_USER: usize = 16 << 20;
 
+/// The values that the reconciler can give to a backend that lacks them, by the secret's namespace
+/// and name. They are kept only in memory, since a backend never gives a value back.
 #[derive(Default)]
 pub struct SecretValues(Mutex<BTreeMap<FunctionId, Remembered>>);
 
+/// What this federator has of one secret.
 #[derive(Clone)]
 pub struct Remembered {
     pub source: Source,
-    /// The backends that have said that they have it, though they do not list it.
+    /// The backends that have said that they have the secret, though they do not list it.
     pub unlisted: BTreeSet<BackendName>,
 }
 
+/// Where a remembered value came from.
 #[derive(Clone)]
 pub enum Source {
+    /// A user's write through this federator.
     Taken {
         write: TakenWrite,
         value: Arc<Secret>,
         user: Arc<str>,
-        /// When a backend was last known, or feared, to lack it.
+        /// When a backend was last known, or feared, to lack the value.
         needed_at: Instant,
     },
+    /// A file that `secrets` in the routing file names.
     File(FileSecret, FileHistory),
 }
 
@@ -63,19 +69,23 @@ impl SecretValues {
     }
 
     pub fn edit(&self, id: &FunctionId, edit: impl FnOnce(&mut Remembered)) {
-        self.0.lock().get_mut(id).map(edit);
+        if let Some(remembered) = self.0.lock().get_mut(id) {
+            edit(remembered);
+        }
     }
 
     pub fn forget(&self, id: &FunctionId) {
         self.0.lock().remove(id);
     }
 
+    /// Remembers the value that a user has written, if the user's limits allow. Any earlier value
+    /// is forgotten either way.
     pub fn keep(&self, id: &FunctionId, user: &Arc<str>, value: Secret, write: TakenWrite) {
         let size = |secret: &Secret| secret.value.len() + secret.raw_value.len();
         let mut all = self.0.lock();
         all.remove(id);
         let sizes = all.values().filter_map(|known| match &known.source {
-            Source::Taken { user: own, value, .. } if own == user => Some(size(value)),
+            Source::Taken { user: author, value, .. } if author == user => Some(size(value)),
             _ => None,
         });
         let sizes: Vec<usize> = sizes.chain([size(&value)]).collect();
@@ -109,9 +119,10 @@ impl SecretValues {
                 let has_changed =
                     (&before.value, &before.own_values) != (&file.value, &file.own_values);
                 history.seen = earlier.seen;
-                history.saved = match has_changed {
-                    true => Generation::after(Some(earlier.seen), now_millis, 0),
-                    false => history.saved.max(earlier.saved),
+                history.saved = if has_changed {
+                    Generation::after(Some(earlier.seen), now_millis, 0)
+                } else {
+                    history.saved.max(earlier.saved)
                 };
             }
             all.insert(

@@ -12,6 +12,7 @@ use crate::openfaas::{FunctionId, Secret};
 use crate::policy::converge::secrets::TakenWrite;
 use crate::policy::secrets::Versions;
 
+/// What a user asks to have done to a secret. The API takes this from the request's method.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum SecretChange {
     Create,
@@ -19,6 +20,7 @@ pub enum SecretChange {
     Delete,
 }
 
+/// Why a user's write of a secret failed. Some backends may have taken the write even so.
 #[derive(Debug, thiserror::Error)]
 pub enum SecretError {
     #[error("the secret {} is kept from a file, by `secrets` in the routing file; change it there", quoted(&.0.name))]
@@ -41,7 +43,7 @@ pub(super) fn key_of(namespace: &str, subject: &str) -> FunctionId {
 }
 
 impl Writer {
-    /// `asked` are the backends that the request reaches. Returns those that took it.
+    /// `asked` are the backends that the request reaches. Returns the backends that took the write.
     pub async fn write_secret(
         &self,
         reading: &Reading,
@@ -55,9 +57,8 @@ impl Writer {
         let subject = Mark::secret_subject(&id.name);
         let _lock = self.locks.lock(&key_of(&id.namespace, &subject)).await;
         let limit = (reading.config().timeouts.control, "timeouts.control");
-        let stores = reading
-            .read_secrets(&id.namespace, |name| asked.iter().any(|own| **own == *name), limit)
-            .await;
+        let is_asked = |name: &str| asked.iter().any(|backend| **backend == *name);
+        let stores = reading.read_secrets(&id.namespace, is_asked, limit).await;
         let versions =
             Versions { subject: &subject, name: Some(&id.name), stores: &stores, own: &[] };
         let mut results = BackendResults::default();
@@ -72,7 +73,8 @@ impl Writer {
         }
         if stores.is_empty() {
             return Err(SecretError::Unsupported(listed(asked)));
-        } else if change == SecretChange::Create
+        }
+        if change == SecretChange::Create
             && read.iter().any(|store| versions.is_listed(store))
         {
             return Err(SecretError::Exists(id.clone()));
@@ -86,7 +88,7 @@ impl Writer {
         let has_marks =
             versions.stored().any(|stored| stored.mark.secret_write() != Some(SecretWrite::Unset));
         if is_nowhere
-            && (change == SecretChange::Update || change == SecretChange::Delete && !has_marks)
+            && (change == SecretChange::Update || (change == SecretChange::Delete && !has_marks))
         {
             return Err(SecretError::NotFound(id.clone()));
         }
@@ -99,19 +101,19 @@ impl Writer {
                     holders.push(at.backend.clone());
                     continue;
                 }
-                (SecretChange::Update, Ok(false)) => {
-                    async { reading.client(&at.backend)?.put_secret(at, &secret, false).await }
-                        .await
-                }
+                // Other backends may have the secret, so a backend that lacks it is given it.
+                (SecretChange::Update, Ok(false)) => match reading.client(&at.backend) {
+                    Ok(client) => client.put_secret(at, &secret, false).await,
+                    Err(error) => Err(error),
+                },
                 (_, result) => result.map(drop),
             };
             let has_taken = result.as_ref().err().is_none_or(BackendError::is_partial);
-            done.extend(has_taken.then_some(store));
-            results.note(
-                at,
-                result,
-                if change == SecretChange::Delete { "removed" } else { "stored" },
-            );
+            if has_taken {
+                done.push(store);
+            }
+            let what = if change == SecretChange::Delete { "removed" } else { "stored" };
+            results.note(at, result, what);
             self.inventory.refresh(at);
         }
 
@@ -135,7 +137,8 @@ impl Writer {
         }
         if is_nowhere && change == SecretChange::Delete {
             return Err(SecretError::NotFound(id.clone()));
-        } else if !holders.is_empty() {
+        }
+        if !holders.is_empty() {
             return Err(SecretError::ExistsOnSome {
                 id: id.clone(),
                 holders: listed(holders),
@@ -160,10 +163,8 @@ impl Writer {
         let write =
             if change == SecretChange::Delete { SecretWrite::Unset } else { SecretWrite::Set };
         let mark = Mark::new(Fact::secret(versions.subject, write), generation);
-        match reach.len() < reading.config().backends.len() {
-            true => mark.limited_to(reach),
-            false => vec![mark],
-        }
+        let reaches_all = reach.len() >= reading.config().backends.len();
+        if reaches_all { vec![mark] } else { mark.limited_to(reach) }
     }
 
     /// Marks a backend as having taken a write. `store` must have been read before that write.
@@ -186,7 +187,8 @@ impl Writer {
     }
 }
 
-/// `false` if a create finds the secret there, or another change does not.
+/// Makes the change on one backend. Returns `false` if a create finds that the secret exists, or if
+/// an update or a deletion finds that it does not.
 async fn attempt(
     reading: &Reading,
     store: &SecretStore,

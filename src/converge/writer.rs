@@ -27,6 +27,8 @@ pub fn read_limit(config: &Config) -> Duration {
     config.timeouts.list.max(config.timeouts.control / 2)
 }
 
+/// Makes every write of a function, a secret or a mark. A federator has one, which the API, the
+/// reconciler and the rollouts share, so that they all go by the same locks and reservations.
 pub struct Writer {
     pub inventory: Arc<Inventory>,
     pub(super) safeguards: Box<dyn Safeguards>,
@@ -63,7 +65,8 @@ impl Writer {
         })
     }
 
-    /// For a user's write. Its caller has given up long before the deadline.
+    /// Reads the backends for a user's write. The user has given up long before the reading's
+    /// deadline.
     pub async fn read(&self, scope: &ReadScope) -> Reading {
         let config = self.inventory.current().snapshot.config.clone();
         let deadline =
@@ -72,7 +75,8 @@ impl Writer {
         Reading { deadline: Some(deadline), ..reading }
     }
 
-    /// For a background write, which must be sent within half an interval of this read's end.
+    /// Reads a function for a background write, which must be sent within half an interval of this
+    /// read's end.
     pub(super) async fn reread(
         &self,
         id: &FunctionId,
@@ -83,7 +87,7 @@ impl Writer {
         (Reading { deadline: Some(deadline), ..reading }, function)
     }
 
-    /// The same for a namespace's secrets.
+    /// Like [`Self::reread`], for a namespace's secrets.
     pub(super) async fn reread_secrets(&self, namespace: &Arc<str>) -> (Reading, Vec<SecretStore>) {
         let reading = Reading::from(self.inventory.current());
         let stores = |limit| reading.read_secrets(namespace, |_| true, (limit, READ_SETTING));
@@ -98,7 +102,7 @@ impl Writer {
     ) -> (T, Deadline) {
         let config = self.inventory.current().snapshot.config.clone();
         let margin = config.timeouts.list.max(config.sync.interval / 2);
-        // A process that was suspended during the read must not take it for fresh.
+        // A process that was suspended during the read must not take the result for fresh.
         let latest = Deadline::after(read_limit(&config) + margin);
         let result = read(read_limit(&config)).await;
         (result, latest.earlier(Deadline::after(margin)))

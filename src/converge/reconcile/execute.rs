@@ -17,8 +17,8 @@ use crate::policy::placement::scale;
 const REPAIRS_PER_BACKEND: usize = 8;
 
 impl Reconciler {
-    /// All at once, while their evidence is fresh, up to a bound for each backend. Those beyond it
-    /// have no result, and are left for another pass.
+    /// Makes the repairs all at once, while their evidence is fresh, up to a bound for each
+    /// backend. Repairs beyond the bound have no result, and are left for another pass.
     pub(super) async fn execute(
         &self,
         reading: &Reading,
@@ -82,7 +82,7 @@ impl Reconciler {
                 let author = User { backends: only_on.clone(), ..User::anonymous() };
                 let expired = Some(revision(slot)?);
                 let removal = removal::of(reading.evidence(), &author, function, expired);
-                // Just above the revision, so that it cannot cover a deploy that races it.
+                // The tombstone ranks just above the revision, so it cannot cover a racing deploy.
                 writer.execute_removal(reading, &removal, generation.next()).await?;
             }
             Action::StoreMark(mark) | Action::ResignMark(mark) => {
@@ -103,7 +103,7 @@ impl Reconciler {
         Ok(())
     }
 
-    /// Takes its room as a deploy does.
+    /// Makes a missing copy. It reserves room as a deploy does.
     async fn create(
         &self,
         reading: &Reading,
@@ -141,9 +141,9 @@ impl Reconciler {
         let request = stamp.deployment().ok_or(RepairError::Baseless)?;
         let mut stamp = Stamp::clone(stamp);
         let revision = function.revision_in(&write.slot);
-        let is_going_home = revision.is_some_and(|now| now.fence.homes.contains(backend));
+        let is_going_home = revision.is_some_and(|revision| revision.fence.homes.contains(backend));
         if write.rank != stamp.rank && !is_going_home {
-            // The routing file has placed it anew, so where it was before no longer counts.
+            // The routing file has placed the function anew, so its earlier homes no longer count.
             stamp.returns_to.clear();
         }
         stamp.rank = write.rank;

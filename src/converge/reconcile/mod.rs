@@ -1,4 +1,13 @@
 //! The reconciler: times the planner's repairs, and makes those that still hold on a fresh read.
+//!
+//! | File | Holds |
+//! |---|---|
+//! | `reconciler` | The reconciler's state, and the drift that it reports |
+//! | `run` | The loop: plan from the snapshot, wait, read again, write |
+//! | `queue` | When each repair is due, and when a failed repair is tried again |
+//! | `execute` | The writes that carry out a function's repairs |
+//! | `secrets` | The plans and the writes for secrets |
+//! | `prune` | Pruning that an admin asks for |
 
 mod execute;
 mod prune;

@@ -18,6 +18,7 @@ use crate::policy::placement::admit;
 #[derive(Clone, Copy)]
 pub struct PruneRequest<'a> {
     pub user: &'a User,
+    /// How many revisions to keep, in place of the routing file's number.
     pub keep: Option<usize>,
 }
 
@@ -31,6 +32,7 @@ pub struct PruneEntry {
     pub detail: String,
 }
 
+/// What came of pruning. An entry that could no longer go is in neither list.
 #[derive(Default)]
 pub struct PruneResults {
     pub removed: Vec<PruneEntry>,
@@ -44,7 +46,7 @@ enum PrunePhase {
 }
 
 impl Reconciler {
-    /// What can go now, each with the next repair towards that.
+    /// The copies and revisions that can go now, each with the next repair towards its removal.
     pub fn prunable(
         &self,
         evidence: Evidence<'_>,
@@ -61,7 +63,10 @@ impl Reconciler {
             use RepairKind::{Expire, Prune, Restamp, Retire};
             let prunes =
                 |repair: &Repair| matches!(repair.kind(), Restamp | Prune | Retire | Expire);
-            let repair = drift.repair.filter(|repair| prunes(repair) && !drift.is_blocked)?;
+            if drift.is_blocked {
+                return None;
+            }
+            let repair = drift.repair.filter(prunes)?;
             let entry = PruneEntry {
                 function: function.id.clone(),
                 revision: drift.revision,
@@ -100,8 +105,10 @@ impl Reconciler {
         by: PruneRequest<'_>,
         requested: &BTreeMap<FunctionId, Vec<PruneEntry>>,
     ) -> PruneResults {
-        let functions: Vec<_> =
-            requested.iter().map(|(id, own)| self.prune_function(phase, by, id, own)).collect();
+        let functions: Vec<_> = requested
+            .iter()
+            .map(|(id, entries)| self.prune_function(phase, by, id, entries))
+            .collect();
         let mut functions = stream::iter(functions).buffered(FUNCTIONS_AT_ONCE);
         let mut results = PruneResults::default();
         while let Some(PruneResults { removed, failed }) = functions.next().await {
@@ -136,7 +143,7 @@ impl Reconciler {
             let repairs = entries.iter().map(|(_, repair)| repair.clone()).collect();
             let made = self.execute(&reading, &function, repairs).await;
             for (entry, repair) in entries {
-                let Some((_, result)) = made.iter().find(|(own, _)| *own == repair) else {
+                let Some((_, result)) = made.iter().find(|(tried, _)| *tried == repair) else {
                     continue;
                 };
                 open.remove(&key(&entry));

@@ -18,6 +18,8 @@ const MAX_DOUBLINGS: u32 = 6;
 /// turn can come.
 const FULL_FOR: u32 = 4;
 
+/// The repairs that drift calls for, by function or secret. The reconciler refills it at each tick,
+/// and a repair keeps its age only while every tick calls for it.
 #[derive(Default)]
 pub struct WorkQueue {
     functions: BTreeMap<FunctionId, FunctionQueue>,
@@ -55,7 +57,8 @@ impl WorkQueue {
         self.functions.clear();
     }
 
-    /// Takes the present drift of a function or a secret. Returns the repairs that have stood long enough.
+    /// Takes the present drift of a function or a secret. Returns the repairs that have stood long
+    /// enough.
     pub fn due(
         &mut self,
         view: &View,
@@ -67,8 +70,8 @@ impl WorkQueue {
 
         let queue = self.functions.entry(id.clone()).or_default();
         // A reload restarts the settling time only of the functions that it changes.
-        let revisions = view.snapshot.entry(id).into_iter().flat_map(|own| &own.revisions);
-        let fences = digest(BTreeSet::from_iter(revisions.map(|own| &own.fence.backends)));
+        let revisions = view.snapshot.entry(id).into_iter().flat_map(|function| &function.revisions);
+        let fences = digest(BTreeSet::from_iter(revisions.map(|revision| &revision.fence.backends)));
         if queue.fences != fences {
             queue.fences = fences;
             queue.repairs.retain(|repair, _| {
@@ -85,27 +88,34 @@ impl WorkQueue {
                 before.remove(&repair).unwrap_or(QueuedRepair { since: now, failure: None })
             });
             let has_stood = safeguards.has_waited(earliest(view, id, repair.kind(), queued.since));
-            let is_backed_off =
+            let may_retry =
                 queued.failure.as_ref().is_none_or(|failure| now >= failure.retry_at);
-            if !is_blocked && is_backed_off && has_stood {
+            if !is_blocked && may_retry && has_stood {
                 due.push(repair);
             }
         }
         due
     }
 
-    /// `false` if it is in progress already, or `limit` others are. Then a namespace that has none
-    /// of those may still begin one, up to twice the limit.
+    /// Notes that the repair of a function is in progress. Returns `false` if it is in progress
+    /// already, or if `limit` others are. A namespace with no repair in progress may go past the
+    /// limit, up to twice that number.
     pub fn begin(&mut self, id: &FunctionId, limit: usize) -> bool {
         let count = self.in_progress.len();
-        let is_first = || self.in_progress.iter().all(|other| other.namespace != id.namespace);
-        (count < limit || count < 2 * limit && is_first()) && self.in_progress.insert(id.clone())
+        let is_first_in_namespace =
+            || self.in_progress.iter().all(|other| other.namespace != id.namespace);
+        let has_room = count < limit || (count < 2 * limit && is_first_in_namespace());
+        if !has_room {
+            return false;
+        }
+        self.in_progress.insert(id.clone())
     }
 
     pub fn end(&mut self, id: &FunctionId) {
         self.in_progress.remove(id);
     }
 
+    /// Notes how a repair ended. A success leaves the queue, and a failure gets a time to retry.
     pub fn record(
         &mut self,
         view: &View,
@@ -116,14 +126,13 @@ impl WorkQueue {
         let Some(queue) = self.functions.get_mut(id) else { return };
         let (now, sync) = (Instant::now(), view.config().sync);
         let Some((error, queued)) = error.zip(queue.repairs.get_mut(repair)) else {
-            // If it is called for again, its cause is a new one, and must stand anew.
+            // If the repair is called for again, its cause is new, and must stand anew.
             queue.repairs.remove(repair);
             return;
         };
         if error.is_for_room() {
-            queue
-                .full
-                .insert(repair.backend.clone(), now + RepairKind::Create.delay(&sync) * FULL_FOR);
+            let until = now + RepairKind::Create.delay(&sync) * FULL_FOR;
+            queue.full.insert(repair.backend.clone(), until);
         }
         // A backend that returns from an outage must not find a long pause in its way.
         let count = match &queued.failure {
@@ -134,13 +143,14 @@ impl WorkQueue {
         queued.failure = Some(RepairFailure { cause: error.to_string(), count, retry_at });
     }
 
-    /// What the repairs in a namespace lacked may have come.
+    /// Ends the pauses of a namespace's failed repairs, since what they lacked may have come.
     pub fn retry_in(&mut self, namespace: &str) {
         let queues = self.functions.iter_mut().filter(|(id, _)| *id.namespace == *namespace);
-        let failures = queues
-            .flat_map(|(_, queue)| queue.repairs.values_mut())
-            .filter_map(|own| own.failure.as_mut());
-        failures.for_each(|failure| failure.retry_at = Instant::now());
+        for queued in queues.flat_map(|(_, queue)| queue.repairs.values_mut()) {
+            if let Some(failure) = &mut queued.failure {
+                failure.retry_at = Instant::now();
+            }
+        }
     }
 
     pub fn failure(&self, id: &FunctionId, repair: &Repair) -> Option<&str> {
@@ -152,6 +162,7 @@ impl WorkQueue {
     }
 }
 
+/// The earliest time for a repair that has been called for since `called_for`.
 fn earliest(view: &View, id: &FunctionId, kind: RepairKind, called_for: Instant) -> Instant {
     let backends = view.snapshot.backends.iter().filter(|backend| backend.may_serve(&id.namespace));
     let since = match kind {

@@ -15,12 +15,14 @@ use crate::policy::converge::{Drift, DriftKind, PlanOptions, Repair, RepairKind}
 
 pub const FUNCTIONS_AT_ONCE: usize = 8;
 
+/// The background task that repairs drift. Each federator starts one. It makes a repair only after
+/// its cause has stood for that kind's delay, and only if a fresh read calls for it too.
 pub struct Reconciler {
     pub(super) writer: Arc<Writer>,
     pub(super) queue: Mutex<WorkQueue>,
     /// Each namespace has a share, so that a slow one delays no other's repairs.
     pub(super) permits: SharedPool,
-    /// By kind, and by whether they succeeded.
+    /// How many repairs were made, by kind and by whether they succeeded.
     pub(super) writes: Mutex<BTreeMap<(RepairKind, bool), u64>>,
 }
 
@@ -56,7 +58,7 @@ impl Reconciler {
         self.writes.lock().clone()
     }
 
-    /// Those of `due` that fresh drift calls for too.
+    /// The repairs in `due` that the fresh drift calls for too.
     pub(super) fn confirmed(&self, due: Vec<Repair>, fresh: Vec<Drift>) -> Vec<Repair> {
         let possible = fresh.into_iter().filter(|drift| !drift.is_blocked);
         let fresh: Vec<Repair> = possible.filter_map(|drift| drift.repair).collect();

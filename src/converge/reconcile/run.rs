@@ -37,9 +37,10 @@ impl Reconciler {
         loop {
             locked = self.log_locks(locked);
             let sync = self.writer.inventory.current().config().sync;
-            let suspended = Deadline::after(sync.settling_time() / 2);
+            // If this passes during the sleep, the process was suspended and has watched nothing.
+            let must_wake_by = Deadline::after(sync.settling_time() / 2);
             sleep(sync.interval / TICKS_PER_INTERVAL).await;
-            if suspended.has_passed() {
+            if must_wake_by.has_passed() {
                 self.queue.lock().restart();
             }
             for due in self.tick() {
@@ -71,7 +72,7 @@ impl Reconciler {
         let snapshot = &view.snapshot;
         self.writer.recent.forget_the_settled(&view);
         let secrets = self.plan_secrets(&view);
-        let secret_keys: BTreeSet<FunctionId> = secrets.iter().map(|(own, _)| own.key()).collect();
+        let secret_keys: BTreeSet<FunctionId> = secrets.iter().map(|(secret, _)| secret.key()).collect();
         self.queue
             .lock()
             .keep_only(|id| snapshot.unsettled.contains(id) || secret_keys.contains(id));
@@ -113,8 +114,8 @@ impl Reconciler {
     async fn reconcile_function(&self, id: &FunctionId, due: Vec<Repair>) {
         let (reading, Some(function)) = self.writer.reread(id, None).await else { return };
         let fresh = self.plan(reading.evidence(), &function, PlanOptions::default());
-        for (repair, result) in self.execute(&reading, &function, self.confirmed(due, fresh)).await
-        {
+        let repairs = self.confirmed(due, fresh);
+        for (repair, result) in self.execute(&reading, &function, repairs).await {
             self.queue.lock().record(&reading, id, &repair, result.err());
         }
     }

@@ -1,7 +1,6 @@
 //! Brings each backend's secrets up to their latest versions.
 
 use std::collections::{BTreeMap, BTreeSet};
-
 use std::sync::Arc;
 
 use futures_util::future::join_all;
@@ -35,7 +34,7 @@ impl KnownSecret {
         key_of(&self.namespace, &self.subject)
     }
 
-    /// By its subject, if its name is not known.
+    /// The secret's namespace and name. The subject stands in for a name that is not known.
     fn id(&self) -> FunctionId {
         FunctionId::new(self.namespace.clone(), self.name.clone().unwrap_or(self.subject.clone()))
     }
@@ -63,10 +62,10 @@ impl Reconciler {
             KnownSecret { namespace: id.namespace.clone(), subject, name: Some(id.name.clone()) };
         let known = self.writer.secret_values.get(id);
         let planner = planner(view, &secret, stores, known.as_ref());
-        let own = planner.own_marks();
+        let supplied = planner.own_marks();
         stores
             .iter()
-            .map(|store| Versions { own: &own, ..planner.versions }.standing(store))
+            .map(|store| Versions { own: &supplied, ..planner.versions }.standing(store))
             .collect()
     }
 
@@ -78,7 +77,8 @@ impl Reconciler {
         for id in values.ids() {
             remembered.entry(id.namespace).or_default().push(id.name);
         }
-        for (namespace, state) in view.snapshot.backends.iter().flat_map(|own| &own.namespaces) {
+        let namespaces = view.snapshot.backends.iter().flat_map(|backend| &backend.namespaces);
+        for (namespace, state) in namespaces {
             if !state.secret_marks.is_empty() {
                 remembered.entry(namespace.clone()).or_default();
             }
@@ -88,13 +88,16 @@ impl Reconciler {
             let stores = Evidence::of(&view.snapshot).secret_stores(&namespace);
             for secret in known_secrets(&namespace, &stores, &names) {
                 let drift = self.plan_secret(view, &secret, &stores);
-                plans.extend((!drift.is_empty()).then_some((secret, drift)));
+                if !drift.is_empty() {
+                    plans.push((secret, drift));
+                }
             }
         }
         plans
     }
 
-    /// Also updates what is remembered of the secret.
+    /// Returns one secret's drift. It also updates what is remembered of the secret, and forgets a
+    /// user's value that no backend has needed for the settling time.
     fn plan_secret(&self, view: &View, secret: &KnownSecret, stores: &[SecretStore]) -> Vec<Drift> {
         let (values, id) = (&self.writer.secret_values, secret.id());
         let known = values.get(&id);
@@ -108,13 +111,15 @@ impl Reconciler {
         values.edit(&id, |known| match &mut known.source {
             Source::File(file, history) => *history = planner.learn(file, *history),
             Source::Taken { write, needed_at, .. } => {
-                let is_own =
-                    |mark: &Mark| write.marks.iter().any(|own| own.generation == mark.generation);
-                write.was_recorded |= planner.versions.stored().any(|own| is_own(&own.mark));
-                let is_as_new =
-                    |mark: &Mark| write.marks.iter().any(|own| own.generation <= mark.generation);
-                let as_new = planner.versions.stored().filter(|own| is_as_new(&own.mark));
-                write.caught_up.extend(as_new.map(|own| own.location.backend.clone()));
+                for stored in planner.versions.stored() {
+                    let generation = stored.mark.generation;
+                    if write.marks.iter().any(|written| written.generation == generation) {
+                        write.was_recorded = true;
+                    }
+                    if write.marks.iter().any(|written| written.generation <= generation) {
+                        write.caught_up.insert(stored.location.backend.clone());
+                    }
+                }
                 if may_be_lacking && write.was_recorded {
                     *needed_at = Instant::now();
                 }
@@ -163,9 +168,8 @@ impl Reconciler {
             Action::DropMark { secret: name } | Action::Forget { secret: name } => {
                 let found =
                     store.marks_of(&secret.subject).iter().find(|mark| mark.secret == *name);
-                return Ok(writer
-                    .delete_mark(reading, found.ok_or(RepairError::Baseless)?)
-                    .await?);
+                let stored = found.ok_or(RepairError::Baseless)?;
+                return Ok(writer.delete_mark(reading, stored).await?);
             }
             Action::ResignMark(mark) => return Ok(writer.write_mark(reading, at, mark).await?),
             Action::PutSecret(mark) => {
@@ -175,9 +179,9 @@ impl Reconciler {
             Action::CreateSecret(mark) => {
                 let was_created = client.create_secret(at, &*value()?).await?;
                 if !was_created {
-                    writer
-                        .secret_values
-                        .edit(&id, |known| known.unlisted.extend([backend.clone()]));
+                    writer.secret_values.edit(&id, |known| {
+                        known.unlisted.insert(backend.clone());
+                    });
                     return Ok(());
                 }
                 mark
@@ -192,11 +196,12 @@ impl Reconciler {
             _ => return Err(RepairError::Baseless),
         };
         writer.inventory.refresh(at);
-        // A mark that is there already would not show that this write has crossed another.
+        // A mark that is there already would not show that this write has crossed another,
+        // so the new mark gets a higher serial.
         let same = store
             .marks_of(&secret.subject)
             .iter()
-            .filter(|own| own.mark.generation == mark.generation);
+            .filter(|stored| stored.mark.generation == mark.generation);
         let highest = same.filter_map(|stored| stored.mark.serial()).max().unwrap_or(0);
         let serial = highest.saturating_add(fastrand::u16(1..64));
         Ok(writer.record_version(reading, store, &[mark.clone().with_serial(serial)]).await?)
@@ -235,9 +240,9 @@ fn known_secrets(
         marked.map(|subject| (subject.clone(), None)).collect();
     let listed: BTreeSet<&String> = stores.iter().flat_map(|store| &store.names.listed).collect();
     for name in listed {
-        names
-            .entry(Mark::secret_subject(name))
-            .and_modify(|known| *known = Some(name.as_str().into()));
+        if let Some(known) = names.get_mut(&Mark::secret_subject(name)) {
+            *known = Some(name.as_str().into());
+        }
     }
     names.extend(remembered.iter().map(|name| (Mark::secret_subject(name), Some(name.clone()))));
     let secret = |(subject, name)| KnownSecret { namespace: namespace.clone(), subject, name };

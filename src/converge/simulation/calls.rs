@@ -19,6 +19,8 @@ use crate::policy::routing::steer::Steering;
 /// How long a federator may take to act on a listing that it has been given.
 const DIGESTING: Duration = Duration::from_millis(600);
 
+/// Makes a run's calls, and remembers how far each move has come, so as to catch a call that goes
+/// back.
 #[derive(Default)]
 pub struct Caller {
     /// The operation that each stamp is of.
@@ -37,7 +39,7 @@ struct Routed {
 }
 
 impl Caller {
-    /// The fences have changed.
+    /// Call this when the fences have changed.
     pub fn forget_moves(&mut self) {
         self.shifts.clear();
         self.moved.clear();
@@ -64,13 +66,15 @@ impl Caller {
             let revision = &function.revisions[*position];
             let chosen = self.deploy_in(&revision.newest);
             let routed = self.route(state, federator.index, &view, revision);
+            let has_latest_route = federator.file.route == latest.route;
             let checks = [
                 self.removed(state, federator.index, &revision.newest),
                 self.withdrawn(state, &federator.file, function, chosen),
                 routed.as_ref().and_then(|routed| usurped(state, federator.index, routed)),
-                (routed.as_ref())
-                    .filter(|_| federator.file.route == latest.route)
-                    .and_then(|routed| self.crossed(state, federator, routed)),
+                match &routed {
+                    Some(routed) if has_latest_route => self.crossed(state, federator, routed),
+                    _ => None,
+                },
             ];
             if let Some(kind) = checks.into_iter().flatten().next() {
                 let to = routed.map(|routed| (BACKENDS[routed.backend], routed.deploy));
@@ -118,9 +122,9 @@ impl Caller {
         let backend = BACKENDS.iter().position(|name| **name == **instance.backend())?;
         let federator = &state.federators[from];
         let is_known = |removal: &Operation, ended: Instant| {
-            let is_own = removal.federator == from && federator.started <= removal.began;
+            let took_it_itself = removal.federator == from && federator.started <= removal.began;
             let told = federator.told.get(&removal.index);
-            is_own
+            took_it_itself
                 || told.is_some_and(|at| {
                     *at + DIGESTING < Instant::now() && federator.last_trouble < *at
                 })
@@ -137,7 +141,10 @@ impl Caller {
                 && (has_left_since || state.copies(deploy.function).any(|copy| copy.0 != EAST))
         };
         let removes =
-            |own: &&Operation| !(own.is_deploy() || own.is_tenants && was_out_of_reach(own));
+            |other: &&Operation| {
+            let is_powerless = || other.is_tenants && was_out_of_reach(other);
+            !other.is_deploy() && !is_powerless()
+        };
         let mut removals = state.successors(deploy).filter(removes);
         let is_removed = removals.any(|removal| match removal.ended {
             Some((ended, Ending::Accepted)) => {
@@ -166,7 +173,7 @@ impl Caller {
                 Some("a call goes to a revision that was pinned away from")
             }
             None if deploy.is_canary()
-                && known.any(|own| deploy.is_before(own) && !own.is_canary()) =>
+                && known.any(|later| deploy.is_before(later) && !later.is_canary()) =>
             {
                 Some("a call goes to a canary that has ended")
             }
@@ -185,7 +192,7 @@ impl Caller {
         let last = state
             .successors(served)
             .last()
-            .filter(|own| own.index > served.index)
+            .filter(|successor| successor.index > served.index)
             .unwrap_or(served);
         if !last.is_deploy()
             || last.ending() != Some(Ending::Accepted)
@@ -200,16 +207,21 @@ impl Caller {
             self.shifts.get(&(last.index, from)).copied().filter(|at| *at > experience.started);
         if last.fence(&federator.file.route).contains(&routed.backend) {
             let is_shifted = routed.deploy == last.index && routed.was_seen_ready;
-            match shift.filter(|_| is_shifted) {
+            if !is_shifted {
+                return None;
+            }
+            match shift {
                 Some(at) if (0..2).all(|index| state.has_caught_up(index, at)) => {
                     self.moved.entry(last.index).or_insert_with(Instant::now);
                 }
-                None if is_shifted => drop(self.shifts.insert((last.index, from), Instant::now())),
-                _ => {}
+                Some(_) => {}
+                None => {
+                    self.shifts.insert((last.index, from), Instant::now());
+                }
             }
             return None;
         }
-        // One that has only just started, and has been lied to, cannot know.
+        // A federator that has only just started, and has been lied to, cannot know.
         let could_know = |at: &Instant| experience.started < *at - CALM || !experience.was_misled;
         if shift.is_some() {
             Some("a call crosses the fence after a move")
@@ -250,14 +262,14 @@ fn usurped(state: &State, from: usize, routed: &Routed) -> Option<&'static str> 
     // An expiry hides a revision by its tombstone, a moment before its copies go.
     let has_expired = |slot: &str| {
         let tombstone = format!(".v1.{}.{slot}.", served.function.name);
-        let stores = state.clusters.iter().map(|own| &own.namespaces[served.function.namespace]);
-        stores.flat_map(|own| own.secrets.keys()).any(|name| name.contains(&tombstone))
+        let stores = state.clusters.iter().map(|cluster| &cluster.namespaces[served.function.namespace]);
+        stores.flat_map(|store| store.secrets.keys()).any(|name| name.contains(&tombstone))
     };
     let is_usurped = state.copies(served.function).any(|(backend, slot, pod)| {
         let other = &state.operations[pod.deploy];
         backend != EAST
             && other.is_before(served)
-            && state.successors(other).all(|own| own.is_tenants)
+            && state.successors(other).all(|successor| successor.is_tenants)
             && state.has_caught_up(from, pod.created)
             && !(state.may_expire(other) && has_expired(slot))
     });

@@ -15,6 +15,7 @@ const LONGEST_LAG: Duration = Duration::from_millis(100);
 const LONGEST_DELETION: Duration = Duration::from_millis(100);
 const LONGEST_START: Duration = Duration::from_millis(1_500);
 
+/// One copy on a simulated backend, with all its replicas.
 #[derive(Clone)]
 pub struct Pod {
     /// The operation whose image it runs.
@@ -38,11 +39,12 @@ pub struct Pod {
 
 type Pods = BTreeMap<String, Pod>;
 
+/// The copies and secrets in one namespace. It keeps its recent states, for reads that lag.
 #[derive(Default)]
 pub struct Namespace {
     /// Each state, from when it held. The last is the present one.
     history: VecDeque<(Instant, Pods)>,
-    /// With their values.
+    /// Each secret's value, by its name.
     pub secrets: BTreeMap<String, String>,
     created: u64,
 }
@@ -73,13 +75,13 @@ impl Pod {
 }
 
 impl Namespace {
-    /// Those that are not being deleted.
+    /// The pods that are not being deleted.
     pub fn pods(&self) -> impl Iterator<Item = (&String, &Pod)> {
         self.at(Instant::now()).filter(|(_, pod)| pod.gone_at.is_none())
     }
 
     pub fn pod(&self, name: &str) -> Option<&Pod> {
-        self.pods().find(|(own, _)| *own == name).map(|(_, pod)| pod)
+        self.pods().find(|(listed, _)| *listed == name).map(|(_, pod)| pod)
     }
 
     /// Each function's name and status, as a read that lags finds them.

@@ -35,7 +35,7 @@ impl Run {
     async fn intrude(&mut self, function: Name) {
         let deploy = |named| Action::Deploy { named, is_canary: false, is_broken: false };
         self.latest.route.backends = BACKENDS.to_vec();
-        (0..2).for_each(|which| self.load(which));
+        self.load_both();
         self.operate(function, deploy(Some(some_of(&[BACKENDS[WEST], BACKENDS[NORTH]]))), false);
         self.pass(SETTLE * 4, false).await;
 

@@ -50,7 +50,7 @@ impl Run {
 
     pub fn deploy(&mut self, function: Name) {
         let is_first =
-            self.state(|state| state.operations.iter().all(|own| own.function != function));
+            self.state(|state| state.operations.iter().all(|earlier| earlier.function != function));
         let is_tenants = self.has_tenant && chance(if is_first { 0.2 } else { 0.6 });
         let named = (!is_tenants && chance(0.4)).then(|| some_of(&self.latest.route.backends));
         let is_canary = function == WITH_REVISIONS && chance(0.25) && !self.latest.rolls_out;
@@ -62,14 +62,17 @@ impl Run {
     }
 
     fn remove(&mut self, function: Name) {
-        let only = self.some_revision().filter(|_| function == WITH_REVISIONS && chance(0.7));
+        let only = match self.some_revision() {
+            Some(deploy) if function == WITH_REVISIONS && chance(0.7) => Some(deploy),
+            _ => None,
+        };
         self.operate(function, Action::Remove { only }, self.has_tenant && chance(0.4));
     }
 
-    /// Or a rollback.
+    /// A user releases a revision, or rolls back.
     fn release(&self) {
         let which = fastrand::usize(..2);
-        let released = self.some_revision().filter(|_| chance(0.4));
+        let released = self.maybe_some_revision(0.4);
         if self.is_suspended(which) {
             return;
         }
@@ -85,6 +88,12 @@ impl Run {
         self.federators[which].tasks.spawn(async move {
             drop(writer.release(&User::anonymous(), &WITH_REVISIONS.id(), &request).await);
         });
+    }
+
+    /// Draws a revision, and then, only if there is one, whether to keep it.
+    fn maybe_some_revision(&self, probability: f32) -> Option<usize> {
+        let deploy = self.some_revision()?;
+        chance(probability).then_some(deploy)
     }
 
     fn some_revision(&self) -> Option<usize> {
@@ -174,7 +183,7 @@ impl Run {
         self.state(|state| {
             state.tell(format_args!("{which} crashes"));
             state.federators[which] = Experience::new();
-            for operation in state.operations.iter_mut().filter(|own| own.federator == which) {
+            for operation in state.operations.iter_mut().filter(|taken| taken.federator == which) {
                 operation.ended.get_or_insert((Instant::now(), Ending::Unknown));
             }
         });
@@ -205,7 +214,7 @@ impl Run {
         }
     }
 
-    /// On one backend, or on all.
+    /// Restarts a function's pods on one backend, or on all.
     fn restart_pods(&self, function: Name, backend: usize) {
         let is_everywhere = chance(0.3);
         let ready_at = Instant::now() + up_to(SETTLE * 5);
@@ -222,7 +231,7 @@ impl Run {
         });
     }
 
-    /// As an autoscaler does.
+    /// Scales one copy up, as an autoscaler does.
     fn scale(&self, function: Name) {
         self.state(|state| {
             let copies = state.copies(function).filter(|copy| !state.clusters[copy.0].is_faasd);
@@ -237,7 +246,7 @@ impl Run {
 
     pub fn edit_file(&mut self, function: Name, which: usize) {
         if function == WITH_REVISIONS && chance(0.4) && !self.latest.rolls_out {
-            self.latest.pin = self.some_revision().filter(|_| chance(0.8));
+            self.latest.pin = self.maybe_some_revision(0.8);
         } else {
             self.latest.route = Route::any(self.latest.route.limits_north);
             self.caller.forget_moves();
@@ -248,6 +257,12 @@ impl Run {
         }
     }
 
+    pub fn load_both(&mut self) {
+        self.load(0);
+        self.load(1);
+    }
+
+    /// Gives one federator the latest routing file, unless that federator is suspended.
     pub fn load(&mut self, which: usize) {
         if self.federators[which].file == self.latest || self.is_suspended(which) {
             return;

@@ -24,6 +24,8 @@ use crate::policy::converge::removal::RemovalError;
 /// While it is suspended, the tasks that wait for it to go on.
 type Suspension = Arc<Mutex<Option<Vec<Waker>>>>;
 
+/// The real inventory, writer, reconciler and rollouts, on the simulated network. A crash replaces
+/// it with a new one.
 pub struct Federator {
     pub index: usize,
     pub file: File,
@@ -65,7 +67,9 @@ impl Federator {
 
     pub fn resume(&self) {
         let waiting = self.suspension.lock().take();
-        waiting.into_iter().flatten().for_each(Waker::wake);
+        for waker in waiting.unwrap_or_default() {
+            waker.wake();
+        }
     }
 
     /// What `status` tells the operator.
@@ -156,8 +160,8 @@ fn check_absence(state: &mut State, removal: &Operation) {
             && deploy.is_before(removal)
             && pod.created + SKEW < removal.began
             && removal.may_use(backend)
-            && state.operations.iter().all(|own| !own.is_tenants)
-            && state.successors(deploy).all(|own| own.index == removal.index)
+            && state.operations.iter().all(|operation| !operation.is_tenants)
+            && state.successors(deploy).all(|successor| successor.index == removal.index)
             && !state.may_expire(deploy)
             && could_ask
     });

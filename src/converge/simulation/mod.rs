@@ -9,6 +9,20 @@
 //! | `SIMULATION_SEED` | The first seed |
 //! | `SIMULATION_STEP` | The step from seed to seed. 8 keeps to the first seed's theme. |
 //! | `SIMULATION_TALLY` | Goes on after a violation, and counts each kind |
+//!
+//! Start at `schedule.rs`, which tells one run from its first deploy to its verdict.
+//!
+//! | Part | Files |
+//! |---|---|
+//! | What a seed and a search choose | `random`, `theme`, `variant`, `without` |
+//! | The course of a run | `schedule`, `run`, `events`, `duels`, `operation` |
+//! | The federators | `federator`, `nested`, `routing_file` |
+//! | The backends and links | `world`, `cluster`, `network`, `reads` |
+//! | The checks | `writes` at each write, `calls` at each step, `verdict` after healing |
+//! | A theme's events and checks | `rollouts`, `regions`, `overrides` |
+//!
+//! All draws come from one seeded generator. Adding, dropping or moving a draw changes the
+//! schedules, and the seeds that the tests below start from may then have to be found again.
 
 mod calls;
 mod cluster;
@@ -62,16 +76,19 @@ fn search(seeds: Range<u64>, variant: Variant, goes_on: bool) -> BTreeMap<u64, V
     let next = AtomicU64::new(seeds.start);
     let step = variable("SIMULATION_STEP").unwrap_or(1);
     let work = || {
-        let mine = std::iter::repeat_with(|| next.fetch_add(step, Ordering::Relaxed));
-        let found = mine
-            .take_while(|seed| *seed < seeds.end)
-            .filter_map(|seed| Some((seed, run(seed, variant).violation?)));
-        let stop = |_: &(u64, Violation)| {
-            if !goes_on {
-                next.store(seeds.end, Ordering::Relaxed);
+        let mut found = Vec::new();
+        loop {
+            let seed = next.fetch_add(step, Ordering::Relaxed);
+            if seed >= seeds.end {
+                return found;
             }
-        };
-        found.inspect(stop).collect::<Vec<_>>()
+            if let Some(violation) = run(seed, variant).violation {
+                if !goes_on {
+                    next.store(seeds.end, Ordering::Relaxed);
+                }
+                found.push((seed, violation));
+            }
+        }
     };
     std::thread::scope(|scope| {
         let count = std::thread::available_parallelism().map_or(1, usize::from);

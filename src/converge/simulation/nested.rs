@@ -25,7 +25,7 @@ static CONFIG: LazyLock<Config> = LazyLock::new(|| {
     source::load_offline(text.as_bytes()).unwrap()
 });
 
-/// Kills the one that runs, if any does.
+/// Starts the inner federator, after killing any that runs.
 pub fn start(world: &Arc<World>, start_api: StartApi) {
     stop(world);
     world.state.lock().inner_started = Some(Instant::now());
@@ -41,7 +41,9 @@ pub fn start(world: &Arc<World>, start_api: StartApi) {
 }
 
 pub fn stop(world: &World) {
-    world.inner.lock().take().inspect(|inner| inner.tasks.stop());
+    if let Some(inner) = world.inner.lock().take() {
+        inner.tasks.stop();
+    }
 }
 
 impl Run {
@@ -49,7 +51,9 @@ impl Run {
         if chance(0.3) {
             self.state(|state| {
                 state.tell("the inner federator crashes");
-                state.federators.iter_mut().for_each(|own| own.last_trouble = Instant::now());
+                for federator in &mut state.federators {
+                    federator.last_trouble = Instant::now();
+                }
             });
             return start(&self.world, start_api);
         }

@@ -114,12 +114,12 @@ impl Wire {
 
     /// `None` for the inner federator's background work.
     fn author(&self) -> Option<Author> {
-        let own = self.federator().map(|federator| Author {
+        let sender = self.federator().map(|federator| Author {
             federator,
             operation: OPERATION.try_with(|index| *index).ok(),
             secret_write: SECRET_WRITE.try_with(|index| *index).ok(),
         });
-        own.or(ON_BEHALF_OF.try_with(|author| *author).ok())
+        sender.or(ON_BEHALF_OF.try_with(|author| *author).ok())
     }
 
     /// What the inner federator goes through reaches both outer ones.
@@ -137,9 +137,9 @@ impl Wire {
             Ends::Direct { .. } | Ends::InnerToNorth => {
                 let State { clusters, federators, .. } = &mut *self.world.state.lock();
                 let cluster = &clusters[self.backend()];
-                for own in self.concerned() {
-                    federators[own].was_misled |= reads::misleads(cluster);
-                    federators[own].has_read[self.backend()] = true;
+                for index in self.concerned() {
+                    federators[index].was_misled |= reads::misleads(cluster);
+                    federators[index].has_read[self.backend()] = true;
                 }
                 let is_listing = matches!(path, "/system/functions" | "/system/secrets");
                 (
@@ -186,12 +186,8 @@ impl Wire {
         author: Option<Author>,
     ) -> Result<Answer, BackendError> {
         self.world.writing.notify_waiters();
-        sleep(up_to(if self.federator().is_some() && chance(0.5) {
-            LONGEST_FLIGHT
-        } else {
-            USUAL_FLIGHT
-        }))
-        .await;
+        let is_slow = self.federator().is_some() && chance(0.5);
+        sleep(up_to(if is_slow { LONGEST_FLIGHT } else { USUAL_FLIGHT })).await;
         let answer = match self.ends {
             Ends::ToInner { .. } => {
                 let (method, path) = (request.method.clone(), request.path.clone());
@@ -209,9 +205,9 @@ impl Wire {
         let state = &mut *self.world.state.lock();
         if !state.is_healed && chance(0.03) {
             state.tell("        its answer is lost");
-            self.concerned()
-                .into_iter()
-                .for_each(|own| state.federators[own].last_trouble = Instant::now());
+            for index in self.concerned() {
+                state.federators[index].last_trouble = Instant::now();
+            }
             return Err(BackendError::Broken("reset".into()));
         }
         Ok(answer)
@@ -220,11 +216,11 @@ impl Wire {
     fn apply(&self, request: &ControlRequest, author: Option<Author>) -> Answer {
         let (path, namespace) = split(request);
         let write = Write {
-            federator: author.map_or(0, |own| own.federator),
+            federator: author.map_or(0, |author| author.federator),
             backend: self.backend(),
             namespace,
-            operation: author.and_then(|own| own.operation),
-            secret_write: author.and_then(|own| own.secret_write),
+            operation: author.and_then(|author| author.operation),
+            secret_write: author.and_then(|author| author.secret_write),
             is_catching_up: author.is_none(),
             is_to_spare: self.ends == Ends::InnerToSpare,
             method: &request.method,

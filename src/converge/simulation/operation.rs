@@ -15,6 +15,7 @@ tokio::task_local! {
     pub static OPERATION: usize;
 }
 
+/// What the user was told at the end of an operation.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Ending {
     Accepted,
@@ -24,6 +25,7 @@ pub enum Ending {
     Unknown,
 }
 
+/// What an operation asks for.
 #[derive(Clone, Debug)]
 pub enum Action {
     /// Its image is tagged by its index. A broken one starts no pod until all is healed.
@@ -32,6 +34,8 @@ pub enum Action {
     Remove { only: Option<usize> },
 }
 
+/// One deploy or removal by a user. `index` is its place in `State::operations`, by which the rest
+/// of the simulation names it.
 #[derive(Clone, Debug)]
 pub struct Operation {
     pub index: usize,
@@ -104,6 +108,7 @@ tokio::task_local! {
     pub static SECRET_WRITE: usize;
 }
 
+/// One write of a secret by the admin, to all backends or `only` to one.
 #[derive(Clone, Debug)]
 pub struct SecretWrite {
     /// `None` for a removal.

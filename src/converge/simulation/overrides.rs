@@ -12,10 +12,10 @@ pub fn add_values(request: &mut Deployment) {
 }
 
 pub fn check_values(state: &mut State, backend: usize, request: &Deployment) {
-    let own = if backend == WEST { "west" } else { "any" };
+    let expected = if backend == WEST { "west" } else { "any" };
     let env = &request.env_vars;
     let has_foreign = env.keys().any(|key| key.contains('@') || key == "REGION" && backend != WEST);
-    if has_foreign || env.get("AT").is_some_and(|value| value != own) {
+    if has_foreign || env.get("AT").is_some_and(|value| value != expected) {
         state.violate("a backend is sent another's values", format!("{env:?}"));
     }
 }

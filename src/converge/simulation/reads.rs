@@ -14,10 +14,10 @@ pub fn misleads(cluster: &Cluster) -> bool {
 
 pub fn answer(cluster: &Cluster, path: &str, namespace: &str) -> (u16, String) {
     let list = |entries: Vec<String>| (200, format!("[{}]", entries.join(",")));
-    let Some(own) = cluster.namespaces.get(namespace) else {
+    let Some(contents) = cluster.namespaces.get(namespace) else {
         return (400, "valid namespaces are: openfaas-fn".to_owned());
     };
-    let statuses = || own.statuses(cluster.is_faasd);
+    let statuses = || contents.statuses(cluster.is_faasd);
     match (path, cluster.fault) {
         ("/healthz", _) => (200, String::new()),
         ("/system/info", _) if cluster.is_faasd => (200, r#"{"provider":"faasd"}"#.to_owned()),
@@ -34,11 +34,11 @@ pub fn answer(cluster: &Cluster, path: &str, namespace: &str) -> (u16, String) {
         }
         ("/system/secrets", Some(EmptySecrets)) => list(Vec::new()),
         ("/system/secrets", _) => {
-            list(own.secrets.keys().map(|name| format!(r#"{{"name":"{name}"}}"#)).collect())
+            list(contents.secrets.keys().map(|name| format!(r#"{{"name":"{name}"}}"#)).collect())
         }
         _ => {
             let name = path.strip_prefix("/system/function/").unwrap();
-            let found = statuses().find(|(own, _)| *own == name);
+            let found = statuses().find(|(listed, _)| *listed == name);
             found.map_or((404, String::new()), |(_, status)| (200, status))
         }
     }

@@ -33,7 +33,8 @@ impl Run {
         }
     }
 
-    /// As a rebuilt backend has. Only the secrets from files can come back by themselves.
+    /// A backend loses a secret, as if it were rebuilt. Only the secrets from files can come back
+    /// by themselves.
     fn lose_secrets(&self) {
         let backend = fastrand::usize(..BACKENDS.len());
         self.state(|state| {
@@ -109,7 +110,8 @@ impl Run {
         }));
     }
 
-    /// After healing, each backend has its own values, and the last secret or a report that it has not.
+    /// After healing, each backend has its own values. It also has the last secret, unless the
+    /// federators report that it has not.
     pub fn judge_regions(&self) {
         let reported = [SECRET, FILE_SECRET].map(|name| self.reported_old(name));
         self.state(|state| {
@@ -157,9 +159,9 @@ impl Run {
             let view = federator.writer.inventory.current();
             let drift = federator.reconciler.secret_drift(&view);
             let has_drift_below =
-                |own: &&BackendState| own.inner.as_ref().is_some_and(|inner| inner.drift > 0);
+                |backend: &&BackendState| backend.inner.as_ref().is_some_and(|inner| inner.drift > 0);
             let below =
-                view.snapshot.backends.iter().filter(has_drift_below).map(|own| own.name().clone());
+                view.snapshot.backends.iter().filter(has_drift_below).map(|backend| backend.name().clone());
             let old = drift.into_iter().filter(|(id, drift)| {
                 drift.kind == DriftKind::SecretOld
                     && (*id.name == *secret || id.name.len() > secret.len() + 8)
@@ -197,18 +199,18 @@ fn judge_secret(
     }
     let mut all = state.secret_writes.iter();
     let last = all.next_back().filter(|last| {
-        last.is_recorded && last.only.is_none() && all.all(|own| is_before(own, last))
+        last.is_recorded && last.only.is_none() && all.all(|earlier| is_before(earlier, last))
     });
     let can_catch_up = |last: &SecretWrite| {
         let has_lost_it = backend == NORTH && state.inner_started.is_some_and(|at| at > last.began);
         last.value.is_none()
             || state.federators[last.federator].started < last.began && !has_lost_it
     };
-    match is_told {
-        false => Err("a secret is old, and not reported"),
-        true if last.is_some_and(can_catch_up) && state.unmarked.is_empty() => {
-            Err("a secret does not catch up")
-        }
-        true => Ok(()),
+    if !is_told {
+        Err("a secret is old, and not reported")
+    } else if last.is_some_and(can_catch_up) && state.unmarked.is_empty() {
+        Err("a secret does not catch up")
+    } else {
+        Ok(())
     }
 }

@@ -28,17 +28,17 @@ pub fn withdrawn_by(mark: &str) -> Option<usize> {
     let parts: Vec<&str> = mark.split('.').collect();
     let is_withdrawal = ["errors", "unready", "rollback"]
         .iter()
-        .any(|kind| parts.get(2).is_some_and(|own| own.starts_with(kind)));
-    parts.get(4).filter(|_| is_withdrawal)?.rsplit('-').next()?.parse().ok()
+        .any(|kind| parts.get(2).is_some_and(|part| part.starts_with(kind)));
+    if !is_withdrawal {
+        return None;
+    }
+    parts.get(4)?.rsplit('-').next()?.parse().ok()
 }
 
 /// Assigns and counts calls as the data path does.
 pub fn call(view: &View, rollouts: &Rollouts, function: &Function) {
-    let Some((trial, chance)) =
-        function.table.trial.as_ref().and_then(|own| Some((own, own.chance?)))
-    else {
-        return;
-    };
+    let Some(trial) = &function.table.trial else { return };
+    let Some(chance) = trial.chance else { return };
     let mut random = fastrand::Rng::with_seed(fastrand::u64(..));
     let current = &function.revisions[trial.current];
     for _ in 0..CALLS_PER_STEP {
@@ -47,8 +47,8 @@ pub fn call(view: &View, rollouts: &Rollouts, function: &Function) {
             |revision| view.rank(revision, CallOptions::default(), Instant::now(), &mut random);
         let Some((target, _)) = rank(revision).tries.first().copied() else { continue };
         let (side, backend) = match deploy_in(revision) {
-            own if own == deploy_in(current) => (Side::Current, Some(target.instance.backend())),
-            own if own == deploy_in(&function.revisions[trial.canary]) => {
+            deploy if deploy == deploy_in(current) => (Side::Current, Some(target.instance.backend())),
+            deploy if deploy == deploy_in(&function.revisions[trial.canary]) => {
                 let sides = Sides { canary: revision, current };
                 (Side::Canary, compared_on(sides, &rank(current), target.instance.backend()))
             }
@@ -62,7 +62,7 @@ pub fn call(view: &View, rollouts: &Rollouts, function: &Function) {
 
 /// A withdrawn revision never gets its share back, unless a user releases it.
 pub fn check(state: &mut State, federator: usize, function: &Function) {
-    for revision in function.revisions.iter().filter(|own| matches!(own.stage, Stage::Withdrawn(_)))
+    for revision in function.revisions.iter().filter(|revision| matches!(revision.stage, Stage::Withdrawn(_)))
     {
         state.federators[federator]
             .withdrawn
@@ -94,12 +94,12 @@ fn is_rolled_back(state: &State, deploy: usize) -> bool {
     let marks = state
         .clusters
         .iter()
-        .flat_map(|own| own.namespaces.values())
-        .flat_map(|own| own.secrets.keys());
-    let mut own = marks
+        .flat_map(|cluster| cluster.namespaces.values())
+        .flat_map(|namespace| namespace.secrets.keys());
+    let mut releases = marks
         .filter(|name| name.contains(".v3.") && name.contains(&format!("-1-{deploy}.")))
         .peekable();
-    own.peek().is_some() && own.all(|name| name.contains(".rollback."))
+    releases.peek().is_some() && releases.all(|name| name.contains(".rollback."))
 }
 
 /// What one federator makes of a function, to be compared with the other's.

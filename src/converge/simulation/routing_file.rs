@@ -22,14 +22,15 @@ pub const SKEW: Duration = Duration::from_millis(100);
 pub const BACKENDS: [&str; 3] = ["east", "west", "north"];
 /// The only backend of the user `tenant`.
 pub const EAST: usize = 0;
-/// The one that has values of its own.
+/// The backend that has values of its own.
 pub const WEST: usize = 1;
 pub const FILE_SECRET: &str = "pw";
-/// The one that may be a faasd, or have `max_functions`.
+/// The backend that may be a faasd, or have `max_functions`.
 pub const NORTH: usize = 2;
 pub const MAX_FUNCTIONS: usize = 1;
 pub const KEEP_REVISIONS: usize = 2;
 
+/// A simulated function's public name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Name {
     pub namespace: &'static str,
@@ -52,6 +53,7 @@ pub enum KeyFile {
     New,
 }
 
+/// The choices that make up one routing file. [`File::config`] turns them into real settings.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct File {
     pub route: Route,
@@ -67,6 +69,7 @@ pub struct File {
     pub team: Option<bool>,
 }
 
+/// The part of a [`File`] that decides placement and pruning.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Route {
     pub backends: Vec<&'static str>,

@@ -17,6 +17,8 @@ const CALL_EVERY: Duration = Duration::from_millis(250);
 /// A stated limit: a listing of functions is not short for as long as `sync.settle`.
 const LONGEST_SHORT_LISTING: Duration = Duration::from_millis(1_500);
 
+/// One schedule in progress. `latest` is the newest routing file, which a federator may not have
+/// loaded yet.
 pub struct Run {
     pub world: Arc<World>,
     pub federators: [Federator; 2],
@@ -27,7 +29,7 @@ pub struct Run {
     pub rotates: bool,
     /// When a federator last loaded other keys.
     pub keys_loaded: Instant,
-    /// How many of its deploys never start.
+    /// The probability that a deploy's pods do not start until all is healed.
     pub breakage: f32,
 }
 
@@ -86,9 +88,10 @@ impl Run {
         let mut has_write = false;
         while !has_write && Instant::now() < end {
             let step = CALL_EVERY.min(end - Instant::now());
-            match until_write {
-                true => has_write = timeout(step, self.world.writing.notified()).await.is_ok(),
-                false => sleep(step).await,
+            if until_write {
+                has_write = timeout(step, self.world.writing.notified()).await.is_ok();
+            } else {
+                sleep(step).await;
             }
             self.step();
         }
@@ -100,12 +103,14 @@ impl Run {
         for cluster in &mut state.clusters {
             let has_ended =
                 cluster.last_short.is_some_and(|at| at.elapsed() > LONGEST_SHORT_LISTING);
-            cluster.fault.take_if(|fault| *fault == ListingFault::ShortFunctions && has_ended);
+            if has_ended && cluster.fault == Some(ListingFault::ShortFunctions) {
+                cluster.fault = None;
+            }
         }
         // A stated limit: a federator that has an earlier routing file moves copies by that one.
         let has_placed = std::mem::take(&mut state.has_placed);
-        let is_behind = |own: &Federator| own.file.route != self.latest.route;
-        if self.federators.iter().any(|own| has_placed[own.index] && is_behind(own)) {
+        let is_behind = |federator: &Federator| federator.file.route != self.latest.route;
+        if self.federators.iter().any(|federator| has_placed[federator.index] && is_behind(federator)) {
             self.caller.forget_moves();
         }
         for federator in &self.federators {

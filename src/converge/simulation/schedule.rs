@@ -22,6 +22,7 @@ const QUIET: Duration = Duration::from_secs(12);
 const QUIET_WHILE_UNSETTLED: Duration = Duration::from_secs(21);
 const LONGEST_HEALING: Duration = Duration::from_secs(200);
 
+/// What one schedule came to: its first violation, if any, and a line for each event.
 pub struct Story {
     pub violation: Option<Violation>,
     pub lines: Vec<String>,
@@ -29,7 +30,9 @@ pub struct Story {
 
 pub async fn run(variant: Variant, theme: Theme) -> Story {
     let mut run = Run::begin(variant, theme);
-    variant.nesting.inspect(|start_api| nested::start(&run.world, *start_api));
+    if let Some(start_api) = variant.nesting {
+        nested::start(&run.world, start_api);
+    }
     for function in run.functions.clone() {
         run.deploy(function);
     }
@@ -48,14 +51,16 @@ pub async fn run(variant: Variant, theme: Theme) -> Story {
             _ => run.pass(SETTLE * 2, true).await,
         }
         run.state(State::note_trouble);
-        match variant.nesting.filter(|_| chance(0.2)) {
-            Some(start_api) => run.inner_trouble(start_api),
-            None => run.trouble(),
+        match variant.nesting {
+            Some(start_api) if chance(0.2) => run.inner_trouble(start_api),
+            _ => run.trouble(),
         }
         run.state(State::note_trouble);
     }
     run.heal().await;
-    run.federators.iter().for_each(Federator::kill);
+    for federator in &run.federators {
+        federator.kill();
+    }
     nested::stop(&run.world);
     run.state(|state| Story {
         violation: state.violation.take(),
@@ -65,7 +70,8 @@ pub async fn run(variant: Variant, theme: Theme) -> Story {
 
 impl Run {
     async fn heal(&mut self) {
-        (0..2).for_each(|which| self.resume(which));
+        self.resume(0);
+        self.resume(1);
         self.state(|state| {
             state.note_trouble();
             state.tell("all is well");
@@ -74,14 +80,16 @@ impl Run {
             for cluster in &mut state.clusters {
                 cluster.links = Default::default();
                 cluster.fault = None;
-                cluster.namespaces.values_mut().for_each(|namespace| namespace.heal());
+                for namespace in cluster.namespaces.values_mut() {
+                    namespace.heal();
+                }
             }
         });
-        (0..2).for_each(|which| self.load(which));
+        self.load_both();
         if self.rotates {
             while matches!(self.latest.keys, KeyFile::Old | KeyFile::OldThenNew) {
                 self.rotate();
-                (0..2).for_each(|which| self.load(which));
+                self.load_both();
             }
         }
         self.come_to_rest().await;
@@ -89,7 +97,7 @@ impl Run {
             return;
         }
         self.rotate();
-        (0..2).for_each(|which| self.load(which));
+        self.load_both();
         if self.latest.keys != KeyFile::New {
             self.state(|state| state.violate("the old key is never free to go", String::new()));
         }
@@ -124,7 +132,7 @@ impl Run {
 
     fn quiet(&self) -> Duration {
         let is_settled =
-            |own: &Federator| own.writer.inventory.current().snapshot.unsettled.is_empty();
+            |federator: &Federator| federator.writer.inventory.current().snapshot.unsettled.is_empty();
         if self.federators.iter().all(is_settled) { QUIET } else { QUIET_WHILE_UNSETTLED }
     }
 

@@ -1,5 +1,6 @@
 //! What a schedule has besides the usual events.
 
+/// Which features a schedule dwells on. The seed decides it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Theme {
     Usual,
@@ -7,7 +8,7 @@ pub enum Theme {
     Teams,
     Rollouts,
     Regions,
-    /// In place of them.
+    /// One fixed race, in place of the usual events.
     Duel(Duel),
 }
 

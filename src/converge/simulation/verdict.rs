@@ -26,12 +26,12 @@ struct Verdict<'a> {
 impl Verdict<'_> {
     fn operations(&self) -> impl Iterator<Item = &Operation> {
         let all = self.state.operations.iter();
-        all.filter(|own| own.function == self.function && own.may_take_effect())
+        all.filter(|operation| operation.function == self.function && operation.may_take_effect())
     }
 
     /// Whether a tenant and the admin have both had a hand in it. Then a conflict may rightly stay.
     fn is_shared(&self) -> bool {
-        self.operations().any(|own| own.is_tenants) && self.operations().any(|own| !own.is_tenants)
+        self.operations().any(|operation| operation.is_tenants) && self.operations().any(|operation| !operation.is_tenants)
     }
 
     fn holdings(&self, is_counted: impl Fn(usize) -> bool) -> Holdings {
@@ -84,10 +84,10 @@ impl Verdict<'_> {
         if self.is_shared() {
             return Ok(());
         }
-        let mut last = self.operations().filter(|own| !self.is_outdone(own, |_| true));
+        let mut last = self.operations().filter(|operation| !self.is_outdone(operation, |_| true));
         if is_empty {
-            let may_be_gone = last.any(|own| !own.is_deploy());
-            let was_there = self.operations().any(|own| self.is_assured(own));
+            let may_be_gone = last.any(|operation| !operation.is_deploy());
+            let was_there = self.operations().any(|operation| self.is_assured(operation));
             return if may_be_gone || !was_there {
                 Ok(())
             } else {
@@ -95,7 +95,7 @@ impl Verdict<'_> {
             };
         }
         let held: Vec<&Operation> =
-            last.filter(|own| holdings.contains(&Some(own.index))).collect();
+            last.filter(|operation| holdings.contains(&Some(operation.index))).collect();
         let [deploy, ..] = held[..] else { return Err("an accepted deploy is undone") };
         if holdings.iter().flatten().any(|index| *index != deploy.index) {
             return Err("a stale image is left behind");
@@ -108,16 +108,16 @@ impl Verdict<'_> {
         if self.is_shared() {
             return Ok(());
         }
-        for deploy in self.operations().filter(|own| own.is_deploy()) {
+        for deploy in self.operations().filter(|operation| operation.is_deploy()) {
             let holdings = self.holdings(|index| index == deploy.index);
 
             let may_be_gone = !self.is_assured(deploy)
                 || self.state.successors(deploy).next().is_some()
                 || self.state.may_expire(deploy);
-            match holdings.iter().any(Option::is_some) {
-                true => self.placement(deploy, &holdings)?,
-                false if !may_be_gone => return Err("an accepted deploy is lost"),
-                _ => {}
+            if holdings.iter().any(Option::is_some) {
+                self.placement(deploy, &holdings)?;
+            } else if !may_be_gone {
+                return Err("an accepted deploy is lost");
             }
         }
         Ok(())
@@ -154,7 +154,8 @@ impl Verdict<'_> {
         }
     }
 
-    /// A release's mark stays with its function, and a move's only beside a copy that is outside its fence.
+    /// A release's mark stays with its function. A move's mark stays only beside a copy that is
+    /// outside its fence.
     fn marks(&self) -> Result<(), &'static str> {
         let is_outside = |backend: usize, deploy: usize| {
             !self.state.operations[deploy].fence(&self.file.route).contains(&backend)
@@ -167,11 +168,9 @@ impl Verdict<'_> {
             .flat_map(|cluster| cluster.namespaces[self.function.namespace].secrets.keys())
             .filter(|name| name.contains(&format!(".{}.", self.function.name)));
         let has_copies = self.state.copies(self.function).next().is_some();
-        match left.any(|name| {
-            !(name.contains(".moved.") && may_stay || name.contains(".v3.") && has_copies)
-        }) {
-            true => Err("a mark is left"),
-            false => Ok(()),
-        }
+        let is_rightly_left = |name: &String| {
+            (name.contains(".moved.") && may_stay) || (name.contains(".v3.") && has_copies)
+        };
+        if left.all(is_rightly_left) { Ok(()) } else { Err("a mark is left") }
     }
 }

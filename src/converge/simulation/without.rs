@@ -7,6 +7,8 @@ use crate::model::{BackendStates, Evidence, Function, Snapshot};
 use crate::policy::converge::second_look::{Deployed, SecondLook};
 use crate::policy::converge::{Action, Drift, PlanOptions, Repair};
 
+/// The one safeguard that is turned off. The tests in `mod.rs` show that some schedule fails
+/// without each.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Without {
     Nothing,
@@ -29,7 +31,10 @@ impl Safeguards for Without {
         let evidence =
             if *self == Self::SilentMayHold { Evidence::of(&all_answer) } else { evidence };
         let mut drift = AllSafeguards.plan(evidence, function, options);
-        for drift in drift.iter_mut().filter(|_| *self == Self::StrictlyOutrank) {
+        if *self != Self::StrictlyOutrank {
+            return drift;
+        }
+        for drift in &mut drift {
             if let Some(Repair { action: Action::Restamp(write), .. }) = &drift.repair
                 && let Some(doomed) = &drift.backend
             {

@@ -21,6 +21,7 @@ pub const EPOCH_MILLIS: u64 = 1_000_000;
 /// A federator that has had no trouble for this long knows how things stand.
 pub const CALM: Duration = INTERVAL.saturating_mul(4);
 
+/// The state of the network from one federator to one backend.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Link {
     #[default]
@@ -42,6 +43,7 @@ pub enum ListingFault {
     Slow,
 }
 
+/// One simulated backend, with its present faults.
 #[derive(Default)]
 pub struct Cluster {
     pub namespaces: BTreeMap<&'static str, Namespace>,
@@ -69,18 +71,21 @@ pub struct Experience {
     pub withdrawn: BTreeMap<usize, Instant>,
 }
 
+/// A broken promise. Violations are counted by `kind`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Violation {
     pub kind: &'static str,
     detail: String,
 }
 
+/// What is really so, and what has happened, which the checks go by. A backend is named by its
+/// index in `BACKENDS`, and a deploy by its index in `operations`.
 pub struct State {
     pub started: Instant,
     pub clusters: [Cluster; 3],
     /// An inner federator's second backend.
     pub spare: Cluster,
-    /// That federator's, to north and to the spare.
+    /// The inner federator's links, to north and to the spare.
     pub inner_links: [Link; 2],
     pub inner_started: Option<Instant>,
     pub federators: [Experience; 2],
@@ -88,7 +93,7 @@ pub struct State {
     pub secret_writes: Vec<SecretWrite>,
     /// By backend and name: the federator whose write of a secret has left no mark yet.
     pub unmarked: BTreeMap<(usize, String), usize>,
-    /// By the same: when a secret was last written.
+    /// By backend and name: when a secret was last written.
     pub secret_landed: BTreeMap<(usize, String), Instant>,
     /// By deploy: when a mark of its withdrawal was first stored.
     pub withdrawals: BTreeMap<usize, Instant>,
@@ -111,12 +116,14 @@ pub struct State {
     pub story: Vec<String>,
 }
 
+/// The running federator in front of north. Stopping its `tasks` kills it.
 #[derive(Clone)]
 pub struct InnerFederator {
     pub api: InnerApi,
     pub tasks: Tasks,
 }
 
+/// What the network, the federators' tasks and the checks of one run share.
 pub struct World {
     pub variant: Variant,
     pub inner: Mutex<Option<InnerFederator>>,
@@ -205,7 +212,7 @@ impl State {
     /// Call it before and after each change to a link, a fault or a suspension.
     pub fn note_trouble(&mut self) {
         for (index, federator) in self.federators.iter_mut().enumerate() {
-            let is_faulty = |own: &Cluster| own.fault.is_some() || own.links[index] != Link::Up;
+            let is_faulty = |cluster: &Cluster| cluster.fault.is_some() || cluster.links[index] != Link::Up;
             if federator.is_suspended
                 || self.inner_links != [Link::Up; 2]
                 || self.clusters.iter().any(is_faulty)
@@ -236,11 +243,11 @@ impl State {
 
     /// Whether enough revisions may have been deployed after this one.
     pub fn may_expire(&self, deploy: &Operation) -> bool {
-        let is_later = |own: &&Operation| {
-            own.function == WITH_REVISIONS
-                && own.is_deploy()
-                && own.may_take_effect()
-                && !own.is_before(deploy)
+        let is_later = |other: &&Operation| {
+            other.function == WITH_REVISIONS
+                && other.is_deploy()
+                && other.may_take_effect()
+                && !other.is_before(deploy)
         };
         deploy.function == WITH_REVISIONS
             && self.operations.iter().filter(is_later).count() > KEEP_REVISIONS
@@ -248,8 +255,8 @@ impl State {
 
     /// The operations that may have replaced or removed what `deploy` wrote.
     pub fn successors<'a>(&'a self, deploy: &'a Operation) -> impl Iterator<Item = &'a Operation> {
-        let may_follow = |own: &&Operation| own.may_take_effect() && !own.is_before(deploy);
-        self.operations.iter().filter(|own| own.bears_on(deploy)).filter(may_follow)
+        let may_follow = |other: &&Operation| other.may_take_effect() && !other.is_before(deploy);
+        self.operations.iter().filter(|other| other.bears_on(deploy)).filter(may_follow)
     }
 }
 

@@ -13,6 +13,7 @@ use crate::model::{Mark, outer};
 use crate::openfaas::Deployment;
 use crate::openfaas::name::is_mark;
 
+/// A write that has reached its backend, and on whose behalf it was sent.
 pub struct Write<'a> {
     pub federator: usize,
     pub backend: usize,
@@ -75,8 +76,8 @@ impl Write<'_> {
         } else if !is_mark(&name) && status == 202 {
             state.unmarked.insert((self.backend, name.clone()), self.federator);
             state.secret_landed.insert((self.backend, name.clone()), Instant::now());
-        } else if let Some(deploy) =
-            rollouts::withdrawn_by(&name).filter(|_| self.method == Method::POST)
+        } else if self.method == Method::POST
+            && let Some(deploy) = rollouts::withdrawn_by(&name)
         {
             state.withdrawals.entry(deploy).or_insert_with(Instant::now);
         } else if self.method == Method::POST && name.contains("set") && !is_signed_again(&name) {
@@ -86,9 +87,13 @@ impl Write<'_> {
                     || state.secret_landed[key] < started + LANDING
                     || !name.contains(&*Mark::secret_subject(secret))
             });
-            self.secret_write.inspect(|index| state.secret_writes[*index].is_recorded = true);
+            if let Some(index) = self.secret_write {
+                state.secret_writes[index].is_recorded = true;
+            }
         }
-        if let Some(index) = self.operation.filter(|_| self.method == Method::POST) {
+        if self.method == Method::POST
+            && let Some(index) = self.operation
+        {
             state.authors.entry(name).or_insert(index);
         } else if self.method == Method::POST && status == 202 {
             note_expiry(state, &name);
@@ -101,10 +106,8 @@ impl Write<'_> {
         let status = self.target(state).delete(name);
         if let Some(pod) = before {
             self.note_loss(state, &pod);
-            if let Some(kind) = self
-                .check_deletion(state, name, &pod)
-                .filter(|_| self.operation.is_none() && !self.is_catching_up)
-            {
+            let is_repair = self.operation.is_none() && !self.is_catching_up;
+            if is_repair && let Some(kind) = self.check_deletion(state, name, &pod) {
                 state.violate(
                     kind,
                     format!("{name} of #{} on {}", pod.deploy, BACKENDS[self.backend]),
@@ -159,7 +162,7 @@ impl Write<'_> {
         let namespaces = state.clusters[NORTH].namespaces.values();
         let count: usize = namespaces.map(|namespace| namespace.pods().count()).sum();
         let is_repair =
-            self.operation.is_none() && state.operations.iter().all(|own| own.raced.is_none());
+            self.operation.is_none() && state.operations.iter().all(|operation| operation.raced.is_none());
         // A second look only gives a deploy back the place that it had.
         let is_second_look =
             state.departures.get(&(deploy, NORTH)).is_some_and(|at| at.elapsed() < INTERVAL * 2);
@@ -173,11 +176,11 @@ impl Write<'_> {
     /// A copy goes in the background only if it was removed, or another has taken over.
     fn check_deletion(&self, state: &State, name: &str, pod: &Pod) -> Option<&'static str> {
         let deploy = &state.operations[pod.deploy];
-        let rightful = || state.successors(deploy).filter(|own| own.may_use(self.backend));
+        let rightful = || state.successors(deploy).filter(|successor| successor.may_use(self.backend));
         // A deletion that was planned for an earlier copy is the second look's to mend.
         let is_race = pod.written + INTERVAL * 2 > Instant::now();
         if is_race
-            || rightful().any(|own| !own.is_deploy())
+            || rightful().any(|successor| !successor.is_deploy())
             || self.has_just_lost_an_heir(state, pod)
         {
             return None;
@@ -197,9 +200,10 @@ impl Write<'_> {
         let is_move = heirs.iter().any(|(_, slot, _)| *slot == name);
         let has_expired = state.expired.contains(&pod.deploy);
         if !has_expired && !heirs.iter().any(|(_, _, other)| other.has_been_ready()) {
-            return Some(match deploy.function == WITH_REVISIONS && !is_move {
-                true => "a revision expires while no later one has been ready",
-                false => "a copy goes while no other has been ready",
+            return Some(if deploy.function == WITH_REVISIONS && !is_move {
+                "a revision expires while no later one has been ready"
+            } else {
+                "a copy goes while no other has been ready"
             });
         }
         let could_be_scaled = |(backend, _, other): &(usize, &String, &Pod)| {
