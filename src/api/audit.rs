@@ -12,7 +12,9 @@ use crate::converge::{SecretError, WriteError};
 use crate::openfaas::name::MAX_NAME;
 use crate::telemetry::logs;
 
-/// Filled in by a handler as it learns what the write is about.
+/// What one write's line in the audit log will say. A handler fills it in as it learns what the
+/// write is about, and the `audit` layer logs it. The setters cut names short, since the names may
+/// not have been checked yet.
 #[derive(Clone, Default)]
 pub struct Audit {
     target: String,
@@ -41,7 +43,8 @@ impl Audit {
             let revision = item.revision.as_ref().map(|tag| format!("-{tag}")).unwrap_or_default();
             format!("{}{revision}.{}", item.function, item.namespace)
         };
-        self.target = Vec::from_iter(removed.iter().map(name).collect::<BTreeSet<_>>()).join(",");
+        let names: BTreeSet<String> = removed.iter().map(name).collect();
+        self.target = Vec::from_iter(names).join(",");
         let backends = removed.iter().filter_map(|item| item.backend.as_deref());
         self.backends = backends.collect::<BTreeSet<_>>().into_iter().map(Into::into).collect();
     }
@@ -66,6 +69,10 @@ impl Audit {
         let Self { target: name, namespace, image, revision, backends } = self;
         let revision = revision.as_deref();
         let (backends, status) = (backends.join(","), status.as_u16());
-        tracing::info!(target: logs::AUDIT, { user, action, name, namespace, image, revision, backends, status }, "write");
+        tracing::info!(
+            target: logs::AUDIT,
+            { user, action, name, namespace, image, revision, backends, status },
+            "write"
+        );
     }
 }

@@ -31,7 +31,7 @@ pub fn may_log_in(headers: &HeaderMap, endpoint: &Endpoint, mode: Mode, has_user
     let has_token = headers.get(AUTHORIZATION).is_some_and(|login| !auth::is_basic(login));
     // A gateway passes on its own dashboard's requests with the browser's headers.
     let may_be_from_gateway = mode == Mode::Provider && !endpoint.takes_session();
-    has_token && has_users || may_be_from_gateway
+    (has_token && has_users) || may_be_from_gateway
 }
 
 /// A layer that lets the sandboxed status page read, across origins, what its session may read.

@@ -10,20 +10,20 @@ use super::error::ApiError;
 use crate::config::{BackendName, User};
 use crate::inventory::Reading;
 use crate::model::{BackendState, Function, Snapshot};
-use crate::openfaas::name::listed;
-use crate::openfaas::name::{self, quoted};
+use crate::openfaas::name::{self, listed, quoted};
 use crate::openfaas::{Deployment, FunctionId, STOCK_NAMESPACE, header, json};
 use crate::policy::placement::namespace;
-
 use crate::policy::routing::absence;
 use crate::policy::routing::resolve::{self, Found};
 
+/// What a handler knows of one request. The router makes it, after the layers have logged the user
+/// in and checked the user's role.
 pub struct RequestContext {
     pub user: Arc<User>,
-    /// As it stood when the request came.
+    /// What the federator knew when the request came.
     pub view: Reading,
     pub body: Bytes,
-    /// Whether another federator sent it.
+    /// Whether the request says that another federator sent it.
     pub is_from_federator: bool,
     query: Vec<(String, String)>,
     /// What `?backend=` names.
@@ -49,8 +49,8 @@ impl RequestContext {
         let mut context = Self { user, view, body, is_from_federator, query, only: None };
         if let Some(name) = context.parameter("backend")? {
             let granted = || context.backends(&context.view.snapshot).map(BackendState::name);
-            let found = granted().find(|own| own.eq_ignore_ascii_case(name)).cloned();
-            // The same words whether or not it exists, so that a tenant learns nothing.
+            let found = granted().find(|backend| backend.eq_ignore_ascii_case(name)).cloned();
+            // The same words whether or not the backend exists, so that a tenant learns nothing.
             context.only = Some(found.ok_or_else(|| {
                 let (name, choices) = (quoted(name), listed(granted()));
                 ApiError::Invalid(format!("you have no backend {name}. The choices are: {choices}"))
@@ -68,9 +68,9 @@ impl RequestContext {
         agreed(key, self.parameters(key))
     }
 
-    /// For one that may be repeated.
+    /// Every value of a parameter that may be repeated.
     pub fn parameters<'a>(&'a self, key: &str) -> impl Iterator<Item = &'a str> {
-        let given = self.query.iter().filter(move |(own, _)| own.eq_ignore_ascii_case(key));
+        let given = self.query.iter().filter(move |(name, _)| name.eq_ignore_ascii_case(key));
         given.map(|(_, value)| value.as_str())
     }
 
@@ -96,7 +96,7 @@ impl RequestContext {
         snapshot.backends.iter().filter(|backend| self.sees(backend.name()))
     }
 
-    /// Those of which this request can see some copy, in no order.
+    /// The functions of which this request can see some copy, in no order.
     pub fn functions(&self) -> impl Iterator<Item = &Arc<Function>> {
         self.view.snapshot.functions().filter(|function| {
             self.user.has_namespace(&function.id.namespace)
@@ -119,26 +119,29 @@ impl RequestContext {
     pub fn absence(&self, view: &Reading, id: &FunctionId) -> ApiError {
         let mut holders = absence::possible_holders(view.evidence(), &id.namespace, &id.name, None);
         holders.retain(|backend| self.sees(backend));
-        match holders.is_empty() {
-            true => ApiError::no_function(id),
-            false => ApiError::Unavailable(format!(
-                "function {id} is not known, but may be on backends that are not answering: {}",
-                listed(holders)
-            )),
+        if holders.is_empty() {
+            return ApiError::no_function(id);
         }
+        ApiError::Unavailable(format!(
+            "function {id} is not known, but may be on backends that are not answering: {}",
+            listed(holders)
+        ))
     }
 
-    /// For the writes that always go to every holder.
+    /// Refuses `?backend=`, for the writes that always go to every holder.
     pub fn refuse_narrowing(&self) -> Result<(), ApiError> {
         const WHY: &str = "`backend` narrows reads, secrets, logs and scaling only. To place a \
                            function, use the annotation com.openfaas.federation.gateway";
-        self.only.as_ref().map_or(Ok(()), |_| Err(ApiError::Invalid(WHY.to_owned())))
+        if self.only.is_some() {
+            return Err(ApiError::Invalid(WHY.to_owned()));
+        }
+        Ok(())
     }
 
     /// The namespace in the query or in one of `others`, which must agree.
     pub fn given_namespace(&self, others: &[&str]) -> Result<Option<Arc<str>>, ApiError> {
         let snapshot = &self.view.snapshot;
-        // faas-cli and gateways send this one unasked.
+        // faas-cli and gateways send the stock namespace unasked.
         let is_meant = |given: &&str| {
             *given != STOCK_NAMESPACE
                 || snapshot.namespaces.contains(*given)
@@ -150,12 +153,13 @@ impl RequestContext {
             .transpose()
     }
 
-    /// The same, else the one that the user's requests imply.
+    /// The namespace that the request gives, or else the one that the user's requests imply.
     pub fn namespace(&self, others: &[&str]) -> Result<Arc<str>, ApiError> {
         let implied = || namespace::implied(self.view.config(), &self.user);
         Ok(self.given_namespace(others)?.unwrap_or_else(implied))
     }
 
+    /// Checks that `given` is a well-formed namespace within the user's grant.
     pub fn own_namespace(&self, given: &str) -> Result<Arc<str>, ApiError> {
         if !self.user.has_namespace(given) {
             Err(ApiError::Namespace(given.to_owned()))
@@ -166,8 +170,8 @@ impl RequestContext {
         }
     }
 
-    /// The namespace that a deploy gives. One that the user can see is taken off the end of its
-    /// name; any other dot is left for the check of the name.
+    /// The namespace that a deploy gives. A namespace that the user can see is taken off the end of
+    /// the function's name; any other dot is left for the check of the name.
     pub fn deploy_namespace(&self, request: &mut Deployment) -> Result<Option<Arc<str>>, ApiError> {
         let is_seen = |namespace: &str| {
             self.user.has_namespace(namespace)
@@ -200,24 +204,26 @@ impl RequestContext {
             return whole;
         };
         let split = named(name, &[in_body, suffix]);
-        // Failing both, it goes by its looks, so that the answer cannot tell which namespaces exist.
-        let is_split = exists(&split) || !exists(&whole) && name::is_portable(suffix);
+        // If neither reading names a function, the suffix's spelling decides, so that the answer
+        // cannot tell which namespaces exist.
+        let is_split = exists(&split) || (!exists(&whole) && name::is_portable(suffix));
         if is_split { split } else { whole }
     }
 }
 
+/// The one value that is given, leaving out empty values. It is an error if two values differ.
 fn agreed<'a>(
     key: &str,
     values: impl Iterator<Item = &'a str>,
 ) -> Result<Option<&'a str>, ApiError> {
     let mut values = values.filter(|value| !value.is_empty());
-    let first = values.next();
-    match first.zip(values.find(|other| Some(*other) != first)) {
-        Some((first, other)) => Err(ApiError::Invalid(format!(
+    let Some(first) = values.next() else { return Ok(None) };
+    match values.find(|other| *other != first) {
+        Some(other) => Err(ApiError::Invalid(format!(
             "the request gives two values for the {key}: {} and {}",
             quoted(first),
             quoted(other)
         ))),
-        None => Ok(first),
+        None => Ok(Some(first)),
     }
 }

@@ -7,6 +7,7 @@ use http::Method;
 use super::error::ApiError;
 use crate::config::Role;
 
+/// A POST, a PUT or a DELETE, on a route that takes all three.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum WriteMethod {
     Create,
@@ -14,7 +15,8 @@ pub enum WriteMethod {
     Delete,
 }
 
-/// The names are path segments, as they came.
+/// A route under `/system/`, which a layer finds from the request's method and path. The names that
+/// it holds are path segments, as they came, and have not been checked.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Endpoint {
     Info,
@@ -51,14 +53,9 @@ impl Endpoint {
             return Ok(endpoint);
         }
         let methods = [Method::GET, Method::POST, Method::PUT, Method::DELETE];
-        match methods
-            .into_iter()
-            .filter(|other| Self::find(other, path).is_some())
-            .collect::<Vec<_>>()
-        {
-            none if none.is_empty() => Err(ApiError::NoRoute),
-            allowed => Err(ApiError::Method(allowed)),
-        }
+        let allowed: Vec<Method> =
+            methods.into_iter().filter(|other| Self::find(other, path).is_some()).collect();
+        if allowed.is_empty() { Err(ApiError::NoRoute) } else { Err(ApiError::Method(allowed)) }
     }
 
     fn find(method: &Method, path: &str) -> Option<Self> {
@@ -137,7 +134,8 @@ impl Endpoint {
         }
     }
 
-    /// Whether the status page uses it. A session reads what the page shows, and nothing else.
+    /// Whether the status page uses this route. A session reads what the page shows, and nothing
+    /// else.
     pub fn takes_session(&self) -> bool {
         matches!(
             self,
@@ -150,7 +148,7 @@ impl Endpoint {
         )
     }
 
-    /// What the audit log calls it. `None` if it writes nothing.
+    /// What the audit log calls this route. `None` if the route writes nothing.
     pub fn action(&self) -> Option<&'static str> {
         let of = |verb: WriteMethod, [create, update, delete]: [&'static str; 3]| match verb {
             WriteMethod::Create => create,

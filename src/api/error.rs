@@ -11,15 +11,15 @@ use crate::config::Role;
 use crate::converge::{BackendResults, SecretError, WriteError};
 use crate::openfaas::FunctionId;
 use crate::openfaas::json::JsonError;
-use crate::openfaas::name::listed;
-use crate::openfaas::name::quoted;
+use crate::openfaas::name::{listed, quoted};
 use crate::openfaas::refusal::Refusal;
 use crate::policy::converge::removal;
 use crate::policy::placement;
 use crate::policy::placement::namespace::NamespaceError;
 use crate::policy::revisions::release::ReleaseError;
 
-/// Its text is plain: the SDKs would take a JSON error for an answer.
+/// Why a layer or a handler refused a request. It is answered in plain text, since the SDKs would
+/// take a JSON error for an answer.
 #[derive(Debug, thiserror::Error)]
 pub enum ApiError {
     #[error("404 page not found")]
@@ -77,7 +77,15 @@ impl ApiError {
     pub fn no_function(id: &FunctionId) -> Self {
         Self::NotFound(format!("function {id}"))
     }
-    /// A federator takes any 502 for an outage, and would wait for a refusal to pass.
+
+    /// The status for an outer federator, which takes any 502 for an outage, and would wait for a
+    /// refusal to pass.
+    ///
+    /// | The backends' results | Status |
+    /// |---|---|
+    /// | Some backends took a secret | 424 |
+    /// | A client would get 502, and every failure is an outage or unconfirmed | 503 |
+    /// | A client would get 502, and there is some other failure | 500 |
     pub fn status_for_federator(&self) -> StatusCode {
         let is_partial = |results: &BackendResults| {
             !results.successes().is_empty() || results.errors().any(|(_, error)| error.is_partial())
@@ -93,9 +101,10 @@ impl ApiError {
                 let is_away = |error: &BackendError| {
                     error.is_outage() || matches!(error, BackendError::Unconfirmed)
                 };
-                match results.errors().all(|(_, error)| is_away(error)) {
-                    true => StatusCode::SERVICE_UNAVAILABLE,
-                    false => StatusCode::INTERNAL_SERVER_ERROR,
+                if results.errors().all(|(_, error)| is_away(error)) {
+                    StatusCode::SERVICE_UNAVAILABLE
+                } else {
+                    StatusCode::INTERNAL_SERVER_ERROR
                 }
             }
             _ => self.status(),
@@ -195,7 +204,9 @@ impl IntoResponse for ApiError {
             Self::Busy(..) => Some((RETRY_AFTER, 1.into())),
             _ => None,
         };
-        response.headers_mut().extend(extra);
+        if let Some((name, value)) = extra {
+            response.headers_mut().append(name, value);
+        }
         response
     }
 }

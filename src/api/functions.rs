@@ -18,8 +18,7 @@ use crate::backend::BackendError;
 use crate::config::BackendName;
 use crate::converge::BackendResults;
 use crate::inventory::{ReadScope, Reading};
-use crate::model::Knowledge;
-use crate::model::{BackendState, Function};
+use crate::model::{BackendState, Function, Knowledge};
 use crate::openfaas::{FunctionId, FunctionStatus, header};
 use crate::policy::annotations::hide_gateways;
 use crate::policy::placement::namespace;
@@ -32,11 +31,14 @@ impl Api {
             Some("*") => None,
             _ => Some(context.namespace(&[])?),
         };
-        let view =
-            self.listing(context, &only.clone().map_or(ReadScope::All, ReadScope::Namespace)).await;
+        let scope = only.clone().map_or(ReadScope::All, ReadScope::Namespace);
+        let view = self.listing(context, &scope).await;
         let snapshot = &view.snapshot;
         let namespaces: Vec<&Arc<str>> = match &only {
-            Some(name) => vec![refuse_unserved(context, &view, name).map(|()| name)?],
+            Some(name) => {
+                refuse_unserved(context, &view, name)?;
+                vec![name]
+            }
             None => {
                 snapshot.namespaces.iter().filter(|name| context.user.has_namespace(name)).collect()
             }
@@ -44,17 +46,20 @@ impl Api {
 
         refuse_unread(context, &view, only.as_deref())?;
 
-        // Written as it is described, so that only the text is ever held whole.
+        // Each function is written as it is described, so that only the text is ever held whole.
         let mut body = vec![b'['];
         for namespace in &namespaces {
             let mut functions: Vec<&Arc<Function>> = snapshot.functions_in(namespace).collect();
             functions.sort_unstable_by_key(|function| &function.id.name);
             let visibility = |backend: &BackendName| {
-                // One that is merely slow was late for this listing, but not for its last.
-                let state = snapshot.backends.get(backend).and_then(|own| own.namespace(namespace));
-                let is_slow = state.is_some_and(|own| own.is_slow && own.functions.is_current());
+                // A backend that is merely slow was late for this listing, but not for its last.
+                let is_slow = snapshot
+                    .backends
+                    .get(backend)
+                    .and_then(|state| state.namespace(namespace))
+                    .is_some_and(|listed| listed.is_slow && listed.functions.is_current());
                 let reach = view.reach(backend, namespace);
-                visibility(context, backend, reach.is_listed() || is_slow && reach.takes_calls())
+                visibility(context, backend, reach.is_listed() || (is_slow && reach.takes_calls()))
             };
             for function in functions {
                 if let Some(mut status) = describe::describe(
@@ -73,7 +78,7 @@ impl Api {
         body.push(b']');
 
         let is_silent = |backend: &&BackendState| {
-            only.is_none() && !view.evidence().layout(backend.name()).is_current()
+            (only.is_none() && !view.evidence().layout(backend.name()).is_current())
                 || namespaces.iter().any(|name| view.evidence().is_silent(backend.name(), name))
         };
         let silent: Vec<BackendName> = context
@@ -90,28 +95,34 @@ impl Api {
         // That gateway takes the end of `derek-0.6.0` for a namespace.
         let config = context.view.config();
         let rejoined = FunctionId::new(namespace::implied(config, &context.user), id.to_string());
-        let status = |view: &Reading, id: &mut FunctionId| {
-            let of = |id: &FunctionId| status(context, self.audience(context), view, id);
-            of(id).or_else(|| of(&rejoined).inspect(|_| id.clone_from(&rejoined)))
+        // If only the rejoined name is found, it takes the place of `id`.
+        let find = |view: &Reading, id: &mut FunctionId| {
+            let audience = || self.audience(context);
+            if let Some(found) = status(context, audience(), view, id) {
+                return Some(found);
+            }
+            let found = status(context, audience(), view, &rejoined)?;
+            id.clone_from(&rejoined);
+            Some(found)
         };
         let mut view = context.view.clone();
-        // It is checking a write, or a disappearance, which memory may not show yet.
+        // An outer federator is checking a write or a disappearance, which memory may not show yet.
         if context.is_from_federator {
             view = self.writer.read(&ReadScope::function(&id, None, None, false)).await;
         }
-        let mut found = status(&view, &mut id);
+        let mut found = find(&view, &mut id);
         if !context.is_from_federator
             && found.as_ref().is_none_or(|status| status.available_replicas == 0)
         {
             view = self.inventory.look_up([&*id.namespace, &*rejoined.namespace].into_iter()).await;
-            found = status(&view, &mut id);
+            found = find(&view, &mut id);
         }
         let mut found = found.ok_or_else(|| context.absence(&view, &id))?;
         hide_gateways(&mut found.annotations, &context.user);
-        if matches!(context.parameter("usage")?, Some("1" | "true")) {
-            found
-                .other
-                .extend(usage(context, &view, &id).await.map(|sum| ("usage".to_owned(), sum)));
+        if matches!(context.parameter("usage")?, Some("1" | "true"))
+            && let Some(sum) = usage(context, &view, &id).await
+        {
+            found.other.insert("usage".to_owned(), sum);
         }
         let holders = resolve::find(&view.snapshot, &id.namespace, &id.name).into_iter();
         let mut silent: Vec<BackendName> = holders
@@ -159,7 +170,7 @@ fn refuse_unread(
 /// Summed over the copies whose backends measure it, and answer in time.
 async fn usage(context: &RequestContext, view: &Reading, id: &FunctionId) -> Option<Value> {
     let revision = context.find(view, id).ok()?.main_revision_among(|name| context.sees(name))?;
-    let copies = revision.own_instances().filter(|own| context.sees(own.backend()));
+    let copies = revision.own_instances().filter(|copy| context.sees(copy.backend()));
     let reads = copies.map(|instance| async {
         let at = view.locate(instance.backend(), &id.namespace).ok()?;
         let client = view.client(instance.backend()).ok()?;
@@ -184,10 +195,12 @@ fn status(
     })
 }
 
-fn visibility(context: &RequestContext, backend: &str, counts: bool) -> Visibility {
-    match context.sees(backend) {
-        false => Visibility::Hidden,
-        true if counts => Visibility::Answering,
-        true => Visibility::Unreachable,
+fn visibility(context: &RequestContext, backend: &str, is_answering: bool) -> Visibility {
+    if !context.sees(backend) {
+        Visibility::Hidden
+    } else if is_answering {
+        Visibility::Answering
+    } else {
+        Visibility::Unreachable
     }
 }

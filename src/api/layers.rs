@@ -34,9 +34,13 @@ pub fn find_endpoint(request: &mut Request) -> Result<(), Response> {
 /// Adds the [`User`].
 pub async fn log_in(api: Arc<Api>, mut request: Request) -> Result<Request, Response> {
     let user = find_user(&api, request.extensions().get(), request.headers()).await;
-    let user = user.map_err(|error| match browser::is_browser(request.headers()) {
-        true => browser::without_prompt(error.into_response()),
-        false => error.into_response(),
+    let user = user.map_err(|error| {
+        let refusal = error.into_response();
+        if browser::is_browser(request.headers()) {
+            browser::without_prompt(refusal)
+        } else {
+            refusal
+        }
     })?;
     request.extensions_mut().insert(user);
     Ok(request)
@@ -94,6 +98,7 @@ pub async fn audit(
     response
 }
 
+/// Refuses a user who lacks the endpoint's role, and a write that another site's page has sent.
 pub fn authorize(request: &mut Request) -> Result<(), Response> {
     let (endpoint, user) = caller(request).map_err(ApiError::into_response)?;
     if user.role < endpoint.role() {
@@ -110,5 +115,7 @@ pub fn authorize(request: &mut Request) -> Result<(), Response> {
 /// What the layers have added. A request that has not passed them has no route.
 pub fn caller(request: &Request) -> Result<(Endpoint, Arc<User>), ApiError> {
     let extensions = request.extensions();
-    extensions.get().cloned().zip(extensions.get().cloned()).ok_or(ApiError::NoRoute)
+    let endpoint = extensions.get::<Endpoint>().ok_or(ApiError::NoRoute)?;
+    let user = extensions.get::<Arc<User>>().ok_or(ApiError::NoRoute)?;
+    Ok((endpoint.clone(), user.clone()))
 }

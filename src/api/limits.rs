@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use crate::auth::SharedPool;
 
-/// Of all users, and of those who have yet to log in. No one user can reach it.
+/// The requests of all users, and of those who have yet to log in. No one user can reach this
+/// limit.
 pub const MAX_REQUESTS: usize = 16_384;
 pub const MAX_REQUESTS_PER_USER: usize = 4_096;
 pub const MAX_LOG_STREAMS: usize = 128;
@@ -15,6 +16,7 @@ pub const BODY_TIMEOUT: Duration = Duration::from_secs(60);
 /// The entries in one request to prune.
 pub const MAX_PRUNED: usize = 20_000;
 
+/// The pools from which requests take permits, by user name. The `Api` has one set.
 pub struct Limits {
     pub(super) requests: SharedPool,
     pub(super) log_streams: SharedPool,

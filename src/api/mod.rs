@@ -1,4 +1,17 @@
 //! `/system/` and the status page, as one tower stack: see `stack.rs`.
+//!
+//! A request passes the layers in `stack`, and `router` then calls its endpoint's handler.
+//! Handlers are methods of [`Api`]. To add a route, start at `endpoint.rs`.
+//!
+//! | Part | Files |
+//! |---|---|
+//! | The way in | `stack`, `layers`, `browser`, `endpoint`, `limits`, `body`, `router` |
+//! | What handlers use | `state`, `context`, `reads`, `response`, `error`, `audit` |
+//! | OpenFaaS's routes | `functions`, `writes`, `scale`, `secrets`, `namespaces`, `logs/` |
+//! | `/system/federation/` | `federation/` has the handlers, and `report` has their JSON |
+//! | What an outer federator asks for | `nesting`; `simulated` runs it in the simulation |
+//! | The status page | `ui/` |
+//! | Monitoring | `readiness`, `metrics` |
 
 mod audit;
 mod body;

@@ -19,8 +19,7 @@ use crate::config::BackendName;
 use crate::converge::BackendResults;
 use crate::inventory::{ReadScope, Reading};
 use crate::model::{BackendNamespace, BackendState};
-use crate::openfaas::name::listed;
-use crate::openfaas::name::{self, quoted};
+use crate::openfaas::name::{self, listed, quoted};
 use crate::openfaas::refusal::Refusal;
 use crate::openfaas::{Namespace, header};
 
@@ -61,8 +60,8 @@ impl Api {
         let reads: Vec<_> = backends
             .iter()
             .map(|backend| async {
-                let (client, own) = reach(&view, backend, &name)?;
-                client.namespace(own).await
+                let (client, name_on_backend) = reach(&view, backend, &name)?;
+                client.namespace(name_on_backend).await
             })
             .collect();
         let (found, results) = gather(&backends, &name, join_all(reads).await, "read")?;
@@ -75,8 +74,8 @@ impl Api {
             merged.annotations.extend(part.annotations);
         }
         // Kubernetes labels a namespace with its own name for it.
-        if let Some(own) = merged.labels.get_mut("kubernetes.io/metadata.name") {
-            *own = name.to_string();
+        if let Some(label) = merged.labels.get_mut("kubernetes.io/metadata.name") {
+            *label = name.to_string();
         }
         let silent: Vec<BackendName> = results.errors().map(|(name, _)| name.clone()).collect();
         naming(&header::UNREACHABLE, &silent, Json(merged))
@@ -124,9 +123,9 @@ impl Api {
             if verb == WriteMethod::Create && edition == Some(SINGLE_NAMESPACE_EDITION) {
                 return Err(BackendError::UNSUPPORTED);
             }
-            let (client, own) = reach(&view, backend, &name)?;
-            let own = Namespace { name: own.to_owned(), ..request.clone() };
-            client.write_namespace(method.clone(), own).await
+            let (client, name_on_backend) = reach(&view, backend, &name)?;
+            let sent = Namespace { name: name_on_backend.to_owned(), ..request.clone() };
+            client.write_namespace(method.clone(), sent).await
         };
         let writes: Vec<_> = backends.iter().map(|backend| write(backend)).collect();
         let gathered = gather(&backends, &name, join_all(writes).await, "written");
@@ -144,9 +143,11 @@ impl Api {
                 && backend.namespace(&name).is_none()
                 && !audit.backends.contains(backend.name())
         };
-        let skipped =
-            context.backends(&view.snapshot).filter(is_skipped).map(|own| own.name().clone());
-        let skipped: Vec<BackendName> = skipped.collect();
+        let skipped: Vec<BackendName> = context
+            .backends(&view.snapshot)
+            .filter(is_skipped)
+            .map(|backend| backend.name().clone())
+            .collect();
         if skipped.is_empty() {
             return Ok(status.into_response());
         }
@@ -168,8 +169,8 @@ fn reach<'a>(
     if let Some(cause) = view.evidence().layout(backend.name()).doubt() {
         return Err(view.silence(backend.name(), cause));
     }
-    let own = backend.config.own_namespace(name).ok_or(BackendError::UNSUPPORTED)?;
-    Ok((view.client(backend.name())?, own))
+    let name_on_backend = backend.config.own_namespace(name).ok_or(BackendError::UNSUPPORTED)?;
+    Ok((view.client(backend.name())?, name_on_backend))
 }
 
 /// Leaves out the backends that have no such route. It is an error if all are of that kind.

@@ -21,7 +21,7 @@ impl Api {
         let status = self.status(context);
         let backend = |BackendStatus { name, health, reason, inner, .. }| InnerBackend {
             name,
-            health,
+            health: health.to_string(),
             reason,
             inner,
         };
@@ -65,9 +65,9 @@ impl Api {
             .write_outer_mark(&view, &reachable, name, verb == WriteMethod::Delete)
             .await;
         audit.backends = results.successes();
-        match audit.backends.is_empty() {
-            true => Err(results.into()),
-            false => Ok(StatusCode::ACCEPTED.into_response()),
+        if audit.backends.is_empty() {
+            return Err(results.into());
         }
+        Ok(StatusCode::ACCEPTED.into_response())
     }
 }

@@ -6,6 +6,7 @@ use tokio::time::Instant;
 use super::Api;
 use crate::backend::HealthState;
 
+/// The body of a 200, or else the status and the reason for not being ready.
 pub type Readiness = Result<&'static str, (StatusCode, &'static str)>;
 
 impl Api {
@@ -20,17 +21,17 @@ impl Api {
         }
     }
 
-    /// The same for a balancer that has other federations to choose from.
+    /// Like [`Self::readiness`], but some backend must be up too. This is for a balancer that has
+    /// other federations to choose from.
     pub(super) fn readiness_for_calls(&self) -> Readiness {
         let view = self.inventory.current();
         let (now, probe_interval) = (Instant::now(), view.config().sync.probe_interval());
         let mut states =
             view.backends.iter().map(|backend| backend.health.state(now, probe_interval));
         let ready = self.readiness()?;
-        match states.any(|state| matches!(state, HealthState::Up | HealthState::Returning)) {
-            true => Ok(ready),
-            false => unready("no backend is up\n"),
-        }
+        let is_any_up =
+            states.any(|state| matches!(state, HealthState::Up | HealthState::Returning));
+        if is_any_up { Ok(ready) } else { unready("no backend is up\n") }
     }
 }
 

@@ -13,14 +13,10 @@ impl Api {
     /// A live read. Another federator is answered from memory, or two that list each other would
     /// wait for each other.
     pub(super) async fn listing(&self, context: &RequestContext, scope: &ReadScope) -> Reading {
-        match context.is_from_federator && self.inventory.is_ready() {
-            true => context.view.clone(),
-            false => {
-                self.inventory
-                    .read(scope, context.view.config().timeouts.list, "timeouts.list")
-                    .await
-            }
+        if context.is_from_federator && self.inventory.is_ready() {
+            return context.view.clone();
         }
+        self.inventory.read(scope, context.view.config().timeouts.list, "timeouts.list").await
     }
 
     /// A view in which the function is known, if a look-up can find it.
@@ -46,7 +42,7 @@ pub fn refuse_unserved(
 }
 
 pub fn unserved(context: &RequestContext, view: &Reading, name: &str) -> ApiError {
-    let (name, backends) =
-        (name::quoted(name), listed(context.backends(&view.snapshot).map(BackendState::name)));
+    let name = name::quoted(name);
+    let backends = listed(context.backends(&view.snapshot).map(BackendState::name));
     ApiError::Invalid(format!("the namespace {name} is missing or forbidden on: {backends}"))
 }

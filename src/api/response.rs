@@ -7,6 +7,7 @@ use http::{HeaderName, HeaderValue};
 use super::error::ApiError;
 use crate::config::BackendName;
 
+/// What a handler returns. The router turns an error into a response.
 pub type ApiResult = Result<Response, ApiError>;
 
 pub fn json(value: impl serde::Serialize) -> ApiResult {

@@ -8,7 +8,6 @@ use axum::response::{IntoResponse, Response};
 use super::audit::Audit;
 use super::context::RequestContext;
 use super::endpoint::Endpoint;
-
 use super::federation::release_request;
 use super::response::{ApiResult, json};
 use super::{Api, Mode, body, layers};
@@ -39,9 +38,10 @@ impl Api {
     async fn read_and_handle(self: &Arc<Self>, request: Request, audit: &mut Audit) -> ApiResult {
         let (endpoint, user) = layers::caller(&request)?;
         let (head, body) = request.into_parts();
-        let (body, _permit) = match head.method.is_safe() {
-            true => Default::default(),
-            false => body::read(body, &self.limits.large_bodies, &user).await?,
+        let (body, _permit) = if head.method.is_safe() {
+            Default::default()
+        } else {
+            body::read(body, &self.limits.large_bodies, &user).await?
         };
         let query = head.uri.query().unwrap_or_default();
 

@@ -7,7 +7,6 @@ use futures_util::future::join_all;
 use http::StatusCode;
 
 use super::audit::Audit;
-
 use super::context::RequestContext;
 use super::error::ApiError;
 use super::response::{ApiResult, naming};
@@ -49,10 +48,13 @@ impl Api {
 
         let revision = found.main_revision().ok_or_else(|| ApiError::no_function(&id))?;
         let is_seen = |instance: &&Arc<Instance>| context.sees(instance.backend());
-        let targets =
-            revision.targets_in_order().into_iter().filter(|own| own.duty == Duty::Primary);
-        let targets = targets.map(|target| &target.instance);
-        let mut copies: Vec<&Arc<Instance>> = targets.filter(is_seen).collect();
+        let mut copies: Vec<&Arc<Instance>> = revision
+            .targets_in_order()
+            .into_iter()
+            .filter(|target| target.duty == Duty::Primary)
+            .map(|target| &target.instance)
+            .filter(is_seen)
+            .collect();
         if copies.is_empty() {
             copies = revision.own_instances().filter(is_seen).collect();
         }

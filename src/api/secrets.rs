@@ -38,8 +38,9 @@ impl Api {
                 continue;
             }
             names.extend(store.names.listed.iter().cloned());
-            let of_outer = store.names.of_outer.iter().filter(|_| context.is_from_federator);
-            names.extend(of_outer.filter_map(|name| unwrapped(name)));
+            if context.is_from_federator {
+                names.extend(store.names.of_outer.iter().filter_map(|name| unwrapped(name)));
+            }
         }
         // Clients do not show the header, and would report that there are no secrets.
         if !stores.is_empty() && unread.backends().len() == stores.len() {
@@ -61,9 +62,10 @@ impl Api {
         let view = self.listing(context, &ReadScope::Layout).await;
         refuse_unserved(context, &view, namespace)?;
         // A federator has its own deadline, and a late backend would hold up all its repairs.
-        let limit = match context.is_from_federator {
-            true => (view.config().timeouts.control / 2, "timeouts.control"),
-            false => (view.config().timeouts.list, "timeouts.list"),
+        let limit = if context.is_from_federator {
+            (view.config().timeouts.control / 2, "timeouts.control")
+        } else {
+            (view.config().timeouts.list, "timeouts.list")
         };
         let stores = view.read_secrets(namespace, |backend| context.sees(backend), limit).await;
         Ok((view, stores))
@@ -98,7 +100,7 @@ impl Api {
             WriteMethod::Delete => SecretChange::Delete,
         };
         let asked: Vec<BackendName> =
-            context.backends(&view.snapshot).map(|own| own.name().clone()).collect();
+            context.backends(&view.snapshot).map(|backend| backend.name().clone()).collect();
         let id = FunctionId::new(namespace, secret.name.as_str());
         audit.backends =
             self.writer.write_secret(&view, (&context.user, &asked), &id, (change, secret)).await?;

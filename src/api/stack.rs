@@ -27,6 +27,7 @@ use super::error::ApiError;
 use super::limits::{BODY_TIMEOUT, MAX_BODY_BYTES, MAX_REQUESTS};
 use super::{Api, browser, layers, ui};
 
+/// The [`Api`] inside its layers. The server gives it each request that is not a call.
 pub struct ApiService {
     api: Arc<Api>,
     stack: BoxCloneSyncService<Request, Response, Infallible>,

@@ -19,6 +19,7 @@ pub enum Mode {
     Provider,
 }
 
+/// The API's settings from the command line. They do not change when the routing file does.
 pub struct ApiSettings {
     pub mode: Mode,
     /// Labels of the backends to prefer.
@@ -27,6 +28,7 @@ pub struct ApiSettings {
     pub plain_listings: bool,
 }
 
+/// All that the handlers share; each handler is a method of it. A federator has one.
 pub struct Api {
     pub inventory: Arc<Inventory>,
     pub writer: Arc<Writer>,

@@ -43,12 +43,15 @@ impl Api {
         audit.image(&request.image);
         let given = context.deploy_namespace(&mut request)?;
         audit.target(&request.service);
-        let mut outer = request.annotations.clone();
-        outer.retain(|key, _| context.is_from_federator && annotation::is_stamp(key));
-        let outer = outer.contains_key(annotation::STAMP).then(|| outer.into());
-        let prepared = self.writer.prepare(&context.user, &mut request, given, outer).await?;
-        audit.namespace(&prepared.0.id.namespace);
-        Ok(self.writer.deploy(&context.user, request, prepared, intent).await?)
+        // A stamp is passed on only if the request is from an outer federator.
+        let mut stamp = request.annotations.clone();
+        stamp.retain(|key, _| annotation::is_stamp(key));
+        let has_outer_stamp = context.is_from_federator && stamp.contains_key(annotation::STAMP);
+        let outer = has_outer_stamp.then(|| stamp.into());
+        let (input, origin) =
+            self.writer.prepare(&context.user, &mut request, given, outer).await?;
+        audit.namespace(&input.id.namespace);
+        Ok(self.writer.deploy(&context.user, request, (input, origin), intent).await?)
     }
 
     async fn remove(

@@ -5,6 +5,7 @@ use crate::openfaas::LogLine;
 const MAX_LINE_BYTES: usize = 256 << 10;
 const TOO_LONG: &str = "[a line of over 256 KiB is left out]";
 
+/// Takes one stream's bytes in pieces of any size, and returns each line once it is complete.
 #[derive(Default)]
 pub struct Splitter {
     line: Vec<u8>,
@@ -21,8 +22,10 @@ impl Splitter {
             if !self.is_too_long {
                 self.line.extend_from_slice(part);
             }
-            if part.ends_with(b"\n") {
-                lines.extend(self.end_line());
+            if part.ends_with(b"\n")
+                && let Some(line) = self.end_line()
+            {
+                lines.push(line);
             }
         }
         lines
@@ -30,11 +33,11 @@ impl Splitter {
 
     fn end_line(&mut self) -> Option<LogLine> {
         let text = std::mem::take(&mut self.line);
-        let line: LogLine = match std::mem::take(&mut self.is_too_long) {
-            true => {
-                LogLine { timestamp: self.last_time, text: TOO_LONG.into(), ..LogLine::default() }
-            }
-            false => serde_json::from_slice(&text).ok()?,
+        let was_too_long = std::mem::take(&mut self.is_too_long);
+        let line: LogLine = if was_too_long {
+            LogLine { timestamp: self.last_time, text: TOO_LONG.into(), ..LogLine::default() }
+        } else {
+            serde_json::from_slice(&text).ok()?
         };
         self.last_time = line.timestamp;
         Some(line)

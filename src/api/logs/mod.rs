@@ -1,4 +1,7 @@
 //! A function's logs, merged from its copies.
+//!
+//! This file opens one stream for each copy, and merges the streams. `lines.rs` cuts a stream
+//! into lines, and `window.rs` sorts the lines that were logged before the request.
 
 mod lines;
 mod window;
@@ -32,7 +35,7 @@ use crate::openfaas::{FunctionId, LogLine, header};
 
 /// A follower's first lines are sorted, until the backends have been quiet for this long.
 const QUIET: Duration = Duration::from_millis(200);
-/// The newest revisions' copies, where there are more.
+/// At most this many copies are asked for logs: those of the newest revisions.
 const MAX_SOURCES: usize = 64;
 
 type LogStream = BoxStream<'static, Result<LogLine, BackendError>>;
@@ -57,7 +60,7 @@ impl Api {
         let found = context.find(&view, &id)?;
         let copies: Vec<&Arc<Instance>> = match found.revision {
             Some(_) => {
-                found.main_revision().into_iter().flat_map(|one| one.own_instances()).collect()
+                found.main_revision().into_iter().flat_map(|main| main.own_instances()).collect()
             }
             None => found.function.instances().collect(),
         };
@@ -119,6 +122,8 @@ impl LogQuery {
     fn backend(&self) -> Option<&str> {
         Some(self.instance.as_ref()?.split_once('/')?.0)
     }
+
+    /// The query that one copy's backend is sent.
     fn for_instance(&self, instance: &Instance) -> String {
         let tail = self.tail.map(|tail| format!("&tail={tail}")).unwrap_or_default();
         let since = self.since.map(|since| format!("&since={since}")).unwrap_or_default();
@@ -171,9 +176,10 @@ fn source(
         namespace: id.namespace.to_string(),
         ..line
     });
-    let events = match follows {
-        true => public.boxed(),
-        false => within(view.config().timeouts.control, public.boxed()),
+    let events = if follows {
+        public.boxed()
+    } else {
+        within(view.config().timeouts.control, public.boxed())
     };
     events.map(move |line| (backend.clone(), line)).boxed()
 }

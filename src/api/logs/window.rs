@@ -8,6 +8,7 @@ use crate::openfaas::LogLine;
 
 const MAX_BYTES: usize = 8 << 20;
 
+/// Sorts log lines by time. Past `tail` lines, or past its bound on memory, it drops the oldest.
 pub struct Window {
     /// Lines of one instant keep their order of arrival.
     lines: BTreeMap<(Timestamp, u64), LogLine>,

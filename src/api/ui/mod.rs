@@ -3,16 +3,20 @@
 //! Functions share the federator's host and port, so their scripts run in its origin. Each way in
 //! which such a script could use an admin's login is closed here:
 //!
-//! | A function's script could | But |
-//! |---|---|
-//! | Read the page in a frame or a window | The page is sandboxed, so it has an origin of its own |
-//! | Read the page's storage | A sandboxed page has none. Its session is in its memory. |
-//! | Fetch `/system/` with a cookie or a remembered Basic login | Neither logs a browser in there: see `api/browser.rs` |
-//! | Fetch the page, which holds the session | Only a tab that navigates to it gets the session: see `session.rs` |
-//! | Put a service worker in front of the page | A function's worker is confined to the function's path: see `invoke/headers.rs` |
+//! - **Reading the page in a frame or a window.** The page is sandboxed, so it has an origin of
+//!   its own.
+//! - **Reading the page's storage.** A sandboxed page has none. Its session is in its memory.
+//! - **Fetching `/system/` with a cookie or a remembered Basic login.** Neither logs a browser in
+//!   there: see `api/browser.rs`.
+//! - **Fetching the page, which holds the session.** Only a tab that navigates to the page gets
+//!   the session: see `session.rs`.
+//! - **Putting a service worker in front of the page.** A function's worker is confined to the
+//!   function's path: see `invoke/headers.rs`.
 //!
 //! Under `auth: none` there is no login to protect. Over plain HTTP to another machine, a script
 //! can then get a session, as anyone who can connect is an admin anyway.
+//!
+//! `files.rs` serves the page's embedded files, and `session.rs` logs the page in.
 
 mod files;
 mod session;
