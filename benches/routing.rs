@@ -10,7 +10,7 @@ use std::sync::Arc;
 use criterion::{BatchSize, BenchmarkId, Criterion, Throughput, criterion_group, criterion_main};
 use faas_federated::internals::{
     BackendNamespace, BackendState, CallOptions, CallPath, Condition, Evidence, Function,
-    FunctionId, FunctionStatus, Instance, Keyring, Observations, STOCK_NAMESPACE, Snapshot, derive,
+    FunctionId, FunctionStatus, Instance, Keyring, Memory, Observations, STOCK_NAMESPACE, Snapshot, derive,
     draw, load_offline, locate, rank_targets, select,
 };
 
@@ -35,7 +35,8 @@ fn observe(status: &FunctionStatus, keys: &Keyring) -> Observations {
 
 fn publish(snapshot: &mut Snapshot, observations: Observations) {
     let id = observations.id.clone();
-    let function: Option<Function> = derive(Evidence::of(snapshot), observations, snapshot);
+    let function: Option<Function> =
+        derive(Evidence::of(snapshot), observations, &Memory::of(snapshot, &id));
     snapshot.set(id, function, true);
 }
 

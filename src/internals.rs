@@ -8,7 +8,7 @@ pub use crate::model::{
 };
 pub use crate::openfaas::path::CallPath;
 pub use crate::openfaas::{Deployment, FunctionId, FunctionStatus, STOCK_NAMESPACE};
-pub use crate::policy::derive::derive;
+pub use crate::policy::derive::{Memory, derive};
 pub use crate::policy::revisions::judge::{Case, Ruling, judge};
 pub use crate::policy::revisions::tally::{CountedCall, Side, Tally};
 pub use crate::policy::routing::rank::{CallOptions, Condition, rank_targets};

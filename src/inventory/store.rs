@@ -15,11 +15,13 @@ use crate::model::BackendNamespace;
 use crate::model::{BackendStates, Evidence, Keyring, Observations, Snapshot};
 use crate::openfaas::FunctionId;
 use crate::policy::converge::{self, PlanOptions};
-use crate::policy::derive::{depends_on_silence, derive};
+use crate::policy::derive::{Memory, depends_on_silence, derive};
 
 /// Milliseconds since 1970.
 pub type Clock = Box<dyn Fn() -> u64 + Send + Sync>;
 
+/// The one place where the view is replaced. Readers load the view without a lock. Every change
+/// goes through [`edit`](Self::edit) or [`publish`](Self::publish), so the view matches the index.
 pub struct Store {
     pub view: Arc<ArcSwap<View>>,
     pub clock: Clock,
@@ -49,7 +51,8 @@ impl Store {
         self.view.load_full()
     }
 
-    /// Our own writes from before `doubt_before` count only if they are listed.
+    /// What the backends show of one function. This federator's writes from before `doubt_before`
+    /// count only if a listing has shown them.
     pub fn observations(&self, id: &FunctionId, doubt_before: Option<Instant>) -> Observations {
         self.index.lock().observations(id, doubt_before)
     }
@@ -73,6 +76,7 @@ impl Store {
         copies.any(|copy| copy.stamp().is_some())
     }
 
+    /// Changes the index, and publishes a new view if that made a difference.
     pub fn edit(&self, change: impl FnOnce(&mut FunctionIndex)) {
         let mut index = self.index.lock();
         change(&mut index);
@@ -84,7 +88,7 @@ impl Store {
         }
     }
 
-    /// For a change to the view's other parts as well.
+    /// Changes the index and the view's other parts together, and always publishes.
     pub fn publish(&self, change: impl FnOnce(&mut FunctionIndex, &mut View)) {
         let mut index = self.index.lock();
         let mut next = View::clone(&self.view.load());
@@ -112,15 +116,16 @@ impl Store {
         // A function is settled if it shows no drift, whatever state its backends are in.
         let blank = Snapshot::new(snapshot.config.clone(), BackendStates::default());
         for id in changes.functions {
-            let function =
-                derive(Evidence::of(snapshot), index.observations(&id, None), &before.snapshot);
+            let memory = Memory::of(&before.snapshot, &id);
+            let function = derive(Evidence::of(snapshot), index.observations(&id, None), &memory);
             let is_settled = function.as_ref().is_none_or(|function| {
                 converge::plan(Evidence::of(&blank), function, PlanOptions::default()).is_empty()
             });
-            match function.as_ref().is_some_and(depends_on_silence) {
-                true => watchful.insert(id.clone()),
-                false => watchful.remove(&id),
-            };
+            if function.as_ref().is_some_and(depends_on_silence) {
+                watchful.insert(id.clone());
+            } else {
+                watchful.remove(&id);
+            }
             snapshot.set(id, function, is_settled);
         }
         index.decided.clear();

@@ -14,6 +14,12 @@ use super::{
 use crate::config::{BackendName, CallRule, Copies, Strategy};
 use crate::openfaas::{FunctionId, Resources, TextMap};
 
+/// What a client deploys and calls: its revisions, their copies, and which of those take calls.
+///
+/// `policy::derive` makes it. Once in a snapshot it never changes, and is only replaced. A call
+/// finds a revision in `table`, and then a copy among that revision's [`Revision::targets`].
+///
+/// It outlives a removal for as long as it has marks or intruders: see [`Function::exists`].
 #[derive(Debug)]
 pub struct Function {
     pub id: FunctionId,
@@ -26,6 +32,7 @@ pub struct Function {
     pub removed: Vec<Arc<Instance>>,
     /// Copies that would outrank one which their owner has no right to. They take no calls.
     pub intruders: Vec<Arc<Instance>>,
+    /// Its removals, completed moves and releases.
     pub marks: Vec<KnownMark>,
 }
 
@@ -33,6 +40,7 @@ pub struct Function {
 #[derive(Clone, Debug)]
 pub struct KnownMark {
     pub mark: Mark,
+    /// Where it is held now. Empty if it is only remembered, or has just been decided on.
     pub stored: Vec<StoredMark>,
     /// Whether any backend has been seen to hold it.
     pub was_stored: bool,
@@ -52,7 +60,8 @@ pub struct Revision {
     pub routing: Routing,
     /// Whether some copy may be given its calls: one that is ready, or asleep.
     pub can_serve: bool,
-    /// Whether a listing has shown this deploy ready inside this fence. No other copy serves then.
+    /// Whether a listing has shown this deploy ready inside this fence. From then on, no copy
+    /// outside the fence serves.
     pub has_arrived: bool,
     pub stage: Stage,
 }
@@ -114,8 +123,8 @@ pub struct Fence {
     /// In order of preference.
     pub backends: Vec<BackendName>,
     pub copies: Copies,
-    /// Whether a route, an annotation, a constraint or a grant has chosen the backends. Otherwise they are
-    /// only the default ones, or those where the function happens to be.
+    /// Whether a route, an annotation, a constraint or a grant has chosen the backends. Otherwise
+    /// they are only the default ones, or those where the function happens to be.
     pub is_chosen: bool,
     /// Where the function was before a deploy that could not see it. Placement prefers these.
     pub homes: Vec<BackendName>,
@@ -127,19 +136,20 @@ pub struct InstanceState {
     pub instance: Arc<Instance>,
     pub status: InstanceStatus,
     pub duty: Duty,
-    /// The instance's, so that ranking need not visit it.
+    /// The same as `instance.readiness()`. It is kept here so that ranking follows no pointer.
     pub readiness: Readiness,
     /// Its backend's position in the routing file.
     pub position: usize,
     /// Its position among the copies that take calls, the preferred one first.
     pub order: u16,
     pub weight: u32,
+    /// The secrets that it uses, and that its backend is known to lack.
     pub missing_secrets: Box<[String]>,
     /// Whether its backend has missed a write of a secret that it uses.
     pub has_old_secret: bool,
 }
 
-/// Whether a copy takes calls.
+/// Whether a copy takes calls. The table in `policy/derive/duties.rs` decides it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Duty {
     /// It is current, and inside the fence.
@@ -149,16 +159,19 @@ pub enum Duty {
     Idle,
 }
 
+/// How a copy stands to its revision's last deploy and fence.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum InstanceStatus {
+    /// It is of the last deploy, and inside the fence.
     Current,
-    /// Of an earlier generation.
+    /// It is of an earlier deploy, inside the fence or not.
     Old,
-    /// Current, but outside the fence.
+    /// It is of the last deploy, but outside the fence.
     Outside,
     Conflict(Conflict),
 }
 
+/// Why a function that has a copy's name cannot be trusted as a copy. It takes no calls.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Conflict {
     #[error("a function of this name was deployed straight to the backend")]
@@ -175,12 +188,12 @@ pub enum Conflict {
     Intruder,
 }
 
-/// What the data path needs to rank its copies.
+/// What the data path needs to rank a revision's copies.
 #[derive(Debug)]
 pub struct Routing {
     /// Identifies the revision in counters.
     pub key: u64,
-    /// The same in health records, which a new deploy starts afresh.
+    /// Identifies the revision in health records, which a new deploy starts afresh.
     pub health_key: u64,
     pub eject_after: u32,
     pub strategy: Strategy,
@@ -191,6 +204,7 @@ pub struct Routing {
 /// Which revisions each URL reaches.
 #[derive(Debug, Default)]
 pub struct RevisionTable {
+    /// Where the calls that name no revision go. Empty if no revision may take them.
     pub current: TrafficSplit,
     /// By tag, range or alias. Empty while revisions are off.
     pub named: BTreeMap<Box<str>, TrafficSplit>,
@@ -200,18 +214,21 @@ pub struct RevisionTable {
 /// Positions in [`Function::revisions`], and their weights.
 pub type TrafficSplit = SmallVec<[(usize, u64); 1]>;
 
-// The usual sizes are inline: among many functions, each pointer that a call follows is a cache miss.
+/// A function's revisions. The usual number is inline: among many functions, each pointer that a
+/// call follows is a cache miss.
 pub type Revisions = SmallVec<[Revision; 1]>;
+/// A revision's copies. The usual number is inline, as in [`Revisions`].
 pub type InstanceStates = SmallVec<[InstanceState; 2]>;
 
 impl Function {
+    /// Whether it has a revision. Otherwise only marks, removed copies or intruders are left.
     pub fn exists(&self) -> bool {
         !self.revisions.is_empty()
     }
 
     /// Whether a federator has deployed any of it.
     pub fn is_managed(&self) -> bool {
-        self.all_instances().any(|own| !matches!(own.stamp_state, StampState::Unstamped))
+        self.all_instances().any(|copy| !matches!(copy.stamp_state, StampState::Unstamped))
     }
 
     pub fn is_private(&self) -> bool {
@@ -282,6 +299,7 @@ impl Function {
 }
 
 impl Revision {
+    /// Its tag, or `latest` while revisions are off.
     pub fn name(&self) -> &str {
         self.tag.as_deref().unwrap_or(super::tag::LATEST)
     }
@@ -315,7 +333,7 @@ impl Revision {
         self.instances.iter().filter(|state| state.duty != Duty::Idle)
     }
 
-    /// The same, the preferred one first.
+    /// The copies that may take its calls, the preferred one first.
     pub fn targets_in_order(&self) -> Vec<&InstanceState> {
         let mut targets: Vec<&InstanceState> = self.targets().collect();
         targets.sort_by_key(|target| target.order);

@@ -1,4 +1,17 @@
 //! What lives where, as plain data, and the stored formats. No I/O, and no caches.
+//!
+//! | About | Files |
+//! |---|---|
+//! | All that is known | `snapshot`; `evidence` and `knowledge` say how far to trust it |
+//! | A backend | `backend`, `platform`, `layout` (its namespaces) and `secrets` |
+//! | What backends show | `instance` is one copy; `observations` are all those of one function |
+//! | What is derived from that | `function`, `call_policy` and `release` |
+//! | What a copy stores | `stamp`, `claim`, `rank` (the order of writes) and `tag` (its slot) |
+//! | Marks | `mark` is the fact, and `mark_name` the signed name that stores it |
+//! | Nesting | `inner` is a backend's own federation; `outer` keeps an outer federator's marks |
+//! | Keys and digests | `keyring` and `digest` |
+//!
+//! Start with `snapshot`, and then read `function`.
 
 mod backend;
 mod call_policy;

@@ -16,12 +16,14 @@ pub enum TrialKind {
     First,
 }
 
+/// Whether a revision may be current, has a share of the calls, or is out of the running.
+/// `policy::revisions` derives it from the revision's release marks, stamp and annotations.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Stage {
     /// It may be current.
     #[default]
     Regular,
-    /// Its annotation gives it this share, or `release` did, at that time.
+    /// Its annotation or a `release` gave it this share, at the time of this generation.
     Canary(Share, Generation),
     /// Its rollout has come to this step.
     OnTrial(Share),
@@ -46,6 +48,7 @@ pub enum Withdrawal {
     Rollback,
 }
 
+/// How many calls one side of a rollout has had, and how many of those failed.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Counts {
     pub failed: u64,
@@ -55,7 +58,7 @@ pub struct Counts {
 /// A rollout that is under way.
 #[derive(Clone, Debug)]
 pub struct Trial {
-    /// Identifies it, and the revision that it is compared with.
+    /// Identifies the pair of deploys that are compared. A new deploy of either changes it.
     pub key: u64,
     /// Positions in the function's revisions.
     pub canary: usize,

@@ -7,21 +7,26 @@ use wildmatch::WildMatch;
 
 use crate::config::{Config, RouteSet, Team, User};
 use crate::openfaas::FunctionId;
+use crate::policy::derive;
 
 /// Past this, it is cheaper to judge all of a team's functions than to tell which.
 const MAX_PATTERNS: usize = 64;
 
+/// The difference between two routing files, as the functions that it may change. It may name a
+/// function that does not change, but never leaves out one that does.
 #[derive(Default)]
 pub struct Edit<'a> {
     touches_all: bool,
     /// In that user's namespaces, the names that match. An empty list matches all.
     names: Vec<(&'a User, Vec<&'a WildMatch>)>,
+    /// The functions whose entry in a team's `releases` has changed.
     released: BTreeSet<&'a FunctionId>,
 }
 
 impl<'a> Edit<'a> {
     pub fn between(before: &'a Config, after: &'a Config) -> Self {
-        let mut edit = Self { touches_all: !after.derives_like(before), ..Self::default() };
+        let touches_all = !derive::is_unchanged_by_reload(before, after);
+        let mut edit = Self { touches_all, ..Self::default() };
         for (old, new) in before.teams.iter().zip(&after.teams) {
             edit.add(old, new);
         }
@@ -36,17 +41,18 @@ impl<'a> Edit<'a> {
     pub fn touches(&self, id: &FunctionId, public_name: &str) -> bool {
         let is_named = |(user, patterns): &(&User, Vec<&WildMatch>)| {
             user.has_namespace(&id.namespace)
-                && (patterns.is_empty() || patterns.iter().any(|own| own.matches(public_name)))
+                && (patterns.is_empty() || patterns.iter().any(|pattern| pattern.matches(public_name)))
         };
         self.touches_all || self.released.contains(id) || self.names.iter().any(is_named)
     }
 
     fn add(&mut self, old: &'a Team, new: &'a Team) {
         let mut routes = Vec::new();
-        for (own, other) in [(old, new), (new, old)] {
+        // Comparing in both directions finds what was removed as well as what was added.
+        for (team, other) in [(old, new), (new, old)] {
             let others: BTreeMap<_, &Arc<RouteSet>> =
                 other.sets.iter().map(|set| (set.order(), set)).collect();
-            for set in &own.sets {
+            for set in &team.sets {
                 let twin = others.get(&set.order());
                 if twin.is_some_and(|twin| Arc::ptr_eq(twin, set)) {
                     continue;
@@ -90,27 +96,26 @@ mod tests {
         };
         let both = |rest| object("pay", rest) + &object("shop", "private: true");
         let before = with(&both("private: true"));
-        for (text, touched) in [
-            (both("private: true"), ""),
-            (both("private: false"), "pay.team-a"),
-            (both("private: true, priority: -1"), "pay.team-a"),
-            (both("private: true, releases: {mail: {current: v1}}"), "mail.team-a"),
-            (object("pay", "private: true"), "shop.team-a"),
-            ("routes: [{private: true}]".to_owned(), "pay.team-a shop.team-a mail.team-a"),
-        ] {
+        #[rustfmt::skip]
+        let cases = [
+            ("nothing changes", both("private: true"), ""),
+            ("a setting changes", both("private: false"), "pay.team-a"),
+            ("a priority changes", both("private: true, priority: -1"), "pay.team-a"),
+            ("a release is added",
+                both("private: true, releases: {mail: {current: v1}}"), "mail.team-a"),
+            ("a route is removed", object("pay", "private: true"), "shop.team-a"),
+            ("a route matches every name",
+                "routes: [{private: true}]".to_owned(), "pay.team-a shop.team-a mail.team-a"),
+        ];
+        for (name, text, expected) in cases {
             let after = with(&text);
             let edit = Edit::between(&before, &after);
             let all = ["team-a", "team-b"].into_iter().flat_map(|within| {
                 ["pay", "shop", "mail"].map(|name| FunctionId::new(within, name))
             });
-            assert_eq!(
-                Vec::from_iter(
-                    all.filter(|id| edit.touches(id, &id.name)).map(|id| id.to_string())
-                )
-                .join(" "),
-                touched,
-                "{text}"
-            );
+            let touched = all.filter(|id| edit.touches(id, &id.name));
+            let touched: Vec<String> = touched.map(|id| id.to_string()).collect();
+            assert_eq!(touched.join(" "), expected, "{name}");
         }
         assert!(
             Edit::between(&main, &with("routes: []"))

@@ -8,42 +8,48 @@ use crate::model::{
     Knowledge, KnownMark, Mark, Revision, Stage, StoredMark,
 };
 
+/// Joins the marks that backends hold, those just decided on, and those that were known before.
+///
 /// A mark that drops out of a listing is remembered. What has happened stays happened, and a
 /// backend cannot be asked for a secret by name.
 pub fn merge(
     stored: Vec<StoredMark>,
     decided: Vec<Mark>,
-    earlier: Option<&Function>,
+    remembered: &[KnownMark],
 ) -> Vec<KnownMark> {
     let mut all: BTreeMap<Mark, KnownMark> = BTreeMap::new();
     for mark in decided {
         all.insert(mark.clone(), KnownMark { mark, stored: Vec::new(), was_stored: false });
     }
-    for known in earlier.iter().flat_map(|function| &function.marks) {
+    for known in remembered {
         let mark = known.mark.clone();
         all.insert(
             mark.clone(),
             KnownMark { mark, stored: Vec::new(), was_stored: known.was_stored },
         );
     }
-    for one in stored {
+    for held in stored {
         let unstored =
-            || KnownMark { mark: one.mark.clone(), stored: Vec::new(), was_stored: true };
-        let known = all.entry(one.mark.clone()).or_insert_with(unstored);
+            || KnownMark { mark: held.mark.clone(), stored: Vec::new(), was_stored: true };
+        let known = all.entry(held.mark.clone()).or_insert_with(unstored);
         known.was_stored = true;
-        known.stored.push(one);
+        known.stored.push(held);
     }
     all.into_values().collect()
 }
 
-/// Drops the marks that no backend holds, once they have been replaced or are no longer needed.
-pub fn forget_the_spent(evidence: Evidence<'_>, function: &mut Function) {
-    let is_kept = |known: &&KnownMark| {
-        !known.stored.is_empty()
-            || replacement(function, &known.mark).is_none()
-                && is_needed(evidence, function, &known.mark)
-    };
-    function.marks = function.marks.iter().filter(is_kept).cloned().collect();
+/// The function's marks, less those that no backend holds and that are replaced or not needed.
+pub fn unspent(evidence: Evidence<'_>, function: &Function) -> Vec<KnownMark> {
+    let still_matters =
+        |mark: &Mark| replacement(function, mark).is_none() && is_needed(evidence, function, mark);
+    let is_kept = |known: &&KnownMark| !known.stored.is_empty() || still_matters(&known.mark);
+    function.marks.iter().filter(is_kept).cloned().collect()
+}
+
+/// Whether [`unspent`] may change when a backend falls silent, or answers again. Any mark can be
+/// [needed](is_needed) for a silent backend alone.
+pub fn depends_on_silence(function: &Function) -> bool {
+    !function.marks.is_empty()
 }
 
 /// The latest mark that replaces this one.
@@ -52,52 +58,53 @@ pub fn replacement<'a>(function: &'a Function, mark: &Mark) -> Option<&'a KnownM
     replacing.max_by_key(|known| known.mark.generation)
 }
 
-/// Whether it covers a copy, or one that a silent backend may hold.
+/// Whether a mark covers a known copy, or a copy that a silent backend may hold.
 pub fn is_needed(evidence: Evidence<'_>, function: &Function, mark: &Mark) -> bool {
     !covered(function, mark).is_empty()
         || evidence.silent_in(&function.id.namespace).any(|backend| mark.reaches(backend))
 }
 
-/// The known copies that it is about.
+/// The known copies that a mark is about.
 pub fn covered<'a>(function: &'a Function, mark: &Mark) -> Vec<&'a Instance> {
     let mut copies = match mark.fact {
         Fact::Removed { .. } => {
-            function.removed.iter().map(AsRef::as_ref).filter(|own| mark.hides(own)).collect()
+            function.removed.iter().map(AsRef::as_ref).filter(|copy| mark.hides(copy)).collect()
         }
         Fact::Moved { .. } => {
             let leavers = function.revisions.iter().flat_map(|revision| {
                 revision.instances.iter().filter(|state| is_leaver(revision, state))
             });
-            leavers.map(|state| &*state.instance).filter(|own| is_move_of(mark, own)).collect()
+            leavers.map(|state| &*state.instance).filter(|copy| is_move_of(mark, copy)).collect()
         }
         Fact::Release { .. } => {
             let revisions = function
                 .revisions
                 .iter()
-                .filter(|own| is_release_of(mark, own) || is_held_back(function, mark, own));
+                .filter(|revision| is_release_of(mark, revision) || is_held_back(function, mark, revision));
             revisions.flat_map(Revision::own_instances).map(AsRef::as_ref).collect()
         }
         Fact::Secret { .. } => Vec::new(),
     };
     let intruders = function.intruders.iter().map(AsRef::as_ref);
-    copies.extend(intruders.filter(|own| applies_after_conflict(mark, own)));
+    copies.extend(intruders.filter(|copy| applies_after_conflict(mark, copy)));
     copies
 }
 
-/// A conflict can end, and the copy's moves and releases then hold again.
+/// Whether an intruder will need this mark. If the copy that it intrudes on is removed, the
+/// intruder takes calls again, and its moves and releases then hold.
 fn applies_after_conflict(mark: &Mark, intruder: &Instance) -> bool {
     let generation = intruder.generation().unwrap_or_default();
     is_move_of(mark, intruder)
-        || stages(mark, &intruder.name, generation) && mark.reaches(intruder.backend())
+        || sets_stage(mark, &intruder.name, generation) && mark.reaches(intruder.backend())
 }
 
-/// Whether it gives a revision its stage.
+/// Whether a mark gives a revision its stage.
 pub fn is_release_of(mark: &Mark, revision: &Revision) -> bool {
-    stages(mark, &revision.newest.name, revision.generation()) && reaches(mark, revision)
+    sets_stage(mark, &revision.newest.name, revision.generation()) && reaches(mark, revision)
 }
 
 /// A new deploy starts afresh, but does not undo that the revision has been current.
-fn stages(mark: &Mark, slot: &str, deployed: Generation) -> bool {
+fn sets_stage(mark: &Mark, slot: &str, deployed: Generation) -> bool {
     matches!(&mark.fact, Fact::Release { slot: released, .. } if **released == *slot)
         && (mark.generation >= deployed || mark.makes_current())
 }
@@ -111,22 +118,22 @@ pub fn reaches(mark: &Mark, revision: &Revision) -> bool {
 /// released revision has gone, until another release takes over.
 fn is_held_back(function: &Function, mark: &Mark, revision: &Revision) -> bool {
     let is_later =
-        |own: &KnownMark| own.mark.makes_current() && own.mark.generation > mark.generation;
+        |known: &KnownMark| known.mark.makes_current() && known.mark.generation > mark.generation;
     mark.makes_current()
         && revision.generation() < mark.generation
         && revision.stage == Stage::Regular
-        && function.revisions.iter().any(|own| own.generation() > mark.generation)
+        && function.revisions.iter().any(|other| other.generation() > mark.generation)
         && !function.marks.iter().any(is_later)
 }
 
-/// Whether some backend that matters to a function's marks has never shown its own.
+/// Whether some backend that matters to a function's marks has never listed its secrets.
 pub fn are_unread(evidence: Evidence<'_>, function: &Function) -> bool {
     keepers(evidence, function)
         .iter()
         .any(|name| evidence.secrets(name, &function.id.namespace).is_unread())
 }
 
-/// Whether the function may have marks, and no backend that would hold them has ever shown its own.
+/// Whether the function may have marks, and none of their keepers has ever listed its secrets.
 pub fn are_all_unread(evidence: Evidence<'_>, function: &Function) -> bool {
     let has_listed_secrets = |name: &&BackendName| {
         let backend = evidence.snapshot.backends.get(name);
@@ -137,12 +144,13 @@ pub fn are_all_unread(evidence: Evidence<'_>, function: &Function) -> bool {
     !keepers.is_empty() && !keepers.iter().any(has_listed_secrets)
 }
 
-/// Whether it is one of the revision's own copies, outside the fence.
+/// Whether a copy is outside its revision's fence, and is no conflict.
 pub fn is_leaver(revision: &Revision, state: &InstanceState) -> bool {
     !matches!(state.status, InstanceStatus::Conflict(_))
         && !revision.fence.backends.contains(state.instance.backend())
 }
 
+/// Whether a mark says that calls have left this copy for good.
 pub fn is_move_of(mark: &Mark, instance: &Instance) -> bool {
     let generation = instance.generation().unwrap_or_default();
     mark.is_move() && mark.covers(&instance.name, instance.backend(), generation)
@@ -159,8 +167,9 @@ pub fn keepers<'a>(evidence: Evidence<'a>, function: &'a Function) -> BTreeSet<&
         keepers.extend(revision.stamp().into_iter().flat_map(|stamp| &stamp.backends));
     }
     let may_store = |name: &&BackendName| {
-        let state = evidence.snapshot.backends.get(name).and_then(|own| own.namespace(namespace));
-        state.is_some_and(|own| own.stores_secrets) || evidence.secrets(name, namespace).is_unread()
+        let backend = evidence.snapshot.backends.get(name);
+        let state = backend.and_then(|backend| backend.namespace(namespace));
+        state.is_some_and(|state| state.stores_secrets) || evidence.secrets(name, namespace).is_unread()
     };
     if function.exists() && !keepers.iter().any(may_store) {
         keepers.extend(evidence.snapshot.backends.iter().map(BackendState::name));
@@ -182,8 +191,8 @@ pub fn are_complete(evidence: Evidence<'_>, function: &Function) -> bool {
 
 /// The backends whose marks a repair must wait for.
 ///
-/// One that was read and is now away is not among them. A removal that reached only that one is
-/// still there when it returns, and undoes the repair.
+/// A backend that was read and is now away is not among them. A removal that reached only that
+/// backend is still there when the backend returns, and undoes the repair.
 pub fn awaited<'a>(evidence: Evidence<'a>, function: &'a Function) -> Vec<&'a BackendName> {
     let namespace = &function.id.namespace;
     let is_awaited = |name: &&BackendName| match evidence.secrets(name, namespace) {

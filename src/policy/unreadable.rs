@@ -33,7 +33,10 @@ pub fn lock_cause(function: &Function) -> Option<DecodeError> {
 /// Why the lock keeps this user from deploying or removing the function, if it does. If only this
 /// federator's key is wrong, either write would take the function from all the other federators.
 pub fn lock_against(user: &User, function: &Function) -> Option<DecodeError> {
-    lock_cause(function).filter(|_| user.role != Role::Admin)
+    if user.role == Role::Admin {
+        return None;
+    }
+    lock_cause(function)
 }
 
 /// Whether a deploy by this user takes the place of the function's unreadable copies. An admin's
@@ -70,7 +73,10 @@ pub fn copies(function: &Function) -> impl Iterator<Item = &Instance> {
 
 /// Whether the deploy of `newer` has taken the place of the unreadable `copy`.
 pub fn is_replaced_by(copy: &Instance, newer: &Instance) -> bool {
-    let Some(stamp) = newer.stamp().filter(|_| newer.is_sealed()) else { return false };
+    let Some(stamp) = newer.stamp() else { return false };
+    if !newer.is_sealed() {
+        return false;
+    }
     match copy.claimed_generation() {
         Some(claimed) => {
             claimed < stamp.rank.generation && (stamp.recovers || newer.name == copy.name)

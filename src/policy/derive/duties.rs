@@ -1,192 +1,265 @@
-//! Which copies take calls. One outside the fence bridges a move, and never serves after it.
+//! Which of a revision's copies take its calls, above all during a move.
+//!
+//! A *move* is a change of the fence that leaves a copy outside it. That copy, a *leaver*, bridges
+//! the move: it serves until a copy inside the fence has been seen ready, and never after that.
+//!
+//! The copies go on duty in the order of this table. Any other copy is idle, as is every conflict
+//! and every copy whose stamp is unreadable. For each call, `routing::rank` then tries the copies
+//! on duty, the ready ones before those that are starting.
+//!
+//! | The copy is of | Its backend is | Duty | While |
+//! |---|---|---|---|
+//! | The last deploy | Inside the fence | Primary | Always |
+//! | The last deploy | Outside | Standby | It bridges |
+//! | An earlier deploy | Inside | Standby | No copy in the first two rows is ready or asleep |
+//! | An earlier deploy | Outside | Standby | It bridges, and no copy in those rows is ready |
+//!
+//! So a sleeping copy of the new deploy is preferred to a running copy of the old one. During a
+//! move, though, the old copy serves until the new one has been seen ready.
+//!
+//! A leaver *bridges* while no mark says that its move is complete, and it is certain that no such
+//! mark has been missed: see [`Duties::may_bridge`]. In doubt, the fence holds.
+//!
+//! # Example
+//!
+//! A function runs on east, and its route is changed to `backends: [west]`.
+//!
+//! | What happens | East | West | Calls go to | Why |
+//! |---|---|---|---|---|
+//! | The route changes | Standby | No copy | East | No mark says that the move is complete |
+//! | A repair copies it to west | Standby | Primary | East | West is starting, and east is ready |
+//! | West is listed as ready | Idle | Primary | West | The deploy has *arrived*: a mark is made |
+//! | West restarts | Idle | Primary | West | The mark stays, so calls never go back |
+//!
+//! Suppose that a second federator starts while west is not ready, and cannot list west's secrets.
+//! It cannot tell the second row from the fourth, so it leaves east idle.
 
 use std::cmp::Reverse;
 
 use crate::config::BackendName;
 use crate::model::{
     Duty, Evidence, Fact, Function, InstanceState, InstanceStatus, KnownMark, Mark, Readiness,
-    Revision, Snapshot,
+    Revision,
 };
+use crate::policy::derive::Memory;
 use crate::policy::marks;
 
-pub struct Duties<'a> {
+/// Decides the [`Roster`] of each revision of one function.
+pub struct Duties<'a, 'm> {
     evidence: Evidence<'a>,
-    before: &'a Snapshot,
+    memory: &'a Memory<'m>,
     /// Whether a completed move would show among the function's marks.
     trusts_marks: bool,
 }
 
-impl<'a> Duties<'a> {
-    pub fn new(evidence: Evidence<'a>, before: &'a Snapshot, function: &Function) -> Self {
-        let has_leavers = function.revisions.iter().any(|own| leavers(own).next().is_some());
-        Self {
-            evidence,
-            before,
-            trusts_marks: has_leavers && marks::are_complete(evidence, function),
-        }
+/// All that is decided about the copies of one revision.
+pub struct Roster {
+    /// The copies that take calls, the preferred one first. The others are idle.
+    pub on_duty: Vec<Post>,
+    /// See [`Revision::has_arrived`].
+    pub has_arrived: bool,
+    /// See [`Revision::can_serve`].
+    pub can_serve: bool,
+    /// The marks of a move that has just completed. No backend holds them yet.
+    pub new_marks: Vec<KnownMark>,
+}
+
+/// One copy that takes calls.
+pub struct Post {
+    /// The copy's position in [`Revision::instances`].
+    pub index: usize,
+    pub duty: Duty,
+}
+
+/// Whether a roster may change when a backend falls silent, or answers again.
+pub fn depends_on_silence(function: &Function) -> bool {
+    function.revisions.iter().any(|revision| {
+        // A move asks which backends are silent, in `completed_move` and `may_bridge`.
+        let may_be_moving =
+            revision.instances.iter().any(|state| state.status != InstanceStatus::Current);
+        // So does `has_vanished`, which matters only if another revision can take the calls.
+        let may_have_vanished = function.revisions.len() > 1
+            && stamped_backends(revision).any(|backend| revision.on(backend).is_none());
+        may_be_moving || may_have_vanished
+    })
+}
+
+impl<'a, 'm> Duties<'a, 'm> {
+    pub fn new(evidence: Evidence<'a>, memory: &'a Memory<'m>, function: &Function) -> Self {
+        let has_leavers =
+            function.revisions.iter().any(|revision| leavers(revision).next().is_some());
+        let trusts_marks = has_leavers && marks::are_complete(evidence, function);
+        Self { evidence, memory, trusts_marks }
     }
 
-    /// Also adds the mark of each move that has just completed.
-    pub fn assign(&self, function: &mut Function) {
-        let Function { revisions, marks, .. } = function;
-        for revision in revisions {
-            revision.has_arrived = self.has_arrived(revision);
-            marks.extend(self.completed_move(revision, marks));
-            for (order, (index, duty)) in (0..=u16::MAX).zip(self.on_duty(revision, marks)) {
-                revision.instances[index].duty = duty;
-                revision.instances[index].order = order;
-            }
-            revision.can_serve = !self.has_vanished(revision)
-                && revision.targets().any(|target| self.is_alive(target));
-        }
+    /// Reads the revision's fence and the status of its copies, and none of their duties.
+    pub fn roster(&self, revision: &Revision, marks: &[KnownMark]) -> Roster {
+        let has_arrived = self.has_arrived(revision);
+        let new_marks = if has_arrived { self.completed_move(revision, marks) } else { Vec::new() };
+        let bridges = |state: &InstanceState| {
+            let is_move_complete = has_left(state, marks) || has_left(state, &new_marks);
+            !is_move_complete && self.may_bridge(revision, state)
+        };
+        let on_duty = self.on_duty(revision, bridges);
+        let can_serve = !self.has_vanished(revision)
+            && on_duty.iter().any(|post| self.is_alive(&revision.instances[post.index]));
+        Roster { on_duty, has_arrived, can_serve, new_marks }
     }
 
-    /// Only a copy that has been seen ready replaces another, even one that turns up later.
+    /// The table at the top of this file.
+    fn on_duty(&self, revision: &Revision, bridges: impl Fn(&InstanceState) -> bool) -> Vec<Post> {
+        let copy = |post: &Post| &revision.instances[post.index];
+
+        // The first row, in the fence's order of preference.
+        let mut on_duty: Vec<Post> =
+            posts(revision, InstanceStatus::Current, Duty::Primary).collect();
+        on_duty.sort_by_key(|post| position_in_fence(revision, copy(post)));
+
+        // The second row.
+        let outside = posts(revision, InstanceStatus::Outside, Duty::Standby);
+        on_duty.extend(outside.filter(|post| bridges(copy(post))));
+
+        // The last two rows together, the later deploy first.
+        let any_ready = on_duty.iter().any(|post| copy(post).readiness == Readiness::Ready);
+        let any_alive = on_duty.iter().any(|post| self.is_alive(copy(post)));
+        let is_needed = |state: &InstanceState| {
+            let is_inside = position_in_fence(revision, state).is_some();
+            if is_inside { !any_alive } else { !any_ready && bridges(state) }
+        };
+        let old = posts(revision, InstanceStatus::Old, Duty::Standby);
+        let mut old: Vec<Post> = old.filter(|post| is_needed(copy(post))).collect();
+        old.sort_by_key(|post| Reverse(copy(post).instance.generation()));
+        on_duty.extend(old);
+        on_duty
+    }
+
+    /// Whether a primary is ready, or was ready earlier. Only a copy that has been seen ready
+    /// replaces a leaver, and it also replaces a leaver that turns up later.
     fn has_arrived(&self, revision: &Revision) -> bool {
-        let is_proven =
-            |state: &InstanceState| state.readiness == Readiness::Ready && self.is_current(state);
-        let had_arrived = self.earlier(revision).is_some_and(|earlier| {
-            earlier.has_arrived
-                && earlier.generation() == revision.generation()
-                && earlier.fence.backends == revision.fence.backends
-        });
-        had_arrived || primaries(revision).any(is_proven)
+        let is_seen_ready =
+            |state: &InstanceState| state.readiness == Readiness::Ready && !self.is_away(state);
+        self.memory.had_arrived(revision) || primaries(revision).any(is_seen_ready)
     }
 
+    /// The marks that are still lacking to say that calls have left the leavers of a revision
+    /// that has arrived.
     fn completed_move(&self, revision: &Revision, marks: &[KnownMark]) -> Vec<KnownMark> {
-        if !revision.has_arrived || leavers(revision).all(|own| has_left(own, marks)) {
+        if leavers(revision).all(|leaver| has_left(leaver, marks)) {
             return Vec::new();
         }
-        let slot = Some(revision.newest.name.clone());
-        let mark = Mark::new(
-            Fact::Moved { function: revision.input.id.clone(), slot },
-            revision.generation(),
-        );
-        // A backend that cannot be seen may hold a further copy.
-        let intended = revision.stamp().into_iter().flat_map(|stamp| &stamp.backends);
-        let unseen = intended.filter(|name| {
-            !revision.fence.backends.contains(name)
-                && self.evidence.is_silent(name, &revision.input.id.namespace)
-        });
-        let left = leavers(revision).map(|state| state.instance.backend());
-        let parts = mark.limited_to(left.chain(unseen));
-        let new = parts.into_iter().filter(|mark| marks.iter().all(|known| known.mark != *mark));
-        new.map(|mark| KnownMark { mark, stored: Vec::new(), was_stored: false }).collect()
-    }
-
-    /// Positions in `revision.instances`, the preferred copy first.
-    fn on_duty(&self, revision: &Revision, marks: &[KnownMark]) -> Vec<(usize, Duty)> {
-        let is_readable = |(_, state): &(usize, &InstanceState)| !state.instance.is_unreadable();
-        let all = || revision.instances.iter().enumerate().filter(is_readable);
-        let with_status = |status| all().filter(move |(_, state)| state.status == status);
-        let bridges =
-            |state: &InstanceState| !has_left(state, marks) && self.may_bridge(revision, state);
-
-        let mut serving: Vec<(usize, &InstanceState)> =
-            with_status(InstanceStatus::Current).collect();
-        serving.sort_by_key(|(_, state)| position_in_fence(revision, state.instance.backend()));
-        let primary_count = serving.len();
-        serving.extend(with_status(InstanceStatus::Outside).filter(|(_, state)| bridges(state)));
-
-        // Old code gives way to a newer copy that is only asleep, unless that is a move's first.
-        let any_ready = serving.iter().any(|(_, state)| state.readiness == Readiness::Ready);
-        let any_alive = serving.iter().any(|(_, state)| self.is_alive(state));
-        let is_needed = |state: &InstanceState| match is_inside(revision, state) {
-            true => !any_alive,
-            false => !any_ready && bridges(state),
-        };
-        let mut old: Vec<_> =
-            with_status(InstanceStatus::Old).filter(|(_, own)| is_needed(own)).collect();
-        old.sort_by_key(|(_, state)| Reverse(state.instance.generation()));
-        serving.extend(old);
-
-        let duty = |order: usize| if order < primary_count { Duty::Primary } else { Duty::Standby };
-        serving.iter().enumerate().map(|(order, (index, _))| (*index, duty(order))).collect()
-    }
-
-    /// Whether it is certain that calls have not left this copy yet. In doubt, the fence holds.
-    fn may_bridge(&self, revision: &Revision, state: &InstanceState) -> bool {
-        let namespace = &revision.input.id.namespace;
-        let backend = state.instance.backend();
-        // The deploy's writer could not have marked the move of a copy that it did not see.
-        let was_unseen = state.status == InstanceStatus::Old
-            && revision.stamp().is_some_and(|stamp| stamp.unseen.contains(backend));
-        let has_nowhere_to_go = || {
-            let mut fence = revision.fence.backends.iter();
-            primaries(revision).next().is_none()
-                && fence.all(|name| !self.evidence.is_silent(name, namespace))
-        };
-        let would_be_marked = self.trusts_marks && revision.newest.is_sealed();
-        !was_unseen && (would_be_marked || self.was_serving(revision, state) || has_nowhere_to_go())
-    }
-
-    /// What was believed before the new copy's backend had been read proves nothing.
-    fn was_serving(&self, revision: &Revision, state: &InstanceState) -> bool {
         let id = &revision.input.id;
-        let was_unread = |primary: &InstanceState| {
-            Evidence::of(self.before)
-                .functions(primary.instance.backend(), &id.namespace)
-                .is_unread()
-        };
-        let earlier = self.earlier(revision).and_then(|own| own.on(state.instance.backend()));
-        earlier.is_some_and(|own| own.duty != Duty::Idle) && !primaries(revision).any(was_unread)
+        let moved = Fact::Moved { function: id.clone(), slot: Some(revision.newest.name.clone()) };
+        let left = leavers(revision).map(|leaver| leaver.instance.backend());
+        // A silent backend outside the fence may hold a further leaver.
+        let unseen = stamped_backends(revision).filter(|backend| {
+            !revision.fence.backends.contains(backend)
+                && self.evidence.is_silent(backend, &id.namespace)
+        });
+        Mark::new(moved, revision.generation())
+            .limited_to(left.chain(unseen))
+            .into_iter()
+            .filter(|mark| marks.iter().all(|known| known.mark != *mark))
+            .map(|mark| KnownMark { mark, stored: Vec::new(), was_stored: false })
+            .collect()
     }
 
-    fn earlier(&self, revision: &Revision) -> Option<&'a Revision> {
-        self.before.entry(&revision.input.id)?.revision_in(&revision.newest.name)
+    /// Whether it is certain that calls have not yet left a leaver that no known mark covers.
+    /// The first row that fits decides.
+    ///
+    /// | Case | Bridges | Why |
+    /// |---|---|---|
+    /// | The last deploy could not see this old copy | No | Its writer could not mark the move |
+    /// | The stamp is sealed, and all marks are read | Yes | A completed move would have a mark |
+    /// | The copy was on duty a moment ago | Yes | This federator has seen the move unfinished |
+    /// | The whole fence answers, and has no primary | Yes | Calls had nowhere to go |
+    /// | Anything else | No | In doubt, the fence holds |
+    fn may_bridge(&self, revision: &Revision, leaver: &InstanceState) -> bool {
+        let backend = leaver.instance.backend();
+        let was_unseen = leaver.status == InstanceStatus::Old
+            && revision.stamp().is_some_and(|stamp| stamp.unseen.contains(backend));
+        if was_unseen {
+            return false;
+        }
+        let would_be_marked = self.trusts_marks && revision.newest.is_sealed();
+        would_be_marked || self.was_serving(revision, backend) || self.is_fence_empty(revision)
     }
 
-    /// No replicas mean asleep, but on faasd they mean dead.
+    /// A duty that was given before a primary's backend had been read proves nothing.
+    fn was_serving(&self, revision: &Revision, backend: &BackendName) -> bool {
+        let namespace = &revision.input.id.namespace;
+        let was_unread =
+            |primary: &InstanceState| self.memory.was_unread(primary.instance.backend(), namespace);
+        self.memory.was_serving(&revision.newest.name, backend)
+            && !primaries(revision).any(was_unread)
+    }
+
+    /// Whether it is certain that no backend in the fence has the last deploy.
+    fn is_fence_empty(&self, revision: &Revision) -> bool {
+        let namespace = &revision.input.id.namespace;
+        let answers = |backend: &BackendName| !self.evidence.is_silent(backend, namespace);
+        primaries(revision).next().is_none() && revision.fence.backends.iter().all(answers)
+    }
+
+    /// Whether the copy is ready or asleep. No replicas mean asleep, but on faasd they mean dead.
     fn is_alive(&self, state: &InstanceState) -> bool {
+        let backends = &self.evidence.snapshot.backends;
         match state.readiness {
             Readiness::Ready => true,
             Readiness::Cold => {
-                !self
-                    .evidence
-                    .snapshot
-                    .backends
-                    .capabilities(state.instance.backend())
-                    .no_replicas_means_dead
+                !backends.capabilities(state.instance.backend()).no_replicas_means_dead
             }
             Readiness::Starting => false,
         }
     }
 
-    /// It is only remembered, and is gone from where it can be seen: it was probably removed.
+    /// Whether the revision was probably removed: all its copies are on backends that are away,
+    /// and it is gone from a backend that should have it and does answer.
     fn has_vanished(&self, revision: &Revision) -> bool {
         let namespace = &revision.input.id.namespace;
-        let is_gone_from = |name: &BackendName| {
-            revision.on(name).is_none()
-                && self.evidence.config().backend(name).is_some()
-                && !self.evidence.is_silent(name, namespace)
+        let is_gone_from = |backend: &BackendName| {
+            revision.on(backend).is_none()
+                && self.evidence.config().backend(backend).is_some()
+                && !self.evidence.is_silent(backend, namespace)
         };
-        revision.stamp().is_some_and(|stamp| stamp.backends.iter().any(is_gone_from))
-            && !revision.instances.iter().any(|state| self.is_current(state))
+        stamped_backends(revision).any(is_gone_from)
+            && revision.instances.iter().all(|state| self.is_away(state))
     }
 
-    fn is_current(&self, state: &InstanceState) -> bool {
-        let at = &state.instance.location;
-        !self.evidence.is_away(&at.backend, &at.namespace)
+    /// Whether the copy is known only from an earlier listing of its backend.
+    fn is_away(&self, state: &InstanceState) -> bool {
+        let location = &state.instance.location;
+        self.evidence.is_away(&location.backend, &location.namespace)
     }
 }
 
+/// A post with this duty for each readable copy that has this status.
+fn posts(revision: &Revision, status: InstanceStatus, duty: Duty) -> impl Iterator<Item = Post> {
+    let copies = revision.instances.iter().enumerate();
+    copies
+        .filter(move |(_, state)| state.status == status && !state.instance.is_unreadable())
+        .map(move |(index, _)| Post { index, duty })
+}
+
+/// The copies of the last deploy that are inside the fence.
 fn primaries(revision: &Revision) -> impl Iterator<Item = &InstanceState> {
     revision.instances.iter().filter(|state| state.status == InstanceStatus::Current)
 }
 
-/// Its own copies outside the fence.
+/// The copies outside the fence, less the conflicts.
 fn leavers(revision: &Revision) -> impl Iterator<Item = &InstanceState> {
     revision.instances.iter().filter(|state| marks::is_leaver(revision, state))
 }
 
+/// The backends that the revision's stamp says should have a copy.
+fn stamped_backends(revision: &Revision) -> impl Iterator<Item = &BackendName> {
+    revision.stamp().into_iter().flat_map(|stamp| &stamp.backends)
+}
+
+/// Whether one of the marks says that this copy's move is complete.
 fn has_left(state: &InstanceState, marks: &[KnownMark]) -> bool {
     marks.iter().any(|known| marks::is_move_of(&known.mark, &state.instance))
 }
 
-fn is_inside(revision: &Revision, state: &InstanceState) -> bool {
-    position_in_fence(revision, state.instance.backend()).is_some()
-}
-
-fn position_in_fence(revision: &Revision, backend: &BackendName) -> Option<usize> {
-    revision.fence.backends.iter().position(|name| name == backend)
+fn position_in_fence(revision: &Revision, state: &InstanceState) -> Option<usize> {
+    revision.fence.backends.iter().position(|backend| backend == state.instance.backend())
 }

@@ -7,8 +7,8 @@ use crate::model::{Conflict, Instance, InstanceStatus, Stamp, StampState};
 use crate::openfaas::FunctionId;
 use crate::policy::unreadable;
 
-/// Whether its stamp was taken from another backend. A backend that was renamed looks the same,
-/// so a stamp that names an unknown backend gets the benefit of the doubt.
+/// Whether a copy's stamp was taken from another backend. A backend that was renamed looks the
+/// same, so a stamp that names an unknown backend gets the benefit of the doubt.
 pub fn is_stamp_misplaced(config: &Config, instance: &Instance) -> bool {
     instance.stamp().is_some_and(|stamp| {
         !stamp.backends.contains(instance.backend())
@@ -16,7 +16,8 @@ pub fn is_stamp_misplaced(config: &Config, instance: &Instance) -> bool {
     })
 }
 
-/// Of equals, the first.
+/// The copy that speaks for a slot. A readable stamp beats an unreadable one, which beats none.
+/// Then a stamp that is in its place wins, then the higher precedence, and of equals the first.
 pub fn newest<'a>(
     config: &Config,
     instances: impl DoubleEndedIterator<Item = &'a Arc<Instance>>,
@@ -31,6 +32,7 @@ pub fn newest<'a>(
     })
 }
 
+/// How a copy stands to the newest in its slot. Never `Outside`, since the fence is not known yet.
 pub fn status(config: &Config, newest: &Instance, instance: &Instance) -> InstanceStatus {
     let is_misplaced = |instance: &Instance| is_stamp_misplaced(config, instance);
     let conflict = match &instance.stamp_state {
@@ -52,8 +54,10 @@ pub fn status(config: &Config, newest: &Instance, instance: &Instance) -> Instan
     InstanceStatus::Conflict(conflict)
 }
 
-/// A write reaches no further than its author. These copies would outrank one that is out of
-/// their owner's reach, so that one keeps its calls.
+/// The copies that would outrank a copy which is out of their owner's reach.
+///
+/// A write reaches no further than its author. If an admin has deployed `pay` to west, and a tenant
+/// who may use only east then deploys `pay`, the tenant's copy intrudes and west keeps the calls.
 pub fn intruders(
     config: &Config,
     id: &FunctionId,
@@ -71,12 +75,13 @@ pub fn intruders(
     all().filter(intrudes).cloned().collect()
 }
 
+/// Whether `other` keeps its calls against `newcomer`, whose stamp is `stamp`.
 fn is_protected(config: &Config, other: &Instance, newcomer: &Instance, stamp: &Stamp) -> bool {
     let trust = |instance: &Instance| (instance.is_sealed(), instance.stamp().is_some());
-    // A backend can make up what is not sealed, so that counts only if it may have been there first.
+    // A backend can make up an unsealed copy, which counts only if it may have been there first.
     let is_credible = trust(other) >= trust(newcomer) || stamp.unseen.contains(other.backend());
     other.generation() < newcomer.generation()
-        && other.stamp().is_none_or(|own| own.owner != stamp.owner)
+        && other.stamp().is_none_or(|other_stamp| other_stamp.owner != stamp.owner)
         && !reaches(config, stamp, other.backend())
         && !is_stamp_misplaced(config, other)
         && is_credible
@@ -84,10 +89,10 @@ fn is_protected(config: &Config, other: &Instance, newcomer: &Instance, stamp: &
 
 fn is_limited(config: &Config, stamp: &Stamp) -> bool {
     stamp.grant.is_some()
-        || config.auth.user(&stamp.owner).is_some_and(|own| own.backends.is_some())
+        || config.auth.user(&stamp.owner).is_some_and(|owner| owner.backends.is_some())
 }
 
-/// Whether a limited owner could use a backend then, or can now.
+/// Whether a limited owner could use a backend at the time of the deploy, or can now.
 fn reaches(config: &Config, stamp: &Stamp, backend: &BackendName) -> bool {
     stamp.grant.iter().flatten().chain(&stamp.backends).any(|name| name == backend)
         || config.auth.user(&stamp.owner).is_some_and(|owner| owner.has_backend(backend))

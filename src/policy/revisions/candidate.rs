@@ -7,11 +7,14 @@ use crate::config::Share;
 use crate::model::{Function, Generation, Revision, Stage, tag};
 use crate::policy::annotations;
 
+/// A tagged revision, with the facts that choosing among revisions needs. [`Candidate::all`] makes
+/// one for each revision, in the function's order.
 pub struct Candidate<'a> {
-    /// The last deployed has the lowest.
+    /// Its position in [`Function::revisions`]. The last deployed revision is at 0.
     pub position: usize,
     pub revision: &'a Revision,
     pub tag: &'a str,
+    /// The numbers of its tag, if the tag is a stable version.
     pub version: Option<Vec<u64>>,
     /// When it was last made current by a mark.
     pub released: Option<Generation>,
@@ -67,10 +70,11 @@ impl<'a> Candidate<'a> {
 
     /// Only stable versions compare.
     pub fn is_higher_than(&self, other: &Self) -> bool {
-        self.height().zip(other.height()).is_some_and(|(own, others)| own > others)
+        self.height().zip(other.height()).is_some_and(|(height, other)| height > other)
     }
 
-    /// A canary ends when a later revision becomes current. An update of an earlier one is none.
+    /// This revision's share of the calls, if it is a canary that has not ended. A canary ends when
+    /// a later revision becomes current, but not when an earlier revision is deployed again.
     pub fn live_share(&self, current: &Self) -> Option<Share> {
         let (share, since) = match self.revision.stage {
             Stage::OnTrial(step) => return Some(step),
@@ -88,30 +92,32 @@ impl<'a> Candidate<'a> {
     }
 }
 
-/// The highest stable version, or `latest` if deployed after it; else the last deployed. Canaries
-/// count only if there is nothing else, and likewise revisions that are not trusted.
+/// The revision that is current if no release says otherwise: the highest stable version, or
+/// `latest` if that was deployed after it. With neither, it is the last deployed revision.
+///
+/// Canaries count only if there is nothing else, and likewise revisions that are not trusted.
 pub fn natural<'c, 'a>(among: &[&'c Candidate<'a>]) -> Option<&'c Candidate<'a>> {
-    let flaws = |own: &Candidate| (!own.is_regular(), !own.is_trusted);
-    let fewest = among.iter().map(|own| flaws(own)).min()?;
-    let soundest = || among.iter().copied().filter(|own| flaws(own) == fewest);
-    let stables = soundest().filter(|own| own.version.is_some());
-    let stable = stables.max_by_key(|own| (own.height(), Reverse(own.position)));
-    let latest = soundest().find(|own| own.tag == tag::LATEST);
-    stable.into_iter().chain(latest).min_by_key(|own| own.position).or_else(|| soundest().next())
+    let flaws = |candidate: &Candidate| (!candidate.is_regular(), !candidate.is_trusted);
+    let fewest = among.iter().map(|candidate| flaws(candidate)).min()?;
+    let soundest = || among.iter().copied().filter(|candidate| flaws(candidate) == fewest);
+    let stables = soundest().filter(|candidate| candidate.version.is_some());
+    let stable = stables.max_by_key(|candidate| (candidate.height(), Reverse(candidate.position)));
+    let latest = soundest().find(|candidate| candidate.tag == tag::LATEST);
+    stable.into_iter().chain(latest).min_by_key(|candidate| candidate.position).or_else(|| soundest().next())
 }
 
 /// The current revision, unless the routing file pins one. After a release, only the released
-/// revision and those deployed since can be. `releases` has the last first.
+/// revision and those deployed since can be current. `releases` has the last release first.
 pub fn base<'c, 'a>(
     among: &[&'c Candidate<'a>],
     releases: &[Generation],
 ) -> Option<&'c Candidate<'a>> {
-    let offered: Vec<&Candidate> = among.iter().copied().filter(|own| own.is_offered()).collect();
+    let offered: Vec<&Candidate> = among.iter().copied().filter(|candidate| candidate.is_offered()).collect();
     let since = |release: &Generation| {
-        let may_be_current = |own: &&Candidate| {
-            own.is_regular()
-                && (own.released == Some(*release)
-                    || own.is_trusted && own.revision.generation() > *release)
+        let may_be_current = |candidate: &&Candidate| {
+            candidate.is_regular()
+                && (candidate.released == Some(*release)
+                    || candidate.is_trusted && candidate.revision.generation() > *release)
         };
         natural(&offered.iter().copied().filter(may_be_current).collect::<Vec<_>>())
     };
@@ -125,18 +131,17 @@ pub fn previous<'c, 'a>(
     current: &Candidate,
 ) -> Option<&'c Candidate<'a>> {
     let since = current.released.unwrap_or(current.revision.generation());
-    let was_there = |own: &&Candidate| {
-        own.position != current.position
-            && own.is_regular()
-            && own.released.unwrap_or(own.revision.generation()).min(own.revision.generation())
-                < since
+    let was_there = |candidate: &&Candidate| {
+        let deployed = candidate.revision.generation();
+        let first_seen = candidate.released.unwrap_or(deployed).min(deployed);
+        candidate.position != current.position && candidate.is_regular() && first_seen < since
     };
     let earlier: Vec<Generation> =
         releases.iter().copied().filter(|release| *release < since).collect();
     base(&all.iter().copied().filter(was_there).collect::<Vec<_>>(), &earlier)
 }
 
-/// A trusted one if there is any.
+/// The last deployed of the trusted revisions or, if none is trusted, of all.
 pub fn last_deployed<'c, 'a>(among: &[&'c Candidate<'a>]) -> Option<&'c Candidate<'a>> {
-    among.iter().copied().min_by_key(|own| (!own.is_trusted, own.position))
+    among.iter().copied().min_by_key(|candidate| (!candidate.is_trusted, candidate.position))
 }

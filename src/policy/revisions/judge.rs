@@ -1,7 +1,7 @@
 //! Decides whether a canary advances, holds or is withdrawn.
 //!
 //! Both tests may be looked at after every call (arXiv 2205.14762). If the two sides are equally
-//! good, each failure is the canary's with the chance that its calls have. The mean likelihood ratio
+//! good, then with 5% of the calls the canary has 5% of the failures. The mean likelihood ratio
 //! over a few alternatives then ever reaches 1,000 in at most one rollout of 1,000.
 
 use std::time::Duration;
@@ -10,11 +10,13 @@ use super::tally::{Cell, Sides, Tally};
 use crate::config::{Rollout, Share};
 use crate::model::{Counts, Withdrawal};
 
+/// The likelihood ratio at which a canary is withdrawn.
 const PROOF: f64 = 1_000.0;
+/// The likelihood ratio at which a canary may be held at its step.
 const SUSPICION: f64 = 10.0;
 /// How many times as often the canary may fail.
 const FAILURE_RATIOS: [f64; 4] = [2.0, 5.0, 20.0, 200.0];
-/// The part of its calls that may be too slow. One half is, if its median is just at the limit.
+/// The part of the canary's calls that may be too slow. With its median at the limit, half are.
 const SLOW_PARTS: [f64; 3] = [0.6, 0.75, 0.95];
 /// A slowdown of less than this many milliseconds does not matter.
 const MARGIN_MILLIS: f64 = 25.0;
@@ -26,19 +28,21 @@ const SUSPECT_EXCESS: f64 = 0.005;
 const PLAIN_EXCESS: f64 = 0.05;
 const OUTAGE_RATE: f64 = 0.5;
 
+/// All that the judge is told of one rollout, at one moment, on one federator.
 #[derive(Clone, Copy)]
 pub struct Case<'a> {
     pub rollout: &'a Rollout,
     pub step: Share,
     pub tally: &'a Tally,
-    /// Since the deploy.
+    /// The time since the canary was deployed.
     pub age: Duration,
-    /// How long it has had its share at this step.
+    /// How long the canary has had its share at this step.
     pub at_step: Duration,
     /// What keeps calls from being compared, if anything does.
     pub obstacle: Option<Hold>,
 }
 
+/// What [`judge`] decides should happen to a canary now.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Ruling {
     Withdraw(Withdrawal),
@@ -47,6 +51,7 @@ pub enum Ruling {
     Promote,
 }
 
+/// Why a canary stays at its step, in the words that users see.
 #[derive(Clone, Copy, Debug, PartialEq, thiserror::Error)]
 pub enum Hold {
     #[error("it is not ready yet")]
@@ -83,45 +88,49 @@ pub fn judge(case: Case<'_>) -> Ruling {
     let succeeded = canary.calls - canary.failed;
     let suspicion = failures(tally.cells.iter().filter(|cell| cell.step == step));
     let left = rollout.interval.saturating_sub(case.at_step);
-    Ruling::Hold(match case.obstacle {
-        Some(Hold::Unready) if case.age > rollout.deadline => {
-            return Ruling::Withdraw(Withdrawal::Unready);
+    match case.obstacle {
+        Some(Hold::Unready) if case.age > rollout.deadline => Ruling::Withdraw(Withdrawal::Unready),
+        Some(obstacle) => Ruling::Hold(obstacle),
+        None if current.failure_rate() > OUTAGE_RATE => Ruling::Hold(Hold::Outage),
+        None if !left.is_zero() => {
+            Ruling::Hold(Hold::Interval(Duration::from_secs(left.as_secs() + 1)))
         }
-        Some(obstacle) => obstacle,
-        None if current.failure_rate() > OUTAGE_RATE => Hold::Outage,
-        None if !left.is_zero() => Hold::Interval(Duration::from_secs(left.as_secs() + 1)),
-        None if may_fail(canary, current, suspicion) => Hold::MayFail,
-        None if succeeded < rollout.min_calls => Hold::TooFewCalls(succeeded, rollout.min_calls),
-        None if slowness >= SUSPICION => Hold::MayBeSlow,
-        None => {
-            let next = rollout.steps.iter().find(|next| **next > step);
-            return next.map_or(Ruling::Promote, |next| Ruling::Advance(*next));
+        None if may_fail(canary, current, suspicion) => Ruling::Hold(Hold::MayFail),
+        None if succeeded < rollout.min_calls => {
+            Ruling::Hold(Hold::TooFewCalls(succeeded, rollout.min_calls))
         }
-    })
+        None if slowness >= SUSPICION => Ruling::Hold(Hold::MayBeSlow),
+        None => match rollout.steps.iter().find(|next| **next > step) {
+            Some(next) => Ruling::Advance(*next),
+            None => Ruling::Promote,
+        },
+    }
 }
 
 fn may_fail(canary: Counts, current: Counts, suspicion: f64) -> bool {
     let excess = canary.failure_rate() - current.failure_rate();
-    excess > if suspicion >= SUSPICION { SUSPECT_EXCESS } else { PLAIN_EXCESS }
+    let allowed = if suspicion >= SUSPICION { SUSPECT_EXCESS } else { PLAIN_EXCESS };
+    excess > allowed
 }
 
 /// The evidence that the canary fails more often.
 fn failures<'a>(cells: impl Iterator<Item = &'a Cell> + Clone) -> f64 {
     let of_cell = |cell: &Cell, ratio: f64| {
-        let own = (cell.counts.canary.failed - cell.unfair) as f64;
-        let all = own + cell.counts.current.failed as f64;
-        own * ratio.ln() - all * (ratio * cell.chance + 1.0 - cell.chance).ln()
+        let of_canary = (cell.counts.canary.failed - cell.unfair) as f64;
+        let all = of_canary + cell.counts.current.failed as f64;
+        of_canary * ratio.ln() - all * (ratio * cell.chance + 1.0 - cell.chance).ln()
     };
     mean(FAILURE_RATIOS.map(|ratio| cells.clone().map(|cell| of_cell(cell, ratio)).sum()))
 }
 
-/// The evidence that its median is too high, and the medians on the backend where it is highest.
+/// The evidence that the canary's median is too high, and both sides' medians on the backend where
+/// the canary's is highest.
 fn slowness(tally: &Tally, max_slowdown: f64) -> (f64, Sides<f64>) {
     let mut slow = 0.0;
     let mut quick = 0.0;
     let mut medians = Sides::default();
     for (_, Sides { canary, current }) in
-        tally.times.iter().filter(|(_, own)| own.current.count() >= FEWEST_TIMES)
+        tally.times.iter().filter(|(_, times)| times.current.count() >= FEWEST_TIMES)
     {
         let limit = (current.median() * max_slowdown).max(current.median() + MARGIN_MILLIS);
         slow += canary.above(limit) as f64;
@@ -136,7 +145,7 @@ fn slowness(tally: &Tally, max_slowdown: f64) -> (f64, Sides<f64>) {
     )
 }
 
-/// Of likelihood ratios, which are given as their logarithms.
+/// The mean of likelihood ratios, which are given as their logarithms.
 fn mean<const N: usize>(logarithms: [f64; N]) -> f64 {
     logarithms.map(f64::exp).iter().sum::<f64>() / N as f64
 }
@@ -185,19 +194,21 @@ mod tests {
         };
         #[rustfmt::skip]
         let table = [
-            ([50, 0, 10], [950, 0, 10], Ruling::Advance(2_500)),
-            ([49, 0, 10], [950, 0, 10], Ruling::Hold(Hold::TooFewCalls(49, 50))),
-            ([0, 3, 10], [57, 0, 10], Ruling::Withdraw(errors)),
-            ([50, 2, 10], [950, 0, 10], Ruling::Hold(Hold::MayFail)),
-            ([5000, 2, 10], [95000, 0, 10], Ruling::Advance(2_500)),
-            ([70, 30, 10], [1330, 570, 10], Ruling::Advance(2_500)),
-            ([50, 450, 10], [950, 8550, 10], Ruling::Hold(Hold::Outage)),
-            ([50, 0, 300], [950, 0, 100], Ruling::Withdraw(Withdrawal::Slow { canary: 302, current: 98 })),
-            ([50, 0, 190], [950, 0, 100], Ruling::Advance(2_500)),
-            ([50, 0, 10], [950, 0, 1], Ruling::Advance(2_500)),
+            ("just enough calls", [50, 0, 10], [950, 0, 10], Ruling::Advance(2_500)),
+            ("one call too few",
+                [49, 0, 10], [950, 0, 10], Ruling::Hold(Hold::TooFewCalls(49, 50))),
+            ("only the canary fails", [0, 3, 10], [57, 0, 10], Ruling::Withdraw(errors)),
+            ("a few failures in few calls", [50, 2, 10], [950, 0, 10], Ruling::Hold(Hold::MayFail)),
+            ("a few failures in many calls", [5000, 2, 10], [95000, 0, 10], Ruling::Advance(2_500)),
+            ("both fail alike", [70, 30, 10], [1330, 570, 10], Ruling::Advance(2_500)),
+            ("both mostly fail", [50, 450, 10], [950, 8550, 10], Ruling::Hold(Hold::Outage)),
+            ("three times as slow",
+                [50, 0, 300], [950, 0, 100], Ruling::Withdraw(Withdrawal::Slow { canary: 302, current: 98 })),
+            ("under twice as slow", [50, 0, 190], [950, 0, 100], Ruling::Advance(2_500)),
+            ("slower within the margin", [50, 0, 10], [950, 0, 1], Ruling::Advance(2_500)),
         ];
-        for (canary, current, expected) in table {
-            assert_eq!(ruling(canary, current, |_| {}), expected, "{canary:?} {current:?}");
+        for (name, canary, current, expected) in table {
+            assert_eq!(ruling(canary, current, |_| {}), expected, "{name}");
         }
     }
 

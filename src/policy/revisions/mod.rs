@@ -1,4 +1,14 @@
-//! Builds the tables that say which revisions each URL reaches.
+//! Builds the tables that say which revisions each URL reaches, and judges rollouts.
+//!
+//! | File | Answers |
+//! |---|---|
+//! | `stages` | Is a revision regular, a canary, on trial, replaced or withdrawn? |
+//! | `candidate` | Which revision is current, and which was before it? |
+//! | `current` | How are the calls that name no revision split, and what stands in meanwhile? |
+//! | `release` | Which marks does a user's `release` or `rollback` write? |
+//! | `tally` | How have a rollout's calls gone on this federator? |
+//! | `judge` | Does the canary advance, hold or get withdrawn? |
+//! | `progress` | What is a revision waiting for, in words? |
 
 mod candidate;
 mod current;
@@ -14,17 +24,22 @@ use smallvec::smallvec;
 
 use self::candidate::{Candidate, base, last_deployed, natural, previous};
 use self::current::{choose_serving, only, pinned};
-pub use self::stages::assign_stages;
+pub use self::stages::decide_stages;
+use super::derive::Memory;
 use super::{FunctionSettings, annotations, marks, unreadable};
 use crate::config::Release;
 use crate::model::{Evidence, Function, RevisionTable, Stage, TrafficSplit, Trial, digest, tag};
 
-/// `before` is the function as it was last derived.
-pub fn build(
-    evidence: Evidence<'_>,
-    function: &Function,
-    before: Option<&Function>,
-) -> RevisionTable {
+/// Whether the stages or the table may change when a backend falls silent, or answers again.
+/// Both wait for unread marks: during a rollout, and while those leave no revision current.
+pub fn depends_on_silence(function: &Function) -> bool {
+    let awaits_marks = function.exists() && function.table.current.is_empty();
+    let mut stamps = function.revisions.iter().filter_map(|revision| revision.stamp());
+    awaits_marks || stamps.any(|stamp| stamp.trial.is_some())
+}
+
+/// The table of a function whose revisions have their duties and stages.
+pub fn build(evidence: Evidence<'_>, function: &Function, memory: &Memory<'_>) -> RevisionTable {
     let release = evidence.config().release(&function.id);
     let mut candidates = Candidate::all(function);
     // Marks say which revisions were withdrawn. Until some are read, a call must name its revision.
@@ -33,16 +48,37 @@ pub fn build(
             || unreadable::has_unverified_release(evidence, function)
     };
     if candidates.len() > 1 && are_marks_unknown() {
-        candidates.iter_mut().for_each(|candidate| candidate.may_be_withdrawn = true);
+        for candidate in &mut candidates {
+            candidate.may_be_withdrawn = true;
+        }
     }
     if candidates.is_empty() {
         let current = if function.exists() { smallvec![(0, 1)] } else { TrafficSplit::new() };
         return RevisionTable { current, ..RevisionTable::default() };
     }
     let all: Vec<&Candidate> = candidates.iter().collect();
+    let pin = release.and_then(|release| release.current.as_ref());
+    let releases = stages::releases(function);
+
+    // A mark that has not been read may have withdrawn a revision that is on trial.
+    let is_on_trial = |candidate: &Candidate| matches!(candidate.revision.stage, Stage::OnTrial(_));
+    let awaits_marks = candidates.iter().any(is_on_trial) && marks::are_unread(evidence, function);
+    let mut takers = all.clone();
+    if awaits_marks && pin.is_none() {
+        takers.retain(|candidate| !is_on_trial(candidate));
+    }
+    let current = current::current(&takers, &releases, pin, memory);
+    let unpinned = pin.is_none().then_some(&current);
+    let trial = base(&all, &releases).and_then(|base| trial(evidence, all[0], base, unpinned));
+    RevisionTable { current, named: named(&all, release), trial }
+}
+
+/// The revisions that each range, alias and tag reaches.
+fn named(all: &[&Candidate], release: Option<&Release>) -> BTreeMap<Box<str>, TrafficSplit> {
+    let offered = || all.iter().copied().filter(|candidate| candidate.is_offered());
     let mut in_range: BTreeMap<&[u64], Vec<&Candidate>> = BTreeMap::new();
     let mut bearers: BTreeMap<&str, Vec<&Candidate>> = BTreeMap::new();
-    for candidate in candidates.iter().filter(|own| own.is_offered()) {
+    for candidate in offered() {
         for range in candidate.version.iter().flat_map(|version| prefixes(version)) {
             in_range.entry(range).or_default().push(candidate);
         }
@@ -61,35 +97,29 @@ pub fn build(
         }
     }
     for (alias, members) in bearers {
-        named.extend(choose_serving(&members, last_deployed).map(|split| (alias.into(), split)));
+        if let Some(split) = choose_serving(&members, last_deployed) {
+            named.insert(alias.into(), split);
+        }
     }
-    for candidate in &candidates {
+    for candidate in all {
         let reaches_trusted =
             |split: &TrafficSplit| split.iter().any(|(position, _)| all[*position].is_trusted);
         if candidate.is_trusted || !named.get(candidate.tag).is_some_and(reaches_trusted) {
             named.insert(candidate.tag.into(), only(candidate));
         }
     }
-    let devs: Vec<&Candidate> =
-        candidates.iter().filter(|own| own.is_dev() && own.is_offered()).collect();
-    named.extend(choose_serving(&devs, last_deployed).map(|split| (tag::DEV.into(), split)));
-    for (alias, shares) in release.iter().flat_map(|release| &release.aliases) {
-        named.insert(alias.as_str().into(), pinned(&all, shares));
+    let devs: Vec<&Candidate> = offered().filter(|candidate| candidate.is_dev()).collect();
+    if let Some(split) = choose_serving(&devs, last_deployed) {
+        named.insert(tag::DEV.into(), split);
     }
-    let pin = release.and_then(|release| release.current.as_ref());
-    let releases = stages::releases(function);
-    let on_trial = |own: &Candidate| matches!(own.revision.stage, Stage::OnTrial(_));
-    // A mark that has not been read may have withdrawn it.
-    let awaits_marks = candidates.iter().any(on_trial) && marks::are_unread(evidence, function);
-    let takers: Vec<&Candidate> =
-        candidates.iter().filter(|own| !(awaits_marks && pin.is_none() && on_trial(own))).collect();
-    let current = current::current(&takers, &releases, pin, before);
-    let trial = base(&all, &releases)
-        .and_then(|base| trial(evidence, &candidates[0], base, pin.is_none().then_some(&current)));
-    RevisionTable { current, named, trial }
+    for (alias, shares) in release.iter().flat_map(|release| &release.aliases) {
+        named.insert(alias.as_str().into(), pinned(all, shares));
+    }
+    named
 }
 
-/// `split` is `None` while the routing file decides it.
+/// The rollout of the last deployed revision against `base`, if one is under way. `split` is that
+/// of the calls that name no revision, or `None` while the routing file pins it.
 fn trial(
     evidence: Evidence<'_>,
     last: &Candidate,
@@ -98,9 +128,9 @@ fn trial(
 ) -> Option<Box<Trial>> {
     let Stage::OnTrial(step) = last.revision.stage else { return None };
     let [canary, current] =
-        [last, base].map(|own| split.map_or(0.0, |split| share(split, own.position)));
+        [last, base].map(|candidate| split.map_or(0.0, |split| share(split, candidate.position)));
     Some(Box::new(Trial {
-        key: digest([last, base].map(|own| (own.revision.routing.key, own.revision.generation()))),
+        key: digest([last, base].map(|candidate| (candidate.revision.routing.key, candidate.revision.generation()))),
         canary: last.position,
         current: base.position,
         step,
@@ -113,7 +143,11 @@ fn trial(
 pub fn current_position(function: &Function) -> Option<usize> {
     let candidates = Candidate::all(function);
     let base = base(&candidates.iter().collect::<Vec<_>>(), &stages::releases(function));
-    base.map(|own| own.position).or((function.exists() && !function.has_revisions()).then_some(0))
+    match base {
+        Some(base) => Some(base.position),
+        None if function.exists() && !function.has_revisions() => Some(0),
+        None => None,
+    }
 }
 
 /// The revisions that `releases` names, each with the name that it is pinned under.
@@ -127,8 +161,8 @@ pub fn pins(release: &Release) -> impl Iterator<Item = (&str, &str)> {
 
 /// The aliases that reach the revision at `position`.
 pub fn aliases_of(release: Option<&Release>, function: &Function, position: usize) -> Vec<String> {
-    let own = function.revisions.get(position).into_iter();
-    let annotated = own.flat_map(|revision| annotations::aliases(&revision.input.annotations));
+    let revision = function.revisions.get(position).into_iter();
+    let annotated = revision.flat_map(|revision| annotations::aliases(&revision.input.annotations));
     let of_file =
         release.into_iter().flat_map(|release| release.aliases.keys().map(String::as_str));
     let reaches = |alias: &&str| {
@@ -148,12 +182,11 @@ pub fn in_use(release: Option<&Release>, function: &Function) -> Vec<bool> {
     let releases = stages::releases(function);
     let Some(current) = base(&all, &releases) else { return vec![true; function.revisions.len()] };
     let mut in_use = vec![false; function.revisions.len()];
-    // Elsewhere, `keep_revisions: 1` has always meant one.
-    let is_released = !releases.is_empty() || function.table.trial.is_some();
-    if let Some(previous) = previous(&all, &releases, current).filter(|_| is_released) {
+    // A rollback would return to this revision.
+    if let Some(previous) = previous(&all, &releases, current) {
         in_use[previous.position] = true;
     }
-    // Without its pin, calls would go to that one, or to what stands in for it.
+    // Without the routing file's pin, calls would go to `current`, or to what stands in for it.
     let unpinned = choose_serving(&all, |among| base(among, &releases)).into_iter().flatten();
     let ruled = function
         .call_rules()
@@ -164,16 +197,16 @@ pub fn in_use(release: Option<&Release>, function: &Function) -> Vec<bool> {
         in_use[position] = true;
     }
     let mut borne: Vec<&str> = Vec::new();
-    for own in &candidates {
-        let is_pinned = release.into_iter().flat_map(pins).any(|(_, tag)| tag == own.tag);
-        let is_last_bearer = own.is_offered() && own.aliases().any(|alias| !borne.contains(&alias));
-        in_use[own.position] |= own.position == current.position
-            || own.live_share(current).is_some()
+    for candidate in &candidates {
+        let is_pinned = release.into_iter().flat_map(pins).any(|(_, tag)| tag == candidate.tag);
+        let is_last_bearer = candidate.is_offered() && candidate.aliases().any(|alias| !borne.contains(&alias));
+        in_use[candidate.position] |= candidate.position == current.position
+            || candidate.live_share(current).is_some()
             || is_pinned
             || is_last_bearer
-            || !aliases_of(release, function, own.position).is_empty();
-        if own.is_regular() {
-            borne.extend(own.aliases());
+            || !aliases_of(release, function, candidate.position).is_empty();
+        if candidate.is_regular() {
+            borne.extend(candidate.aliases());
         }
     }
     in_use
@@ -183,16 +216,17 @@ pub fn in_use(release: Option<&Release>, function: &Function) -> Vec<bool> {
 pub fn is_canary(function: &Function, position: usize) -> bool {
     let candidates = Candidate::all(function);
     let current = base(&candidates.iter().collect::<Vec<_>>(), &stages::releases(function));
-    candidates.get(position).zip(current).is_some_and(|(own, current)| {
-        own.live_share(current).is_some() || !own.is_regular() && own.position == current.position
+    candidates.get(position).zip(current).is_some_and(|(candidate, current)| {
+        candidate.live_share(current).is_some() || !candidate.is_regular() && candidate.position == current.position
     })
 }
 
 /// The percentage of a split that the revision at `position` takes.
 pub fn share(split: &TrafficSplit, position: usize) -> f64 {
     let total: u64 = split.iter().map(|(_, weight)| weight).sum();
-    let own: u64 = split.iter().filter(|(own, _)| *own == position).map(|(_, weight)| weight).sum();
-    100.0 * own as f64 / total.max(1) as f64
+    let parts = split.iter().filter(|(taker, _)| *taker == position);
+    let taken: u64 = parts.map(|(_, weight)| weight).sum();
+    100.0 * taken as f64 / total.max(1) as f64
 }
 
 fn prefixes(version: &[u64]) -> impl Iterator<Item = &[u64]> {

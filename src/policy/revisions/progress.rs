@@ -47,7 +47,7 @@ pub fn why_not_current(
     let current = current_position(function).map(|at| (at, &function.revisions[at]));
     let release =
         format!("`faas-federated release {} {}` makes it current", function.id, revision.name());
-    Some(match (revision.stage, current) {
+    let why = match (revision.stage, current) {
         _ if is_pinned(evidence, function) && has_all => return None,
         (Stage::Withdrawn(why), _) => format!("withdrawn, since {why}"),
         _ if is_pinned(evidence, function) => Hold::Pinned.to_string(),
@@ -65,19 +65,23 @@ pub fn why_not_current(
                 function.id
             )
         }
-        (Stage::Canary(own, _), _) if is_canary(function, position) => {
-            format!("it is a canary, at {}%; {release}", percent(own))
+        (Stage::Canary(canary_share, _), _) if is_canary(function, position) => {
+            format!("it is a canary, at {}%; {release}", percent(canary_share))
         }
         (_, current) => {
             let (_, current) = current?;
-            let why = match stages::release_of(function, current) > Some(revision.generation()) {
-                true => "was released after it",
-                false if current.generation() > revision.generation() => "was deployed after it",
-                false => "is a higher or more stable version",
+            let deployed = revision.generation();
+            let why = if stages::release_of(function, current) > Some(deployed) {
+                "was released after it"
+            } else if current.generation() > deployed {
+                "was deployed after it"
+            } else {
+                "is a higher or more stable version"
             };
             format!("{} {why}; {release}", current.name())
         }
-    })
+    };
+    Some(why)
 }
 
 /// The first of the `wanted` backends on which a revision's last deploy is not ready, in words.
@@ -87,8 +91,8 @@ pub fn why_not_ready(
     wanted: &[BackendName],
 ) -> Option<String> {
     let why = |backend: &BackendName| {
-        let copy = revision.newest_copies().find(|own| own.instance.backend() == backend);
-        Some(match copy.map(|own| own.readiness) {
+        let copy = revision.newest_copies().find(|state| state.instance.backend() == backend);
+        Some(match copy.map(|state| state.readiness) {
             _ if evidence.is_away(backend, &revision.input.id.namespace) => {
                 format!("{backend} is not answering")
             }
@@ -102,10 +106,11 @@ pub fn why_not_ready(
             Some(Readiness::Ready | Readiness::Cold) => return None,
         })
     };
-    let holders = revision.newest_copies().map(|own| own.instance.backend());
+    if revision.stamp().is_some() {
+        return wanted.iter().find_map(why);
+    }
     // Nobody has asked for more copies of a function that no federator deployed.
-    let wanted = wanted.iter().filter(|_| revision.stamp().is_some());
-    wanted.chain(holders.filter(|_| revision.stamp().is_none())).find_map(why)
+    revision.newest_copies().map(|state| state.instance.backend()).find_map(why)
 }
 
 fn has_share(function: &Function, position: usize) -> bool {

@@ -9,11 +9,16 @@ use crate::openfaas::FunctionId;
 use crate::openfaas::name::{listed, quoted};
 use crate::policy::placement::admit;
 
+/// What a user asks of a function's revisions.
 #[derive(Clone, Debug)]
 pub enum ReleaseRequest {
+    /// Makes a revision current or, with a share, a canary.
     Release { tag: String, share: Option<Share> },
+    /// Withdraws the live canaries or, if there are none, the current revision.
     Rollback,
 }
+
+/// Why [`plan`] refuses a request, in the words that the user sees.
 
 #[derive(Debug, thiserror::Error)]
 pub enum ReleaseError {
@@ -64,10 +69,10 @@ pub fn plan<'a>(
         };
         marks.extend(parts.into_iter().map(|mark| (revision, mark)));
     }
-    match marks.iter().all(|(_, mark)| mark.unsigned_name().is_some()) {
-        true => Ok(marks),
-        false => Err(ReleaseError::Name(id())),
+    if marks.iter().any(|(_, mark)| mark.unsigned_name().is_none()) {
+        return Err(ReleaseError::Name(id()));
     }
+    Ok(marks)
 }
 
 fn release<'a>(
@@ -84,7 +89,7 @@ fn release<'a>(
     if let Some(cause) = revision.newest.unreadable_because() {
         return Err(ReleaseError::Unreadable { tag: quoted(tag), cause });
     }
-    let has_other = Candidate::all(function).iter().any(|own| own.tag != tag && own.is_regular());
+    let has_other = Candidate::all(function).iter().any(|candidate| candidate.tag != tag && candidate.is_regular());
     match share {
         None => Ok((revision, ReleaseStep::Current)),
         Some(share) if has_other => Ok((revision, ReleaseStep::Share(share))),
@@ -98,16 +103,16 @@ fn rollback(function: &Function) -> Option<Vec<(&Revision, ReleaseStep)>> {
     let mut all: Vec<&Candidate> = candidates.iter().collect();
     let releases = stages::releases(function);
     let current = base(&all, &releases)?;
-    let canaries = all.iter().filter(|own| own.live_share(current).is_some_and(|share| share > 0));
-    let mut changes: Vec<_> = canaries.map(|own| (own.revision, WITHDRAWN)).collect();
+    let canaries = all.iter().filter(|candidate| candidate.live_share(current).is_some_and(|share| share > 0));
+    let mut changes: Vec<_> = canaries.map(|candidate| (candidate.revision, WITHDRAWN)).collect();
     if !changes.is_empty() {
         return Some(changes);
     }
     let earlier = previous(&all, &releases, current)?;
-    all.retain(|own| own.position != current.position);
+    all.retain(|candidate| candidate.position != current.position);
     // Usually the withdrawal says it all, and is then one write that cannot be half done.
     let wakes_a_canary =
-        all.iter().any(|own| own.live_share(earlier).is_some_and(|share| share > 0));
+        all.iter().any(|candidate| candidate.live_share(earlier).is_some_and(|share| share > 0));
     if wakes_a_canary || base(&all, &releases).is_none_or(|next| next.position != earlier.position)
     {
         changes.push((earlier.revision, ReleaseStep::Current));

@@ -12,17 +12,19 @@ const BUCKETS_PER_DOUBLING: f64 = 8.0;
 const BUCKETS: usize = 168;
 const CALLER_BITS: usize = 1 << 16;
 
+/// Which of a rollout's two revisions a call was assigned to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Side {
     Canary,
     Current,
 }
 
+/// One finished call to either side of a rollout, as [`Tally::record`] takes it.
 #[derive(Clone, Copy, Debug)]
 pub struct CountedCall<'a> {
     pub side: Side,
     pub step: Share,
-    /// That of a call to be the canary's.
+    /// The probability that a call is routed to the canary.
     pub chance: f64,
     /// The backend whose calls it is compared with. `None` if that would not be fair.
     pub backend: Option<&'a BackendName>,
@@ -32,14 +34,16 @@ pub struct CountedCall<'a> {
     pub caller: Option<u64>,
 }
 
+/// The calls of one rollout that this federator has counted. The judge rules on it.
 #[derive(Clone, Debug, Default)]
 pub struct Tally {
     pub cells: Vec<Cell>,
-    /// Of the calls that succeeded.
+    /// How long the calls that succeeded took, for each backend.
     pub times: Vec<(BackendName, Sides<Times>)>,
     failed_callers: Callers,
-    /// At this step.
-    served_callers: (Share, Callers),
+    /// The callers who have had a success counted at `served_step`.
+    served_callers: Callers,
+    served_step: Share,
 }
 
 /// The calls that were assigned with one chance, at one step.
@@ -48,16 +52,18 @@ pub struct Cell {
     pub step: Share,
     pub chance: f64,
     pub counts: Sides<Counts>,
-    /// The canary's failures that current would have been spared, had the call been its own.
+    /// The canary's failures that current would have been spared, had it been given the call.
     pub unfair: u64,
 }
 
+/// One value for each of a rollout's two revisions.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Sides<T> {
     pub canary: T,
     pub current: T,
 }
 
+/// A histogram of how long calls took.
 #[derive(Clone, Debug)]
 pub struct Times([u32; BUCKETS]);
 
@@ -68,7 +74,8 @@ struct Callers(Vec<bool>);
 /// The backend on which a canary's call is compared with current's. `ranking` is current's.
 ///
 /// While current has left a backend, say for a database that is down there, the canary's failures
-/// on it prove nothing. A canary that is placed to prefer another backend is compared with current's first.
+/// on it prove nothing. A canary that is placed to prefer another backend is compared with
+/// current's first choice.
 pub fn compared_on<'a>(
     Sides { canary, current }: Sides<&Revision>,
     ranking: &Ranking<'a>,
@@ -82,14 +89,14 @@ pub fn compared_on<'a>(
     let preferred =
         canary.targets().min_by_key(|target| target.order).map(|target| target.instance.backend());
     let is_apart = preferred.is_some_and(|name| {
-        **name == *backend && sound.contains(&name) && !in_use().any(|own| own == name)
+        **name == *backend && sound.contains(&name) && !in_use().any(|used| used == name)
     });
     // A copy that a move has left idle says nothing of its backend.
     let serves_there = current.targets().any(|target| **target.instance.backend() == *backend);
-    match !serves_there || is_apart {
-        true => in_use().next(),
-        false => in_use().find(|name| ***name == *backend),
+    if !serves_there || is_apart {
+        return in_use().next();
     }
+    in_use().find(|name| ***name == *backend)
 }
 
 impl Tally {
@@ -119,7 +126,7 @@ impl Tally {
         }
     }
 
-    /// At one step, or at all.
+    /// The counts at one step or, with `None`, at all steps together.
     pub fn counts(&self, step: Option<Share>) -> Sides<Counts> {
         let cells = self.cells.iter().filter(|cell| step.is_none_or(|step| cell.step == step));
         cells.fold(Sides::default(), |sum: Sides<Counts>, cell| Sides {
@@ -131,11 +138,12 @@ impl Tally {
     /// A caller who keeps to one side counts for one failure, and for one success at each step.
     fn is_new_caller(&mut self, call: CountedCall<'_>) -> bool {
         let Some(caller) = call.caller else { return true };
-        if self.served_callers.0 != call.step {
-            self.served_callers = (call.step, Callers::default());
+        if self.served_step != call.step {
+            self.served_step = call.step;
+            self.served_callers = Callers::default();
         }
         let Callers(seen) =
-            if call.took.is_some() { &mut self.served_callers.1 } else { &mut self.failed_callers };
+            if call.took.is_some() { &mut self.served_callers } else { &mut self.failed_callers };
         seen.resize(CALLER_BITS, false);
         let seen = &mut seen[caller as usize % CALLER_BITS];
         let is_new = !*seen;

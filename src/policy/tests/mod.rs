@@ -1,4 +1,4 @@
-//! What the tests of the policy share.
+//! What the tests of the policy share: `scenario` builds a small federation from a short text.
 
 mod scenario;
 

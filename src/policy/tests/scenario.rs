@@ -15,7 +15,7 @@ use crate::model::{
 };
 use crate::openfaas::{Deployment, FunctionId, FunctionStatus, STOCK_NAMESPACE, annotation};
 use crate::policy::converge::{self, Drift, PlanOptions};
-use crate::policy::derive::derive;
+use crate::policy::derive::{Memory, derive};
 use crate::source;
 
 const FILE: &str = "
@@ -169,16 +169,16 @@ impl Scenario {
     pub fn see(&mut self, text: &str) -> &mut Self {
         let (copies, marks) = text.split_once('|').unwrap_or((text, ""));
         let mut instances: Vec<_> =
-            copies.split(';').filter(|own| !own.trim().is_empty()).map(instance).collect();
+            copies.split(';').filter(|part| !part.trim().is_empty()).map(instance).collect();
         instances.sort_by_key(|instance| instance.name.clone());
         let observations = Observations {
             id: id(),
             slots: instances.chunk_by(|a, b| a.name == b.name).map(<[_]>::to_vec).collect(),
 
-            marks: marks.split(';').filter(|own| !own.trim().is_empty()).map(mark).collect(),
+            marks: marks.split(';').filter(|part| !part.trim().is_empty()).map(mark).collect(),
             decided: Vec::new(),
         };
-        let function = derive(self.evidence(), observations, &self.snapshot);
+        let function = derive(self.evidence(), observations, &Memory::of(&self.snapshot, &id()));
         self.snapshot.set(id(), function, false);
         self
     }
@@ -196,9 +196,9 @@ impl Scenario {
         if self.function().is_some_and(Function::is_locked) {
             return "locked".to_owned();
         }
-        let function = self.function().into_iter();
-        let revisions =
-            function.flat_map(|own| own.table.current.iter().map(|(at, _)| &own.revisions[*at]));
+        let Some(function) = self.function() else { return String::new() };
+        let current = function.table.current.iter();
+        let revisions = current.map(|(position, _)| &function.revisions[*position]);
         let words = revisions.flat_map(|revision| {
             let targets = revision.targets_in_order().into_iter();
             revision.tag.iter().chain(targets.map(|target| target.instance.backend()))
@@ -214,7 +214,7 @@ impl Scenario {
             .into_iter()
             .filter_map(|Drift { repair, is_blocked, .. }| repair.filter(|_| !is_blocked));
         let mut lines: Vec<String> =
-            ready.map(|own| format!("{} {}", own.kind().name(), own.backend)).collect();
+            ready.map(|repair| format!("{} {}", repair.kind().name(), repair.backend)).collect();
         lines.sort();
         lines.dedup();
         lines.join(", ")
