@@ -98,6 +98,8 @@ async fn a_rules_revision_gives_way_to_the_callers_and_is_kept() {
     );
 
     federator.deploy(function("shop").tag("3.0.0")).await.expect(202);
+    // Until a further deploy, a rollback would return to 2.0.0.
+    federator.deploy(function("shop").tag("4.0.0")).await.expect(202);
     eventually("2.0.0 to expire", async || !east.has("shop-2-0-0")).await;
     assert_eq!(old(federator.call("shop")).await, "1.0.0 east");
     federator.remove("shop-1.0.0").await.expect(202);
