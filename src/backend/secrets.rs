@@ -47,12 +47,16 @@ impl Client {
         secret: &Secret,
         is_listed: bool,
     ) -> Result<(), BackendError> {
-        let is_stored = if is_listed {
-            self.update_secret(at, secret).await? || self.create_secret(at, secret).await?
-        } else {
-            self.create_secret(at, secret).await? || self.update_secret(at, secret).await?
-        };
-        if is_stored { Ok(()) } else { Err(BackendError::NoReadBack) }
+        if is_listed && self.update_secret(at, secret).await? {
+            return Ok(());
+        }
+        if self.create_secret(at, secret).await? {
+            return Ok(());
+        }
+        if !is_listed && self.update_secret(at, secret).await? {
+            return Ok(());
+        }
+        Err(BackendError::NoReadBack)
     }
 
     /// `false` if there is none.
