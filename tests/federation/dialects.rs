@@ -3,7 +3,6 @@
 use futures_util::future::join_all;
 use serde_json::json;
 
-use crate::federation::fixtures::*;
 use crate::support::*;
 
 async fn alone(kind: Kind, routing: &str) -> (Backend, Federator) {

@@ -2,7 +2,6 @@
 
 use serde_json::json;
 
-use crate::federation::fixtures::*;
 use crate::support::*;
 
 fn value(backend: &Backend, name: &str) -> Option<String> {

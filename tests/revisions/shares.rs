@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use futures_util::future::join_all;
 
 use crate::revisions::fixtures::*;
+use crate::support::*;
 
 /// Over 10,000 calls. Two points are at least 4.6 standard deviations for the shares tested here.
 async fn assert_shares(world: &DerekOnBoth, url: &str, expected: &[(&str, f64)]) {
