@@ -1,6 +1,7 @@
 //! Reads the annotations that steer a federator.
 //!
-//! A deploy is refused for a bad value. On a discovered function, one counts as not given.
+//! A deploy is refused for a bad value. On a function that was found on a backend, a bad value
+//! counts as not given.
 
 use std::sync::Arc;
 
@@ -12,6 +13,7 @@ use crate::openfaas::{TextMap, annotation, name};
 pub const MAX_GATEWAYS: usize = 1_000;
 pub const MAX_ALIASES: usize = 100;
 
+/// Why [`check`] refuses a deploy's annotations.
 #[derive(Debug, thiserror::Error)]
 pub enum BadAnnotation {
     #[error("the annotation {key} is {value}, but must be {expected}")]
@@ -22,7 +24,8 @@ pub enum BadAnnotation {
 
 pub fn check(annotations: &TextMap) -> Result<(), BadAnnotation> {
     const FLAG: &str = "true or false";
-    const STEPS: &str = "true, false, or steps such as `5,25,50`: up to 20 percentages that rise, above 0 and up to 100";
+    const STEPS: &str = "true, false, or steps such as `5,25,50`: up to 20 percentages that rise, \
+                         above 0 and up to 100";
     const NAME: &str =
         "made of letters, digits, `-`, `_` and `.`, and not the reserved `current` or `dev`";
     const ALIASES: &str = "names made of letters, digits, `-`, `_` and `.`, and none of the \
@@ -43,7 +46,7 @@ pub fn check(annotations: &TextMap) -> Result<(), BadAnnotation> {
         (annotation::ROLLOUT, wants_rollout(annotations).is_some(), STEPS),
     ];
     for (key, is_valid, expected) in rules {
-        if let (false, Some(value)) = (is_valid, given(annotations, key)) {
+        if !is_valid && let Some(value) = given(annotations, key) {
             return Err(BadAnnotation::Value { key, value: name::quoted(value), expected });
         }
     }
@@ -97,10 +100,11 @@ pub fn hide_gateways(annotations: &mut TextMap, user: &User) {
     }
     let shown =
         Vec::from_iter(gateway_paths(annotations).filter(|path| !is_hidden(path))).join(",");
-    match shown.is_empty() {
-        true => annotations.remove(annotation::GATEWAY),
-        false => annotations.insert(annotation::GATEWAY.to_owned(), shown),
-    };
+    if shown.is_empty() {
+        annotations.remove(annotation::GATEWAY);
+    } else {
+        annotations.insert(annotation::GATEWAY.to_owned(), shown);
+    }
 }
 
 /// The backend that a path starts with, and what is left for that one to follow.
@@ -120,7 +124,7 @@ pub fn idempotent(annotations: &TextMap) -> Option<bool> {
     flag(annotations, annotation::IDEMPOTENT)
 }
 
-/// Unlike with the others, a bad value counts as `true`.
+/// Unlike with the other annotations, a bad value counts as `true`.
 pub fn is_private(annotations: &TextMap) -> bool {
     given(annotations, annotation::PRIVATE).is_some()
         && flag(annotations, annotation::PRIVATE) != Some(false)

@@ -1,6 +1,20 @@
 //! Every decision, as a pure function of the routing file and the model.
 //!
 //! The server, `explain`, `plan` and the simulation all call these.
+//!
+//! | Module | The question that it answers |
+//! |---|---|
+//! | `annotations`, `routes`, `settings` | What do its annotations and routes ask for a function? |
+//! | `placement` | May a deploy go ahead, and which backends get a copy? |
+//! | `derive` | Given what the backends show, which copies count, and which take calls? |
+//! | `revisions` | Which revision is current, and how are calls shared? |
+//! | `routing` | Which copy takes this call? |
+//! | `converge` | What has drifted, and which repair is safe? |
+//! | `marks` | Which copies does a mark cover, and is it still needed? |
+//! | `secrets` | Which version of a secret does each backend have? |
+//! | `unreadable` | What follows from a stamp that the key does not open? |
+//! | `edit` | Which functions may a reload of the routing file change? |
+//! | `preview` | What would a new routing file do? |
 
 pub mod annotations;
 pub mod converge;

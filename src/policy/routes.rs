@@ -13,10 +13,12 @@ use crate::config::{
 };
 use crate::model::{CallPolicy, PlacementInput, Stop};
 
-/// The main file's, and then each team's, which narrows those before it.
+/// The routes that give a function its backends: the main file's, and then each team's. Each route
+/// narrows those before it.
 pub type Placements<'a> = SmallVec<[(&'a Route, &'a Placement); 2]>;
 
-/// A team chooses only for its own deploys, unless it has every namespace.
+/// The route that gives a function its namespace. A team's routes choose only for the team's own
+/// deploys, unless the team has every namespace.
 pub fn namespace<'a>(
     config: &'a Config,
     input: &PlacementInput,
@@ -50,8 +52,9 @@ pub fn rollout<'a>(config: &'a Config, input: &PlacementInput) -> Option<&'a Rol
     first(config, input, |route| route.rollout.as_ref())?.1.as_ref()
 }
 
-/// For a function with these revisions, the one that takes most calls first. A route applies while
-/// it matches any of them, so that a canary cannot lift a rule or a login.
+/// The call settings of a function. `inputs` are its revisions, and the first of them takes most
+/// calls. A route applies while it matches any revision, so that a canary cannot lift a rule or a
+/// login.
 pub fn calls(config: &Config, inputs: &[&PlacementInput]) -> CallPolicy {
     let Some(main) = inputs.first() else { return CallPolicy::default() };
     let settings: Vec<&CallSettings> =
@@ -98,7 +101,7 @@ fn guards<'a, T: Clone + PartialEq + 'a>(
     values
 }
 
-/// Those that have a say in [`calls`].
+/// The routes that have a say in [`calls`].
 pub fn for_calls<'a>(
     config: &'a Config,
     inputs: &[&PlacementInput],
@@ -121,6 +124,7 @@ fn first<'a, T>(
     first_of(all(config, input), input, matter)
 }
 
+/// The first route that matches the function and sets the `matter`, with the value that it sets.
 fn first_of<'a, T>(
     routes: impl Iterator<Item = &'a Route>,
     input: &PlacementInput,

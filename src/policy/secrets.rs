@@ -16,16 +16,20 @@ pub struct Versions<'a> {
     pub own: &'a [Mark],
 }
 
+/// How one backend stands with one secret, as [`Versions::standing`] finds it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Standing {
-    /// Its secrets have never been listed.
+    /// The backend's secrets have never been listed.
     Unknown,
-    /// No write of it has left a mark.
+    /// No write that was meant for the backend has left a mark.
     Unversioned,
+    /// The backend has the latest value.
     Current,
+    /// The backend has missed the latest write, or two writes have crossed there.
     Old,
+    /// The secret was removed, and the backend shows no sign of having it.
     Removed,
-    /// It has missed the removal.
+    /// The backend has missed the removal.
     Lingering,
 }
 
@@ -45,9 +49,9 @@ impl<'a> Versions<'a> {
 
     /// The last write that a backend took.
     pub fn taken(self, store: &'a SecretStore) -> Option<&'a StoredMark> {
-        let own =
-            store.marks_of(self.subject).iter().filter(|own| own.mark.reaches(&store.at.backend));
-        own.max_by_key(|own| own.mark.rank())
+        let marks = store.marks_of(self.subject).iter();
+        let meant_for_it = marks.filter(|stored| stored.mark.reaches(&store.at.backend));
+        meant_for_it.max_by_key(|stored| stored.mark.rank())
     }
 
     pub fn is_listed(self, store: &SecretStore) -> bool {
@@ -60,13 +64,13 @@ impl<'a> Versions<'a> {
         }
         let Some(latest) = self.latest(&store.at.backend) else { return Standing::Unversioned };
         let has_taken =
-            self.taken(store).is_some_and(|own| own.mark.generation == latest.generation);
+            self.taken(store).is_some_and(|taken| taken.mark.generation == latest.generation);
         let has_earlier = store
             .marks_of(self.subject)
             .iter()
-            .any(|own| own.mark.generation < latest.generation && latest.replaces(&own.mark));
+            .any(|other| other.mark.generation < latest.generation && latest.replaces(&other.mark));
         match latest.secret_write() {
-            Some(SecretWrite::Unset) if has_earlier || !has_taken && self.is_listed(store) => {
+            Some(SecretWrite::Unset) if has_earlier || (!has_taken && self.is_listed(store)) => {
                 Standing::Lingering
             }
             Some(SecretWrite::Unset) => Standing::Removed,
@@ -83,7 +87,10 @@ impl<'a> Versions<'a> {
 /// Whether a backend has missed a write of any of these secrets.
 pub fn is_any_old(stores: &[SecretStore], backend: &str, names: &[String]) -> bool {
     let has_versions = stores.iter().any(|store| !store.marks.is_empty());
-    let Some(store) = stores.iter().find(|store| has_versions && *store.at.backend == *backend)
+    if !has_versions {
+        return false;
+    }
+    let Some(store) = stores.iter().find(|store| *store.at.backend == *backend)
     else {
         return false;
     };

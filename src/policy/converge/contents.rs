@@ -3,14 +3,16 @@
 use super::planner::Planner;
 use super::{Action, CopyWrite, Drift, DriftKind, Repair, fragile};
 use crate::config::BackendName;
-use crate::model::{InstanceState, InstanceStatus, Readiness, Revision};
+use crate::model::{Instance, InstanceState, InstanceStatus, Readiness, Revision};
 use crate::openfaas::image;
 use crate::openfaas::name::quoted;
 use crate::policy::placement::overrides;
 
 impl Planner<'_> {
-    /// One backend at a time, and none while another copy is not ready, so that a bad edit of
-    /// `overrides` cannot take every copy down.
+    /// The copies whose backend's `overrides` have changed since they were written.
+    ///
+    /// Only one copy is rewritten at a time, and none while an up-to-date copy is starting, so
+    /// that a bad edit of `overrides` cannot take every copy down.
     pub(super) fn rewrites(&self, revision: &Revision, wanted: &[BackendName]) -> Vec<Drift> {
         let is_kept = |state: &&InstanceState| {
             state.status == InstanceStatus::Current && wanted.contains(state.instance.backend())
@@ -19,70 +21,69 @@ impl Planner<'_> {
             let both = state.instance.stamp().zip(self.config.backend(state.instance.backend()));
             both.is_some_and(|(stamp, backend)| overrides::are_outdated(stamp, backend))
         };
-        let (outdated, rest): (Vec<_>, Vec<_>) =
+        let (outdated, up_to_date): (Vec<_>, Vec<_>) =
             revision.instances.iter().filter(is_kept).partition(is_outdated);
-        let mut is_turn_free = !rest.iter().any(|state| {
+        let mut is_turn_free = !up_to_date.iter().any(|state| {
             state.readiness == Readiness::Starting && self.answers(state.instance.backend())
         });
         let mut drift = Vec::new();
         for InstanceState { instance, .. } in outdated {
             let backend = instance.backend();
-            let may_go = instance.is_sealed()
+            let may_rewrite = instance.is_sealed()
                 && !instance.is_edited
                 && self.answers(backend)
                 && !fragile::must_wait(self.evidence, revision, wanted, backend);
-            let has_turn = may_go && is_turn_free;
-            is_turn_free &= !has_turn;
-            let next = match (instance.is_sealed(), may_go && !has_turn) {
-                (false, _) => "; with no sealed stamp, only a deploy mends that",
-                (true, true) => "; it is rewritten once the other copies are, and are ready",
-                (true, false) => "",
-            };
-            let detail =
-                self.noting_silence("its backend's overrides have changed", backend) + next;
+            let mut detail = self.noting_silence("its backend's overrides have changed", backend);
+            let mut repair = None;
+            if !instance.is_sealed() {
+                detail += "; with no sealed stamp, only a deploy mends that";
+            } else if may_rewrite && is_turn_free {
+                repair = Some(Action::Rewrite(CopyWrite::in_place(instance)).on(backend));
+                is_turn_free = false;
+            } else if may_rewrite {
+                detail += "; it is rewritten once the other copies are, and are ready";
+            }
             drift.push(Drift {
-                repair: has_turn
-                    .then(|| Action::Rewrite(CopyWrite::in_place(instance)).on(backend)),
+                repair,
                 ..Drift::new(DriftKind::Old, Some(revision), Some(backend), detail)
             });
         }
         drift
     }
 
-    /// These are reported and never repaired, since someone may have meant them.
+    /// The copies that run an unexpected image. They are reported and never repaired, since
+    /// someone may have meant the difference.
     pub(super) fn images(&self, revision: &Revision) -> Vec<Drift> {
-        let first = &revision.newest;
-        let drift = revision.own_instances().filter_map(|instance| {
-            let running = || quoted(&instance.status().image);
-            let (kind, detail) = if instance.is_edited {
-                let sent = quoted(&instance.stamp()?.sent_image()?);
-                let detail =
-                    format!("it runs {}, though it was sent {sent}; deploy it again", running());
-                (DriftKind::Edited, detail)
-            } else if first.stamp().is_none()
-                && !first.is_unreadable()
-                && instance.image_digest != first.image_digest
-            {
-                let (own, others) = (instance.status().image, first.status().image);
-                if self.is_mirror(instance.backend(), &own, &others)
-                    || self.is_mirror(first.backend(), &others, &own)
-                {
-                    return None;
-                }
-                let there = first.backend();
-                (
-                    DriftKind::Differs,
-                    format!("it runs {}, unlike the copy on {there}; see `adopt`", running()),
-                )
-            } else {
-                return None;
-            };
-            Some(Drift::new(kind, Some(revision), Some(instance.backend()), detail))
-        });
-        drift.collect()
+        revision.own_instances().filter_map(|copy| self.image_drift(revision, copy)).collect()
     }
 
-    /// A repair that only renews a stamp must not undo someone's edit.
+    fn image_drift(&self, revision: &Revision, copy: &Instance) -> Option<Drift> {
+        let drift = |kind, detail| Drift::new(kind, Some(revision), Some(copy.backend()), detail);
+        if copy.is_edited {
+            let sent = quoted(&copy.stamp()?.sent_image()?);
+            let running = quoted(&copy.status().image);
+            let detail = format!("it runs {running}, though it was sent {sent}; deploy it again");
+            return Some(drift(DriftKind::Edited, detail));
+        }
+
+        // Without a stamp to say what was deployed, copies can only be compared with each other.
+        let newest = &revision.newest;
+        let is_unstamped = newest.stamp().is_none() && !newest.is_unreadable();
+        if !is_unstamped || copy.image_digest == newest.image_digest {
+            return None;
+        }
+        let (image, newest_image) = (copy.status().image, newest.status().image);
+        if self.is_mirror(copy.backend(), &image, &newest_image)
+            || self.is_mirror(newest.backend(), &newest_image, &image)
+        {
+            return None;
+        }
+        let (running, there) = (quoted(&image), newest.backend());
+        let detail = format!("it runs {running}, unlike the copy on {there}; see `adopt`");
+        Some(drift(DriftKind::Differs, detail))
+    }
+
+    /// Takes away the repairs that would undo someone's edit of a copy only to renew its stamp.
     pub(super) fn spare_the_edited(&self, drift: &mut [Drift]) {
         for drift in drift {
             let undoes_edit = |repair: &mut Repair| {
@@ -98,12 +99,12 @@ impl Planner<'_> {
         }
     }
 
-    /// Whether a backend's `overrides` would make `own` of `other`.
-    fn is_mirror(&self, backend: &str, own: &str, other: &str) -> bool {
+    /// Whether a backend's `overrides` would turn the image `original` into `running`.
+    fn is_mirror(&self, backend: &str, running: &str, original: &str) -> bool {
         let mirrored = self
             .config
             .backend(backend)
-            .and_then(|backend| overrides::image(&backend.overrides, other));
-        mirrored.is_some_and(|mirrored| image::short(&mirrored) == image::short(own))
+            .and_then(|backend| overrides::image(&backend.overrides, original));
+        mirrored.is_some_and(|mirrored| image::short(&mirrored) == image::short(running))
     }
 }

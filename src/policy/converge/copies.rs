@@ -1,4 +1,17 @@
 //! Plans the copies of one revision: which to create, update and delete.
+//!
+//! | The backend is | Its copy is | Drift | Repair |
+//! |---|---|---|---|
+//! | Wanted | Missing | `Pending` | `Create`, or `Update` over a removed copy |
+//! | Wanted | Of an earlier deploy | `Old` | `Update` |
+//! | Not wanted | Of an earlier deploy | `Old` | `Retire` |
+//! | Outside the fence | Of the last deploy | `Outside` | `Restamp` a kept copy, then `Prune` |
+//! | Not wanted | Of the last deploy | `Surplus` | The same |
+//! | Any | Not to be trusted | `Conflict` | None |
+//!
+//! Say that a deploy moves a function from east to west. East's copy is then old and not wanted.
+//! While west's copy is starting, nothing is repaired. If west's copy is cold, it is woken. Once
+//! west's copy is ready, east's copy is retired.
 
 use std::sync::Arc;
 
@@ -19,9 +32,9 @@ pub fn wanted(evidence: Evidence<'_>, revision: &Revision, options: PlanOptions<
     let holders: Vec<BackendName> =
         revision.own_instances().map(|instance| instance.backend().clone()).collect();
     // A full backend passes its turn only where another can take it.
-    let refused = if revision.fence.copies == Copies::All { &[] } else { options.full };
+    let full = if revision.fence.copies == Copies::All { &[] } else { options.full };
     let refused: Vec<BackendName> =
-        refused.iter().filter(|name| !holders.contains(name)).cloned().collect();
+        full.iter().filter(|name| !holders.contains(name)).cloned().collect();
     let request = PlacementRequest {
         input: &revision.input,
         fence: &revision.fence,
@@ -34,23 +47,30 @@ pub fn wanted(evidence: Evidence<'_>, revision: &Revision, options: PlanOptions<
     place::place(evidence, &request)
 }
 
-/// Where its newest copies are to be. If the file leaves it no backend, they stay where they are.
+/// The backends that are to keep a revision's newest copies. If the routing file leaves the
+/// revision no backend, the copies stay where they are.
 pub fn staying<'a>(revision: &'a Revision, wanted: &'a [BackendName]) -> Vec<&'a BackendName> {
-    match wanted.is_empty() {
-        true => revision.newest_copies().map(|state| state.instance.backend()).collect(),
-        false => wanted.iter().collect(),
+    if wanted.is_empty() {
+        revision.newest_copies().map(|state| state.instance.backend()).collect()
+    } else {
+        wanted.iter().collect()
     }
 }
 
+/// A [`Planner`] at work on one revision.
 struct RevisionPlanner<'a> {
     planner: &'a Planner<'a>,
     revision: &'a Revision,
+    /// The backends that placement chooses now.
     wanted: Vec<BackendName>,
+    /// The backends that the newest stamp names: those that were wanted when it was written.
     intended: &'a [BackendName],
+    /// The rank of the newest stamp.
     rank: Rank,
 }
 
 impl Planner<'_> {
+    /// All the drift of one revision's copies.
     pub(super) fn copies(&self, revision: &Revision) -> Vec<Drift> {
         let planner = RevisionPlanner {
             planner: self,
@@ -59,21 +79,17 @@ impl Planner<'_> {
             intended: revision.stamp().map_or(&[], |stamp| &stamp.backends),
             rank: revision.newest.rank().unwrap_or_default(),
         };
+        let mut drift = Vec::new();
         // Without a stamp to read, nobody is known to have asked for more copies.
-        let is_managed = revision.stamp().is_some();
-        let missing =
-            planner.wanted.iter().filter(|name| is_managed && revision.on(name).is_none());
-        let state = revision.instances.iter().filter_map(|state| planner.state(state));
-        let secrets = revision
-            .instances
-            .iter()
-            .filter(|state| !state.missing_secrets.is_empty())
-            .map(|state| {
-                let detail = format!("it lacks the secrets: {}", listed(&state.missing_secrets));
-                planner.drift(DriftKind::SecretMissing, state.instance.backend(), detail)
-            });
-        let mut drift: Vec<Drift> =
-            missing.map(|name| planner.missing(name)).chain(state).chain(secrets).collect();
+        if revision.stamp().is_some() {
+            let lacking = planner.wanted.iter().filter(|backend| revision.on(backend).is_none());
+            drift.extend(lacking.map(|backend| planner.missing(backend)));
+        }
+        drift.extend(revision.instances.iter().filter_map(|copy| planner.existing(copy)));
+        for copy in revision.instances.iter().filter(|copy| !copy.missing_secrets.is_empty()) {
+            let detail = format!("it lacks the secrets: {}", listed(&copy.missing_secrets));
+            drift.push(planner.drift(DriftKind::SecretMissing, copy.instance.backend(), detail));
+        }
         drift.extend(self.rewrites(revision, &planner.wanted));
         drift.extend(self.images(revision));
         drift
@@ -81,10 +97,11 @@ impl Planner<'_> {
 }
 
 impl RevisionPlanner<'_> {
+    /// The drift of a wanted backend that has no copy.
     fn missing(&self, backend: &BackendName) -> Drift {
         let slot = &self.revision.newest.name;
         let mut tombstones = self.planner.function.tombstones();
-        // A user who could reach only this backend has removed it from there.
+        // A user who could reach only this backend has removed the function from there.
         if tombstones.any(|mark| mark.covers(slot, backend, self.rank.generation)) {
             let detail = "its copy was removed, and returns once that tombstone has been cleared";
             return self.drift(DriftKind::Pending, backend, detail);
@@ -96,16 +113,18 @@ impl RevisionPlanner<'_> {
         let action = if has_removed_copy { Action::Update } else { Action::Create };
         let mut drift = self.catch_up(DriftKind::Pending, action, backend, "its copy is missing");
         // A stamp that is only remembered may belong to a function that has since been removed.
-        drift.is_blocked |= !self
-            .revision
-            .newest_copies()
-            .any(|state| self.planner.answers(state.instance.backend()));
+        let mut newest_copies = self.revision.newest_copies();
+        let is_stamp_seen = newest_copies.any(|copy| self.planner.answers(copy.instance.backend()));
         let state = self.planner.evidence.snapshot.backends.get(backend);
-        drift.is_blocked |= state.is_some_and(|state| state.has_unknown_room());
+        let has_unknown_room = state.is_some_and(|state| state.has_unknown_room());
+        if !is_stamp_seen || has_unknown_room {
+            drift.is_blocked = true;
+        }
         drift
     }
 
-    fn state(&self, state: &InstanceState) -> Option<Drift> {
+    /// The drift of a copy that exists. `None` if the copy is wanted as it is.
+    fn existing(&self, state: &InstanceState) -> Option<Drift> {
         let backend = state.instance.backend();
         let is_wanted = self.wanted.contains(backend);
         let conflict = |why: Conflict| Drift::conflict(Some(self.revision), backend, why);
@@ -147,6 +166,8 @@ impl RevisionPlanner<'_> {
         })
     }
 
+    /// The drift of a wanted backend that lacks the last deploy. `action` makes the repair that
+    /// writes the deploy there, and `what` describes the drift to the user.
     fn catch_up(
         &self,
         drift_kind: DriftKind,
@@ -179,55 +200,64 @@ impl RevisionPlanner<'_> {
         }
     }
 
-    /// Make before break: it goes only once every copy that stays has been seen ready.
+    /// The drift of a copy that is to go. Make before break: the `doomed` copy is deleted only
+    /// once every copy that stays has been seen ready.
     fn unwanted(&self, drift_kind: DriftKind, doomed: &InstanceState, what: &str) -> Drift {
         let backend = doomed.instance.backend();
         let staying = match doomed.status {
             InstanceStatus::Old => staying(self.revision, &self.wanted),
             _ => self.wanted.iter().collect(),
         };
-        let copy_on = |name: &BackendName| {
-            self.revision
-                .newest_copies()
-                .find(|own| own.instance.backend() == name)
-                .filter(|_| self.planner.answers(name))
+        let kept: Option<Vec<&InstanceState>> =
+            staying.into_iter().map(|name| self.seen_copy_on(name)).collect();
+        let Some(kept) = kept else {
+            // A backend that is to keep a copy is silent, or does not have the last deploy yet.
+            return self.drift(drift_kind, backend, what);
         };
-        let kept: Option<Vec<&InstanceState>> = staying.into_iter().map(copy_on).collect();
-        let Some(kept) = kept else { return self.drift(drift_kind, backend, what) };
         let deletion = self.deletion(doomed, &kept);
         let Some(unready) = kept.iter().find(|state| state.readiness != Readiness::Ready) else {
             return Drift { repair: deletion, ..self.drift(drift_kind, backend, what) };
         };
+        // No move is waiting if the doomed copy takes no calls and would not be deleted anyway.
         if deletion.is_none() && doomed.duty == Duty::Idle {
             return self.drift(drift_kind, backend, what);
         }
 
-        let new = &unready.instance;
+        let new_backend = unready.instance.backend();
+        let capabilities = self.planner.evidence.snapshot.backends.capabilities(new_backend);
         let is_cold = unready.readiness == Readiness::Cold;
-        let is_dead = is_cold
-            && self
-                .planner
-                .evidence
-                .snapshot
-                .backends
-                .capabilities(new.backend())
-                .no_replicas_means_dead;
+        let is_dead = is_cold && capabilities.no_replicas_means_dead;
         let why = if is_dead { "is not running; see its logs" } else { "is not ready yet" };
-        let wakes = is_cold && !is_dead && self.planner.has_authority(self.revision);
-        Drift {
-            repair: wakes.then(|| {
-                Action::Wake { slot: self.slot(), generation: self.rank.generation }
-                    .on(new.backend())
-            }),
-            ..self.drift(
-                drift_kind,
-                backend,
-                format!("{what}; the move waits, since the new copy {why}"),
-            )
+        let detail = format!("{what}; the move waits, since the new copy {why}");
+        let mut drift = self.drift(drift_kind, backend, detail);
+        if is_cold && !is_dead && self.planner.has_authority(self.revision) {
+            let wake = Action::Wake { slot: self.slot(), generation: self.rank.generation };
+            drift.repair = Some(wake.on(new_backend));
         }
+        drift
     }
 
-    /// The next repair towards deleting a copy, once those that are `kept` are ready.
+    /// A backend's copy of the last deploy. `None` if the backend has none, or is silent.
+    fn seen_copy_on(&self, backend: &BackendName) -> Option<&InstanceState> {
+        if !self.planner.answers(backend) {
+            return None;
+        }
+        self.revision.newest_copies().find(|copy| copy.instance.backend() == backend)
+    }
+
+    /// The next repair towards deleting the `doomed` copy, once the `kept` copies are ready.
+    ///
+    /// The *keeper* is the kept copy of the highest rank, and its stamp justifies the deletion.
+    /// The doomed copy's backend must answer, and the revision must have authority. Then the first
+    /// row that fits decides:
+    ///
+    /// | Case | Repair |
+    /// |---|---|
+    /// | The doomed copy is old, and the keeper's owner may use its backend | `Retire` |
+    /// | Pruning is not allowed | None |
+    /// | The keeper's stamp outranks the doomed copy's, and leaves out its backend | `Prune` |
+    /// | The keeper cannot be restamped | `Prune` |
+    /// | Otherwise | `Restamp` the keeper, so that a later plan can prune |
     fn deletion(&self, doomed: &InstanceState, kept: &[&InstanceState]) -> Option<Repair> {
         let planner = self.planner;
         let backend = doomed.instance.backend();
@@ -239,27 +269,28 @@ impl RevisionPlanner<'_> {
             return None;
         }
         let kept_stamp = keeper.instance.stamp()?;
-        let owner_may = fence::grant(planner.config, kept_stamp)
+        let owner_has_backend = fence::grant(planner.config, kept_stamp)
             .is_none_or(|granted| granted.contains(backend));
-        if doomed.status == InstanceStatus::Old && owner_may {
+        if doomed.status == InstanceStatus::Old && owner_has_backend {
             return Some(Action::Retire { slot: self.slot(), kept: kept_stamp.rank }.on(backend));
         }
         let may_prune = planner.options.by_hand
             || homecoming::is_stand_in(self.revision, &doomed.instance)
-            || planner.config.sync.prune && keeper.instance.is_sealed();
+            || (planner.config.sync.prune && keeper.instance.is_sealed());
         if !may_prune {
             return None;
         }
         let outranks = Some(kept_stamp.rank) > doomed.instance.rank()
             && !kept_stamp.backends.contains(backend);
         // An unsealed stamp lacks the request that a restamp needs.
-        if outranks || !keeper.instance.is_sealed() || self.wanted.is_empty() {
+        let can_restamp = keeper.instance.is_sealed() && !self.wanted.is_empty();
+        if outranks || !can_restamp {
             return Some(Action::Prune { slot: self.slot(), kept: kept_stamp.rank }.on(backend));
         }
         Some(Action::Restamp(self.restamping()).on(keeper.instance.backend()))
     }
 
-    /// A write whose stamp names the wanted backends, and so outranks the revision's present stamps.
+    /// A write whose stamp names the wanted backends, and outranks the revision's present stamps.
     fn restamping(&self) -> CopyWrite {
         CopyWrite { slot: self.slot(), rank: self.rank.restamped(), backends: self.wanted.clone() }
     }

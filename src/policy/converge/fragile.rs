@@ -10,7 +10,8 @@ pub fn is_at_risk(snapshot: &Snapshot, backend: &str) -> bool {
     snapshot.backends.capabilities(backend).update_destroys_copy
 }
 
-/// Whether an update on `backend` must wait, since another may have destroyed a wanted copy.
+/// Whether an update on `backend` must wait, since an update on another backend may have destroyed
+/// a wanted copy.
 pub fn must_wait(
     evidence: Evidence<'_>,
     revision: &Revision,

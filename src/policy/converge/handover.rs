@@ -6,7 +6,7 @@ use crate::config::BackendName;
 use crate::model::{Instance, Revision, Snapshot};
 use crate::policy::placement::{overrides, scale};
 
-/// The copies to scale up, and to what, before those that are not `wanted` go.
+/// The copies to scale up, each with its new count, before the copies that are not `wanted` go.
 ///
 /// A copy that has been scaled since it was made is left to whoever did that.
 pub fn scalings(
@@ -15,19 +15,20 @@ pub fn scalings(
     wanted: &[BackendName],
 ) -> Vec<(Arc<Instance>, u64)> {
     let staying = super::copies::staying(revision, wanted);
-    let leaving = revision.own_instances().filter(|own| !staying.contains(&own.backend()));
-    let leaving: Vec<u64> = leaving.map(|instance| instance.replicas).collect();
-    if leaving.iter().all(|replicas| *replicas <= 1) {
+    let stays = |copy: &Instance| staying.contains(&copy.backend());
+    let leaving = revision.own_instances().filter(|copy| !stays(copy));
+    let leaving_replicas: Vec<u64> = leaving.map(|copy| copy.replicas).collect();
+    if leaving_replicas.iter().all(|replicas| *replicas <= 1) {
         return Vec::new();
     }
 
-    let newest = revision.newest_copies().map(|own| &own.instance);
-    let kept: Vec<&Arc<Instance>> = newest.filter(|own| staying.contains(&own.backend())).collect();
+    let newest = revision.newest_copies().map(|state| &state.instance);
+    let kept: Vec<&Arc<Instance>> = newest.filter(|copy| stays(copy)).collect();
     let labels = |instance: &Instance| overrides::labels_of(&snapshot.config, instance);
     if kept.iter().any(|instance| instance.replicas > scale::on_waking(&labels(instance))) {
         return Vec::new();
     }
-    let had = leaving.into_iter().fold(0, u64::saturating_add);
+    let total = leaving_replicas.into_iter().fold(0, u64::saturating_add);
     let is_single: Vec<bool> = kept
         .iter()
         .map(|copy| snapshot.backends.capabilities(copy.backend()).runs_one_replica)
@@ -38,5 +39,5 @@ pub fn scalings(
         let count = count.min(scale::most(&labels));
         (count > scale::on_waking(&labels)).then(|| (instance.clone(), count))
     };
-    kept.into_iter().zip(scale::spread(had, &is_single)).filter_map(scaling).collect()
+    kept.into_iter().zip(scale::spread(total, &is_single)).filter_map(scaling).collect()
 }

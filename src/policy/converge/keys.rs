@@ -1,4 +1,4 @@
-//! What still needs a key, and the repairs that move it to the first key.
+//! What still needs a key, and the repairs that seal stamps again with the first key.
 
 use std::sync::Arc;
 
@@ -25,7 +25,7 @@ impl KeyUse {
         Self::of(evidence, |key| !key.is_first)
     }
 
-    /// What needs a key that is in force, and that `next` lacks. `None` if nothing can.
+    /// What needs a key that is in force, and that `next` lacks. `None` if no such key is needed.
     pub fn of_dropped_keys(evidence: Evidence<'_>, next: &Config) -> Option<Self> {
         let dropped = evidence.config().keys.iter().filter(|line| !next.keys.contains(line));
         let dropped: Vec<KeyId> = dropped.map(KeyId::of).collect();
@@ -55,6 +55,7 @@ impl KeyUse {
         }
     }
 
+    /// Whether the keys may be deleted: nothing needs them, and every backend has been seen.
     pub fn is_over(&self) -> bool {
         *self == Self::default()
     }
@@ -88,7 +89,8 @@ fn is_read(evidence: Evidence<'_>, backend: &BackendState) -> bool {
 }
 
 impl Planner<'_> {
-    /// Adds every copy, wanted or not, that no other repair is about to write or delete.
+    /// Adds a reseal for every copy, wanted or not, that needs an old key. A copy that another
+    /// repair is about to write or delete is left out.
     pub(super) fn reseals(&self, drift: &mut Vec<Drift>) {
         let instances = self.function.instances().chain(&self.function.intruders);
         for instance in instances.filter(|instance| instance.needs_old_key()) {

@@ -26,6 +26,10 @@ impl Planner<'_> {
         }
     }
 
+    /// The stamped revisions beyond `keep_revisions` that are not in use.
+    ///
+    /// Such a revision is removed only when every holder of every revision answers, and it has an
+    /// *heir*: a later revision is ready, and so is a current revision.
     pub(super) fn expired(&self) -> Vec<Drift> {
         let all = &self.function.revisions;
         let Some(newest) = all.first() else { return Vec::new() };
@@ -37,12 +41,13 @@ impl Planner<'_> {
         let in_use = revisions::in_use(self.config.release(&self.function.id), self.function);
         // While a holder is silent, a later revision may have been removed without our knowing.
         let may_expire =
-            self.has_authority(newest) && all.iter().all(|own| self.holders_answer(own));
+            self.has_authority(newest) && all.iter().all(|revision| self.holders_answer(revision));
         let calls_are_served =
-            self.function.table.current.iter().any(|(at, _)| all[*at].is_ready());
+            self.function.table.current.iter().any(|(position, _)| all[*position].is_ready());
         let first_ready =
-            all.iter().position(|own| self.has_authority(own) && is_itself_ready(own));
+            all.iter().position(|revision| self.has_authority(revision) && is_itself_ready(revision));
 
+        // The revisions are in order, the newest first, so a lower position is a later revision.
         let beyond = all.iter().enumerate().skip(keep);
         let expired =
             beyond.filter(|(position, revision)| revision.stamp().is_some() && !in_use[*position]);
@@ -66,6 +71,7 @@ impl Planner<'_> {
         drift.collect()
     }
 
+    /// Whether every backend that holds the revision, or that its stamp names, answers.
     fn holders_answer(&self, revision: &Revision) -> bool {
         let intended = revision.stamp().into_iter().flat_map(|stamp| &stamp.backends);
         let holders = revision.own_instances().map(|instance| instance.backend());
@@ -81,7 +87,8 @@ fn reach_of_expiry(revision: &Revision, later: &[Revision]) -> Option<Vec<Backen
     is_limited.then(|| holders.collect())
 }
 
-/// An old copy that bridges its start does not count.
+/// Whether a copy of the revision's last deploy is ready. An old copy that serves while the new
+/// one starts does not count.
 fn is_itself_ready(revision: &Revision) -> bool {
     revision.targets().any(|target| {
         target.readiness == Readiness::Ready

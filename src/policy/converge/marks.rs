@@ -9,42 +9,55 @@ use crate::model::{BackendState, Fact, KnownMark, Revision, StoredMark};
 use crate::policy::marks;
 
 impl Planner<'_> {
-    /// A mark with nothing to do yet gives drift too, so that its function stays under watch. So
-    /// does a rollout.
+    /// The repairs of the function's marks.
+    ///
+    /// A rollout, and a mark that needs no repair yet, each give a drift with no repair. That
+    /// drift keeps the function under the reconciler's watch.
     pub(super) fn marks(&self) -> Vec<Drift> {
+        let keep_watching = || Drift::new(DriftKind::Mark, None, None, "");
         let mut drift = Vec::new();
-        drift.extend(
-            self.function.table.trial.as_ref().map(|_| Drift::new(DriftKind::Mark, None, None, "")),
-        );
+        if self.function.table.trial.is_some() {
+            drift.push(keep_watching());
+        }
         for known in self.function.marks.iter().filter(|known| !self.is_at_rest(known)) {
+            drift.push(keep_watching());
             let upkeep = known.stored.iter().filter_map(|stored| self.upkeep(stored));
-            let copies = self
-                .lacking(known)
-                .into_iter()
-                .map(|backend| Action::StoreMark(known.mark.clone()).on(backend));
-            drift.push(Drift::new(DriftKind::Mark, None, None, ""));
-            drift.extend(upkeep.chain(copies).map(Drift::upkeep));
+            drift.extend(upkeep.map(Drift::upkeep));
+            for backend in self.lacking(known) {
+                drift.push(Drift::upkeep(Action::StoreMark(known.mark.clone()).on(backend)));
+            }
         }
         drift
     }
 
-    /// A release's mark lasts as long as its revision, and needs no watching once all have it.
+    /// Whether a mark needs no watching. A release's mark lasts as long as its revision, so it is
+    /// at rest once every holder and every backend in a fence has it, signed with the first key.
     fn is_at_rest(&self, KnownMark { mark, stored, .. }: &KnownMark) -> bool {
-        let has_it = |name: &BackendName| stored.iter().any(|own| own.location.backend == *name);
+        let has_mark =
+            |name: &BackendName| stored.iter().any(|stored| stored.location.backend == *name);
         let is_spread = |revision: &Revision| {
             let holders = revision.own_instances().map(|instance| instance.backend());
-            holders.chain(&revision.fence.backends).all(has_it)
+            holders.chain(&revision.fence.backends).all(has_mark)
         };
         mark.release_step().is_some()
-            && stored.iter().all(|own| own.key.is_first)
+            && stored.iter().all(|stored| stored.key.is_first)
             && marks::replacement(self.function, mark).is_none()
             && !marks::covered(self.function, mark).is_empty()
             && self.function.revisions.iter().all(is_spread)
     }
 
+    /// What to do with a mark on one backend that stores it. The first row that fits decides:
+    ///
+    /// | The mark | Repair |
+    /// |---|---|
+    /// | Is replaced by another mark there, or its move has ended | `DropMark` |
+    /// | Is no longer needed | `Forget` |
+    /// | Is replaced by a mark that was stored elsewhere | `StoreMark` of the later mark |
+    /// | Is signed with an old key | `ResignMark` |
     fn upkeep(&self, stored: &StoredMark) -> Option<Repair> {
         let StoredMark { mark, location, secret, .. } = stored;
         let backend = &location.backend;
+        // Nothing can be done on a backend that cannot take marks now.
         self.evidence.mark_store(backend, &location.namespace)?;
         let mut neighbours = self.function.marks.iter().flat_map(|known| &known.stored);
         let is_replaced =
@@ -59,20 +72,24 @@ impl Planner<'_> {
         } else if !is_needed {
             Some(Action::Forget { secret: secret.clone() }.on(backend))
         } else if let Some(later) =
-            marks::replacement(self.function, mark).filter(|own| own.was_stored)
+            marks::replacement(self.function, mark).filter(|later| later.was_stored)
         {
             Some(Action::StoreMark(later.mark.clone()).on(backend))
+        } else if !stored.key.is_first {
+            // The new mark must replace the old one. If the two were equal, two federators with
+            // different first keys could delete both.
+            Some(Action::ResignMark(mark.successor()).on(backend))
         } else {
-            // A successor, or two federators with different first keys could delete both.
-            (!stored.key.is_first).then(|| Action::ResignMark(mark.successor()).on(backend))
+            None
         }
     }
 
-    /// The backends that matter to a mark, and can be given it now.
+    /// The backends that should store a mark, lack it, and can be given it now.
     fn lacking(&self, known: &KnownMark) -> Vec<&BackendName> {
         let KnownMark { mark, stored, was_stored } = known;
         let covered = marks::covered(self.function, mark);
-        // If every backend has let it go, another federator has seen more than we have.
+        // If every backend has let the mark go, another federator has seen more than this one,
+        // unless a backend that answers still shows a copy that the mark covers.
         let is_proven = covered.iter().any(|instance| self.answers(instance.backend()));
         let has_been_cleared = *was_stored && stored.is_empty() && !is_proven;
         let is_sealed = |slot: &str| {
@@ -97,7 +114,7 @@ impl Planner<'_> {
         let namespace = &self.function.id.namespace;
         let lacks = |name: &&BackendName| {
             self.evidence.mark_store(name, namespace).is_some()
-                && stored.iter().all(|own| own.location.backend != **name)
+                && stored.iter().all(|stored| stored.location.backend != **name)
         };
         keepers.into_iter().filter(lacks).collect()
     }

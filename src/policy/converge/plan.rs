@@ -3,14 +3,17 @@
 use super::planner::Planner;
 use super::{Drift, DriftKind, PlanOptions};
 use crate::config::{BackendName, NamespaceRule};
-use crate::model::Conflict;
-use crate::model::{Evidence, Function};
+use crate::model::{Conflict, Evidence, Function};
 use crate::policy::placement::namespace;
 use crate::policy::routing::resolve;
 use crate::policy::{derive, marks, revisions, unreadable};
 
+/// Every way in which a function differs from what is wanted.
+///
+/// The order of the steps matters. A step that takes `&mut drift` reads or changes the repairs
+/// that the steps before it have planned.
 pub fn plan(evidence: Evidence<'_>, function: &Function, options: PlanOptions<'_>) -> Vec<Drift> {
-    // Without its team's routes, nobody can say what is wanted of it.
+    // Without its team's routes, nobody can say what is wanted of the function.
     if evidence.config().unknown_team_in(&function.id.namespace).is_some() {
         return Vec::new();
     }
@@ -27,17 +30,20 @@ pub fn plan(evidence: Evidence<'_>, function: &Function, options: PlanOptions<'_
     drift.extend(planner.pins());
     drift.extend(planner.rules());
     if planner.is_frozen() {
-        drift.iter_mut().for_each(|drift| drift.repair = None);
+        for difference in &mut drift {
+            difference.repair = None;
+        }
     }
     planner.await_marks(&mut drift);
     drift
 }
 
 impl Planner<'_> {
-    /// A mark that has not been seen may say that the function was removed.
+    /// Blocks the repairs that depend on marks, while some marks cannot be read. A mark that has
+    /// not been seen may say that the function was removed.
     fn await_marks(&self, drift: &mut [Drift]) {
         let depends =
-            |drift: &Drift| drift.repair.as_ref().is_some_and(|own| own.kind().depends_on_marks());
+            |drift: &Drift| drift.repair.as_ref().is_some_and(|repair| repair.kind().depends_on_marks());
         if !drift.iter().any(depends) || marks::awaited(self.evidence, self.function).is_empty() {
             return;
         }
@@ -48,22 +54,23 @@ impl Planner<'_> {
         }
     }
 
-    /// Those in a slot of their own. The others are their revision's drift.
+    /// The intruders in a slot that no revision has. [`Self::copies`] reports the other intruders.
     fn intruders(&self) -> impl Iterator<Item = Drift> {
         let all = self.function.intruders.iter();
-        all.filter(|own| self.function.revision_in(&own.name).is_none()).map(|instance| Drift {
+        all.filter(|copy| self.function.revision_in(&copy.name).is_none()).map(|instance| Drift {
             revision: instance.stamp().and_then(|stamp| stamp.revision.clone()),
             ..Drift::conflict(None, instance.backend(), Conflict::Intruder)
         })
     }
 
-    /// A stamp that cannot be trusted may hide a later deploy.
+    /// Whether all repairs must stop. A stamp that cannot be trusted may hide a later deploy.
     fn is_frozen(&self) -> bool {
-        let mut state = self.function.revisions.iter().flat_map(|revision| &revision.instances);
+        let mut copies = self.function.revisions.iter().flat_map(|revision| &revision.instances);
         unreadable::stops_repairs(self.function)
-            || state.any(|state| derive::is_stamp_misplaced(self.config, &state.instance))
+            || copies.any(|state| derive::is_stamp_misplaced(self.config, &state.instance))
     }
 
+    /// Reports a function that the routing file would now put in another namespace.
     fn namespace(&self) -> Option<Drift> {
         let now = match namespace::displacement(self.config, self.function)? {
             NamespaceRule::Named(name) => format!("the namespace {name}"),
@@ -73,10 +80,11 @@ impl Planner<'_> {
         Some(Drift::new(DriftKind::Namespace, None, None, detail))
     }
 
+    /// Reports the call rules that name a missing revision, or allow no backend in any fence.
     fn rules(&self) -> impl Iterator<Item = Drift> {
         (1..).zip(self.function.call_rules()).filter_map(|(number, rule)| {
             let is_reached = |name: &BackendName| {
-                self.function.revisions.iter().any(|own| own.fence.backends.contains(name))
+                self.function.revisions.iter().any(|revision| revision.fence.backends.contains(name))
             };
             let problem = match &rule.revision {
                 Some(name) if resolve::split(self.function, name).is_none() => {
@@ -96,8 +104,10 @@ impl Planner<'_> {
         })
     }
 
+    /// Reports the pins under `releases` that lead to no revision that can serve.
     fn pins(&self) -> impl Iterator<Item = Drift> {
-        let release = self.config.release(&self.function.id).filter(|_| self.function.exists());
+        let release =
+            if self.function.exists() { self.config.release(&self.function.id) } else { None };
         release.into_iter().flat_map(revisions::pins).filter_map(|(name, tag)| {
             let problem = match self.function.tagged(tag) {
                 _ if !self.function.has_revisions() => "but revisions are off",

@@ -7,7 +7,7 @@ use crate::policy::placement::place::UsageTable;
 /// What the planner is told besides the inventory.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct PlanOptions<'a> {
-    /// An admin runs `prune`.
+    /// Whether an admin is running `prune`, which deletes more than background repairs may.
     pub by_hand: bool,
     /// Overrides `keep_revisions`.
     pub keep: Option<usize>,
@@ -17,6 +17,8 @@ pub struct PlanOptions<'a> {
     pub usage: Option<&'a UsageTable>,
 }
 
+/// The inputs of one function's plan. [`super::plan()`] makes it, and the files beside this one
+/// each add their steps as methods.
 pub struct Planner<'a> {
     pub evidence: Evidence<'a>,
     pub config: &'a Config,
@@ -25,19 +27,23 @@ pub struct Planner<'a> {
 }
 
 impl Planner<'_> {
+    /// Whether the backend's functions in this function's namespace are known as they are now.
     pub fn answers(&self, backend: &str) -> bool {
         !self.evidence.is_silent(backend, &self.function.id.namespace)
     }
 
+    /// The text `what`, with a note added if the backend is silent.
     pub fn noting_silence(&self, what: &str, backend: &str) -> String {
-        match self.answers(backend) {
-            true => what.to_owned(),
-            false => format!("{what}, and it is not answering"),
+        if self.answers(backend) {
+            what.to_owned()
+        } else {
+            format!("{what}, and it is not answering")
         }
     }
 
-    /// Whether this revision's stamp may cause deletions.
+    /// Whether this revision's stamp may cause deletions. A sealed stamp always may, and a plain
+    /// stamp only when an admin prunes by hand.
     pub fn has_authority(&self, revision: &Revision) -> bool {
-        revision.newest.is_sealed() || revision.stamp().is_some() && self.options.by_hand
+        revision.newest.is_sealed() || (revision.stamp().is_some() && self.options.by_hand)
     }
 }

@@ -13,6 +13,7 @@ use crate::policy::placement::admit;
 use crate::policy::routing::resolve;
 use crate::policy::unreadable;
 
+/// Why a removal is refused. The text is shown to the user who asked for it.
 #[derive(Debug, thiserror::Error)]
 pub enum RemovalError {
     #[error("function {0} is not found")]
@@ -31,11 +32,16 @@ pub enum RemovalError {
     Silent { function: FunctionId, silent: String },
     /// A tombstone whose write broke off may stand all the same.
     #[error(
-        "the removal of {function} may not be recorded, so no copy was deleted; try again\n{results}"
+        "the removal of {function} may not be recorded, so no copy was deleted; \
+         try again\n{results}"
     )]
     Unrecorded { function: FunctionId, results: String },
 }
 
+/// What one removal is to do, as [`plan`] or [`of`] decides it.
+///
+/// The caller stores the [`Self::tombstones`], and may delete the `copies` only if [`Self::check`]
+/// then passes.
 #[derive(Debug)]
 pub struct Removal {
     pub function: FunctionId,
@@ -60,7 +66,13 @@ struct Extent {
     backends: Option<Vec<BackendName>>,
 }
 
-/// `named` is as the user wrote it: it may end in a revision.
+/// Plans a user's removal. `named` is as the user wrote it, so it may end in a revision.
+///
+/// | The name means | The removal deletes |
+/// |---|---|
+/// | No function that the user may write, but intruders on the user's backends | Those intruders |
+/// | No function, but copies that an earlier removal only hid | Those copies |
+/// | A function that the user may write, or one of its revisions | All of its copies |
 pub fn plan(
     evidence: Evidence<'_>,
     user: &User,
@@ -72,8 +84,8 @@ pub fn plan(
         function.instances().any(|instance| user.has_backend(instance.backend()))
     };
     let found = resolve::find(snapshot, &named.namespace, &named.name);
-    let is_own = |found: &resolve::Found| admit::may_write(user, &snapshot.config, found.function);
-    if !found.as_ref().is_some_and(is_own)
+    let may_write = |found: &resolve::Found| admit::may_write(user, &snapshot.config, found.function);
+    if !found.as_ref().is_some_and(may_write)
         && let Some(removal) = withdraw_intruders(evidence, user, named)
     {
         return Ok(removal);
@@ -110,10 +122,12 @@ pub fn plan(
         return Err(RemovalError::Locked(function.id.clone(), cause));
     }
 
-    let revision = found
-        .revision
-        .map(|tag| function.tagged(tag).ok_or_else(|| RemovalError::Inexact(named.name.clone())));
-    let removal = of(evidence, user, function, revision.transpose()?);
+    let inexact = || RemovalError::Inexact(named.name.clone());
+    let revision = match found.revision {
+        Some(tag) => Some(function.tagged(tag).ok_or_else(inexact)?),
+        None => None,
+    };
+    let removal = of(evidence, user, function, revision);
     if removal.copies.is_empty() { Err(removal.silence()) } else { Ok(removal) }
 }
 
@@ -131,6 +145,7 @@ pub fn must_answer(evidence: Evidence<'_>, function: &Function) -> Option<Vec<Ba
 }
 
 /// The functions that a name may mean, each with the revision that the name then ends in.
+/// For example, `shop-v2` may be the function `shop-v2`, or the revision `v2` of `shop`.
 fn meanings<'a>(
     evidence: Evidence<'a>,
     named: &'a FunctionId,
@@ -143,7 +158,7 @@ fn meanings<'a>(
 }
 
 /// Deletes a newcomer's copies, and leaves alone the function that they are in conflict with.
-/// A federator that cannot see that function would put them back, so they too get tombstones.
+/// A federator that cannot see that function would put the copies back, so they get tombstones too.
 fn withdraw_intruders(evidence: Evidence<'_>, user: &User, named: &FunctionId) -> Option<Removal> {
     meanings(evidence, named).find_map(|(function, tag)| {
         let is_meant = |instance: &&Arc<Instance>| {
@@ -153,7 +168,7 @@ fn withdraw_intruders(evidence: Evidence<'_>, user: &User, named: &FunctionId) -
         let is_users = |instance: &Arc<Instance>| {
             instance.stamp().is_some_and(|stamp| *stamp.owner == *user.name)
         };
-        // To accept it would tell the user that none of their code runs any more.
+        // To accept the removal would tell the user that none of their code runs any more.
         if tag.is_none() && function.instances().any(is_users) {
             return None;
         }
@@ -170,7 +185,7 @@ fn withdraw_intruders(evidence: Evidence<'_>, user: &User, named: &FunctionId) -
     })
 }
 
-/// These copies, and no other.
+/// The extents that cover these copies, and no other.
 fn extents_of(copies: &[&Arc<Instance>]) -> Vec<Extent> {
     let mut holders: BTreeMap<Arc<str>, Vec<BackendName>> = BTreeMap::new();
     for instance in copies {
@@ -186,12 +201,13 @@ fn repeat(evidence: Evidence<'_>, user: &User, named: &FunctionId) -> Option<Rem
     meanings(evidence, named).find_map(|(function, tag)| {
         let can_go = |instance: &&Arc<Instance>| {
             let revision = instance.stamp().and_then(|stamp| stamp.revision.as_deref());
-            (revision == tag || tag.is_none() && !function.exists())
+            (revision == tag || (tag.is_none() && !function.exists()))
                 && user.has_backend(instance.backend())
                 && !evidence.is_silent(instance.backend(), &named.namespace)
         };
         let doomed: Vec<&Arc<Instance>> = function.removed.iter().filter(can_go).collect();
-        let slot = tag.and(Some(doomed.first()?.name.clone()));
+        let first = doomed.first()?;
+        let slot = tag.is_some().then(|| first.name.clone());
         Some(of_copies(evidence, user, &function.id, slot, doomed))
     })
 }
@@ -232,7 +248,8 @@ fn of_copies(
 
     let all = || snapshot.config.backends.iter().map(|backend| &backend.name);
     let granted = || all().filter(|name| user.has_backend(name));
-    let backends = (granted().count() < all().count()).then(|| granted().cloned().collect());
+    let is_limited = granted().count() < all().count();
+    let backends = is_limited.then(|| granted().cloned().collect());
     Removal {
         function: function.clone(),
         extents: vec![Extent { slot: slot.clone(), backends }],
@@ -245,7 +262,8 @@ fn of_copies(
 }
 
 impl Removal {
-    /// They cover the copies from before `generation`, and only within the user's grant.
+    /// The marks to store. They cover the copies from before `generation`, and only within the
+    /// user's grant.
     pub fn tombstones(&self, generation: Generation) -> Vec<Mark> {
         let cover = |Extent { slot, backends }: &Extent| {
             let fact = Fact::Removed { function: self.function.clone(), slot: slot.clone() };
@@ -260,9 +278,10 @@ impl Removal {
 
     /// Whether the copies may be deleted, given whether a tombstone stands.
     pub fn check(&self, has_tombstone: bool) -> Result<(), RemovalError> {
-        match self.silent.is_empty() || has_tombstone && self.is_coverable {
-            true => Ok(()),
-            false => Err(self.silence()),
+        if self.silent.is_empty() || (has_tombstone && self.is_coverable) {
+            Ok(())
+        } else {
+            Err(self.silence())
         }
     }
 

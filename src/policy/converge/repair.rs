@@ -30,6 +30,7 @@ pub struct Repair {
 pub enum Action {
     /// Brings an old copy up to date.
     Update(CopyWrite),
+    /// Makes a copy on a wanted backend that has none.
     Create(CopyWrite),
     /// Seals a copy's own stamp with the first key.
     Reseal(CopyWrite),
@@ -63,6 +64,7 @@ pub enum Action {
         generation: Generation,
         only_on: Option<Vec<BackendName>>,
     },
+    /// Stores a mark on a backend that lacks it.
     StoreMark(Mark),
     /// Stores a mark's successor, signed with the first key.
     ResignMark(Mark),

@@ -16,16 +16,32 @@ pub struct Deployed<'a> {
     pub is_recent: bool,
 }
 
+/// What [`of`] finds on each backend of a deploy. A backend is in at most one list, and in none if
+/// the deploy no longer matters there.
 #[derive(Debug, Default, PartialEq, Eq)]
 pub struct SecondLook {
-    /// Where to write it again.
+    /// Where to write the deploy again.
     pub undone: Vec<BackendName>,
     /// Where nothing can be said yet.
     pub unseen: Vec<BackendName>,
-    /// Where it stands.
+    /// Where the deploy stands, or was replaced by something other than a race.
     pub intact: Vec<BackendName>,
 }
 
+/// Looks at each backend of a deploy. `known` is the function as the snapshot has it now.
+///
+/// A later sealed deploy ends the look, and a backend that a tombstone covers is left out. For any
+/// other backend, the first row that fits decides:
+///
+/// | The backend | The deploy is |
+/// |---|---|
+/// | Shows this deploy's copy, and is not away | Intact |
+/// | Is silent | Unseen |
+/// | Has a sealed copy of an earlier deploy | Undone |
+/// | Has any other copy | Intact |
+/// | Has no copy, and a removal would not show, or a restamp has moved the copy | Left out |
+/// | Has no copy, and a tombstone may be among marks that cannot be read | Unseen |
+/// | Has no copy | Undone |
 pub fn of(evidence: Evidence<'_>, known: Option<&Function>, deployed: Deployed<'_>) -> SecondLook {
     let Deployed { id, slot, generation, .. } = deployed;
     let snapshot = evidence.snapshot;
@@ -37,26 +53,26 @@ pub fn of(evidence: Evidence<'_>, known: Option<&Function>, deployed: Deployed<'
     let is_removed = |backend: &&BackendName| {
         known
             .iter()
-            .flat_map(|own| own.tombstones())
+            .flat_map(|function| function.tombstones())
             .any(|mark| mark.covers(slot, backend, generation))
     };
     // Where no tombstone can be stored, a removal looks the same as a lost copy.
-    let mut namespaces = snapshot.backends.iter().filter_map(|own| own.namespace(&id.namespace));
+    let mut namespaces = snapshot.backends.iter().filter_map(|backend| backend.namespace(&id.namespace));
     let removals_show = deployed.is_recent && namespaces.any(|state| state.stores_secrets);
-    // A restamp has given its copies other backends since.
+    // A restamp has given the deploy's copies other backends since.
     let is_moved = |backend: &BackendName| {
         let stamp = revision.and_then(|now| now.stamp());
         stamp
             .is_some_and(|now| now.rank.generation == generation && !now.backends.contains(backend))
     };
-    let awaits_marks = known.is_some_and(|own| !marks::awaited(evidence, own).is_empty());
+    let awaits_marks = known.is_some_and(|function| !marks::awaited(evidence, function).is_empty());
 
     let backends = deployed.backends.iter().filter(|name| snapshot.backends.get(name).is_some());
     for backend in backends.filter(|name| !is_removed(name)) {
         let found = known.and_then(|function| function.instance_on(backend, slot));
         let list = match found {
-            Some(own)
-                if own.generation() == Some(generation)
+            Some(copy)
+                if copy.generation() == Some(generation)
                     && !evidence.is_away(backend, &id.namespace) =>
             {
                 &mut finding.intact

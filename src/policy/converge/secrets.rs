@@ -14,8 +14,11 @@ use crate::policy::secrets::{Standing, Versions};
 /// The value that this federator could write.
 #[derive(Clone, Copy)]
 pub enum Supply<'a> {
+    /// This federator has no value for the secret.
     Nothing,
+    /// A user wrote the value through this federator.
     Taken(&'a TakenWrite),
+    /// The value is in a file that the routing file names under `secrets`.
     File(&'a FileSecret, FileHistory),
 }
 
@@ -37,10 +40,21 @@ pub struct TakenWrite {
 pub struct FileHistory {
     /// How new this federator's files are.
     pub saved: Generation,
-    /// The highest version that it has seen any file give.
+    /// The highest version that this federator has seen any file give.
     pub seen: Generation,
 }
 
+/// A version that some federator's files gave a secret.
+struct FileVersion {
+    generation: Generation,
+    /// Whether its values are those of this federator's files.
+    is_ours: bool,
+}
+
+/// The inputs of one secret's plan, which the reconciler gathers.
+///
+/// A backend never gives a secret's value back. So any federator can see from the marks that a
+/// backend is behind, but only a federator with a [`Supply`] of the latest value can mend that.
 pub struct SecretPlanner<'a> {
     pub namespace: &'a Arc<str>,
     pub versions: Versions<'a>,
@@ -51,10 +65,12 @@ pub struct SecretPlanner<'a> {
 }
 
 impl SecretPlanner<'_> {
+    /// The secret's drift on every backend. A repair is blocked unless its backend's listing of
+    /// secrets is current.
     pub fn plan(&self) -> Vec<Drift> {
-        let own = self.own_marks();
-        let versions = Versions { own: &own, ..self.versions };
-        let is_over = versions.stores.iter().all(|store| {
+        let supplied = self.own_marks();
+        let versions = Versions { own: &supplied, ..self.versions };
+        let is_removed_everywhere = versions.stores.iter().all(|store| {
             versions.standing(store) == Standing::Removed && store.knowledge.is_current()
         });
         let mut drift = Vec::new();
@@ -66,50 +82,53 @@ impl SecretPlanner<'_> {
             drift.push(Drift::new(DriftKind::SecretMissing, None, None, detail));
         }
         for store in versions.stores {
-            let found = match versions.standing(store) {
-                _ if self.has_newer_file(store, &own) => vec![self.old(store, OLDER_FILE, None)],
-                _ if self.has_later_unverified(store, &own) => {
+            let mut found = match versions.standing(store) {
+                _ if self.has_newer_file(store, &supplied) => {
+                    vec![self.old(store, OLDER_FILE, None)]
+                }
+                _ if self.has_later_unverified(store, &supplied) => {
                     vec![self.old(store, ANOTHER_KEY, None)]
                 }
                 Standing::Unknown | Standing::Unversioned => Vec::new(),
                 Standing::Old => vec![self.catch_up(versions, store)],
                 Standing::Lingering => vec![self.removal(versions, store)],
-                Standing::Removed if is_over => {
+                Standing::Removed if is_removed_everywhere => {
                     deletions(store.marks_of(versions.subject), |secret| Action::Forget { secret })
                 }
                 Standing::Current | Standing::Removed => {
                     Vec::from_iter(self.refill(versions, store))
                 }
             };
-            let found = found
-                .into_iter()
-                .chain(self.mark_upkeep(versions, store).into_iter().filter(|_| !is_over));
+            if !is_removed_everywhere {
+                found.extend(self.mark_upkeep(versions, store));
+            }
             let is_blocked = !store.knowledge.is_current();
-            drift.extend(found.map(|drift| Drift { is_blocked, ..drift }));
+            drift.extend(found.into_iter().map(|drift| Drift { is_blocked, ..drift }));
         }
         drift
     }
 
     /// The history, with what the backends show now.
     pub fn learn(&self, secret: &FileSecret, history: FileHistory) -> FileHistory {
-        let Some((top, is_ours)) = self.top_file_version(secret) else { return history };
+        let Some(top) = self.top_file_version(secret) else { return history };
         FileHistory {
-            saved: if is_ours { history.saved.max(top) } else { history.saved },
-            seen: history.seen.max(top),
+            saved: if top.is_ours { history.saved.max(top.generation) } else { history.saved },
+            seen: history.seen.max(top.generation),
         }
     }
 
-    /// The version whose value this federator has, if that may be written.
+    /// The marks of the version whose value this federator has. Empty if it has no value that it
+    /// may write.
     pub fn own_marks(&self) -> Vec<Mark> {
         match self.supply {
             Supply::Nothing => Vec::new(),
             Supply::Taken(write) => {
-                // If its mark has gone, a removal may have come and been forgotten.
+                // If the write's mark has gone, a removal may have come and been forgotten.
                 let current =
                     self.versions.stores.iter().filter(|store| store.knowledge.is_current());
                 let mut stored = current.flat_map(|store| store.marks_of(self.versions.subject));
-                let stands = stored.any(|own| {
-                    write.marks.iter().any(|mark| mark.generation == own.mark.generation)
+                let stands = stored.any(|stored| {
+                    write.marks.iter().any(|mark| mark.generation == stored.mark.generation)
                 });
                 if stands || !write.was_recorded { write.marks.clone() } else { Vec::new() }
             }
@@ -121,35 +140,38 @@ impl SecretPlanner<'_> {
         }
     }
 
-    /// `None` if another federator's files are newer.
+    /// The version to give our files' values. `None` if another federator's files are newer.
     fn file_version(&self, secret: &FileSecret, history: FileHistory) -> Option<Generation> {
         let FileHistory { saved, seen } = self.learn(secret, history);
         let version = match self.top_file_version(secret) {
-            Some((top, true)) if top >= seen => top,
+            Some(top) if top.is_ours && top.generation >= seen => top.generation,
             _ if saved < seen => return None,
-            Some((top, _)) => saved.max(top.next()),
+            Some(top) => saved.max(top.generation.next()),
             None => saved,
         };
         // A file wins over whatever was written through the API.
-        let of_users = self.versions.stored().filter(|own| !is_of_a_file(&own.mark));
-        Some(of_users.map(|own| own.mark.generation.next()).fold(version, Generation::max))
+        let of_users = self.versions.stored().filter(|stored| !is_of_a_file(&stored.mark));
+        Some(of_users.map(|stored| stored.mark.generation.next()).fold(version, Generation::max))
     }
 
-    /// The highest version that a file has given, and whether its values are those of our files.
-    fn top_file_version(&self, secret: &FileSecret) -> Option<(Generation, bool)> {
-        let of_files = || self.versions.stored().filter(|own| is_of_a_file(&own.mark));
-        let top = of_files().map(|own| own.mark.generation).max()?;
-        let mut at_top = of_files().filter(|own| own.mark.generation == top);
-        Some((top, at_top.all(|own| self.is_ours(secret, own))))
+    /// The highest version that a file has given, among the marks that the backends show.
+    fn top_file_version(&self, secret: &FileSecret) -> Option<FileVersion> {
+        let of_files = || self.versions.stored().filter(|stored| is_of_a_file(&stored.mark));
+        let generation = of_files().map(|stored| stored.mark.generation).max()?;
+        let mut at_top = of_files().filter(|stored| stored.mark.generation == generation);
+        let is_ours = at_top.all(|stored| self.is_ours(secret, stored));
+        Some(FileVersion { generation, is_ours })
     }
 
+    /// Whether a mark records the value that our files give its backend.
     fn is_ours(&self, secret: &FileSecret, stored: &StoredMark) -> bool {
-        let own = self.fingerprints(secret, &stored.location.backend, stored.mark.generation);
-        let mut writes = own.into_iter().map(SecretWrite::SetFromFile);
+        let ours = self.fingerprints(secret, &stored.location.backend, stored.mark.generation);
+        let mut writes = ours.into_iter().map(SecretWrite::SetFromFile);
         writes.any(|write| stored.mark.secret_write() == Some(write))
     }
 
-    /// A stored format. Without the key they reveal nothing, not even that two values are equal.
+    /// The fingerprints of our value for a backend, which are a stored format. Without the key
+    /// they reveal nothing, not even that two values are equal.
     fn fingerprints(&self, secret: &FileSecret, backend: &str, version: Generation) -> Vec<u64> {
         let value = HEXLOWER.encode(secret.value_for(backend).sha256());
         let Generation { millis, write } = version;
@@ -159,28 +181,30 @@ impl SecretPlanner<'_> {
         ))
     }
 
-    fn has_newer_file(&self, store: &SecretStore, own: &[Mark]) -> bool {
+    /// Whether our files are outdated, and the backend has a value other than theirs.
+    fn has_newer_file(&self, store: &SecretStore, supplied: &[Mark]) -> bool {
         let Supply::File(secret, _) = self.supply else { return false };
         let has_ours =
             || self.versions.taken(store).is_some_and(|taken| self.is_ours(secret, taken));
-        own.is_empty() && !store.knowledge.is_unread() && !has_ours()
+        supplied.is_empty() && !store.knowledge.is_unread() && !has_ours()
     }
 
     /// Whether the backend says that it has a later value than our file, in a mark that no key of
     /// ours has signed. If this federator's key is wrong, writing would roll the secret back.
-    fn has_later_unverified(&self, store: &SecretStore, own: &[Mark]) -> bool {
+    fn has_later_unverified(&self, store: &SecretStore, supplied: &[Mark]) -> bool {
         let Some(claimed) = store.names.unverified.get(self.versions.subject) else { return false };
-        matches!(self.supply, Supply::File(..)) && own.iter().all(|mark| mark.generation < *claimed)
+        matches!(self.supply, Supply::File(..)) && supplied.iter().all(|mark| mark.generation < *claimed)
     }
 
-    /// The mark that writing our value to a backend would leave. `None` if it is not the latest.
+    /// The mark that writing our value to a backend would leave. `None` unless our value is the
+    /// latest.
     fn mark_for(&self, versions: Versions<'_>, store: &SecretStore) -> Option<Mark> {
         let backend = &store.at.backend;
         let latest = versions.latest(backend)?.generation;
         let mut mark = versions
             .own
             .iter()
-            .find(|own| own.generation == latest && own.reaches(backend))?
+            .find(|mark| mark.generation == latest && mark.reaches(backend))?
             .clone();
         if let Supply::File(secret, _) = self.supply
             && let Some(fingerprint) = self.fingerprints(secret, backend, latest).first()
@@ -190,30 +214,29 @@ impl SecretPlanner<'_> {
         Some(mark)
     }
 
+    /// The drift of a backend that has missed a write.
     fn catch_up(&self, versions: Versions<'_>, store: &SecretStore) -> Drift {
         let backend = &store.at.backend;
-        let is_strange = store.marks_of(versions.subject).is_empty();
+        let has_no_marks = store.marks_of(versions.subject).is_empty();
         // A listing that has lost a backend's marks may hide a later value.
         let must_spare =
             |write: &TakenWrite| !write.overwrites || write.caught_up.contains(backend);
         let only_creates =
-            matches!(self.supply, Supply::Taken(write) if is_strange && must_spare(write));
-        let is_futile = only_creates && self.unlisted.contains(backend);
-        match self.mark_for(versions, store).filter(|_| !is_futile) {
-            Some(mark) => {
-                let action =
-                    if only_creates { Action::CreateSecret(mark) } else { Action::PutSecret(mark) };
-                let repair = action.on(backend);
-                self.old(
-                    store,
-                    "has missed a write, and is given it as soon as it answers",
-                    Some(repair),
-                )
-            }
-            None => self.old(store, NO_VALUE, None),
+            matches!(self.supply, Supply::Taken(write) if has_no_marks && must_spare(write));
+        // A create would change nothing on a backend that has said that it has the secret.
+        if only_creates && self.unlisted.contains(backend) {
+            return self.old(store, NO_VALUE, None);
         }
+        let Some(mark) = self.mark_for(versions, store) else {
+            return self.old(store, NO_VALUE, None);
+        };
+        let action =
+            if only_creates { Action::CreateSecret(mark) } else { Action::PutSecret(mark) };
+        let what = "has missed a write, and is given it as soon as it answers";
+        self.old(store, what, Some(action.on(backend)))
     }
 
+    /// The drift of a backend that has missed the secret's removal.
     fn removal(&self, versions: Versions<'_>, store: &SecretStore) -> Drift {
         let backend = &store.at.backend;
         let repair =
@@ -221,24 +244,24 @@ impl SecretPlanner<'_> {
         self.old(store, "was removed, and is deleted here after sync.settle", repair)
     }
 
-    /// Signs its marks with the first key, and drops those that this has replaced.
+    /// Signs a backend's marks with the first key, and drops the marks that were so replaced.
     fn mark_upkeep(&self, versions: Versions<'_>, store: &SecretStore) -> Vec<Drift> {
         let backend = &store.at.backend;
         let marks = store.marks_of(versions.subject);
-        let is_doubled = |own: &&StoredMark| {
+        let is_doubled = |stored: &&StoredMark| {
             marks.iter().any(|other| {
-                other.mark.generation == own.mark.generation && other.mark.replaces(&own.mark)
+                other.mark.generation == stored.mark.generation && other.mark.replaces(&stored.mark)
             })
         };
         let mut drift =
             deletions(marks.iter().filter(is_doubled), |secret| Action::DropMark { secret });
-        let own_mark = self.mark_for(versions, store);
-        for stored in marks.iter().filter(|own| !own.key.is_first && !is_doubled(own)) {
+        let supplied_mark = self.mark_for(versions, store);
+        for stored in marks.iter().filter(|stored| !stored.key.is_first && !is_doubled(stored)) {
             let mut successor = stored.mark.successor();
             if let Supply::File(..) = self.supply {
-                // Its fingerprint needs the first key too, and only the value gives that.
+                // The fingerprint needs the first key too, and can be made only from the value.
                 let of_file =
-                    own_mark.as_ref().filter(|mark| mark.generation == successor.generation);
+                    supplied_mark.as_ref().filter(|mark| mark.generation == successor.generation);
                 let Some(write) = of_file.and_then(Mark::secret_write) else { continue };
                 successor = successor.with_secret_write(write);
             }
@@ -247,13 +270,17 @@ impl SecretPlanner<'_> {
         drift
     }
 
-    /// Someone may have deleted a file's secret on the backend, and left its mark.
+    /// Creates a file's secret again on a backend that does not list it. Someone may have deleted
+    /// the secret there, and left its mark.
     fn refill(&self, versions: Versions<'_>, store: &SecretStore) -> Option<Drift> {
         let backend = &store.at.backend;
         let may_lack = matches!(self.supply, Supply::File(..))
             && !versions.is_listed(store)
             && !self.unlisted.contains(backend);
-        let mark = self.mark_for(versions, store).filter(|_| may_lack)?;
+        if !may_lack {
+            return None;
+        }
+        let mark = self.mark_for(versions, store)?;
         Some(Drift::upkeep(Action::CreateSecret(mark).on(backend)))
     }
 
@@ -268,7 +295,8 @@ const OLDER_FILE: &str = "has the value of a newer file than this federator's; u
                           touch that to make it the newer one";
 const ANOTHER_KEY: &str = "has a later value, which was written under another key. Check the key \
                            file. If that key is lost, touch the secret's file";
-const NO_VALUE: &str = "has missed a write, whose value this federator does not have; write it again with `faas-federated secret set`";
+const NO_VALUE: &str = "has missed a write, whose value this federator does not have; write \
+                        it again with `faas-federated secret set`";
 
 fn is_of_a_file(mark: &Mark) -> bool {
     matches!(mark.secret_write(), Some(SecretWrite::SetFromFile(_)))

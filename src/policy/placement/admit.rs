@@ -18,7 +18,9 @@ use crate::policy::{annotations, revisions, unreadable};
 /// A plain stamp or a claim this far ahead is a forgery, and must not drag generations along.
 const FORGED_LEAD_MILLIS: u64 = 24 * 60 * 60 * 1000;
 
-/// A deploy that may go ahead.
+/// A deploy that may go ahead, as [`admit`] makes it. Its fence is never empty.
+///
+/// The caller places it with [`Self::request`], and has [`Self::check`] judge the result.
 #[derive(Debug)]
 pub struct Admission {
     pub input: PlacementInput,
@@ -29,8 +31,9 @@ pub struct Admission {
     /// The other revisions that stay trusted beside this one, though their stamps are not sealed.
     pub inherits: Vec<Arc<str>>,
     pub fence: Fence,
-    /// Where this revision already is, else the current one.
+    /// Where this revision already is. For a new revision, where the current revision is.
     pub present: Vec<BackendName>,
+    /// The backends that this revision's last stamp names.
     intended: Vec<BackendName>,
     /// Where this revision has copies.
     pub holders: Vec<BackendName>,
@@ -39,6 +42,7 @@ pub struct Admission {
     pub public_holders: Vec<BackendName>,
 }
 
+/// Checks a deploy against the user's rights and the functions that exist, and finds its fence.
 pub fn admit(
     snapshot: &Snapshot,
     user: &User,
@@ -71,10 +75,10 @@ pub fn admit(
     let before = function.and_then(|function| function.revision_in(&slot));
     // A new revision joins the current one, not a canary that was tried on one backend.
     let main_revision = || resolve::Found { function: function?, revision: None }.main_revision();
-    let model = before.or_else(main_revision);
-    let homes = model.map(|model| model.fence.homes.clone()).unwrap_or_default();
-    let present = model
-        .map(|model| fence::present(config, &model.newest, &model.instances, &homes))
+    let precedent = before.or_else(main_revision);
+    let homes = precedent.map(|revision| revision.fence.homes.clone()).unwrap_or_default();
+    let present = precedent
+        .map(|revision| fence::present(config, &revision.newest, &revision.instances, &homes))
         .unwrap_or_default();
     let rules = FenceRules::new(config, &input, user.backends.as_deref(), &present);
     check_named(snapshot, user, &rules, id)?;
@@ -112,6 +116,7 @@ pub fn admit(
 }
 
 impl Admission {
+    /// What to ask of placement. `refused` are the backends that have said that they are full.
     pub fn request<'a>(&'a self, refused: &'a [BackendName]) -> PlacementRequest<'a> {
         let Self { input, fence, intended, holders, .. } = self;
         PlacementRequest {
@@ -144,10 +149,12 @@ impl Admission {
         let is_for_room = |(_, reason): &(BackendName, SkipReason)| {
             !matches!(reason, SkipReason::Namespace(_) | SkipReason::Draining)
         };
-        Err(match !breaks_promise && placed.skipped.iter().any(is_for_room) {
-            true => AdmitError::Full { function, reasons: lines.join("\n") },
-            false => AdmitError::Nowhere { function, reasons: lines.join("\n") },
-        })
+        let reasons = lines.join("\n");
+        if !breaks_promise && placed.skipped.iter().any(is_for_room) {
+            Err(AdmitError::Full { function, reasons })
+        } else {
+            Err(AdmitError::Nowhere { function, reasons })
+        }
     }
 
     fn check_privacy(&self, placed: &Placed) -> Result<(), AdmitError> {
@@ -181,10 +188,12 @@ pub fn next_generation(known: Option<&Function>, now_millis: u64, write: u32) ->
         let is_plausible = generation.millis < now_millis.saturating_add(FORGED_LEAD_MILLIS);
         (is_plausible || instance.is_sealed()).then_some(generation)
     });
-    let marked = known.iter().flat_map(|function| &function.marks).map(|own| own.mark.generation);
+    let marked = known.iter().flat_map(|function| &function.marks).map(|known| known.mark.generation);
     Generation::after(credible.chain(marked).max(), now_millis, write)
 }
 
+/// The revision that a deploy makes: its annotation's, or else its image's tag. `None` if the
+/// function has revisions off.
 pub fn revision_of(
     config: &Config,
     input: &PlacementInput,
@@ -195,10 +204,10 @@ pub fn revision_of(
     }
     let name =
         annotations::revision(&input.annotations).map_or_else(|| tag::of_image(image), Into::into);
-    match tag::is_valid(&name) && name != tag::CURRENT {
-        true => Ok(Some(name.as_ref().into())),
-        false => Err(AdmitError::Tag(quoted(&name))),
+    if !tag::is_valid(&name) || name == tag::CURRENT {
+        return Err(AdmitError::Tag(quoted(&name)));
     }
+    Ok(Some(name.as_ref().into()))
 }
 
 /// The slots of the trusted revisions that have no sealed stamp, less the one being deployed.
@@ -209,7 +218,8 @@ fn unsealed_slots(function: &Function, deployed_slot: &str) -> Vec<Arc<str>> {
     unsealed.map(|copy| copy.name.clone()).filter(|slot| **slot != *deployed_slot).collect()
 }
 
-/// `None` unless the deploy is to be rolled out. Current's own tag is updated in place.
+/// `None` unless the deploy is to be rolled out. A deploy of the current revision's tag is no
+/// rollout: it updates that revision in place.
 fn trial(
     snapshot: &Snapshot,
     input: &PlacementInput,
@@ -252,20 +262,17 @@ fn check_clash(
         .chain([id.name.to_string()]);
     let mut answering =
         urls.filter_map(|url| Some((resolve::find(snapshot, &id.namespace, &url)?.function, url)));
-    match occupant
-        .map(|function| (function, slot.to_owned()))
-        .or_else(|| answering.find(|(function, _)| is_other(function)))
-    {
-        Some((function, name)) => {
-            let owner =
-                match function.instances().any(|instance| user.has_backend(instance.backend())) {
-                    true => format!("function {}", function.id.name),
-                    false => "a function on a backend that you may not use".to_owned(),
-                };
-            Err(AdmitError::Clash { name, owner })
-        }
-        None => Ok(()),
-    }
+    let clash = match occupant {
+        Some(function) => Some((function, slot.to_owned())),
+        None => answering.find(|(function, _)| is_other(function)),
+    };
+    let Some((function, name)) = clash else { return Ok(()) };
+    let owner = if function.instances().any(|instance| user.has_backend(instance.backend())) {
+        format!("function {}", function.id.name)
+    } else {
+        "a function on a backend that you may not use".to_owned()
+    };
+    Err(AdmitError::Clash { name, owner })
 }
 
 /// Every backend that the gateway annotation names must be one that the function can have.
@@ -276,19 +283,18 @@ fn check_named(
     id: &FunctionId,
 ) -> Result<(), AdmitError> {
     let config = &*snapshot.config;
-    let objection = |name: &str| match config
-        .backend(name)
-        .filter(|backend| user.has_backend(&backend.name))
-    {
-        // The same words for both, so that a tenant learns nothing of other backends.
-        None => Some("you have no backend of that name".to_owned()),
-        Some(backend) => {
-            rules.exclusion_if_named(backend).map(|why| why.to_string()).or_else(|| {
-                let lacks =
-                    snapshot.backends.get(name).is_some_and(|backend| backend.lacks(&id.namespace));
-                lacks.then(|| SkipReason::Namespace(id.namespace.clone()).to_string())
-            })
+    let objection = |name: &str| {
+        let Some(backend) = config.backend(name).filter(|backend| user.has_backend(&backend.name))
+        else {
+            // An unknown backend and a forbidden one get the same words, so that a tenant learns
+            // nothing of other backends.
+            return Some("you have no backend of that name".to_owned());
+        };
+        if let Some(exclusion) = rules.exclusion_if_named(backend) {
+            return Some(exclusion.to_string());
         }
+        let lacks = snapshot.backends.get(name).is_some_and(|state| state.lacks(&id.namespace));
+        lacks.then(|| SkipReason::Namespace(id.namespace.clone()).to_string())
     };
     let mut named = rules.named.iter().filter(|name| *name != "*");
     let Some((name, why)) = named.find_map(|name| Some((quoted(name), objection(name)?))) else {

@@ -9,6 +9,7 @@ const MAX_ENTRIES: usize = 10_000;
 const MAX_SECRETS: usize = 1_000;
 const MAX_CONSTRAINTS: usize = 100;
 
+/// The first limit that [`check`] found a request to be over.
 #[derive(Debug, thiserror::Error)]
 #[error("the request has {count} {what}, but the limit is {limit}")]
 pub struct TooMany {

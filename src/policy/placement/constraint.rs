@@ -4,6 +4,8 @@ use crate::openfaas::{TextMap, name};
 
 const PREFIX: &str = "federation.";
 
+/// One condition on a backend's labels, parsed from a deploy's `constraints`. Neither the label nor
+/// the value is empty. A backend that lacks the label meets `!=`, and fails `==`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Constraint<'a> {
     pub label: &'a str,
@@ -11,6 +13,7 @@ pub struct Constraint<'a> {
     pub must_equal: bool,
 }
 
+/// The quoted text of a constraint that [`Constraint::parse`] cannot read.
 #[derive(Debug, thiserror::Error)]
 #[error("the constraint {0} must read `federation.LABEL == VALUE` or `federation.LABEL != VALUE`")]
 pub struct BadConstraint(String);

@@ -6,6 +6,7 @@ use crate::model::stamp::DecodeError;
 use crate::openfaas::{FunctionId, annotation};
 use crate::policy::annotations::BadAnnotation;
 
+/// Why a deploy is refused. The text is shown to the user who deployed.
 #[derive(Debug, thiserror::Error)]
 pub enum AdmitError {
     #[error(
@@ -31,7 +32,10 @@ pub enum AdmitError {
     UnknownSuffix { key: String, choices: String },
     #[error("{path} names no backend: {why}")]
     BadPath { path: String, why: String },
-    #[error("the image tag {0} is reserved or invalid as a revision; set {key}", key = annotation::REVISION)]
+    #[error(
+        "the image tag {0} is reserved or invalid as a revision; set {key}",
+        key = annotation::REVISION
+    )]
     Tag(String),
     #[error("backend {name} cannot be used: {why}. The choices are: {choices}")]
     UnusableBackend { name: String, why: String, choices: String },
@@ -64,8 +68,8 @@ pub enum AdmitError {
     Locked(FunctionId, DecodeError),
     #[error(
         "nothing was deployed: {function} would turn private, but a public copy may be on \
-         {backends}, which this deploy does not reach. If such a backend is not answering, wait for \
-         it. If it has a copy, first deploy the function there as private, or remove that copy"
+         {backends}, which this deploy does not reach. If such a backend is not answering, wait \
+         for it. If it has a copy, first deploy the function there as private, or remove that copy"
     )]
     PublicElsewhere { function: FunctionId, backends: String },
 }

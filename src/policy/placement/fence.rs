@@ -1,4 +1,17 @@
 //! The backends that a function may be on. Each step narrows the candidates, and none widens them.
+//!
+//! The first row that fits gives the candidates:
+//!
+//! | The function | Candidates |
+//! |---|---|
+//! | Matches a route with `backends` | That route's backends |
+//! | Has a gateway annotation or constraints | All backends |
+//! | Is already on some backends | Those backends |
+//! | Has an owner who may use no default backend | The owner's backends |
+//! | Otherwise | The backends under `default` |
+//!
+//! A candidate is in the fence if the owner's grant, every such route, the gateway annotation and
+//! the constraints all allow it, and it serves the function's namespace.
 
 use std::sync::Arc;
 
@@ -7,6 +20,7 @@ use crate::config::{Auth, BackendConfig, BackendName, Config};
 use crate::model::{Fence, Instance, InstanceState, InstanceStatus, PlacementInput, Stamp};
 use crate::policy::{FunctionSettings, annotations};
 
+/// Why [`FenceRules`] leave a backend outside a fence. In each text, "it" is the backend.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Exclusion {
     #[error("route {0} does not list it")]
@@ -57,6 +71,8 @@ pub fn present(
     present
 }
 
+/// All that decides one function's fence. It gives the [`Fence`] itself, and the reason why each
+/// backend is inside or outside.
 pub struct FenceRules<'a> {
     config: &'a Config,
     input: &'a PlacementInput,
@@ -86,6 +102,7 @@ impl<'a> FenceRules<'a> {
         }
     }
 
+    /// The backends come in the order of the gateway annotation, or else of the candidates.
     pub fn fence(&self) -> Fence {
         let names: Vec<&str> = match self.candidates() {
             _ if self.names_backends() => self.named.iter().map(String::as_str).collect(),
@@ -105,6 +122,7 @@ impl<'a> FenceRules<'a> {
         Fence { backends, copies: self.settings.copies, is_chosen, homes: Vec::new() }
     }
 
+    /// Why a backend is outside the fence. `None` if it is inside.
     pub fn exclusion(&self, backend: &BackendConfig) -> Option<Exclusion> {
         let is_named = || self.named.iter().any(|name| **name == *backend.name);
         let exclusion = self.exclusion_if_named(backend);
@@ -139,18 +157,17 @@ impl<'a> FenceRules<'a> {
             Some(why)
         } else if let Some(text) = self.input.constraints.iter().find(rules_out) {
             Some(Exclusion::Constraint(text.clone()))
+        } else if backend.own_namespace(namespace).is_none() {
+            Some(Exclusion::Namespace(namespace.clone()))
         } else {
-            backend
-                .own_namespace(namespace)
-                .is_none()
-                .then(|| Exclusion::Namespace(namespace.clone()))
+            None
         }
     }
 
-    /// The candidates, and why any other backend is none. `None` stands for all.
+    /// The candidates, and the reason to give for any other backend. `None` stands for all.
     fn candidates(&self) -> Option<(&'a [BackendName], Exclusion)> {
         let default = &self.config.default;
-        let only_others =
+        let has_no_default =
             |granted: &&[BackendName]| !default.iter().any(|name| granted.contains(name));
         if let Some((route, placement)) = self.settings.placements.last() {
             Some((&placement.backends, Exclusion::NotInRoute(route.name.clone())))
@@ -159,7 +176,7 @@ impl<'a> FenceRules<'a> {
         } else if !self.present.is_empty() {
             Some((self.present, Exclusion::NotPresent))
         } else {
-            Some((self.grant.filter(only_others).unwrap_or(default), Exclusion::NotDefault))
+            Some((self.grant.filter(has_no_default).unwrap_or(default), Exclusion::NotDefault))
         }
     }
 

@@ -34,7 +34,10 @@ pub fn homes<'a>(
     newest: &Instance,
     copies: impl Iterator<Item = &'a Arc<Instance>> + Clone,
 ) -> Vec<BackendName> {
-    let Some(stamp) = newest.stamp().filter(|_| newest.is_sealed()) else { return Vec::new() };
+    if !newest.is_sealed() {
+        return Vec::new();
+    }
+    let Some(stamp) = newest.stamp() else { return Vec::new() };
     // This deploy's own copy counts too, since it overwrites the earlier copy on the home.
     let is_this_deploy_or_earlier = |copy: &&Arc<Instance>| {
         copy.stamp().is_some()
@@ -48,7 +51,8 @@ pub fn homes<'a>(
     stamp.returns_to.iter().filter(answers).filter(holds).cloned().collect()
 }
 
-/// Whether a copy was made only to stand in for the home. It is deleted even if `sync.prune` is off.
+/// Whether a copy was made only to stand in for the home. Such a copy is deleted even if
+/// `sync.prune` is off.
 pub fn is_stand_in(revision: &Revision, copy: &Instance) -> bool {
     let homes = &revision.fence.homes;
     let is_bound_for_home = |backend: &BackendName| homes.contains(backend);

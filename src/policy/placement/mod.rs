@@ -1,4 +1,19 @@
 //! Where a function goes: its namespace, its fence, and the backends that get a copy.
+//!
+//! A deploy passes through these files:
+//!
+//! | File | What it decides |
+//! |---|---|
+//! | `vet`, `bounds` | Whether the request is well formed, and small enough |
+//! | `namespace` | The function's namespace |
+//! | `admit`, `error` | Whether this user may deploy it, or why not |
+//! | `fence`, `constraint` | The backends that it may be on |
+//! | `place` | Which of those backends get a copy. The reconciler asks this too |
+//! | `refusers` | Which backends to write to first |
+//! | `overrides`, `nesting` | What each backend is sent |
+//!
+//! `homecoming` and `privacy` deal with a deploy that cannot see every backend. `scale` spreads
+//! replicas over copies.
 
 pub mod admit;
 mod bounds;

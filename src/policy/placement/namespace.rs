@@ -9,6 +9,7 @@ use crate::openfaas::name::listed;
 use crate::openfaas::{FunctionId, TextMap};
 use crate::policy::routes;
 
+/// Why [`choose`] can give a deploy no namespace.
 #[derive(Debug, thiserror::Error)]
 pub enum NamespaceError {
     #[error(
@@ -46,7 +47,10 @@ pub fn needs_labels(config: &Config, input: &PlacementInput) -> bool {
     matches!(routes::namespace(config, input), Some((_, NamespaceRule::Selector(_))))
 }
 
-/// The namespace of a deploy. `input` is in the one that it gave, else in the fallback.
+/// The namespace of a deploy, and how it was chosen.
+///
+/// If `is_given`, `input` is in the namespace that the request gave, and otherwise in the
+/// [`fallback`]. `labels` holds each namespace's labels, for a route with a selector.
 pub fn choose(
     snapshot: &Snapshot,
     user: &User,
@@ -62,14 +66,17 @@ pub fn choose(
         None => (named.clone(), Origin::Implied),
         Some((_, NamespaceRule::Named(name))) => (name.clone(), Origin::Implied),
         Some((route, NamespaceRule::Selector(selector))) => {
-            let selects =
-                |own: &TextMap| selector.iter().all(|(key, value)| own.get(key) == Some(value));
+            let selects = |labels: &TextMap| {
+                selector.iter().all(|(key, value)| labels.get(key) == Some(value))
+            };
             let matches: Vec<&Arc<str>> =
-                labels.iter().filter(|(_, own)| selects(own)).map(|(name, _)| name).collect();
+                labels.iter().filter(|(_, labels)| selects(labels)).map(|(name, _)| name).collect();
             let [only] = matches[..] else {
-                let (own, foreign): (Vec<&str>, Vec<&str>) =
+                let (mut names, foreign): (Vec<&str>, Vec<&str>) =
                     matches.iter().map(|name| &***name).partition(|name| user.has_namespace(name));
-                let names = own.into_iter().chain(foreign.first().map(|_| "what is not yours"));
+                if !foreign.is_empty() {
+                    names.push("what is not yours");
+                }
                 return Err(NamespaceError::Selector {
                     route: route.name.clone(),
                     matches: listed(names),
@@ -82,17 +89,17 @@ pub fn choose(
     // An edit of the routing file never renames a running function.
     let rule = route.map_or_else(|| NamespaceRule::Named(routed.clone()), |(_, rule)| rule.clone());
     let stays = |function: &&Arc<Function>| {
+        let is_meant = if is_given {
+            function.id.namespace == *named
+        } else {
+            has_implied_namespace(function)
+        };
         user.has_namespace(&function.id.namespace)
-            && if is_given {
-                function.id.namespace == *named
-            } else {
-                has_implied_namespace(function)
-            }
+            && is_meant
             && displacement(config, function).as_ref() == Some(&rule)
     };
     let has_moved_in = !is_given && snapshot.function(&routed, &input.id.name).is_some();
-    if let Some(function) = snapshot.namesakes(&input.id.name).find(stays).filter(|_| !has_moved_in)
-    {
+    if !has_moved_in && let Some(function) = snapshot.namesakes(&input.id.name).find(stays) {
         let origin =
             function.revisions.iter().find_map(|revision| Some(revision.stamp()?.origin.clone()));
         return Ok((function.id.namespace.clone(), origin.unwrap_or(Origin::Request)));

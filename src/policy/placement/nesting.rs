@@ -15,11 +15,12 @@ pub fn check(snapshot: &Snapshot, user: &User, request: &Deployment) -> Result<(
     for path in gateway_paths(&request.annotations).chain(suffixes) {
         let (first, Some(rest)) = split_path(path) else { continue };
         let first = first.to_ascii_lowercase();
-        let refusal = match snapshot.backends.get(&first).filter(|_| user.has_backend(&first)) {
+        let granted = if user.has_backend(&first) { snapshot.backends.get(&first) } else { None };
+        let refusal = match granted {
             _ if first == "*" || rest.split('/').any(str::is_empty) => {
                 Some("write it as BACKEND/BACKEND".to_owned())
             }
-            Some(state) if state.provider().is_some_and(|own| own != Provider::Federator) => {
+            Some(state) if state.provider().is_some_and(|kind| kind != Provider::Federator) => {
                 Some(format!("{first} is no federator"))
             }
             Some(state) => state.inner.as_ref().and_then(|inner| dead_end(inner, rest)),
@@ -32,6 +33,7 @@ pub fn check(snapshot: &Snapshot, user: &User, request: &Deployment) -> Result<(
     Ok(())
 }
 
+/// Why a path leads nowhere in an inner federation. `None` if it may lead to a backend.
 fn dead_end(federation: &InnerFederation, path: &str) -> Option<String> {
     let (name, rest) = split_path(path);
     match federation.backend(name) {
@@ -86,7 +88,10 @@ fn keys_below(values: &TextMap, backend: &str) -> TextMap {
     let below = |(key, value): (&String, &String)| {
         let (plain, path) = overrides::split(key)?;
         let (first, rest) = split_path(path);
-        let rest = rest.filter(|_| first.eq_ignore_ascii_case(backend))?;
+        if !first.eq_ignore_ascii_case(backend) {
+            return None;
+        }
+        let rest = rest?;
         Some((format!("{plain}@{rest}"), value.clone()))
     };
     values.iter().filter_map(below).collect()

@@ -32,25 +32,23 @@ impl BackendRequest {
 /// Every `KEY@BACKEND` must have a key, and name a backend that the user has.
 pub fn check(config: &Config, user: &User, request: &Deployment) -> Result<(), AdmitError> {
     let mut seen = BTreeSet::new();
-    let keys = request
-        .env_vars
-        .keys()
-        .map(|key| (true, key))
-        .chain(request.labels.keys().map(|key| (false, key)));
-    for (is_env, key) in keys {
+    let env_keys = request.env_vars.keys().map(|key| ("env", key));
+    let label_keys = request.labels.keys().map(|key| ("label", key));
+    for (field, key) in env_keys.chain(label_keys) {
         if key.is_empty() {
             return Err(AdmitError::BadKey(quoted(key), "is empty"));
         }
         let Some((plain, backend)) = split(key) else { continue };
         if plain.is_empty() || plain.contains(char::is_whitespace) {
             return Err(AdmitError::BadKey(quoted(key), "has no key, or a space, before its `@`"));
-        } else if !seen.insert((is_env, plain, backend.to_ascii_lowercase())) {
+        } else if !seen.insert((field, plain, backend.to_ascii_lowercase())) {
             return Err(AdmitError::BadKey(
                 quoted(key),
                 "is given twice: backends' names ignore case",
             ));
         }
-        if !config.backend(split_path(backend).0).is_some_and(|own| user.has_backend(&own.name)) {
+        let named = config.backend(split_path(backend).0);
+        if !named.is_some_and(|backend| user.has_backend(&backend.name)) {
             let names = config.backends.iter().map(|backend| &backend.name);
             let choices = listed(names.filter(|name| user.has_backend(name)));
             return Err(AdmitError::UnknownSuffix { key: quoted(key), choices });
@@ -77,7 +75,8 @@ pub fn for_backend(deployed: &Deployment, backend: &BackendConfig) -> Option<Bac
     if request.image != deployed.image {
         differences.push(format!("image {}", request.image));
     }
-    // Its own keys count even with an equal value, or this would tell that two values are equal.
+    // A key that is set for this backend counts even if its value equals the plain key's.
+    // Otherwise the list would tell that two values are equal.
     let env = merged(&suffixed(&deployed.env_vars), &overrides.env, &backend.name);
     differences.extend(env.keys().map(|key| format!("env {key}")));
     let mut overridden =
@@ -119,28 +118,32 @@ pub fn split(key: &str) -> Option<(&str, &str)> {
 
 /// The keys that other backends have values for, and this one has not.
 pub fn only_elsewhere<'a>(deployed: &'a Deployment, backend: &BackendConfig) -> BTreeSet<&'a str> {
-    let own = merged(&suffixed(&deployed.env_vars), &backend.overrides.env, &backend.name);
+    let set_here = merged(&suffixed(&deployed.env_vars), &backend.overrides.env, &backend.name);
     let keys = deployed.env_vars.keys().filter_map(|key| Some(split(key)?.0));
-    keys.filter(|key| !own.contains_key(*key)).collect()
+    keys.filter(|key| !set_here.contains_key(*key)).collect()
 }
 
-/// `None` if no prefix fits.
+/// The image with its longest fitting prefix replaced. `None` if no prefix fits.
 pub fn image(overrides: &Overrides, deployed: &str) -> Option<String> {
     let fitting = overrides.images.iter().filter(|(prefix, _)| deployed.starts_with(*prefix));
     let (prefix, replacement) = fitting.max_by_key(|(prefix, _)| prefix.len())?;
     Some(format!("{replacement}{}", &deployed[prefix.len()..]))
 }
 
+/// Only the entries of the form `KEY@BACKEND`.
 fn suffixed(deployed: &TextMap) -> TextMap {
     deployed.clone().into_iter().filter(|(key, _)| split(key).is_some()).collect()
 }
 
+/// The values that one backend gets, under their plain keys.
 fn merged(deployed: &TextMap, overrides: &TextMap, backend: &str) -> TextMap {
     let mut values = deployed.clone();
     values.retain(|key, _| split(key).is_none());
     values.extend(overrides.clone());
     for (key, value) in deployed {
-        if let Some((plain, _)) = split(key).filter(|(_, own)| own.eq_ignore_ascii_case(backend)) {
+        if let Some((plain, suffix)) = split(key)
+            && suffix.eq_ignore_ascii_case(backend)
+        {
             values.insert(plain.to_owned(), value.clone());
         }
     }

@@ -30,6 +30,7 @@ pub enum SkipReason {
     Enough,
 }
 
+/// What [`place`] is asked about one revision, by a deploy or by the reconciler's plan.
 pub struct PlacementRequest<'a> {
     pub input: &'a PlacementInput,
     pub fence: &'a Fence,
@@ -41,9 +42,12 @@ pub struct PlacementRequest<'a> {
     pub refused: &'a [BackendName],
     /// Takes the place of the snapshot's figures.
     pub usage: Option<&'a UsageTable>,
+    /// Whether no user's deploy is asking. An outage or a lower size limit then moves no copy.
     pub is_background: bool,
 }
 
+/// The answer of [`place`]. Each of the fence's backends that the routing file has is in exactly
+/// one of the lists.
 #[derive(Debug, Default)]
 pub struct Placed {
     /// In the fence's order.
@@ -56,38 +60,56 @@ pub struct Placed {
 enum Priority {
     /// The function was there before a deploy that could not see it.
     Home,
+    /// The last write wanted a copy there.
     Intended,
+    /// A copy was last seen there.
     Holds,
     /// It is silent, so it may hold a copy. Making another would let an outage move a function.
     MayHold,
     HasRoom,
+    /// It is away during a deploy, which takes it only for want of another backend.
     Silent,
 }
 
+/// A backend that could hold a copy. Candidates sort by priority, and then in the fence's order.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Candidate {
+    priority: Priority,
+    position: usize,
+    name: BackendName,
+}
+
+/// Wants every backend in the fence that can hold a copy. If the fence gives a number of copies,
+/// only that many are wanted, by their [`Priority`].
+///
 /// A backend that the snapshot does not know counts as empty and answering.
 pub fn place(evidence: Evidence<'_>, request: &PlacementRequest<'_>) -> Placed {
     let config = evidence.config();
     let mut skipped = Vec::new();
-    let mut priorities = Vec::new();
+    let mut candidates = Vec::new();
     for backend in request.fence.backends.iter().filter_map(|name| config.backend(name)) {
         match priority(backend, evidence, request) {
-            Ok(priority) => priorities.push((priority, priorities.len(), backend.name.clone())),
+            Ok(priority) => {
+                let position = candidates.len();
+                candidates.push(Candidate { priority, position, name: backend.name.clone() });
+            }
             Err(reason) => skipped.push((backend.name.clone(), reason)),
         }
     }
     if let Copies::Count(count) = request.fence.copies {
-        priorities.sort();
-        for (priority, _, name) in priorities.split_off(count.min(priorities.len())) {
-            skipped.push((
-                name,
-                if priority == Priority::Silent { SkipReason::Silent } else { SkipReason::Enough },
-            ));
+        candidates.sort();
+        let surplus = candidates.split_off(count.min(candidates.len()));
+        for Candidate { priority, name, .. } in surplus {
+            let reason =
+                if priority == Priority::Silent { SkipReason::Silent } else { SkipReason::Enough };
+            skipped.push((name, reason));
         }
-        priorities.sort_by_key(|(_, position, _)| *position);
+        candidates.sort_by_key(|candidate| candidate.position);
     }
-    Placed { wanted: priorities.into_iter().map(|(_, _, name)| name).collect(), skipped }
+    Placed { wanted: candidates.into_iter().map(|candidate| candidate.name).collect(), skipped }
 }
 
+/// A backend's claim to a copy, or why it can have none.
 fn priority(
     backend: &BackendConfig,
     evidence: Evidence<'_>,
@@ -95,11 +117,13 @@ fn priority(
 ) -> Result<Priority, SkipReason> {
     let (name, namespace) = (&backend.name, &request.input.id.namespace);
     let (holds, is_intended) = (request.holders.contains(name), request.intended.contains(name));
-    let is_silent = match request.is_background {
-        true => evidence.is_silent(name, namespace),
-        false => evidence.is_away(name, namespace),
+    let is_silent = if request.is_background {
+        evidence.is_silent(name, namespace)
+    } else {
+        evidence.is_away(name, namespace)
     };
-    let stays = holds || is_intended && is_silent;
+    // A copy that is there already, or may be, needs no more room.
+    let stays = holds || (is_intended && is_silent);
     let is_too_large =
         backend.max_function_memory.is_some_and(|max| request.input.peak_memory > max);
 
@@ -110,13 +134,18 @@ fn priority(
     } else if !stays {
         room(backend, evidence, request)?;
     }
-    Ok(match is_silent {
-        _ if request.fence.homes.contains(name) => Priority::Home,
-        _ if is_intended => Priority::Intended,
-        _ if holds => Priority::Holds,
-        false => Priority::HasRoom,
-        true if request.is_background => Priority::MayHold,
-        true => Priority::Silent,
+    Ok(if request.fence.homes.contains(name) {
+        Priority::Home
+    } else if is_intended {
+        Priority::Intended
+    } else if holds {
+        Priority::Holds
+    } else if !is_silent {
+        Priority::HasRoom
+    } else if request.is_background {
+        Priority::MayHold
+    } else {
+        Priority::Silent
     })
 }
 

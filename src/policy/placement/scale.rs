@@ -3,6 +3,9 @@
 use crate::openfaas::TextMap;
 
 /// One count for each copy, in their order. `is_single` marks those that run one replica at most.
+///
+/// Unless `total` is zero, every copy gets one replica. The other copies share what is left evenly,
+/// and the first of them get the remainder: 6 over a single copy and two others is 1, 3 and 2.
 pub fn spread(total: u64, is_single: &[bool]) -> Vec<u64> {
     let floor = total.min(1);
     let extra = total.saturating_sub(is_single.len() as u64);
@@ -34,9 +37,14 @@ mod tests {
 
     #[test]
     fn every_copy_keeps_one_unless_the_total_is_zero() {
-        assert_eq!(spread(5, &[false, false]), [3, 2]);
-        assert_eq!(spread(1, &[false, false]), [1, 1]);
-        assert_eq!(spread(0, &[false, true]), [0, 0]);
-        assert_eq!(spread(6, &[true, false, false]), [1, 3, 2]);
+        let cases: [(&str, u64, &[bool], &[u64]); 4] = [
+            ("the first copy gets the remainder", 5, &[false, false], &[3, 2]),
+            ("fewer replicas than copies", 1, &[false, false], &[1, 1]),
+            ("no replicas", 0, &[false, true], &[0, 0]),
+            ("a copy that runs only one", 6, &[true, false, false], &[1, 3, 2]),
+        ];
+        for (case, total, is_single, expected) in cases {
+            assert_eq!(spread(total, is_single), expected, "{case}");
+        }
     }
 }

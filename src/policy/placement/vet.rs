@@ -10,7 +10,8 @@ use crate::openfaas::name::{self, quoted};
 use crate::openfaas::{Deployment, FunctionId, NAME_LABEL, Resources, annotation, quantity};
 use crate::policy::annotations;
 
-/// Also takes out of the request what backends must not see.
+/// Checks a deploy request, and gives what placement needs to know of it. Also takes out of the
+/// request what backends must not see.
 pub fn vet(
     config: &Config,
     user: &User,
@@ -45,7 +46,9 @@ pub fn vet(
     overrides::check(config, user, request)?;
     let constraints: Vec<String> =
         request.constraints.extract_if(.., |text| constraint::is_ours(text)).collect();
-    constraints.iter().try_for_each(|text| Constraint::parse(text).map(drop))?;
+    for text in &constraints {
+        Constraint::parse(text)?;
+    }
     let id = FunctionId::new(namespace, request.service.as_str());
     let input = PlacementInput::new(id, request.annotations.clone())
         .sized(request.requests.as_ref(), request.limits.as_ref())

@@ -6,7 +6,10 @@ use crate::policy::revisions;
 
 /// Tells `user` nothing of the functions and backends beyond their grant.
 pub fn cautions(before: &Snapshot, config: &Config, user: &User) -> Vec<String> {
-    let mut cautions = Vec::from_iter(lockout(config, user));
+    let mut cautions = Vec::new();
+    if let Some(caution) = lockout(config, user) {
+        cautions.push(caution);
+    }
     cautions.extend(moved_backends(&before.config, config, user));
     cautions.extend(missing_pins(before, config, user));
     let new_secrets = config
@@ -53,9 +56,10 @@ fn missing_pins(before: &Snapshot, config: &Config, user: &User) -> Vec<String> 
         };
         for (name, tag) in revisions::pins(release) {
             if !function.is_some_and(|function| is_deployed(function, tag)) {
-                let why = match function.is_some_and(|own| !own.has_revisions()) {
-                    true => "but it was deployed with revisions off",
-                    false => "which is not deployed",
+                let why = if function.is_some_and(|function| !function.has_revisions()) {
+                    "but it was deployed with revisions off"
+                } else {
+                    "which is not deployed"
                 };
                 cautions.push(format!("{name} of {id} names {tag}, {why}"));
             }

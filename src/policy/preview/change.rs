@@ -5,6 +5,7 @@ use std::sync::Arc;
 use crate::config::BackendName;
 use crate::model::Revision;
 
+/// The kind of a [`Change`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Effect {
     Create,
@@ -19,25 +20,14 @@ pub enum Effect {
     Warning,
 }
 
+/// One finding of a preview about one function. `revision` and `backend` narrow it where they are
+/// given, and `detail` is for the user to read.
 #[derive(Debug)]
 pub struct Change {
     pub effect: Effect,
     pub revision: Option<Arc<str>>,
     pub backend: Option<BackendName>,
     pub detail: String,
-}
-
-impl Effect {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Create => "create",
-            Self::Shift => "shift",
-            Self::Strand => "strand",
-            Self::Prune => "prune",
-            Self::Rewrite => "rewrite",
-            Self::Warning => "warning",
-        }
-    }
 }
 
 impl Change {

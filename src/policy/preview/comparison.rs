@@ -7,7 +7,10 @@ use crate::config::{BackendConfig, Config};
 use crate::model::{BackendState, Evidence, Knowledge, NamespaceState, Snapshot};
 use crate::policy::placement::place::UsageTable;
 
+/// The comparison of two routing files. One preview serves all the functions, so that the copies
+/// planned for one function leave less room for the next.
 pub struct Preview<'a> {
+    /// The federation as it is, under the file in force.
     pub(super) before: Evidence<'a>,
     /// The new file and its backends, with no functions.
     pub(super) after: Snapshot,
@@ -18,8 +21,8 @@ pub struct Preview<'a> {
 impl<'a> Preview<'a> {
     /// A backend that is new in `config` is taken to be empty, and to answer.
     pub fn new(before: Evidence<'a>, config: Arc<Config>) -> Self {
-        let assumed = |own: &Arc<BackendConfig>| {
-            let promised = match &own.namespaces {
+        let assumed = |backend: &Arc<BackendConfig>| {
+            let promised = match &backend.namespaces {
                 Namespaces::Only(names) => names.keys().collect(),
                 Namespaces::Listed => Vec::from_iter(before.snapshot.namespaces.iter()),
             };
@@ -33,22 +36,22 @@ impl<'a> Preview<'a> {
             BackendState {
                 layout: Knowledge::Current,
                 namespaces,
-                ..BackendState::new(own.clone())
+                ..BackendState::new(backend.clone())
             }
         };
-        let state = |own: &Arc<BackendConfig>| match before.snapshot.backends.get(&own.name) {
-            Some(known) if known.config.namespaces == own.namespaces => {
-                BackendState { config: own.clone(), ..known.clone() }
+        let state = |backend: &Arc<BackendConfig>| match before.snapshot.backends.get(&backend.name) {
+            Some(known) if known.config.namespaces == backend.namespaces => {
+                BackendState { config: backend.clone(), ..known.clone() }
             }
             Some(known) => BackendState {
                 platform: known.platform.clone(),
                 usage: known.usage,
-                ..assumed(own)
+                ..assumed(backend)
             },
-            None => assumed(own),
+            None => assumed(backend),
         };
         let after = Snapshot::new(config.clone(), config.backends.iter().map(state).collect());
-        let usage = after.backends.iter().map(|own| (own.name().clone(), own.usage)).collect();
+        let usage = after.backends.iter().map(|state| (state.name().clone(), state.usage)).collect();
         Self { before, after, usage }
     }
 
@@ -58,8 +61,8 @@ impl<'a> Preview<'a> {
 
     /// Whether the backend would still serve the same namespace under this name.
     pub(super) fn keeps(&self, backend: &str, namespace: &str) -> bool {
-        let own =
+        let name_there =
             |config: &Config| Some(config.backend(backend)?.own_namespace(namespace)?.to_owned());
-        own(&self.after.config) == own(self.before.config())
+        name_there(&self.after.config) == name_there(self.before.config())
     }
 }

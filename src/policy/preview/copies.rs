@@ -36,16 +36,17 @@ impl Preview<'_> {
 
     fn creations(&mut self, old: &Revision, Wanted { was, will }: &Wanted) -> Vec<Change> {
         let is_sealed = old.newest.is_sealed();
-        let detail = match is_sealed {
-            true => "a copy is created after sync.settle",
-            false => "a copy is wanted; with no sealed stamp, only a deploy creates it",
+        let detail = if is_sealed {
+            "a copy is created after sync.settle"
+        } else {
+            "a copy is wanted; with no sealed stamp, only a deploy creates it"
         };
         let mut changes = Vec::new();
         for backend in will.iter().filter(|name| !was.contains(name) && old.on(name).is_none()) {
             changes.push(Change::new(Effect::Create, detail).on(backend));
             changes.extend(self.lacking_secrets(old, backend));
             changes.extend(self.lacking_values(old, backend));
-            if let Some(usage) = self.usage.get_mut(backend).filter(|_| is_sealed) {
+            if is_sealed && let Some(usage) = self.usage.get_mut(backend) {
                 usage.add(old.input.memory);
             }
         }
@@ -66,7 +67,8 @@ impl Preview<'_> {
         (!lacking.is_empty()).then(|| Change::new(Effect::Warning, detail).on(backend))
     }
 
-    /// The plain value is often some other region's.
+    /// Warns of keys that only other backends have a `KEY@BACKEND` for. The plain value, which the
+    /// new copy would get, is often some other region's.
     fn lacking_values(&self, old: &Revision, backend: &BackendName) -> Option<Change> {
         let request = old.stamp()?.deployment()?;
         let keys = overrides::only_elsewhere(&request, self.after.config.backend(backend)?);
@@ -89,8 +91,8 @@ impl Preview<'_> {
         }
         let detail =
             match stamp.deployment().map(|request| overrides::for_backend(&request, will)) {
-                Some(Some(own)) => {
-                    format!("its copy is written again, with its own {}", listed(own.differences))
+                Some(Some(sent)) => {
+                    format!("its copy is written again, with its own {}", listed(sent.differences))
                 }
                 Some(None) => "its copy is written again, as it was deployed".to_owned(),
                 None => "its overrides change; with no sealed stamp, only a deploy applies them"
@@ -99,6 +101,7 @@ impl Preview<'_> {
         Some(Change::new(Effect::Rewrite, detail).on(name))
     }
 
+    /// What becomes of a holder's copy that the new file gives up. `None` if nothing changes.
     fn loss(&self, old: &Revision, backend: &BackendName, wanted: &Wanted) -> Option<Change> {
         let Wanted { was, will } = wanted;
         let prunes = self.after.config.sync.prune && old.newest.is_sealed() && !will.is_empty();

@@ -1,4 +1,9 @@
 //! What a new routing file would do to the functions that run.
+//!
+//! `comparison` sets up the federation under both files, and [`Preview::changes`] compares one
+//! function under the two. `copies` finds what becomes of each revision's copies, and `revisions`
+//! finds which revisions take calls or expire. Each finding is a `change`. `cautions` has the
+//! warnings that belong to no one function's changes.
 
 mod cautions;
 mod change;
@@ -17,12 +22,16 @@ use crate::policy::placement::namespace;
 use crate::policy::routing::resolve;
 
 impl Preview<'_> {
+    /// What the new file would do to one function. The copies that it would create count against
+    /// their backends' room in later calls.
+    ///
     /// `observations` are those that `old` was derived from.
     pub fn changes(&mut self, old: &Function, mut observations: Observations) -> Vec<Change> {
         for instances in &mut observations.slots {
             instances.retain(|instance| self.keeps(instance.backend(), &old.id.namespace));
         }
-        let new = derive::derive(self.after(), observations, self.before.snapshot);
+        let memory = derive::Memory::of(self.before.snapshot, &observations.id);
+        let new = derive::derive(self.after(), observations, &memory);
         let mut changes = Vec::new();
         for revision in &old.revisions {
             let then = new.as_ref().and_then(|new| new.revision_in(&revision.newest.name));

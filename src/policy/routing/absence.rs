@@ -15,8 +15,10 @@ pub fn possible_holders<'a>(
     let snapshot = evidence.snapshot;
     let suffixed =
         name.match_indices('-').map(|(dash, _)| (&name[..dash], Some(&name[dash + 1..])));
-    let meanings: Vec<(&str, Option<&str>)> =
-        [(name, revision)].into_iter().chain(suffixed.filter(|_| revision.is_none())).collect();
+    let mut meanings = vec![(name, revision)];
+    if revision.is_none() {
+        meanings.extend(suffixed);
+    }
     let was_removed_from = |backend: &BackendName| {
         meanings
             .iter()
@@ -37,7 +39,7 @@ fn was_removed(
     function.tombstones().filter(|mark| mark.reaches(backend)).any(|mark| match mark.slot() {
         None => !function.exists(),
         Some(slot) => {
-            **slot == tag::slot(name, revision) || revision.is_none() && !function.exists()
+            **slot == tag::slot(name, revision) || (revision.is_none() && !function.exists())
         }
     })
 }

@@ -13,8 +13,9 @@ use crate::policy::placement::overrides;
 /// Whom an entry is for.
 #[derive(Clone, Copy)]
 pub enum Audience<'a> {
+    /// A client whose entry also names the backends and the revision, in annotations.
     Client,
-    /// One that compares it with what was deployed.
+    /// A client that compares the entry with what was deployed.
     PlainClient,
     /// An outer federator, by its login.
     Federator(&'a str),
@@ -28,7 +29,8 @@ pub enum Visibility {
     Answering,
 }
 
-/// `None` if the caller can see no copy.
+/// The entry of a function or revision, with the counts of its visible copies added up. `None` if
+/// the caller can see no copy.
 pub fn describe(
     found: Found<'_, '_>,
     audience: Audience<'_>,
@@ -81,10 +83,9 @@ pub fn describe(
             let backends =
                 listed(holders.iter().map(|instance| instance.backend())).replace(' ', "");
             status.annotations.insert(annotation::BACKENDS.to_owned(), backends);
-            let tag = revision.tag.as_deref();
-            status
-                .annotations
-                .extend(tag.map(|tag| (annotation::SHOWN_REVISION.to_owned(), tag.to_owned())));
+            if let Some(tag) = revision.tag.as_deref() {
+                status.annotations.insert(annotation::SHOWN_REVISION.to_owned(), tag.to_owned());
+            }
         }
         Audience::PlainClient => add_constraints(&mut status, revision),
         Audience::Federator(user) => for_federator(&mut status, revision, shown, user),
@@ -102,7 +103,7 @@ fn add_constraints(status: &mut FunctionStatus, revision: &Revision) {
     }
 }
 
-/// It gets its own stamp back, and nothing that would steer it.
+/// An outer federator gets its own stamp back, and no annotation that would steer it.
 fn for_federator(status: &mut FunctionStatus, revision: &Revision, shown: &Instance, user: &str) {
     status.annotations.retain(|key, _| !annotation::is_consumed(key));
     let outer_stamp = shown.stamp().and_then(|stamp| Some((&stamp.owner, stamp.outer.as_deref()?)));
@@ -113,7 +114,8 @@ fn for_federator(status: &mut FunctionStatus, revision: &Revision, shown: &Insta
         None if shown.is_unreadable() => stamp::unopenable(),
         None => TextMap::new(),
     });
-    // It would take no replicas for asleep, and those of an idle copy for ready.
+    // Show a revision that cannot serve as starting. The outer federator would take zero replicas
+    // to mean asleep, and an idle copy's replicas to mean ready.
     if !revision.can_serve {
         status.replicas = status.replicas.max(1);
         status.available_replicas = 0;
@@ -123,11 +125,8 @@ fn for_federator(status: &mut FunctionStatus, revision: &Revision, shown: &Insta
 /// A copy's status without its backend's own values.
 pub fn as_deployed(instance: &Instance, sees: impl Fn(&str) -> bool) -> FunctionStatus {
     let mut status = instance.status();
-    let Some((stamp, overridden)) =
-        instance.stamp().and_then(|own| Some((own, own.overridden.as_ref()?)))
-    else {
-        return status;
-    };
+    let Some(stamp) = instance.stamp() else { return status };
+    let Some(overridden) = &stamp.overridden else { return status };
     if !instance.is_edited {
         status.image.clone_from(&overridden.image);
     }

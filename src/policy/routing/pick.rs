@@ -16,7 +16,8 @@ use crate::policy::revisions;
 pub const MAX_ANSWER_BYTES: usize = 16 << 10;
 const MAX_HEADERS: usize = 32;
 
-/// Those that frame a call, and those that proxies and gateways set.
+/// The headers that a picker may not set: those that frame a call, and those that proxies and
+/// gateways set.
 const RESERVED: [&str; 15] = [
     "connection",
     "content-encoding",
@@ -35,6 +36,8 @@ const RESERVED: [&str; 15] = [
     "x-start-time",
 ];
 
+/// The JSON that a picker is sent about one call. It offers only the revisions and backends that
+/// the call may reach, and [`Self::read`] holds the answer to that offer.
 #[derive(Serialize)]
 pub struct Question<'a> {
     function: &'a str,
@@ -64,6 +67,8 @@ struct Answer {
     headers: Option<BTreeMap<String, String>>,
 }
 
+/// A picker's answer that [`Question::read`] has accepted. It names only what was offered, and its
+/// headers are safe to add to the call.
 #[derive(Debug)]
 pub struct Pick {
     pub revision: Option<Arc<str>>,
@@ -71,6 +76,7 @@ pub struct Pick {
     pub headers: Vec<(HeaderName, HeaderValue)>,
 }
 
+/// Why [`Question::read`] rejects an answer. In each text, "it" is the picker.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum BadAnswer {
     #[error("its answer is not a JSON object with `revision`, `backend` or `headers`")]
@@ -84,7 +90,8 @@ pub enum BadAnswer {
 }
 
 impl<'a> Question<'a> {
-    /// `split` is what the call reaches without a picker. If it `is_named`, no other revision is offered.
+    /// `split` is what the call reaches without a picker. If the call's revision `is_named`, no
+    /// revision outside the split is offered.
     pub fn new(
         function: &'a Function,
         (split, is_named): (&TrafficSplit, bool),
@@ -139,29 +146,32 @@ impl<'a> Question<'a> {
     /// One bad part spoils the whole answer.
     pub fn read(&self, answer: &[u8]) -> Result<Pick, BadAnswer> {
         let is_object = answer.trim_ascii_start().starts_with(b"{");
-        let answer: Answer =
-            serde_json::from_slice(answer).ok().filter(|_| is_object).ok_or(BadAnswer::Shape)?;
+        if !is_object {
+            return Err(BadAnswer::Shape);
+        }
+        let answer: Answer = serde_json::from_slice(answer).map_err(|_| BadAnswer::Shape)?;
         let revision = answer.revision.filter(|name| !name.is_empty());
         if revision.as_deref().is_some_and(|name| !self.offers(name)) {
             return Err(BadAnswer::Revision);
         }
-        let backend = answer.backend.filter(|name| !name.is_empty()).map(|name| {
-            self.backends
-                .iter()
-                .find(|own| own.eq_ignore_ascii_case(&name))
-                .ok_or(BadAnswer::Backend)
-        });
+        let backend = match answer.backend.filter(|name| !name.is_empty()) {
+            Some(name) => Some(self.offered_backend(&name).ok_or(BadAnswer::Backend)?.clone()),
+            None => None,
+        };
         let headers = answer.headers.unwrap_or_default();
-        let headers =
-            (headers.len() <= MAX_HEADERS).then(|| headers.iter().map(added_header).collect());
-        Ok(Pick {
-            revision: revision.map(Into::into),
-            backend: backend.transpose()?.map(|name| BackendName::clone(name)),
-            headers: headers.flatten().ok_or(BadAnswer::Header)?,
-        })
+        if headers.len() > MAX_HEADERS {
+            return Err(BadAnswer::Header);
+        }
+        let headers: Option<Vec<_>> = headers.iter().map(added_header).collect();
+        let headers = headers.ok_or(BadAnswer::Header)?;
+        Ok(Pick { revision: revision.map(Into::into), backend, headers })
     }
 
-    /// By its tag, or by a range or an alias.
+    fn offered_backend(&self, name: &str) -> Option<&BackendName> {
+        self.backends.iter().copied().find(|offered| offered.eq_ignore_ascii_case(name))
+    }
+
+    /// Whether a tag, a range or an alias leads only to revisions that were offered.
     fn offers(&self, name: &str) -> bool {
         let is_offered = |(position, _): &(usize, u64)| {
             self.revisions.iter().any(|offer| offer.name == self.known.revisions[*position].name())
@@ -171,6 +181,7 @@ impl<'a> Question<'a> {
     }
 }
 
+/// `None` if the header is malformed or reserved.
 fn added_header((name, value): (&String, &String)) -> Option<(HeaderName, HeaderValue)> {
     let name: HeaderName = name.parse().ok()?;
     let dashed = name.as_str().replace('_', "-");
@@ -179,5 +190,8 @@ fn added_header((name, value): (&String, &String)) -> Option<(HeaderName, Header
             .iter()
             .any(|start| dashed.starts_with(start))
         || header::is_of_the_federation(&name);
-    Some((name, value.parse().ok()?)).filter(|_| !is_reserved)
+    if is_reserved {
+        return None;
+    }
+    Some((name, value.parse().ok()?))
 }

@@ -1,4 +1,25 @@
 //! Puts the copies of a revision in the order that a call tries them.
+//!
+//! The copies are sorted by these questions. A later question only breaks a tie.
+//!
+//! 1. How well can the copy take a call now? That is its [`Tier`].
+//! 2. Did a picker choose its backend?
+//! 3. Is it a primary rather than a standby? Then: is it not draining, and is it near?
+//! 4. What score does the strategy give it?
+//! 5. Where is it in the revision's order?
+//!
+//! # During a move
+//!
+//! Say that a function moves from east to west. `policy::derive` gives each copy its [`Duty`]:
+//! west's copy is a primary, and east's copy is a standby for as long as it is needed. With no
+//! picker, and both backends healthy and not draining unless the row says otherwise:
+//!
+//! | West's copy | East's copy | The call goes to | Because |
+//! |---|---|---|---|
+//! | Starting or cold | A ready standby | East | Its tier is better |
+//! | Ready | A ready standby | West | In the same tier, a primary comes first |
+//! | Any | Idle | West | An idle copy is no target |
+//! | Ejected | A standby of an earlier deploy | West | Old code bridges a start, never an outage |
 
 use std::cmp::Ordering;
 
@@ -26,14 +47,16 @@ impl Condition {
     pub const HEALTHY: Self = Self { health: 1.0, is_failing: false, slowness: 0.0 };
 }
 
+/// What one call asks of [`rank_targets`]. The default rules out no copy.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct CallOptions<'a> {
     /// The only backend to use.
     pub pin: Option<&'a str>,
-    /// The only backends that its rule allows.
+    /// The only backends that the call's rules allow.
     pub fence: Option<&'a [BackendName]>,
     /// The backend to try first, if its copy is ready.
     pub first: Option<&'a str>,
+    /// Whether the call needs a gateway's queue, which a bare provider lacks.
     pub needs_queue: bool,
     /// The call's path after the function's name.
     pub path: &'a str,
@@ -59,8 +82,10 @@ pub enum Tier {
     Ejected,
 }
 
+/// The answer of [`rank_targets`] for one call.
 #[derive(Default)]
 pub struct Ranking<'a> {
+    /// The copies to try, the best first. A copy that may not take the call is left out.
     pub tries: SmallVec<[(&'a InstanceState, Tier); 4]>,
     /// A cold copy that would come first if it were warm.
     pub wake: Option<&'a InstanceState>,
@@ -71,12 +96,12 @@ pub struct Ranking<'a> {
 struct Preference {
     is_unpicked: bool,
     class: Class,
-    /// The strategy's.
+    /// The score that the strategy gives.
     score: f32,
     order: u16,
 }
 
-/// What comes before the strategy.
+/// What counts for more than the strategy, field by field. `false` comes first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Class {
     pub is_standby: bool,
@@ -116,6 +141,7 @@ pub fn could_go_astray(snapshot: &Snapshot, backend: &str, path: &str) -> bool {
         && snapshot.backends.capabilities(backend).reroutes_calls_of_dead_copies
 }
 
+/// Ranks a revision's copies for one call. `condition` gives each copy's recent health.
 pub fn rank_targets<'a>(
     snapshot: &Snapshot,
     revision: &'a Revision,
@@ -137,9 +163,9 @@ pub fn rank_targets<'a>(
         let has_queue = || snapshot.backends.has_gateway(&backend.name);
         if options.pin.is_some_and(|pin| !backend.name.eq_ignore_ascii_case(pin))
             || options.fence.is_some_and(|names| !names.contains(&backend.name))
-            || options.needs_queue && !has_queue()
+            || (options.needs_queue && !has_queue())
             || could_go_astray(snapshot, &backend.name, options.path)
-            || is_old(target) && (target.readiness == Readiness::Starting || !may_use_old())
+            || (is_old(target) && (target.readiness == Readiness::Starting || !may_use_old()))
         {
             continue;
         }
@@ -177,6 +203,7 @@ pub fn rank_targets<'a>(
     for entry in &ranked {
         ranking.tries.push((entry.target, entry.tier));
     }
+    // A warm copy takes this call. If a cold copy is preferred to it, wake that copy for the next.
     let is_cold = |entry: &&Ranked| entry.tier == Tier::Cold;
     if ranked.first().is_some_and(|first| first.tier.is_warm())
         && ranked.iter().any(|entry| is_cold(&entry))

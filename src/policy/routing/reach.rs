@@ -2,6 +2,7 @@
 
 use crate::model::Evidence;
 
+/// How far a backend can be reached, for one namespace.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Reach {
     Up,

@@ -10,6 +10,7 @@ use wildmatch::WildMatch;
 use crate::config::{CallMatch, CallRule};
 use crate::openfaas::path;
 
+/// The parts of a call that rules, sticky keys and pickers may look at.
 #[derive(Clone, Copy)]
 pub struct CallHead<'a> {
     pub method: &'a Method,
@@ -19,11 +20,13 @@ pub struct CallHead<'a> {
     pub headers: &'a HeaderMap,
 }
 
-/// Otherwise a caller could add a value that meets an earlier rule, and so dodge a later one.
+/// The refusal of a call whose repeated values meet rules with different backends. Without it, a
+/// caller could add a value that meets an earlier rule, and so dodge a later rule.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("the call repeats a header, parameter or cookie, with values for different backends")]
 pub struct Ambiguous;
 
+/// How well a call meets a condition, the worst first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Fit {
     No,
@@ -39,12 +42,9 @@ pub fn find(rules: &[CallRule], head: CallHead<'_>) -> Result<Option<usize>, Amb
     let mut matching = fits.filter(|(.., fit)| *fit != Fit::No);
     let Some((position, first, fit)) = matching.next() else { return Ok(None) };
     let contradicts = |rule: &CallRule| rule.backends.is_some() && rule.backends != first.backends;
-    match fit == Fit::Partly
-        && matching.any(|(_, rule, fit)| fit == Fit::Partly && contradicts(rule))
-    {
-        true => Err(Ambiguous),
-        false => Ok(Some(position)),
-    }
+    let is_ambiguous = fit == Fit::Partly
+        && matching.any(|(_, rule, fit)| fit == Fit::Partly && contradicts(rule));
+    if is_ambiguous { Err(Ambiguous) } else { Ok(Some(position)) }
 }
 
 /// The values of a cookie, without their quotes.
@@ -54,19 +54,18 @@ pub fn cookies<'a>(headers: &'a HeaderMap, name: &'a str) -> impl Iterator<Item 
         .into_iter()
         .flat_map(|line| line.as_bytes().split(|byte| *byte == b';'));
     pairs.filter_map(|pair| {
-        let (own, value) = pair.split_at(pair.iter().position(|byte| *byte == b'=')?);
-        let own = own.trim_ascii();
-        let is = |own: &[u8]| own.eq_ignore_ascii_case(name.as_bytes());
-        let is_named = is(own) || is(&Cow::from(percent_decode(own)));
+        let (key, value) = pair.split_at(pair.iter().position(|byte| *byte == b'=')?);
+        let key = key.trim_ascii();
+        let is_name = |text: &[u8]| text.eq_ignore_ascii_case(name.as_bytes());
+        let is_named = is_name(key) || is_name(&Cow::from(percent_decode(key)));
         is_named.then(|| unquoted(&value[1..]))
     })
 }
 
 fn fit(when: &CallMatch, head: CallHead<'_>) -> Fit {
     let has_method = |method: &Method| method.as_str().eq_ignore_ascii_case(head.method.as_str());
-    if !when.methods.is_empty() && !when.methods.iter().any(has_method)
-        || !has_path(&when.paths, head.path)
-    {
+    let method_fits = when.methods.is_empty() || when.methods.iter().any(has_method);
+    if !method_fits || !has_path(&when.paths, head.path) {
         return Fit::No;
     }
     let headers =
@@ -74,7 +73,7 @@ fn fit(when: &CallMatch, head: CallHead<'_>) -> Fit {
     let query = when.query.iter().map(|(name, pattern)| {
         let pairs =
             head.query.split(';').flat_map(|part| url::form_urlencoded::parse(part.as_bytes()));
-        let values = pairs.filter(|(own, _)| own.eq_ignore_ascii_case(name));
+        let values = pairs.filter(|(key, _)| key.eq_ignore_ascii_case(name));
         together(values.map(|(_, value)| matches(pattern, value.as_bytes())))
     });
     let cookies = when.cookies.iter().map(|(name, pattern)| {
@@ -94,11 +93,11 @@ fn header_fit(headers: &HeaderMap, name: &HeaderName, pattern: &WildMatch) -> Fi
     let (mut has_match, mut has_other) = (false, false);
     for line in headers.get_all(name).into_iter().map(http::HeaderValue::as_bytes) {
         // A proxy may have joined repeated headers with commas.
-        let fit = match matches(pattern, line) || is_host(line) {
-            true => Fit::Wholly,
-            false => together(
-                line.split(|byte| *byte == b',').map(|part| matches(pattern, unquoted(part))),
-            ),
+        let fit = if matches(pattern, line) || is_host(line) {
+            Fit::Wholly
+        } else {
+            let parts = line.split(|byte| *byte == b',');
+            together(parts.map(|part| matches(pattern, unquoted(part))))
         };
         has_match |= fit != Fit::No;
         has_other |= fit != Fit::Wholly;
@@ -106,7 +105,8 @@ fn header_fit(headers: &HeaderMap, name: &HeaderName, pattern: &WildMatch) -> Fi
     Fit::of(has_match, has_other)
 }
 
-/// As the function would route by it: decoded, with single slashes, and with or without a last one.
+/// Whether a pattern matches the path as the function might read it: decoded, with single slashes,
+/// and with or without a last slash.
 fn has_path(patterns: &[WildMatch], given: &str) -> bool {
     if patterns.is_empty() {
         return true;
@@ -137,9 +137,13 @@ fn unquoted(value: &[u8]) -> &[u8] {
     }
 }
 
+/// The fit of a field, from whether each of its values matches.
 fn together(values: impl Iterator<Item = bool>) -> Fit {
-    let (has_match, has_other) = values
-        .fold((false, false), |(some, other), is_match| (some || is_match, other || !is_match));
+    let (mut has_match, mut has_other) = (false, false);
+    for is_match in values {
+        has_match |= is_match;
+        has_other |= !is_match;
+    }
     Fit::of(has_match, has_other)
 }
 

@@ -11,17 +11,21 @@ use crate::config::{BackendName, CallRule, Sticky};
 use crate::model::{CallPolicy, Function, Revision, TrafficSplit};
 use crate::policy::annotations::gateways_below;
 
+/// What narrows or directs one call. [`Self::of`] makes it from the call's rules and sticky key,
+/// and a picker's answer is added afterwards.
 #[derive(Clone, Debug, Default)]
 pub struct Steering {
-    /// The rules that it meets, by their numbers in [`CallPolicy::rules`], from 1.
+    /// The rules that the call meets, by their numbers in [`CallPolicy::rules`], from 1.
     pub rules: Vec<usize>,
-    /// The only backends that it may go to.
+    /// The only backends that the call may go to.
     pub fence: Option<Arc<[BackendName]>>,
-    /// That of its first rule that names one. One that the caller names wins.
+    /// The revision of the first such rule that names one. A revision that the caller names wins.
     pub revision: Option<Arc<str>>,
-    /// A digest of its `sticky` key.
+    /// A digest of the call's `sticky` key.
     pub key: Option<u64>,
+    /// The picker's revision, which wins over the caller's and the rules'.
     pub picked_revision: Option<Arc<str>>,
+    /// The picker's backend, which is tried first among the copies of its tier.
     pub picked_backend: Option<BackendName>,
 }
 
@@ -129,7 +133,7 @@ impl Steering {
         (1..split.len()).contains(&inside.len()).then_some(inside)
     }
 
-    /// By the call's key, else at random.
+    /// Chooses one revision of a split: by the call's sticky key, or else at random.
     pub fn choose<'a>(
         &self,
         function: &'a Function,

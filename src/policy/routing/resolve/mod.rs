@@ -14,6 +14,7 @@ pub struct Found<'s, 'n> {
     pub revision: Option<&'n str>,
 }
 
+/// Why [`locate`] or [`select`] finds nothing to call. The text is shown to the caller.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Unknown {
     #[error("error finding function {0}: no backend has it")]
@@ -92,6 +93,8 @@ pub fn find<'s, 'n>(
     })
 }
 
+/// The revisions that `current`, a tag, a range or an alias leads to. `None` if the name is
+/// unknown.
 pub fn split<'s>(function: &'s Function, name: &str) -> Option<&'s TrafficSplit> {
     match name {
         tag::CURRENT => Some(&function.table.current),
@@ -127,18 +130,22 @@ pub fn is_seen(revision: &Revision, sees: impl Fn(&BackendName) -> bool) -> bool
 impl<'s> Found<'s, '_> {
     /// The one revision that a read or a scale request is about.
     pub fn main_revision(&self) -> Option<&'s Revision> {
-        let main_revision = self
-            .function
-            .main_revision(split(self.function, self.revision.unwrap_or(tag::CURRENT))?);
-        // A bad pin stops calls, but must not hide the function from its listing.
-        main_revision.or(self.function.revisions.first().filter(|_| self.revision.is_none()))
+        let split = split(self.function, self.revision.unwrap_or(tag::CURRENT))?;
+        match self.function.main_revision(split) {
+            // A bad pin stops calls, but must not hide the function from its listing.
+            None if self.revision.is_none() => self.function.revisions.first(),
+            main_revision => main_revision,
+        }
     }
 
     /// The same for a caller who sees only some backends. If the name ends in no revision, the
-    /// last deployed one that they can see stands in for a leader that they cannot.
+    /// last deployed revision that the caller can see stands in for a hidden main revision.
     pub fn main_revision_among(&self, sees: impl Fn(&BackendName) -> bool) -> Option<&'s Revision> {
-        let others = self.function.revisions.iter().filter(|_| self.revision.is_none());
-        self.main_revision().into_iter().chain(others).find(|revision| is_seen(revision, &sees))
+        match self.main_revision() {
+            Some(main_revision) if is_seen(main_revision, &sees) => Some(main_revision),
+            _ if self.revision.is_some() => None,
+            _ => self.function.revisions.iter().find(|revision| is_seen(revision, &sees)),
+        }
     }
 }
 

@@ -91,7 +91,7 @@ fn snapshot(history: &[Deployed], release: &str, seed: u64) -> Snapshot {
     let mut snapshot = Scenario::new(&format!("releases: {{derek: {{{release}}}}}")).snapshot;
     let observations =
         Observations { id: id.clone(), slots, marks: Vec::new(), decided: Vec::new() };
-    let function = derive::derive(Evidence::of(&snapshot), observations, &snapshot);
+    let function = derive::derive(Evidence::of(&snapshot), observations, &derive::Memory::of(&snapshot, &id));
     snapshot.set(id, function, true);
     snapshot
 }
@@ -184,9 +184,10 @@ proptest! {
         let allowed: Vec<&str> = with_share.chain(earlier).filter(|one| one.is_ready).map(|one| one.tag).collect();
 
         let reached = current(&history);
-        match allowed.is_empty() {
-            true => prop_assert_eq!(Vec::from_iter(reached.into_keys()), [base]),
-            false => prop_assert!(reached.keys().all(|tag| allowed.contains(&tag.as_str()))),
+        if allowed.is_empty() {
+            prop_assert_eq!(Vec::from_iter(reached.into_keys()), [base]);
+        } else {
+            prop_assert!(reached.keys().all(|tag| allowed.contains(&tag.as_str())));
         }
     }
 
