@@ -10,8 +10,8 @@ use std::sync::Arc;
 use criterion::{BatchSize, BenchmarkId, Criterion, Throughput, criterion_group, criterion_main};
 use faas_federated::internals::{
     BackendNamespace, BackendState, CallOptions, CallPath, Condition, Evidence, Function,
-    FunctionId, FunctionStatus, Instance, Keyring, Memory, Observations, STOCK_NAMESPACE, Snapshot, derive,
-    draw, load_offline, locate, rank_targets, select,
+    FunctionId, FunctionStatus, Instance, Keyring, Memory, Observations, STOCK_NAMESPACE, Snapshot,
+    derive, draw, load_offline, locate, rank_targets, select,
 };
 
 const BACKENDS: [usize; 2] = [0, 1];

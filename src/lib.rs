@@ -7,6 +7,8 @@ mod vital;
 
 mod background;
 
+mod secret;
+
 mod openfaas;
 
 mod config;

@@ -199,6 +199,20 @@ fn no_folder_uses_one_below_it() {
 }
 
 #[test]
+fn the_sandbox_uses_nothing_of_the_federator() {
+    let allowed = ["sandbox", "openfaas", "secret", "vital", "background"];
+    let graph = Crate::read().graph();
+    let in_sandbox = |module: &Segments| module.first().is_some_and(|folder| folder == "sandbox");
+    let used: Vec<_> = graph.iter().filter(|(user, _)| in_sandbox(user)).collect();
+    assert!(!used.is_empty());
+    for (user, modules) in used {
+        for module in modules {
+            assert!(allowed.contains(&module[0].as_str()), "{user:?} uses {module:?}");
+        }
+    }
+}
+
+#[test]
 fn config_model_and_policy_use_no_tokio_rustls_or_files() {
     let Crate(modules) = Crate::read();
     for folder in ["config", "model", "policy"] {

@@ -149,7 +149,7 @@ impl RequestContext {
         };
         let all = self.parameter("namespace")?.into_iter().chain(others.iter().copied());
         agreed("namespace", all.filter(is_meant))?
-            .map(|given| self.own_namespace(given))
+            .map(|given| self.granted_namespace(given))
             .transpose()
     }
 
@@ -160,7 +160,7 @@ impl RequestContext {
     }
 
     /// Checks that `given` is a well-formed namespace within the user's grant.
-    pub fn own_namespace(&self, given: &str) -> Result<Arc<str>, ApiError> {
+    pub fn granted_namespace(&self, given: &str) -> Result<Arc<str>, ApiError> {
         if !self.user.has_namespace(given) {
             Err(ApiError::Namespace(given.to_owned()))
         } else if !name::is_part(given) {

@@ -71,8 +71,7 @@ impl Api {
     }
 
     fn release_metrics(&self, scrape: &mut Scrape, view: &Reading) {
-        let functions =
-            view.snapshot.functions().filter(|function| is_noteworthy(function));
+        let functions = view.snapshot.functions().filter(|function| is_noteworthy(function));
         let shares = functions.filter_map(|function| {
             let progress = self.progress(view, function, |_| true)?;
             let labels = vec![
@@ -219,8 +218,10 @@ fn backends(scrape: &mut Scrape, view: &View) {
         "The longest that it has lately been seen to keep an idle connection",
         &|backend| Some(view.backend(backend.name())?.idle_limit.proven().as_secs_f64()),
     );
-    let cold =
-        view.backends.iter().map(|backend| (vec![("backend", backend.name.to_string())], backend.cold_calls()));
+    let cold = view
+        .backends
+        .iter()
+        .map(|backend| (vec![("backend", backend.name.to_string())], backend.cold_calls()));
     scrape.counter("faas_federated_cold_calls", "Calls that waited for a new connection", cold);
 }
 

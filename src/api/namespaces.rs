@@ -50,7 +50,7 @@ impl Api {
     }
 
     pub(super) async fn read_namespace(&self, context: &RequestContext, name: &str) -> ApiResult {
-        let name = context.own_namespace(name)?;
+        let name = context.granted_namespace(name)?;
         let view = self.listing(context, &ReadScope::Layout).await;
         let backends: Vec<&BackendState> =
             context.backends(&view.snapshot).filter(|backend| !backend.lacks(&name)).collect();
@@ -102,7 +102,7 @@ impl Api {
                 quoted(name)
             )));
         }
-        let name = context.own_namespace(name)?;
+        let name = context.granted_namespace(name)?;
         let view = self.writer.read(&ReadScope::Layout).await;
         let what = format!("namespace {}", quoted(&name));
         let is_concerned = |backend: &&BackendState| match verb {

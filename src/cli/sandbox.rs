@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use super::output::print;
 use super::process::{self, ShutdownSignals};
 use super::{CliError, tools};
+use crate::backend::direct_client;
 use crate::config::Secret;
 use crate::sandbox::{Sandbox, SandboxOptions};
 use crate::source;
@@ -35,7 +36,13 @@ pub fn run(arguments: SandboxArgs) -> Result<(), CliError> {
     };
     process::block_on(async {
         let mut signals = ShutdownSignals::of_a_terminal()?;
-        let options = SandboxOptions { name, listen, password: password.clone(), namespaces };
+        let options = SandboxOptions {
+            name,
+            listen,
+            password: password.clone(),
+            namespaces,
+            callback_client: direct_client(),
+        };
         let sandbox = Sandbox::start(options).await?;
         if password_file.is_none() {
             print(&format!("password: {}", password.expose()))?;

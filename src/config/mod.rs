@@ -11,7 +11,7 @@
 //! | `route`, `calls`, `rollout` | A route, with its keys for single calls and for rollouts |
 //! | `release` | An entry of `releases` |
 //! | `team` | The routes that a team keeps for itself |
-//! | `secret`, `secret_value` | Passwords and keys; the values of functions' secrets |
+//! | `secret_value` | The values of functions' secrets |
 //! | `hash` | SHA-256, for the file's hash and for stored names |
 
 mod backend;
@@ -20,19 +20,18 @@ mod hash;
 mod release;
 mod rollout;
 mod route;
-mod secret;
 mod secret_value;
 mod settings;
 mod team;
 mod user;
 
+pub use crate::secret::Secret;
 pub use backend::{BackendConfig, BackendName, Credentials, Identity, Namespaces, Overrides, Tls};
 pub use calls::{CallMatch, CallRule, CallSettings, Limits, Per, Sticky};
 pub use hash::short_hash;
 pub use release::{Release, Shares};
 pub use rollout::{Rollout, Share, WHOLE_SHARE, parse_share, percent};
 pub use route::{Copies, Match, NamespaceRule, Placement, RevisionRule, Route, Strategy};
-pub use secret::Secret;
 pub use secret_value::{FileSecret, SecretValue};
 pub use settings::{Config, SyncSettings, Timeouts};
 pub use team::{RouteSet, Team, TeamSource, Verdict};

@@ -49,22 +49,6 @@ pub struct Config {
 }
 
 impl Config {
-    /// Whether every function has the same fence, routing and drift under both files. Changes to
-    /// the teams' routes are left out of the comparison.
-    pub fn derives_like(&self, other: &Self) -> bool {
-        let mut backend_pairs = self.backends.iter().zip(&other.backends);
-        self.keys == other.keys
-            && self.auth.grants_like(&other.auth)
-            && self.backends.len() == other.backends.len()
-            && backend_pairs.all(|(backend, counterpart)| backend.places_like(counterpart))
-            && self.default == other.default
-            && self.default_namespace == other.default_namespace
-            && self.routes == other.routes
-            && self.releases == other.releases
-            && self.teams.iter().map(Team::name).eq(other.teams.iter().map(Team::name))
-            && self.sync == other.sync
-    }
-
     /// The number of routes, the teams' included.
     pub fn route_count(&self) -> usize {
         self.routes.len() + self.teams.iter().flat_map(Team::routes).count()

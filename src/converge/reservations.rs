@@ -65,7 +65,8 @@ impl Reservation<'_> {
         for backend in fence.backends.iter().filter_map(|name| latest.backends.get(name)) {
             let mut usage = backend.usage;
             for (_, other) in all.iter() {
-                let is_same_copy = all.get(self.key).is_some_and(|this| this.is_for_same_copy(other));
+                let is_same_copy =
+                    all.get(self.key).is_some_and(|this| this.is_for_same_copy(other));
                 if !is_same_copy && other.is_awaited_on(backend.name(), latest) {
                     usage.add(other.memory);
                 }

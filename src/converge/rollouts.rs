@@ -58,8 +58,9 @@ impl Rollouts {
     }
 
     pub fn assess(&self, view: &View, function: &Function, trial: &Trial) -> Assessment {
-        let is_up =
-            |name: &BackendName| view.backend(name).is_some_and(|backend| !backend.health.is_down());
+        let is_up = |name: &BackendName| {
+            view.backend(name).is_some_and(|backend| !backend.health.is_down())
+        };
         let obstacle = progress::obstacle(Evidence::of(&view.snapshot), function, trial, is_up);
         let deployed = function.revisions[trial.canary].generation().millis;
         let age =

@@ -60,7 +60,7 @@ impl Writer {
         let is_asked = |name: &str| asked.iter().any(|backend| **backend == *name);
         let stores = reading.read_secrets(&id.namespace, is_asked, limit).await;
         let versions =
-            Versions { subject: &subject, name: Some(&id.name), stores: &stores, own: &[] };
+            Versions { subject: &subject, name: Some(&id.name), stores: &stores, supplied: &[] };
         let mut results = BackendResults::default();
         let mut read = Vec::new();
         for store in &stores {
@@ -74,9 +74,7 @@ impl Writer {
         if stores.is_empty() {
             return Err(SecretError::Unsupported(listed(asked)));
         }
-        if change == SecretChange::Create
-            && read.iter().any(|store| versions.is_listed(store))
-        {
+        if change == SecretChange::Create && read.iter().any(|store| versions.is_listed(store)) {
             return Err(SecretError::Exists(id.clone()));
         }
 

@@ -167,7 +167,7 @@ impl PendingWrite {
             }
         }
     }
-/// How long after it was made this write is remembered, given the copy that is now `listed`.
+    /// How long after it was made this write is remembered, given the copy that is now `listed`.
     /// It is never less than `interval`.
     ///
     /// | The listing | Lifetime | Why |

@@ -41,7 +41,8 @@ impl<'a> Edit<'a> {
     pub fn touches(&self, id: &FunctionId, public_name: &str) -> bool {
         let is_named = |(user, patterns): &(&User, Vec<&WildMatch>)| {
             user.has_namespace(&id.namespace)
-                && (patterns.is_empty() || patterns.iter().any(|pattern| pattern.matches(public_name)))
+                && (patterns.is_empty()
+                    || patterns.iter().any(|pattern| pattern.matches(public_name)))
         };
         self.touches_all || self.released.contains(id) || self.names.iter().any(is_named)
     }

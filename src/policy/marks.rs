@@ -77,10 +77,9 @@ pub fn covered<'a>(function: &'a Function, mark: &Mark) -> Vec<&'a Instance> {
             leavers.map(|state| &*state.instance).filter(|copy| is_move_of(mark, copy)).collect()
         }
         Fact::Release { .. } => {
-            let revisions = function
-                .revisions
-                .iter()
-                .filter(|revision| is_release_of(mark, revision) || is_held_back(function, mark, revision));
+            let revisions = function.revisions.iter().filter(|revision| {
+                is_release_of(mark, revision) || is_held_back(function, mark, revision)
+            });
             revisions.flat_map(Revision::own_instances).map(AsRef::as_ref).collect()
         }
         Fact::Secret { .. } => Vec::new(),
@@ -169,7 +168,8 @@ pub fn keepers<'a>(evidence: Evidence<'a>, function: &'a Function) -> BTreeSet<&
     let may_store = |name: &&BackendName| {
         let backend = evidence.snapshot.backends.get(name);
         let state = backend.and_then(|backend| backend.namespace(namespace));
-        state.is_some_and(|state| state.stores_secrets) || evidence.secrets(name, namespace).is_unread()
+        state.is_some_and(|state| state.stores_secrets)
+            || evidence.secrets(name, namespace).is_unread()
     };
     if function.exists() && !keepers.iter().any(may_store) {
         keepers.extend(evidence.snapshot.backends.iter().map(BackendState::name));

@@ -13,7 +13,7 @@ pub struct Versions<'a> {
     pub name: Option<&'a str>,
     pub stores: &'a [SecretStore],
     /// Versions that this federator knows of, which no backend may show yet.
-    pub own: &'a [Mark],
+    pub supplied: &'a [Mark],
 }
 
 /// How one backend stands with one secret, as [`Versions::standing`] finds it.
@@ -80,7 +80,7 @@ impl<'a> Versions<'a> {
     }
 
     fn marks(self) -> impl Iterator<Item = &'a Mark> {
-        self.stored().map(|stored| &stored.mark).chain(self.own)
+        self.stored().map(|stored| &stored.mark).chain(self.supplied)
     }
 }
 
@@ -90,13 +90,12 @@ pub fn is_any_old(stores: &[SecretStore], backend: &str, names: &[String]) -> bo
     if !has_versions {
         return false;
     }
-    let Some(store) = stores.iter().find(|store| *store.at.backend == *backend)
-    else {
+    let Some(store) = stores.iter().find(|store| *store.at.backend == *backend) else {
         return false;
     };
     names.iter().any(|name| {
         let subject = Mark::secret_subject(name);
-        Versions { subject: &subject, name: Some(name), stores, own: &[] }.standing(store)
+        Versions { subject: &subject, name: Some(name), stores, supplied: &[] }.standing(store)
             == Standing::Old
     })
 }

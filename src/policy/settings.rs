@@ -31,12 +31,13 @@ impl<'a> FunctionSettings<'a> {
         let revisions = routes::revisions(config, input).map(|(_, rule)| rule);
         let copies =
             annotations::copies(given).or(placements.iter().find_map(|(_, route)| route.copies));
-        let strategy =
-            annotations::strategy(given).or(placements.iter().find_map(|(_, route)| route.strategy));
+        let strategy = annotations::strategy(given)
+            .or(placements.iter().find_map(|(_, route)| route.strategy));
         let of_route = routes::rollout(config, input);
         // What an outer federator deploys is one of its revisions already.
         let is_direct = input.outer.is_none();
-        let rolls_out = is_direct && annotations::wants_rollout(given).unwrap_or(of_route.is_some());
+        let rolls_out =
+            is_direct && annotations::wants_rollout(given).unwrap_or(of_route.is_some());
         let rollout = rolls_out.then(|| {
             let rollout = of_route.cloned().unwrap_or_default();
             Rollout { steps: annotations::steps(given).unwrap_or(rollout.steps), ..rollout }

@@ -10,7 +10,7 @@ use tokio_util::task::TaskTracker;
 use super::SandboxError;
 use super::queue::Queue;
 use super::store::Store;
-use crate::config::Secret;
+use crate::secret::Secret;
 
 /// How many processes run at once. Further calls wait for their turn.
 const MAX_PROCESSES: usize = 64;
@@ -32,12 +32,13 @@ impl Gateway {
         name: String,
         password: &Secret,
         namespaces: Vec<String>,
+        callback_client: reqwest::ClientBuilder,
     ) -> Result<Self, SandboxError> {
         Ok(Self {
             name,
             login: Secret::new(&format!("admin:{}", password.expose())),
             store: Mutex::new(Store::new(namespaces)),
-            queue: Queue::new()?,
+            queue: Queue::new(callback_client)?,
             process_slots: Arc::new(Semaphore::new(MAX_PROCESSES)),
             tasks: TaskTracker::new(),
         })

@@ -29,8 +29,8 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 
 pub use self::error::SandboxError;
 use self::gateway::Gateway;
-use crate::config::Secret;
 use crate::openfaas::name;
+use crate::secret::Secret;
 
 /// How to start a sandbox. The commands `sandbox` and `demo` make these.
 #[derive(Debug)]
@@ -43,6 +43,8 @@ pub struct SandboxOptions {
     pub password: Secret,
     /// The namespaces to make besides `openfaas-fn`.
     pub namespaces: Vec<String>,
+    /// Posts the answers of asynchronous calls to their callback URLs.
+    pub callback_client: reqwest::ClientBuilder,
 }
 
 /// A started sandbox, which can be stopped and resumed to imitate an outage.
@@ -66,8 +68,9 @@ impl Sandbox {
         if let Some(bad) = options.namespaces.iter().find(|given| !name::is_label(given)) {
             return Err(SandboxError::Namespace(bad.clone()));
         }
-        let gateway = Arc::new(Gateway::new(options.name, &options.password, options.namespaces)?);
-        let mut sandbox = Self { address: options.listen, gateway, serving: None };
+        let SandboxOptions { name, listen, password, namespaces, callback_client } = options;
+        let gateway = Arc::new(Gateway::new(name, &password, namespaces, callback_client)?);
+        let mut sandbox = Self { address: listen, gateway, serving: None };
         sandbox.resume().await?;
         Ok(sandbox)
     }

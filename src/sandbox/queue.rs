@@ -9,7 +9,6 @@ use url::Url;
 use super::SandboxError;
 use super::call::Call;
 use super::reply::HttpError;
-use crate::backend::direct_client;
 
 const MAX_WAITING: usize = 256;
 /// The most that a real gateway queues.
@@ -35,10 +34,9 @@ pub struct QueuedCall {
 }
 
 impl Queue {
-    pub fn new() -> Result<Self, SandboxError> {
+    pub fn new(client: reqwest::ClientBuilder) -> Result<Self, SandboxError> {
         let (sender, receiver) = mpsc::channel(MAX_WAITING);
-        let client =
-            direct_client().timeout(CALLBACK_TIMEOUT).build().map_err(SandboxError::Client)?;
+        let client = client.timeout(CALLBACK_TIMEOUT).build().map_err(SandboxError::Client)?;
         Ok(Self { sender, receiver: Mutex::new(receiver), client })
     }
 

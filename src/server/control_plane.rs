@@ -20,10 +20,7 @@ use crate::source::Watcher;
 /// Where a federator gets its routing file.
 pub enum ConfigSource {
     /// A file that is watched for changes.
-    File {
-        path: PathBuf,
-        config_map: Option<String>,
-    },
+    File { path: PathBuf, config_map: Option<String> },
     /// Settings that never change.
     Fixed(Box<Config>),
 }

@@ -44,8 +44,7 @@ impl HeadScan {
     }
 
     fn take_line(&mut self, line: &[u8]) {
-        let starts_with =
-            |name: &[u8]| {
+        let starts_with = |name: &[u8]| {
             line.get(..name.len()).is_some_and(|start| start.eq_ignore_ascii_case(name))
         };
         match line {

@@ -20,15 +20,9 @@ const CLOCK_SKEW: Duration = Duration::from_secs(5);
 /// Where the files that a routing file names come from.
 pub enum NamedFiles<'a> {
     /// Every file is read, and a relative path starts at `directory`.
-    Beside {
-        directory: &'a Path,
-        sources: &'a mut Sources,
-        missing_key: MissingKey<'a>,
-    },
+    Beside { directory: &'a Path, sources: &'a mut Sources, missing_key: MissingKey<'a> },
     /// Every secret is a placeholder, and only teams' files are opened.
-    WithoutSecrets {
-        directory: &'a Path,
-    },
+    WithoutSecrets { directory: &'a Path },
     /// Nothing is opened, and every secret is a placeholder.
     Offline,
 }

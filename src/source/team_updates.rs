@@ -147,7 +147,8 @@ impl Config {
 
     /// For a preview of a team's file, or of the manifests of all its objects.
     pub fn with_upload_of(&self, team: &Team, bytes: &[u8]) -> Result<Self, ConfigError> {
-        let sets = self.uploaded_sets(team, bytes).map_err(|diagnostic| diagnostic.within(UPLOAD))?;
+        let sets =
+            self.uploaded_sets(team, bytes).map_err(|diagnostic| diagnostic.within(UPLOAD))?;
         let mut config = Self {
             warnings: sets.iter().flat_map(|set| set.warnings.clone()).collect(),
             ..self.clone()

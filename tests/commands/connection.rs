@@ -83,9 +83,10 @@ async fn every_command_says_when_there_is_no_federator() {
     for words in all {
         run(&mut command(&gateway.url(), words)).await.fails(&["cannot reach", &gateway.url()]);
     }
-    for (case, status, text, cause) in
-        [("a web page", 200, "<html>", "no report"), ("a proxy's error", 502, "", "502 Bad Gateway")]
-    {
+    for (case, status, text, cause) in [
+        ("a web page", 200, "<html>", "no report"),
+        ("a proxy's error", 502, "", "502 Bad Gateway"),
+    ] {
         let server = answering(status, text);
         run(&mut command(&server.url(), "status")).await.case(case).fails(&[cause]);
     }

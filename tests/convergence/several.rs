@@ -111,7 +111,8 @@ async fn an_update_that_a_deletion_overtakes_answers_at_once() {
     let backend = std::sync::Arc::downgrade(&east);
     east.intercept(move |request| {
         let east = backend.upgrade().filter(|_| request.method == "GET");
-        let updated = east.filter(|east| east.image("echo").is_some_and(|image| image.ends_with(":2")));
+        let updated =
+            east.filter(|east| east.image("echo").is_some_and(|image| image.ends_with(":2")));
         updated.filter(|east| east.writes().len() == 1).inspect(|east| east.erase("echo"));
         std::future::ready(None)
     });

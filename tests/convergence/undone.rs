@@ -11,8 +11,10 @@ async fn moved_west() -> (Backend, Backend, Federator) {
     let (east, west, federator) = with_echo(ONLY_EAST).await;
     federator.edit(ONLY_WEST).await;
     federator.await_served_by("echo", "west").await;
-    eventually("the marks", async || [&east, &west].iter().all(|backend| tombstones(backend).len() == 1))
-        .await;
+    eventually("the marks", async || {
+        [&east, &west].iter().all(|backend| tombstones(backend).len() == 1)
+    })
+    .await;
     (east, west, federator)
 }
 

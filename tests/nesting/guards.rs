@@ -103,7 +103,7 @@ async fn a_stamp_that_is_too_large_for_the_level_below_is_a_400() {
 }
 
 #[tokio::test]
-async fn an_inner_federator_that_is_too_old_is_named() {
+async fn an_inner_federator_behind_a_gateway_is_named() {
     let old = Backend::gateway("old");
     old.override_route(
         "GET",

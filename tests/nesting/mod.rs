@@ -1,6 +1,6 @@
 //! Federators as each other's backends.
 
 mod calls;
-mod guards;
 mod fixtures;
+mod guards;
 mod writes;

@@ -99,7 +99,9 @@ async fn paths_name_the_backends_of_a_backend() {
     let world = TwoLevels::start(EVERYWHERE).await;
     let spec = function("shop").env("DB", "any").env("DB@eu", "eu").env("DB@eu/berlin", "berlin");
     world.global.deploy(spec).await.expect(202);
-    let env = world.clusters().map(|cluster| cluster.function("shop").unwrap().spec["envVars"].to_string());
+    let env = world
+        .clusters()
+        .map(|cluster| cluster.function("shop").unwrap().spec["envVars"].to_string());
     assert_eq!(env, [r#"{"DB":"eu"}"#, r#"{"DB":"berlin"}"#, r#"{"DB":"any"}"#]);
 
     let spec = function("near")

@@ -196,9 +196,10 @@ async fn a_broken_watch_and_a_lost_api_server_stop_no_call_and_loosen_nothing() 
 #[tokio::test]
 #[ignore = "needs etcd, kube-apiserver, kubectl and helm"]
 async fn a_missing_definition_or_right_is_named_and_is_not_taken_for_no_routes() {
-    let world =
-        TeamsOnKubernetes::start("kubernetes.routeNamespaces={team-a},kubernetes.installDefinition=false")
-            .await;
+    let world = TeamsOnKubernetes::start(
+        "kubernetes.routeNamespaces={team-a},kubernetes.installDefinition=false",
+    )
+    .await;
     let mut federator = world.federator().await;
     await_trouble(&federator, 0, "install the definition").await;
     await_trouble(&federator, 1, "403").await;

@@ -25,7 +25,14 @@ async fn the_current_previous_canary_and_aliased_revisions_are_spared() {
     }
     world.edit(&format!("{}{releases}", keeping(1))).await;
     world
-        .await_held(&["derek-1-0-0", "derek-1-1-0", "derek-1-2-0", "derek-3-0-0", "derek-4-0-0", "derek-b"])
+        .await_held(&[
+            "derek-1-0-0",
+            "derek-1-1-0",
+            "derek-1-2-0",
+            "derek-3-0-0",
+            "derek-4-0-0",
+            "derek-b",
+        ])
         .await;
 }
 

@@ -1,5 +1,6 @@
 //! Black-box tests of revisions: their URLs, releases, rollouts and removal.
 
+mod fixtures;
 mod keeping;
 mod refusals;
 mod releases;
@@ -9,4 +10,3 @@ mod shares;
 mod tags;
 mod urls;
 mod verbs;
-mod fixtures;

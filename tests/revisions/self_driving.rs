@@ -50,7 +50,12 @@ async fn a_bad_canary_is_withdrawn_and_a_good_one_promoted_on_every_federator() 
     let failed = load.stop().await.iter().filter(|call| !call.succeeded()).count();
     assert!(failed < 30, "{failed} calls failed");
     assert_eq!(world.count("faas_federated_rollout_verdicts_total", &[]).await, 3);
-    assert!(world.backends().iter().all(|backend| backend.function("derek-1-0-0").unwrap().updates == 0));
+    assert!(
+        world
+            .backends()
+            .iter()
+            .all(|backend| backend.function("derek-1-0-0").unwrap().updates == 0)
+    );
 
     world.deploy(derek("1.0.0")).await.expect(202);
     assert_eq!(
@@ -79,7 +84,8 @@ async fn callers_who_name_the_canary_cannot_get_it_withdrawn() {
 
 #[tokio::test]
 async fn a_backend_that_fails_both_sides_withdraws_nothing() {
-    let world = DerekOnBoth::start(&rolling("steps: [5], interval: 300ms, min_calls: 20"), &["1"]).await;
+    let world =
+        DerekOnBoth::start(&rolling("steps: [5], interval: 300ms, min_calls: 20"), &["1"]).await;
     ["derek-1", "derek-2"].iter().for_each(|slot| fail(&[&world.east], slot));
     let load = Load::start(&world, "/function/derek", 4);
     load.await_calls(50).await;

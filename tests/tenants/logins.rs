@@ -43,7 +43,7 @@ async fn flood(federator: &Federator, round: usize) {
             };
             let call = federator.authorized(&basic(user, &guess)).get("/system/info");
             // The guesses race: one that finds too many others waiting gets a 429.
-                connection.send(call).await.unwrap().expect_one_of(&[401, 429]);
+            connection.send(call).await.unwrap().expect_one_of(&[401, 429]);
         }
     };
     join_all((0..64).map(client)).await;

@@ -1,6 +1,7 @@
 //! Black-box tests of namespaces, users and what keeps tenants apart.
 
 mod audit;
+mod fixtures;
 mod leaks;
 mod logins;
 mod matrix;
@@ -10,4 +11,3 @@ mod routes;
 mod shares;
 mod teams;
 mod tokens;
-mod fixtures;

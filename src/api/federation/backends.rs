@@ -117,6 +117,7 @@ fn is_slow(context: &RequestContext, backend: &BackendState) -> bool {
 }
 
 fn is_unread(context: &RequestContext, backend: &BackendState) -> bool {
-    let mut granted = backend.namespaces.iter().filter(|(name, _)| context.user.has_namespace(name));
+    let mut granted =
+        backend.namespaces.iter().filter(|(name, _)| context.user.has_namespace(name));
     backend.layout.is_unread() || granted.any(|(_, state)| state.functions.is_unread())
 }

@@ -55,11 +55,5 @@ pub fn of(
 }
 
 fn report(backend: &BackendName, state: CopyState) -> CopyReport {
-    CopyReport {
-        backend: backend.to_string(),
-        state,
-        cause: None,
-        replicas: 0,
-        available: 0,
-    }
+    CopyReport { backend: backend.to_string(), state, cause: None, replicas: 0, available: 0 }
 }

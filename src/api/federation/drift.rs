@@ -108,12 +108,12 @@ fn may_know(context: &RequestContext, id: &FunctionId, drift: &Drift) -> bool {
         return true;
     }
     match function.revisions.iter().find(|revision| revision.tag == drift.revision) {
-            Some(revision) => resolve::is_seen(revision, is_granted),
-            None if function.exists() => {
-                function.instances().any(|instance| is_granted(instance.backend()))
-            }
-            None => function.removed.iter().all(|instance| is_granted(instance.backend())),
+        Some(revision) => resolve::is_seen(revision, is_granted),
+        None if function.exists() => {
+            function.instances().any(|instance| is_granted(instance.backend()))
         }
+        None => function.removed.iter().all(|instance| is_granted(instance.backend())),
+    }
 }
 
 /// Turns `drift` into a finding whose detail names nothing outside the user's grant.

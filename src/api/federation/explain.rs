@@ -130,7 +130,8 @@ impl Api {
         };
         let steering = calls::steer(context, &routes::calls(config, &[&input]), &mut explanation)?;
         for call in &mut explanation.calls {
-            call.backends.retain(|name| steering.as_ref().is_some_and(|steering| steering.allows(name)));
+            call.backends
+                .retain(|name| steering.as_ref().is_some_and(|steering| steering.allows(name)));
         }
         Ok(explanation)
     }
@@ -257,8 +258,9 @@ async fn unlisted_secrets(
     request: &Deployment,
     placed: &Placed,
 ) -> Vec<String> {
-    let is_asked =
-        |name: &str| !request.secrets.is_empty() && placed.wanted.iter().any(|wanted| **wanted == *name);
+    let is_asked = |name: &str| {
+        !request.secrets.is_empty() && placed.wanted.iter().any(|wanted| **wanted == *name)
+    };
     let stores = view
         .read_secrets(&input.id.namespace, is_asked, (view.config().timeouts.list, "timeouts.list"))
         .await;

@@ -98,12 +98,7 @@ impl Api {
         })
     }
 
-    fn rollout(
-        &self,
-        view: &Reading,
-        function: &Function,
-        trial: &Trial,
-    ) -> Outlook {
+    fn rollout(&self, view: &Reading, function: &Function, trial: &Trial) -> Outlook {
         let assessment = self.rollouts.assess(view, function, trial);
         let (state, detail) = match assessment.ruling {
             Ruling::Hold(hold @ Hold::Interval(_)) => (ProgressState::Running, hold.to_string()),

@@ -27,9 +27,12 @@ impl Api {
         view: &Reading,
         function: &Function,
     ) -> RevisionsReport {
-        let sees_all =
-            function.revisions.iter().all(|revision| resolve::is_seen(revision, |name| context.sees(name)));
-        let is_of_function = |key| function.revisions.iter().any(|revision| revision.routing.key == key);
+        let sees_all = function
+            .revisions
+            .iter()
+            .all(|revision| resolve::is_seen(revision, |name| context.sees(name)));
+        let is_of_function =
+            |key| function.revisions.iter().any(|revision| revision.routing.key == key);
         let totals = self.counters.totals(is_of_function);
         let release = view.config().release(&function.id);
 

@@ -51,7 +51,7 @@ impl Api {
         let report = |name: &str| {
             let id = FunctionId::new(namespace, name);
             let subject = Mark::secret_subject(name);
-            let versions = Versions { subject: &subject, name: Some(name), stores, own: &[] };
+            let versions = Versions { subject: &subject, name: Some(name), stores, supplied: &[] };
             let standings = stores.iter().zip(self.reconciler.secret_standings(view, &id, stores));
             let copies = standings.filter(|(store, _)| is_seen(store)).map(|(store, standing)| {
                 let taken = versions.taken(store).map(|stored| &stored.mark);

@@ -41,7 +41,11 @@ impl Api {
                 hash: config.hash.clone(),
                 loaded_at: history.loaded_at,
                 error: history.error.map(in_full),
-                config_map: if user.is_unrestricted() { config.config_map_trouble.clone() } else { None },
+                config_map: if user.is_unrestricted() {
+                    config.config_map_trouble.clone()
+                } else {
+                    None
+                },
             },
             backends: backends
                 .filter_map(|backend| backends::status(context, backend, &traffic))
@@ -104,7 +108,7 @@ fn old_keys(context: &RequestContext) -> Option<OldKeys> {
     }
     let found = KeyUse::of_old_keys(context.view.evidence());
     Some(OldKeys {
-        may_go: found.is_over(),
+        may_go: found.is_unneeded(),
         copies: found.copies,
         marks: found.marks,
         unknown: found.unknown.iter().map(ToString::to_string).collect(),

@@ -39,7 +39,8 @@ impl Api {
 
     fn add_traffic(&self, context: &RequestContext, function: &Function, sum: &mut Traffic) {
         let sees = |backend: &BackendName| context.sees(backend);
-        let revisions = function.revisions.iter().filter(|revision| resolve::is_seen(revision, sees));
+        let revisions =
+            function.revisions.iter().filter(|revision| resolve::is_seen(revision, sees));
         let keys = revisions.map(|revision| revision.routing.key);
         self.counters.add_traffic(&function.id, keys, sum);
     }

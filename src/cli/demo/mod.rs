@@ -48,6 +48,7 @@ pub fn run(arguments: DemoArgs) -> Result<(), CliError> {
                 listen: ANY_PORT,
                 password: password.clone(),
                 namespaces: Vec::new(),
+                callback_client: direct_client(),
             };
             sandboxes.push(Sandbox::start(options).await?);
         }

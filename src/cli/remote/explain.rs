@@ -162,10 +162,7 @@ fn render(explanation: &Explanation, is_preview: bool) -> TextOutput {
         ("Namespace", by(&routes.namespace)),
         ("Revisions", by(&routes.revisions)),
         ("Calls", by(&routes.calls)),
-        (
-            "Rollout",
-            Some(steps.join(", then ")),
-        ),
+        ("Rollout", Some(steps.join(", then "))),
         ("Copies", Some(explanation.copies.clone())),
         ("Strategy", Some(explanation.strategy.clone())),
         ("Private", calls.private.then(|| "calls need a login".into())),

@@ -80,7 +80,8 @@ fn problems(status: &Status) -> Vec<(Emphasis, String)> {
         let count = counted(status.ejected.len(), "copy", "copies");
         problems.push((Emphasis::Warning, format!("Ejected: {count}")));
     }
-    let stuck = status.releases.iter().filter(|release| release.state == ProgressState::Stuck).count();
+    let stuck =
+        status.releases.iter().filter(|release| release.state == ProgressState::Stuck).count();
     if stuck > 0 {
         problems
             .push((Emphasis::Warning, format!("Stuck: {}", counted(stuck, "rollout", "rollouts"))));
@@ -186,10 +187,7 @@ fn backend_row(backend: &BackendStatus) -> [TableCell; 10] {
         backend.labels.iter().map(|(key, value)| format!("{key}={value}")).collect();
     [
         TableCell::text(&backend.name),
-        TableCell::emphasized(
-            backend.health.into(),
-            format!("{}{draining}", backend.health),
-        ),
+        TableCell::emphasized(backend.health.into(), format!("{}{draining}", backend.health)),
         TableCell::text(&backend.kind),
         milliseconds(backend.probe_ms),
         TableCell::number(format!("{}{}", backend.inflight, of(backend.max_inflight))),

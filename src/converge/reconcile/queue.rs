@@ -70,8 +70,10 @@ impl WorkQueue {
 
         let queue = self.functions.entry(id.clone()).or_default();
         // A reload restarts the settling time only of the functions that it changes.
-        let revisions = view.snapshot.entry(id).into_iter().flat_map(|function| &function.revisions);
-        let fences = digest(BTreeSet::from_iter(revisions.map(|revision| &revision.fence.backends)));
+        let revisions =
+            view.snapshot.entry(id).into_iter().flat_map(|function| &function.revisions);
+        let fences =
+            digest(BTreeSet::from_iter(revisions.map(|revision| &revision.fence.backends)));
         if queue.fences != fences {
             queue.fences = fences;
             queue.repairs.retain(|repair, _| {
@@ -88,8 +90,7 @@ impl WorkQueue {
                 before.remove(&repair).unwrap_or(QueuedRepair { since: now, failure: None })
             });
             let has_stood = safeguards.has_waited(earliest(view, id, repair.kind(), queued.since));
-            let may_retry =
-                queued.failure.as_ref().is_none_or(|failure| now >= failure.retry_at);
+            let may_retry = queued.failure.as_ref().is_none_or(|failure| now >= failure.retry_at);
             if !is_blocked && may_retry && has_stood {
                 due.push(repair);
             }

@@ -72,7 +72,8 @@ impl Reconciler {
         let snapshot = &view.snapshot;
         self.writer.recent.forget_the_settled(&view);
         let secrets = self.plan_secrets(&view);
-        let secret_keys: BTreeSet<FunctionId> = secrets.iter().map(|(secret, _)| secret.key()).collect();
+        let secret_keys: BTreeSet<FunctionId> =
+            secrets.iter().map(|(secret, _)| secret.key()).collect();
         self.queue
             .lock()
             .keep_only(|id| snapshot.unsettled.contains(id) || secret_keys.contains(id));

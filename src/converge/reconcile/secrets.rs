@@ -62,10 +62,10 @@ impl Reconciler {
             KnownSecret { namespace: id.namespace.clone(), subject, name: Some(id.name.clone()) };
         let known = self.writer.secret_values.get(id);
         let planner = planner(view, &secret, stores, known.as_ref());
-        let supplied = planner.own_marks();
+        let supplied = planner.supplied_marks();
         stores
             .iter()
-            .map(|store| Versions { own: &supplied, ..planner.versions }.standing(store))
+            .map(|store| Versions { supplied: &supplied, ..planner.versions }.standing(store))
             .collect()
     }
 
@@ -221,7 +221,7 @@ fn planner<'a>(
             subject: &secret.subject,
             name: secret.name.as_deref(),
             stores,
-            own: &[],
+            supplied: &[],
         },
         supply: known.map_or(Supply::Nothing, |known| known.source.supply()),
         keys: &view.keys,

@@ -140,8 +140,7 @@ impl Caller {
             !deploy.is_tenants
                 && (has_left_since || state.copies(deploy.function).any(|copy| copy.0 != EAST))
         };
-        let removes =
-            |other: &&Operation| {
+        let removes = |other: &&Operation| {
             let is_powerless = || other.is_tenants && was_out_of_reach(other);
             !other.is_deploy() && !is_powerless()
         };
@@ -262,7 +261,8 @@ fn usurped(state: &State, from: usize, routed: &Routed) -> Option<&'static str> 
     // An expiry hides a revision by its tombstone, a moment before its copies go.
     let has_expired = |slot: &str| {
         let tombstone = format!(".v1.{}.{slot}.", served.function.name);
-        let stores = state.clusters.iter().map(|cluster| &cluster.namespaces[served.function.namespace]);
+        let stores =
+            state.clusters.iter().map(|cluster| &cluster.namespaces[served.function.namespace]);
         stores.flat_map(|store| store.secrets.keys()).any(|name| name.contains(&tombstone))
     };
     let is_usurped = state.copies(served.function).any(|(backend, slot, pod)| {

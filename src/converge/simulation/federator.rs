@@ -74,7 +74,7 @@ impl Federator {
 
     /// What `status` tells the operator.
     pub fn old_key_may_go(&self) -> bool {
-        KeyUse::of_old_keys(Evidence::of(&self.writer.inventory.current().snapshot)).is_over()
+        KeyUse::of_old_keys(Evidence::of(&self.writer.inventory.current().snapshot)).is_unneeded()
     }
 
     /// Starts a user's operation, and does not wait for it.

@@ -158,10 +158,15 @@ impl Run {
         let [first, second] = self.federators.each_ref().map(|federator| {
             let view = federator.writer.inventory.current();
             let drift = federator.reconciler.secret_drift(&view);
-            let has_drift_below =
-                |backend: &&BackendState| backend.inner.as_ref().is_some_and(|inner| inner.drift > 0);
-            let below =
-                view.snapshot.backends.iter().filter(has_drift_below).map(|backend| backend.name().clone());
+            let has_drift_below = |backend: &&BackendState| {
+                backend.inner.as_ref().is_some_and(|inner| inner.drift > 0)
+            };
+            let below = view
+                .snapshot
+                .backends
+                .iter()
+                .filter(has_drift_below)
+                .map(|backend| backend.name().clone());
             let old = drift.into_iter().filter(|(id, drift)| {
                 drift.kind == DriftKind::SecretOld
                     && (*id.name == *secret || id.name.len() > secret.len() + 8)

@@ -47,7 +47,9 @@ pub fn call(view: &View, rollouts: &Rollouts, function: &Function) {
             |revision| view.rank(revision, CallOptions::default(), Instant::now(), &mut random);
         let Some((target, _)) = rank(revision).tries.first().copied() else { continue };
         let (side, backend) = match deploy_in(revision) {
-            deploy if deploy == deploy_in(current) => (Side::Current, Some(target.instance.backend())),
+            deploy if deploy == deploy_in(current) => {
+                (Side::Current, Some(target.instance.backend()))
+            }
             deploy if deploy == deploy_in(&function.revisions[trial.canary]) => {
                 let sides = Sides { canary: revision, current };
                 (Side::Canary, compared_on(sides, &rank(current), target.instance.backend()))
@@ -62,7 +64,8 @@ pub fn call(view: &View, rollouts: &Rollouts, function: &Function) {
 
 /// A withdrawn revision never gets its share back, unless a user releases it.
 pub fn check(state: &mut State, federator: usize, function: &Function) {
-    for revision in function.revisions.iter().filter(|revision| matches!(revision.stage, Stage::Withdrawn(_)))
+    for revision in
+        function.revisions.iter().filter(|revision| matches!(revision.stage, Stage::Withdrawn(_)))
     {
         state.federators[federator]
             .withdrawn

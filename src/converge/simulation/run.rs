@@ -110,7 +110,11 @@ impl Run {
         // A stated limit: a federator that has an earlier routing file moves copies by that one.
         let has_placed = std::mem::take(&mut state.has_placed);
         let is_behind = |federator: &Federator| federator.file.route != self.latest.route;
-        if self.federators.iter().any(|federator| has_placed[federator.index] && is_behind(federator)) {
+        if self
+            .federators
+            .iter()
+            .any(|federator| has_placed[federator.index] && is_behind(federator))
+        {
             self.caller.forget_moves();
         }
         for federator in &self.federators {

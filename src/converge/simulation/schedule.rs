@@ -131,8 +131,9 @@ impl Run {
     }
 
     fn quiet(&self) -> Duration {
-        let is_settled =
-            |federator: &Federator| federator.writer.inventory.current().snapshot.unsettled.is_empty();
+        let is_settled = |federator: &Federator| {
+            federator.writer.inventory.current().snapshot.unsettled.is_empty()
+        };
         if self.federators.iter().all(is_settled) { QUIET } else { QUIET_WHILE_UNSETTLED }
     }
 

@@ -31,7 +31,8 @@ impl Verdict<'_> {
 
     /// Whether a tenant and the admin have both had a hand in it. Then a conflict may rightly stay.
     fn is_shared(&self) -> bool {
-        self.operations().any(|operation| operation.is_tenants) && self.operations().any(|operation| !operation.is_tenants)
+        self.operations().any(|operation| operation.is_tenants)
+            && self.operations().any(|operation| !operation.is_tenants)
     }
 
     fn holdings(&self, is_counted: impl Fn(usize) -> bool) -> Holdings {

@@ -212,7 +212,8 @@ impl State {
     /// Call it before and after each change to a link, a fault or a suspension.
     pub fn note_trouble(&mut self) {
         for (index, federator) in self.federators.iter_mut().enumerate() {
-            let is_faulty = |cluster: &Cluster| cluster.fault.is_some() || cluster.links[index] != Link::Up;
+            let is_faulty =
+                |cluster: &Cluster| cluster.fault.is_some() || cluster.links[index] != Link::Up;
             if federator.is_suspended
                 || self.inner_links != [Link::Up; 2]
                 || self.clusters.iter().any(is_faulty)

@@ -161,8 +161,8 @@ impl Write<'_> {
         state.creations.insert((now, self.federator));
         let namespaces = state.clusters[NORTH].namespaces.values();
         let count: usize = namespaces.map(|namespace| namespace.pods().count()).sum();
-        let is_repair =
-            self.operation.is_none() && state.operations.iter().all(|operation| operation.raced.is_none());
+        let is_repair = self.operation.is_none()
+            && state.operations.iter().all(|operation| operation.raced.is_none());
         // A second look only gives a deploy back the place that it had.
         let is_second_look =
             state.departures.get(&(deploy, NORTH)).is_some_and(|at| at.elapsed() < INTERVAL * 2);
@@ -176,7 +176,8 @@ impl Write<'_> {
     /// A copy goes in the background only if it was removed, or another has taken over.
     fn check_deletion(&self, state: &State, name: &str, pod: &Pod) -> Option<&'static str> {
         let deploy = &state.operations[pod.deploy];
-        let rightful = || state.successors(deploy).filter(|successor| successor.may_use(self.backend));
+        let rightful =
+            || state.successors(deploy).filter(|successor| successor.may_use(self.backend));
         // A deletion that was planned for an earlier copy is the second look's to mend.
         let is_race = pod.written + INTERVAL * 2 > Instant::now();
         if is_race

@@ -34,7 +34,7 @@ impl KeyUse {
         }
         let mut found = Self::of(evidence, |key| dropped.contains(&key.id));
         found.unknown.retain(|backend| next.backend(backend).is_some());
-        (!found.is_over()).then_some(found)
+        (!found.is_unneeded()).then_some(found)
     }
 
     fn of(evidence: Evidence<'_>, is_counted: impl Fn(&UsedKey) -> bool) -> Self {
@@ -56,7 +56,7 @@ impl KeyUse {
     }
 
     /// Whether the keys may be deleted: nothing needs them, and every backend has been seen.
-    pub fn is_over(&self) -> bool {
+    pub fn is_unneeded(&self) -> bool {
         *self == Self::default()
     }
 

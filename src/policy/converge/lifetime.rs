@@ -44,8 +44,9 @@ impl Planner<'_> {
             self.has_authority(newest) && all.iter().all(|revision| self.holders_answer(revision));
         let calls_are_served =
             self.function.table.current.iter().any(|(position, _)| all[*position].is_ready());
-        let first_ready =
-            all.iter().position(|revision| self.has_authority(revision) && is_itself_ready(revision));
+        let first_ready = all
+            .iter()
+            .position(|revision| self.has_authority(revision) && is_itself_ready(revision));
 
         // The revisions are in order, the newest first, so a lower position is a later revision.
         let beyond = all.iter().enumerate().skip(keep);

@@ -42,8 +42,9 @@ impl Planner<'_> {
     /// Blocks the repairs that depend on marks, while some marks cannot be read. A mark that has
     /// not been seen may say that the function was removed.
     fn await_marks(&self, drift: &mut [Drift]) {
-        let depends =
-            |drift: &Drift| drift.repair.as_ref().is_some_and(|repair| repair.kind().depends_on_marks());
+        let depends = |drift: &Drift| {
+            drift.repair.as_ref().is_some_and(|repair| repair.kind().depends_on_marks())
+        };
         if !drift.iter().any(depends) || marks::awaited(self.evidence, self.function).is_empty() {
             return;
         }
@@ -84,7 +85,10 @@ impl Planner<'_> {
     fn rules(&self) -> impl Iterator<Item = Drift> {
         (1..).zip(self.function.call_rules()).filter_map(|(number, rule)| {
             let is_reached = |name: &BackendName| {
-                self.function.revisions.iter().any(|revision| revision.fence.backends.contains(name))
+                self.function
+                    .revisions
+                    .iter()
+                    .any(|revision| revision.fence.backends.contains(name))
             };
             let problem = match &rule.revision {
                 Some(name) if resolve::split(self.function, name).is_none() => {

@@ -84,7 +84,8 @@ pub fn plan(
         function.instances().any(|instance| user.has_backend(instance.backend()))
     };
     let found = resolve::find(snapshot, &named.namespace, &named.name);
-    let may_write = |found: &resolve::Found| admit::may_write(user, &snapshot.config, found.function);
+    let may_write =
+        |found: &resolve::Found| admit::may_write(user, &snapshot.config, found.function);
     if !found.as_ref().is_some_and(may_write)
         && let Some(removal) = withdraw_intruders(evidence, user, named)
     {

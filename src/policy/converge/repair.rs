@@ -39,43 +39,23 @@ pub enum Action {
     /// Makes a kept copy outrank the copies to prune.
     Restamp(CopyWrite),
     /// Scales a copy up from zero, to see whether it can replace another.
-    Wake {
-        slot: Arc<str>,
-        generation: Generation,
-    },
+    Wake { slot: Arc<str>, generation: Generation },
     /// Deletes a copy of an earlier deploy that is no longer wanted, for a copy of rank `kept`.
-    Retire {
-        slot: Arc<str>,
-        kept: Rank,
-    },
+    Retire { slot: Arc<str>, kept: Rank },
     /// Deletes a copy that the routing file no longer wants, for a copy of rank `kept`.
-    Prune {
-        slot: Arc<str>,
-        kept: Rank,
-    },
+    Prune { slot: Arc<str>, kept: Rank },
     /// Deletes a copy that a tombstone covers.
-    Erase {
-        slot: Arc<str>,
-        generation: Generation,
-    },
+    Erase { slot: Arc<str>, generation: Generation },
     /// Removes a revision beyond `keep_revisions`: from `only_on`, or else from every backend.
-    Expire {
-        slot: Arc<str>,
-        generation: Generation,
-        only_on: Option<Vec<BackendName>>,
-    },
+    Expire { slot: Arc<str>, generation: Generation, only_on: Option<Vec<BackendName>> },
     /// Stores a mark on a backend that lacks it.
     StoreMark(Mark),
     /// Stores a mark's successor, signed with the first key.
     ResignMark(Mark),
     /// Deletes a mark that a later one on the same backend replaces, or whose move has ended.
-    DropMark {
-        secret: Arc<str>,
-    },
+    DropMark { secret: Arc<str> },
     /// Deletes a mark that is no longer needed.
-    Forget {
-        secret: Arc<str>,
-    },
+    Forget { secret: Arc<str> },
     /// Gives the backend a secret's latest value, and then this mark.
     PutSecret(Mark),
     /// The same for a backend that does not list the secret, and only if it has none.

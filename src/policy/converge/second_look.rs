@@ -57,7 +57,8 @@ pub fn of(evidence: Evidence<'_>, known: Option<&Function>, deployed: Deployed<'
             .any(|mark| mark.covers(slot, backend, generation))
     };
     // Where no tombstone can be stored, a removal looks the same as a lost copy.
-    let mut namespaces = snapshot.backends.iter().filter_map(|backend| backend.namespace(&id.namespace));
+    let mut namespaces =
+        snapshot.backends.iter().filter_map(|backend| backend.namespace(&id.namespace));
     let removals_show = deployed.is_recent && namespaces.any(|state| state.stores_secrets);
     // A restamp has given the deploy's copies other backends since.
     let is_moved = |backend: &BackendName| {

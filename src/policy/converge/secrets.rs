@@ -68,8 +68,8 @@ impl SecretPlanner<'_> {
     /// The secret's drift on every backend. A repair is blocked unless its backend's listing of
     /// secrets is current.
     pub fn plan(&self) -> Vec<Drift> {
-        let supplied = self.own_marks();
-        let versions = Versions { own: &supplied, ..self.versions };
+        let supplied = self.supplied_marks();
+        let versions = Versions { supplied: &supplied, ..self.versions };
         let is_removed_everywhere = versions.stores.iter().all(|store| {
             versions.standing(store) == Standing::Removed && store.knowledge.is_current()
         });
@@ -119,7 +119,7 @@ impl SecretPlanner<'_> {
 
     /// The marks of the version whose value this federator has. Empty if it has no value that it
     /// may write.
-    pub fn own_marks(&self) -> Vec<Mark> {
+    pub fn supplied_marks(&self) -> Vec<Mark> {
         match self.supply {
             Supply::Nothing => Vec::new(),
             Supply::Taken(write) => {
@@ -193,7 +193,8 @@ impl SecretPlanner<'_> {
     /// ours has signed. If this federator's key is wrong, writing would roll the secret back.
     fn has_later_unverified(&self, store: &SecretStore, supplied: &[Mark]) -> bool {
         let Some(claimed) = store.names.unverified.get(self.versions.subject) else { return false };
-        matches!(self.supply, Supply::File(..)) && supplied.iter().all(|mark| mark.generation < *claimed)
+        matches!(self.supply, Supply::File(..))
+            && supplied.iter().all(|mark| mark.generation < *claimed)
     }
 
     /// The mark that writing our value to a backend would leave. `None` unless our value is the
@@ -202,7 +203,7 @@ impl SecretPlanner<'_> {
         let backend = &store.at.backend;
         let latest = versions.latest(backend)?.generation;
         let mut mark = versions
-            .own
+            .supplied
             .iter()
             .find(|mark| mark.generation == latest && mark.reaches(backend))?
             .clone();

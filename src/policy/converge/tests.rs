@@ -138,11 +138,11 @@ fn a_rotation_reaches_every_copy_and_mark() {
     for (case, routing, doubts, seen, _) in table {
         let mut scenario = Scenario::new(routing);
         assert!(
-            !KeyUse::of_old_keys(scenario.know(doubts).see(seen).evidence()).is_over(),
+            !KeyUse::of_old_keys(scenario.know(doubts).see(seen).evidence()).is_unneeded(),
             "{case}"
         );
     }
-    assert!(KeyUse::of_old_keys(Scenario::new(DEFAULTS).see("east 1").evidence()).is_over());
+    assert!(KeyUse::of_old_keys(Scenario::new(DEFAULTS).see("east 1").evidence()).is_unneeded());
 }
 
 #[test]

@@ -4,7 +4,7 @@
 //! A step that starts to read more of either must be added here.
 
 use super::duties;
-use crate::config::Config;
+use crate::config::{Config, Team};
 use crate::model::Function;
 use crate::policy::{marks, revisions};
 
@@ -27,19 +27,18 @@ fn may_go_home(function: &Function) -> bool {
 /// from what the teams have changed in their own routes and releases.
 pub fn is_unchanged_by_reload(before: &Config, after: &Config) -> bool {
     // This pattern names every field, so a new setting does not compile until it is in one of the
-    // two groups. If deriving or planning reads the setting, `derives_like` must compare it.
+    // two groups. If deriving or planning reads the setting, it must be compared.
     let Config {
-        // `derives_like` compares these.
-        keys: _,
-        auth: _,
-        backends: _,
-        default: _,
-        default_namespace: _,
-        routes: _,
-        releases: _,
-        teams: _,
-        sync: _,
-        // It does not compare these.
+        keys,
+        auth,
+        backends,
+        default,
+        default_namespace,
+        routes,
+        releases,
+        teams,
+        sync,
+        // Neither deriving nor planning reads these.
         hash: _,
         names_key_file: _,
         positions: _,
@@ -50,5 +49,15 @@ pub fn is_unchanged_by_reload(before: &Config, after: &Config) -> bool {
         timeouts: _,
         warnings: _,
     } = after;
-    after.derives_like(before)
+    let mut backend_pairs = backends.iter().zip(&before.backends);
+    *keys == before.keys
+        && auth.grants_like(&before.auth)
+        && backends.len() == before.backends.len()
+        && backend_pairs.all(|(backend, earlier)| backend.places_like(earlier))
+        && *default == before.default
+        && *default_namespace == before.default_namespace
+        && *routes == before.routes
+        && *releases == before.releases
+        && teams.iter().map(Team::name).eq(before.teams.iter().map(Team::name))
+        && *sync == before.sync
 }

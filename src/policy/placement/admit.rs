@@ -188,7 +188,8 @@ pub fn next_generation(known: Option<&Function>, now_millis: u64, write: u32) ->
         let is_plausible = generation.millis < now_millis.saturating_add(FORGED_LEAD_MILLIS);
         (is_plausible || instance.is_sealed()).then_some(generation)
     });
-    let marked = known.iter().flat_map(|function| &function.marks).map(|known| known.mark.generation);
+    let marked =
+        known.iter().flat_map(|function| &function.marks).map(|known| known.mark.generation);
     Generation::after(credible.chain(marked).max(), now_millis, write)
 }
 

@@ -39,7 +39,8 @@ impl<'a> Preview<'a> {
                 ..BackendState::new(backend.clone())
             }
         };
-        let state = |backend: &Arc<BackendConfig>| match before.snapshot.backends.get(&backend.name) {
+        let state = |backend: &Arc<BackendConfig>| match before.snapshot.backends.get(&backend.name)
+        {
             Some(known) if known.config.namespaces == backend.namespaces => {
                 BackendState { config: backend.clone(), ..known.clone() }
             }
@@ -51,7 +52,8 @@ impl<'a> Preview<'a> {
             None => assumed(backend),
         };
         let after = Snapshot::new(config.clone(), config.backends.iter().map(state).collect());
-        let usage = after.backends.iter().map(|state| (state.name().clone(), state.usage)).collect();
+        let usage =
+            after.backends.iter().map(|state| (state.name().clone(), state.usage)).collect();
         Self { before, after, usage }
     }
 

@@ -103,7 +103,11 @@ pub fn natural<'c, 'a>(among: &[&'c Candidate<'a>]) -> Option<&'c Candidate<'a>>
     let stables = soundest().filter(|candidate| candidate.version.is_some());
     let stable = stables.max_by_key(|candidate| (candidate.height(), Reverse(candidate.position)));
     let latest = soundest().find(|candidate| candidate.tag == tag::LATEST);
-    stable.into_iter().chain(latest).min_by_key(|candidate| candidate.position).or_else(|| soundest().next())
+    stable
+        .into_iter()
+        .chain(latest)
+        .min_by_key(|candidate| candidate.position)
+        .or_else(|| soundest().next())
 }
 
 /// The current revision, unless the routing file pins one. After a release, only the released
@@ -112,7 +116,8 @@ pub fn base<'c, 'a>(
     among: &[&'c Candidate<'a>],
     releases: &[Generation],
 ) -> Option<&'c Candidate<'a>> {
-    let offered: Vec<&Candidate> = among.iter().copied().filter(|candidate| candidate.is_offered()).collect();
+    let offered: Vec<&Candidate> =
+        among.iter().copied().filter(|candidate| candidate.is_offered()).collect();
     let since = |release: &Generation| {
         let may_be_current = |candidate: &&Candidate| {
             candidate.is_regular()

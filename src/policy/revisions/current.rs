@@ -52,8 +52,9 @@ pub fn only(candidate: &Candidate) -> TrafficSplit {
 /// Each live canary takes its share, and `current` takes the rest.
 fn with_canaries(all: &[&Candidate], releases: &[Generation], current: &Candidate) -> TrafficSplit {
     let canaries = all.iter().filter(|candidate| candidate.is_trusted && candidate.can_serve());
-    let mut split: TrafficSplit =
-        canaries.filter_map(|candidate| Some((candidate.position, candidate.live_share(current)?.into()))).collect();
+    let mut split: TrafficSplit = canaries
+        .filter_map(|candidate| Some((candidate.position, candidate.live_share(current)?.into())))
+        .collect();
     split.retain(|(_, share)| *share > 0);
     if split.is_empty() {
         return choose_serving(all, |among| base(among, releases)).unwrap_or_default();
@@ -87,7 +88,8 @@ fn pinned_current(
     let was_pinned_away_from = |candidate: &Candidate| {
         candidate.is_higher_than(earliest)
             || shares.iter().any(|(tag, _)| tag == candidate.tag)
-            || (candidate.position == base.position && !memory.had_calls(&candidate.revision.newest.name))
+            || (candidate.position == base.position
+                && !memory.had_calls(&candidate.revision.newest.name))
     };
     let mut earlier = stand_ins(all, earliest);
     earlier.retain(|candidate| !was_pinned_away_from(candidate));
@@ -98,8 +100,8 @@ fn pinned_current(
 /// stands in for nothing, and neither does a higher version that `unready` was released over.
 fn stand_ins<'c, 'a>(among: &[&'c Candidate<'a>], unready: &Candidate) -> Vec<&'c Candidate<'a>> {
     let qualifies = |candidate: &&Candidate| {
-        let was_released_over =
-            unready.released > Some(unready.revision.generation()) && candidate.is_higher_than(unready);
+        let was_released_over = unready.released > Some(unready.revision.generation())
+            && candidate.is_higher_than(unready);
         candidate.was_deployed_before(unready)
             && candidate.can_serve()
             && candidate.is_regular()

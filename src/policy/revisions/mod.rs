@@ -130,7 +130,10 @@ fn trial(
     let [canary, current] =
         [last, base].map(|candidate| split.map_or(0.0, |split| share(split, candidate.position)));
     Some(Box::new(Trial {
-        key: digest([last, base].map(|candidate| (candidate.revision.routing.key, candidate.revision.generation()))),
+        key: digest(
+            [last, base]
+                .map(|candidate| (candidate.revision.routing.key, candidate.revision.generation())),
+        ),
         canary: last.position,
         current: base.position,
         step,
@@ -199,7 +202,8 @@ pub fn in_use(release: Option<&Release>, function: &Function) -> Vec<bool> {
     let mut borne: Vec<&str> = Vec::new();
     for candidate in &candidates {
         let is_pinned = release.into_iter().flat_map(pins).any(|(_, tag)| tag == candidate.tag);
-        let is_last_bearer = candidate.is_offered() && candidate.aliases().any(|alias| !borne.contains(&alias));
+        let is_last_bearer =
+            candidate.is_offered() && candidate.aliases().any(|alias| !borne.contains(&alias));
         in_use[candidate.position] |= candidate.position == current.position
             || candidate.live_share(current).is_some()
             || is_pinned
@@ -217,7 +221,8 @@ pub fn is_canary(function: &Function, position: usize) -> bool {
     let candidates = Candidate::all(function);
     let current = base(&candidates.iter().collect::<Vec<_>>(), &stages::releases(function));
     candidates.get(position).zip(current).is_some_and(|(candidate, current)| {
-        candidate.live_share(current).is_some() || !candidate.is_regular() && candidate.position == current.position
+        candidate.live_share(current).is_some()
+            || !candidate.is_regular() && candidate.position == current.position
     })
 }
 

@@ -89,7 +89,9 @@ fn release<'a>(
     if let Some(cause) = revision.newest.unreadable_because() {
         return Err(ReleaseError::Unreadable { tag: quoted(tag), cause });
     }
-    let has_other = Candidate::all(function).iter().any(|candidate| candidate.tag != tag && candidate.is_regular());
+    let has_other = Candidate::all(function)
+        .iter()
+        .any(|candidate| candidate.tag != tag && candidate.is_regular());
     match share {
         None => Ok((revision, ReleaseStep::Current)),
         Some(share) if has_other => Ok((revision, ReleaseStep::Share(share))),
@@ -103,7 +105,8 @@ fn rollback(function: &Function) -> Option<Vec<(&Revision, ReleaseStep)>> {
     let mut all: Vec<&Candidate> = candidates.iter().collect();
     let releases = stages::releases(function);
     let current = base(&all, &releases)?;
-    let canaries = all.iter().filter(|candidate| candidate.live_share(current).is_some_and(|share| share > 0));
+    let canaries =
+        all.iter().filter(|candidate| candidate.live_share(current).is_some_and(|share| share > 0));
     let mut changes: Vec<_> = canaries.map(|candidate| (candidate.revision, WITHDRAWN)).collect();
     if !changes.is_empty() {
         return Some(changes);

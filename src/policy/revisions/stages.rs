@@ -34,7 +34,8 @@ pub fn decide_stages(evidence: Evidence<'_>, function: &Function) -> Vec<Stage> 
 /// The times at which revisions were made current, the last first.
 pub fn releases(function: &Function) -> Vec<Generation> {
     let all = function.marks.iter().map(|known| &known.mark).filter(|mark| {
-        mark.makes_current() && function.revisions.iter().any(|revision| marks::reaches(mark, revision))
+        mark.makes_current()
+            && function.revisions.iter().any(|revision| marks::reaches(mark, revision))
     });
     let mut times: Vec<Generation> = all.map(|mark| mark.generation).collect();
     times.sort_by(|a, b| b.cmp(a));

@@ -23,8 +23,8 @@ use http::{HeaderMap, StatusCode};
 use self::extract::GatewayState;
 use super::gateway::Gateway;
 use super::invoke;
-use crate::config::Secret;
 use crate::openfaas::{ProviderInfo, Version};
+use crate::secret::Secret;
 
 const INFO: ProviderInfo =
     ProviderInfo { provider: "sandbox", orchestration: "process", version: Version::OURS };

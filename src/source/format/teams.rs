@@ -101,7 +101,10 @@ pub fn team_upload(text: &str) -> Result<Vec<RawRouteSet>, Diagnostic> {
         return team_file(text).map(|set| vec![set]);
     }
     let object = |mut root: Node| {
-        let name = root.get("metadata").and_then(|metadata| metadata.get("name")?.text()).map(str::to_owned);
+        let name = root
+            .get("metadata")
+            .and_then(|metadata| metadata.get("name")?.text())
+            .map(str::to_owned);
         let cause = Diagnostic::at(root.line, format!("a {KIND} needs `metadata.name` and `spec`"));
         let spec_entry = root.take(|key| key == "spec").pop();
         let (Some(name), Some((_, spec))) = (name, spec_entry) else { return Err(cause) };

@@ -56,7 +56,8 @@ impl<T: Mirrored> Mirror<T> {
     /// Blocks until the first read has ended, in any way. One that is late counts as trouble.
     pub fn await_tried(&self, deadline: Instant) {
         let mut listing = self.listing.lock();
-        let is_untried = |seen: &mut Listing<Arc<T>>| seen.objects.is_none() && seen.trouble.is_none();
+        let is_untried =
+            |seen: &mut Listing<Arc<T>>| seen.objects.is_none() && seen.trouble.is_none();
         if self.tried.wait_while_until(&mut listing, is_untried, deadline).timed_out() {
             listing.trouble.get_or_insert_with(|| "the API server has not answered yet".to_owned());
         }

@@ -147,7 +147,7 @@ mod tests {
                 trouble: None,
             },
         );
-        assert!(team.is_known && team.routes().next().unwrap().calls.is_private());
+        assert!(team.is_known && team.routes().next().unwrap().calls.private == Some(true));
         assert_eq!(stored.correction("shop", &team), None);
     }
 
@@ -177,7 +177,11 @@ mod tests {
         ] {
             // What the first start writes must not make the second one trust it.
             for _ in 0..2 {
-                assert_eq!(is_known_at_start(generation, &mut status), expected, "{name}: {status}");
+                assert_eq!(
+                    is_known_at_start(generation, &mut status),
+                    expected,
+                    "{name}: {status}"
+                );
             }
         }
     }

@@ -157,7 +157,10 @@ fn rollouts() {
         (&[500, 2500, 5000][..], 120, 50)
     );
     assert_eq!((usual.max_slowdown, usual.deadline.as_secs()), (2.0, 3600));
-    assert_eq!((&*custom.steps, custom.interval.as_secs(), custom.min_calls), (&[50, 1000][..], 30, 7));
+    assert_eq!(
+        (&*custom.steps, custom.interval.as_secs(), custom.min_calls),
+        (&[50, 1000][..], 30, 7)
+    );
     assert_eq!((custom.max_slowdown, custom.deadline.as_secs()), (1.5, 600));
 }
 

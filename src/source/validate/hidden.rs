@@ -76,8 +76,8 @@ fn covers(wide: &Match, narrow: &Match) -> bool {
 
 /// Whether `wide` matches every call that `narrow` does.
 pub fn covers_calls(wide: &CallMatch, narrow: &CallMatch) -> bool {
-    let has_methods =
-        !narrow.methods.is_empty() && narrow.methods.iter().all(|method| wide.methods.contains(method));
+    let has_methods = !narrow.methods.is_empty()
+        && narrow.methods.iter().all(|method| wide.methods.contains(method));
     pairs_cover(&wide.headers, &narrow.headers)
         && pairs_cover(&wide.query, &narrow.query)
         && pairs_cover(&wide.cookies, &narrow.cookies)

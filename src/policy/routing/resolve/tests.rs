@@ -91,7 +91,8 @@ fn snapshot(history: &[Deployed], release: &str, seed: u64) -> Snapshot {
     let mut snapshot = Scenario::new(&format!("releases: {{derek: {{{release}}}}}")).snapshot;
     let observations =
         Observations { id: id.clone(), slots, marks: Vec::new(), decided: Vec::new() };
-    let function = derive::derive(Evidence::of(&snapshot), observations, &derive::Memory::of(&snapshot, &id));
+    let function =
+        derive::derive(Evidence::of(&snapshot), observations, &derive::Memory::of(&snapshot, &id));
     snapshot.set(id, function, true);
     snapshot
 }
