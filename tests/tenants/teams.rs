@@ -189,7 +189,7 @@ async fn the_guards_of_the_main_file_and_of_a_team_all_hold() {
         assert_eq!(call.pinned("east").await.expect(200).backend(), expected, "{tier} {region}");
     }
     let in_neither = federator.call("shop.team-a").header("x-tier", "tin").header("x-region", "eu");
-    in_neither.await.expect_own(503).naming(&["rule 2 together with 3"]);
+    in_neither.await.expect_own(503).naming(&["call rule 2 and by call rule 3"]);
     let report =
         federator.report("explain/shop.team-a?header=x-tier=gold&header=x-region=eu").await;
     assert_eq!(report["rules_met"], serde_json::json!([1, 3]));

@@ -167,7 +167,7 @@ fn it_fails_if_a_copy_of_equal_rank_may_be_deleted() {
 
 #[test]
 fn it_fails_without_the_second_look() {
-    assert_needed(Without::SecondLook, 10775);
+    assert_needed(Without::SecondLook, 6828);
 }
 
 #[test]

@@ -54,7 +54,7 @@ impl Safeguards for Without {
     }
 
     fn looks_before_answer(&self, may_race: bool) -> bool {
-        may_race && !matches!(self, Self::LookBeforeAnswer | Self::SecondLook)
+        may_race && *self != Self::LookBeforeAnswer
     }
 
     fn second_look(
