@@ -22,7 +22,7 @@
 //! | None | Any, or none | As read |
 //! | On probation | The same write | Ours, which counts as starting |
 //! | Written, or on probation | The same write, or a later one | As read |
-//! | Written, or on probation | An earlier write, or none | Ours, unless the caller doubts it |
+//! | Written, or on probation | An earlier write, or none | Ours, unless it is from before `doubt_before` |
 //! | Deleted | The copy that we deleted: a *remnant* | Nothing |
 //! | Deleted | Another copy, or none | As read |
 //!
@@ -143,7 +143,7 @@ struct Sighting {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Change {
     Written,
-    /// Written, and shown as it was given for an interval, whatever reads say of that write. Some
+    /// Written, and shown as starting for an interval, even if a read shows it as ready. Some
     /// providers list a copy as ready before its new code has been tried.
     OnProbation,
     Deleted,
@@ -167,6 +167,7 @@ impl PendingWrite {
             }
         }
     }
+
     /// How long after it was made this write is remembered, given the copy that is now `listed`.
     /// It is never less than `interval`.
     ///

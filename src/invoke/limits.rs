@@ -15,8 +15,8 @@ use crate::model::digest;
 use crate::openfaas::FunctionId;
 
 const SHARDS: usize = 32;
-/// That makes 65,536 in all. While a shard is full of busy buckets, a function's further callers
-/// share one bucket.
+/// The 32 shards hold 65,536 buckets in all. While a shard is full of busy buckets, a function's
+/// further callers share one bucket.
 const BUCKETS_PER_SHARD: usize = 2_048;
 const SWEEP_EVERY: Duration = Duration::from_millis(100);
 

@@ -4,7 +4,7 @@
 //!
 //! 1. `serve` recognises it, and makes its `call`, its `record` and its `replay` body.
 //! 2. `failover` finds the function, chooses a revision and goes through its ranked copies.
-//! 3. Before that choice, a function with call settings has the call pass `admission`: `logins`
+//! 3. Before that choice, a call to a function with call settings must pass `admission`: `logins`
 //!    (with `login_cache`), call rules, `limits` and the `picker` (with `picker_health`).
 //! 4. `attempt` sends it to one copy, with the changes in `headers`. The `activator` wakes a cold
 //!    copy, and `classify` tells the platform's errors from the function's.

@@ -154,7 +154,7 @@ pub struct InstanceState {
 pub enum Duty {
     /// It is current, and inside the fence.
     Primary,
-    /// It is old or outside the fence, and serves until a primary is ready.
+    /// It is old or outside the fence, and serves until a primary can: see `policy/derive/duties.rs`.
     Standby,
     Idle,
 }

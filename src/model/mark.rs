@@ -137,7 +137,7 @@ impl Mark {
         }
     }
 
-    /// `None` for a tombstone or a move, which takes the next generation when it is signed again.
+    /// Tombstones and moves have no serial. Signing one of those again advances its generation.
     pub fn serial(&self) -> Option<u16> {
         match self.fact {
             Fact::Removed { .. } | Fact::Moved { .. } => None,

@@ -182,11 +182,12 @@ pub fn keepers<'a>(evidence: Evidence<'a>, function: &'a Function) -> BTreeSet<&
 pub fn are_complete(evidence: Evidence<'_>, function: &Function) -> bool {
     let keepers = keepers(evidence, function);
     let is_read = |name: &&BackendName| evidence.secrets(name, &function.id.namespace).is_current();
-    let plain = Mark::new(
+    // A function whose name fits in no mark can have none.
+    let sample = Mark::new(
         Fact::Removed { function: function.id.clone(), slot: None },
         Generation::default(),
     );
-    !keepers.is_empty() && keepers.iter().all(is_read) && plain.unsigned_name().is_some()
+    !keepers.is_empty() && keepers.iter().all(is_read) && sample.unsigned_name().is_some()
 }
 
 /// The backends whose marks a repair must wait for.

@@ -12,7 +12,7 @@
 //! | The last deploy | Inside the fence | Primary | Always |
 //! | The last deploy | Outside | Standby | It bridges |
 //! | An earlier deploy | Inside | Standby | No copy in the first two rows is ready or asleep |
-//! | An earlier deploy | Outside | Standby | It bridges, and no copy in those rows is ready |
+//! | An earlier deploy | Outside | Standby | It bridges, and no copy of the last deploy is ready |
 //!
 //! So a sleeping copy of the new deploy is preferred to a running copy of the old one. During a
 //! move, though, the old copy serves until the new one has been seen ready.
@@ -32,7 +32,9 @@
 //! | West restarts | Idle | Primary | West | The mark stays, so calls never go back |
 //!
 //! Suppose that a second federator starts while west is not ready, and cannot list west's secrets.
-//! It cannot tell the second row from the fourth, so it leaves east idle.
+//! It cannot tell whether west is starting for the first time or restarting, so it leaves east idle.
+//!
+//! The mark is stored at once. Until a backend has it, only the federator that made it knows.
 
 use std::cmp::Reverse;
 
@@ -141,8 +143,8 @@ impl<'a, 'm> Duties<'a, 'm> {
         self.memory.had_arrived(revision) || primaries(revision).any(is_seen_ready)
     }
 
-    /// The marks that are still lacking to say that calls have left the leavers of a revision
-    /// that has arrived.
+    /// The marks of the move to add, now that the revision has arrived. Empty if every leaver has
+    /// one already.
     fn completed_move(&self, revision: &Revision, marks: &[KnownMark]) -> Vec<KnownMark> {
         if leavers(revision).all(|leaver| has_left(leaver, marks)) {
             return Vec::new();
@@ -181,10 +183,11 @@ impl<'a, 'm> Duties<'a, 'm> {
             return false;
         }
         let would_be_marked = self.trusts_marks && revision.newest.is_sealed();
-        would_be_marked || self.was_serving(revision, backend) || self.is_fence_empty(revision)
+        would_be_marked || self.was_serving(revision, backend) || self.surely_has_no_primary(revision)
     }
 
-    /// A duty that was given before a primary's backend had been read proves nothing.
+    /// Whether the copy on this backend was on duty in the previous snapshot. That counts only if
+    /// every primary's backend had been read by then.
     fn was_serving(&self, revision: &Revision, backend: &BackendName) -> bool {
         let namespace = &revision.input.id.namespace;
         let was_unread =
@@ -194,7 +197,7 @@ impl<'a, 'm> Duties<'a, 'm> {
     }
 
     /// Whether it is certain that no backend in the fence has the last deploy.
-    fn is_fence_empty(&self, revision: &Revision) -> bool {
+    fn surely_has_no_primary(&self, revision: &Revision) -> bool {
         let namespace = &revision.input.id.namespace;
         let answers = |backend: &BackendName| !self.evidence.is_silent(backend, namespace);
         primaries(revision).next().is_none() && revision.fence.backends.iter().all(answers)

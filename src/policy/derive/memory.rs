@@ -16,7 +16,7 @@ use crate::openfaas::FunctionId;
 /// | [The marks](Self::marks) | A removal or move holds after its mark drops out of a listing |
 /// | [Which deploys had arrived](Self::had_arrived) | A new copy's restart undoes no move |
 /// | [Which copies served](Self::was_serving) | A move has a bridge while marks cannot be read |
-/// | [Which backends were unread](Self::was_unread) | A guess is not taken for knowledge |
+/// | [Which backends were unread](Self::was_unread) | A duty from before then is not trusted |
 /// | [Which revisions had calls](Self::had_calls) | A pin waits until its revision is ready |
 pub struct Memory<'a> {
     marks: &'a [KnownMark],

@@ -138,8 +138,8 @@ pub fn previous<'c, 'a>(
     let since = current.released.unwrap_or(current.revision.generation());
     let was_there = |candidate: &&Candidate| {
         let deployed = candidate.revision.generation();
-        let first_seen = candidate.released.unwrap_or(deployed).min(deployed);
-        candidate.position != current.position && candidate.is_regular() && first_seen < since
+        let deployed_or_released = candidate.released.unwrap_or(deployed).min(deployed);
+        candidate.position != current.position && candidate.is_regular() && deployed_or_released < since
     };
     let earlier: Vec<Generation> =
         releases.iter().copied().filter(|release| *release < since).collect();

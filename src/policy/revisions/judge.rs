@@ -1,8 +1,8 @@
 //! Decides whether a canary advances, holds or is withdrawn.
 //!
 //! Both tests may be looked at after every call (arXiv 2205.14762). If the two sides are equally
-//! good, then with 5% of the calls the canary has 5% of the failures. The mean likelihood ratio
-//! over a few alternatives then ever reaches 1,000 in at most one rollout of 1,000.
+//! good, then with 5% of the calls the canary has 5% of the failures. The chance that the
+//! mean likelihood ratio over a few alternatives ever reaches 1,000 is then at most 1 in 1,000.
 
 use std::time::Duration;
 

@@ -19,7 +19,6 @@ pub enum ReleaseRequest {
 }
 
 /// Why [`plan`] refuses a request, in the words that the user sees.
-
 #[derive(Debug, thiserror::Error)]
 pub enum ReleaseError {
     #[error("function {0} is deployed without revisions")]
