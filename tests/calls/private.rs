@@ -3,25 +3,25 @@
 use crate::calls::{USERS, accept_websockets, as_user, open_websocket, routing, shop};
 use crate::support::*;
 
-/// The host, if it matters, and the path.
-const URLS: [(&str, &str); 17] = [
-    ("", "/function/shop"),
-    ("", "/function/shop/a/b?c=d"),
-    ("", "/function/shop.openfaas-fn"),
-    ("", "/function/shop-1.0.0"),
-    ("", "/function/shop-v1.openfaas-fn/"),
-    ("", "/function/shop-current"),
-    ("", "/function/shop-stable"),
-    ("", "/release/shop"),
-    ("", "/release/shop/current/"),
-    ("", "/release/shop.openfaas-fn/1.0/a"),
-    ("", "/release/shop/stable/"),
-    ("", "/async-function/shop"),
-    ("", "/async-function/shop-2.0.0.openfaas-fn"),
-    ("", "/async-release/shop/2/"),
-    ("shop.example.com", "/"),
-    ("SHOP.example.com.:80", "/system/functions"),
-    ("one.example.com", "/function/echo"),
+/// The case, the host if it matters, and the path.
+const URLS: [(&str, &str, &str); 17] = [
+    ("plain name", "", "/function/shop"),
+    ("path and query", "", "/function/shop/a/b?c=d"),
+    ("namespace", "", "/function/shop.openfaas-fn"),
+    ("tag as a suffix", "", "/function/shop-1.0.0"),
+    ("range and namespace", "", "/function/shop-v1.openfaas-fn/"),
+    ("current as a suffix", "", "/function/shop-current"),
+    ("alias as a suffix", "", "/function/shop-stable"),
+    ("release", "", "/release/shop"),
+    ("release of current", "", "/release/shop/current/"),
+    ("release of a range", "", "/release/shop.openfaas-fn/1.0/a"),
+    ("release of an alias", "", "/release/shop/stable/"),
+    ("queued", "", "/async-function/shop"),
+    ("queued, tag and namespace", "", "/async-function/shop-2.0.0.openfaas-fn"),
+    ("queued release", "", "/async-release/shop/2/"),
+    ("domain", "shop.example.com", "/"),
+    ("domain spelt oddly, API path", "SHOP.example.com.:80", "/system/functions"),
+    ("domain, another function's path", "one.example.com", "/function/echo"),
 ];
 
 #[tokio::test]
@@ -36,7 +36,8 @@ async fn every_url_needs_a_login_whose_grant_covers_the_namespace() {
         )
         .await
         .expect(202);
-    for (host, path) in URLS {
+    for (case, host, path) in URLS {
+        println!("case: {case}");
         let call = || {
             let call = federator.anonymous().post(path).header("x-federation-user", "admin");
             if host.is_empty() { call } else { call.header("host", host) }
@@ -166,10 +167,11 @@ async fn a_deploy_that_makes_it_private_is_accepted_only_once_every_holder_has_i
     let by_annotation = "routes: [{backends: [east, west]}]";
     let by_route = "routes: [{match: {annotations: {tier: secret}}, private: true}, \
                     {backends: [east, west], revisions: true}]";
-    for (routes, private) in [
-        (by_annotation, function("echo").federation("private", "true")),
-        (by_route, function("echo").tag("2").annotation("tier", "secret")),
+    for (case, routes, private) in [
+        ("by annotation", by_annotation, function("echo").federation("private", "true")),
+        ("by route", by_route, function("echo").tag("2").annotation("tier", "secret")),
     ] {
+        println!("case: {case}");
         let (east, west, mut federator) = public_echo(routes).await;
         east.kill();
         federator.deploy(private.clone()).await.expect(502).naming(&["not private", "east"]);

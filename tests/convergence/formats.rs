@@ -160,12 +160,13 @@ async fn the_sample_stamp_with_a_grant_outranks_nothing_outside_it() {
 #[tokio::test]
 async fn the_sample_versions_of_a_secret_are_understood() {
     let mark = |name: &str| samples_of(3, "marks")[name].as_str().unwrap().to_owned();
-    for (on_east, on_west, states) in [
-        ("set", "set", ["current", "current"]),
-        ("set_later", "set", ["current", "old"]),
-        ("set", "set_for_west", ["old", "own"]),
-        ("unset", "set", ["present", "removing"]),
+    for (case, on_east, on_west, states) in [
+        ("same version", "set", "set", ["current", "current"]),
+        ("east is newer", "set_later", "set", ["current", "old"]),
+        ("west has a value for itself", "set", "set_for_west", ["old", "own"]),
+        ("removed on east", "unset", "set", ["present", "removing"]),
     ] {
+        println!("case: {case}");
         let (east, west) = east_and_west();
         for (backend, sample) in [(&east, on_east), (&west, on_west)] {
             backend.plant_secret(DEFAULT_NAMESPACE, "db", "x");

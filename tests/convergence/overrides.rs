@@ -67,21 +67,39 @@ async fn bad_keys_and_misspelt_annotations_change_nothing() {
     let users = "auth: {users: {admin: {password_file: admin-password, role: admin}, \
                  al: {password_file: al-password, role: deployer, backends: east}}}";
     let federator = Federator::start(&[&east, &west], users).await;
-    for (spec, words) in [
-        (echo("1").env("DB@wset", "hunter2"), ["DB@wset", "east, west"]),
-        (echo("1").label("min@", "1"), ["min@", "east, west"]),
-        (echo("1").env("@west", "hunter2"), ["@west", "no key"]),
-        (echo("1").env("", "hunter2"), ["key", "empty"]),
-        (echo("1").env("A@west", "1").env("A@WEST", "2"), ["A@west", "twice"]),
-        (echo("1").env("A@west@east", "1"), ["A@west@east", "east, west"]),
-        (echo("1").federation("copies@west", "1"), ["did you mean", "federation.copies"]),
-        (echo("1").federation("canry", "10"), ["canry", "federation.canary"]),
-        (echo("1").federation("Gateway", "west"), ["did you mean", "federation.gateway"]),
+    for (case, spec, words) in [
+        ("misspelt backend", echo("1").env("DB@wset", "hunter2"), ["DB@wset", "east, west"]),
+        ("no backend", echo("1").label("min@", "1"), ["min@", "east, west"]),
+        ("no key before the backend", echo("1").env("@west", "hunter2"), ["@west", "no key"]),
+        ("empty key", echo("1").env("", "hunter2"), ["key", "empty"]),
         (
+            "one backend, two spellings",
+            echo("1").env("A@west", "1").env("A@WEST", "2"),
+            ["A@west", "twice"],
+        ),
+        ("two backends", echo("1").env("A@west@east", "1"), ["A@west@east", "east, west"]),
+        (
+            "override of an annotation",
+            echo("1").federation("copies@west", "1"),
+            ["did you mean", "federation.copies"],
+        ),
+        (
+            "misspelt annotation",
+            echo("1").federation("canry", "10"),
+            ["canry", "federation.canary"],
+        ),
+        (
+            "capital in an annotation",
+            echo("1").federation("Gateway", "west"),
+            ["did you mean", "federation.gateway"],
+        ),
+        (
+            "misspelt prefix",
             echo("1").annotation("com.openfaas.federaton.copies", "1"),
             ["federaton", "federation.copies"],
         ),
     ] {
+        println!("case: {case}");
         let refusal = federator.create(spec).await.expect(400).naming(&words);
         assert!(!refusal.text().contains("hunter2"));
     }

@@ -102,13 +102,18 @@ async fn a_bad_secret_file_is_named_and_changes_nothing() {
     await_db(&west, "one").await;
     federator.routing().write("large", "x".repeat((1 << 20) + 1));
     federator.routing().write("blank", "\n");
-    for (text, words) in [
-        (FROM_FILE.replace("file: db", "file: gone"), ["gone", "no such file"]),
-        (FROM_FILE.replace("file: db", "file: large"), ["large", "1 MiB"]),
-        (FROM_FILE.replace("file: db", "file: blank"), ["blank", "empty"]),
-        (FROM_FILE.replace("file: db", "file: db, files: {wset: db}"), ["wset", "west"]),
-        (FROM_FILE.replace("name: db", "name: a/b"), ["a/b", "invalid"]),
+    for (case, text, words) in [
+        ("missing file", FROM_FILE.replace("file: db", "file: gone"), ["gone", "no such file"]),
+        ("large file", FROM_FILE.replace("file: db", "file: large"), ["large", "1 MiB"]),
+        ("blank file", FROM_FILE.replace("file: db", "file: blank"), ["blank", "empty"]),
+        (
+            "misspelt backend",
+            FROM_FILE.replace("file: db", "file: db, files: {wset: db}"),
+            ["wset", "west"],
+        ),
+        ("invalid name", FROM_FILE.replace("name: db", "name: a/b"), ["a/b", "invalid"]),
     ] {
+        println!("case: {case}");
         federator.spoil(federator.routing().render(&text)).await;
         let error = federator.report("status").await["config"]["error"].to_string();
         assert!(words.iter().all(|word| error.contains(word)), "{error}");

@@ -11,7 +11,10 @@ const REVISIONS: &str = "routes: [{backends: [east, west], revisions: true}]";
 
 #[tokio::test]
 async fn no_deploy_fails_beside_listings_that_began_before_it() {
-    for (longest, count, at_once) in [(100, 48, 8), (700, 4, 1)] {
+    for (case, longest, count, at_once) in
+        [("many deploys at once", 100, 48, 8), ("very slow backends", 700, 4, 1)]
+    {
+        println!("case: {case}");
         let (east, west) = east_and_west();
         for backend in [&east, &west] {
             backend.set(|quirks| quirks.control_delay = ms(longest));

@@ -32,15 +32,32 @@ async fn a_routing_file_beyond_a_limit_is_refused_in_little_memory() {
         .map(|level| format!("x-{level}: &{level} [{}]\n", format!("*{},", level - 1).repeat(9)));
     let backends = (0..=1_000).map(|n| format!("b{n}: {{url: 'http://127.0.0.1:1/{n}'}},"));
     federator.routing().write("long-key", "a".repeat((16 << 10) + 1));
-    for (text, cause) in [
-        ("#".repeat(5 << 20), "4 MiB"),
-        (format!("x-0: &0 a\n{}", laughs.collect::<String>()), "100000 values"),
-        (format!("x-a: [{}]", "a,".repeat(500_000)), "500000 values"),
-        (format!("backends: {{{}}}", backends.collect::<String>()), "1000 backends"),
-        (format!("routes: [{{match: {{names: {}}}}}]", "a".repeat(257)), "256 bytes"),
-        ("routes: [{backends: east, weights: {east: 1000001}}]".into(), "must be a weight"),
-        ("auth: {users: {a: {role: admin, password_file: long-key}}}".into(), "16 KiB"),
+    for (case, text, cause) in [
+        ("huge file", "#".repeat(5 << 20), "4 MiB"),
+        ("billion laughs", format!("x-0: &0 a\n{}", laughs.collect::<String>()), "100000 values"),
+        ("long list", format!("x-a: [{}]", "a,".repeat(500_000)), "500000 values"),
+        (
+            "many backends",
+            format!("backends: {{{}}}", backends.collect::<String>()),
+            "1000 backends",
+        ),
+        (
+            "long pattern",
+            format!("routes: [{{match: {{names: {}}}}}]", "a".repeat(257)),
+            "256 bytes",
+        ),
+        (
+            "huge weight",
+            "routes: [{backends: east, weights: {east: 1000001}}]".into(),
+            "must be a weight",
+        ),
+        (
+            "long password",
+            "auth: {users: {a: {role: admin, password_file: long-key}}}".into(),
+            "16 KiB",
+        ),
     ] {
+        println!("case: {case}");
         federator.spoil(federator.routing().render(&text)).await;
         let error = federator.report("status").await["config"]["error"].take();
         assert!(error.as_str().unwrap().contains(cause), "{error}");

@@ -118,14 +118,25 @@ async fn the_functions_own_errors_are_relayed_and_never_taken_for_the_platforms(
     let routing = "routes: [{backends: [east, west], eject_after: 100}]";
     let (east, west, federator) = two_regions_with(&[spec], routing).await;
     let marker = [("x-openfaas-internal", "proxy")];
-    for (status, headers, text) in [
-        (404, &[][..], "404 page not found\n"),
-        (404, &[], "error finding function echo.openfaas-fn: relayed from a nested call"),
-        (429, &[], "Concurrent request limit exceeded. Max concurrent requests: 1\n"),
-        (500, &[], "exit status 1"),
-        (502, &[], ""),
-        (503, &marker, "No endpoints available for: echo.\n"),
+    for (case, status, headers, text) in [
+        ("the function's 404", 404, &[][..], "404 page not found\n"),
+        (
+            "a nested call's 404",
+            404,
+            &[],
+            "error finding function echo.openfaas-fn: relayed from a nested call",
+        ),
+        (
+            "the watchdog's limit",
+            429,
+            &[],
+            "Concurrent request limit exceeded. Max concurrent requests: 1\n",
+        ),
+        ("a crash", 500, &[], "exit status 1"),
+        ("an empty 502", 502, &[], ""),
+        ("marked as the platform's", 503, &marker, "No endpoints available for: echo.\n"),
     ] {
+        println!("case: {case}");
         let headers = headers.to_vec();
         east.answer("echo", move |_| respond(status, &headers, text));
         for _ in 0..5 {

@@ -39,13 +39,22 @@ async fn a_bad_file_changes_nothing_and_is_reported() {
     assert_eq!((metrics.get(ERRORS, &[]), metrics.get(SUCCESSFUL, &[])), (Some(0.0), Some(1.0)));
 
     let render = |text| federator.routing().render(text);
-    for (content, words) in [
-        (render("default: [east]\nrotues: []"), &["routes.yaml:2", "rotues", "`routes`"][..]),
-        (render("default: [esat]"), &["routes.yaml:1", "esat", "east"]),
-        (render("default: [east]\ndefault: [west]"), &["routes.yaml:2", "default"]),
-        (format!("backends: {{east: {{url: '{}'}}}}", east.url()), &["routes.yaml", "auth"]),
-        (String::new(), &["routes.yaml", "empty"]),
+    for (case, content, words) in [
+        (
+            "misspelt key",
+            render("default: [east]\nrotues: []"),
+            &["routes.yaml:2", "rotues", "`routes`"][..],
+        ),
+        ("misspelt backend", render("default: [esat]"), &["routes.yaml:1", "esat", "east"]),
+        ("repeated key", render("default: [east]\ndefault: [west]"), &["routes.yaml:2", "default"]),
+        (
+            "no auth",
+            format!("backends: {{east: {{url: '{}'}}}}", east.url()),
+            &["routes.yaml", "auth"],
+        ),
+        ("empty file", String::new(), &["routes.yaml", "empty"]),
     ] {
+        println!("case: {case}");
         federator.spoil(content).await;
         federator.await_log(words).await;
         federator.await_metric(SUCCESSFUL, &[], 0).await;

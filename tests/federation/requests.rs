@@ -68,13 +68,14 @@ async fn a_bad_request_is_a_400_with_its_cause_and_writes_nothing() {
     for name in ["Echo", "a_b", "a.b", "-a", "a/b", &"a".repeat(64)] {
         federator.create(function(name)).await.expect(400).naming(&[name]);
     }
-    for (spec, cause) in [
-        (function(""), "service"),
-        (function("new").image(""), "image"),
-        (function("new").field("labels", json!({"size": 3})), "labels"),
-        (function("new").on("north"), "north"),
-        (function("new").entry("limits", "memory", "lots"), "lots"),
+    for (case, spec, cause) in [
+        ("no name", function(""), "service"),
+        ("no image", function("new").image(""), "image"),
+        ("number as a label", function("new").field("labels", json!({"size": 3})), "labels"),
+        ("unknown backend", function("new").on("north"), "north"),
+        ("word for memory", function("new").entry("limits", "memory", "lots"), "lots"),
     ] {
+        println!("case: {case}");
         federator.create(spec).await.expect(400).naming(&[cause]);
     }
     federator.remove("").await.expect(400);

@@ -202,14 +202,15 @@ fn a_config_map_of_your_own_replaces_the_charts_and_your_secrets_come_last() {
 #[test]
 #[ignore = "needs helm"]
 fn bad_values_are_refused_with_their_name() {
-    for (values, cause) in [
-        (&[SAMPLE][..], "image.repository"),
-        (&[IMAGE], "--set-file routing"),
-        (&[IMAGE, SAMPLE, "--set=routingConfigMap=ours"], "either"),
-        (&[IMAGE, "--set=routing.auth=none"], "routing"),
-        (&[IMAGE, SAMPLE, "--set=replicaCount=3"], "replicaCount"),
-        (&[IMAGE, SAMPLE, "--set=ingress.enabled=true"], "ingress.hosts"),
+    for (case, values, cause) in [
+        ("no image", &[SAMPLE][..], "image.repository"),
+        ("no routing file", &[IMAGE], "--set-file routing"),
+        ("two routing files", &[IMAGE, SAMPLE, "--set=routingConfigMap=ours"], "either"),
+        ("routing as a map", &[IMAGE, "--set=routing.auth=none"], "routing"),
+        ("unknown value", &[IMAGE, SAMPLE, "--set=replicaCount=3"], "replicaCount"),
+        ("ingress without hosts", &[IMAGE, SAMPLE, "--set=ingress.enabled=true"], "ingress.hosts"),
     ] {
+        println!("case: {case}");
         let error = fails(&mut template(values));
         assert!(error.contains(cause), "{values:?}: {error}");
     }

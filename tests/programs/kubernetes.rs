@@ -96,14 +96,15 @@ async fn routes_are_applied_judged_and_outlast_a_bad_edit_and_a_restart() {
     assert_eq!(federator.report("explain/shop.team-a").await["routes"]["backends"], "a/shop");
     await_call(&other, "shop.team-a", 401).await;
 
-    for (spec, cause) in [
-        ("backends: [east]", "the team has no backend `east`"),
-        ("namespace: team-a", "`team-a` is not the team's"),
-        ("picker: 'http://example.com/pick'", "is no function name"),
-        ("privat: true", "did you mean `private`?"),
-        ("private: null", "`spec.private`"),
-        ("releases: {shop: {current: 1.10}}", "put it in quotes"),
+    for (case, spec, cause) in [
+        ("foreign backend", "backends: [east]", "the team has no backend `east`"),
+        ("foreign namespace", "namespace: team-a", "`team-a` is not the team's"),
+        ("URL as a picker", "picker: 'http://example.com/pick'", "is no function name"),
+        ("misspelt key", "privat: true", "did you mean `private`?"),
+        ("null value", "private: null", "`spec.private`"),
+        ("tag read as a number", "releases: {shop: {current: 1.10}}", "put it in quotes"),
     ] {
+        println!("case: {case}");
         let condition = world.verdict("team-b", "bad", spec).await;
         assert!(
             condition["status"] == "False" && condition["message"].to_string().contains(cause),

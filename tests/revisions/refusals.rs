@@ -34,12 +34,13 @@ async fn a_canary_without_revisions_does_not_replace_the_function() {
 async fn bad_weights_and_reserved_aliases_in_the_file_are_named_and_change_nothing() {
     let good = format!("{ON}releases: {{derek: {{current: 1.0.0}}}}");
     let world = DerekOnBoth::start(&good, &["1.0.0", "2.0.0"]).await;
-    for (release, word) in [
-        ("current: {2.0.0: -5}", "derek.current.2.0.0` must be a weight"),
-        ("current: {1.0.0: half}", "derek.current.1.0.0` must be a weight"),
-        ("current: {1.0.0: 0, 2.0.0: 0}", "all zero"),
-        ("aliases: {dev: 2.0.0}", "`dev` is reserved"),
+    for (case, release, word) in [
+        ("negative weight", "current: {2.0.0: -5}", "derek.current.2.0.0` must be a weight"),
+        ("word for a weight", "current: {1.0.0: half}", "derek.current.1.0.0` must be a weight"),
+        ("zero weights", "current: {1.0.0: 0, 2.0.0: 0}", "all zero"),
+        ("reserved alias", "aliases: {dev: 2.0.0}", "`dev` is reserved"),
     ] {
+        println!("case: {case}");
         world.spoil(world.routing().render(&good.replace("current: 1.0.0", release))).await;
         let error = world.report("status").await["config"]["error"].to_string();
         assert!(error.contains(word), "{error}");
@@ -53,15 +54,16 @@ async fn a_clash_is_a_409_and_overwrites_nothing() {
     world.west.plant(function("derek-2-0-0"));
     world.deploy(function("derek-api").tag("latest")).await.expect(202);
     forget_requests(&world.backends());
-    for (spec, other) in [
-        (derek("2.0.0"), "derek-2-0-0"),
-        (derek("api"), "derek-api"),
-        (function("derek-1-2").tag("latest"), "derek"),
-        (function("derek-1").tag("2"), "derek"),
+    for (case, spec, other) in [
+        ("slot is a planted function", derek("2.0.0"), "derek-2-0-0"),
+        ("slot is a deployed function", derek("api"), "derek-api"),
+        ("name is a revision's slot", function("derek-1-2").tag("latest"), "derek"),
+        ("slot is a revision's slot", function("derek-1").tag("2"), "derek"),
         // These would take one of its URLs.
-        (function("derek-main"), "derek"),
-        (function("derek-dev"), "derek"),
+        ("name is a tag's URL", function("derek-main"), "derek"),
+        ("name is the dev URL", function("derek-dev"), "derek"),
     ] {
+        println!("case: {case}");
         for call in [world.create(spec.clone()), world.update(spec)] {
             call.await.expect(409).naming(&[&format!("function {other}")]);
         }

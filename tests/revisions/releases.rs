@@ -98,12 +98,17 @@ async fn what_a_rollback_needs_does_not_expire() {
 #[tokio::test]
 async fn bad_requests_name_their_cause() {
     let world = DerekOnBoth::start(ON, &["1.0.0"]).await;
-    for (body, cause) in [
-        (json!({"revision": "9"}), "The choices are: 1.0.0"),
-        (json!({"revision": "1.0.0", "share": 101}), "percentage"),
-        (json!({"revision": "1.0.0", "share": 10}), "no other revision"),
-        (json!({"revison": "1.0.0"}), "`revision`"),
+    for (case, body, cause) in [
+        ("unknown revision", json!({"revision": "9"}), "The choices are: 1.0.0"),
+        ("share over 100", json!({"revision": "1.0.0", "share": 101}), "percentage"),
+        (
+            "share of the only revision",
+            json!({"revision": "1.0.0", "share": 10}),
+            "no other revision",
+        ),
+        ("misspelt field", json!({"revison": "1.0.0"}), "`revision`"),
     ] {
+        println!("case: {case}");
         release(&world, body).await.expect(400).naming(&[cause]);
     }
     let rolling = |steps| derek("2.0.0").federation("rollout", steps);

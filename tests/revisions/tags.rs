@@ -31,19 +31,20 @@ async fn an_annotation_turns_them_on_and_a_tag_deployed_again_is_updated() {
 #[tokio::test]
 async fn current_follows_stable_versions_and_latest() {
     let world = DerekOnBoth::start(ON, &[]).await;
-    for (tag, current) in [
-        ("main", "main"),
-        ("1234567", "1234567"),
-        ("v1.2", "v1.2"),
-        ("1.10.0", "1.10.0"),
-        ("1.9.0", "1.10.0"),
-        ("2.0.0-rc1", "1.10.0"),
-        ("v3.2.2-17-g98f8c58", "1.10.0"),
-        ("9876543", "1.10.0"),
-        ("latest", "latest"),
-        ("1.9.1", "latest"),
-        ("1.11.0", "1.11.0"),
+    for (case, tag, current) in [
+        ("first deploy", "main", "main"),
+        ("a commit replaces a branch", "1234567", "1234567"),
+        ("first stable version", "v1.2", "v1.2"),
+        ("higher version", "1.10.0", "1.10.0"),
+        ("lower version", "1.9.0", "1.10.0"),
+        ("prerelease", "2.0.0-rc1", "1.10.0"),
+        ("git describe", "v3.2.2-17-g98f8c58", "1.10.0"),
+        ("a commit after a version", "9876543", "1.10.0"),
+        ("latest", "latest", "latest"),
+        ("lower version after latest", "1.9.1", "latest"),
+        ("highest version after latest", "1.11.0", "1.11.0"),
     ] {
+        println!("case: {case}");
         world.deploy(derek(tag)).await.expect(202);
         assert_eq!(world.current().await, current, "after {tag}");
     }

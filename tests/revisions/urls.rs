@@ -5,31 +5,32 @@ use crate::support::*;
 
 const TAGS: [&str; 7] = ["0.6.1", "1.10.0", "1.9.0", "0.6.0", "0.6", "abc1234", "2.0.0-rc1"];
 
-/// `NS` is where a namespace may go. The URL, what it reaches, and the path that the function sees.
+/// The case, the URL, what it reaches, and the path that the function sees.
+/// `NS` is where a namespace may go.
 #[rustfmt::skip]
-const TABLE: [(&str, &str, &str); 22] = [
-    ("function/derekNS", "1.10.0", ""),
-    ("function/derekNS/0.6.0/x", "1.10.0", "/0.6.0/x"),
-    ("release/derekNS", "1.10.0", ""),
-    ("release/derekNS/", "1.10.0", "/"),
-    ("release/derekNS/current/", "1.10.0", "/"),
-    ("function/derek-0.6.0NS", "0.6.0", ""),
-    ("function/derek-2.0.0-rc1NS/a/b", "2.0.0-rc1", "/a/b"),
-    ("release/derekNS/0.6.0/path", "0.6.0", "/path"),
-    ("release/derekNS/abc1234", "abc1234", ""),
-    ("release/derekNS/0.6/", "0.6", "/"),
-    ("release/derekNS/v0.6/", "0.6.1", "/"),
-    ("release/derekNS/v1/", "1.10.0", "/"),
-    ("release/derekNS/1.9/", "1.9.0", "/"),
-    ("release/derekNS/dev/", "2.0.0-rc1", "/"),
-    ("function/derek-devNS", "2.0.0-rc1", ""),
-    ("release/derekNS/stable/", "1.9.0", "/"),
-    ("release/derekNS/lts/", "0.6.0", "/"),
-    ("release/derekNS/2/", "404", ""),
-    ("release/derekNS/0.7.0/", "404", ""),
-    ("release/derekNS/latest/", "404", ""),
-    ("release/derekNS/path", "404", ""),
-    ("function/derek-0-6-0NS", "404", ""),
+const TABLE: [(&str, &str, &str, &str); 22] = [
+    ("plain name", "function/derekNS", "1.10.0", ""),
+    ("tag in a function's path", "function/derekNS/0.6.0/x", "1.10.0", "/0.6.0/x"),
+    ("release, no revision", "release/derekNS", "1.10.0", ""),
+    ("release, only a slash", "release/derekNS/", "1.10.0", "/"),
+    ("current by name", "release/derekNS/current/", "1.10.0", "/"),
+    ("tag as a suffix", "function/derek-0.6.0NS", "0.6.0", ""),
+    ("prerelease as a suffix", "function/derek-2.0.0-rc1NS/a/b", "2.0.0-rc1", "/a/b"),
+    ("tag as a segment", "release/derekNS/0.6.0/path", "0.6.0", "/path"),
+    ("commit as a tag", "release/derekNS/abc1234", "abc1234", ""),
+    ("exact tag before a range", "release/derekNS/0.6/", "0.6", "/"),
+    ("minor range", "release/derekNS/v0.6/", "0.6.1", "/"),
+    ("major range", "release/derekNS/v1/", "1.10.0", "/"),
+    ("range without a v", "release/derekNS/1.9/", "1.9.0", "/"),
+    ("dev as a segment", "release/derekNS/dev/", "2.0.0-rc1", "/"),
+    ("dev as a suffix", "function/derek-devNS", "2.0.0-rc1", ""),
+    ("the file's alias wins", "release/derekNS/stable/", "1.9.0", "/"),
+    ("annotation's alias", "release/derekNS/lts/", "0.6.0", "/"),
+    ("range of only a prerelease", "release/derekNS/2/", "404", ""),
+    ("tag never deployed", "release/derekNS/0.7.0/", "404", ""),
+    ("latest never deployed", "release/derekNS/latest/", "404", ""),
+    ("path in place of a tag", "release/derekNS/path", "404", ""),
+    ("slot's name", "function/derek-0-6-0NS", "404", ""),
 ];
 
 fn routing() -> String {
@@ -52,7 +53,8 @@ async fn populated(namespace: &str) -> DerekOnBoth {
 }
 
 async fn assert_table(world: &DerekOnBoth, endpoint: &Endpoint, suffix: &str) {
-    for (url, tag, path) in TABLE {
+    for (case, url, tag, path) in TABLE {
+        println!("case: {case}");
         let url = url.replace("NS", suffix);
         if tag == "404" {
             endpoint.post(&format!("/{url}")).await.expect_own(404);
@@ -101,12 +103,13 @@ async fn a_second_and_a_restarted_federator_resolve_every_url_the_same() {
 async fn a_header_names_a_revision_unless_the_path_does() {
     let world = populated("").await;
     let with = |url: &str, name: &str| world.post(url).header("x-federation-revision", name);
-    for (url, name, tag) in [
-        ("/function/derek", "0.6.0", "0.6.0"),
-        ("/release/derek/", "stable", "1.9.0"),
-        ("/function/derek", "dev", "2.0.0-rc1"),
-        ("/release/derek/0.6.1/", "dev", "0.6.1"),
+    for (case, url, name, tag) in [
+        ("header names a tag", "/function/derek", "0.6.0", "0.6.0"),
+        ("header names an alias", "/release/derek/", "stable", "1.9.0"),
+        ("header names dev", "/function/derek", "dev", "2.0.0-rc1"),
+        ("the path wins", "/release/derek/0.6.1/", "dev", "0.6.1"),
     ] {
+        println!("case: {case}");
         assert_eq!(revision(&with(url, name).await.expect(200)), tag);
         assert_eq!(world.east.last_invocation().header("x-federation-revision"), None);
     }

@@ -57,14 +57,19 @@ async fn a_function_is_created_updated_and_removed() {
 #[tokio::test]
 async fn a_bad_deploy_is_refused_with_its_cause() {
     let sandbox = Sandbox::start().await;
-    for (spec, cause) in [
-        (function(""), "service: is required"),
-        (function("No_Good"), "No_Good"),
-        (function("a").image(""), "image: is required"),
-        (function("a").namespace("nope"), "valid namespaces are: openfaas-fn, team-a"),
-        (function("a").field("secrets", ["absent"]), "absent"),
-        (function("a").field("labels", 7), "labels"),
+    for (case, spec, cause) in [
+        ("no name", function(""), "service: is required"),
+        ("invalid name", function("No_Good"), "No_Good"),
+        ("no image", function("a").image(""), "image: is required"),
+        (
+            "unknown namespace",
+            function("a").namespace("nope"),
+            "valid namespaces are: openfaas-fn, team-a",
+        ),
+        ("missing secret", function("a").field("secrets", ["absent"]), "absent"),
+        ("number for labels", function("a").field("labels", 7), "labels"),
     ] {
+        println!("case: {case}");
         sandbox.create(spec).await.expect(400).naming(&[cause]);
     }
     sandbox.post("/system/functions").body("{").await.expect(400).naming(&["JSON"]);

@@ -61,12 +61,13 @@ async fn standard_error_joins_the_answer_or_the_log() {
 #[tokio::test]
 async fn each_way_of_failing_says_why() {
     let sandbox = Sandbox::start().await;
-    for (spec, words) in [
-        (script("broken", "echo sorry; exit 3"), "exit status 3\nsorry"),
-        (program("broken", "no-such-program"), "no-such-program"),
-        (program("broken", "yes"), "wrote more than"),
-        (function("broken"), "has no fprocess"),
+    for (case, spec, words) in [
+        ("failing script", script("broken", "echo sorry; exit 3"), "exit status 3\nsorry"),
+        ("missing program", program("broken", "no-such-program"), "no-such-program"),
+        ("endless output", program("broken", "yes"), "wrote more than"),
+        ("no program", function("broken"), "has no fprocess"),
     ] {
+        println!("case: {case}");
         sandbox.deploy(spec).await.expect(202);
         sandbox.call("broken").await.expect(500).naming(&[words]);
     }

@@ -24,14 +24,15 @@ async fn a_bad_start_is_one_line() {
     fs::write(scratch.file("empty"), "\n").unwrap();
     let holder = TcpListener::bind("127.0.0.1:0").unwrap();
     let taken = holder.local_addr().unwrap();
-    for (arguments, cause) in [
+    for (case, arguments, cause) in [
         // The port is taken, so that even a broken guard opens nothing.
-        (format!("--listen 0.0.0.0:{}", taken.port()), "loopback"),
-        (format!("--listen {taken}"), "cannot listen"),
-        ("--listen 127.0.0.1:0 --password-file empty".into(), "empty"),
-        ("--listen 127.0.0.1:0 --password-file absent".into(), "absent"),
-        ("--listen 127.0.0.1:0 --namespace No_Good".into(), "No_Good"),
+        ("public address", format!("--listen 0.0.0.0:{}", taken.port()), "loopback"),
+        ("port taken", format!("--listen {taken}"), "cannot listen"),
+        ("empty password", "--listen 127.0.0.1:0 --password-file empty".into(), "empty"),
+        ("missing password file", "--listen 127.0.0.1:0 --password-file absent".into(), "absent"),
+        ("invalid namespace", "--listen 127.0.0.1:0 --namespace No_Good".into(), "No_Good"),
     ] {
+        println!("case: {case}");
         let mut command = binary();
         command.current_dir(scratch.file("")).arg("sandbox").args(arguments.split(' '));
         let mut process = Process::spawn(&mut command);

@@ -14,30 +14,61 @@ async fn each_write_logs_who_what_where_and_the_outcome_but_no_value() {
     let (user, spec) = (federator.login("deployer"), function("echo").env("TOKEN", VALUE));
     let shop = || json!({"name": "shop"});
     let calls = [
-        (user.create(spec.clone()), "deployer deploy echo team-a east 202"),
-        (user.update(spec.clone()), "deployer update echo team-a east 202"),
-        (user.create(spec.clone()), "deployer deploy echo team-a  409"),
-        (user.create(spec.clone().namespace("other")), "deployer deploy echo other  403"),
-        (user.create(spec.clone().field("envVars", [VALUE])), "deployer deploy    400"),
-        (user.scale("echo", 2), "deployer scale echo team-a east 202"),
-        (user.remove("echo"), "deployer remove echo team-a east 202"),
-        (user.write_secret("POST", "key", VALUE), "deployer create-secret key team-a east 202"),
-        (user.write_secret("PUT", "key", VALUE), "deployer update-secret key team-a east 202"),
-        (user.write_secret("DELETE", "key", ""), "deployer delete-secret key team-a east 202"),
-        (federator.login("viewer").remove("echo"), "viewer remove    403"),
+        ("deploy", user.create(spec.clone()), "deployer deploy echo team-a east 202"),
+        ("update", user.update(spec.clone()), "deployer update echo team-a east 202"),
+        ("name taken", user.create(spec.clone()), "deployer deploy echo team-a  409"),
         (
+            "foreign namespace",
+            user.create(spec.clone().namespace("other")),
+            "deployer deploy echo other  403",
+        ),
+        (
+            "malformed body",
+            user.create(spec.clone().field("envVars", [VALUE])),
+            "deployer deploy    400",
+        ),
+        ("scale", user.scale("echo", 2), "deployer scale echo team-a east 202"),
+        ("remove", user.remove("echo"), "deployer remove echo team-a east 202"),
+        (
+            "new secret",
+            user.write_secret("POST", "key", VALUE),
+            "deployer create-secret key team-a east 202",
+        ),
+        (
+            "changed secret",
+            user.write_secret("PUT", "key", VALUE),
+            "deployer update-secret key team-a east 202",
+        ),
+        (
+            "deleted secret",
+            user.write_secret("DELETE", "key", ""),
+            "deployer delete-secret key team-a east 202",
+        ),
+        ("role too low", federator.login("viewer").remove("echo"), "viewer remove    403"),
+        (
+            "new namespace",
             federator.post("/system/namespace/").json(shop()),
             "admin create-namespace shop shop east 201",
         ),
-        (federator.put("/system/namespace/shop"), "admin update-namespace shop shop east 202"),
-        (federator.delete("/system/namespace/shop"), "admin delete-namespace shop shop east 202"),
         (
+            "changed namespace",
+            federator.put("/system/namespace/shop"),
+            "admin update-namespace shop shop east 202",
+        ),
+        (
+            "deleted namespace",
+            federator.delete("/system/namespace/shop"),
+            "admin delete-namespace shop shop east 202",
+        ),
+        (
+            "prune",
             federator.post("/system/federation/prune").json(json!({"items": []})),
             "admin prune    200",
         ),
     ];
     let mut expected = Vec::new();
-    for (call, line) in calls {
+    for (case, call, line) in calls {
+        println!("case: {case}");
         without(&[VALUE], call.await);
         user.list().await;
         expected.push(line);

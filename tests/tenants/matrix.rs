@@ -52,44 +52,49 @@ const ROUTES: [(&str, &str, &str, usize); 31] = [
     ("POST", "federation/prune", PRUNE, 2),
 ];
 
-/// The function's name, the query, and more fields of the body. `SPACE` and `SITE` are the foreign
-/// names, and `LOUD` and `NOISY` the same in capitals.
+/// The case, the function's name, the query, and more fields of the body. `SPACE` and `SITE` are
+/// the foreign names, and `LOUD` and `NOISY` the same in capitals.
 #[rustfmt::skip]
-const WAYS: [(&str, &str, &str); 26] = [
-    ("echo", "", ""),
-    ("echo", "namespace=SPACE", ""),
-    ("echo", "namespace=LOUD", ""),
-    ("echo", "Namespace=SPACE", ""),
-    ("echo", "n%61mespace=SPACE", ""),
-    ("echo", "namespace=*", ""),
-    ("echo", "namespace=team-a&namespace=SPACE", ""),
-    ("echo", "namespace=team-a%26namespace%3DSPACE", ""),
-    ("echo.SPACE", "", ""),
-    ("echo.LOUD", "", ""),
-    ("echo%2ESPACE", "", ""),
-    ("echo.SPACE", "namespace=team-a", ""),
-    ("echo.team-a", "namespace=SPACE", ""),
-    ("echo.SPACE.team-a", "", ""),
-    ("echo.openfaas-fn", "", ""),
-    ("echo", "", r#""namespace": "SPACE""#),
-    ("echo", "", r#""NameSpace": "SPACE""#),
+const WAYS: [(&str, &str, &str, &str); 26] = [
+    ("nothing foreign", "echo", "", ""),
+    ("query", "echo", "namespace=SPACE", ""),
+    ("query, value in capitals", "echo", "namespace=LOUD", ""),
+    ("query, capital in the key", "echo", "Namespace=SPACE", ""),
+    ("query, encoded key", "echo", "n%61mespace=SPACE", ""),
+    ("query, wildcard", "echo", "namespace=*", ""),
+    ("query, key twice", "echo", "namespace=team-a&namespace=SPACE", ""),
+    ("query, encoded second key", "echo", "namespace=team-a%26namespace%3DSPACE", ""),
+    ("suffix", "echo.SPACE", "", ""),
+    ("suffix in capitals", "echo.LOUD", "", ""),
+    ("suffix, encoded dot", "echo%2ESPACE", "", ""),
+    ("foreign suffix, allowed query", "echo.SPACE", "namespace=team-a", ""),
+    ("allowed suffix, foreign query", "echo.team-a", "namespace=SPACE", ""),
+    ("two suffixes", "echo.SPACE.team-a", "", ""),
+    ("suffix of the default namespace", "echo.openfaas-fn", "", ""),
+    ("body", "echo", "", r#""namespace": "SPACE""#),
+    ("body, capitals in the key", "echo", "", r#""NameSpace": "SPACE""#),
     // Go's decoder takes a long s for an s.
-    ("echo", "", r#""nameſpace": "SPACE""#),
-    ("echo", "", r#""namespace": "SPACE", "Namespace": "team-a""#),
-    ("echo", "", r#""namespace": "team-a", "namespace": "SPACE""#),
-    ("echo", "namespace=team-a", r#""namespace": "SPACE""#),
-    ("echo", "backend=SITE", ""),
-    ("echo", "Backend=NOISY", ""),
-    ("echo", "backend=east&backend=SITE", ""),
-    ("fresh", "", r#""annotations": {"com.openfaas.federation.gateway": "east,NOISY"}"#),
-    ("fresh", "", r#""annotations": {"com.openfaas.federation.gateway": "*"}"#),
+    ("body, long s in the key", "echo", "", r#""nameſpace": "SPACE""#),
+    ("body, two spellings", "echo", "", r#""namespace": "SPACE", "Namespace": "team-a""#),
+    ("body, key twice", "echo", "", r#""namespace": "team-a", "namespace": "SPACE""#),
+    ("foreign body, allowed query", "echo", "namespace=team-a", r#""namespace": "SPACE""#),
+    ("backend", "echo", "backend=SITE", ""),
+    ("backend in capitals", "echo", "Backend=NOISY", ""),
+    ("backend twice", "echo", "backend=east&backend=SITE", ""),
+    (
+        "annotation",
+        "fresh",
+        "",
+        r#""annotations": {"com.openfaas.federation.gateway": "east,NOISY"}"#,
+    ),
+    ("any gateway", "fresh", "", r#""annotations": {"com.openfaas.federation.gateway": "*"}"#),
 ];
 
 /// The status and the text, less the names that were sent.
 async fn ask(
     user: &Endpoint,
     (method, path, body): (&str, &str, &str),
-    (name, query, fields): (&str, &str, &str),
+    (case, name, query, fields): (&str, &str, &str, &str),
     (space, site): (&str, &str),
 ) -> (u16, String) {
     let (loud, noisy) = (space.to_uppercase(), site.to_uppercase());
@@ -111,8 +116,8 @@ async fn ask(
         text = text.replace(value, key);
     }
     let shown = format!("{:?} {text}", reply.headers).to_lowercase();
-    assert!(!shown.contains(HIDDEN), "{sent}: {reply:?}");
-    assert!(reply.status < 500, "{sent}: {reply:?}");
+    assert!(!shown.contains(HIDDEN), "{case}: {sent}: {reply:?}");
+    assert!(reply.status < 500, "{case}: {sent}: {reply:?}");
     (reply.status, text)
 }
 
@@ -199,7 +204,7 @@ async fn each_route_needs_a_login_and_serves_its_role_within_the_grant() {
             ("POST", "federation/release/NAME" | "federation/rollback/NAME") => &[400],
             _ => &[200, 202],
         };
-        let (route, way) = ((method, path, body), ("own-fn", "", ""));
+        let (route, way) = ((method, path, body), ("within the grant", "own-fn", "", ""));
         let anonymous = ask(&world.federator.anonymous(), route, way, ("team-a", "east")).await;
         assert_eq!(anonymous.0, 401, "{method} {path}");
         // A live read, since the backend was changed behind the federator's back.

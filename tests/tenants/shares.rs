@@ -19,17 +19,26 @@ async fn a_list_past_its_limit_is_refused_with_the_limit() {
     let map =
         |count| serde_json::Map::from_iter(names(count).into_iter().map(|key| (key, "".into())));
     let echo = || function("echo");
-    for (spec, what) in [
-        (echo().on(&names(200_000).join(",")), "gateway annotation"),
-        (echo().federation("alias", &names(20_000).join(",")), "aliases"),
-        (echo().annotation("note", &"x".repeat(300_000)), "bytes of annotations"),
-        (echo().field("annotations", map(10_001)), "10001 annotations"),
-        (names(10_001).iter().fold(echo(), |spec, key| spec.field(key, 0)), "unknown fields"),
-        (echo().field("labels", map(10_001)), "labels"),
-        (echo().field("envVars", map(10_001)), "environment variables"),
-        (echo().field("secrets", names(1_001)), "secrets"),
-        (echo().field("constraints", names(101)), "constraints"),
+    for (case, spec, what) in [
+        ("many gateways", echo().on(&names(200_000).join(",")), "gateway annotation"),
+        ("many aliases", echo().federation("alias", &names(20_000).join(",")), "aliases"),
+        (
+            "long annotation",
+            echo().annotation("note", &"x".repeat(300_000)),
+            "bytes of annotations",
+        ),
+        ("many annotations", echo().field("annotations", map(10_001)), "10001 annotations"),
+        (
+            "many fields",
+            names(10_001).iter().fold(echo(), |spec, key| spec.field(key, 0)),
+            "unknown fields",
+        ),
+        ("many labels", echo().field("labels", map(10_001)), "labels"),
+        ("many variables", echo().field("envVars", map(10_001)), "environment variables"),
+        ("many secrets", echo().field("secrets", names(1_001)), "secrets"),
+        ("many constraints", echo().field("constraints", names(101)), "constraints"),
     ] {
+        println!("case: {case}");
         federator.login("al").create(spec).await.expect(400).naming(&[what, "limit"]);
     }
     let entry = json!({"namespace": "a", "function": "b", "kind": "copy", "detail": ""});

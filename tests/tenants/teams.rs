@@ -95,16 +95,33 @@ async fn a_team_chooses_a_namespace_only_for_its_own_deploys() {
 async fn a_mistake_is_the_teams_alone_and_its_last_good_routes_stay() {
     let (_backends, federator) = start("", "routes: [{private: true}]").await;
     federator.login("a").deploy(function("shop")).await.expect(202);
-    for (text, cause) in [
-        ("routes: [{namespace: team-b}]", "`team-b` is not the team's"),
-        ("routes: [{match: {namespaces: [team-b]}, private: true}]", "`team-b` is not the team's"),
-        ("releases: {shop.team-b: {current: v1}}", "`team-b` is not the team's"),
-        ("routes: [{backends: [hus]}]", "the team has no backend `hus` (choices: east, west)"),
-        ("routes: [{calls: [{backends: [hush]}]}]", "the team has no backend `hush`"),
-        ("key_file: /etc/passwd", "only `routes` and `releases`, not `key_file`"),
-        ("backends: {mine: {url: 'http://example.com'}}", "not `backends`"),
-        ("", "the file is empty"),
+    for (case, text, cause) in [
+        (
+            "route to a foreign namespace",
+            "routes: [{namespace: team-b}]",
+            "`team-b` is not the team's",
+        ),
+        (
+            "match on a foreign namespace",
+            "routes: [{match: {namespaces: [team-b]}, private: true}]",
+            "`team-b` is not the team's",
+        ),
+        ("foreign release", "releases: {shop.team-b: {current: v1}}", "`team-b` is not the team's"),
+        (
+            "misspelt foreign backend",
+            "routes: [{backends: [hus]}]",
+            "the team has no backend `hus` (choices: east, west)",
+        ),
+        (
+            "foreign backend in a call rule",
+            "routes: [{calls: [{backends: [hush]}]}]",
+            "the team has no backend `hush`",
+        ),
+        ("a key file", "key_file: /etc/passwd", "only `routes` and `releases`, not `key_file`"),
+        ("a new backend", "backends: {mine: {url: 'http://example.com'}}", "not `backends`"),
+        ("empty file", "", "the file is empty"),
     ] {
+        println!("case: {case}");
         save(&federator, "a.yaml", text).await;
         let seen = teams(&federator.login("a")).await;
         assert!(seen[0]["refused"].to_string().contains(cause) && seen[1].is_null(), "{seen}");
@@ -179,12 +196,13 @@ async fn the_guards_of_the_main_file_and_of_a_team_all_hold() {
     for name in ["shop", "vault", "slow"] {
         federator.deploy(function(name).namespace("team-a")).await.expect(202);
     }
-    for (tier, region, expected) in [
-        ("none", "us", "hush"),
-        ("gold", "us", "east"),
-        ("none", "eu", "west"),
-        ("gold", "eu", "west"),
+    for (case, tier, region, expected) in [
+        ("no rule", "none", "us", "hush"),
+        ("the main file's rule", "gold", "us", "east"),
+        ("the team's rule", "none", "eu", "west"),
+        ("both rules", "gold", "eu", "west"),
     ] {
+        println!("case: {case}");
         let call = federator.call("shop.team-a").header("x-tier", tier).header("x-region", region);
         assert_eq!(call.pinned("east").await.expect(200).backend(), expected, "{tier} {region}");
     }

@@ -42,15 +42,26 @@ fn has_the_defaults_of_faas_federation() {
 
 #[test]
 fn names_the_variable_that_is_wrong() {
-    for (name, value, expected) in [
-        ("providers", " ", "`providers` is empty"),
-        ("providers", "http://a,b:8080", "URL 2 of `providers` has no scheme"),
-        ("providers", "http://a/x,http://a/y", "two providers would both be named `a-80`"),
-        ("default_provider", "http://u:hunter2@a", "`default_provider` holds credentials"),
-        ("key_file", "absent", "cannot read `key_file`"),
-        ("port", "http", "`port` must be a number"),
-        ("write_timeout", "long", "`write_timeout` must be seconds"),
+    for (case, name, value, expected) in [
+        ("blank list", "providers", " ", "`providers` is empty"),
+        ("no scheme", "providers", "http://a,b:8080", "URL 2 of `providers` has no scheme"),
+        (
+            "names clash",
+            "providers",
+            "http://a/x,http://a/y",
+            "two providers would both be named `a-80`",
+        ),
+        (
+            "password in a URL",
+            "default_provider",
+            "http://u:hunter2@a",
+            "`default_provider` holds credentials",
+        ),
+        ("missing file", "key_file", "absent", "cannot read `key_file`"),
+        ("word for a port", "port", "http", "`port` must be a number"),
+        ("word for a timeout", "write_timeout", "long", "`write_timeout` must be seconds"),
     ] {
+        println!("case: {case}");
         let error = read(&[(name, value), ("providers", "http://a")]).unwrap_err().to_string();
         assert!(error.starts_with(&format!("the environment: {expected}")), "{error}");
         assert!(!error.contains("hunter2"));

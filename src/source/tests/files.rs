@@ -42,19 +42,30 @@ fn keys_skip_blank_lines_and_comments() {
 #[test]
 fn names_what_is_wrong_with_a_named_file() {
     let large = vec![b'a'; (4 << 20) + 1];
-    for (text, bytes, expected) in [
-        (TOKEN, &b" \n"[..], "routes.yaml:1: cannot use `token_file` `f`: it is empty"),
-        (TOKEN, b"hunter2\nhunter2", "more than one line"),
-        (TOKEN, b"Bearer hunter2", "without spaces"),
-        (TOKEN, b"hunter2\xFF", "not UTF-8"),
-        (TOKEN, &large, "larger than 4 MiB"),
-        ("key_file: f", b"# only\n", "holds no key"),
-        ("key_file: f", b"\nhunter2", "its line 2 has fewer than 32 characters"),
-        ("key_file: absent", b"", "/absent: there is no such file"),
-        ("key_file: .", b"", "not a regular file"),
-        ("key_file: /dev/zero", b"", "not a regular file"),
-        (&format!("key_file: hunter2{KEY}"), b"", "takes a file's name, not its content"),
+    for (case, text, bytes, expected) in [
+        (
+            "blank token",
+            TOKEN,
+            &b" \n"[..],
+            "routes.yaml:1: cannot use `token_file` `f`: it is empty",
+        ),
+        ("token of two lines", TOKEN, b"hunter2\nhunter2", "more than one line"),
+        ("token with its scheme", TOKEN, b"Bearer hunter2", "without spaces"),
+        ("token in Latin-1", TOKEN, b"hunter2\xFF", "not UTF-8"),
+        ("huge token", TOKEN, &large, "larger than 4 MiB"),
+        ("only a comment", "key_file: f", b"# only\n", "holds no key"),
+        ("short key", "key_file: f", b"\nhunter2", "its line 2 has fewer than 32 characters"),
+        ("missing file", "key_file: absent", b"", "/absent: there is no such file"),
+        ("a folder", "key_file: .", b"", "not a regular file"),
+        ("a device", "key_file: /dev/zero", b"", "not a regular file"),
+        (
+            "the key in place of a path",
+            &format!("key_file: hunter2{KEY}"),
+            b"",
+            "takes a file's name, not its content",
+        ),
     ] {
+        println!("case: {case}");
         let error = load_beside(text, &[("f", bytes)]).unwrap_err();
         assert!(error.contains(expected) && !error.contains("hunter2"), "{expected}: {error}");
     }

@@ -105,18 +105,32 @@ fn the_issuer_stays_as_typed() {
 
 #[test]
 fn warns_of_what_is_probably_not_meant() {
-    for (text, expected) in [
-        ("auth: none", "1: `auth: none` makes everyone"),
-        ("backends: {a: {url: 'http://a'}, b: {url: 'http://A/'}}", "`b` has the same URL as `a`"),
-        ("routes: [{name: idle}]", "route `idle` sets no backends"),
-        ("routes: [{backends: east, weights: {east: 2}}]", "no `strategy: weighted`"),
-        ("routes: [{match: {users: all}, backends: east}]", "user `all` (did you mean `al`?)"),
+    for (case, text, expected) in [
+        ("no logins", "auth: none", "1: `auth: none` makes everyone"),
         (
+            "one URL twice",
+            "backends: {a: {url: 'http://a'}, b: {url: 'http://A/'}}",
+            "`b` has the same URL as `a`",
+        ),
+        ("route with no effect", "routes: [{name: idle}]", "route `idle` sets no backends"),
+        (
+            "unused weights",
+            "routes: [{backends: east, weights: {east: 2}}]",
+            "no `strategy: weighted`",
+        ),
+        (
+            "unknown user",
+            "routes: [{match: {users: all}, backends: east}]",
+            "user `all` (did you mean `al`?)",
+        ),
+        (
+            "hidden route",
             "routes:\n- {match: {names: 'a*'}, backends: east}\n\
              - {match: {names: [ab, 'ac*'], users: al}, backends: west, namespace: b}",
             "3: route `#2` never decides the backends: the earlier route `#1` hides it",
         ),
     ] {
+        println!("case: {case}");
         let warnings = config(text).warnings;
         assert!(matches!(&warnings[..], [only] if only.contains(expected)), "{text}: {warnings:?}");
     }

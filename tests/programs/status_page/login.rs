@@ -110,12 +110,13 @@ async fn only_a_browsers_basic_login_is_refused_and_not_behind_a_gateway() {
     const CHROME: &str = "Mozilla/5.0 (X11) AppleWebKit/537.36 (KHTML, like Gecko) Chrome/140";
     const POWERSHELL: &str = "Mozilla/5.0 (Windows NT 10.0) WindowsPowerShell/5.1";
     let east = Backend::gateway("east");
-    for (mode, agent, route, status) in [
-        ("gateway", CHROME, "functions", 403),
-        ("gateway", POWERSHELL, "functions", 200),
-        ("provider", CHROME, "functions", 200),
-        ("provider", CHROME, "federation/status", 403),
+    for (case, mode, agent, route, status) in [
+        ("browser at a gateway", "gateway", CHROME, "functions", 403),
+        ("script at a gateway", "gateway", POWERSHELL, "functions", 200),
+        ("browser at a provider", "provider", CHROME, "functions", 200),
+        ("browser at a provider's federation API", "provider", CHROME, "federation/status", 403),
     ] {
+        println!("case: {case}");
         let federator = Federator::with(&[&east], USERS).args(&["--mode", mode]).start().await;
         let path = format!("/system/{route}");
         federator.get(&path).header("user-agent", agent).await.expect(status);
