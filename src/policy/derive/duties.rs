@@ -183,7 +183,9 @@ impl<'a, 'm> Duties<'a, 'm> {
             return false;
         }
         let would_be_marked = self.trusts_marks && revision.newest.is_sealed();
-        would_be_marked || self.was_serving(revision, backend) || self.surely_has_no_primary(revision)
+        would_be_marked
+            || self.was_serving(revision, backend)
+            || self.surely_has_no_primary(revision)
     }
 
     /// Whether the copy on this backend was on duty in the previous snapshot. That counts only if

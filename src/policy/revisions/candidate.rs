@@ -139,7 +139,9 @@ pub fn previous<'c, 'a>(
     let was_there = |candidate: &&Candidate| {
         let deployed = candidate.revision.generation();
         let deployed_or_released = candidate.released.unwrap_or(deployed).min(deployed);
-        candidate.position != current.position && candidate.is_regular() && deployed_or_released < since
+        candidate.position != current.position
+            && candidate.is_regular()
+            && deployed_or_released < since
     };
     let earlier: Vec<Generation> =
         releases.iter().copied().filter(|release| *release < since).collect();
