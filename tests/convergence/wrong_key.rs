@@ -28,6 +28,18 @@ async fn restart_with(federator: &mut Federator, key: &str) {
     federator.restart().await;
 }
 
+/// The same two functions, under a federator that has started again with another key.
+async fn with_the_wrong_key(has_claims: bool) -> (Backend, Backend, Federator) {
+    let (east, west, mut federator) = with_two_functions().await;
+    federator.kill();
+    if !has_claims {
+        east.drop_claims();
+        west.drop_claims();
+    }
+    restart_with(&mut federator, OTHER_KEY).await;
+    (east, west, federator)
+}
+
 /// The image that answers a call to `echo`.
 async fn served_to_admin(federator: &Federator) -> serde_json::Value {
     let call = federator.call("echo").header("authorization", &basic("admin", &password("admin")));
@@ -41,13 +53,7 @@ async fn assert_locked(federator: &Endpoint, name: &str) {
 #[tokio::test]
 async fn no_call_runs_until_the_right_key_is_back() {
     for has_claims in [true, false] {
-        let (east, west, mut federator) = with_two_functions().await;
-        federator.kill();
-        if !has_claims {
-            east.drop_claims();
-            west.drop_claims();
-        }
-        restart_with(&mut federator, OTHER_KEY).await;
+        let (east, west, federator) = with_the_wrong_key(has_claims).await;
         for name in ["echo", "echo-1", "echo-2", "plain"] {
             assert_locked(&federator.anonymous(), name).await;
         }
@@ -92,13 +98,7 @@ async fn older_code_never_serves_in_the_place_of_an_unreadable_deploy() {
 #[tokio::test]
 async fn only_an_admins_deploy_replaces_what_a_lost_key_sealed() {
     for has_claims in [true, false] {
-        let (east, west, mut federator) = with_two_functions().await;
-        federator.kill();
-        if !has_claims {
-            east.drop_claims();
-            west.drop_claims();
-        }
-        restart_with(&mut federator, OTHER_KEY).await;
+        let (_east, west, mut federator) = with_the_wrong_key(has_claims).await;
         federator.login("ci").deploy(echo("2")).await.expect(409).naming(&["key", "admin"]);
         federator.login("ci").remove("echo").await.expect(409).naming(&["key", "admin"]);
         federator.post("/system/federation/rollback/echo").await.expect(409).naming(&["key"]);
