@@ -21,7 +21,7 @@ impl Api {
         let status = self.status(context);
         let backend = |BackendStatus { name, health, reason, inner, .. }| InnerBackend {
             name,
-            health: health.to_string(),
+            health,
             reason,
             inner,
         };

@@ -49,10 +49,9 @@ impl Api {
         let revision = found.main_revision().ok_or_else(|| ApiError::no_function(&id))?;
         let is_seen = |instance: &&Arc<Instance>| context.sees(instance.backend());
         let mut copies: Vec<&Arc<Instance>> = revision
-            .targets_in_order()
-            .into_iter()
-            .filter(|target| target.duty == Duty::Primary)
-            .map(|target| &target.instance)
+            .targets_with_duties()
+            .filter(|(_, duty)| *duty == Duty::Primary)
+            .map(|(target, _)| &target.instance)
             .filter(is_seen)
             .collect();
         if copies.is_empty() {

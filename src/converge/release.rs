@@ -5,9 +5,10 @@ use crate::config::User;
 use crate::inventory::{ReadScope, Reading};
 use crate::model::{BackendNamespace, Function, Mark};
 use crate::openfaas::FunctionId;
+use crate::policy::keepers::Keepers;
 use crate::policy::placement::{AdmitError, admit};
 use crate::policy::revisions::release::{self, ReleaseRequest};
-use crate::policy::{marks, unreadable};
+use crate::policy::unreadable;
 
 impl Writer {
     pub async fn release(
@@ -46,7 +47,7 @@ impl Writer {
         if backends.is_empty() {
             return Err(results.into());
         }
-        let keepers = marks::keepers(reading.evidence(), function).into_iter();
+        let keepers = Keepers::of(reading.evidence(), function).names.into_iter();
         let pending = keepers
             .filter(|name| user.has_backend(name) && !backends.contains(name))
             .cloned()
@@ -62,6 +63,6 @@ impl Writer {
 /// Where a function's marks can be stored now.
 pub(super) fn mark_stores(reading: &Reading, function: &Function) -> Vec<BackendNamespace> {
     let evidence = reading.evidence();
-    let keepers = marks::keepers(evidence, function).into_iter();
+    let keepers = Keepers::of(evidence, function).names.into_iter();
     keepers.filter_map(|name| evidence.mark_store(name, &function.id.namespace)).collect()
 }

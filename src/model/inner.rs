@@ -1,6 +1,7 @@
 //! What a backend that is itself a federator says of its own federation.
 
 use serde::{Deserialize, Serialize};
+use strum::Display;
 
 /// With this federator, as many as a call may pass.
 const MAX_DEPTH: usize = 7;
@@ -25,10 +26,29 @@ pub struct InnerFederation {
 #[serde(default)]
 pub struct InnerBackend {
     pub name: String,
-    pub health: String,
+    pub health: Health,
     pub reason: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub inner: Option<InnerFederation>,
+}
+
+/// A backend's health in one word, as far as it concerns the user who asks.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, Display)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum Health {
+    Healthy,
+    /// Its listings take longer than `timeouts.list`.
+    Slow,
+    /// It is up, but cannot be listed in full, or is a federator that has trouble.
+    Degraded,
+    /// It is back, and its share of calls is rising.
+    Returning,
+    Down,
+    /// It has not answered yet, or an inner federator has used a word that is not listed here.
+    #[default]
+    #[serde(other)]
+    Unknown,
 }
 
 impl InnerFederation {
@@ -49,9 +69,8 @@ impl InnerFederation {
         self.backends.truncate(*room);
         *room -= self.backends.len();
         let mut first_loop = None;
-        for InnerBackend { name, health, reason, inner } in &mut self.backends {
+        for InnerBackend { name, reason, inner, .. } in &mut self.backends {
             shorten(name);
-            shorten(health);
             shorten(reason);
             let rest = inner.as_mut().and_then(|inner| inner.trim_at(own_hash, depth + 1, room));
             first_loop = first_loop.or(rest.map(|rest| format!("/{name}{rest}")));
@@ -75,7 +94,7 @@ impl InnerFederation {
 
     /// The first thing that is wrong with this federation. `name` is its name as our backend.
     pub fn trouble(&self, name: &str) -> Option<String> {
-        let ill = self.backends.iter().find(|backend| backend.health != "healthy");
+        let ill = self.backends.iter().find(|backend| backend.health != Health::Healthy);
         match ill {
             Some(InnerBackend { name: inner_name, health, reason, .. }) => {
                 let colon = if reason.is_empty() { "" } else { ": " };

@@ -5,7 +5,7 @@
 //! | All that is known | `snapshot`; `evidence` and `knowledge` say how far to trust it |
 //! | A backend | `backend`, `platform`, `layout` (its namespaces) and `secrets` |
 //! | What backends show | `instance` is one copy; `observations` are all those of one function |
-//! | What is derived from that | `function`, `call_policy` and `release` |
+//! | What is derived from that | `function`, `revision`, `placement`, `call_policy` and `release` |
 //! | What a copy stores | `stamp`, `claim`, `rank` (the order of writes) and `tag` (its slot) |
 //! | Marks | `mark` is the fact, and `mark_name` the signed name that stores it |
 //! | Nesting | `inner` is a backend's own federation; `outer` keeps an outer federator's marks |
@@ -28,9 +28,11 @@ mod mark;
 mod mark_name;
 mod observations;
 pub mod outer;
+mod placement;
 mod platform;
 mod rank;
 mod release;
+mod revision;
 mod secrets;
 mod snapshot;
 pub mod stamp;
@@ -41,11 +43,8 @@ pub use call_policy::{CallPolicy, Stop};
 pub use claim::Claim;
 pub use digest::digest;
 pub use evidence::Evidence;
-pub use function::{
-    Conflict, Duty, Fence, Function, InstanceState, InstanceStates, InstanceStatus, KnownMark,
-    PlacementInput, Revision, RevisionTable, Revisions, Routing, TrafficSplit,
-};
-pub use inner::{InnerBackend, InnerFederation};
+pub use function::{Function, Holdings, KnownMark, RevisionTable, Revisions, TrafficSplit};
+pub use inner::{Health, InnerBackend, InnerFederation};
 pub use instance::{BackendNamespace, Instance, Readiness};
 pub use keyring::{KeyId, Keyring, UsedKey};
 pub use knowledge::Knowledge;
@@ -53,9 +52,14 @@ pub use layout::Layout;
 pub use mark::{Fact, Mark, ReleaseStep, SecretWrite};
 pub use mark_name::StoredMark;
 pub use observations::Observations;
+pub use placement::{Fence, PlacementInput};
 pub use platform::{Capabilities, Platform, Provider};
 pub use rank::{Generation, Rank};
 pub use release::{Counts, Stage, Trial, TrialKind, Withdrawal};
+pub use revision::{
+    Conflict, Duty, InstanceState, InstanceStates, InstanceStatus, Post, Posts, Revision, Routing,
+    Slot,
+};
 pub use secrets::{SecretMarks, SecretNames, SecretStore, UnverifiedMarks, secret_marks};
 pub use snapshot::Snapshot;
 pub use stamp::{Origin, Stamp, StampState};

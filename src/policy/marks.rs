@@ -1,11 +1,10 @@
-//! What a function's marks come to: which still matter, and whether any may be unseen.
+//! What a function's marks come to: which copies each is about, and which still matter.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
-use crate::config::BackendName;
 use crate::model::{
-    BackendState, Evidence, Fact, Function, Generation, Instance, InstanceState, InstanceStatus,
-    Knowledge, KnownMark, Mark, Revision, Stage, StoredMark,
+    Evidence, Fact, Generation, Holdings, Instance, InstanceState, InstanceStatus, KnownMark, Mark,
+    Revision, Slot, Stage, StoredMark,
 };
 
 /// Joins the marks that backends hold, those just decided on, and those that were known before.
@@ -39,7 +38,7 @@ pub fn merge(
 }
 
 /// The function's marks, less those that no backend holds and that are replaced or not needed.
-pub fn unspent(evidence: Evidence<'_>, function: &Function) -> Vec<KnownMark> {
+pub fn unspent(evidence: Evidence<'_>, function: &Holdings) -> Vec<KnownMark> {
     let still_matters =
         |mark: &Mark| replacement(function, mark).is_none() && is_needed(evidence, function, mark);
     let is_kept = |known: &&KnownMark| !known.stored.is_empty() || still_matters(&known.mark);
@@ -48,24 +47,24 @@ pub fn unspent(evidence: Evidence<'_>, function: &Function) -> Vec<KnownMark> {
 
 /// Whether [`unspent`] may change when a backend falls silent, or answers again. Any mark can be
 /// [needed](is_needed) for a silent backend alone.
-pub fn depends_on_silence(function: &Function) -> bool {
+pub fn depends_on_silence(function: &Holdings) -> bool {
     !function.marks.is_empty()
 }
 
 /// The latest mark that replaces this one.
-pub fn replacement<'a>(function: &'a Function, mark: &Mark) -> Option<&'a KnownMark> {
+pub fn replacement<'a>(function: &'a Holdings, mark: &Mark) -> Option<&'a KnownMark> {
     let replacing = function.marks.iter().filter(|known| known.mark.replaces(mark));
     replacing.max_by_key(|known| known.mark.generation)
 }
 
 /// Whether a mark covers a known copy, or a copy that a silent backend may hold.
-pub fn is_needed(evidence: Evidence<'_>, function: &Function, mark: &Mark) -> bool {
+pub fn is_needed(evidence: Evidence<'_>, function: &Holdings, mark: &Mark) -> bool {
     !covered(function, mark).is_empty()
         || evidence.silent_in(&function.id.namespace).any(|backend| mark.reaches(backend))
 }
 
 /// The known copies that a mark is about.
-pub fn covered<'a>(function: &'a Function, mark: &Mark) -> Vec<&'a Instance> {
+pub fn covered<'a>(function: &'a Holdings, mark: &Mark) -> Vec<&'a Instance> {
     let mut copies = match mark.fact {
         Fact::Removed { .. } => {
             function.removed.iter().map(AsRef::as_ref).filter(|copy| mark.hides(copy)).collect()
@@ -80,7 +79,7 @@ pub fn covered<'a>(function: &'a Function, mark: &Mark) -> Vec<&'a Instance> {
             let revisions = function.revisions.iter().filter(|revision| {
                 is_release_of(mark, revision) || is_held_back(function, mark, revision)
             });
-            revisions.flat_map(Revision::own_instances).map(AsRef::as_ref).collect()
+            revisions.flat_map(|revision| revision.own_instances()).map(AsRef::as_ref).collect()
         }
         Fact::Secret { .. } => Vec::new(),
     };
@@ -98,7 +97,7 @@ fn applies_after_conflict(mark: &Mark, intruder: &Instance) -> bool {
 }
 
 /// Whether a mark gives a revision its stage.
-pub fn is_release_of(mark: &Mark, revision: &Revision) -> bool {
+pub fn is_release_of(mark: &Mark, revision: &Slot) -> bool {
     sets_stage(mark, &revision.newest.name, revision.generation()) && reaches(mark, revision)
 }
 
@@ -109,13 +108,13 @@ fn sets_stage(mark: &Mark, slot: &str, deployed: Generation) -> bool {
 }
 
 /// A limited user's mark says nothing of a revision that is only outside their grant.
-pub fn reaches(mark: &Mark, revision: &Revision) -> bool {
+pub fn reaches(mark: &Mark, revision: &Slot) -> bool {
     revision.own_instances().any(|instance| mark.reaches(instance.backend()))
 }
 
 /// Whether a release keeps an earlier revision from being current again. It does so even after the
 /// released revision has gone, until another release takes over.
-fn is_held_back(function: &Function, mark: &Mark, revision: &Revision) -> bool {
+fn is_held_back(function: &Holdings, mark: &Mark, revision: &Revision) -> bool {
     let is_later =
         |known: &KnownMark| known.mark.makes_current() && known.mark.generation > mark.generation;
     mark.makes_current()
@@ -125,26 +124,8 @@ fn is_held_back(function: &Function, mark: &Mark, revision: &Revision) -> bool {
         && !function.marks.iter().any(is_later)
 }
 
-/// Whether some backend that matters to a function's marks has never listed its secrets.
-pub fn are_unread(evidence: Evidence<'_>, function: &Function) -> bool {
-    keepers(evidence, function)
-        .iter()
-        .any(|name| evidence.secrets(name, &function.id.namespace).is_unread())
-}
-
-/// Whether the function may have marks, and none of their keepers has ever listed its secrets.
-pub fn are_all_unread(evidence: Evidence<'_>, function: &Function) -> bool {
-    let has_listed_secrets = |name: &&BackendName| {
-        let backend = evidence.snapshot.backends.get(name);
-        let state = backend.and_then(|backend| backend.namespace(&function.id.namespace));
-        state.is_some_and(|state| state.stores_secrets)
-    };
-    let keepers = keepers(evidence, function);
-    !keepers.is_empty() && !keepers.iter().any(has_listed_secrets)
-}
-
 /// Whether a copy is outside its revision's fence, and is no conflict.
-pub fn is_leaver(revision: &Revision, state: &InstanceState) -> bool {
+pub fn is_leaver(revision: &Slot, state: &InstanceState) -> bool {
     !matches!(state.status, InstanceStatus::Conflict(_))
         && !revision.fence.backends.contains(state.instance.backend())
 }
@@ -153,53 +134,4 @@ pub fn is_leaver(revision: &Revision, state: &InstanceState) -> bool {
 pub fn is_move_of(mark: &Mark, instance: &Instance) -> bool {
     let generation = instance.generation().unwrap_or_default();
     mark.is_move() && mark.covers(&instance.name, instance.backend(), generation)
-}
-
-/// The backends that matter to a function's marks: those that it is on, or may be on. If none of
-/// those stores secrets, all that do.
-pub fn keepers<'a>(evidence: Evidence<'a>, function: &'a Function) -> BTreeSet<&'a BackendName> {
-    let namespace = &function.id.namespace;
-    let mut keepers: BTreeSet<&BackendName> = BTreeSet::new();
-    for revision in &function.revisions {
-        keepers.extend(&revision.fence.backends);
-        keepers.extend(revision.own_instances().map(|instance| instance.backend()));
-        keepers.extend(revision.stamp().into_iter().flat_map(|stamp| &stamp.backends));
-    }
-    let may_store = |name: &&BackendName| {
-        let backend = evidence.snapshot.backends.get(name);
-        let state = backend.and_then(|backend| backend.namespace(namespace));
-        state.is_some_and(|state| state.stores_secrets)
-            || evidence.secrets(name, namespace).is_unread()
-    };
-    if function.exists() && !keepers.iter().any(may_store) {
-        keepers.extend(evidence.snapshot.backends.iter().map(BackendState::name));
-    }
-    keepers.retain(may_store);
-    keepers
-}
-
-/// Whether the function can have marks, and none can be unseen.
-pub fn are_complete(evidence: Evidence<'_>, function: &Function) -> bool {
-    let keepers = keepers(evidence, function);
-    let is_read = |name: &&BackendName| evidence.secrets(name, &function.id.namespace).is_current();
-    // A function whose name fits in no mark can have none.
-    let sample = Mark::new(
-        Fact::Removed { function: function.id.clone(), slot: None },
-        Generation::default(),
-    );
-    !keepers.is_empty() && keepers.iter().all(is_read) && sample.unsigned_name().is_some()
-}
-
-/// The backends whose marks a repair must wait for.
-///
-/// A backend that was read and is now away is not among them. A removal that reached only that
-/// backend is still there when the backend returns, and undoes the repair.
-pub fn awaited<'a>(evidence: Evidence<'a>, function: &'a Function) -> Vec<&'a BackendName> {
-    let namespace = &function.id.namespace;
-    let is_awaited = |name: &&BackendName| match evidence.secrets(name, namespace) {
-        Knowledge::Current => false,
-        Knowledge::Partial(_) | Knowledge::Stale(_) => !evidence.is_silent(name, namespace),
-        Knowledge::Unread(_) => true,
-    };
-    keepers(evidence, function).into_iter().filter(is_awaited).collect()
 }

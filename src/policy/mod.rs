@@ -11,6 +11,7 @@
 //! | `routing` | Which copy takes this call? |
 //! | `converge` | What has drifted, and which repair is safe? |
 //! | `marks` | Which copies does a mark cover, and is it still needed? |
+//! | `keepers` | Which backends keep a function's marks, and may a mark be unseen? |
 //! | `secrets` | Which version of a secret does each backend have? |
 //! | `unreadable` | What follows from a stamp that the key does not open? |
 //! | `edit` | Which functions may a reload of the routing file change? |
@@ -20,6 +21,7 @@ pub mod annotations;
 pub mod converge;
 pub mod derive;
 pub mod edit;
+pub mod keepers;
 pub mod marks;
 pub mod placement;
 pub mod preview;

@@ -13,7 +13,7 @@
 
 use crate::config::{Role, User};
 use crate::model::stamp::DecodeError;
-use crate::model::{Evidence, Function, Instance};
+use crate::model::{Evidence, Holdings, Instance};
 use crate::openfaas::FunctionId;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -25,14 +25,14 @@ enum Standing {
 
 /// Why the function takes no calls, if it is locked. Its last deploy may be the unreadable one,
 /// and older code must not serve in that deploy's place.
-pub fn lock_cause(function: &Function) -> Option<DecodeError> {
+pub fn lock_cause(function: &Holdings) -> Option<DecodeError> {
     let mut unknown = copies(function).filter(|copy| standing(function, copy) == Standing::Unknown);
     unknown.next()?.unreadable_because()
 }
 
 /// Why the lock keeps this user from deploying or removing the function, if it does. If only this
 /// federator's key is wrong, either write would take the function from all the other federators.
-pub fn lock_against(user: &User, function: &Function) -> Option<DecodeError> {
+pub fn lock_against(user: &User, function: &Holdings) -> Option<DecodeError> {
     if user.role == Role::Admin {
         return None;
     }
@@ -51,7 +51,7 @@ pub fn is_recovery(evidence: Evidence<'_>, user: &User, id: &FunctionId) -> bool
 /// Whether a release mark that no key signed may have withdrawn some of the function's revisions.
 ///
 /// Only plain stamps need this: where a stamp is sealed, that stamp shows whether the key is right.
-pub fn has_unverified_release(evidence: Evidence<'_>, function: &Function) -> bool {
+pub fn has_unverified_release(evidence: Evidence<'_>, function: &Holdings) -> bool {
     if function.revisions.iter().any(|revision| revision.newest.is_sealed()) {
         return false;
     }
@@ -62,12 +62,12 @@ pub fn has_unverified_release(evidence: Evidence<'_>, function: &Function) -> bo
 }
 
 /// Whether a repair could overwrite a deploy that this federator cannot read.
-pub fn stops_repairs(function: &Function) -> bool {
+pub fn stops_repairs(function: &Holdings) -> bool {
     copies(function).any(|copy| standing(function, copy) != Standing::Replaced)
 }
 
 /// The function's copies whose stamps cannot be read.
-pub fn copies(function: &Function) -> impl Iterator<Item = &Instance> {
+pub fn copies(function: &Holdings) -> impl Iterator<Item = &Instance> {
     function.all_instances().map(AsRef::as_ref).filter(|copy| copy.is_unreadable())
 }
 
@@ -85,7 +85,7 @@ pub fn is_replaced_by(copy: &Instance, newer: &Instance) -> bool {
     }
 }
 
-fn standing(function: &Function, copy: &Instance) -> Standing {
+fn standing(function: &Holdings, copy: &Instance) -> Standing {
     let newest_copies = || function.revisions.iter().map(|revision| &*revision.newest);
     let is_readable_twin = |newest: &Instance| {
         newest.name == copy.name

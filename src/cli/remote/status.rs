@@ -212,12 +212,10 @@ fn team_row(team: &TeamStatus) -> [TableCell; 4] {
 fn add_inner_rows(rows: &mut Vec<[TableCell; 10]>, path: &str, inner: Option<&InnerFederation>) {
     for backend in inner.iter().flat_map(|inner| &inner.backends) {
         let path = format!("{path}/{}", backend.name);
-        // An inner federator may be of another release, so its word for health may be unknown.
-        let emphasis = backend.health.parse::<Health>().map_or(Emphasis::Warning, Emphasis::from);
         // Only BACKEND and HEALTH are known. Of the empty columns, KIND and LABELS align as text.
         rows.push(std::array::from_fn(|column| match column {
             0 => TableCell::text(&path),
-            1 => TableCell::emphasized(emphasis, &backend.health),
+            1 => TableCell::emphasized(backend.health.into(), backend.health.to_string()),
             2 | 9 => TableCell::text(""),
             _ => TableCell::number(""),
         }));

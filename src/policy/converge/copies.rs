@@ -19,7 +19,7 @@ use super::planner::Planner;
 use super::{Action, CopyWrite, Drift, DriftKind, PlanOptions, Repair, fragile};
 use crate::config::{BackendName, Copies};
 use crate::model::{
-    Conflict, Duty, Evidence, Instance, InstanceState, InstanceStatus, Rank, Readiness, Revision,
+    Conflict, Evidence, Instance, InstanceState, InstanceStatus, Rank, Readiness, Revision,
     StampState,
 };
 use crate::openfaas::name::listed;
@@ -219,7 +219,7 @@ impl RevisionPlanner<'_> {
             return Drift { repair: deletion, ..self.drift(drift_kind, backend, what) };
         };
         // No move is waiting if the doomed copy takes no calls and would not be deleted anyway.
-        if deletion.is_none() && doomed.duty == Duty::Idle {
+        if deletion.is_none() && self.revision.duty_of(doomed).is_none() {
             return self.drift(drift_kind, backend, what);
         }
 

@@ -83,7 +83,8 @@ impl Planner<'_> {
 /// The only backends that an expiry may touch, or `None` for all. A write reaches no further than
 /// its author, so a limited user's revisions push out no copy that has not been seen.
 fn reach_of_expiry(revision: &Revision, later: &[Revision]) -> Option<Vec<BackendName>> {
-    let is_limited = later.iter().filter_map(Revision::stamp).any(|stamp| stamp.grant.is_some());
+    let is_limited =
+        later.iter().filter_map(|revision| revision.stamp()).any(|stamp| stamp.grant.is_some());
     let holders = revision.own_instances().map(|instance| instance.backend().clone());
     is_limited.then(|| holders.collect())
 }

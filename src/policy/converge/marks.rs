@@ -6,6 +6,7 @@ use super::planner::Planner;
 use super::{Action, Drift, DriftKind, Repair};
 use crate::config::BackendName;
 use crate::model::{BackendState, Fact, KnownMark, Revision, StoredMark};
+use crate::policy::keepers::Keepers;
 use crate::policy::marks;
 
 impl Planner<'_> {
@@ -109,7 +110,7 @@ impl Planner<'_> {
                 let all = self.evidence.snapshot.backends.iter().map(BackendState::name);
                 all.filter(|name| mark.reaches(name)).collect()
             }
-            _ => marks::keepers(self.evidence, self.function),
+            _ => Keepers::of(self.evidence, self.function).names,
         };
         let namespace = &self.function.id.namespace;
         let lacks = |name: &&BackendName| {

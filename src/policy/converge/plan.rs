@@ -4,9 +4,10 @@ use super::planner::Planner;
 use super::{Drift, DriftKind, PlanOptions};
 use crate::config::{BackendName, NamespaceRule};
 use crate::model::{Conflict, Evidence, Function};
+use crate::policy::keepers::Keepers;
 use crate::policy::placement::namespace;
 use crate::policy::routing::resolve;
-use crate::policy::{derive, marks, revisions, unreadable};
+use crate::policy::{derive, revisions, unreadable};
 
 /// Every way in which a function differs from what is wanted.
 ///
@@ -45,7 +46,8 @@ impl Planner<'_> {
         let depends = |drift: &Drift| {
             drift.repair.as_ref().is_some_and(|repair| repair.kind().depends_on_marks())
         };
-        if !drift.iter().any(depends) || marks::awaited(self.evidence, self.function).is_empty() {
+        if !drift.iter().any(depends) || !Keepers::of(self.evidence, self.function).is_any_awaited()
+        {
             return;
         }
         for drift in drift.iter_mut().filter(|drift| depends(drift) && !drift.is_blocked) {

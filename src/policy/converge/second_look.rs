@@ -3,7 +3,7 @@
 use crate::config::BackendName;
 use crate::model::{Evidence, Function, Generation};
 use crate::openfaas::FunctionId;
-use crate::policy::marks;
+use crate::policy::keepers::Keepers;
 
 /// A deploy that was read back.
 #[derive(Clone, Copy)]
@@ -66,7 +66,8 @@ pub fn of(evidence: Evidence<'_>, known: Option<&Function>, deployed: Deployed<'
         stamp
             .is_some_and(|now| now.rank.generation == generation && !now.backends.contains(backend))
     };
-    let awaits_marks = known.is_some_and(|function| !marks::awaited(evidence, function).is_empty());
+    let awaits_marks =
+        known.is_some_and(|function| Keepers::of(evidence, function).is_any_awaited());
 
     let backends = deployed.backends.iter().filter(|name| snapshot.backends.get(name).is_some());
     for backend in backends.filter(|name| !is_removed(name)) {

@@ -40,10 +40,11 @@ use std::cmp::Reverse;
 
 use crate::config::BackendName;
 use crate::model::{
-    Duty, Evidence, Fact, Function, InstanceState, InstanceStatus, KnownMark, Mark, Readiness,
-    Revision,
+    Duty, Evidence, Fact, Function, InstanceState, InstanceStatus, KnownMark, Mark, Post, Posts,
+    Readiness, Slot,
 };
 use crate::policy::derive::Memory;
+use crate::policy::keepers::Keepers;
 use crate::policy::marks;
 
 /// Decides the [`Roster`] of each revision of one function.
@@ -57,20 +58,13 @@ pub struct Duties<'a, 'm> {
 /// All that is decided about the copies of one revision.
 pub struct Roster {
     /// The copies that take calls, the preferred one first. The others are idle.
-    pub on_duty: Vec<Post>,
-    /// See [`Revision::has_arrived`].
+    pub on_duty: Posts,
+    /// See [`Revision::has_arrived`](crate::model::Revision::has_arrived).
     pub has_arrived: bool,
-    /// See [`Revision::can_serve`].
+    /// See [`Revision::can_serve`](crate::model::Revision::can_serve).
     pub can_serve: bool,
     /// The marks of a move that has just completed. No backend holds them yet.
     pub new_marks: Vec<KnownMark>,
-}
-
-/// One copy that takes calls.
-pub struct Post {
-    /// The copy's position in [`Revision::instances`].
-    pub index: usize,
-    pub duty: Duty,
 }
 
 /// Whether a roster may change when a backend falls silent, or answers again.
@@ -87,15 +81,18 @@ pub fn depends_on_silence(function: &Function) -> bool {
 }
 
 impl<'a, 'm> Duties<'a, 'm> {
-    pub fn new(evidence: Evidence<'a>, memory: &'a Memory<'m>, function: &Function) -> Self {
-        let has_leavers =
-            function.revisions.iter().any(|revision| leavers(revision).next().is_some());
-        let trusts_marks = has_leavers && marks::are_complete(evidence, function);
+    pub fn new(
+        evidence: Evidence<'a>,
+        memory: &'a Memory<'m>,
+        slots: &[Slot],
+        keepers: &Keepers<'_>,
+    ) -> Self {
+        let has_leavers = slots.iter().any(|slot| leavers(slot).next().is_some());
+        let trusts_marks = has_leavers && keepers.show_every_mark();
         Self { evidence, memory, trusts_marks }
     }
 
-    /// Reads the revision's fence and the status of its copies, and none of their duties.
-    pub fn roster(&self, revision: &Revision, marks: &[KnownMark]) -> Roster {
+    pub fn roster(&self, revision: &Slot, marks: &[KnownMark]) -> Roster {
         let has_arrived = self.has_arrived(revision);
         let new_marks = if has_arrived { self.completed_move(revision, marks) } else { Vec::new() };
         let bridges = |state: &InstanceState| {
@@ -109,12 +106,11 @@ impl<'a, 'm> Duties<'a, 'm> {
     }
 
     /// The table at the top of this file.
-    fn on_duty(&self, revision: &Revision, bridges: impl Fn(&InstanceState) -> bool) -> Vec<Post> {
+    fn on_duty(&self, revision: &Slot, bridges: impl Fn(&InstanceState) -> bool) -> Posts {
         let copy = |post: &Post| &revision.instances[post.index];
 
         // The first row, in the fence's order of preference.
-        let mut on_duty: Vec<Post> =
-            posts(revision, InstanceStatus::Current, Duty::Primary).collect();
+        let mut on_duty: Posts = posts(revision, InstanceStatus::Current, Duty::Primary).collect();
         on_duty.sort_by_key(|post| position_in_fence(revision, copy(post)));
 
         // The second row.
@@ -137,7 +133,7 @@ impl<'a, 'm> Duties<'a, 'm> {
 
     /// Whether a primary is ready, or was ready earlier. Only a copy that has been seen ready
     /// replaces a leaver, and it also replaces a leaver that turns up later.
-    fn has_arrived(&self, revision: &Revision) -> bool {
+    fn has_arrived(&self, revision: &Slot) -> bool {
         let is_seen_ready =
             |state: &InstanceState| state.readiness == Readiness::Ready && !self.is_away(state);
         self.memory.had_arrived(revision) || primaries(revision).any(is_seen_ready)
@@ -145,7 +141,7 @@ impl<'a, 'm> Duties<'a, 'm> {
 
     /// The marks of the move to add, now that the revision has arrived. Empty if every leaver has
     /// one already.
-    fn completed_move(&self, revision: &Revision, marks: &[KnownMark]) -> Vec<KnownMark> {
+    fn completed_move(&self, revision: &Slot, marks: &[KnownMark]) -> Vec<KnownMark> {
         if leavers(revision).all(|leaver| has_left(leaver, marks)) {
             return Vec::new();
         }
@@ -175,7 +171,7 @@ impl<'a, 'm> Duties<'a, 'm> {
     /// | The copy was on duty a moment ago | Yes | This federator has seen the move unfinished |
     /// | The whole fence answers, and has no primary | Yes | Calls had nowhere to go |
     /// | Anything else | No | In doubt, the fence holds |
-    fn may_bridge(&self, revision: &Revision, leaver: &InstanceState) -> bool {
+    fn may_bridge(&self, revision: &Slot, leaver: &InstanceState) -> bool {
         let backend = leaver.instance.backend();
         let was_unseen = leaver.status == InstanceStatus::Old
             && revision.stamp().is_some_and(|stamp| stamp.unseen.contains(backend));
@@ -190,7 +186,7 @@ impl<'a, 'm> Duties<'a, 'm> {
 
     /// Whether the copy on this backend was on duty in the previous snapshot. That counts only if
     /// every primary's backend had been read by then.
-    fn was_serving(&self, revision: &Revision, backend: &BackendName) -> bool {
+    fn was_serving(&self, revision: &Slot, backend: &BackendName) -> bool {
         let namespace = &revision.input.id.namespace;
         let was_unread =
             |primary: &InstanceState| self.memory.was_unread(primary.instance.backend(), namespace);
@@ -199,7 +195,7 @@ impl<'a, 'm> Duties<'a, 'm> {
     }
 
     /// Whether it is certain that no backend in the fence has the last deploy.
-    fn surely_has_no_primary(&self, revision: &Revision) -> bool {
+    fn surely_has_no_primary(&self, revision: &Slot) -> bool {
         let namespace = &revision.input.id.namespace;
         let answers = |backend: &BackendName| !self.evidence.is_silent(backend, namespace);
         primaries(revision).next().is_none() && revision.fence.backends.iter().all(answers)
@@ -219,7 +215,7 @@ impl<'a, 'm> Duties<'a, 'm> {
 
     /// Whether the revision was probably removed: all its copies are on backends that are away,
     /// and it is gone from a backend that should have it and does answer.
-    fn has_vanished(&self, revision: &Revision) -> bool {
+    fn has_vanished(&self, revision: &Slot) -> bool {
         let namespace = &revision.input.id.namespace;
         let is_gone_from = |backend: &BackendName| {
             revision.on(backend).is_none()
@@ -238,7 +234,7 @@ impl<'a, 'm> Duties<'a, 'm> {
 }
 
 /// A post with this duty for each readable copy that has this status.
-fn posts(revision: &Revision, status: InstanceStatus, duty: Duty) -> impl Iterator<Item = Post> {
+fn posts(revision: &Slot, status: InstanceStatus, duty: Duty) -> impl Iterator<Item = Post> {
     let copies = revision.instances.iter().enumerate();
     copies
         .filter(move |(_, state)| state.status == status && !state.instance.is_unreadable())
@@ -246,17 +242,17 @@ fn posts(revision: &Revision, status: InstanceStatus, duty: Duty) -> impl Iterat
 }
 
 /// The copies of the last deploy that are inside the fence.
-fn primaries(revision: &Revision) -> impl Iterator<Item = &InstanceState> {
+fn primaries(revision: &Slot) -> impl Iterator<Item = &InstanceState> {
     revision.instances.iter().filter(|state| state.status == InstanceStatus::Current)
 }
 
 /// The copies outside the fence, less the conflicts.
-fn leavers(revision: &Revision) -> impl Iterator<Item = &InstanceState> {
+fn leavers(revision: &Slot) -> impl Iterator<Item = &InstanceState> {
     revision.instances.iter().filter(|state| marks::is_leaver(revision, state))
 }
 
 /// The backends that the revision's stamp says should have a copy.
-fn stamped_backends(revision: &Revision) -> impl Iterator<Item = &BackendName> {
+fn stamped_backends(revision: &Slot) -> impl Iterator<Item = &BackendName> {
     revision.stamp().into_iter().flat_map(|stamp| &stamp.backends)
 }
 
@@ -265,6 +261,6 @@ fn has_left(state: &InstanceState, marks: &[KnownMark]) -> bool {
     marks.iter().any(|known| marks::is_move_of(&known.mark, &state.instance))
 }
 
-fn position_in_fence(revision: &Revision, state: &InstanceState) -> Option<usize> {
+fn position_in_fence(revision: &Slot, state: &InstanceState) -> Option<usize> {
     revision.fence.backends.iter().position(|backend| backend == state.instance.backend())
 }

@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 
 use crate::config::BackendName;
-use crate::model::{Evidence, Generation, KnownMark, Revision, Snapshot};
+use crate::model::{Evidence, Generation, KnownMark, Revision, Slot, Snapshot};
 use crate::openfaas::FunctionId;
 
 /// What one federator knew of one function a moment ago, and no listing can tell it now.
@@ -58,7 +58,7 @@ impl<'a> Memory<'a> {
     }
 
     /// Whether this same deploy had been seen ready inside this same fence.
-    pub fn had_arrived(&self, revision: &Revision) -> bool {
+    pub fn had_arrived(&self, revision: &Slot) -> bool {
         let earlier = self.revision_in(&revision.newest.name);
         earlier.is_some_and(|earlier| earlier.arrival == Some(deploy_and_fence(revision)))
     }
@@ -83,6 +83,6 @@ impl<'a> Memory<'a> {
     }
 }
 
-fn deploy_and_fence(revision: &Revision) -> (Generation, &[BackendName]) {
+fn deploy_and_fence(revision: &Slot) -> (Generation, &[BackendName]) {
     (revision.generation(), &revision.fence.backends)
 }

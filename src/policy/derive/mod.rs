@@ -3,7 +3,7 @@
 //! | File | Answers |
 //! |---|---|
 //! | `memory` | What is carried over from the previous snapshot? |
-//! | `slots` | Which revisions do the copies make up, and what is the fence of each? |
+//! | `slots` | Which slots do the copies make up, and what is the fence of each? |
 //! | `precedence` | Which copy in a slot is the newest, and which are old or in conflict? |
 //! | `duties` | Which copies take a revision's calls? Start here to follow a move. |
 //! | `inputs` | When must a function be derived again? |
@@ -20,81 +20,65 @@ mod tests;
 
 use smallvec::SmallVec;
 
-use self::duties::Duties;
+use self::duties::{Duties, Roster};
 pub use self::inputs::{depends_on_silence, is_unchanged_by_reload};
 pub use self::memory::Memory;
 pub use self::precedence::is_stamp_misplaced;
-use self::slots::Slots;
+use self::slots::SortedCopies;
 pub use self::slots::placement_input;
+use super::keepers::Keepers;
 use super::{marks, revisions, routes, unreadable};
 use crate::config::Config;
 use crate::model::{
-    CallPolicy, Evidence, Function, Observations, PlacementInput, RevisionTable, Stop,
+    CallPolicy, Evidence, Function, Holdings, Observations, PlacementInput, Revision,
+    RevisionTable, Revisions, Stop,
 };
 
 /// Returns `None` if there is nothing left to know of the function.
-///
-/// Each step reads the function as the steps before it have left it, and returns its decision.
-/// Only this file writes those decisions into the function.
 pub fn derive(
     evidence: Evidence<'_>,
     observations: Observations,
     memory: &Memory<'_>,
 ) -> Option<Function> {
-    let function = observed(evidence, observations, memory);
-    let function = with_duties(evidence, function, memory);
-    let function = with_stages(evidence, function);
-    let function = Function { table: revisions::build(evidence, &function, memory), ..function };
-    let function = Function { calls: call_policy(evidence.config(), &function), ..function };
-    let function = Function { marks: marks::unspent(evidence, &function), ..function };
+    let holdings = holdings(evidence, observations, memory);
+    let table = revisions::build(evidence, &holdings, memory);
+    let calls = call_policy(evidence.config(), &holdings, &table);
+    let holdings = Holdings { marks: marks::unspent(evidence, &holdings), ..holdings };
     let is_known =
-        function.exists() || !function.marks.is_empty() || !function.intruders.is_empty();
-    is_known.then_some(function)
+        holdings.exists() || !holdings.marks.is_empty() || !holdings.intruders.is_empty();
+    is_known.then_some(Function { holdings, table, calls })
 }
 
-/// What exists: the revisions, their fences and the marks. Nothing in it takes a call yet.
-fn observed(evidence: Evidence<'_>, observations: Observations, memory: &Memory<'_>) -> Function {
-    let Observations { id, slots, marks, decided } = observations;
-    let marks = marks::merge(marks, decided, memory.marks());
-    let slots = Slots::new(evidence, &id, slots, &marks);
-    let revisions = slots.revisions(evidence, &id);
-    let Slots { removed, mut intruders, .. } = slots;
+/// Sorts the copies into slots, and makes a revision of each slot. The marks gain those of each
+/// move that has just completed.
+fn holdings(evidence: Evidence<'_>, observations: Observations, memory: &Memory<'_>) -> Holdings {
+    let Observations { id, slots: copies_by_name, marks, decided } = observations;
+    let mut marks = marks::merge(marks, decided, memory.marks());
+    let copies = SortedCopies::new(evidence, &id, copies_by_name, &marks);
+    let slots = copies.slots(evidence, &id);
+
+    let keepers = Keepers::of_slots(evidence, &id, &slots);
+    let stages = revisions::decide_stages(evidence.config(), &slots, &marks, &keepers);
+    let duties = Duties::new(evidence, memory, &slots, &keepers);
+    let mut revisions = Revisions::with_capacity(slots.len());
+    for (slot, stage) in slots.into_iter().zip(stages) {
+        let Roster { on_duty, has_arrived, can_serve, new_marks } = duties.roster(&slot, &marks);
+        marks.extend(new_marks);
+        revisions.push(Revision { slot, on_duty, can_serve, has_arrived, stage });
+    }
+
+    let SortedCopies { removed, mut intruders, .. } = copies;
     intruders.retain(|intruder| intruder.function() == id);
-    let table = RevisionTable::default();
-    Function { id, revisions, table, calls: None, removed, intruders, marks }
-}
-
-/// Puts copies on duty, and adds the marks of each move that has just completed.
-fn with_duties(evidence: Evidence<'_>, mut function: Function, memory: &Memory<'_>) -> Function {
-    let duties = Duties::new(evidence, memory, &function);
-    for revision in &mut function.revisions {
-        let roster = duties.roster(revision, &function.marks);
-        for (order, post) in (0..=u16::MAX).zip(roster.on_duty) {
-            let state = &mut revision.instances[post.index];
-            state.duty = post.duty;
-            state.order = order;
-        }
-        revision.has_arrived = roster.has_arrived;
-        revision.can_serve = roster.can_serve;
-        function.marks.extend(roster.new_marks);
-    }
-    function
-}
-
-/// While revisions are off, the one revision stays regular.
-fn with_stages(evidence: Evidence<'_>, mut function: Function) -> Function {
-    if function.has_revisions() {
-        let stages = revisions::decide_stages(evidence, &function);
-        for (revision, stage) in function.revisions.iter_mut().zip(stages) {
-            revision.stage = stage;
-        }
-    }
-    function
+    Holdings { id, revisions, removed, intruders, marks }
 }
 
 /// `None` if nothing steers or guards the function's calls.
-fn call_policy(config: &Config, function: &Function) -> Option<Box<CallPolicy>> {
-    let main = function.main_revision(&function.table.current);
+fn call_policy(
+    config: &Config,
+    function: &Holdings,
+    table: &RevisionTable,
+) -> Option<Box<CallPolicy>> {
+    let main = function.main_revision(&table.current);
     let main_first = main.into_iter().chain(&function.revisions);
     let inputs: SmallVec<[&PlacementInput; 2]> =
         main_first.map(|revision| &revision.input).collect();

@@ -1,6 +1,7 @@
-//! Turns the copies in each slot into a revision, with its fence and the status of each copy.
+//! Sorts a function's copies into slots, each with its fence and the status of each copy.
 
 use std::cmp::Reverse;
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use http::HeaderValue;
@@ -8,8 +9,8 @@ use http::HeaderValue;
 use super::precedence;
 use crate::config::{BackendName, Config};
 use crate::model::{
-    Conflict, Duty, Evidence, Fence, Instance, InstanceState, InstanceStates, InstanceStatus,
-    KnownMark, PlacementInput, Revision, Revisions, Routing, SecretStore, Stage, digest, tag,
+    Conflict, Evidence, Fence, Instance, InstanceState, InstanceStates, InstanceStatus, KnownMark,
+    PlacementInput, Routing, SecretStore, Slot, digest, tag,
 };
 use crate::openfaas::FunctionId;
 use crate::policy::placement::fence::{self, FenceRules};
@@ -17,7 +18,7 @@ use crate::policy::placement::homecoming;
 use crate::policy::{FunctionSettings, secrets};
 
 /// The copies that the backends hold under a function's names, sorted out.
-pub struct Slots {
+pub struct SortedCopies {
     /// The copies in each slot that no tombstone covers, in the routing file's order of backends.
     live: Vec<Vec<Arc<Instance>>>,
     /// The copies that a tombstone covers.
@@ -28,7 +29,13 @@ pub struct Slots {
     secret_stores: Vec<SecretStore>,
 }
 
-impl Slots {
+/// The copies of one slot, and the copy that speaks for them.
+struct Occupants<'a> {
+    newest: &'a Arc<Instance>,
+    copies: &'a [Arc<Instance>],
+}
+
+impl SortedCopies {
     /// Drops the copies on backends that the routing file no longer has.
     pub fn new(
         evidence: Evidence<'_>,
@@ -51,51 +58,62 @@ impl Slots {
         Self { live, removed, intruders, secret_stores }
     }
 
-    /// The function's revisions, the last deployed first. No copy has been put on duty.
-    pub fn revisions(&self, evidence: Evidence<'_>, id: &FunctionId) -> Revisions {
-        let mut revisions: Revisions =
-            self.live.iter().filter_map(|copies| self.revision(evidence, id, copies)).collect();
-        revisions.shrink_to_fit();
-        revisions.sort_by_key(|revision| {
-            (Reverse(revision.newest.precedence()), revision.newest.name.clone())
-        });
-        // Beside tagged revisions, the one without a tag is called `latest`.
-        if revisions.iter().any(|revision| revision.tag.is_some()) {
-            for revision in &mut revisions {
-                let tag = revision.tag.get_or_insert_with(|| tag::LATEST.into());
-                revision.routing.tag_header = HeaderValue::from_str(tag).ok();
-            }
-        }
-        revisions
+    /// The function's slots, the last deployed first.
+    pub fn slots(&self, evidence: Evidence<'_>, id: &FunctionId) -> Vec<Slot> {
+        let config = evidence.config();
+        let mut all: Vec<Occupants<'_>> =
+            self.live.iter().filter_map(|copies| self.occupants(config, id, copies)).collect();
+        all.sort_by_key(|slot| (Reverse(slot.newest.precedence()), &slot.newest.name));
+
+        let has_tags = all.iter().any(|slot| slot.newest.revision().is_some());
+        let has_sealed = all.iter().any(|slot| slot.newest.is_sealed());
+        let sealed = all.iter().filter(|slot| slot.newest.is_sealed());
+        let stamps = sealed.filter_map(|slot| slot.newest.stamp());
+        let inherited: BTreeSet<&Arc<str>> = stamps.flat_map(|stamp| &stamp.inherits).collect();
+        let finish = |occupants: &Occupants<'_>| {
+            let newest = occupants.newest;
+            // Beside tagged revisions, the one without a tag is called `latest`.
+            let tag = newest.revision().cloned().or_else(|| has_tags.then(|| tag::LATEST.into()));
+            let is_trusted = newest.is_sealed() || !has_sealed || inherited.contains(&newest.name);
+            self.slot(evidence, id, occupants, tag, is_trusted)
+        };
+        all.iter().map(finish).collect()
     }
 
     /// `None` if the slot is empty, or its newest copy is another function's.
-    fn revision(
+    fn occupants<'a>(
+        &self,
+        config: &Config,
+        id: &FunctionId,
+        copies: &'a [Arc<Instance>],
+    ) -> Option<Occupants<'a>> {
+        let rightful = copies.iter().filter(|copy| !self.intrudes(copy));
+        let newest = precedence::newest(config, rightful)?;
+        (newest.function() == *id).then_some(Occupants { newest, copies })
+    }
+
+    fn slot(
         &self,
         evidence: Evidence<'_>,
         id: &FunctionId,
-        copies: &[Arc<Instance>],
-    ) -> Option<Revision> {
+        occupants: &Occupants<'_>,
+        tag: Option<Arc<str>>,
+        is_trusted: bool,
+    ) -> Slot {
         let config = evidence.config();
-        let rightful = copies.iter().filter(|copy| !self.intrudes(copy));
-        let newest = precedence::newest(config, rightful)?.clone();
-        if newest.function() != *id {
-            return None;
-        }
+        let newest = occupants.newest.clone();
         let input = placement_input(id, &newest);
         let settings = FunctionSettings::of(config, &input);
         let state = |copy: &Arc<Instance>| InstanceState {
             instance: copy.clone(),
             status: self.status(config, &newest, copy),
-            duty: Duty::Idle,
             readiness: copy.readiness(),
             position: position(config, copy.backend()),
-            order: 0,
             weight: settings.weight(copy.backend()),
             missing_secrets: missing_secrets(evidence, copy),
             has_old_secret: secrets::is_any_old(&self.secret_stores, copy.backend(), &copy.secrets),
         };
-        let mut instances: InstanceStates = copies.iter().map(state).collect();
+        let mut instances: InstanceStates = occupants.copies.iter().map(state).collect();
         instances.shrink_to_fit();
 
         // The fence depends on where the current copies are, so `Outside` can only follow it.
@@ -108,17 +126,8 @@ impl Slots {
                 state.status = InstanceStatus::Outside;
             }
         }
-        Some(Revision {
-            tag: newest.revision().cloned(),
-            routing: routing(id, &newest, &settings),
-            newest,
-            input,
-            fence,
-            instances,
-            can_serve: false,
-            has_arrived: false,
-            stage: Stage::Regular,
-        })
+        let routing = routing(id, &newest, tag.as_deref(), &settings);
+        Slot { tag, newest, input, fence, instances, routing, is_trusted }
     }
 
     fn status(&self, config: &Config, newest: &Instance, copy: &Arc<Instance>) -> InstanceStatus {
@@ -154,7 +163,12 @@ pub fn placement_input(id: &FunctionId, newest: &Instance) -> PlacementInput {
     .sent_by(stamp.and_then(|stamp| stamp.outer.clone()))
 }
 
-fn routing(id: &FunctionId, newest: &Instance, settings: &FunctionSettings) -> Routing {
+fn routing(
+    id: &FunctionId,
+    newest: &Instance,
+    tag: Option<&str>,
+    settings: &FunctionSettings,
+) -> Routing {
     let eject_after = settings.eject_after;
     Routing {
         key: digest((&id.namespace, &newest.name)),
@@ -163,7 +177,7 @@ fn routing(id: &FunctionId, newest: &Instance, settings: &FunctionSettings) -> R
         eject_after,
         strategy: settings.strategy,
         idempotent: settings.idempotent,
-        tag_header: None,
+        tag_header: tag.and_then(|tag| HeaderValue::from_str(tag).ok()),
     }
 }
 

@@ -7,7 +7,7 @@ use super::place::{Placed, PlacementRequest, SkipReason};
 use super::{AdmitError, privacy};
 use crate::config::{BackendName, Config, Namespaces, Role, User};
 use crate::model::{
-    Evidence, Fence, Function, Generation, PlacementInput, Revision, Snapshot, TrialKind, tag,
+    Evidence, Fence, Function, Generation, PlacementInput, Snapshot, TrialKind, tag,
 };
 use crate::openfaas::FunctionId;
 use crate::openfaas::name::{self, listed, quoted};
@@ -93,8 +93,10 @@ pub fn admit(
         });
     }
     drop(rules);
-    let intended =
-        before.and_then(Revision::stamp).map(|stamp| stamp.backends.clone()).unwrap_or_default();
+    let intended = before
+        .and_then(|revision| revision.stamp())
+        .map(|stamp| stamp.backends.clone())
+        .unwrap_or_default();
     let holders = before
         .iter()
         .flat_map(|before| before.own_instances())
@@ -170,7 +172,7 @@ impl Admission {
 
 /// Writing a function needs rights to all its holders, and to those that await a copy.
 pub fn may_write(user: &User, config: &Config, function: &Function) -> bool {
-    let stamps = function.revisions.iter().filter_map(Revision::stamp);
+    let stamps = function.revisions.iter().filter_map(|revision| revision.stamp());
     let awaiting =
         stamps.flat_map(|stamp| &stamp.backends).filter(|name| config.backend(name).is_some());
     function
@@ -213,7 +215,7 @@ pub fn revision_of(
 
 /// The slots of the trusted revisions that have no sealed stamp, less the one being deployed.
 fn unsealed_slots(function: &Function, deployed_slot: &str) -> Vec<Arc<str>> {
-    let trusted = function.revisions.iter().filter(|revision| function.trusts(revision));
+    let trusted = function.revisions.iter().filter(|revision| revision.is_trusted);
     let newest_copies = trusted.map(|revision| &revision.newest);
     let unsealed = newest_copies.filter(|copy| !copy.is_sealed() && !copy.is_unreadable());
     unsealed.map(|copy| copy.name.clone()).filter(|slot| **slot != *deployed_slot).collect()

@@ -22,7 +22,7 @@ pub fn possible_homes(evidence: Evidence<'_>, user: &User, id: &FunctionId) -> V
 
 /// Whether the last deploy was made without knowing if this backend is the function's home.
 fn is_still_awaited(function: &Function, backend: &BackendName) -> bool {
-    let last_stamp = function.revisions.first().and_then(Revision::stamp);
+    let last_stamp = function.revisions.first().and_then(|revision| revision.stamp());
     last_stamp.is_some_and(|stamp| stamp.returns_to.contains(backend))
 }
 

@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 
 use super::homecoming;
 use crate::config::{BackendName, Config, User};
-use crate::model::{Evidence, Function, PlacementInput, Revision};
+use crate::model::{Evidence, Function, PlacementInput};
 use crate::openfaas::TextMap;
 use crate::policy::{derive, routes};
 
@@ -29,7 +29,7 @@ pub fn public_holders(
         let possible_holders = homecoming::possible_homes(evidence, user, id);
         return possible_holders.iter().filter(is_unread).cloned().collect();
     };
-    let stamps = function.revisions.iter().filter_map(Revision::stamp);
+    let stamps = function.revisions.iter().filter_map(|revision| revision.stamp());
     let unread_holders =
         stamps.flat_map(|stamp| stamp.backends.iter().chain(&stamp.returns_to)).filter(is_unread);
 

@@ -24,7 +24,7 @@ pub fn likely(
         let unlisted = secrets.iter().filter(|name| !store.names.listed.contains(*name));
         // An unlisted secret may exist, and a copy that already mounts it suggests that it does.
         let is_mounted = |name: &String| {
-            let copies = known.into_iter().flat_map(Function::instances);
+            let copies = known.into_iter().flat_map(|function| function.instances());
             let mut here = copies.filter(|instance| *instance.backend() == store.at.backend);
             here.any(|instance| instance.secrets.contains(name))
                 && !store.names.dropped.contains(name)

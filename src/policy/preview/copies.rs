@@ -137,8 +137,7 @@ fn calls(config: &Config, revision: &Revision, wanted: &[BackendName]) -> String
         |name: &&BackendName| revision.newest.is_sealed() || revision.on(name).is_some();
     let mut serving: Vec<_> = wanted.iter().filter(comes_to_be).collect();
     if serving.is_empty() {
-        serving =
-            revision.targets_in_order().iter().map(|target| target.instance.backend()).collect();
+        serving = revision.targets().map(|target| target.instance.backend()).collect();
     }
     let settings = FunctionSettings::of(config, &revision.input);
     let candidate = |name: &BackendName| Some((&**config.backend(name)?, settings.weight(name)));

@@ -37,7 +37,7 @@ impl Preview<'_> {
             let then = new.as_ref().and_then(|new| new.revision_in(&revision.newest.name));
             changes.extend(self.copies(revision, then));
         }
-        if let Some(new) = new.filter(Function::exists) {
+        if let Some(new) = new.filter(|function| function.exists()) {
             changes.extend(self.releases(old, &new));
             changes.extend(self.expiries(old, &new));
             changes.extend(self.displacement(old, &new));

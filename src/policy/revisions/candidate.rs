@@ -4,13 +4,13 @@ use std::cmp::Reverse;
 
 use super::stages;
 use crate::config::Share;
-use crate::model::{Function, Generation, Revision, Stage, tag};
+use crate::model::{Generation, Holdings, Revision, Stage, tag};
 use crate::policy::annotations;
 
 /// A tagged revision, with the facts that choosing among revisions needs. [`Candidate::all`] makes
 /// one for each revision, in the function's order.
 pub struct Candidate<'a> {
-    /// Its position in [`Function::revisions`]. The last deployed revision is at 0.
+    /// Its position in [`Holdings::revisions`]. The last deployed revision is at 0.
     pub position: usize,
     pub revision: &'a Revision,
     pub tag: &'a str,
@@ -18,7 +18,7 @@ pub struct Candidate<'a> {
     pub version: Option<Vec<u64>>,
     /// When it was last made current by a mark.
     pub released: Option<Generation>,
-    /// See [`Function::trusts`].
+    /// See [`Slot::is_trusted`](crate::model::Slot::is_trusted).
     pub is_trusted: bool,
     /// Whether a mark that cannot be read may have withdrawn it.
     pub may_be_withdrawn: bool,
@@ -26,7 +26,7 @@ pub struct Candidate<'a> {
 
 impl<'a> Candidate<'a> {
     /// Empty while revisions are off.
-    pub fn all(function: &'a Function) -> Vec<Self> {
+    pub fn all(function: &'a Holdings) -> Vec<Self> {
         let revisions = &function.revisions;
         let candidates = revisions.iter().enumerate().filter_map(|(position, revision)| {
             let tag = revision.tag.as_deref()?;
@@ -35,8 +35,8 @@ impl<'a> Candidate<'a> {
                 revision,
                 tag,
                 version: tag::stable_version(tag),
-                released: stages::release_of(function, revision),
-                is_trusted: function.trusts(revision),
+                released: stages::release_of(&function.marks, revision),
+                is_trusted: revision.is_trusted,
                 may_be_withdrawn: false,
             })
         });

@@ -26,9 +26,12 @@ use self::candidate::{Candidate, base, last_deployed, natural, previous};
 use self::current::{choose_serving, only, pinned};
 pub use self::stages::decide_stages;
 use super::derive::Memory;
-use super::{FunctionSettings, annotations, marks, unreadable};
+use super::{FunctionSettings, annotations, unreadable};
 use crate::config::Release;
-use crate::model::{Evidence, Function, RevisionTable, Stage, TrafficSplit, Trial, digest, tag};
+use crate::model::{
+    Evidence, Function, Holdings, RevisionTable, Stage, TrafficSplit, Trial, digest, tag,
+};
+use crate::policy::keepers::Keepers;
 
 /// Whether the stages or the table may change when a backend falls silent, or answers again.
 /// Both wait for unread marks: during a rollout, and while those leave no revision current.
@@ -39,12 +42,12 @@ pub fn depends_on_silence(function: &Function) -> bool {
 }
 
 /// The table of a function whose revisions have their duties and stages.
-pub fn build(evidence: Evidence<'_>, function: &Function, memory: &Memory<'_>) -> RevisionTable {
+pub fn build(evidence: Evidence<'_>, function: &Holdings, memory: &Memory<'_>) -> RevisionTable {
     let release = evidence.config().release(&function.id);
     let mut candidates = Candidate::all(function);
     // Marks say which revisions were withdrawn. Until some are read, a call must name its revision.
     let are_marks_unknown = || {
-        marks::are_all_unread(evidence, function)
+        Keepers::of(evidence, function).are_all_unread()
             || unreadable::has_unverified_release(evidence, function)
     };
     if candidates.len() > 1 && are_marks_unknown() {
@@ -58,11 +61,12 @@ pub fn build(evidence: Evidence<'_>, function: &Function, memory: &Memory<'_>) -
     }
     let all: Vec<&Candidate> = candidates.iter().collect();
     let pin = release.and_then(|release| release.current.as_ref());
-    let releases = stages::releases(function);
+    let releases = stages::releases(&function.marks, function.slots());
 
     // A mark that has not been read may have withdrawn a revision that is on trial.
     let is_on_trial = |candidate: &Candidate| matches!(candidate.revision.stage, Stage::OnTrial(_));
-    let awaits_marks = candidates.iter().any(is_on_trial) && marks::are_unread(evidence, function);
+    let awaits_marks =
+        candidates.iter().any(is_on_trial) && Keepers::of(evidence, function).is_any_unread();
     let mut takers = all.clone();
     if awaits_marks && pin.is_none() {
         takers.retain(|candidate| !is_on_trial(candidate));
@@ -145,7 +149,10 @@ fn trial(
 /// The position of the current revision, as it is without the routing file's pin.
 pub fn current_position(function: &Function) -> Option<usize> {
     let candidates = Candidate::all(function);
-    let base = base(&candidates.iter().collect::<Vec<_>>(), &stages::releases(function));
+    let base = base(
+        &candidates.iter().collect::<Vec<_>>(),
+        &stages::releases(&function.marks, function.slots()),
+    );
     match base {
         Some(base) => Some(base.position),
         None if function.exists() && !function.has_revisions() => Some(0),
@@ -182,7 +189,7 @@ pub fn aliases_of(release: Option<&Release>, function: &Function, position: usiz
 pub fn in_use(release: Option<&Release>, function: &Function) -> Vec<bool> {
     let candidates = Candidate::all(function);
     let all: Vec<&Candidate> = candidates.iter().collect();
-    let releases = stages::releases(function);
+    let releases = stages::releases(&function.marks, function.slots());
     let Some(current) = base(&all, &releases) else { return vec![true; function.revisions.len()] };
     let mut in_use = vec![false; function.revisions.len()];
     // A rollback would return to this revision.
@@ -219,7 +226,10 @@ pub fn in_use(release: Option<&Release>, function: &Function) -> Vec<bool> {
 /// Whether the revision at `position` is a canary that no later revision has ended.
 pub fn is_canary(function: &Function, position: usize) -> bool {
     let candidates = Candidate::all(function);
-    let current = base(&candidates.iter().collect::<Vec<_>>(), &stages::releases(function));
+    let current = base(
+        &candidates.iter().collect::<Vec<_>>(),
+        &stages::releases(&function.marks, function.slots()),
+    );
     candidates.get(position).zip(current).is_some_and(|(candidate, current)| {
         candidate.live_share(current).is_some()
             || !candidate.is_regular() && candidate.position == current.position

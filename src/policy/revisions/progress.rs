@@ -4,7 +4,8 @@ use super::judge::Hold;
 use super::{current_position, is_canary, share, stages};
 use crate::config::{BackendName, percent};
 use crate::model::{Evidence, Function, Instance, Readiness, Revision, Stage, Stop, Trial};
-use crate::policy::{marks, unreadable};
+use crate::policy::keepers::Keepers;
+use crate::policy::unreadable;
 
 /// What keeps a rollout's calls from being compared. `is_up` tells of a backend's probes.
 pub fn obstacle(
@@ -20,7 +21,7 @@ pub fn obstacle(
     let answering = canary.own_instances().filter(answers).count();
     if is_pinned(evidence, function) {
         Some(Hold::Pinned)
-    } else if marks::are_unread(evidence, function) {
+    } else if Keepers::of(evidence, function).is_any_unread() {
         Some(Hold::MarksUnread)
     } else if answering == 0 || !function.revisions[trial.current].can_serve {
         Some(Hold::Outage)
@@ -71,7 +72,7 @@ pub fn why_not_current(
         (_, current) => {
             let (_, current) = current?;
             let deployed = revision.generation();
-            let why = if stages::release_of(function, current) > Some(deployed) {
+            let why = if stages::release_of(&function.marks, current) > Some(deployed) {
                 "was released after it"
             } else if current.generation() > deployed {
                 "was deployed after it"

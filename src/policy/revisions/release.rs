@@ -83,7 +83,7 @@ fn release<'a>(
     let revision = function.tagged(tag).ok_or_else(|| ReleaseError::Unknown {
         function: function.id.clone(),
         tag: quoted(tag),
-        choices: listed(function.revisions.iter().take(SHOWN).map(Revision::name)),
+        choices: listed(function.revisions.iter().take(SHOWN).map(|revision| revision.name())),
     })?;
     if let Some(cause) = revision.newest.unreadable_because() {
         return Err(ReleaseError::Unreadable { tag: quoted(tag), cause });
@@ -102,7 +102,7 @@ fn rollback(function: &Function) -> Option<Vec<(&Revision, ReleaseStep)>> {
     const WITHDRAWN: ReleaseStep = ReleaseStep::Withdrawn(Withdrawal::Rollback);
     let candidates = Candidate::all(function);
     let mut all: Vec<&Candidate> = candidates.iter().collect();
-    let releases = stages::releases(function);
+    let releases = stages::releases(&function.marks, function.slots());
     let current = base(&all, &releases)?;
     let canaries =
         all.iter().filter(|candidate| candidate.live_share(current).is_some_and(|share| share > 0));

@@ -86,8 +86,7 @@ pub fn compared_on<'a>(
     let sound: Vec<&BackendName> = sound.map(|(target, _)| target.instance.backend()).collect();
     let takers = if current.routing.strategy == Strategy::Failover { 1 } else { usize::MAX };
     let in_use = || sound.iter().copied().take(takers);
-    let preferred =
-        canary.targets().min_by_key(|target| target.order).map(|target| target.instance.backend());
+    let preferred = canary.targets().next().map(|target| target.instance.backend());
     let is_apart = preferred.is_some_and(|name| {
         **name == *backend && sound.contains(&name) && !in_use().any(|used| used == name)
     });

@@ -99,11 +99,7 @@ impl<'a> Question<'a> {
         allows: impl Fn(&str) -> bool,
     ) -> Self {
         let reachable = |revision: &'a Revision| {
-            revision
-                .targets_in_order()
-                .into_iter()
-                .map(|target| target.instance.backend())
-                .filter(|name| allows(name))
+            revision.targets().map(|target| target.instance.backend()).filter(|name| allows(name))
         };
         let mut offers = Vec::new();
         let mut backends = Vec::new();

@@ -98,7 +98,7 @@ struct Preference {
     class: Class,
     /// The score that the strategy gives.
     score: f32,
-    order: u16,
+    order: usize,
 }
 
 /// What counts for more than the strategy, field by field. `false` comes first.
@@ -158,7 +158,7 @@ pub fn rank_targets<'a>(
         || revision.targets().any(|target| !is_old(target) && condition(target).health > 0.0);
 
     let mut ranked: SmallVec<[Ranked; 4]> = SmallVec::new();
-    for target in revision.targets() {
+    for (order, (target, duty)) in revision.targets_with_duties().enumerate() {
         let Some(backend) = snapshot.config.backends.get(target.position) else { continue };
         let has_queue = || snapshot.backends.has_gateway(&backend.name);
         if options.pin.is_some_and(|pin| !backend.name.eq_ignore_ascii_case(pin))
@@ -187,12 +187,12 @@ pub fn rank_targets<'a>(
             Strategy::Fastest if explores => draw(),
             Strategy::Fastest => slowness,
         };
-        let class = Class::of(backend, target.duty, options.near);
+        let class = Class::of(backend, duty, options.near);
         let is_unpicked = options.first != Some(&*backend.name);
         ranked.push(Ranked {
             target,
             tier,
-            preference: Preference { is_unpicked, class, score, order: target.order },
+            preference: Preference { is_unpicked, class, score, order },
         });
     }
 

@@ -13,7 +13,8 @@ pub fn of<'a>(
     ejection: impl Fn(&InstanceState) -> Option<String>,
 ) -> Vec<(&'a BackendName, String)> {
     let standing = |(target, tier): &(&'a InstanceState, Tier)| {
-        let class = Class::of(config.backends.get(target.position)?, target.duty, near);
+        let class =
+            Class::of(config.backends.get(target.position)?, revision.duty_of(target)?, near);
         Some((*target, *tier, class))
     };
     let tries: Vec<_> = ranking.tries.iter().filter_map(standing).collect();

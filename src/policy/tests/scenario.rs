@@ -200,7 +200,7 @@ impl Scenario {
         let current = function.table.current.iter();
         let revisions = current.map(|(position, _)| &function.revisions[*position]);
         let words = revisions.flat_map(|revision| {
-            let targets = revision.targets_in_order().into_iter();
+            let targets = revision.targets();
             revision.tag.iter().chain(targets.map(|target| target.instance.backend()))
         });
         words.map(AsRef::as_ref).collect::<Vec<&str>>().join(" ")

@@ -60,7 +60,15 @@ fn swap_link(link: &Path, target: &str) {
 
 #[test]
 fn follows_edits_renames_and_recreation() {
-    let (directory, path, watched) = started();
+    // The key is elsewhere, since a default key file is written again while its folder is emptied.
+    let key_file = tempfile::NamedTempFile::new().unwrap();
+    fs::write(&key_file, "k".repeat(32)).unwrap();
+    let file = |namespace| format!("{}key_file: {}", file(namespace), key_file.path().display());
+    let directory = tempfile::tempdir().unwrap();
+    let path = directory.path().join("routes.yaml");
+    fs::write(&path, file("first")).unwrap();
+    let watched = Watched::start(&path);
+
     fs::write(&path, file("edited")).unwrap();
     watched.expect_namespace("edited");
 

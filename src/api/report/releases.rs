@@ -1,0 +1,109 @@
+//! The reports of `wait`, `revisions`, `release` and `rollback`.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use strum::Display;
+
+use super::CopyReport;
+use crate::model::Counts;
+
+/// `GET wait/NAME?namespace=`: how far a function's last deploy has come.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Progress {
+    pub namespace: String,
+    pub function: String,
+    pub revision: Option<String>,
+    /// The percentage that it takes of the calls that name no revision.
+    pub share: f64,
+    pub state: ProgressState,
+    pub detail: String,
+    pub rollout: Option<RolloutReport>,
+}
+
+/// Where a function's last deploy stands on its way to taking all calls.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Display)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum ProgressState {
+    /// It is ready, and takes all calls.
+    Done,
+    /// It is current, but not yet ready on every wanted backend.
+    Starting,
+    /// Its rollout is waiting out a step, or ending one.
+    Running,
+    /// Its rollout waits for something other than time.
+    Holding,
+    /// Its rollout is still holding after its deadline.
+    Stuck,
+    Withdrawn,
+    /// It will not take all calls by itself.
+    Idle,
+}
+
+impl ProgressState {
+    /// Whether waiting longer would change nothing.
+    pub fn is_final(self) -> bool {
+        matches!(self, Self::Done | Self::Withdrawn | Self::Idle)
+    }
+}
+
+/// The step that a rollout has reached, as part of a [`Progress`].
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct RolloutReport {
+    /// The current revision, which the canary is compared with.
+    pub against: String,
+    /// The canary's share at each step, in percent.
+    pub steps: Vec<f64>,
+    /// The number of the present step, counted from 1.
+    pub step: usize,
+    /// What this federator has counted at this step.
+    pub canary: Counts,
+    pub current: Counts,
+}
+
+/// The body of `POST release/NAME?namespace=`. A release and a rollback both answer with a
+/// [`RevisionsReport`].
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct ReleaseBody {
+    pub revision: String,
+    /// In percent. Without a share, the revision becomes current.
+    pub share: Option<f64>,
+}
+
+/// The answer to `GET revisions/NAME?namespace=`: the revisions that the user can see.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct RevisionsReport {
+    pub name: String,
+    pub namespace: String,
+    /// The last deployed comes first.
+    pub revisions: Vec<RevisionReport>,
+    /// Whether `releases` in the routing file decides which is current.
+    pub pinned: bool,
+    /// After a release: the backends that are away, and do not have its mark yet.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub pending: Vec<String>,
+    pub progress: Option<Progress>,
+}
+
+/// One revision in a [`RevisionsReport`], with its copies, share and counts.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct RevisionReport {
+    pub revision: String,
+    /// The function's name on the backends.
+    pub backend_name: String,
+    pub image: String,
+    pub deployed_at: Option<Timestamp>,
+    pub ready: bool,
+    pub copies: Vec<CopyReport>,
+    pub aliases: Vec<String>,
+    /// The percentage that it takes of the calls to `current`.
+    pub share: f64,
+    pub canary: bool,
+    pub withdrawn: bool,
+    /// Why it does not take all calls.
+    pub note: Option<String>,
+    /// `calls` and `errors` are counted since this federator started.
+    pub calls: u64,
+    pub errors: u64,
+}
