@@ -68,7 +68,7 @@ fn route_a_call(criterion: &mut Criterion) {
                 let path = CallPath::parse(&paths[random.usize(..size)]).unwrap();
                 let function = locate(&snapshot, &path).unwrap().function;
                 let split = select(&snapshot, function, None).unwrap();
-                let revision = draw(function, split, &mut random).unwrap();
+                let revision = &function.revisions[draw(split, &mut random).unwrap()];
                 let healthy = |_: &_| Condition::HEALTHY;
                 black_box(rank_targets(
                     &snapshot,

@@ -1,4 +1,4 @@
-//! What a broken copy, a distant backend and a dead one cost, on the default times.
+//! What a broken copy, a careless caller, a distant backend and a dead one cost, on the default times.
 //!
 //! `docs/performance.md` has the method and the figures.
 
@@ -9,6 +9,7 @@ mod support;
 
 use std::time::{Duration, Instant};
 
+use strum::VariantArray;
 use tokio::time::sleep;
 
 use self::support::*;
@@ -17,7 +18,8 @@ const ROUTING: &str = "routes: [{backends: [east, west]}]\nsync: {}\ntimeouts: {
 const ROUND_TRIP: Duration = ms(200);
 const NAMESPACES: usize = 100;
 const DEPLOYS: usize = 7;
-const CALLS: usize = 3_000;
+const CALLS: usize = 1_000;
+const SPOILT_CALLS: usize = 12;
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() {
@@ -25,7 +27,16 @@ async fn main() {
     if std::env::args().any(|argument| argument == "--bench") {
         handshakes("keeps idle connections", None).await;
         handshakes("closes them after 10 s", Some(Duration::from_secs(10))).await;
-        broken_copy().await;
+        for trouble in Trouble::VARIANTS {
+            broken_copy(*trouble, 30).await;
+        }
+        broken_copy(Trouble::Hangs, 0).await;
+        for text in ["nats: outbound buffer limit exceeded", "stan: publish ack timeout"] {
+            broken_queue(text).await;
+        }
+        for mischief in Mischief::VARIANTS {
+            careless_caller(*mischief).await;
+        }
         distant_backends().await;
         dead_backend("refuses connections", Backend::kill).await;
         dead_backend("drops packets", Backend::stall).await;
@@ -51,25 +62,57 @@ async fn handshakes(how: &str, idle_timeout: Option<Duration>) {
     println!("a backend that {how}: {cold} of 5 calls waited for a handshake");
 }
 
-async fn broken_copy() {
+async fn echo_on_both() -> (Backend, Backend, Federator) {
     let (east, west) = east_and_west();
     let federator = Federator::start(&[&east, &west], ROUTING).await;
     federator.deploy(function("echo")).await.expect(202);
-    federator.await_served_by("echo", "east").await;
-    east.answer("echo", |_| respond(500, &[], "the database is down"));
+    federator.await_available("echo", 2).await;
+    (east, west, federator)
+}
 
-    let mut connection = federator.connect().await.unwrap();
+/// East's copy gets `good_calls` before its trouble begins. Each caller waits one second at most.
+async fn broken_copy(trouble: Trouble, good_calls: usize) {
+    let (east, _west, federator) = echo_on_both().await;
+    for _ in 0..good_calls {
+        federator.call("echo").await.expect(200);
+    }
+    trouble.afflict(&east, "echo");
+    let call = async || served_within(PATIENCE, federator.call("echo")).await.is_some();
+    println!("{trouble:?} after {good_calls} good calls: {}", failures(call).await);
+}
+
+async fn broken_queue(text: &'static str) {
+    let (east, _west, federator) = echo_on_both().await;
+    east.set(|quirks| quirks.queue_error = Some(text));
+    let call = async || federator.post("/async-function/echo").await.status == 202;
+    let failures = failures(call).await;
+    let synchronous = federator.call("echo").await.expect(200).backend();
+    println!("a queue says `{text}`: {failures}; a synchronous call goes to {synchronous}");
+}
+
+/// Makes [`CALLS`] calls, one at a time. Traffic has moved once ten in a row succeed.
+async fn failures(succeeds: impl AsyncFn() -> bool) -> String {
     let mut failed = Vec::new();
     for _ in 0..CALLS {
-        failed.push(connection.send(federator.call("echo")).await.unwrap().status != 200);
+        failed.push(!succeeds().await);
         sleep(ms(5)).await;
     }
-    let first = failed.iter().take_while(|has_failed| **has_failed).count();
-    let (later, rest) = (failed[first..].iter().filter(|own| **own).count(), CALLS - first);
+    let moved = failed.windows(10).position(|calls| !calls.contains(&true)).unwrap_or(CALLS);
+    let count = |calls: &[bool]| calls.iter().filter(|has_failed| **has_failed).count();
+    let (first, later, rest) = (count(&failed[..moved]), count(&failed[moved..]), CALLS - moved);
     let percent = 100.0 * later as f64 / rest as f64;
-    println!(
-        "a copy answers 500: {first} calls fail in a row, then {later} of {rest} ({percent:.2}%)"
-    );
+    format!("{first} calls fail before traffic moves, then {later} of {rest} ({percent:.1}%)")
+}
+
+async fn careless_caller(mischief: Mischief) {
+    let (east, _west, federator) = echo_on_both().await;
+    federator.call("echo").await.expect(200);
+    for _ in 0..SPOILT_CALLS {
+        mischief.commit(&federator, &east, "echo").await;
+    }
+    let ejected = federator.count("faas_federated_ejected_copies", &[]).await;
+    let next = federator.call("echo").await.expect(200).backend();
+    println!("{mischief:?} {SPOILT_CALLS} times: {ejected} ejected, the next call goes to {next}");
 }
 
 async fn distant_backends() {

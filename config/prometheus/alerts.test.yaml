@@ -165,3 +165,28 @@ tests:
           - exp_labels: {severity: warning, team: shop}
             exp_annotations:
               summary: The routes of team shop are not as given. `faas-federated status` says why.
+
+  - name: the alerts on ejections name the cause, and a blip is quiet
+    interval: 1m
+    input_series:
+      - {series: 'faas_federated_ejected_copies{instance="a",backend="east",cause="hung"}', values: 2x10}
+      - {series: 'faas_federated_ejected_copies{instance="a",backend="west",cause="5xx"}', values: 0x4 1 0x5}
+      - {series: 'faas_federated_unserved{instance="a",function_name="shop",cause="stopped"}', values: 1x10}
+      - {series: 'faas_federated_backend_queue_up{instance="a",backend="east"}', values: 0x10}
+      - {series: 'faas_federated_backend_queue_up{instance="a",backend="west"}', values: 1x10}
+    alert_rule_test:
+      - eval_time: 6m
+        alertname: FederationCopyEjected
+        exp_alerts:
+          - exp_labels: {severity: warning, backend: east, cause: hung}
+            exp_annotations: {summary: "Copies on east are ejected: hung. `faas-federated status` names them."}
+      - eval_time: 6m
+        alertname: FederationFunctionUnserved
+        exp_alerts:
+          - exp_labels: {severity: critical, function_name: shop, cause: stopped}
+            exp_annotations: {summary: "No copy can serve shop: stopped. `faas-federated status` says more."}
+      - eval_time: 6m
+        alertname: FederationQueueFailing
+        exp_alerts:
+          - exp_labels: {severity: warning, backend: east}
+            exp_annotations: {summary: "The queue of east keeps failing. Check its gateway's log, and NATS."}

@@ -60,6 +60,27 @@ groups:
         annotations:
           summary: "{{ $value | humanizePercentage }} of the calls to {{ $labels.backend }} fail."
 
+      - alert: FederationFunctionUnserved
+        expr: max without (instance, pod) (faas_federated_unserved)
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "No copy can serve {{ $labels.function_name }}: {{ $labels.cause }}. `faas-federated status` says more."
+
+      - alert: FederationCopyEjected
+        expr: max without (instance, pod) (faas_federated_ejected_copies) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "Copies on {{ $labels.backend }} are ejected: {{ $labels.cause }}. `faas-federated status` names them."
+
+      - alert: FederationQueueFailing
+        expr: min without (instance, pod) (faas_federated_backend_queue_up) == 0
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: The queue of {{ $labels.backend }} keeps failing. Check its gateway's log, and NATS.
+
       - alert: FederationBackendNearlyFull
         expr: |
           max without (instance, pod) (

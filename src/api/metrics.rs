@@ -1,22 +1,23 @@
 //! The metrics. Every label comes from the routing file or the inventory, never from a caller.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
 use foldhash::{HashMap, HashSet};
-use strum::VariantArray;
+use strum::{VariantArray, VariantNames};
+use tokio::time::Instant;
 
 use super::Api;
 use super::federation::is_noteworthy;
-use crate::backend::FailureCause;
 use crate::config::Team;
 use crate::converge::Rollouts;
 use crate::inventory::{Reading, View};
-use crate::model::{BackendState, Revision};
+use crate::model::{BackendState, Failure, Revision};
 use crate::openfaas::FunctionId;
 use crate::policy::converge::{DriftKind, RepairKind};
 use crate::telemetry::logs;
-use crate::telemetry::{BackendCounters, Failover, PickOutcome, Scrape, Totals};
+use crate::telemetry::{BackendCounters, ByStatus, Failover, Grade, PickOutcome, Scrape, Totals};
 
 const TRIM_EVERY: Duration = Duration::from_secs(60);
 
@@ -29,6 +30,7 @@ impl Api {
         attempts(&mut scrape, &view, &totals);
         backends(&mut scrape, &view);
         ejections(&mut scrape, &view);
+        unserved(&mut scrape, &view);
         teams(&mut scrape, &view);
         self.convergence(&mut scrape, view.clone().into());
 
@@ -123,25 +125,36 @@ impl Api {
 }
 
 fn calls(scrape: &mut Scrape, view: &View, totals: &Totals) {
-    let samples = revisions(view).flat_map(|revision| {
-        let counters = totals.revisions.get(&revision.routing.key);
-        let by_status = counters.into_iter().flat_map(|counters| &counters.by_status);
-        by_status.map(|(status, histogram)| {
+    // A call that was given no revision shares its series with those of a function that has none.
+    let mut series: BTreeMap<(&FunctionId, &str), ByStatus> = BTreeMap::new();
+    for revision in revisions(view) {
+        if let Some(counters) = totals.revisions.get(&revision.routing.key) {
+            let tag = revision.tag.as_deref().unwrap_or_default();
+            series.entry((&revision.input.id, tag)).or_default().add(&counters.calls.by_status);
+        }
+    }
+    for (id, counters) in &totals.turned_away {
+        if view.snapshot.function(&id.namespace, &id.name).is_some() {
+            series.entry((id, "")).or_default().add(&counters.by_status);
+        }
+    }
+    let mut samples = Vec::new();
+    for ((id, tag), by_status) in &series {
+        for (status, histogram) in by_status.iter() {
             let labels = vec![
-                ("function_name", revision.input.id.to_string()),
-                ("revision", revision.tag.as_deref().unwrap_or_default().to_owned()),
+                ("function_name", id.to_string()),
+                ("revision", (*tag).to_owned()),
                 ("code", status.to_string()),
             ];
-            (labels, histogram.clone())
-        })
-    });
-    let samples: Vec<_> = samples.collect();
+            samples.push((labels, histogram.clone()));
+        }
+    }
     let counts = samples.iter().map(|(labels, histogram)| (labels.clone(), histogram.count()));
     scrape.counter("gateway_function_invocation", "Calls", counts);
     scrape.histogram("gateway_functions_seconds", "Time to the answer's head", samples);
 
     // Every status is reported from zero, so that an alert on a rate sees the first refusals.
-    let refused = [400, 401, 403, 404, 429, 501, 502, 503, 504, 508].map(|status: u16| {
+    let refused = [400, 401, 403, 404, 408, 429, 501, 502, 503, 504, 508].map(|status: u16| {
         (vec![("code", status.to_string())], totals.refused.get(&status).copied().unwrap_or(0))
     });
     scrape.counter("faas_federated_refused_calls", "Calls answered by the federator", refused);
@@ -149,9 +162,8 @@ fn calls(scrape: &mut Scrape, view: &View, totals: &Totals) {
 
 fn picks(scrape: &mut Scrape, totals: &Totals) {
     let samples = totals.picks.iter().flat_map(|(function, counts)| {
-        PickOutcome::ALL.map(|(outcome, name)| {
-            let labels =
-                vec![("function_name", function.to_string()), ("outcome", name.to_owned())];
+        PickOutcome::VARIANTS.iter().map(|&outcome| {
+            let labels = vec![("function_name", function.to_string()), word("outcome", outcome)];
             (labels, counts[outcome as usize])
         })
     });
@@ -164,8 +176,8 @@ fn attempts(scrape: &mut Scrape, view: &View, totals: &Totals) {
     let counters: Vec<(_, BackendCounters)> =
         view.snapshot.backends.iter().map(|backend| (label(backend), counts(backend))).collect();
     let by_outcome = counters.iter().flat_map(|(backend, counts)| {
-        [(true, counts.attempts.count() - counts.errors), (false, counts.errors)]
-            .map(|(is_ok, count)| (vec![backend.clone(), outcome(is_ok)], count))
+        let counts = Grade::VARIANTS.iter().zip(counts.grades);
+        counts.map(|(&grade, count)| (vec![backend.clone(), word("outcome", grade)], count))
     });
     scrape.counter("faas_federated_backend_calls", "Attempts", by_outcome);
     let times =
@@ -178,8 +190,8 @@ fn attempts(scrape: &mut Scrape, view: &View, totals: &Totals) {
         broken,
     );
     let failovers = counters.iter().flat_map(|(backend, counts)| {
-        let counts = Failover::ALL.into_iter().zip(counts.failovers);
-        counts.map(|(why, count)| (vec![backend.clone(), ("reason", why.name().to_owned())], count))
+        let counts = Failover::VARIANTS.iter().zip(counts.failovers);
+        counts.map(|(&why, count)| (vec![backend.clone(), word("reason", why)], count))
     });
     scrape.counter("faas_federated_failovers", "Calls that left a backend for another", failovers);
 }
@@ -195,6 +207,9 @@ fn backends(scrape: &mut Scrape, view: &View) {
     };
     gauge("faas_federated_backend_up", "0 while it is down", &|backend| {
         Some(view.backend(backend.name())?.health.outage().is_none().into())
+    });
+    gauge("faas_federated_backend_queue_up", "0 while its queue keeps failing", &|backend| {
+        Some(view.backend(backend.name())?.health.queue_failure().is_none().into())
     });
     gauge("faas_federated_backend_listed", "1 if its last listing worked", &|backend| {
         let mut tried = backend.namespaces.values().filter(|namespace| namespace.was_tried);
@@ -244,11 +259,13 @@ fn teams(scrape: &mut Scrape, view: &View) {
 
 fn ejections(scrape: &mut Scrape, view: &View) {
     let mut counts: HashMap<(usize, &str), u32> = HashMap::default();
-    for (_, target, cause) in view.ejections(tokio::time::Instant::now()) {
-        *counts.entry((target.position, cause.name())).or_default() += 1;
+    for (_, target, cause) in view.ejections(Instant::now()) {
+        *counts.entry((target.position, cause.into())).or_default() += 1;
     }
+    let counts = &counts;
     let samples = view.backends.iter().enumerate().flat_map(|(position, backend)| {
-        FailureCause::ALL.map(FailureCause::name).map(|cause| {
+        let of_copies = Failure::VARIANTS.iter().filter(|cause| !cause.starts_with("queue"));
+        of_copies.map(move |&cause| {
             let labels = vec![("backend", backend.name.to_string()), ("cause", cause.to_owned())];
             (labels, f64::from(counts.get(&(position, cause)).copied().unwrap_or(0)))
         })
@@ -258,6 +275,19 @@ fn ejections(scrape: &mut Scrape, view: &View) {
         "Copies that keep failing, and are passed over",
         samples,
     );
+}
+
+fn unserved(scrape: &mut Scrape, view: &View) {
+    let now = Instant::now();
+    let samples = view.snapshot.functions().filter_map(|function| {
+        let cause = view.unserved(function, now)?.cause();
+        Some((vec![("function_name", function.id.to_string()), word("cause", cause)], 1.0))
+    });
+    scrape.gauge("faas_federated_unserved", "1 for each function that no copy can serve", samples);
+}
+
+fn word(label: &'static str, value: impl Into<&'static str>) -> (&'static str, String) {
+    (label, value.into().to_owned())
 }
 
 fn revisions(view: &View) -> impl Iterator<Item = &Revision> {

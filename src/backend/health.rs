@@ -1,4 +1,4 @@
-//! What probes and calls have shown of a backend, and of each copy on it.
+//! What probes and calls have shown of a backend, of each copy on it, and of its queue.
 //!
 //! While all is well, a call reads two flags here and takes no lock.
 
@@ -13,27 +13,35 @@ use tokio::time::Instant;
 
 use super::BackendError;
 use super::breaker::Breaker;
-use super::instance_health::{FailureCause, InstanceHealth, Outcome, Tolerance};
+use super::record::{HealthRecord, PLATFORM_ERRORS, Sign};
+use crate::model::{Failure, OutcomeKind};
 use crate::policy::routing::rank::Condition;
 
 /// Failures in a row that do not yet eject.
 const BACKEND_TOLERANCE: u32 = 1;
 
-/// A copy that has taken no call for this long starts afresh.
+/// A lane that has taken no call for this long starts afresh.
 const MEMORY: Duration = Duration::from_secs(600);
 
-/// The live health of one backend and its copies, which the prober and all workers share.
-///
-/// The methods name a copy by `instance`, which is the `health_key` of the copy's revision.
+/// The part of a backend that takes a call, and so has a [`HealthRecord`].
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Lane {
+    /// A synchronous call goes to a copy, which is named by the `health_key` of its revision.
+    Copy(u64),
+    /// All asynchronous calls go to the one queue.
+    Queue,
+}
+
+/// The live health of one backend and its lanes, which the prober and all workers share.
 #[derive(Default)]
 pub struct Health {
     backend: Mutex<BackendHealth>,
     /// Whether the backend is down or returning. If not, a call need not lock `backend`.
     is_troubled: AtomicBool,
-    /// Only the copies that have failed, or whose speed is needed.
-    copies: Mutex<HashMap<u64, InstanceHealth>>,
-    /// Whether any copy has failed lately. If not, a call locks `copies` only to know its speed.
-    has_troubled_copies: AtomicBool,
+    /// Only the lanes that have failed, or whose speed is needed.
+    lanes: Mutex<HashMap<Lane, HealthRecord>>,
+    /// Whether any lane has failed lately. If not, a call locks `lanes` only to know a speed.
+    has_troubled_lanes: AtomicBool,
     /// Set when a probe goes unanswered, and cleared by any sign of life.
     is_unheard: AtomicBool,
     link_epoch: AtomicU64,
@@ -61,17 +69,23 @@ pub enum HealthState {
     Down(String),
 }
 
+impl Lane {
+    pub fn of(health_key: u64, is_async: bool) -> Self {
+        if is_async { Self::Queue } else { Self::Copy(health_key) }
+    }
+}
+
 impl Health {
     pub fn condition(
         &self,
-        instance: u64,
+        lane: Lane,
         needs_speed: bool,
         now: Instant,
         probe_interval: Duration,
     ) -> Condition {
         let mut condition = Condition::HEALTHY;
-        if (needs_speed || self.has_troubled_copies.load(Relaxed))
-            && let Some(record) = self.copies.lock().get(&instance)
+        if (needs_speed || self.has_troubled_lanes())
+            && let Some(record) = self.lanes.lock().get(&lane)
         {
             condition = record.condition(now, probe_interval);
         }
@@ -81,60 +95,57 @@ impl Health {
         condition
     }
 
-    /// A call has passed this copy over, because it is failing.
-    pub fn divert(&self, instance: u64, now: Instant) {
-        self.if_troubled(instance, |record| record.divert(now));
+    /// A call has passed this lane over, because it is failing.
+    pub fn divert(&self, lane: Lane, now: Instant) {
+        self.if_troubled(lane, |record| record.divert(now));
     }
 
-    pub fn begin_call(&self, instance: u64) {
-        self.if_troubled(instance, InstanceHealth::begin_call);
+    pub fn begin_call(&self, lane: Lane) {
+        self.if_troubled(lane, HealthRecord::begin_call);
     }
 
-    /// Returns the cause, if this call has ejected the copy.
+    /// Returns the cause, if this attempt has ejected the lane.
     pub fn observe(
         &self,
-        instance: u64,
-        outcome: Outcome,
+        lane: Lane,
+        mut sign: Sign,
         needs_speed: bool,
-        tolerance: Tolerance,
         now: Instant,
-    ) -> Option<FailureCause> {
-        let has_failed = matches!(outcome, Outcome::Failed(_));
-        if !has_failed && !needs_speed {
-            return self.if_troubled(instance, |record| record.observe(outcome, tolerance, now))?;
+    ) -> Option<Failure> {
+        // Every function shares the queue, so no one function's route has a say in its ejection.
+        if lane == Lane::Queue {
+            sign.eject_after = PLATFORM_ERRORS;
         }
-        let mut copies = self.copies.lock();
-        if has_failed {
-            self.has_troubled_copies.store(true, Relaxed);
+        let is_trouble = matches!(sign.kind, OutcomeKind::Failed(_) | OutcomeKind::GaveUp);
+        if !is_trouble && !needs_speed {
+            return self.if_troubled(lane, |record| record.observe(sign, now))?;
         }
-        copies
-            .entry(instance)
-            .or_insert_with(|| InstanceHealth::new(now))
-            .observe(outcome, tolerance, now)
+        let mut lanes = self.lanes.lock();
+        if is_trouble {
+            self.has_troubled_lanes.store(true, Relaxed);
+        }
+        lanes.entry(lane).or_insert_with(|| HealthRecord::new(now)).observe(sign, now)
     }
 
-    pub fn has_troubled_copies(&self) -> bool {
-        self.has_troubled_copies.load(Relaxed)
+    pub fn has_troubled_lanes(&self) -> bool {
+        self.has_troubled_lanes.load(Relaxed)
     }
 
-    pub fn ejection(
-        &self,
-        instance: u64,
-        now: Instant,
-        probe_interval: Duration,
-    ) -> Option<FailureCause> {
-        self.if_troubled(instance, |record| record.ejection(now, probe_interval))?
+    /// Why calls pass over the copy with this `health_key`, if they do.
+    pub fn ejection(&self, copy: u64, now: Instant, probe_interval: Duration) -> Option<Failure> {
+        self.if_troubled(Lane::Copy(copy), |record| record.ejection(now, probe_interval))?
     }
 
-    fn if_troubled<T>(
-        &self,
-        instance: u64,
-        act: impl FnOnce(&mut InstanceHealth) -> T,
-    ) -> Option<T> {
-        if !self.has_troubled_copies.load(Relaxed) {
+    /// Why the queue was ejected, unless it has taken a call since.
+    pub fn queue_failure(&self) -> Option<Failure> {
+        self.if_troubled(Lane::Queue, |record| record.last_ejection)?
+    }
+
+    fn if_troubled<T>(&self, lane: Lane, act: impl FnOnce(&mut HealthRecord) -> T) -> Option<T> {
+        if !self.has_troubled_lanes() {
             return None;
         }
-        self.copies.lock().get_mut(&instance).map(act)
+        self.lanes.lock().get_mut(&lane).map(act)
     }
 
     /// Notes that bytes came from the backend.
@@ -183,10 +194,10 @@ impl Health {
             self.link_epoch.fetch_add(1, Relaxed);
         }
 
-        let mut copies = self.copies.lock();
-        copies.retain(|_, record| now < record.last_call + MEMORY);
-        let is_troubled = copies.values().any(|record| !record.is_forgiven(now, probe_interval));
-        self.has_troubled_copies.store(is_troubled, Relaxed);
+        let mut lanes = self.lanes.lock();
+        lanes.retain(|_, record| now < record.last_call + MEMORY);
+        let is_troubled = lanes.values().any(|record| !record.is_forgiven(now, probe_interval));
+        self.has_troubled_lanes.store(is_troubled, Relaxed);
     }
 
     /// Rises whenever the link is found cut. Connections from before then will never answer.

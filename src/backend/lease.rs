@@ -3,6 +3,7 @@
 use std::io;
 use std::rc::Rc;
 use std::sync::Arc;
+use std::time::Duration;
 
 use http::{Request, Response};
 use hyper::body::Incoming;
@@ -22,16 +23,19 @@ pub struct Lease<B> {
 }
 
 /// Why a call got no answer, and whether the function may have run all the same.
-#[derive(Debug, thiserror::Error)]
+#[derive(Debug)]
 pub enum SendError {
-    #[error("cannot connect: {0}")]
     NeverSent(io::Error),
-    #[error("the connection broke: {0}")]
-    MaybeSent(String),
+    MaybeSent {
+        cause: String,
+        /// How long the connection had been idle. `None` if it was a new one.
+        idle_for: Option<Duration>,
+    },
 }
 
 impl<B: Payload> Lease<B> {
-    /// `request` is asked again if an idle connection has closed before any of it was written.
+    /// Calls `request` each time that a connection is ready for it. That is twice if an idle
+    /// connection has closed before any of the request was written.
     pub async fn send(
         &mut self,
         mut request: impl FnMut() -> Request<B>,
@@ -50,14 +54,14 @@ impl<B: Payload> Lease<B> {
                 Ok(response) => return Ok(response),
                 Err(failure) => failure,
             };
-            // A caller whose pace matches a new limit leaves no idle connection to learn it from.
-            if let Some(since) = idle_since {
-                self.backend().idle_limit.saw_closed(now.saturating_duration_since(since));
+            let idle_for = idle_since.map(|since| now.saturating_duration_since(since));
+            match idle_for {
+                Some(idle_for) if failure.message().is_some() => {
+                    self.backend().idle_limit.saw_closed(idle_for);
+                    self.disconnect();
+                }
+                _ => return Err(self.explain(failure, link_epoch, idle_for)),
             }
-            if idle_since.is_none() || failure.message().is_none() {
-                return Err(self.explain(failure, link_epoch));
-            }
-            self.disconnect();
         }
     }
 
@@ -68,14 +72,21 @@ impl<B: Payload> Lease<B> {
     }
 
     #[cold]
-    fn explain(&self, failure: TrySendError<Request<B>>, link_epoch: u64) -> SendError {
+    fn explain(
+        &self,
+        failure: TrySendError<Request<B>>,
+        link_epoch: u64,
+        idle_for: Option<Duration>,
+    ) -> SendError {
         if failure.message().is_some() {
-            SendError::NeverSent(io::Error::other(failure.into_error()))
-        } else if self.backend().health.link_epoch() != link_epoch {
-            SendError::MaybeSent("the backend stopped answering".into())
-        } else {
-            SendError::MaybeSent(root_cause(&failure.into_error()))
+            return SendError::NeverSent(io::Error::other(failure.into_error()));
         }
+        let cause = if self.backend().health.link_epoch() == link_epoch {
+            root_cause(&failure.into_error())
+        } else {
+            "the backend stopped answering".to_owned()
+        };
+        SendError::MaybeSent { cause, idle_for }
     }
 }
 
@@ -90,9 +101,9 @@ impl<B> Lease<B> {
     }
 
     /// The answer has been read whole, so the connection may carry another call.
-    pub fn finish(mut self) {
+    pub fn finish(mut self, now: Instant) {
         if let Some(connection) = self.connection.take() {
-            self.pool.put(connection, Instant::now());
+            self.pool.put(connection, now);
         }
     }
 
@@ -122,8 +133,6 @@ impl<B> Drop for Lease<B> {
 
 #[cfg(test)]
 mod tests {
-    use std::time::Duration;
-
     use bytes::Bytes;
     use http_body_util::Empty;
     use tokio::io::{AsyncReadExt, AsyncWriteExt};
@@ -134,7 +143,7 @@ mod tests {
     use crate::source;
 
     #[tokio::test]
-    async fn a_call_that_meets_a_close_teaches_the_limit() {
+    async fn a_call_that_meets_a_close_says_how_long_its_connection_was_idle() {
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let address = listener.local_addr().unwrap();
         let file = format!("auth: none\nbackends: {{a: {{url: 'http://{address}'}}}}");
@@ -154,12 +163,13 @@ mod tests {
             let mut first = Lease::new(&pool, None).unwrap();
             first.send(Request::default, Instant::now()).await.unwrap();
             first.connection.as_mut().unwrap().sender.ready().await.unwrap();
-            first.finish();
-            let later = Instant::now() + Duration::from_secs(2);
+            let now = Instant::now();
+            first.finish(now);
+            let later = now + Duration::from_secs(2);
             Lease::new(&pool, None).unwrap().send(Request::default, later).await
         });
         let ((), second) = tokio::join!(answers_once, calls);
-        assert!(matches!(second, Err(SendError::MaybeSent(_))));
-        assert!(backend.idle_limit.safe() < Duration::from_secs(2));
+        let Err(SendError::MaybeSent { idle_for, .. }) = second else { panic!("{second:?}") };
+        assert_eq!(idle_for, Some(Duration::from_secs(2)));
     }
 }

@@ -10,8 +10,8 @@
 //! **Calls.** Each worker has a `pool` of connections, and each call holds a `lease` on one.
 //! `idle_limit` learns how long the backend keeps an idle connection, and `warm` keeps one ready.
 //!
-//! **Health.** `health` gathers what each `probe` and call shows of the backend, and holds an
-//! `instance_health` for its copies. Both eject through a `breaker`.
+//! **Health.** `health` gathers what each `probe` and call shows of the backend, and holds a `record`
+//! for each of its copies and for its queue. Both eject through a `breaker`.
 
 mod breaker;
 mod client;
@@ -22,10 +22,10 @@ mod error;
 mod health;
 mod http;
 mod idle_limit;
-mod instance_health;
 mod lease;
 mod pool;
 mod probe;
+mod record;
 mod redact;
 mod secrets;
 mod token;
@@ -43,11 +43,11 @@ pub use connect::Dialer;
 pub use deadline::Deadline;
 pub use deploy::WriteMode;
 pub use error::BackendError;
-pub use health::{Health, HealthState};
-pub use instance_health::{FailureCause, Outcome, Tolerance};
+pub use health::{Health, HealthState, Lane};
 pub use lease::{Lease, SendError};
 pub use pool::Pool;
 pub use probe::probe;
+pub use record::Sign;
 pub use transport::Transport;
 pub use transport::{ByteStream, Connector, SENDER, direct_client, read_within};
 #[cfg(test)]
@@ -75,6 +75,8 @@ pub struct Backend {
     inflight: AtomicU32,
     /// As its last listing found. Probes and calls ask here, without a snapshot.
     is_federator: AtomicBool,
+    /// Whether an answer has borne a gateway's mark. From then on, one without it is the edge's.
+    marks_answers: AtomicBool,
 }
 
 impl Backend {
@@ -94,6 +96,7 @@ impl Backend {
             cold_calls: AtomicU64::new(0),
             inflight: AtomicU32::new(0),
             is_federator: AtomicBool::new(false),
+            marks_answers: AtomicBool::new(false),
             client: ArcSwap::from_pointee(client),
             probe_transport: connector(&dialer),
             dialer,
@@ -111,6 +114,14 @@ impl Backend {
 
     pub fn is_federator(&self) -> bool {
         self.is_federator.load(Ordering::Relaxed)
+    }
+
+    pub fn marks_answers(&self) -> bool {
+        self.marks_answers.load(Ordering::Relaxed)
+    }
+
+    pub fn saw_marked_answer(&self) {
+        self.marks_answers.store(true, Ordering::Relaxed);
     }
 
     pub fn set_provider(&self, provider: Provider) {

@@ -61,8 +61,8 @@ pub(super) struct PooledConnection<B> {
     pub task: usize,
     pub expires: Instant,
     pub idle_since: Instant,
-    /// How long it had been idle at the last sweep.
-    seen_open: Duration,
+    /// How long it had been idle at the last sweep. `None` until a sweep has found it idle.
+    seen_open: Option<Duration>,
 }
 
 impl<B> Pool<B> {
@@ -96,14 +96,18 @@ impl<B> Pool<B> {
         idle.retain_mut(|connection| {
             let is_closed = connection.sender.is_closed();
             if is_closed {
-                shortest_life =
-                    Some(connection.seen_open.min(shortest_life.unwrap_or(Duration::MAX)));
+                // One that was never seen idle may have been closed over its last request.
+                shortest_life = shortest_life.into_iter().chain(connection.seen_open).min();
+            } else if connection.sender.is_ready() {
+                let idle_for = now.saturating_duration_since(connection.idle_since);
+                connection.seen_open = Some(idle_for);
+                limit.saw_open(idle_for);
             } else {
-                connection.seen_open = now.saturating_duration_since(connection.idle_since);
-                limit.saw_open(connection.seen_open);
+                // Its answer came early, and its caller is still uploading.
+                connection.idle_since = now;
             }
-            let is_kept =
-                !is_closed && connection.seen_open < LONGEST_IDLE && now < connection.expires;
+            let is_young = connection.seen_open < Some(LONGEST_IDLE) && now < connection.expires;
+            let is_kept = !is_closed && is_young;
             if !is_kept {
                 abort(tasks, connection);
             }
@@ -127,7 +131,7 @@ impl<B> Pool<B> {
         let PoolState { idle, tasks, .. } = &mut *self.state.borrow_mut();
         if now < connection.expires && !connection.sender.is_closed() && idle.len() < MAX_IDLE {
             connection.idle_since = now;
-            connection.seen_open = Duration::ZERO;
+            connection.seen_open = None;
             idle.push(connection);
         } else {
             abort(tasks, &connection);
@@ -161,7 +165,7 @@ impl<B: Payload> Pool<B> {
             // Connections that opened in one burst should not all close in one.
             expires: now + LIFETIME.mul_f32(1.0 - fastrand::f32() / 4.0),
             idle_since: now,
-            seen_open: Duration::ZERO,
+            seen_open: None,
         }))
     }
 }

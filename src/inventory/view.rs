@@ -6,12 +6,14 @@ use std::sync::Arc;
 
 use tokio::time::Instant;
 
-use crate::backend::{Backend, BackendError, Client, Deadline, FailureCause};
+use crate::backend::{Backend, BackendError, Client, Deadline, Lane};
 use crate::config::{BackendName, Config, Strategy};
-
-use crate::model::{BackendNamespace, Evidence, InstanceState, Keyring, Revision, Snapshot};
+use crate::model::{
+    BackendNamespace, Evidence, Failure, Function, InstanceState, Keyring, Revision, Snapshot,
+};
 use crate::policy::routing::rank::{self, CallOptions, Condition, Ranking};
 use crate::policy::routing::reach::Reach;
+use crate::policy::routing::service::{self, Hindrance, Unserved};
 
 /// A snapshot, with the backends' clients and the keys that belong to the same routing file.
 ///
@@ -53,15 +55,50 @@ impl View {
         now: Instant,
         random: &mut fastrand::Rng,
     ) -> Ranking<'a> {
-        let condition = |target: &InstanceState| self.condition(revision, target, now);
+        let condition =
+            |target: &InstanceState| self.condition(revision, target, options.needs_queue, now);
         rank::rank_targets(&self.snapshot, revision, options, condition, random)
     }
 
-    fn condition(&self, revision: &Revision, target: &InstanceState, now: Instant) -> Condition {
+    fn condition(
+        &self,
+        revision: &Revision,
+        target: &InstanceState,
+        is_async: bool,
+        now: Instant,
+    ) -> Condition {
         let Some(backend) = self.backends.get(target.position) else { return Condition::default() };
+        let lane = Lane::of(revision.routing.health_key, is_async);
         let needs_speed = revision.routing.strategy == Strategy::Fastest;
         let probe_interval = self.config().sync.probe_interval();
-        backend.health.condition(revision.routing.health_key, needs_speed, now, probe_interval)
+        let mut condition = backend.health.condition(lane, needs_speed, now, probe_interval);
+        // A working queue would only hand the call to the failing copy.
+        if is_async && self.failure(revision, target, now).is_some() {
+            condition.is_failing = true;
+        }
+        condition
+    }
+
+    /// How a copy keeps failing, if it does.
+    pub fn failure(
+        &self,
+        revision: &Revision,
+        target: &InstanceState,
+        now: Instant,
+    ) -> Option<Failure> {
+        let health = &self.backends.get(target.position)?.health;
+        health.ejection(revision.routing.health_key, now, self.config().sync.probe_interval())
+    }
+
+    /// Why no copy can serve the calls that name no revision. `None` if some copy can.
+    pub fn unserved<'a>(&self, function: &'a Function, now: Instant) -> Option<Unserved<'a>> {
+        let ill_health = |revision: &Revision, target: &InstanceState| {
+            if self.backends.get(target.position)?.health.is_down() {
+                return Some(Hindrance::BackendDown);
+            }
+            self.failure(revision, target, now).map(Hindrance::Failing)
+        };
+        service::unserved(&self.snapshot, function, ill_health)
     }
 
     /// Why a copy is ejected. A copy counts as ejected only while another copy of its revision is
@@ -71,19 +108,16 @@ impl View {
         revision: &Revision,
         target: &InstanceState,
         now: Instant,
-    ) -> Option<FailureCause> {
-        let cause = |target: &InstanceState| {
-            let health = &self.backends.get(target.position)?.health;
-            health.ejection(revision.routing.health_key, now, self.config().sync.probe_interval())
-        };
+    ) -> Option<Failure> {
+        let cause = |target: &InstanceState| self.failure(revision, target, now);
         let failure = cause(target)?;
         let has_alternative = revision.targets().any(|other| cause(other).is_none());
         has_alternative.then_some(failure)
     }
 
     /// Every ejected copy, in no order.
-    pub fn ejections(&self, now: Instant) -> Vec<(&Revision, &InstanceState, FailureCause)> {
-        if !self.backends.iter().any(|backend| backend.health.has_troubled_copies()) {
+    pub fn ejections(&self, now: Instant) -> Vec<(&Revision, &InstanceState, Failure)> {
+        if !self.backends.iter().any(|backend| backend.health.has_troubled_lanes()) {
             return Vec::new();
         }
         let mut ejections = Vec::new();

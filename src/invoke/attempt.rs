@@ -4,23 +4,25 @@ use std::pin::pin;
 use std::time::Duration;
 
 use http::header::LOCATION;
+use http::uri::PathAndQuery;
 use http::{HeaderMap, HeaderValue, Method, Response, StatusCode, Version};
 use http_body::Body;
 use hyper::body::Incoming;
 use hyper_util::rt::TokioIo;
+use rustix::io::Errno;
 use tokio::time::{Instant, timeout_at};
 use tokio_util::io::InspectReader;
 
-use super::assignment::Assignment;
 use super::call::Call;
-use super::error::CallError;
-use super::misses::Miss;
 use super::replay::ReplayReader;
+use super::reply::Answer;
+use super::watch::{Flow, Phase, Watch};
 use super::{Invoker, ResponseBody, classify, headers};
 use crate::backend::{Lease, Pool, SendError};
 use crate::model::{Instance, Revision};
-use crate::openfaas::answer::{self, Verdict};
+use crate::openfaas::answer::{self, Obstacle, Verdict};
 use crate::openfaas::header;
+use crate::policy::outcome::{BodyEnd, Ending};
 
 /// One try of a call on one copy. `try_copies` makes one for each copy that it sends the call to.
 pub struct Attempt<'a> {
@@ -28,40 +30,59 @@ pub struct Attempt<'a> {
     pub revision: &'a Revision,
     pub instance: &'a Instance,
     pub has_gateway: bool,
-    pub is_async: bool,
-    /// Set if the outcome counts towards a rollout.
-    pub assigned: Option<Assignment<'a>>,
-    pub started: Instant,
     /// When the call came in, which is where its deadline counts from.
     pub called: Instant,
     /// The call's timeout. It also bounds each silence in the answer's body.
     pub limit: Duration,
 }
 
-/// The response for the caller. It is boxed once, so that it is not copied at each step on its way
-/// out.
-pub type Answer = Box<Response<ResponseBody>>;
+/// An attempt that has ended without the function's answer. It has no outcome yet.
+pub struct Unanswered {
+    pub ending: Ending,
+    /// The system's own account of a connection's failure.
+    pub cause: Option<String>,
+    /// How long the connection had been idle, if it broke and was not a new one.
+    pub idle_for: Option<Duration>,
+    /// The answer that came instead, if it is one to pass on.
+    pub answer: Option<Answer>,
+}
 
-/// How an attempt ended.
-pub enum AttemptResult {
-    /// The function itself answered, with any status. The call ends here.
-    Answered(Answer),
-    /// The function's answer did not come. Holds the platform's error, if there is one to pass on.
-    Missed(Miss, Option<Answer>),
-    /// The call's deadline passed, so no other copy is tried.
-    TimedOut,
+impl From<Ending> for Box<Unanswered> {
+    fn from(ending: Ending) -> Self {
+        Self::new(Unanswered { ending, cause: None, idle_for: None, answer: None })
+    }
+}
+
+impl From<SendError> for Box<Unanswered> {
+    fn from(error: SendError) -> Self {
+        let (ending, cause, idle_for) = match error {
+            SendError::MaybeSent { cause, idle_for } => (Ending::Lost, cause, idle_for),
+            SendError::NeverSent(error) => match Errno::from_io_error(&error) {
+                Some(Errno::MFILE | Errno::NFILE) => {
+                    (Ending::NoDescriptor, error.to_string(), None)
+                }
+                _ => (Ending::NoConnection, error.to_string(), None),
+            },
+        };
+        Self::new(Unanswered { ending, cause: Some(cause), idle_for, answer: None })
+    }
 }
 
 impl Attempt<'_> {
+    /// Returns the function's own answer, of any status, as soon as its head has come. `watch` is
+    /// kept up to date, since this future is dropped if the caller leaves.
     pub async fn run(
         &self,
         invoker: &Invoker,
         call: &mut Call<'_>,
+        target: PathAndQuery,
         mut lease: Lease<ReplayReader>,
-    ) -> Result<AttemptResult, CallError> {
-        let target = call.target_on(&self.pool.backend, self.instance)?;
+        watch: &mut Watch,
+    ) -> Result<Answer, Box<Unanswered>> {
+        let started = watch.started;
         let start_time = self.start_time(call);
         let request = || {
+            watch.phase = Phase::Sent;
             let mut request = call.request_to(self.pool, self.instance, target.clone());
             if let Some(time) = &start_time {
                 request.headers_mut().insert(&header::START_TIME, time.clone());
@@ -69,7 +90,7 @@ impl Attempt<'_> {
             request
         };
         let sent = {
-            let mut sending = pin!(lease.send(request, self.started));
+            let mut sending = pin!(lease.send(request, started));
             // The deadline moves on while the caller's upload flows.
             let mut since = self.called;
             loop {
@@ -82,66 +103,71 @@ impl Attempt<'_> {
                 }
             }
         };
-        let mut response = match sent {
-            Some(Ok(response)) => response,
-            _ if call.body.is_broken() => {
-                return Err(CallError::BadRequest("the request's body is cut short or malformed"));
-            }
-            Some(Err(error)) => return Ok(AttemptResult::Missed(error.into(), None)),
-            None => return Ok(AttemptResult::TimedOut),
+        let mut response = match (sent, &watch.phase) {
+            (Some(result), _) => result?,
+            (None, Phase::Unsent) => return Err(Ending::OutOfTime.into()),
+            (None, _) => return Err(Ending::Deadline.into()),
         };
+        let (status, began) = (response.status(), Instant::now());
         self.pool.backend.health.heard();
-        if response.status() == StatusCode::SWITCHING_PROTOCOLS {
+        if status == StatusCode::SWITCHING_PROTOCOLS {
+            watch.phase = Phase::Answering(Flow::new(status, Verdict::FunctionsOwn, true, began));
             self.label(response.headers_mut());
-            return Ok(tunnel(invoker, call, response, lease));
+            return tunnel(invoker, call, response, lease);
         }
 
-        let is_dead_stream = response.body().is_end_stream()
-            && answer::may_be_dead_stream(response.status(), response.headers())
-            && call.head.method != Method::HEAD
-            && answer::accepts_stream(&call.headers);
+        let is_answer_empty = response.body().is_end_stream();
         let mut response =
             Box::new(response.map(|body| ResponseBody::new(body, lease, self.limit)));
-        let verdict = if answer::needs_body(response.status(), response.headers()) {
-            Box::pin(classify::classify(self.context(call), self.instance, &mut response)).await
-        } else if is_dead_stream {
-            Verdict::Foreign
+        self.learn_mark(call, response.headers());
+        let context = self.context(call, is_answer_empty);
+        let verdict = if answer::needs_body(status, response.headers()) {
+            Box::pin(classify::classify(context, self.instance, &mut response)).await
         } else {
-            Verdict::FunctionsOwn
+            answer::of_head(context, status, response.headers())
         };
         self.tidy(call, &mut response, start_time);
-        let miss = match verdict {
-            Verdict::FunctionsOwn => {
-                if response.status() < StatusCode::BAD_REQUEST {
-                    response.body_mut().count_a_break(&invoker.shard, self.revision.routing.key);
-                }
-                return Ok(AttemptResult::Answered(response));
-            }
-            Verdict::DidNotRun(obstacle) => {
-                return Ok(AttemptResult::Missed(Miss::DidNotRun(obstacle), None));
-            }
-            Verdict::MayHaveRun => Miss::Doubtful(response.status()),
-            Verdict::Unanswered => {
-                SendError::MaybeSent("it had no answer from its backend".into()).into()
-            }
-            Verdict::MayBeFull => Miss::MayBeFull,
-            Verdict::Foreign => Miss::Foreign(response.status()),
+        // An answer of known length is no endless stream, whatever its type.
+        let is_stream =
+            response.body().size_hint().exact().is_none() && answer::is_stream(response.headers());
+        let flow = Flow::new(status, verdict, is_stream, began);
+        let ending = flow.ending(BodyEnd::Whole, began);
+        watch.phase = Phase::Answering(flow);
+        let answer = match verdict {
+            Verdict::FunctionsOwn => return Ok(response),
+            // The platform's text says what the limit is. The federator words the other refusals.
+            Verdict::DidNotRun(Obstacle::TooLarge) => Some(response),
+            Verdict::DidNotRun(_) => None,
+            _ => Some(response),
         };
-        Ok(AttemptResult::Missed(miss, Some(response)))
+        Err(Box::new(Unanswered { ending, cause: None, idle_for: None, answer }))
+    }
+
+    /// Notes that the backend's gateway marks its answers. A mark that the caller has sent proves
+    /// nothing, since a function may echo its headers.
+    fn learn_mark(&self, call: &Call<'_>, answer: &HeaderMap) {
+        let backend = &self.pool.backend;
+        if !backend.marks_answers() && answer::has_mark(answer) && !answer::has_mark(&call.headers)
+        {
+            backend.saw_marked_answer();
+        }
     }
 
     /// The start time that a gateway would add, if no gateway stands before or behind the
-    /// federator.
+    /// federator. An outer federator always gets one, since it takes this federator for a gateway.
     fn start_time(&self, call: &Call<'_>) -> Option<HeaderValue> {
-        let is_missing = !self.has_gateway && !call.headers.contains_key(&header::START_TIME);
+        let is_missing =
+            !self.has_gateway && (call.is_from_federator || !answer::has_mark(&call.headers));
         is_missing.then(|| HeaderValue::from(jiff::Timestamp::now().as_nanosecond() as i64))
     }
 
-    fn context(&self, call: &Call<'_>) -> answer::AnsweredCall<'_> {
+    fn context(&self, call: &Call<'_>, is_answer_empty: bool) -> answer::AnsweredCall<'_> {
         answer::AnsweredCall {
             name: &self.instance.name,
             namespace: self.instance.location.own_namespace.as_deref(),
             through_gateway: self.has_gateway,
+            expects_mark: self.pool.backend.marks_answers(),
+            is_answer_empty,
             through_federator: self.pool.backend.is_federator(),
             is_async: call.path.is_async,
             is_head: call.head.method == Method::HEAD,
@@ -198,10 +224,10 @@ fn tunnel(
     call: &mut Call<'_>,
     mut response: Response<Incoming>,
     lease: Lease<ReplayReader>,
-) -> AttemptResult {
+) -> Result<Answer, Box<Unanswered>> {
     let Some(caller) = call.upgrade.take() else {
-        let error = SendError::MaybeSent("it switched protocols unasked".to_owned());
-        return AttemptResult::Missed(error.into(), None);
+        let cause = "it switched protocols unasked".to_owned();
+        return Err(SendError::MaybeSent { cause, idle_for: None }.into());
     };
     let upstream = hyper::upgrade::on(&mut response);
     let backend = lease.backend().clone();
@@ -220,5 +246,5 @@ fn tunnel(
     invoker.tunnels.spawn_local(async move { (copying.await, lease, permit) });
     headers::strip_hop_by_hop(response.headers_mut());
     headers::keep_websocket(response.headers_mut());
-    AttemptResult::Answered(Box::new(response.map(|_| ResponseBody::default())))
+    Ok(Box::new(response.map(|_| ResponseBody::default())))
 }

@@ -1,5 +1,7 @@
 //! One invocation: what the caller asked for, and the request that each attempt sends.
 
+use std::time::Duration;
+
 use http::header::{HOST, TRANSFER_ENCODING};
 use http::request::Parts;
 use http::uri::PathAndQuery;
@@ -16,6 +18,7 @@ use crate::backend::{Backend, Pool};
 use crate::config::Config;
 use crate::model::{Instance, Revision};
 use crate::openfaas::path::{self, CallPath};
+use crate::openfaas::request::{self, RequestLine};
 use crate::openfaas::{annotation, header};
 use crate::policy::routing::rules::CallHead;
 
@@ -38,7 +41,7 @@ const USER_SPELLINGS: [&str; 4] =
     ["x-federation-user", "x_federation-user", "x-federation_user", "x_federation_user"];
 
 /// One invocation, with what its attempts share. [`Invoker::invoke`](super::Invoker::invoke) makes
-/// one for a caller's request, and `picker.rs` makes one for a question to a picker.
+/// one for a caller's request, and `own_call.rs` makes one for a call of the federator's own.
 ///
 /// [`Self::prepare`] must run before [`Self::request_to`] builds an attempt's request.
 pub struct Call<'a> {
@@ -71,6 +74,16 @@ pub struct Call<'a> {
     /// The call's place within its function's `limits`. The answer's body or a tunnel takes it
     /// over.
     pub permit: Option<LimitPermit>,
+    /// Takes the place of the function's own timeout.
+    pub timeout: Option<Duration>,
+}
+
+/// The parts of a request that its [`Call`] takes over.
+pub struct Arrival {
+    pub headers: HeaderMap,
+    pub survey: Survey,
+    pub upgrade: Option<OnUpgrade>,
+    pub body: ReplayBody,
 }
 
 /// The path that a request stands for, if its host is one of `domains`.
@@ -88,12 +101,11 @@ impl<'a> Call<'a> {
     pub fn new(
         head: &'a Parts,
         full_path: &'a str,
-        (mut headers, mut survey): (HeaderMap, Survey),
+        arrival: Arrival,
         id: &'a HeaderValue,
-        upgrade: Option<OnUpgrade>,
-        body: ReplayBody,
         peer: &'a Peer,
     ) -> Result<Self, CallError> {
+        let Arrival { mut headers, mut survey, upgrade, body } = arrival;
         let is_plain = head.method != Method::CONNECT && head.uri.path().starts_with('/');
         let path = match CallPath::parse(full_path) {
             Some(path) if is_plain => path,
@@ -147,6 +159,16 @@ impl<'a> Call<'a> {
             added_headers: Vec::new(),
             new_cookie: None,
             permit: None,
+            timeout: None,
+        })
+    }
+
+    pub fn is_odd(&self) -> bool {
+        request::is_odd(RequestLine {
+            method: &self.head.method,
+            suffix: self.path.suffix,
+            is_async: self.path.is_async,
+            sets_timeout: self.survey.sets_timeout,
         })
     }
 

@@ -10,6 +10,7 @@ use super::ResponseBody;
 use crate::auth::LoginError;
 use crate::config::{BackendName, Limits};
 use crate::model::Stop;
+use crate::openfaas::answer::NO_QUEUE_IS_UP;
 use crate::openfaas::{FunctionId, header};
 use crate::policy::routing::resolve::Unknown;
 use crate::policy::routing::rules::Ambiguous;
@@ -49,6 +50,15 @@ pub enum CallError {
     Unreachable { function: FunctionId, lines: String },
     #[error("no backend of {function} has a queue for asynchronous calls")]
     NoQueue { function: FunctionId },
+    #[error("{NO_QUEUE_IS_UP} for {function}, so the call was not queued{lines}")]
+    QueuesDown { function: FunctionId, lines: String },
+    #[error("the request's body is cut short or malformed")]
+    BrokenUpload,
+    #[error(
+        "the request's body stalled for {}; the function may have had a part of it",
+        humantime::format_duration(*.0)
+    )]
+    StalledUpload(Duration),
     #[error("a queued call cannot be cancelled here; ask the backend that took it")]
     Cancellation,
     #[error("the call to {function} may have run, and was not answered{lines}")]
@@ -65,7 +75,10 @@ pub enum CallError {
 impl CallError {
     pub fn status(&self) -> StatusCode {
         match self {
-            Self::BadRequest(_) | Self::Ambiguous(_) => StatusCode::BAD_REQUEST,
+            Self::BadRequest(_) | Self::Ambiguous(_) | Self::BrokenUpload => {
+                StatusCode::BAD_REQUEST
+            }
+            Self::StalledUpload(_) => StatusCode::REQUEST_TIMEOUT,
             Self::Login(error) | Self::UncheckedLogin(error) => error.status(),
             Self::Forbidden(_) => StatusCode::FORBIDDEN,
             Self::Unknown(Unknown::NoCurrent(_)) | Self::Stopped(_) => {
@@ -77,14 +90,19 @@ impl CallError {
             Self::Full { .. } | Self::Limited { .. } => StatusCode::TOO_MANY_REQUESTS,
             Self::NoQueue { .. } | Self::Cancellation => StatusCode::NOT_IMPLEMENTED,
             Self::Broken { .. } => StatusCode::BAD_GATEWAY,
-            Self::Unseen { .. } | Self::Unreachable { .. } => StatusCode::SERVICE_UNAVAILABLE,
+            Self::Unseen { .. } | Self::Unreachable { .. } | Self::QueuesDown { .. } => {
+                StatusCode::SERVICE_UNAVAILABLE
+            }
             Self::Deadline { .. } => StatusCode::GATEWAY_TIMEOUT,
             Self::Loop(_) => StatusCode::LOOP_DETECTED,
         }
     }
 
-    pub fn may_have_run(&self) -> bool {
-        matches!(self, Self::Broken { .. } | Self::Deadline { .. })
+    /// Whether the call was not served, through no fault of its caller's.
+    pub fn is_callers_loss(&self) -> bool {
+        let status = self.status();
+        let is_bad_pin = matches!(self, Self::Unknown(Unknown::Pin { .. }));
+        status.is_server_error() || status == StatusCode::TOO_MANY_REQUESTS || is_bad_pin
     }
 
     pub fn into_response(self) -> Response<ResponseBody> {

@@ -62,6 +62,7 @@ pub struct Survey {
     /// Whether any header is one of the federation's, such as a pin or the hop count.
     pub has_federations: bool,
     pub has_authorization: bool,
+    pub sets_timeout: bool,
     /// Whether [`clean`] has anything to do.
     pub needs_cleaning: bool,
 }
@@ -87,6 +88,7 @@ impl Survey {
             } else if *name == header::CALL_ID {
                 survey.call_id.get_or_insert_with(|| value.clone());
             } else {
+                survey.sets_timeout |= *name == header::TIMEOUT;
                 survey.has_federations |= header::is_of_the_federation(name);
                 survey.needs_cleaning |= is_hop_by_hop(name)
                     || matches!(*name, EXPECT | VIA)

@@ -2,38 +2,26 @@
 
 use std::sync::Arc;
 
-use http::StatusCode;
-
 use super::call::Call;
 use super::error::CallError;
 use super::replay::MAX_KEPT_BYTES;
-use crate::backend::SendError;
+use super::reply::Answer;
 use crate::config::BackendName;
-use crate::model::{Instance, InstanceStatus, Readiness, Revision, Snapshot};
-use crate::openfaas::answer::Obstacle;
+use crate::model::{
+    Failure, Instance, InstanceStatus, Outcome, OutcomeKind, Readiness, Revision, Run, Snapshot,
+};
 use crate::openfaas::name;
 use crate::policy::routing::rank;
-use crate::policy::routing::repeat::Doubt;
 use crate::policy::routing::steer::Steering;
 use crate::telemetry::Failover;
 
-/// Why a copy did not give the function's answer. The message is that backend's line in the
-/// caller's error. [`Miss::doubt`] says whether the function may have run.
-#[derive(Debug, thiserror::Error)]
-pub enum Miss {
-    #[error("it is at its max_inflight")]
-    AtLimit,
-    #[error(transparent)]
-    Connection(#[from] SendError),
-    #[error(transparent)]
-    DidNotRun(Obstacle),
-    /// A platform error that can follow a run.
-    #[error("it answered {0}")]
-    Doubtful(StatusCode),
-    #[error("it answered 429, which may be its watchdog's")]
-    MayBeFull,
-    #[error("something other than OpenFaaS answered {0}")]
-    Foreign(StatusCode),
+/// One attempt that did not bring the function's answer.
+pub struct Miss {
+    pub outcome: Outcome,
+    /// The system's own account of a connection's failure.
+    pub cause: Option<String>,
+    /// The answer that came instead, if it is one to pass on.
+    pub answer: Option<Answer>,
 }
 
 /// The misses of one call, in order, across both of its passes.
@@ -42,19 +30,36 @@ pub struct Misses {
     all: Vec<MissedAttempt>,
     /// How many of the misses have been followed by another try.
     failed_over: usize,
+    /// The platform's own error is the best answer there is, if no other copy fares better.
+    pub best_answer: Option<Answer>,
 }
 
 struct MissedAttempt {
     backend: BackendName,
     name: Arc<str>,
     readiness: Readiness,
-    miss: Miss,
+    outcome: Outcome,
+    cause: Option<String>,
 }
 
 impl Misses {
-    pub fn add(&mut self, instance: &Instance, miss: Miss) {
-        let (backend, name) = (instance.backend().clone(), instance.name.clone());
-        self.all.push(MissedAttempt { backend, name, readiness: instance.readiness(), miss });
+    pub fn add(&mut self, instance: &Instance, Miss { outcome, cause, answer }: Miss) {
+        // A refusal must not be passed on for a call that may have run elsewhere.
+        let was_in_doubt = self.all.iter().any(|attempt| attempt.outcome.run != Run::No);
+        let is_in_doubt = outcome.run != Run::No;
+        if is_in_doubt && !was_in_doubt {
+            self.best_answer = None;
+        }
+        if answer.is_some() && (is_in_doubt || !was_in_doubt) {
+            self.best_answer = answer;
+        }
+        self.all.push(MissedAttempt {
+            backend: instance.backend().clone(),
+            name: instance.name.clone(),
+            readiness: instance.readiness(),
+            outcome,
+            cause,
+        });
     }
 
     /// Whether this copy has missed while in its present readiness. A copy that a look-up finds in
@@ -72,7 +77,8 @@ impl Misses {
 
     /// Whether the function may have moved or changed since the backends were last read.
     pub fn suggest_stale_view(&self, revision: &Revision) -> bool {
-        let is_settled = self.any(Failover::Broken) || self.any_full();
+        let is_settled =
+            self.any(Failover::Broken) || self.any_full() || self.any_is(OutcomeKind::OutOfTime);
         // Another federator's deploy may have been seen on only some of its backends.
         let has_old = revision.instances.iter().any(|state| state.status == InstanceStatus::Old);
         !is_settled && (self.all.is_empty() || self.any(Failover::Unavailable) || has_old)
@@ -85,7 +91,7 @@ impl Misses {
         if !is_new {
             return None;
         }
-        self.all.last().map(|attempt| (&attempt.backend, attempt.miss.reason()))
+        self.all.last().map(|attempt| (&attempt.backend, Failover::after(attempt.outcome)))
     }
 
     /// What the caller is told when no copy has answered. "It may have run" outranks every other
@@ -98,7 +104,9 @@ impl Misses {
         call: &Call<'_>,
     ) -> CallError {
         let function = revision.input.id.clone();
-        let line = |attempt: &MissedAttempt| format!("\n{}: {}", attempt.backend, attempt.miss);
+        let line = |MissedAttempt { backend, outcome, cause, .. }: &MissedAttempt| {
+            format!("\n{}", outcome.line(backend, cause.as_deref()))
+        };
         let mut lines: String = self.all.iter().map(line).collect();
         if !call.body.can_replay() {
             let limit = MAX_KEPT_BYTES >> 20;
@@ -126,7 +134,7 @@ impl Misses {
         let lacks_queues = call.path.is_async
             && is_inside
             && !is_path_refused
-            && self.all.iter().all(|attempt| attempt.miss.reason() == Failover::NoQueue);
+            && self.all.iter().all(|attempt| attempt.outcome.kind == OutcomeKind::NoQueue);
         if self.any(Failover::Broken) {
             CallError::Broken { function, lines }
         } else if self.any_full() {
@@ -135,35 +143,18 @@ impl Misses {
             CallError::NotPinned { function, pin: name::quoted(pin) }
         } else if lacks_queues {
             CallError::NoQueue { function }
+        } else if self.any_is(OutcomeKind::Failed(Failure::QueueDown)) {
+            CallError::QueuesDown { function, lines }
         } else {
             CallError::Unreachable { function, lines }
         }
     }
 
     fn any(&self, reason: Failover) -> bool {
-        self.all.iter().any(|attempt| attempt.miss.reason() == reason)
-    }
-}
-
-impl Miss {
-    /// `None` if the function provably did not run.
-    pub fn doubt(&self) -> Option<Doubt> {
-        match self {
-            Self::Connection(SendError::MaybeSent(_)) => Some(Doubt::NoAnswer),
-            Self::Doubtful(_) | Self::MayBeFull | Self::Foreign(_) => Some(Doubt::PlatformError),
-            Self::AtLimit | Self::DidNotRun(_) | Self::Connection(SendError::NeverSent(_)) => None,
-        }
+        self.all.iter().any(|attempt| Failover::after(attempt.outcome) == reason)
     }
 
-    fn reason(&self) -> Failover {
-        match self {
-            Self::AtLimit | Self::DidNotRun(Obstacle::Full) | Self::MayBeFull => Failover::Full,
-            Self::Connection(SendError::NeverSent(_)) => Failover::Connect,
-            Self::DidNotRun(Obstacle::Unavailable) => Failover::Unavailable,
-            Self::DidNotRun(Obstacle::NoQueue) => Failover::NoQueue,
-            Self::Connection(SendError::MaybeSent(_)) | Self::Doubtful(_) | Self::Foreign(_) => {
-                Failover::Broken
-            }
-        }
+    fn any_is(&self, kind: OutcomeKind) -> bool {
+        self.all.iter().any(|attempt| attempt.outcome.kind == kind)
     }
 }

@@ -2,27 +2,32 @@
 //!
 //! A call goes through these files, in this order:
 //!
-//! 1. `serve` recognises it, and makes its `call`, its `record` and its `replay` body.
-//! 2. `failover` finds the function, chooses a revision and goes through its ranked copies.
+//! 1. `serve` recognises it, and makes its `call`, its `record` and its `replay` body. `own_call`
+//!    does the same for a call that the federator makes itself.
+//! 2. `forward` finds the function and chooses a revision, and `failover` tries its ranked copies.
 //! 3. Before that choice, a call to a function with call settings must pass `admission`: `logins`
 //!    (with `login_cache`), call rules, `limits` and the `picker` (with `picker_health`).
 //! 4. `attempt` sends it to one copy, with the changes in `headers`. The `activator` wakes a cold
 //!    copy, and `classify` tells the platform's errors from the function's.
-//! 5. `observe` updates health and counters, and `trial` counts an `assignment` for its rollout.
-//! 6. The answer streams back as a `response_body`. Or `misses` notes why none came, and the next
-//!    copy is tried, within the `budget` for repeats. `error` has the federator's own answers.
+//! 5. The answer streams back as a `response_body`. Or `misses` notes why none came, and the next
+//!    copy is tried, within the `budget` for repeats. `error` has the federator's own answers, and
+//!    `reply` says whether the call ran.
+//! 6. A `watch` follows each attempt until its answer has ended or its caller has left. `observe`
+//!    then hands its one outcome to health, the counters, a rollout's `trial` and the `call_log`.
 //!
-//! Which copy comes first is not decided here, but in `policy::routing`.
+//! The decisions are made elsewhere: `policy::routing` ranks the copies, and `policy::outcome` says
+//! who is at fault.
 
 mod activator;
 mod admission;
-mod assignment;
 mod attempt;
 mod budget;
 mod call;
+mod call_log;
 mod classify;
 mod error;
 mod failover;
+mod forward;
 mod headers;
 mod invoker;
 mod limits;
@@ -30,13 +35,16 @@ mod login_cache;
 mod logins;
 mod misses;
 mod observe;
+mod own_call;
 mod picker;
 mod picker_health;
 mod record;
 mod replay;
+mod reply;
 mod response_body;
 mod serve;
 mod trial;
+mod watch;
 
 pub use activator::Activator;
 pub use headers::Peer;

@@ -1,82 +1,94 @@
-//! What an attempt has shown of a backend and a copy.
+//! Hands an attempt's outcome to everything that counts it: health, the judge and the counters.
 
-use http::StatusCode;
-use rustix::io::Errno;
+use std::time::Duration;
+
 use tokio::time::Instant;
 
 use super::Invoker;
-use super::attempt::{Attempt, AttemptResult};
-use super::misses::Miss;
-use crate::backend::{FailureCause, Outcome, SendError, Tolerance};
+use super::watch::{Phase, Watch};
+use crate::backend::{Lane, Sign};
 use crate::config::Strategy;
-use crate::inventory::View;
-use crate::openfaas::answer::Obstacle;
+use crate::model::{Outcome, OutcomeKind, Party};
+use crate::policy::outcome::{self, Ending};
+use crate::telemetry::{AnswerSample, CountedAttempt};
 
 impl Invoker {
-    /// Updates the backend's health and counts. Returns when the attempt ended.
+    /// Decides the outcome of an attempt that has ended, and counts it. `cause` is the system's own
+    /// account of a connection's failure.
     pub(super) fn observe(
         &self,
-        view: &View,
-        attempt: &Attempt<'_>,
-        result: &AttemptResult,
-    ) -> Instant {
-        let now = Instant::now();
-        let probe_interval = view.config().sync.probe_interval();
-        let backend = &attempt.pool.backend;
-        let routing = &attempt.revision.routing;
-        let took = now.saturating_duration_since(attempt.started);
-        let outcome = match result {
-            AttemptResult::Answered(response) => Some(match response.status() {
-                StatusCode::TOO_MANY_REQUESTS => Outcome::Full,
-                status if status.is_server_error() => Outcome::Failed(FailureCause::ServerError),
-                status if status.is_client_error() => Outcome::CallerError,
-                _ => Outcome::Served(took),
-            }),
-            AttemptResult::TimedOut => Some(Outcome::Failed(FailureCause::Timeout)),
-            AttemptResult::Missed(miss, _) => match miss {
-                Miss::AtLimit | Miss::DidNotRun(Obstacle::NoQueue) => None,
-                Miss::DidNotRun(Obstacle::Full) | Miss::MayBeFull => Some(Outcome::Full),
-                Miss::DidNotRun(Obstacle::Unavailable) => {
-                    self.context.inventory.request_look_up(&attempt.instance.location.namespace);
-                    Some(Outcome::Failed(FailureCause::Unavailable))
-                }
-                Miss::Doubtful(_) | Miss::Connection(SendError::MaybeSent(_)) => {
-                    Some(Outcome::Failed(FailureCause::Broken))
-                }
-                Miss::Foreign(_) => Some(Outcome::Failed(FailureCause::Foreign)),
-                Miss::Connection(SendError::NeverSent(error)) => {
-                    // The federator's lack of file descriptors says nothing of the backend.
-                    if !matches!(Errno::from_io_error(error), Some(Errno::MFILE | Errno::NFILE)) {
-                        backend.health.fail(miss, now, probe_interval);
-                    }
-                    None
-                }
-            },
-        };
-        if let Some((assigned, outcome)) = attempt.assigned.zip(outcome) {
-            self.count_for_trial(view, assigned, attempt, outcome);
+        watch: &Watch,
+        ending: Ending,
+        cause: Option<&str>,
+        now: Instant,
+    ) -> Outcome {
+        let circumstances = watch.circumstances(now);
+        let outcome = outcome::decide(ending, circumstances);
+        if outcome.is_held_back() {
+            return outcome;
         }
-        // A queue's 202 says nothing of the function, and must not end the copy's ejection.
-        let is_queued = attempt.is_async && matches!(outcome, Some(Outcome::Served(_)));
-        let is_ejected =
-            || backend.health.ejection(routing.health_key, now, probe_interval).is_some();
-        if let Some(outcome) = outcome
-            && !(is_queued && is_ejected())
-        {
-            let needs_speed = routing.strategy == Strategy::Fastest;
-            let tolerance = Tolerance { eject_after: routing.eject_after, probe_interval };
-            let ejected =
-                backend.health.observe(routing.health_key, outcome, needs_speed, tolerance, now);
-            if let Some(cause) = ejected {
-                let function = attempt.revision.input.id.to_string();
-                tracing::warn!(function, backend = &*backend.name, %cause, "a copy keeps failing");
+        let took = match &watch.phase {
+            Phase::Answering(flow) => flow.began - watch.started,
+            Phase::Unsent | Phase::Sent => circumstances.took,
+        };
+        let backend = &watch.pool.backend;
+        match outcome.at_fault {
+            Party::Caller => {}
+            Party::Backend => {
+                let cause = format!("{}: {}", outcome.kind, cause.unwrap_or_default());
+                backend.health.fail(&cause, now, watch.probe_interval);
             }
+            _ => self.update_health(watch, outcome, took, now),
         }
-        let is_good = match result {
-            AttemptResult::Answered(response) => !response.status().is_server_error(),
-            AttemptResult::Missed(..) | AttemptResult::TimedOut => false,
+        if outcome.at_fault == Party::Platform {
+            self.context.inventory.request_look_up(&watch.function.id.namespace);
+        }
+        if let Some(entry) = &watch.trial {
+            entry.count(&self.context.trials, &watch.function.id, outcome, took);
+        }
+
+        // A quick 4xx is no guide to how long the function's work takes.
+        let is_success = matches!(outcome.kind, OutcomeKind::Served | OutcomeKind::Queued);
+        let wait = if is_success { watch.longest_wait(circumstances.upload) } else { None };
+        let sample = AnswerSample { is_async: watch.is_async, ended: now, wait };
+        self.shard.attempt(CountedAttempt {
+            revision: watch.revision().routing.key,
+            backend: &backend.name,
+            outcome,
+            took,
+            answer: outcome.is_answer().then_some(sample),
+        });
+        outcome
+    }
+
+    fn update_health(&self, watch: &Watch, outcome: Outcome, took: Duration, now: Instant) {
+        let backend = &watch.pool.backend;
+        let routing = &watch.revision().routing;
+        // An ejection needs failures in a row. Calls that hang together, while the copy goes on
+        // answering others, are no such row.
+        let is_trouble = matches!(outcome.kind, OutcomeKind::Failed(_) | OutcomeKind::GaveUp);
+        let last_answer =
+            || self.context.counters.last_answer(routing.key, &backend.name, watch.is_async);
+        if is_trouble && last_answer() > Some(watch.started) {
+            return;
+        }
+
+        let is_about_queue = watch.is_async && outcome.at_fault != Party::Platform;
+        let lane = Lane::of(routing.health_key, is_about_queue);
+        let sign = Sign {
+            kind: outcome.kind,
+            took,
+            eject_after: routing.eject_after,
+            probe_interval: watch.probe_interval,
         };
-        self.shard.attempt(routing.key, &backend.name, !is_good, took);
-        now
+        let needs_speed = routing.strategy == Strategy::Fastest;
+        let Some(cause) = backend.health.observe(lane, sign, needs_speed, now) else { return };
+        let backend = &*backend.name;
+        if is_about_queue {
+            tracing::warn!(backend, %cause, "a queue keeps failing");
+        } else {
+            let function = watch.function.id.to_string();
+            tracing::warn!(function, backend, %cause, "a copy keeps failing");
+        }
     }
 }

@@ -1,23 +1,21 @@
 //! Asks a picker where a call goes. Whatever goes wrong, the call is routed as usual.
 
-use std::net::Ipv4Addr;
 use std::rc::Rc;
 use std::sync::Arc;
+use std::time::Duration;
 
 use bytes::Bytes;
 use http::header::CONTENT_TYPE;
-use http::{HeaderMap, HeaderValue, Request};
+use http::{HeaderMap, HeaderValue};
 use http_body_util::{BodyExt, LengthLimitError, Limited};
-use tokio::time::timeout;
+use tokio::time::{Instant, timeout_at};
 
-use super::admission::Admission;
+use super::Invoker;
 use super::call::Call;
-use super::headers::Survey;
 use super::invoker::WorkerView;
+use super::own_call::OwnCall;
 use super::picker_health::PickerTurn;
-use super::record::CallRecord;
-use super::replay::ReplayBody;
-use super::{Invoker, Peer};
+use super::reply::Reply;
 use crate::model::Instance;
 use crate::openfaas::path::CallPath;
 use crate::openfaas::{FunctionId, header};
@@ -25,6 +23,10 @@ use crate::policy::routing::pick::{MAX_ANSWER_BYTES, Question};
 use crate::policy::routing::resolve::{self, Found};
 use crate::policy::routing::steer::Steering;
 use crate::telemetry::PickOutcome;
+
+/// The whole question is given up this long after the call's own deadline. So a picker that hangs
+/// meets that deadline first, and the timeout counts against its copy.
+const GRACE: Duration = Duration::from_millis(5);
 
 /// One call to a picker. It may outlive the caller's call that it asks about.
 struct Asking {
@@ -102,8 +104,7 @@ impl Invoker {
 
 impl Asking {
     async fn run(self) -> Result<Bytes, PickOutcome> {
-        let limit = self.current.view.config().timeouts.picker;
-        let answer = timeout(limit, Box::pin(self.call())).await.unwrap_or(Err(PickOutcome::Slow));
+        let answer = Box::pin(self.call()).await;
         let health = &self.invoker.context.pickers;
         match answer {
             Ok(_) | Err(PickOutcome::Invalid) => health.succeed(&self.picker),
@@ -129,37 +130,30 @@ impl Asking {
             .filter(|found| found.function.id.namespace == picker.namespace)
             .ok_or(PickOutcome::Failed)?
             .function;
-        let steering = self.steering.clone();
-        // Admitted in advance, the question needs no login, counts against no limit, and is not
-        // itself put to a picker.
-        let admission = Admission { function: function.id.clone(), is_logged_in: true, steering };
-
-        let (head, ()) =
-            Request::post(&path).body(()).map_err(|_| PickOutcome::Failed)?.into_parts();
-        let peer = Peer::new(Ipv4Addr::LOCALHOST.into(), false);
-        let mut headers =
-            HeaderMap::from_iter([(CONTENT_TYPE, HeaderValue::from_static("application/json"))]);
-        let mut record =
-            CallRecord::begin(invoker, &head.method, &path, &mut headers, &self.call_id, &peer);
-        let body = ReplayBody::whole(&self.question, &invoker.replay_memory);
-        let mut call =
-            Call::new(&head, &path, (headers, Survey::default()), &self.call_id, None, body, &peer)
-                .map_err(|_| PickOutcome::Failed)?;
-        let answer =
-            invoker.forward(current.clone(), &mut call, &mut record, Some(admission)).await;
-        record.end(match &answer {
-            Ok(response) => response.status(),
-            Err(error) => error.status(),
-        });
-
-        let response = answer
-            .ok()
-            .filter(|response| response.status().is_success())
-            .ok_or(PickOutcome::Failed)?;
-        match Limited::new(response.into_body(), MAX_ANSWER_BYTES).collect().await {
-            Ok(body) => Ok(body.to_bytes()),
-            Err(error) if error.is::<LengthLimitError>() => Err(PickOutcome::Invalid),
-            Err(_) => Err(PickOutcome::Failed),
-        }
+        let timeout = current.view.config().timeouts.picker;
+        let deadline = Instant::now() + timeout;
+        let json = HeaderValue::from_static("application/json");
+        let question = OwnCall {
+            function: &function.id,
+            name: picker,
+            headers: HeaderMap::from_iter([(CONTENT_TYPE, json)]),
+            body: &self.question,
+            call_id: &self.call_id,
+            steering: self.steering.clone(),
+            timeout,
+        };
+        let reading = async {
+            let response = match invoker.make_own_call(current.clone(), question).await {
+                Reply::Answered(response) if response.status().is_success() => response,
+                _ if Instant::now() >= deadline => return Err(PickOutcome::Slow),
+                _ => return Err(PickOutcome::Failed),
+            };
+            match Limited::new(response.into_body(), MAX_ANSWER_BYTES).collect().await {
+                Ok(body) => Ok(body.to_bytes()),
+                Err(error) if error.is::<LengthLimitError>() => Err(PickOutcome::Invalid),
+                Err(_) => Err(PickOutcome::Failed),
+            }
+        };
+        timeout_at(deadline + GRACE, reading).await.unwrap_or(Err(PickOutcome::Slow))
     }
 }

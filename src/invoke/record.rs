@@ -1,137 +1,164 @@
-//! Counts, logs and traces one call, even if its caller hangs up.
+//! Gives each attempt of a call its outcome, and counts the call, however the call ends.
 
-use std::sync::Arc;
+use std::rc::Rc;
 
-use http::{HeaderMap, HeaderValue, Method, StatusCode};
+use http::request::Parts;
+use http::{HeaderMap, HeaderValue, StatusCode};
 use tokio::time::Instant;
 
+use super::call_log::CallLog;
+use super::error::CallError;
+use super::watch::{Flow, Phase, Watch};
 use super::{Invoker, Peer};
-use crate::config::BackendName;
-use crate::model::Revision;
-use crate::telemetry::{CallSpan, Failover, HUNG_UP, logs};
+use crate::model::{Function, Outcome, Revision, Run};
+use crate::policy::outcome::{BodyEnd, Ending};
+use crate::telemetry::{HUNG_UP, Subject};
 
-/// Longer paths and call IDs are cut, which bounds the log lines that wait to be written.
-const LOGGED_PATH_BYTES: usize = 2 << 10;
-
-/// What is noted about one call as it goes. Dropping the record counts, logs and traces the call,
-/// with the status [`HUNG_UP`] unless [`Self::end`] has given another.
-pub struct CallRecord<'a> {
-    invoker: &'a Invoker,
+/// What is noted about one call as it goes. It holds the [`Watch`] of the attempt under way.
+///
+/// Once the function's answer has begun, the answer's body takes the record over. Dropping the
+/// record ends the call: it is counted, logged and traced. If an attempt is still under way then,
+/// its caller has left, and it gets its outcome at that moment.
+pub struct CallRecord {
+    invoker: Rc<Invoker>,
     pub started: Instant,
     /// When the call last stopped waiting for a look-up, else when it started.
     pub now: Instant,
-    /// When the last attempt ended, which saves reading the clock again.
-    ended: Option<Instant>,
-    revision: Option<u64>,
+    /// When the head of the caller's answer was ready.
+    answered: Option<Instant>,
+    subject: Subject,
     status: u16,
+    /// Whether the call was not served, through no fault of its caller's.
+    is_error: bool,
+    /// Whether any attempt so far has run, or may have.
+    pub may_have_run: bool,
+    watch: Option<Watch>,
     /// Only for the access log and traces.
-    detail: Option<Box<Detail>>,
+    log: Option<Box<CallLog>>,
 }
 
-struct Detail {
-    method: Method,
-    /// Without the query, which may hold secrets.
-    path: String,
-    peer: HeaderValue,
-    call_id: HeaderValue,
-    function: Option<String>,
-    tag: Option<Arc<str>>,
-    backend: Option<BackendName>,
-    span: Option<CallSpan>,
-}
-
-impl<'a> CallRecord<'a> {
+impl CallRecord {
     pub fn begin(
-        invoker: &'a Invoker,
-        method: &Method,
+        invoker: &Rc<Invoker>,
+        head: &Parts,
         path: &str,
         headers: &mut HeaderMap,
         call_id: &HeaderValue,
         peer: &Peer,
-    ) -> Self {
-        let context = &invoker.context;
-        let detail = (context.logs_access || context.traces.is_some()).then(|| {
-            Box::new(Detail {
-                method: method.clone(),
-                path: path[..path.floor_char_boundary(LOGGED_PATH_BYTES)].to_owned(),
-                peer: peer.address.clone(),
-                call_id: call_id.clone(),
-                function: None,
-                tag: None,
-                backend: None,
-                span: context.traces.as_ref().map(|traces| traces.begin(method, headers)),
-            })
-        });
+    ) -> Box<Self> {
+        let log = CallLog::begin(&invoker.context, &head.method, path, headers, call_id, peer);
         let started = Instant::now();
-        Self {
-            invoker,
+        Box::new(Self {
+            invoker: invoker.clone(),
             started,
             now: started,
-            ended: None,
-            revision: None,
+            answered: None,
+            subject: Subject::Unknown,
             status: HUNG_UP,
-            detail,
-        }
+            is_error: false,
+            may_have_run: false,
+            watch: None,
+            log,
+        })
     }
 
     /// The key of the revision that the call was given.
     pub fn revision(&self) -> Option<u64> {
-        self.revision
+        match self.subject {
+            Subject::Revision(key) => Some(key),
+            Subject::Unknown | Subject::Function(_) => None,
+        }
+    }
+
+    /// The call is for this function. It counts for no revision until it [reaches](Self::reaches)
+    /// one.
+    pub fn names(&mut self, function: &Function) {
+        self.subject = Subject::Function(function.id.clone());
+        if let Some(log) = &mut self.log {
+            log.function = Some(function.id.to_string());
+            log.tag = None;
+        }
     }
 
     /// Notes the revision under which the call is counted.
     pub fn reaches(&mut self, revision: &Revision) {
-        self.revision = Some(revision.routing.key);
-        if let Some(detail) = &mut self.detail {
-            detail.function = Some(revision.input.id.to_string());
-            detail.tag.clone_from(&revision.tag);
+        self.subject = Subject::Revision(revision.routing.key);
+        if let Some(log) = &mut self.log {
+            log.function = Some(revision.input.id.to_string());
+            log.tag.clone_from(&revision.tag);
         }
     }
 
-    pub fn attempted(&mut self, backend: &BackendName, ended: Instant) {
-        self.ended = Some(ended);
-        if let Some(detail) = &mut self.detail {
-            detail.backend = Some(backend.clone());
+    pub fn is_by(&mut self, user: Option<&HeaderValue>) {
+        if let (Some(log), Some(user)) = (&mut self.log, user) {
+            log.user = Some(user.clone());
         }
     }
 
-    pub fn failover(&mut self, from: &BackendName, reason: Failover) {
-        self.ended = None;
-        self.invoker.shard.failover(from, reason);
-        if let Some(span) = self.detail.as_ref().and_then(|detail| detail.span.as_ref()) {
-            span.failover(from, reason);
+    pub fn begin_attempt(&mut self, watch: Watch) -> &mut Watch {
+        self.watch.insert(watch)
+    }
+
+    /// Gives the attempt under way its outcome. `None` if no attempt is under way.
+    pub fn end_attempt(
+        &mut self,
+        ending: Ending,
+        cause: Option<&str>,
+        now: Instant,
+    ) -> Option<Outcome> {
+        let watch = self.watch.as_ref()?;
+        let outcome = self.invoker.observe(watch, ending, cause, now);
+        self.is_error = outcome.is_callers_loss();
+        self.may_have_run |= outcome.run != Run::No;
+        if let Some(log) = &mut self.log {
+            log.add_attempt(&watch.pool.backend.name, outcome, cause, now - watch.started);
+        }
+        self.watch = None;
+        Some(outcome)
+    }
+
+    /// The flow of the function's answer, while that is under way.
+    pub fn flow(&mut self) -> Option<&mut Flow> {
+        match &mut self.watch.as_mut()?.phase {
+            Phase::Answering(flow) => Some(flow),
+            Phase::Unsent | Phase::Sent => None,
         }
     }
 
-    pub fn end(mut self, status: StatusCode) {
+    /// The caller is about to get the head of an answer with this status.
+    pub fn answers(&mut self, status: StatusCode) {
         self.status = status.as_u16();
+        self.answered = self.flow().map(|flow| flow.began);
+    }
+
+    /// The federator answers the call itself.
+    pub fn refuses(&mut self, error: &CallError) {
+        self.status = error.status().as_u16();
+        self.is_error = error.is_callers_loss();
+        self.invoker.shard.refusal(self.status);
+        if let Some(log) = &mut self.log {
+            log.refusal = Some(error.to_string());
+        }
+    }
+
+    /// The answer's body has ended, and with it the call.
+    pub fn end_answer(mut self: Box<Self>, end: BodyEnd, now: Instant) {
+        if let Some(ending) = self.flow().map(|flow| flow.ending(end, now)) {
+            self.end_attempt(ending, None, now);
+        }
     }
 }
 
-impl Drop for CallRecord<'_> {
+impl Drop for CallRecord {
     fn drop(&mut self) {
-        let took = self.ended.unwrap_or_else(Instant::now).saturating_duration_since(self.started);
-        self.invoker.shard.call(self.revision, self.status, took);
-        let Some(detail) = self.detail.take() else { return };
-        let (revision, backend) = (detail.tag.as_deref(), detail.backend.as_deref());
-        if self.invoker.context.logs_access {
-            let call_id = detail.call_id.to_str().ok();
-            tracing::info!(
-                target: logs::ACCESS,
-                method = detail.method.as_str(),
-                path = detail.path,
-                status = self.status,
-                seconds = took.as_secs_f64(),
-                function = detail.function,
-                revision,
-                backend,
-                client = detail.peer.to_str().ok(),
-                call_id = call_id.map(|id| &id[..id.len().min(LOGGED_PATH_BYTES)]),
-                "call"
-            );
+        if let Some(watch) = &self.watch {
+            let now = Instant::now();
+            self.end_attempt(watch.abandoned(&self.invoker.context.counters, now), None, now);
         }
-        if let Some(span) = &detail.span {
-            span.end(self.status, detail.function, revision, backend);
+        let took = self.answered.unwrap_or_else(Instant::now) - self.started;
+        self.invoker.shard.call(&self.subject, self.status, self.is_error, took);
+        if let Some(log) = self.log.take() {
+            log.end(&self.invoker.context, self.status, self.is_error, took);
         }
     }
 }

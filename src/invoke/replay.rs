@@ -4,6 +4,7 @@ use std::cell::RefCell;
 use std::pin::Pin;
 use std::rc::Rc;
 use std::task::{Context, Poll, ready};
+use std::time::Duration;
 
 use bytes::{Bytes, BytesMut};
 use http::HeaderMap;
@@ -12,6 +13,7 @@ use hyper::body::Incoming;
 use tokio::time::Instant;
 
 use super::budget::ReplayMemory;
+use crate::policy::outcome::Upload;
 
 pub const MAX_KEPT_BYTES: usize = 1 << 20;
 
@@ -21,6 +23,9 @@ pub const MAX_KEPT_BYTES: usize = 1 << 20;
 /// What an attempt reads is also kept, up to [`MAX_KEPT_BYTES`] and as far as the worker's
 /// [`ReplayMemory`] allows. The next attempt gets the kept bytes, then the rest of the stream. Once
 /// a byte has been read and not kept, no further attempt is possible.
+///
+/// A clone is another handle on the same body.
+#[derive(Clone)]
 pub struct ReplayBody(Option<Rc<RefCell<ReplayBuffer>>>);
 
 /// One attempt's reading of a [`ReplayBody`], from its start. After the next
@@ -51,11 +56,12 @@ struct ReplayBuffer {
     kept: Option<BytesMut>,
     read: usize,
     trailers: Option<HeaderMap>,
-
     is_broken: bool,
+    /// Whether the last attempt to read found nothing.
+    awaits_caller: bool,
     /// The number of the latest attempt, which alone may read.
     attempt: u32,
-    /// When the latest part after the first arrived, so that the deadline does not cut an upload
+    /// When the caller's latest part arrived, so that the deadline does not cut an upload
     /// which still flows.
     last_progress: Option<Instant>,
     memory: Rc<ReplayMemory>,
@@ -101,8 +107,30 @@ impl ReplayBody {
         self.look(|buffer| buffer.read == 0 || buffer.kept.is_some()).unwrap_or(true)
     }
 
-    pub fn is_broken(&self) -> bool {
-        self.look(|buffer| buffer.is_broken).unwrap_or(false)
+    /// The function has answered, so nothing need be kept for another attempt.
+    pub fn stop_keeping(&self) {
+        if let Some(buffer) = &self.0 {
+            buffer.borrow_mut().discard();
+        }
+    }
+
+    /// How far the upload has come, for an attempt that began at `started`.
+    pub fn progress(&self, started: Instant) -> Upload {
+        let Some(buffer) = &self.0 else { return Upload::Complete(Duration::ZERO) };
+        let buffer = buffer.borrow();
+        if buffer.is_broken {
+            Upload::Broken
+        } else if buffer.body.is_none() || buffer.length == Some(buffer.read as u64) {
+            Upload::Complete(buffer.last_progress.unwrap_or(started) - started)
+        } else if buffer.awaits_caller {
+            Upload::AwaitsCaller
+        } else {
+            Upload::AwaitsBackend
+        }
+    }
+
+    pub fn bytes_read(&self) -> usize {
+        self.look(|buffer| buffer.read).unwrap_or(0)
     }
 
     pub fn has_unknown_length(&self) -> bool {
@@ -127,6 +155,7 @@ impl ReplayBuffer {
             read: 0,
             trailers: None,
             is_broken: false,
+            awaits_caller: false,
             attempt: 0,
             last_progress: None,
             memory: memory.clone(),
@@ -134,9 +163,6 @@ impl ReplayBuffer {
     }
 
     fn record(&mut self, data: &[u8]) {
-        if self.read > 0 {
-            self.last_progress = Some(Instant::now());
-        }
         self.read += data.len();
         match &mut self.kept {
             Some(kept) if self.read <= MAX_KEPT_BYTES && self.memory.take(data.len()) => {
@@ -171,7 +197,8 @@ impl Body for ReplayReader {
             return Poll::Ready(None);
         };
         let buffer = &mut *buffer.borrow_mut();
-        if buffer.attempt != *attempt {
+        let has_lost_bytes = *sent < buffer.read && buffer.kept.is_none();
+        if buffer.attempt != *attempt || has_lost_bytes {
             return Poll::Ready(Some(Err(ReplayError::Superseded)));
         }
         if let Some(kept) = buffer.kept.as_ref().filter(|kept| *sent < kept.len()) {
@@ -180,7 +207,11 @@ impl Body for ReplayReader {
             return Poll::Ready(Some(Ok(Frame::data(unsent))));
         }
         if let Some(body) = &mut buffer.body {
-            match ready!(Pin::new(body).poll_frame(context)) {
+            buffer.awaits_caller = true;
+            let frame = ready!(Pin::new(body).poll_frame(context));
+            buffer.awaits_caller = false;
+            buffer.last_progress = Some(Instant::now());
+            match frame {
                 Some(Ok(frame)) => match frame.into_data() {
                     Ok(data) => {
                         buffer.record(&data);

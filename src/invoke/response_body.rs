@@ -2,7 +2,6 @@
 
 use std::collections::VecDeque;
 use std::pin::Pin;
-use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
@@ -12,9 +11,10 @@ use hyper::body::Incoming;
 use tokio::time::{Instant, Sleep, sleep};
 
 use super::limits::LimitPermit;
+use super::record::CallRecord;
 use super::replay::ReplayReader;
 use crate::backend::Lease;
-use crate::telemetry::Shard;
+use crate::policy::outcome::BodyEnd;
 
 pub type FrameResult = Result<Frame<Bytes>, ResponseError>;
 
@@ -30,8 +30,8 @@ pub enum ResponseError {
 
 /// The body that a caller gets: a backend's stream, or the federator's own text.
 ///
-/// A stream holds the backend's lease and the call's permit until the backend has sent everything.
-/// Only a stream that ends whole finishes its lease; any other drops it.
+/// A stream holds the backend's lease, and the call's permit and record, until the backend has sent
+/// everything. Only a stream that ends whole finishes its lease; any other drops it.
 #[derive(Default)]
 pub struct ResponseBody {
     /// What was read ahead, or the federator's own text.
@@ -49,8 +49,7 @@ struct Upstream {
     timer: Option<Pin<Box<Sleep>>>,
     is_timing: bool,
     permit: Option<LimitPermit>,
-    /// Where to count a break, and under which revision.
-    counted: Option<(Arc<Shard>, u64)>,
+    record: Option<Box<CallRecord>>,
 }
 
 impl ResponseBody {
@@ -66,10 +65,12 @@ impl ResponseBody {
             timer: None,
             is_timing: false,
             permit: None,
-            counted: None,
+            record: None,
         };
         let mut relay = Self { buffered: VecDeque::new(), upstream: Some(upstream) };
-        relay.finish_if(|upstream| upstream.body.is_end_stream());
+        if relay.upstream.as_ref().is_some_and(|upstream| upstream.body.is_end_stream()) {
+            relay.end(BodyEnd::Whole);
+        }
         relay
     }
 
@@ -80,11 +81,14 @@ impl ResponseBody {
         }
     }
 
-    /// Arranges for a later break to be counted as an error, since the answer's head counts as
-    /// good.
-    pub fn count_a_break(&mut self, shard: &Arc<Shard>, revision: u64) {
-        if let Some(upstream) = &mut self.upstream {
-            upstream.counted = Some((shard.clone(), revision));
+    /// Has the call end when this body does.
+    ///
+    /// A body that has already ended was empty, or is that of an error and was read ahead. An
+    /// error's status alone decides its outcome.
+    pub fn take_over(&mut self, record: Box<CallRecord>) {
+        match &mut self.upstream {
+            Some(upstream) => upstream.record = Some(record),
+            None => record.end_answer(BodyEnd::Whole, Instant::now()),
         }
     }
 
@@ -99,38 +103,45 @@ impl ResponseBody {
         let Some(upstream) = &mut self.upstream else { return Poll::Ready(None) };
         let part = ready!(upstream.poll(context));
         match &part {
-            Some(Err(_)) => {
-                if let Some((shard, revision)) = &upstream.counted {
-                    shard.break_answer(*revision, &upstream.lease.backend().name);
-                }
-                self.upstream = None;
-            }
-            Some(Ok(frame)) => {
-                self.finish_if(|upstream| frame.is_trailers() || upstream.body.is_end_stream());
-            }
-            None => self.finish_if(|_| true),
+            Some(Ok(frame)) if frame.is_data() && !upstream.body.is_end_stream() => {}
+            Some(Ok(_)) | None => self.end(BodyEnd::Whole),
+            Some(Err(ResponseError::Broken(_))) => self.end(BodyEnd::Broken),
+            Some(Err(ResponseError::Stalled)) => self.end(BodyEnd::Stalled),
         }
         Poll::Ready(part)
     }
 
-    fn finish_if(&mut self, is_whole: impl FnOnce(&mut Upstream) -> bool) {
-        if let Some(upstream) = self.upstream.take_if(is_whole) {
-            upstream.lease.finish();
+    fn end(&mut self, end: BodyEnd) {
+        let Some(Upstream { lease, record, .. }) = self.upstream.take() else { return };
+        let now = Instant::now();
+        if matches!(end, BodyEnd::Whole) {
+            lease.finish(now);
+        }
+        if let Some(record) = record {
+            record.end_answer(end, now);
         }
     }
 }
 
 impl Upstream {
     fn poll(&mut self, context: &mut Context<'_>) -> Poll<Option<FrameResult>> {
+        let flow = self.record.as_mut().and_then(|record| record.flow());
         if let Poll::Ready(frame) = Pin::new(&mut self.body).poll_frame(context) {
             self.is_timing = false;
+            if let Some(flow) = flow {
+                flow.resume();
+            }
             self.lease.backend().health.heard();
             return Poll::Ready(frame.map(|frame| Ok(frame?)));
         }
         let timer = self.timer.get_or_insert_with(|| Box::pin(sleep(self.timeout)));
         if !self.is_timing {
             self.is_timing = true;
-            timer.as_mut().reset(Instant::now() + self.timeout);
+            let now = Instant::now();
+            timer.as_mut().reset(now + self.timeout);
+            if let Some(flow) = flow {
+                flow.pause(now);
+            }
         }
         timer.as_mut().poll(context).map(|()| Some(Err(ResponseError::Stalled)))
     }

@@ -6,13 +6,12 @@ use http::header::SET_COOKIE;
 use http::request::Parts;
 use hyper::body::Incoming;
 
-use super::attempt::Answer;
-use super::call::{self, Call};
-use super::error::CallError;
+use super::call::{self, Arrival, Call};
 use super::headers::{self, Survey};
 use super::invoker::WorkerView;
 use super::record::CallRecord;
 use super::replay::ReplayBody;
+use super::reply::{Answer, Reply, Setback};
 use super::{Invoker, Peer};
 use crate::openfaas::{header, path};
 
@@ -32,7 +31,7 @@ impl Invoker {
         is_call.then_some(RecognisedCall { current, mapped_path })
     }
 
-    /// Serves a call up to its answer's head. A [`CallError`] becomes an answer too.
+    /// Serves a call up to its answer's head. Whatever else comes of the call becomes an answer too.
     pub async fn invoke(
         self: &Rc<Self>,
         RecognisedCall { current, mapped_path }: RecognisedCall,
@@ -40,49 +39,51 @@ impl Invoker {
         body: Incoming,
         peer: &Peer,
     ) -> Answer {
-        let mut survey = Survey::of(&head.headers);
-        let call_id = survey.call_id(&mut head.headers, &mut self.random.borrow_mut());
+        let mut headers = std::mem::take(&mut head.headers);
+        let upgrade = head.extensions.remove();
+        let mut survey = Survey::of(&headers);
+        let call_id = survey.call_id(&mut headers, &mut self.random.borrow_mut());
         let path = mapped_path.as_deref().unwrap_or(head.uri.path());
-        let mut record =
-            CallRecord::begin(self, &head.method, path, &mut head.headers, &call_id, peer);
-        let (headers, extensions) = (std::mem::take(&mut head.headers), &mut head.extensions);
-        let upgrade = extensions.remove();
+        let mut record = CallRecord::begin(self, head, path, &mut headers, &call_id, peer);
         let body = ReplayBody::new(body, &self.replay_memory);
-        let refuse = |error: CallError| {
-            self.shard.refusal(error.status().as_u16());
-            Box::new(error.into_response())
-        };
-        let mut response =
-            match Call::new(head, path, (headers, survey), &call_id, upgrade, body, peer) {
-                Ok(ref mut call) => {
-                    let answer = self.forward(current, call, &mut record, None).await;
-                    let mut response = answer.unwrap_or_else(|error| {
-                        // A gateway's queue-worker repeats whatever is marked as the platform's.
-                        let must_not_repeat = error.may_have_run()
-                            && self.context.is_provider
-                            && !call.is_from_federator;
-                        let mut response = refuse(error);
-                        if must_not_repeat {
-                            response.headers_mut().remove(&header::INTERNAL);
-                        }
-                        response
-                    });
-                    // A host under `domains` is the function's alone.
-                    if mapped_path.is_none() {
-                        headers::confine_service_worker(response.headers_mut(), &call.path);
-                    }
-                    if let Some(permit) = call.permit.take() {
-                        response.body_mut().hold(permit);
-                    }
-                    if let Some(cookie) = call.new_cookie.take() {
-                        response.headers_mut().append(SET_COOKIE, cookie);
-                    }
-                    response
+        let arrival = Arrival { headers, survey, upgrade, body };
+        let mut response = match Call::new(head, path, arrival, &call_id, peer) {
+            Ok(ref mut call) => {
+                let reply = self.make_call(current, call, record, None).await;
+                let mut response = self.respond(reply, call);
+                // A host under `domains` is the function's alone.
+                if mapped_path.is_none() {
+                    headers::confine_service_worker(response.headers_mut(), &call.path);
                 }
-                Err(error) => refuse(error),
-            };
+                response
+            }
+            Err(error) => {
+                record.refuses(&error);
+                Box::new(error.into_response())
+            }
+        };
         response.headers_mut().insert(&header::CALL_ID, call_id);
-        record.end(response.status());
+        response
+    }
+
+    fn respond(&self, reply: Reply, call: &mut Call<'_>) -> Answer {
+        // A gateway's queue-worker repeats whatever is marked as the platform's.
+        let may_be_queue_worker = self.context.is_provider && !call.is_from_federator;
+        let mut response = match reply {
+            Reply::Answered(answer) => answer,
+            Reply::MayHaveRun(setback @ Setback::Own(_)) if may_be_queue_worker => {
+                let mut response = setback.into_answer();
+                response.headers_mut().remove(&header::INTERNAL);
+                response
+            }
+            Reply::DidNotRun(setback) | Reply::MayHaveRun(setback) => setback.into_answer(),
+        };
+        if let Some(permit) = call.permit.take() {
+            response.body_mut().hold(permit);
+        }
+        if let Some(cookie) = call.new_cookie.take() {
+            response.headers_mut().append(SET_COOKIE, cookie);
+        }
         response
     }
 }

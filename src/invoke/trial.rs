@@ -1,53 +1,75 @@
 //! Counts a call that this federator has assigned to one side of a rollout.
 
+use std::time::Duration;
+
 use tokio::time::Instant;
 
 use super::Invoker;
-use super::assignment::Assignment;
-use super::attempt::Attempt;
-use crate::backend::{FailureCause, Outcome};
+use crate::config::{BackendName, Share};
 use crate::inventory::View;
+use crate::model::{Function, Outcome, OutcomeKind, Party};
+use crate::openfaas::FunctionId;
 use crate::policy::revisions::tally::{CountedCall, Side, Sides, compared_on};
 use crate::policy::routing::rank::CallOptions;
+use crate::policy::routing::steer::Steering;
+use crate::telemetry::Trials;
+
+/// The terms on which one attempt counts towards a rollout. They are fixed as the attempt begins,
+/// since the rollout may have moved on by its end. The fields are those of [`CountedCall`].
+pub struct TrialEntry {
+    trial: u64,
+    side: Side,
+    step: Share,
+    chance: f64,
+    backend: Option<BackendName>,
+    caller: Option<u64>,
+}
 
 impl Invoker {
-    /// Adds an attempt to the rollout's tally. A call that did not run, or that its caller got
-    /// wrong, says nothing about the function's code, and is left out.
+    /// `None` unless the revision at `position` is one of two that a rollout is comparing.
     #[cold]
-    pub(super) fn count_for_trial(
+    pub(super) fn trial_entry(
         &self,
         view: &View,
-        assigned: Assignment<'_>,
-        attempt: &Attempt<'_>,
-        outcome: Outcome,
-    ) {
-        let Assignment { function, steering } = assigned;
-        let Some(trial) = &function.table.trial else { return };
-        let Some(chance) = trial.chance else { return };
+        function: &Function,
+        position: usize,
+        backend: &BackendName,
+        steering: &Steering,
+    ) -> Option<Box<TrialEntry>> {
+        let trial = function.table.trial.as_ref()?;
+        let chance = trial.chance?;
+        let (side, compared) = if position == trial.current {
+            (Side::Current, Some(backend))
+        } else if position == trial.canary {
+            let [canary, current] = [trial.canary, trial.current].map(|at| &function.revisions[at]);
+            let near = CallOptions { near: &self.context.near, ..CallOptions::default() };
+            let random = &mut self.random.borrow_mut();
+            let ranking = view.rank(current, steering.options(near), Instant::now(), random);
+            (Side::Canary, compared_on(Sides { canary, current }, &ranking, backend))
+        } else {
+            return None;
+        };
+        Some(Box::new(TrialEntry {
+            trial: trial.key,
+            side,
+            step: trial.step,
+            chance,
+            backend: compared.cloned(),
+            caller: steering.key,
+        }))
+    }
+}
+
+impl TrialEntry {
+    /// Only a success, or a failure of the function itself, says something about its code.
+    pub fn count(&self, trials: &Trials, function: &FunctionId, outcome: Outcome, took: Duration) {
         let took = match outcome {
-            Outcome::Served(took) => Some(took),
-            Outcome::Failed(
-                FailureCause::ServerError | FailureCause::Timeout | FailureCause::Broken,
-            ) => None,
+            Outcome { kind: OutcomeKind::Served, .. } => Some(took),
+            Outcome { at_fault: Party::Function, .. } => None,
             _ => return,
         };
-        let current = &function.revisions[trial.current];
-        let went_to =
-            |position: usize| std::ptr::eq(attempt.revision, &function.revisions[position]);
-        let (side, backend) = if went_to(trial.current) {
-            (Side::Current, Some(attempt.instance.backend()))
-        } else if went_to(trial.canary) {
-            let options = steering
-                .options(CallOptions { near: &self.context.near, ..CallOptions::default() });
-            let ranking =
-                view.rank(current, options, Instant::now(), &mut self.random.borrow_mut());
-            let sides = Sides { canary: attempt.revision, current };
-            (Side::Canary, compared_on(sides, &ranking, attempt.instance.backend()))
-        } else {
-            return;
-        };
-        let call =
-            CountedCall { side, step: trial.step, chance, backend, took, caller: steering.key };
-        self.context.trials.record(&function.id, trial.key, call);
+        let Self { trial, side, step, chance, ref backend, caller } = *self;
+        let call = CountedCall { side, step, chance, backend: backend.as_ref(), took, caller };
+        trials.record(function, trial, call);
     }
 }

@@ -40,7 +40,7 @@ pub enum Health {
     Healthy,
     /// Its listings take longer than `timeouts.list`.
     Slow,
-    /// It is up, but cannot be listed in full, or is a federator that has trouble.
+    /// It is up, but cannot be listed in full, has a failing queue, or is a federator in trouble.
     Degraded,
     /// It is back, and its share of calls is rising.
     Returning,

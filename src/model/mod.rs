@@ -9,6 +9,7 @@
 //! | What a copy stores | `stamp`, `claim`, `rank` (the order of writes) and `tag` (its slot) |
 //! | Marks | `mark` is the fact, and `mark_name` the signed name that stores it |
 //! | Nesting | `inner` is a backend's own federation; `outer` keeps an outer federator's marks |
+//! | Calls | `outcome` is how one attempt has ended |
 //! | Keys and digests | `keyring` and `digest` |
 //!
 //! Start with `snapshot`, and then read `function`.
@@ -27,6 +28,7 @@ mod layout;
 mod mark;
 mod mark_name;
 mod observations;
+mod outcome;
 pub mod outer;
 mod placement;
 mod platform;
@@ -52,6 +54,7 @@ pub use layout::Layout;
 pub use mark::{Fact, Mark, ReleaseStep, SecretWrite};
 pub use mark_name::StoredMark;
 pub use observations::Observations;
+pub use outcome::{Doubt, Failure, Misstep, Outcome, OutcomeKind, Party, Run};
 pub use placement::{Fence, PlacementInput};
 pub use platform::{Capabilities, Platform, Provider};
 pub use rank::{Generation, Rank};

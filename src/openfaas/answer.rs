@@ -4,7 +4,7 @@
 //! only if its status, headers and text all agree, and the text names this function.
 
 use http::header::{ACCEPT, CONTENT_TYPE};
-use http::{HeaderMap, StatusCode};
+use http::{HeaderMap, HeaderValue, StatusCode};
 
 use super::header;
 
@@ -13,6 +13,14 @@ pub const EVIDENCE_BYTES: usize = 512;
 /// How a provider starts the one error after a possible run that names the function.
 pub const CANNOT_REACH: &str = "Can't reach service for: ";
 
+/// How a federator starts its answer when every queue that it tried was down.
+pub const NO_QUEUE_IS_UP: &str = "no queue is up";
+/// What a gateway says when it cannot hand a call to NATS at all. `stan: connection closed` is not
+/// among them, since a call that was waiting for its acknowledgement gets that text too.
+const QUEUE_IS_DOWN: [&str; 2] =
+    ["nats: outbound buffer limit exceeded", "nats: connection closed"];
+const TOO_LARGE_TO_QUEUE: [&str; 2] = ["request body too large", "nats: maximum payload exceeded"];
+
 /// What [`read`] makes of an answer: who gave it, and so whether the function ran.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Verdict {
@@ -20,6 +28,10 @@ pub enum Verdict {
     DidNotRun(Obstacle),
     /// A platform error that can follow a run.
     MayHaveRun,
+    /// An error of the gateway's queue that can follow the queuing.
+    MayBeQueued,
+    /// The empty 200 that a streaming path makes of a dead pod.
+    EmptyStream,
     /// An inner federator's connection to its backend broke.
     Unanswered,
     /// A watchdog is full, but the function may be passing on another's refusal.
@@ -31,14 +43,16 @@ pub enum Verdict {
 }
 
 /// What kept a call from the function.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Obstacle {
-    #[error("the function is at its max_inflight there")]
+    /// The function is at its `max_inflight`.
     Full,
-    #[error("the function is unknown there, or has no ready replica")]
+    /// The function is unknown there, or has no ready replica.
     Unavailable,
-    #[error("it has no queue")]
     NoQueue,
+    QueueDown,
+    /// The body is too large for the queue.
+    TooLarge,
 }
 
 /// What [`read`] must know of the call that was answered, and of the way that the call took.
@@ -49,6 +63,8 @@ pub struct AnsweredCall<'a> {
     /// The backend's own name for the namespace.
     pub namespace: Option<&'a str>,
     pub through_gateway: bool,
+    /// Whether the gateway's mark has been seen on an earlier answer of this backend.
+    pub expects_mark: bool,
     pub through_federator: bool,
     pub is_async: bool,
     /// The answer to a HEAD has no text to go by.
@@ -56,18 +72,27 @@ pub struct AnsweredCall<'a> {
     /// Whether the caller accepts a stream. For such a call no hop adds its usual headers, and a
     /// dead pod gives an empty 200.
     pub accepts_stream: bool,
+    /// Whether the answer has no body at all.
+    pub is_answer_empty: bool,
 }
 
 pub fn accepts_stream(request: &HeaderMap) -> bool {
-    let mut accepted = request.get_all(ACCEPT).iter().filter_map(|value| value.to_str().ok());
-    accepted.any(|text| text.contains("text/event-stream") || text.contains("application/x-ndjson"))
+    request.get_all(ACCEPT).iter().any(names_a_stream)
 }
 
-/// Whether a 200 with no body is all that a streaming path makes of a dead upstream.
-pub fn may_be_dead_stream(status: StatusCode, headers: &HeaderMap) -> bool {
-    status == StatusCode::OK
-        && !headers.contains_key(CONTENT_TYPE)
-        && !headers.contains_key(&header::DURATION)
+/// Whether an answer says that it is a stream of events or of lines.
+pub fn is_stream(answer: &HeaderMap) -> bool {
+    answer.get(CONTENT_TYPE).is_some_and(names_a_stream)
+}
+
+fn names_a_stream(media_types: &HeaderValue) -> bool {
+    let text = media_types.to_str().unwrap_or_default();
+    text.contains("text/event-stream") || text.contains("application/x-ndjson")
+}
+
+/// Whether an answer bears the mark that a gateway puts on whatever it relays.
+pub fn has_mark(headers: &HeaderMap) -> bool {
+    headers.contains_key(&header::START_TIME)
 }
 
 /// Whether the head leaves open who answered, so that [`read`] needs the start of the body.
@@ -76,7 +101,7 @@ pub fn needs_body(status: StatusCode, headers: &HeaderMap) -> bool {
         && (!headers.contains_key(&header::DURATION) || marker(headers) == Some(b"of-watchdog"))
 }
 
-/// Judges an answer by its head and the first [`EVIDENCE_BYTES`] of its body.
+/// Judges an answer by its head and, if it [`needs_body`], the first [`EVIDENCE_BYTES`] of that.
 pub fn read(
     call: AnsweredCall<'_>,
     status: StatusCode,
@@ -87,7 +112,7 @@ pub fn read(
     use Verdict::{DidNotRun, Foreign, FunctionsOwn, MayBeFull, MayHaveRun};
 
     if !needs_body(status, headers) {
-        return FunctionsOwn;
+        return of_head(call, status, headers);
     }
     let text = String::from_utf8_lossy(body);
     let text = text.trim_end();
@@ -96,7 +121,7 @@ pub fn read(
     let is_federators_answer =
         marker == Some(header::FEDERATION.as_bytes()) && !headers.contains_key(&header::BACKEND);
     if call.through_federator && is_federators_answer {
-        return of_federator(status);
+        return of_federator(status, text);
     }
     // Older providers and watchdogs send no marker.
     let marked = |sender: &[u8]| marker.is_none_or(|marker| marker == sender);
@@ -104,10 +129,7 @@ pub fn read(
         let name = text.strip_prefix(start).and_then(|rest| rest.strip_suffix('.'));
         marked(b"proxy") && name.is_some_and(|name| call.is_named(name))
     };
-    // A gateway marks whatever it relays.
-    let from_gateway = call.through_gateway
-        && !headers.contains_key(&header::START_TIME)
-        && !headers.contains_key(&header::SERVED_BY);
+    let from_gateway = call.through_gateway && !was_relayed(headers);
     let failed_lookup = text
         .strip_prefix("error finding function ")
         .and_then(|rest| rest.split_once(':'))
@@ -117,10 +139,7 @@ pub fn read(
     // has relayed them. A call that accepts a stream never gets that header, and stays in doubt.
     let unless_relayed = |verdict, in_doubt| if call.accepts_stream { in_doubt } else { verdict };
     // A bare provider marks nothing, but it sends no web pages either.
-    let content_type = headers.get(CONTENT_TYPE);
-    let is_page = content_type.is_some_and(|value| value.as_bytes().starts_with(b"text/html"));
-    let is_page_from_bare = !call.through_gateway && is_page && !call.accepts_stream;
-    let is_foreign = marker.is_none() && (from_gateway || is_page_from_bare);
+    let is_page_from_bare = !call.through_gateway && is_page(headers) && !call.accepts_stream;
 
     match status.as_u16() {
         404 if call.is_async => DidNotRun(NoQueue),
@@ -148,14 +167,50 @@ pub fn read(
         502 if text.is_empty() && !headers.contains_key(CONTENT_TYPE) => MayHaveRun,
         500 | 504 if marker == Some(b"of-watchdog") && text.is_empty() => MayHaveRun,
         408 if text == "Killed process." => MayHaveRun,
-        404 | 500 | 502..=599 if is_foreign => Foreign,
+        _ if from_gateway && marker.is_none() => Foreign,
+        404 | 500 | 502..=599 if is_page_from_bare && marker.is_none() => Foreign,
+        500 if call.is_async => of_queue(text),
         _ => FunctionsOwn,
     }
 }
 
+/// Judges an answer that does not [need its body](needs_body) to be read.
+pub fn of_head(call: AnsweredCall<'_>, status: StatusCode, headers: &HeaderMap) -> Verdict {
+    let is_untimed = || !headers.contains_key(&header::DURATION);
+    let may_be_dead_stream = call.accepts_stream && call.is_answer_empty && !call.is_head;
+    if may_be_dead_stream
+        && status == StatusCode::OK
+        && !headers.contains_key(CONTENT_TYPE)
+        && is_untimed()
+    {
+        return Verdict::EmptyStream;
+    }
+    // Some backends never show the mark. Their successes must not all be taken for the edge's.
+    let needs_mark = call.expects_mark || !status.is_success() || is_page(headers);
+    let is_unmarked = || !was_relayed(headers) && marker(headers).is_none() && is_untimed();
+    if call.through_gateway && needs_mark && is_unmarked() {
+        return Verdict::Foreign;
+    }
+    Verdict::FunctionsOwn
+}
+
+/// Judges a gateway's 500 to an asynchronous call. Only newer gateways send the prefix.
+fn of_queue(text: &str) -> Verdict {
+    let cause = text.strip_prefix("Error queuing request: ").unwrap_or(text);
+    let is_one_of = |starts: [&str; 2]| starts.iter().any(|start| cause.starts_with(start));
+    if is_one_of(QUEUE_IS_DOWN) {
+        Verdict::DidNotRun(Obstacle::QueueDown)
+    } else if is_one_of(TOO_LARGE_TO_QUEUE) {
+        Verdict::DidNotRun(Obstacle::TooLarge)
+    } else {
+        Verdict::MayBeQueued
+    }
+}
+
 /// Judges an answer that an inner federator gave itself.
-fn of_federator(status: StatusCode) -> Verdict {
+fn of_federator(status: StatusCode, text: &str) -> Verdict {
     match status.as_u16() {
+        503 if text.starts_with(NO_QUEUE_IS_UP) => Verdict::DidNotRun(Obstacle::QueueDown),
         404 | 503 => Verdict::DidNotRun(Obstacle::Unavailable),
         429 => Verdict::DidNotRun(Obstacle::Full),
         501 => Verdict::DidNotRun(Obstacle::NoQueue),
@@ -176,9 +231,17 @@ impl AnsweredCall<'_> {
     }
 }
 
+fn was_relayed(headers: &HeaderMap) -> bool {
+    has_mark(headers) || headers.contains_key(&header::SERVED_BY)
+}
+
+fn is_page(headers: &HeaderMap) -> bool {
+    headers.get(CONTENT_TYPE).is_some_and(|value| value.as_bytes().starts_with(b"text/html"))
+}
+
 /// The name of the part of the platform that says it answered, if any does.
 fn marker(headers: &HeaderMap) -> Option<&[u8]> {
-    headers.get(&header::INTERNAL).map(http::HeaderValue::as_bytes)
+    headers.get(&header::INTERNAL).map(HeaderValue::as_bytes)
 }
 
 #[cfg(test)]
@@ -191,6 +254,8 @@ mod tests {
         name: "pay",
         namespace: Some("ns"),
         through_gateway: true,
+        expects_mark: true,
+        is_answer_empty: false,
         through_federator: false,
         is_async: false,
         is_head: false,
@@ -202,6 +267,9 @@ mod tests {
     const HEAD: AnsweredCall = AnsweredCall { is_head: true, ..GATEWAY };
 
     const STREAM: AnsweredCall = AnsweredCall { accepts_stream: true, ..GATEWAY };
+
+    const EMPTY_STREAM: AnsweredCall = AnsweredCall { is_answer_empty: true, ..STREAM };
+    const NEVER_MARKED: AnsweredCall = AnsweredCall { expects_mark: false, ..GATEWAY };
 
     const RELAYED: &str = "x-start-time=1";
     const PROXY: &str = "x-start-time=1 x-openfaas-internal=proxy";
@@ -250,7 +318,15 @@ mod tests {
             ("ingress's page", GATEWAY, 404, "content-type=text/html", "<html>", Foreign),
             ("mesh's error",
                 GATEWAY, 503, "content-type=text/plain", "no healthy upstream", Foreign),
-            ("400 page", GATEWAY, 400, "content-type=text/html", "<html>", FunctionsOwn),
+            ("400 page", GATEWAY, 400, "content-type=text/html", "<html>", Foreign),
+            ("edge's 403", GATEWAY, 403, "", "", Foreign),
+            ("edge's redirect", NEVER_MARKED, 308, "", "", Foreign),
+            ("edge's 429", GATEWAY, 429, "", "slow down", Foreign),
+            ("edge's 200", GATEWAY, 200, "", "", Foreign),
+            ("edge's 200 page", NEVER_MARKED, 200, "content-type=text/html", "", Foreign),
+            ("success, never marked", NEVER_MARKED, 200, "", "", FunctionsOwn),
+            ("function's 403, bare", PROVIDER, 403, "content-type=text/html", "", FunctionsOwn),
+            ("dead pod's stream", EMPTY_STREAM, 200, RELAYED, "", EmptyStream),
             ("function's page",
                 GATEWAY, 404, "x-start-time=1 content-type=text/html", "<html>", FunctionsOwn),
             ("page, bare", PROVIDER, 404, "content-type=text/html", "<html>", Foreign),
@@ -259,7 +335,15 @@ mod tests {
             ("function's 429", GATEWAY, 429, RELAYED, "slow down", FunctionsOwn),
             ("middleware's 401",
                 GATEWAY, 401, "x-openfaas-internal=faas-middleware", "no token", FunctionsOwn),
-            ("queue's error", QUEUE, 500, RELAYED, "Error queuing request: timeout", FunctionsOwn),
+            ("queue's error", QUEUE, 500, RELAYED, "Error queuing request: timeout", MayBeQueued),
+            ("queue's connection closed",
+                QUEUE, 500, RELAYED, "stan: connection closed\n", MayBeQueued),
+            ("NATS is dead",
+                QUEUE, 500, RELAYED, "nats: outbound buffer limit exceeded\n", DidNotRun(QueueDown)),
+            ("too large for NATS",
+                QUEUE, 500, RELAYED, "nats: maximum payload exceeded\n", DidNotRun(TooLarge)),
+            ("too large for the gateway", QUEUE, 500, RELAYED,
+                "Error queuing request: request body too large (300000 bytes)", DidNotRun(TooLarge)),
             // A function that relays the error of a call that it made.
             ("relayed no endpoints", GATEWAY, 503, RAN, NO_ENDPOINTS, FunctionsOwn),
             ("relayed full", GATEWAY, 429, RAN, LIMIT, FunctionsOwn),

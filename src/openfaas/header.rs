@@ -6,6 +6,8 @@ pub static CALL_ID: HeaderName = HeaderName::from_static("x-call-id");
 pub static START_TIME: HeaderName = HeaderName::from_static("x-start-time");
 pub static DURATION: HeaderName = HeaderName::from_static("x-duration-seconds");
 pub static SERVED_BY: HeaderName = HeaderName::from_static("x-served-by");
+/// On a call: a shorter timeout for of-watchdog.
+pub static TIMEOUT: HeaderName = HeaderName::from_static("x-timeout");
 /// Names the part of the platform that answered in the function's place.
 pub static INTERNAL: HeaderName = HeaderName::from_static("x-openfaas-internal");
 

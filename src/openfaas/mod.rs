@@ -3,7 +3,8 @@
 //! - `deployment` and `wire` are the API's messages, and `json` reads them as Go does.
 //! - `annotation` and `header` list the keys that OpenFaaS and the federation use.
 //! - `name`, `path`, `image`, `quantity` and `duration` each read or check one kind of text.
-//! - `answer` tells from a call's answer whether the function ran.
+//! - `answer` tells from a call's answer whether the function ran, and `request` knows the calls
+//!   that the platform fails whatever the function does.
 //! - `refusal` tells why a backend refused a control call.
 
 pub mod annotation;
@@ -17,6 +18,7 @@ pub mod name;
 pub mod path;
 pub mod quantity;
 pub mod refusal;
+pub mod request;
 mod wire;
 
 pub use deployment::{Deployment, Resources};

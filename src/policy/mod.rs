@@ -9,6 +9,7 @@
 //! | `derive` | Given what the backends show, which copies count, and which take calls? |
 //! | `revisions` | Which revision is current, and how are calls shared? |
 //! | `routing` | Which copy takes this call? |
+//! | `outcome` | Did this attempt run, and who is at fault? |
 //! | `converge` | What has drifted, and which repair is safe? |
 //! | `marks` | Which copies does a mark cover, and is it still needed? |
 //! | `keepers` | Which backends keep a function's marks, and may a mark be unseen? |
@@ -23,6 +24,7 @@ pub mod derive;
 pub mod edit;
 pub mod keepers;
 pub mod marks;
+pub mod outcome;
 pub mod placement;
 pub mod preview;
 pub mod revisions;

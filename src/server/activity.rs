@@ -36,6 +36,8 @@ pub struct Activity {
     is_in_head: AtomicBool,
     /// The head that is being read gives both a length and a transfer coding.
     pub has_two_lengths: AtomicBool,
+    /// Whether the last request had a body, which its client may still be sending.
+    pub may_be_uploading: AtomicBool,
 }
 
 /// Counts one request as in flight, from [`Activity::begin`] until its answer's body is dropped.
@@ -75,6 +77,13 @@ impl Activity {
         add(&self.begun, 1);
         self.is_in_head.store(false, Relaxed);
         InFlight { activity: self.clone(), is_held: false }
+    }
+
+    /// The connection is asked to close. If it is idle, its last upload ended long ago.
+    pub fn wind_down(&self) {
+        if self.in_flight.load(Relaxed) == 0 {
+            self.may_be_uploading.store(false, Relaxed);
+        }
     }
 
     pub fn is_unused(&self) -> bool {

@@ -80,7 +80,8 @@ impl Connection {
         let Self { context, invoker, address, activity, permit, close } = self;
         let io = TokioIo::new(Socket::new(stream, activity.clone(), is_http2, permit));
         let peer = Peer::new(address.ip(), is_encrypted);
-        let client = Rc::new(ClientConnection { context, invoker, peer, activity });
+        let client =
+            Rc::new(ClientConnection { context, invoker, peer, activity: activity.clone() });
         let service = service_fn(move |request| client.clone().answer(request));
         if is_http2 {
             let mut builder = http2::Builder::new(OnThisWorker);
@@ -99,7 +100,11 @@ impl Connection {
             builder.max_buf_size(BUFFER_BYTES).max_header_size(MAX_HEAD_BYTES);
             builder.header_read_timeout(None);
             let connection = pin!(builder.serve_connection(io, service).with_upgrades());
-            run(connection, close, |connection| connection.graceful_shutdown()).await
+            run(connection, close, |connection| {
+                activity.wind_down();
+                connection.graceful_shutdown();
+            })
+            .await
         }
     }
 }

@@ -41,11 +41,16 @@ impl ClientConnection {
         let mut in_flight = self.activity.begin();
         let fault = self.fault(&request);
         let (mut head, body) = request.into_parts();
+        self.activity.may_be_uploading.store(!body.is_end_stream(), Relaxed);
         async move {
             if fault.is_none()
                 && let Some(call) = self.invoker.recognise(&head)
             {
                 let answer = self.invoker.invoke(call, &mut head, body, &self.peer).await;
+                if answer.status() == StatusCode::SWITCHING_PROTOCOLS {
+                    // From here on, whatever the client sends is the tunnel's.
+                    self.activity.may_be_uploading.store(false, Relaxed);
+                }
                 in_flight.set_held(true);
                 return Ok(answer.map(|body| AnswerBody { body: Either::Left(body), in_flight }));
             }

@@ -11,6 +11,7 @@ use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 
 use super::activity::Activity;
 use super::head::HeadScan;
+use super::linger::Linger;
 use super::permit::ConnectionPermit;
 
 const MAX_JOINED_BYTES: usize = 8 << 10;
@@ -27,6 +28,8 @@ pub struct Socket<S> {
     activity: Arc<Activity>,
     /// `None` for HTTP/2, where bytes between requests are no sign of a head.
     head: Option<HeadScan>,
+    /// Set once the stream is shut down while its client may still be uploading.
+    linger: Option<Box<Linger>>,
     /// Held here, because a WebSocket takes the stream away from its connection.
     _permit: ConnectionPermit,
 }
@@ -38,7 +41,13 @@ impl<S> Socket<S> {
         is_http2: bool,
         permit: ConnectionPermit,
     ) -> Self {
-        Self { stream, activity, head: (!is_http2).then(HeadScan::default), _permit: permit }
+        Self {
+            stream,
+            activity,
+            head: (!is_http2).then(HeadScan::default),
+            linger: None,
+            _permit: permit,
+        }
     }
 }
 
@@ -64,7 +73,7 @@ impl<S: AsyncRead + Unpin> AsyncRead for Socket<S> {
     }
 }
 
-impl<S: AsyncWrite + Unpin> AsyncWrite for Socket<S> {
+impl<S: AsyncRead + AsyncWrite + Unpin> AsyncWrite for Socket<S> {
     fn poll_write(
         mut self: Pin<&mut Self>,
         context: &mut Context<'_>,
@@ -106,7 +115,16 @@ impl<S: AsyncWrite + Unpin> AsyncWrite for Socket<S> {
         flushed
     }
 
-    fn poll_shutdown(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.stream).poll_shutdown(context)
+    /// HTTP/2 need not linger: it ends a refused upload's stream, and keeps the connection.
+    fn poll_shutdown(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
+        let Self { stream, activity, head, linger, .. } = self.get_mut();
+        if linger.is_none() {
+            ready!(Pin::new(&mut *stream).poll_shutdown(context))?;
+            if head.is_none() || !activity.may_be_uploading.load(Relaxed) {
+                return Poll::Ready(Ok(()));
+            }
+        }
+        let linger = linger.get_or_insert_with(|| Box::new(Linger::start()));
+        linger.poll_discard(Pin::new(stream), context).map(Ok)
     }
 }

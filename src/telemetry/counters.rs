@@ -6,68 +6,66 @@ use std::time::Duration;
 
 use foldhash::HashMap;
 use parking_lot::Mutex;
-use smallvec::SmallVec;
+use strum::EnumCount;
+use tokio::time::Instant;
 
-use super::tally::{Tally, Traffic};
+use super::answers::{AnswerSample, Answers};
+use super::histogram::{ByStatus, Histogram, add_each};
+use super::labels::{Failover, Grade, PickOutcome};
+use super::tally::{BackendTallies, Tally, Traffic};
 use crate::config::BackendName;
+use crate::model::{Failure, Outcome, OutcomeKind};
 use crate::openfaas::FunctionId;
 
-/// Prometheus' default buckets, which OpenFaaS uses, and three for slow functions.
-const BOUNDS: [f64; 14] =
-    [0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0, 30.0, 60.0, 300.0];
-/// A function chooses its statuses. Those past this many are counted by their class, as 400 or 500.
-const MAX_CODES: usize = 16;
-
-/// Durations, counted in the buckets of [`BOUNDS`] and one more for longer durations.
-#[derive(Clone, Debug, Default)]
-pub struct Histogram {
-    counts: [u64; BOUNDS.len() + 1],
-    /// The sum of the durations.
-    pub seconds: f64,
+/// What a call is counted under.
+#[derive(Clone, Debug)]
+pub enum Subject {
+    /// The call named no function that exists.
+    Unknown,
+    /// The federator refused the call before it chose a revision.
+    Function(FunctionId),
+    /// The key of the revision that the call was given.
+    Revision(u64),
 }
 
-/// Why a call went on to another copy.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Failover {
-    Connect,
-    Unavailable,
-    Full,
-    NoQueue,
-    Broken,
-}
-
-/// What came of asking a picker.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum PickOutcome {
-    Ok,
-    Slow,
-    Failed,
-    /// The picker's answer was malformed, or named what it may not.
-    Invalid,
-    /// The call went without the picker, which keeps failing.
-    Skipped,
-    /// The picker was not asked, since it has no copy on the backends that the call may go to.
-    Fenced,
+/// One attempt that has ended.
+pub struct CountedAttempt<'a> {
+    /// The revision's key.
+    pub revision: u64,
+    pub backend: &'a BackendName,
+    pub outcome: Outcome,
+    /// The time to the answer's head.
+    pub took: Duration,
+    /// Given if the outcome is an answer.
+    pub answer: Option<AnswerSample>,
 }
 
 /// The counts of the attempts on one backend, for all functions together.
 #[derive(Clone, Debug, Default)]
 pub struct BackendCounters {
     pub attempts: Histogram,
-    pub errors: u64,
+    /// Indexed by [`Grade`].
+    pub grades: [u64; Grade::COUNT],
     /// Answers that began well, and then broke off or stalled.
     pub broken: u64,
-    /// The calls that went on from this backend, by reason, in the order of [`Failover::ALL`].
-    pub failovers: [u64; Failover::ALL.len()],
+    /// The calls that went on from this backend, indexed by [`Failover`].
+    pub failovers: [u64; Failover::COUNT],
+}
+
+/// The counts of some calls, as their callers saw them.
+#[derive(Debug, Default)]
+pub struct CallCounters {
+    pub by_status: ByStatus,
+    pub tally: Tally,
 }
 
 /// The counts of one revision's calls, on all backends together.
 #[derive(Debug, Default)]
 pub struct RevisionCounters {
-    pub by_status: SmallVec<[(u16, Histogram); 1]>,
-    broken: u64,
+    pub calls: CallCounters,
     /// The attempts by backend, so that a tenant sees their own part of a backend's traffic.
-    attempts: SmallVec<[(BackendName, Tally); 1]>,
+    attempts: BackendTallies,
+    answers: Answers,
 }
 
 /// A set of counts: one worker's inside a [`Shard`], or the sum from [`Counters::totals`]. That sum
@@ -78,13 +76,13 @@ pub struct Totals {
     pub revisions: HashMap<u64, RevisionCounters>,
     /// Every call, whatever it named.
     all: Tally,
-    /// The calls that found their function, but no revision to take them.
-    stranded: HashMap<FunctionId, u64>,
+    /// The calls that found their function, and were given no revision.
+    pub turned_away: HashMap<FunctionId, CallCounters>,
     pub backends: HashMap<BackendName, BackendCounters>,
     /// The federator's own answers, by status.
     pub refused: BTreeMap<u16, u64>,
-    /// By the function that was picked for, in the order of [`PickOutcome::ALL`].
-    pub picks: HashMap<FunctionId, [u64; PickOutcome::ALL.len()]>,
+    /// By the function that was picked for, indexed by [`PickOutcome`].
+    pub picks: HashMap<FunctionId, [u64; PickOutcome::COUNT]>,
 }
 
 /// One worker's counts, from [`Counters::new_shard`]. Only that worker adds to them, so the lock is
@@ -96,74 +94,14 @@ pub struct Shard(Mutex<Totals>);
 #[derive(Default)]
 pub struct Counters(Mutex<Vec<Arc<Shard>>>);
 
-impl Histogram {
-    fn observe(&mut self, seconds: f64) {
-        let bucket = BOUNDS.iter().take_while(|bound| seconds > **bound).count();
-        self.counts[bucket] += 1;
-        self.seconds += seconds;
-    }
-
+impl CallCounters {
     fn add(&mut self, other: &Self) {
-        add_each(&mut self.counts, &other.counts);
-        self.seconds += other.seconds;
+        self.by_status.add(&other.by_status);
+        self.tally += other.tally;
     }
-
-    pub fn count(&self) -> u64 {
-        self.counts.iter().sum()
-    }
-
-    /// Each bucket's upper bound and count. The counts are not cumulative.
-    pub fn buckets(&self) -> Vec<(f64, u64)> {
-        BOUNDS.into_iter().chain([f64::MAX]).zip(self.counts).collect()
-    }
-}
-
-/// Adds each of `parts` to the sum in the same position.
-fn add_each<const N: usize>(sums: &mut [u64; N], parts: &[u64; N]) {
-    for (sum, part) in sums.iter_mut().zip(parts) {
-        *sum += part;
-    }
-}
-
-impl Failover {
-    pub const ALL: [Self; 5] =
-        [Self::Connect, Self::Unavailable, Self::Full, Self::NoQueue, Self::Broken];
-
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Connect => "connect",
-            Self::Unavailable => "unavailable",
-            Self::Full => "full",
-            Self::NoQueue => "no_queue",
-            Self::Broken => "broken",
-        }
-    }
-}
-
-impl PickOutcome {
-    pub const ALL: [(Self, &str); 6] = [
-        (Self::Ok, "ok"),
-        (Self::Slow, "slow"),
-        (Self::Failed, "failed"),
-        (Self::Invalid, "invalid"),
-        (Self::Skipped, "skipped"),
-        (Self::Fenced, "fenced"),
-    ];
 }
 
 impl Totals {
-    fn histogram(&mut self, revision: u64, status: u16) -> &mut Histogram {
-        let by_status = &mut self.revisions.entry(revision).or_default().by_status;
-        let position_of = |wanted: u16| by_status.iter().position(|(status, _)| *status == wanted);
-        let is_too_many = by_status.len() >= MAX_CODES && position_of(status).is_none();
-        let status = if is_too_many { status / 100 * 100 } else { status };
-        let position = position_of(status).unwrap_or(by_status.len());
-        if position == by_status.len() {
-            by_status.push((status, Histogram::default()));
-        }
-        &mut by_status[position].1
-    }
-
     fn backend(&mut self, name: &BackendName, update: impl FnOnce(&mut BackendCounters)) {
         match self.backends.get_mut(name) {
             Some(counts) => update(counts),
@@ -173,58 +111,40 @@ impl Totals {
 }
 
 impl Shard {
-    /// Counts a call that has ended, under its revision's key if it reached a revision.
-    pub fn call(&self, revision: Option<u64>, status: u16, took: Duration) {
-        let (mut totals, seconds) = (self.0.lock(), took.as_secs_f64());
-        totals.all += Tally::of_status(status, 1, seconds);
-        if let Some(revision) = revision {
-            totals.histogram(revision, status).observe(seconds);
-        }
-    }
-
-    /// Counts a call that found its function but no revision to take it. That is always an error,
-    /// even with a status that [`Self::call`] takes for the caller's mistake.
-    pub fn strand(&self, function: &FunctionId, status: u16) {
+    /// Counts a call that has ended. An error is a call that was not served, through no fault of
+    /// its caller's.
+    pub fn call(&self, subject: &Subject, status: u16, is_error: bool, took: Duration) {
+        let tally = Tally::of_one(is_error, took);
         let mut totals = self.0.lock();
-        let is_error_anyway = Tally::of_status(status, 1, 0.0).errors > 0;
-        if !is_error_anyway {
-            totals.all.errors += 1;
-        }
-        *totals.stranded.entry(function.clone()).or_default() += 1;
+        totals.all += tally;
+        let counts = match subject {
+            Subject::Unknown => return,
+            Subject::Function(id) => totals.turned_away.entry(id.clone()).or_default(),
+            Subject::Revision(key) => &mut totals.revisions.entry(*key).or_default().calls,
+        };
+        counts.by_status.of(status).observe(tally.seconds);
+        counts.tally += tally;
     }
 
     /// How many calls of a revision this worker has ended.
     pub fn calls(&self, revision: u64) -> u64 {
-        let totals = self.0.lock();
-        let Some(counts) = totals.revisions.get(&revision) else { return 0 };
-        counts.by_status.iter().map(|(_, histogram)| histogram.count()).sum()
+        self.0.lock().revisions.get(&revision).map_or(0, |counts| counts.calls.tally.calls)
     }
 
-    pub fn attempt(&self, revision: u64, backend: &BackendName, failed: bool, took: Duration) {
-        let tally = Tally { calls: 1, errors: failed.into(), seconds: took.as_secs_f64() };
+    pub fn attempt(&self, attempt: CountedAttempt<'_>) {
+        let CountedAttempt { revision, backend, outcome, took, answer } = attempt;
+        let grade = Grade::of(outcome);
+        let tally = Tally::of_one(grade == Grade::Error, took);
         let mut totals = self.0.lock();
         totals.backend(backend, |counts| {
             counts.attempts.observe(tally.seconds);
-            counts.errors += tally.errors;
+            counts.grades[grade as usize] += 1;
+            counts.broken += u64::from(outcome.kind == OutcomeKind::Failed(Failure::CutAnswer));
         });
-        let attempts = &mut totals.revisions.entry(revision).or_default().attempts;
-        match attempts.iter_mut().find(|(name, _)| name == backend) {
-            Some((_, sum)) => *sum += tally,
-            None => attempts.push((backend.clone(), tally)),
-        }
-    }
-
-    /// Counts an error for an answer that was counted as good, and then did not come whole.
-    pub fn break_answer(&self, revision: u64, backend: &BackendName) {
-        let mut totals = self.0.lock();
-        totals.all.errors += 1;
-        totals.backend(backend, |counts| counts.broken += 1);
         let counts = totals.revisions.entry(revision).or_default();
-        counts.broken += 1;
-        for (name, tally) in &mut counts.attempts {
-            if name == backend {
-                tally.errors += 1;
-            }
+        counts.attempts.add(backend, tally);
+        if let Some(answer) = answer {
+            counts.answers.add(backend, answer);
         }
     }
 
@@ -254,15 +174,16 @@ impl Counters {
         for shard in self.0.lock().iter() {
             let shard = shard.0.lock();
             for (revision, part) in shard.revisions.iter().filter(|(key, _)| is_wanted(**key)) {
-                for (status, histogram) in &part.by_status {
-                    sum.histogram(*revision, *status).add(histogram);
-                }
+                sum.revisions.entry(*revision).or_default().calls.add(&part.calls);
+            }
+            for (function, part) in &shard.turned_away {
+                sum.turned_away.entry(function.clone()).or_default().add(part);
             }
             for (name, part) in &shard.backends {
                 sum.backend(name, |counts| {
                     counts.attempts.add(&part.attempts);
-                    counts.errors += part.errors;
                     counts.broken += part.broken;
+                    add_each(&mut counts.grades, &part.grades);
                     add_each(&mut counts.failovers, &part.failovers);
                 });
             }
@@ -283,15 +204,10 @@ impl Counters {
         for shard in self.0.lock().iter() {
             let shard = shard.0.lock();
             sum.calls += shard.all;
-            for (name, BackendCounters { attempts, errors, broken, .. }) in &shard.backends {
-                sum.add_attempts(
-                    name,
-                    Tally {
-                        calls: attempts.count(),
-                        errors: errors + broken,
-                        seconds: attempts.seconds,
-                    },
-                );
+            for (name, BackendCounters { attempts, grades, .. }) in &shard.backends {
+                let errors = grades[Grade::Error as usize];
+                let tally = Tally { calls: attempts.count(), errors, seconds: attempts.seconds };
+                sum.add_attempts(name, tally);
             }
         }
         sum
@@ -307,18 +223,34 @@ impl Counters {
     ) {
         for shard in self.0.lock().iter() {
             let shard = shard.0.lock();
-            let stranded = shard.stranded.get(function).copied().unwrap_or(0);
-            sum.calls += Tally { calls: stranded, errors: stranded, seconds: 0.0 };
+            if let Some(turned_away) = shard.turned_away.get(function) {
+                sum.calls += turned_away.tally;
+            }
             for counts in revisions.clone().filter_map(|key| shard.revisions.get(&key)) {
-                for (status, histogram) in &counts.by_status {
-                    sum.calls += Tally::of_status(*status, histogram.count(), histogram.seconds);
-                }
-                sum.calls.errors += counts.broken;
-                for (name, tally) in &counts.attempts {
+                sum.calls += counts.calls.tally;
+                for (name, tally) in counts.attempts.iter() {
                     sum.add_attempts(name, *tally);
                 }
             }
         }
+    }
+
+    /// The wait beyond which a revision's answer is far later than usual. The worker that has
+    /// served it last knows best. `None` if no worker has served it.
+    pub fn usual_limit(&self, revision: u64, is_async: bool) -> Option<Duration> {
+        let paces = self.ask_each(revision, |answers| answers.pace(is_async));
+        let (pace, _) = paces.into_iter().max_by_key(|(_, updated)| *updated)?;
+        Some(pace.limit())
+    }
+
+    /// When a backend last answered a call of this revision, on any worker.
+    pub fn last_answer(&self, revision: u64, backend: &str, is_async: bool) -> Option<Instant> {
+        self.ask_each(revision, |answers| answers.last_from(backend, is_async)).into_iter().max()
+    }
+
+    fn ask_each<T>(&self, revision: u64, ask: impl Fn(&Answers) -> Option<T>) -> Vec<T> {
+        let of_shard = |shard: &Arc<Shard>| ask(&shard.0.lock().revisions.get(&revision)?.answers);
+        self.0.lock().iter().filter_map(of_shard).collect()
     }
 
     /// Drops the counts of revisions and backends that have gone.
@@ -332,9 +264,10 @@ impl Counters {
             let mut shard = shard.0.lock();
             shard.revisions.retain(|key, _| has_revision(*key));
             for counts in shard.revisions.values_mut() {
-                counts.attempts.retain(|(name, _)| has_backend(name));
+                counts.attempts.retain(&has_backend);
+                counts.answers.retain(&has_backend);
             }
-            shard.stranded.retain(|id, _| has_function(id));
+            shard.turned_away.retain(|id, _| has_function(id));
             shard.picks.retain(|id, _| has_function(id));
             shard.backends.retain(|name, _| has_backend(name));
         }

@@ -1,9 +1,11 @@
 //! The plain sums from which the status page works out its rates.
 
 use std::ops::AddAssign;
+use std::time::Duration;
 
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
+use smallvec::SmallVec;
 
 use crate::config::BackendName;
 
@@ -27,11 +29,30 @@ pub struct Traffic {
     pub attempts: HashMap<BackendName, Tally>,
 }
 
+/// A [`Tally`] for each of the few backends that one revision is on.
+#[derive(Debug, Default)]
+pub(super) struct BackendTallies(SmallVec<[(BackendName, Tally); 1]>);
+
 impl Tally {
-    /// The errors are the calls that were not served, through no fault of the caller's.
-    pub(super) fn of_status(status: u16, calls: u64, seconds: f64) -> Self {
-        let is_error = matches!(status, 429 | HUNG_UP | 500..);
-        Self { calls, errors: if is_error { calls } else { 0 }, seconds }
+    pub(super) fn of_one(is_error: bool, took: Duration) -> Self {
+        Self { calls: 1, errors: is_error.into(), seconds: took.as_secs_f64() }
+    }
+}
+
+impl BackendTallies {
+    pub fn add(&mut self, backend: &BackendName, tally: Tally) {
+        match self.0.iter_mut().find(|(name, _)| name == backend) {
+            Some((_, sum)) => *sum += tally,
+            None => self.0.push((backend.clone(), tally)),
+        }
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &(BackendName, Tally)> {
+        self.0.iter()
+    }
+
+    pub fn retain(&mut self, has_backend: impl Fn(&str) -> bool) {
+        self.0.retain(|(name, _)| has_backend(name));
     }
 }
 

@@ -1,18 +1,18 @@
 //! OpenTelemetry spans for calls, exported over OTLP/HTTP.
 
 use std::collections::HashMap;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use http::{HeaderMap, HeaderName, HeaderValue, Method};
 use opentelemetry::propagation::TextMapPropagator;
-use opentelemetry::trace::{SpanKind, Status, TraceContextExt, Tracer, TracerProvider};
+use opentelemetry::trace::{Span, SpanKind, Status, TraceContextExt, Tracer, TracerProvider};
 use opentelemetry::{Context, KeyValue};
 use opentelemetry_otlp::{ExporterBuildError, SpanExporter, WithExportConfig};
 use opentelemetry_sdk::Resource;
 use opentelemetry_sdk::propagation::TraceContextPropagator;
 use opentelemetry_sdk::trace::{SdkTracer, SdkTracerProvider};
 
-use super::Failover;
+use crate::model::Outcome;
 
 const SERVICE: &str = env!("CARGO_PKG_NAME");
 const PROPAGATED: [HeaderName; 2] =
@@ -30,8 +30,21 @@ pub struct Traces {
     tracer: SdkTracer,
 }
 
-/// The span of one call, from its request's head to its answer's.
-pub struct CallSpan(Context);
+/// The span of one call, from its request's head to its answer's end. Each attempt is a child.
+pub struct CallSpan {
+    context: Context,
+    tracer: SdkTracer,
+}
+
+/// What is known of a call once it has ended.
+pub struct CallSummary<'a> {
+    pub status: u16,
+    pub function: Option<&'a str>,
+    pub revision: Option<&'a str>,
+    pub backend: Option<&'a str>,
+    /// Why the call was not served, unless that was its caller's doing.
+    pub error: Option<String>,
+}
 
 impl Traces {
     /// Starts an exporter with a thread of its own and a bounded queue. Call this outside any
@@ -71,7 +84,7 @@ impl Traces {
                 headers.insert(name, value);
             }
         }
-        CallSpan(context)
+        CallSpan { context, tracer: self.tracer.clone() }
     }
 
     /// Sends the spans that are still queued.
@@ -83,23 +96,30 @@ impl Traces {
 }
 
 impl CallSpan {
-    pub fn failover(&self, from: &str, reason: Failover) {
-        let attributes =
-            vec![KeyValue::new("backend", from.to_owned()), KeyValue::new("reason", reason.name())];
-        self.0.span().add_event("failover", attributes);
+    /// Adds the span of an attempt that has just ended. `miss` says why it brought no answer.
+    pub fn add_attempt(&self, backend: &str, outcome: Outcome, miss: Option<&str>, took: Duration) {
+        let attributes = [
+            KeyValue::new("federation.backend", backend.to_owned()),
+            KeyValue::new("federation.outcome", outcome.name()),
+        ];
+        let mut span = self
+            .tracer
+            .span_builder(format!("attempt {backend}"))
+            .with_kind(SpanKind::Client)
+            .with_start_time(SystemTime::now() - took)
+            .with_attributes(attributes)
+            .start_with_context(&self.tracer, &self.context);
+        if outcome.is_backends_error() {
+            span.set_status(Status::error(miss.unwrap_or_default().to_owned()));
+        }
+        span.end();
     }
 
-    pub fn end(
-        &self,
-        status: u16,
-        function: Option<String>,
-        revision: Option<&str>,
-        backend: Option<&str>,
-    ) {
-        let span = self.0.span();
+    pub fn end(&self, CallSummary { status, function, revision, backend, error }: CallSummary<'_>) {
+        let span = self.context.span();
         if let Some(function) = function {
             span.update_name(format!("invoke {function}"));
-            span.set_attribute(KeyValue::new("faas.invoked_name", function));
+            span.set_attribute(KeyValue::new("faas.invoked_name", function.to_owned()));
         }
         for (key, value) in [("federation.revision", revision), ("federation.backend", backend)] {
             if let Some(value) = value {
@@ -107,8 +127,8 @@ impl CallSpan {
             }
         }
         span.set_attribute(KeyValue::new("http.response.status_code", i64::from(status)));
-        if status >= 500 {
-            span.set_status(Status::error(""));
+        if let Some(error) = error {
+            span.set_status(Status::error(error));
         }
         span.end();
     }

@@ -25,6 +25,19 @@ fn obey(backend: &Backend) {
 }
 
 #[tokio::test]
+async fn questions_leave_a_pickers_copy_that_hangs() {
+    let (east, _west, federator) = picked("", "500ms").await;
+    Trouble::Hangs.afflict(&east, "choose");
+    eventually("a pick by west", async || {
+        federator.call("shop").await.expect(200);
+        federator.count(PICKS, &[("outcome", "ok")]).await > 0
+    })
+    .await;
+    let ejected = [("backend", "east"), ("cause", "timeout")];
+    assert_eq!(federator.count("faas_federated_ejected_copies", &ejected).await, 1);
+}
+
+#[tokio::test]
 async fn a_picker_is_told_of_the_call_and_chooses_its_revision_backend_and_headers() {
     let (east, west, federator) = picked("private: true", "10s").await;
     let answer = r#"{"revision": "v1", "backend": "west", "headers": {"X-Tier": "gold"}}"#;

@@ -25,12 +25,12 @@ async fn a_servers_text_cannot_steer_the_terminal() {
     assert!(is_tame(&report.stdout));
     assert_eq!(report.json()["backends"][0]["reason"], text);
 
-    // An inner backend's health is free text.
+    // An inner backend's name is free text.
     let mut nested = status_with("healthy", "");
-    nested["backends"][0]["inner"] = json!({"backends": [{"name": "paris", "health": text}]});
+    nested["backends"][0]["inner"] = json!({"backends": [{"name": text, "health": text}]});
     let server = answering(200, &nested.to_string());
     let table = run(&mut command(&server.url(), "status")).await.exits(0);
-    assert!(is_tame(&table.shows(&["east/paris", "one", "two"]).stdout));
+    assert!(is_tame(&table.shows(&["east/one", "two", "unknown"]).stdout));
 
     // The error about an unknown state quotes that state.
     let server = answering(200, &status_with(text, "").to_string());

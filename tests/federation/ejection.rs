@@ -67,7 +67,8 @@ async fn a_copy_that_hangs_is_left() {
 async fn a_copy_behind_an_ingress_that_has_lost_its_route_is_left() {
     let (east, west, federator) = echo_on_both().await;
     east.fail("echo", Failure::Ingress);
-    assert_left(&federator, "*/*", "not_openfaas", "do not come from OpenFaaS").await;
+    assert_left(&federator, "*/*", "not_openfaas", "404 Not Found does not come from OpenFaaS")
+        .await;
     assert_eq!(east.invocations().len() + west.runs(), 305, "a POST was repeated");
 }
 
@@ -83,7 +84,7 @@ async fn an_idempotent_call_that_an_ingress_answers_is_repeated() {
 async fn the_empty_stream_of_a_dead_pod_is_a_failure() {
     let (east, _west, federator) = echo_on_both().await;
     east.fail("echo", Failure::DeadStream);
-    assert_left(&federator, STREAM, "not_openfaas", "see its pods").await;
+    assert_left(&federator, STREAM, "empty_stream", "see its pods").await;
 }
 
 #[tokio::test]

@@ -14,6 +14,7 @@ mod functions;
 mod interop;
 mod limits;
 mod outages;
+mod outcomes;
 mod placement;
 mod positions;
 mod proxying;

@@ -151,6 +151,10 @@ async fn an_upload_that_is_not_read_stalls_no_other_on_its_http2_connection() {
 #[tokio::test]
 async fn a_callers_hang_up_cancels_the_call_and_blames_no_backend() {
     let (east, west, federator) = echo_on_both().await;
+    // After so slow an answer, leaving is early even on a busy machine.
+    east.set(|quirks| quirks.latency = PATIENCE);
+    federator.call("echo").await.expect(200);
+    east.set(|quirks| quirks.latency = ms(0));
     east.hold_calls();
     for client in [federator.clone(), federator.over_http2()] {
         let callers: Vec<_> = (0..8).map(|_| client.get("/function/echo").spawn()).collect();

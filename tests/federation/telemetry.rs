@@ -143,6 +143,13 @@ async fn spans_join_the_callers_trace_and_reach_the_collector() {
     eventually("the span", async || [TRACE, PARENT, passed[2]].into_iter().all(exported)).await;
     assert!(!exported(&unsampled));
 
+    east.fail("echo", Failure::NoEndpoints);
+    traced(&federator, TRACE, "01").await.expect(200);
+    let has_text =
+        |text: &str| collector.writes().iter().any(|export| export.text().contains(text));
+    let of_attempts = ["attempt east", "unavailable", "attempt west"];
+    eventually("a span for each attempt", async || of_attempts.into_iter().all(has_text)).await;
+
     collector.kill();
     traced(&federator, TRACE, "01").await.expect(200);
     federator.call("echo").header("traceparent", "nonsense").await.expect(200);

@@ -49,6 +49,7 @@ async fn busy_metrics() -> String {
     for tag in ["1", "2"] {
         federator.deploy(function("shop").tag(tag).federation("rollout", "true")).await.expect(202);
     }
+    federator.deploy(function("stuck").tag("never-ready")).await.expect(202);
     east.kill();
     federator.await_down("east").await;
     federator.deploy(function("late").federation("picker", "missing")).await.expect(202);

@@ -68,6 +68,42 @@ async fn a_bad_canary_is_withdrawn_and_a_good_one_promoted_on_every_federator() 
 }
 
 #[tokio::test]
+async fn a_canary_that_hangs_or_breaks_off_is_withdrawn() {
+    for trouble in [Trouble::Hangs, Trouble::BreaksOff] {
+        let world = DerekOnBoth::start(&rolling("steps: [20], interval: 1h"), &["1"]).await;
+        for _ in 0..30 {
+            world.call("derek").await.expect(200);
+        }
+        for backend in world.backends() {
+            trouble.afflict(backend, "derek-2");
+        }
+        world.deploy(derek("2")).await.expect(202);
+        eventually("the withdrawal", async || {
+            let calls = (0..10).map(|_| served_within(PATIENCE * 2, world.call("derek")));
+            futures_util::future::join_all(calls).await;
+            world.report("wait/derek").await["state"] == "withdrawn"
+        })
+        .await;
+    }
+}
+
+#[tokio::test]
+async fn calls_that_the_federator_refuses_count_for_no_revision() {
+    let routing = "routes: [{backends: [east, west], revisions: true, limits: {rate: 0.001}}]";
+    let world = DerekOnBoth::start(routing, &["1"]).await;
+    world.call("derek").await.expect(200);
+    for _ in 0..9 {
+        world.call("derek").await.expect_own(429);
+    }
+    let revision = world.report("revisions/derek").await["revisions"][0].take();
+    assert_eq!([&revision["calls"], &revision["errors"]], [1, 0]);
+    let traffic = world.report("traffic").await["functions"]["derek.openfaas-fn"].take();
+    assert_eq!([&traffic["calls"], &traffic["errors"]], [10, 9]);
+    let refused = [("revision", ""), ("code", "429")];
+    assert_eq!(world.count("gateway_function_invocation_total", &refused).await, 9);
+}
+
+#[tokio::test]
 async fn callers_who_name_the_canary_cannot_get_it_withdrawn() {
     let world = DerekOnBoth::start(&rolling(QUICK), &["1", "2"]).await;
     fail(&world.backends(), "derek-2");

@@ -27,6 +27,7 @@ mod reply;
 mod routing;
 mod stamps;
 mod tls;
+mod trouble;
 mod wait;
 
 pub use api::{DEFAULT_NAMESPACE, Spec, function};
@@ -47,4 +48,5 @@ pub use reply::{Reply, Streaming};
 pub use routing::{KEY, Save};
 pub use stamps::*;
 pub use tls::{Authority, Identity};
+pub use trouble::{Mischief, PATIENCE, Trouble, served_within};
 pub use wait::{DEADLINE, eventually, eventually_eq, eventually_some, in_time, ms};

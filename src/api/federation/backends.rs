@@ -23,8 +23,11 @@ pub fn status(
     let live = view.backend(backend.name())?;
     let state = live.health.state(Instant::now(), view.config().sync.probe_interval());
     let inner = backend.inner.as_deref().map(|inner| within_grant(context, inner.clone()));
-    let trouble =
-        inner_trouble(backend, inner.as_ref()).or_else(|| listing_trouble(context, backend));
+    let queue_trouble =
+        || Some(format!("its queue keeps failing: {}", live.health.queue_failure()?));
+    let trouble = inner_trouble(backend, inner.as_ref())
+        .or_else(|| listing_trouble(context, backend))
+        .or_else(queue_trouble);
     let (health, reason) = match (state, trouble) {
         (HealthState::Down(cause), _) => (Health::Down, cause),
         (_, Some(trouble)) => (Health::Degraded, trouble),

@@ -1,5 +1,7 @@
 //! Where a call would go. `method`, `path` and `header` in the query describe it.
 
+use std::collections::BTreeSet;
+
 use http::{HeaderMap, HeaderName, Method};
 use tokio::time::Instant;
 
@@ -9,7 +11,7 @@ use crate::api::error::ApiError;
 use crate::api::report::{CallPlan, CallSettingsReport, Explanation};
 use crate::config::{BackendName, CallRule};
 use crate::inventory::Reading;
-use crate::model::{CallPolicy, InstanceState, Revision, TrafficSplit};
+use crate::model::{CallPolicy, Function, InstanceState, Revision, TrafficSplit};
 use crate::openfaas::header;
 use crate::openfaas::name::{listed, quoted};
 use crate::policy::revisions;
@@ -30,6 +32,7 @@ impl Api {
         explanation: &mut Explanation,
     ) -> Result<(), ApiError> {
         let settings = function.calls.as_deref().cloned().unwrap_or_default();
+        explanation.troubles = troubles(context, view, function);
 
         let Some(steering) = steer(context, &settings, explanation)? else { return Ok(()) };
         let headers = headers(context)?;
@@ -60,7 +63,7 @@ impl Api {
         if steering.key.is_some()
             && let Some(side) = steering.choose(function, &split, &mut random)
         {
-            split.retain(|(position, _)| std::ptr::eq(side, &function.revisions[*position]));
+            split.retain(|(position, _)| *position == side);
         }
         let options = steering.options(CallOptions {
             pin: pinned(&header::BACKEND),
@@ -75,7 +78,7 @@ impl Api {
             let order = view.rank(revision, options, Instant::now(), &mut random);
             let backends = order.tries.iter().map(|(target, _)| target.instance.backend());
             let ejection = |target: &InstanceState| {
-                view.ejection(revision, target, Instant::now()).map(|cause| cause.to_string())
+                view.failure(revision, target, Instant::now()).map(|cause| cause.to_string())
             };
             let reasons = reasons::of(view.config(), revision, options.near, &order, ejection);
             let reasons = reasons.into_iter().filter(|(name, _)| sees(name));
@@ -90,6 +93,18 @@ impl Api {
         }
         Ok(())
     }
+}
+
+/// What is wrong with the function's calls as a whole.
+fn troubles(context: &RequestContext, view: &Reading, function: &Function) -> Vec<String> {
+    let unserved = view.unserved(function, Instant::now());
+    let unserved = unserved.map(|unserved| unserved.describe(|backend| context.sees(backend)));
+    let holders: BTreeSet<&BackendName> = function.instances().map(|copy| copy.backend()).collect();
+    let queues = holders.into_iter().filter(|name| context.sees(name)).filter_map(|name| {
+        let cause = view.backend(name)?.health.queue_failure()?;
+        Some(format!("the queue of {name} keeps failing: {cause}"))
+    });
+    unserved.into_iter().chain(queues).collect()
 }
 
 /// Notes the call settings, and the rules that the call meets, in `explanation`. If the call would

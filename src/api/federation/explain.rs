@@ -154,6 +154,7 @@ fn outline(config: &Config, input: &PlacementInput) -> Explanation {
         deployed: false,
         adoptable: false,
         progress: None,
+        troubles: Vec::new(),
         annotations: input.annotations.clone(),
         routes: Routes {
             namespace: name(routes::namespace(config, input)),

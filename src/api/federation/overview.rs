@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use tokio::time::Instant;
+
 use super::{copies, is_noteworthy};
 use crate::api::Api;
 use crate::api::context::RequestContext;
@@ -58,6 +60,11 @@ impl Api {
         let mut concerns = Vec::from_iter(stop.map(Stop::for_users));
         let refusal = resolve::select(&view.snapshot, function, None).err();
         concerns.extend(refusal.map(|refusal| refusal.to_string()));
+        if concerns.is_empty()
+            && let Some(unserved) = view.unserved(function, Instant::now())
+        {
+            concerns.push(unserved.describe(|backend| context.sees(backend)));
+        }
 
         if is_noteworthy(function)
             && let Some(Progress { revision, state, .. }) =

@@ -42,13 +42,7 @@ impl Api {
         let entries =
             function.revisions.iter().enumerate().filter(is_seen).map(|(position, revision)| {
                 let counters = totals.revisions.get(&revision.routing.key);
-                let calls_from_status = |lowest: u16| {
-                    let by_status = counters.into_iter().flat_map(|counters| &counters.by_status);
-                    by_status
-                        .filter(|(status, _)| *status >= lowest)
-                        .map(|(_, times)| times.count())
-                        .sum()
-                };
+                let tally = counters.map(|counters| counters.calls.tally).unwrap_or_default();
                 // The note may name a revision that is hidden from the user.
                 let note = if sees_all {
                     progress::why_not_current(view.evidence(), function, position)
@@ -68,8 +62,8 @@ impl Api {
                     canary: revisions::is_canary(function, position),
                     withdrawn: matches!(revision.stage, Stage::Withdrawn(_)),
                     note,
-                    calls: calls_from_status(0),
-                    errors: calls_from_status(500),
+                    calls: tally.calls,
+                    errors: tally.errors,
                 }
             });
         RevisionsReport {

@@ -55,6 +55,7 @@ impl Api {
             unmanaged_drift: drift.unmanaged,
             drift: drift.listed,
             ejected: ejected(context),
+            unserved: unserved(context),
             releases: self.releases(context),
             teams: config
                 .teams
@@ -96,6 +97,18 @@ fn ejected(context: &RequestContext) -> Vec<Finding> {
             findings.push(Finding::new(id, tag, Some(&**backend), kind, cause.to_string()));
         }
     }
+    findings.sort();
+    findings.truncate(MAX_LISTED);
+    findings
+}
+
+fn unserved(context: &RequestContext) -> Vec<Finding> {
+    let now = Instant::now();
+    let finding = |function: &Arc<Function>| {
+        let detail = context.view.unserved(function, now)?.describe(|name| context.sees(name));
+        Some(Finding::new(&function.id, None, None, FindingKind::Unserved, detail))
+    };
+    let mut findings: Vec<Finding> = context.functions().filter_map(finding).collect();
     findings.sort();
     findings.truncate(MAX_LISTED);
     findings

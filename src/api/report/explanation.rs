@@ -19,6 +19,8 @@ pub struct Explanation {
     /// Present only if its last deploy does not take all calls.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub progress: Option<Progress>,
+    /// What is wrong with its calls as a whole: no copy can serve it, or a queue keeps failing.
+    pub troubles: Vec<String>,
     pub annotations: TextMap,
     pub routes: Routes,
     pub strategy: String,

@@ -24,6 +24,8 @@ pub struct Finding {
 pub enum FindingKind {
     /// In a status: a copy's calls go elsewhere, because it keeps failing.
     Ejected,
+    /// In a status: no copy can serve the function.
+    Unserved,
     /// In a plan: a backend gets a copy.
     Create,
     /// In a plan: a copy is written again, with other overrides.

@@ -39,6 +39,8 @@ pub struct Status {
     pub unmanaged_drift: BTreeMap<String, usize>,
     /// The copies whose calls go elsewhere because they keep failing, up to a thousand.
     pub ejected: Vec<Finding>,
+    /// The functions that no copy can serve, up to a thousand.
+    pub unserved: Vec<Finding>,
     /// The last deploys that do not take all their function's calls, up to a thousand.
     pub releases: Vec<Progress>,
     /// The user's own team, or all for a user who sees everything.
@@ -101,7 +103,7 @@ pub struct BackendStatus {
     pub max_functions: Option<u32>,
     /// Attempts since this federator started.
     pub calls: u64,
-    /// The attempts that failed, were answered 5xx, or whose answer broke off.
+    /// The attempts that were not served, through no fault of their callers'.
     pub errors: u64,
     /// All attempts' summed time to the answer's head.
     pub seconds: f64,

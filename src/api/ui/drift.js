@@ -1,4 +1,4 @@
-// The table of drift and ejected copies.
+// The table of drift, ejected copies, and the functions that no copy can serve.
 
 import { linkTo } from "./address.js";
 import { byId, element, redraw, setText, table } from "./dom.js";
@@ -15,8 +15,8 @@ function cells({ function: name, namespace, revision, backend, kind, detail }) {
 }
 
 /** @param {Status} status */
-export function showDrift({ drift, drift_total, ejected }) {
-  const findings = [...ejected, ...drift];
+export function showDrift({ drift, drift_total, ejected, unserved }) {
+  const findings = [...unserved, ...ejected, ...drift];
   byId("drift").hidden = findings.length === 0;
   const notes = [
     "Where the backends differ from what is wanted.",

@@ -24,9 +24,10 @@ function order({ revision, share, backends, reasons }) {
 }
 
 /** @param {Explanation} explanation @returns {Child[]} */
-export function nextCall({ calls, call_refusal, rules_met }) {
+export function nextCall({ calls, call_refusal, rules_met, troubles }) {
   return [
     element("h4", "The next call"),
+    ...troubles.map((trouble) => element("p.bad", `Trouble: ${trouble}`)),
     call_refusal && element("p.bad", `It would be refused: ${call_refusal}`),
     rules_met.length > 0 &&
       element("p.quiet", `As a plain POST, it meets rule ${rules_met.join(" and rule ")}.`),

@@ -1,4 +1,4 @@
-// The parts of ../report.rs that the page reads. Types only: the browser never loads this file.
+// The parts of ../report/ that the page reads. Types only: the browser never loads this file.
 
 /**
  * @typedef {object} Status
@@ -16,6 +16,7 @@
  * @property {number} drift_total
  * @property {Finding[]} drift
  * @property {Finding[]} ejected
+ * @property {Finding[]} unserved
  * @property {Progress[]} releases
  * @property {Team[]} [teams]
  */
@@ -101,6 +102,7 @@
  * @property {CallSettings} call_settings
  * @property {number[]} rules_met
  * @property {?string} call_refusal
+ * @property {string[]} troubles
  */
 
 /**

@@ -151,6 +151,9 @@ fn render(explanation: &Explanation, is_preview: bool) -> TextOutput {
     if let Some(refusal) = &explanation.call_refusal {
         output.line(Emphasis::Bad, format!("The call would be refused: {refusal}"));
     }
+    for trouble in &explanation.troubles {
+        output.line(Emphasis::Bad, format!("Trouble: {trouble}"));
+    }
     let calls = &explanation.call_settings;
     for warning in &explanation.warnings {
         output.line(Emphasis::Warning, format!("warning: {warning}"));

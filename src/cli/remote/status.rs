@@ -21,6 +21,7 @@ pub(super) async fn run(common: CommonArgs) -> Result<Exit, RemoteError> {
     let unlisted = status.drift_total.saturating_sub(status.drift.len());
     common.filter_by_namespace(&mut status.drift);
     common.filter_by_namespace(&mut status.ejected);
+    common.filter_by_namespace(&mut status.unserved);
     status.drift_total = status.drift.len().saturating_add(unlisted);
 
     if let Some(only) = &common.namespace {
@@ -75,6 +76,10 @@ fn problems(status: &Status) -> Vec<(Emphasis, String)> {
         problems.extend(
             causes.map(|cause| (Emphasis::Warning, format!("Team {}: {cause}", team.name))),
         );
+    }
+    if !status.unserved.is_empty() {
+        let count = counted(status.unserved.len(), "function", "functions");
+        problems.push((Emphasis::Bad, format!("No copy can serve {count}")));
     }
     if !status.ejected.is_empty() {
         let count = counted(status.ejected.len(), "copy", "copies");
@@ -147,6 +152,7 @@ fn render(status: &Status, problems: &[(Emphasis, String)], gateway: &str) -> Te
         );
     }
     super::progress::table(&mut output, status.releases.iter().take(SHOWN_DRIFT));
+    output.findings("CALLS", status.unserved.iter().take(SHOWN_DRIFT));
     output.findings("COPY", status.ejected.iter().take(SHOWN_DRIFT));
     output.findings("DRIFT", status.drift.iter().take(SHOWN_DRIFT));
     let hidden = status.drift_total - status.drift.len().min(SHOWN_DRIFT);

@@ -42,7 +42,8 @@ pub fn call(view: &View, rollouts: &Rollouts, function: &Function) {
     let mut random = fastrand::Rng::with_seed(fastrand::u64(..));
     let current = &function.revisions[trial.current];
     for _ in 0..CALLS_PER_STEP {
-        let revision = resolve::draw(function, &function.table.current, &mut random).unwrap();
+        let position = resolve::draw(&function.table.current, &mut random).unwrap();
+        let revision = &function.revisions[position];
         let mut rank =
             |revision| view.rank(revision, CallOptions::default(), Instant::now(), &mut random);
         let Some((target, _)) = rank(revision).tries.first().copied() else { continue };

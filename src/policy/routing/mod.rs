@@ -12,8 +12,8 @@
 //! | `rank` | The order in which that revision's copies are tried, during a move too |
 //! | `repeat` | Whether a call that may have run goes on to the next copy |
 //!
-//! `reach` says whether a backend is up. `reasons` puts a ranking into words, and `describe` makes
-//! a function's entry in a listing.
+//! `reach` says whether a backend is up, and `service` whether any copy of a function can serve.
+//! `reasons` puts a ranking into words, and `describe` makes a function's entry in a listing.
 
 pub mod absence;
 pub mod describe;
@@ -24,4 +24,5 @@ pub mod reasons;
 pub mod repeat;
 pub mod resolve;
 pub mod rules;
+pub mod service;
 pub mod steer;

@@ -2,14 +2,7 @@
 
 use http::Method;
 
-/// Why nobody knows whether the function ran.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Doubt {
-    /// The connection broke before any answer.
-    NoAnswer,
-    /// The platform answered with an error that can follow a run.
-    PlatformError,
-}
+use crate::model::Doubt;
 
 /// Whether the call may be repeated. The function's `idempotent` annotation decides, if it is
 /// given. Otherwise only a call that reads is repeated, and only if it got no answer at all.

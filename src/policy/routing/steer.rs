@@ -133,16 +133,16 @@ impl Steering {
         (1..split.len()).contains(&inside.len()).then_some(inside)
     }
 
-    /// Chooses one revision of a split: by the call's sticky key, or else at random.
-    pub fn choose<'a>(
+    /// The position of one revision of a split: by the call's sticky key, or else at random.
+    pub fn choose(
         &self,
-        function: &'a Function,
+        function: &Function,
         split: &TrafficSplit,
         random: &mut fastrand::Rng,
-    ) -> Option<&'a Revision> {
+    ) -> Option<usize> {
         match self.key {
             Some(key) if split.len() > 1 => side_of(key, function, split),
-            _ => resolve::draw(function, split, random),
+            _ => resolve::draw(split, random),
         }
     }
 }
@@ -163,12 +163,12 @@ pub fn key_digest(key: &[u8]) -> u64 {
 }
 
 /// Weighted rendezvous hashing: a key changes sides only towards one whose weight has risen.
-fn side_of<'a>(key: u64, function: &'a Function, split: &TrafficSplit) -> Option<&'a Revision> {
+fn side_of(key: u64, function: &Function, split: &TrafficSplit) -> Option<usize> {
     let score = |(position, weight): &(usize, u64)| {
         let revision = function.revisions.get(*position)?;
         let hash = xxh3_64_with_seed(revision.newest.name.as_bytes(), key);
         let uniform = (hash as f64 + 1.0) / (u64::MAX as f64 + 2.0);
-        Some((-uniform.ln() / *weight as f64, revision))
+        Some((-uniform.ln() / *weight as f64, *position))
     };
-    split.iter().filter_map(score).min_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, revision)| revision)
+    split.iter().filter_map(score).min_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, position)| position)
 }

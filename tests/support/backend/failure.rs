@@ -36,6 +36,8 @@ pub enum Failure {
 
     /// A proxy in front of the gateway has lost its route.
     Ingress,
+    /// A proxy in front of the gateway answers with a page of its own, and this status.
+    Edge(u16),
     /// What a dead pod gives a call that accepts a stream.
     DeadStream,
 }
@@ -68,7 +70,12 @@ impl Failure {
     pub fn is_gateways_own(self) -> bool {
         matches!(
             self,
-            Self::Lookup | Self::ScaleUp | Self::NoRoute | Self::Ingress | Self::DeadStream
+            Self::Lookup
+                | Self::ScaleUp
+                | Self::NoRoute
+                | Self::Ingress
+                | Self::Edge(_)
+                | Self::DeadStream
         )
     }
 
@@ -101,6 +108,7 @@ impl Failure {
             Self::WatchdogTimeout => marked("of-watchdog", 504, String::new()),
             Self::Killed => plain(408, "Killed process.\n"),
             Self::Ingress => respond(404, &[("content-type", "text/html")], "<h1>Not Found</h1>"),
+            Self::Edge(status) => respond(status, &[("content-type", "text/html")], "<h1>No</h1>"),
             Self::DeadStream => respond(200, &[], ""),
             Self::Disconnect => return Err(io::Error::other("dropped on purpose")),
         })

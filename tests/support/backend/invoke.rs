@@ -161,13 +161,17 @@ fn relayed(kind: Kind, call: &Invocation, mut response: Response<Body>) -> Respo
 /// Accepts a call without checking that the function exists, then runs it and calls back.
 fn enqueue(shared: Arc<Shared>, mut call: Invocation) -> Response<Body> {
     let callback = call.header("x-callback-url").map(url::Url::parse).transpose();
-    let refusal = match &callback {
-        _ if !shared.kind.is_gateway() || shared.state().quirks.no_queue => Some(no_route()),
+    let quirks = shared.state().quirks.clone();
+    let of_queue =
+        |status, text: &str| Some(relayed(shared.kind, &call, plain(status, format!("{text}\n"))));
+    let refusal = match (&callback, quirks.queue_error) {
+        _ if !shared.kind.is_gateway() || quirks.no_queue => Some(no_route()),
         _ if call.method != "POST" => Some(plain(405, "")),
-        Err(error) => Some(plain(400, error.to_string())),
+        (Err(error), _) => of_queue(400, &error.to_string()),
         _ if call.body.len() > MOST_QUEUED_BYTES => {
-            Some(plain(500, "Error queuing request: request body too large\n"))
+            of_queue(500, "Error queuing request: request body too large")
         }
+        (_, Some(text)) => of_queue(500, text),
         _ => None,
     };
     call.ran = refusal.is_none() && shared.state().store.functions.contains_key(&call.key());

@@ -74,6 +74,8 @@ pub struct Quirks {
     /// A gateway passes calls on without looking the function up or waking it.
     pub no_scale_from_zero: bool,
     pub no_queue: bool,
+    /// The text of the 500 with which the queue answers every call.
+    pub queue_error: Option<&'static str>,
     /// faas-netes in operator mode: POST and PUT are alike, and are answered before reads show them.
     /// `TEST_OPERATOR=1` turns it on for every backend.
     pub operator: bool,

@@ -103,12 +103,8 @@ pub fn split<'s>(function: &'s Function, name: &str) -> Option<&'s TrafficSplit>
     }
 }
 
-/// One revision of a split, each as likely as its weight.
-pub fn draw<'s>(
-    function: &'s Function,
-    split: &TrafficSplit,
-    random: &mut fastrand::Rng,
-) -> Option<&'s Revision> {
+/// The position of one revision of a split, each as likely as its weight.
+pub fn draw(split: &TrafficSplit, random: &mut fastrand::Rng) -> Option<usize> {
     let mut left = match split.as_slice() {
         [_] => 0,
         _ => random.u64(..split.iter().map(|(_, weight)| weight).sum::<u64>().max(1)),
@@ -116,7 +112,7 @@ pub fn draw<'s>(
     for (position, weight) in split {
         match left.checked_sub(*weight) {
             Some(rest) => left = rest,
-            None => return function.revisions.get(*position),
+            None => return Some(*position),
         }
     }
     None

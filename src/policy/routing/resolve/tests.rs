@@ -242,8 +242,8 @@ proptest! {
         let snapshot = snapshot(&history, &format!("current: {{0.6.0: {first}, 0.6.1: {second}}}"), 0);
         let function = snapshot.function(STOCK_NAMESPACE, "derek").unwrap();
         let mut random = fastrand::Rng::with_seed(seed);
-        let drawn = (0..DRAWS).map(|_| draw(function, &function.table.current, &mut random));
-        let hits = drawn.filter(|one| one.unwrap().tag.as_deref() == Some(TAGS[0])).count();
+        let drawn = (0..DRAWS).map(|_| draw(&function.table.current, &mut random));
+        let hits = drawn.filter(|one| function.revisions[one.unwrap()].tag.as_deref() == Some(TAGS[0])).count();
         let error = hits as f64 / f64::from(DRAWS) - f64::from(first) / f64::from(first + second);
         prop_assert!(error.abs() < 0.02, "off by {}", error);
     }
