@@ -3,15 +3,14 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use http::header::{CONTENT_TYPE, RETRY_AFTER, WWW_AUTHENTICATE, X_CONTENT_TYPE_OPTIONS};
-use http::{HeaderValue, Response, StatusCode};
+use http::header::{RETRY_AFTER, WWW_AUTHENTICATE};
+use http::{HeaderName, HeaderValue, StatusCode};
 
-use super::ResponseBody;
 use crate::auth::LoginError;
 use crate::config::{BackendName, Limits};
 use crate::model::Stop;
+use crate::openfaas::FunctionId;
 use crate::openfaas::answer::NO_QUEUE_IS_UP;
-use crate::openfaas::{FunctionId, header};
 use crate::policy::routing::resolve::Unknown;
 use crate::policy::routing::rules::Ambiguous;
 
@@ -105,14 +104,9 @@ impl CallError {
         status.is_server_error() || status == StatusCode::TOO_MANY_REQUESTS || is_bad_pin
     }
 
-    pub fn into_response(self) -> Response<ResponseBody> {
-        let mut response = Response::new(ResponseBody::text(format!("{self}\n")));
-        *response.status_mut() = self.status();
-        let headers = response.headers_mut();
-        headers.insert(&header::INTERNAL, HeaderValue::from_static(header::FEDERATION));
-        headers.insert(CONTENT_TYPE, HeaderValue::from_static("text/plain; charset=utf-8"));
-        headers.insert(X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
-        let advice = match self {
+    /// The header that tells the caller when to try again, or how to log in.
+    pub fn advice(&self) -> Option<(HeaderName, HeaderValue)> {
+        match self {
             Self::Full { .. } => Some((RETRY_AFTER, 1.into())),
             Self::Limited { wait, .. } => {
                 Some((RETRY_AFTER, (wait.as_secs_f64().ceil() as u64).max(1).into()))
@@ -123,10 +117,6 @@ impl CallError {
             }
             Self::Login(error) | Self::UncheckedLogin(error) => error.header(),
             _ => None,
-        };
-        if let Some((name, value)) = advice {
-            headers.insert(name, value);
         }
-        response
     }
 }

@@ -1,9 +1,11 @@
 //! What comes of a call, for whoever has made it.
 
-use http::Response;
+use http::header::{CONTENT_TYPE, X_CONTENT_TYPE_OPTIONS};
+use http::{HeaderValue, Response};
 
 use super::ResponseBody;
 use super::error::CallError;
+use crate::openfaas::header;
 
 /// The response for the caller. It is boxed once, so that it is not copied at each step on its way
 /// out.
@@ -36,8 +38,20 @@ impl<E: Into<CallError>> From<E> for Setback {
 impl Setback {
     pub fn into_answer(self) -> Answer {
         match self {
-            Self::Own(error) => Box::new(error.into_response()),
+            Self::Own(error) => own_answer(&error),
             Self::Relayed(answer) => answer,
         }
     }
+}
+
+/// The answer with which the federator itself refuses a call.
+pub fn own_answer(error: &CallError) -> Answer {
+    let mut response = Response::new(ResponseBody::text(format!("{error}\n")));
+    *response.status_mut() = error.status();
+    let headers = response.headers_mut();
+    headers.insert(&header::INTERNAL, HeaderValue::from_static(header::FEDERATION));
+    headers.insert(CONTENT_TYPE, HeaderValue::from_static("text/plain; charset=utf-8"));
+    headers.insert(X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
+    headers.extend(error.advice());
+    Box::new(response)
 }

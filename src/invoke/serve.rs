@@ -11,7 +11,7 @@ use super::headers::{self, Survey};
 use super::invoker::WorkerView;
 use super::record::CallRecord;
 use super::replay::ReplayBody;
-use super::reply::{Answer, Reply, Setback};
+use super::reply::{Answer, Reply, Setback, own_answer};
 use super::{Invoker, Peer};
 use crate::openfaas::{header, path};
 
@@ -59,7 +59,7 @@ impl Invoker {
             }
             Err(error) => {
                 record.refuses(&error);
-                Box::new(error.into_response())
+                own_answer(&error)
             }
         };
         response.headers_mut().insert(&header::CALL_ID, call_id);

@@ -33,7 +33,10 @@ async fn a_servers_text_cannot_steer_the_terminal() {
     assert!(is_tame(&table.shows(&["east/one", "two", "unknown"]).stdout));
 
     // The error about an unknown state quotes that state.
-    let server = answering(200, &status_with(text, "").to_string());
+    let mut unknown = status_with("healthy", "");
+    unknown["releases"] =
+        json!([{"namespace": "a", "function": "f", "share": 0, "state": text, "detail": ""}]);
+    let server = answering(200, &unknown.to_string());
     let refused = run(&mut command(&server.url(), "status")).await.fails(&["no report", "two"]);
     assert!(is_tame(&refused.stderr));
 

@@ -154,7 +154,8 @@ async fn a_function_that_went_cold_since_the_last_poll_is_woken_too() {
 }
 
 #[tokio::test]
-async fn a_function_that_never_wakes_ends_at_the_deadline() {
-    let (_backend, federator) = cold_on(Kind::Netes, "timeouts: {invoke: 500ms, list: 10s}").await;
-    federator.call("echo").await.expect_own(504).naming(&["echo"]);
+async fn a_call_that_times_out_while_its_copy_wakes_did_not_run() {
+    let (backend, federator) = cold_on(Kind::Netes, "timeouts: {invoke: 500ms, list: 10s}").await;
+    federator.call("echo").await.expect_own(503).naming(&["echo", "did not run", "time ran out"]);
+    assert_eq!(backend.invocations().len(), 0);
 }

@@ -238,18 +238,6 @@ async fn a_function_whose_containers_have_all_stopped_is_reported() {
 }
 
 #[tokio::test]
-async fn a_call_that_times_out_while_its_copy_wakes_did_not_run() {
-    let bare = Backend::start("bare", Kind::Netes);
-    bare.plant(function("echo"));
-    bare.set_cold("echo");
-    bare.set(|quirks| quirks.never_ready = true);
-    let routing = "timeouts: {connect: 10s, list: 10s, invoke: 1s}";
-    let federator = Federator::start(&[&bare], routing).await;
-    federator.call("echo").await.expect_own(503).naming(&["did not run", "time ran out"]);
-    assert_eq!(bare.invocations().len(), 0);
-}
-
-#[tokio::test]
 async fn a_refusal_reaches_a_client_that_sends_its_whole_body_before_it_reads() {
     const BYTES: usize = 24 << 20;
     let specs = [function("echo"), function("secret").federation("private", "true")];
