@@ -188,7 +188,7 @@ impl RequestContext {
 
     /// Reads `NAME` or `NAME.NAMESPACE`. `in_body` is the body's namespace.
     pub fn function(&self, text: &str, in_body: &str) -> Result<Named, ApiError> {
-        if !name::is_routable(text) {
+        if !name::is_reference(text) {
             return Err(ApiError::Invalid(format!("{} is no function name", quoted(text))));
         }
         let named = |name: &str, others: &[&str]| {

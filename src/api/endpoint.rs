@@ -40,6 +40,7 @@ pub enum Endpoint {
     Progress(String),
     Release(String),
     Rollback(String),
+    PlanRollback(String),
     SecretStates,
     Plan,
     PlanTeam,
@@ -97,6 +98,9 @@ impl Endpoint {
             (None, ["system", "federation", "wait", name]) => Self::Progress(name.to_string()),
             (POST, ["system", "federation", "release", name]) => Self::Release(name.to_string()),
             (POST, ["system", "federation", "rollback", name]) => Self::Rollback(name.to_string()),
+            (None, ["system", "federation", "rollback", name]) => {
+                Self::PlanRollback(name.to_string())
+            }
             (None, ["system", "federation", "secrets"]) => Self::SecretStates,
             (POST, ["system", "federation", "plan"]) => Self::Plan,
             (POST, ["system", "federation", "plan", "team"]) => Self::PlanTeam,
@@ -129,6 +133,7 @@ impl Endpoint {
             | Self::WriteSecret(_)
             | Self::Release(_)
             | Self::Rollback(_)
+            | Self::PlanRollback(_)
             | Self::PlanTeam => Role::Deployer,
             Self::WriteNamespace(..) | Self::Plan | Self::ListPrunable | Self::Prune => Role::Admin,
         }

@@ -11,6 +11,7 @@ use super::endpoint::Endpoint;
 use super::federation::release_request;
 use super::response::{ApiResult, json};
 use super::{Api, Mode, body, layers};
+use crate::converge::Effort;
 use crate::openfaas::{ProviderInfo, Version, header};
 use crate::policy::revisions::release::ReleaseRequest;
 
@@ -82,10 +83,13 @@ impl Api {
             Endpoint::Revisions(name) => json(self.revisions(context, name).await?),
             Endpoint::Progress(name) => json(self.await_progress(context, name).await?),
             Endpoint::Release(name) => {
-                self.release(context, name, release_request(context)?, audit).await
+                self.release(context, name, release_request(context)?, Effort::Write, audit).await
             }
             Endpoint::Rollback(name) => {
-                self.release(context, name, ReleaseRequest::Rollback, audit).await
+                self.release(context, name, ReleaseRequest::Rollback, Effort::Write, audit).await
+            }
+            Endpoint::PlanRollback(name) => {
+                self.release(context, name, ReleaseRequest::Rollback, Effort::DryRun, audit).await
             }
             Endpoint::SecretStates => json(self.secret_reports(context).await?),
             Endpoint::Plan => json(self.plan(context).await?),

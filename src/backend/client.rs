@@ -82,17 +82,26 @@ impl Client {
 
     /// Any answer below 500 shows that it serves: even a 404, or a page too long to read.
     pub async fn check_health(&self, path: &str, timeout: Duration) -> Result<(), BackendError> {
-        let request = ControlRequest {
-            credentials: None,
-            ..self.request(Method::GET, path.to_owned(), None)
-        };
-        match self.exchange(request, timeout, MAX_ERROR_BYTES).await {
+        match self.get_without_login(path, timeout).await {
             Err(
                 BackendError::Refused { status: 0..=499 | 501, .. }
                 | BackendError::InvalidResponse(_),
             ) => Ok(()),
-            result => result.map(drop),
+            result => result,
         }
+    }
+
+    /// For a route outside `/system/`, where the backend's login could reach a function.
+    pub(super) async fn get_without_login(
+        &self,
+        path: &str,
+        timeout: Duration,
+    ) -> Result<(), BackendError> {
+        let request = ControlRequest {
+            credentials: None,
+            ..self.request(Method::GET, path.to_owned(), None)
+        };
+        self.exchange(request, timeout, MAX_ERROR_BYTES).await.map(drop)
     }
 
     pub async fn platform(&self) -> Result<Platform, BackendError> {

@@ -21,6 +21,10 @@ impl Deadline {
         Instant::now() > self.instant || SystemTime::now() > self.wall
     }
 
+    pub fn time_left(self) -> Duration {
+        self.instant.saturating_duration_since(Instant::now())
+    }
+
     pub fn earlier(self, other: Self) -> Self {
         Self { instant: self.instant.min(other.instant), wall: self.wall.min(other.wall) }
     }

@@ -37,6 +37,13 @@ pub enum BackendError {
     Vanished,
     #[error("it took the write, but stopped answering before that could be confirmed")]
     Unconfirmed,
+    #[error("the new container has exited; see its logs")]
+    Exited,
+    #[error(
+        "the new container runs, but has not answered within {}; see its logs, or timeouts.control",
+        humantime::format_duration(*.0)
+    )]
+    NotAnswering(Duration),
     #[error("another write came first")]
     Overtaken,
     #[error("its /oauth/token answered {0} to the token in `id_token_file`")]
@@ -47,7 +54,9 @@ pub enum BackendError {
     Dropped,
     #[error("it has no namespace {0}, or forbids it")]
     NoNamespace(Arc<str>),
-    #[error("it was left alone, since a failed update destroys a copy on faasd")]
+    #[error(
+        "it was left alone and keeps the old code, since a failed update destroys a copy on faasd"
+    )]
     Skipped,
     #[error("it was left as it was, since another backend had refused")]
     Withheld,

@@ -11,7 +11,8 @@
 //! `idle_limit` learns how long the backend keeps an idle connection, and `warm` keeps one ready.
 //!
 //! **Health.** `health` gathers what each `probe` and call shows of the backend, and holds a `record`
-//! for each of its copies and for its queue. Both eject through a `breaker`.
+//! for each of its copies and for its queue. Both eject through a `breaker`. `function_check` asks
+//! one copy whether it answers.
 
 mod breaker;
 mod client;
@@ -19,6 +20,7 @@ mod connect;
 mod deadline;
 mod deploy;
 mod error;
+mod function_check;
 mod health;
 mod http;
 mod idle_limit;

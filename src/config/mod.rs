@@ -30,7 +30,7 @@ pub use backend::{BackendConfig, BackendName, Credentials, Identity, Namespaces,
 pub use calls::{CallMatch, CallRule, CallSettings, Limits, Per, Sticky};
 pub use hash::short_hash;
 pub use release::{Release, Shares};
-pub use rollout::{Rollout, Share, WHOLE_SHARE, parse_share, percent};
+pub use rollout::{OnDeadline, Rollout, Share, WHOLE_SHARE, parse_share, percent};
 pub use route::{Copies, Match, NamespaceRule, Placement, RevisionRule, Route, Strategy};
 pub use secret_value::{FileSecret, SecretValue};
 pub use settings::{Config, SyncSettings, Timeouts};

@@ -3,6 +3,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use schemars::JsonSchema;
+use serde::Deserialize;
+
 /// A part of a function's calls, in hundredths of a percent.
 pub type Share = u16;
 
@@ -18,6 +21,17 @@ pub struct Rollout {
     pub min_calls: u64,
     pub max_slowdown: f64,
     pub deadline: Duration,
+    pub on_deadline: OnDeadline,
+}
+
+/// What becomes of a ready canary that has had too few calls by its deadline, and shown no harm.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum OnDeadline {
+    #[default]
+    Hold,
+    Promote,
+    Withdraw,
 }
 
 impl Default for Rollout {
@@ -28,6 +42,7 @@ impl Default for Rollout {
             min_calls: 50,
             max_slowdown: 2.0,
             deadline: Duration::from_secs(3_600),
+            on_deadline: OnDeadline::default(),
         }
     }
 }

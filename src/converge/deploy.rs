@@ -7,11 +7,12 @@ use super::{BackendResults, WriteError, Writer, Written};
 use crate::backend::BackendError;
 use crate::config::{BackendName, User};
 use crate::inventory::{ReadScope, Reading};
-use crate::model::{Function, Origin, PlacementInput, Stamp, tag};
+use crate::model::{Evidence, Function, Origin, PlacementInput, Rank, Stamp, tag};
 use crate::openfaas::Deployment;
 use crate::openfaas::refusal::Refusal;
 use crate::policy::converge::{self, PlanOptions};
 use crate::policy::placement::admit::{self, Admission};
+use crate::policy::placement::naming::{self, DeployRequest, Naming};
 use crate::policy::placement::place::{self, PlacementRequest};
 use crate::policy::placement::{homecoming, refusers};
 use crate::policy::routing::absence;
@@ -36,9 +37,10 @@ impl Writer {
     ) -> Result<Written, WriteError> {
         let id = input.id.clone();
         let lock = self.locks.lock(&id).await;
-        let reading = self.read(&self.scope_of(user, &input, &request.image)).await;
+        let reading = self.read(&self.scope_of(user, &input, &request)).await;
         let snapshot = &reading.snapshot;
-        let admission = admit::admit(snapshot, user, input, &request.image)?;
+        let deploy = DeployRequest { user, request: &request, keys: &reading.keys };
+        let admission = admit::admit(reading.evidence(), input, deploy)?;
         let known = snapshot.entry(&id);
         let exists = known.is_some_and(|function| function.exists());
         let may_be_on_silent_backend = || {
@@ -62,9 +64,12 @@ impl Writer {
 
         let now = self.inventory.now_millis();
         let generation = admit::next_generation(known.map(AsRef::as_ref), now, fastrand::u32(..));
+        let Naming { revision, trial, resumes } = &admission.naming;
         let stamp = Stamp {
-            revision: admission.revision.clone(),
-            trial: admission.trial,
+            rank: resumes.map_or(Rank { generation, restamps: 0 }, Rank::restamped),
+            revision: revision.clone(),
+            trial: *trial,
+            in_place: admission.in_place.clone(),
             recovers: admission.recovers,
             inherits: admission.inherits.clone(),
             constraints: admission.input.constraints.clone(),
@@ -78,7 +83,10 @@ impl Writer {
         let (stamped, results) =
             self.write_copies(reading.clone(), &admission, stamp, &request).await?;
         let results = refuse_if_a_public_holder_is_away(&reading, &admission, results)?;
-        let written = Written { revision: admission.revision, ..results.allow_outages()? };
+        let written = Written { revision: revision.clone(), ..results.allow_outages()? };
+        if let Some(before) = known {
+            self.hand_over_release(&reading, before).await;
+        }
         self.hand_over_early(&reading, &id, stamped.slot()).await;
         drop(lock);
         let may_race = self.recent.may_race(&self.inventory.current(), &id);
@@ -120,14 +128,14 @@ impl Writer {
     }
 
     /// A deploy reads the function's own name, and the slot that it is about to write.
-    fn scope_of(&self, user: &User, input: &PlacementInput, image: &str) -> ReadScope {
+    fn scope_of(&self, user: &User, input: &PlacementInput, request: &Deployment) -> ReadScope {
         let view = self.inventory.current();
-        let revision = admit::revision_of(view.config(), input, image);
-        let slot = tag::slot(&input.id.name, revision.ok().flatten().as_deref());
+        let evidence = Evidence::of(&view.snapshot);
+        let deploy = DeployRequest { user, request, keys: &view.keys };
+        let naming = naming::name(evidence, input, deploy).unwrap_or_default();
+        let slot = tag::slot(&input.id.name, naming.revision.as_deref());
         let scope = ReadScope::function(&input.id, None, Some(&slot), false);
-        let Ok(expected) = admit::admit(&view.snapshot, user, input.clone(), image) else {
-            return scope;
-        };
+        let Ok(expected) = admit::admit(evidence, input.clone(), deploy) else { return scope };
         let copies = view.snapshot.entry(&input.id).into_iter().flat_map(|known| known.instances());
         let mut involved = expected.fence.backends;
         involved.extend(copies.map(|copy| copy.backend().clone()));

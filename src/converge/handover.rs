@@ -1,24 +1,43 @@
-//! Scales a function's new copies to what it had on the backends that it leaves.
+//! Scales the copies that take over a function's calls, after a move or a release.
 
 use futures_util::future::join_all;
 
 use super::Writer;
 use crate::backend::BackendError;
 use crate::inventory::Reading;
-use crate::model::Revision;
+use crate::model::{Function, Revision};
 use crate::openfaas::FunctionId;
-use crate::policy::converge::{self, PlanOptions, handover};
+use crate::policy::converge::handover::{self, Scaling};
+use crate::policy::converge::{self, PlanOptions};
 
 impl Writer {
-    /// Scales a revision's new copies. A backend that refuses the count will never take it, so only
-    /// an outage is an error.
+    /// Scales a revision's new copies to what it had on the backends that it leaves.
     pub(super) async fn hand_over(
         &self,
         reading: &Reading,
         revision: &Revision,
     ) -> Result<(), BackendError> {
         let wanted = converge::wanted(reading.evidence(), revision, PlanOptions::default()).wanted;
-        let scalings = handover::scalings(&reading.snapshot, revision, &wanted);
+        self.scale_all(reading, handover::for_move(&reading.snapshot, revision, &wanted)).await
+    }
+
+    /// Scales the revisions whose roles have changed since the function was as in `before`.
+    pub(super) async fn hand_over_release(&self, reading: &Reading, before: &Function) {
+        let latest = Reading { view: self.inventory.current(), ..reading.clone() };
+        let Some(after) = latest.snapshot.entry(&before.id) else { return };
+        let scalings = handover::for_release(&latest.snapshot, before, after);
+        if let Err(error) = self.scale_all(&latest, scalings).await {
+            let function = before.id.to_string();
+            tracing::warn!(function, %error, "a revision did not get its replicas on some backend");
+        }
+    }
+
+    /// A backend that refuses a count will never take it, so only an outage is an error.
+    async fn scale_all(
+        &self,
+        reading: &Reading,
+        scalings: Vec<Scaling>,
+    ) -> Result<(), BackendError> {
         let scalings = scalings.into_iter().map(|(instance, count)| async move {
             let at = reading.locate(instance.backend(), &instance.location.namespace)?;
             reading.client(&at.backend)?.scale(&at, &instance.name, count).await?;

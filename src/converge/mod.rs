@@ -5,7 +5,7 @@
 //!
 //! | Part | Files |
 //! |---|---|
-//! | A deploy, in order | `prepare`, `deploy`, `stamped`, `put`, `handover`, `second_look` |
+//! | A deploy, in order | `prepare`, `deploy`, `stamped`, `put`, `changeover`, `handover`, `second_look` |
 //! | A user's other writes | `remove`, `release`, `secrets` |
 //! | Storing and deleting marks | `marks` |
 //! | Background writes | `reconcile/` repairs drift, and `rollouts` judges canaries |
@@ -14,6 +14,7 @@
 //! | What a write returns | `results`, `error` |
 //! | A seeded test of all of these | `simulation/` |
 
+mod changeover;
 mod deploy;
 mod error;
 mod handover;
@@ -40,6 +41,7 @@ mod writer;
 pub use deploy::Intent;
 pub use error::WriteError;
 pub use reconcile::{PruneEntry, PruneRequest, Reconciler};
+pub use release::{Effort, Released};
 pub use results::{BackendResults, Written};
 pub use rollouts::Rollouts;
 pub use secrets::{SecretChange, SecretError};

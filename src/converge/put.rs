@@ -7,11 +7,12 @@ use futures_util::future::{join, join_all};
 use tokio::time::sleep;
 
 use super::Writer;
+use super::changeover::Changeover;
 use super::stamped::StampedDeployment;
 use crate::backend::{BackendError, WriteMode};
 use crate::config::BackendName;
 use crate::inventory::Reading;
-use crate::model::{Function, Instance, Provider};
+use crate::model::{BackendNamespace, Function, Instance, Provider, Readiness};
 use crate::openfaas::FunctionStatus;
 use crate::policy::converge::fragile;
 
@@ -21,28 +22,52 @@ const MAX_REWRITES: u32 = 3;
 const FIRST_CHECK: Duration = Duration::from_millis(200);
 
 impl Writer {
-    /// Writes one copy, reads it back, and shows it in the inventory.
+    /// Writes one copy. Where the provider cannot tell whether the new code works, and the function
+    /// has calls to lose, the write is guarded by a [`Changeover`].
     pub async fn put(
         &self,
         reading: &Reading,
         known: Option<&Function>,
         backend: &str,
         stamped: &StampedDeployment,
-        mut write: WriteMode,
+        write: WriteMode,
     ) -> Result<(), BackendError> {
         let at = reading.locate(backend, &stamped.function.namespace)?;
+        let is_blind = reading.snapshot.backends.capabilities(backend).is_ready_once_running;
+        let Some(function) = known.filter(|known| is_blind && known.exists()) else {
+            return self.write_copy(reading, known, &at, stamped, write).await.map(drop);
+        };
+        let changeover = Changeover::begin(&self.inventory, reading, &at, stamped.slot());
+        let has_another_copy = function.instances().nth(1).is_some();
+        if has_another_copy && function.instance_on(backend, stamped.slot()).is_some() {
+            changeover.let_calls_end().await;
+        }
+        let copy = self.write_copy(reading, known, &at, stamped, write).await?;
+        changeover.prove(&copy).await
+    }
+
+    /// Writes one copy, reads it back, and shows it in the inventory.
+    async fn write_copy(
+        &self,
+        reading: &Reading,
+        known: Option<&Function>,
+        at: &BackendNamespace,
+        stamped: &StampedDeployment,
+        mut write: WriteMode,
+    ) -> Result<Instance, BackendError> {
+        let backend = &*at.backend;
         let state = reading.snapshot.backends.get(backend);
         let provider = state.and_then(|state| state.provider()).unwrap_or(Provider::Other);
-        let read = |status: FunctionStatus| Instance::read(&at, status, &reading.keys, None);
+        let read = |status: FunctionStatus| Instance::read(at, status, &reading.keys, None);
         let client = reading.client(backend)?;
         let sent = stamped.for_backend(backend);
 
         let mut before = known
             .and_then(|known| known.instance_on(backend, stamped.slot()))
             .map(|instance| instance.stamp_digest);
-        // faasd calls a container ready as it starts. A copy that dies at once must not end a move.
-        // The operator may still show the replicas of a namesake that it is deleting.
-        let is_unproven = provider.capabilities().lists_untried_copies_as_ready
+        // The operator may still show the replicas of a namesake that it is deleting, which must
+        // not end a move.
+        let is_unproven = provider.capabilities().answers_before_it_acts
             && before.is_none()
             && known.is_some_and(|known| known.revision_in(stamped.slot()).is_some());
         let mut rewrites = if matches!(write, WriteMode::Either(_)) { MAX_REWRITES } else { 0 };
@@ -54,7 +79,7 @@ impl Writer {
                 let is_racer = instance.stamp().is_some() && Some(instance.stamp_digest) != before;
                 stamped.is_shown_by(&instance, provider) || (is_racer && rewrites > 0)
             };
-            let result = client.deploy(&at, provider, sent.clone(), write, has_landed).await;
+            let result = client.deploy(at, provider, sent.clone(), write, has_landed).await;
             // A deletion that our deploy outranks has overtaken it.
             if matches!(result, Err(BackendError::Vanished)) && rewrites > 0 {
                 rewrites -= 1;
@@ -65,17 +90,17 @@ impl Writer {
                 Ok(status) => read(status),
                 Err(error) => {
                     // A failed write may still have changed something.
-                    self.inventory.refresh(&at);
-                    return Err(error.in_public_terms(&at));
+                    self.inventory.refresh(at);
+                    return Err(error.in_public_terms(at));
                 }
             };
             if stamped.is_shown_by(&instance, provider) {
                 if is_unproven {
-                    self.inventory.wrote_unproven(instance);
+                    self.inventory.wrote_unproven(instance.clone());
                 } else {
-                    self.inventory.wrote(instance);
+                    self.inventory.wrote(instance.clone());
                 }
-                return Ok(());
+                return Ok(instance);
             }
             before = Some(instance.stamp_digest);
             rewrites -= 1;
@@ -92,9 +117,13 @@ impl Writer {
         stamped: &StampedDeployment,
     ) -> Vec<(BackendName, Result<(), BackendError>)> {
         let before = |backend: &str| Some(known?.instance_on(backend, stamped.slot())?.readiness());
-        let is_at_risk = |backend: &BackendName| {
-            before(backend).is_some() && fragile::is_at_risk(&reading.snapshot, backend)
-        };
+        let is_fragile = |backend: &BackendName| fragile::is_at_risk(&reading.snapshot, backend);
+        let could_lose_a_copy =
+            backends.iter().any(|backend| is_fragile(backend) && before(backend).is_some());
+        let is_at_risk = |backend: &BackendName| could_lose_a_copy && is_fragile(backend);
+        // The new code is tried first where there is nothing to lose.
+        let mut backends = backends.to_vec();
+        backends.sort_by_key(|backend| before(backend) == Some(Readiness::Ready));
         let put = |backend: BackendName| async move {
             let mode = WriteMode::Either(before(&backend));
             tokio::select! {
@@ -103,8 +132,7 @@ impl Writer {
                 () = self.await_removal(&backend, stamped) => Ok(()),
             }
         };
-        let was_sent = |error: &BackendError| !error.was_not_sent();
-        write_all(backends.to_vec(), is_at_risk, was_sent, put).await
+        write_all(backends, is_at_risk, put).await
     }
 
     /// Ends if a later removal overtakes a write, which would then never be read back.
@@ -146,23 +174,19 @@ impl Writer {
 
 /// Makes the writes all at once, except those that put a copy at risk: see [`fragile`]. Those go
 /// one by one, and once one has been sent and has failed, the rest of them are skipped.
-pub async fn write_all<T: Clone, E: From<BackendError>, F: Future<Output = Result<(), E>>>(
-    writes: Vec<T>,
-    is_at_risk: impl Fn(&T) -> bool,
-    was_sent: impl Fn(&E) -> bool,
-    write: impl Fn(T) -> F,
-) -> Vec<(T, Result<(), E>)> {
-    let (risky, safe): (Vec<T>, Vec<T>) = writes.into_iter().partition(is_at_risk);
+async fn write_all<F: Future<Output = Result<(), BackendError>>>(
+    backends: Vec<BackendName>,
+    is_at_risk: impl Fn(&BackendName) -> bool,
+    write: impl Fn(BackendName) -> F,
+) -> Vec<(BackendName, Result<(), BackendError>)> {
+    let (risky, safe): (Vec<_>, Vec<_>) = backends.into_iter().partition(is_at_risk);
     let one_by_one = async {
         let mut results = Vec::new();
         let mut has_failed = false;
         for next in risky {
-            let result = if has_failed {
-                Err(BackendError::Skipped.into())
-            } else {
-                write(next.clone()).await
-            };
-            has_failed |= result.as_ref().is_err_and(&was_sent);
+            let result =
+                if has_failed { Err(BackendError::Skipped) } else { write(next.clone()).await };
+            has_failed |= result.as_ref().is_err_and(|error| !error.was_not_sent());
             results.push((next, result));
         }
         results

@@ -3,12 +3,29 @@
 use super::{WriteError, Writer, Written};
 use crate::config::User;
 use crate::inventory::{ReadScope, Reading};
-use crate::model::{BackendNamespace, Function, Mark};
+use crate::model::{BackendNamespace, Function};
 use crate::openfaas::FunctionId;
 use crate::policy::keepers::Keepers;
 use crate::policy::placement::{AdmitError, admit};
-use crate::policy::revisions::release::{self, ReleaseRequest};
+use crate::policy::revisions::release::{self, ReleasePlan, ReleaseRequest};
 use crate::policy::unreadable;
+
+/// Whether a request is carried out, or only planned.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Effort {
+    Write,
+    DryRun,
+}
+
+/// A release or rollback that was accepted.
+pub struct Released {
+    /// Its `revision` is the one that is released or withdrawn.
+    pub written: Written,
+    /// `false` for a rollback that found the last deploy or release withdrawn already.
+    pub changes_anything: bool,
+    /// The function as the request leaves it, or would.
+    pub function: Option<Function>,
+}
 
 impl Writer {
     pub async fn release(
@@ -16,7 +33,8 @@ impl Writer {
         user: &User,
         id: &FunctionId,
         request: &ReleaseRequest,
-    ) -> Result<Written, WriteError> {
+        effort: Effort,
+    ) -> Result<Released, WriteError> {
         let _lock = self.locks.lock(id).await;
         let known = self.inventory.current().snapshot.entry(id).cloned();
         let reading = self.read(&ReadScope::function(id, known.as_deref(), None, true)).await;
@@ -28,7 +46,8 @@ impl Writer {
         let config = reading.config();
         let generation =
             admit::next_generation(Some(function), self.inventory.now_millis(), fastrand::u32(..));
-        let changes = release::plan(config, user, function, request, generation)?;
+        let ReleasePlan { revision, marks } =
+            release::plan(config, user, function, request, generation)?;
 
         let mut stores = mark_stores(&reading, function);
         stores.retain(|at| user.has_backend(&at.backend));
@@ -41,7 +60,14 @@ impl Writer {
         if !stores.iter().any(was_read) {
             return Err(WriteError::NoMarkStore(id.clone()));
         }
-        let marks: Vec<Mark> = changes.iter().map(|(_, mark)| mark.clone()).collect();
+        let planned = Released {
+            written: Written { revision: revision.tag.clone(), ..Written::default() },
+            changes_anything: !marks.is_empty(),
+            function: self.inventory.with_marks(id, marks.clone()),
+        };
+        if effort == Effort::DryRun || marks.is_empty() {
+            return Ok(planned);
+        }
         let results = self.store_marks(&reading, &stores, &marks, "the release is recorded").await;
         let backends = results.successes();
         if backends.is_empty() {
@@ -52,11 +78,8 @@ impl Writer {
             .filter(|name| user.has_backend(name) && !backends.contains(name))
             .cloned()
             .collect();
-        Ok(Written {
-            backends,
-            pending,
-            revision: changes.last().and_then(|(revision, _)| revision.tag.clone()),
-        })
+        self.hand_over_release(&reading, function).await;
+        Ok(Released { written: Written { backends, pending, ..planned.written }, ..planned })
     }
 }
 

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::future::join;
 use parking_lot::Mutex;
 use tokio::time::{Instant, sleep_until};
 
@@ -11,7 +12,8 @@ use super::Writer;
 use super::release::mark_stores;
 use crate::config::{BackendName, Share};
 use crate::inventory::{Reading, View};
-use crate::model::{Counts, Evidence, Fact, Function, Mark, ReleaseStep, Trial, Withdrawal};
+use crate::model::{Counts, Evidence, Fact, Function, Mark, ReleaseStep, Trial};
+use crate::policy::converge::{self, PlanOptions};
 use crate::policy::revisions::judge::{Case, Ruling, judge};
 use crate::policy::revisions::progress;
 use crate::policy::revisions::tally::Sides;
@@ -58,11 +60,17 @@ impl Rollouts {
     }
 
     pub fn assess(&self, view: &View, function: &Function, trial: &Trial) -> Assessment {
+        let evidence = Evidence::of(&view.snapshot);
         let is_up = |name: &BackendName| {
             view.backend(name).is_some_and(|backend| !backend.health.is_down())
+                && !evidence.is_away(name, &function.id.namespace)
         };
-        let obstacle = progress::obstacle(Evidence::of(&view.snapshot), function, trial, is_up);
-        let deployed = function.revisions[trial.canary].generation().millis;
+        let obstacle = progress::obstacle(evidence, function, trial, is_up);
+        let canary = &function.revisions[trial.canary];
+        let mut wanted = converge::wanted(evidence, canary, PlanOptions::default()).wanted;
+        wanted.retain(is_up);
+        let runs_everywhere = progress::why_not_ready(evidence, canary, &wanted).is_none();
+        let deployed = canary.generation().millis;
         let age =
             Duration::from_millis(self.writer.inventory.now_millis().saturating_sub(deployed));
         let since = self
@@ -80,6 +88,7 @@ impl Rollouts {
                 age,
                 at_step,
                 obstacle,
+                runs_everywhere,
             }),
             is_overdue: age > trial.rollout.deadline,
             counts: tally.counts(Some(trial.step)),
@@ -124,7 +133,7 @@ impl Rollouts {
     }
 
     /// Judges one function's rollout, and acts on any verdict.
-    fn rule(&self, view: &Arc<View>, function: &Function) {
+    fn rule(&self, view: &Arc<View>, function: &Arc<Function>) {
         if view.config().unknown_team_in(&function.id.namespace).is_some() {
             // The team's routes are unknown, and with them the rollout's settings.
             return;
@@ -147,11 +156,9 @@ impl Rollouts {
             Mark::new(fact, canary.generation())
         };
         let mut mark = mark_of(step);
-        let has_counts = matches!(step, ReleaseStep::Withdrawn(Withdrawal::Errors { .. }));
-        if has_counts && mark.unsigned_name().is_none() {
+        if let (ReleaseStep::Withdrawn(why), None) = (step, mark.unsigned_name()) {
             // The function's name leaves no room for the counts.
-            let (canary, current) = (Counts::default(), Counts::default());
-            mark = mark_of(ReleaseStep::Withdrawn(Withdrawal::Errors { canary, current }));
+            mark = mark_of(ReleaseStep::Withdrawn(why.without_counts()));
         }
         *self.verdicts.lock().entry(verdict).or_default() += 1;
         tracing::info!(
@@ -165,9 +172,11 @@ impl Rollouts {
         // The reconciler would store the mark too, but a tick later.
         let reading = Reading::from(view.clone());
         let stores = mark_stores(&reading, function);
-        let writer = self.writer.clone();
+        let (writer, before) = (self.writer.clone(), function.clone());
         self.writer.tasks.spawn(async move {
-            drop(writer.store_marks(&reading, &stores, &[mark], verdict).await)
+            let marks = [mark];
+            let storing = writer.store_marks(&reading, &stores, &marks, verdict);
+            drop(join(storing, writer.hand_over_release(&reading, &before)).await);
         });
     }
 }

@@ -61,6 +61,7 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
+use super::readiness::ReadinessNotes;
 use crate::model::{Instance, Knowledge, SecretNames, StoredMark, UnverifiedMarks};
 
 /// How long a listing may lag a write before it is believed all the same.
@@ -124,6 +125,7 @@ pub struct NamespaceCache {
     /// The copies of which the last listing had a later write than the listing before it.
     rewritten: Vec<Sighting>,
     writes: BTreeMap<Arc<str>, PendingWrite>,
+    pub readiness: ReadinessNotes,
     /// `None` until the secrets have been listed, and for a backend that has no secrets.
     pub secrets: Option<Arc<SecretNames>>,
     /// As last listed.
@@ -144,7 +146,7 @@ struct Sighting {
 pub enum Change {
     Written,
     /// Written, and shown as starting for an interval, even if a read shows it as ready. Some
-    /// providers list a copy as ready before its new code has been tried.
+    /// providers list a new copy with the replicas of a namesake that they are still deleting.
     OnProbation,
     Deleted,
 }
@@ -258,7 +260,13 @@ impl NamespaceCache {
         kept: Listing,
         read: ReadTime,
     ) -> Vec<Arc<str>> {
-        let changed = self.names_changed_by(&listing);
+        let mut changed = self.names_changed_by(&listing);
+        for name in &changed {
+            if let (Some(before), Some(after)) = (self.listed.get(name), listing.get(name)) {
+                self.readiness.saw_change(before, after, read.started);
+            }
+        }
+        changed.extend(self.readiness.expire(|name| listing.get(name), read.started));
         let rewritten = self.rewrites_in(&listing, &changed, read);
         let rewritten_before = std::mem::replace(&mut self.rewritten, rewritten);
         self.listed = listing;

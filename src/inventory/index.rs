@@ -53,7 +53,9 @@ impl FunctionIndex {
     /// All that bears on one function. Our writes from before `doubt_before` count only if read.
     pub fn observations(&self, id: &FunctionId, doubt_before: Option<Instant>) -> Observations {
         let shown = |indexed: &Arc<Instance>| {
-            self.caches.get(&indexed.location)?.shown(&indexed.name, doubt_before).cloned()
+            let cache = self.caches.get(&indexed.location)?;
+            let copy = cache.shown(&indexed.name, doubt_before)?;
+            Some(cache.readiness.corrected(copy, self.backends.capabilities(copy.backend())))
         };
 
         let names = self.claims.get(id).into_iter().flatten();

@@ -6,6 +6,7 @@
 //! 2. `namespace_reader` lists one namespace, and `decode` turns the answer into copies and marks.
 //!    `by_name` asks for any stamped copy that has left the listing.
 //! 3. `updates` puts the result in that namespace's `cache`, which guards against lagging listings.
+//!    `readiness` corrects what counts of replicas say, and `answers` asks faasd's copies for that.
 //! 4. `index` groups the caches' copies by function, and notes which functions have changed.
 //! 5. `store` derives those functions again, and publishes a new `view`.
 //!
@@ -19,6 +20,7 @@
 //! `coalescer` lets many callers share one read, `pace` says how long to wait for a backend, and
 //! `tasks` runs the background work.
 
+mod answers;
 mod by_name;
 mod cache;
 mod coalescer;
@@ -30,6 +32,7 @@ mod namespace_reader;
 mod own_writes;
 mod pace;
 mod poller;
+mod readiness;
 mod reads;
 mod reload;
 mod secret_reads;

@@ -9,6 +9,7 @@ use parking_lot::Mutex;
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep, timeout};
 
+use super::answers::AnswerChecker;
 use super::by_name;
 use super::cache::{Listing, ReadTime, SecretListing};
 use super::coalescer::{ReadCoalescer, Round};
@@ -44,11 +45,13 @@ pub struct NamespaceReader {
     is_urgent: watch::Sender<bool>,
     is_eager: AtomicBool,
     decoder: Mutex<Decoder>,
+    answers: Arc<AnswerChecker>,
 }
 
 impl NamespaceReader {
     pub fn new(source: Arc<Source>, at: BackendNamespace) -> Self {
         Self {
+            answers: AnswerChecker::new(source.clone()),
             source,
             at,
             rounds: ReadCoalescer::new(),
@@ -165,7 +168,20 @@ impl NamespaceReader {
         drop(body);
         let missing = source.store.missing_from(&self.at, &listed, read);
         let (kept, mut doubt) = by_name::confirm(&client, &self.at, &view.keys, missing).await;
-        self.follow_starts(&listed);
+        let is_first = source.state().is_none_or(|state| !state.has_tried(&self.at.namespace));
+        let untried = if provider.capabilities().is_ready_once_running {
+            source.store.awaiting_answer(&self.at, &listed)
+        } else {
+            Vec::new()
+        };
+        let starting = listed.values().filter(|copy| copy.readiness() == Readiness::Starting);
+        self.follow_starts(starting.chain(&untried));
+        // At the first read no copy has answered yet, and a restart must not make them all starting.
+        if is_first {
+            self.answers.ask(untried).await;
+        } else {
+            self.answers.ask_in_background(untried);
+        }
 
         // Functions come first: a removal writes its tombstone before it deletes.
         let is_listed = source.listed.lock().contains(&self.at.namespace);
@@ -176,7 +192,6 @@ impl NamespaceReader {
         // Functions and secrets are published together, so that no removed copy shows, unless the
         // secrets are late.
         // At the first read there are no earlier marks to go by, so the functions wait for them.
-        let is_first = source.state().is_none_or(|state| !state.has_tried(&self.at.namespace));
         let limit = if is_listed && !is_first { client.timeouts.list } else { Duration::MAX };
         let in_time = timeout(limit, &mut secrets).await.ok();
         if !is_listed && let Some(secrets) = &in_time {
@@ -250,13 +265,12 @@ impl NamespaceReader {
     }
 
     /// Reads again soon while a copy that was written lately is still starting.
-    fn follow_starts(self: &Arc<Self>, listed: &Listing) {
+    fn follow_starts<'a>(self: &Arc<Self>, mut starting: impl Iterator<Item = &'a Arc<Instance>>) {
         let since = (self.source.store.clock)().saturating_sub(EAGER_MILLIS);
         let is_awaited = |instance: &Arc<Instance>| {
-            instance.readiness() == Readiness::Starting
-                && instance.generation().is_some_and(|generation| generation.millis > since)
+            instance.generation().is_some_and(|generation| generation.millis > since)
         };
-        if listed.values().any(is_awaited) && !self.is_eager.swap(true, Ordering::Relaxed) {
+        if starting.any(is_awaited) && !self.is_eager.swap(true, Ordering::Relaxed) {
             let reader = self.clone();
             self.source.tasks.spawn(async move {
                 sleep(EAGER_INTERVAL).await;

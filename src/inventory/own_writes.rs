@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use super::Inventory;
 use super::cache::Change;
-use crate::model::{Instance, Mark, StoredMark};
+use super::readiness::ReadinessNotes;
+use crate::model::{BackendNamespace, Instance, Mark, StoredMark};
 
 impl Inventory {
     pub fn wrote(&self, instance: Instance) {
@@ -21,6 +22,16 @@ impl Inventory {
         let location = instance.location.clone();
         self.store.edit(|index| index.record_write(Arc::new(instance), change));
         self.refresh(&location);
+    }
+
+    /// Changes what is known of the readiness of the copy with this name.
+    pub fn edit_readiness(
+        &self,
+        location: &BackendNamespace,
+        name: &Arc<str>,
+        edit: impl FnOnce(&mut ReadinessNotes),
+    ) {
+        self.store.edit(|index| index.edit_readiness(location, name, edit));
     }
 
     pub fn deleted(&self, instance: Arc<Instance>) {

@@ -12,7 +12,7 @@ use super::poller::Poller;
 use super::source::Source;
 use super::{Inventory, Reading};
 use crate::config::{BackendName, Config};
-use crate::model::{BackendNamespace, BackendState, Function};
+use crate::model::{BackendNamespace, BackendState, Evidence, Function, Mark, Observations};
 use crate::openfaas::FunctionId;
 use crate::policy::derive::{Memory, derive};
 
@@ -104,6 +104,13 @@ impl Inventory {
         });
         let unanswered = join_all(reads).await.into_iter().flatten().collect();
         Reading { view: self.current(), unanswered, deadline: None }
+    }
+
+    /// The function as it would be if the backends held these marks too.
+    pub fn with_marks(&self, id: &FunctionId, marks: Vec<Mark>) -> Option<Function> {
+        let view = self.current();
+        let observations = Observations { decided: marks, ..self.store.observations(id, None) };
+        derive(Evidence::of(&view.snapshot), observations, &Memory::of(&view.snapshot, id))
     }
 
     /// The function as these reads show it. Our own writes count only while a read could lag them.

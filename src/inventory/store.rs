@@ -10,9 +10,11 @@ use tokio::time::Instant;
 use super::View;
 use super::cache::{Listing, Omissions, ReadTime};
 use super::index::FunctionIndex;
+use super::readiness::ReadinessNotes;
 use crate::config::Config;
-use crate::model::BackendNamespace;
-use crate::model::{BackendStates, Evidence, Keyring, Observations, Snapshot};
+use crate::model::{
+    BackendNamespace, BackendStates, Evidence, Instance, Keyring, Observations, Snapshot,
+};
 use crate::openfaas::FunctionId;
 use crate::policy::converge::{self, PlanOptions};
 use crate::policy::derive::{Memory, depends_on_silence, derive};
@@ -67,6 +69,18 @@ impl Store {
         let index = self.index.lock();
         let cache = index.caches.get(location);
         cache.map(|cache| cache.missing_from(listing, read)).unwrap_or_default()
+    }
+
+    /// The running copies in this listing that have yet to be seen answering.
+    pub fn awaiting_answer(
+        &self,
+        location: &BackendNamespace,
+        listing: &Listing,
+    ) -> Vec<Arc<Instance>> {
+        let index = self.index.lock();
+        let no_notes = ReadinessNotes::default();
+        let notes = index.caches.get(location).map_or(&no_notes, |cache| &cache.readiness);
+        listing.values().filter(|copy| notes.awaits_answer(copy)).cloned().collect()
     }
 
     pub fn holds_stamped_copy(&self, location: &BackendNamespace) -> bool {

@@ -7,6 +7,7 @@ use tokio::time::Instant;
 
 use super::cache::{Change, Listing, ReadTime, SecretListing};
 use super::index::FunctionIndex;
+use super::readiness::ReadinessNotes;
 use crate::config::{BackendConfig, Config};
 use crate::model::{
     BackendNamespace, BackendState, InnerFederation, Instance, Knowledge, Layout, NamespaceState,
@@ -224,6 +225,19 @@ impl FunctionIndex {
         if let Some(cache) = self.caches.get_mut(&instance.location) {
             cache.record_write(instance.clone(), change, Instant::now());
             self.reindex(&instance.location, instance.name.clone());
+        }
+    }
+
+    /// Changes what is known of the readiness of the copy with this name.
+    pub fn edit_readiness(
+        &mut self,
+        location: &BackendNamespace,
+        name: &Arc<str>,
+        edit: impl FnOnce(&mut ReadinessNotes),
+    ) {
+        if self.is_served(location) {
+            edit(&mut self.caches.entry(location.clone()).or_default().readiness);
+            self.reindex(location, name.clone());
         }
     }
 

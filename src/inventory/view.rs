@@ -8,9 +8,11 @@ use tokio::time::Instant;
 
 use crate::backend::{Backend, BackendError, Client, Deadline, Lane};
 use crate::config::{BackendName, Config, Strategy};
+use crate::model::TrafficSplit;
 use crate::model::{
     BackendNamespace, Evidence, Failure, Function, InstanceState, Keyring, Revision, Snapshot,
 };
+use crate::policy::routing::narrow::{self, Confines};
 use crate::policy::routing::rank::{self, CallOptions, Condition, Ranking};
 use crate::policy::routing::reach::Reach;
 use crate::policy::routing::service::{self, Hindrance, Unserved};
@@ -45,6 +47,19 @@ impl View {
 
     pub fn backend(&self, name: &str) -> Option<&Arc<Backend>> {
         self.by_name.get(name)
+    }
+
+    /// The part of a URL's split that can take this call now. `None` if that is all of it.
+    pub fn narrowed(
+        &self,
+        function: &Function,
+        split: &TrafficSplit,
+        confines: Confines<'_>,
+    ) -> Option<TrafficSplit> {
+        let is_up = |copy: &InstanceState| {
+            self.backends.get(copy.position).is_some_and(|backend| !backend.health.is_down())
+        };
+        narrow::narrowed(function, split, confines, is_up)
     }
 
     /// The order in which a call would try a revision's copies now.

@@ -85,6 +85,7 @@ impl Invoker {
             );
             call.new_cookie = cookie.parse().ok();
             steering.key = Some(steer::key_digest(value.as_bytes()));
+            steering.is_key_new = true;
         }
         if let Some(picker) = &policy.picker {
             if let Some(user) = &call.user {

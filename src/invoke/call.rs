@@ -20,7 +20,9 @@ use crate::model::{Instance, Revision};
 use crate::openfaas::path::{self, CallPath};
 use crate::openfaas::request::{self, RequestLine};
 use crate::openfaas::{annotation, header};
+use crate::policy::routing::narrow::Confines;
 use crate::policy::routing::rules::CallHead;
+use crate::policy::routing::steer::Steering;
 
 /// A call that has passed this many federators is taken to be in a loop.
 const MAX_HOPS: u8 = 8;
@@ -249,6 +251,10 @@ impl<'a> Call<'a> {
     }
 
     /// The only backend that the caller wants.
+    pub fn confines<'c>(&'c self, steering: &'c Steering) -> Confines<'c> {
+        Confines { steering, pin: self.pin(), is_queued: self.path.is_async }
+    }
+
     pub fn pin(&self) -> Option<&str> {
         self.pin.as_ref().map(text)
     }

@@ -108,7 +108,7 @@ impl Invoker {
                     if let Some(function) = function {
                         record.names(function);
                     }
-                    (unknown.into(), name::is_routable(call.path.name))
+                    (unknown.into(), name::is_reference(call.path.name))
                 }
             };
             if looked_up.is_some() || !may_be_stale || !call.body.can_replay() {
@@ -137,13 +137,12 @@ impl Invoker {
         call: &Call<'_>,
         record: &CallRecord,
     ) -> Result<Chosen<'v>, Unknown> {
-        let name = steering.revision_name(in_path.or(call.revision()));
+        let name = steering.revision_name(function, in_path.or(call.revision()));
         let whole = resolve::select(&view.snapshot, function, name)?;
-        let narrowed = steering.narrowed(function, whole);
+        let narrowed = view.narrowed(function, whole, call.confines(steering));
         let split = narrowed.as_ref().unwrap_or(whole);
         let kept = record.revision().and_then(|key| {
-            let mut reached = split.iter().map(|(position, _)| *position);
-            reached.find(|position| function.revisions[*position].routing.key == key)
+            split.sharers().find(|position| function.revisions[*position].routing.key == key)
         });
         let position = kept
             .or_else(|| steering.choose(function, split, &mut self.random.borrow_mut()))
@@ -164,7 +163,7 @@ impl Invoker {
 fn unless_unseen(reading: &Reading, call: &Call<'_>, error: CallError) -> CallError {
     let name = call.path.name;
     let is_absence = matches!(error, CallError::Unknown(_) | CallError::NotPinned { .. });
-    if !is_absence || !name::is_routable(name) {
+    if !is_absence || !name::is_reference(name) {
         return error;
     }
     let revision = match call.path.form {

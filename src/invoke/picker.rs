@@ -52,8 +52,11 @@ impl Invoker {
         let count = |outcome| self.shard.pick(&function.id, outcome);
         call.headers.insert(&header::CALL_ID, call.id.clone());
         let snapshot = &current.view.snapshot;
-        let named = steering.revision_name(revision.or(call.revision()));
-        let Ok(split) = resolve::select(snapshot, function, named) else { return };
+        let named = steering.revision_name(function, revision.or(call.revision()));
+        let Ok(whole) = resolve::select(snapshot, function, named) else { return };
+        let confines = call.confines(steering);
+        let narrowed = current.view.narrowed(function, whole, confines);
+        let split = narrowed.as_ref().unwrap_or(whole);
         let deployed = resolve::find(snapshot, &picker.namespace, &picker.name);
         let deployed = deployed.map(|found| &**found.function);
         let pickers_steering = steering.for_picker(function, split, deployed);
@@ -65,9 +68,7 @@ impl Invoker {
         if turn == PickerTurn::Skip {
             return count(PickOutcome::Skipped);
         }
-        let allows = |name: &str| {
-            steering.allows(name) && call.pin().is_none_or(|pin| pin.eq_ignore_ascii_case(name))
-        };
+        let allows = |name: &str| confines.is_open(name);
         let question = Question::new(function, (split, named.is_some()), call.as_head(), allows);
 
         let asking = Asking {

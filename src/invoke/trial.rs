@@ -9,7 +9,7 @@ use crate::config::{BackendName, Share};
 use crate::inventory::View;
 use crate::model::{Function, Outcome, OutcomeKind, Party};
 use crate::openfaas::FunctionId;
-use crate::policy::revisions::tally::{CountedCall, Side, Sides, compared_on};
+use crate::policy::revisions::tally::{Answer, CountedCall, Side, Sides, compared_on};
 use crate::policy::routing::rank::CallOptions;
 use crate::policy::routing::steer::Steering;
 use crate::telemetry::Trials;
@@ -23,6 +23,7 @@ pub struct TrialEntry {
     chance: f64,
     backend: Option<BackendName>,
     caller: Option<u64>,
+    was_drawn: bool,
 }
 
 impl Invoker {
@@ -56,20 +57,23 @@ impl Invoker {
             chance,
             backend: compared.cloned(),
             caller: steering.key,
+            was_drawn: steering.key.is_none() || steering.is_key_new,
         }))
     }
 }
 
 impl TrialEntry {
-    /// Only a success, or a failure of the function itself, says something about its code.
+    /// Only the function's own answers and failures say something about its code.
     pub fn count(&self, trials: &Trials, function: &FunctionId, outcome: Outcome, took: Duration) {
-        let took = match outcome {
-            Outcome { kind: OutcomeKind::Served, .. } => Some(took),
-            Outcome { at_fault: Party::Function, .. } => None,
+        let answer = match outcome {
+            Outcome { kind: OutcomeKind::Served, .. } => Answer::Served(took),
+            Outcome { kind: OutcomeKind::Declined | OutcomeKind::Busy, .. } => Answer::Declined,
+            Outcome { at_fault: Party::Function, .. } => Answer::Failed,
             _ => return,
         };
-        let Self { trial, side, step, chance, ref backend, caller } = *self;
-        let call = CountedCall { side, step, chance, backend: backend.as_ref(), took, caller };
+        let Self { trial, side, step, chance, ref backend, caller, was_drawn } = *self;
+        let backend = backend.as_ref();
+        let call = CountedCall { side, step, chance, backend, answer, caller, was_drawn };
         trials.record(function, trial, call);
     }
 }

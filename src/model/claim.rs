@@ -73,6 +73,6 @@ impl Claim {
 /// Whether this revision of this function lives in `slot`. Both reach headers, labels and paths.
 fn fits(name: &str, revision: Option<&str>, slot: &str) -> bool {
     name::is_routable(name)
-        && revision.is_none_or(tag::is_valid)
+        && revision.is_none_or(tag::is_revision)
         && tag::slot(name, revision) == slot
 }

@@ -1,12 +1,14 @@
 //! A public function, as the policy derives it from what the backends show.
 
-use std::collections::BTreeMap;
 use std::ops::Deref;
 use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-use super::{CallPolicy, Instance, Mark, Revision, Slot, StampState, Stop, StoredMark, Trial};
+use super::{
+    CallPolicy, Instance, Mark, Revision, RevisionTable, Role, Slot, StampState, Stop, StoredMark,
+    TrafficSplit, tag,
+};
 use crate::config::CallRule;
 use crate::openfaas::FunctionId;
 
@@ -49,22 +51,16 @@ pub struct KnownMark {
     pub was_stored: bool,
 }
 
-/// Which revisions each URL reaches.
-#[derive(Debug, Default)]
-pub struct RevisionTable {
-    /// Where the calls that name no revision go. Empty if no revision may take them.
-    pub current: TrafficSplit,
-    /// By tag, range or alias. Empty while revisions are off.
-    pub named: BTreeMap<Box<str>, TrafficSplit>,
-    pub trial: Option<Box<Trial>>,
-}
-
-/// Positions in [`Holdings::revisions`], and their weights.
-pub type TrafficSplit = SmallVec<[(usize, u64); 1]>;
-
 /// A function's revisions. The usual number is inline: among many functions, each pointer that a
 /// call follows is a cache miss.
 pub type Revisions = SmallVec<[Revision; 1]>;
+
+impl KnownMark {
+    /// A mark that this federator has just decided on, and that no backend holds yet.
+    pub fn decided(mark: Mark) -> Self {
+        Self { mark, stored: Vec::new(), was_stored: false }
+    }
+}
 
 impl Function {
     pub fn is_private(&self) -> bool {
@@ -112,8 +108,34 @@ impl Holdings {
         self.revisions.iter().find(|revision| *revision.newest.name == *slot)
     }
 
-    pub fn tagged(&self, tag: &str) -> Option<&Revision> {
-        self.revisions.iter().find(|revision| revision.tag.as_deref() == Some(tag))
+    /// The revision with exactly this name.
+    pub fn tagged(&self, name: &str) -> Option<&Revision> {
+        self.revisions.iter().find(|revision| revision.tag.as_deref() == Some(name))
+    }
+
+    /// The position of the revision that a user means, in a `release` or in the routing file. It
+    /// has exactly this name or, failing that, is the last of this tag that is not out.
+    pub fn position_of(&self, name: &str) -> Option<usize> {
+        let is_exact = |revision: &Revision| revision.tag.as_deref() == Some(name);
+        let is_of_tag = |revision: &Revision| {
+            revision.tag.as_deref().map(tag::without_suffix) == Some(name)
+                && !revision.role.is_out()
+        };
+        let exact = self.revisions.iter().position(is_exact);
+        exact.or_else(|| self.revisions.iter().position(is_of_tag))
+    }
+
+    /// The revision that has this role. For `Current` and `Previous` there is at most one.
+    pub fn with_role(&self, role: Role) -> Option<&Revision> {
+        self.revisions.iter().find(|revision| revision.role == role)
+    }
+
+    /// The revision of the function's last deploy, release or rollback. A rollback changes two
+    /// revisions at once, and then this is the withdrawn one.
+    pub fn last_changed(&self) -> Option<&Revision> {
+        self.revisions.iter().max_by_key(|revision| {
+            (revision.is_trusted, revision.career.last_change, revision.role.is_out())
+        })
     }
 
     /// The revision that takes the largest part of a split.

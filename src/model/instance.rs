@@ -25,7 +25,7 @@ pub struct BackendNamespace {
 /// is trusted and takes calls is decided later: see [`InstanceState`](super::InstanceState).
 ///
 /// Snapshots share instances through an `Arc`. When the status changes, a new instance is made.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Instance {
     pub location: BackendNamespace,
     /// Its name on the backend.
@@ -38,6 +38,8 @@ pub struct Instance {
     pub replicas: u64,
     /// How many of the replicas can take calls.
     pub available: u64,
+    /// Set where this federator knows better than the counts: see `inventory/readiness.rs`.
+    known_readiness: Option<Readiness>,
     /// The backend's count of its calls.
     pub invocations: f64,
     /// Its memory request in bytes, else its limit, else 0.
@@ -56,12 +58,12 @@ pub struct Instance {
     description: Box<str>,
 }
 
-/// Whether a copy can take a call now, going by its counts of replicas.
+/// Whether a copy can take a call now.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Readiness {
     /// A replica is available.
     Ready,
-    /// Scaled to zero.
+    /// Scaled to zero, or waking from that.
     Cold,
     /// The copy has replicas, but none is available.
     Starting,
@@ -109,6 +111,7 @@ impl Instance {
             stamp_digest,
             replicas: status.replicas,
             available: status.available_replicas,
+            known_readiness: None,
             invocations: status.invocation_count,
             memory: Resources::reserved_memory(status.requests.as_ref(), status.limits.as_ref()),
             created: digest(&status.created_at),
@@ -207,10 +210,29 @@ impl Instance {
     }
 
     pub fn readiness(&self) -> Readiness {
-        match (self.replicas, self.available) {
+        self.known_readiness.unwrap_or(match (self.replicas, self.available) {
             (0, 0) => Readiness::Cold,
             (_, 0) => Readiness::Starting,
             _ => Readiness::Ready,
+        })
+    }
+
+    /// The same copy, whose readiness is this whatever its counts say.
+    pub fn known_to_be(&self, readiness: Readiness) -> Self {
+        Self { known_readiness: Some(readiness), ..self.clone() }
+    }
+
+    /// Whether its deploy was written over a running copy, whose replicas may be the ready ones.
+    pub fn was_updated_in_place(&self) -> bool {
+        self.stamp().is_some_and(|stamp| stamp.in_place.contains(self.backend()))
+    }
+
+    /// What [`Self::was_updated_in_place`] will say once this copy has been written over.
+    pub fn would_be_updated_in_place(&self, is_same_request: bool) -> bool {
+        if is_same_request {
+            self.was_updated_in_place()
+        } else {
+            self.readiness() != Readiness::Starting
         }
     }
 }

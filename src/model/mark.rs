@@ -48,6 +48,8 @@ pub enum Fact {
 pub enum ReleaseStep {
     /// The revision has this share of the calls.
     Share(Share),
+    /// A later deploy or release came first. A promotion that its writer had not seen outranks it.
+    Replaced,
     /// The revision became current, and those deployed before that no longer can by themselves.
     Current,
     Withdrawn(Withdrawal),

@@ -140,18 +140,23 @@ fn kind_text(fact: &Fact) -> String {
 }
 
 fn step_text(step: ReleaseStep) -> String {
-    match step {
-        ReleaseStep::Share(share) => format!("share-{share}"),
-        ReleaseStep::Current => "current".into(),
-        ReleaseStep::Withdrawn(Withdrawal::Unready) => "unready".into(),
-        ReleaseStep::Withdrawn(Withdrawal::Slow { canary, current }) => {
-            format!("slow-{canary}-{current}")
-        }
-        ReleaseStep::Withdrawn(Withdrawal::Errors { canary, current }) => {
-            let counts = |side: Counts| format!("{}-{}", side.failed, side.calls);
-            format!("errors-{}-{}", counts(canary), counts(current))
-        }
-        ReleaseStep::Withdrawn(Withdrawal::Rollback) => "rollback".into(),
+    let withdrawal = match step {
+        ReleaseStep::Share(share) => return format!("share-{share}"),
+        ReleaseStep::Replaced => return "replaced".into(),
+        ReleaseStep::Current => return "current".into(),
+        ReleaseStep::Withdrawn(withdrawal) => withdrawal,
+    };
+    let counts = |canary: Counts, current: Counts| {
+        format!("{}-{}-{}-{}", canary.failed, canary.calls, current.failed, current.calls)
+    };
+    match withdrawal {
+        Withdrawal::Unready => "unready".into(),
+        Withdrawal::Untested => "untested".into(),
+        Withdrawal::FailsKey => "sticky".into(),
+        Withdrawal::Slow { canary, current } => format!("slow-{canary}-{current}"),
+        Withdrawal::Declines { canary, current } => format!("4xx-{}", counts(canary, current)),
+        Withdrawal::Errors { canary, current } => format!("errors-{}", counts(canary, current)),
+        Withdrawal::Rollback => "rollback".into(),
     }
 }
 
@@ -200,15 +205,21 @@ fn parse_step(words: &[&str]) -> Option<ReleaseStep> {
     };
     let withdrawal = match *words {
         ["share", share] => return Some(ReleaseStep::Share(share.parse().ok()?)),
+        ["replaced"] => return Some(ReleaseStep::Replaced),
         ["current"] => return Some(ReleaseStep::Current),
         ["unready"] => Withdrawal::Unready,
+        ["untested"] => Withdrawal::Untested,
+        ["sticky"] => Withdrawal::FailsKey,
         ["slow", canary, current] => {
             Withdrawal::Slow { canary: canary.parse().ok()?, current: current.parse().ok()? }
         }
-        ["errors", canary_failed, canary_calls, current_failed, current_calls] => {
-            Withdrawal::Errors {
-                canary: counts(canary_failed, canary_calls)?,
-                current: counts(current_failed, current_calls)?,
+        [kind, canary_failed, canary_calls, current_failed, current_calls] => {
+            let canary = counts(canary_failed, canary_calls)?;
+            let current = counts(current_failed, current_calls)?;
+            match kind {
+                "4xx" => Withdrawal::Declines { canary, current },
+                "errors" => Withdrawal::Errors { canary, current },
+                _ => return None,
             }
         }
         ["rollback"] => Withdrawal::Rollback,

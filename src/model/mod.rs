@@ -5,7 +5,7 @@
 //! | All that is known | `snapshot`; `evidence` and `knowledge` say how far to trust it |
 //! | A backend | `backend`, `platform`, `layout` (its namespaces) and `secrets` |
 //! | What backends show | `instance` is one copy; `observations` are all those of one function |
-//! | What is derived from that | `function`, `revision`, `placement`, `call_policy` and `release` |
+//! | What is derived from that | `function`, `revision`, `release`, `table`, `placement`, `call_policy` |
 //! | What a copy stores | `stamp`, `claim`, `rank` (the order of writes) and `tag` (its slot) |
 //! | Marks | `mark` is the fact, and `mark_name` the signed name that stores it |
 //! | Nesting | `inner` is a backend's own federation; `outer` keeps an outer federator's marks |
@@ -38,6 +38,7 @@ mod revision;
 mod secrets;
 mod snapshot;
 pub mod stamp;
+mod table;
 pub mod tag;
 
 pub use backend::{BackendState, BackendStates, NamespaceState, Usage};
@@ -45,7 +46,7 @@ pub use call_policy::{CallPolicy, Stop};
 pub use claim::Claim;
 pub use digest::digest;
 pub use evidence::Evidence;
-pub use function::{Function, Holdings, KnownMark, RevisionTable, Revisions, TrafficSplit};
+pub use function::{Function, Holdings, KnownMark, Revisions};
 pub use inner::{Health, InnerBackend, InnerFederation};
 pub use instance::{BackendNamespace, Instance, Readiness};
 pub use keyring::{KeyId, Keyring, UsedKey};
@@ -58,7 +59,7 @@ pub use outcome::{Doubt, Failure, Misstep, Outcome, OutcomeKind, Party, Run};
 pub use placement::{Fence, PlacementInput};
 pub use platform::{Capabilities, Platform, Provider};
 pub use rank::{Generation, Rank};
-pub use release::{Counts, Stage, Trial, TrialKind, Withdrawal};
+pub use release::{Career, Counts, Role, RoleName, Trial, TrialKind, Withdrawal};
 pub use revision::{
     Conflict, Duty, InstanceState, InstanceStates, InstanceStatus, Post, Posts, Revision, Routing,
     Slot,
@@ -66,3 +67,4 @@ pub use revision::{
 pub use secrets::{SecretMarks, SecretNames, SecretStore, UnverifiedMarks, secret_marks};
 pub use snapshot::Snapshot;
 pub use stamp::{Origin, Stamp, StampState};
+pub use table::{RevisionTable, TrafficSplit, Weights};

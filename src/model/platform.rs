@@ -33,8 +33,10 @@ pub struct Capabilities {
     pub runs_one_replica: bool,
     /// An update removes the old copy first, so a failed update leaves none.
     pub update_destroys_copy: bool,
-    /// A write is answered, and the copy listed as ready, before the new code has been tried.
-    pub lists_untried_copies_as_ready: bool,
+    /// A write is answered before it is made, so a new copy may be listed with a namesake's replicas.
+    pub answers_before_it_acts: bool,
+    /// A copy is listed as ready as soon as its container runs, whether or not it listens.
+    pub is_ready_once_running: bool,
     /// A secret that is not listed does not exist. Others list only the secrets that they made.
     pub lists_every_secret: bool,
     /// The calls of a dead copy go back to the gateway, with the path after the function's name.
@@ -48,12 +50,13 @@ impl Provider {
         let usual = Capabilities::default();
         match self {
             Self::Netes => usual,
-            Self::Operator => Capabilities { lists_untried_copies_as_ready: true, ..usual },
+            Self::Operator => Capabilities { answers_before_it_acts: true, ..usual },
             Self::Faasd => Capabilities {
                 no_replicas_means_dead: true,
                 runs_one_replica: true,
                 update_destroys_copy: true,
-                lists_untried_copies_as_ready: true,
+                answers_before_it_acts: false,
+                is_ready_once_running: true,
                 lists_every_secret: true,
                 reroutes_calls_of_dead_copies: true,
                 may_drop_annotations: false,

@@ -7,8 +7,8 @@ use http::HeaderValue;
 use smallvec::SmallVec;
 
 use super::stamp::DecodeError;
-use super::{Fence, Generation, Instance, PlacementInput, Readiness, Stage, Stamp};
-use crate::config::Strategy;
+use super::{Career, Fence, Generation, Instance, PlacementInput, Readiness, Role, Stamp};
+use crate::config::{BackendName, Strategy};
 
 /// One deployed version of a function. It is a [`Slot`], whose fields it lends, together with what
 /// `policy::derive` has decided about its calls.
@@ -17,12 +17,11 @@ pub struct Revision {
     pub slot: Slot,
     /// The copies that take its calls, the preferred one first. The other copies are *idle*.
     pub on_duty: Posts,
-    /// Whether some copy may be given its calls: one that is ready, or asleep.
-    pub can_serve: bool,
     /// Whether a listing has shown this deploy ready inside this fence. From then on, no copy
     /// outside the fence serves.
     pub has_arrived: bool,
-    pub stage: Stage,
+    pub role: Role,
+    pub career: Career,
 }
 
 /// The copies that the backends hold under one name, and the fence that they belong in. A slot
@@ -49,6 +48,8 @@ pub struct Post {
     /// The copy's position in [`Slot::instances`].
     pub index: usize,
     pub duty: Duty,
+    /// Whether the copy is ready or asleep, and not likely to have been removed.
+    pub can_serve: bool,
 }
 
 /// A copy, and how it stands to the other copies in its slot.
@@ -72,7 +73,7 @@ pub struct InstanceState {
 pub enum Duty {
     /// It is current, and inside the fence.
     Primary,
-    /// It is old or outside the fence, and serves until a primary can.
+    /// It is old, outside the fence or about to be pruned, and serves until a primary can.
     Standby,
 }
 
@@ -162,6 +163,27 @@ impl Revision {
 
     pub fn targets_with_duties(&self) -> impl Iterator<Item = (&InstanceState, Duty)> {
         self.on_duty.iter().map(|post| (&self.slot.instances[post.index], post.duty))
+    }
+
+    /// The targets that are ready or asleep.
+    pub fn serving(&self) -> impl Iterator<Item = &InstanceState> {
+        let posts = self.on_duty.iter().filter(|post| post.can_serve);
+        posts.map(|post| &self.slot.instances[post.index])
+    }
+
+    pub fn can_serve(&self) -> bool {
+        self.serving().next().is_some()
+    }
+
+    pub fn serves_on(&self, backend: &BackendName) -> bool {
+        self.serving().any(|copy| copy.instance.backend() == backend)
+    }
+
+    /// The backends on which it has a target, or is about to get one. A backend may come twice.
+    pub fn places(&self) -> impl Iterator<Item = &BackendName> {
+        let stamped = self.stamp().into_iter().flat_map(|stamp| &stamp.backends);
+        let awaited = stamped.filter(|backend| self.fence.backends.contains(backend));
+        self.targets().map(|target| target.instance.backend()).chain(awaited)
     }
 
     /// `None` if the copy is idle.

@@ -70,6 +70,10 @@ pub struct Stamp {
     pub inherits: Vec<Arc<str>>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub trial: Option<TrialKind>,
+    /// The backends on which the deploy was written over a copy that may still have been running.
+    /// Only the entry for the copy's own backend counts.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub in_place: Vec<BackendName>,
     /// The image that this copy was sent, unless `request` gives the same.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub image: Option<String>,
@@ -172,6 +176,7 @@ impl Stamp {
             recovers: false,
             inherits: Vec::new(),
             trial: None,
+            in_place: Vec::new(),
             image: None,
             overridden: None,
             outer: None,
@@ -337,7 +342,7 @@ fn inflate(bytes: &[u8], slot: &FunctionId) -> Result<Stamp, DecodeError> {
     let stamp: Stamp = serde_json::from_slice(&json).map_err(|_| DecodeError::Malformed)?;
     // Anyone can write a plain stamp, and these fields reach headers, labels and paths.
     let is_sound = name::is_routable(&stamp.name)
-        && stamp.revision.as_deref().is_none_or(tag::is_valid)
+        && stamp.revision.as_deref().is_none_or(tag::is_revision)
         && stamp.rank.generation.millis < Generation::MAX_MILLIS;
     if !is_sound {
         return Err(DecodeError::Malformed);

@@ -16,6 +16,8 @@ const MAX_TAG: usize = 128;
 /// Git abbreviates a commit to seven characters, which are sometimes all digits.
 const SHORTEST_SHA: usize = 7;
 const DIGEST_CHARACTERS: usize = 12;
+/// How many hexadecimal digits follow the `+` in `TAG+SUFFIX`.
+pub const SUFFIX_DIGITS: usize = 8;
 const HASH_BYTES: usize = 4;
 
 /// The revision that an image reference stands for. A tag wins over a digest.
@@ -36,6 +38,35 @@ pub fn of_image(image: &str) -> Cow<'_, str> {
 /// Whether a registry would take this tag. Such a tag is safe in a path, a header or a label.
 pub fn is_valid(tag: &str) -> bool {
     tag.len() <= MAX_TAG && name::is_routable(tag) && !tag.starts_with(['.', '-'])
+}
+
+/// Whether a revision may have this name: `TAG`, or `TAG+SUFFIX` for a further revision of that
+/// tag. This is a stored format.
+pub fn is_revision(name: &str) -> bool {
+    let Some((tag, suffix)) = name.split_once('+') else { return is_valid(name) };
+    let is_digit = |byte: u8| matches!(byte, b'0'..=b'9' | b'a'..=b'f');
+    is_valid(tag) && suffix.len() == SUFFIX_DIGITS && suffix.bytes().all(is_digit)
+}
+
+/// The tag in a revision's name.
+pub fn without_suffix(name: &str) -> &str {
+    name.split_once('+').map_or(name, |(tag, _)| tag)
+}
+
+/// Whether an image reference is expected to mean other code each time that it is deployed.
+pub fn is_floating(image: &str) -> bool {
+    of_image(image) == LATEST && !image.contains('@')
+}
+
+/// Whether both revisions are stable versions, and the first is the higher.
+pub fn is_higher(name: &str, other: &str) -> bool {
+    height(name).zip(height(other)).is_some_and(|(height, other)| height > other)
+}
+
+/// The numbers of a revision that is a stable version, filled up so that `2` equals `2.0.0`.
+pub fn height(name: &str) -> Option<[u64; 4]> {
+    let version = stable_version(without_suffix(name))?;
+    Some([0, 1, 2, 3].map(|index| version.get(index).copied().unwrap_or(0)))
 }
 
 /// The numbers of a stable version, such as `1.10.0` or `v2`.

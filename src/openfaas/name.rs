@@ -41,6 +41,12 @@ pub fn is_routable(name: &str) -> bool {
         && name.bytes().any(|byte| byte != b'.')
 }
 
+/// Whether this text can name a function or a revision to a federator. Unlike a routable name, it
+/// may have the one `+` of `TAG+SUFFIX`.
+pub fn is_reference(text: &str) -> bool {
+    text.len() <= MAX_NAME && text.splitn(2, '+').all(is_routable)
+}
+
 /// Whether this name can be either part of `NAME.NAMESPACE`.
 pub fn is_part(name: &str) -> bool {
     is_routable(name) && !name.contains('.')

@@ -33,7 +33,7 @@ pub mod routing;
 pub mod secrets;
 mod settings;
 #[cfg(test)]
-mod tests;
+pub mod tests;
 pub mod unreadable;
 
 pub use settings::FunctionSettings;

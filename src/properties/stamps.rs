@@ -63,7 +63,7 @@ fn claims_only_its_slot(stamp: &Stamp, text: &str, position: &str, patch: &str) 
     assert_eq!(Claim::parse(text, &slot), Some(expected));
     if let Some(claim) = Claim::parse(&tampered(text, position, patch), &slot) {
         assert_eq!(tag::slot(&claim.name, claim.revision.as_deref()), *slot);
-        assert!(claim.revision.as_deref().is_none_or(name::is_routable));
+        assert!(claim.revision.as_deref().is_none_or(name::is_reference));
     }
 }
 
@@ -74,7 +74,7 @@ fn is_harmless(annotations: &TextMap, slot: &FunctionId) {
         StampState::Plain(stamp) => {
             assert!(stamp.request.is_none() && stamp.slot() == *slot);
             assert!(name::is_routable(&stamp.name));
-            assert!(stamp.revision.as_deref().is_none_or(name::is_routable));
+            assert!(stamp.revision.as_deref().is_none_or(name::is_reference));
             let generation = stamp.rank.generation;
             assert!(Generation::after(Some(generation), 0, 0) > generation);
         }

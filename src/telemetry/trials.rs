@@ -7,7 +7,7 @@ use parking_lot::{Mutex, RwLock};
 use tokio::sync::Notify;
 
 use crate::openfaas::FunctionId;
-use crate::policy::revisions::tally::{CountedCall, Side, Tally};
+use crate::policy::revisions::tally::{Answer, CountedCall, Side, Tally};
 
 /// This federator's tally for each running trial. All workers record into it, and the judge reads
 /// it.
@@ -15,7 +15,7 @@ use crate::policy::revisions::tally::{CountedCall, Side, Tally};
 pub struct Trials {
     /// By each trial's key.
     tallies: RwLock<HashMap<u64, Mutex<Tally>>>,
-    /// The functions whose canary has failed a call since it was last judged.
+    /// The functions whose canary has failed or declined a call since it was last judged.
     failed: Mutex<BTreeSet<FunctionId>>,
     has_failure: Notify,
 }
@@ -26,7 +26,7 @@ impl Trials {
         if recorded.is_none() {
             self.tallies.write().entry(trial).or_default().get_mut().record(call);
         }
-        if call.side == Side::Canary && call.took.is_none() {
+        if call.side == Side::Canary && !matches!(call.answer, Answer::Served(_)) {
             self.failed.lock().insert(function.clone());
             self.has_failure.notify_one();
         }

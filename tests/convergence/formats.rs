@@ -223,19 +223,23 @@ async fn the_sample_data_of_an_outer_federator_is_handed_back() {
 
 #[tokio::test]
 async fn the_sample_releases_are_understood() {
-    for (sample, share, note) in [
-        ("share", 25.0, "canary"),
-        ("current", 100.0, ""),
-        ("unready", 0.0, "deadline"),
-        ("slow", 0.0, "300 ms, against current's 20 ms"),
-        ("errors", 0.0, "3 of 4 calls, against current's 1 of 80"),
-        ("rollback", 0.0, "rolled back"),
+    for (version, sample, share, note) in [
+        (3, "share", 25.0, "canary"),
+        (3, "current", 100.0, ""),
+        (3, "unready", 0.0, "deadline"),
+        (3, "slow", 0.0, "300 ms, against current's 20 ms"),
+        (3, "errors", 0.0, "3 of 4 calls, against current's 1 of 80"),
+        (3, "rollback", 0.0, "rolled back"),
+        (6, "replaced", 0.0, "replaced"),
+        (6, "untested", 0.0, "too few calls"),
+        (6, "sticky", 0.0, "sticky key"),
+        (6, "4xx", 0.0, "4xx to 4 of 8 calls, against current's 1 of 150"),
     ] {
         let east = Backend::gateway("east");
         plant(&east, "revision");
         east.plant_secret(
             DEFAULT_NAMESPACE,
-            samples_of(3, "releases")[sample].as_str().unwrap(),
+            samples_of(version, "releases")[sample].as_str().unwrap(),
             "removed",
         );
         let federator = Federator::start(&[&east], "routes: [{revisions: true}]").await;
@@ -244,6 +248,19 @@ async fn the_sample_releases_are_understood() {
         assert_eq!(report["share"], share, "{sample}");
         assert!(report["note"].to_string().contains(note), "{report}");
     }
+}
+
+#[tokio::test]
+async fn the_sample_revision_with_a_suffix_answers_to_its_name_and_its_tag() {
+    let east = Backend::gateway("east");
+    plant(&east, "revision");
+    plant_of(6, &east, "suffixed");
+    let federator = Federator::start(&[&east], "routes: [{revisions: true}]").await;
+    for url in ["/release/derek/0.6.0+1a2b3c4d/", "/release/derek/0.6.0/", "/function/derek"] {
+        let slot = federator.post(url).await.expect(200).json()["name"].take();
+        assert_eq!(slot, samples_of(6, "stamps")["suffixed"]["name"], "{url}");
+    }
+    assert_eq!(federator.report("wait/derek").await["state"], "unknown");
 }
 
 #[tokio::test]

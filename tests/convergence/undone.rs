@@ -54,8 +54,7 @@ async fn a_container_that_crashes_on_faasd_replaces_nothing() {
     let (east, west) = (Backend::gateway("east"), Backend::start("west", Kind::Faasd));
     let federator = Federator::start(&[&east, &west], "sync: {interval: 1s, settle: 2s}").await;
     federator.deploy(echo("1")).await.expect(202);
-    federator.deploy(echo("2").on("west")).await.expect(202);
-    west.set_cold("echo");
+    federator.deploy(echo("exits").on("west")).await.expect(502).naming(&["west", "has exited"]);
     east.await_listings(6).await;
     let detail = await_drift(&federator, &["old echo east"]).await;
     assert!(detail.contains("the move waits") && detail.contains("not running"), "{detail}");

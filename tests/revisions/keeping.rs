@@ -37,6 +37,43 @@ async fn the_current_previous_canary_and_aliased_revisions_are_spared() {
 }
 
 #[tokio::test]
+async fn what_domains_and_pickers_refer_to_is_spared() {
+    let routing = |keep: usize| {
+        format!(
+            "default: [east, west]\n\
+             routes: [{{revisions: true, keep_revisions: {keep}}}, {{match: {{names: [shop]}}, picker: derek-3.0}}]\n\
+             domains: {{a.example: /release/derek/v1, b.example: /function/derek-2.0.openfaas-fn}}"
+        )
+    };
+    let world =
+        DerekOnBoth::start(&routing(9), &["1.0", "1.1", "2.0", "3.0", "4.0", "5.0", "6.0"]).await;
+    world.edit(&routing(1)).await;
+    world.await_held(&["derek-1-1", "derek-2-0", "derek-3-0", "derek-5-0", "derek-6-0"]).await;
+}
+
+#[tokio::test]
+async fn a_copy_stays_while_its_backend_counts_new_calls_to_it() {
+    let routing = |backends: &str, keep: usize| {
+        format!(
+            "routes: [{{backends: {backends}, revisions: true, keep_revisions: {keep}}}]\n\
+             sync: {{interval: 100ms, settle: 2s, prune: true}}"
+        )
+    };
+    let world = DerekOnBoth::start(&routing("[east]", 9), &["1", "2", "3"]).await;
+    let through_its_gateway = Endpoint::at(world.east.address());
+    let loads = ["/function/derek-1", "/function/derek-3"]
+        .map(|url| Load::start(&through_its_gateway, url, 1));
+    world.edit(&routing("[west]", 1)).await;
+    world.east.await_functions(&["derek-1", "derek-3"]).await;
+    world.east.await_listings(30).await;
+    world.get("/system/federation/status").await.naming(&["counts new calls"]);
+    for load in loads {
+        load.expect_no_failure().await;
+    }
+    world.east.await_functions(&[]).await;
+}
+
+#[tokio::test]
 async fn the_revision_that_calls_come_back_to_is_spared() {
     let world = DerekOnBoth::start(ON, &["2.0.0", "1.0.1"]).await;
     let prunable = async || {

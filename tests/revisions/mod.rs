@@ -1,9 +1,14 @@
 //! Black-box tests of revisions: their URLs, releases, rollouts and removal.
 
+mod changes;
+mod decisions;
+mod faasd;
 mod fixtures;
 mod keeping;
+mod readiness;
 mod refusals;
 mod releases;
+mod replicas;
 mod rollout;
 mod self_driving;
 mod shares;

@@ -9,10 +9,6 @@ async fn release(world: &DerekOnBoth, body: Value) -> Reply {
     world.post("/system/federation/release/derek").json(body).await
 }
 
-async fn rollback(world: &DerekOnBoth) -> Reply {
-    world.post("/system/federation/rollback/derek").await
-}
-
 fn assert_no_function_was_written(world: &DerekOnBoth) {
     let writes = world.backends().map(Backend::writes).concat();
     assert!(writes.iter().all(|write| write.path == "/system/secrets"), "{writes:?}");
@@ -44,16 +40,28 @@ async fn a_release_takes_any_tag_and_outlives_every_federator() {
 }
 
 #[tokio::test]
-async fn a_rollback_withdraws_the_canary_and_then_goes_back_step_by_step() {
+async fn a_rollback_undoes_the_last_deploy_or_release_once() {
     let world = DerekOnBoth::start(ON, &["1.0.0", "2.0.0", "1.5.0", "3.0.0"]).await;
     let shared =
         release(&world, json!({"revision": "1.5.0", "share": 10})).await.expect(200).json();
     assert_eq!(shared["revisions"][1]["share"], 10.0);
-    for expected in ["3.0.0", "2.0.0", "1.0.0"] {
-        rollback(&world).await.expect(200);
-        assert_eq!(world.current().await, expected);
-    }
-    rollback(&world).await.expect(400).naming(&["no revision that was current before"]);
+    let undo = async |undone: &str, changed: bool, current: &str, previous: &str| {
+        let expected =
+            json!({"undone": undone, "changed": changed, "current": current, "previous": previous});
+        let before = world.roles().await;
+        assert_eq!(world.report("rollback/derek").await["rollback"], expected);
+        assert_eq!(world.roles().await, before, "a dry run changes nothing");
+        assert_eq!(world.rollback().await.expect(200).json()["rollback"], expected);
+        assert_eq!(world.current().await, current);
+    };
+    undo("1.5.0", true, "3.0.0", "2.0.0").await;
+    undo("1.5.0", false, "3.0.0", "2.0.0").await;
+    world.deploy(derek("3.0.0")).await.expect(202);
+    undo("3.0.0", true, "2.0.0", "1.0.0").await;
+    undo("3.0.0", false, "2.0.0", "1.0.0").await;
+    world.release("1.0.0").await.expect(200);
+    world.rollback().await.expect(200);
+    assert_eq!(world.current().await, "2.0.0");
     assert_eq!(reach(&world, "/release/derek/3.0.0/").await, "3.0.0");
     assert_eq!(reach(&world, "/release/derek/v3/").await, "404");
 
@@ -65,7 +73,7 @@ async fn a_rollback_withdraws_the_canary_and_then_goes_back_step_by_step() {
 async fn a_rollback_during_an_outage_reaches_the_backend_on_its_return() {
     let mut world = DerekOnBoth::start(ON, &["1.0.0", "2.0.0"]).await;
     world.west.kill();
-    assert_eq!(rollback(&world).await.expect(200).header("x-federation-pending"), Some("west"));
+    assert_eq!(world.rollback().await.expect(200).header("x-federation-pending"), Some("west"));
     world.west.restore();
     eventually("the mark", async || !world.west.secret_names(DEFAULT_NAMESPACE).is_empty()).await;
 
@@ -91,7 +99,7 @@ async fn what_a_rollback_needs_does_not_expire() {
     world.edit(&routing(1)).await;
     world.await_held(&["derek-bbb", "derek-ccc"]).await;
     assert_eq!(world.report("prune?keep=1").await["items"], json!([]));
-    rollback(&world).await.expect(200);
+    world.rollback().await.expect(200);
     assert_eq!(world.current().await, "bbb");
 }
 
@@ -111,6 +119,7 @@ async fn bad_requests_name_their_cause() {
         println!("case: {case}");
         release(&world, body).await.expect(400).naming(&[cause]);
     }
+    world.rollback().await.expect(400).naming(&["no revision that was current before"]);
     let rolling = |steps| derek("2.0.0").federation("rollout", steps);
     world.deploy(rolling("25,5")).await.expect(400).naming(&["rollout", "rise"]);
     world

@@ -1,29 +1,9 @@
 //! Canaries that advance or withdraw themselves.
 
-use serde_json::Value;
-
 use crate::revisions::fixtures::*;
 use crate::support::*;
 
-fn rolling(settings: &str) -> String {
-    format!("routes: [{{backends: [east, west], rollout: {{{settings}}}}}]")
-}
-
 const QUICK: &str = "steps: [20, 50], interval: 300ms, min_calls: 10";
-
-async fn await_state(federator: &Federator, state: &str) -> Value {
-    let mut seen = Value::Null;
-    eventually_eq("the last deploy", state, async || {
-        seen = federator.report("wait/derek").await;
-        seen["state"].clone()
-    })
-    .await;
-    seen
-}
-
-fn fail(backends: &[&Backend], slot: &str) {
-    backends.iter().for_each(|backend| backend.answer(slot, |_| respond(500, &[], "broken")));
-}
 
 #[tokio::test]
 async fn a_bad_canary_is_withdrawn_and_a_good_one_promoted_on_every_federator() {
@@ -61,7 +41,7 @@ async fn a_bad_canary_is_withdrawn_and_a_good_one_promoted_on_every_federator() 
     assert_eq!(
         world.report("wait/derek").await["share"],
         100.0,
-        "current's tag is updated in place"
+        "the same request starts no rollout"
     );
     world.post("/system/federation/rollback/derek").await.expect(200);
     assert_eq!(world.current().await, "2.0.0");
@@ -127,6 +107,63 @@ async fn a_backend_that_fails_both_sides_withdraws_nothing() {
     load.await_calls(50).await;
     world.deploy(derek("2")).await.expect(202);
     await_state(&world, "done").await;
+}
+
+#[tokio::test]
+async fn a_fix_replaces_a_current_revision_that_fails_or_does_not_run() {
+    for is_running in [true, false] {
+        let world = DerekOnBoth::start(&rolling(QUICK), &["1"]).await;
+        fail(&world.backends(), "derek-1");
+        world.backends().iter().for_each(|backend| backend.set_ready("derek-1", is_running));
+        world.deploy(derek("2")).await.expect(202);
+        let _load = Load::start(&world, "/function/derek", 2);
+        await_state(&world, "done").await;
+    }
+}
+
+#[tokio::test]
+async fn a_canary_that_answers_404_to_half_its_calls_is_withdrawn() {
+    let world = DerekOnBoth::start(&rolling("steps: [20], interval: 1h"), &["1", "2"]).await;
+    world.east.answer("derek-2", |call| {
+        let number: u32 = call.text().parse().unwrap();
+        respond(if number.is_multiple_of(2) { 404 } else { 200 }, &[], "")
+    });
+    let _load = Load::start(&world, "/function/derek", 1);
+    assert!(await_state(&world, "withdrawn").await["detail"].to_string().contains("4xx"));
+}
+
+#[tokio::test]
+async fn a_canary_that_fails_one_sticky_key_for_good_is_withdrawn_at_its_deadline() {
+    let routing = |deadline: &str| {
+        format!(
+            "routes: [{{backends: [east, west], sticky: {{header: tenant}}, rollout: {{steps: [5], interval: 100ms, deadline: {deadline}}}}}]"
+        )
+    };
+    let world = DerekOnBoth::start(&routing("1h"), &["1", "2"]).await;
+    fail(&world.backends(), "derek-2");
+    world.await_available("derek-2", 2).await;
+    let status =
+        async |tenant: u32| world.call("derek").header("tenant", &tenant.to_string()).await.status;
+    let mut unlucky = 0;
+    while status(unlucky).await == 200 {
+        unlucky += 1;
+    }
+    for _ in 0..20 {
+        assert_eq!(status(unlucky).await, 500);
+    }
+    await_state(&world, "holding").await;
+
+    world.edit(&routing("1ms")).await;
+    assert!(await_state(&world, "withdrawn").await["detail"].to_string().contains("sticky key"));
+    assert_eq!(status(unlucky).await, 200);
+}
+
+#[tokio::test]
+async fn on_deadline_decides_for_a_canary_that_has_had_no_calls() {
+    for (choice, state) in [("promote", "done"), ("withdraw", "withdrawn"), ("hold", "stuck")] {
+        let settings = format!("interval: 100ms, deadline: 2s, on_deadline: {choice}");
+        await_state(&*DerekOnBoth::start(&rolling(&settings), &["1", "2"]).await, state).await;
+    }
 }
 
 #[tokio::test]

@@ -14,7 +14,7 @@ use crate::inventory::Reading;
 use crate::model::{CallPolicy, Function, InstanceState, Revision, TrafficSplit};
 use crate::openfaas::header;
 use crate::openfaas::name::{listed, quoted};
-use crate::policy::revisions;
+use crate::policy::routing::narrow::Confines;
 use crate::policy::routing::rank::CallOptions;
 use crate::policy::routing::reasons;
 use crate::policy::routing::resolve::{self, Found};
@@ -48,7 +48,7 @@ impl Api {
                 Some(format!("its rule does not allow the backend {}", quoted(pin)));
             return Ok(());
         }
-        let name = steering.revision_name(in_name.or(pinned(&header::REVISION)));
+        let name = steering.revision_name(function, in_name.or(pinned(&header::REVISION)));
         let whole = match resolve::select(&view.snapshot, function, name) {
             Ok(split) => split,
             Err(refusal) => {
@@ -56,14 +56,16 @@ impl Api {
                 return Ok(());
             }
         };
+        let confines =
+            Confines { steering: &steering, pin: pinned(&header::BACKEND), is_queued: false };
         let mut split: TrafficSplit =
-            steering.narrowed(function, whole).unwrap_or_else(|| whole.clone());
+            view.narrowed(function, whole, confines).unwrap_or_else(|| whole.clone());
         let mut random = fastrand::Rng::new();
         // A sticky key decides the call's revision, so only that revision is shown.
         if steering.key.is_some()
             && let Some(side) = steering.choose(function, &split, &mut random)
         {
-            split.retain(|(position, _)| *position == side);
+            split = TrafficSplit::only(side);
         }
         let options = steering.options(CallOptions {
             pin: pinned(&header::BACKEND),
@@ -73,8 +75,8 @@ impl Api {
             ..CallOptions::default()
         });
         let sees = |backend: &BackendName| context.sees(backend);
-        for (position, _) in &split {
-            let revision: &Revision = &function.revisions[*position];
+        for position in split.sharers() {
+            let revision: &Revision = &function.revisions[position];
             let order = view.rank(revision, options, Instant::now(), &mut random);
             let backends = order.tries.iter().map(|(target, _)| target.instance.backend());
             let ejection = |target: &InstanceState| {
@@ -85,7 +87,7 @@ impl Api {
             if resolve::is_seen(revision, sees) {
                 explanation.calls.push(CallPlan {
                     revision: revision.tag.as_deref().map(str::to_owned),
-                    share: revisions::share(&split, *position),
+                    share: split.percent_of(position),
                     backends: backends.filter(|name| sees(name)).map(ToString::to_string).collect(),
                     reasons: reasons.map(|(name, reason)| (name.to_string(), reason)).collect(),
                 });

@@ -17,6 +17,7 @@ use crate::policy::FunctionSettings;
 use crate::policy::converge::{self, PlanOptions};
 use crate::policy::placement::admit;
 use crate::policy::placement::fence::{self, FenceRules};
+use crate::policy::placement::naming::{DeployRequest, Naming};
 use crate::policy::placement::place::{self, Placed};
 use crate::policy::placement::{namespace, nesting};
 use crate::policy::{annotations, routes};
@@ -85,13 +86,14 @@ impl Api {
 
         let view = self.listing(context, &ReadScope::Namespace(input.id.namespace.clone())).await;
         let (config, snapshot) = (view.config(), &view.snapshot);
-        let admission = admit::admit(snapshot, user, input.clone(), &request.image);
+        let deploy = DeployRequest { user, request: &request, keys: &view.keys };
+        let admission = admit::admit(view.evidence(), input.clone(), deploy);
         let present =
             admission.as_ref().map(|admitted| admitted.present.clone()).unwrap_or_default();
         let mut placed = Placed::default();
         let verdict = admission.and_then(|admitted| {
             placed = place::place(view.evidence(), &admitted.request(&[]));
-            admitted.check(config, &placed).map(|()| (admitted.revision, admitted.trial))
+            admitted.check(config, &placed).map(|()| admitted.naming)
         });
         let known = context.find(&view, &input.id).ok().filter(|found| found.revision.is_none());
         let state = known.and_then(|found| {
@@ -99,7 +101,7 @@ impl Api {
         });
         let rollout = FunctionSettings::of(config, &input).rollout;
         let first_step = rollout.and_then(|rollout| rollout.steps.first().copied());
-        let calls = verdict.iter().map(|(revision, trial)| CallPlan {
+        let calls = verdict.iter().map(|Naming { revision, trial, .. }| CallPlan {
             revision: revision.as_deref().map(str::to_owned),
             share: match (trial, first_step) {
                 (Some(TrialKind::Canary), Some(step)) => percent(step),

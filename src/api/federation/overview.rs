@@ -9,7 +9,7 @@ use crate::api::Api;
 use crate::api::context::RequestContext;
 use crate::api::report::{FunctionReport, Progress, ProgressState};
 use crate::config::BackendName;
-use crate::model::{Function, Revision, Stage, Stop};
+use crate::model::{Function, Revision, Role, Stop};
 use crate::policy::revisions;
 use crate::policy::routing::resolve::{self, Found};
 
@@ -35,9 +35,7 @@ impl Api {
             let all = function.revisions.iter().enumerate();
             seen.extend(all.filter(|(_, revision)| resolve::is_seen(revision, sees)));
         }
-        let canary = seen.iter().find(|(position, revision)| {
-            !matches!(revision.stage, Stage::Regular) && revisions::is_canary(function, *position)
-        });
+        let canary = seen.iter().find(|(_, revision)| revision.role.is_canary());
         Some(FunctionReport {
             name: function.id.name.to_string(),
             namespace: function.id.namespace.to_string(),
@@ -75,10 +73,10 @@ impl Api {
         }
 
         let is_unready = |revision: &Revision| {
-            !revision.can_serve && !matches!(revision.stage, Stage::Withdrawn(_))
+            !revision.can_serve() && !matches!(revision.role, Role::Withdrawn(_))
         };
         if seen.iter().any(|(_, revision)| is_unready(revision)) {
-            let in_use = revisions::in_use(view.config().release(&function.id), function);
+            let in_use = revisions::in_use(view.config(), function);
             for &(position, revision) in seen {
                 let is_last_deploy = position == 0;
                 if (is_last_deploy || in_use[position]) && is_unready(revision) {

@@ -4,12 +4,13 @@ use crate::api::Api;
 use crate::api::context::RequestContext;
 use crate::api::error::ApiError;
 use crate::api::report::{Progress, ProgressState, RolloutReport};
-use crate::config::percent;
+use crate::config::{BackendName, percent};
 use crate::inventory::{ReadScope, Reading};
-use crate::model::{Function, Stage, Trial};
+use crate::model::{Evidence, Function, Revision, Role, Trial};
+use crate::openfaas::name::listed;
 use crate::policy::converge::{self, PlanOptions};
 use crate::policy::revisions::judge::{Hold, Ruling};
-use crate::policy::revisions::{self, progress};
+use crate::policy::revisions::progress;
 use crate::policy::routing::resolve;
 
 /// The part of a [`Progress`] that depends on how the last deploy is being released.
@@ -68,44 +69,53 @@ impl Api {
     ) -> Option<Progress> {
         let (evidence, last) = (view.evidence(), function.revisions.first()?);
         let trial = function.table.trial.as_ref();
-        let why_not_current = progress::why_not_current(evidence, function, 0);
+        let why_not_current =
+            progress::why_not_current(evidence, function, 0, function.with_role(Role::Current));
+        let mut wanted = converge::wanted(evidence, last, PlanOptions::default()).wanted;
+        wanted.retain(|name| sees(name));
         let Outlook { state, detail, rollout } = if let Some(detail) = why_not_current {
-            let state = match last.stage {
-                Stage::Withdrawn(_) => ProgressState::Withdrawn,
-                Stage::OnTrial(_) if trial.is_none() => ProgressState::Holding,
+            let state = match last.role {
+                Role::Withdrawn(_) => ProgressState::Withdrawn,
+                Role::OnTrial(_) if trial.is_none() => ProgressState::Holding,
                 _ => ProgressState::Idle,
             };
             Outlook { state, detail, rollout: None }
         } else if let Some(trial) = trial {
-            self.rollout(view, function, trial)
+            self.rollout(view, function, trial, &wanted)
         } else {
-            let mut wanted = converge::wanted(evidence, last, PlanOptions::default()).wanted;
-            wanted.retain(|name| sees(name));
-            let (state, detail) = match progress::why_not_ready(evidence, last, &wanted) {
-                Some(why) => (ProgressState::Starting, why),
-                None => (ProgressState::Done, "it is ready, and takes all calls".to_owned()),
-            };
-            Outlook { state, detail, rollout: None }
+            readiness(evidence, last, &wanted)
         };
         Some(Progress {
             namespace: function.id.namespace.to_string(),
             function: function.id.name.to_string(),
             revision: last.tag.as_deref().map(str::to_owned),
-            share: revisions::share(&function.table.current, 0),
+            share: function.table.current.percent_of(0),
+            unwritten: progress::why_not_written(evidence, last, &wanted),
             state,
             detail,
             rollout,
         })
     }
 
-    fn rollout(&self, view: &Reading, function: &Function, trial: &Trial) -> Outlook {
+    fn rollout(
+        &self,
+        view: &Reading,
+        function: &Function,
+        trial: &Trial,
+        wanted: &[BackendName],
+    ) -> Outlook {
         let assessment = self.rollouts.assess(view, function, trial);
+        let canary = &function.revisions[trial.canary];
+        let in_words = |hold: Hold| match progress::why_not_ready(view.evidence(), canary, wanted) {
+            Some(why) if hold == Hold::NotEverywhere => format!("{hold}: {why}"),
+            _ => hold.to_string(),
+        };
         let (state, detail) = match assessment.ruling {
             Ruling::Hold(hold @ Hold::Interval(_)) => (ProgressState::Running, hold.to_string()),
             Ruling::Hold(hold) if assessment.is_overdue => {
-                (ProgressState::Stuck, format!("its deadline has passed, and {hold}"))
+                (ProgressState::Stuck, format!("its deadline has passed, and {}", in_words(hold)))
             }
-            Ruling::Hold(hold) => (ProgressState::Holding, hold.to_string()),
+            Ruling::Hold(hold) => (ProgressState::Holding, in_words(hold)),
             Ruling::Advance(_) | Ruling::Promote | Ruling::Withdraw(_) => {
                 (ProgressState::Running, "its step is ending".to_owned())
             }
@@ -122,10 +132,30 @@ impl Api {
     }
 }
 
+/// The outlook of a last deploy that is current, and has only to start.
+fn readiness(evidence: Evidence<'_>, last: &Revision, wanted: &[BackendName]) -> Outlook {
+    let hiding = progress::hiding_an_update(evidence, last, wanted);
+    let (state, detail) = match progress::why_not_ready(evidence, last, wanted) {
+        Some(why) => (ProgressState::Starting, why),
+        None if hiding.is_empty() => {
+            (ProgressState::Done, "it is ready, and takes all calls".into())
+        }
+        None => {
+            let detail = format!(
+                "the federator cannot tell whether the new code has started: it was updated in \
+                 place on {}, where old and new replicas are counted alike. Use a `rollout` to \
+                 know, or `wait --for written`",
+                listed(hiding)
+            );
+            (ProgressState::Unknown, detail)
+        }
+    };
+    Outlook { state, detail, rollout: None }
+}
+
 /// Whether the last deploy may be anything but simply current. This cheap test saves working out
 /// the progress of every function.
 pub fn is_noteworthy(function: &Function) -> bool {
-    let misses_calls =
-        function.has_revisions() && revisions::share(&function.table.current, 0) < 100.0;
+    let misses_calls = function.has_revisions() && function.table.current.percent_of(0) < 100.0;
     misses_calls || function.table.trial.is_some()
 }

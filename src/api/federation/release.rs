@@ -6,10 +6,12 @@ use crate::api::Api;
 use crate::api::audit::Audit;
 use crate::api::context::RequestContext;
 use crate::api::error::ApiError;
-use crate::api::report::ReleaseBody;
+use crate::api::report::{ReleaseBody, RollbackReport};
 use crate::api::response::{ApiResult, naming};
 use crate::config::parse_share;
+use crate::converge::{Effort, Released};
 use crate::inventory::Reading;
+use crate::model::Role;
 use crate::openfaas::header;
 use crate::policy::revisions::release::ReleaseRequest;
 
@@ -25,12 +27,13 @@ pub fn release_request(context: &RequestContext) -> Result<ReleaseRequest, ApiEr
 }
 
 impl Api {
-    /// Answers with the function's revisions, as they now stand.
+    /// Answers with the function's revisions, as they now stand or, in a dry run, would.
     pub(in crate::api) async fn release(
         &self,
         context: &RequestContext,
         name: &str,
         request: ReleaseRequest,
+        effort: Effort,
         audit: &mut Audit,
     ) -> ApiResult {
         audit.target(name);
@@ -47,11 +50,23 @@ impl Api {
             )));
         }
         let _permit = self.limits.writes.acquire(&context.user.name).await;
-        let written = self.writer.release(&context.user, &id, &request).await?;
+        let Released { written, changes_anything, function } =
+            self.writer.release(&context.user, &id, &request, effort).await?;
         audit.backends = written.backends;
-        audit.revision = written.revision;
+        audit.revision.clone_from(&written.revision);
+
+        let function = function.ok_or_else(|| ApiError::no_function(&id))?;
         let view = Reading::from(self.inventory.current());
-        let mut report = self.revisions_of(context, &view, context.find(&view, &id)?.function);
+        let mut report = self.revisions_of(context, &view, &function);
+        if matches!(request, ReleaseRequest::Rollback) {
+            let name_of = |role: Role| Some(function.with_role(role)?.name().to_owned());
+            report.rollback = Some(RollbackReport {
+                undone: written.revision.as_deref().unwrap_or_default().to_owned(),
+                changed: changes_anything,
+                current: name_of(Role::Current),
+                previous: name_of(Role::Previous),
+            });
+        }
         report.pending = written.pending.iter().map(ToString::to_string).collect();
         naming(&header::PENDING, &written.pending, Json(report))
     }

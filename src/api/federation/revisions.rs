@@ -1,12 +1,14 @@
 //! A function's revisions, with their shares and counts.
 
+use std::collections::BTreeSet;
+
 use super::copies;
 use crate::api::Api;
 use crate::api::context::RequestContext;
 use crate::api::error::ApiError;
 use crate::api::report::{RevisionReport, RevisionsReport};
 use crate::inventory::Reading;
-use crate::model::{self, Function, Generation, Stage};
+use crate::model::{self, Function, Generation, Role};
 use crate::policy::revisions::{self, progress};
 use crate::policy::routing::{describe, resolve};
 
@@ -31,9 +33,9 @@ impl Api {
             .revisions
             .iter()
             .all(|revision| resolve::is_seen(revision, |name| context.sees(name)));
-        let is_of_function =
-            |key| function.revisions.iter().any(|revision| revision.routing.key == key);
-        let totals = self.counters.totals(is_of_function);
+        let keys: BTreeSet<u64> = function.slots().map(|slot| slot.routing.key).collect();
+        let totals = self.counters.totals(|key| keys.contains(&key));
+        let current = function.with_role(Role::Current);
         let release = view.config().release(&function.id);
 
         let is_seen = |(_, revision): &(usize, &model::Revision)| {
@@ -45,7 +47,7 @@ impl Api {
                 let tally = counters.map(|counters| counters.calls.tally).unwrap_or_default();
                 // The note may name a revision that is hidden from the user.
                 let note = if sees_all {
-                    progress::why_not_current(view.evidence(), function, position)
+                    progress::why_not_current(view.evidence(), function, position, current)
                 } else {
                     None
                 };
@@ -55,12 +57,13 @@ impl Api {
                     backend_name: revision.newest.name.to_string(),
                     image: describe::as_deployed(&revision.newest, |_| false).image,
                     deployed_at: revision.newest.generation().and_then(Generation::time),
-                    ready: revision.can_serve,
+                    ready: revision.can_serve(),
                     copies: copies::of(context, view, function, revision),
                     aliases: revisions::aliases_of(release, function, position),
-                    share: revisions::share(&function.table.current, position),
-                    canary: revisions::is_canary(function, position),
-                    withdrawn: matches!(revision.stage, Stage::Withdrawn(_)),
+                    share: function.table.current.percent_of(position),
+                    role: revision.role.into(),
+                    canary: revision.role.is_canary(),
+                    withdrawn: matches!(revision.role, Role::Withdrawn(_)),
                     note,
                     calls: tally.calls,
                     errors: tally.errors,
@@ -69,6 +72,7 @@ impl Api {
         RevisionsReport {
             pinned: release.is_some_and(|release| release.current.is_some()),
             pending: Vec::new(),
+            rollback: None,
             progress: self.visible_progress(context, view, function),
             name: function.id.name.to_string(),
             namespace: function.id.namespace.to_string(),

@@ -15,7 +15,8 @@ pub use self::explanation::{BackendVerdict, CallPlan, CallSettingsReport, Explan
 pub use self::findings::{Finding, FindingKind, Plan, Prunable, Pruned};
 pub use self::functions::{CopyReport, CopyState, FunctionReport, TrafficReport};
 pub use self::releases::{
-    Progress, ProgressState, ReleaseBody, RevisionReport, RevisionsReport, RolloutReport,
+    Progress, ProgressState, ReleaseBody, RevisionReport, RevisionsReport, RollbackReport,
+    RolloutReport,
 };
 pub use self::secrets::{SecretCopy, SecretReport, SecretState};
 pub use self::status::{BackendStatus, ConfigStatus, OldKeys, Status, TeamStatus};

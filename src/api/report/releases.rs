@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use strum::Display;
 
 use super::CopyReport;
-use crate::model::Counts;
+use crate::model::{Counts, RoleName};
 
 /// `GET wait/NAME?namespace=`: how far a function's last deploy has come.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -17,6 +17,8 @@ pub struct Progress {
     pub share: f64,
     pub state: ProgressState,
     pub detail: String,
+    /// Why some wanted backend is not known to have the deploy. `None` once all have it.
+    pub unwritten: Option<String>,
     pub rollout: Option<RolloutReport>,
 }
 
@@ -29,6 +31,8 @@ pub enum ProgressState {
     Done,
     /// It is current, but not yet ready on every wanted backend.
     Starting,
+    /// It was updated in place, on a backend that hides whether the new replicas have started.
+    Unknown,
     /// Its rollout is waiting out a step, or ending one.
     Running,
     /// Its rollout waits for something other than time.
@@ -41,9 +45,9 @@ pub enum ProgressState {
 }
 
 impl ProgressState {
-    /// Whether waiting longer would change nothing.
+    /// Whether a wait ends here, since what follows is up to a user.
     pub fn is_final(self) -> bool {
-        matches!(self, Self::Done | Self::Withdrawn | Self::Idle)
+        matches!(self, Self::Done | Self::Unknown | Self::Stuck | Self::Withdrawn | Self::Idle)
     }
 }
 
@@ -83,7 +87,21 @@ pub struct RevisionsReport {
     /// After a release: the backends that are away, and do not have its mark yet.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub pending: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rollback: Option<RollbackReport>,
     pub progress: Option<Progress>,
+}
+
+/// What a rollback has done, or would do. `GET rollback/NAME` is the dry run.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct RollbackReport {
+    /// The revision of the last deploy or release.
+    pub undone: String,
+    /// `false` if that revision was withdrawn already.
+    pub changed: bool,
+    pub current: Option<String>,
+    /// The revision to `release` in order to go further back.
+    pub previous: Option<String>,
 }
 
 /// One revision in a [`RevisionsReport`], with its copies, share and counts.
@@ -99,6 +117,7 @@ pub struct RevisionReport {
     pub aliases: Vec<String>,
     /// The percentage that it takes of the calls to `current`.
     pub share: f64,
+    pub role: RoleName,
     pub canary: bool,
     pub withdrawn: bool,
     /// Why it does not take all calls.

@@ -51,7 +51,7 @@ impl CommonArgs {
 
 /// Accepts only a name that is safe in a URL's path.
 pub fn function_name(text: &str) -> Result<String, &'static str> {
-    name::is_routable(text)
+    name::is_reference(text)
         .then(|| text.to_owned())
         .ok_or("a function's name has only letters, digits, `-`, `_` and `.`")
 }

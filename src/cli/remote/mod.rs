@@ -58,11 +58,14 @@ pub enum RemoteCommand {
     Revisions(revisions::RevisionsArgs),
     /// Make a revision current, whatever its tag, or give it a share of the calls
     Release(release::ReleaseArgs),
-    /// Withdraw the canary, else return to the revision that was current before
-    Rollback(revisions::RevisionsArgs),
+    /// Undo a function's last deploy or release
+    ///
+    /// If that is withdrawn already, it changes nothing, so it is safe to repeat.
+    Rollback(release::RollbackArgs),
     /// Wait until a function's last deploy is ready and takes all calls
     ///
-    /// Exits 3 if it was withdrawn, never will, or ran out of time.
+    /// Exits 3 if the deploy was withdrawn, is stuck, or will not take all calls by itself. It also
+    /// exits 3 if the time runs out, or if a backend hides whether an update in place has started.
     Wait(wait::WaitArgs),
     /// Remove copies that no route wants, and old revisions
     ///

@@ -8,16 +8,20 @@ use super::args::{CommonArgs, function_name};
 use super::client::FederatorClient;
 use super::exit::Exit;
 use super::text::{self, Emphasis, TableCell, TextOutput};
-use crate::api::report::{CopyReport, CopyState, ProgressState, RevisionReport, RevisionsReport};
+use crate::api::report::{
+    CopyReport, CopyState, Progress, ProgressState, RevisionReport, RevisionsReport,
+};
+
+use crate::model::RoleName;
 
 #[derive(clap::Args)]
 pub struct RevisionsArgs {
     /// The function, as NAME or NAME.NAMESPACE
     #[arg(value_parser = function_name)]
-    pub name: String,
+    name: String,
 
     #[command(flatten)]
-    pub common: CommonArgs,
+    common: CommonArgs,
 }
 
 pub(super) async fn run(
@@ -47,7 +51,9 @@ fn render(
         ["REVISION", "SHARE", "ALIASES", "COPIES", "CALLS", "ERRORS", "DEPLOYED", "IMAGE"];
     output.table(headings, revisions.iter().map(row).collect());
     output.gap();
-    if let Some(last) = progress.as_ref().filter(|last| last.state != ProgressState::Done) {
+    let is_news =
+        |last: &&Progress| !matches!(last.state, ProgressState::Done | ProgressState::Unknown);
+    if let Some(last) = progress.as_ref().filter(is_news) {
         output.line(last.state.into(), super::progress::line(last));
     }
     for earlier in revisions.iter().skip(1).filter(|revision| revision.withdrawn) {
@@ -59,10 +65,10 @@ fn render(
 
 fn row(revision: &RevisionReport) -> [TableCell; 8] {
     let has_share = revision.share > 0.0;
-    let suffix = match revision {
-        RevisionReport { withdrawn: true, .. } => " (withdrawn)",
-        RevisionReport { canary: true, .. } => " (canary)",
-        _ => "",
+    let suffix = match revision.role {
+        RoleName::Current | RoleName::Spare | RoleName::FormerCanary => String::new(),
+        RoleName::OnTrial => " (canary)".to_owned(),
+        role => format!(" ({role})"),
     };
     let copy = |CopyReport { backend, state, .. }: &CopyReport| match state {
         CopyState::Ready => backend.clone(),

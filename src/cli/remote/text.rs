@@ -62,7 +62,10 @@ impl From<ProgressState> for Emphasis {
         match state {
             ProgressState::Done | ProgressState::Running => Self::Good,
             ProgressState::Withdrawn | ProgressState::Stuck => Self::Bad,
-            ProgressState::Starting | ProgressState::Holding | ProgressState::Idle => Self::Warning,
+            ProgressState::Starting
+            | ProgressState::Unknown
+            | ProgressState::Holding
+            | ProgressState::Idle => Self::Warning,
         }
     }
 }

@@ -1,13 +1,15 @@
 //! Carries out the planner's repairs.
 
 use std::collections::BTreeMap;
+use std::mem::replace;
 use std::slice;
+
+use futures_util::future::join_all;
 
 use super::Reconciler;
 use crate::backend::WriteMode;
 use crate::config::{BackendName, User};
 use crate::converge::error::{RepairError, WriteError};
-use crate::converge::put::write_all;
 use crate::converge::stamped::StampedDeployment;
 use crate::inventory::Reading;
 use crate::model::{Function, Instance, Revision, Stamp};
@@ -34,11 +36,16 @@ impl Reconciler {
             *count += 1;
             *count <= REPAIRS_PER_BACKEND
         });
-        let is_at_risk = |repair: &Repair| {
-            repair.kind().overwrites() && fragile::is_at_risk(&reading.snapshot, &repair.backend)
+        // Only fresh evidence can show that the first risky update has left a copy that serves.
+        let mut has_risky_update = false;
+        repairs.retain(|repair| {
+            !fragile::is_risky(&reading.snapshot, repair) || !replace(&mut has_risky_update, true)
+        });
+        let make = |repair: Repair| async move {
+            let result = self.make(reading, function, &repair).await;
+            (repair, result)
         };
-        let make = |repair: Repair| async move { self.make(reading, function, &repair).await };
-        let results = write_all(repairs, is_at_risk, |_| true, make).await;
+        let results = join_all(repairs.into_iter().map(make).collect::<Vec<_>>()).await;
         for (repair, result) in &results {
             self.note_write(&function.id, repair, result);
         }
@@ -148,6 +155,10 @@ impl Reconciler {
         }
         stamp.rank = write.rank;
         stamp.backends.clone_from(&write.backends);
+        let is_in_place = function.instance_on(backend, &write.slot).is_some_and(|copy| {
+            copy.would_be_updated_in_place(copy.generation() == source.generation())
+        });
+        stamp.in_place = Vec::from_iter(is_in_place.then(|| backend.clone()));
         let stamped = StampedDeployment::new(reading, &stamp, &request, slice::from_ref(backend))
             .map_err(WriteError::from)?;
         Ok(self.writer.put(reading, Some(function), backend, &stamped, mode).await?)

@@ -1,6 +1,7 @@
 //! How long each repair has been called for, and when one that failed is tried again.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
 
 use tokio::time::Instant;
 
@@ -10,13 +11,15 @@ use crate::converge::safeguards::Safeguards;
 use crate::inventory::View;
 use crate::model::digest;
 use crate::openfaas::FunctionId;
-use crate::policy::converge::{Drift, Repair, RepairKind};
+use crate::policy::converge::{Drift, Repair, RepairKind, fragile};
 
 /// The pause after a failure doubles up to 2 to this power, in intervals.
 const MAX_DOUBLINGS: u32 = 6;
 /// A quota refusal is believed for this many times `sync.settle`, so that the next backend's
 /// turn can come.
 const FULL_FOR: u32 = 4;
+/// A copy that still gets calls is deleted this long after it became unwanted.
+const LONGEST_WAIT_FOR_CALLS: Duration = Duration::from_secs(3_600);
 
 /// The repairs that drift calls for, by function or secret. The reconciler refills it at each tick,
 /// and a repair keeps its age only while every tick calls for it.
@@ -39,6 +42,10 @@ struct FunctionQueue {
 struct QueuedRepair {
     since: Instant,
     failure: Option<RepairFailure>,
+    /// The backends' count of calls to the copies that the repair would delete, as last listed.
+    calls: f64,
+    /// When that count was last seen to change.
+    last_called: Option<Instant>,
 }
 
 struct RepairFailure {
@@ -70,8 +77,8 @@ impl WorkQueue {
 
         let queue = self.functions.entry(id.clone()).or_default();
         // A reload restarts the settling time only of the functions that it changes.
-        let revisions =
-            view.snapshot.entry(id).into_iter().flat_map(|function| &function.revisions);
+        let function = view.snapshot.entry(id);
+        let revisions = function.into_iter().flat_map(|function| &function.revisions);
         let fences =
             digest(BTreeSet::from_iter(revisions.map(|revision| &revision.fence.backends)));
         if queue.fences != fences {
@@ -85,11 +92,15 @@ impl WorkQueue {
         let mut due = Vec::new();
         for Drift { repair, is_blocked, .. } in drift {
             let Some(repair) = repair else { continue };
-            let queued = queue.repairs.entry(repair.clone());
-            let queued = queued.or_insert_with(|| {
-                before.remove(&repair).unwrap_or(QueuedRepair { since: now, failure: None })
+            let calls = function.map_or(0.0, |function| repair.calls_to_doomed_copies(function));
+            let queued = queue.repairs.entry(repair.clone()).or_insert_with(|| {
+                let fresh = QueuedRepair { since: now, failure: None, calls, last_called: None };
+                before.remove(&repair).unwrap_or(fresh)
             });
-            let has_stood = safeguards.has_waited(earliest(view, id, repair.kind(), queued.since));
+            if std::mem::replace(&mut queued.calls, calls) != calls {
+                queued.last_called = Some(now);
+            }
+            let has_stood = safeguards.has_waited(earliest(view, id, &repair, queued));
             let may_retry = queued.failure.as_ref().is_none_or(|failure| now >= failure.retry_at);
             if !is_blocked && may_retry && has_stood {
                 due.push(repair);
@@ -158,21 +169,36 @@ impl WorkQueue {
         Some(&self.functions.get(id)?.repairs.get(repair)?.failure.as_ref()?.cause)
     }
 
+    /// Whether a deletion has been put off, because its copy has had calls.
+    pub fn awaits_calls(&self, id: &FunctionId, repair: &Repair) -> bool {
+        let queued = self.functions.get(id).and_then(|queue| queue.repairs.get(repair));
+        queued.is_some_and(|queued| queued.last_called.is_some())
+    }
+
     pub fn full(&self, id: &FunctionId) -> Vec<BackendName> {
         self.functions.get(id).iter().flat_map(|queue| queue.full.keys()).cloned().collect()
     }
 }
 
-/// The earliest time for a repair that has been called for since `called_for`.
-fn earliest(view: &View, id: &FunctionId, kind: RepairKind, called_for: Instant) -> Instant {
+/// The earliest time at which a repair may be made.
+fn earliest(view: &View, id: &FunctionId, repair: &Repair, queued: &QueuedRepair) -> Instant {
+    let sync = &view.config().sync;
     let backends = view.snapshot.backends.iter().filter(|backend| backend.may_serve(&id.namespace));
-    let since = match kind {
+    let since = match repair.kind() {
         // Every backend must have answered throughout, and a short silence can fall between ticks.
         RepairKind::Forget => backends
             .filter_map(|backend| backend.last_silent)
             .map(Instant::from_std)
-            .fold(called_for, Instant::max),
-        _ => called_for,
+            .fold(queued.since, Instant::max),
+        _ => queued.since,
     };
-    since + kind.delay(&view.config().sync)
+    // The federator that took the deploy may be watching its first new copy, and then goes on itself.
+    let is_risky = fragile::is_risky(&view.snapshot, repair);
+    let for_watching = if is_risky { fragile::watching_time(sync) * 2 } else { Duration::ZERO };
+    let after_delay = since + repair.kind().delay(sync).max(for_watching);
+
+    let after_calls = queued
+        .last_called
+        .map(|called| (called + sync.settling_time()).min(queued.since + LONGEST_WAIT_FOR_CALLS));
+    after_calls.map_or(after_delay, |after_calls| after_calls.max(after_delay))
 }

@@ -39,6 +39,11 @@ impl Reconciler {
 
     pub(super) fn with_failures(&self, id: &FunctionId, mut drift: Vec<Drift>) -> Vec<Drift> {
         let queue = self.queue.lock();
+        for drift in &mut drift {
+            if drift.repair.as_ref().is_some_and(|repair| queue.awaits_calls(id, repair)) {
+                drift.detail += "; it stays while its backend counts new calls, for up to an hour";
+            }
+        }
         let failed = drift.iter().filter_map(|drift| {
             let repair = drift.repair.as_ref()?;
             let cause = queue.failure(id, repair)?;

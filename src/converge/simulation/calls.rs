@@ -9,6 +9,7 @@ use super::federator::Federator;
 use super::operation::{Ending, Operation};
 use super::rollouts;
 use super::routing_file::{BACKENDS, EAST, File, Name, WEST, WITH_REVISIONS};
+use super::theme::Theme;
 use super::world::{CALM, State, deploy_of};
 use crate::inventory::View;
 use crate::model::{Evidence, Function, Instance, Readiness, Revision};
@@ -45,16 +46,23 @@ impl Caller {
         self.moved.clear();
     }
 
-    pub fn call(&mut self, state: &mut State, federator: &Federator, name: Name, latest: &File) {
+    pub fn call(
+        &mut self,
+        state: &mut State,
+        federator: &Federator,
+        name: Name,
+        latest: &File,
+        theme: Theme,
+    ) {
         let view = federator.writer.inventory.current();
         let Some(function) = view.snapshot.function(name.namespace, name.name) else { return };
         // The data path refuses these.
         if function.calls.as_ref().is_some_and(|policy| policy.stop.is_some()) {
             return;
         }
-        if federator.file.rolls_out {
+        if theme == Theme::Rollouts {
             rollouts::call(&view, &federator.rollouts, function);
-            rollouts::check(state, federator.index, function);
+            rollouts::check(state, federator.index, &view, function);
         }
         if leaves_its_rule(&view, function) {
             state.violate(
@@ -62,8 +70,8 @@ impl Caller {
                 format!("through {}", federator.index),
             );
         }
-        for (position, _) in &function.table.current {
-            let revision = &function.revisions[*position];
+        for position in function.table.current.sharers() {
+            let revision = &function.revisions[position];
             let chosen = self.deploy_in(&revision.newest);
             let routed = self.route(state, federator.index, &view, revision);
             let has_latest_route = federator.file.route == latest.route;

@@ -63,9 +63,11 @@ impl Pod {
         self.ready_at = ready_at;
     }
 
-    /// faasd counts only the containers that run.
+    /// faasd counts the containers that run, and a new one runs before it listens.
     fn status(&self, time: Instant, is_faasd: bool) -> String {
-        let available = if self.is_ready(time) { self.replicas } else { 0 };
+        let is_starting_up = self.ready_at.is_some() && !self.was_ready;
+        let is_counted = self.is_ready(time) || (is_faasd && is_starting_up);
+        let available = if is_counted { self.replicas } else { 0 };
         let replicas = if is_faasd { available } else { self.replicas };
         let Self { fields, serial, .. } = self;
         format!(

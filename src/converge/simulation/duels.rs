@@ -33,7 +33,12 @@ impl Run {
 
     /// The tenant deploys, and may remove, a function whose copies a fresh federator cannot see.
     async fn intrude(&mut self, function: Name) {
-        let deploy = |named| Action::Deploy { named, is_canary: false, is_broken: false };
+        let deploy = |named| Action::Deploy {
+            named,
+            is_canary: false,
+            is_broken: false,
+            under_tag_of: None,
+        };
         self.latest.route.backends = BACKENDS.to_vec();
         self.load_both();
         self.operate(function, deploy(Some(some_of(&[BACKENDS[WEST], BACKENDS[NORTH]]))), false);

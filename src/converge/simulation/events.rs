@@ -5,11 +5,13 @@ use tokio::time::Instant;
 use super::federator::Federator;
 use super::operation::{Action, Ending, Operation};
 use super::random::{chance, some_of, up_to};
-use super::routing_file::{BACKENDS, KeyFile, Name, Route, SETTLE, WITH_REVISIONS, tag};
+use super::routing_file::{BACKENDS, KeyFile, Name, Route, SETTLE, WITH_REVISIONS};
 use super::run::Run;
 use super::theme::Theme;
 use super::world::{CALM, Experience, Link, ListingFault};
-use crate::config::User;
+use crate::config::{OnDeadline, User};
+use crate::converge::Effort;
+use crate::model::tag;
 use crate::policy::revisions::release::ReleaseRequest;
 
 impl Run {
@@ -17,8 +19,12 @@ impl Run {
         if self.world.theme == Theme::Regions && chance(0.45) {
             return self.regional_trouble();
         }
-        if self.latest.rolls_out && chance(0.3) {
-            return if chance(0.6) { self.deploy(WITH_REVISIONS) } else { self.release() };
+        if self.world.theme == Theme::Rollouts && chance(0.35) {
+            return match fastrand::u8(..10) {
+                0..5 => self.deploy(WITH_REVISIONS),
+                5..8 => self.release(),
+                _ => self.edit_rollouts(),
+            };
         }
         let which = fastrand::usize(..2);
         let backend = fastrand::usize(..BACKENDS.len());
@@ -53,10 +59,13 @@ impl Run {
             self.state(|state| state.operations.iter().all(|earlier| earlier.function != function));
         let is_tenants = self.has_tenant && chance(if is_first { 0.2 } else { 0.6 });
         let named = (!is_tenants && chance(0.4)).then(|| some_of(&self.latest.route.backends));
-        let is_canary = function == WITH_REVISIONS && chance(0.25) && !self.latest.rolls_out;
+        let is_canary =
+            function == WITH_REVISIONS && chance(0.25) && self.world.theme != Theme::Rollouts;
+        let rolls_out = self.federators.iter().all(|federator| federator.file.rollouts.is_some());
+        let under_tag_of = if rolls_out { self.maybe_some_revision(0.4) } else { None };
         self.operate(
             function,
-            Action::Deploy { named, is_canary, is_broken: chance(self.breakage) },
+            Action::Deploy { named, is_canary, is_broken: chance(self.breakage), under_tag_of },
             is_tenants,
         );
     }
@@ -69,6 +78,14 @@ impl Run {
         self.operate(function, Action::Remove { only }, self.has_tenant && chance(0.4));
     }
 
+    /// Turns rollouts off, or on with some `on_deadline`.
+    fn edit_rollouts(&mut self) {
+        use OnDeadline::{Hold, Promote, Withdraw};
+        self.latest.rollouts =
+            fastrand::choice([None, None, Some(Hold), Some(Promote), Some(Withdraw)]).flatten();
+        self.load_both();
+    }
+
     /// A user releases a revision, or rolls back.
     fn release(&self) {
         let which = fastrand::usize(..2);
@@ -77,16 +94,37 @@ impl Run {
             return;
         }
         let request = match released {
-            Some(deploy) => ReleaseRequest::Release { tag: tag(deploy), share: None },
+            Some(deploy) => ReleaseRequest::Release {
+                tag: self
+                    .state(|state| state.operations[deploy].revision.clone())
+                    .unwrap_or_default(),
+                share: None,
+            },
             None => ReleaseRequest::Rollback,
         };
         self.state(|state| {
             state.tell(format_args!("{which} takes {request:?}"));
             state.releases.insert(released, Instant::now());
+            // A release goes by name, and so may reach any deploy of that tag.
+            let tag_of = |deploy: &Operation| {
+                Some(tag::without_suffix(deploy.revision.as_ref()?).to_owned())
+            };
+            let released_tag = released.and_then(|deploy| tag_of(&state.operations[deploy]));
+            for deploy in state
+                .operations
+                .iter()
+                .filter(|deploy| released.is_some() && tag_of(deploy) == released_tag)
+            {
+                state.releases.insert(Some(deploy.index), Instant::now());
+            }
         });
         let writer = self.federators[which].writer.clone();
         self.federators[which].tasks.spawn(async move {
-            drop(writer.release(&User::anonymous(), &WITH_REVISIONS.id(), &request).await);
+            drop(
+                writer
+                    .release(&User::anonymous(), &WITH_REVISIONS.id(), &request, Effort::Write)
+                    .await,
+            );
         });
     }
 
@@ -114,7 +152,13 @@ impl Run {
                 "{federator} takes #{index} of {user}: {} {action:?}",
                 function.id()
             ));
+            let removed = match action {
+                Action::Remove { only: Some(only) } => Some(&state.operations[only]),
+                _ => None,
+            };
             let operation = Operation {
+                revision: removed.and_then(|deploy| deploy.revision.clone()),
+                slot: removed.and_then(|deploy| deploy.slot.clone()),
                 index,
                 function,
                 action,
@@ -245,7 +289,7 @@ impl Run {
     }
 
     pub fn edit_file(&mut self, function: Name, which: usize) {
-        if function == WITH_REVISIONS && chance(0.4) && !self.latest.rolls_out {
+        if function == WITH_REVISIONS && chance(0.4) && self.world.theme != Theme::Rollouts {
             self.latest.pin = self.maybe_some_revision(0.8);
         } else {
             self.latest.route = Route::any(self.latest.route.limits_north);

@@ -120,10 +120,11 @@ async fn carry_out(
     let config = writer.inventory.current().snapshot.config.clone();
     let user = config.auth.user(if operation.is_tenants { "tenant" } else { "admin" }).unwrap();
     let id = operation.function.id();
-    let (named, is_canary) = match &operation.action {
-        Action::Deploy { named, is_canary, .. } => (named, *is_canary),
-        Action::Remove { only } => {
-            let named = only.map(|only| id.sibling(format!("{}-{}", id.name, tag(only))));
+    let (named, is_canary, under_tag_of) = match &operation.action {
+        Action::Deploy { named, is_canary, under_tag_of, .. } => (named, *is_canary, under_tag_of),
+        Action::Remove { .. } => {
+            let revision = operation.revision.as_ref();
+            let named = revision.map(|revision| id.sibling(format!("{}-{revision}", id.name)));
             return writer.remove(user, &named.unwrap_or(id), true).await.map(drop);
         }
     };
@@ -134,6 +135,9 @@ async fn carry_out(
     }
     if theme == Theme::Regions && !operation.is_tenants {
         overrides::add_values(&mut request);
+    }
+    if let Some(earlier) = under_tag_of {
+        request.annotations.insert(annotation::REVISION.into(), tag(*earlier));
     }
     if is_canary {
         request.annotations.insert(annotation::CANARY.into(), "20".into());

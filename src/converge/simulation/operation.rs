@@ -29,7 +29,13 @@ pub enum Ending {
 #[derive(Clone, Debug)]
 pub enum Action {
     /// Its image is tagged by its index. A broken one starts no pod until all is healed.
-    Deploy { named: Option<Vec<&'static str>>, is_canary: bool, is_broken: bool },
+    /// `under_tag_of` is an earlier deploy, whose tag this one's `revision` annotation repeats.
+    Deploy {
+        named: Option<Vec<&'static str>>,
+        is_canary: bool,
+        is_broken: bool,
+        under_tag_of: Option<usize>,
+    },
     /// `only` is the operation that deployed the one revision to remove.
     Remove { only: Option<usize> },
 }
@@ -51,6 +57,9 @@ pub struct Operation {
     pub raced: Option<Instant>,
     /// When it first wrote a copy.
     pub landed: Option<Instant>,
+    /// The revision that it wrote, and that revision's name on the backends.
+    pub revision: Option<String>,
+    pub slot: Option<String>,
 }
 
 impl Operation {
@@ -81,11 +90,14 @@ impl Operation {
 
     /// Whether it would replace or remove what `deploy` wrote, if it came later.
     pub fn bears_on(&self, deploy: &Self) -> bool {
+        let has_its_slot = self.slot.is_some() && self.slot == deploy.slot;
         self.function == deploy.function
             && self.index != deploy.index
             && match self.action {
-                Action::Deploy { .. } => self.function != WITH_REVISIONS,
-                Action::Remove { only } => only.is_none_or(|only| only == deploy.index),
+                Action::Deploy { .. } => self.function != WITH_REVISIONS || has_its_slot,
+                Action::Remove { only } => {
+                    only.is_none_or(|only| only == deploy.index) || has_its_slot
+                }
             }
     }
 

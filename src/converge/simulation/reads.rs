@@ -1,5 +1,7 @@
 //! What a backend answers to each read, faults included.
 
+use tokio::time::Instant;
+
 use super::random::chance;
 use super::world::Cluster;
 use super::world::ListingFault::{
@@ -12,8 +14,19 @@ pub fn misleads(cluster: &Cluster) -> bool {
     matches!(cluster.fault, Some(ShortNamespaces | ShortFunctions | EmptySecrets))
 }
 
+/// What the watchdog of the copy `NAME.NAMESPACE` answers to a probe.
+fn health(cluster: &Cluster, called: &str) -> (u16, String) {
+    let (name, namespace) = called.rsplit_once('.').unwrap();
+    let is_ready =
+        cluster.namespaces[namespace].pod(name).is_some_and(|pod| pod.is_ready(Instant::now()));
+    (if is_ready { 200 } else { 500 }, String::new())
+}
+
 pub fn answer(cluster: &Cluster, path: &str, namespace: &str) -> (u16, String) {
     let list = |entries: Vec<String>| (200, format!("[{}]", entries.join(",")));
+    if let Some(called) = path.strip_prefix("/function/") {
+        return health(cluster, called.trim_end_matches("/_/health"));
+    }
     let Some(contents) = cluster.namespaces.get(namespace) else {
         return (400, "valid namespaces are: openfaas-fn".to_owned());
     };

@@ -9,7 +9,8 @@ use parking_lot::Mutex;
 
 use super::random::{chance, some_of};
 use crate::config::{
-    Config, FileSecret, Release, Rollout, RouteSet, Secret, SecretValue, Team, TeamSource,
+    Config, FileSecret, OnDeadline, Release, Rollout, RouteSet, Secret, SecretValue, Team,
+    TeamSource,
 };
 use crate::openfaas::{FunctionId, STOCK_NAMESPACE};
 use crate::source;
@@ -64,7 +65,8 @@ pub struct File {
     pub region: u8,
     /// When the file of a secret was saved, which is also its value.
     pub secret_saved: Option<u64>,
-    pub rolls_out: bool,
+    /// `None` while rollouts are off.
+    pub rollouts: Option<OnDeadline>,
     /// Whether the routes are a team's, and if so whether they are known.
     pub team: Option<bool>,
 }
@@ -132,13 +134,14 @@ impl File {
             KeyFile::New => &["new"],
         };
         config.keys = keys.iter().map(|key| Secret::new(key)).collect();
-        if self.rolls_out {
+        if let Some(on_deadline) = self.rollouts {
             let steps = [1_000, 5_000].into();
             let rollout = Rollout {
                 steps,
                 interval: INTERVAL * 2,
                 min_calls: 5,
                 deadline: INTERVAL * 15,
+                on_deadline,
                 ..Rollout::default()
             };
             config.routes[0].rollout = Some(Some(rollout));

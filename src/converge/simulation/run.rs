@@ -50,7 +50,7 @@ impl Run {
             pin: None,
             region: 0,
             secret_saved: None,
-            rolls_out: theme == Theme::Rollouts,
+            rollouts: (theme == Theme::Rollouts).then(Default::default),
             team: (theme == Theme::Teams).then_some(true),
         };
         let world = World::new(variant, theme, &functions);
@@ -120,7 +120,7 @@ impl Run {
         for federator in &self.federators {
             if !state.federators[federator.index].is_suspended {
                 for function in &self.functions {
-                    self.caller.call(state, federator, *function, &self.latest);
+                    self.caller.call(state, federator, *function, &self.latest, self.world.theme);
                 }
             }
         }

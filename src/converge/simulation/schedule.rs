@@ -13,7 +13,10 @@ use super::theme::Theme;
 use super::variant::Variant;
 use super::world::{State, Violation};
 use super::{nested, rollouts, verdict};
+use crate::config::User;
+use crate::converge::Effort;
 use crate::model::{Evidence, Trial};
+use crate::policy::revisions::release::ReleaseRequest;
 
 const MOST_EVENTS: usize = 24;
 /// Longer than a federator waits to repair, or to try a repair again.
@@ -93,6 +96,10 @@ impl Run {
             }
         }
         self.come_to_rest().await;
+        if self.world.theme == Theme::Rollouts {
+            self.roll_back_twice().await;
+            self.come_to_rest().await;
+        }
         if !self.rotates {
             return;
         }
@@ -153,8 +160,22 @@ impl Run {
         }
     }
 
-    /// Both federators end with one verdict, and it is not for a canary that fails beside a good
-    /// revision.
+    /// A rollback that is repeated changes nothing.
+    async fn roll_back_twice(&mut self) {
+        let (admin, id) = (User::anonymous(), WITH_REVISIONS.id());
+        self.state(|state| state.releases.insert(None, Instant::now()));
+        let mut changes = Vec::new();
+        for federator in &self.federators {
+            let rollback =
+                federator.writer.release(&admin, &id, &ReleaseRequest::Rollback, Effort::Write);
+            changes.push(rollback.await.is_ok_and(|released| released.changes_anything));
+        }
+        if changes == [true, true] {
+            self.state(|state| state.violate("a second rollback goes further back", String::new()));
+        }
+    }
+
+    /// Both federators end with one verdict. Only a bad canary beside a bad revision may lack one.
     fn judge_rollouts(&self) {
         let views =
             self.federators.each_ref().map(|federator| federator.writer.inventory.current());
@@ -166,11 +187,14 @@ impl Run {
         };
         let verdicts = [first, second].map(|function| rollouts::verdict(function));
         let is_decidable = |trial: &Trial| {
+            let is_bad =
+                |side: usize| rollouts::is_bad(rollouts::deploy_in(&first.revisions[side]));
+            let is_compared = first.table.current.percent_of(trial.current) > 0.0;
             trial.chance.is_some()
-                && !rollouts::is_bad(rollouts::deploy_in(&first.revisions[trial.current]))
+                && (!is_bad(trial.canary) || is_compared && !is_bad(trial.current))
         };
         self.state(|state| {
-            if self.latest.rolls_out && verdicts[0] != verdicts[1] {
+            if self.world.theme == Theme::Rollouts && verdicts[0] != verdicts[1] {
                 state.violate("the federators' verdicts differ", format!("{verdicts:?}"));
             } else if first.table.trial.as_deref().is_some_and(is_decidable) {
                 state.violate("a rollout has no verdict", format!("{verdicts:?}"));

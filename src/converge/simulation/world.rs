@@ -97,6 +97,9 @@ pub struct State {
     pub secret_landed: BTreeMap<(usize, String), Instant>,
     /// By deploy: when a mark of its withdrawal was first stored.
     pub withdrawals: BTreeMap<usize, Instant>,
+    /// The same for its replacement, and for its becoming current.
+    pub replacements: BTreeMap<usize, Instant>,
+    pub promotions: BTreeMap<usize, Instant>,
     /// The deploys whose revision got its tombstone while a later one had been ready.
     pub expired: BTreeSet<usize>,
     /// When users last asked for each deploy's release, or for a rollback.
@@ -154,6 +157,8 @@ impl World {
             unmarked: BTreeMap::new(),
             secret_landed: BTreeMap::new(),
             withdrawals: BTreeMap::new(),
+            replacements: BTreeMap::new(),
+            promotions: BTreeMap::new(),
             expired: BTreeSet::new(),
             releases: BTreeMap::new(),
             authors: BTreeMap::new(),

@@ -10,8 +10,8 @@ use super::routing_file::{BACKENDS, INTERVAL, MAX_FUNCTIONS, NORTH, WITH_REVISIO
 use super::world::{CALM, State, deploy_of};
 use super::{overrides, rollouts};
 use crate::model::{Mark, outer};
-use crate::openfaas::Deployment;
 use crate::openfaas::name::is_mark;
+use crate::openfaas::{Deployment, annotation};
 
 /// A write that has reached its backend, and on whose behalf it was sent.
 pub struct Write<'a> {
@@ -76,10 +76,8 @@ impl Write<'_> {
         } else if !is_mark(&name) && status == 202 {
             state.unmarked.insert((self.backend, name.clone()), self.federator);
             state.secret_landed.insert((self.backend, name.clone()), Instant::now());
-        } else if self.method == Method::POST
-            && let Some(deploy) = rollouts::withdrawn_by(&name)
-        {
-            state.withdrawals.entry(deploy).or_insert_with(Instant::now);
+        } else if self.method == Method::POST && name.contains(".shop.") {
+            rollouts::note_mark(state, &name);
         } else if self.method == Method::POST && name.contains("set") && !is_signed_again(&name) {
             let started = state.federators[self.federator].started;
             state.unmarked.retain(|key @ (backend, secret), federator| {
@@ -129,6 +127,18 @@ impl Write<'_> {
             return answer;
         }
         state.operations[deploy].landed.get_or_insert_with(Instant::now);
+        let claim = request.annotations.get(annotation::CLAIM);
+        let revision =
+            claim.and_then(|claim| claim.split(':').nth(1)).filter(|name| !name.is_empty());
+        if let Some(revision) = revision {
+            state.operations[deploy].slot = Some(request.service.clone());
+            state.operations[deploy].revision = Some(revision.to_owned());
+        }
+        if let Some(pod) = &before
+            && self.overwrites_a_known_revision(state, pod, deploy)
+        {
+            state.violate("a change under a rollout is made in place", request.service.clone());
+        }
         match before {
             Some(pod) if pod.deploy != deploy => self.note_loss(state, &pod),
             Some(_) => {}
@@ -142,6 +152,19 @@ impl Write<'_> {
             None => {}
         }
         answer
+    }
+
+    fn overwrites_a_known_revision(&self, state: &State, pod: &Pod, deploy: usize) -> bool {
+        let (earlier, later) = (&state.operations[pod.deploy], &state.operations[deploy]);
+        let is_change = matches!(later.action, Action::Deploy { under_tag_of: Some(_), .. });
+        is_change
+            && self.operation == Some(deploy)
+            && later.began_calmly
+            && earlier.is_before(later)
+            && state.has_caught_up(self.federator, pod.written)
+            && state.successors(earlier).all(|successor| successor.index == deploy)
+            && !state.may_expire(earlier)
+            && state.operations.iter().all(|operation| !operation.is_tenants)
     }
 
     fn note_loss(&self, state: &mut State, pod: &Pod) {

@@ -190,12 +190,16 @@ impl RevisionPlanner<'_> {
             self.restamping()
         };
         let repair = action(write).on(backend);
-        let is_risky = repair.kind().overwrites()
-            && fragile::must_wait(planner.evidence, self.revision, &self.wanted, backend);
         let detail = planner.noting_silence(what, backend);
+        if repair.kind().overwrites()
+            && fragile::must_wait(planner.evidence, self.revision, &self.wanted, backend)
+        {
+            let detail = format!("{detail}; it is updated once the copies that were updated serve");
+            return Drift { is_blocked: true, ..self.drift(drift_kind, backend, detail) };
+        }
         Drift {
             repair: Some(repair),
-            is_blocked: is_risky || !planner.answers(backend),
+            is_blocked: !planner.answers(backend),
             ..self.drift(drift_kind, backend, detail)
         }
     }
@@ -225,7 +229,7 @@ impl RevisionPlanner<'_> {
 
         let new_backend = unready.instance.backend();
         let capabilities = self.planner.evidence.snapshot.backends.capabilities(new_backend);
-        let is_cold = unready.readiness == Readiness::Cold;
+        let is_cold = unready.instance.replicas == 0;
         let is_dead = is_cold && capabilities.no_replicas_means_dead;
         let why = if is_dead { "is not running; see its logs" } else { "is not ready yet" };
         let detail = format!("{what}; the move waits, since the new copy {why}");

@@ -2,27 +2,48 @@
 //!
 //! Such updates go one at a time, and stop at the first loss.
 
-use crate::config::BackendName;
-use crate::model::{Evidence, Revision, Snapshot};
+use std::time::Duration;
+
+use super::Repair;
+use crate::config::{BackendName, SyncSettings};
+use crate::model::{Evidence, InstanceStatus, Readiness, Revision, Snapshot};
+
+const LONGEST_WATCHING: Duration = Duration::from_secs(5);
 
 /// Whether writing over a copy on this backend puts it at risk.
 pub fn is_at_risk(snapshot: &Snapshot, backend: &str) -> bool {
     snapshot.backends.capabilities(backend).update_destroys_copy
 }
 
-/// Whether an update on `backend` must wait, since an update on another backend may have destroyed
-/// a wanted copy.
+/// Whether a repair would write over a copy that is at risk.
+pub fn is_risky(snapshot: &Snapshot, repair: &Repair) -> bool {
+    repair.kind().overwrites() && is_at_risk(snapshot, &repair.backend)
+}
+
+/// How long a new container must stay up, after its first answer, before it takes over.
+pub fn watching_time(sync: &SyncSettings) -> Duration {
+    sync.interval.min(LONGEST_WATCHING)
+}
+
+/// Whether an update on `backend` must wait, since the same write may have destroyed a wanted copy
+/// on another backend, or has left one that does not serve. A copy that does not serve either has
+/// nothing to lose, and waits only for a destroyed one.
 pub fn must_wait(
     evidence: Evidence<'_>,
     revision: &Revision,
     wanted: &[BackendName],
     backend: &BackendName,
 ) -> bool {
-    let is_lost = |name: &BackendName| {
-        is_at_risk(evidence.snapshot, name)
-            && !evidence.is_silent(name, &revision.input.id.namespace)
-            && revision.on(name).is_none()
+    let is_serving = revision.on(backend).is_some_and(|copy| copy.readiness == Readiness::Ready);
+    let is_lost = |other: &BackendName| match revision.on(other) {
+        Some(copy) => {
+            is_serving
+                && copy.status == InstanceStatus::Current
+                && copy.readiness != Readiness::Ready
+        }
+        None => !evidence.is_silent(other, &revision.input.id.namespace),
     };
+    let mut others = wanted.iter().filter(|other| *other != backend);
     is_at_risk(evidence.snapshot, backend)
-        && wanted.iter().any(|name| name != backend && is_lost(name))
+        && others.any(|other| is_at_risk(evidence.snapshot, other) && is_lost(other))
 }

@@ -1,19 +1,22 @@
-//! Gives a function that moves the replicas that it had.
+//! Gives the copies that take over a function's calls the replicas that those calls had.
+//!
+//! Both rules are applied once, by the write that moves the calls. Applying them all the time would
+//! undo what users and autoscalers do afterwards.
 
 use std::sync::Arc;
 
-use crate::config::BackendName;
-use crate::model::{Instance, Revision, Snapshot};
+use crate::config::{BackendName, Share, WHOLE_SHARE};
+use crate::model::{Function, Instance, Revision, Role, Snapshot};
 use crate::policy::placement::{overrides, scale};
+use crate::policy::revisions;
 
-/// The copies to scale up, each with its new count, before the copies that are not `wanted` go.
+/// A copy, and the count of replicas to give it.
+pub type Scaling = (Arc<Instance>, u64);
+
+/// The copies to scale up before the copies that are not `wanted` go.
 ///
 /// A copy that has been scaled since it was made is left to whoever did that.
-pub fn scalings(
-    snapshot: &Snapshot,
-    revision: &Revision,
-    wanted: &[BackendName],
-) -> Vec<(Arc<Instance>, u64)> {
+pub fn for_move(snapshot: &Snapshot, revision: &Revision, wanted: &[BackendName]) -> Vec<Scaling> {
     let staying = super::copies::staying(revision, wanted);
     let stays = |copy: &Instance| staying.contains(&copy.backend());
     let leaving = revision.own_instances().filter(|copy| !stays(copy));
@@ -24,20 +27,89 @@ pub fn scalings(
 
     let newest = revision.newest_copies().map(|state| &state.instance);
     let kept: Vec<&Arc<Instance>> = newest.filter(|copy| stays(copy)).collect();
-    let labels = |instance: &Instance| overrides::labels_of(&snapshot.config, instance);
-    if kept.iter().any(|instance| instance.replicas > scale::on_waking(&labels(instance))) {
+    if kept.iter().any(|copy| copy.replicas > fewest(snapshot, copy)) {
         return Vec::new();
     }
     let total = leaving_replicas.into_iter().fold(0, u64::saturating_add);
-    let is_single: Vec<bool> = kept
-        .iter()
-        .map(|copy| snapshot.backends.capabilities(copy.backend()).runs_one_replica)
-        .collect();
-    let scaling = |(instance, count): (&Arc<Instance>, u64)| {
-        let labels = labels(instance);
-        // The count is only a backend's word, and must not let that backend swamp the others.
-        let count = count.min(scale::most(&labels));
-        (count > scale::on_waking(&labels)).then(|| (instance.clone(), count))
+    raised_to(snapshot, &kept, spread(snapshot, &kept, total))
+}
+
+/// The copies to scale after a deploy, release or verdict has changed the function's roles.
+///
+/// Each revision whose share has risen gets that share of the replicas that the current revision
+/// had. The previous revision keeps its own for a rollback, and gives them up with that role.
+pub fn for_release(snapshot: &Snapshot, before: &Function, after: &Function) -> Vec<Scaling> {
+    let Some(source) = before.with_role(Role::Current) else { return Vec::new() };
+    let has_gained = |revision: &&Revision| {
+        let earlier_share =
+            || before.revision_in(&revision.newest.name).map(|was| was.role.share());
+        revision.role.share() > 0
+            && revision.newest.name != source.newest.name
+            && revision.role.share() > earlier_share().unwrap_or(0)
     };
-    kept.into_iter().zip(scale::spread(total, &is_single)).filter_map(scaling).collect()
+    let gainers = after.revisions.iter().filter(has_gained);
+    let mut scalings: Vec<Scaling> =
+        gainers.flat_map(|gainer| share_of(snapshot, source, gainer)).collect();
+
+    for copy in retired(snapshot, before, after).into_iter().flat_map(copies) {
+        if copy.replicas > fewest(snapshot, copy) {
+            scalings.push((copy.clone(), fewest(snapshot, copy)));
+        }
+    }
+    scalings
+}
+
+/// Backend by backend if `source` is wherever `gainer` is, and else from `source`'s total.
+fn share_of(snapshot: &Snapshot, source: &Revision, gainer: &Revision) -> Vec<Scaling> {
+    let (from, to) = (copies(source), copies(gainer));
+    let share: Share = gainer.role.share();
+    let part = |replicas: u64| replicas.saturating_mul(share.into()).div_ceil(WHOLE_SHARE.into());
+    if from.iter().all(|copy| copy.replicas <= 1) {
+        return Vec::new();
+    }
+    let part_there = |copy: &&Arc<Instance>| {
+        let twin = from.iter().find(|twin| twin.backend() == copy.backend())?;
+        Some(part(twin.replicas))
+    };
+    let by_backend: Option<Vec<u64>> = to.iter().map(part_there).collect();
+    let total = from.iter().map(|copy| copy.replicas).fold(0, u64::saturating_add);
+    let counts = by_backend.filter(|_| from.len() == to.len());
+    raised_to(snapshot, &to, counts.unwrap_or_else(|| spread(snapshot, &to, part(total))))
+}
+
+/// The revision that was the previous one, if nothing uses it any more.
+fn retired<'a>(
+    snapshot: &Snapshot,
+    before: &Function,
+    after: &'a Function,
+) -> Option<&'a Revision> {
+    let slot = &before.with_role(Role::Previous)?.newest.name;
+    let position = after.revisions.iter().position(|revision| revision.newest.name == *slot)?;
+    let is_in_use = revisions::in_use(&snapshot.config, after)[position];
+    (!is_in_use).then(|| &after.revisions[position])
+}
+
+fn copies(revision: &Revision) -> Vec<&Arc<Instance>> {
+    revision.targets().map(|target| &target.instance).collect()
+}
+
+fn spread(snapshot: &Snapshot, copies: &[&Arc<Instance>], total: u64) -> Vec<u64> {
+    let is_single =
+        |copy: &&Arc<Instance>| snapshot.backends.capabilities(copy.backend()).runs_one_replica;
+    scale::spread(total, &copies.iter().map(is_single).collect::<Vec<bool>>())
+}
+
+/// Pairs `copies` with `counts`, and keeps those that the count would scale up.
+fn raised_to(snapshot: &Snapshot, copies: &[&Arc<Instance>], counts: Vec<u64>) -> Vec<Scaling> {
+    let scaling = |(copy, count): (&&Arc<Instance>, u64)| {
+        // The count is only a backend's word, and must not let that backend swamp the others.
+        let count = count.min(scale::most(&overrides::labels_of(&snapshot.config, copy)));
+        (count > fewest(snapshot, copy).max(copy.replicas)).then(|| (Arc::clone(copy), count))
+    };
+    copies.iter().zip(counts).filter_map(scaling).collect()
+}
+
+/// The replicas that a copy starts with.
+fn fewest(snapshot: &Snapshot, copy: &Instance) -> u64 {
+    scale::on_waking(&overrides::labels_of(&snapshot.config, copy))
 }

@@ -2,7 +2,6 @@
 
 use super::planner::Planner;
 use super::{Action, Drift, DriftKind};
-use crate::config::BackendName;
 use crate::model::{Readiness, Revision};
 use crate::policy::{FunctionSettings, revisions};
 
@@ -38,7 +37,7 @@ impl Planner<'_> {
         if all.len() <= keep {
             return Vec::new();
         }
-        let in_use = revisions::in_use(self.config.release(&self.function.id), self.function);
+        let in_use = revisions::in_use(self.config, self.function);
         // While a holder is silent, a later revision may have been removed without our knowing.
         let may_expire =
             self.has_authority(newest) && all.iter().all(|revision| self.holders_answer(revision));
@@ -47,6 +46,8 @@ impl Planner<'_> {
         let first_ready = all
             .iter()
             .position(|revision| self.has_authority(revision) && is_itself_ready(revision));
+
+        let first_limited = all.iter().position(is_limited);
 
         // The revisions are in order, the newest first, so a lower position is a later revision.
         let beyond = all.iter().enumerate().skip(keep);
@@ -58,10 +59,14 @@ impl Planner<'_> {
             if may_expire && !has_heir {
                 detail += ", and stays until a later one is ready";
             }
+            // A write reaches no further than its author, so a limited user's revisions push out
+            // no copy that has not been seen.
+            let is_pushed_by_limited = first_limited.is_some_and(|limited| limited < position);
+            let holders = revision.own_instances().map(|instance| instance.backend().clone());
             let expiry = Action::Expire {
                 slot: revision.newest.name.clone(),
                 generation: revision.generation(),
-                only_on: reach_of_expiry(revision, &all[..position]),
+                only_on: is_pushed_by_limited.then(|| holders.collect()),
             };
             let repair = expiry.on(revision.newest.backend());
             Drift {
@@ -80,13 +85,9 @@ impl Planner<'_> {
     }
 }
 
-/// The only backends that an expiry may touch, or `None` for all. A write reaches no further than
-/// its author, so a limited user's revisions push out no copy that has not been seen.
-fn reach_of_expiry(revision: &Revision, later: &[Revision]) -> Option<Vec<BackendName>> {
-    let is_limited =
-        later.iter().filter_map(|revision| revision.stamp()).any(|stamp| stamp.grant.is_some());
-    let holders = revision.own_instances().map(|instance| instance.backend().clone());
-    is_limited.then(|| holders.collect())
+/// Whether the revision's owner could use only some backends.
+fn is_limited(revision: &Revision) -> bool {
+    revision.stamp().is_some_and(|stamp| stamp.grant.is_some())
 }
 
 /// Whether a copy of the revision's last deploy is ready. An old copy that serves while the new

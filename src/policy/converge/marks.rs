@@ -1,11 +1,12 @@
 //! Plans the marks: where each is to be stored, and when it may go.
 
+use std::cell::LazyCell;
 use std::collections::BTreeSet;
 
 use super::planner::Planner;
 use super::{Action, Drift, DriftKind, Repair};
 use crate::config::BackendName;
-use crate::model::{BackendState, Fact, KnownMark, Revision, StoredMark};
+use crate::model::{BackendState, Fact, KnownMark, StoredMark};
 use crate::policy::keepers::Keepers;
 use crate::policy::marks;
 
@@ -20,31 +21,36 @@ impl Planner<'_> {
         if self.function.table.trial.is_some() {
             drift.push(keep_watching());
         }
-        for known in self.function.marks.iter().filter(|known| !self.is_at_rest(known)) {
+        let places = LazyCell::new(|| self.places());
+        let keepers = LazyCell::new(|| Keepers::of(self.evidence, self.function).names);
+        for known in self.function.marks.iter().filter(|known| !self.is_at_rest(known, &places)) {
             drift.push(keep_watching());
             let upkeep = known.stored.iter().filter_map(|stored| self.upkeep(stored));
             drift.extend(upkeep.map(Drift::upkeep));
-            for backend in self.lacking(known) {
+            for backend in self.lacking(known, &keepers) {
                 drift.push(Drift::upkeep(Action::StoreMark(known.mark.clone()).on(backend)));
             }
         }
         drift
     }
 
+    /// The backends that hold some revision, or are in its fence.
+    fn places(&self) -> BTreeSet<&BackendName> {
+        let holders = self.function.instances().map(|instance| instance.backend());
+        holders.chain(self.function.slots().flat_map(|slot| &slot.fence.backends)).collect()
+    }
+
     /// Whether a mark needs no watching. A release's mark lasts as long as its revision, so it is
-    /// at rest once every holder and every backend in a fence has it, signed with the first key.
-    fn is_at_rest(&self, KnownMark { mark, stored, .. }: &KnownMark) -> bool {
+    /// at rest once each of the function's `places` has it, signed with the first key.
+    fn is_at_rest(&self, known: &KnownMark, places: &BTreeSet<&BackendName>) -> bool {
+        let KnownMark { mark, stored, .. } = known;
         let has_mark =
-            |name: &BackendName| stored.iter().any(|stored| stored.location.backend == *name);
-        let is_spread = |revision: &Revision| {
-            let holders = revision.own_instances().map(|instance| instance.backend());
-            holders.chain(&revision.fence.backends).all(has_mark)
-        };
+            |name: &&BackendName| stored.iter().any(|stored| stored.location.backend == **name);
         mark.release_step().is_some()
             && stored.iter().all(|stored| stored.key.is_first)
-            && marks::replacement(self.function, mark).is_none()
-            && !marks::covered(self.function, mark).is_empty()
-            && self.function.revisions.iter().all(is_spread)
+            && self.ledger.replacement(mark).is_none()
+            && !self.ledger.covered(mark).is_empty()
+            && places.iter().all(has_mark)
     }
 
     /// What to do with a mark on one backend that stores it. The first row that fits decides:
@@ -60,10 +66,9 @@ impl Planner<'_> {
         let backend = &location.backend;
         // Nothing can be done on a backend that cannot take marks now.
         self.evidence.mark_store(backend, &location.namespace)?;
-        let mut neighbours = self.function.marks.iter().flat_map(|known| &known.stored);
-        let is_replaced =
-            neighbours.any(|other| other.location == *location && other.mark.replaces(mark));
-        let is_needed = marks::is_needed(self.evidence, self.function, mark);
+        let mut replacements = self.ledger.marks.replacing(mark).flat_map(|known| &known.stored);
+        let is_replaced = replacements.any(|other| other.location == *location);
+        let is_needed = self.ledger.is_needed(self.evidence, mark);
         // While the copy is there, a federator with another routing file may still need the mark.
         let has_ended = mark.is_move()
             && !is_needed
@@ -72,9 +77,7 @@ impl Planner<'_> {
             Some(Action::DropMark { secret: secret.clone() }.on(backend))
         } else if !is_needed {
             Some(Action::Forget { secret: secret.clone() }.on(backend))
-        } else if let Some(later) =
-            marks::replacement(self.function, mark).filter(|later| later.was_stored)
-        {
+        } else if let Some(later) = self.ledger.replacement(mark).filter(|later| later.was_stored) {
             Some(Action::StoreMark(later.mark.clone()).on(backend))
         } else if !stored.key.is_first {
             // The new mark must replace the old one. If the two were equal, two federators with
@@ -86,22 +89,25 @@ impl Planner<'_> {
     }
 
     /// The backends that should store a mark, lack it, and can be given it now.
-    fn lacking(&self, known: &KnownMark) -> Vec<&BackendName> {
+    fn lacking<'k>(
+        &'k self,
+        known: &KnownMark,
+        keepers: &BTreeSet<&'k BackendName>,
+    ) -> Vec<&'k BackendName> {
         let KnownMark { mark, stored, was_stored } = known;
-        let covered = marks::covered(self.function, mark);
+        let covered = self.ledger.covered(mark);
         // If every backend has let the mark go, another federator has seen more than this one,
         // unless a backend that answers still shows a copy that the mark covers.
         let is_proven = covered.iter().any(|instance| self.answers(instance.backend()));
         let has_been_cleared = *was_stored && stored.is_empty() && !is_proven;
-        let is_sealed = |slot: &str| {
-            self.function.revision_in(slot).is_some_and(|revision| revision.newest.is_sealed())
-        };
-        let may_store = *was_stored || mark.slot().is_some_and(|slot| is_sealed(slot));
+        let is_sealed =
+            self.ledger.revision_of(mark).is_some_and(|revision| revision.newest.is_sealed());
+        let may_store = *was_stored || is_sealed;
         if covered.is_empty()
             || has_been_cleared
             || !may_store
             || mark.unsigned_name().is_none()
-            || marks::replacement(self.function, mark).is_some()
+            || self.ledger.replacement(mark).is_some()
         {
             return Vec::new();
         }
@@ -110,7 +116,7 @@ impl Planner<'_> {
                 let all = self.evidence.snapshot.backends.iter().map(BackendState::name);
                 all.filter(|name| mark.reaches(name)).collect()
             }
-            _ => Keepers::of(self.evidence, self.function).names,
+            _ => keepers.clone(),
         };
         let namespace = &self.function.id.namespace;
         let lacks = |name: &&BackendName| {

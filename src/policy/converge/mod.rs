@@ -15,7 +15,7 @@
 //! | `marks` | The step that stores and clears marks |
 //! | `keys` | The step that moves stamps to the first key, and what still needs an old key |
 //! | `fragile` | When an update must wait, because it could destroy a copy |
-//! | `handover` | How many replicas a function gets when it moves |
+//! | `handover` | How many replicas a function gets when it moves, and a revision when it gains calls |
 //! | `removal` | What a user's removal deletes, and its tombstones |
 //! | `second_look` | Whether a racing write has undone a deploy |
 //! | `secrets` | The plan for one secret |

@@ -2,12 +2,13 @@
 
 use super::planner::Planner;
 use super::{Drift, DriftKind, PlanOptions};
-use crate::config::{BackendName, NamespaceRule};
+use crate::config::{BackendName, NamespaceRule, Release};
 use crate::model::{Conflict, Evidence, Function};
 use crate::policy::keepers::Keepers;
+use crate::policy::marks::Ledger;
 use crate::policy::placement::namespace;
 use crate::policy::routing::resolve;
-use crate::policy::{derive, revisions, unreadable};
+use crate::policy::{derive, unreadable};
 
 /// Every way in which a function differs from what is wanted.
 ///
@@ -18,7 +19,8 @@ pub fn plan(evidence: Evidence<'_>, function: &Function, options: PlanOptions<'_
     if evidence.config().unknown_team_in(&function.id.namespace).is_some() {
         return Vec::new();
     }
-    let planner = Planner { evidence, config: evidence.config(), function, options };
+    let ledger = Ledger::of(function);
+    let planner = Planner { evidence, config: evidence.config(), function, ledger, options };
     let mut drift: Vec<Drift> =
         function.revisions.iter().flat_map(|revision| planner.copies(revision)).collect();
     planner.removed(&mut drift);
@@ -93,7 +95,7 @@ impl Planner<'_> {
                     .any(|revision| revision.fence.backends.contains(name))
             };
             let problem = match &rule.revision {
-                Some(name) if resolve::split(self.function, name).is_none() => {
+                Some(name) if !resolve::is_known(self.function, name) => {
                     format!("names {name}, which does not exist")
                 }
                 _ if !rule.backends.as_ref()?.iter().any(is_reached) => {
@@ -114,11 +116,13 @@ impl Planner<'_> {
     fn pins(&self) -> impl Iterator<Item = Drift> {
         let release =
             if self.function.exists() { self.config.release(&self.function.id) } else { None };
-        release.into_iter().flat_map(revisions::pins).filter_map(|(name, tag)| {
-            let problem = match self.function.tagged(tag) {
+        release.into_iter().flat_map(Release::pins).filter_map(|(name, tag)| {
+            let problem = match self.function.position_of(tag) {
                 _ if !self.function.has_revisions() => "but revisions are off",
                 None => "which does not exist",
-                Some(revision) if !revision.can_serve => "which is not ready",
+                Some(position) if !self.function.revisions[position].can_serve() => {
+                    "which is not ready"
+                }
                 Some(_) => return None,
             };
             let detail = format!("`releases` pins {name} to {tag}, {problem}");

@@ -2,6 +2,7 @@
 
 use crate::config::{BackendName, Config};
 use crate::model::{Evidence, Function, Revision};
+use crate::policy::marks::Ledger;
 use crate::policy::placement::place::UsageTable;
 
 /// What the planner is told besides the inventory.
@@ -23,6 +24,7 @@ pub struct Planner<'a> {
     pub evidence: Evidence<'a>,
     pub config: &'a Config,
     pub function: &'a Function,
+    pub ledger: Ledger<'a>,
     pub options: PlanOptions<'a>,
 }
 

@@ -6,7 +6,7 @@ use std::time::Duration;
 use strum::{EnumDiscriminants, IntoStaticStr, VariantArray};
 
 use crate::config::{BackendName, SyncSettings};
-use crate::model::{Generation, Instance, Mark, Rank};
+use crate::model::{Generation, Holdings, Instance, Mark, Rank};
 
 /// A write that the planner calls for, and that the reconciler makes once its cause has stood.
 ///
@@ -117,6 +117,22 @@ impl Action {
 impl Repair {
     pub fn kind(&self) -> RepairKind {
         RepairKind::from(&self.action)
+    }
+
+    /// The backends' count of calls to the copies that it deletes. Queued calls, and functions that
+    /// use a backend's own gateway, show only there. 0 for a copy that a user has removed.
+    pub fn calls_to_doomed_copies(&self, function: &Holdings) -> f64 {
+        match &self.action {
+            Action::Retire { slot, .. } | Action::Prune { slot, .. } => {
+                function.instance_on(&self.backend, slot).map_or(0.0, |copy| copy.invocations)
+            }
+            Action::Expire { slot, .. } => {
+                let copies =
+                    function.revision_in(slot).into_iter().flat_map(|slot| slot.own_instances());
+                copies.map(|copy| copy.invocations).sum()
+            }
+            _ => 0.0,
+        }
     }
 
     /// Whether it writes, scales or deletes this copy.

@@ -156,7 +156,7 @@ fn a_moved_function_gets_the_replicas_that_it_had() {
         let mut scenario = Scenario::new(TO_WEST);
         let revision = &scenario.see(seen).function().unwrap().revisions[0];
         let snapshot = Scenario::new(TO_WEST).snapshot;
-        let scalings = handover::scalings(&snapshot, revision, &["west".into()]);
+        let scalings = handover::for_move(&snapshot, revision, &["west".into()]);
         assert_eq!(scalings.first().map(|(_, count)| *count), expected, "{case}");
     }
 }

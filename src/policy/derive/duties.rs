@@ -9,9 +9,10 @@
 //!
 //! | The copy is of | Its backend is | Duty | While |
 //! |---|---|---|---|
-//! | The last deploy | Inside the fence | Primary | Always |
+//! | The last deploy | Inside the fence | Primary | It is not given up |
+//! | The last deploy | Inside the fence | Standby | It is given up, and about to be pruned |
 //! | The last deploy | Outside | Standby | It bridges |
-//! | An earlier deploy | Inside | Standby | No copy in the first two rows is ready or asleep |
+//! | An earlier deploy | Inside | Standby | No copy in the first three rows is ready or asleep |
 //! | An earlier deploy | Outside | Standby | It bridges, and no copy of the last deploy is ready |
 //!
 //! So a sleeping copy of the new deploy is preferred to a running copy of the old one. During a
@@ -40,12 +41,12 @@ use std::cmp::Reverse;
 
 use crate::config::BackendName;
 use crate::model::{
-    Duty, Evidence, Fact, Function, InstanceState, InstanceStatus, KnownMark, Mark, Post, Posts,
-    Readiness, Slot,
+    Duty, Evidence, Fact, Function, InstanceState, InstanceStatus, Mark, Post, Posts, Readiness,
+    Slot,
 };
 use crate::policy::derive::Memory;
 use crate::policy::keepers::Keepers;
-use crate::policy::marks;
+use crate::policy::marks::{self, MarksBySlot};
 
 /// Decides the [`Roster`] of each revision of one function.
 pub struct Duties<'a, 'm> {
@@ -61,10 +62,8 @@ pub struct Roster {
     pub on_duty: Posts,
     /// See [`Revision::has_arrived`](crate::model::Revision::has_arrived).
     pub has_arrived: bool,
-    /// See [`Revision::can_serve`](crate::model::Revision::can_serve).
-    pub can_serve: bool,
     /// The marks of a move that has just completed. No backend holds them yet.
-    pub new_marks: Vec<KnownMark>,
+    pub completed_move: Vec<Mark>,
 }
 
 /// Whether a roster may change when a backend falls silent, or answers again.
@@ -92,29 +91,49 @@ impl<'a, 'm> Duties<'a, 'm> {
         Self { evidence, memory, trusts_marks }
     }
 
-    pub fn roster(&self, revision: &Slot, marks: &[KnownMark]) -> Roster {
+    pub fn roster(&self, revision: &Slot, marks: &MarksBySlot<'_>) -> Roster {
+        let marks: Vec<&Mark> =
+            marks.about(&revision.newest.name).map(|known| &known.mark).collect();
         let has_arrived = self.has_arrived(revision);
-        let new_marks = if has_arrived { self.completed_move(revision, marks) } else { Vec::new() };
+        let completed_move =
+            if has_arrived { self.completed_move(revision, &marks) } else { Vec::new() };
         let bridges = |state: &InstanceState| {
-            let is_move_complete = has_left(state, marks) || has_left(state, &new_marks);
+            let is_move_complete = has_left(state, marks.iter().copied().chain(&completed_move));
             !is_move_complete && self.may_bridge(revision, state)
         };
         let on_duty = self.on_duty(revision, bridges);
-        let can_serve = !self.has_vanished(revision)
-            && on_duty.iter().any(|post| self.is_alive(&revision.instances[post.index]));
-        Roster { on_duty, has_arrived, can_serve, new_marks }
+        Roster { on_duty, has_arrived, completed_move }
     }
 
     /// The table at the top of this file.
     fn on_duty(&self, revision: &Slot, bridges: impl Fn(&InstanceState) -> bool) -> Posts {
         let copy = |post: &Post| &revision.instances[post.index];
 
+        let has_vanished = self.has_vanished(revision);
+        let posts = |status: InstanceStatus, duty: Duty| {
+            let copies = revision.instances.iter().enumerate();
+            copies
+                .filter(move |(_, state)| state.status == status && !state.instance.is_unreadable())
+                .map(move |(index, state)| Post {
+                    index,
+                    duty,
+                    can_serve: self.is_alive(state) && !has_vanished,
+                })
+        };
+
         // The first row, in the fence's order of preference.
-        let mut on_duty: Posts = posts(revision, InstanceStatus::Current, Duty::Primary).collect();
+        let mut on_duty: Posts = posts(InstanceStatus::Current, Duty::Primary).collect();
         on_duty.sort_by_key(|post| position_in_fence(revision, copy(post)));
 
         // The second row.
-        let outside = posts(revision, InstanceStatus::Outside, Duty::Standby);
+        for post in
+            on_duty.iter_mut().filter(|post| is_given_up(revision, &revision.instances[post.index]))
+        {
+            post.duty = Duty::Standby;
+        }
+
+        // The third row.
+        let outside = posts(InstanceStatus::Outside, Duty::Standby);
         on_duty.extend(outside.filter(|post| bridges(copy(post))));
 
         // The last two rows together, the later deploy first.
@@ -124,7 +143,7 @@ impl<'a, 'm> Duties<'a, 'm> {
             let is_inside = position_in_fence(revision, state).is_some();
             if is_inside { !any_alive } else { !any_ready && bridges(state) }
         };
-        let old = posts(revision, InstanceStatus::Old, Duty::Standby);
+        let old = posts(InstanceStatus::Old, Duty::Standby);
         let mut old: Vec<Post> = old.filter(|post| is_needed(copy(post))).collect();
         old.sort_by_key(|post| Reverse(copy(post).instance.generation()));
         on_duty.extend(old);
@@ -141,8 +160,8 @@ impl<'a, 'm> Duties<'a, 'm> {
 
     /// The marks of the move to add, now that the revision has arrived. Empty if every leaver has
     /// one already.
-    fn completed_move(&self, revision: &Slot, marks: &[KnownMark]) -> Vec<KnownMark> {
-        if leavers(revision).all(|leaver| has_left(leaver, marks)) {
+    fn completed_move(&self, revision: &Slot, marks: &[&Mark]) -> Vec<Mark> {
+        if leavers(revision).all(|leaver| has_left(leaver, marks.iter().copied())) {
             return Vec::new();
         }
         let id = &revision.input.id;
@@ -156,8 +175,7 @@ impl<'a, 'm> Duties<'a, 'm> {
         Mark::new(moved, revision.generation())
             .limited_to(left.chain(unseen))
             .into_iter()
-            .filter(|mark| marks.iter().all(|known| known.mark != *mark))
-            .map(|mark| KnownMark { mark, stored: Vec::new(), was_stored: false })
+            .filter(|mark| !marks.contains(&mark))
             .collect()
     }
 
@@ -233,17 +251,16 @@ impl<'a, 'm> Duties<'a, 'm> {
     }
 }
 
-/// A post with this duty for each readable copy that has this status.
-fn posts(revision: &Slot, status: InstanceStatus, duty: Duty) -> impl Iterator<Item = Post> {
-    let copies = revision.instances.iter().enumerate();
-    copies
-        .filter(move |(_, state)| state.status == status && !state.instance.is_unreadable())
-        .map(move |(index, _)| Post { index, duty })
-}
-
 /// The copies of the last deploy that are inside the fence.
 fn primaries(revision: &Slot) -> impl Iterator<Item = &InstanceState> {
     revision.instances.iter().filter(|state| state.status == InstanceStatus::Current)
+}
+
+/// Whether a later stamp of the same deploy has left this copy out. Calls then leave it, so that
+/// its backend's count shows whether anything else still calls it.
+fn is_given_up(revision: &Slot, state: &InstanceState) -> bool {
+    let is_named = stamped_backends(revision).any(|backend| backend == state.instance.backend());
+    state.instance.rank() < revision.newest.rank() && !is_named
 }
 
 /// The copies outside the fence, less the conflicts.
@@ -257,8 +274,8 @@ fn stamped_backends(revision: &Slot) -> impl Iterator<Item = &BackendName> {
 }
 
 /// Whether one of the marks says that this copy's move is complete.
-fn has_left(state: &InstanceState, marks: &[KnownMark]) -> bool {
-    marks.iter().any(|known| marks::is_move_of(&known.mark, &state.instance))
+fn has_left<'a>(state: &InstanceState, mut marks: impl Iterator<Item = &'a Mark>) -> bool {
+    marks.any(|mark| marks::is_move_of(mark, &state.instance))
 }
 
 fn position_in_fence(revision: &Slot, state: &InstanceState) -> Option<usize> {

@@ -38,13 +38,13 @@ pub fn is_unchanged_by_reload(before: &Config, after: &Config) -> bool {
         releases,
         teams,
         sync,
+        domains,
         // Neither deriving nor planning reads these.
         hash: _,
         names_key_file: _,
         positions: _,
         require_annotations: _,
         config_map_trouble: _,
-        domains: _,
         secrets: _,
         timeouts: _,
         warnings: _,
@@ -60,4 +60,5 @@ pub fn is_unchanged_by_reload(before: &Config, after: &Config) -> bool {
         && *releases == before.releases
         && teams.iter().map(Team::name).eq(before.teams.iter().map(Team::name))
         && *sync == before.sync
+        && *domains == before.domains
 }

@@ -20,6 +20,7 @@ use crate::openfaas::FunctionId;
 /// | [Which revisions had calls](Self::had_calls) | A pin waits until its revision is ready |
 pub struct Memory<'a> {
     marks: &'a [KnownMark],
+    /// Sorted by their slots.
     revisions: SmallVec<[RememberedRevision<'a>; 1]>,
     /// Only `was_unread` reads this. A list of the unread backends would make every derivation
     /// slower as backends are added, and only a move asks.
@@ -48,7 +49,9 @@ impl<'a> Memory<'a> {
             serving: revision.targets().map(|target| target.instance.backend()).collect(),
             had_calls: function.table.current.iter().any(|(taker, _)| *taker == position),
         };
-        let revisions = function.revisions.iter().enumerate().map(remember).collect();
+        let mut revisions: SmallVec<[RememberedRevision<'a>; 1]> =
+            function.revisions.iter().enumerate().map(remember).collect();
+        revisions.sort_by_key(|revision| revision.slot);
         Self { marks: &function.marks, revisions, evidence }
     }
 
@@ -79,7 +82,8 @@ impl<'a> Memory<'a> {
     }
 
     fn revision_in(&self, slot: &str) -> Option<&RememberedRevision<'a>> {
-        self.revisions.iter().find(|revision| revision.slot == slot)
+        let position = self.revisions.binary_search_by_key(&slot, |revision| revision.slot).ok()?;
+        self.revisions.get(position)
     }
 }
 

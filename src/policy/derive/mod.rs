@@ -27,11 +27,13 @@ pub use self::precedence::is_stamp_misplaced;
 use self::slots::SortedCopies;
 pub use self::slots::placement_input;
 use super::keepers::Keepers;
+use super::marks::MarksBySlot;
+use super::revisions::Roles;
 use super::{marks, revisions, routes, unreadable};
 use crate::config::Config;
 use crate::model::{
-    CallPolicy, Evidence, Function, Holdings, Observations, PlacementInput, Revision,
-    RevisionTable, Revisions, Stop,
+    CallPolicy, Evidence, Function, Holdings, KnownMark, Mark, Observations, PlacementInput,
+    Revision, RevisionTable, Revisions, Stop,
 };
 
 /// Returns `None` if there is nothing left to know of the function.
@@ -40,8 +42,8 @@ pub fn derive(
     observations: Observations,
     memory: &Memory<'_>,
 ) -> Option<Function> {
-    let holdings = holdings(evidence, observations, memory);
-    let table = revisions::build(evidence, &holdings, memory);
+    let (holdings, roles) = holdings(evidence, observations, memory);
+    let table = revisions::build(evidence, &holdings, &roles, memory);
     let calls = call_policy(evidence.config(), &holdings, &table);
     let holdings = Holdings { marks: marks::unspent(evidence, &holdings), ..holdings };
     let is_known =
@@ -50,26 +52,36 @@ pub fn derive(
 }
 
 /// Sorts the copies into slots, and makes a revision of each slot. The marks gain those of each
-/// move that has just completed.
-fn holdings(evidence: Evidence<'_>, observations: Observations, memory: &Memory<'_>) -> Holdings {
+/// move that has just completed, and of each decision that no mark records yet.
+fn holdings(
+    evidence: Evidence<'_>,
+    observations: Observations,
+    memory: &Memory<'_>,
+) -> (Holdings, Roles) {
     let Observations { id, slots: copies_by_name, marks, decided } = observations;
     let mut marks = marks::merge(marks, decided, memory.marks());
-    let copies = SortedCopies::new(evidence, &id, copies_by_name, &marks);
+    let marks_by_slot = MarksBySlot::new(&marks);
+    let copies = SortedCopies::new(evidence, &id, copies_by_name, &marks_by_slot);
     let slots = copies.slots(evidence, &id);
 
     let keepers = Keepers::of_slots(evidence, &id, &slots);
-    let stages = revisions::decide_stages(evidence.config(), &slots, &marks, &keepers);
+    let roles = revisions::decide_roles(evidence.config(), &slots, &marks_by_slot, &keepers);
     let duties = Duties::new(evidence, memory, &slots, &keepers);
-    let mut revisions = Revisions::with_capacity(slots.len());
-    for (slot, stage) in slots.into_iter().zip(stages) {
-        let Roster { on_duty, has_arrived, can_serve, new_marks } = duties.roster(&slot, &marks);
-        marks.extend(new_marks);
-        revisions.push(Revision { slot, on_duty, can_serve, has_arrived, stage });
+    let mut new_marks: Vec<Mark> = Vec::new();
+    for (slot, (role, _)) in slots.iter().zip(&roles.of_slots) {
+        new_marks.extend(revisions::marks_to_record(slot, *role, &marks_by_slot, &keepers));
     }
+    let mut revisions = Revisions::with_capacity(slots.len());
+    for (slot, &(role, career)) in slots.into_iter().zip(&roles.of_slots) {
+        let Roster { on_duty, has_arrived, completed_move } = duties.roster(&slot, &marks_by_slot);
+        new_marks.extend(completed_move);
+        revisions.push(Revision { slot, on_duty, has_arrived, role, career });
+    }
+    marks.extend(new_marks.into_iter().map(KnownMark::decided));
 
     let SortedCopies { removed, mut intruders, .. } = copies;
     intruders.retain(|intruder| intruder.function() == id);
-    Holdings { id, revisions, removed, intruders, marks }
+    (Holdings { id, revisions, removed, intruders, marks }, roles)
 }
 
 /// `None` if nothing steers or guards the function's calls.

@@ -1,5 +1,6 @@
 //! Which of the copies in a slot is the newest, and how each of the others stands to it.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use crate::config::{BackendName, Config};
@@ -64,10 +65,14 @@ pub fn intruders(
     slots: &[Vec<Arc<Instance>>],
 ) -> Vec<Arc<Instance>> {
     let all = || slots.iter().flatten();
+    let holders: BTreeSet<&BackendName> = all().map(|copy| copy.backend()).collect();
     let intrudes = |newcomer: &&Arc<Instance>| {
         let Some(stamp) = newcomer.stamp().filter(|stamp| is_limited(config, stamp)) else {
             return false;
         };
+        if holders.iter().all(|backend| reaches(config, stamp, backend)) {
+            return false;
+        }
         let mut rivals =
             all().filter(|other| other.name == newcomer.name || other.function() == *id);
         rivals.any(|other| is_protected(config, other, newcomer, stamp))

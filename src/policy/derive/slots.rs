@@ -9,10 +9,11 @@ use http::HeaderValue;
 use super::precedence;
 use crate::config::{BackendName, Config};
 use crate::model::{
-    Conflict, Evidence, Fence, Instance, InstanceState, InstanceStates, InstanceStatus, KnownMark,
+    Conflict, Evidence, Fence, Instance, InstanceState, InstanceStates, InstanceStatus,
     PlacementInput, Routing, SecretStore, Slot, digest, tag,
 };
 use crate::openfaas::FunctionId;
+use crate::policy::marks::MarksBySlot;
 use crate::policy::placement::fence::{self, FenceRules};
 use crate::policy::placement::homecoming;
 use crate::policy::{FunctionSettings, secrets};
@@ -41,13 +42,14 @@ impl SortedCopies {
         evidence: Evidence<'_>,
         id: &FunctionId,
         mut live: Vec<Vec<Arc<Instance>>>,
-        marks: &[KnownMark],
+        marks: &MarksBySlot<'_>,
     ) -> Self {
         let config = evidence.config();
         let uses_secrets = live.iter().flatten().any(|copy| !copy.secrets.is_empty());
         let secret_stores =
             if uses_secrets { evidence.secret_stores(&id.namespace) } else { Vec::new() };
-        let is_removed = |copy: &Instance| marks.iter().any(|known| known.mark.hides(copy));
+        let is_removed =
+            |copy: &Instance| marks.about(&copy.name).any(|known| known.mark.hides(copy));
         let mut removed = Vec::new();
         for copies in &mut live {
             copies.retain(|copy| config.backend(copy.backend()).is_some());

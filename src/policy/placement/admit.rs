@@ -3,17 +3,17 @@
 use std::sync::Arc;
 
 use super::fence::{self, FenceRules};
+use super::naming::{self, DeployRequest, Naming};
 use super::place::{Placed, PlacementRequest, SkipReason};
 use super::{AdmitError, privacy};
 use crate::config::{BackendName, Config, Namespaces, Role, User};
 use crate::model::{
-    Evidence, Fence, Function, Generation, PlacementInput, Snapshot, TrialKind, tag,
+    Evidence, Fence, Function, Generation, PlacementInput, Revision, Snapshot, tag,
 };
-use crate::openfaas::FunctionId;
 use crate::openfaas::name::{self, listed, quoted};
-use crate::policy::FunctionSettings;
+use crate::openfaas::{Deployment, FunctionId};
 use crate::policy::routing::resolve;
-use crate::policy::{annotations, revisions, unreadable};
+use crate::policy::{annotations, unreadable};
 
 /// A plain stamp or a claim this far ahead is a forgery, and must not drag generations along.
 const FORGED_LEAD_MILLIS: u64 = 24 * 60 * 60 * 1000;
@@ -24,8 +24,9 @@ const FORGED_LEAD_MILLIS: u64 = 24 * 60 * 60 * 1000;
 #[derive(Debug)]
 pub struct Admission {
     pub input: PlacementInput,
-    pub revision: Option<Arc<str>>,
-    pub trial: Option<TrialKind>,
+    pub naming: Naming,
+    /// See [`Stamp::in_place`](crate::model::Stamp::in_place).
+    pub in_place: Vec<BackendName>,
     /// Whether the deploy takes the place of copies whose stamps are unreadable.
     pub recovers: bool,
     /// The other revisions that stay trusted beside this one, though their stamps are not sealed.
@@ -44,11 +45,11 @@ pub struct Admission {
 
 /// Checks a deploy against the user's rights and the functions that exist, and finds its fence.
 pub fn admit(
-    snapshot: &Snapshot,
-    user: &User,
+    evidence: Evidence<'_>,
     input: PlacementInput,
-    image: &str,
+    deploy: DeployRequest<'_>,
 ) -> Result<Admission, AdmitError> {
+    let (snapshot, user) = (evidence.snapshot, deploy.user);
     let (config, id) = (&*snapshot.config, &input.id);
     let function = snapshot.function(&id.namespace, &id.name);
     // faasd takes more names than Kubernetes, and what runs there may be updated.
@@ -61,15 +62,14 @@ pub fn admit(
     if let Some(cause) = function.and_then(|function| unreadable::lock_against(user, function)) {
         return Err(AdmitError::Locked(id.clone(), cause));
     }
-    let evidence = Evidence::of(snapshot);
     let recovers = unreadable::is_recovery(evidence, user, id);
-    let revision = revision_of(config, &input, image)?;
+    let naming = naming::name(evidence, &input, deploy)?;
+    let revision = &naming.revision;
     let slot = tag::slot(&id.name, revision.as_deref());
     if revision.is_none() && annotations::canary(&input.annotations).is_some() {
         return Err(AdmitError::LoneCanary);
     }
     check_clash(snapshot, user, id, &slot, revision.as_deref())?;
-    let trial = trial(snapshot, &input, &slot)?;
     let inherits = function.map(|function| unsealed_slots(function, &slot)).unwrap_or_default();
 
     let before = function.and_then(|function| function.revision_in(&slot));
@@ -103,10 +103,11 @@ pub fn admit(
         .map(|instance| instance.backend().clone())
         .collect();
     let public_holders = privacy::public_holders(evidence, user, &input);
+    let in_place = before.map(|before| updated_in_place(before, &input, deploy.request));
     Ok(Admission {
         input,
-        revision,
-        trial,
+        naming,
+        in_place: in_place.unwrap_or_default(),
         recovers,
         inherits,
         fence,
@@ -195,22 +196,18 @@ pub fn next_generation(known: Option<&Function>, now_millis: u64, write: u32) ->
     Generation::after(credible.chain(marked).max(), now_millis, write)
 }
 
-/// The revision that a deploy makes: its annotation's, or else its image's tag. `None` if the
-/// function has revisions off.
-pub fn revision_of(
-    config: &Config,
+/// The holders of `revision` on which this deploy would be written over a running copy.
+fn updated_in_place(
+    revision: &Revision,
     input: &PlacementInput,
-    image: &str,
-) -> Result<Option<Arc<str>>, AdmitError> {
-    if !FunctionSettings::of(config, input).has_revisions {
-        return Ok(None);
-    }
-    let name =
-        annotations::revision(&input.annotations).map_or_else(|| tag::of_image(image), Into::into);
-    if !tag::is_valid(&name) || name == tag::CURRENT {
-        return Err(AdmitError::Tag(quoted(&name)));
-    }
-    Ok(Some(name.as_ref().into()))
+    request: &Deployment,
+) -> Vec<BackendName> {
+    let is_repeat = naming::is_repeat_of(revision, input, request);
+    let copies = revision.own_instances().filter(|copy| {
+        let has_same_request = is_repeat && copy.generation() == revision.newest.generation();
+        copy.would_be_updated_in_place(has_same_request)
+    });
+    copies.map(|copy| copy.backend().clone()).collect()
 }
 
 /// The slots of the trusted revisions that have no sealed stamp, less the one being deployed.
@@ -219,27 +216,6 @@ fn unsealed_slots(function: &Function, deployed_slot: &str) -> Vec<Arc<str>> {
     let newest_copies = trusted.map(|revision| &revision.newest);
     let unsealed = newest_copies.filter(|copy| !copy.is_sealed() && !copy.is_unreadable());
     unsealed.map(|copy| copy.name.clone()).filter(|slot| **slot != *deployed_slot).collect()
-}
-
-/// `None` unless the deploy is to be rolled out. A deploy of the current revision's tag is no
-/// rollout: it updates that revision in place.
-fn trial(
-    snapshot: &Snapshot,
-    input: &PlacementInput,
-    slot: &str,
-) -> Result<Option<TrialKind>, AdmitError> {
-    if FunctionSettings::of(&snapshot.config, input).rollout.is_none() {
-        return Ok(None);
-    } else if annotations::canary(&input.annotations).is_some() {
-        return Err(AdmitError::CanaryInRollout);
-    }
-    let Some(function) = snapshot.function(&input.id.namespace, &input.id.name) else {
-        return Ok(Some(TrialKind::First));
-    };
-    let current =
-        revisions::current_position(function).map(|position| &function.revisions[position]);
-    let is_in_place = current.is_some_and(|current| *current.newest.name == *slot);
-    Ok((!is_in_place).then_some(TrialKind::Canary))
 }
 
 /// A deploy may take neither another function's name on the backends, nor one of its URLs.

@@ -7,6 +7,7 @@
 //! | `vet`, `bounds` | Whether the request is well formed, and small enough |
 //! | `namespace` | The function's namespace |
 //! | `admit`, `error` | Whether this user may deploy it, or why not |
+//! | `naming` | Which revision it makes, and whether that is rolled out |
 //! | `fence`, `constraint` | The backends that it may be on |
 //! | `place` | Which of those backends get a copy. The reconciler asks this too |
 //! | `refusers` | Which backends to write to first |
@@ -22,6 +23,7 @@ mod error;
 pub mod fence;
 pub mod homecoming;
 pub mod namespace;
+pub mod naming;
 pub mod nesting;
 pub mod overrides;
 pub mod place;

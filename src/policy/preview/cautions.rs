@@ -2,7 +2,6 @@
 
 use crate::config::{Auth, Config, Role, User};
 use crate::model::{Function, Snapshot};
-use crate::policy::revisions;
 
 /// Tells `user` nothing of the functions and backends beyond their grant.
 pub fn cautions(before: &Snapshot, config: &Config, user: &User) -> Vec<String> {
@@ -49,12 +48,13 @@ fn missing_pins(before: &Snapshot, config: &Config, user: &User) -> Vec<String> 
     {
         let function = before.function(&id.namespace, &id.name);
         let is_deployed = |function: &Function, tag: &str| {
-            function.revisions.iter().any(|revision| {
-                revision.tag.as_deref() == Some(tag)
-                    && revision.own_instances().any(|instance| user.has_backend(instance.backend()))
+            function.position_of(tag).is_some_and(|position| {
+                function.revisions[position]
+                    .own_instances()
+                    .any(|instance| user.has_backend(instance.backend()))
             })
         };
-        for (name, tag) in revisions::pins(release) {
+        for (name, tag) in release.pins() {
             if !function.is_some_and(|function| is_deployed(function, tag)) {
                 let why = if function.is_some_and(|function| !function.has_revisions()) {
                     "but it was deployed with revisions off"

@@ -39,6 +39,7 @@ impl Preview<'_> {
         }
         if let Some(new) = new.filter(|function| function.exists()) {
             changes.extend(self.releases(old, &new));
+            changes.extend(self.gain_of_revisions(old, &new));
             changes.extend(self.expiries(old, &new));
             changes.extend(self.displacement(old, &new));
             changes.extend(self.bare_name(old));
@@ -71,7 +72,7 @@ fn call_settings(old: &Function, new: &Function) -> Vec<Change> {
     if old.call_rules().ne(new.call_rules()) {
         changes.push(Change::new(Effect::Shift, "its call rules change"));
         let named = new.call_rules().filter_map(|rule| rule.revision.as_deref());
-        for name in named.filter(|name| resolve::split(new, name).is_none()) {
+        for name in named.filter(|name| !resolve::is_known(new, name)) {
             let detail = format!("a call rule of {} names {name}, which is not deployed", old.id);
             changes.push(Change::new(Effect::Warning, detail));
         }

@@ -4,24 +4,46 @@ use std::collections::BTreeSet;
 
 use super::Preview;
 use super::change::{Change, Effect};
-use crate::model::Function;
+use crate::config::{Config, Release};
+use crate::model::{Function, tag};
 use crate::openfaas::name::listed;
+use crate::policy::FunctionSettings;
 use crate::policy::converge::{self, PlanOptions, RepairKind};
-use crate::policy::revisions;
 use crate::policy::routing::resolve;
 
 impl Preview<'_> {
     pub(super) fn releases(&self, old: &Function, new: &Function) -> Vec<Change> {
         let pinned =
             [self.before.config(), &self.after.config].map(|config| config.release(&old.id));
-        let pins = pinned.into_iter().flatten().flat_map(revisions::pins);
-        let names: BTreeSet<&str> = pins.map(|(name, _)| name).collect();
+        let pins = pinned.into_iter().flatten().flat_map(Release::pins);
+        let mut names: BTreeSet<&str> = pins.map(|(name, _)| name).collect();
+        names.insert(tag::CURRENT);
         let changes = names.into_iter().filter_map(|name| {
             let (from, to) = (shares(old, name), shares(new, name));
             let detail = format!("{name} reaches {to}, in place of {from}");
             (from != to).then(|| Change::new(Effect::Shift, detail))
         });
         changes.collect()
+    }
+
+    /// Warns of a function whose next deploy would be its first under a revision's own name.
+    pub(super) fn gain_of_revisions(&self, old: &Function, new: &Function) -> Option<Change> {
+        let has_revisions = |config: &Config, function: &Function| {
+            let mut inputs = function.slots().map(|slot| &slot.input);
+            inputs.any(|input| FunctionSettings::of(config, input).has_revisions)
+        };
+        if old.has_revisions()
+            || has_revisions(self.before.config(), old)
+            || !has_revisions(&self.after.config, new)
+        {
+            return None;
+        }
+        let detail = format!(
+            "{} gains revisions from its next deploy. Functions and connectors that call it through \
+             a backend's own gateway will not follow its releases; point them at the federator",
+            old.id
+        );
+        Some(Change::new(Effect::Warning, detail))
     }
 
     pub(super) fn expiries(&self, old: &Function, new: &Function) -> Vec<Change> {
@@ -44,10 +66,10 @@ impl Preview<'_> {
 
 /// The revisions that `current` or an alias reaches, in words.
 fn shares(function: &Function, name: &str) -> String {
-    let split = resolve::split(function, name);
-    let share = |(position, _): &(usize, u64)| {
-        let tag = function.revisions.get(*position)?.tag.as_deref()?;
-        Some(format!("{tag} ({:.0}%)", revisions::share(split?, *position)))
+    let split = resolve::split(function, name).cloned().unwrap_or_default();
+    let share = |position: usize| {
+        let tag = function.revisions[position].tag.as_deref()?;
+        Some(format!("{tag} ({:.0}%)", split.percent_of(position)))
     };
-    listed(split.into_iter().flatten().filter_map(share).collect::<BTreeSet<_>>())
+    listed(split.sharers().filter_map(share).collect::<BTreeSet<_>>())
 }

@@ -1,13 +1,11 @@
 //! Why a revision takes no calls, and what a rollout is waiting for.
 
 use super::judge::Hold;
-use super::{current_position, is_canary, share, stages};
 use crate::config::{BackendName, percent};
-use crate::model::{Evidence, Function, Instance, Readiness, Revision, Stage, Stop, Trial};
+use crate::model::{Evidence, Function, InstanceState, Readiness, Revision, Role, Stop, Trial};
 use crate::policy::keepers::Keepers;
-use crate::policy::unreadable;
 
-/// What keeps a rollout's calls from being compared. `is_up` tells of a backend's probes.
+/// What keeps a rollout's calls from being judged. `is_up` tells whether a backend answers.
 pub fn obstacle(
     evidence: Evidence<'_>,
     function: &Function,
@@ -15,74 +13,76 @@ pub fn obstacle(
     is_up: impl Fn(&BackendName) -> bool,
 ) -> Option<Hold> {
     let canary = &function.revisions[trial.canary];
-    let answers = |instance: &&std::sync::Arc<Instance>| {
-        is_up(instance.backend()) && !evidence.is_away(instance.backend(), &function.id.namespace)
-    };
-    let answering = canary.own_instances().filter(answers).count();
+    let is_in_reach = canary.own_instances().any(|copy| is_up(copy.backend()));
+    let can_either_serve = canary.can_serve() || function.revisions[trial.current].can_serve();
     if is_pinned(evidence, function) {
         Some(Hold::Pinned)
     } else if Keepers::of(evidence, function).is_any_unread() {
         Some(Hold::MarksUnread)
-    } else if answering == 0 || !function.revisions[trial.current].can_serve {
+    } else if !is_in_reach || !can_either_serve {
         Some(Hold::Outage)
     } else {
         trial.chance.is_none().then_some(Hold::Unready)
     }
 }
 
-/// Why a revision does not, and will not by itself, take all the calls that name none.
+/// Why a revision does not, and will not by itself, take all the calls that name none. `current`
+/// is the revision with that role.
 pub fn why_not_current(
     evidence: Evidence<'_>,
     function: &Function,
     position: usize,
+    current: Option<&Revision>,
 ) -> Option<String> {
-    if let Some(cause) = unreadable::lock_cause(function) {
-        return Some(Stop::Locked(cause).to_string());
+    if let Some(stop @ Stop::Locked(_)) =
+        function.calls.as_ref().and_then(|calls| calls.stop.as_ref())
+    {
+        return Some(stop.to_string());
     }
     let revision = function.revisions.get(position).filter(|_| function.has_revisions())?;
     if let Some(cause) = revision.newest.unreadable_because() {
         let slot = &revision.newest.name;
         return Some(format!("{cause}. Deploy it again, or remove {slot}"));
     }
-    let has_all = share(&function.table.current, position) >= 100.0;
-    let current = current_position(function).map(|at| (at, &function.revisions[at]));
+    let is_pinned = is_pinned(evidence, function);
     let release =
         format!("`faas-federated release {} {}` makes it current", function.id, revision.name());
-    let why = match (revision.stage, current) {
-        _ if is_pinned(evidence, function) && has_all => return None,
-        (Stage::Withdrawn(why), _) => format!("withdrawn, since {why}"),
-        _ if is_pinned(evidence, function) => Hold::Pinned.to_string(),
-        (Stage::OnTrial(_), Some(_)) => return None,
-        (Stage::OnTrial(_), None) => Hold::MarksUnread.to_string(),
-        (Stage::Replaced, _) => {
+    let why = match revision.role {
+        _ if is_pinned && function.table.current.percent_of(position) >= 100.0 => return None,
+        Role::Withdrawn(why) => format!("withdrawn, since {why}"),
+        _ if is_pinned => Hold::Pinned.to_string(),
+        Role::OnTrial(_) if current.is_some() => return None,
+        Role::OnTrial(_) => Hold::MarksUnread.to_string(),
+        Role::Replaced => {
             "a later deploy or release replaced it before its rollout had ended".to_owned()
         }
-        (_, Some((at, _))) if at == position => {
-            let canary = (0..function.revisions.len())
-                .find(|other| *other != at && has_share(function, *other))?;
-            format!(
-                "the canary {} has a share; `faas-federated rollback {}` withdraws it",
-                function.revisions[canary].name(),
-                function.id
-            )
+        Role::Current => {
+            let mut revisions = function.revisions.iter();
+            let canary = revisions.find(|other| matches!(other.role, Role::Canary(1..)))?;
+            format!("the canary {} has a share; {release} and ends that", canary.name())
         }
-        (Stage::Canary(canary_share, _), _) if is_canary(function, position) => {
-            format!("it is a canary, at {}%; {release}", percent(canary_share))
-        }
-        (_, current) => {
-            let (_, current) = current?;
-            let deployed = revision.generation();
-            let why = if stages::release_of(&function.marks, current) > Some(deployed) {
-                "was released after it"
-            } else if current.generation() > deployed {
-                "was deployed after it"
-            } else {
-                "is a higher or more stable version"
-            };
-            format!("{} {why}; {release}", current.name())
+        Role::Canary(share) => format!("it is a canary, at {}%; {release}", percent(share)),
+        Role::Previous | Role::Spare | Role::FormerCanary => {
+            let current = current?;
+            format!("{} {}; {release}", current.name(), why_preferred(current, revision))
         }
     };
     Some(why)
+}
+
+/// The first of the `wanted` backends that is not known to have a revision's last deploy, in words.
+pub fn why_not_written(
+    evidence: Evidence<'_>,
+    revision: &Revision,
+    wanted: &[BackendName],
+) -> Option<String> {
+    expected_backends(revision, wanted).into_iter().find_map(|backend| {
+        if evidence.is_away(backend, &revision.input.id.namespace) {
+            return Some(format!("{backend} is not answering"));
+        }
+        let has_it = last_deploy_on(revision, backend).is_some();
+        (!has_it).then(|| format!("{backend} does not have it yet"))
+    })
 }
 
 /// The first of the `wanted` backends on which a revision's last deploy is not ready, in words.
@@ -92,32 +92,58 @@ pub fn why_not_ready(
     wanted: &[BackendName],
 ) -> Option<String> {
     let why = |backend: &BackendName| {
-        let copy = revision.newest_copies().find(|state| state.instance.backend() == backend);
-        Some(match copy.map(|state| state.readiness) {
-            _ if evidence.is_away(backend, &revision.input.id.namespace) => {
-                format!("{backend} is not answering")
+        let capabilities = evidence.snapshot.backends.capabilities(backend);
+        match last_deploy_on(revision, backend)?.readiness {
+            Readiness::Starting => Some(format!("it is starting on {backend}")),
+            Readiness::Cold if capabilities.no_replicas_means_dead => {
+                Some(format!("it is not running on {backend}"))
             }
-            None => format!("{backend} does not have it yet"),
-            Some(Readiness::Starting) => format!("it is starting on {backend}"),
-            Some(Readiness::Cold)
-                if evidence.snapshot.backends.capabilities(backend).no_replicas_means_dead =>
-            {
-                format!("it is not running on {backend}")
-            }
-            Some(Readiness::Ready | Readiness::Cold) => return None,
-        })
+            Readiness::Ready | Readiness::Cold => None,
+        }
     };
-    if revision.stamp().is_some() {
-        return wanted.iter().find_map(why);
-    }
-    // Nobody has asked for more copies of a function that no federator deployed.
-    revision.newest_copies().map(|state| state.instance.backend()).find_map(why)
+    why_not_written(evidence, revision, wanted)
+        .or_else(|| expected_backends(revision, wanted).into_iter().find_map(why))
 }
 
-fn has_share(function: &Function, position: usize) -> bool {
-    let is_idle =
-        matches!(function.revisions[position].stage, Stage::Canary(0, _) | Stage::OnTrial(_));
-    is_canary(function, position) && !is_idle
+/// The `wanted` backends whose ready replicas may still be those of an earlier deploy. Kubernetes
+/// keeps the old pods until the new ones are ready, and OpenFaaS counts both alike.
+pub fn hiding_an_update<'a>(
+    evidence: Evidence<'_>,
+    revision: &Revision,
+    wanted: &'a [BackendName],
+) -> Vec<&'a BackendName> {
+    let hides = |backend: &&BackendName| {
+        let keeps_old_replicas =
+            !evidence.snapshot.backends.capabilities(backend).update_destroys_copy;
+        let copy = last_deploy_on(revision, backend);
+        keeps_old_replicas && copy.is_some_and(|copy| copy.instance.was_updated_in_place())
+    };
+    wanted.iter().filter(hides).collect()
+}
+
+/// Nobody has asked for more copies of a function that no federator deployed.
+fn expected_backends<'a>(
+    revision: &'a Revision,
+    wanted: &'a [BackendName],
+) -> Vec<&'a BackendName> {
+    match revision.stamp() {
+        Some(_) => wanted.iter().collect(),
+        None => revision.newest_copies().map(|copy| copy.instance.backend()).collect(),
+    }
+}
+
+fn last_deploy_on<'a>(revision: &'a Revision, backend: &BackendName) -> Option<&'a InstanceState> {
+    revision.newest_copies().find(|copy| copy.instance.backend() == backend)
+}
+
+fn why_preferred(current: &Revision, other: &Revision) -> &'static str {
+    if current.career.released > Some(other.generation()) {
+        "was released after it"
+    } else if current.generation() > other.generation() {
+        "was deployed after it"
+    } else {
+        "is a higher or more stable version"
+    }
 }
 
 fn is_pinned(evidence: Evidence<'_>, function: &Function) -> bool {

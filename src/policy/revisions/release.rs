@@ -1,10 +1,8 @@
 //! Decides the marks of a user's `release` or `rollback`.
 
-use super::candidate::{Candidate, base, previous};
-use super::stages;
 use crate::config::{Config, Share, User};
 use crate::model::stamp::DecodeError;
-use crate::model::{Fact, Function, Generation, Mark, ReleaseStep, Revision, Withdrawal};
+use crate::model::{Fact, Function, Generation, Mark, ReleaseStep, Revision, Role, Withdrawal};
 use crate::openfaas::FunctionId;
 use crate::openfaas::name::{listed, quoted};
 use crate::policy::placement::admit;
@@ -14,8 +12,16 @@ use crate::policy::placement::admit;
 pub enum ReleaseRequest {
     /// Makes a revision current or, with a share, a canary.
     Release { tag: String, share: Option<Share> },
-    /// Withdraws the live canaries or, if there are none, the current revision.
+    /// Undoes the last deploy or release, unless that is withdrawn already.
     Rollback,
+}
+
+/// What a request comes to, as [`plan`] decides it.
+pub struct ReleasePlan<'a> {
+    /// The revision that is released or withdrawn.
+    pub revision: &'a Revision,
+    /// They are to be stored in this order. Empty if a rollback has nothing left to undo.
+    pub marks: Vec<Mark>,
 }
 
 /// Why [`plan`] refuses a request, in the words that the user sees.
@@ -35,90 +41,99 @@ pub enum ReleaseError {
         "function {0} has no other revision that can be current and take the rest of the calls; release one first"
     )]
     Alone(FunctionId),
-    #[error("function {0} has no canary, and no revision that was current before")]
+    #[error("function {0} has no revision that was current before its present one")]
     NothingEarlier(FunctionId),
 }
 
-/// Each revision that changes, and its mark. They are to be stored in this order.
+/// The marks of a request, which all have this `generation`.
 pub fn plan<'a>(
     config: &Config,
     user: &User,
     function: &'a Function,
     request: &ReleaseRequest,
     generation: Generation,
-) -> Result<Vec<(&'a Revision, Mark)>, ReleaseError> {
+) -> Result<ReleasePlan<'a>, ReleaseError> {
     let id = || function.id.clone();
     if !admit::may_write(user, config, function) {
         return Err(ReleaseError::NotYours(id()));
     } else if !function.has_revisions() {
         return Err(ReleaseError::NoRevisions(id()));
     }
-    let changes = match request {
-        ReleaseRequest::Release { tag, share } => vec![release(function, tag, *share)?],
+    let (revision, changes) = match request {
+        ReleaseRequest::Release { tag, share } => {
+            let (revision, step) = release(function, tag, *share)?;
+            (revision, vec![(revision, step)])
+        }
         ReleaseRequest::Rollback => {
             rollback(function).ok_or_else(|| ReleaseError::NothingEarlier(id()))?
         }
     };
     let mut marks = Vec::new();
-    for (revision, step) in changes {
-        let mark = Mark::new(Fact::release(id(), revision.newest.name.clone(), step), generation);
-        let parts = match &user.backends {
-            Some(granted) => mark.limited_to(granted),
-            None => vec![mark],
-        };
-        marks.extend(parts.into_iter().map(|mark| (revision, mark)));
+    for (changed, step) in changes {
+        let mark = Mark::new(Fact::release(id(), changed.newest.name.clone(), step), generation);
+        match &user.backends {
+            Some(granted) => marks.extend(mark.limited_to(granted)),
+            None => marks.push(mark),
+        }
     }
-    if marks.iter().any(|(_, mark)| mark.unsigned_name().is_none()) {
+    if marks.iter().any(|mark| mark.unsigned_name().is_none()) {
         return Err(ReleaseError::Name(id()));
     }
-    Ok(marks)
+    Ok(ReleasePlan { revision, marks })
 }
+
+/// A revision, and what its new mark says.
+type Change<'a> = (&'a Revision, ReleaseStep);
 
 fn release<'a>(
     function: &'a Function,
     tag: &str,
     share: Option<Share>,
-) -> Result<(&'a Revision, ReleaseStep), ReleaseError> {
+) -> Result<Change<'a>, ReleaseError> {
     const SHOWN: usize = 20;
-    let revision = function.tagged(tag).ok_or_else(|| ReleaseError::Unknown {
+    let position = function.position_of(tag).ok_or_else(|| ReleaseError::Unknown {
         function: function.id.clone(),
         tag: quoted(tag),
         choices: listed(function.revisions.iter().take(SHOWN).map(|revision| revision.name())),
     })?;
+    let revision = &function.revisions[position];
     if let Some(cause) = revision.newest.unreadable_because() {
         return Err(ReleaseError::Unreadable { tag: quoted(tag), cause });
     }
-    let has_other = Candidate::all(function)
-        .iter()
-        .any(|candidate| candidate.tag != tag && candidate.is_regular());
+    let mut others = function.revisions.iter().filter(|other| other.name() != revision.name());
     match share {
         None => Ok((revision, ReleaseStep::Current)),
-        Some(share) if has_other => Ok((revision, ReleaseStep::Share(share))),
+        Some(share) if others.any(|other| other.role.may_stand_in()) => {
+            Ok((revision, ReleaseStep::Share(share)))
+        }
         Some(_) => Err(ReleaseError::Alone(function.id.clone())),
     }
 }
 
-fn rollback(function: &Function) -> Option<Vec<(&Revision, ReleaseStep)>> {
-    const WITHDRAWN: ReleaseStep = ReleaseStep::Withdrawn(Withdrawal::Rollback);
-    let candidates = Candidate::all(function);
-    let mut all: Vec<&Candidate> = candidates.iter().collect();
-    let releases = stages::releases(&function.marks, function.slots());
-    let current = base(&all, &releases)?;
-    let canaries =
-        all.iter().filter(|candidate| candidate.live_share(current).is_some_and(|share| share > 0));
-    let mut changes: Vec<_> = canaries.map(|candidate| (candidate.revision, WITHDRAWN)).collect();
-    if !changes.is_empty() {
-        return Some(changes);
+/// The revision of the last deploy or release, and the changes that undo that.
+///
+/// | That revision is | The rollback |
+/// |---|---|
+/// | Withdrawn or replaced already | Changes nothing |
+/// | Current | Withdraws it, and returns to the previous one. `None` if there is none. |
+/// | Anything else | Withdraws it |
+///
+/// The withdrawal is stored first, so a rollback that is cut short is still safe to repeat.
+fn rollback(function: &Function) -> Option<(&Revision, Vec<Change<'_>>)> {
+    let undone = function.last_changed()?;
+    if undone.role.is_out() {
+        return Some((undone, Vec::new()));
     }
-    let earlier = previous(&all, &releases, current)?;
-    all.retain(|candidate| candidate.position != current.position);
-    // Usually the withdrawal says it all, and is then one write that cannot be half done.
-    let wakes_a_canary =
-        all.iter().any(|candidate| candidate.live_share(earlier).is_some_and(|share| share > 0));
-    if wakes_a_canary || base(&all, &releases).is_none_or(|next| next.position != earlier.position)
-    {
-        changes.push((earlier.revision, ReleaseStep::Current));
+    let mut changes = vec![(undone, ReleaseStep::Withdrawn(Withdrawal::Rollback))];
+    if undone.role == Role::Current {
+        let previous = function.with_role(Role::Previous)?;
+        let heir = function.table.heir.map(|position| &function.revisions[position]);
+        let is_heir = heir.is_some_and(|heir| heir.role == Role::Previous);
+        // Only a release keeps a canary that has ended from getting its share back.
+        let could_revive_a_canary = function.with_role(Role::FormerCanary).is_some();
+        if !is_heir || could_revive_a_canary {
+            changes.push((previous, ReleaseStep::Current));
+        }
     }
-    changes.push((current.revision, WITHDRAWN));
-    Some(changes)
+    Some((undone, changes))
 }

@@ -1,5 +1,6 @@
 //! One federator's counts of the calls that it has assigned to the two sides of a rollout.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use crate::config::{BackendName, Share, Strategy};
@@ -11,6 +12,7 @@ const SHORTEST_MILLIS: f64 = 0.1;
 const BUCKETS_PER_DOUBLING: f64 = 8.0;
 const BUCKETS: usize = 168;
 const CALLER_BITS: usize = 1 << 16;
+const MAX_FAILING_KEYS: usize = 1_024;
 
 /// Which of a rollout's two revisions a call was assigned to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -28,10 +30,21 @@ pub struct CountedCall<'a> {
     pub chance: f64,
     /// The backend whose calls it is compared with. `None` if that would not be fair.
     pub backend: Option<&'a BackendName>,
-    /// `None` if it failed.
-    pub took: Option<Duration>,
+    pub answer: Answer,
     /// A digest of its `sticky` key.
     pub caller: Option<u64>,
+    /// Whether this federator drew its side. Otherwise a key that came with the call decided it.
+    pub was_drawn: bool,
+}
+
+/// What a counted call got from the function.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Answer {
+    /// A success, after this time.
+    Served(Duration),
+    /// A 4xx.
+    Declined,
+    Failed,
 }
 
 /// The calls of one rollout that this federator has counted. The judge rules on it.
@@ -40,20 +53,36 @@ pub struct Tally {
     pub cells: Vec<Cell>,
     /// How long the calls that succeeded took, for each backend.
     pub times: Vec<(BackendName, Sides<Times>)>,
+    pub keys: KeyRecords,
     failed_callers: Callers,
+    declined_callers: Callers,
     /// The callers who have had a success counted at `served_step`.
     served_callers: Callers,
     served_step: Share,
 }
 
 /// The calls that were assigned with one chance, at one step.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Cell {
     pub step: Share,
     pub chance: f64,
+    /// The successes and failures. A 4xx is neither.
     pub counts: Sides<Counts>,
     /// The canary's failures that current would have been spared, had it been given the call.
-    pub unfair: u64,
+    unfair: u64,
+    pub declines: Sides<u64>,
+    /// Those of the `declines` whose side was [drawn](CountedCall::was_drawn).
+    pub drawn_declines: Sides<u64>,
+}
+
+/// How the calls with a `sticky` key have gone. Here every call counts, and not each key once.
+#[derive(Clone, Debug, Default)]
+pub struct KeyRecords {
+    /// The keys of which the canary has failed every call, with the number of those calls.
+    pub never_served: BTreeMap<u64, u32>,
+    /// The keys that have called the canary.
+    pub of_canary: Callers,
+    pub of_current: Counts,
 }
 
 /// One value for each of a rollout's two revisions.
@@ -69,7 +98,10 @@ pub struct Times([u32; BUCKETS]);
 
 /// A set of fixed size, which may take a new caller for a known one.
 #[derive(Clone, Debug, Default)]
-struct Callers(Vec<bool>);
+pub struct Callers {
+    seen: Vec<bool>,
+    count: usize,
+}
 
 /// The backend on which a canary's call is compared with current's. `ranking` is current's.
 ///
@@ -100,28 +132,40 @@ pub fn compared_on<'a>(
 
 impl Tally {
     pub fn record(&mut self, call: CountedCall<'_>) {
+        self.keys.record(call);
         if !self.is_new_caller(call) {
             return;
         }
-        let known =
-            self.cells.iter().position(|cell| (cell.step, cell.chance) == (call.step, call.chance));
-        let position = known.unwrap_or_else(|| {
-            self.cells.push(Cell {
-                step: call.step,
-                chance: call.chance,
-                counts: Sides::default(),
-                unfair: 0,
-            });
-            self.cells.len() - 1
-        });
-        let cell = &mut self.cells[position];
-        let counts = cell.counts.of(call.side);
-        counts.calls += 1;
-        counts.failed += u64::from(call.took.is_none());
-        match (call.took, call.backend) {
-            (Some(took), Some(backend)) => self.times_on(backend).of(call.side).add(took),
-            (None, None) => cell.unfair += 1,
-            _ => {}
+        if let (Answer::Served(took), Some(backend)) = (call.answer, call.backend) {
+            self.times_on(backend).of(call.side).add(took);
+        }
+        let cell = self.cell_of(call);
+        let is_fair = call.backend.is_some();
+        match call.answer {
+            Answer::Served(_) => cell.counts.of(call.side).calls += 1,
+            Answer::Failed => {
+                cell.counts.of(call.side).calls += 1;
+                cell.counts.of(call.side).failed += 1;
+                cell.unfair += u64::from(!is_fair);
+            }
+            Answer::Declined if is_fair => {
+                *cell.declines.of(call.side) += 1;
+                *cell.drawn_declines.of(call.side) += u64::from(call.was_drawn);
+            }
+            Answer::Declined => {}
+        }
+    }
+
+    /// Each side's calls at all steps together, with the 4xx answers as the `failed` ones.
+    pub fn declines(&self) -> Sides<Counts> {
+        let Sides { canary, current } = self.counts(None);
+        let with_declines = |others: Counts, of_side: fn(&Cell) -> u64| {
+            let declines: u64 = self.cells.iter().map(of_side).sum();
+            Counts { failed: declines, calls: others.calls + declines }
+        };
+        Sides {
+            canary: with_declines(canary, |cell| cell.declines.canary),
+            current: with_declines(current, |cell| cell.declines.current),
         }
     }
 
@@ -134,20 +178,28 @@ impl Tally {
         })
     }
 
-    /// A caller who keeps to one side counts for one failure, and for one success at each step.
+    /// A caller who keeps to one side counts for one failure and one 4xx, and for one success at
+    /// each step.
     fn is_new_caller(&mut self, call: CountedCall<'_>) -> bool {
         let Some(caller) = call.caller else { return true };
         if self.served_step != call.step {
             self.served_step = call.step;
             self.served_callers = Callers::default();
         }
-        let Callers(seen) =
-            if call.took.is_some() { &mut self.served_callers } else { &mut self.failed_callers };
-        seen.resize(CALLER_BITS, false);
-        let seen = &mut seen[caller as usize % CALLER_BITS];
-        let is_new = !*seen;
-        *seen = true;
-        is_new
+        match call.answer {
+            Answer::Served(_) => self.served_callers.insert(caller),
+            Answer::Declined => self.declined_callers.insert(caller),
+            Answer::Failed => self.failed_callers.insert(caller),
+        }
+    }
+
+    fn cell_of(&mut self, CountedCall { step, chance, .. }: CountedCall<'_>) -> &mut Cell {
+        let known = self.cells.iter().position(|cell| (cell.step, cell.chance) == (step, chance));
+        let position = known.unwrap_or_else(|| {
+            self.cells.push(Cell { step, chance, ..Cell::default() });
+            self.cells.len() - 1
+        });
+        &mut self.cells[position]
     }
 
     fn times_on(&mut self, backend: &BackendName) -> &mut Sides<Times> {
@@ -160,6 +212,47 @@ impl Tally {
                 self.times.len() - 1
             });
         &mut self.times[position].1
+    }
+}
+
+impl Cell {
+    /// The failures that the two sides can be compared by.
+    pub fn fair_failures(&self) -> Sides<u64> {
+        let Sides { canary, current } = self.counts;
+        Sides { canary: canary.failed - self.unfair, current: current.failed }
+    }
+}
+
+impl KeyRecords {
+    fn record(&mut self, call: CountedCall<'_>) {
+        let (Some(key), Some(_)) = (call.caller, call.backend) else { return };
+        let has_failed = call.answer == Answer::Failed;
+        if call.side == Side::Current {
+            self.of_current = self.of_current.plus(Counts { failed: has_failed.into(), calls: 1 });
+            return;
+        }
+        let is_first_call = self.of_canary.insert(key);
+        if !has_failed {
+            self.never_served.remove(&key);
+        } else if let Some(failures) = self.never_served.get_mut(&key) {
+            *failures = failures.saturating_add(1);
+        } else if is_first_call && self.never_served.len() < MAX_FAILING_KEYS {
+            self.never_served.insert(key, 1);
+        }
+    }
+}
+
+impl Callers {
+    pub fn count(&self) -> usize {
+        self.count
+    }
+
+    /// Returns whether the caller is new.
+    fn insert(&mut self, caller: u64) -> bool {
+        self.seen.resize(CALLER_BITS, false);
+        let was_seen = std::mem::replace(&mut self.seen[caller as usize % CALLER_BITS], true);
+        self.count += usize::from(!was_seen);
+        !was_seen
     }
 }
 

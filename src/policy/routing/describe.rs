@@ -116,7 +116,7 @@ fn for_federator(status: &mut FunctionStatus, revision: &Revision, shown: &Insta
     });
     // Show a revision that cannot serve as starting. The outer federator would take zero replicas
     // to mean asleep, and an idle copy's replicas to mean ready.
-    if !revision.can_serve {
+    if !revision.can_serve() {
         status.replicas = status.replicas.max(1);
         status.available_replicas = 0;
     }

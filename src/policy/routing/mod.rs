@@ -9,6 +9,7 @@
 //! | `rules` | Which call rules the call meets |
 //! | `pick` | What a picker is asked, and whether its answer holds |
 //! | `steer` | What the rules, the picker and a sticky key leave, and so which revision is called |
+//! | `narrow` | Which of the URL's revisions can take this call, backend by backend |
 //! | `rank` | The order in which that revision's copies are tried, during a move too |
 //! | `repeat` | Whether a call that may have run goes on to the next copy |
 //!
@@ -17,6 +18,7 @@
 
 pub mod absence;
 pub mod describe;
+pub mod narrow;
 pub mod pick;
 pub mod rank;
 pub mod reach;

@@ -9,9 +9,8 @@ use serde::{Deserialize, Serialize};
 
 use super::rules::CallHead;
 use crate::config::BackendName;
-use crate::model::{Function, Revision, Stage, TrafficSplit};
+use crate::model::{Function, Revision, TrafficSplit};
 use crate::openfaas::header;
-use crate::policy::revisions;
 
 pub const MAX_ANSWER_BYTES: usize = 16 << 10;
 const MAX_HEADERS: usize = 32;
@@ -104,10 +103,10 @@ impl<'a> Question<'a> {
         let mut offers = Vec::new();
         let mut backends = Vec::new();
         for (position, revision) in function.revisions.iter().enumerate() {
-            let share = revisions::share(split, position);
-            let is_free = !is_named && matches!(revision.stage, Stage::Regular | Stage::Canary(..));
+            let share = split.percent_of(position);
+            let is_free = !is_named && revision.role.is_offered();
             if (share > 0.0 || is_free) && reachable(revision).next().is_some() {
-                offers.push(Offer { name: revision.name(), share, ready: revision.can_serve });
+                offers.push(Offer { name: revision.name(), share, ready: revision.can_serve() });
                 backends.extend(Vec::from_iter(
                     reachable(revision).filter(|name| !backends.contains(name)),
                 ));

@@ -153,9 +153,12 @@ pub fn rank_targets<'a>(
     let mut draw = || if options.is_typical { 0.5 } else { random.f32() };
     let explores = strategy == Strategy::Fastest && draw() < EXPLORED_SHARE;
     let is_old = |target: &InstanceState| target.status == InstanceStatus::Old;
-    // An old copy bridges a start, never an outage.
-    let may_use_old =
-        || revision.targets().any(|target| !is_old(target) && condition(target).health > 0.0);
+    // An old copy outside the fence bridges a start, never an outage. One inside the fence is on
+    // duty only while no copy of the last deploy serves, as after an update that has failed.
+    let may_use_old = |backend: &BackendName| {
+        revision.fence.backends.contains(backend)
+            || revision.targets().any(|target| !is_old(target) && condition(target).health > 0.0)
+    };
 
     let mut ranked: SmallVec<[Ranked; 4]> = SmallVec::new();
     for (order, (target, duty)) in revision.targets_with_duties().enumerate() {
@@ -165,7 +168,8 @@ pub fn rank_targets<'a>(
             || options.fence.is_some_and(|names| !names.contains(&backend.name))
             || (options.needs_queue && !has_queue())
             || could_go_astray(snapshot, &backend.name, options.path)
-            || (is_old(target) && (target.readiness == Readiness::Starting || !may_use_old()))
+            || (is_old(target)
+                && (target.readiness == Readiness::Starting || !may_use_old(&backend.name)))
         {
             continue;
         }

@@ -34,8 +34,8 @@ pub fn unserved<'a>(
     ill_health: impl Fn(&Revision, &InstanceState) -> Option<Hindrance>,
 ) -> Option<Unserved<'a>> {
     let mut copies = Vec::new();
-    for (position, _) in &function.table.current {
-        let revision = &function.revisions[*position];
+    for position in function.table.current.sharers() {
+        let revision = &function.revisions[position];
         for target in revision.targets() {
             let hindrance = match (ill_health(revision, target), unreadiness(snapshot, target)) {
                 (Some(Hindrance::BackendDown), _) => Hindrance::BackendDown,

@@ -23,6 +23,8 @@ pub struct Steering {
     pub revision: Option<Arc<str>>,
     /// A digest of the call's `sticky` key.
     pub key: Option<u64>,
+    /// Whether this federator has just drawn that key, for a caller who had no cookie.
+    pub is_key_new: bool,
     /// The picker's revision, which wins over the caller's and the rules'.
     pub picked_revision: Option<Arc<str>>,
     /// The picker's backend, which is tried first among the copies of its tier.
@@ -35,6 +37,7 @@ impl Steering {
         fence: None,
         revision: None,
         key: None,
+        is_key_new: false,
         picked_revision: None,
         picked_backend: None,
     };
@@ -87,8 +90,8 @@ impl Steering {
         picker: Option<&Function>,
     ) -> Self {
         let mut steering = Self { fence: self.fence.clone(), ..Self::default() };
-        for (position, _) in split {
-            let revision = &function.revisions[*position];
+        for position in split.sharers() {
+            let revision = &function.revisions[position];
             if !revision.fence.is_chosen {
                 continue;
             }
@@ -101,8 +104,14 @@ impl Steering {
     }
 
     /// The name of the revision that the call gets. `named` is the caller's own choice.
-    pub fn revision_name<'a>(&'a self, named: Option<&'a str>) -> Option<&'a str> {
-        self.picked_revision.as_deref().or(named).or(self.revision.as_deref())
+    /// A rule whose alias has lapsed names nothing, so its calls go to the current revision.
+    pub fn revision_name<'a>(
+        &'a self,
+        function: &Function,
+        named: Option<&'a str>,
+    ) -> Option<&'a str> {
+        let ruled = self.revision.as_deref().filter(|name| !function.table.lapsed.contains(*name));
+        self.picked_revision.as_deref().or(named).or(ruled)
     }
 
     pub fn options<'a>(&'a self, options: CallOptions<'a>) -> CallOptions<'a> {
@@ -117,20 +126,6 @@ impl Steering {
         self.fence
             .as_ref()
             .is_none_or(|names| names.iter().any(|name| name.eq_ignore_ascii_case(backend)))
-    }
-
-    /// The sides of a split that can take the call. `None` if that is all of them, or none.
-    pub fn narrowed(&self, function: &Function, split: &TrafficSplit) -> Option<TrafficSplit> {
-        if self.fence.is_none() || split.len() < 2 {
-            return None;
-        }
-        let is_inside = |(position, _): &(usize, u64)| {
-            function.revisions[*position]
-                .targets()
-                .any(|target| self.allows(target.instance.backend()))
-        };
-        let inside: TrafficSplit = split.iter().copied().filter(is_inside).collect();
-        (1..split.len()).contains(&inside.len()).then_some(inside)
     }
 
     /// The position of one revision of a split: by the call's sticky key, or else at random.

@@ -2,4 +2,4 @@
 
 mod scenario;
 
-pub use scenario::{Scenario, id};
+pub use scenario::{Scenario, id, instance};

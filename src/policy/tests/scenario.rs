@@ -46,7 +46,7 @@ fn keys(lines: &[&str]) -> Keyring {
     Keyring::derive(&lines.iter().map(|line| Secret::new(line)).collect::<Vec<_>>()).unwrap()
 }
 
-fn instance(text: &str) -> Arc<Instance> {
+pub fn instance(text: &str) -> Arc<Instance> {
     let words: Vec<&str> = text.split_whitespace().collect();
     let has = |word: &str| words.contains(&word);
     let value = |key: &str| words.iter().find_map(|word| word.strip_prefix(key));

@@ -8,7 +8,7 @@ use super::values::{
     Count, Factor, Failures, Memory, Names, Percent, RawCopies, RawDuration, RawNamespaces,
     Revisions, Weight, even_if_empty,
 };
-use crate::config::{Role, Strategy};
+use crate::config::{OnDeadline, Role, Strategy};
 use crate::source::yaml::{Entries, Located, Text};
 
 /// Which OpenFaaS installations a federator joins, who may use it, and what runs where.
@@ -268,6 +268,8 @@ pub struct RolloutSettings {
     pub max_slowdown: Option<Factor>,
     /// After this, one that is not ready is withdrawn, and one that holds is stuck. Omitted: 1h.
     pub deadline: Option<RawDuration>,
+    /// What becomes of a ready one that has had too few calls by then. Omitted: hold.
+    pub on_deadline: Option<OnDeadline>,
 }
 
 #[derive(Deserialize, JsonSchema)]

@@ -7,7 +7,7 @@ use http::{HeaderName, Method};
 use wildmatch::WildMatch;
 
 use super::hidden;
-use super::names::{distinct, non_empty, path_segment, pattern};
+use super::names::{self, distinct, non_empty, path_segment, pattern};
 use super::validator::Validator;
 use crate::config::{
     Auth, BackendName, CallMatch, CallRule, CallSettings, Limits, Placement, Sticky,
@@ -89,8 +89,7 @@ fn rules(
                 keys.diagnostic(format!("{title} never applies: rule {} hides it", earlier + 1))
             });
         }
-        let revision =
-            keys.revision.as_ref().map(|name| path_segment("revision", name)).transpose()?;
+        let revision = keys.revision.as_ref().map(names::revision).transpose()?;
         let backends = backends(keys, &title, placement, validator)?;
         rules.push(CallRule {
             when,

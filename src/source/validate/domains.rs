@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use http::uri::PathAndQuery;
 use url::Host;
 
-use crate::openfaas::name::is_routable;
+use crate::openfaas::name::{is_reference, is_routable};
 use crate::openfaas::path::{CallPath, Form, has_dot_segment};
 use crate::source::error::{Diagnostic, shown};
 use crate::source::yaml::{Entries, Text};
@@ -38,8 +38,8 @@ fn host(key: &Text) -> Result<String, Diagnostic> {
 fn target(path: &str) -> Result<&str, &'static str> {
     let path = path.trim().trim_end_matches('/');
     let is_invocation = CallPath::parse(path).is_some_and(|call| match call.form {
-        Form::Release(Some(revision)) => is_routable(call.name) && is_routable(revision),
-        Form::Release(None) | Form::Function => is_routable(call.name),
+        Form::Release(Some(revision)) => is_routable(call.name) && is_reference(revision),
+        Form::Release(None) | Form::Function => is_reference(call.name),
     });
     if has_dot_segment(path) {
         Err("cannot have a `.` or `..` segment")

@@ -73,3 +73,8 @@ pub fn distinct<T: Clone + Eq + std::hash::Hash>(
     checked.retain(|name| seen.insert(name.clone()));
     Ok(checked)
 }
+
+/// A tag, a range, an alias or `TAG+SUFFIX`.
+pub fn revision(text: &Text) -> Result<String, Diagnostic> {
+    if name::is_reference(text) { Ok(text.value.clone()) } else { path_segment("revision", text) }
+}

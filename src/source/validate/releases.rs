@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::names::path_segment;
+use super::names::{self, path_segment};
 use crate::config::{Release, Shares};
 use crate::openfaas::{FunctionId, name};
 use crate::source::error::{Diagnostic, shown};
@@ -53,10 +53,10 @@ fn shares(
     function: &FunctionId,
 ) -> Result<Shares, Diagnostic> {
     let shares = match &given.value {
-        Revisions::Scalar(revision) => vec![(path_segment("revision", revision)?, 1)],
+        Revisions::Scalar(revision) => vec![(names::revision(revision)?, 1)],
         Revisions::Map(weights) => weights
             .iter()
-            .map(|(revision, weight)| Ok((path_segment("revision", revision)?, weight.0)))
+            .map(|(revision, weight)| Ok((names::revision(revision)?, weight.0)))
             .collect::<Result<_, Diagnostic>>()?,
     };
     if shares.iter().all(|(_, weight)| *weight == 0) {

@@ -23,6 +23,7 @@ pub fn rollout(given: &Located<RawRollout>, title: &str) -> Result<Option<Rollou
             min_calls: keys.min_calls.map_or(default.min_calls, |given| given.0.into()),
             max_slowdown: keys.max_slowdown.map_or(default.max_slowdown, |given| given.0),
             deadline: keys.deadline.map_or(default.deadline, |given| given.0),
+            on_deadline: keys.on_deadline.unwrap_or(default.on_deadline),
         },
     };
     Ok(Some(rollout))

@@ -2,6 +2,7 @@
 
 use std::io;
 use std::sync::Arc;
+use std::time::Duration;
 
 use http::{HeaderValue, Request, Response};
 use http_body_util::BodyExt;
@@ -9,7 +10,7 @@ use hyper::body::Incoming;
 use serde_json::json;
 
 use super::super::api::split_name;
-use super::super::{Body, DEFAULT_NAMESPACE, Endpoint};
+use super::super::{Body, DEFAULT_NAMESPACE, Endpoint, respond};
 use super::control::{json_answer, no_route, plain};
 use super::server::Served;
 use super::state::{Script, Shared};
@@ -17,6 +18,7 @@ use super::store::Key;
 use super::{Failure, Invocation, Kind, Received};
 
 const MOST_QUEUED_BYTES: usize = 256_000;
+const FAASD_TIMEOUT: Duration = Duration::from_secs(60);
 
 pub fn is_invocation(path: &str) -> bool {
     path.starts_with("/function/") || path.starts_with("/async-function/")
@@ -47,6 +49,17 @@ pub async fn answer(shared: Arc<Shared>, path: &str, request: Request<Incoming>)
         return Ok(enqueue(shared, call));
     }
 
+    if quirks.gateway_on_own_host && has_stopped(&shared, &call.key()) {
+        return match call.suffix.strip_prefix("/function/") {
+            Some(_) => Box::pin(answer(shared, suffix, Request::from_parts(parts, body))).await,
+            None if call.method == "GET" => Ok(respond(301, &[("location", "/ui/")], "")),
+            None => Ok(plain(405, "")),
+        };
+    }
+    if call.suffix == "/_/health" {
+        return health(&shared, &call, addressed);
+    }
+    let container = container_of(&shared, &call.key());
     let script = match obstacle(&shared, &call.key()).await {
         Some(failure) => Some(Script::Fail(failure)),
         None => shared.state().scripts.get(name).cloned(),
@@ -79,7 +92,32 @@ pub async fn answer(shared: Arc<Shared>, path: &str, request: Request<Incoming>)
         (Some(Script::Answer(answer)), _) => timed(answer(&call)),
         _ => timed(default_answer(&shared, &call)),
     };
+    if shared.kind.is_faasd() && container_of(&shared, &call.key()) != container {
+        // An update or a removal has taken the container's network away.
+        tokio::time::sleep(FAASD_TIMEOUT).await;
+    }
     Ok(relayed(shared.kind, &call, response))
+}
+
+/// The watchdog answers this path itself, so it is no invocation of the function.
+fn health(shared: &Shared, call: &Invocation, addressed: &str) -> Served {
+    let function = shared.state().store.functions.get(&call.key()).cloned();
+    let response = if function.is_some_and(|function| function.available() > 0) {
+        plain(200, "OK")
+    } else {
+        Failure::CannotReach.answer(shared.kind, addressed, &call.name, &call.namespace)?
+    };
+    Ok(relayed(shared.kind, call, response))
+}
+
+fn has_stopped(shared: &Shared, key: &Key) -> bool {
+    let state = shared.state();
+    shared.kind.is_faasd() && state.store.functions.get(key).is_some_and(|copy| copy.replicas == 0)
+}
+
+/// Tells one container on faasd from the next of the same name.
+fn container_of(shared: &Shared, key: &Key) -> Option<u64> {
+    shared.state().store.functions.get(key).map(|function| function.updates)
 }
 
 impl Invocation {
@@ -101,6 +139,8 @@ async fn obstacle(shared: &Shared, key: &Key) -> Option<Failure> {
         }
         let settled = |state: &super::state::State| {
             state.store.functions.get(key).is_none_or(|function| function.available() > 0)
+                // faasd tells its gateway that a running container is available.
+                || shared.kind.is_faasd()
         };
         shared.wait_until(settled).await;
     }

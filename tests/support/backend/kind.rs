@@ -73,6 +73,9 @@ pub struct Quirks {
     pub manages_namespaces: bool,
     /// A gateway passes calls on without looking the function up or waking it.
     pub no_scale_from_zero: bool,
+    /// faasd sends a stopped container's calls to the gateway on its own host, with the path after
+    /// the function's name.
+    pub gateway_on_own_host: bool,
     pub no_queue: bool,
     /// The text of the 500 with which the queue answers every call.
     pub queue_error: Option<&'static str>,

@@ -144,7 +144,7 @@ impl Shared {
 
     pub fn state(&self) -> MutexGuard<'_, State> {
         let mut state = self.state.lock();
-        state.store.catch_up();
+        state.store.catch_up(self.kind);
         state
     }
 

@@ -9,6 +9,8 @@ use super::super::DEFAULT_NAMESPACE;
 use super::super::{CLAIM, STAMP};
 use super::{Kind, Quirks};
 
+const TIME_TO_EXIT: Duration = Duration::from_millis(50);
+
 /// A namespace, then a name.
 pub type Key = (String, String);
 
@@ -24,6 +26,8 @@ pub struct Function {
     /// A rolling update keeps the old image running until the new one is ready.
     pub running_image: String,
     pub half_made: bool,
+    /// When a container on faasd exits, if its image has `exits` in it.
+    exits_at: Option<Instant>,
     pub updates: u64,
     pub invocations: u64,
     pub created_at: jiff::Timestamp,
@@ -39,6 +43,7 @@ impl Function {
             spec,
             ready_at: None,
             half_made: false,
+            exits_at: None,
             updates: 0,
             invocations: 0,
             created_at: jiff::Timestamp::now(),
@@ -69,7 +74,9 @@ impl Function {
     }
 
     pub(super) fn start(&mut self, quirks: &Quirks) {
-        let starts = !quirks.never_ready && !self.image().contains("never-ready");
+        let exits = self.image().contains("exits");
+        self.exits_at = exits.then(|| Instant::now() + TIME_TO_EXIT);
+        let starts = !quirks.never_ready && !self.image().contains("never-ready") && !exits;
         self.ready_at = starts.then(|| Instant::now() + quirks.start_time);
     }
 
@@ -129,6 +136,8 @@ impl Function {
         for (name, value) in pairs(&self.spec["envVars"]) {
             status["envVars"][name] = json!(value.split('=').next());
         }
+        // A container counts as available as soon as it runs.
+        status["availableReplicas"] = json!(self.replicas);
         if in_listing {
             status["availableReplicas"] = Value::Null;
             if let Some(memory) = self.spec["limits"]["memory"].as_str() {
@@ -175,9 +184,14 @@ impl Store {
         }
     }
 
-    /// Lets time pass: ends deletions and lags that are due.
-    pub fn catch_up(&mut self) {
+    /// Lets time pass: ends the deletions, lags and containers that are due.
+    pub fn catch_up(&mut self, kind: Kind) {
         let now = Instant::now();
+        for function in self.functions.values_mut().filter(|_| kind.is_faasd()) {
+            if function.exits_at.take_if(|at| *at <= now).is_some() {
+                function.replicas = 0;
+            }
+        }
         self.stale.retain(|(_, until, _)| *until > now);
         for (key, _) in self.deleting.extract_if(.., |_, gone| *gone <= now) {
             self.functions.remove(&key);

@@ -54,7 +54,7 @@ pub fn select<'s>(
     let name = name.unwrap_or(tag::CURRENT);
     match split(function, name) {
         Some(split) if !split.is_empty() => Ok(split),
-        Some(_) if snapshot.config.release(&function.id).is_none() => {
+        Some(_) if !is_pinned(snapshot, function, name) => {
             Err(Unknown::NoCurrent(function.id.to_string()))
         }
         Some(_) => Err(Unknown::Pin { function: function.id.to_string(), name: quoted(name) }),
@@ -62,6 +62,11 @@ pub fn select<'s>(
             Err(Unknown::Revision { function: function.id.to_string(), revision: quoted(name) })
         }
     }
+}
+
+fn is_pinned(snapshot: &Snapshot, function: &Function, name: &str) -> bool {
+    let release = snapshot.config.release(&function.id);
+    release.is_some_and(|release| release.pins().any(|(pinned, _)| pinned == name))
 }
 
 /// The ways to read `NAME` or `NAME.NAMESPACE`, as a namespace and a name, the first winning.
@@ -103,13 +108,18 @@ pub fn split<'s>(function: &'s Function, name: &str) -> Option<&'s TrafficSplit>
     }
 }
 
+/// Whether a call rule with this name has somewhere to send its calls.
+pub fn is_known(function: &Function, name: &str) -> bool {
+    split(function, name).is_some() || function.table.lapsed.contains(name)
+}
+
 /// The position of one revision of a split, each as likely as its weight.
 pub fn draw(split: &TrafficSplit, random: &mut fastrand::Rng) -> Option<usize> {
-    let mut left = match split.as_slice() {
+    let mut left = match **split {
         [_] => 0,
         _ => random.u64(..split.iter().map(|(_, weight)| weight).sum::<u64>().max(1)),
     };
-    for (position, weight) in split {
+    for (position, weight) in split.iter() {
         match left.checked_sub(*weight) {
             Some(rest) => left = rest,
             None => return Some(*position),

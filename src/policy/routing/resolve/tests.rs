@@ -103,7 +103,7 @@ fn reach(snapshot: &Snapshot, url: &str) -> Result<BTreeMap<String, f64>, Unknow
     let split = select(snapshot, function, revision)?;
     let entry = |(position, _): &(usize, u64)| {
         let tag = function.revisions[*position].tag.as_deref().unwrap();
-        (tag.to_owned(), revisions::share(split, *position))
+        (tag.to_owned(), split.percent_of(*position))
     };
     Ok(split.iter().map(entry).collect())
 }
@@ -208,7 +208,7 @@ proptest! {
 
         let function = snapshot.function(STOCK_NAMESPACE, "derek").unwrap();
         let position = function.revisions.iter().position(|one| one.tag.as_deref() == Some(&base));
-        prop_assert!(revisions::in_use(None, function)[position.unwrap()]);
+        prop_assert!(revisions::in_use(&snapshot.config, function)[position.unwrap()]);
     }
 
     #[test]

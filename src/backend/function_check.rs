@@ -1,0 +1,61 @@
+//! Asks one copy whether it answers, where its provider cannot tell.
+
+use super::{BackendError, Client};
+use crate::model::Instance;
+use crate::openfaas::path::could_be_another_call;
+use crate::openfaas::{TextMap, name};
+
+/// Both of OpenFaaS's watchdogs answer this themselves, and run none of the function's code.
+const WATCHDOG_PATH: &str = "/_/health";
+/// OpenFaaS's own annotations for a function's probes, the preferred one first.
+const PATH_ANNOTATIONS: [&str; 2] =
+    ["com.openfaas.ready.http.path", "com.openfaas.health.http.path"];
+
+impl Client {
+    /// Whether the copy answers its probe's path with a status below 500.
+    pub async fn is_answering(&self, copy: &Instance) -> bool {
+        let name = match &copy.location.own_namespace {
+            Some(namespace) => format!("{}.{namespace}", copy.name),
+            None => copy.name.to_string(),
+        };
+        let annotations = copy.status().annotations;
+        let path = format!("/function/{name}{}", probe_path(&annotations));
+        match self.get_without_login(&path, self.timeouts.connect).await {
+            Ok(()) | Err(BackendError::InvalidResponse(_)) => true,
+            Err(BackendError::Refused { status, text, .. }) => {
+                let is_gateways_own = text.starts_with("error finding function");
+                status < 500 && !is_gateways_own
+            }
+            Err(_) => false,
+        }
+    }
+}
+
+/// An annotated path counts only if it is plain, and so cannot lead to another function.
+fn probe_path(annotations: &TextMap) -> &str {
+    let is_plain = |path: &&String| {
+        let mut segments = path.split('/').filter(|segment| !segment.is_empty());
+        path.starts_with('/') && segments.all(name::is_routable) && !could_be_another_call(path)
+    };
+    let mut annotated = PATH_ANNOTATIONS.iter().filter_map(|key| annotations.get(*key));
+    annotated.find(is_plain).map_or(WATCHDOG_PATH, String::as_str)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_annotated_path_cannot_leave_its_function() {
+        for (annotated, expected) in [
+            ("/_/ready", "/_/ready"),
+            ("/../../system/functions", WATCHDOG_PATH),
+            ("/function/private", WATCHDOG_PATH),
+            ("-other", WATCHDOG_PATH),
+            ("/a b?c", WATCHDOG_PATH),
+        ] {
+            let annotations = TextMap::from([(PATH_ANNOTATIONS[0].into(), annotated.into())]);
+            assert_eq!(probe_path(&annotations), expected, "{annotated}");
+        }
+    }
+}
