@@ -1,5 +1,9 @@
 //! Asks one copy whether it answers, where its provider cannot tell.
 
+use std::time::Duration;
+
+use tokio::time::{Instant, sleep};
+
 use super::{BackendError, Client};
 use crate::model::Instance;
 use crate::openfaas::path::could_be_another_call;
@@ -11,9 +15,47 @@ const WATCHDOG_PATH: &str = "/_/health";
 const PATH_ANNOTATIONS: [&str; 2] =
     ["com.openfaas.ready.http.path", "com.openfaas.health.http.path"];
 
+const LOOKS_PER_WATCH: u32 = 20;
+
 impl Client {
+    /// Succeeds if the copy's container runs, and answers.
+    pub async fn check_function(&self, copy: &Instance) -> Result<(), BackendError> {
+        // The status comes first, since a gateway starts a stopped container that it is asked for.
+        self.check_running(copy).await?;
+        if !self.is_answering(copy).await {
+            return Err(BackendError::NotAnswering(self.timeouts.control));
+        }
+        Ok(())
+    }
+
+    /// Succeeds if the copy's container runs for this long, and answers after that. It looks often,
+    /// since any call may start a container again that has exited.
+    pub async fn watch_function(
+        &self,
+        copy: &Instance,
+        time: Duration,
+    ) -> Result<(), BackendError> {
+        let end = Instant::now() + time;
+        while Instant::now() < end {
+            sleep(time / LOOKS_PER_WATCH).await;
+            if let exited @ Err(BackendError::Exited) = self.check_running(copy).await {
+                return exited;
+            }
+        }
+        self.check_function(copy).await
+    }
+
+    async fn check_running(&self, copy: &Instance) -> Result<(), BackendError> {
+        match self.status(&copy.location, &copy.name).await {
+            Ok(Some(status)) if status.replicas == 0 => Err(BackendError::Exited),
+            Ok(Some(_)) => Ok(()),
+            Ok(None) => Err(BackendError::Vanished),
+            Err(_) => Err(BackendError::Unconfirmed),
+        }
+    }
+
     /// Whether the copy answers its probe's path with a status below 500.
-    pub async fn is_answering(&self, copy: &Instance) -> bool {
+    async fn is_answering(&self, copy: &Instance) -> bool {
         let name = match &copy.location.own_namespace {
             Some(namespace) => format!("{}.{namespace}", copy.name),
             None => copy.name.to_string(),

@@ -14,7 +14,7 @@ use tokio::time::Instant;
 use super::BackendError;
 use super::breaker::Breaker;
 use super::record::{HealthRecord, PLATFORM_ERRORS, Sign};
-use crate::model::{Failure, OutcomeKind};
+use crate::model::Failure;
 use crate::policy::routing::rank::Condition;
 
 /// Failures in a row that do not yet eject.
@@ -116,7 +116,7 @@ impl Health {
         if lane == Lane::Queue {
             sign.eject_after = PLATFORM_ERRORS;
         }
-        let is_trouble = matches!(sign.kind, OutcomeKind::Failed(_) | OutcomeKind::GaveUp);
+        let is_trouble = sign.kind.is_trouble();
         if !is_trouble && !needs_speed {
             return self.if_troubled(lane, |record| record.observe(sign, now))?;
         }

@@ -3,7 +3,7 @@
 //! 1. The copy is held: it counts as starting, so calls prefer any other.
 //! 2. The calls in flight get time to end, since an update would leave them hanging.
 //! 3. The copy is written.
-//! 4. The new container must answer, and still run and answer a while later.
+//! 4. The new container must answer, run on for a while, and answer again.
 //! 5. The hold ends. If step 4 has failed, the write is an error, and no further copy is updated.
 
 use std::sync::Arc;
@@ -59,9 +59,8 @@ impl<'a> Changeover<'a> {
     pub async fn prove(&self, copy: &Instance) -> Result<(), BackendError> {
         let client = self.reading.client(&self.at.backend)?;
         let result = async {
-            self.await_answer(&client, copy).await?;
-            sleep(self.watching_time()).await;
-            self.await_answer(&client, copy).await
+            await_answer(&client, copy).await?;
+            client.watch_function(copy, self.watching_time()).await
         };
         let result = result.await;
         self.inventory.edit_readiness(self.at, &self.slot, |notes| match result {
@@ -72,28 +71,23 @@ impl<'a> Changeover<'a> {
         result
     }
 
-    async fn await_answer(&self, client: &Client, copy: &Instance) -> Result<(), BackendError> {
-        let limit = client.timeouts.control;
-        let give_up = Instant::now() + limit;
-        loop {
-            // The status comes first, since a gateway starts a stopped container that it is asked for.
-            let problem = match client.status(self.at, &self.slot).await {
-                Ok(Some(status)) if status.replicas == 0 => return Err(BackendError::Exited),
-                Ok(Some(_)) if client.is_answering(copy).await => return Ok(()),
-                Ok(Some(_)) => BackendError::NotAnswering(limit),
-                // Another federator may be writing it too.
-                Ok(None) => BackendError::Vanished,
-                Err(_) => BackendError::Unconfirmed,
-            };
-            if Instant::now() >= give_up {
-                return Err(problem);
-            }
-            sleep(ANSWER_CHECK_PAUSE).await;
-        }
-    }
-
     fn watching_time(&self) -> Duration {
         fragile::watching_time(&self.reading.config().sync)
+    }
+}
+
+/// Asks until the copy answers, has exited, or has had `timeouts.control` to start.
+async fn await_answer(client: &Client, copy: &Instance) -> Result<(), BackendError> {
+    let give_up = Instant::now() + client.timeouts.control;
+    loop {
+        match client.check_function(copy).await {
+            Err(problem)
+                if !matches!(problem, BackendError::Exited) && Instant::now() < give_up =>
+            {
+                sleep(ANSWER_CHECK_PAUSE).await;
+            }
+            result => return result,
+        }
     }
 }
 

@@ -61,14 +61,14 @@ impl Rollouts {
 
     pub fn assess(&self, view: &View, function: &Function, trial: &Trial) -> Assessment {
         let evidence = Evidence::of(&view.snapshot);
-        let is_up = |name: &BackendName| {
+        let answers = |name: &BackendName| {
             view.backend(name).is_some_and(|backend| !backend.health.is_down())
                 && !evidence.is_away(name, &function.id.namespace)
         };
-        let obstacle = progress::obstacle(evidence, function, trial, is_up);
+        let obstacle = progress::obstacle(evidence, function, trial, answers);
         let canary = &function.revisions[trial.canary];
         let mut wanted = converge::wanted(evidence, canary, PlanOptions::default()).wanted;
-        wanted.retain(is_up);
+        wanted.retain(answers);
         let runs_everywhere = progress::why_not_ready(evidence, canary, &wanted).is_none();
         let deployed = canary.generation().millis;
         let age =

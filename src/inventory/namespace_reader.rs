@@ -178,9 +178,9 @@ impl NamespaceReader {
         self.follow_starts(starting.chain(&untried));
         // At the first read no copy has answered yet, and a restart must not make them all starting.
         if is_first {
-            self.answers.ask(untried).await;
+            self.answers.ask_once(untried).await;
         } else {
-            self.answers.ask_in_background(untried);
+            self.answers.watch(untried);
         }
 
         // Functions come first: a removal writes its tombstone before it deletes.

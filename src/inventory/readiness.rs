@@ -4,7 +4,7 @@
 //!
 //! | The copy is listed as | And | It counts as |
 //! |---|---|---|
-//! | Ready | This federator is updating it, or watching whether it stays up | Starting |
+//! | Anything | This federator is updating it, or watching whether it stays up | Starting |
 //! | Ready | Its provider says so of any running container, and it has not answered yet | Starting |
 //! | Starting | It was scaled to zero until just now | Cold, so that calls wait for it |
 
@@ -46,9 +46,8 @@ impl ReadinessNotes {
         let is_waking = || self.waking.get(&copy.name).is_some_and(|note| note.is_about(copy));
         let is_untried = || capabilities.is_ready_once_running && self.awaits_answer(copy);
         let readiness = match copy.readiness() {
-            Readiness::Ready if self.held.contains(&copy.name) || is_untried() => {
-                Readiness::Starting
-            }
+            _ if self.held.contains(&copy.name) => Readiness::Starting,
+            Readiness::Ready if is_untried() => Readiness::Starting,
             Readiness::Starting if is_waking() => Readiness::Cold,
             _ => return copy.clone(),
         };

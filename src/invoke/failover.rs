@@ -13,6 +13,7 @@ use super::invoker::WorkerView;
 use super::misses::{Miss, Misses};
 use super::record::CallRecord;
 use super::reply::{Answer, Setback};
+use super::trial::Draw;
 use super::watch::{Phase, Watch};
 use crate::backend::{Backend, Lane, Lease};
 use crate::model::{Function, Misstep, OutcomeKind, Party, Readiness, Revision, Run};
@@ -28,8 +29,8 @@ pub struct Chosen<'a> {
     /// The revision's position in the function.
     pub position: usize,
     pub steering: &'a Steering,
-    /// Whether the call counts towards a rollout's verdict.
-    pub is_counted: bool,
+    /// How the call counts towards a rollout's verdict. `None` if it does not.
+    pub draw: Option<Draw>,
     pub limit: Duration,
 }
 
@@ -59,13 +60,13 @@ impl Invoker {
         record: &mut CallRecord,
         misses: &mut Misses,
     ) -> Option<Result<Answer, Setback>> {
-        let Chosen { function, position, steering, is_counted, limit } = chosen;
+        let Chosen { function, position, limit, .. } = chosen;
         let (view, revision, called) = (&*current.view, chosen.revision(), record.started);
         let lane = Lane::of(revision.routing.health_key, call.path.is_async);
         let mut now = record.now;
         let order = self.rank(current, chosen, call, lane, now);
 
-        // Set once the call may have run, so that any further attempt is a repeat.
+        // Whether the last attempt may have run, so that the next one spends the budget of repeats.
         let mut is_repeat = false;
         for &(target, tier) in &order.tries {
             let instance = &*target.instance;
@@ -91,7 +92,9 @@ impl Invoker {
                 self.shard.failover(from, reason);
             }
 
-            let entry = || self.trial_entry(view, function, position, &settings.name, steering);
+            let entry = |draw| {
+                self.trial_entry(view, function, position, &settings.name, chosen.steering, draw)
+            };
             let watch = record.begin_attempt(Watch {
                 pool: pool.clone(),
                 function: function.clone(),
@@ -100,7 +103,7 @@ impl Invoker {
                 is_async: call.path.is_async,
                 is_odd_request: call.is_odd(),
                 was_ready: target.readiness == Readiness::Ready,
-                trial: if is_counted { entry() } else { None },
+                trial: chosen.draw.and_then(entry),
                 upload: call.body.clone(),
                 started: now,
                 phase: Phase::Unsent,

@@ -14,6 +14,7 @@ use super::invoker::WorkerView;
 use super::misses::Misses;
 use super::record::CallRecord;
 use super::reply::{Answer, Reply, Setback};
+use super::trial::Draw;
 use crate::config::BackendName;
 use crate::inventory::{Reading, View};
 use crate::openfaas::name;
@@ -149,12 +150,14 @@ impl Invoker {
             .ok_or_else(|| Unknown::Function(name::quoted(call.path.name)))?;
         // A caller who names a revision or a backend must not sway a rollout's verdict.
         let is_counted = function.table.trial.is_some()
-            && std::ptr::eq(split, &function.table.current)
+            && std::ptr::eq(whole, &function.table.current)
             && call.pin().is_none()
             && !call.path.is_async;
+        let draw =
+            is_counted.then_some(if narrowed.is_some() { Draw::Narrowed } else { Draw::Fair });
         let function_limit = function.calls.as_ref().and_then(|settings| settings.timeout);
         let limit = call.timeout.or(function_limit).unwrap_or(view.config().timeouts.invoke);
-        Ok(Chosen { function, position, steering, is_counted, limit })
+        Ok(Chosen { function, position, steering, draw, limit })
     }
 }
 

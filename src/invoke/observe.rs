@@ -66,10 +66,9 @@ impl Invoker {
         let routing = &watch.revision().routing;
         // An ejection needs failures in a row. Calls that hang together, while the copy goes on
         // answering others, are no such row.
-        let is_trouble = matches!(outcome.kind, OutcomeKind::Failed(_) | OutcomeKind::GaveUp);
         let last_answer =
             || self.context.counters.last_answer(routing.key, &backend.name, watch.is_async);
-        if is_trouble && last_answer() > Some(watch.started) {
+        if outcome.kind.is_trouble() && last_answer() > Some(watch.started) {
             return;
         }
 

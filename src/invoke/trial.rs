@@ -14,6 +14,15 @@ use crate::policy::routing::rank::CallOptions;
 use crate::policy::routing::steer::Steering;
 use crate::telemetry::Trials;
 
+/// How a call came to its side of a rollout.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Draw {
+    /// Either side could have taken it.
+    Fair,
+    /// Only this side could. Such a call shows whether the canary works, but compares it with nothing.
+    Narrowed,
+}
+
 /// The terms on which one attempt counts towards a rollout. They are fixed as the attempt begins,
 /// since the rollout may have moved on by its end. The fields are those of [`CountedCall`].
 pub struct TrialEntry {
@@ -36,10 +45,13 @@ impl Invoker {
         position: usize,
         backend: &BackendName,
         steering: &Steering,
+        draw: Draw,
     ) -> Option<Box<TrialEntry>> {
         let trial = function.table.trial.as_ref()?;
         let chance = trial.chance?;
-        let (side, compared) = if position == trial.current {
+        let (side, compared) = if draw == Draw::Narrowed {
+            (position == trial.canary).then_some((Side::Canary, None))?
+        } else if position == trial.current {
             (Side::Current, Some(backend))
         } else if position == trial.canary {
             let [canary, current] = [trial.canary, trial.current].map(|at| &function.revisions[at]);

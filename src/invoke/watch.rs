@@ -131,7 +131,7 @@ impl Watch {
 
     /// A canary that has never answered is held to the pace of the revisions that share its calls.
     fn usual_limit(&self, counters: &Counters) -> Option<Duration> {
-        let sharers = self.function.table.current.iter().map(|(position, _)| *position);
+        let sharers = self.function.table.current.sharers();
         let limit_of = |position: usize| {
             counters.usual_limit(self.function.revisions[position].routing.key, self.is_async)
         };

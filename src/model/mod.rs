@@ -67,4 +67,4 @@ pub use revision::{
 pub use secrets::{SecretMarks, SecretNames, SecretStore, UnverifiedMarks, secret_marks};
 pub use snapshot::Snapshot;
 pub use stamp::{Origin, Stamp, StampState};
-pub use table::{RevisionTable, TrafficSplit, Weights};
+pub use table::{RevisionTable, TrafficSplit};

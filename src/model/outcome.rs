@@ -168,6 +168,13 @@ impl Outcome {
     }
 }
 
+impl OutcomeKind {
+    /// Whether it may be a step towards an ejection.
+    pub fn is_trouble(self) -> bool {
+        matches!(self, Self::Failed(_) | Self::GaveUp)
+    }
+}
+
 impl Failure {
     /// Whether its caller sees the failure. A call that did not run moves on unnoticed.
     pub fn reaches_callers(self) -> bool {

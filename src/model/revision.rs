@@ -133,6 +133,11 @@ impl Slot {
         self.newest.stamp()
     }
 
+    /// The backends that its stamp says should have a copy.
+    pub fn stamped_backends(&self) -> &[BackendName] {
+        self.stamp().map_or(&[], |stamp| &stamp.backends)
+    }
+
     pub fn generation(&self) -> Generation {
         self.newest.generation().unwrap_or_default()
     }
@@ -181,7 +186,7 @@ impl Revision {
 
     /// The backends on which it has a target, or is about to get one. A backend may come twice.
     pub fn places(&self) -> impl Iterator<Item = &BackendName> {
-        let stamped = self.stamp().into_iter().flat_map(|stamp| &stamp.backends);
+        let stamped = self.stamped_backends().iter();
         let awaited = stamped.filter(|backend| self.fence.backends.contains(backend));
         self.targets().map(|target| target.instance.backend()).chain(awaited)
     }

@@ -24,14 +24,15 @@ pub struct RevisionTable {
 /// The revisions that share the calls of one URL. It lends its `weights`, so it iterates over them.
 #[derive(Clone, Debug, Default)]
 pub struct TrafficSplit {
-    pub weights: Weights,
+    /// Each sharer's position, and its weight.
+    pub weights: SmallVec<[(usize, u64); 1]>,
     /// Earlier revisions, the best first, for a call that none of the sharers can take. Each serves
     /// on a backend where no sharer does, so this is usually empty.
     pub stand_ins: Box<[usize]>,
+    /// The sharer that is a canary on trial, which queued calls pass over. `None` if the routing
+    /// file names that revision.
+    pub on_trial: Option<usize>,
 }
-
-/// Revisions' positions, each with its weight.
-pub type Weights = SmallVec<[(usize, u64); 1]>;
 
 impl TrafficSplit {
     pub fn only(position: usize) -> Self {
@@ -62,6 +63,6 @@ impl Deref for TrafficSplit {
 
 impl FromIterator<(usize, u64)> for TrafficSplit {
     fn from_iter<I: IntoIterator<Item = (usize, u64)>>(weights: I) -> Self {
-        Self { weights: weights.into_iter().collect(), stand_ins: Box::default() }
+        Self { weights: weights.into_iter().collect(), ..Self::default() }
     }
 }

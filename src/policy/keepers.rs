@@ -28,7 +28,7 @@ impl<'a> Keepers<'a> {
         for slot in slots {
             names.extend(&slot.fence.backends);
             names.extend(slot.own_instances().map(|instance| instance.backend()));
-            names.extend(slot.stamp().into_iter().flat_map(|stamp| &stamp.backends));
+            names.extend(slot.stamped_backends());
         }
         let may_store = |name: &&BackendName| {
             has_listed_secrets(evidence, name, &id.namespace)

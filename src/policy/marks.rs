@@ -195,8 +195,7 @@ fn sets_stage(mark: &Mark, slot: &str, deployed: Generation) -> bool {
 /// The backends that hold a revision, and those that its stamp names. After a backend has been
 /// renamed, only the stamp has the name that an earlier mark went by.
 pub fn backends_of(revision: &Slot) -> impl Iterator<Item = &BackendName> {
-    let stamped = revision.stamp().into_iter().flat_map(|stamp| &stamp.backends);
-    revision.own_instances().map(|instance| instance.backend()).chain(stamped)
+    revision.own_instances().map(|instance| instance.backend()).chain(revision.stamped_backends())
 }
 
 /// Whether a copy is outside its revision's fence, and is no conflict.

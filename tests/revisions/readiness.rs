@@ -47,6 +47,17 @@ async fn a_rollout_is_not_promoted_until_every_backend_that_is_up_can_run_it() {
 }
 
 #[tokio::test]
+async fn a_canary_is_judged_by_the_calls_that_only_it_can_take() {
+    let world =
+        DerekOnBoth::start(&rolling("steps: [5], interval: 100ms, min_calls: 10"), &[]).await;
+    world.deploy(derek("1.0.0").on("east")).await.expect(202);
+    world.deploy(derek("2.0.0").on("west")).await.expect(202);
+    world.east.kill();
+    let _load = Load::start(&world, "/function/derek", 1);
+    await_state(&world, "done").await;
+}
+
+#[tokio::test]
 async fn older_code_bridges_a_start_but_no_outage() {
     let world = with_west_unready("revisions: true").await;
     world.await_current("2.0.0").await;
@@ -108,4 +119,11 @@ async fn a_queued_call_goes_to_no_canary_on_trial() {
     }
     let calls = world.backends().map(Backend::invocations).concat();
     assert!(calls.len() == 30 && calls.iter().all(|call| call.name == "derek-1-0-0"), "{calls:?}");
+
+    let (canary, slot) = world.last_deploy().await;
+    world.backends().iter().for_each(|backend| backend.set_ready("derek-1-0-0", true));
+    world.edit(&format!("{}\nreleases: {{derek: {{current: {canary}}}}}", rolling(""))).await;
+    world.list().await;
+    world.post("/async-function/derek").await.expect(202);
+    assert_eq!(world.east.last_invocation().name, slot, "a pin names its revision");
 }

@@ -38,7 +38,7 @@ pub fn wanted(evidence: Evidence<'_>, revision: &Revision, options: PlanOptions<
     let request = PlacementRequest {
         input: &revision.input,
         fence: &revision.fence,
-        intended: revision.stamp().map_or(&[], |stamp| &stamp.backends),
+        intended: revision.stamped_backends(),
         holders: &holders,
         refused: &refused,
         usage: options.usage,
@@ -76,7 +76,7 @@ impl Planner<'_> {
             planner: self,
             revision,
             wanted: wanted(self.evidence, revision, self.options).wanted,
-            intended: revision.stamp().map_or(&[], |stamp| &stamp.backends),
+            intended: revision.stamped_backends(),
             rank: revision.newest.rank().unwrap_or_default(),
         };
         let mut drift = Vec::new();

@@ -25,9 +25,10 @@ pub fn watching_time(sync: &SyncSettings) -> Duration {
     sync.interval.min(LONGEST_WATCHING)
 }
 
-/// Whether an update on `backend` must wait, since the same write may have destroyed a wanted copy
-/// on another backend, or has left one that does not serve. A copy that does not serve either has
-/// nothing to lose, and waits only for a destroyed one.
+/// Whether an update on `backend` must wait, since the same write may have broken another copy.
+///
+/// It waits if another fragile backend has lost its copy. If its own copy serves, it also waits
+/// while another fragile copy has the last deploy and is not ready.
 pub fn must_wait(
     evidence: Evidence<'_>,
     revision: &Revision,

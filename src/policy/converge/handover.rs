@@ -3,6 +3,7 @@
 //! Both rules are applied once, by the write that moves the calls. Applying them all the time would
 //! undo what users and autoscalers do afterwards.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use crate::config::{BackendName, Share, WHOLE_SHARE};
@@ -37,7 +38,8 @@ pub fn for_move(snapshot: &Snapshot, revision: &Revision, wanted: &[BackendName]
 /// The copies to scale after a deploy, release or verdict has changed the function's roles.
 ///
 /// Each revision whose share has risen gets that share of the replicas that the current revision
-/// had. The previous revision keeps its own for a rollback, and gives them up with that role.
+/// had. The previous revision keeps its own for a rollback, and a withdrawn one its own for the
+/// calls under way. Both give them up at the next change.
 pub fn for_release(snapshot: &Snapshot, before: &Function, after: &Function) -> Vec<Scaling> {
     let Some(source) = before.with_role(Role::Current) else { return Vec::new() };
     let has_gained = |revision: &&Revision| {
@@ -77,16 +79,22 @@ fn share_of(snapshot: &Snapshot, source: &Revision, gainer: &Revision) -> Vec<Sc
     raised_to(snapshot, &to, counts.unwrap_or_else(|| spread(snapshot, &to, part(total))))
 }
 
-/// The revision that was the previous one, if nothing uses it any more.
-fn retired<'a>(
-    snapshot: &Snapshot,
-    before: &Function,
-    after: &'a Function,
-) -> Option<&'a Revision> {
-    let slot = &before.with_role(Role::Previous)?.newest.name;
-    let position = after.revisions.iter().position(|revision| revision.newest.name == *slot)?;
-    let is_in_use = revisions::in_use(&snapshot.config, after)[position];
-    (!is_in_use).then(|| &after.revisions[position])
+/// The revisions that were previous, withdrawn or replaced, and that nothing uses any more.
+fn retired<'a>(snapshot: &Snapshot, before: &Function, after: &'a Function) -> Vec<&'a Revision> {
+    let had_no_calls =
+        |revision: &&Revision| revision.role == Role::Previous || revision.role.is_out();
+    let slots: BTreeSet<&str> = before
+        .revisions
+        .iter()
+        .filter(had_no_calls)
+        .map(|revision| &*revision.newest.name)
+        .collect();
+    let in_use = revisions::in_use(&snapshot.config, after);
+    let unused = after.revisions.iter().zip(in_use).filter(|(_, is_in_use)| !is_in_use);
+    unused
+        .map(|(revision, _)| revision)
+        .filter(|revision| slots.contains(&*revision.newest.name))
+        .collect()
 }
 
 fn copies(revision: &Revision) -> Vec<&Arc<Instance>> {

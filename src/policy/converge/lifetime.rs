@@ -79,7 +79,7 @@ impl Planner<'_> {
 
     /// Whether every backend that holds the revision, or that its stamp names, answers.
     fn holders_answer(&self, revision: &Revision) -> bool {
-        let intended = revision.stamp().into_iter().flat_map(|stamp| &stamp.backends);
+        let intended = revision.stamped_backends();
         let holders = revision.own_instances().map(|instance| instance.backend());
         holders.chain(intended).all(|backend| self.answers(backend))
     }

@@ -74,7 +74,7 @@ pub fn depends_on_silence(function: &Function) -> bool {
             revision.instances.iter().any(|state| state.status != InstanceStatus::Current);
         // So does `has_vanished`, which matters only if another revision can take the calls.
         let may_have_vanished = function.revisions.len() > 1
-            && stamped_backends(revision).any(|backend| revision.on(backend).is_none());
+            && revision.stamped_backends().iter().any(|backend| revision.on(backend).is_none());
         may_be_moving || may_have_vanished
     })
 }
@@ -168,7 +168,7 @@ impl<'a, 'm> Duties<'a, 'm> {
         let moved = Fact::Moved { function: id.clone(), slot: Some(revision.newest.name.clone()) };
         let left = leavers(revision).map(|leaver| leaver.instance.backend());
         // A silent backend outside the fence may hold a further leaver.
-        let unseen = stamped_backends(revision).filter(|backend| {
+        let unseen = revision.stamped_backends().iter().filter(|backend| {
             !revision.fence.backends.contains(backend)
                 && self.evidence.is_silent(backend, &id.namespace)
         });
@@ -240,7 +240,7 @@ impl<'a, 'm> Duties<'a, 'm> {
                 && self.evidence.config().backend(backend).is_some()
                 && !self.evidence.is_silent(backend, namespace)
         };
-        stamped_backends(revision).any(is_gone_from)
+        revision.stamped_backends().iter().any(is_gone_from)
             && revision.instances.iter().all(|state| self.is_away(state))
     }
 
@@ -259,18 +259,13 @@ fn primaries(revision: &Slot) -> impl Iterator<Item = &InstanceState> {
 /// Whether a later stamp of the same deploy has left this copy out. Calls then leave it, so that
 /// its backend's count shows whether anything else still calls it.
 fn is_given_up(revision: &Slot, state: &InstanceState) -> bool {
-    let is_named = stamped_backends(revision).any(|backend| backend == state.instance.backend());
+    let is_named = revision.stamped_backends().contains(state.instance.backend());
     state.instance.rank() < revision.newest.rank() && !is_named
 }
 
 /// The copies outside the fence, less the conflicts.
 fn leavers(revision: &Slot) -> impl Iterator<Item = &InstanceState> {
     revision.instances.iter().filter(|state| marks::is_leaver(revision, state))
-}
-
-/// The backends that the revision's stamp says should have a copy.
-fn stamped_backends(revision: &Slot) -> impl Iterator<Item = &BackendName> {
-    revision.stamp().into_iter().flat_map(|stamp| &stamp.backends)
 }
 
 /// Whether one of the marks says that this copy's move is complete.

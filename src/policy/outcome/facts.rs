@@ -76,7 +76,7 @@ pub struct Circumstances {
 /// How far the request's body has come.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Upload {
-    /// All of it was sent, this long after the attempt's start. So it is without a body.
+    /// All of it was sent, this long after the attempt's start. Zero for a request with no body.
     Complete(Duration),
     /// The caller has yet to send more.
     AwaitsCaller,

@@ -130,7 +130,7 @@ fn of_wait(wait: Wait, failure: Failure, circumstances: Circumstances) -> Outcom
 ///
 /// | The request | Explains |
 /// |---|---|
-/// | Is odd | A refusal for want of a replica, which nothing else does |
+/// | Is odd | The outcome `unavailable`. No other row explains that one. |
 /// | Has a broken body, or one that the caller has held back | Any other failure |
 /// | Is odd, or the edge's status blames it | Any error but a timeout or a 5xx of the function's |
 /// | Has a body that is not yet sent, or was slow | A break, or an error of the platform |

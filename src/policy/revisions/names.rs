@@ -1,15 +1,15 @@
 //! Which revisions each range, alias and tag reaches.
 //!
-//! If two kinds of name are spelt alike, the later row wins.
+//! If two kinds of name are spelt alike, the first row wins.
 //!
 //! | The name is | It reaches |
 //! |---|---|
-//! | A range, such as `1.2` or `v1` | The highest stable version in it |
-//! | An annotated alias | The last deployed revision that bears it |
-//! | A tag | The tag's last revision that is not withdrawn or replaced |
-//! | `TAG+SUFFIX` | That revision |
-//! | `dev` | The last deployed revision that is neither a stable version nor `latest` |
 //! | An alias in the routing file | The revisions that the file names |
+//! | `dev` | The last deployed revision that is neither a stable version nor `latest` |
+//! | `TAG+SUFFIX` | That revision |
+//! | A tag | The tag's last revision that is not withdrawn or replaced |
+//! | An annotated alias | The last deployed revision that bears it |
+//! | A range, such as `1.2` or `v1` | The highest stable version in it |
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -36,6 +36,7 @@ pub fn named(
     by_deploy.sort_by_key(|position| !revisions[*position].is_trusted);
     let offered = || by_deploy.iter().copied().filter(is_offered);
 
+    // Each kind of name overwrites those before it, so the table's last row comes first.
     let mut named = Named::new();
     named.extend(splits(revisions, by_version.iter().copied().filter(is_offered), ranges));
     named.extend(splits(revisions, offered(), aliases));

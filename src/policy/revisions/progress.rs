@@ -5,15 +5,15 @@ use crate::config::{BackendName, percent};
 use crate::model::{Evidence, Function, InstanceState, Readiness, Revision, Role, Stop, Trial};
 use crate::policy::keepers::Keepers;
 
-/// What keeps a rollout's calls from being judged. `is_up` tells whether a backend answers.
+/// What keeps a rollout's calls from being judged. `answers` tells whether a backend is up and listed.
 pub fn obstacle(
     evidence: Evidence<'_>,
     function: &Function,
     trial: &Trial,
-    is_up: impl Fn(&BackendName) -> bool,
+    answers: impl Fn(&BackendName) -> bool,
 ) -> Option<Hold> {
     let canary = &function.revisions[trial.canary];
-    let is_in_reach = canary.own_instances().any(|copy| is_up(copy.backend()));
+    let is_in_reach = canary.own_instances().any(|copy| answers(copy.backend()));
     let can_either_serve = canary.can_serve() || function.revisions[trial.current].can_serve();
     if is_pinned(evidence, function) {
         Some(Hold::Pinned)

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::model::{Revision, TrafficSplit, Weights, tag};
+use crate::model::{Revision, TrafficSplit, tag};
 
 /// A split that gives all calls to the first revision in `line`. While that one can serve nowhere,
 /// the next in line that can stand in for it takes them.
@@ -11,7 +11,14 @@ pub fn first_serving(revisions: &[Revision], line: &[usize]) -> Option<TrafficSp
     let understudies = understudies(revisions, line, wanted);
     let mut in_turn = [wanted].into_iter().chain(understudies.clone());
     let taker = in_turn.find(|position| revisions[*position].can_serve()).unwrap_or(wanted);
-    Some(with_stand_ins(revisions, TrafficSplit::only(taker).weights, understudies))
+    let split = noting_trial(revisions, TrafficSplit::only(taker));
+    Some(with_stand_ins(revisions, split, understudies))
+}
+
+/// The same split, which knows whether one of its sharers is on trial.
+pub fn noting_trial(revisions: &[Revision], split: TrafficSplit) -> TrafficSplit {
+    let on_trial = split.sharers().find(|position| revisions[*position].role.is_on_trial());
+    TrafficSplit { on_trial, ..split }
 }
 
 /// The revisions in `line` that may stand in for the one at `wanted`. A canary that was never
@@ -30,20 +37,20 @@ pub fn understudies<'a>(
     })
 }
 
-/// A split of these `weights`. Its stand-ins are those of `understudies` that serve on a backend
+/// Gives a split its stand-ins: those of `understudies` that serve on a backend
 /// which no revision before them covers. A canary on trial covers none, since queued calls avoid it.
 pub fn with_stand_ins(
     revisions: &[Revision],
-    weights: Weights,
+    split: TrafficSplit,
     understudies: impl Iterator<Item = usize>,
 ) -> TrafficSplit {
-    let sharers = weights.iter().map(|(position, _)| &revisions[*position]);
-    let serving = sharers.filter(|sharer| !sharer.role.is_on_trial()).flat_map(Revision::serving);
+    let proven = split.sharers().filter(|position| Some(*position) != split.on_trial);
+    let serving = proven.flat_map(|position| revisions[position].serving());
     let mut covered: BTreeSet<usize> = serving.map(|copy| copy.position).collect();
     let covers_more = |position: &usize| {
         let before = covered.len();
         covered.extend(revisions[*position].serving().map(|copy| copy.position));
         covered.len() > before
     };
-    TrafficSplit { stand_ins: understudies.filter(covers_more).collect(), weights }
+    TrafficSplit { stand_ins: understudies.filter(covers_more).collect(), ..split }
 }

@@ -3,11 +3,10 @@
 
 use super::names::{self, pinned};
 use super::roles::Roles;
-use super::stand_ins::{first_serving, understudies, with_stand_ins};
+use super::stand_ins::{first_serving, noting_trial, understudies, with_stand_ins};
 use crate::config::{Shares, WHOLE_SHARE};
 use crate::model::{
-    Evidence, Function, Holdings, Revision, RevisionTable, Role, TrafficSplit, Trial, Weights,
-    digest, tag,
+    Evidence, Function, Holdings, Revision, RevisionTable, Role, TrafficSplit, Trial, digest, tag,
 };
 use crate::policy::derive::Memory;
 use crate::policy::keepers::Keepers;
@@ -75,21 +74,22 @@ fn with_canaries(
             && !is_doubted(revision)
     };
     let canaries = revisions.iter().enumerate().filter(has_share);
-    let mut weights: Weights =
+    let shares: TrafficSplit =
         canaries.map(|(position, canary)| (position, canary.role.share().into())).collect();
-    if weights.is_empty() {
+    let mut split = noting_trial(revisions, shares);
+    if split.is_empty() {
         return first_serving(revisions, succession);
     }
 
-    let taken: u64 = weights.iter().map(|(_, share)| share).sum();
+    let taken: u64 = split.iter().map(|(_, share)| share).sum();
     let rest = u64::from(WHOLE_SHARE).saturating_sub(taken);
     let understudies = understudies(revisions, succession, current);
     if revisions[current].can_serve() && rest > 0 {
-        weights.insert(0, (current, rest));
-        return Some(with_stand_ins(revisions, weights, understudies));
+        split.weights.insert(0, (current, rest));
+        return Some(with_stand_ins(revisions, split, understudies));
     }
     // The canaries take every call that they may. The current revision is the others' last resort.
-    let mut split = with_stand_ins(revisions, weights, [current].into_iter().chain(understudies));
+    let mut split = with_stand_ins(revisions, split, [current].into_iter().chain(understudies));
     if split.stand_ins.is_empty() {
         split.stand_ins = [current].into();
     }
@@ -121,7 +121,7 @@ fn pinned_current(
         Some(stand_in) if !can_serve(&earliest) => TrafficSplit::only(stand_in),
         _ => split,
     };
-    with_stand_ins(revisions, split.weights, understudies)
+    with_stand_ins(revisions, split, understudies)
 }
 
 /// The rollout of the last deployed revision against the one at `current`, if one is under way.

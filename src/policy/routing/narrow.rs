@@ -1,13 +1,15 @@
 //! Narrows a URL's split to the revisions that can take one particular call.
 //!
-//! A revision may be ready on one backend and starting on another. The first row that leaves any
-//! revision decides. A *queued* call passes over a canary on trial in every row, since nobody would
-//! see it fail.
+//! A revision may be ready on one backend and starting on another. The *sharers* are the revisions
+//! with a weight in the split. A backend is *open* if the call's rules and pin allow it.
+//!
+//! The first row that leaves any revision decides. A queued call passes over a canary on trial in
+//! every row, since nobody would see it fail.
 //!
 //! | The call gets | If |
 //! |---|---|
-//! | The sharers that serve on a backend which is open to the call, and up | There are any |
-//! | The first stand-in that does | A sharer is awaited on that backend, or the call's rules leave the sharers no backend |
+//! | The sharers that serve on a backend which is open and up | There are any |
+//! | The first stand-in that does | A sharer is placed there, or on no backend that the rules allow |
 //! | The sharers that have a copy on an open backend, ready or not | There are any |
 //! | Any sharer, or else the last stand-in | Otherwise |
 
@@ -47,8 +49,8 @@ pub fn narrowed(
     let is_usable = |copy: &InstanceState| confines.is_open(copy.instance.backend()) && is_up(copy);
     let sharers_with = |qualifies: &dyn Fn(&Revision) -> bool| {
         let is_kept = |(position, _): &(usize, u64)| {
-            let revision = &function.revisions[*position];
-            !(confines.is_queued && revision.role.is_on_trial()) && qualifies(revision)
+            let is_passed_over = confines.is_queued && split.on_trial == Some(*position);
+            !is_passed_over && qualifies(&function.revisions[*position])
         };
         let kept: TrafficSplit = split.iter().copied().filter(is_kept).collect();
         (!kept.is_empty()).then_some(kept)

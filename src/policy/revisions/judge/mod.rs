@@ -3,7 +3,7 @@
 //! | Case | Ruling |
 //! |---|---|
 //! | It is proved to fail more, answer far more 4xx, or be too slow | Withdrawn |
-//! | It is not ready by its deadline | Withdrawn |
+//! | It is ready nowhere by its deadline, and current is | Withdrawn |
 //! | Its calls cannot be judged, or both sides mostly fail | Holds |
 //! | Past its deadline, it harms the callers of `sticky` keys | Withdrawn |
 //! | Its step's time is not up, or there is a sign of harm | Holds |
