@@ -154,7 +154,7 @@ fn of_write(error: &WriteError) -> StatusCode {
             StatusCode::SERVICE_UNAVAILABLE
         }
         Refused(_)
-        | Removal(Remove::Inexact(_))
+        | Removal(Remove::Inexact(_) | Remove::Ambiguous(_))
         | WriteError::Namespace(_)
         | WriteError::Release(_)
         | WriteError::Stamp(_) => StatusCode::BAD_REQUEST,

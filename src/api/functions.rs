@@ -64,7 +64,7 @@ impl Api {
             for function in functions {
                 if let Some(mut status) = describe::describe(
                     Found { function, revision: None },
-                    self.audience(context),
+                    self.audience(context, &view),
                     visibility,
                 ) {
                     hide_gateways(&mut status.annotations, &context.user);
@@ -97,7 +97,7 @@ impl Api {
         let rejoined = FunctionId::new(namespace::implied(config, &context.user), id.to_string());
         // If only the rejoined name is found, it takes the place of `id`.
         let find = |view: &Reading, id: &mut FunctionId| {
-            let audience = || self.audience(context);
+            let audience = || self.audience(context, view);
             if let Some(found) = status(context, audience(), view, id) {
                 return Some(found);
             }
@@ -134,9 +134,9 @@ impl Api {
         naming(&header::UNREACHABLE, &silent, Json(found).into_response())
     }
 
-    fn audience<'a>(&self, context: &'a RequestContext) -> Audience<'a> {
+    fn audience<'a>(&self, context: &'a RequestContext, view: &'a Reading) -> Audience<'a> {
         match (context.is_from_federator, self.settings.plain_listings) {
-            (true, _) => Audience::Federator(&context.user.name),
+            (true, _) => Audience::Federator(&context.user, view.evidence()),
             (false, true) => Audience::PlainClient,
             (false, false) => Audience::Client,
         }

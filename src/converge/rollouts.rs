@@ -69,7 +69,7 @@ impl Rollouts {
         let canary = &function.revisions[trial.canary];
         let mut wanted = converge::wanted(evidence, canary, PlanOptions::default()).wanted;
         wanted.retain(answers);
-        let runs_everywhere = progress::why_not_ready(evidence, canary, &wanted).is_none();
+        let runs_everywhere = progress::lag_of_canary(evidence, canary, &wanted).is_none();
         let deployed = canary.generation().millis;
         let age =
             Duration::from_millis(self.writer.inventory.now_millis().saturating_sub(deployed));
@@ -139,14 +139,19 @@ impl Rollouts {
             return;
         }
         let Some(trial) = &function.table.trial else { return };
-        let (step, verdict, detail) = match self.assess(view, function, trial).ruling {
+        let Assessment { ruling, counts, .. } = self.assess(view, function, trial);
+        let (step, verdict, detail) = match ruling {
             Ruling::Hold(_) => return,
             Ruling::Advance(step) => (
                 ReleaseStep::Share(step),
                 "advanced",
                 format!("to {}%", crate::config::percent(step)),
             ),
-            Ruling::Promote => (ReleaseStep::Current, "promoted", String::new()),
+            Ruling::Promote => {
+                let Counts { failed, calls } = counts.canary;
+                let detail = format!("{} calls succeeded at its last step", calls - failed);
+                (ReleaseStep::Current, "promoted", detail)
+            }
             Ruling::Withdraw(why) => (ReleaseStep::Withdrawn(why), "withdrawn", why.to_string()),
         };
         let canary = &function.revisions[trial.canary];

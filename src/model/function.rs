@@ -72,6 +72,19 @@ impl Function {
         self.calls.as_ref().is_some_and(|calls| matches!(calls.stop, Some(Stop::Locked(_))))
     }
 
+    /// The name that means this revision and no other, for a user to read and to type.
+    pub fn exact_name<'a>(&'a self, revision: &'a Revision) -> &'a str {
+        self.table.first_names.get(revision.name()).map_or(revision.name(), AsRef::as_ref)
+    }
+
+    /// What a call rule means by a name. As with a pin, its tag leads to no canary on trial.
+    pub fn name_in_rule<'a>(&'a self, name: &'a str) -> &'a str {
+        let leads_to_trial =
+            self.table.named.get(name).is_some_and(|split| split.on_trial.is_some());
+        let pinned = leads_to_trial.then(|| self.pinned_position(name)).flatten();
+        pinned.map_or(name, |position| self.exact_name(&self.revisions[position]))
+    }
+
     pub fn call_rules(&self) -> impl Iterator<Item = &CallRule> {
         self.calls.iter().flat_map(|calls| calls.rules())
     }
@@ -108,21 +121,33 @@ impl Holdings {
         self.revisions.iter().find(|revision| *revision.newest.name == *slot)
     }
 
-    /// The revision with exactly this name.
-    pub fn tagged(&self, name: &str) -> Option<&Revision> {
-        self.revisions.iter().find(|revision| revision.tag.as_deref() == Some(name))
+    /// The revisions that a name may mean, with their positions: all of a `TAG`, or the one that is
+    /// `TAG+SUFFIX` or `TAG+first`.
+    pub fn revisions_named(&self, name: &str) -> impl Iterator<Item = (usize, &Revision)> {
+        let is_meant = move |own: &str| match name.strip_suffix(tag::FIRST) {
+            Some(bare_tag) => own == bare_tag,
+            None => own == name || tag::without_suffix(own) == name,
+        };
+        let all = self.revisions.iter().enumerate();
+        all.filter(move |(_, revision)| revision.tag.as_deref().is_some_and(is_meant))
     }
 
-    /// The position of the revision that a user means, in a `release` or in the routing file. It
-    /// has exactly this name or, failing that, is the last of this tag that is not out.
+    /// The position of the revision that a command means. As in a URL, a tag means its last
+    /// revision that is not withdrawn or replaced, if there is one.
     pub fn position_of(&self, name: &str) -> Option<usize> {
-        let is_exact = |revision: &Revision| revision.tag.as_deref() == Some(name);
-        let is_of_tag = |revision: &Revision| {
-            revision.tag.as_deref().map(tag::without_suffix) == Some(name)
-                && !revision.role.is_out()
+        let flaws = |revision: &Revision| (!revision.is_trusted, revision.role.is_out());
+        let best = self.revisions_named(name).min_by_key(|(_, revision)| flaws(revision));
+        best.map(|(position, _)| position)
+    }
+
+    /// The position of the revision that the routing file means. A tag there passes over a canary
+    /// on trial too, since the calls that the file steers are not judged.
+    pub fn pinned_position(&self, name: &str) -> Option<usize> {
+        let flaws = |revision: &Revision| {
+            (!revision.is_trusted, revision.role.is_out(), revision.role.is_on_trial())
         };
-        let exact = self.revisions.iter().position(is_exact);
-        exact.or_else(|| self.revisions.iter().position(is_of_tag))
+        let best = self.revisions_named(name).min_by_key(|(_, revision)| flaws(revision));
+        best.map(|(position, _)| position)
     }
 
     /// The revision that has this role. For `Current` and `Previous` there is at most one.

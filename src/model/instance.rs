@@ -5,7 +5,7 @@ use std::sync::Arc;
 use http::HeaderValue;
 
 use super::stamp::{self, DecodeError, StampState};
-use super::{Claim, Generation, Keyring, Rank, Stamp, UsedKey, digest};
+use super::{Claim, Generation, Keyring, Lag, Rank, Stamp, UsedKey, digest};
 use crate::config::BackendName;
 use crate::openfaas::{FunctionId, FunctionStatus, Resources, TextMap, annotation, image};
 
@@ -52,6 +52,8 @@ pub struct Instance {
     pub is_edited: bool,
     /// What an inner federator wants to see before it believes a call's user.
     pub voucher: Option<Box<HeaderValue>>,
+    /// If its backend is a federator: the backends below that on which it is not ready.
+    pub lags_below: Box<[Lag]>,
     /// A digest of its time of creation, which tells it from an earlier copy of the same name.
     created: u64,
     /// The status without its stamp. As JSON it takes a sixth of the memory.
@@ -99,8 +101,10 @@ impl Instance {
         let running = image::short(&status.image);
         let sent = stamp_state.stamp().and_then(|stamp| stamp.sent_image());
         let voucher = stamp_parts.get(annotation::VOUCHER).and_then(|text| text.parse().ok());
+        let lags = status.annotations.remove(annotation::LAGS).unwrap_or_default();
         Self {
             voucher: voucher.map(Box::new),
+            lags_below: Lag::read_all(&location.backend, &lags),
             image_digest: digest(running),
             is_edited: sent
                 .is_some_and(|sent| !running.is_empty() && running != image::short(&sent)),

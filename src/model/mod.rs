@@ -4,7 +4,7 @@
 //! |---|---|
 //! | All that is known | `snapshot`; `evidence` and `knowledge` say how far to trust it |
 //! | A backend | `backend`, `platform`, `layout` (its namespaces) and `secrets` |
-//! | What backends show | `instance` is one copy; `observations` are all those of one function |
+//! | What backends show | `instance` is one copy; `observations` are all those of one function; `lag` is one that is late |
 //! | What is derived from that | `function`, `revision`, `release`, `table`, `placement`, `call_policy` |
 //! | What a copy stores | `stamp`, `claim`, `rank` (the order of writes) and `tag` (its slot) |
 //! | Marks | `mark` is the fact, and `mark_name` the signed name that stores it |
@@ -24,6 +24,7 @@ mod inner;
 mod instance;
 mod keyring;
 mod knowledge;
+mod lag;
 mod layout;
 mod mark;
 mod mark_name;
@@ -51,6 +52,7 @@ pub use inner::{Health, InnerBackend, InnerFederation};
 pub use instance::{BackendNamespace, Instance, Readiness};
 pub use keyring::{KeyId, Keyring, UsedKey};
 pub use knowledge::Knowledge;
+pub use lag::{Lag, LagCause};
 pub use layout::Layout;
 pub use mark::{Fact, Mark, ReleaseStep, SecretWrite};
 pub use mark_name::StoredMark;

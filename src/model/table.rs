@@ -16,6 +16,8 @@ pub struct RevisionTable {
     pub named: BTreeMap<Box<str>, TrafficSplit>,
     /// The aliases and ranges that lead nowhere, since each of their revisions is out or on trial.
     pub lapsed: BTreeSet<Box<str>>,
+    /// `TAG+first`, by `TAG`, for each tag that has that revision and others too.
+    pub first_names: BTreeMap<Box<str>, Box<str>>,
     /// The revision that would be current if the current one were withdrawn.
     pub heir: Option<usize>,
     pub trial: Option<Box<Trial>>,

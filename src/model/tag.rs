@@ -10,6 +10,8 @@ use crate::openfaas::name;
 pub const LATEST: &str = "latest";
 pub const CURRENT: &str = "current";
 pub const DEV: &str = "dev";
+/// `TAG+first` names the revision of a tag that has no suffix of its own. It is never stored.
+pub const FIRST: &str = "+first";
 
 /// As in a container registry.
 const MAX_TAG: usize = 128;

@@ -26,6 +26,8 @@ pub const STEERING: [&str; 11] = [
 pub const BACKENDS: &str = "com.openfaas.federation.backends";
 /// Added to listings: the revision that the entry describes.
 pub const SHOWN_REVISION: &str = "com.openfaas.federation.shown-revision";
+/// Added to an outer federator's listings: the backends on which the last deploy is not ready.
+pub const LAGS: &str = "com.openfaas.federation.lags";
 /// The first part of a stamp. Further parts add `.1`, `.2` and so on.
 pub const STAMP: &str = "com.openfaas.federation.stamp";
 
@@ -51,5 +53,5 @@ pub fn is_stamp(key: &str) -> bool {
 
 /// Whether only a federator may write this key, so that a client's value is dropped.
 pub fn is_reserved(key: &str) -> bool {
-    is_stamp(key) || key == BACKENDS || key == SHOWN_REVISION
+    is_stamp(key) || [BACKENDS, SHOWN_REVISION, LAGS].contains(&key)
 }

@@ -181,3 +181,16 @@ async fn warnings_keep_within_an_admins_grant() {
     let report = run(&mut as_user(&federator, "ann", "plan new.yaml --json")).await.exits(0);
     assert_eq!(report.json()["warnings"], serde_json::json!([]));
 }
+
+#[tokio::test]
+async fn warns_of_a_function_whose_private_revisions_would_all_expire() {
+    let (_east, _west, federator) = with_pay(&route("backends: east, revisions: true")).await;
+    federator.deploy(function("pay").tag("2").federation("private", "true")).await.expect(202);
+    for tag in ["3", "4"] {
+        federator.deploy(function("pay").tag(tag)).await.expect(202);
+    }
+    let keeping = |count: usize| route(&format!("backends: east, keep_revisions: {count}"));
+    plan(&federator, &keeping(2), "").await.shows(&["warning", "turns public"]);
+    let harmless = plan(&federator, &keeping(3), "").await;
+    assert!(!harmless.has_line(&["turns public"]), "{harmless:?}");
+}

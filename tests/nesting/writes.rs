@@ -242,3 +242,30 @@ async fn an_inner_federator_that_has_just_started_keeps_the_outer_ones_marks() {
     let copies = global.report("secrets").await[0]["copies"].take();
     assert_eq!([&copies[0]["state"], &copies[1]["state"]], ["current"; 2], "{copies}");
 }
+
+#[tokio::test]
+async fn wait_and_rollouts_at_the_top_go_by_every_inner_cluster() {
+    let rollout =
+        "routes: [{backends: [eu], rollout: {steps: [50], interval: 100ms, min_calls: 3}}]";
+    let world = TwoLevels::start(rollout).await;
+    let await_detail = async |field: &str, words: &str| {
+        eventually(words, async || {
+            world.global.call("echo").await.expect(200);
+            world.global.report("wait/echo").await[field].to_string().contains(words)
+        })
+        .await;
+    };
+    world.global.deploy(function("echo").tag("1")).await.expect(202);
+    world.berlin.set(|quirks| quirks.never_ready = true);
+    world.global.deploy(function("echo").tag("2")).await.expect(202);
+    await_detail("detail", "it is starting on eu/berlin").await;
+    assert_eq!(world.global.report("wait/echo").await["state"], "holding");
+
+    world.berlin.kill();
+    world.eu.await_down("berlin").await;
+    await_detail("unwritten", "eu/berlin is not answering").await;
+    await_detail("state", "starting").await;
+    world.berlin.set_ready("echo-2", true);
+    world.berlin.restore();
+    await_detail("state", "done").await;
+}

@@ -81,3 +81,42 @@ async fn a_tag_on_a_backend_that_was_never_read_is_not_written_over() {
     eventually_eq("the roles", ["on-trial", "current"], async || world.roles().await).await;
     assert_eq!(world.east.function("derek-1-0-0").unwrap().updates, 0);
 }
+
+#[tokio::test]
+async fn a_tag_means_its_last_revision_in_commands_as_in_urls() {
+    let world = DerekOnBoth::start(&rolling(SLOW), &["1.0.0"]).await;
+    world.deploy(derek("1.0.0").env("MODE", "fixed")).await.expect(202);
+    let (fix, _) = world.last_deploy().await;
+    let report = world.release("1.0.0").await.expect(200).json();
+    assert_eq!(world.current().await, fix);
+    assert_eq!(report["revisions"][1]["revision"], "1.0.0+first");
+    assert_eq!(reach(&world, "/release/derek/1.0.0+first/").await, "1.0.0");
+    assert_eq!(reach(&world, &format!("/release/derek/{}/", fix.replace('+', "%2B"))).await, fix);
+
+    let refusal = world.remove("derek-1.0.0").await.expect(400).text();
+    assert!(refusal.contains(&format!("derek-{fix}, derek-1.0.0+first")), "{refusal}");
+    world.release("1.0.0+first").await.expect(200);
+    assert_eq!(world.current().await, "1.0.0");
+    world.remove("derek-1.0.0+first").await.expect(202);
+    assert_eq!(world.current().await, fix);
+}
+
+#[tokio::test]
+async fn a_tag_in_the_routing_file_leads_to_no_canary_on_trial() {
+    let routing = format!(
+        "routes: [{{backends: [east, west], rollout: {{{SLOW}}},
+                    calls: [{{when: {{paths: [/held]}}, revision: 1.0.0}}]}}]
+releases: {{derek: {{aliases: {{stable: 1.0.0, oldest: 1.0.0+first}}}}}}"
+    );
+    let world = DerekOnBoth::start(&routing, &["1.0.0"]).await;
+    world.deploy(derek("1.0.0").env("MODE", "good")).await.expect(202);
+    let (good, _) = world.last_deploy().await;
+    world.release(&good).await.expect(200);
+    world.deploy(derek("1.0.0").env("MODE", "untried")).await.expect(202);
+    let (untried, _) = world.last_deploy().await;
+
+    assert_eq!(reach(&world, "/release/derek/1.0.0/").await, untried);
+    assert_eq!(reach(&world, "/function/derek/held").await, good);
+    assert_eq!(reach(&world, "/release/derek/stable/").await, good);
+    assert_eq!(reach(&world, "/release/derek/oldest/").await, "1.0.0");
+}

@@ -6,7 +6,7 @@ use crate::api::error::ApiError;
 use crate::api::report::{Progress, ProgressState, RolloutReport};
 use crate::config::{BackendName, percent};
 use crate::inventory::{ReadScope, Reading};
-use crate::model::{Evidence, Function, Revision, Role, Trial};
+use crate::model::{Function, Lag, Role, Trial};
 use crate::openfaas::name::listed;
 use crate::policy::converge::{self, PlanOptions};
 use crate::policy::revisions::judge::{Hold, Ruling};
@@ -73,6 +73,7 @@ impl Api {
             progress::why_not_current(evidence, function, 0, function.with_role(Role::Current));
         let mut wanted = converge::wanted(evidence, last, PlanOptions::default()).wanted;
         wanted.retain(|name| sees(name));
+        let lags = progress::lags(evidence, last, &wanted);
         let Outlook { state, detail, rollout } = if let Some(detail) = why_not_current {
             let state = match last.role {
                 Role::Withdrawn(_) => ProgressState::Withdrawn,
@@ -83,14 +84,14 @@ impl Api {
         } else if let Some(trial) = trial {
             self.rollout(view, function, trial, &wanted)
         } else {
-            readiness(evidence, last, &wanted)
+            readiness(lags.first(), progress::hiding_an_update(evidence, last, &wanted))
         };
         Some(Progress {
             namespace: function.id.namespace.to_string(),
             function: function.id.name.to_string(),
             revision: last.tag.as_deref().map(str::to_owned),
             share: function.table.current.percent_of(0),
-            unwritten: progress::why_not_written(evidence, last, &wanted),
+            unwritten: lags.first().filter(|lag| lag.is_unwritten()).map(Lag::to_string),
             state,
             detail,
             rollout,
@@ -106,14 +107,21 @@ impl Api {
     ) -> Outlook {
         let assessment = self.rollouts.assess(view, function, trial);
         let canary = &function.revisions[trial.canary];
-        let in_words = |hold: Hold| match progress::why_not_ready(view.evidence(), canary, wanted) {
+        let in_words = |hold: Hold| match progress::lag_of_canary(view.evidence(), canary, wanted) {
             Some(why) if hold == Hold::NotEverywhere => format!("{hold}: {why}"),
             _ => hold.to_string(),
         };
         let (state, detail) = match assessment.ruling {
             Ruling::Hold(hold @ Hold::Interval(_)) => (ProgressState::Running, hold.to_string()),
             Ruling::Hold(hold) if assessment.is_overdue => {
-                (ProgressState::Stuck, format!("its deadline has passed, and {}", in_words(hold)))
+                let detail = format!(
+                    "it is stuck: its deadline has passed, and {}. To end it, run `faas-federated \
+                     rollback {id}` or `faas-federated release {id} {}`",
+                    in_words(hold),
+                    function.exact_name(canary),
+                    id = function.id,
+                );
+                (ProgressState::Stuck, detail)
             }
             Ruling::Hold(hold) => (ProgressState::Holding, in_words(hold)),
             Ruling::Advance(_) | Ruling::Promote | Ruling::Withdraw(_) => {
@@ -122,7 +130,7 @@ impl Api {
         };
         let steps = &trial.rollout.steps;
         let report = RolloutReport {
-            against: function.revisions[trial.current].name().to_owned(),
+            against: function.exact_name(&function.revisions[trial.current]).to_owned(),
             steps: steps.iter().copied().map(percent).collect(),
             step: steps.iter().filter(|step| **step <= trial.step).count(),
             canary: assessment.counts.canary,
@@ -133,10 +141,10 @@ impl Api {
 }
 
 /// The outlook of a last deploy that is current, and has only to start.
-fn readiness(evidence: Evidence<'_>, last: &Revision, wanted: &[BackendName]) -> Outlook {
-    let hiding = progress::hiding_an_update(evidence, last, wanted);
-    let (state, detail) = match progress::why_not_ready(evidence, last, wanted) {
-        Some(why) => (ProgressState::Starting, why),
+/// `hiding` are the backends that hide whether it has.
+fn readiness(lag: Option<&Lag>, hiding: Vec<&BackendName>) -> Outlook {
+    let (state, detail) = match lag {
+        Some(lag) => (ProgressState::Starting, lag.to_string()),
         None if hiding.is_empty() => {
             (ProgressState::Done, "it is ready, and takes all calls".into())
         }

@@ -59,7 +59,8 @@ impl Api {
         let view = Reading::from(self.inventory.current());
         let mut report = self.revisions_of(context, &view, &function);
         if matches!(request, ReleaseRequest::Rollback) {
-            let name_of = |role: Role| Some(function.with_role(role)?.name().to_owned());
+            let name_of =
+                |role: Role| Some(function.exact_name(function.with_role(role)?).to_owned());
             report.rollback = Some(RollbackReport {
                 undone: written.revision.as_deref().unwrap_or_default().to_owned(),
                 changed: changes_anything,

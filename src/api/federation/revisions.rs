@@ -53,7 +53,7 @@ impl Api {
                 };
 
                 RevisionReport {
-                    revision: revision.name().to_owned(),
+                    revision: function.exact_name(revision).to_owned(),
                     backend_name: revision.newest.name.to_string(),
                     image: describe::as_deployed(&revision.newest, |_| false).image,
                     deployed_at: revision.newest.generation().and_then(Generation::time),

@@ -25,12 +25,12 @@ pub fn table<'a>(output: &mut TextOutput, all: impl IntoIterator<Item = &'a Prog
 }
 
 fn detail(Progress { rollout, detail, .. }: &Progress) -> String {
-    let Some(RolloutReport { against, steps, step, canary, current }) = rollout else {
+    let Some(RolloutReport { steps, step, canary, current, .. }) = rollout else {
         return detail.clone();
     };
     let share = steps.get(step.saturating_sub(1)).copied().map(text::percent).unwrap_or_default();
     format!(
-        "step {step} of {} ({share}); {canary} calls failed, and {current} of {against}; {detail}",
+        "step {step} of {} ({share}); {canary} calls failed, against current's {current}; {detail}",
         steps.len()
     )
 }

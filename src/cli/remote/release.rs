@@ -48,6 +48,7 @@ pub(super) async fn release(arguments: ReleaseArgs) -> Result<Exit, RemoteError>
     let client = FederatorClient::new(&common)?;
     let request = client.request(Method::POST, &format!("release/{name}"));
     let report = send(&client, request.json(&ReleaseBody { revision, share }), &common).await?;
+    revisions::show(&report, &common)?;
     Ok(conclude(&report))
 }
 
@@ -57,6 +58,12 @@ pub(super) async fn rollback(arguments: RollbackArgs) -> Result<Exit, RemoteErro
     let method = if dry_run { Method::GET } else { Method::POST };
     let report =
         send(&client, client.request(method, &format!("rollback/{name}")), &common).await?;
+    if dry_run && !common.json {
+        let mut output = TextOutput::new();
+        output.line(Emphasis::Strong, "This is a dry run. The revisions would then be:");
+        output.print()?;
+    }
+    revisions::show(&report, &common)?;
     if let Some(rollback) = report.rollback.as_ref().filter(|_| !common.json) {
         let function = format!("{}.{}", report.name, report.namespace);
         let mut output = TextOutput::new();
@@ -88,16 +95,13 @@ fn summary(function: &str, rollback: &RollbackReport, is_dry_run: bool) -> Strin
     }
 }
 
-/// Sends the request, and shows the revisions that come back.
 async fn send(
     client: &FederatorClient,
     request: RequestBuilder,
     common: &CommonArgs,
 ) -> Result<RevisionsReport, RemoteError> {
     let request = request.query(&[("namespace", &common.namespace)]).timeout(WRITE_TIMEOUT);
-    let report: RevisionsReport = client.send(request).await?;
-    revisions::show(&report, common)?;
-    Ok(report)
+    client.send(request).await
 }
 
 /// Warns of whatever keeps a release from taking full effect.

@@ -62,7 +62,13 @@ impl Goal {
     /// The report, with a detail that is about this goal.
     fn view_of(self, progress: Progress) -> Progress {
         let Self::Written = self else { return progress };
-        let detail = progress.unwritten.as_deref().unwrap_or("every backend has it").to_owned();
+        let detail = match (&progress.unwritten, progress.state) {
+            (Some(why), _) => why.clone(),
+            (None, ProgressState::Withdrawn) => {
+                format!("every backend has it, but it is {}", progress.detail)
+            }
+            (None, _) => "every backend has it".to_owned(),
+        };
         Progress { detail, rollout: None, ..progress }
     }
 }

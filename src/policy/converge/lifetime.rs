@@ -1,8 +1,11 @@
 //! Plans the end of things: removed copies, and revisions that have expired.
 
+use std::collections::BTreeSet;
+
 use super::planner::Planner;
 use super::{Action, Drift, DriftKind};
 use crate::model::{Readiness, Revision};
+use crate::policy::placement::privacy;
 use crate::policy::{FunctionSettings, revisions};
 
 impl Planner<'_> {
@@ -53,11 +56,17 @@ impl Planner<'_> {
         let beyond = all.iter().enumerate().skip(keep);
         let expired =
             beyond.filter(|(position, revision)| revision.stamp().is_some() && !in_use[*position]);
+        let slots: BTreeSet<&str> = expired.clone().map(|(_, gone)| &*gone.newest.name).collect();
+        let expires = |revision: &Revision| slots.contains(&*revision.newest.name);
+        let turns_public = privacy::turns_public_without(self.config, self.function, expires);
         let drift = expired.map(|(position, revision)| {
             let has_heir = calls_are_served && first_ready.is_some_and(|ready| ready < position);
             let mut detail = format!("it is older than the {keep} revisions to keep");
             if may_expire && !has_heir {
                 detail += ", and stays until a later one is ready";
+            }
+            if turns_public {
+                detail += "; no revision that stays is private, so the function turns public";
             }
             // A write reaches no further than its author, so a limited user's revisions push out
             // no copy that has not been seen.

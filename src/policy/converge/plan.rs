@@ -117,7 +117,7 @@ impl Planner<'_> {
         let release =
             if self.function.exists() { self.config.release(&self.function.id) } else { None };
         release.into_iter().flat_map(Release::pins).filter_map(|(name, tag)| {
-            let problem = match self.function.position_of(tag) {
+            let problem = match self.function.pinned_position(tag) {
                 _ if !self.function.has_revisions() => "but revisions are off",
                 None => "which does not exist",
                 Some(position) if !self.function.revisions[position].can_serve() => {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use crate::config::{BackendName, User};
 use crate::model::stamp::DecodeError;
 use crate::model::{BackendNamespace, Function, Instance, Revision};
-use crate::model::{Evidence, Fact, Generation, Mark};
+use crate::model::{Evidence, Fact, Generation, Mark, tag};
 use crate::openfaas::FunctionId;
 use crate::openfaas::name::{self, listed};
 use crate::policy::placement::admit;
@@ -24,6 +24,8 @@ pub enum RemovalError {
     Elsewhere { name: Arc<str>, namespace: Arc<str>, others: String },
     #[error("{0} is an alias or a range. Remove a revision by its exact tag")]
     Inexact(Arc<str>),
+    #[error("nothing was removed: that tag has several revisions. Remove one of these: {0}")]
+    Ambiguous(String),
     #[error("function {0} is also on a backend that you may not use")]
     NotYours(FunctionId),
     #[error("function {0} is locked: {1}. Only an admin may remove it")]
@@ -123,13 +125,25 @@ pub fn plan(
         return Err(RemovalError::Locked(function.id.clone(), cause));
     }
 
-    let inexact = || RemovalError::Inexact(named.name.clone());
-    let revision = match found.revision {
-        Some(tag) => Some(function.tagged(tag).ok_or_else(inexact)?),
-        None => None,
-    };
+    let revision = found.revision.map(|name| only_revision(function, name, named)).transpose()?;
     let removal = of(evidence, user, function, revision);
     if removal.copies.is_empty() { Err(removal.silence()) } else { Ok(removal) }
+}
+
+/// The one revision with this `name`. If a removal took a tag's last revision, as a URL does, then
+/// repeating the removal would take another.
+fn only_revision<'a>(
+    function: &'a Function,
+    name: &str,
+    typed: &FunctionId,
+) -> Result<&'a Revision, RemovalError> {
+    let meant: Vec<&Revision> = function.revisions_named(name).map(|(_, meant)| meant).collect();
+    let in_full = |revision| format!("{}-{}", function.id.name, function.exact_name(revision));
+    match meant[..] {
+        [] => Err(RemovalError::Inexact(typed.name.clone())),
+        [only] => Ok(only),
+        _ => Err(RemovalError::Ambiguous(listed(meant.into_iter().map(in_full)))),
+    }
 }
 
 /// The only backends that a function's removal must wait for: its holders, since their tombstone
@@ -151,7 +165,7 @@ fn meanings<'a>(
     evidence: Evidence<'a>,
     named: &'a FunctionId,
 ) -> impl Iterator<Item = (&'a Function, Option<&'a str>)> {
-    let name = &*named.name;
+    let name = named.name.strip_suffix(tag::FIRST).unwrap_or(&named.name);
     let with_revision = name.match_indices('-').map(|(at, _)| (&name[..at], Some(&name[at + 1..])));
     [(name, None)].into_iter().chain(with_revision).filter_map(move |(name, tag)| {
         Some((&**evidence.snapshot.entry_in(&named.namespace, name)?, tag))

@@ -39,7 +39,7 @@
 
 use std::cmp::Reverse;
 
-use crate::config::BackendName;
+use crate::config::{BackendName, Copies};
 use crate::model::{
     Duty, Evidence, Fact, Function, InstanceState, InstanceStatus, Mark, Post, Posts, Readiness,
     Slot,
@@ -256,11 +256,15 @@ fn primaries(revision: &Slot) -> impl Iterator<Item = &InstanceState> {
     revision.instances.iter().filter(|state| state.status == InstanceStatus::Current)
 }
 
-/// Whether a later stamp of the same deploy has left this copy out. Calls then leave it, so that
-/// its backend's count shows whether anything else still calls it.
+/// Whether a later stamp of the same deploy has left this copy out, and names enough others. Calls
+/// then leave it, so that its backend's count shows whether anything else still calls it.
 fn is_given_up(revision: &Slot, state: &InstanceState) -> bool {
-    let is_named = revision.stamped_backends().contains(state.instance.backend());
-    state.instance.rank() < revision.newest.rank() && !is_named
+    let Copies::Count(enough) = revision.fence.copies else { return false };
+    let named = revision.stamped_backends();
+    let named_inside = named.iter().filter(|backend| revision.fence.backends.contains(backend));
+    state.instance.rank() < revision.newest.rank()
+        && !named.contains(state.instance.backend())
+        && named_inside.count() >= enough
 }
 
 /// The copies outside the fence, less the conflicts.

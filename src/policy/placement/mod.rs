@@ -27,7 +27,7 @@ pub mod naming;
 pub mod nesting;
 pub mod overrides;
 pub mod place;
-mod privacy;
+pub mod privacy;
 pub mod refusers;
 pub mod scale;
 mod vet;

@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 
 use super::homecoming;
 use crate::config::{BackendName, Config, User};
-use crate::model::{Evidence, Function, PlacementInput};
+use crate::model::{Evidence, Function, PlacementInput, Revision};
 use crate::openfaas::TextMap;
 use crate::policy::{derive, routes};
 
@@ -37,6 +37,17 @@ pub fn public_holders(
     let seen_holders = holders.into_iter().filter(|name| !is_private_on(config, function, name));
     let all: BTreeSet<&BackendName> = seen_holders.chain(unread_holders).collect();
     all.into_iter().cloned().collect()
+}
+
+/// Whether a private function would be public, if the revisions that `goes` picks were removed.
+pub fn turns_public_without(
+    config: &Config,
+    function: &Function,
+    goes: impl Fn(&Revision) -> bool,
+) -> bool {
+    let staying = function.revisions.iter().filter(|revision| !goes(revision));
+    let inputs: Vec<&PlacementInput> = staying.map(|revision| &revision.input).collect();
+    function.is_private() && !inputs.is_empty() && !is_private(config, &inputs)
 }
 
 /// Whether a federator that saw only this backend would take the function for private.

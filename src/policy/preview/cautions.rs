@@ -48,7 +48,7 @@ fn missing_pins(before: &Snapshot, config: &Config, user: &User) -> Vec<String> 
     {
         let function = before.function(&id.namespace, &id.name);
         let is_deployed = |function: &Function, tag: &str| {
-            function.position_of(tag).is_some_and(|position| {
+            function.pinned_position(tag).is_some_and(|position| {
                 function.revisions[position]
                     .own_instances()
                     .any(|instance| user.has_backend(instance.backend()))

@@ -5,10 +5,11 @@ use std::collections::BTreeSet;
 use super::Preview;
 use super::change::{Change, Effect};
 use crate::config::{Config, Release};
-use crate::model::{Function, tag};
+use crate::model::{Function, Revision, tag};
 use crate::openfaas::name::listed;
 use crate::policy::FunctionSettings;
-use crate::policy::converge::{self, PlanOptions, RepairKind};
+use crate::policy::converge::{self, Drift, PlanOptions, RepairKind};
+use crate::policy::placement::privacy;
 use crate::policy::routing::resolve;
 
 impl Preview<'_> {
@@ -54,13 +55,20 @@ impl Preview<'_> {
             })
         };
         let already: Vec<_> = expiring(self.before, old).map(|drift| drift.revision).collect();
-        expiring(self.after(), new)
-            .filter(|drift| !already.contains(&drift.revision))
-            .map(|drift| Change {
-                revision: drift.revision,
-                ..Change::new(Effect::Prune, drift.detail)
-            })
-            .collect()
+        let expired =
+            expiring(self.after(), new).filter(|drift| !already.contains(&drift.revision));
+        let change = |drift: Drift| Change {
+            revision: drift.revision,
+            ..Change::new(Effect::Prune, drift.detail)
+        };
+        let mut changes: Vec<Change> = expired.map(change).collect();
+        let expires =
+            |revision: &Revision| changes.iter().any(|gone| gone.revision == revision.tag);
+        if privacy::turns_public_without(&self.after.config, new, expires) {
+            let detail = format!("{} turns public once its private revisions have expired", old.id);
+            changes.push(Change::new(Effect::Warning, detail));
+        }
+        changes
     }
 }
 
@@ -68,8 +76,8 @@ impl Preview<'_> {
 fn shares(function: &Function, name: &str) -> String {
     let split = resolve::split(function, name).cloned().unwrap_or_default();
     let share = |position: usize| {
-        let tag = function.revisions[position].tag.as_deref()?;
-        Some(format!("{tag} ({:.0}%)", split.percent_of(position)))
+        let revision = Some(&function.revisions[position]).filter(|_| function.has_revisions())?;
+        Some(format!("{} ({:.0}%)", function.exact_name(revision), split.percent_of(position)))
     };
     listed(split.sharers().filter_map(share).collect::<BTreeSet<_>>())
 }

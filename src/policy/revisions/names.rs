@@ -6,7 +6,7 @@
 //! |---|---|
 //! | An alias in the routing file | The revisions that the file names |
 //! | `dev` | The last deployed revision that is neither a stable version nor `latest` |
-//! | `TAG+SUFFIX` | That revision |
+//! | `TAG+SUFFIX`, `TAG+first` | That revision |
 //! | A tag | The tag's last revision that is not withdrawn or replaced |
 //! | An annotated alias | The last deployed revision that bears it |
 //! | A range, such as `1.2` or `v1` | The highest stable version in it |
@@ -45,20 +45,34 @@ pub fn named(
         // A forged revision must not take a name from a trusted one.
         let has_trusted = |split: &TrafficSplit| split.sharers().any(|at| revisions[at].is_trusted);
         if revisions[line[0]].is_trusted || !named.get(&*tag).is_some_and(has_trusted) {
-            let split = of_tag(revisions, &tag, &line, &is_doubted);
+            let split = of_tag(revisions, &line, &is_doubted);
             named.insert(tag.into(), split);
         }
     }
     for (position, revision) in revisions.iter().enumerate() {
-        if tag::without_suffix(revision.name()) != revision.name() {
-            named.insert(revision.name().into(), TrafficSplit::only(position));
-        }
+        let name = revision.name();
+        let exact = if has_suffix(name) { name.into() } else { first_name(name) };
+        named.insert(exact, TrafficSplit::only(position));
     }
     named.extend(splits(revisions, offered(), dev));
     for (alias, shares) in release.iter().flat_map(|release| &release.aliases) {
         named.insert(alias.as_str().into(), pinned(function, shares));
     }
     named
+}
+
+/// The contents of [`RevisionTable::first_names`](crate::model::RevisionTable::first_names).
+pub fn first_names(revisions: &[Revision]) -> BTreeMap<Box<str>, Box<str>> {
+    let suffixed = revisions.iter().map(|revision| revision.name()).filter(|name| has_suffix(name));
+    suffixed.map(tag::without_suffix).map(|tag| (tag.into(), first_name(tag))).collect()
+}
+
+fn has_suffix(name: &str) -> bool {
+    tag::without_suffix(name) != name
+}
+
+fn first_name(bare_tag: &str) -> Box<str> {
+    format!("{bare_tag}{}", tag::FIRST).into()
 }
 
 /// The ranges and aliases that would be in `named` if every revision were offered.
@@ -78,7 +92,7 @@ pub fn shared_names(revision: &Revision) -> Vec<String> {
 pub fn pinned(function: &Holdings, shares: &Shares) -> TrafficSplit {
     let weighted = shares.iter().filter(|(_, weight)| *weight > 0);
     let mut split: TrafficSplit = weighted
-        .filter_map(|(name, weight)| Some((function.position_of(name)?, u64::from(*weight))))
+        .filter_map(|(name, weight)| Some((function.pinned_position(name)?, u64::from(*weight))))
         .collect();
     if split.sharers().any(|position| function.revisions[position].can_serve()) {
         split.weights.retain(|(position, _)| function.revisions[*position].can_serve());
@@ -89,7 +103,6 @@ pub fn pinned(function: &Holdings, shares: &Shares) -> TrafficSplit {
 /// The split of one tag. `line` has the tag's revisions, the last deployed first.
 fn of_tag(
     revisions: &[Revision],
-    tag: &str,
     line: &[usize],
     is_doubted: impl Fn(&Revision) -> bool,
 ) -> TrafficSplit {
@@ -99,8 +112,7 @@ fn of_tag(
     let mut live: Vec<usize> = line.to_vec();
     live.retain(|position| !revisions[*position].role.is_out());
     if live.is_empty() {
-        let exact = line.iter().find(|position| revisions[**position].name() == tag);
-        return TrafficSplit::only(*exact.unwrap_or(&line[0]));
+        return TrafficSplit::only(line[0]);
     }
     live.retain(|position| !is_doubted(&revisions[*position]));
     first_serving(revisions, &live).unwrap_or_default()

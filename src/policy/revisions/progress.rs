@@ -2,7 +2,9 @@
 
 use super::judge::Hold;
 use crate::config::{BackendName, percent};
-use crate::model::{Evidence, Function, InstanceState, Readiness, Revision, Role, Stop, Trial};
+use crate::model::{
+    Evidence, Function, InstanceState, Lag, LagCause, Readiness, Revision, Role, Stop, Trial,
+};
 use crate::policy::keepers::Keepers;
 
 /// What keeps a rollout's calls from being judged. `answers` tells whether a backend is up and listed.
@@ -45,8 +47,8 @@ pub fn why_not_current(
         return Some(format!("{cause}. Deploy it again, or remove {slot}"));
     }
     let is_pinned = is_pinned(evidence, function);
-    let release =
-        format!("`faas-federated release {} {}` makes it current", function.id, revision.name());
+    let name = function.exact_name(revision);
+    let release = format!("`faas-federated release {} {name}` makes it current", function.id);
     let why = match revision.role {
         _ if is_pinned && function.table.current.percent_of(position) >= 100.0 => return None,
         Role::Withdrawn(why) => format!("withdrawn, since {why}"),
@@ -59,50 +61,54 @@ pub fn why_not_current(
         Role::Current => {
             let mut revisions = function.revisions.iter();
             let canary = revisions.find(|other| matches!(other.role, Role::Canary(1..)))?;
-            format!("the canary {} has a share; {release} and ends that", canary.name())
+            format!(
+                "the canary {} has a share; {release} and ends that",
+                function.exact_name(canary)
+            )
         }
         Role::Canary(share) => format!("it is a canary, at {}%; {release}", percent(share)),
         Role::Previous | Role::Spare | Role::FormerCanary => {
             let current = current?;
-            format!("{} {}; {release}", current.name(), why_preferred(current, revision))
+            let why = why_preferred(current, revision);
+            format!("{} {why}; {release}", function.exact_name(current))
         }
     };
     Some(why)
 }
 
-/// The first of the `wanted` backends that is not known to have a revision's last deploy, in words.
-pub fn why_not_written(
-    evidence: Evidence<'_>,
-    revision: &Revision,
-    wanted: &[BackendName],
-) -> Option<String> {
-    expected_backends(revision, wanted).into_iter().find_map(|backend| {
-        if evidence.is_away(backend, &revision.input.id.namespace) {
-            return Some(format!("{backend} is not answering"));
-        }
-        let has_it = last_deploy_on(revision, backend).is_some();
-        (!has_it).then(|| format!("{backend} does not have it yet"))
-    })
+/// The `wanted` backends on which a revision's last deploy is not known to be ready, and the
+/// backends below those. The ones that may lack the deploy come first.
+pub fn lags(evidence: Evidence<'_>, revision: &Revision, wanted: &[BackendName]) -> Vec<Lag> {
+    let mut lags = Vec::new();
+    for backend in expected_backends(revision, wanted) {
+        let copy = last_deploy_on(revision, backend);
+        let capabilities = evidence.snapshot.backends.capabilities(backend);
+        let cause = match copy {
+            _ if evidence.is_away(backend, &revision.input.id.namespace) => LagCause::Away,
+            None => LagCause::Missing,
+            Some(copy) if !copy.instance.lags_below.is_empty() => {
+                lags.extend_from_slice(&copy.instance.lags_below);
+                continue;
+            }
+            Some(copy) => match copy.readiness {
+                Readiness::Starting => LagCause::Starting,
+                Readiness::Cold if capabilities.no_replicas_means_dead => LagCause::Stopped,
+                Readiness::Ready | Readiness::Cold => continue,
+            },
+        };
+        lags.push(Lag { backend: backend.to_string(), cause });
+    }
+    lags.sort_by_key(|lag| !lag.is_unwritten());
+    lags
 }
 
-/// The first of the `wanted` backends on which a revision's last deploy is not ready, in words.
-pub fn why_not_ready(
+/// The first backend that is up and cannot run a canary, and so holds back its promotion.
+pub fn lag_of_canary(
     evidence: Evidence<'_>,
-    revision: &Revision,
+    canary: &Revision,
     wanted: &[BackendName],
-) -> Option<String> {
-    let why = |backend: &BackendName| {
-        let capabilities = evidence.snapshot.backends.capabilities(backend);
-        match last_deploy_on(revision, backend)?.readiness {
-            Readiness::Starting => Some(format!("it is starting on {backend}")),
-            Readiness::Cold if capabilities.no_replicas_means_dead => {
-                Some(format!("it is not running on {backend}"))
-            }
-            Readiness::Ready | Readiness::Cold => None,
-        }
-    };
-    why_not_written(evidence, revision, wanted)
-        .or_else(|| expected_backends(revision, wanted).into_iter().find_map(why))
+) -> Option<Lag> {
+    lags(evidence, canary, wanted).into_iter().find(|lag| lag.cause != LagCause::Away)
 }
 
 /// The `wanted` backends whose ready replicas may still be those of an earlier deploy. Kubernetes

@@ -27,7 +27,10 @@ pub struct ReleasePlan<'a> {
 /// Why [`plan`] refuses a request, in the words that the user sees.
 #[derive(Debug, thiserror::Error)]
 pub enum ReleaseError {
-    #[error("function {0} is deployed without revisions")]
+    #[error(
+        "function {0} is deployed without revisions. To keep them from its next deploy on, give \
+         its route `revisions: true`"
+    )]
     NoRevisions(FunctionId),
     #[error("the name of function {0} is no DNS label, so its release cannot be recorded")]
     Name(FunctionId),
@@ -94,7 +97,9 @@ fn release<'a>(
     let position = function.position_of(tag).ok_or_else(|| ReleaseError::Unknown {
         function: function.id.clone(),
         tag: quoted(tag),
-        choices: listed(function.revisions.iter().take(SHOWN).map(|revision| revision.name())),
+        choices: listed(
+            function.revisions.iter().take(SHOWN).map(|revision| function.exact_name(revision)),
+        ),
     })?;
     let revision = &function.revisions[position];
     if let Some(cause) = revision.newest.unreadable_because() {

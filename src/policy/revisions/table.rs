@@ -55,7 +55,8 @@ pub fn build(
         succession.first().and_then(|against| trial(evidence, revisions, *against, unpinned));
     let named = names::named(function, release, &roles.by_version, is_doubted);
     let lapsed = names::lapsed(revisions, &named);
-    RevisionTable { current, named, lapsed, heir: succession.get(1).copied(), trial }
+    let first_names = names::first_names(revisions);
+    RevisionTable { current, named, lapsed, first_names, heir: succession.get(1).copied(), trial }
 }
 
 /// Each canary that can serve takes its share, and the current revision takes the rest. `None` if

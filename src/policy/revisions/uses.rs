@@ -36,7 +36,7 @@ pub fn in_use(config: &Config, function: &Function) -> Vec<bool> {
     }
     for name in &references {
         let lapsed_bearer = || last_bearer_of_lapsed(function, name);
-        if let Some(position) = function.position_of(name).or_else(lapsed_bearer) {
+        if let Some(position) = function.pinned_position(name).or_else(lapsed_bearer) {
             in_use[position] = true;
         }
     }

@@ -3,12 +3,13 @@
 use serde_json::Value;
 
 use super::resolve::Found;
-use crate::config::BackendName;
-use crate::model::{Instance, Revision, stamp};
+use crate::config::{BackendName, User};
+use crate::model::{Evidence, Instance, Lag, Revision, stamp};
 use crate::openfaas::name::listed;
 use crate::openfaas::{Deployment, FunctionStatus, NAME_LABEL, TextMap, annotation};
 use crate::policy::annotations::split_path;
 use crate::policy::placement::overrides;
+use crate::policy::revisions::progress;
 
 /// Whom an entry is for.
 #[derive(Clone, Copy)]
@@ -17,8 +18,8 @@ pub enum Audience<'a> {
     Client,
     /// A client that compares the entry with what was deployed.
     PlainClient,
-    /// An outer federator, by its login.
-    Federator(&'a str),
+    /// An outer federator, by its login. It is also told where a deploy is not ready yet.
+    Federator(&'a User, Evidence<'a>),
 }
 
 /// How a caller sees each backend.
@@ -88,7 +89,10 @@ pub fn describe(
             }
         }
         Audience::PlainClient => add_constraints(&mut status, revision),
-        Audience::Federator(user) => for_federator(&mut status, revision, shown, user),
+        Audience::Federator(user, evidence) => {
+            for_federator(&mut status, revision, shown, &user.name);
+            add_lags(&mut status, revision, user, evidence);
+        }
     }
     Some(status)
 }
@@ -100,6 +104,15 @@ fn add_constraints(status: &mut FunctionStatus, revision: &Revision) {
             Some(listed) => listed.push(constraint.as_str().into()),
             None => *listed = vec![constraint.as_str()].into(),
         }
+    }
+}
+
+fn add_lags(status: &mut FunctionStatus, revision: &Revision, user: &User, evidence: Evidence<'_>) {
+    let mut awaited = revision.stamped_backends().to_vec();
+    awaited.retain(|name| revision.fence.backends.contains(name) && user.has_backend(name));
+    let lags = progress::lags(evidence, revision, &awaited);
+    if !lags.is_empty() {
+        status.annotations.insert(annotation::LAGS.to_owned(), Lag::write_all(&lags));
     }
 }
 

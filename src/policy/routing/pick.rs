@@ -106,7 +106,8 @@ impl<'a> Question<'a> {
             let share = split.percent_of(position);
             let is_free = !is_named && revision.role.is_offered();
             if (share > 0.0 || is_free) && reachable(revision).next().is_some() {
-                offers.push(Offer { name: revision.name(), share, ready: revision.can_serve() });
+                let name = function.exact_name(revision);
+                offers.push(Offer { name, share, ready: revision.can_serve() });
                 backends.extend(Vec::from_iter(
                     reachable(revision).filter(|name| !backends.contains(name)),
                 ));
@@ -169,7 +170,8 @@ impl<'a> Question<'a> {
     /// Whether a tag, a range or an alias leads only to revisions that were offered.
     fn offers(&self, name: &str) -> bool {
         let is_offered = |(position, _): &(usize, u64)| {
-            self.revisions.iter().any(|offer| offer.name == self.known.revisions[*position].name())
+            let name = self.known.exact_name(&self.known.revisions[*position]);
+            self.revisions.iter().any(|offer| offer.name == name)
         };
         super::resolve::split(self.known, name)
             .is_some_and(|split| !split.is_empty() && split.iter().all(is_offered))

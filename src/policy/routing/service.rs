@@ -67,7 +67,11 @@ impl Unserved<'_> {
     pub fn describe(&self, sees: impl Fn(&BackendName) -> bool) -> String {
         let mut text = "no copy can serve it".to_owned();
         for (backend, hindrance) in self.copies.iter().filter(|(backend, _)| sees(backend)) {
-            text += &format!(". On {backend}, {hindrance}");
+            let sentence = format!(". On {backend}, {hindrance}");
+            // Several revisions may be hindered in the same way.
+            if !text.contains(&sentence) {
+                text += &sentence;
+            }
         }
         if self.copies.is_empty() {
             text += ", since it has no current revision or no copy that may take calls";

@@ -107,11 +107,11 @@ impl Steering {
     /// A rule whose alias has lapsed names nothing, so its calls go to the current revision.
     pub fn revision_name<'a>(
         &'a self,
-        function: &Function,
+        function: &'a Function,
         named: Option<&'a str>,
     ) -> Option<&'a str> {
         let ruled = self.revision.as_deref().filter(|name| !function.table.lapsed.contains(*name));
-        self.picked_revision.as_deref().or(named).or(ruled)
+        self.picked_revision.as_deref().or(named).or(ruled.map(|name| function.name_in_rule(name)))
     }
 
     pub fn options<'a>(&'a self, options: CallOptions<'a>) -> CallOptions<'a> {

@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use percent_encoding::percent_decode_str;
+
 use crate::config::BackendName;
 use crate::model::{Function, Revision, Snapshot, TrafficSplit, tag};
 use crate::openfaas::name::{MAX_NAME, quoted};
@@ -104,7 +106,8 @@ pub fn split<'s>(function: &'s Function, name: &str) -> Option<&'s TrafficSplit>
     match name {
         tag::CURRENT => Some(&function.table.current),
         tag::LATEST if !function.has_revisions() => Some(&function.table.current),
-        _ => function.table.named.get(name),
+        // Some clients escape the `+` in a path.
+        _ => function.table.named.get(&*percent_decode_str(name).decode_utf8_lossy()),
     }
 }
 
