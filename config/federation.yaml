@@ -75,4 +75,4 @@ routes:
 
 # These are the defaults.
 timeouts: {connect: 2s, list: 1s, control: 20s, invoke: 5m}
-sync: {interval: 5s, settle: 3m, prune: false}
+sync: {interval: 5s, settle: 3m, remember: 30d, prune: false}

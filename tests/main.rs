@@ -8,6 +8,7 @@
 mod calls;
 mod commands;
 mod convergence;
+mod disasters;
 mod federation;
 mod layers;
 mod nesting;

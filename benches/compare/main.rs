@@ -24,7 +24,7 @@ use self::rig::Rig;
 
 type Part = (&'static str, fn(&Rig));
 
-const PARTS: [Part; 12] = [
+const PARTS: [Part; 13] = [
     ("instructions", instructions::run),
     ("get", calls::get),
     ("post", calls::post),
@@ -36,6 +36,7 @@ const PARTS: [Part; 12] = [
     ("streams", memory::streams),
     ("start", scale::start_up),
     ("scale", scale::run),
+    ("export", scale::export),
     ("reloads", reloads::run),
 ];
 

@@ -12,6 +12,11 @@ use crate::process::{Cores, Process, free_port, get, pinned, wait_until};
 
 pub const HUGE_BYTES: u64 = 1 << 30;
 
+/// The build that is measured.
+pub fn binary() -> String {
+    std::env::var("BENCH_BINARY").unwrap_or(env!("CARGO_BIN_EXE_faas-federated").to_owned())
+}
+
 pub struct Rig {
     pub origin_port: u16,
     _origin: Process,
@@ -136,9 +141,7 @@ impl Rig {
             let text = fs::read_to_string(&routing_file).unwrap();
             fs::write(&routing_file, text.replace("auth: none", routes)).unwrap();
         }
-        let binary = std::env::var("BENCH_BINARY");
-        let binary = binary.as_deref().unwrap_or(env!("CARGO_BIN_EXE_faas-federated"));
-        let mut command = self.command(binary, setup);
+        let mut command = self.command(&binary(), setup);
         command.args(["serve", "--log-level", "error", "--config"]).arg(&routing_file);
         command.args(["--listen", &format!("127.0.0.1:{port}")]);
         command.args(["--admin-listen", &format!("127.0.0.1:{admin_port}")]);

@@ -1,5 +1,6 @@
 //! Large federations at their start and at rest, and the time that a full listing takes.
 
+use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 use crate::median;
@@ -40,6 +41,31 @@ pub fn run(rig: &Rig) {
         "  each regional one: {:.1} MiB",
         median(regions.iter().map(|own| own.proxy.process.resident_mib()))
     );
+}
+
+/// The whole command: the federator reads its backends, and the file is checked and written.
+pub fn export(rig: &Rig) {
+    let [small, large] = [REGION, WHOLE].map(|size| {
+        let federator = rig.federator(size, Setup::PLAIN);
+        let (proxy, file) = (&federator.proxy, rig.path("backup.json"));
+        let resident = proxy.process.resident_mib();
+        let export = |_| {
+            let mut command = Command::new(crate::rig::binary());
+            command.args(["export", "--gateway", &proxy.url(""), "--output"]).arg(&file);
+            let started = Instant::now();
+            assert!(command.stderr(Stdio::null()).status().unwrap().success());
+            started.elapsed().as_secs_f64()
+        };
+        let seconds = median((0..5).map(export));
+        let memory = proxy.process.peak_mib() - resident;
+        let file_size = file.metadata().unwrap().len() as f64 / f64::from(1 << 20);
+        println!(
+            "\nExport of {} functions: {seconds:.2} s, {memory:.0} MiB more, a file of {file_size:.0} MiB",
+            size.functions
+        );
+        (seconds, memory)
+    });
+    println!("  growth: {:.1} in time, {:.1} in memory", large.0 / small.0, large.1 / small.1);
 }
 
 fn measure(proxy: &Proxy, functions: usize) {

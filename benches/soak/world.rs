@@ -167,7 +167,7 @@ routes:
 releases:
   app: {{current: {{{old}: {rest}, {new}: {share}}}}}
 timeouts: {{connect: 1s, list: 1s, control: 4s, invoke: 4s}}
-sync: {{interval: 500ms, settle: 2s, prune: true}}",
+sync: {{interval: 500ms, settle: 2s, remember: 2s, prune: true}}",
         inflight = 100 + edition,
         rest = 100 - share,
     )

@@ -13,7 +13,7 @@ use crate::auth::SharedPool;
 use crate::config::User;
 
 /// Up to this size a body needs no permit, so slow senders cannot keep usual requests out.
-const SMALL_BODY_BYTES: usize = 16 << 10;
+pub const SMALL_BODY_BYTES: usize = 16 << 10;
 
 /// A large body comes with its permit, to be held as long as the body is.
 pub async fn read(

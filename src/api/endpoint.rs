@@ -46,6 +46,9 @@ pub enum Endpoint {
     PlanTeam,
     ListPrunable,
     Prune,
+    Export,
+    PlanRestore,
+    Restore,
 }
 
 impl Endpoint {
@@ -106,6 +109,9 @@ impl Endpoint {
             (POST, ["system", "federation", "plan", "team"]) => Self::PlanTeam,
             (None, ["system", "federation", "prune"]) => Self::ListPrunable,
             (POST, ["system", "federation", "prune"]) => Self::Prune,
+            (None, ["system", "federation", "export"]) => Self::Export,
+            (POST, ["system", "federation", "restore", "plan"]) => Self::PlanRestore,
+            (POST, ["system", "federation", "restore"]) => Self::Restore,
             _ => return None,
         })
     }
@@ -135,7 +141,13 @@ impl Endpoint {
             | Self::Rollback(_)
             | Self::PlanRollback(_)
             | Self::PlanTeam => Role::Deployer,
-            Self::WriteNamespace(..) | Self::Plan | Self::ListPrunable | Self::Prune => Role::Admin,
+            Self::WriteNamespace(..)
+            | Self::Plan
+            | Self::ListPrunable
+            | Self::Prune
+            | Self::Export
+            | Self::PlanRestore
+            | Self::Restore => Role::Admin,
         }
     }
 
@@ -153,7 +165,18 @@ impl Endpoint {
         )
     }
 
-    /// What the audit log calls this route. `None` if the route writes nothing.
+    /// The name in the route's path, if it has one that a write is about.
+    pub fn written_name(&self) -> Option<&str> {
+        match self {
+            Self::Scale(name)
+            | Self::WriteNamespace(_, name)
+            | Self::Release(name)
+            | Self::Rollback(name) => Some(name.as_str()).filter(|name| !name.is_empty()),
+            _ => None,
+        }
+    }
+
+    /// What the audit log calls this route. `None` if it neither writes nor gives out environments.
     pub fn action(&self) -> Option<&'static str> {
         let of = |verb: WriteMethod, [create, update, delete]: [&'static str; 3]| match verb {
             WriteMethod::Create => create,
@@ -172,6 +195,8 @@ impl Endpoint {
             Self::Release(_) => "release",
             Self::Rollback(_) => "rollback",
             Self::Prune => "prune",
+            Self::Export => "export",
+            Self::Restore => "restore",
             _ => return None,
         })
     }

@@ -13,6 +13,7 @@ use crate::openfaas::FunctionId;
 use crate::openfaas::json::JsonError;
 use crate::openfaas::name::{listed, quoted};
 use crate::openfaas::refusal::Refusal;
+use crate::policy::backup::RestoreError;
 use crate::policy::converge::removal;
 use crate::policy::placement;
 use crate::policy::placement::namespace::NamespaceError;
@@ -140,7 +141,8 @@ fn of_write(error: &WriteError) -> StatusCode {
     match error {
         WriteError::Forbidden(_)
         | WriteError::Namespace(NamespaceError::NotYours(_))
-        | Refused(Deploy::NotYours(_))
+        | Refused(Deploy::NotYours(_) | Deploy::OwnerReachesFurther(_))
+        | WriteError::Restore(RestoreError::Refused(Deploy::NotYours(_)))
         | WriteError::Release(ReleaseError::NotYours(_))
         | Removal(Remove::NotYours(_)) => StatusCode::FORBIDDEN,
         WriteError::NotFound(_) | Removal(Remove::NotFound(_)) => StatusCode::NOT_FOUND,
@@ -157,6 +159,7 @@ fn of_write(error: &WriteError) -> StatusCode {
         | Removal(Remove::Inexact(_) | Remove::Ambiguous(_))
         | WriteError::Namespace(_)
         | WriteError::Release(_)
+        | WriteError::Restore(_)
         | WriteError::Stamp(_) => StatusCode::BAD_REQUEST,
         WriteError::NotPrivateYet(..) => StatusCode::BAD_GATEWAY,
         WriteError::Backends(results) => of_backends(results),

@@ -9,12 +9,12 @@ use axum::response::{IntoResponse, Response};
 use http::{HeaderMap, HeaderValue};
 use jiff::Timestamp;
 
-use super::audit::Audit;
+use super::audit::{Audit, Author};
 use super::endpoint::Endpoint;
 use super::error::ApiError;
 use super::limits::MAX_REQUESTS_PER_USER;
 use super::{Api, browser};
-use crate::auth::{LoginError, session};
+use crate::auth::{self, ClientAddress, LoginError, session};
 use crate::backend::SENDER;
 use crate::config::{Auth, User};
 use crate::openfaas::header;
@@ -33,7 +33,8 @@ pub fn find_endpoint(request: &mut Request) -> Result<(), Response> {
 
 /// Adds the [`User`].
 pub async fn log_in(api: Arc<Api>, mut request: Request) -> Result<Request, Response> {
-    let user = find_user(&api, request.extensions().get(), request.headers()).await;
+    let (extensions, headers) = (request.extensions(), request.headers());
+    let user = find_user(&api, extensions.get(), headers, extensions.get()).await;
     let user = user.map_err(|error| {
         let refusal = error.into_response();
         if browser::is_browser(request.headers()) {
@@ -50,6 +51,7 @@ async fn find_user(
     api: &Api,
     endpoint: Option<&Endpoint>,
     headers: &HeaderMap,
+    client: Option<&ClientAddress>,
 ) -> Result<Arc<User>, ApiError> {
     let endpoint = endpoint.ok_or(ApiError::NoRoute)?;
     let view = api.inventory.current();
@@ -67,7 +69,7 @@ async fn find_user(
     {
         return Err(ApiError::Browser);
     }
-    Ok(api.logins.authenticate(auth, headers).await?)
+    Ok(api.logins.log_in(auth, headers, client).await?)
 }
 
 /// Keeps one user's requests within that user's share.
@@ -85,31 +87,41 @@ pub async fn share(
 
 /// Logs each write, refused or not, with what its handler left in the response's extensions.
 pub async fn audit(
+    State(api): State<Arc<Api>>,
     Extension(endpoint): Extension<Endpoint>,
     Extension(user): Extension<Arc<User>>,
     request: Request,
     next: Next,
 ) -> Response {
+    let Some(action) = endpoint.action() else { return next.run(request).await };
+    let author = Author {
+        user: &user.name,
+        subject: auth::token_subject(&api.inventory.current().config().auth, request.headers()),
+        client: request.extensions().get().cloned(),
+    };
     let mut response = next.run(request).await;
     let audit: Audit = response.extensions_mut().remove().unwrap_or_default();
-    if let Some(action) = endpoint.action() {
-        audit.log(&user.name, action, response.status());
-    }
+    audit.log(&author, action, response.status());
     response
 }
 
 /// Refuses a user who lacks the endpoint's role, and a write that another site's page has sent.
-pub fn authorize(request: &mut Request) -> Result<(), Response> {
-    let (endpoint, user) = caller(request).map_err(ApiError::into_response)?;
-    if user.role < endpoint.role() {
-        return Err(ApiError::Role(endpoint.role()).into_response());
-    }
+pub async fn authorize(
+    Extension(endpoint): Extension<Endpoint>,
+    Extension(user): Extension<Arc<User>>,
+    request: Request,
+    next: Next,
+) -> Response {
     // A gateway in front passes on such a request, with the login that the browser remembers.
     let site = request.headers().get("sec-fetch-site").map(HeaderValue::as_bytes);
-    if !request.method().is_safe() && matches!(site, Some(b"cross-site" | b"same-site")) {
-        return Err(ApiError::CrossSite.into_response());
-    }
-    Ok(())
+    let refusal = if user.role < endpoint.role() {
+        ApiError::Role(endpoint.role())
+    } else if !request.method().is_safe() && matches!(site, Some(b"cross-site" | b"same-site")) {
+        ApiError::CrossSite
+    } else {
+        return next.run(request).await;
+    };
+    (Extension(Audit::of_refused(&endpoint, request).await), refusal).into_response()
 }
 
 /// What the layers have added. A request that has not passed them has no route.

@@ -23,6 +23,8 @@ pub struct Limits {
     /// Deploys and removals. Further ones wait, among the requests.
     pub(super) writes: SharedPool,
     pub(super) large_bodies: SharedPool,
+    /// Each holds a whole backup in memory. Further ones wait.
+    pub(super) exports: SharedPool,
 }
 
 impl Default for Limits {
@@ -32,6 +34,7 @@ impl Default for Limits {
             log_streams: SharedPool::new(MAX_LOG_STREAMS, 8),
             writes: SharedPool::new(128, 8),
             large_bodies: SharedPool::new(64, 2),
+            exports: SharedPool::new(1, 1),
         }
     }
 }

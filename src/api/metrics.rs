@@ -98,15 +98,16 @@ impl Api {
         let snapshot = &view.snapshot;
         let functions = [(Vec::new(), snapshot.functions().count() as f64)];
         scrape.gauge("faas_federated_functions", "Functions across all backends", functions);
-        let unsettled = snapshot.unsettled.iter().filter_map(|id| snapshot.entry(id));
-        let stored = unsettled.flat_map(|function| &function.marks).flat_map(|known| &known.stored);
+        let marks = snapshot.entries().flat_map(|function| &function.marks);
+        let stored = marks.flat_map(|known| &known.stored);
         let tombstones = stored.filter(|stored| stored.mark.is_tombstone()).count();
         let tombstones = [(Vec::new(), tombstones as f64)];
         scrape.gauge("faas_federated_tombstones", "Tombstones across all backends", tombstones);
 
         let mut counts: HashMap<&str, u32> = HashMap::default();
-        let of_secrets = self.reconciler.secret_drift(&view).into_iter().map(|(_, drift)| drift);
-        for drift in self.all_drift(&view).map(|(_, drift)| drift).chain(of_secrets) {
+        let others = self.reconciler.secret_drift(&view).into_iter();
+        let others = others.chain(self.reconciler.lost_drift()).map(|(_, drift)| drift);
+        for drift in self.all_drift(&view).map(|(_, drift)| drift).chain(others) {
             *counts.entry(drift.kind.name()).or_default() += 1;
         }
         let drift = DriftKind::reported().map(DriftKind::name).map(|kind| {

@@ -10,6 +10,7 @@
 //! | OpenFaaS's routes | `functions`, `writes`, `scale`, `secrets`, `namespaces`, `logs/` |
 //! | `/system/federation/` | `federation/` has the handlers, and `report` has their JSON |
 //! | What an outer federator asks for | `nesting`; `simulated` runs it in the simulation |
+//! | A seeded test of edits, restarts and restores | `operators/` |
 //! | The status page | `ui/` |
 //! | Monitoring | `readiness`, `metrics` |
 
@@ -27,6 +28,8 @@ mod logs;
 mod metrics;
 mod namespaces;
 mod nesting;
+#[cfg(test)]
+mod operators;
 mod readiness;
 mod reads;
 pub mod report;

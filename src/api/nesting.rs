@@ -1,5 +1,6 @@
 //! What only an outer federator asks for: this federation's state, and room for its marks.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use axum::response::IntoResponse;
@@ -13,8 +14,26 @@ use super::error::ApiError;
 use super::report::BackendStatus;
 use super::response::ApiResult;
 use crate::inventory::ReadScope;
-use crate::model::{InnerBackend, InnerFederation, outer};
+use crate::model::{InnerBackend, InnerFederation, SecretStore, outer};
 use crate::openfaas::name::quoted;
+
+/// The marks that the outer federator with this login has stored. One that some answering backend
+/// lacks is listed a second time as partial, so that the outer federator stores it again.
+pub(super) fn outer_marks(stores: &[SecretStore], user: &str) -> Vec<String> {
+    let answering = || stores.iter().filter(|store| store.knowledge.absence().is_none());
+    let all: BTreeSet<&String> = answering().flat_map(|store| &store.names.of_outer).collect();
+    let unwrapped = outer::unwrapper(user);
+    let mut names = Vec::new();
+    for wrapped in all {
+        let Some(name) = unwrapped(wrapped) else { continue };
+        let is_everywhere = answering().all(|store| store.names.of_outer.contains(wrapped));
+        if !is_everywhere && !name.ends_with(outer::PARTIAL) {
+            names.push(format!("{name}{}", outer::PARTIAL));
+        }
+        names.push(name);
+    }
+    names
+}
 
 impl Api {
     pub(super) fn tree(&self, context: &RequestContext) -> InnerFederation {

@@ -100,6 +100,9 @@ impl Api {
                 audit.pruned(&pruned.removed);
                 json(pruned)
             }
+            Endpoint::Export => self.export(context, audit).await,
+            Endpoint::PlanRestore => json(self.plan_restore(context).await?),
+            Endpoint::Restore => json(self.restore(context, audit).await?),
         }
     }
 }

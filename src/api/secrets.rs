@@ -11,6 +11,7 @@ use super::audit::Audit;
 use super::context::RequestContext;
 use super::endpoint::WriteMethod;
 use super::error::ApiError;
+use super::nesting::outer_marks;
 use super::reads::{refuse_unserved, unserved};
 use super::response::{ApiResult, naming};
 use crate::api::Api;
@@ -18,7 +19,7 @@ use crate::backend::BackendError;
 use crate::config::BackendName;
 use crate::converge::{BackendResults, SecretChange};
 use crate::inventory::{ReadScope, Reading};
-use crate::model::{SecretStore, outer};
+use crate::model::SecretStore;
 use crate::openfaas::name::{self, quoted};
 use crate::openfaas::{FunctionId, Secret, header};
 
@@ -31,16 +32,15 @@ impl Api {
         }
         let mut names: BTreeSet<String> = BTreeSet::new();
         let mut unread = BackendResults::default();
-        let unwrapped = outer::unwrapper(&context.user.name);
         for store in &stores {
             if let Some(cause) = store.knowledge.absence() {
                 unread.failed(&store.at.backend, BackendError::Silent(cause.clone()));
                 continue;
             }
             names.extend(store.names.listed.iter().cloned());
-            if context.is_from_federator {
-                names.extend(store.names.of_outer.iter().filter_map(|name| unwrapped(name)));
-            }
+        }
+        if context.is_from_federator {
+            names.extend(outer_marks(&stores, &context.user.name));
         }
         // Clients do not show the header, and would report that there are no secrets.
         if !stores.is_empty() && unread.backends().len() == stores.len() {

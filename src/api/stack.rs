@@ -26,6 +26,7 @@ use tower_http::validate_request::ValidateRequestHeaderLayer;
 use super::error::ApiError;
 use super::limits::{BODY_TIMEOUT, MAX_BODY_BYTES, MAX_REQUESTS};
 use super::{Api, browser, layers, ui};
+use crate::auth::ClientAddress;
 
 /// The [`Api`] inside its layers. The server gives it each request that is not a call.
 pub struct ApiService {
@@ -56,8 +57,8 @@ impl ApiService {
                 layers::log_in(for_login.clone(), request)
             }))
             .layer(from_fn_with_state(api.clone(), layers::share))
-            .layer(from_fn(layers::audit))
-            .layer(ValidateRequestHeaderLayer::custom(layers::authorize))
+            .layer(from_fn_with_state(api.clone(), layers::audit))
+            .layer(from_fn(layers::authorize))
             .map_response(name_the_body_limit)
             .layer(RequestBodyLimitLayer::new(MAX_BODY_BYTES))
             .layer(RequestBodyDeadlineLayer::new(BODY_TIMEOUT))
@@ -69,7 +70,8 @@ impl ApiService {
     }
 
     /// The request is a task of its own, so a write finishes even if its caller hangs up.
-    pub async fn answer(&self, request: Request<Incoming>) -> Response {
+    pub async fn answer(&self, mut request: Request<Incoming>, client: ClientAddress) -> Response {
+        request.extensions_mut().insert(client);
         let serving =
             self.api.writer.in_progress.spawn_on(self.serve(request.map(Body::new)), &self.runtime);
         serving.await.unwrap_or_else(|_| ApiError::Internal.into_response())

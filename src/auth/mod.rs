@@ -4,11 +4,13 @@
 //! - `hashes` checks a password against a `password_hash`.
 //! - `token` checks a bearer token, with the keys that `issuer` fetches.
 //! - `recognise` tells the federator's own logins from those that are meant for a function.
+//! - `failures` logs the logins that fail.
 //! - `session` seals and opens the status page's sessions.
 //! - `shares` keeps one user from taking all of a bounded pool.
 
 mod credentials;
 mod error;
+mod failures;
 mod hashes;
 mod issuer;
 mod recognise;
@@ -30,6 +32,8 @@ use tokio::time::{Instant, sleep_until};
 
 use self::credentials::Credentials;
 pub use self::error::LoginError;
+pub use self::failures::ClientAddress;
+use self::failures::FailureLog;
 use self::hashes::Hashes;
 pub use self::hashes::{HashError, hash_password};
 pub use self::recognise::{Ownership, ownership};
@@ -51,17 +55,41 @@ pub struct Logins {
     hashes: Hashes,
     tokens: Tokens,
     refusals: Semaphore,
+    pub failures: FailureLog,
 }
 
 impl Logins {
     pub fn new() -> Self {
         let refusals = Semaphore::new(MAX_WAITING_REFUSALS);
-        Self { hashes: Hashes::default(), tokens: Tokens::default(), refusals }
+        Self {
+            hashes: Hashes::default(),
+            tokens: Tokens::default(),
+            refusals,
+            failures: FailureLog::default(),
+        }
     }
 
     /// The user whom a request's `Authorization` header logs in. Under `auth: none`, every request
     /// is the anonymous user's.
-    pub async fn authenticate(
+    pub async fn log_in(
+        &self,
+        auth: &Auth,
+        headers: &HeaderMap,
+        client: Option<&ClientAddress>,
+    ) -> Result<Arc<User>, LoginError> {
+        let result = self.authenticate(auth, headers).await;
+        // Many clients send a login only once they have been asked for one.
+        if let (Err(LoginError::Refused), Some(given)) = (&result, headers.get(AUTHORIZATION)) {
+            let claimed = match Credentials::parse(given) {
+                Some(Credentials::Basic { user, .. }) => Some(user),
+                _ => None,
+            };
+            self.failures.note(auth, claimed.as_deref(), client);
+        }
+        result
+    }
+
+    async fn authenticate(
         &self,
         auth: &Auth,
         headers: &HeaderMap,
@@ -127,6 +155,14 @@ impl Logins {
 /// Whether a header holds a password, which a browser may have added without being asked.
 pub fn is_basic(authorization: &HeaderValue) -> bool {
     matches!(Credentials::parse(authorization), Some(Credentials::Basic { .. }))
+}
+
+/// The `sub` of the bearer token that has logged a request in. It does not check the token again.
+pub fn token_subject(auth: &Auth, headers: &HeaderMap) -> Option<String> {
+    match (auth, Credentials::parse(headers.get(AUTHORIZATION)?)?) {
+        (Auth::Users { .. }, Credentials::Bearer(token)) => token::subject(token),
+        _ => None,
+    }
 }
 
 /// How long the verdict on a login holds, under the same routing file.

@@ -75,6 +75,13 @@ fn values_of<'a>(claims: &'a Claims, name: &str) -> Vec<&'a str> {
     }
 }
 
+/// A token's `sub`, cut to the length that OpenID Connect allows. The token is not verified.
+pub fn subject(token: &str) -> Option<String> {
+    const LONGEST: usize = 255;
+    let claims: Claims = jsonwebtoken::dangerous::insecure_decode(token).ok()?.claims;
+    Some(claims.get("sub")?.as_str()?.chars().take(LONGEST).collect())
+}
+
 /// How long until a token expires, or `None` if the text is no token. The token is not verified.
 pub fn time_left(token: &str) -> Option<Duration> {
     let claims: Claims = jsonwebtoken::dangerous::insecure_decode(token).ok()?.claims;

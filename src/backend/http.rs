@@ -71,7 +71,8 @@ impl Http {
         let client = Client::builder(TokioExecutor::new())
             .pool_timer(TokioTimer::new())
             .pool_idle_timeout(IDLE)
-            .pool_max_idle_per_host(32)
+            // A write reads up to 33 names at once, beside the listings and its own requests.
+            .pool_max_idle_per_host(64)
             .build(BoxCloneSyncService::new(connector));
         *current = Some((client.clone(), Instant::now()));
         client

@@ -53,7 +53,7 @@ enum Cli {
         no_secrets: bool,
     },
     #[command(flatten)]
-    Remote(remote::RemoteCommand),
+    Remote(Box<remote::RemoteCommand>),
     /// Print a new random key, for the key file or as a password
     Keygen,
     /// Read a password from standard input, and print its hash for password_hash
@@ -81,7 +81,7 @@ pub fn run() -> ExitCode {
         Cli::Check { file, no_secrets } => {
             done(tools::check(&file, if no_secrets { Secrets::Skip } else { Secrets::Read }))
         }
-        Cli::Remote(command) => process::block_on(async { Ok(remote::run(command).await?) }),
+        Cli::Remote(command) => process::block_on(async { Ok(remote::run(*command).await?) }),
         Cli::Keygen => done(source::new_key().map_err(Into::into).and_then(|key| print(&key))),
         Cli::HashPassword => done(tools::hash_password()),
         Cli::Schema { crd } => {

@@ -132,6 +132,8 @@ impl Default for Timeouts {
 pub struct SyncSettings {
     pub interval: Duration,
     pub settle: Duration,
+    /// How long the marks of removals stay.
+    pub remember: Duration,
     pub prune: bool,
 }
 
@@ -153,6 +155,11 @@ impl SyncSettings {
 
 impl Default for SyncSettings {
     fn default() -> Self {
-        Self { interval: Duration::from_secs(5), settle: Duration::from_secs(3 * 60), prune: false }
+        Self {
+            interval: Duration::from_secs(5),
+            settle: Duration::from_secs(3 * 60),
+            remember: Duration::from_hours(30 * 24),
+            prune: false,
+        }
     }
 }

@@ -149,7 +149,7 @@ impl Writer {
     /// | Has no copy, and is full | Full | Yes |
     /// | Has no copy, and could not be reached | Silent | Yes, unless it was silent already |
     /// | Gives any other result | A holder | No |
-    async fn write_copies(
+    pub(super) async fn write_copies(
         &self,
         mut reading: Reading,
         admission: &Admission,

@@ -8,12 +8,14 @@ use crate::model::stamp;
 use crate::openfaas::FunctionId;
 use crate::openfaas::name::quoted;
 use crate::openfaas::refusal::Refusal;
+use crate::policy::backup::RestoreError;
 use crate::policy::converge::removal;
 use crate::policy::placement;
 use crate::policy::placement::namespace::NamespaceError;
+use crate::policy::renames::AmbiguousNames;
 use crate::policy::revisions::release::ReleaseError;
 
-/// Why a user's deploy, removal or release failed. The user sees its text, and `api/error.rs` gives
+/// Why a user's deploy, removal, release or restore failed. The user sees its text, and `api/error.rs` gives
 /// each variant a status.
 #[derive(Debug, thiserror::Error)]
 pub enum WriteError {
@@ -37,6 +39,8 @@ pub enum WriteError {
     Removal(#[from] removal::RemovalError),
     #[error(transparent)]
     Release(#[from] ReleaseError),
+    #[error(transparent)]
+    Restore(#[from] RestoreError),
     #[error("nothing was released: no backend of {0} that can keep a mark is answering")]
     NoMarkStore(FunctionId),
     #[error(
@@ -55,6 +59,8 @@ pub enum RepairError {
     Backend(#[from] BackendError),
     #[error(transparent)]
     Write(#[from] WriteError),
+    #[error(transparent)]
+    Renamed(#[from] AmbiguousNames),
     #[error("what it was planned for has gone, or its stamp holds no request")]
     Baseless,
     #[error("other copies have taken the room")]

@@ -46,8 +46,8 @@ impl Writer {
         Ok(())
     }
 
-    /// Stores or deletes an outer federator's mark, under its wrapped name. The mark is listed if
-    /// even one backend has it, and the outer federator stores it again if it goes missing.
+    /// Stores or deletes an outer federator's mark, under its wrapped name. The outer
+    /// federator stores it again while some backend lacks it.
     pub async fn write_outer_mark(
         &self,
         reading: &Reading,

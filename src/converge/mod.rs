@@ -6,7 +6,7 @@
 //! | Part | Files |
 //! |---|---|
 //! | A deploy, in order | `prepare`, `deploy`, `stamped`, `put`, `changeover`, `handover`, `second_look` |
-//! | A user's other writes | `remove`, `release`, `secrets` |
+//! | A user's other writes | `remove`, `release`, `restore`, `secrets` |
 //! | Storing and deleting marks | `marks` |
 //! | Background writes | `reconcile/` repairs drift, and `rollouts` judges canaries |
 //! | What keeps writes from racing | `locks`, `reservations`, `safeguards` |
@@ -27,6 +27,7 @@ mod reconcile;
 mod release;
 mod remove;
 mod reservations;
+mod restore;
 mod results;
 mod rollouts;
 mod safeguards;
@@ -42,6 +43,7 @@ pub use deploy::Intent;
 pub use error::WriteError;
 pub use reconcile::{PruneEntry, PruneRequest, Reconciler};
 pub use release::{Effort, Released};
+pub use restore::{Redeployed, Restored};
 pub use results::{BackendResults, Written};
 pub use rollouts::Rollouts;
 pub use secrets::{SecretChange, SecretError};

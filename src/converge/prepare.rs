@@ -54,7 +54,7 @@ impl Writer {
     }
 }
 
-fn refuse_unknown_routes(config: &Config, namespace: &str) -> Result<(), WriteError> {
+pub(super) fn refuse_unknown_routes(config: &Config, namespace: &str) -> Result<(), WriteError> {
     match config.unknown_team_in(namespace) {
         Some(team) => Err(WriteError::UnknownRoutes(team.clone())),
         None => Ok(()),

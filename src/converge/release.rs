@@ -1,7 +1,7 @@
 //! A user's `release` or `rollback`. It writes marks, and to no function.
 
 use super::{WriteError, Writer, Written};
-use crate::config::User;
+use crate::config::{BackendName, User};
 use crate::inventory::{ReadScope, Reading};
 use crate::model::{BackendNamespace, Function};
 use crate::openfaas::FunctionId;
@@ -74,10 +74,11 @@ impl Writer {
             return Err(results.into());
         }
         let keepers = Keepers::of(reading.evidence(), function).names.into_iter();
-        let pending = keepers
-            .filter(|name| user.has_backend(name) && !backends.contains(name))
-            .cloned()
-            .collect();
+        let lacks_it = |name: &BackendName| {
+            !backends.contains(name) || evidence.functions(name, &id.namespace).is_partial()
+        };
+        let pending =
+            keepers.filter(|name| user.has_backend(name) && lacks_it(name)).cloned().collect();
         self.hand_over_release(&reading, function).await;
         Ok(Released { written: Written { backends, pending, ..planned.written }, ..planned })
     }

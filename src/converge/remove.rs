@@ -7,7 +7,7 @@ use futures_util::future::join_all;
 use super::{BackendResults, WriteError, Writer, Written};
 use crate::config::User;
 use crate::inventory::{ReadScope, Reading};
-use crate::model::{Evidence, Generation, Instance};
+use crate::model::{Evidence, Instance, Mark};
 use crate::openfaas::FunctionId;
 use crate::policy::converge::removal::{self, Removal, RemovalError};
 use crate::policy::placement::admit;
@@ -57,19 +57,18 @@ impl Writer {
             }
             _ => None,
         };
-        let written = self.execute_removal(&reading, &removal, generation).await?;
+        let written =
+            self.execute_removal(&reading, &removal, removal.tombstones(generation)).await?;
         Ok(Written { revision, ..written })
     }
 
-    /// Stores the tombstones, which cover the copies from before `generation`, and deletes the
-    /// copies.
+    /// Stores the tombstones, and deletes the copies.
     pub(super) async fn execute_removal(
         &self,
         reading: &Reading,
         removal: &Removal,
-        generation: Generation,
+        mut tombstones: Vec<Mark>,
     ) -> Result<Written, WriteError> {
-        let mut tombstones = removal.tombstones(generation);
         tombstones.retain(|mark| mark.unsigned_name().is_some());
         let stores = if tombstones.is_empty() { &[][..] } else { &removal.stores };
         removal.check(!stores.is_empty())?;

@@ -15,6 +15,9 @@ use crate::policy::converge::secrets::{FileHistory, Supply, TakenWrite};
 const MAX_VALUES_PER_USER: usize = 1_000;
 const MAX_BYTES_PER_USER: usize = 16 << 20;
 
+/// A file whose date has risen to within this time of the present has just been touched.
+const JUST_NOW_MILLIS: u64 = 60_000;
+
 /// The values that the reconciler can give to a backend that lacks them, by the secret's namespace
 /// and name. They are kept only in memory, since a backend never gives a value back.
 #[derive(Default)]
@@ -100,8 +103,8 @@ impl SecretValues {
         }
     }
 
-    /// Takes the routing file's `secrets`. A value that has just changed is the newest there is,
-    /// whatever date its file bears.
+    /// Takes the routing file's `secrets`. A file that has just been changed or touched is the newest
+    /// there is, whatever dates it and the marks bear.
     pub fn follow(&self, files: &BTreeMap<FunctionId, FileSecret>, now_millis: u64) {
         let mut all = self.0.lock();
         all.retain(|id, known| {
@@ -118,8 +121,10 @@ impl SecretValues {
                 }
                 let has_changed =
                     (&before.value, &before.own_values) != (&file.value, &file.own_values);
+                let was_touched = file.saved_millis > before.saved_millis
+                    && file.saved_millis.saturating_add(JUST_NOW_MILLIS) > now_millis;
                 history.seen = earlier.seen;
-                history.saved = if has_changed {
+                history.saved = if has_changed || was_touched {
                     Generation::after(Some(earlier.seen), now_millis, 0)
                 } else {
                     history.saved.max(earlier.saved)

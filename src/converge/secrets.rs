@@ -1,4 +1,4 @@
-//! A user's write of a secret: its value first, and then the mark of its version.
+//! A user's write of a secret: a mark that it has begun, the value, and the mark of its version.
 
 use futures_util::future::{join_all, try_join_all};
 
@@ -6,7 +6,9 @@ use super::{BackendResults, Writer};
 use crate::backend::BackendError;
 use crate::config::{BackendName, User};
 use crate::inventory::Reading;
-use crate::model::{Fact, Generation, Mark, SecretStore, SecretWrite};
+use crate::model::{
+    BackendNamespace, Fact, Generation, Mark, SecretStore, SecretWrite, StoredMark,
+};
 use crate::openfaas::name::{listed, quoted};
 use crate::openfaas::{FunctionId, Secret};
 use crate::policy::converge::secrets::TakenWrite;
@@ -35,6 +37,23 @@ pub enum SecretError {
     ExistsOnSome { id: FunctionId, holders: String, results: BackendResults },
     #[error(transparent)]
     Backends(#[from] BackendResults),
+}
+
+/// The marks which say that a write has begun, and where they go. If the federator dies while the
+/// backends take the value, only these show that the backends may differ.
+struct Begun {
+    marks: Vec<Mark>,
+    stores: Vec<BackendNamespace>,
+}
+
+impl Begun {
+    fn of(version: &[Mark], stores: &[&SecretStore]) -> Self {
+        let begun = |mark: &Mark| mark.clone().with_secret_write(SecretWrite::Begun);
+        Self {
+            marks: version.iter().map(begun).collect(),
+            stores: stores.iter().map(|store| store.at.clone()).collect(),
+        }
+    }
 }
 
 /// What the lock and the queue of repairs know a secret by. No function can have such a name.
@@ -78,6 +97,9 @@ impl Writer {
             return Err(SecretError::Exists(id.clone()));
         }
 
+        let marks = self.version(reading, versions, id, change, asked);
+        let begun = Begun::of(&marks, &read);
+        self.store_marks(reading, &begun.stores, &begun.marks, "begun").await;
         let attempts: Vec<_> =
             read.iter().map(|store| attempt(reading, store, change, &secret)).collect();
         let answers = join_all(attempts).await;
@@ -88,6 +110,7 @@ impl Writer {
         if is_nowhere
             && (change == SecretChange::Update || (change == SecretChange::Delete && !has_marks))
         {
+            self.end_write(reading, &begun).await;
             return Err(SecretError::NotFound(id.clone()));
         }
         let mut holders = Vec::new();
@@ -115,11 +138,15 @@ impl Writer {
             self.inventory.refresh(at);
         }
 
+        let records: Vec<_> =
+            done.iter().map(|store| self.record_version(reading, store, &marks)).collect();
+        let was_recorded = join_all(records).await.iter().any(Result::is_ok);
+        let has_changed_nothing =
+            done.is_empty() && !results.errors().any(|(_, error)| error.may_have_landed());
+        if was_recorded || has_changed_nothing {
+            self.end_write(reading, &begun).await;
+        }
         if !done.is_empty() {
-            let marks = self.version(reading, versions, id, change, asked);
-            let records: Vec<_> =
-                done.iter().map(|store| self.record_version(reading, store, &marks)).collect();
-            let was_recorded = join_all(records).await.iter().any(Result::is_ok);
             match change {
                 SecretChange::Delete => self.secret_values.forget(id),
                 _ => {
@@ -144,6 +171,16 @@ impl Writer {
             });
         }
         Ok(results.into_result()?)
+    }
+
+    /// Deletes the marks which say that a write has begun. The reconciler drops any that stay.
+    async fn end_write(&self, reading: &Reading, begun: &Begun) {
+        let sign = |at| {
+            begun.marks.iter().filter_map(move |mark| StoredMark::sign(mark, at, &reading.keys))
+        };
+        let stored: Vec<StoredMark> = begun.stores.iter().flat_map(sign).collect();
+        join_all(stored.iter().map(|stored| self.delete_mark(reading, stored)).collect::<Vec<_>>())
+            .await;
     }
 
     /// The mark of a new version, which is about the backends that the write could `reach`.

@@ -62,6 +62,7 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 use super::readiness::ReadinessNotes;
+use crate::config::BackendName;
 use crate::model::{Instance, Knowledge, SecretNames, StoredMark, UnverifiedMarks};
 
 /// How long a listing may lag a write before it is believed all the same.
@@ -215,6 +216,18 @@ impl NamespaceCache {
         if is_doubted { read } else { Some(&write.instance) }
     }
 
+    /// What this cache shows, as the listing of a backend that has been given this name.
+    pub fn on_renamed(&self, backend: &BackendName) -> Self {
+        let shown = self.names().filter_map(|name| self.shown(name, None));
+        let listed = shown.map(|copy| (copy.name.clone(), Arc::new(copy.on_renamed(backend))));
+        Self {
+            listed: Arc::new(listed.collect()),
+            secrets: self.secrets.clone(),
+            marks: self.marks().iter().map(|stored| stored.on_renamed(backend)).collect(),
+            ..Self::default()
+        }
+    }
+
     /// The copies that we have deleted, and that the listing still shows.
     pub fn remnants(&self) -> impl Iterator<Item = &Arc<Instance>> {
         let deletions = self.writes.iter().filter(|(_, write)| write.change == Change::Deleted);
@@ -364,7 +377,10 @@ impl NamespaceCache {
         if let Some(listing) = &mut listing
             && listing.knowledge.is_partial()
         {
-            listing.marks.extend(self.marks());
+            let listed: BTreeSet<Arc<str>> =
+                listing.marks.iter().map(|stored| stored.secret.clone()).collect();
+            let known = self.marks().into_iter();
+            listing.marks.extend(known.filter(|stored| !listed.contains(&stored.secret)));
             if let Some(known) = &self.secrets {
                 listing.of_users.extend(known.listed.iter().cloned());
             }

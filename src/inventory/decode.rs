@@ -1,5 +1,6 @@
 //! Decodes one namespace's listings, and only the parts that have changed since the last.
 
+use std::collections::BTreeSet;
 use std::sync::{Arc, Weak};
 
 use foldhash::HashMap;
@@ -113,9 +114,11 @@ pub fn secrets(
         knowledge,
         ..SecretListing::default()
     };
+    let partial = reserved.iter().filter_map(|name| name.strip_suffix(outer::PARTIAL));
+    let partial: BTreeSet<String> = partial.map(str::to_owned).collect();
     for name in reserved {
         if let Some(stored) = StoredMark::read(at, &name, keys) {
-            listing.marks.insert(stored);
+            listing.marks.insert(StoredMark { is_partial: partial.contains(&name), ..stored });
         } else if let Some(mark) = Mark::unverified(&at.namespace, &name) {
             let highest = listing.unverified.entry(mark.subject().clone()).or_default();
             *highest = mark.generation.max(*highest);

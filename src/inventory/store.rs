@@ -117,6 +117,7 @@ impl Store {
         let mut changes = std::mem::take(&mut index.changes);
         let snapshot = &mut next.snapshot;
         snapshot.backends = index.backends.clone();
+        snapshot.published_millis = (self.clock)();
         if changes.has_new_layout {
             snapshot.recount_namespaces();
         }

@@ -5,17 +5,17 @@ use std::sync::Arc;
 
 use tokio::time::Instant;
 
-use super::cache::{Change, Listing, ReadTime, SecretListing};
+use super::cache::{Change, Listing, NamespaceCache, ReadTime, SecretListing};
 use super::index::FunctionIndex;
 use super::readiness::ReadinessNotes;
-use crate::config::{BackendConfig, Config};
+use crate::config::{BackendConfig, BackendName, Config};
 use crate::model::{
     BackendNamespace, BackendState, InnerFederation, Instance, Knowledge, Layout, NamespaceState,
-    Platform, Snapshot, StoredMark,
+    Platform, Snapshot, StoredMark, Usage,
 };
 use crate::openfaas::FunctionId;
-
 use crate::policy::edit::Edit;
+use crate::policy::renames::Renames;
 
 /// One read of a namespace's functions.
 pub struct FunctionListing {
@@ -28,13 +28,17 @@ pub struct FunctionListing {
 
 impl FunctionIndex {
     pub fn reconfigure(&mut self, config: &Config, before: &Snapshot) {
+        let renames = Renames::between(&before.config, config);
         let state = |settings: &Arc<BackendConfig>| {
-            let known = self.backends.get(&settings.name).cloned();
+            let known = self.backends.get(renames.old_name(&settings.name)).cloned();
             let mut state = known.unwrap_or_else(|| BackendState::new(settings.clone()));
             state.reconfigure(settings.clone());
             state
         };
         self.backends = config.backends.iter().map(state).collect();
+        for (old_name, new_name) in renames.iter() {
+            self.copy_caches(old_name, new_name);
+        }
         self.drop_unserved();
         let edit = Edit::between(&before.config, config);
         let is_touched = |id: &&FunctionId| {
@@ -245,6 +249,27 @@ impl FunctionIndex {
         self.edit_marks(&stored.location, |cache| {
             cache.record_mark(stored.clone(), change, Instant::now())
         });
+    }
+
+    /// Gives a renamed backend the last listings that it had under its old name, so that its copies
+    /// go on taking calls until it has been read again.
+    fn copy_caches(&mut self, old_name: &BackendName, new_name: &BackendName) {
+        // Indexing the copies counts them anew.
+        if let Some(state) = self.backends.get_mut(new_name) {
+            state.usage = Usage::default();
+        }
+        let own_caches = self.caches.iter().filter(|(at, _)| at.backend == *old_name);
+        let renamed: Vec<(BackendNamespace, NamespaceCache)> = own_caches
+            .map(|(at, cache)| (at.on_renamed(new_name), cache.on_renamed(new_name)))
+            .collect();
+        for (location, cache) in renamed {
+            let names: Vec<Arc<str>> = cache.names().cloned().collect();
+            self.caches.entry(location.clone()).or_default();
+            self.edit_marks(&location, |empty| *empty = cache);
+            for name in names {
+                self.reindex(&location, name);
+            }
+        }
     }
 
     fn is_served(&self, at: &BackendNamespace) -> bool {

@@ -52,7 +52,7 @@ impl Invoker {
         let mut caller = call.peer.network;
         if policy.is_private {
             let login = call.removed_login.as_deref().or(call.headers.get(AUTHORIZATION));
-            let user = self.log_in(&current.view.snapshot.config, login, now).await?;
+            let user = self.log_in(&current.view.snapshot.config, login, call.peer, now).await?;
             if !user.has_namespace(&id.namespace) {
                 return Err(CallError::Forbidden(id.namespace.clone()));
             }

@@ -9,7 +9,8 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::Invoker;
 use super::call::Call;
-use crate::auth::{self, LoginError, Ownership};
+use super::headers::Peer;
+use crate::auth::{self, ClientAddress, LoginError, Ownership};
 use crate::config::{Auth, Config, User};
 
 impl Invoker {
@@ -18,9 +19,10 @@ impl Invoker {
         &self,
         config: &Arc<Config>,
         authorization: Option<&HeaderValue>,
+        peer: &Peer,
         now: Instant,
     ) -> Result<Arc<User>, LoginError> {
-        // Under `auth: none`, `authenticate` would let everyone in.
+        // Under `auth: none`, `log_in` would let everyone in.
         if !matches!(config.auth, Auth::Users { .. }) {
             return Err(LoginError::Refused);
         }
@@ -30,7 +32,8 @@ impl Invoker {
         }
         let (logins, settings) = (self.context.logins.clone(), config.clone());
         let headers = HeaderMap::from_iter([(AUTHORIZATION, authorization.clone())]);
-        let checking = async move { logins.authenticate(&settings.auth, &headers).await };
+        let client = ClientAddress(peer.address.clone());
+        let checking = async move { logins.log_in(&settings.auth, &headers, Some(&client)).await };
         let user = self.on_control_runtime(checking).await?;
         let expires = now + auth::remembered_for(authorization);
         self.logins.borrow_mut().insert(config, authorization, user.clone(), expires);

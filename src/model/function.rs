@@ -9,7 +9,7 @@ use super::{
     CallPolicy, Instance, Mark, Revision, RevisionTable, Role, Slot, StampState, Stop, StoredMark,
     TrafficSplit, tag,
 };
-use crate::config::CallRule;
+use crate::config::{BackendName, CallRule};
 use crate::openfaas::FunctionId;
 
 /// What a client deploys and calls: its revisions, their copies, and which of those take calls.
@@ -59,6 +59,11 @@ impl KnownMark {
     /// A mark that this federator has just decided on, and that no backend holds yet.
     pub fn decided(mark: Mark) -> Self {
         Self { mark, stored: Vec::new(), was_stored: false }
+    }
+
+    /// Whether a backend holds it. An inner federator does only if all its clusters that answer do.
+    pub fn is_held_by(&self, backend: &BackendName) -> bool {
+        self.stored.iter().any(|stored| stored.location.backend == *backend && !stored.is_partial)
     }
 }
 

@@ -18,6 +18,13 @@ pub struct BackendNamespace {
     pub own_namespace: Option<Arc<str>>,
 }
 
+impl BackendNamespace {
+    /// The same namespace, after its backend has been given this name.
+    pub fn on_renamed(&self, backend: &BackendName) -> Self {
+        Self { backend: backend.clone(), ..self.clone() }
+    }
+}
+
 /// A copy: one function on one backend, with its stamp opened.
 ///
 /// [`Instance::read`] makes one from each status that a backend gives. It holds only what the
@@ -126,6 +133,11 @@ impl Instance {
 
     pub fn backend(&self) -> &BackendName {
         &self.location.backend
+    }
+
+    /// The same copy, after its backend has been given this name.
+    pub fn on_renamed(&self, backend: &BackendName) -> Self {
+        Self { location: self.location.on_renamed(backend), ..self.clone() }
     }
 
     /// Its public namespace, and its name on the backend.

@@ -34,6 +34,9 @@ pub struct Mark {
 pub enum Fact {
     /// A tombstone: the copies from before the mark's generation were removed.
     Removed { function: FunctionId, slot: Option<Arc<str>> },
+    /// A tombstone that expired revisions share: the copies of every revision, from the generation
+    /// `since` up to just before the mark's, were removed.
+    Expired { function: FunctionId, since: Generation },
     /// Calls have left the copies of the mark's generation and before, for a copy inside the fence.
     Moved { function: FunctionId, slot: Option<Arc<str>> },
     /// A user or a rollout has decided which calls a revision gets.
@@ -58,6 +61,8 @@ pub enum ReleaseStep {
 /// What was done to a secret.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum SecretWrite {
+    /// A user's write is about to change its value. The mark of the outcome comes afterwards.
+    Begun,
     /// A user gave it a value through the API.
     Set,
     /// It was given the value of a file, which has this fingerprint.
@@ -114,6 +119,7 @@ impl Mark {
     pub fn function(&self) -> Option<&FunctionId> {
         match &self.fact {
             Fact::Removed { function, .. }
+            | Fact::Expired { function, .. }
             | Fact::Moved { function, .. }
             | Fact::Release { function, .. } => Some(function),
             Fact::Secret { .. } => None,
@@ -124,6 +130,7 @@ impl Mark {
     pub fn subject(&self) -> &Arc<str> {
         match &self.fact {
             Fact::Removed { function, .. }
+            | Fact::Expired { function, .. }
             | Fact::Moved { function, .. }
             | Fact::Release { function, .. } => &function.name,
             Fact::Secret { subject, .. } => subject,
@@ -135,20 +142,20 @@ impl Mark {
         match &self.fact {
             Fact::Removed { slot, .. } | Fact::Moved { slot, .. } => slot.as_ref(),
             Fact::Release { slot, .. } => Some(slot),
-            Fact::Secret { .. } => None,
+            Fact::Expired { .. } | Fact::Secret { .. } => None,
         }
     }
 
     /// Tombstones and moves have no serial. Signing one of those again advances its generation.
     pub fn serial(&self) -> Option<u16> {
         match self.fact {
-            Fact::Removed { .. } | Fact::Moved { .. } => None,
+            Fact::Removed { .. } | Fact::Expired { .. } | Fact::Moved { .. } => None,
             Fact::Release { serial, .. } | Fact::Secret { serial, .. } => Some(serial),
         }
     }
 
     pub fn is_tombstone(&self) -> bool {
-        matches!(self.fact, Fact::Removed { .. })
+        matches!(self.fact, Fact::Removed { .. } | Fact::Expired { .. })
     }
 
     pub fn is_move(&self) -> bool {
@@ -209,6 +216,7 @@ impl Mark {
     pub fn covers(&self, slot: &str, backend: &str, generation: Generation) -> bool {
         let is_in_time = match self.fact {
             Fact::Removed { .. } => generation < self.generation,
+            Fact::Expired { since, .. } => (since..self.generation).contains(&generation),
             Fact::Moved { .. } => generation <= self.generation,
             Fact::Release { .. } | Fact::Secret { .. } => false,
         };
@@ -218,10 +226,17 @@ impl Mark {
 
     /// Whether it is a tombstone that covers this copy. A copy without a stamp is never hidden.
     pub fn hides(&self, instance: &Instance) -> bool {
-        let Fact::Removed { function, .. } = &self.fact else { return false };
-        let Some(generation) = instance.generation() else { return false };
-        self.covers(&instance.name, instance.backend(), generation)
-            && instance.function() == *function
+        let Some(stamp) = instance.stamp() else { return false };
+        let covers_on = |backend: &str| self.covers(&instance.name, backend, stamp.rank.generation);
+        // A renamed backend's former name is one of those in the stamp.
+        let covers_under_former_name = || {
+            !stamp.backends.is_empty()
+                && !stamp.backends.contains(instance.backend())
+                && stamp.backends.iter().all(|backend| covers_on(backend))
+        };
+        self.is_tombstone()
+            && (covers_on(instance.backend()) || covers_under_former_name())
+            && self.function() == Some(&instance.function())
     }
 
     /// Whether this mark says all that `other` says, and more. No two marks replace each other.
@@ -245,11 +260,15 @@ impl Mark {
     }
 
     fn outranks(&self, other: &Self) -> bool {
-        use Fact::{Moved, Release, Removed, Secret};
+        use Fact::{Expired, Moved, Release, Removed, Secret};
         match (&self.fact, &other.fact) {
             (Removed { .. }, Moved { .. }) => self.generation > other.generation,
             (Removed { .. }, Removed { .. }) | (Moved { .. }, Moved { .. }) => {
                 self.generation >= other.generation && self != other
+            }
+            (Removed { .. }, Expired { .. }) => self.generation >= other.generation,
+            (Expired { since, .. }, Expired { since: other_since, .. }) => {
+                since <= other_since && self.generation >= other.generation && self != other
             }
             // Becoming current holds the earlier revisions back too, which no other step says.
             (Release { .. }, Release { .. }) if other.makes_current() => {

@@ -29,6 +29,8 @@ pub struct StoredMark {
     /// The secret's name.
     pub secret: Arc<str>,
     pub key: UsedKey,
+    /// Whether the backend is a federator, and some of its clusters lack the mark.
+    pub is_partial: bool,
 }
 
 impl StoredMark {
@@ -37,7 +39,18 @@ impl StoredMark {
         let unsigned_name = mark.unsigned_name()?;
         let signature = keys.sign(&signed_text(&location.namespace, &unsigned_name));
         let secret = format!("{unsigned_name}.{signature}").into();
-        Some(Self { mark: mark.clone(), location: location.clone(), secret, key: keys.first() })
+        Some(Self {
+            mark: mark.clone(),
+            location: location.clone(),
+            secret,
+            key: keys.first(),
+            is_partial: false,
+        })
+    }
+
+    /// The same mark, after its backend has been given this name.
+    pub fn on_renamed(&self, backend: &BackendName) -> Self {
+        Self { location: self.location.on_renamed(backend), ..self.clone() }
     }
 
     /// `None` unless one of the keys signed this name for this namespace, and its kind is known.
@@ -45,7 +58,13 @@ impl StoredMark {
         let (unsigned_name, signature) = secret.rsplit_once('.')?;
         let mark = Mark::parse(&location.namespace, unsigned_name)?;
         let key = keys.signer(&signed_text(&location.namespace, unsigned_name), signature)?;
-        Some(Self { mark, location: location.clone(), secret: secret.into(), key })
+        Some(Self {
+            mark,
+            location: location.clone(),
+            secret: secret.into(),
+            key,
+            is_partial: false,
+        })
     }
 }
 
@@ -90,9 +109,16 @@ impl Mark {
     fn text(&self) -> String {
         let kind = kind_text(&self.fact);
         let slot = self.slot().map(|slot| format!(".{slot}")).unwrap_or_default();
-        let Generation { millis, write } = self.generation;
-        let about = format!("{}{slot}.{millis}-{write:08x}", self.subject());
+        let since = match self.fact {
+            Fact::Expired { since, .. } => format!(".{since}"),
+            _ => String::new(),
+        };
+        let about = format!("{}{slot}{since}.{}", self.subject(), self.generation);
         match (self.serial(), self.backends.as_ref().map(backends_text)) {
+            (None, backends) if !since.is_empty() => {
+                let backends = backends.as_deref().unwrap_or(ALL_BACKENDS);
+                format!("{MARK_PREFIX}.v4.{kind}.{about}.{backends}")
+            }
             (None, None) => format!("{MARK_PREFIX}.v1.{about}"),
             (None, Some(backends)) => format!("{MARK_PREFIX}.v2.{kind}.{about}.{backends}"),
             (Some(serial), backends) => {
@@ -116,9 +142,12 @@ impl Mark {
             ["v3", kind, ref about @ .., rank, backends] => {
                 let (generation, serial) = rank.rsplit_once('-')?;
                 let fact = parse_serial_fact(namespace, kind, about, serial.parse().ok()?)?;
-                let backends =
-                    if backends == ALL_BACKENDS { None } else { Some(parse_backends(backends)?) };
-                (fact, generation, backends)
+                (fact, generation, parse_backends_or_all(backends)?)
+            }
+            ["v4", "expired", name, since, generation, backends] => {
+                let function = FunctionId::new(namespace.clone(), name);
+                let fact = Fact::Expired { function, since: Generation::parse(since)? };
+                (fact, generation, parse_backends_or_all(backends)?)
             }
             _ => return None,
         };
@@ -129,7 +158,9 @@ impl Mark {
 fn kind_text(fact: &Fact) -> String {
     match fact {
         Fact::Removed { .. } => "removed".into(),
+        Fact::Expired { .. } => "expired".into(),
         Fact::Moved { .. } => "moved".into(),
+        Fact::Secret { write: SecretWrite::Begun, .. } => "begun".into(),
         Fact::Release { step, .. } => step_text(*step),
         Fact::Secret { write: SecretWrite::Set, .. } => "set".into(),
         Fact::Secret { write: SecretWrite::SetFromFile(fingerprint), .. } => {
@@ -139,7 +170,8 @@ fn kind_text(fact: &Fact) -> String {
     }
 }
 
-fn step_text(step: ReleaseStep) -> String {
+/// The KIND of a release's mark. A backup stores it too.
+pub fn step_text(step: ReleaseStep) -> String {
     let withdrawal = match step {
         ReleaseStep::Share(share) => return format!("share-{share}"),
         ReleaseStep::Replaced => return "replaced".into(),
@@ -186,24 +218,25 @@ fn parse_serial_fact(
     about: &[&str],
     serial: u16,
 ) -> Option<Fact> {
-    let words: Vec<&str> = kind.split('-').collect();
     match *about {
         [subject] => {
-            Some(Fact::Secret { subject: subject.into(), write: parse_write(&words)?, serial })
+            Some(Fact::Secret { subject: subject.into(), write: parse_write(kind)?, serial })
         }
         [name, slot] => {
             let function = FunctionId::new(namespace.clone(), name);
-            Some(Fact::Release { function, step: parse_step(&words)?, slot: slot.into(), serial })
+            Some(Fact::Release { function, step: parse_step(kind)?, slot: slot.into(), serial })
         }
         _ => None,
     }
 }
 
-fn parse_step(words: &[&str]) -> Option<ReleaseStep> {
+/// Reads what [`step_text`] writes.
+pub fn parse_step(kind: &str) -> Option<ReleaseStep> {
+    let words: Vec<&str> = kind.split('-').collect();
     let counts = |failed: &str, calls: &str| {
         Some(Counts { failed: failed.parse().ok()?, calls: calls.parse().ok()? })
     };
-    let withdrawal = match *words {
+    let withdrawal = match words[..] {
         ["share", share] => return Some(ReleaseStep::Share(share.parse().ok()?)),
         ["replaced"] => return Some(ReleaseStep::Replaced),
         ["current"] => return Some(ReleaseStep::Current),
@@ -228,13 +261,20 @@ fn parse_step(words: &[&str]) -> Option<ReleaseStep> {
     Some(ReleaseStep::Withdrawn(withdrawal))
 }
 
-fn parse_write(words: &[&str]) -> Option<SecretWrite> {
-    match *words {
+fn parse_write(kind: &str) -> Option<SecretWrite> {
+    let words: Vec<&str> = kind.split('-').collect();
+    match words[..] {
+        ["begun"] => Some(SecretWrite::Begun),
         ["set"] => Some(SecretWrite::Set),
         ["set", digits] => u64::from_str_radix(digits, 16).ok().map(SecretWrite::SetFromFile),
         ["unset"] => Some(SecretWrite::Unset),
         _ => None,
     }
+}
+
+/// The outer `None` stands for a malformed text, and the inner one for all backends.
+fn parse_backends_or_all(text: &str) -> Option<Option<BTreeSet<BackendDigest>>> {
+    if text == ALL_BACKENDS { Some(None) } else { parse_backends(text).map(Some) }
 }
 
 fn parse_backends(text: &str) -> Option<BTreeSet<BackendDigest>> {

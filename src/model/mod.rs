@@ -8,6 +8,7 @@
 //! | What is derived from that | `function`, `revision`, `release`, `table`, `placement`, `call_policy` |
 //! | What a copy stores | `stamp`, `claim`, `rank` (the order of writes) and `tag` (its slot) |
 //! | Marks | `mark` is the fact, and `mark_name` the signed name that stores it |
+//! | Backups | `backup` is the content, and `backup_file` adds the version and the checksum |
 //! | Nesting | `inner` is a backend's own federation; `outer` keeps an outer federator's marks |
 //! | Calls | `outcome` is how one attempt has ended |
 //! | Keys and digests | `keyring` and `digest` |
@@ -15,6 +16,8 @@
 //! Start with `snapshot`, and then read `function`.
 
 mod backend;
+mod backup;
+mod backup_file;
 mod call_policy;
 mod claim;
 mod digest;
@@ -43,6 +46,10 @@ mod table;
 pub mod tag;
 
 pub use backend::{BackendState, BackendStates, NamespaceState, Usage};
+pub use backup::{
+    Backup, LeftOut, Omission, SavedFunction, SavedRelease, SavedRevision, SavedSecret,
+};
+pub use backup_file::BackupError;
 pub use call_policy::{CallPolicy, Stop};
 pub use claim::Claim;
 pub use digest::digest;

@@ -16,3 +16,23 @@ pub struct Observations {
     /// Marks that this federator has just decided on. They hold before any backend has them.
     pub decided: Vec<Mark>,
 }
+
+impl Observations {
+    /// Takes out the copies that `goes` picks.
+    pub fn remove(&mut self, goes: impl Fn(&Instance) -> bool) {
+        for copies in &mut self.slots {
+            copies.retain(|copy| !goes(copy));
+        }
+    }
+
+    /// Adds a copy to a slot that has others, in place of any copy on the same backend.
+    pub fn put(&mut self, copy: Instance) {
+        let is_its_slot = |copies: &&mut Vec<Arc<Instance>>| {
+            copies.first().is_some_and(|first| first.name == copy.name)
+        };
+        if let Some(copies) = self.slots.iter_mut().find(is_its_slot) {
+            copies.retain(|other| other.backend() != copy.backend());
+            copies.push(Arc::new(copy));
+        }
+    }
+}

@@ -10,6 +10,9 @@ use crate::openfaas::name::MARK_PREFIX;
 /// How much longer a name gets at each level.
 pub const WRAPPING_BYTES: usize = 9;
 
+/// An inner federator also lists a mark's name with this ending, if only some clusters hold it.
+pub const PARTIAL: &str = ".partial";
+
 /// `None` unless it is a mark's name, with room for the wrapping.
 pub fn wrapped(mark: &str, user: &str) -> Option<String> {
     let name = format!("{}{}", prefix(user), mark.strip_prefix(MARK_PREFIX)?);

@@ -1,5 +1,7 @@
 //! The order of writes.
 
+use std::fmt;
+
 /// When a user wrote. The highest generation of a function wins.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Generation {
@@ -34,6 +36,13 @@ impl Generation {
             Some(write) => Self { write, ..self },
             None => Self { millis: self.millis.saturating_add(1), write: 0 },
         }
+    }
+}
+
+/// Writes what [`Generation::parse`] reads.
+impl fmt::Display for Generation {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "{}-{:08x}", self.millis, self.write)
     }
 }
 

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use super::{BackendNamespace, Generation, Knowledge, StoredMark};
+use super::{BackendNamespace, Generation, Knowledge, SecretWrite, StoredMark};
 
 /// The users' secrets.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -35,16 +35,34 @@ pub struct SecretStore {
 }
 
 impl SecretStore {
+    /// The marks of the writes of a secret that the backend has taken.
     pub fn marks_of(&self, subject: &str) -> &[StoredMark] {
-        self.marks.get(subject).map_or(&[], Vec::as_slice)
+        self.begun_and_taken(subject).1
+    }
+
+    /// The marks which say only that a write of the secret was about to start.
+    pub fn begun_of(&self, subject: &str) -> &[StoredMark] {
+        self.begun_and_taken(subject).0
+    }
+
+    fn begun_and_taken(&self, subject: &str) -> (&[StoredMark], &[StoredMark]) {
+        let all: &[StoredMark] = self.marks.get(subject).map_or(&[], Vec::as_slice);
+        all.split_at(all.partition_point(is_begun))
     }
 }
 
-/// Leaves out the marks of functions.
+fn is_begun(stored: &StoredMark) -> bool {
+    stored.mark.secret_write() == Some(SecretWrite::Begun)
+}
+
+/// Leaves out the marks of functions. Of each secret's marks, those of begun writes come first.
 pub fn secret_marks<'a>(marks: impl IntoIterator<Item = &'a StoredMark>) -> SecretMarks {
     let mut by_subject = SecretMarks::new();
     for stored in marks.into_iter().filter(|stored| stored.mark.secret_write().is_some()) {
         by_subject.entry(stored.mark.subject().clone()).or_default().push(stored.clone());
+    }
+    for marks in by_subject.values_mut() {
+        marks.sort_by_key(|stored| !is_begun(stored));
     }
     by_subject
 }

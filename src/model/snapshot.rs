@@ -30,6 +30,8 @@ pub struct Snapshot {
     functions: ByName<ByName<Arc<Function>>>,
     /// The functions that may need a write or a report.
     pub unsettled: imbl::OrdSet<FunctionId>,
+    /// When it was published. While a backend is silent, each failed read publishes a new one.
+    pub published_millis: u64,
 }
 
 impl Snapshot {
@@ -41,6 +43,7 @@ impl Snapshot {
             namespaces: Arc::default(),
             functions: ByName::default(),
             unsettled: imbl::OrdSet::new(),
+            published_millis: 0,
         }
     }
 

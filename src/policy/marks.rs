@@ -131,7 +131,7 @@ impl<'a> Ledger<'a> {
             None => function.revisions.iter().collect(),
         };
         let mut copies = match mark.fact {
-            Fact::Removed { .. } => {
+            Fact::Removed { .. } | Fact::Expired { .. } => {
                 function.removed.iter().map(AsRef::as_ref).filter(|copy| mark.hides(copy)).collect()
             }
             Fact::Moved { .. } => {

@@ -16,9 +16,12 @@
 //! | `secrets` | Which version of a secret does each backend have? |
 //! | `unreadable` | What follows from a stamp that the key does not open? |
 //! | `edit` | Which functions may a reload of the routing file change? |
+//! | `renames` | Which backends have only been given new names? |
+//! | `backup` | What does a backup keep, and what does a restore write? |
 //! | `preview` | What would a new routing file do? |
 
 pub mod annotations;
+pub mod backup;
 pub mod converge;
 pub mod derive;
 pub mod edit;
@@ -27,6 +30,7 @@ pub mod marks;
 pub mod outcome;
 pub mod placement;
 pub mod preview;
+pub mod renames;
 pub mod revisions;
 pub mod routes;
 pub mod routing;

@@ -2,8 +2,14 @@
 //!
 //! A write lists a backend's marks, stores the value, stores its own mark, and deletes the listed
 //! ones that this replaces. So an earlier mark that stays shows that two writes have crossed.
+//!
+//! A user's write first stores a mark which says that it has begun. If that is the latest mark, the
+//! write was cut short, and any backend may or may not have its value.
 
-use crate::model::{Generation, Mark, SecretStore, SecretWrite, StoredMark};
+use std::sync::Arc;
+
+use crate::model::{Evidence, Generation, Mark, SecretStore, SecretWrite, StoredMark};
+use crate::openfaas::FunctionId;
 
 /// One secret across the backends.
 #[derive(Clone, Copy)]
@@ -27,6 +33,8 @@ pub enum Standing {
     Current,
     /// The backend has missed the latest write, or two writes have crossed there.
     Old,
+    /// A write has begun, and no backend has recorded its end.
+    Unfinished,
     /// The secret was removed, and the backend shows no sign of having it.
     Removed,
     /// The backend has missed the removal.
@@ -38,20 +46,35 @@ impl<'a> Versions<'a> {
         self.stores.iter().flat_map(move |store| store.marks_of(self.subject))
     }
 
+    /// The marks of the writes that have begun, whether or not they have ended.
+    pub fn begun(self) -> impl Iterator<Item = &'a Mark> {
+        let stored = self.stores.iter().flat_map(move |store| store.begun_of(self.subject));
+        stored.map(|stored| &stored.mark)
+    }
+
+    /// Whether a `begun` write was meant for this backend, and is later than all that have ended.
+    pub fn is_unfinished(self, begun: &Mark, backend: &str) -> bool {
+        let latest = self.latest(backend).map(|mark| mark.generation);
+        begun.reaches(backend) && Some(begun.generation) > latest
+    }
+
     pub fn highest(self) -> Option<Generation> {
-        self.marks().map(|mark| mark.generation).max()
+        self.marks().chain(self.begun()).map(|mark| mark.generation).max()
     }
 
     /// The last write that was meant for a backend.
     pub fn latest(self, backend: &str) -> Option<&'a Mark> {
-        self.marks().filter(|mark| mark.reaches(backend)).max_by_key(|mark| mark.generation)
+        // A backend holds only the marks of its own writes, which may give it a former name.
+        let store = self.stores.iter().find(|store| *store.at.backend == *backend);
+        let taken = store.and_then(|store| self.taken(store)).map(|stored| &stored.mark);
+        let meant_for_it = self.marks().filter(|mark| mark.reaches(backend));
+        taken.into_iter().chain(meant_for_it).max_by_key(|mark| mark.generation)
     }
 
     /// The last write that a backend took.
     pub fn taken(self, store: &'a SecretStore) -> Option<&'a StoredMark> {
         let marks = store.marks_of(self.subject).iter();
-        let meant_for_it = marks.filter(|stored| stored.mark.reaches(&store.at.backend));
-        meant_for_it.max_by_key(|stored| stored.mark.rank())
+        marks.max_by_key(|stored| (stored.mark.rank(), stored.mark.reaches(&store.at.backend)))
     }
 
     pub fn is_listed(self, store: &SecretStore) -> bool {
@@ -61,6 +84,9 @@ impl<'a> Versions<'a> {
     pub fn standing(self, store: &'a SecretStore) -> Standing {
         if store.knowledge.is_unread() {
             return Standing::Unknown;
+        }
+        if self.begun().any(|begun| self.is_unfinished(begun, &store.at.backend)) {
+            return Standing::Unfinished;
         }
         let Some(latest) = self.latest(&store.at.backend) else { return Standing::Unversioned };
         let has_taken =
@@ -98,4 +124,21 @@ pub fn is_any_old(stores: &[SecretStore], backend: &str, names: &[String]) -> bo
         Versions { subject: &subject, name: Some(name), stores, supplied: &[] }.standing(store)
             == Standing::Old
     })
+}
+
+/// Those of the secrets `used` that a backend does not list, and that no file would give it.
+pub fn unlisted<'a>(
+    evidence: Evidence<'_>,
+    backend: &str,
+    namespace: &Arc<str>,
+    used: &'a [String],
+) -> Vec<&'a String> {
+    let state = evidence.snapshot.backends.get(backend);
+    let store = state.and_then(|state| evidence.secret_store(state, namespace));
+    let will_have = |name: &&String| {
+        let id = FunctionId::new(namespace.clone(), name.as_str());
+        let is_from_file = evidence.config().secrets.contains_key(&id);
+        store.as_ref().is_some_and(|store| is_from_file || store.names.listed.contains(*name))
+    };
+    used.iter().filter(|name| !will_have(name)).collect()
 }

@@ -41,6 +41,8 @@ pub fn check(input: &[u8]) {
     let release = |step| Fact::release(function.clone(), marked_slot.into(), step);
     for fact in [
         removed,
+        Fact::Expired { function: function.clone(), since: Generation { millis: 7, write: 9 } },
+        Fact::secret(&function.name, SecretWrite::Begun),
         Fact::Moved { function: function.clone(), slot: slot.map(Into::into) },
         Fact::secret(&function.name, SecretWrite::SetFromFile(bits)),
         Fact::secret(&function.name, SecretWrite::Unset),

@@ -17,6 +17,7 @@ use hyper::body::Incoming;
 
 use super::activity::{Activity, InFlight};
 use super::context::WorkerContext;
+use crate::auth::ClientAddress;
 use crate::invoke::{Invoker, Peer, ResponseBody};
 
 /// What the requests of one connection share. It is made once the connection's protocol is known.
@@ -59,8 +60,12 @@ impl ClientConnection {
                     (StatusCode::BAD_REQUEST, [(CONNECTION, "close")], text).into_response()
                 }
                 None if head.uri.path() == "/healthz" => "OK\n".into_response(),
-                // Boxed, so that calls do not carry room for the API's future.
-                None => Box::pin(self.context.api.answer(Request::from_parts(head, body))).await,
+                None => {
+                    let request = Request::from_parts(head, body);
+                    let client = ClientAddress(self.peer.address.clone());
+                    // Boxed, so that calls do not carry room for the API's future.
+                    Box::pin(self.context.api.answer(request, client)).await
+                }
             };
             in_flight.set_held(true);
             Ok(response.map(|body| AnswerBody { body: Either::Right(body), in_flight }))

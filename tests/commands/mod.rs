@@ -24,23 +24,23 @@ use serde_json::{Value, json};
 
 /// A command that has ended.
 #[derive(Debug)]
-struct Ran {
+pub struct Ran {
     /// Starts the message of a failed check. It is empty outside table tests.
     case: String,
     code: Option<i32>,
-    stdout: String,
-    stderr: String,
+    pub stdout: String,
+    pub stderr: String,
 }
 
 impl Ran {
     #[track_caller]
-    fn exits(self, code: i32) -> Self {
+    pub fn exits(self, code: i32) -> Self {
         assert_eq!(self.code, Some(code), "{self:#?}");
         self
     }
 
     /// Names the row of a table test. The name shows if a later check fails.
-    fn case(self, name: &str) -> Self {
+    pub fn case(self, name: &str) -> Self {
         Self { case: format!("{name}: "), ..self }
     }
 
@@ -50,7 +50,7 @@ impl Ran {
     }
 
     #[track_caller]
-    fn shows(self, words: &[&str]) -> Self {
+    pub fn shows(self, words: &[&str]) -> Self {
         let Self { case, stdout, stderr, .. } = &self;
         assert!(self.has_line(words), "{case}no line has {words:?}:\n{stdout}{stderr}");
         self
@@ -58,7 +58,7 @@ impl Ran {
 
     /// Expects exit code 1, and one line that holds all of these.
     #[track_caller]
-    fn fails(self, words: &[&str]) -> Self {
+    pub fn fails(self, words: &[&str]) -> Self {
         let is_one_line = self.stderr.starts_with("error: ") && self.stderr.lines().count() == 1;
         let is_named = words.iter().all(|word| self.stderr.contains(word));
         assert!(is_one_line && is_named, "expected one line with {words:?}: {self:#?}");
@@ -66,12 +66,12 @@ impl Ran {
     }
 
     #[track_caller]
-    fn json(&self) -> Value {
+    pub fn json(&self) -> Value {
         serde_json::from_str(&self.stdout).unwrap_or_else(|_| panic!("expected JSON: {self:#?}"))
     }
 }
 
-async fn run(command: &mut Command) -> Ran {
+pub async fn run(command: &mut Command) -> Ran {
     let mut process = Process::spawn(command);
     let code = process.exit_code().await;
     Ran { case: String::new(), code, stdout: process.stdout(), stderr: process.stderr() }
@@ -85,19 +85,19 @@ fn command(url: &str, words: &str) -> Command {
 }
 
 /// Logged in, and in the routing file's directory.
-fn as_user(federator: &Federator, user: &str, words: &str) -> Command {
+pub fn as_user(federator: &Federator, user: &str, words: &str) -> Command {
     let url = federator.url().replace("://", &format!("://{user}:{}@", password(user)));
     let mut command = command(&url, words);
     command.current_dir(federator.routing().directory());
     command
 }
 
-async fn ask(federator: &Federator, words: &str) -> Ran {
+pub async fn ask(federator: &Federator, words: &str) -> Ran {
     run(&mut as_user(federator, "admin", words)).await
 }
 
 /// Runs it on a terminal, which `script` provides. All output arrives as `stdout`.
-async fn on_terminal(command: &Command, typed: &str) -> Ran {
+pub async fn on_terminal(command: &Command, typed: &str) -> Ran {
     let words = [command.get_program()].into_iter().chain(command.get_args());
     let words: Vec<_> = words.map(|word| format!("'{}'", word.display())).collect();
     let (keyboard, mut keys) = std::io::pipe().unwrap();

@@ -307,3 +307,42 @@ async fn the_sample_top_claim_is_the_name_that_routes_match() {
     let _federator = Federator::start(&[&east, &west], routing).await;
     eventually("the copy on west", async || west.function("pay-1-1-0").is_some()).await;
 }
+
+fn plant_mark(backend: &Backend, sample: &str) {
+    let name = samples_of(7, "marks")[sample].take();
+    backend.plant_secret(DEFAULT_NAMESPACE, name.as_str().unwrap(), "removed");
+}
+
+#[tokio::test]
+async fn the_sample_expiry_covers_only_its_stretch_of_deploys() {
+    for (sample, status) in [("expired", 404), ("expired_later", 200)] {
+        let east = Backend::gateway("east");
+        plant(&east, "revision");
+        plant_mark(&east, sample);
+        let federator = Federator::start(&[&east], "routes: [{revisions: true}]").await;
+        federator.call("derek").await.expect(status);
+    }
+}
+
+#[tokio::test]
+async fn the_sample_begun_write_is_unfinished() {
+    let east = Backend::gateway("east");
+    east.plant_secret(DEFAULT_NAMESPACE, "db", "one");
+    plant_mark(&east, "begun");
+    let federator = Federator::start(&[&east], "").await;
+    assert_eq!(secret_states(&federator).await, ["unfinished"]);
+}
+
+#[tokio::test]
+async fn touching_a_secrets_file_outranks_the_sample_from_a_fast_clock() {
+    let east = Backend::gateway("east");
+    east.plant_secret(DEFAULT_NAMESPACE, "db", "one");
+    plant_mark(&east, "from_a_fast_clock");
+    let launch = Federator::with(&[&east], "secrets: [{name: db, file: db}]");
+    let federator = launch.file("db", "two").start().await;
+    await_drift(&federator, &["secret-old db east"]).await;
+    assert_eq!(db(&east), "one");
+    let file = std::fs::File::open(federator.routing().directory().join("db")).unwrap();
+    file.set_modified(std::time::SystemTime::now()).unwrap();
+    await_db(&east, "two").await;
+}

@@ -2,7 +2,7 @@
 
 mod catching_up;
 mod drift;
-mod fixtures;
+pub mod fixtures;
 mod forgeries;
 mod formats;
 mod homecoming;

@@ -1,5 +1,8 @@
 //! A backend that misses a write of a secret is reported, passed over, and caught up.
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+
 use serde_json::json;
 
 use crate::convergence::fixtures::*;
@@ -14,6 +17,39 @@ async fn with_west_away() -> (Backend, Backend, Federator) {
     federator.deploy(echo("1").field("secrets", ["db"])).await.expect(202);
     take_down(&west, &federator).await;
     (east, west, federator)
+}
+
+#[tokio::test]
+async fn a_write_that_is_cut_short_is_reported_until_it_is_repeated() {
+    let (east, west, mut federator) = two_regions(BOTH).await;
+    federator.write_secret("POST", "db", "one").await.expect(202);
+    // East takes the value and no more. West takes not even that.
+    let has_value = Arc::new(AtomicBool::new(false));
+    east.intercept(move |request| {
+        let is_late = request.method != "GET" && has_value.load(SeqCst);
+        has_value.fetch_or(request.method == "PUT", SeqCst);
+        hang_if(is_late)
+    });
+    west.intercept(|request| hang_if(request.method == "PUT"));
+    let write = federator.write_secret("PUT", "db", "two");
+    let _write = tokio::spawn(write.try_send());
+    await_db(&east, "two").await;
+    federator.restart().await;
+    east.stop_intercepting();
+    west.stop_intercepting();
+
+    assert_eq!([db(&east), db(&west)], ["two", "one"]);
+    assert_eq!(secret_states(&federator).await, ["unfinished", "unfinished"]);
+    await_drift(&federator, &["secret-old db east", "secret-old db west"]).await;
+    federator.write_secret("PUT", "db", "two").await.expect(202);
+    assert_eq!(secret_states(&federator).await, ["current", "current"]);
+    await_drift(&federator, &[]).await;
+    eventually_eq("the marks", [1, 1], async || [&east, &west].map(|one| tombstones(one).len()))
+        .await;
+}
+
+async fn hang_if(is_held: bool) -> Option<http::Response<Body>> {
+    if is_held { std::future::pending().await } else { None }
 }
 
 #[tokio::test]

@@ -132,7 +132,7 @@ async fn a_removed_revision_stays_removed_for_a_federator_that_cannot_see_it_go(
 #[tokio::test]
 async fn a_federator_that_wakes_late_revives_nothing() {
     let (east, west) = east_and_west();
-    let routing = format!("{BOTH}\nsync: {{interval: 400ms, settle: 800ms}}");
+    let routing = format!("{BOTH}\nsync: {{interval: 400ms, settle: 800ms, remember: 800ms}}");
     let mut sleeper = Federator::start(&[&east, &west], &routing).await;
     let other = Federator::start(&[&east, &west], &routing).await;
     east.await_listings(6).await;

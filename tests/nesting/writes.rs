@@ -196,6 +196,28 @@ async fn a_rollback_works_while_an_inner_backend_is_down() {
 }
 
 #[tokio::test]
+async fn a_rollback_catches_up_on_an_inner_cluster_that_was_away() {
+    let mut world = TwoLevels::start("routes: [{backends: [eu], revisions: true}]").await;
+    for tag in ["1", "2"] {
+        world.global.deploy(function("f").tag(tag)).await.expect(202);
+    }
+    world.paris.kill();
+    world.await_eu("degraded").await;
+    world.global.post("/system/federation/rollback/f").await.expect(200);
+    world.paris.restore();
+    eventually("the mark on paris", async || {
+        world.paris.secret_names(DEFAULT_NAMESPACE).iter().any(|name| name.contains(".rollback."))
+    })
+    .await;
+
+    world.berlin.kill();
+    world.stop_eu().await;
+    world.start_eu().await;
+    world.global.restart().await;
+    assert_eq!(world.global.call("f").await.expect(200).json()["name"], "f-1");
+}
+
+#[tokio::test]
 async fn three_levels_with_one_key_keep_the_promises() {
     let world = TwoLevels::start(EVERYWHERE).await;
     let moon = Backend::gateway("moon");

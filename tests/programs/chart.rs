@@ -11,13 +11,14 @@ use tempfile::{NamedTempFile, TempDir};
 
 use crate::programs::program::{fails, program, succeeds};
 use crate::support::{
-    Backend, Endpoint, KEY, Process, basic, binary, eventually_eq, function, password,
+    Backend, Endpoint, Federator, KEY, Process, basic, binary, eventually_eq, function, password,
 };
 
 const CHART: &str = "config/helm/faas-federated";
 const SAMPLE: &str = "--set-file=routing=config/helm/routing.yaml";
 const IMAGE: &str = "--set=image.repository=registry.example.com/faas-federated";
 const LOGINS: &str = "--set=secrets[0].name=backend-logins";
+const BACKUP: &str = "--set=backup.enabled=true,backup.claim=backups";
 const OPTIONS: &str = "--set=ingress.enabled=true,ingress.hosts={faas.example.com},\
     ingress.tlsSecret=tls,serviceMonitor.enabled=true,service.type=LoadBalancer";
 
@@ -90,7 +91,9 @@ impl Release {
 #[test]
 #[ignore = "needs helm"]
 fn it_lints_and_its_sample_routing_file_passes_check() {
-    succeeds(program("helm").args(["lint", "--strict", CHART, IMAGE, SAMPLE, LOGINS, OPTIONS]));
+    succeeds(
+        program("helm").args(["lint", "--strict", CHART, IMAGE, SAMPLE, LOGINS, OPTIONS, BACKUP]),
+    );
     let volume = Release::render(&[SAMPLE, LOGINS]).mount();
     succeeds(binary().arg("check").arg(volume.path().join("routing.yaml")));
 }
@@ -145,6 +148,36 @@ async fn the_pods_command_serves_and_ends_gracefully() {
     assert_eq!(probe("livenessProbe").await, 200);
     federator.call("echo").await.expect(200);
     assert_eq!(process.exit_code().await, Some(0));
+}
+
+#[tokio::test]
+#[ignore = "needs helm"]
+async fn the_cron_jobs_command_writes_a_backup_and_keeps_the_last() {
+    let east = Backend::gateway("east");
+    let federator = Federator::start(&[&east], "").await;
+    federator.deploy(function("echo")).await.expect(202);
+    let release = Release::render(&[SAMPLE, BACKUP, "--set=nodeSelector.disk=ssd"]);
+    let template = &release.one("CronJob")["spec"]["jobTemplate"]["spec"]["template"];
+    let selector = &release.one("Deployment")["spec"]["selector"]["matchLabels"];
+    let name_label = "app.kubernetes.io/name";
+    assert_ne!(template["metadata"]["labels"][name_label], selector[name_label]);
+    for pod in [&template["spec"], release.pod()] {
+        assert_eq!(pod["nodeSelector"], json!({"disk": "ssd"}));
+    }
+
+    let volumes = TempDir::new().unwrap();
+    fs::write(volumes.path().join("password"), password("admin")).unwrap();
+    let args = template["spec"]["containers"][0]["args"].as_array().unwrap().iter().map(|arg| {
+        let arg = arg.as_str().unwrap().replace("http://faas-federated:8080", &federator.url());
+        let local = format!("={}/", volumes.path().display());
+        arg.replace("=/backups/", &local).replace("=/login/", &local)
+    });
+    for _ in 0..2 {
+        assert_eq!(Process::spawn(binary().args(args.clone())).exit_code().await, Some(0));
+    }
+    for file in ["federation.json", "federation.json.1"] {
+        assert!(fs::read_to_string(volumes.path().join(file)).unwrap().contains("example/echo:1"));
+    }
 }
 
 #[test]
@@ -207,6 +240,7 @@ fn bad_values_are_refused_with_their_name() {
         ("no routing file", &[IMAGE], "--set-file routing"),
         ("two routing files", &[IMAGE, SAMPLE, "--set=routingConfigMap=ours"], "either"),
         ("routing as a map", &[IMAGE, "--set=routing.auth=none"], "routing"),
+        ("backup without a claim", &[IMAGE, SAMPLE, "--set=backup.enabled=true"], "backup.claim"),
         ("unknown value", &[IMAGE, SAMPLE, "--set=replicaCount=3"], "replicaCount"),
         ("ingress without hosts", &[IMAGE, SAMPLE, "--set=ingress.enabled=true"], "ingress.hosts"),
     ] {

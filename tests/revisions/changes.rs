@@ -105,7 +105,7 @@ async fn a_tag_means_its_last_revision_in_commands_as_in_urls() {
 async fn a_tag_in_the_routing_file_leads_to_no_canary_on_trial() {
     let routing = format!(
         "routes: [{{backends: [east, west], rollout: {{{SLOW}}},
-                    calls: [{{when: {{paths: [/held]}}, revision: 1.0.0}}]}}]
+                    calls: [{{when: {{path: /held}}, revision: 1.0.0}}]}}]
 releases: {{derek: {{aliases: {{stable: 1.0.0, oldest: 1.0.0+first}}}}}}"
     );
     let world = DerekOnBoth::start(&routing, &["1.0.0"]).await;

@@ -75,7 +75,7 @@ impl Routing {
             ("backends:", &all.collect::<String>()),
             // Patient, so that a busy machine does not look like an outage.
             ("timeouts:", " {connect: 10s, list: 10s}"),
-            ("sync:", " {interval: 100ms, settle: 500ms}"),
+            ("sync:", " {interval: 100ms, settle: 500ms, remember: 500ms}"),
         ] {
             if !file.lines().any(|line| line.starts_with(key)) {
                 file += &format!("{key}{value}\n");

@@ -44,7 +44,17 @@ async fn each_write_logs_who_what_where_and_the_outcome_but_no_value() {
             user.write_secret("DELETE", "key", ""),
             "deployer delete-secret key team-a east 202",
         ),
-        ("role too low", federator.login("viewer").remove("echo"), "viewer remove    403"),
+        ("role too low", federator.login("viewer").remove("echo"), "viewer remove echo   403"),
+        (
+            "role too low for a secret",
+            federator.login("viewer").write_secret("PUT", "key", VALUE),
+            "viewer update-secret key   403",
+        ),
+        (
+            "role too low for a rollback",
+            federator.login("viewer").post("/system/federation/rollback/echo?namespace=team-a"),
+            "viewer rollback echo team-a  403",
+        ),
         (
             "new namespace",
             federator.post("/system/namespace/").json(shop()),
@@ -88,6 +98,32 @@ async fn each_write_logs_who_what_where_and_the_outcome_but_no_value() {
     for secret in [VALUE, "open-sesame", KEY] {
         assert!(!logs.contains(secret), "{secret} is in the logs");
     }
+}
+
+#[tokio::test]
+async fn failed_logins_are_logged_at_a_bounded_rate_and_without_what_was_typed() {
+    let east = Backend::gateway("east");
+    let federator = Federator::start(&[&east], "routes: [{private: true}]").await;
+    federator.deploy(function("echo")).await.expect(202);
+    let failures = || federator.logs().matches("login failed").count();
+    let stranger = federator.authorized(&basic("admin", "typed-1"));
+    let form = federator.anonymous().post("/ui/login").body("user=admin&password=typed-1");
+    let private_call = federator.call("echo").header("authorization", &basic("admin", "typed-1"));
+    for (count, call) in (1..).zip([stranger.get("/system/info"), private_call, form]) {
+        federator.anonymous().get("/system/info").await.expect(401);
+        call.await.expect(401);
+        eventually_eq("the lines", count, async || failures()).await;
+    }
+    federator.await_log(&["audit", "login failed", "user=\"admin\"", "client=\"127.0.0.1\""]).await;
+
+    for _ in 0..200 {
+        federator.authorized(&basic("typed-2", "typed-3")).get("/system/info").await.expect(401);
+    }
+    federator.remove("echo").await.expect(202);
+    federator.await_log(&["audit", "remove"]).await;
+    // On a very slow machine, a second minute may have begun.
+    assert!((60..=120).contains(&failures()), "{}", failures());
+    assert!(!federator.logs().contains("typed-"));
 }
 
 #[tokio::test]

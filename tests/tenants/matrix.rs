@@ -16,9 +16,13 @@ const PRUNE: &str = r#"{"items": [
     {"namespace": "SPACE", "function": "echo", "backend": "hush-site", "kind": "copy", "detail": ""}
 ]}"#;
 
+const RESTORE: &str = r#"{"functions": [
+    {"namespace": "SPACE", "name": "own-fn", "revisions": [], "releases": []}
+]}"#;
+
 /// The method, the path, the body, and the first of [`ROLES`] that may use it.
 #[rustfmt::skip]
-const ROUTES: [(&str, &str, &str, usize); 31] = [
+const ROUTES: [(&str, &str, &str, usize); 33] = [
     ("GET", "info", "", 0),
     ("GET", "functions", "", 0),
     ("GET", "function/NAME", "", 0),
@@ -50,6 +54,8 @@ const ROUTES: [(&str, &str, &str, usize); 31] = [
     ("POST", "federation/plan", PLAN, 2),
     ("GET", "federation/prune", "", 2),
     ("POST", "federation/prune", PRUNE, 2),
+    ("POST", "federation/restore/plan", RESTORE, 2),
+    ("POST", "federation/restore", RESTORE, 2),
 ];
 
 /// The case, the function's name, the query, and more fields of the body. `SPACE` and `SITE` are

@@ -87,6 +87,16 @@ impl Setting {
 }
 
 #[tokio::test]
+async fn an_audit_line_has_the_tokens_subject_and_the_clients_address() {
+    let key = Key::new("one");
+    let setting = Setting::start(&key).await;
+    let token = key.sign(Algorithm::ES256, &setting.claims("sub", json!("dev-7\nforged")));
+    setting.bearing(&token).deploy(function("echo")).await.expect(202);
+    let words = ["user=\"shop\"", "subject=\"dev-7\\nforged\"", "client=\"127.0.0.1\"", "202"];
+    setting.federator.await_log(&words).await;
+}
+
+#[tokio::test]
 async fn claims_map_to_a_user_with_a_role_and_a_grant() {
     let key = Key::new("one");
     let setting = Setting::start(&key).await;

@@ -69,6 +69,18 @@ serviceMonitor:
   # Whatever your Prometheus selects ServiceMonitors by.
   labels: {}
 
+# A CronJob that runs `faas-federated export`. The backups hold the functions' environments.
+backup:
+  enabled: false
+  schedule: "17 2 * * *"
+  # Required: a PersistentVolumeClaim of your own, whose storage outlives this cluster.
+  claim: ""
+  # How many earlier backups stay beside federation.json.
+  keep: 30
+  # An admin, and the key of that user's password in the Secret that has the Deployment's name.
+  username: admin
+  passwordKey: admin-password
+
 disruptionBudget:
   enabled: true
   maxUnavailable: 1

@@ -44,6 +44,12 @@ impl Api {
                 summary.add(|| Finding::of(&id, drift));
             }
         }
+        // A lost function has no backend that could show whose it is, and its detail names them all.
+        for (id, drift) in self.reconciler.lost_drift() {
+            if context.user.has_namespace(&id.namespace) && context.user.backends.is_none() {
+                summary.add(|| Finding::of(&id, drift));
+            }
+        }
         for (id, drift) in self.all_drift(view).filter(|(id, drift)| may_know(context, id, drift)) {
             let function = view.snapshot.function(&id.namespace, &id.name);
             let is_unmanaged = function.is_some_and(|function| !function.is_managed());

@@ -13,8 +13,10 @@
 //! | `copies` | Each copy's state, for the overview, `explain` and `revisions` |
 //! | `secrets` | Each secret's state on each backend |
 //! | `plan` | What a routing file would change, and what can be pruned |
+//! | `backup` | A backup, and what its restore does |
 
 mod backends;
+mod backup;
 mod calls;
 mod copies;
 mod drift;

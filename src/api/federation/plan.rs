@@ -7,7 +7,7 @@ use crate::api::Api;
 use crate::api::context::RequestContext;
 use crate::api::error::ApiError;
 use crate::api::limits::MAX_PRUNED;
-use crate::api::report::{Finding, FindingKind, Plan, Prunable, Pruned};
+use crate::api::report::{Finding, FindingKind, Plan, Prunable, Pruned, Rename};
 use crate::config::Config;
 use crate::converge::{PruneEntry, PruneRequest};
 use crate::inventory::{ReadScope, Reading};
@@ -41,7 +41,8 @@ impl Api {
     async fn preview(&self, context: &RequestContext, config: Config) -> Plan {
         let config = Arc::new(config);
         let view = self.listing(context, &ReadScope::All).await;
-        let mut preview = Preview::new(view.evidence(), config.clone());
+        let mut preview =
+            Preview::new(view.evidence(), config.clone(), self.inventory.now_millis());
         let mut changes = Vec::new();
         let mut lacks = BTreeSet::new();
         // A change may name any backend in the function's fence, so the user must have them all.
@@ -51,7 +52,8 @@ impl Api {
         };
         for function in writable(context, &view).into_iter().filter(is_in_sight) {
             for change in preview.changes(function, self.inventory.observations(&function.id)) {
-                if change.backend.as_ref().is_some_and(|name| !context.sees(name)) {
+                let known_as = change.backend.as_ref().map(|name| preview.renames().old_name(name));
+                if known_as.is_some_and(|name| !context.sees(name)) {
                     continue;
                 }
                 let kind = match change.effect {
@@ -69,16 +71,12 @@ impl Api {
                 changes.push(Finding::new(&function.id, revision, backend, kind, change.detail));
             }
         }
-        let silent = context
-            .backends(&view.snapshot)
-            .filter(|backend| !view.evidence().layout(backend.name()).is_current());
-        let silent = silent.map(|backend| {
-            format!("{} is not answering, so the plan goes by its last listing", backend.name())
-        });
-        let cautions = preview::cautions(&view.snapshot, &config, &context.user);
-        let warnings =
-            config.warnings.iter().cloned().chain(cautions).chain(lacks).chain(silent).collect();
-        Plan { changes, warnings }
+        let renames = preview.renames().iter().filter(|(from, _)| context.sees(from));
+        let renames =
+            renames.map(|(from, to)| Rename { from: from.to_string(), to: to.to_string() });
+        let cautions = preview::cautions(view.evidence(), &config, &context.user);
+        let warnings = config.warnings.iter().cloned().chain(cautions).chain(lacks).collect();
+        Plan { renames: renames.collect(), changes, warnings }
     }
 
     pub(in crate::api) async fn list_prunable(

@@ -63,6 +63,7 @@ impl Api {
                     .is_some_and(|only| only.len() == 1);
                 let state = match standing {
                     Standing::Old => SecretState::Old,
+                    Standing::Unfinished => SecretState::Unfinished,
                     Standing::Lingering => SecretState::Removing,
                     _ if !store.knowledge.is_current() => SecretState::Unreachable,
                     _ if !versions.is_listed(store) => SecretState::Unlisted,

@@ -1,4 +1,4 @@
-//! Findings, which `status`, `plan` and `prune` report.
+//! Findings, which `status`, `plan`, `prune` and `restore` report.
 
 use serde::{Deserialize, Serialize};
 use strum::Display;
@@ -36,6 +36,14 @@ pub enum FindingKind {
     Strand,
     /// In a plan: a copy or a revision is removed.
     Prune,
+    /// In a restore: a revision is deployed.
+    Restore,
+    /// In a restore: a function's releases are recorded.
+    Record,
+    /// In a restore: a revision stays away, unless its function is named.
+    Skip,
+    /// In a restore: a revision or a function cannot be deployed.
+    Refuse,
     /// In pruning: one backend's copy.
     Copy,
     /// In pruning: a whole revision.
@@ -64,6 +72,10 @@ impl Finding {
         }
     }
 
+    pub fn id(&self) -> FunctionId {
+        FunctionId::new(self.namespace.as_str(), self.function.as_str())
+    }
+
     pub fn of(function: &FunctionId, drift: Drift) -> Self {
         let Drift { kind, revision, backend, detail, .. } = drift;
         let kind = FindingKind::Drift(kind);
@@ -75,8 +87,17 @@ impl Finding {
 /// A bad file is a 400 in plain text.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Plan {
+    pub renames: Vec<Rename>,
+    /// They call each backend by its new name.
     pub changes: Vec<Finding>,
     pub warnings: Vec<String>,
+}
+
+/// A backend that keeps its URL under a new name.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Rename {
+    pub from: String,
+    pub to: String,
 }
 
 /// `GET prune?keep=` answers this. `POST prune?keep=` takes the entries to remove, and skips any

@@ -8,16 +8,18 @@ mod explanation;
 mod findings;
 mod functions;
 mod releases;
+mod restores;
 mod secrets;
 mod status;
 
 pub use self::explanation::{BackendVerdict, CallPlan, CallSettingsReport, Explanation, Routes};
-pub use self::findings::{Finding, FindingKind, Plan, Prunable, Pruned};
+pub use self::findings::{Finding, FindingKind, Plan, Prunable, Pruned, Rename};
 pub use self::functions::{CopyReport, CopyState, FunctionReport, TrafficReport};
 pub use self::releases::{
     Progress, ProgressState, ReleaseBody, RevisionReport, RevisionsReport, RollbackReport,
     RolloutReport,
 };
+pub use self::restores::{LackingSecret, RestoreBody, RestoreReport};
 pub use self::secrets::{SecretCopy, SecretReport, SecretState};
 pub use self::status::{BackendStatus, ConfigStatus, OldKeys, Status, TeamStatus};
 pub use crate::model::Health;

@@ -25,6 +25,8 @@ pub enum SecretState {
     Own,
     /// The backend has missed a write.
     Old,
+    /// A write was cut short, so the backend may have the value from before it, or the new one.
+    Unfinished,
     /// The backend has missed the secret's removal.
     Removing,
     /// The backend lists the secret, but no mark says which write it took.
@@ -33,6 +35,13 @@ pub enum SecretState {
     Unlisted,
     /// The backend's secrets cannot be listed.
     Unreachable,
+}
+
+impl SecretState {
+    /// Whether the backend has missed a write, or may have.
+    pub fn is_behind(self) -> bool {
+        matches!(self, Self::Old | Self::Unfinished | Self::Removing)
+    }
 }
 
 /// One backend's entry in a [`SecretReport`].

@@ -23,7 +23,7 @@ use crate::api::error::ApiError;
 use crate::api::limits::{BODY_TIMEOUT, MAX_FORM_BYTES};
 use crate::api::response::ApiResult;
 use crate::api::{Api, browser};
-use crate::auth::{LoginError, session};
+use crate::auth::{ClientAddress, LoginError, session};
 use crate::config::{Auth, Role, User};
 use crate::inventory::View;
 use crate::policy::routing::rules::cookies;
@@ -39,6 +39,7 @@ pub async fn begin(api: &Api, request: Request) -> Response {
 }
 
 async fn new_session(api: &Api, request: Request) -> Result<String, ApiError> {
+    let client: Option<ClientAddress> = request.extensions().get().cloned();
     let form = read_form(request).await?;
     let field = |name: &str| form.get(name).map_or("", String::as_str);
     let view = api.inventory.current();
@@ -46,7 +47,11 @@ async fn new_session(api: &Api, request: Request) -> Result<String, ApiError> {
         return Err(LoginError::Refused.into());
     };
     let password = field("password").as_bytes();
-    let user = api.logins.log_in_by_password(users, field("user"), password).await?;
+    let user = api.logins.log_in_by_password(users, field("user"), password).await;
+    if matches!(user, Err(LoginError::Refused)) {
+        api.logins.failures.note(&view.config().auth, Some(field("user")), client.as_ref());
+    }
+    let user = user?;
     if user.role < Role::Viewer {
         return Err(ApiError::Role(Role::Viewer));
     }

@@ -45,6 +45,7 @@ const OTHERS = new Map([
   ["present", { sign: "○", tone: "idle" }],
   ["unlisted", { sign: "–", tone: "idle" }],
   ["removing", { sign: "…", tone: "warn" }],
+  ["unfinished", { sign: "!", tone: "warn" }],
 ]);
 
 /** @param {string} state @returns {Look} */

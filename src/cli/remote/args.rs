@@ -21,6 +21,18 @@ pub struct CommonArgs {
     /// A bearer token, in place of any other login
     #[arg(long, help_heading = "Connection", env = "FAAS_FEDERATED_TOKEN", hide_env_values = true)]
     pub token: Option<String>,
+    /// Log in with the password in this file, in place of the URL's or faas-cli's
+    #[arg(long, value_name = "FILE", help_heading = "Connection")]
+    pub password_file: Option<PathBuf>,
+    /// The user for --password-file
+    #[arg(
+        long,
+        value_name = "NAME",
+        help_heading = "Connection",
+        default_value = "admin",
+        requires = "password_file"
+    )]
+    pub username: String,
     /// Trust the certificate authorities in this PEM file, in place of the system's
     #[arg(long, value_name = "FILE", help_heading = "Connection")]
     pub tls_ca: Option<PathBuf>,

@@ -35,7 +35,7 @@ pub struct FederatorClient {
 
 impl FederatorClient {
     pub fn new(common: &CommonArgs) -> Result<Self, RemoteError> {
-        let endpoint = FederatorEndpoint::find(&common.gateway(), common.token.as_deref())?;
+        let endpoint = FederatorEndpoint::find(common)?;
         let mut http = reqwest::Client::builder()
             .tls_backend_preconfigured(tls(common.tls_ca.as_deref())?)
             .redirect(reqwest::redirect::Policy::none())
@@ -87,9 +87,16 @@ impl FederatorClient {
     }
 
     async fn read(&self, response: Response) -> Result<Vec<u8>, RemoteError> {
-        let body = read_within(response, MAX_ANSWER).await;
-        let too_long =
-            || self.not_a_federator(&format!("its answer is over {} MiB", MAX_ANSWER >> 20));
+        self.read_within(response, MAX_ANSWER).await
+    }
+
+    pub async fn read_within(
+        &self,
+        response: Response,
+        limit: usize,
+    ) -> Result<Vec<u8>, RemoteError> {
+        let body = read_within(response, limit).await;
+        let too_long = || self.not_a_federator(&format!("its answer is over {} MiB", limit >> 20));
         body.map_err(|error| self.transport_error(&error))?.ok_or_else(too_long)
     }
 

@@ -5,6 +5,8 @@ use std::io;
 use std::path::Path;
 
 use super::text::clean;
+use crate::model::BackupError;
+use crate::source::ConfigError;
 
 /// Why a command failed. Text from a server or a file must pass through [`clean`] on its way in.
 #[derive(Debug, thiserror::Error)]
@@ -16,6 +18,8 @@ pub enum RemoteError {
     BadToken,
     #[error("{path}: {cause}")]
     File { path: String, cause: String },
+    #[error(transparent)]
+    Password(#[from] ConfigError),
     #[error("cannot set up TLS: {0}")]
     Tls(String),
     #[error("cannot reach {gateway}: {cause}")]
@@ -43,6 +47,12 @@ pub enum RemoteError {
     Value(String),
     #[error("{failed} of {asked} could not be removed")]
     PartlyPruned { failed: usize, asked: usize },
+    #[error("nothing was written, because of the federator's answer: {0}")]
+    Export(BackupError),
+    #[error("the restore was interrupted, and is safe to run again: {0}")]
+    Interrupted(Box<Self>),
+    #[error("{0} could not be restored in full; mend the causes, and run the restore again")]
+    PartlyRestored(String),
     #[error("cannot write the output: {0}")]
     Output(#[from] io::Error),
 }

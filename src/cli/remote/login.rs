@@ -1,6 +1,7 @@
 //! Which federator to talk to, and as whom.
 
 use std::env;
+use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use data_encoding::BASE64;
@@ -10,12 +11,14 @@ use serde::Deserialize;
 use url::Url;
 
 use super::RemoteError;
+use super::args::CommonArgs;
 use super::file::read_file;
+use crate::source;
 
 /// The federator that a command asks, and the login to use there.
 ///
-/// The login is the first there is of: a token, the user and password in the URL, and the login
-/// that faas-cli saved for that URL.
+/// The login is the first there is of: a token, a password file, the user and password in the URL,
+/// and the login that faas-cli saved for that URL.
 pub struct FederatorEndpoint {
     /// The federator's URL, without a login or a trailing slash.
     pub gateway: String,
@@ -46,15 +49,23 @@ struct SavedLogin {
 }
 
 impl FederatorEndpoint {
-    pub fn find(typed: &str, token: Option<&str>) -> Result<Self, RemoteError> {
-        let url = parse(typed)?;
+    pub fn find(common: &CommonArgs) -> Result<Self, RemoteError> {
+        let url = parse(&common.gateway())?;
         let gateway = address(&url);
-        let login = match token.map(str::trim).filter(|token| !token.is_empty()) {
-            Some(token) => {
+        let token = common.token.as_deref().map(str::trim).filter(|token| !token.is_empty());
+        let login = match (token, &common.password_file) {
+            (Some(token), _) => {
                 Some(Login::new("Bearer", token, "the token".into()).ok_or(RemoteError::BadToken)?)
             }
-            None if url.username().is_empty() => saved_login(&gateway)?,
-            None => {
+            (None, Some(path)) => {
+                let name = path.display().to_string();
+                let password = source::read_password(&name, File::open(path))?;
+                let pair = format!("{}:{}", common.username, password.expose());
+                let description = format!("{} with the password in {name}", common.username);
+                Login::new("Basic", &BASE64.encode(pair.as_bytes()), description)
+            }
+            (None, None) if url.username().is_empty() => saved_login(&gateway)?,
+            (None, None) => {
                 let pair = format!("{}:{}", url.username(), url.password().unwrap_or_default());
                 let pair = BASE64.encode(&percent_decode_str(&pair).collect::<Vec<_>>());
                 Login::new("Basic", &pair, "the user and password in its URL".into())

@@ -18,12 +18,14 @@ mod consent;
 mod error;
 mod exit;
 mod explain;
+mod export;
 mod file;
 mod login;
 mod plan;
 mod progress;
 mod prune;
 mod release;
+mod restore;
 mod revisions;
 mod secret;
 mod stack;
@@ -75,6 +77,16 @@ pub enum RemoteCommand {
     ///
     /// Shows what each backend runs and would get, and asks first.
     Adopt(adopt::AdoptArgs),
+    /// Write a backup of every function: its revisions, their deploy requests and its releases
+    ///
+    /// The backup holds environments, but no secret's value. Exits 3 if a backend is silent or a
+    /// function is locked. Such a backup goes to FILE.partial if FILE exists.
+    Export(export::ExportArgs),
+    /// Deploy what a backup has and the federation lacks
+    ///
+    /// Lists it and asks first. Never overwrites a later deploy, and is safe to run again. Exits 1
+    /// if something could not be restored, and --dry-run exits 3 if something would not be.
+    Restore(restore::RestoreArgs),
     /// List and set secrets, backend by backend
     #[command(subcommand)]
     Secret(secret::SecretCommand),
@@ -91,6 +103,8 @@ pub async fn run(command: RemoteCommand) -> Result<ExitCode, RemoteError> {
         RemoteCommand::Rollback(arguments) => release::rollback(arguments).await,
         RemoteCommand::Wait(arguments) => wait::run(arguments).await,
         RemoteCommand::Adopt(arguments) => adopt::run(arguments).await,
+        RemoteCommand::Export(arguments) => export::run(arguments).await,
+        RemoteCommand::Restore(arguments) => restore::run(arguments).await,
         RemoteCommand::Secret(command) => secret::run(command).await,
     };
     exit.map(Exit::code)

@@ -12,7 +12,7 @@ use super::client::FederatorClient;
 use super::exit::Exit;
 use super::file::read_file;
 use super::text::{self, Emphasis, TextOutput};
-use crate::api::report::Plan;
+use crate::api::report::{Plan, Rename};
 use crate::source::UPLOAD;
 
 #[derive(clap::Args)]
@@ -48,7 +48,7 @@ pub(super) async fn run(PlanArgs { file, team, common }: PlanArgs) -> Result<Exi
     } else {
         render(&plan).print()?;
     }
-    Ok(Exit::attention_if(!plan.changes.is_empty()))
+    Ok(Exit::attention_if(!plan.changes.is_empty() || !plan.renames.is_empty()))
 }
 
 /// Puts the file's name, which the federator never learns, into one of the federator's messages.
@@ -64,6 +64,10 @@ fn render(plan: &Plan) -> TextOutput {
     let mut output = TextOutput::new();
     output.findings("CHANGE", &plan.changes);
     output.gap();
+    for Rename { from, to } in &plan.renames {
+        let line = format!("rename: {from} becomes {to}, and keeps its copies, marks and calls");
+        output.line(Emphasis::Strong, line);
+    }
     for warning in &plan.warnings {
         output.line(Emphasis::Warning, format!("warning: {warning}"));
     }

@@ -10,7 +10,7 @@ use super::args::CommonArgs;
 use super::client::{FederatorClient, WRITE_TIMEOUT};
 use super::exit::Exit;
 use super::text::{self, Emphasis, TableCell, TextOutput};
-use crate::api::report::{SecretCopy, SecretReport, SecretState};
+use crate::api::report::{SecretCopy, SecretReport};
 use crate::cli::output::warn;
 use crate::cli::typing::HiddenTyping;
 use crate::config::SecretValue;
@@ -19,7 +19,7 @@ use crate::config::SecretValue;
 pub enum SecretCommand {
     /// Show each secret's state on each backend
     ///
-    /// Exits 3 if a backend has missed a write.
+    /// Exits 3 if a backend has missed a write, or a write was cut short.
     List(CommonArgs),
     /// Create or update a secret, with the value on standard input
     ///
@@ -43,9 +43,7 @@ pub(super) async fn run(command: SecretCommand) -> Result<Exit, RemoteError> {
             let reports = list(&FederatorClient::new(&common)?, &common).await?;
             show(&reports, &common)?;
             let mut copies = reports.iter().flat_map(|report| &report.copies);
-            let has_missed_write =
-                copies.any(|copy| matches!(copy.state, SecretState::Old | SecretState::Removing));
-            Ok(Exit::attention_if(has_missed_write))
+            Ok(Exit::attention_if(copies.any(|copy| copy.state.is_behind())))
         }
         SecretCommand::Set { name, backend, common } => {
             let client = FederatorClient::new(&common)?;

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use clap::builder::styling::{AnsiColor, Style};
 use comfy_table::{Attribute, Cell, CellAlignment, Color, Table, presets};
-use indicatif::{ProgressBar, ProgressFinish};
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use jiff::Timestamp;
 use serde::Serialize;
 
@@ -52,7 +52,10 @@ impl From<SecretState> for Emphasis {
             SecretState::Current | SecretState::Own => Self::Good,
             SecretState::Present => Self::Plain,
             SecretState::Unreachable => Self::Bad,
-            SecretState::Old | SecretState::Removing | SecretState::Unlisted => Self::Warning,
+            SecretState::Old
+            | SecretState::Unfinished
+            | SecretState::Removing
+            | SecretState::Unlisted => Self::Warning,
         }
     }
 }
@@ -73,11 +76,14 @@ impl From<ProgressState> for Emphasis {
 impl From<FindingKind> for Emphasis {
     fn from(kind: FindingKind) -> Self {
         match kind {
-            FindingKind::Create => Self::Good,
+            FindingKind::Create | FindingKind::Restore | FindingKind::Record => Self::Good,
             FindingKind::Copy | FindingKind::Revision => Self::Plain,
             FindingKind::Strand
             | FindingKind::Prune
-            | FindingKind::Drift(DriftKind::Conflict | DriftKind::WriteFailed) => Self::Bad,
+            | FindingKind::Refuse
+            | FindingKind::Drift(DriftKind::Conflict | DriftKind::WriteFailed | DriftKind::Lost) => {
+                Self::Bad
+            }
             _ => Self::Warning,
         }
     }
@@ -207,9 +213,13 @@ impl TableCell {
 }
 
 pub fn print_json(report: &impl Serialize) -> io::Result<()> {
-    let mut text = String::new();
+    print_json_text(&serde_json::to_string_pretty(report)?)
+}
+
+pub fn print_json_text(json: &str) -> io::Result<()> {
+    let mut text = String::with_capacity(json.len() + 1);
     // JSON needs only ASCII's control characters escaped, and a terminal obeys others too.
-    for letter in serde_json::to_string_pretty(report)?.chars() {
+    for letter in json.trim_end().chars() {
         if letter != '\n' && steers_terminal(letter) {
             text += &format!("\\u{:04x}", u32::from(letter));
         } else {
@@ -245,6 +255,16 @@ pub fn spinner(message: String) -> ProgressBar {
         ProgressBar::new_spinner().with_message(message).with_finish(ProgressFinish::AndClear);
     spinner.enable_steady_tick(Duration::from_millis(100));
     spinner
+}
+
+/// Like [`spinner`], for work that has this many steps.
+pub fn progress_bar(what: &'static str, steps: usize) -> ProgressBar {
+    let style = ProgressStyle::with_template("{msg} {bar:30} {pos}/{len}, {eta} left");
+    let bar =
+        ProgressBar::new(steps as u64).with_message(what).with_finish(ProgressFinish::AndClear);
+    let bar = bar.with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()));
+    bar.enable_steady_tick(Duration::from_millis(100));
+    bar
 }
 
 pub fn counted(count: usize, one: &str, many: &str) -> String {

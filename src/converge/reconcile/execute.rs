@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::mem::replace;
 use std::slice;
+use std::sync::Arc;
 
 use futures_util::future::join_all;
 
@@ -13,8 +14,11 @@ use crate::converge::error::{RepairError, WriteError};
 use crate::converge::stamped::StampedDeployment;
 use crate::inventory::Reading;
 use crate::model::{Function, Instance, Revision, Stamp};
-use crate::policy::converge::{self, Action, CopyWrite, PlanOptions, Repair, fragile, removal};
+use crate::policy::converge::{
+    self, Action, CopyWrite, PlanOptions, Repair, RepairKind, expiry, fragile, removal,
+};
 use crate::policy::placement::scale;
+use crate::policy::renames::FormerNames;
 
 const REPAIRS_PER_BACKEND: usize = 8;
 
@@ -41,8 +45,11 @@ impl Reconciler {
         repairs.retain(|repair| {
             !fragile::is_risky(&reading.snapshot, repair) || !replace(&mut has_risky_update, true)
         });
+        let expiries = repairs.iter().filter(|repair| repair.kind() == RepairKind::Expire);
+        let expiring: &Vec<Arc<str>> =
+            &expiries.filter_map(|repair| repair.action.slot()).cloned().collect();
         let make = |repair: Repair| async move {
-            let result = self.make(reading, function, &repair).await;
+            let result = self.make(reading, function, &repair, expiring).await;
             (repair, result)
         };
         let results = join_all(repairs.into_iter().map(make).collect::<Vec<_>>()).await;
@@ -52,11 +59,13 @@ impl Reconciler {
         results
     }
 
+    /// `expiring` has the slots of the revisions that expire in this pass.
     async fn make(
         &self,
         reading: &Reading,
         function: &Function,
         repair: &Repair,
+        expiring: &[Arc<str>],
     ) -> Result<(), RepairError> {
         let Repair { action, backend } = repair;
         let writer = &self.writer;
@@ -87,10 +96,18 @@ impl Reconciler {
             Action::Erase { slot, .. } => writer.delete(reading, copy(slot)?).await?,
             Action::Expire { slot, generation, only_on } => {
                 let author = User { backends: only_on.clone(), ..User::anonymous() };
-                let expired = Some(revision(slot)?);
-                let removal = removal::of(reading.evidence(), &author, function, expired);
+                let (evidence, expired) = (reading.evidence(), revision(slot)?);
+                let removal = removal::of(evidence, &author, function, Some(expired));
+                let shared = expiry::shared_tombstones(
+                    evidence,
+                    function,
+                    expired,
+                    expiring,
+                    only_on.as_deref(),
+                );
                 // The tombstone ranks just above the revision, so it cannot cover a racing deploy.
-                writer.execute_removal(reading, &removal, generation.next()).await?;
+                let tombstones = shared.unwrap_or_else(|| removal.tombstones(generation.next()));
+                writer.execute_removal(reading, &removal, tombstones).await?;
             }
             Action::StoreMark(mark) | Action::ResignMark(mark) => {
                 let location = reading.locate(backend, &function.id.namespace)?;
@@ -145,9 +162,11 @@ impl Reconciler {
         mode: WriteMode,
     ) -> Result<(), RepairError> {
         let stamp = source.stamp().ok_or(RepairError::Baseless)?;
-        let request = stamp.deployment().ok_or(RepairError::Baseless)?;
-        let mut stamp = Stamp::clone(stamp);
+        let mut request = stamp.deployment().ok_or(RepairError::Baseless)?;
         let revision = function.revision_in(&write.slot);
+        let copies = revision.into_iter().flat_map(|revision| revision.own_instances());
+        FormerNames::of(reading.config(), stamp, copies).update_request(&mut request)?;
+        let mut stamp = Stamp::clone(stamp);
         let is_going_home = revision.is_some_and(|revision| revision.fence.homes.contains(backend));
         if write.rank != stamp.rank && !is_going_home {
             // The routing file has placed the function anew, so its earlier homes no longer count.

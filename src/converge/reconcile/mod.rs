@@ -7,9 +7,11 @@
 //! | `queue` | When each repair is due, and when a failed repair is tried again |
 //! | `execute` | The writes that carry out a function's repairs |
 //! | `secrets` | The plans and the writes for secrets |
+//! | `lost` | The restore of functions that went with a dropped backend |
 //! | `prune` | Pruning that an admin asks for |
 
 mod execute;
+mod lost;
 mod prune;
 mod queue;
 mod reconciler;

@@ -4,14 +4,15 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
+use tokio::time::Instant;
 
 use super::queue::WorkQueue;
 use crate::auth::SharedPool;
 use crate::converge::Writer;
 use crate::converge::error::RepairError;
-use crate::model::{Evidence, Function};
+use crate::model::{Evidence, Function, SavedFunction};
 use crate::openfaas::FunctionId;
-use crate::policy::converge::{Drift, DriftKind, PlanOptions, Repair, RepairKind};
+use crate::policy::converge::{Drift, DriftKind, Horizons, PlanOptions, Repair, RepairKind};
 
 pub const FUNCTIONS_AT_ONCE: usize = 8;
 
@@ -24,12 +25,30 @@ pub struct Reconciler {
     pub(super) permits: SharedPool,
     /// How many repairs were made, by kind and by whether they succeeded.
     pub(super) writes: Mutex<BTreeMap<(RepairKind, bool), u64>>,
+    /// As of the last tick.
+    pub(super) horizons: Mutex<Horizons>,
+    pub(super) lost: Mutex<BTreeMap<FunctionId, Lost>>,
+}
+
+/// A function that went with a dropped backend, and has yet to be deployed again: see `lost.rs`.
+pub struct Lost {
+    pub saved: Arc<SavedFunction>,
+    pub retry_at: Instant,
+    /// Why the last restore failed.
+    pub failure: Option<String>,
 }
 
 impl Reconciler {
     pub(super) fn new(writer: Arc<Writer>) -> Self {
         let permits = SharedPool::new(FUNCTIONS_AT_ONCE, 1);
-        Self { writer, queue: Mutex::default(), permits, writes: Mutex::default() }
+        Self {
+            writer,
+            queue: Mutex::default(),
+            permits,
+            writes: Mutex::default(),
+            horizons: Mutex::default(),
+            lost: Mutex::default(),
+        }
     }
 
     /// How a function differs from what is wanted, with the repairs that keep failing.
@@ -94,6 +113,8 @@ impl Reconciler {
         options: PlanOptions<'_>,
     ) -> Vec<Drift> {
         let full = self.queue.lock().full(&function.id);
-        self.writer.safeguards.plan(evidence, function, PlanOptions { full: &full, ..options })
+        let horizon_millis = self.horizons.lock().in_namespace(&function.id.namespace);
+        let options = PlanOptions { full: &full, horizon_millis, ..options };
+        self.writer.safeguards.plan(evidence, function, options)
     }
 }

@@ -11,7 +11,7 @@ use crate::backend::Deadline;
 use crate::converge::Writer;
 use crate::model::Evidence;
 use crate::openfaas::FunctionId;
-use crate::policy::converge::{Drift, PlanOptions, Repair};
+use crate::policy::converge::{Drift, Horizons, PlanOptions, Repair};
 
 const TICKS_PER_INTERVAL: u32 = 3;
 /// The rate limit: no more functions than this are begun in a tick, or wait for their turn.
@@ -34,6 +34,7 @@ impl Reconciler {
 
     async fn run(self: Arc<Self>) {
         let mut locked = 0;
+        let mut last_view = self.writer.inventory.current();
         loop {
             locked = self.log_locks(locked);
             let sync = self.writer.inventory.current().config().sync;
@@ -42,6 +43,12 @@ impl Reconciler {
             sleep(sync.interval / TICKS_PER_INTERVAL).await;
             if must_wake_by.has_passed() {
                 self.queue.lock().restart();
+            }
+            let view = self.writer.inventory.current();
+            self.note_losses(&last_view, &view);
+            last_view = view;
+            for saved in self.due_restores(FUNCTIONS_PER_TICK) {
+                self.writer.tasks.spawn(self.clone().restore_lost(saved));
             }
             for due in self.tick() {
                 let reconciling = self.clone().reconcile(due);
@@ -71,6 +78,7 @@ impl Reconciler {
         let view = self.writer.inventory.current();
         let snapshot = &view.snapshot;
         self.writer.recent.forget_the_settled(&view);
+        *self.horizons.lock() = Horizons::of(snapshot, self.writer.inventory.now_millis());
         let secrets = self.plan_secrets(&view);
         let secret_keys: BTreeSet<FunctionId> =
             secrets.iter().map(|(secret, _)| secret.key()).collect();

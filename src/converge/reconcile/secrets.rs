@@ -61,7 +61,7 @@ impl Reconciler {
         let secret =
             KnownSecret { namespace: id.namespace.clone(), subject, name: Some(id.name.clone()) };
         let known = self.writer.secret_values.get(id);
-        let planner = planner(view, &secret, stores, known.as_ref());
+        let planner = self.secret_planner(view, &secret, stores, known.as_ref());
         let supplied = planner.supplied_marks();
         stores
             .iter()
@@ -101,7 +101,7 @@ impl Reconciler {
     fn plan_secret(&self, view: &View, secret: &KnownSecret, stores: &[SecretStore]) -> Vec<Drift> {
         let (values, id) = (&self.writer.secret_values, secret.id());
         let known = values.get(&id);
-        let planner = planner(view, secret, stores, known.as_ref());
+        let planner = self.secret_planner(view, secret, stores, known.as_ref());
         let drift = planner.plan();
         let may_be_lacking = stores.iter().any(|store| !store.knowledge.is_current())
             || drift
@@ -166,8 +166,8 @@ impl Reconciler {
         };
         let mark = match &repair.action {
             Action::DropMark { secret: name } | Action::Forget { secret: name } => {
-                let found =
-                    store.marks_of(&secret.subject).iter().find(|mark| mark.secret == *name);
+                let mut all = store.marks.get(&secret.subject).into_iter().flatten();
+                let found = all.find(|mark| mark.secret == *name);
                 let stored = found.ok_or(RepairError::Baseless)?;
                 return Ok(writer.delete_mark(reading, stored).await?);
             }
@@ -206,26 +206,28 @@ impl Reconciler {
         let serial = highest.saturating_add(fastrand::u16(1..64));
         Ok(writer.record_version(reading, store, &[mark.clone().with_serial(serial)]).await?)
     }
-}
 
-fn planner<'a>(
-    view: &'a View,
-    secret: &'a KnownSecret,
-    stores: &'a [SecretStore],
-    known: Option<&'a Remembered>,
-) -> SecretPlanner<'a> {
-    static NONE: BTreeSet<Arc<str>> = BTreeSet::new();
-    SecretPlanner {
-        namespace: &secret.namespace,
-        versions: Versions {
-            subject: &secret.subject,
-            name: secret.name.as_deref(),
-            stores,
-            supplied: &[],
-        },
-        supply: known.map_or(Supply::Nothing, |known| known.source.supply()),
-        keys: &view.keys,
-        unlisted: known.map_or(&NONE, |known| &known.unlisted),
+    fn secret_planner<'a>(
+        &self,
+        view: &'a View,
+        secret: &'a KnownSecret,
+        stores: &'a [SecretStore],
+        known: Option<&'a Remembered>,
+    ) -> SecretPlanner<'a> {
+        static NONE: BTreeSet<Arc<str>> = BTreeSet::new();
+        SecretPlanner {
+            namespace: &secret.namespace,
+            versions: Versions {
+                subject: &secret.subject,
+                name: secret.name.as_deref(),
+                stores,
+                supplied: &[],
+            },
+            supply: known.map_or(Supply::Nothing, |known| known.source.supply()),
+            keys: &view.keys,
+            unlisted: known.map_or(&NONE, |known| &known.unlisted),
+            horizon_millis: self.horizons.lock().in_namespace(&secret.namespace),
+        }
     }
 }
 

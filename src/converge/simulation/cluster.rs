@@ -9,7 +9,8 @@ use http::Method;
 use tokio::time::Instant;
 
 use super::random::up_to;
-use crate::openfaas::Deployment;
+use crate::model::{Claim, Generation};
+use crate::openfaas::{Deployment, annotation};
 
 const LONGEST_LAG: Duration = Duration::from_millis(100);
 const LONGEST_DELETION: Duration = Duration::from_millis(100);
@@ -20,6 +21,8 @@ const LONGEST_START: Duration = Duration::from_millis(1_500);
 pub struct Pod {
     /// The operation whose image it runs.
     pub deploy: usize,
+    /// The generation that its stamp claims.
+    pub generation: Generation,
     /// The fields of its status that only a deploy changes, as JSON.
     fields: Arc<str>,
     serial: u64,
@@ -138,6 +141,8 @@ impl Namespace {
         self.created += 1;
         let serial = self.created;
         let Deployment { service, image, annotations, .. } = request;
+        let claim = annotations.get(annotation::CLAIM).and_then(|text| Claim::parse(text, service));
+        let generation = claim.and_then(|claim| claim.generation).unwrap_or_default();
         let annotations = serde_json::to_string(annotations).unwrap();
         let fields = format!(r#""name":"{service}","image":"{image}","annotations":{annotations}"#);
         self.change(|pods, now| {
@@ -146,6 +151,7 @@ impl Namespace {
                 (None, &Method::POST) => {
                     let pod = Pod {
                         deploy,
+                        generation,
                         fields: fields.into(),
                         serial,
                         region: request.env_vars.get("REGION").cloned(),
@@ -173,6 +179,7 @@ impl Namespace {
                         pod.written = now;
                     }
                     pod.deploy = deploy;
+                    pod.generation = generation;
                     pod.region = request.env_vars.get("REGION").cloned();
                     pod.fields = fields.into();
                 }

@@ -114,7 +114,7 @@ impl Route {
                  - {{calls: [{{when: {{methods: PUT}}, backends: [west]}}], sticky: {{header: user}}}}\n\
                  - {{backends: [{}], copies: {copies}}}\n\
                  timeouts: {{connect: 400ms, list: 400ms, control: 2s}}\n\
-                 sync: {{interval: {INTERVAL:?}, settle: {SETTLE:?}, prune: {}}}",
+                 sync: {{interval: {INTERVAL:?}, settle: {SETTLE:?}, remember: {SETTLE:?}, prune: {}}}",
                 self.backends.join(", "),
                 self.prunes,
             );

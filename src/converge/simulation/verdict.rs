@@ -155,7 +155,7 @@ impl Verdict<'_> {
         }
     }
 
-    /// A release's mark stays with its function. A move's mark stays only beside a copy that is
+    /// The marks of releases and expiries stay with their function. A move's mark stays only beside a copy that is
     /// outside its fence.
     fn marks(&self) -> Result<(), &'static str> {
         let is_outside = |backend: usize, deploy: usize| {
@@ -170,7 +170,8 @@ impl Verdict<'_> {
             .filter(|name| name.contains(&format!(".{}.", self.function.name)));
         let has_copies = self.state.copies(self.function).next().is_some();
         let is_rightly_left = |name: &String| {
-            (name.contains(".moved.") && may_stay) || (name.contains(".v3.") && has_copies)
+            let stays_with_function = name.contains(".v3.") || name.contains(".expired.");
+            (name.contains(".moved.") && may_stay) || (stays_with_function && has_copies)
         };
         if left.all(is_rightly_left) { Ok(()) } else { Err("a mark is left") }
     }

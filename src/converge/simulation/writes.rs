@@ -1,5 +1,7 @@
 //! Applies each write to its backend, and checks that it was justified.
 
+use std::ops::Range;
+
 use http::Method;
 use serde_json::Value;
 use tokio::time::Instant;
@@ -9,7 +11,7 @@ use super::operation::{Action, LANDING};
 use super::routing_file::{BACKENDS, INTERVAL, MAX_FUNCTIONS, NORTH, WITH_REVISIONS};
 use super::world::{CALM, State, deploy_of};
 use super::{overrides, rollouts};
-use crate::model::{Mark, outer};
+use crate::model::{Generation, Mark, outer};
 use crate::openfaas::name::is_mark;
 use crate::openfaas::{Deployment, annotation};
 
@@ -258,20 +260,29 @@ impl Write<'_> {
 /// A revision expires with its tombstone. Its copy on a silent backend can go much later.
 fn note_expiry(state: &mut State, mark: &str) {
     let copies = || state.copies(WITH_REVISIONS).map(|(_, slot, pod)| (slot, pod));
-    let is_tombstone_of = |slot: &str| {
+    let is_tombstone_of = |(slot, pod): &(&String, &Pod)| {
         let subject = format!("{}.{slot}", WITH_REVISIONS.name);
-        ["v1", "removed"].iter().any(|kind| mark.contains(&format!(".{kind}.{subject}.")))
+        let is_its_own = |kind: &&str| mark.contains(&format!(".{kind}.{subject}."));
+        let is_in_stretch = |stretch: Range<Generation>| stretch.contains(&pod.generation);
+        ["v1", "removed"].iter().any(is_its_own) || expired_stretch(mark).is_some_and(is_in_stretch)
     };
-    let Some((slot, pod)) = copies().find(|(slot, _)| is_tombstone_of(slot)) else { return };
-    let deploy = pod.deploy;
-    let is_heir = |(name, other): (&String, &Pod)| {
-        name != slot
-            && other.has_been_ready()
-            && !state.operations[other.deploy].is_before(&state.operations[deploy])
+    let has_heir = |(slot, pod): &(&String, &Pod)| {
+        copies().any(|(name, other)| {
+            name != *slot
+                && other.has_been_ready()
+                && !state.operations[other.deploy].is_before(&state.operations[pod.deploy])
+        })
     };
-    if copies().any(is_heir) {
-        state.expired.insert(deploy);
-    }
+    let expired = copies().filter(is_tombstone_of).filter(has_heir);
+    let deploys: Vec<usize> = expired.map(|(_, pod)| pod.deploy).collect();
+    state.expired.extend(deploys);
+}
+
+/// The deploys that a shared tombstone covers. `None` for any other mark.
+fn expired_stretch(mark: &str) -> Option<Range<Generation>> {
+    let (_, about) = mark.split_once(&format!(".expired.{}.", WITH_REVISIONS.name))?;
+    let mut generations = about.split('.').map_while(Generation::parse);
+    Some(generations.next()?..generations.next()?)
 }
 
 /// Such a mark says nothing of a value that has landed since its first signing.

@@ -25,6 +25,7 @@ use crate::model::{
 use crate::openfaas::name::listed;
 use crate::policy::placement::place::{self, Placed, PlacementRequest};
 use crate::policy::placement::{fence, homecoming};
+use crate::policy::renames::FormerNames;
 use crate::policy::{FunctionSettings, derive};
 
 /// Where a running revision should be.
@@ -35,10 +36,15 @@ pub fn wanted(evidence: Evidence<'_>, revision: &Revision, options: PlanOptions<
     let full = if revision.fence.copies == Copies::All { &[] } else { options.full };
     let refused: Vec<BackendName> =
         full.iter().filter(|name| !holders.contains(name)).cloned().collect();
+    let mut intended = revision.stamped_backends().to_vec();
+    if let Some(stamp) = revision.stamp() {
+        intended
+            .extend(FormerNames::of(evidence.config(), stamp, revision.own_instances()).renamed);
+    }
     let request = PlacementRequest {
         input: &revision.input,
         fence: &revision.fence,
-        intended: revision.stamped_backends(),
+        intended: &intended,
         holders: &holders,
         refused: &refused,
         usage: options.usage,
@@ -113,11 +119,14 @@ impl RevisionPlanner<'_> {
         let action = if has_removed_copy { Action::Update } else { Action::Create };
         let mut drift = self.catch_up(DriftKind::Pending, action, backend, "its copy is missing");
         // A stamp that is only remembered may belong to a function that has since been removed.
-        let mut newest_copies = self.revision.newest_copies();
-        let is_stamp_seen = newest_copies.any(|copy| self.planner.answers(copy.instance.backend()));
+        // But a backend that the routing file has given up may be lost, and is not waited for.
+        let may_be_copied = |copy: &InstanceState| {
+            self.planner.answers(copy.instance.backend()) || copy.status == InstanceStatus::Outside
+        };
+        let has_source = self.revision.newest_copies().any(may_be_copied);
         let state = self.planner.evidence.snapshot.backends.get(backend);
         let has_unknown_room = state.is_some_and(|state| state.has_unknown_room());
-        if !is_stamp_seen || has_unknown_room {
+        if !has_source || has_unknown_room {
             drift.is_blocked = true;
         }
         drift

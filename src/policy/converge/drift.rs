@@ -58,6 +58,7 @@ pub enum DriftKind {
     SecretOld,
     Differs,
     Edited,
+    Lost,
     /// A mark that waits to be stored or cleared. It needs no one's attention.
     Mark,
 }

@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 use super::planner::Planner;
 use super::{Action, Drift, DriftKind, Repair};
 use crate::config::BackendName;
-use crate::model::{BackendState, Fact, KnownMark, StoredMark};
+use crate::model::{BackendState, Fact, KnownMark, Mark, Slot, StoredMark};
 use crate::policy::keepers::Keepers;
 use crate::policy::marks;
 
@@ -40,17 +40,45 @@ impl Planner<'_> {
         holders.chain(self.function.slots().flat_map(|slot| &slot.fence.backends)).collect()
     }
 
-    /// Whether a mark needs no watching. A release's mark lasts as long as its revision, so it is
-    /// at rest once each of the function's `places` has it, signed with the first key.
+    /// Whether a mark needs no watching. A release's mark lasts as long as its revision, and an
+    /// expiry's as long as its function. Either is at rest once each of the function's `places` has
+    /// it, signed with the first key.
     fn is_at_rest(&self, known: &KnownMark, places: &BTreeSet<&BackendName>) -> bool {
         let KnownMark { mark, stored, .. } = known;
-        let has_mark =
-            |name: &&BackendName| stored.iter().any(|stored| stored.location.backend == **name);
-        mark.release_step().is_some()
+        let covers_copies = || !self.ledger.covered(mark).is_empty();
+        let lasts = match mark.fact {
+            Fact::Release { .. } => covers_copies(),
+            Fact::Expired { .. } => {
+                self.is_remembered(mark) && self.function.exists() && !covers_copies()
+            }
+            _ => false,
+        };
+        let lacks = |name: &&BackendName| {
+            let is_meant_for_it = mark.release_step().is_some() || mark.reaches(name);
+            is_meant_for_it && !known.is_held_by(name)
+        };
+        lasts
             && stored.iter().all(|stored| stored.key.is_first)
             && self.ledger.replacement(mark).is_none()
-            && !self.ledger.covered(mark).is_empty()
-            && places.iter().all(has_mark)
+            && !places.iter().any(lacks)
+    }
+
+    /// Whether a tombstone is kept even though it hides nothing now. A cluster that is restored from
+    /// a backup may bring back the copies that it covers.
+    fn is_remembered(&self, mark: &Mark) -> bool {
+        let is_recent = mark.generation.millis >= self.options.horizon_millis;
+        let is_kept = match mark.fact {
+            Fact::Removed { .. } => is_recent,
+            Fact::Expired { .. } => is_recent || self.function.exists(),
+            _ => false,
+        };
+        // A user who could reach only some backends has removed a revision that lives on elsewhere.
+        // While that tombstone stands, the revision cannot return to those backends.
+        let keeps_out = |slot: &Slot| {
+            let mut wanted = slot.fence.backends.iter();
+            wanted.any(|backend| mark.covers(&slot.newest.name, backend, slot.generation()))
+        };
+        is_kept && (mark.backends.is_none() || !self.function.slots().any(keeps_out))
     }
 
     /// What to do with a mark on one backend that stores it. The first row that fits decides:
@@ -58,7 +86,7 @@ impl Planner<'_> {
     /// | The mark | Repair |
     /// |---|---|
     /// | Is replaced by another mark there, or its move has ended | `DropMark` |
-    /// | Is no longer needed | `Forget` |
+    /// | Is no longer needed, or remembered | `Forget` |
     /// | Is replaced by a mark that was stored elsewhere | `StoreMark` of the later mark |
     /// | Is signed with an old key | `ResignMark` |
     fn upkeep(&self, stored: &StoredMark) -> Option<Repair> {
@@ -68,7 +96,7 @@ impl Planner<'_> {
         self.evidence.mark_store(backend, &location.namespace)?;
         let mut replacements = self.ledger.marks.replacing(mark).flat_map(|known| &known.stored);
         let is_replaced = replacements.any(|other| other.location == *location);
-        let is_needed = self.ledger.is_needed(self.evidence, mark);
+        let is_needed = self.ledger.is_needed(self.evidence, mark) || self.is_remembered(mark);
         // While the copy is there, a federator with another routing file may still need the mark.
         let has_ended = mark.is_move()
             && !is_needed
@@ -103,7 +131,7 @@ impl Planner<'_> {
         let is_sealed =
             self.ledger.revision_of(mark).is_some_and(|revision| revision.newest.is_sealed());
         let may_store = *was_stored || is_sealed;
-        if covered.is_empty()
+        if (covered.is_empty() && !self.is_remembered(mark))
             || has_been_cleared
             || !may_store
             || mark.unsigned_name().is_none()
@@ -112,7 +140,7 @@ impl Planner<'_> {
             return Vec::new();
         }
         let keepers: BTreeSet<&BackendName> = match mark.fact {
-            Fact::Removed { .. } => {
+            Fact::Removed { .. } | Fact::Expired { .. } => {
                 let all = self.evidence.snapshot.backends.iter().map(BackendState::name);
                 all.filter(|name| mark.reaches(name)).collect()
             }
@@ -120,8 +148,7 @@ impl Planner<'_> {
         };
         let namespace = &self.function.id.namespace;
         let lacks = |name: &&BackendName| {
-            self.evidence.mark_store(name, namespace).is_some()
-                && stored.iter().all(|stored| stored.location.backend != **name)
+            self.evidence.mark_store(name, namespace).is_some() && !known.is_held_by(name)
         };
         keepers.into_iter().filter(lacks).collect()
     }

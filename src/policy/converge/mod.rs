@@ -12,7 +12,9 @@
 //! | `copies` | The step that creates, updates and deletes a revision's copies |
 //! | `contents` | The steps for changed overrides and edited images |
 //! | `lifetime` | The steps for removed copies and expired revisions |
+//! | `expiry` | The tombstone that expired revisions share |
 //! | `marks` | The step that stores and clears marks |
+//! | `retention` | How long removals are remembered |
 //! | `keys` | The step that moves stamps to the first key, and what still needs an old key |
 //! | `fragile` | When an update must wait, because it could destroy a copy |
 //! | `handover` | How many replicas a function gets when it moves, and a revision when it gains calls |
@@ -23,6 +25,7 @@
 mod contents;
 mod copies;
 mod drift;
+pub mod expiry;
 pub mod fragile;
 pub mod handover;
 mod keys;
@@ -32,6 +35,7 @@ mod plan;
 mod planner;
 pub mod removal;
 mod repair;
+mod retention;
 pub mod second_look;
 pub mod secrets;
 #[cfg(test)]
@@ -43,3 +47,4 @@ pub use keys::KeyUse;
 pub use plan::plan;
 pub use planner::PlanOptions;
 pub use repair::{Action, CopyWrite, Repair, RepairKind};
+pub use retention::Horizons;

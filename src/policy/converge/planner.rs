@@ -16,6 +16,8 @@ pub struct PlanOptions<'a> {
     pub full: &'a [BackendName],
     /// Takes the place of the snapshot's figures.
     pub usage: Option<&'a UsageTable>,
+    /// Removals from before this time are no longer remembered. See [`Horizons`](super::Horizons).
+    pub horizon_millis: u64,
 }
 
 /// The inputs of one function's plan. [`super::plan()`] makes it, and the files beside this one

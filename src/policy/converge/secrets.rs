@@ -62,6 +62,8 @@ pub struct SecretPlanner<'a> {
     pub keys: &'a Keyring,
     /// The backends that have said that they have the secret, though they do not list it.
     pub unlisted: &'a BTreeSet<BackendName>,
+    /// A removal from before this time is no longer remembered.
+    pub horizon_millis: u64,
 }
 
 impl SecretPlanner<'_> {
@@ -73,6 +75,8 @@ impl SecretPlanner<'_> {
         let is_removed_everywhere = versions.stores.iter().all(|store| {
             versions.standing(store) == Standing::Removed && store.knowledge.is_current()
         });
+        let is_past_horizon = |last: Generation| last.millis < self.horizon_millis;
+        let is_forgotten = is_removed_everywhere && versions.highest().is_some_and(is_past_horizon);
         let mut drift = Vec::new();
         if let (Supply::File(..), Some(name), []) = (self.supply, versions.name, versions.stores) {
             let detail = format!(
@@ -91,17 +95,25 @@ impl SecretPlanner<'_> {
                 }
                 Standing::Unknown | Standing::Unversioned => Vec::new(),
                 Standing::Old => vec![self.catch_up(versions, store)],
+                // No backend has the secret, so no two can differ.
+                Standing::Unfinished
+                    if versions.name.is_none() && versions.stored().count() == 0 =>
+                {
+                    deletions(store.begun_of(versions.subject), |secret| Action::Forget { secret })
+                }
+                Standing::Unfinished => vec![self.old(store, UNFINISHED, None)],
                 Standing::Lingering => vec![self.removal(versions, store)],
-                Standing::Removed if is_removed_everywhere => {
+                Standing::Removed if is_forgotten => {
                     deletions(store.marks_of(versions.subject), |secret| Action::Forget { secret })
                 }
                 Standing::Current | Standing::Removed => {
                     Vec::from_iter(self.refill(versions, store))
                 }
             };
-            if !is_removed_everywhere {
+            if !is_forgotten {
                 found.extend(self.mark_upkeep(versions, store));
             }
+            found.extend(begun_upkeep(self.versions, store));
             let is_blocked = !store.knowledge.is_current();
             drift.extend(found.into_iter().map(|drift| Drift { is_blocked, ..drift }));
         }
@@ -150,8 +162,9 @@ impl SecretPlanner<'_> {
             None => saved,
         };
         // A file wins over whatever was written through the API.
-        let of_users = self.versions.stored().filter(|stored| !is_of_a_file(&stored.mark));
-        Some(of_users.map(|stored| stored.mark.generation.next()).fold(version, Generation::max))
+        let marks = self.versions.stored().map(|stored| &stored.mark).chain(self.versions.begun());
+        let of_users = marks.filter(|mark| !is_of_a_file(mark));
+        Some(of_users.map(|mark| mark.generation.next()).fold(version, Generation::max))
     }
 
     /// The highest version that a file has given, among the marks that the backends show.
@@ -174,11 +187,8 @@ impl SecretPlanner<'_> {
     /// they reveal nothing, not even that two values are equal.
     fn fingerprints(&self, secret: &FileSecret, backend: &str, version: Generation) -> Vec<u64> {
         let value = HEXLOWER.encode(secret.value_for(backend).sha256());
-        let Generation { millis, write } = version;
         let (namespace, subject) = (self.namespace, self.versions.subject);
-        self.keys.fingerprints(&format!(
-            "value:{namespace}/{subject}/{backend}/{millis}-{write:08x}/{value}"
-        ))
+        self.keys.fingerprints(&format!("value:{namespace}/{subject}/{backend}/{version}/{value}"))
     }
 
     /// Whether our files are outdated, and the backend has a value other than theirs.
@@ -298,6 +308,30 @@ const ANOTHER_KEY: &str = "has a later value, which was written under another ke
                            file. If that key is lost, touch the secret's file";
 const NO_VALUE: &str = "has missed a write, whose value this federator does not have; write \
                         it again with `faas-federated secret set`";
+
+const UNFINISHED: &str = "has a write that was begun and has not ended, so backends may have \
+                          different values; write it again with `faas-federated secret set`";
+
+/// Drops the marks of begun writes that have ended, and signs the others with the first key.
+fn begun_upkeep(versions: Versions<'_>, store: &SecretStore) -> Vec<Drift> {
+    let backend = &store.at.backend;
+    let all = store.begun_of(versions.subject);
+    let upkeep = |stored: &StoredMark| {
+        let has_ended = all.iter().any(|later| later.mark.replaces(&stored.mark))
+            || versions
+                .latest(backend)
+                .is_some_and(|last| last.generation >= stored.mark.generation);
+        let action = if has_ended {
+            Action::DropMark { secret: stored.secret.clone() }
+        } else if !stored.key.is_first {
+            Action::ResignMark(stored.mark.successor())
+        } else {
+            return None;
+        };
+        Some(Drift::upkeep(action.on(backend)))
+    };
+    all.iter().filter_map(upkeep).collect()
+}
 
 fn is_of_a_file(mark: &Mark) -> bool {
     matches!(mark.secret_write(), Some(SecretWrite::SetFromFile(_)))

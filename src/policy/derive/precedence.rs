@@ -88,8 +88,18 @@ fn is_protected(config: &Config, other: &Instance, newcomer: &Instance, stamp: &
     other.generation() < newcomer.generation()
         && other.stamp().is_none_or(|other_stamp| other_stamp.owner != stamp.owner)
         && !reaches(config, stamp, other.backend())
+        && !reaches_under_former_name(config, stamp, other)
         && !is_stamp_misplaced(config, other)
         && is_credible
+}
+
+/// Whether the copy's backend has been renamed, and the owner could use it under the name it had.
+fn reaches_under_former_name(config: &Config, stamp: &Stamp, copy: &Instance) -> bool {
+    let Some(own) = copy.stamp().filter(|own| !own.backends.contains(copy.backend())) else {
+        return false;
+    };
+    let mut lapsed = own.backends.iter().filter(|name| config.backend(name).is_none()).peekable();
+    lapsed.peek().is_some() && lapsed.all(|name| reaches(config, stamp, name))
 }
 
 fn is_limited(config: &Config, stamp: &Stamp) -> bool {

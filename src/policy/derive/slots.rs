@@ -16,6 +16,7 @@ use crate::openfaas::FunctionId;
 use crate::policy::marks::MarksBySlot;
 use crate::policy::placement::fence::{self, FenceRules};
 use crate::policy::placement::homecoming;
+use crate::policy::renames::FormerNames;
 use crate::policy::{FunctionSettings, secrets};
 
 /// The copies that the backends hold under a function's names, sorted out.
@@ -104,7 +105,11 @@ impl SortedCopies {
     ) -> Slot {
         let config = evidence.config();
         let newest = occupants.newest.clone();
-        let input = placement_input(id, &newest);
+        let mut input = placement_input(id, &newest);
+        if let Some(stamp) = newest.stamp() {
+            let former_names = FormerNames::of(config, stamp, occupants.copies.iter());
+            former_names.update_annotations(&mut input.annotations);
+        }
         let settings = FunctionSettings::of(config, &input);
         let state = |copy: &Arc<Instance>| InstanceState {
             instance: copy.clone(),

@@ -8,7 +8,7 @@ use super::place::{Placed, PlacementRequest, SkipReason};
 use super::{AdmitError, privacy};
 use crate::config::{BackendName, Config, Namespaces, Role, User};
 use crate::model::{
-    Evidence, Fence, Function, Generation, PlacementInput, Revision, Snapshot, tag,
+    Evidence, Fence, Function, Generation, PlacementInput, Revision, Snapshot, Stamp, tag,
 };
 use crate::openfaas::name::{self, listed, quoted};
 use crate::openfaas::{Deployment, FunctionId};
@@ -56,22 +56,14 @@ pub fn admit(
     if function.is_none() && !name::is_portable(&id.name) {
         return Err(AdmitError::Name(quoted(&id.name)));
     }
-    if function.is_some_and(|function| !may_write(user, config, function)) {
-        return Err(AdmitError::NotYours(id.clone()));
-    }
-    if let Some(cause) = function.and_then(|function| unreadable::lock_against(user, function)) {
-        return Err(AdmitError::Locked(id.clone(), cause));
-    }
-    let recovers = unreadable::is_recovery(evidence, user, id);
+    check_access(snapshot, user, id)?;
     let naming = naming::name(evidence, &input, deploy)?;
-    let revision = &naming.revision;
-    let slot = tag::slot(&id.name, revision.as_deref());
-    if revision.is_none() && annotations::canary(&input.annotations).is_some() {
+    if naming.revision.is_none() && annotations::canary(&input.annotations).is_some() {
         return Err(AdmitError::LoneCanary);
     }
-    check_clash(snapshot, user, id, &slot, revision.as_deref())?;
-    let inherits = function.map(|function| unsealed_slots(function, &slot)).unwrap_or_default();
+    check_clash(snapshot, user, id, naming.revision.as_deref())?;
 
+    let slot = tag::slot(&id.name, naming.revision.as_deref());
     let before = function.and_then(|function| function.revision_in(&slot));
     // A new revision joins the current one, not a canary that was tried on one backend.
     let main_revision = || resolve::Found { function: function?, revision: None }.main_revision();
@@ -82,43 +74,101 @@ pub fn admit(
         .unwrap_or_default();
     let rules = FenceRules::new(config, &input, user.backends.as_deref(), &present);
     check_named(snapshot, user, &rules, id)?;
-    let fence = Fence { homes, ..rules.fence() };
-    if fence.backends.is_empty() {
-        let granted = config.backends.iter().filter(|backend| user.has_backend(&backend.name));
-        let reasons = granted
-            .filter_map(|backend| Some(format!("{}: {}", backend.name, rules.exclusion(backend)?)));
-        return Err(AdmitError::Nowhere {
-            function: id.clone(),
-            reasons: reasons.collect::<Vec<_>>().join("\n"),
-        });
-    }
-    drop(rules);
-    let intended = before
-        .and_then(|revision| revision.stamp())
-        .map(|stamp| stamp.backends.clone())
-        .unwrap_or_default();
-    let holders = before
-        .iter()
-        .flat_map(|before| before.own_instances())
-        .map(|instance| instance.backend().clone())
-        .collect();
-    let public_holders = privacy::public_holders(evidence, user, &input);
-    let in_place = before.map(|before| updated_in_place(before, &input, deploy.request));
+    let fence = Fence { homes, ..usable_fence(config, user, rules, id)? };
     Ok(Admission {
-        input,
-        naming,
-        in_place: in_place.unwrap_or_default(),
-        recovers,
-        inherits,
-        fence,
         present,
-        intended,
-        holders,
-        public_holders,
+        recovers: unreadable::is_recovery(evidence, user, id),
+        intended: before.map(|before| before.stamped_backends().to_vec()).unwrap_or_default(),
+        public_holders: privacy::public_holders(evidence, user, &input),
+        ..Admission::new(snapshot, input, deploy.request, naming, fence)
     })
 }
 
+/// Like [`admit`], for a deploy that was accepted once and is now restored with this `stamp`.
+///
+/// It keeps its revision and its owner's grant, and starts from the backends that it was on. Its
+/// gateway annotation may name backends that have gone since.
+pub fn admit_again(
+    evidence: Evidence<'_>,
+    admin: &User,
+    input: PlacementInput,
+    request: &Deployment,
+    stamp: &Stamp,
+) -> Result<Admission, AdmitError> {
+    let (snapshot, config, id) = (evidence.snapshot, evidence.config(), &input.id);
+    check_access(snapshot, admin, id)?;
+    check_clash(snapshot, admin, id, stamp.revision.as_deref())?;
+    let mut present = stamp.backends.clone();
+    present.retain(|name| config.backend(name).is_some());
+    let rules = FenceRules::new(config, &input, fence::grant(config, stamp), &present);
+    let fence = usable_fence(config, admin, rules, id)?;
+    let naming = Naming { revision: stamp.revision.clone(), trial: stamp.trial, resumes: None };
+    Ok(Admission {
+        recovers: unreadable::is_recovery(evidence, admin, id),
+        intended: present.clone(),
+        present,
+        ..Admission::new(snapshot, input, request, naming, fence)
+    })
+}
+
+/// Refuses a write of a function that is beyond the user's grant, or locked against the user.
+pub fn check_access(snapshot: &Snapshot, user: &User, id: &FunctionId) -> Result<(), AdmitError> {
+    let Some(function) = snapshot.function(&id.namespace, &id.name) else { return Ok(()) };
+    if !may_write(user, &snapshot.config, function) {
+        return Err(AdmitError::NotYours(id.clone()));
+    }
+    match unreadable::lock_against(user, function) {
+        Some(cause) => Err(AdmitError::Locked(id.clone(), cause)),
+        None => Ok(()),
+    }
+}
+
+/// The fence, unless it is empty. The error then has a reason for each backend that `user` has.
+fn usable_fence(
+    config: &Config,
+    user: &User,
+    rules: FenceRules<'_>,
+    id: &FunctionId,
+) -> Result<Fence, AdmitError> {
+    let fence = rules.fence();
+    if !fence.backends.is_empty() {
+        return Ok(fence);
+    }
+    let granted = config.backends.iter().filter(|backend| user.has_backend(&backend.name));
+    let reasons = granted
+        .filter_map(|backend| Some(format!("{}: {}", backend.name, rules.exclusion(backend)?)));
+    let reasons = reasons.collect::<Vec<_>>().join("\n");
+    Err(AdmitError::Nowhere { function: id.clone(), reasons })
+}
+
 impl Admission {
+    /// Fills in what follows from the copies that are in the revision's slot.
+    fn new(
+        snapshot: &Snapshot,
+        input: PlacementInput,
+        request: &Deployment,
+        naming: Naming,
+        fence: Fence,
+    ) -> Self {
+        let function = snapshot.function(&input.id.namespace, &input.id.name);
+        let slot = tag::slot(&input.id.name, naming.revision.as_deref());
+        let before = function.and_then(|function| function.revision_in(&slot));
+        let copies = before.iter().flat_map(|before| before.own_instances());
+        let in_place = before.map(|before| updated_in_place(before, &input, request));
+        Self {
+            holders: copies.map(|copy| copy.backend().clone()).collect(),
+            in_place: in_place.unwrap_or_default(),
+            inherits: function.map(|function| unsealed_slots(function, &slot)).unwrap_or_default(),
+            input,
+            naming,
+            fence,
+            recovers: false,
+            present: Vec::new(),
+            intended: Vec::new(),
+            public_holders: Vec::new(),
+        }
+    }
+
     /// What to ask of placement. `refused` are the backends that have said that they are full.
     pub fn request<'a>(&'a self, refused: &'a [BackendName]) -> PlacementRequest<'a> {
         let Self { input, fence, intended, holders, .. } = self;
@@ -188,12 +238,16 @@ pub fn next_generation(known: Option<&Function>, now_millis: u64, write: u32) ->
     let instances = known.iter().flat_map(|function| function.all_instances());
     let credible = instances.filter_map(|instance| {
         let generation = instance.generation().or(instance.claimed_generation())?;
-        let is_plausible = generation.millis < now_millis.saturating_add(FORGED_LEAD_MILLIS);
-        (is_plausible || instance.is_sealed()).then_some(generation)
+        (is_plausible(generation, now_millis) || instance.is_sealed()).then_some(generation)
     });
     let marked =
         known.iter().flat_map(|function| &function.marks).map(|known| known.mark.generation);
     Generation::after(credible.chain(marked).max(), now_millis, write)
+}
+
+/// Whether a generation that no key vouches for can be that of a real write.
+pub fn is_plausible(generation: Generation, now_millis: u64) -> bool {
+    generation.millis < now_millis.saturating_add(FORGED_LEAD_MILLIS)
 }
 
 /// The holders of `revision` on which this deploy would be written over a running copy.
@@ -223,9 +277,9 @@ fn check_clash(
     snapshot: &Snapshot,
     user: &User,
     id: &FunctionId,
-    slot: &str,
     revision: Option<&str>,
 ) -> Result<(), AdmitError> {
+    let slot: &str = &tag::slot(&id.name, revision);
     // The function of an unreadable copy may be only a guess, so an admin may deploy over the copy.
     let gives_way = |function: &Function| {
         user.role == Role::Admin

@@ -61,6 +61,8 @@ pub enum AdmitError {
     PrivateWithoutUsers,
     #[error("function {0} is also on a backend that you may not use")]
     NotYours(FunctionId),
+    #[error("its owner {0} may use backends that you may not; ask an admin who has them all")]
+    OwnerReachesFurther(String),
     #[error(
         "function {0} is locked: {1}. Put the right key in the key file, or have an admin deploy \
          the function again"

@@ -33,4 +33,4 @@ pub mod scale;
 mod vet;
 
 pub use error::AdmitError;
-pub use vet::vet;
+pub use vet::{vet, vet_form};

@@ -18,6 +18,25 @@ pub fn vet(
     namespace: Arc<str>,
     request: &mut Deployment,
 ) -> Result<PlacementInput, AdmitError> {
+    let input = vet_form(namespace, request)?;
+    let is_missing =
+        |key: &&String| request.annotations.get(*key).is_none_or(|value| value.trim().is_empty());
+    if let Some(key) = config.require_annotations.iter().find(is_missing) {
+        return Err(AdmitError::MissingAnnotation(key.clone()));
+    }
+    if config.auth == Auth::None && annotations::is_private(&request.annotations) {
+        return Err(AdmitError::PrivateWithoutUsers);
+    }
+    overrides::check(config, user, request)?;
+    Ok(input.owned_by(&user.name))
+}
+
+/// The part of [`vet`] that holds under any routing file. A restore makes only these checks, since
+/// its request was accepted under the file of its own day.
+pub fn vet_form(
+    namespace: Arc<str>,
+    request: &mut Deployment,
+) -> Result<PlacementInput, AdmitError> {
     bounds::check(request)?;
     for (field, value) in [("service", &request.service), ("image", &request.image)] {
         if value.trim().is_empty() {
@@ -34,16 +53,7 @@ pub fn vet(
     request.annotations.retain(|key, _| !annotation::is_reserved(key));
     // A client that has read the function writes this back, and a revision has another name.
     request.labels.remove(NAME_LABEL);
-    let is_missing =
-        |key: &&String| request.annotations.get(*key).is_none_or(|value| value.trim().is_empty());
-    if let Some(key) = config.require_annotations.iter().find(is_missing) {
-        return Err(AdmitError::MissingAnnotation(key.clone()));
-    }
     annotations::check(&request.annotations)?;
-    if config.auth == Auth::None && annotations::is_private(&request.annotations) {
-        return Err(AdmitError::PrivateWithoutUsers);
-    }
-    overrides::check(config, user, request)?;
     let constraints: Vec<String> =
         request.constraints.extract_if(.., |text| constraint::is_ours(text)).collect();
     for text in &constraints {
@@ -51,7 +61,6 @@ pub fn vet(
     }
     let id = FunctionId::new(namespace, request.service.as_str());
     let input = PlacementInput::new(id, request.annotations.clone())
-        .sized(request.requests.as_ref(), request.limits.as_ref())
-        .owned_by(&user.name);
+        .sized(request.requests.as_ref(), request.limits.as_ref());
     Ok(PlacementInput { constraints, ..input })
 }

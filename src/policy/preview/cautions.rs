@@ -1,10 +1,11 @@
 //! What a new routing file would do that no one function's changes show.
 
 use crate::config::{Auth, Config, Role, User};
-use crate::model::{Function, Snapshot};
+use crate::model::{Evidence, Function, Knowledge, Snapshot};
 
 /// Tells `user` nothing of the functions and backends beyond their grant.
-pub fn cautions(before: &Snapshot, config: &Config, user: &User) -> Vec<String> {
+pub fn cautions(evidence: Evidence<'_>, config: &Config, user: &User) -> Vec<String> {
+    let before = evidence.snapshot;
     let mut cautions = Vec::new();
     if let Some(caution) = lockout(config, user) {
         cautions.push(caution);
@@ -22,7 +23,23 @@ pub fn cautions(before: &Snapshot, config: &Config, user: &User) -> Vec<String> 
     if user.namespaces.is_none() && user.backends.is_none() {
         cautions.extend(moved_domains(&before.config, config));
     }
+    let granted = before.backends.iter().filter(|backend| user.has_backend(backend.name()));
+    cautions.extend(granted.filter_map(|backend| silence(evidence, backend.name())));
     cautions
+}
+
+fn silence(evidence: Evidence<'_>, backend: &str) -> Option<String> {
+    match evidence.layout(backend) {
+        Knowledge::Current => None,
+        Knowledge::Unread(_) => Some(format!(
+            "{backend} has not answered since this federator started. Only `faas-federated \
+             restore` can bring back the functions that it alone holds, and `restore --dry-run` \
+             lists them. Its other functions get new copies once it answers, or the file drops it"
+        )),
+        Knowledge::Partial(_) | Knowledge::Stale(_) => {
+            Some(format!("{backend} is not answering, so the plan goes by its last listing"))
+        }
+    }
 }
 
 fn lockout(config: &Config, user: &User) -> Option<String> {

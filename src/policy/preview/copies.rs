@@ -2,66 +2,89 @@
 
 use super::Preview;
 use super::change::{Change, Effect};
+use super::outlook::Outlook;
 use crate::config::{BackendName, Config, Strategy};
-use crate::model::{Instance, Revision};
+use crate::model::{Duty, Function, Instance, Revision};
 use crate::openfaas::name::listed;
-use crate::policy::FunctionSettings;
-use crate::policy::converge::{self, PlanOptions};
 use crate::policy::placement::overrides;
+use crate::policy::renames::Renames;
 use crate::policy::routing::rank;
+use crate::policy::{FunctionSettings, secrets};
 
-/// The backends that a revision should be on, under the two files.
-struct Wanted {
-    was: Vec<BackendName>,
-    will: Vec<BackendName>,
+/// One function's outlook under the file in force, and under the new one.
+pub(super) struct Outlooks {
+    pub was: Outlook,
+    pub will: Outlook,
+}
+
+/// What becomes of a copy under one routing file.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Fate {
+    Wanted,
+    /// The file leaves its revision no backend.
+    Homeless,
+    Unwanted,
+    Pruned,
+}
+
+impl Fate {
+    fn of(outlook: &Outlook, copy: &Instance, backend: &BackendName) -> Self {
+        match outlook.wanted_for(&copy.name) {
+            _ if outlook.pruned.contains(&(copy.name.clone(), backend.clone())) => Self::Pruned,
+            [] => Self::Homeless,
+            wanted if wanted.contains(backend) => Self::Wanted,
+            _ => Self::Unwanted,
+        }
+    }
 }
 
 impl Preview<'_> {
-    /// `new` is `None` if the new file reaches no copy of it.
-    pub(super) fn copies(&mut self, old: &Revision, new: Option<&Revision>) -> Vec<Change> {
-        let planned = PlanOptions { usage: Some(&self.usage), ..PlanOptions::default() };
-        let will = new.map(|new| converge::wanted(self.after(), new, planned).wanted);
-        let wanted = Wanted {
-            was: converge::wanted(self.before, old, PlanOptions::default()).wanted,
-            will: will.unwrap_or_default(),
-        };
-        let mut changes = self.creations(old, &wanted);
-        let holders = old.own_instances().map(|instance| instance.backend());
-        changes.extend(holders.filter_map(|backend| self.loss(old, backend, &wanted)));
-        changes
-            .extend(old.newest_copies().filter_map(|state| self.rewrite(&state.instance, &wanted)));
-        changes.extend(self.shift(old, new, &wanted));
-        changes.into_iter().map(|change| change.of(old)).collect()
+    /// `live` is the function as it is now. `revision` is one of its own, or one that is in conflict
+    /// now and will not be. Each change calls its backend by the new name.
+    pub(super) fn copies(
+        &self,
+        live: &Function,
+        revision: &Revision,
+        outlooks: &Outlooks,
+    ) -> Vec<Change> {
+        let slot = &revision.newest.name;
+        let mut changes = self.creations(live, revision, outlooks);
+        let now = live.revision_in(slot);
+        let intruders = live.intruders.iter().filter(|copy| now.is_none() && copy.name == *slot);
+        for copy in now.iter().flat_map(|now| now.own_instances()).chain(intruders) {
+            changes.extend(self.loss(copy, outlooks));
+        }
+        for copy in now.iter().flat_map(|now| now.newest_copies()) {
+            changes.extend(self.rewrite(&copy.instance, outlooks.will.wanted_for(slot)));
+        }
+        changes.extend(self.shift(outlooks.was.revision_in(slot), outlooks.will.revision_in(slot)));
+        changes.into_iter().map(|change| change.of(revision)).collect()
     }
 
-    fn creations(&mut self, old: &Revision, Wanted { was, will }: &Wanted) -> Vec<Change> {
-        let is_sealed = old.newest.is_sealed();
-        let detail = if is_sealed {
+    fn creations(&self, live: &Function, revision: &Revision, outlooks: &Outlooks) -> Vec<Change> {
+        let slot = &revision.newest.name;
+        let detail = if revision.newest.is_sealed() {
             "a copy is created after sync.settle"
         } else {
             "a copy is wanted; with no sealed stamp, only a deploy creates it"
         };
+        let is_new = |backend: &&BackendName| {
+            let old_name = self.renames.old_name(backend);
+            !outlooks.was.wanted_for(slot).contains(old_name)
+                && live.instance_on(old_name, slot).is_none()
+        };
         let mut changes = Vec::new();
-        for backend in will.iter().filter(|name| !was.contains(name) && old.on(name).is_none()) {
+        for backend in outlooks.will.wanted_for(slot).iter().filter(is_new) {
             changes.push(Change::new(Effect::Create, detail).on(backend));
-            changes.extend(self.lacking_secrets(old, backend));
-            changes.extend(self.lacking_values(old, backend));
-            if is_sealed && let Some(usage) = self.usage.get_mut(backend) {
-                usage.add(old.input.memory);
-            }
+            changes.extend(self.lacking_secrets(revision, backend));
+            changes.extend(self.lacking_values(revision, backend));
         }
         changes
     }
 
-    fn lacking_secrets(&self, old: &Revision, backend: &BackendName) -> Option<Change> {
+    pub(super) fn lacking_secrets(&self, old: &Revision, backend: &BackendName) -> Option<Change> {
         let id = &old.input.id;
-        let store = self.after().secret_store(self.after.backends.get(backend)?, &id.namespace);
-        let will_have = |name: &&String| {
-            let is_filled = self.after.config.secrets.contains_key(&id.sibling(name.as_str()));
-            store.as_ref().is_some_and(|store| is_filled || store.names.listed.contains(*name))
-        };
-        let lacking: Vec<&String> =
-            old.newest.secrets.iter().filter(|name| !will_have(name)).collect();
+        let lacking = secrets::unlisted(self.after(), backend, &id.namespace, &old.newest.secrets);
         let detail =
             format!("{id} needs secrets that {backend} does not list: {}", listed(&lacking));
         (!lacking.is_empty()).then(|| Change::new(Effect::Warning, detail).on(backend))
@@ -69,7 +92,7 @@ impl Preview<'_> {
 
     /// Warns of keys that only other backends have a `KEY@BACKEND` for. The plain value, which the
     /// new copy would get, is often some other region's.
-    fn lacking_values(&self, old: &Revision, backend: &BackendName) -> Option<Change> {
+    pub(super) fn lacking_values(&self, old: &Revision, backend: &BackendName) -> Option<Change> {
         let request = old.stamp()?.deployment()?;
         let keys = overrides::only_elsewhere(&request, self.after.config.backend(backend)?);
         let detail = format!(
@@ -80,11 +103,12 @@ impl Preview<'_> {
         (!keys.is_empty()).then(|| Change::new(Effect::Warning, detail).on(backend))
     }
 
-    fn rewrite(&self, instance: &Instance, wanted: &Wanted) -> Option<Change> {
-        let (stamp, name) = (instance.stamp()?, instance.backend());
-        let (was, will) = (self.before.config().backend(name)?, self.after.config.backend(name)?);
+    fn rewrite(&self, instance: &Instance, wanted: &[BackendName]) -> Option<Change> {
+        let (stamp, name) = (instance.stamp()?, self.renames.new_name(instance.backend()));
+        let was = self.before.config().backend(instance.backend())?;
+        let will = self.after.config.backend(name)?;
         if was.overrides == will.overrides
-            || !wanted.will.contains(name)
+            || !wanted.contains(name)
             || !overrides::are_outdated(stamp, will)
         {
             return None;
@@ -101,48 +125,54 @@ impl Preview<'_> {
         Some(Change::new(Effect::Rewrite, detail).on(name))
     }
 
-    /// What becomes of a holder's copy that the new file gives up. `None` if nothing changes.
-    fn loss(&self, old: &Revision, backend: &BackendName, wanted: &Wanted) -> Option<Change> {
-        let Wanted { was, will } = wanted;
-        let prunes = self.after.config.sync.prune && old.newest.is_sealed() && !will.is_empty();
-        let starts_pruning = prunes && !self.before.config().sync.prune;
-        let (effect, detail) = if !self.keeps(backend, &old.input.id.namespace) {
-            (Effect::Strand, "its copy stays there, out of the federation")
-        } else if will.contains(backend) || !(was.contains(backend) || starts_pruning) {
-            return None;
-        } else if will.is_empty() {
-            (Effect::Strand, "the file leaves it no backend, so this copy stays and serves")
-        } else if prunes {
-            (Effect::Prune, "its copy goes once the others are ready")
-        } else {
-            (Effect::Strand, "its copy is unwanted, and stays until pruned")
+    /// What becomes of a copy that the new file gives up. `None` if its fate does not change.
+    fn loss(&self, copy: &Instance, outlooks: &Outlooks) -> Option<Change> {
+        let (holder, backend) = (copy.backend(), self.renames.new_name(copy.backend()));
+        let (effect, detail) = match Fate::of(&outlooks.will, copy, backend) {
+            _ if !self.keeps(holder, &copy.location.namespace) => {
+                (Effect::Strand, "its copy stays there, out of the federation")
+            }
+            fate if fate == Fate::of(&outlooks.was, copy, holder) => return None,
+            Fate::Wanted => return None,
+            Fate::Pruned => (Effect::Prune, "its copy goes once the others are ready"),
+            _ if outlooks.will.revision_in(&copy.name).is_none() => (
+                Effect::Strand,
+                "its copy will be in conflict, since its owner may not use another holder",
+            ),
+            Fate::Homeless => {
+                (Effect::Strand, "the file leaves it no backend, so this copy stays and serves")
+            }
+            Fate::Unwanted => (Effect::Strand, "its copy is unwanted, and stays until pruned"),
         };
         Some(Change::new(effect, detail).on(backend))
     }
 
-    fn shift(&self, old: &Revision, new: Option<&Revision>, wanted: &Wanted) -> Option<Change> {
-        let Some(new) = new else {
-            return Some(Change::new(Effect::Shift, "no copy is left to take its calls"));
+    fn shift(&self, was: Option<&Revision>, will: Option<&Revision>) -> Option<Change> {
+        let from = was.map(|was| calls(self.before.config(), was, &self.renames));
+        let to = will.map(|will| calls(&self.after.config, will, &Renames::default()));
+        let detail = match (from, to) {
+            (from, to) if from == to => return None,
+            (_, None) => "no copy is left to take its calls".to_owned(),
+            (None, Some(to)) => format!("calls go to {to}"),
+            (Some(from), Some(to)) => format!("calls go to {to}, in place of {from}"),
         };
-        let from = calls(self.before.config(), old, &wanted.was);
-        let to = calls(&self.after.config, new, &wanted.will);
-        let detail = format!("calls go to {to}, in place of {from}");
-        (from != to).then(|| Change::new(Effect::Shift, detail))
+        Some(Change::new(Effect::Shift, detail))
     }
 }
 
-/// Where calls go while all is well, in words.
-fn calls(config: &Config, revision: &Revision, wanted: &[BackendName]) -> String {
-    let comes_to_be =
-        |name: &&BackendName| revision.newest.is_sealed() || revision.on(name).is_some();
-    let mut serving: Vec<_> = wanted.iter().filter(comes_to_be).collect();
-    if serving.is_empty() {
-        serving = revision.targets().map(|target| target.instance.backend()).collect();
-    }
+/// Where calls go while all is well, in words. The backends go by their names after `renames`.
+fn calls(config: &Config, revision: &Revision, renames: &Renames) -> String {
+    let has_primary = revision.on_duty.iter().any(|post| post.duty == Duty::Primary);
+    let serving = revision
+        .targets_with_duties()
+        .filter(|(_, duty)| *duty == Duty::Primary || !has_primary)
+        .map(|(target, _)| target.instance.backend());
     let settings = FunctionSettings::of(config, &revision.input);
     let candidate = |name: &BackendName| Some((&**config.backend(name)?, settings.weight(name)));
-    let candidates: Vec<_> = serving.into_iter().filter_map(candidate).collect();
-    let mut first = rank::first_choices(settings.strategy, &candidates);
+    let candidates: Vec<_> = serving.filter_map(candidate).collect();
+    let first = rank::first_choices(settings.strategy, &candidates).into_iter();
+    let mut first: Vec<(&BackendName, u32)> =
+        first.map(|(name, weight)| (renames.new_name(name), weight)).collect();
     // Among copies that share the calls, the order changes nothing.
     first.sort();
 

@@ -1,14 +1,21 @@
 //! What a new routing file would do to the functions that run.
 //!
 //! `comparison` sets up the federation under both files, and [`Preview::changes`] compares one
-//! function under the two. `copies` finds what becomes of each revision's copies, and `revisions`
-//! finds which revisions take calls or expire. Each finding is a `change`. `cautions` has the
-//! warnings that belong to no one function's changes.
+//! function's `outlook` under the two. Each finding is a `change`.
+//!
+//! | File | Finds |
+//! |---|---|
+//! | `copies` | What becomes of each revision's copies |
+//! | `revisions` | Which URLs reach other revisions |
+//! | `losses` | What becomes of the revisions on a silent backend that the file drops |
+//! | `cautions` | The warnings that belong to no one function |
 
 mod cautions;
 mod change;
 mod comparison;
 mod copies;
+mod losses;
+mod outlook;
 mod revisions;
 
 pub use cautions::cautions;
@@ -16,34 +23,70 @@ pub use comparison::Preview;
 
 use self::change::Change;
 pub use self::change::Effect;
-use crate::model::{Function, Observations};
-use crate::policy::derive;
+use self::copies::Outlooks;
+use self::outlook::Outlook;
+use crate::model::{Evidence, Function, Observations};
 use crate::policy::placement::namespace;
 use crate::policy::routing::resolve;
+use crate::policy::{derive, renames};
 
 impl Preview<'_> {
     /// What the new file would do to one function. The copies that it would create count against
     /// their backends' room in later calls.
     ///
-    /// `observations` are those that `old` was derived from.
-    pub fn changes(&mut self, old: &Function, mut observations: Observations) -> Vec<Change> {
-        for instances in &mut observations.slots {
-            instances.retain(|instance| self.keeps(instance.backend(), &old.id.namespace));
+    /// `observations` are those that `live` was derived from.
+    pub fn changes(&mut self, live: &Function, observations: Observations) -> Vec<Change> {
+        let outlooks = self.outlooks(observations);
+        let Outlooks { was, will } = &outlooks;
+        let rescues = self.rescues(live);
+        let to_come = will.function.iter().flat_map(|function| &function.revisions);
+        let to_come = to_come.filter(|revision| live.revision_in(&revision.newest.name).is_none());
+
+        let mut changes = self.former_names(live);
+        for revision in live.revisions.iter().chain(to_come) {
+            let slot = &revision.newest.name;
+            match rescues.get(slot) {
+                Some(rescue) => changes.extend(self.rescue(revision, rescue)),
+                None if will.expired.contains_key(slot) => {}
+                None => changes.extend(self.copies(live, revision, &outlooks)),
+            }
         }
-        let memory = derive::Memory::of(self.before.snapshot, &observations.id);
-        let new = derive::derive(self.after(), observations, &memory);
-        let mut changes = Vec::new();
-        for revision in &old.revisions {
-            let then = new.as_ref().and_then(|new| new.revision_in(&revision.newest.name));
-            changes.extend(self.copies(revision, then));
+        for (_, drift) in will.expired.iter().filter(|(slot, _)| !was.expired.contains_key(*slot)) {
+            let expiry = Change::new(Effect::Prune, drift.detail.clone());
+            changes.push(Change { revision: drift.revision.clone(), ..expiry });
         }
-        if let Some(new) = new.filter(|function| function.exists()) {
-            changes.extend(self.releases(old, &new));
-            changes.extend(self.gain_of_revisions(old, &new));
-            changes.extend(self.expiries(old, &new));
-            changes.extend(self.displacement(old, &new));
+        if let (Some(old), Some(new)) = (&was.function, &will.function)
+            && new.exists()
+        {
+            changes.extend(revisions::releases(old, new, will));
+            changes.extend(self.gain_of_revisions(old, new));
+            changes.extend(self.displacement(old, new));
             changes.extend(self.bare_name(old));
-            changes.extend(call_settings(old, &new));
+            changes.extend(call_settings(old, new));
+        }
+        changes
+    }
+
+    fn outlooks(&mut self, observations: Observations) -> Outlooks {
+        let memory = derive::Memory::of(self.before.snapshot, &observations.id);
+        let carried_over = self.carried_over(observations.clone());
+        let after = Evidence { snapshot: &self.after, ..self.before };
+        Outlooks {
+            was: Outlook::of(self.before, observations, &memory, &mut self.usage_before),
+            will: Outlook::of(after, carried_over, &memory, &mut self.usage_after),
+        }
+    }
+
+    /// Warns of a function whose stack file names a backend that is renamed.
+    fn former_names(&self, function: &Function) -> Vec<Change> {
+        let mut changes = Vec::new();
+        for (old_name, new_name) in self.renames.iter() {
+            let request = function.revisions.first().and_then(|last| last.stamp()?.deployment());
+            if request.is_some_and(|request| renames::names_backend(&request, old_name)) {
+                let id = &function.id;
+                let detail = format!("{id} names {old_name}; its next deploy must name {new_name}");
+                changes.push(Change::new(Effect::Warning, detail).on(new_name));
+            }
         }
         changes
     }

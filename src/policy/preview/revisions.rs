@@ -1,32 +1,45 @@
-//! What would become of a function's revisions: which take calls, and which expire.
+//! Which of a function's revisions each URL would reach.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::Preview;
 use super::change::{Change, Effect};
-use crate::config::{Config, Release};
-use crate::model::{Function, Revision, tag};
+use super::outlook::Outlook;
+use crate::config::Config;
+use crate::model::{Function, tag};
 use crate::openfaas::name::listed;
 use crate::policy::FunctionSettings;
-use crate::policy::converge::{self, Drift, PlanOptions, RepairKind};
-use crate::policy::placement::privacy;
 use crate::policy::routing::resolve;
 
-impl Preview<'_> {
-    pub(super) fn releases(&self, old: &Function, new: &Function) -> Vec<Change> {
-        let pinned =
-            [self.before.config(), &self.after.config].map(|config| config.release(&old.id));
-        let pins = pinned.into_iter().flatten().flat_map(Release::pins);
-        let mut names: BTreeSet<&str> = pins.map(|(name, _)| name).collect();
-        names.insert(tag::CURRENT);
-        let changes = names.into_iter().filter_map(|name| {
-            let (from, to) = (shares(old, name), shares(new, name));
-            let detail = format!("{name} reaches {to}, in place of {from}");
-            (from != to).then(|| Change::new(Effect::Shift, detail))
-        });
-        changes.collect()
-    }
+/// The names in URLs that will reach other revisions. A name that only goes with its expired
+/// revision is left out.
+pub(super) fn releases(old: &Function, new: &Function, outlook: &Outlook) -> Vec<Change> {
+    let goes_with_its_revisions = |name: &str| {
+        let has_expired =
+            |position: usize| outlook.expired.contains_key(&old.revisions[position].newest.name);
+        resolve::split(new, name).is_none()
+            && resolve::split(old, name).is_some_and(|split| split.sharers().all(has_expired))
+    };
+    let named = old.table.named.keys().chain(new.table.named.keys()).map(AsRef::as_ref);
+    let names: BTreeSet<&str> = named.chain([tag::CURRENT]).collect();
 
+    // Ranges and tags often move together, so those that do share a finding.
+    let mut moves: BTreeMap<(bool, String), Vec<&str>> = BTreeMap::new();
+    for name in names.into_iter().filter(|name| !goes_with_its_revisions(name)) {
+        let (from, to) = (shares(old, name), shares(new, name));
+        if from.keys().ne(to.keys()) || from.values().map(percent).ne(to.values().map(percent)) {
+            let change = format!("{}, in place of {}", in_words(&to), in_words(&from));
+            moves.entry((name != tag::CURRENT, change)).or_default().push(name);
+        }
+    }
+    let finding = |((_, change), names): ((bool, String), Vec<&str>)| {
+        let verb = if names.len() == 1 { "reaches" } else { "reach" };
+        Change::new(Effect::Shift, format!("{} {verb} {change}", listed(names)))
+    };
+    moves.into_iter().map(finding).collect()
+}
+
+impl Preview<'_> {
     /// Warns of a function whose next deploy would be its first under a revision's own name.
     pub(super) fn gain_of_revisions(&self, old: &Function, new: &Function) -> Option<Change> {
         let has_revisions = |config: &Config, function: &Function| {
@@ -46,38 +59,25 @@ impl Preview<'_> {
         );
         Some(Change::new(Effect::Warning, detail))
     }
-
-    pub(super) fn expiries(&self, old: &Function, new: &Function) -> Vec<Change> {
-        let expiring = |evidence, function| {
-            let drift = converge::plan(evidence, function, PlanOptions::default()).into_iter();
-            drift.filter(|drift| {
-                drift.repair.as_ref().is_some_and(|repair| repair.kind() == RepairKind::Expire)
-            })
-        };
-        let already: Vec<_> = expiring(self.before, old).map(|drift| drift.revision).collect();
-        let expired =
-            expiring(self.after(), new).filter(|drift| !already.contains(&drift.revision));
-        let change = |drift: Drift| Change {
-            revision: drift.revision,
-            ..Change::new(Effect::Prune, drift.detail)
-        };
-        let mut changes: Vec<Change> = expired.map(change).collect();
-        let expires =
-            |revision: &Revision| changes.iter().any(|gone| gone.revision == revision.tag);
-        if privacy::turns_public_without(&self.after.config, new, expires) {
-            let detail = format!("{} turns public once its private revisions have expired", old.id);
-            changes.push(Change::new(Effect::Warning, detail));
-        }
-        changes
-    }
 }
 
-/// The revisions that `current` or an alias reaches, in words.
-fn shares(function: &Function, name: &str) -> String {
-    let split = resolve::split(function, name).cloned().unwrap_or_default();
+/// A revision's name as users type it, and its percentage.
+type Share<'a> = (&'a str, f64);
+
+/// The revisions that a name reaches, by their slots.
+fn shares<'a>(function: &'a Function, name: &str) -> BTreeMap<&'a str, Share<'a>> {
+    let Some(split) = resolve::split(function, name) else { return BTreeMap::new() };
     let share = |position: usize| {
-        let revision = Some(&function.revisions[position]).filter(|_| function.has_revisions())?;
-        Some(format!("{} ({:.0}%)", function.exact_name(revision), split.percent_of(position)))
+        let revision = &function.revisions[position];
+        (&*revision.newest.name, (function.exact_name(revision), split.percent_of(position)))
     };
-    listed(split.sharers().filter_map(share).collect::<BTreeSet<_>>())
+    split.sharers().map(share).collect()
+}
+
+fn percent((_, share): &Share<'_>) -> f64 {
+    *share
+}
+
+fn in_words(shares: &BTreeMap<&str, Share<'_>>) -> String {
+    listed(shares.values().map(|(name, share)| format!("{name} ({share:.0}%)")))
 }

@@ -1,7 +1,7 @@
 //! Whether a name that is not in the snapshot is known not to exist.
 
 use crate::config::BackendName;
-use crate::model::{Evidence, Snapshot, tag};
+use crate::model::{Evidence, Fact, Mark, Snapshot, tag};
 
 /// The backends that may hold the function unseen. "Not found" is true only if there are none.
 ///
@@ -27,7 +27,11 @@ pub fn possible_holders<'a>(
     evidence.silent_in(namespace).filter(|backend| !was_removed_from(backend)).collect()
 }
 
-/// A tombstone is evidence of its own: whatever a silent backend holds, it was removed.
+/// A tombstone that is older than this may have been followed by a deploy to the silent backend.
+const FRESH_TOMBSTONE_MILLIS: u64 = 3 * 60 * 1_000;
+
+/// A tombstone is evidence of its own that whatever a silent backend holds was removed. That holds
+/// while the tombstone is fresh, or hides a copy in that backend's last listing.
 fn was_removed(
     snapshot: &Snapshot,
     namespace: &str,
@@ -36,7 +40,14 @@ fn was_removed(
     backend: &str,
 ) -> bool {
     let Some(function) = snapshot.entry_in(namespace, name) else { return false };
-    function.tombstones().filter(|mark| mark.reaches(backend)).any(|mark| match mark.slot() {
+    let is_evidence = |mark: &&Mark| {
+        let age = snapshot.published_millis.saturating_sub(mark.generation.millis);
+        let mut hidden = function.removed.iter().filter(|copy| mark.hides(copy));
+        mark.reaches(backend)
+            && (age < FRESH_TOMBSTONE_MILLIS || hidden.any(|copy| **copy.backend() == *backend))
+    };
+    let removals = function.tombstones().filter(|mark| matches!(mark.fact, Fact::Removed { .. }));
+    removals.filter(is_evidence).any(|mark| match mark.slot() {
         None => !function.exists(),
         Some(slot) => {
             **slot == tag::slot(name, revision) || (revision.is_none() && !function.exists())

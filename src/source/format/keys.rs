@@ -6,7 +6,7 @@ use serde::Deserialize;
 use super::calls::{RawCallRule, RawLimits, RawSticky};
 use super::values::{
     Count, Factor, Failures, Memory, Names, Percent, RawCopies, RawDuration, RawNamespaces,
-    Revisions, Weight, even_if_empty,
+    RawPeriod, Revisions, Weight, even_if_empty,
 };
 use crate::config::{OnDeadline, Role, Strategy};
 use crate::source::yaml::{Entries, Located, Text};
@@ -322,6 +322,8 @@ pub struct RawSync {
     pub interval: Option<RawDuration>,
     /// How long drift must stand before a copy is created or deleted. Omitted: 3m.
     pub settle: Option<RawDuration>,
+    /// How long a removal is remembered, in case a cluster is restored from a backup. Omitted: 30d.
+    pub remember: Option<RawPeriod>,
     /// Whether copies that no route wants are removed unasked.
     pub prune: Option<bool>,
 }

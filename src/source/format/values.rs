@@ -52,6 +52,13 @@ scalar!(
 );
 
 scalar!(
+    RawPeriod(Duration) as "Period",
+    "a duration of up to 3650d, such as 12h or 30d; a bare number is seconds",
+    |text| parse_duration(text).filter(|period| *period <= Duration::from_hours(3_650 * 24)),
+    {"type": ["string", "number"]}
+);
+
+scalar!(
     Count(u32) as "Count",
     "a whole number, 1 or more",
     |text| text.parse().ok().filter(|count| *count > 0),

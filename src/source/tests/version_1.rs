@@ -13,6 +13,7 @@ use crate::source::{load_offline, schema};
 
 const FROZEN: &str = include_str!("../../../tests/fixtures/routing-v1/federation.yaml");
 
+const REMEMBER: &str = include_str!("../../../tests/fixtures/routing-v1/remember.yaml");
 const EJECT_AFTER: &str = include_str!("../../../tests/fixtures/routing-v1/eject_after.yaml");
 
 const REGIONS: &str = include_str!("../../../tests/fixtures/routing-v1/regions.yaml");
@@ -49,7 +50,10 @@ fn settings() {
     let times = [times.connect, times.list, times.control, times.invoke];
     assert_eq!(times, [3_000, 1_500, 30_000, 600_000].map(Duration::from_millis));
     let [interval, settle] = [10, 300].map(Duration::from_secs);
-    assert_eq!(config.sync, SyncSettings { interval, settle, prune: true });
+    let remember = Duration::from_hours(30 * 24);
+    assert_eq!(config.sync, SyncSettings { interval, settle, remember, prune: true });
+    let remembering = crate::source::load_offline(REMEMBER.as_bytes()).unwrap();
+    assert_eq!(remembering.sync.remember, Duration::from_hours(90 * 24));
 }
 
 #[test]
@@ -227,7 +231,7 @@ fn every_key_is_described_documented_and_frozen() {
         let is_documented =
             docs.contains(&format!("`{key}`")) || docs.contains(&format!(".{key}`"));
         assert!(is_documented, "the docs lack {key}");
-        let is_frozen = [FROZEN, EJECT_AFTER, REGIONS, ROLLOUTS, CALLS, ACCESS, TEAMS]
+        let is_frozen = [FROZEN, EJECT_AFTER, REGIONS, ROLLOUTS, CALLS, ACCESS, TEAMS, REMEMBER]
             .iter()
             .any(|file| file.contains(&format!("{key}:")));
         assert!(is_frozen, "freeze {key} in a fixture of its own");

@@ -114,6 +114,7 @@ fn sync(given: format::RawSync) -> SyncSettings {
     SyncSettings {
         interval: or(given.interval, default.interval),
         settle: or(given.settle, default.settle),
+        remember: given.remember.map_or(default.remember, |given| given.0),
         prune: given.prune.unwrap_or(default.prune),
     }
 }

@@ -53,6 +53,16 @@ impl Backend {
         store.namespaces = namespaces;
     }
 
+    /// Takes a backup of the cluster. Calling the result puts its functions and secrets back.
+    pub fn back_up(&self) -> impl FnOnce() {
+        let state = self.shared.state();
+        let saved = (state.store.functions.clone(), state.store.secrets.clone());
+        move || {
+            let store = &mut self.shared.state().store;
+            (store.functions, store.secrets) = saved;
+        }
+    }
+
     pub fn plant_secret(&self, namespace: &str, name: &str, value: &str) {
         self.shared.state().store.secrets.insert((namespace.into(), name.into()), value.into());
     }

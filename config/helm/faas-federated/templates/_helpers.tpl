@@ -27,3 +27,18 @@ labels:
 {{- define "faas-federated.usesApi" -}}
 {{- if or .Values.kubernetes.followConfigMap .Values.kubernetes.routeNamespaces }}true{{ end -}}
 {{- end }}
+
+{{- define "faas-federated.image" -}}
+{{- $repository := required "set image.repository: no image is published, so build one from the Dockerfile" .Values.image.repository -}}
+{{ $repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}
+{{- end }}
+
+{{/* The fields of a pod that say where it may run, and how it pulls. Each begins a new line. */}}
+{{- define "faas-federated.scheduling" -}}
+{{- $scheduling := pick .Values "priorityClassName" "nodeSelector" "tolerations" "affinity" }}
+{{- range $key, $value := set $scheduling "imagePullSecrets" .Values.image.pullSecrets }}
+{{- if $value }}
+{{ dict $key $value | toYaml }}
+{{- end }}
+{{- end }}
+{{- end }}

@@ -1,5 +1,4 @@
 {{- $name := include "faas-federated.name" . }}
-{{- $repository := required "set image.repository: no image is published, so build one from the Dockerfile" .Values.image.repository }}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -38,7 +37,7 @@ spec:
         {{- toYaml .Values.podSecurityContext | nindent 8 }}
       containers:
         - name: faas-federated
-          image: "{{ $repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}"
+          image: {{ include "faas-federated.image" . | quote }}
           imagePullPolicy: {{ .Values.image.pullPolicy }}
           args:
             - serve
@@ -102,9 +101,6 @@ spec:
             matchLabels:
               {{- include "faas-federated.selector" $ | nindent 14 }}
         {{- end }}
-      {{- $scheduling := pick .Values "priorityClassName" "nodeSelector" "tolerations" "affinity" }}
-      {{- range $key, $value := set $scheduling "imagePullSecrets" .Values.image.pullSecrets }}
-      {{- if $value }}
-      {{- dict $key $value | toYaml | nindent 6 }}
-      {{- end }}
+      {{- with include "faas-federated.scheduling" . }}
+      {{- . | indent 6 }}
       {{- end }}

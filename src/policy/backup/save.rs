@@ -1,0 +1,150 @@
+//! What a backup keeps of a function, and of the federation.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use jiff::Timestamp;
+
+use crate::config::{BackendName, Config, User};
+use crate::model::{
+    Backup, Evidence, Function, LeftOut, Mark, Omission, Revision, SavedFunction, SavedRelease,
+    SavedRevision, SavedSecret,
+};
+use crate::policy::marks::{self, Ledger};
+use crate::policy::placement::admit;
+use crate::policy::renames::FormerNames;
+use crate::policy::unreadable;
+
+/// The backup of all that `user` may write in the namespaces that `is_wanted` picks.
+pub fn export(
+    evidence: Evidence<'_>,
+    user: &User,
+    is_wanted: impl Fn(&str) -> bool,
+    now: Timestamp,
+) -> Backup {
+    let (snapshot, config) = (evidence.snapshot, evidence.config());
+    let is_included = |namespace: &str| user.has_namespace(namespace) && is_wanted(namespace);
+    let mut functions: Vec<&Arc<Function>> = snapshot.functions().collect();
+    functions.retain(|function| {
+        is_included(&function.id.namespace) && admit::may_write(user, config, function)
+    });
+    functions.sort_unstable_by_key(|function| &function.id);
+    let namespaces: Vec<&Arc<str>> =
+        snapshot.namespaces.iter().filter(|name| is_included(name)).collect();
+
+    let saved = functions.iter().map(|function| save(config, function));
+    Backup {
+        exported_at: now,
+        silent: silent_backends(evidence, user, &namespaces),
+        left_out: functions.iter().flat_map(|function| left_out(function)).collect(),
+        secrets: namespaces.iter().flat_map(|name| secrets(evidence, user, name)).collect(),
+        functions: saved.filter(|function| !function.revisions.is_empty()).collect(),
+    }
+}
+
+/// The function's revisions that have a deploy request, and its releases.
+pub(super) fn save(config: &Config, function: &Function) -> SavedFunction {
+    let revisions =
+        function.revisions.iter().filter_map(|revision| save_revision(config, revision));
+    SavedFunction {
+        namespace: function.id.namespace.clone(),
+        name: function.id.name.clone(),
+        revisions: revisions.collect(),
+        releases: releases(function),
+    }
+}
+
+fn save_revision(config: &Config, revision: &Revision) -> Option<SavedRevision> {
+    let stamp = revision.stamp().filter(|stamp| stamp.outer.is_none())?;
+    let mut request = stamp.deployment()?;
+    request.constraints.extend(stamp.constraints.iter().cloned());
+    // If the former names are ambiguous the keys stay, and a restore says which backends lack values.
+    let _ = FormerNames::of(config, stamp, revision.own_instances()).update_request(&mut request);
+
+    // After a rename or a move, the stamp may not name the backends that serve.
+    let mut backends: Vec<BackendName> = stamp.backends.clone();
+    for target in revision.targets() {
+        if !backends.contains(target.instance.backend()) {
+            backends.push(target.instance.backend().clone());
+        }
+    }
+    Some(SavedRevision {
+        revision: stamp.revision.clone(),
+        role: revision.role.into(),
+        owner: stamp.owner.clone(),
+        grant: stamp.grant.clone(),
+        generation: stamp.rank.generation,
+        restamps: stamp.rank.restamps,
+        backends,
+        origin: stamp.origin.clone(),
+        trial: stamp.trial,
+        request,
+    })
+}
+
+/// The marks that bear on the roles. A release counts even after its revision has gone.
+fn releases(function: &Function) -> Vec<SavedRelease> {
+    let ledger = Ledger::of(function);
+    let bears_on_roles = |mark: &&Mark| {
+        let mut backends = function.slots().flat_map(marks::backends_of);
+        match ledger.revision_of(mark) {
+            Some(revision) if marks::is_release_of(mark, revision) => true,
+            _ => mark.makes_current() && backends.any(|backend| mark.reaches(backend)),
+        }
+    };
+    let saved = |mark: &Mark| {
+        let (slot, step) = (mark.slot()?.clone(), mark.release_step()?);
+        Some(SavedRelease { slot, step, generation: mark.generation })
+    };
+    let all = function.marks.iter().map(|known| &known.mark);
+    let in_force = all.filter(|mark| ledger.replacement(mark).is_none()).filter(bears_on_roles);
+    in_force.filter_map(saved).collect()
+}
+
+fn left_out(function: &Function) -> impl Iterator<Item = LeftOut> {
+    let is_locked = unreadable::lock_cause(function).is_some();
+    function.revisions.iter().filter_map(move |revision| {
+        let hides_a_deploy = revision.instances.iter().any(|copy| copy.instance.is_unreadable());
+        let cause = match revision.stamp() {
+            _ if is_locked && hides_a_deploy => Omission::Unreadable,
+            Some(stamp) if stamp.outer.is_some() => Omission::Outer,
+            _ if !revision.newest.is_sealed() => Omission::Unsealed,
+            _ => return None,
+        };
+        let (namespace, name) = (function.id.namespace.clone(), function.id.name.clone());
+        Some(LeftOut { namespace, name, revision: revision.tag.clone(), cause })
+    })
+}
+
+/// A backend whose marks cannot be read counts too, since one of them may be a rollback.
+fn silent_backends(
+    evidence: Evidence<'_>,
+    user: &User,
+    namespaces: &[&Arc<str>],
+) -> Vec<BackendName> {
+    let is_silent = |backend: &str| {
+        let is_silent_in = |namespace: &&Arc<str>| {
+            evidence.is_silent(backend, namespace)
+                || !evidence.secrets(backend, namespace).is_current()
+        };
+        !evidence.layout(backend).is_current() || namespaces.iter().any(is_silent_in)
+    };
+    let names = evidence.config().backends.iter().map(|backend| &backend.name);
+    names.filter(|name| user.has_backend(name) && is_silent(name)).cloned().collect()
+}
+
+fn secrets(evidence: Evidence<'_>, user: &User, namespace: &Arc<str>) -> Vec<SavedSecret> {
+    let mut holders: BTreeMap<String, BTreeSet<BackendName>> = BTreeMap::new();
+    let stores = evidence.secret_stores(namespace);
+    for store in stores.iter().filter(|store| user.has_backend(&store.at.backend)) {
+        for name in &store.names.listed {
+            holders.entry(name.clone()).or_default().insert(store.at.backend.clone());
+        }
+    }
+    let saved = |(name, backends): (String, BTreeSet<BackendName>)| SavedSecret {
+        namespace: namespace.clone(),
+        name,
+        backends: backends.into_iter().collect(),
+    };
+    holders.into_iter().map(saved).collect()
+}

@@ -1,0 +1,157 @@
+//! A backend that has a new name and the same URL keeps its copies, its marks and its calls.
+//!
+//! Two routing files show a rename exactly: see [`Renames`]. Afterwards only the stamps show it, so
+//! a federator that starts later goes by [`FormerNames`].
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use crate::config::{BackendConfig, BackendName, Config};
+use crate::model::{Instance, Stamp};
+use crate::openfaas::name::listed;
+use crate::openfaas::{Deployment, TextMap, annotation};
+use crate::policy::annotations::{gateway_paths, split_path};
+
+/// The backends that one routing file calls by other names than the file before it did.
+#[derive(Debug, Default)]
+pub struct Renames(BTreeMap<BackendName, BackendName>);
+
+impl Renames {
+    /// A rename is a name that goes and a name that comes, where both have the same URL.
+    pub fn between(before: &Config, after: &Config) -> Self {
+        let only_in = |config: &'_ Config, other: &Config| -> Vec<Arc<BackendConfig>> {
+            let all = config.backends.iter();
+            all.filter(|backend| other.backend(&backend.name).is_none()).cloned().collect()
+        };
+        let mut added = only_in(after, before);
+        let mut renames = BTreeMap::new();
+        for dropped in only_in(before, after) {
+            if let Some(position) = added.iter().position(|backend| backend.url == dropped.url) {
+                renames.insert(dropped.name.clone(), added.remove(position).name.clone());
+            }
+        }
+        Self(renames)
+    }
+
+    /// Each former name, with the new one.
+    pub fn iter(&self) -> impl Iterator<Item = (&BackendName, &BackendName)> {
+        self.0.iter()
+    }
+
+    /// What the later file calls a backend of the earlier file.
+    pub fn new_name<'a>(&'a self, name: &'a BackendName) -> &'a BackendName {
+        self.0.get(name).unwrap_or(name)
+    }
+
+    /// What the earlier file calls a backend of the later file.
+    pub fn old_name<'a>(&'a self, name: &'a BackendName) -> &'a BackendName {
+        self.iter().find(|(_, new)| *new == name).map_or(name, |(old, _)| old)
+    }
+}
+
+/// What one deploy's stamps show of renames. A copy lies on a backend that its stamp does not name,
+/// and the stamp names a backend that the routing file lacks: the two are taken to be the same.
+#[derive(Debug, Default)]
+pub struct FormerNames {
+    /// The names in the stamp that the routing file lacks. Empty if no holder was renamed.
+    lapsed: Vec<BackendName>,
+    /// The holders that were renamed.
+    pub renamed: Vec<BackendName>,
+}
+
+/// A request has values for former names, and nothing shows which backend had which name.
+#[derive(Debug, thiserror::Error)]
+#[error(
+    "its `KEY@BACKEND` values name some of {0}, and it is not known which of those names is which \
+     backend now; deploy it again"
+)]
+pub struct AmbiguousNames(String);
+
+impl FormerNames {
+    /// `copies` are those in the stamp's slot.
+    pub fn of<'a>(
+        config: &Config,
+        stamp: &Stamp,
+        copies: impl Iterator<Item = &'a Arc<Instance>>,
+    ) -> Self {
+        let lapsed = stamp.backends.iter().filter(|name| config.backend(name).is_none());
+        let lapsed: Vec<BackendName> = lapsed.cloned().collect();
+        if lapsed.is_empty() {
+            return Self::default();
+        }
+        let is_renamed = |copy: &&Arc<Instance>| {
+            let has_former_name = |own: &Arc<Stamp>| {
+                !own.backends.contains(copy.backend())
+                    && own.backends.iter().any(|name| lapsed.contains(name))
+            };
+            copy.is_sealed()
+                && !stamp.backends.contains(copy.backend())
+                && copy.stamp().is_some_and(has_former_name)
+        };
+        let renamed: Vec<BackendName> =
+            copies.filter(is_renamed).map(|copy| copy.backend().clone()).collect();
+        if renamed.is_empty() { Self::default() } else { Self { lapsed, renamed } }
+    }
+
+    /// Has the gateway annotation name the renamed backends where it gave their former names.
+    pub fn update_annotations(&self, annotations: &mut TextMap) {
+        if !gateway_paths(annotations).any(|path| self.is_lapsed(path)) {
+            return;
+        }
+        let mut paths: Vec<String> = Vec::new();
+        for path in gateway_paths(annotations) {
+            if self.is_lapsed(path) {
+                paths.extend(self.renamed.iter().map(|name| with_backend(path, name)));
+            } else {
+                paths.push(path.to_owned());
+            }
+        }
+        annotations.insert(annotation::GATEWAY.to_owned(), paths.join(","));
+    }
+
+    /// Puts the new names in the gateway annotation, and in each `KEY@BACKEND`. After an error, the
+    /// keys are as they were.
+    pub fn update_request(&self, request: &mut Deployment) -> Result<(), AmbiguousNames> {
+        self.update_annotations(&mut request.annotations);
+        self.update_keys(&mut request.env_vars)?;
+        self.update_keys(&mut request.labels)
+    }
+
+    fn update_keys(&self, values: &mut TextMap) -> Result<(), AmbiguousNames> {
+        let has_former_name =
+            |key: &String| key.split_once('@').is_some_and(|(_, path)| self.is_lapsed(path));
+        if !values.keys().any(has_former_name) {
+            return Ok(());
+        }
+        let ([_], [new_name]) = (&self.lapsed[..], &self.renamed[..]) else {
+            return Err(AmbiguousNames(listed(&self.lapsed)));
+        };
+        let outdated: TextMap = values.extract_if(.., |key, _| has_former_name(key)).collect();
+        for (key, value) in outdated {
+            if let Some((plain, path)) = key.split_once('@') {
+                values.insert(format!("{plain}@{}", with_backend(path, new_name)), value);
+            }
+        }
+        Ok(())
+    }
+
+    fn is_lapsed(&self, path: &str) -> bool {
+        self.lapsed.iter().any(|name| name.eq_ignore_ascii_case(split_path(path).0))
+    }
+}
+
+/// Whether a request's gateway annotation, or a `KEY@BACKEND`, names this backend.
+pub fn names_backend(request: &Deployment, backend: &str) -> bool {
+    let keys = request.env_vars.keys().chain(request.labels.keys());
+    let suffixes = keys.filter_map(|key| Some(key.split_once('@')?.1));
+    let mut paths = gateway_paths(&request.annotations).chain(suffixes);
+    paths.any(|path| split_path(path).0.eq_ignore_ascii_case(backend))
+}
+
+/// The path with another first backend: `eu/paris` and `europe` give `europe/paris`.
+fn with_backend(path: &str, backend: &str) -> String {
+    match split_path(path) {
+        (_, Some(below)) => format!("{backend}/{below}"),
+        (_, None) => backend.to_owned(),
+    }
+}
