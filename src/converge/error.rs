@@ -9,10 +9,9 @@ use crate::openfaas::FunctionId;
 use crate::openfaas::name::quoted;
 use crate::openfaas::refusal::Refusal;
 use crate::policy::backup::RestoreError;
-use crate::policy::converge::removal;
+use crate::policy::converge::{RewriteError, removal};
 use crate::policy::placement;
 use crate::policy::placement::namespace::NamespaceError;
-use crate::policy::renames::AmbiguousNames;
 use crate::policy::revisions::release::ReleaseError;
 
 /// Why a user's deploy, removal, release or restore failed. The user sees its text, and `api/error.rs` gives
@@ -60,8 +59,8 @@ pub enum RepairError {
     #[error(transparent)]
     Write(#[from] WriteError),
     #[error(transparent)]
-    Renamed(#[from] AmbiguousNames),
-    #[error("what it was planned for has gone, or its stamp holds no request")]
+    Rewrite(#[from] RewriteError),
+    #[error("what it was planned for has gone")]
     Baseless,
     #[error("other copies have taken the room")]
     Crowded,

@@ -66,7 +66,7 @@ pub struct SavedFunction {
     pub releases: Vec<SavedRelease>,
 }
 
-/// One revision's last deploy. The fields are those of its [`Stamp`](super::Stamp), but for `role`.
+/// One revision's last deploy. The fields without a comment are those of its [`Stamp`](super::Stamp).
 #[derive(Clone, Serialize, Deserialize)]
 pub struct SavedRevision {
     pub revision: Option<Arc<str>>,
@@ -77,6 +77,7 @@ pub struct SavedRevision {
     #[serde(with = "generation_as_text")]
     pub generation: Generation,
     pub restamps: u32,
+    /// Where the routing file wanted it or, if nowhere, where it ran.
     pub backends: Vec<BackendName>,
     pub origin: Origin,
     pub trial: Option<TrialKind>,

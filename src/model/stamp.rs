@@ -95,6 +95,9 @@ pub struct Overridden {
     /// A digest of the backend's `overrides`, as far as they applied. Empty if none did.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub digest: String,
+    /// The name that chose this copy's `KEY@BACKEND` values. Empty if the request has no such key.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub backend: String,
     /// The image as it was deployed.
     pub image: String,
     /// The deployed value of each label that was replaced. `None` for a label that was added.

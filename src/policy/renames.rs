@@ -57,6 +57,8 @@ pub struct FormerNames {
     lapsed: Vec<BackendName>,
     /// The holders that were renamed.
     pub renamed: Vec<BackendName>,
+    /// The new name for each of the `lapsed` ones, as far as that is known.
+    new_names: BTreeMap<BackendName, BackendName>,
 }
 
 /// A request has values for former names, and nothing shows which backend had which name.
@@ -82,62 +84,95 @@ impl FormerNames {
         let is_renamed = |copy: &&Arc<Instance>| {
             let has_former_name = |own: &Arc<Stamp>| {
                 !own.backends.contains(copy.backend())
-                    && own.backends.iter().any(|name| lapsed.contains(name))
+                    && own.backends.iter().any(|name| config.backend(name).is_none())
             };
             copy.is_sealed()
                 && !stamp.backends.contains(copy.backend())
                 && copy.stamp().is_some_and(has_former_name)
         };
-        let renamed: Vec<BackendName> =
-            copies.filter(is_renamed).map(|copy| copy.backend().clone()).collect();
-        if renamed.is_empty() { Self::default() } else { Self { lapsed, renamed } }
+        let renamed: Vec<&Arc<Instance>> = copies.filter(is_renamed).collect();
+        if renamed.is_empty() {
+            return Self::default();
+        }
+        let new_names = pair(&lapsed, &renamed);
+        Self {
+            lapsed,
+            renamed: renamed.iter().map(|copy| copy.backend().clone()).collect(),
+            new_names,
+        }
     }
 
     /// Has the gateway annotation name the renamed backends where it gave their former names.
     pub fn update_annotations(&self, annotations: &mut TextMap) {
-        if !gateway_paths(annotations).any(|path| self.is_lapsed(path)) {
+        if !gateway_paths(annotations).any(|path| self.lapsed_in(path).is_some()) {
             return;
         }
         let mut paths: Vec<String> = Vec::new();
         for path in gateway_paths(annotations) {
-            if self.is_lapsed(path) {
-                paths.extend(self.renamed.iter().map(|name| with_backend(path, name)));
-            } else {
-                paths.push(path.to_owned());
+            match self.lapsed_in(path).map(|lapsed| self.new_names.get(lapsed)) {
+                None => paths.push(path.to_owned()),
+                Some(Some(new_name)) => paths.push(with_backend(path, new_name)),
+                Some(None) => paths.extend(self.unpaired().map(|name| with_backend(path, name))),
             }
         }
         annotations.insert(annotation::GATEWAY.to_owned(), paths.join(","));
     }
 
     /// Puts the new names in the gateway annotation, and in each `KEY@BACKEND`. After an error, the
-    /// keys are as they were.
+    /// keys that it is about are as they were.
     pub fn update_request(&self, request: &mut Deployment) -> Result<(), AmbiguousNames> {
         self.update_annotations(&mut request.annotations);
-        self.update_keys(&mut request.env_vars)?;
-        self.update_keys(&mut request.labels)
+        let mut is_ambiguous = false;
+        for values in [&mut request.env_vars, &mut request.labels] {
+            let mut update = |(key, value): (String, String)| {
+                let new_key = self.new_key(&key);
+                is_ambiguous |= new_key.is_none();
+                (new_key.unwrap_or(key), value)
+            };
+            *values = std::mem::take(values).into_iter().map(&mut update).collect();
+        }
+        if is_ambiguous { Err(AmbiguousNames(listed(&self.lapsed))) } else { Ok(()) }
     }
 
-    fn update_keys(&self, values: &mut TextMap) -> Result<(), AmbiguousNames> {
-        let has_former_name =
-            |key: &String| key.split_once('@').is_some_and(|(_, path)| self.is_lapsed(path));
-        if !values.keys().any(has_former_name) {
-            return Ok(());
+    /// `None` if the key may be for a renamed backend, and nothing shows for which.
+    fn new_key(&self, key: &str) -> Option<String> {
+        let (plain, path) = key.split_once('@').unwrap_or((key, ""));
+        match self.lapsed_in(path).map(|lapsed| self.new_names.get(lapsed)) {
+            Some(Some(new_name)) => Some(format!("{plain}@{}", with_backend(path, new_name))),
+            Some(None) if self.unpaired().next().is_some() => None,
+            _ => Some(key.to_owned()),
         }
-        let ([_], [new_name]) = (&self.lapsed[..], &self.renamed[..]) else {
-            return Err(AmbiguousNames(listed(&self.lapsed)));
-        };
-        let outdated: TextMap = values.extract_if(.., |key, _| has_former_name(key)).collect();
-        for (key, value) in outdated {
-            if let Some((plain, path)) = key.split_once('@') {
-                values.insert(format!("{plain}@{}", with_backend(path, new_name)), value);
-            }
-        }
-        Ok(())
     }
 
-    fn is_lapsed(&self, path: &str) -> bool {
-        self.lapsed.iter().any(|name| name.eq_ignore_ascii_case(split_path(path).0))
+    /// The lapsed name that a path starts with.
+    fn lapsed_in(&self, path: &str) -> Option<&BackendName> {
+        self.lapsed.iter().find(|name| name.eq_ignore_ascii_case(split_path(path).0))
     }
+
+    /// The renamed backends whose former name is not known.
+    fn unpaired(&self) -> impl Iterator<Item = &BackendName> {
+        self.renamed.iter().filter(|name| !self.new_names.values().any(|paired| paired == *name))
+    }
+}
+
+/// Gives each lapsed name its copy's backend. A copy with `KEY@BACKEND` values says which name it
+/// was written for, and one name and one copy that are left over belong together.
+fn pair(lapsed: &[BackendName], renamed: &[&Arc<Instance>]) -> BTreeMap<BackendName, BackendName> {
+    let mut new_names = BTreeMap::new();
+    let mut unpaired: Vec<&BackendName> = Vec::new();
+    for copy in renamed {
+        let written_for = copy.stamp().and_then(|own| Some(&*own.overridden.as_ref()?.backend));
+        match lapsed.iter().find(|name| Some(&***name) == written_for) {
+            Some(name) => new_names.extend([(name.clone(), copy.backend().clone())]),
+            None => unpaired.push(copy.backend()),
+        }
+    }
+    let left: Vec<&BackendName> =
+        lapsed.iter().filter(|name| !new_names.contains_key(*name)).collect();
+    if let ([old_name], [new_name]) = (&left[..], &unpaired[..]) {
+        new_names.insert(BackendName::clone(old_name), BackendName::clone(new_name));
+    }
+    new_names
 }
 
 /// Whether a request's gateway annotation, or a `KEY@BACKEND`, names this backend.

@@ -6,7 +6,7 @@ use std::fmt::Debug;
 use tokio::time::Instant;
 
 use super::clusters::{Clusters, HOSTS, Place};
-use super::federator::{Federator, Routing};
+use super::federator::{Counted, Federator, Routing};
 use super::file::{FUNCTIONS, File};
 use crate::api::report::{Finding, FindingKind, Plan, RestoreBody, RestoreReport};
 use crate::config::{Config, Secret};
@@ -20,7 +20,7 @@ pub struct Scene {
 
 impl Scene {
     pub fn of(federator: &Federator, clusters: &Clusters) -> Self {
-        Self { copies: clusters.copies(), routing: federator.routing() }
+        Self { copies: clusters.copies(), routing: federator.routing(Counted::AllCopies) }
     }
 }
 
@@ -124,11 +124,15 @@ pub async fn fresh_start_agrees(
     epoch: Instant,
 ) -> Result<(), String> {
     let fresh = Federator::start(file.config(), &clusters.twins(), epoch).await;
-    same("a fresh federator differs", running.routing(), fresh.routing())
+    same(
+        "a fresh federator differs",
+        running.routing(Counted::AllCopies),
+        fresh.routing(Counted::AllCopies),
+    )
 }
 
-/// A backup, restored to empty backends under another key, gives the same routing. A function that
-/// has a revision with no backend is the exception: its restore must be refused for that revision.
+/// A backup, restored to empty backends under another key, gives the same routing as the
+/// wanted copies do. Only a function that has a revision with no backend may be refused.
 pub async fn restore_agrees(
     running: &Federator,
     file: &File,
@@ -152,7 +156,9 @@ pub async fn restore_agrees(
     }
     restored.settle().await?;
 
-    for ((function, was), is) in FUNCTIONS.iter().zip(running.routing()).zip(restored.routing()) {
+    let before = running.routing(Counted::WantedCopies);
+    let after = restored.routing(Counted::AllCopies);
+    for ((function, was), is) in FUNCTIONS.iter().zip(before).zip(after) {
         match refused.get(*function) {
             Some(_) if !was.homeless.is_empty() => {}
             Some(answer) => return Err(format!("the restore of {function} is refused: {answer}")),

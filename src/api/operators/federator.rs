@@ -17,8 +17,9 @@ use crate::api::{Api, ApiService, ApiSettings, Mode};
 use crate::config::Config;
 use crate::converge::Writer;
 use crate::inventory::{Inventory, Reloads, Tasks, View};
-use crate::model::{Function, Revision};
+use crate::model::{Evidence, Function, Revision};
 use crate::openfaas::STOCK_NAMESPACE;
+use crate::policy::converge::{self, PlanOptions};
 use crate::policy::routing::rank::CallOptions;
 use crate::policy::routing::resolve;
 
@@ -45,6 +46,13 @@ pub struct Routing {
     pub hosts: BTreeMap<String, BTreeMap<String, String>>,
     /// The revisions that the routing file leaves no backend. They stay where they are.
     pub homeless: BTreeSet<String>,
+}
+
+/// Which copies a [`Routing`] goes by. One beyond a route's `copies` takes calls until it is pruned.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Counted {
+    AllCopies,
+    WantedCopies,
 }
 
 impl Federator {
@@ -88,15 +96,15 @@ impl Federator {
     }
 
     /// For each of [`FUNCTIONS`].
-    pub fn routing(&self) -> [Routing; FUNCTIONS.len()] {
+    pub fn routing(&self, counted: Counted) -> [Routing; FUNCTIONS.len()] {
         let view = self.inventory.current();
         FUNCTIONS.map(|name| match view.snapshot.function(STOCK_NAMESPACE, name) {
-            Some(function) => self.routing_of(&view, function),
+            Some(function) => self.routing_of(&view, function, counted),
             None => Routing::default(),
         })
     }
 
-    fn routing_of(&self, view: &View, function: &Function) -> Routing {
+    fn routing_of(&self, view: &View, function: &Function, counted: Counted) -> Routing {
         let mut routing = Routing { is_private: function.is_private(), ..Routing::default() };
         for name in function.table.named.keys().map(AsRef::as_ref).chain(["current"]) {
             let Ok(split) = resolve::select(&view.snapshot, function, Some(name)) else { continue };
@@ -106,7 +114,12 @@ impl Federator {
             routing.splits.insert(name.to_owned(), split.sharers().map(share).collect());
         }
         for revision in &function.revisions {
-            routing.hosts.insert(revision.name().to_owned(), self.first_hosts(view, revision));
+            let evidence = Evidence::of(&view.snapshot);
+            let wanted = converge::wanted(evidence, revision, PlanOptions::default()).wanted;
+            let fence = Some(&wanted[..]).filter(|_| counted == Counted::WantedCopies);
+            let hosts =
+                self.first_hosts(view, revision, CallOptions { fence, ..CallOptions::default() });
+            routing.hosts.insert(revision.name().to_owned(), hosts);
             if revision.fence.backends.is_empty() {
                 routing.homeless.insert(revision.name().to_owned());
             }
@@ -115,11 +128,16 @@ impl Federator {
     }
 
     /// The copies that come first in a number of calls.
-    fn first_hosts(&self, view: &View, revision: &Revision) -> BTreeMap<String, String> {
+    fn first_hosts(
+        &self,
+        view: &View,
+        revision: &Revision,
+        options: CallOptions<'_>,
+    ) -> BTreeMap<String, String> {
         let (copies, mut random) = (self.clusters.copies(), fastrand::Rng::with_seed(1));
         let mut hosts = BTreeMap::new();
         for _ in 0..32 {
-            let ranking = view.rank(revision, CallOptions::default(), Instant::now(), &mut random);
+            let ranking = view.rank(revision, options, Instant::now(), &mut random);
             let Some((first, _)) = ranking.tries.first() else { continue };
             let copy = &first.instance;
             let host = view.config().backend(copy.backend()).unwrap().url.host_str().unwrap();

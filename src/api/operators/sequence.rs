@@ -6,7 +6,7 @@ use tokio::time::Instant;
 
 use super::checks::{self, Scene};
 use super::clusters::{Clusters, HOSTS};
-use super::federator::Federator;
+use super::federator::{Counted, Federator};
 use super::file::{FUNCTIONS, File, TAGS, some_backends};
 use crate::api::report::Plan;
 use crate::model::Evidence;
@@ -66,7 +66,7 @@ impl Sequence {
 
     fn known_revision(&mut self, function: &str) -> String {
         let index = FUNCTIONS.iter().position(|name| *name == function).unwrap();
-        let routing = &self.federator.routing()[index];
+        let routing = &self.federator.routing(Counted::AllCopies)[index];
         self.random.choice(routing.hosts.keys()).cloned().unwrap_or_default()
     }
 

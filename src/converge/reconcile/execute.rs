@@ -13,12 +13,11 @@ use crate::config::{BackendName, User};
 use crate::converge::error::{RepairError, WriteError};
 use crate::converge::stamped::StampedDeployment;
 use crate::inventory::Reading;
-use crate::model::{Function, Instance, Revision, Stamp};
+use crate::model::{Function, Instance, Revision};
 use crate::policy::converge::{
     self, Action, CopyWrite, PlanOptions, Repair, RepairKind, expiry, fragile, removal,
 };
 use crate::policy::placement::scale;
-use crate::policy::renames::FormerNames;
 
 const REPAIRS_PER_BACKEND: usize = 8;
 
@@ -161,23 +160,8 @@ impl Reconciler {
         write: &CopyWrite,
         mode: WriteMode,
     ) -> Result<(), RepairError> {
-        let stamp = source.stamp().ok_or(RepairError::Baseless)?;
-        let mut request = stamp.deployment().ok_or(RepairError::Baseless)?;
-        let revision = function.revision_in(&write.slot);
-        let copies = revision.into_iter().flat_map(|revision| revision.own_instances());
-        FormerNames::of(reading.config(), stamp, copies).update_request(&mut request)?;
-        let mut stamp = Stamp::clone(stamp);
-        let is_going_home = revision.is_some_and(|revision| revision.fence.homes.contains(backend));
-        if write.rank != stamp.rank && !is_going_home {
-            // The routing file has placed the function anew, so its earlier homes no longer count.
-            stamp.returns_to.clear();
-        }
-        stamp.rank = write.rank;
-        stamp.backends.clone_from(&write.backends);
-        let is_in_place = function.instance_on(backend, &write.slot).is_some_and(|copy| {
-            copy.would_be_updated_in_place(copy.generation() == source.generation())
-        });
-        stamp.in_place = Vec::from_iter(is_in_place.then(|| backend.clone()));
+        let (stamp, request) =
+            converge::rewrite(reading.config(), function, source, backend, write)?;
         let stamped = StampedDeployment::new(reading, &stamp, &request, slice::from_ref(backend))
             .map_err(WriteError::from)?;
         Ok(self.writer.put(reading, Some(function), backend, &stamped, mode).await?)

@@ -25,7 +25,7 @@ pub fn lost_with_backends(
     if !function.revisions.iter().any(has_lost_all) {
         return None;
     }
-    let mut saved = save(before.config(), function);
+    let mut saved = save(before, function);
     saved.revisions.retain(|revision| {
         let slot = tag::slot(&function.id.name, revision.revision.as_deref());
         function.revision_in(&slot).is_some_and(has_lost_all)

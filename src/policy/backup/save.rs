@@ -5,11 +5,12 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
-use crate::config::{BackendName, Config, User};
+use crate::config::{BackendName, User};
 use crate::model::{
     Backup, Evidence, Function, LeftOut, Mark, Omission, Revision, SavedFunction, SavedRelease,
     SavedRevision, SavedSecret,
 };
+use crate::policy::converge::{self, PlanOptions};
 use crate::policy::marks::{self, Ledger};
 use crate::policy::placement::admit;
 use crate::policy::renames::FormerNames;
@@ -32,7 +33,7 @@ pub fn export(
     let namespaces: Vec<&Arc<str>> =
         snapshot.namespaces.iter().filter(|name| is_included(name)).collect();
 
-    let saved = functions.iter().map(|function| save(config, function));
+    let saved = functions.iter().map(|function| save(evidence, function));
     Backup {
         exported_at: now,
         silent: silent_backends(evidence, user, &namespaces),
@@ -43,30 +44,37 @@ pub fn export(
 }
 
 /// The function's revisions that have a deploy request, and its releases.
-pub(super) fn save(config: &Config, function: &Function) -> SavedFunction {
-    let revisions =
-        function.revisions.iter().filter_map(|revision| save_revision(config, revision));
+pub(super) fn save(evidence: Evidence<'_>, function: &Function) -> SavedFunction {
+    let revisions = function.revisions.iter().filter_map(|one| save_revision(evidence, one));
+    let mut revisions: Vec<SavedRevision> = revisions.collect();
+    // No revision here intrudes on an earlier one. Its grant must say so by the backends' present names.
+    let mut earlier_backends: BTreeSet<BackendName> = BTreeSet::new();
+    for revision in revisions.iter_mut().rev() {
+        if let Some(granted) = &mut revision.grant {
+            *granted = Vec::from_iter(&earlier_backends | &granted.drain(..).collect());
+        }
+        earlier_backends.extend(revision.backends.iter().cloned());
+    }
     SavedFunction {
         namespace: function.id.namespace.clone(),
         name: function.id.name.clone(),
-        revisions: revisions.collect(),
+        revisions,
         releases: releases(function),
     }
 }
 
-fn save_revision(config: &Config, revision: &Revision) -> Option<SavedRevision> {
+fn save_revision(evidence: Evidence<'_>, revision: &Revision) -> Option<SavedRevision> {
     let stamp = revision.stamp().filter(|stamp| stamp.outer.is_none())?;
     let mut request = stamp.deployment()?;
     request.constraints.extend(stamp.constraints.iter().cloned());
     // If the former names are ambiguous the keys stay, and a restore says which backends lack values.
-    let _ = FormerNames::of(config, stamp, revision.own_instances()).update_request(&mut request);
+    let former_names = FormerNames::of(evidence.config(), stamp, revision.own_instances());
+    let _ = former_names.update_request(&mut request);
 
-    // After a rename or a move, the stamp may not name the backends that serve.
-    let mut backends: Vec<BackendName> = stamp.backends.clone();
-    for target in revision.targets() {
-        if !backends.contains(target.instance.backend()) {
-            backends.push(target.instance.backend().clone());
-        }
+    // After a rename or an edit of its route, the stamp may not name the backends that it belongs on.
+    let mut backends = converge::wanted(evidence, revision, PlanOptions::default()).wanted;
+    if backends.is_empty() {
+        backends.extend(revision.newest_copies().map(|copy| copy.instance.backend().clone()));
     }
     Some(SavedRevision {
         revision: stamp.revision.clone(),

@@ -10,6 +10,7 @@
 //! | `planner` | The inputs that those steps share |
 //! | `drift`, `repair` | What a plan is made of |
 //! | `copies` | The step that creates, updates and deletes a revision's copies |
+//! | `rewrite` | The stamp and the request that such a repair writes |
 //! | `contents` | The steps for changed overrides and edited images |
 //! | `lifetime` | The steps for removed copies and expired revisions |
 //! | `expiry` | The tombstone that expired revisions share |
@@ -36,6 +37,7 @@ mod planner;
 pub mod removal;
 mod repair;
 mod retention;
+mod rewrite;
 pub mod second_look;
 pub mod secrets;
 #[cfg(test)]
@@ -48,3 +50,4 @@ pub use plan::plan;
 pub use planner::PlanOptions;
 pub use repair::{Action, CopyWrite, Repair, RepairKind};
 pub use retention::Horizons;
+pub use rewrite::{RewriteError, rewrite};

@@ -62,7 +62,8 @@ pub fn for_backend(deployed: &Deployment, backend: &BackendConfig) -> Option<Bac
     let overrides = &backend.overrides;
     let digest = digest_of(overrides, &deployed.image);
     let mut keys = deployed.env_vars.keys().chain(deployed.labels.keys());
-    if digest.is_empty() && !keys.any(|key| split(key).is_some()) {
+    let has_suffixed_keys = keys.any(|key| split(key).is_some());
+    if digest.is_empty() && !has_suffixed_keys {
         return None;
     }
     let request = Deployment {
@@ -81,6 +82,9 @@ pub fn for_backend(deployed: &Deployment, backend: &BackendConfig) -> Option<Bac
     differences.extend(env.keys().map(|key| format!("env {key}")));
     let mut overridden =
         Overridden { digest, image: deployed.image.clone(), ..Overridden::default() };
+    if has_suffixed_keys {
+        overridden.backend = backend.name.to_string();
+    }
     for (key, value) in &request.labels {
         let as_deployed = deployed.labels.get(key);
         if as_deployed != Some(value) {

@@ -7,10 +7,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use crate::config::BackendName;
-use crate::model::{
-    Evidence, Function, Instance, InstanceStatus, Observations, Revision, Stamp, StampState,
-};
-use crate::policy::converge::{self, Action, Drift, PlanOptions};
+use crate::model::{Evidence, Function, Instance, Observations, Revision, Stamp, StampState};
+use crate::openfaas::Deployment;
+use crate::policy::converge::{self, Action, Drift, PlanOptions, Repair};
 use crate::policy::derive::{Memory, derive};
 use crate::policy::placement::place::UsageTable;
 
@@ -40,9 +39,14 @@ impl Outlook {
         for _ in 0..MAX_ROUNDS {
             let Some(function) = derive(evidence, observations.clone(), memory) else { break };
             observations.decided = function.marks.iter().map(|known| known.mark.clone()).collect();
-            let mut has_changed = outlook.expire(evidence, &function, &mut observations);
+            let options = PlanOptions { usage: Some(usage), ..PlanOptions::default() };
+            let drift = converge::plan(evidence, &function, options);
+            let mut has_changed = outlook.expire(&drift, &mut observations);
             for revision in &function.revisions {
-                has_changed |= outlook.make_copies(evidence, revision, &mut observations, usage);
+                for copy in outlook.new_copies(evidence, &function, revision, &drift, usage) {
+                    observations.put(copy);
+                    has_changed = true;
+                }
             }
             // Make before break: pruning waits for the new copies.
             if !has_changed && evidence.config().sync.prune {
@@ -64,17 +68,11 @@ impl Outlook {
         self.wanted.get(slot).map_or(&[], Vec::as_slice)
     }
 
-    /// Each step returns whether it has changed the observations.
-    fn expire(
-        &mut self,
-        evidence: Evidence<'_>,
-        function: &Function,
-        observations: &mut Observations,
-    ) -> bool {
+    /// Returns whether any revision has expired.
+    fn expire(&mut self, all_drift: &[Drift], observations: &mut Observations) -> bool {
         let count = self.expired.len();
-        for drift in converge::plan(evidence, function, PlanOptions::default()) {
-            if let Some(Action::Expire { slot, .. }) = drift.repair.as_ref().map(|one| &one.action)
-            {
+        for drift in all_drift {
+            if let Some(Repair { action: Action::Expire { slot, .. }, .. }) = &drift.repair {
                 observations.remove(|copy| copy.name == *slot);
                 self.expired.insert(slot.clone(), drift.clone());
             }
@@ -82,36 +80,43 @@ impl Outlook {
         self.expired.len() > count
     }
 
-    fn make_copies(
+    /// The copies that the repairs in `drift` write for one revision. It takes no account of the
+    /// repairs having to wait for a backend.
+    fn new_copies(
         &mut self,
         evidence: Evidence<'_>,
+        function: &Function,
         revision: &Revision,
-        observations: &mut Observations,
+        drift: &[Drift],
         usage: &mut UsageTable,
-    ) -> bool {
-        let slot = &revision.newest.name;
+    ) -> Vec<Instance> {
+        let (slot, source) = (&revision.newest.name, &revision.newest);
         if self.expired.contains_key(slot) {
-            return false;
+            return Vec::new();
         }
+        // The revisions before this one may have taken the room that its repair was planned with.
         let options = PlanOptions { usage: Some(usage), ..PlanOptions::default() };
         let wanted = converge::wanted(evidence, revision, options).wanted;
-        let mut has_changed = false;
-        for backend in &wanted {
-            let status = revision.on(backend).map(|copy| copy.status);
-            let lacks_deploy = matches!(status, None | Some(InstanceStatus::Old));
-            let Some(copy) = copy_on(&revision.newest, backend).filter(|_| lacks_deploy) else {
+        let mut copies = Vec::new();
+        for Repair { action, backend } in drift.iter().filter_map(|drift| drift.repair.as_ref()) {
+            let (Action::Create(write) | Action::Update(write) | Action::Restamp(write)) = action
+            else {
                 continue;
             };
-            if let (None, Some(usage)) = (status, usage.get_mut(backend)) {
+            if write.slot != *slot || !wanted.contains(backend) {
+                continue;
+            }
+            let written = converge::rewrite(evidence.config(), function, source, backend, write);
+            copies.extend(written.ok().and_then(|written| copy_on(backend, source, written)));
+            if let (Action::Create(_), Some(usage)) = (action, usage.get_mut(backend)) {
                 usage.add(revision.input.memory);
             }
-            observations.put(copy);
-            has_changed = true;
         }
         self.wanted.insert(slot.clone(), wanted);
-        has_changed
+        copies
     }
 
+    /// Returns whether any copy has gone.
     fn prune(&mut self, function: &Function, observations: &mut Observations) -> bool {
         let count = self.pruned.len();
         for revision in function.revisions.iter().filter(|revision| revision.newest.is_sealed()) {
@@ -128,14 +133,14 @@ impl Outlook {
     }
 }
 
-/// The copy that a repair would make of `source`. `None` unless the source's stamp is sealed.
-fn copy_on(source: &Instance, backend: &BackendName) -> Option<Instance> {
-    let StampState::Sealed { stamp, key } = &source.stamp_state else { return None };
-    let mut stamp = Stamp::clone(stamp);
-    if !stamp.backends.contains(backend) {
-        stamp.backends.push(backend.clone());
-    }
+/// The copy that a backend would list, once it has been sent this stamp and request.
+fn copy_on(
+    backend: &BackendName,
+    source: &Instance,
+    (stamp, request): (Stamp, Deployment),
+) -> Option<Instance> {
+    let stamp = Stamp { request: serde_json::value::to_raw_value(&request).ok(), ..stamp };
     let mut copy = source.on_renamed(backend);
-    copy.stamp_state = StampState::Sealed { stamp: stamp.into(), key: *key };
+    copy.stamp_state = StampState::Sealed { stamp: stamp.into(), key: source.key()? };
     Some(copy)
 }
