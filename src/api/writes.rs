@@ -67,6 +67,12 @@ impl Api {
         let named = context.function(&request.function_name, &request.namespace)?;
         audit.target(&named.id.name);
         audit.namespace(&named.id.namespace);
-        Ok(self.writer.remove(&context.user, &named.id, named.gave_namespace).await?)
+        let (user, id) = (&context.user, &named.id);
+        // A lost function has no backend that could show it to be within a limited grant.
+        let is_lost = user.backends.is_none() && self.reconciler.is_lost(id);
+        if is_lost && context.view.snapshot.function(&id.namespace, &id.name).is_none() {
+            return Ok(self.writer.remove_lost(user, id).await?);
+        }
+        Ok(self.writer.remove(user, id, named.gave_namespace).await?)
     }
 }

@@ -40,7 +40,7 @@ pub enum WriteError {
     Release(#[from] ReleaseError),
     #[error(transparent)]
     Restore(#[from] RestoreError),
-    #[error("nothing was released: no backend of {0} that can keep a mark is answering")]
+    #[error("nothing was written: no backend of {0} that can keep a mark is answering")]
     NoMarkStore(FunctionId),
     #[error(
         "{0} is not private for certain until every backend that holds it has this deploy. Deploy \

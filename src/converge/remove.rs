@@ -62,6 +62,18 @@ impl Writer {
         Ok(Written { revision, ..written })
     }
 
+    /// Removes a function that went with a dropped backend, and runs nowhere. Its tombstone tells
+    /// every federator to stop deploying it again.
+    pub async fn remove_lost(&self, user: &User, id: &FunctionId) -> Result<Written, WriteError> {
+        let _lock = self.locks.lock(id).await;
+        let reading = self.read(&ReadScope::function(id, None, None, false)).await;
+        let known = reading.snapshot.entry(id).map(AsRef::as_ref);
+        let generation =
+            admit::next_generation(known, self.inventory.now_millis(), fastrand::u32(..));
+        let removal = removal::of_absent(reading.evidence(), user, id);
+        self.execute_removal(&reading, &removal, removal.tombstones(generation)).await
+    }
+
     /// Stores the tombstones, and deletes the copies.
     pub(super) async fn execute_removal(
         &self,

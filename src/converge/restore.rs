@@ -10,13 +10,12 @@ use crate::inventory::{ReadScope, Reading};
 use crate::model::{BackendNamespace, Mark};
 use crate::openfaas::FunctionId;
 use crate::policy::backup::{self, Redeploy, Restoration, RestorePlan, Skip};
+use crate::policy::placement::place::usage_of;
 
 /// What came of one function's restore.
-#[derive(Default)]
 pub struct Restored {
-    /// How many marks of releases were stored.
-    pub releases: usize,
-    /// Each revision that was to be deployed. The list ends with an essential one that has failed.
+    pub has_recorded_releases: bool,
+    /// Each revision that was to be deployed. If an essential one fails, the list ends there.
     pub deploys: Vec<Redeployed>,
     pub skipped: Vec<(Option<Arc<str>>, Skip)>,
 }
@@ -38,41 +37,37 @@ impl Writer {
         let known = self.inventory.current().snapshot.entry(&id).cloned();
         let reading = self.read(&ReadScope::function(&id, known.as_deref(), None, false)).await;
         refuse_unknown_routes(reading.config(), &id.namespace)?;
-        let RestorePlan { marks, deploys, skipped } =
-            backup::plan(reading.evidence(), restoration, self.inventory.now_millis())?;
-
+        let plan = backup::plan(reading.evidence(), restoration, self.inventory.now_millis())?;
         // A refusal that can be foreseen comes before the first write.
-        let mut backends: Vec<BackendName> = Vec::new();
-        for deploy in &deploys {
-            match deploy.foresee(reading.evidence(), admin) {
-                Ok(wanted) => backends.extend(wanted),
-                Err(refusal) if deploy.is_essential => return Err(refusal.into()),
-                Err(_) => {}
-            }
-        }
+        let foreseen = plan.foresee(reading.evidence(), admin, &mut usage_of(&reading.snapshot))?;
+        let RestorePlan { marks, deploys, skipped } = plan;
+
+        let mut backends: Vec<BackendName> = foreseen.into_iter().flatten().flatten().collect();
         let holders = reading.snapshot.entry(&id).into_iter().flat_map(|live| live.instances());
         backends.extend(holders.map(|copy| copy.backend().clone()));
         self.restore_marks(&reading, admin, &id, &backends, &marks).await?;
 
-        let mut restored = Restored { releases: marks.len(), deploys: Vec::new(), skipped };
-        let mut to_look_at: Vec<(StampedDeployment, Vec<BackendName>)> = Vec::new();
+        let mut results = Vec::new();
         for deploy in deploys {
             let Some(result) = self.redeploy(admin, &deploy).await.transpose() else { continue };
             let must_stop = deploy.is_essential && result.is_err();
-            let result = result.map(|(stamped, written)| {
-                to_look_at.push((stamped, written.backends.clone()));
-                written
-            });
-            restored.deploys.push(Redeployed { revision: deploy.revision().cloned(), result });
+            results.push((deploy.revision().cloned(), result));
             if must_stop {
                 break;
             }
         }
         drop(lock);
-        for (stamped, backends) in to_look_at {
-            self.second_look(admin, stamped, backends, false).await?;
+
+        let mut deploys = Vec::new();
+        for (revision, result) in results {
+            let looked = async {
+                let (stamped, written) = result?;
+                self.second_look(admin, stamped, written.backends.clone(), false).await?;
+                Ok(written)
+            };
+            deploys.push(Redeployed { revision, result: looked.await });
         }
-        Ok(restored)
+        Ok(Restored { has_recorded_releases: !marks.is_empty(), deploys, skipped })
     }
 
     /// Stores the marks on `backends` or, if none of those keeps marks, on all that do.

@@ -217,13 +217,13 @@ impl NamespaceCache {
     }
 
     /// What this cache shows, as the listing of a backend that has been given this name.
-    pub fn on_renamed(&self, backend: &BackendName) -> Self {
+    pub fn on_backend(&self, backend: &BackendName) -> Self {
         let shown = self.names().filter_map(|name| self.shown(name, None));
-        let listed = shown.map(|copy| (copy.name.clone(), Arc::new(copy.on_renamed(backend))));
+        let listed = shown.map(|copy| (copy.name.clone(), Arc::new(copy.on_backend(backend))));
         Self {
             listed: Arc::new(listed.collect()),
             secrets: self.secrets.clone(),
-            marks: self.marks().iter().map(|stored| stored.on_renamed(backend)).collect(),
+            marks: self.marks().iter().map(|stored| stored.on_backend(backend)).collect(),
             ..Self::default()
         }
     }

@@ -260,7 +260,7 @@ impl FunctionIndex {
         }
         let own_caches = self.caches.iter().filter(|(at, _)| at.backend == *old_name);
         let renamed: Vec<(BackendNamespace, NamespaceCache)> = own_caches
-            .map(|(at, cache)| (at.on_renamed(new_name), cache.on_renamed(new_name)))
+            .map(|(at, cache)| (at.on_backend(new_name), cache.on_backend(new_name)))
             .collect();
         for (location, cache) in renamed {
             let names: Vec<Arc<str>> = cache.names().cloned().collect();

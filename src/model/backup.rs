@@ -3,6 +3,8 @@
 //! This is a stored format, which `docs/formats.md` describes. The fields' names are stored, and a
 //! new field needs a default, so that earlier backups still open.
 
+use std::cmp::Reverse;
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use jiff::Timestamp;
@@ -10,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Generation, Origin, ReleaseStep, RoleName, TrialKind};
 use crate::config::BackendName;
-use crate::openfaas::{Deployment, FunctionId};
+use crate::openfaas::{Deployment, FunctionId, TextMap};
 
 /// What `export` writes and `restore` reads. `backup_file.rs` adds the version and the checksum.
 ///
@@ -21,6 +23,8 @@ pub struct Backup {
     /// The backends that did not answer. What only they hold may be missing, or out of date.
     pub silent: Vec<BackendName>,
     pub left_out: Vec<LeftOut>,
+    /// The functions that users have removed, as `NAME.NAMESPACE`, while their tombstones stand.
+    pub removed: BTreeSet<String>,
     pub secrets: Vec<SavedSecret>,
     pub functions: Vec<SavedFunction>,
 }
@@ -40,7 +44,9 @@ pub struct LeftOut {
 )]
 #[serde(rename_all = "kebab-case")]
 pub enum Omission {
-    #[strum(to_string = "no sealed stamp holds its request; adopt it, or deploy it again")]
+    #[strum(
+        to_string = "no readable stamp holds its request; adopt it, deploy it again, or remove it"
+    )]
     Unsealed,
     #[strum(to_string = "no key opens its stamp")]
     Unreadable,
@@ -70,9 +76,11 @@ pub struct SavedFunction {
 #[derive(Clone, Serialize, Deserialize)]
 pub struct SavedRevision {
     pub revision: Option<Arc<str>>,
-    /// What the stamps and the releases came to. It decides only which revision is restored first.
+    /// What the stamps and the releases came to. A restore asks only which revision was current: it
+    /// restores that one first, and no other without it.
     pub role: RoleName,
     pub owner: Arc<str>,
+    /// The stamp's, with the backends of the function's earlier revisions added.
     pub grant: Option<Vec<BackendName>>,
     #[serde(with = "generation_as_text")]
     pub generation: Generation,
@@ -83,6 +91,9 @@ pub struct SavedRevision {
     pub trial: Option<TrialKind>,
     /// As it was deployed, with its `federation.` constraints.
     pub request: Deployment,
+    /// Only for the restore of a lost backend's functions. No backup has such a revision.
+    #[serde(skip)]
+    pub outer: Option<Arc<TextMap>>,
 }
 
 /// The mark of a release, a rollback or a rollout's step.
@@ -102,6 +113,17 @@ impl Backup {
         let is_unreadable = |left_out: &LeftOut| left_out.cause == Omission::Unreadable;
         self.silent.is_empty() && !self.left_out.iter().any(is_unreadable)
     }
+
+    /// The functions of an `earlier` backup that have gone, though nobody is known to have removed
+    /// them. Each is given as `NAME.NAMESPACE`.
+    pub fn vanished_since(&self, earlier: &Self) -> Vec<String> {
+        let mut accounted_for = self.removed.clone();
+        accounted_for.extend(self.functions.iter().map(|function| function.id().to_string()));
+        accounted_for
+            .extend(self.left_out.iter().map(|one| format!("{}.{}", one.name, one.namespace)));
+        let names = earlier.functions.iter().map(|function| function.id().to_string());
+        names.filter(|name| !accounted_for.contains(name)).collect()
+    }
 }
 
 impl SavedFunction {
@@ -115,6 +137,7 @@ impl SavedFunction {
         other.revisions.retain(|one| self.revisions.iter().all(|own| own.revision != one.revision));
         other.releases.retain(|release| !self.releases.contains(release));
         self.revisions.extend(other.revisions);
+        self.revisions.sort_by_key(|revision| Reverse(revision.generation));
         self.releases.extend(other.releases);
     }
 

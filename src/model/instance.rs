@@ -6,7 +6,7 @@ use http::HeaderValue;
 
 use super::stamp::{self, DecodeError, StampState};
 use super::{Claim, Generation, Keyring, Lag, Rank, Stamp, UsedKey, digest};
-use crate::config::BackendName;
+use crate::config::{BackendName, Config};
 use crate::openfaas::{FunctionId, FunctionStatus, Resources, TextMap, annotation, image};
 
 /// One namespace of one backend.
@@ -20,7 +20,7 @@ pub struct BackendNamespace {
 
 impl BackendNamespace {
     /// The same namespace, after its backend has been given this name.
-    pub fn on_renamed(&self, backend: &BackendName) -> Self {
+    pub fn on_backend(&self, backend: &BackendName) -> Self {
         Self { backend: backend.clone(), ..self.clone() }
     }
 }
@@ -135,9 +135,17 @@ impl Instance {
         &self.location.backend
     }
 
-    /// The same copy, after its backend has been given this name.
-    pub fn on_renamed(&self, backend: &BackendName) -> Self {
-        Self { location: self.location.on_renamed(backend), ..self.clone() }
+    /// The names in its stamp that the routing file lacks, if its backend has been renamed. One of
+    /// them is the name that the backend had. Empty if the stamp names the backend.
+    pub fn lapsed_names<'a>(&'a self, config: &'a Config) -> impl Iterator<Item = &'a BackendName> {
+        let stamp = self.stamp().filter(|stamp| !stamp.backends.contains(self.backend()));
+        let names = stamp.into_iter().flat_map(|stamp| &stamp.backends);
+        names.filter(|name| config.backend(name).is_none())
+    }
+
+    /// The same copy under another backend's name, as after a rename.
+    pub fn on_backend(&self, backend: &BackendName) -> Self {
+        Self { location: self.location.on_backend(backend), ..self.clone() }
     }
 
     /// Its public namespace, and its name on the backend.

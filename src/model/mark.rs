@@ -228,7 +228,8 @@ impl Mark {
     pub fn hides(&self, instance: &Instance) -> bool {
         let Some(stamp) = instance.stamp() else { return false };
         let covers_on = |backend: &str| self.covers(&instance.name, backend, stamp.rank.generation);
-        // A renamed backend's former name is one of those in the stamp.
+        // A stamp that does not name its own backend was written before a rename, or was copied
+        // from elsewhere. Either way, it was removed if it was on all the backends that it names.
         let covers_under_former_name = || {
             !stamp.backends.is_empty()
                 && !stamp.backends.contains(instance.backend())

@@ -49,8 +49,8 @@ impl StoredMark {
     }
 
     /// The same mark, after its backend has been given this name.
-    pub fn on_renamed(&self, backend: &BackendName) -> Self {
-        Self { location: self.location.on_renamed(backend), ..self.clone() }
+    pub fn on_backend(&self, backend: &BackendName) -> Self {
+        Self { location: self.location.on_backend(backend), ..self.clone() }
     }
 
     /// `None` unless one of the keys signed this name for this namespace, and its kind is known.
@@ -109,16 +109,14 @@ impl Mark {
     fn text(&self) -> String {
         let kind = kind_text(&self.fact);
         let slot = self.slot().map(|slot| format!(".{slot}")).unwrap_or_default();
-        let since = match self.fact {
-            Fact::Expired { since, .. } => format!(".{since}"),
-            _ => String::new(),
-        };
-        let about = format!("{}{slot}{since}.{}", self.subject(), self.generation);
-        match (self.serial(), self.backends.as_ref().map(backends_text)) {
-            (None, backends) if !since.is_empty() => {
-                let backends = backends.as_deref().unwrap_or(ALL_BACKENDS);
-                format!("{MARK_PREFIX}.v4.{kind}.{about}.{backends}")
-            }
+        let (subject, generation) = (self.subject(), self.generation);
+        let backends = self.backends.as_ref().map(backends_text);
+        if let Fact::Expired { since, .. } = self.fact {
+            let backends = backends.as_deref().unwrap_or(ALL_BACKENDS);
+            return format!("{MARK_PREFIX}.v4.{kind}.{subject}.{since}.{generation}.{backends}");
+        }
+        let about = format!("{subject}{slot}.{generation}");
+        match (self.serial(), backends) {
             (None, None) => format!("{MARK_PREFIX}.v1.{about}"),
             (None, Some(backends)) => format!("{MARK_PREFIX}.v2.{kind}.{about}.{backends}"),
             (Some(serial), backends) => {

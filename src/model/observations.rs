@@ -25,7 +25,7 @@ impl Observations {
         }
     }
 
-    /// Adds a copy to a slot that has others, in place of any copy on the same backend.
+    /// Adds a copy to its slot, in place of any copy on the same backend.
     pub fn put(&mut self, copy: Instance) {
         let is_its_slot = |copies: &&mut Vec<Arc<Instance>>| {
             copies.first().is_some_and(|first| first.name == copy.name)
@@ -33,6 +33,8 @@ impl Observations {
         if let Some(copies) = self.slots.iter_mut().find(is_its_slot) {
             copies.retain(|other| other.backend() != copy.backend());
             copies.push(Arc::new(copy));
+        } else {
+            self.slots.push(vec![Arc::new(copy)]);
         }
     }
 }

@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use crate::config::{BackendConfig, BackendName, Config};
-use crate::model::{Instance, Stamp};
+use crate::model::{Instance, Slot, Stamp};
 use crate::openfaas::name::listed;
 use crate::openfaas::{Deployment, TextMap, annotation};
 use crate::policy::annotations::{gateway_paths, split_path};
@@ -82,13 +82,9 @@ impl FormerNames {
             return Self::default();
         }
         let is_renamed = |copy: &&Arc<Instance>| {
-            let has_former_name = |own: &Arc<Stamp>| {
-                !own.backends.contains(copy.backend())
-                    && own.backends.iter().any(|name| config.backend(name).is_none())
-            };
             copy.is_sealed()
                 && !stamp.backends.contains(copy.backend())
-                && copy.stamp().is_some_and(has_former_name)
+                && copy.lapsed_names(config).next().is_some()
         };
         let renamed: Vec<&Arc<Instance>> = copies.filter(is_renamed).collect();
         if renamed.is_empty() {
@@ -173,6 +169,31 @@ fn pair(lapsed: &[BackendName], renamed: &[&Arc<Instance>]) -> BTreeMap<BackendN
         new_names.insert(BackendName::clone(old_name), BackendName::clone(new_name));
     }
     new_names
+}
+
+/// The backends for a new stamp on `copy`, if its request gives a renamed backend's former name.
+///
+/// Only the renamed backend's own copy shows the rename. So each copy is given the new name while
+/// that one is there, or its repair would get the values of no backend.
+pub fn backends_to_record(
+    config: &Config,
+    revision: &Slot,
+    copy: &Instance,
+) -> Option<Vec<BackendName>> {
+    let is_lapsed = |name: &BackendName| config.backend(name).is_none();
+    let own = copy.stamp().filter(|own| own.backends.iter().any(is_lapsed))?;
+    let newest = revision.stamp()?;
+    let former_names = FormerNames::of(config, newest, revision.own_instances());
+    let mut request = newest.deployment()?;
+    former_names.update_request(&mut request).ok()?;
+    if own.deployment()? == request {
+        return None;
+    }
+    let mut backends = newest.backends.clone();
+    backends.retain(|name| !is_lapsed(name));
+    backends.extend(former_names.renamed);
+    // A stamp must name its own backend.
+    backends.contains(copy.backend()).then_some(backends)
 }
 
 /// Whether a request's gateway annotation, or a `KEY@BACKEND`, names this backend.

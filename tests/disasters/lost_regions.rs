@@ -19,6 +19,7 @@ fn without_west() -> String {
 async fn its_functions_are_made_elsewhere_when_a_route_or_the_file_drops_it() {
     for routing in [with_revisions_on("east"), without_west()] {
         let (east, _west, mut federator) = with_west_lost().await;
+        ask(&federator, "restore backup.json --dry-run").await.shows(&["skip", "not answering"]);
         plan(&federator, &routing).await.exits(3).shows(&["3 to create"]);
         federator.edit(&routing).await;
         east.await_functions(&["shop-1", "shop-2", "shop-3"]).await;
@@ -33,27 +34,57 @@ async fn its_functions_are_made_elsewhere_when_a_route_or_the_file_drops_it() {
 async fn a_federator_that_never_read_it_says_that_only_a_restore_helps() {
     let (east, _west, mut federator) = with_west_lost().await;
     federator.restart().await;
+    ask(&federator, "restore backup.json --dry-run")
+        .await
+        .exits(3)
+        .shows(&["west is not answering"]);
     plan(&federator, &without_west()).await.shows(&["west has not answered", "restore"]);
     federator.edit(&without_west()).await;
+    let export = ask(&federator, "export --output backup.json").await.exits(3);
+    assert!(export.stderr.contains("without a removal: shop.openfaas-fn"), "{export:?}");
     ask(&federator, "restore backup.json --yes").await.exits(0);
     assert_eq!(roles(&federator).await, HISTORY);
     assert_eq!(east.function_names().len(), 3);
 }
 
 #[tokio::test]
-async fn a_function_that_can_go_nowhere_else_is_reported_until_it_is_deployed_again() {
-    let (east, west, federator) = two_regions(TIMES).await;
-    federator.deploy(function("pinned").on("west")).await.expect(202);
+async fn a_function_that_can_go_nowhere_else_is_reported_until_it_is_deployed_or_removed() {
+    let routes = format!("routes: [{{revisions: true}}]\n{TIMES}");
+    let (east, west, federator) = two_regions(&routes).await;
+    for name in ["pinned", "unwanted"] {
+        federator.deploy(function(name).on("west")).await.expect(202);
+    }
     take_down(&west, &federator).await;
-    let routing = format!("backends: {{east: {{$east}}}}\n{TIMES}");
+    let routing = format!("backends: {{east: {{$east}}}}\n{routes}");
     plan(&federator, &routing).await.shows(&["pinned", "none can be made", "gateway annotation"]);
     federator.edit(&routing).await;
+    await_drift(&federator, &["lost pinned -", "lost unwanted -"]).await;
+    federator.remove("unwanted").await.expect(202);
     await_drift(&federator, &["lost pinned -"]).await;
     ask(&federator, "status").await.exits(3);
+    assert_eq!(ask(&federator, "export").await.json()["functions"][0]["name"], "pinned");
 
     federator.deploy(function("pinned").tag("2")).await.expect(202);
     await_drift(&federator, &[]).await;
-    assert_eq!(east.image("pinned").unwrap(), "example/pinned:2");
+    assert_eq!(east.function_names(), ["pinned-2"]);
+}
+
+#[tokio::test]
+async fn an_inner_federator_rescues_what_an_outer_one_has_deployed() {
+    let (east, west, inner) = two_regions(ONLY_WEST).await;
+    let login = "auth: {username: admin, password_file: admin-password}";
+    let routing = format!(
+        "backends: {{eu: {{url: '{}', {login}}}}}\n{}",
+        inner.url(),
+        with_revisions_on("eu")
+    );
+    let outer = Federator::start(&[], &routing).await;
+    deploy_history(&outer).await;
+    take_down(&west, &inner).await;
+    inner.edit(&format!("backends: {{east: {{$east}}}}\n{ONLY_EAST}")).await;
+    east.await_functions(&["shop-1", "shop-2", "shop-3"]).await;
+    await_shop(&outer, "2").await;
+    assert_eq!(ask(&inner, "export").await.json()["left_out"][0]["cause"], "outer");
 }
 
 #[tokio::test]

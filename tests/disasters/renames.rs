@@ -36,23 +36,23 @@ async fn a_function_that_gives_the_former_name_keeps_its_place_and_its_values() 
     let spec = function("pay").on("east,west").env("DB", "plain").env("DB@east", "own");
     federator.deploy(spec).await.expect(202);
     let renamed = naming_east("us-1", "");
-    plan(&federator, &renamed)
-        .await
-        .shows(&["pay", "must name us-1"])
-        .shows(&["No function would"]);
+    plan(&federator, &renamed).await.shows(&["pay", "must name us-1"]).shows(&["2 to rewrite"]);
+    let before = [stamp_on(&east, "pay"), stamp_on(&west, "pay")];
     federator.edit(&renamed).await;
     federator.restart().await;
     assert_eq!(federator.call("pay").await.expect(200).backend(), "us-1");
-
-    // A new key has every copy written again.
-    let before = stamp_on(&east, "pay");
-    let keys = format!("another-key-for-tests-only-0123456789abc\n{KEY}");
-    federator.reload_after(|routing| routing.write("federation-key", keys)).await;
-    eventually("the new stamp", async || stamp_on(&east, "pay") != before).await;
+    for (backend, before) in [&east, &west].into_iter().zip(before) {
+        eventually("the new name", async || stamp_on(backend, "pay") != before).await;
+    }
     await_drift(&federator, &[]).await;
+
+    // The copy that showed the rename is not needed any more.
+    east.erase("pay");
+    federator.restart().await;
+    east.await_functions(&["pay"]).await;
+    federator.await_served_by("pay", "us-1").await;
     let value = |backend: &Backend| backend.function("pay").unwrap().spec["envVars"]["DB"].clone();
     assert_eq!([value(&east), value(&west)], ["own", "plain"]);
-    assert_eq!(federator.call("pay").await.expect(200).backend(), "us-1");
 }
 
 #[tokio::test]

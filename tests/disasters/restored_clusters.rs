@@ -51,6 +51,27 @@ async fn a_tombstone_reaches_a_backend_that_never_had_the_function_and_goes_in_t
 }
 
 #[tokio::test]
+async fn an_expiry_during_an_outage_is_remembered_as_an_expiry() {
+    let routing =
+        format!("routes: [{{backends: [east], revisions: true, keep_revisions: 2}}]\n{TIMES}");
+    let (east, west, federator) = two_regions(&routing).await;
+    federator.deploy(shop("1")).await.expect(202);
+    ask(&federator, "export --output backup.json").await.exits(0);
+    take_down(&west, &federator).await;
+    for tag in ["2", "3"] {
+        federator.deploy(shop(tag)).await.expect(202);
+    }
+    east.await_functions(&["shop-2", "shop-3"]).await;
+    west.restore();
+    eventually(
+        "only the expiry's mark",
+        async || matches!(&tombstones(&east)[..], [only] if only.contains(".expired.")),
+    )
+    .await;
+    ask(&federator, "restore backup.json shop --yes").await.exits(0).shows(&["0 are to restore"]);
+}
+
+#[tokio::test]
 async fn a_functions_marks_do_not_grow_with_its_deploys() {
     let routing =
         "routes: [{revisions: true, keep_revisions: 3}]\nsync: {interval: 50ms, settle: 100ms}";

@@ -15,6 +15,8 @@ async fn a_backup_brings_back_revisions_environments_and_releases() {
     assert!(!federator.logs().contains(VALUE));
     lose_everything(&[&east, &west], &mut federator).await;
 
+    // The nightly export finds nothing, and must leave the backup alone.
+    ask(&federator, "export --output backup.json").await.exits(3);
     forget_requests(&[&east, &west]);
     let preview = ask(&federator, "restore backup.json --dry-run").await.exits(0);
     preview.shows(&["restore", "shop.openfaas-fn", "2", "east, west"]);
@@ -77,6 +79,8 @@ async fn a_removed_function_comes_back_only_if_it_is_named() {
     federator.remove("shop").await.expect(202);
     ask(&federator, "restore backup.json --yes").await.exits(0).shows(&["skip", "shop", "removed"]);
     assert_eq!(east.function_names(), [""; 0]);
+    federator.routing().write("next.json", read(&federator, "backup.json"));
+    ask(&federator, "export --output next.json").await.exits(0);
 
     ask(&federator, "restore backup.json shop --yes").await.exits(0);
     federator.restart().await;
@@ -87,15 +91,37 @@ async fn a_removed_function_comes_back_only_if_it_is_named() {
 }
 
 #[tokio::test]
-async fn one_removed_revision_comes_back_and_the_current_one_is_as_it_was() {
-    for removed in ["1", "2", "3"] {
-        let (east, _west, federator) = with_backup().await;
-        federator.remove(&format!("shop-{removed}")).await.expect(202);
-        ask(&federator, "restore backup.json shop.openfaas-fn --yes").await.exits(0);
-        assert_eq!(east.function_names(), ["shop-1", "shop-2", "shop-3"]);
-        let roles = roles(&federator).await;
-        assert!(roles.contains("2 current") && roles.contains("3 withdrawn"), "{removed}: {roles}");
+async fn a_revision_that_comes_back_beside_running_ones_takes_no_calls_from_them() {
+    let (_east, _west, federator) = two_regions(&with_revisions_on("east")).await;
+    for spec in [shop("1").federation("alias", "stable"), shop("2"), shop("9")] {
+        federator.deploy(spec).await.expect(202);
     }
+    ask(&federator, "export --output backup.json").await.exits(0);
+    federator.post("/system/federation/rollback/shop").await.expect(200);
+    for spec in [shop("3").federation("alias", "stable"), shop("4").federation("canary", "20")] {
+        federator.deploy(spec).await.expect(202);
+    }
+    for removed in ["shop-1", "shop-9"] {
+        federator.remove(removed).await.expect(202);
+    }
+    ask(&federator, "restore backup.json shop --yes").await.exits(0).shows(&["calls that name it"]);
+    assert_eq!(roles(&federator).await, "9 replaced, 1 replaced, 4 canary, 3 current, 2 previous");
+    for (name, slot) in [("stable", "shop-3"), ("1", "shop-1")] {
+        let reply = federator.post(&format!("/release/shop/{name}/")).await.expect(200);
+        assert_eq!(reply.json()["name"], slot);
+    }
+    ask(&federator, "release shop 1").await.exits(0);
+    await_shop(&federator, "1").await;
+}
+
+#[tokio::test]
+async fn a_removed_revision_waits_for_a_rollout_to_end() {
+    let (east, _west, federator) = with_backup().await;
+    federator.edit(&format!("routes: [{{backends: [east, west], rollout: true}}]\n{TIMES}")).await;
+    federator.deploy(shop("4")).await.expect(202);
+    federator.remove("shop-1").await.expect(202);
+    ask(&federator, "restore backup.json shop --yes").await.exits(0).shows(&["skip", "rollout"]);
+    assert!(!east.has("shop-1") && roles(&federator).await.starts_with("4 on-trial"));
 }
 
 #[tokio::test]
@@ -113,7 +139,8 @@ async fn a_backup_recovers_from_a_lost_key() {
     assert!(export.stderr.contains("no key opens"), "{export:?}");
     assert_eq!(read(&federator, "backup.json"), before);
 
-    ask(&federator, "restore backup.json --yes").await.exits(0).shows(&["skip", "late", "name"]);
+    let restored = ask(&federator, "restore backup.json --yes").await.exits(0);
+    restored.shows(&["skip", "late", "name"]).shows(&["Restored 1 function"]);
     assert_eq!(roles(&federator).await, HISTORY);
     await_shop(&federator, "2").await;
     federator.call("late").await.expect(503);

@@ -1,5 +1,6 @@
 //! `export` and `restore`.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use axum::response::IntoResponse;
@@ -14,13 +15,15 @@ use crate::api::reads::refuse_unserved;
 use crate::api::report::{Finding, FindingKind, LackingSecret, RestoreBody, RestoreReport};
 use crate::api::response::ApiResult;
 use crate::config::BackendName;
-use crate::converge::{Redeployed, Restored, Written};
+use crate::converge::{Redeployed, Restored, WriteError, Written};
 use crate::inventory::ReadScope;
 use crate::model::Evidence;
 use crate::openfaas::FunctionId;
 use crate::openfaas::name::listed;
-use crate::policy::backup::{self, Redeploy, Restoration, RestorePlan, Skip};
+use crate::policy::backup::{self, Redeploy, Restoration, Skip};
+use crate::policy::converge::DriftKind;
 use crate::policy::placement::overrides;
+use crate::policy::placement::place::{UsageTable, usage_of};
 use crate::policy::secrets;
 
 impl Api {
@@ -37,11 +40,11 @@ impl Api {
         if let Some(namespace) = &only {
             refuse_unserved(context, &reading, namespace)?;
         }
-        let user = context.user.clone();
+        let (user, lost) = (context.user.clone(), self.reconciler.lost_functions());
         // A large federation takes seconds, which the other requests must not wait for.
         let writing = tokio::task::spawn_blocking(move || {
             let is_wanted = |namespace: &str| only.as_deref().is_none_or(|only| only == namespace);
-            backup::export(reading.evidence(), &user, is_wanted, Timestamp::now()).write()
+            backup::export(reading.evidence(), &user, is_wanted, lost, Timestamp::now()).write()
         });
         let Ok(Ok(text)) = writing.await else { return Err(ApiError::Internal) };
         Ok(([(CONTENT_TYPE, "application/json")], text).into_response())
@@ -54,10 +57,21 @@ impl Api {
         let RestoreBody { functions, named } = restore_body(context)?;
         let reading = self.writer.read(&ReadScope::All).await;
         let mut report = RestoreReport::default();
+        let (mut usage, now_millis) = (usage_of(&reading.snapshot), self.inventory.now_millis());
         for saved in &functions {
             let restoration = Restoration { admin: &context.user, saved, is_named: named };
-            report.extend(foresee(reading.evidence(), restoration, self.inventory.now_millis()));
+            match foresee(reading.evidence(), restoration, &mut usage, now_millis) {
+                Ok(foreseen) => report.extend(foreseen),
+                Err(error) => {
+                    let (kind, cause) = (FindingKind::Refuse, error.to_string());
+                    report.findings.push(Finding::new(&saved.id(), None, None, kind, cause));
+                }
+            }
         }
+        let namespaces: BTreeSet<&Arc<str>> = functions.iter().map(|one| &one.namespace).collect();
+        let granted = namespaces.into_iter().filter(|name| context.user.has_namespace(name));
+        let silent = granted.flat_map(|namespace| reading.evidence().silent_in(namespace));
+        report.silent = silent.filter(|name| context.sees(name)).map(ToString::to_string).collect();
         Ok(report)
     }
 
@@ -76,17 +90,22 @@ impl Api {
         context.granted_namespace(&saved.namespace)?;
         let _permit = self.limits.writes.acquire(&context.user.name).await;
         let restoration = Restoration { admin: &context.user, saved, is_named: named };
-        let Restored { releases, deploys, skipped } = self.writer.restore(restoration).await?;
+        let Restored { has_recorded_releases, deploys, skipped } =
+            self.writer.restore(restoration).await?;
 
         let id = saved.id();
-        let mut findings = findings_besides_deploys(&id, releases, skipped);
+        let mut findings = findings_besides_deploys(&id, has_recorded_releases, skipped);
         let mut revisions: Vec<Arc<str>> = Vec::new();
         for Redeployed { revision, result } in deploys {
             let (kind, detail) = match result {
                 Ok(written) => {
                     revisions.extend(revision.clone());
                     audit.backends.extend(written.backends.iter().cloned());
-                    (FindingKind::Restore, deployed_on(&written))
+                    findings.extend(pending_copies(&id, revision.as_deref(), &written));
+                    (
+                        FindingKind::Restore,
+                        format!("it is deployed on {}", listed(&written.backends)),
+                    )
                 }
                 Err(error) => (FindingKind::Refuse, error.to_string()),
             };
@@ -108,46 +127,43 @@ fn restore_body(context: &RequestContext) -> Result<RestoreBody, ApiError> {
 }
 
 /// What the restore of one function would do.
-fn foresee(evidence: Evidence<'_>, restoration: Restoration<'_>, now_millis: u64) -> RestoreReport {
+fn foresee(
+    evidence: Evidence<'_>,
+    restoration: Restoration<'_>,
+    usage: &mut UsageTable,
+    now_millis: u64,
+) -> Result<RestoreReport, WriteError> {
     let (admin, id) = (restoration.admin, restoration.saved.id());
-    let refusal = |cause: String| RestoreReport {
-        findings: vec![Finding::new(&id, None, None, FindingKind::Refuse, cause)],
-        ..RestoreReport::default()
-    };
     if !admin.has_namespace(&id.namespace) {
-        return refusal(ApiError::Namespace(id.namespace.to_string()).to_string());
+        return Err(WriteError::Forbidden(id.namespace));
     }
-    let RestorePlan { marks, deploys, skipped } =
-        match backup::plan(evidence, restoration, now_millis) {
-            Ok(plan) => plan,
-            Err(error) => return refusal(error.to_string()),
-        };
+    let plan = backup::plan(evidence, restoration, now_millis)?;
+    let all_foreseen = plan.foresee(evidence, admin, usage)?;
 
-    let findings = findings_besides_deploys(&id, marks.len(), skipped);
+    let findings = findings_besides_deploys(&id, !plan.marks.is_empty(), plan.skipped);
     let mut report = RestoreReport { findings, ..RestoreReport::default() };
-    for deploy in &deploys {
-        let (kind, detail) = match deploy.foresee(evidence, admin) {
+    for (deploy, foreseen) in plan.deploys.iter().zip(all_foreseen) {
+        let (kind, detail) = match foreseen {
             Ok(backends) => {
                 report.secrets_to_set.extend(lacking_secrets(evidence, deploy, &backends));
                 (FindingKind::Restore, would_deploy_on(evidence, deploy, &backends))
             }
-            Err(error) if deploy.is_essential => return refusal(error.to_string()),
             Err(error) => (FindingKind::Refuse, error.to_string()),
         };
         let revision = deploy.revision().map(AsRef::as_ref);
         report.findings.push(Finding::new(&id, revision, None, kind, detail));
     }
-    report
+    Ok(report)
 }
 
 fn findings_besides_deploys(
     id: &FunctionId,
-    releases: usize,
+    records_releases: bool,
     skipped: Vec<(Option<Arc<str>>, Skip)>,
 ) -> Vec<Finding> {
     let mut findings = Vec::new();
-    if releases > 0 {
-        let detail = "its releases and rollbacks are recorded".to_owned();
+    if records_releases {
+        let detail = "it gets its releases and rollbacks back".to_owned();
         findings.push(Finding::new(id, None, None, FindingKind::Record, detail));
     }
     for (revision, skip) in skipped {
@@ -158,7 +174,10 @@ fn findings_besides_deploys(
 }
 
 fn would_deploy_on(evidence: Evidence<'_>, deploy: &Redeploy, backends: &[BackendName]) -> String {
-    let mut detail = format!("it is deployed on {}", listed(backends));
+    let mut detail = format!("it gets a copy on {}", listed(backends));
+    if deploy.is_parked {
+        detail += ", and only the calls that name it until you release it";
+    }
     for backend in backends.iter().filter_map(|name| evidence.config().backend(name)) {
         let keys = overrides::only_elsewhere(&deploy.request, backend);
         if !keys.is_empty() {
@@ -169,12 +188,12 @@ fn would_deploy_on(evidence: Evidence<'_>, deploy: &Redeploy, backends: &[Backen
     detail
 }
 
-fn deployed_on(Written { backends, pending, .. }: &Written) -> String {
-    let mut detail = format!("it is deployed on {}", listed(backends));
-    if !pending.is_empty() {
-        detail += &format!(", and waits for {}", listed(pending));
-    }
-    detail
+fn pending_copies(id: &FunctionId, revision: Option<&str>, written: &Written) -> Vec<Finding> {
+    let finding = |backend: &BackendName| {
+        let detail = "the backend is away, and gets its copy on its return".to_owned();
+        Finding::new(id, revision, Some(backend), FindingKind::Drift(DriftKind::Pending), detail)
+    };
+    written.pending.iter().map(finding).collect()
 }
 
 fn lacking_secrets(

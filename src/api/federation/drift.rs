@@ -44,7 +44,7 @@ impl Api {
                 summary.add(|| Finding::of(&id, drift));
             }
         }
-        // A lost function has no backend that could show whose it is, and its detail names them all.
+        // Only users with every backend see these, since the detail may name any backend.
         for (id, drift) in self.reconciler.lost_drift() {
             if context.user.has_namespace(&id.namespace) && context.user.backends.is_none() {
                 summary.add(|| Finding::of(&id, drift));

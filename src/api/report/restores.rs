@@ -23,6 +23,8 @@ pub struct RestoreReport {
     pub findings: Vec<Finding>,
     /// Only a plan has these.
     pub secrets_to_set: BTreeSet<LackingSecret>,
+    /// The backends that may hold later deploys unseen. Only a plan has these.
+    pub silent: BTreeSet<String>,
 }
 
 /// A secret that a restored copy would use, and that its backend does not list.
@@ -37,5 +39,6 @@ impl RestoreReport {
     pub fn extend(&mut self, other: Self) {
         self.findings.extend(other.findings);
         self.secrets_to_set.extend(other.secrets_to_set);
+        self.silent.extend(other.silent);
     }
 }

@@ -81,7 +81,7 @@ pub(super) async fn run(arguments: AdoptArgs) -> Result<Exit, RemoteError> {
             client.system(Method::PUT, "functions").json(deployment).timeout(WRITE_TIMEOUT);
         let name = deployment.service.clone();
         client
-            .write(request)
+            .send_unread(request)
             .await
             .map_err(|error| RemoteError::Adopting(name, Box::new(error)))?;
         let mut output = TextOutput::new();

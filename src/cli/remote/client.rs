@@ -71,13 +71,13 @@ impl FederatorClient {
         &self,
         request: RequestBuilder,
     ) -> Result<T, RemoteError> {
-        let response = self.write(request).await?;
+        let response = self.send_unread(request).await?;
         serde_json::from_slice(&self.read(response).await?)
             .map_err(|error| self.not_a_federator(&format!("its answer is no report ({error})")))
     }
 
     /// Sends a request and checks its status, but leaves a good answer's body unread.
-    pub async fn write(&self, request: RequestBuilder) -> Result<Response, RemoteError> {
+    pub async fn send_unread(&self, request: RequestBuilder) -> Result<Response, RemoteError> {
         let response = request.send().await.map_err(|error| self.transport_error(&error))?;
         if response.status().is_success() {
             Ok(response)
@@ -87,10 +87,10 @@ impl FederatorClient {
     }
 
     async fn read(&self, response: Response) -> Result<Vec<u8>, RemoteError> {
-        self.read_within(response, MAX_ANSWER).await
+        self.read_answer(response, MAX_ANSWER).await
     }
 
-    pub async fn read_within(
+    pub async fn read_answer(
         &self,
         response: Response,
         limit: usize,

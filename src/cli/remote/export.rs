@@ -12,10 +12,11 @@ use super::RemoteError;
 use super::args::CommonArgs;
 use super::client::{FederatorClient, WRITE_TIMEOUT};
 use super::exit::Exit;
-use super::file::MAX_BACKUP;
+use super::file::{MAX_BACKUP, read_file_within};
 use super::text::{self, Emphasis, TextOutput, counted};
 use crate::model::{Backup, Omission};
 use crate::openfaas::name::listed;
+use crate::source;
 
 /// A warning names no more functions than this.
 const MAX_NAMED: usize = 10;
@@ -38,8 +39,8 @@ pub(super) async fn run(arguments: ExportArgs) -> Result<Exit, RemoteError> {
     let client = FederatorClient::new(&common)?;
     let request = client.request(Method::GET, "export").query(&[("namespace", &common.namespace)]);
     let spinner = text::spinner("Exporting".to_owned());
-    let response = client.write(request.timeout(WRITE_TIMEOUT)).await?;
-    let bytes = client.read_within(response, MAX_BACKUP).await?;
+    let response = client.send_unread(request.timeout(WRITE_TIMEOUT)).await?;
+    let bytes = client.read_answer(response, MAX_BACKUP).await?;
     // What could not be restored must not take the place of an earlier backup.
     let document = String::from_utf8_lossy(&bytes);
     let backup = Backup::read(&document).map_err(RemoteError::Export)?;
@@ -47,10 +48,13 @@ pub(super) async fn run(arguments: ExportArgs) -> Result<Exit, RemoteError> {
 
     let mut summary = TextOutput::new();
     warn_of_gaps(&mut summary, &backup);
+    let earlier = output.as_deref().filter(|path| path.is_file());
+    let is_suspect = !backup.is_complete()
+        || earlier.is_some_and(|path| warn_of_vanished(&mut summary, &backup, path));
     match output {
         Some(path) => {
             // An export during a disaster must not push out the backup that is about to be needed.
-            let (path, keep) = if backup.is_complete() || !path.is_file() {
+            let (path, keep) = if !is_suspect || !path.is_file() {
                 (path, keep)
             } else {
                 (path.with_added_extension("partial"), 0)
@@ -62,7 +66,30 @@ pub(super) async fn run(arguments: ExportArgs) -> Result<Exit, RemoteError> {
         None => text::print_json_text(&document)?,
     }
     summary.print_aside()?;
-    Ok(Exit::attention_if(!backup.is_complete()))
+    Ok(Exit::attention_if(is_suspect))
+}
+
+/// Warns of the functions in the file at `path` that have gone without a removal, as when a cluster
+/// was rebuilt empty. Returns whether there are any.
+fn warn_of_vanished(output: &mut TextOutput, backup: &Backup, path: &Path) -> bool {
+    let Ok(earlier) = read_backup(path) else { return false };
+    let vanished = backup.vanished_since(&earlier);
+    if vanished.is_empty() {
+        return false;
+    }
+    let (path, vanished) = (path.display(), first_few(&vanished));
+    let warning = format!(
+        "warning: {path} is left as it is, since it has functions that have gone without a \
+         removal: {vanished}. Restore those, or move that file away"
+    );
+    output.line(Emphasis::Warning, warning);
+    true
+}
+
+pub(super) fn read_backup(path: &Path) -> Result<Backup, RemoteError> {
+    let text = source::decode(&read_file_within(path, MAX_BACKUP)?)
+        .ok_or_else(|| RemoteError::file(path, "this is no backup: it is not text"))?;
+    Backup::read(&text).map_err(|error| RemoteError::file(path, error))
 }
 
 /// Says what a backup lacks. `restore` repeats it.
@@ -80,12 +107,16 @@ pub(super) fn warn_of_gaps(output: &mut TextOutput, backup: &Backup) {
         by_cause.entry(left_out.cause).or_default().push(name);
     }
     for (cause, names) in by_cause {
-        let more = match names.len().saturating_sub(MAX_NAMED) {
-            0 => String::new(),
-            count => format!(" and {count} more"),
-        };
-        let named = listed(names.iter().take(MAX_NAMED));
-        output.line(Emphasis::Warning, format!("warning: the backup lacks {named}{more}: {cause}"));
+        let warning = format!("warning: the backup lacks {}: {cause}", first_few(&names));
+        output.line(Emphasis::Warning, warning);
+    }
+}
+
+fn first_few(names: &[String]) -> String {
+    let named = listed(names.iter().take(MAX_NAMED));
+    match names.len().saturating_sub(MAX_NAMED) {
+        0 => named,
+        more => format!("{named} and {more} more"),
     }
 }
 
@@ -96,7 +127,9 @@ fn save(path: &Path, bytes: &[u8], keep: u16) -> io::Result<()> {
         return File::options().write(true).open(path)?.write_all(bytes);
     }
     let path = path.canonicalize().or_else(|_| std::path::absolute(path))?;
-    let mut draft = NamedTempFile::new_in(path.parent().unwrap_or(&path))?;
+    // The error's own text would give the draft's name.
+    let draft = NamedTempFile::new_in(path.parent().unwrap_or(&path));
+    let mut draft = draft.map_err(|error| io::Error::from(error.kind()))?;
     draft.write_all(bytes)?;
     draft.as_file().sync_all()?;
 

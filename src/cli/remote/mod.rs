@@ -77,10 +77,11 @@ pub enum RemoteCommand {
     ///
     /// Shows what each backend runs and would get, and asks first.
     Adopt(adopt::AdoptArgs),
-    /// Write a backup of every function: its revisions, their deploy requests and its releases
+    /// Write a backup of every function, with its revisions and releases
     ///
-    /// The backup holds environments, but no secret's value. Exits 3 if a backend is silent or a
-    /// function is locked. Such a backup goes to FILE.partial if FILE exists.
+    /// The backup holds environments, but no secret's value. Exits 3 if a backend is silent, a
+    /// function is locked, or FILE has a function that has gone without a removal. If FILE exists,
+    /// such a backup goes to FILE.partial.
     Export(export::ExportArgs),
     /// Deploy what a backup has and the federation lacks
     ///

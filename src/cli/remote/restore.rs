@@ -1,7 +1,7 @@
 //! `restore`: shows what a backup would bring back, asks, and restores one function at a time.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use futures_util::{StreamExt, stream};
 use http::Method;
@@ -11,14 +11,13 @@ use super::args::{CommonArgs, function_name};
 use super::client::{FederatorClient, WRITE_TIMEOUT};
 use super::consent::Consent;
 use super::exit::Exit;
-use super::export::warn_of_gaps;
-use super::file::{MAX_BACKUP, MAX_FILE, read_within};
+use super::export::{read_backup, warn_of_gaps};
+use super::file::MAX_FILE;
 use super::text::{self, Emphasis, TableCell, TextOutput, counted};
 use crate::api::report::{Finding, FindingKind, RestoreBody, RestoreReport};
 use crate::model::{Backup, SavedFunction};
 use crate::openfaas::FunctionId;
 use crate::openfaas::name::listed;
-use crate::source;
 
 const FUNCTIONS_AT_ONCE: usize = 8;
 /// One request asks about functions of about this many bytes.
@@ -47,7 +46,7 @@ pub(super) async fn run(arguments: RestoreArgs) -> Result<Exit, RemoteError> {
     let client = FederatorClient::new(&common)?;
 
     let plan = plan(&client, &functions, named).await?;
-    let listing = listing(&backup, &plan, functions.len());
+    let listing = listing(&backup, &plan, &functions, named);
     let to_write = functions_with(&plan, &[FindingKind::Restore, FindingKind::Record]);
     let is_only_a_plan = consent.dry_run || to_write.is_empty();
     match (common.json, is_only_a_plan) {
@@ -73,12 +72,6 @@ pub(super) async fn run(arguments: RestoreArgs) -> Result<Exit, RemoteError> {
         result(&report).print()?;
     }
     conclude(&report)
-}
-
-fn read_backup(path: &Path) -> Result<Backup, RemoteError> {
-    let text = source::decode(&read_within(path, MAX_BACKUP)?)
-        .ok_or_else(|| RemoteError::file(path, "this is no backup: it is not text"))?;
-    Backup::read(&text).map_err(|error| RemoteError::file(path, error))
 }
 
 /// The functions that the user asks for. Each name must mean exactly one.
@@ -189,7 +182,12 @@ fn count(functions: usize) -> String {
     counted(functions, "function", "functions")
 }
 
-fn listing(backup: &Backup, plan: &RestoreReport, selected: usize) -> TextOutput {
+fn listing(
+    backup: &Backup,
+    plan: &RestoreReport,
+    selected: &[SavedFunction],
+    named: bool,
+) -> TextOutput {
     let mut output = TextOutput::new();
     output.findings("ACTION", &plan.findings);
     let mut lacking: BTreeMap<String, Vec<&str>> = BTreeMap::new();
@@ -207,19 +205,31 @@ fn listing(backup: &Backup, plan: &RestoreReport, selected: usize) -> TextOutput
     );
     output.gap();
     warn_of_gaps(&mut output, backup);
+    for backend in &plan.silent {
+        let warning = format!(
+            "warning: {backend} is not answering. If it has later deploys, the backup's serve in \
+             their place until it returns"
+        );
+        output.line(Emphasis::Warning, warning);
+    }
 
     let with_findings: BTreeSet<FunctionId> = plan.findings.iter().map(Finding::id).collect();
-    let summary = format!(
+    let in_place: Vec<FunctionId> =
+        selected.iter().map(SavedFunction::id).filter(|id| !with_findings.contains(id)).collect();
+    for id in in_place.iter().filter(|_| named) {
+        output.line(Emphasis::Plain, format!("{id} lacks nothing that this backup has."));
+    }
+    let to_restore = functions_with(plan, &[FindingKind::Restore, FindingKind::Record]).len();
+    let mut summary = format!(
         "The backup is from {}. Of {}, {} to restore, and {} in place.",
         backup.exported_at.strftime("%F %T UTC"),
-        count(selected),
-        counted(
-            functions_with(plan, &[FindingKind::Restore, FindingKind::Record]).len(),
-            "is",
-            "are"
-        ),
-        counted(selected.saturating_sub(with_findings.len()), "is", "are"),
+        count(selected.len()),
+        counted(to_restore, "is", "are"),
+        counted(in_place.len(), "is", "are"),
     );
+    if let passed_over @ 1.. = with_findings.len().saturating_sub(to_restore) {
+        summary += &format!(" {} skipped or refused.", counted(passed_over, "is", "are"));
+    }
     output.line(Emphasis::Strong, summary);
     output
 }
@@ -228,6 +238,8 @@ fn result(report: &RestoreReport) -> TextOutput {
     let mut output = TextOutput::new();
     let refusals = report.findings.iter().filter(|finding| finding.kind == FindingKind::Refuse);
     output.findings("NOT RESTORED", refusals);
+    let is_pending = |finding: &&Finding| matches!(finding.kind, FindingKind::Drift(_));
+    output.findings("WAITING", report.findings.iter().filter(is_pending));
     output.gap();
     let written = functions_with(report, &[FindingKind::Restore, FindingKind::Record]);
     let whole = written.difference(&functions_with(report, &[FindingKind::Refuse])).count();

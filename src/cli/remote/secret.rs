@@ -52,9 +52,9 @@ pub(super) async fn run(command: SecretCommand) -> Result<Exit, RemoteError> {
             let request = |method| {
                 client.system(method, "secrets").query(&query).json(&secret).timeout(WRITE_TIMEOUT)
             };
-            match client.write(request(Method::PUT)).await {
+            match client.send_unread(request(Method::PUT)).await {
                 Err(RemoteError::ErrorResponse { status: StatusCode::NOT_FOUND, .. }) => {
-                    client.write(request(Method::POST)).await?
+                    client.send_unread(request(Method::POST)).await?
                 }
                 answer => answer?,
             };

@@ -52,7 +52,7 @@ fn problems(status: &Status) -> Vec<(Emphasis, String)> {
             "The key is wrong, or stamps were altered: the stamps of {functions} do not open, so \
              their calls are refused. Give every federator the same key file, with the right key on \
              its first line and any wrong one below. If the right key is lost, have an admin \
-             deploy each function again. If a backend is a federator, check its `status` first."
+             restore a backup, or deploy each function again. If a backend is a federator, check its `status` first."
         );
         problems.push((Emphasis::Bad, problem));
     }

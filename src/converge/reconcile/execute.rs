@@ -93,19 +93,17 @@ impl Reconciler {
                 writer.delete(reading, copy(slot)?).await?;
             }
             Action::Erase { slot, .. } => writer.delete(reading, copy(slot)?).await?,
-            Action::Expire { slot, generation, only_on } => {
+            Action::Expire { slot, only_on, .. } => {
                 let author = User { backends: only_on.clone(), ..User::anonymous() };
                 let (evidence, expired) = (reading.evidence(), revision(slot)?);
                 let removal = removal::of(evidence, &author, function, Some(expired));
-                let shared = expiry::shared_tombstones(
+                let tombstones = expiry::tombstones(
                     evidence,
                     function,
-                    expired,
+                    (expired, &removal),
                     expiring,
                     only_on.as_deref(),
                 );
-                // The tombstone ranks just above the revision, so it cannot cover a racing deploy.
-                let tombstones = shared.unwrap_or_else(|| removal.tombstones(generation.next()));
                 writer.execute_removal(reading, &removal, tombstones).await?;
             }
             Action::StoreMark(mark) | Action::ResignMark(mark) => {

@@ -10,7 +10,7 @@ use super::reconciler::{Lost, Reconciler};
 use crate::config::User;
 use crate::converge::{Restored, WriteError};
 use crate::inventory::View;
-use crate::model::{Evidence, SavedFunction};
+use crate::model::{Evidence, SavedFunction, Slot};
 use crate::openfaas::FunctionId;
 use crate::policy::backup::{self, Restoration};
 use crate::policy::converge::{Drift, DriftKind};
@@ -53,24 +53,37 @@ impl Reconciler {
         let _permit = self.permits.acquire(&id.namespace).await;
         let restoration = Restoration { admin: &User::anonymous(), saved: &saved, is_named: false };
         let failure = first_error(self.writer.restore(restoration).await);
-        let failure = failure.map(|error| error.to_string());
-        let function = id.to_string();
-        match &failure {
-            None => tracing::info!(function, "a lost backend's function is restored"),
-            Some(cause) => tracing::debug!(function, cause, "a lost function is not restored yet"),
-        }
+        let view = self.writer.inventory.current();
+        // Once a user has deployed the function again, what cannot be restored is given up.
+        let is_deployed_again = view.snapshot.entry(&id).is_some_and(|function| {
+            function.slots().map(Slot::generation).max() > saved.generations().max()
+        });
+        let failure = failure.filter(|_| !is_deployed_again).map(|error| error.to_string());
 
-        let interval = self.writer.inventory.current().config().sync.interval;
-        let retry_at = Instant::now() + interval * RETRY_INTERVALS;
+        let retry_at = Instant::now() + view.config().sync.interval * RETRY_INTERVALS;
         let mut all = self.lost.lock();
         // Another reload may have lost more of the function meanwhile.
-        if all.get(&id).is_some_and(|lost| Arc::ptr_eq(&lost.saved, &saved)) {
+        if let Some(lost) = all.get(&id).filter(|lost| Arc::ptr_eq(&lost.saved, &saved)) {
+            if let Some(cause) = failure.as_ref().filter(|_| failure != lost.failure) {
+                tracing::warn!(function = id.to_string(), cause, "a lost function is not restored");
+            } else if failure.is_none() {
+                tracing::info!(function = id.to_string(), "a function is no longer lost");
+            }
             match failure {
                 None => all.remove(&id),
                 failure => all.insert(id.clone(), Lost { saved, retry_at, failure }),
             };
         }
         self.queue.lock().end(&id);
+    }
+
+    pub fn is_lost(&self, id: &FunctionId) -> bool {
+        self.lost.lock().contains_key(id)
+    }
+
+    /// What a backup must have of the functions that have yet to be deployed again.
+    pub fn lost_functions(&self) -> Vec<SavedFunction> {
+        self.lost.lock().values().map(|lost| SavedFunction::clone(&lost.saved)).collect()
     }
 
     /// One drift for each lost function that has yet to be deployed again.

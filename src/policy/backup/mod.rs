@@ -18,5 +18,5 @@ mod timeline;
 
 pub use lost::lost_with_backends;
 pub use redeploy::Redeploy;
-pub use restore::{Restoration, RestoreError, RestorePlan, Skip, plan};
+pub use restore::{Foreseen, Restoration, RestoreError, RestorePlan, Skip, plan};
 pub use save::export;

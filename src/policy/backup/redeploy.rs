@@ -6,10 +6,11 @@ use crate::config::{BackendName, Config, User};
 use crate::model::{
     Evidence, Function, Generation, PlacementInput, Rank, SavedRevision, Stamp, tag,
 };
-use crate::openfaas::name::quoted;
+use crate::openfaas::name::{listed, quoted};
 use crate::openfaas::{Deployment, FunctionId};
 use crate::policy::placement::admit::{self, Admission};
-use crate::policy::placement::{AdmitError, fence, place, vet_form};
+use crate::policy::placement::place::{self, PlacementRequest, SkipReason, UsageTable};
+use crate::policy::placement::{AdmitError, check_has_users, fence, vet_form};
 
 /// A saved revision whose request has been checked, with the stamp that it is to have.
 pub struct Redeploy {
@@ -19,6 +20,8 @@ pub struct Redeploy {
     stamp: Stamp,
     /// Whether the function's other revisions must not be restored without this one.
     pub is_essential: bool,
+    /// Whether it comes back as replaced, and so gets only the calls that name it.
+    pub is_parked: bool,
 }
 
 impl Redeploy {
@@ -35,7 +38,8 @@ impl Redeploy {
             namespace: String::new(),
             ..saved.request.clone()
         };
-        let input = vet_form(id.namespace.clone(), &mut request)?.owned_by(&saved.owner);
+        let input = vet_form(id.namespace.clone(), &mut request)?;
+        let input = input.owned_by(&saved.owner).sent_by(saved.outer.clone());
         let stamp = Stamp {
             // Today's routes may give it other backends, and two lists must never share a rank.
             rank: Rank { generation, restamps: saved.restamps }.restamped(),
@@ -45,9 +49,10 @@ impl Redeploy {
             origin: saved.origin.clone(),
             grant: saved.grant.clone(),
             trial: saved.trial,
+            outer: saved.outer.clone(),
             ..Stamp::new(id, saved.owner.clone(), generation)
         };
-        Ok(Self { input, request, stamp, is_essential: false })
+        Ok(Self { input, request, stamp, is_essential: false, is_parked: false })
     }
 
     pub fn revision(&self) -> Option<&Arc<str>> {
@@ -75,6 +80,7 @@ impl Redeploy {
         admin: &User,
     ) -> Result<(Admission, Stamp), AdmitError> {
         check_owner(evidence.config(), admin, &self.stamp)?;
+        check_has_users(evidence.config(), &self.request)?;
         let admission =
             admit::admit_again(evidence, admin, self.input.clone(), &self.request, &self.stamp)?;
         let id = &self.input.id;
@@ -94,15 +100,25 @@ impl Redeploy {
         Ok((admission, stamp))
     }
 
-    /// The backends that would get a copy, if each of them has room for it.
-    pub fn foresee(
+    /// The backends that would get a copy. The new copies are counted in `usage`.
+    pub(super) fn foresee(
         &self,
         evidence: Evidence<'_>,
         admin: &User,
+        usage: &mut UsageTable,
     ) -> Result<Vec<BackendName>, AdmitError> {
         let (admission, _) = self.admit(evidence, admin)?;
-        let placed = place::place(evidence, &admission.request(&[]));
+        let request = PlacementRequest { usage: Some(usage), ..admission.request(&[]) };
+        let placed = place::place(evidence, &request);
         admission.check(evidence.config(), &placed)?;
+        let id = &self.input.id;
+        if placed.wanted.iter().all(|backend| evidence.is_away(backend, &id.namespace)) {
+            let reasons = format!("{}: {}", listed(&placed.wanted), SkipReason::Silent);
+            return Err(AdmitError::Nowhere { function: id.clone(), reasons });
+        }
+        for backend in placed.wanted.iter().filter(|name| !admission.holders.contains(name)) {
+            usage.entry(backend.clone()).or_default().add(self.input.memory);
+        }
         Ok(placed.wanted)
     }
 }

@@ -4,22 +4,28 @@
 //!
 //! | The federation has | The revision is |
 //! |---|---|
-//! | The same deploy or a later one in its slot, or a function without a stamp | Left as it is |
+//! | A function without a stamp in its slot | Skipped |
+//! | The same deploy or a later one in its slot | Left as it is, and reported if its holders are away |
 //! | A tombstone of its expiry | Left out |
 //! | A tombstone of its removal | Deployed only if the function is named |
 //! | A later deploy of the function that no key opens | Deployed only if the function is named |
 //! | Nothing of the above | Deployed |
+//!
+//! A revision that comes back over its tombstone counts as the last deployed. If the function has
+//! other revisions running, it is therefore *parked*: it gets only the calls that name it.
 
 use std::sync::Arc;
 
 use super::redeploy::{Redeploy, holds_deploy};
 use super::releases;
 use super::timeline::Timeline;
-use crate::config::{Config, User};
+use crate::config::{BackendName, Config, User};
 use crate::model::{
-    Evidence, Fact, Function, Generation, Mark, RoleName, SavedFunction, SavedRevision, tag,
+    Evidence, Fact, Function, Generation, InstanceState, Mark, Revision, RoleName, SavedFunction,
+    SavedRevision, StampState, tag,
 };
 use crate::openfaas::name::{self, quoted};
+use crate::policy::placement::place::UsageTable;
 use crate::policy::placement::{AdmitError, admit};
 use crate::policy::{routes, unreadable};
 
@@ -33,7 +39,6 @@ pub struct Restoration<'a> {
 }
 
 /// What is to be written. The marks go first, so that no withdrawn revision ever takes a call.
-#[derive(Default)]
 pub struct RestorePlan {
     pub marks: Vec<Mark>,
     /// In order. The essential ones come first.
@@ -51,6 +56,44 @@ pub enum Skip {
         to_string = "no key opens the function's last deploy, which may be later than the backup; name the function to restore over that"
     )]
     Locked,
+    #[strum(to_string = "a function that no federator deployed has its name; remove that first")]
+    Unmanaged,
+    #[strum(
+        to_string = "it is only on backends that are not answering; take those out of its route to have it elsewhere"
+    )]
+    Away,
+    #[strum(
+        to_string = "its return would end the rollout that is under way; restore it after that"
+    )]
+    Rollout,
+}
+
+/// What [`RestorePlan::foresee`] expects of one deploy: its backends, or why it is refused.
+pub type Foreseen = Result<Vec<BackendName>, AdmitError>;
+
+/// A row of the table at the top of this file.
+enum Verdict {
+    NeedsNothing,
+    /// A restore that names the function goes ahead over a removal or a lock.
+    Skipped(Skip),
+    Missing,
+}
+
+impl RestorePlan {
+    /// What would come of each deploy, in order. It is an error if an essential one would be
+    /// refused, since nothing is written then. The new copies are counted in `usage`.
+    pub fn foresee(
+        &self,
+        evidence: Evidence<'_>,
+        admin: &User,
+        usage: &mut UsageTable,
+    ) -> Result<Vec<Foreseen>, AdmitError> {
+        let foresee = |deploy: &Redeploy| match deploy.foresee(evidence, admin, usage) {
+            Err(refusal) if deploy.is_essential => Err(refusal),
+            foreseen => Ok(foreseen),
+        };
+        self.deploys.iter().map(foresee).collect()
+    }
 }
 
 /// Why nothing of a function can be restored. The text is shown to the admin.
@@ -77,25 +120,33 @@ pub fn plan(
     check_form(saved, now_millis)?;
     admit::check_access(evidence.snapshot, admin, &id)?;
     let function: Option<&Function> = evidence.snapshot.entry(&id).map(AsRef::as_ref);
-    let live = function.map(|function| Live { config, function, saved, now_millis });
+    let live = function.map(|function| Live { evidence, function, saved, now_millis });
 
     let mut missing: Vec<&SavedRevision> = Vec::new();
     let mut skipped = Vec::new();
     let mut must_outrank = false;
     for revision in &saved.revisions {
-        if live.is_some_and(|live| live.has_or_has_expired(revision)) {
-            continue;
-        }
-        match live.and_then(|live| live.objection_to(revision)) {
-            Some(skip) if !is_named => skipped.push((revision.revision.clone(), skip)),
-            objection => {
-                must_outrank |= objection.is_some();
+        match live.map_or(Verdict::Missing, |live| live.verdict(revision)) {
+            Verdict::NeedsNothing => {}
+            Verdict::Missing => missing.push(revision),
+            Verdict::Skipped(Skip::Removed | Skip::Locked) if is_named => {
+                must_outrank = true;
                 missing.push(revision);
             }
+            Verdict::Skipped(skip) => skipped.push((revision.revision.clone(), skip)),
         }
     }
     let timeline = live.map_or(Timeline::AsSaved, |live| live.timeline(must_outrank));
-    let deploys = deploys(config, saved, &missing, &timeline)?;
+    let is_parked = must_outrank && live.is_some_and(|live| live.runs_others(&timeline));
+    if is_parked && function.is_some_and(|function| function.table.trial.is_some()) {
+        skipped
+            .extend(missing.drain(..).map(|revision| (revision.revision.clone(), Skip::Rollout)));
+    }
+    let mut deploys = deploys(config, saved, &missing, &timeline)?;
+    for deploy in deploys.iter_mut().filter(|_| is_parked) {
+        deploy.is_parked = true;
+        deploy.is_essential = false;
+    }
     let marks = releases::marks(admin, saved, function, &deploys, &timeline);
     if marks.iter().any(|mark| mark.unsigned_name().is_none()) {
         return Err(RestoreError::Release);
@@ -143,29 +194,39 @@ fn deploys(
 /// What the federation has now under a saved function's name.
 #[derive(Clone, Copy)]
 struct Live<'a> {
-    config: &'a Config,
+    evidence: Evidence<'a>,
     function: &'a Function,
     saved: &'a SavedFunction,
     now_millis: u64,
 }
 
 impl<'a> Live<'a> {
-    fn has_or_has_expired(self, revision: &'a SavedRevision) -> bool {
+    fn verdict(self, revision: &'a SavedRevision) -> Verdict {
         let slot = tag::slot(&self.saved.name, revision.revision.as_deref());
+        let occupant = self.function.revision_in(&slot);
+        let is_unstamped =
+            |live: &Revision| matches!(live.newest.stamp_state, StampState::Unstamped);
+        let is_away = |copy: &InstanceState| {
+            self.evidence.is_away(copy.instance.backend(), &self.saved.namespace)
+        };
         let is_expiry = |mark: &Mark| matches!(mark.fact, Fact::Expired { .. });
-        holds_deploy(self.function, &slot, revision.generation)
-            || self.tombstones_of(revision).any(is_expiry)
-    }
-
-    fn objection_to(self, revision: &'a SavedRevision) -> Option<Skip> {
-        if self.tombstones_of(revision).next().is_some() {
-            Some(Skip::Removed)
+        if occupant.is_some_and(is_unstamped) {
+            Verdict::Skipped(Skip::Unmanaged)
+        } else if holds_deploy(self.function, &slot, revision.generation) {
+            let is_out_of_reach = occupant.is_some_and(|live| live.newest_copies().all(is_away));
+            if is_out_of_reach { Verdict::Skipped(Skip::Away) } else { Verdict::NeedsNothing }
+        } else if self.tombstones_of(revision).any(is_expiry) {
+            Verdict::NeedsNothing
+        } else if self.tombstones_of(revision).next().is_some() {
+            Verdict::Skipped(Skip::Removed)
+        } else if self.later_unreadable_deploy().is_some() {
+            Verdict::Skipped(Skip::Locked)
         } else {
-            self.later_unreadable_deploy().map(|_| Skip::Locked)
+            Verdict::Missing
         }
     }
 
-    /// `must_outrank` says that the restore goes ahead over an objection.
+    /// `must_outrank` says that the restore goes ahead over a removal or a lock.
     fn timeline(self, must_outrank: bool) -> Timeline {
         if must_outrank {
             // Those of the revisions that are back already count too, so that each run agrees.
@@ -180,11 +241,19 @@ impl<'a> Live<'a> {
         }
     }
 
+    /// Whether the function has a revision that no earlier run of this restore has deployed.
+    fn runs_others(self, timeline: &Timeline) -> bool {
+        let is_restored = |live: &Revision| {
+            self.saved.revisions.iter().any(|one| timeline.of(one.generation) == live.generation())
+        };
+        self.function.revisions.iter().any(|live| live.newest.is_sealed() && !is_restored(live))
+    }
+
     /// The tombstones that cover the revision where it was, or wherever it could go now.
     fn tombstones_of(self, revision: &'a SavedRevision) -> impl Iterator<Item = &'a Mark> {
         let slot = tag::slot(&self.saved.name, revision.revision.as_deref());
         self.function.tombstones().filter(move |mark| {
-            let configured = self.config.backends.iter().map(|backend| &backend.name);
+            let configured = self.evidence.config().backends.iter().map(|backend| &backend.name);
             let mut backends = revision.backends.iter().chain(configured);
             backends.any(|backend| mark.covers(&slot, backend, revision.generation))
         })

@@ -10,6 +10,7 @@ use crate::model::{
     Backup, Evidence, Function, LeftOut, Mark, Omission, Revision, SavedFunction, SavedRelease,
     SavedRevision, SavedSecret,
 };
+use crate::openfaas::FunctionId;
 use crate::policy::converge::{self, PlanOptions};
 use crate::policy::marks::{self, Ledger};
 use crate::policy::placement::admit;
@@ -17,10 +18,13 @@ use crate::policy::renames::FormerNames;
 use crate::policy::unreadable;
 
 /// The backup of all that `user` may write in the namespaces that `is_wanted` picks.
+///
+/// `lost` has the functions that went with a dropped backend, and that run nowhere yet.
 pub fn export(
     evidence: Evidence<'_>,
     user: &User,
     is_wanted: impl Fn(&str) -> bool,
+    mut lost: Vec<SavedFunction>,
     now: Timestamp,
 ) -> Backup {
     let (snapshot, config) = (evidence.snapshot, evidence.config());
@@ -33,13 +37,30 @@ pub fn export(
     let namespaces: Vec<&Arc<str>> =
         snapshot.namespaces.iter().filter(|name| is_included(name)).collect();
 
-    let saved = functions.iter().map(|function| save(evidence, function));
+    let mut saved: BTreeMap<FunctionId, SavedFunction> =
+        functions.iter().map(|function| (function.id.clone(), save(evidence, function))).collect();
+    // A lost function has no backend that could show it to be within a limited grant.
+    lost.retain(|function| is_included(&function.namespace) && user.backends.is_none());
+    for function in lost {
+        match saved.get_mut(&function.id()) {
+            Some(running) => running.absorb(function),
+            None => saved.extend([(function.id(), function)]),
+        }
+    }
+    for function in saved.values_mut() {
+        function.revisions.retain(|revision| revision.outer.is_none());
+    }
     Backup {
         exported_at: now,
         silent: silent_backends(evidence, user, &namespaces),
         left_out: functions.iter().flat_map(|function| left_out(function)).collect(),
+        removed: snapshot
+            .entries()
+            .filter(|function| is_included(&function.id.namespace) && is_removed(function, user))
+            .map(|function| function.id.to_string())
+            .collect(),
         secrets: namespaces.iter().flat_map(|name| secrets(evidence, user, name)).collect(),
-        functions: saved.filter(|function| !function.revisions.is_empty()).collect(),
+        functions: saved.into_values().filter(|function| !function.revisions.is_empty()).collect(),
     }
 }
 
@@ -47,14 +68,7 @@ pub fn export(
 pub(super) fn save(evidence: Evidence<'_>, function: &Function) -> SavedFunction {
     let revisions = function.revisions.iter().filter_map(|one| save_revision(evidence, one));
     let mut revisions: Vec<SavedRevision> = revisions.collect();
-    // No revision here intrudes on an earlier one. Its grant must say so by the backends' present names.
-    let mut earlier_backends: BTreeSet<BackendName> = BTreeSet::new();
-    for revision in revisions.iter_mut().rev() {
-        if let Some(granted) = &mut revision.grant {
-            *granted = Vec::from_iter(&earlier_backends | &granted.drain(..).collect());
-        }
-        earlier_backends.extend(revision.backends.iter().cloned());
-    }
+    widen_grants(&mut revisions);
     SavedFunction {
         namespace: function.id.namespace.clone(),
         name: function.id.name.clone(),
@@ -63,8 +77,22 @@ pub(super) fn save(evidence: Evidence<'_>, function: &Function) -> SavedFunction
     }
 }
 
+/// Adds the earlier revisions' backends to each grant, so that no revision counts as an intruder
+/// after a restore. None does now, but its stamp may give those backends by their former names.
+fn widen_grants(revisions: &mut [SavedRevision]) {
+    let mut earlier_backends: BTreeSet<BackendName> = BTreeSet::new();
+    for revision in revisions.iter_mut().rev() {
+        if let Some(granted) = &mut revision.grant {
+            granted.extend(earlier_backends.iter().cloned());
+            granted.sort();
+            granted.dedup();
+        }
+        earlier_backends.extend(revision.backends.iter().cloned());
+    }
+}
+
 fn save_revision(evidence: Evidence<'_>, revision: &Revision) -> Option<SavedRevision> {
-    let stamp = revision.stamp().filter(|stamp| stamp.outer.is_none())?;
+    let stamp = revision.stamp()?;
     let mut request = stamp.deployment()?;
     request.constraints.extend(stamp.constraints.iter().cloned());
     // If the former names are ambiguous the keys stay, and a restore says which backends lack values.
@@ -87,6 +115,7 @@ fn save_revision(evidence: Evidence<'_>, revision: &Revision) -> Option<SavedRev
         origin: stamp.origin.clone(),
         trial: stamp.trial,
         request,
+        outer: stamp.outer.clone(),
     })
 }
 
@@ -107,6 +136,15 @@ fn releases(function: &Function) -> Vec<SavedRelease> {
     let all = function.marks.iter().map(|known| &known.mark);
     let in_force = all.filter(|mark| ledger.replacement(mark).is_none()).filter(bears_on_roles);
     in_force.filter_map(saved).collect()
+}
+
+/// A tombstone for all backends may be that of a function which a limited user never saw.
+fn is_removed(function: &Function, user: &User) -> bool {
+    let may_know = |mark: &Mark| match &user.backends {
+        None => true,
+        Some(granted) => mark.backends.is_some() && granted.iter().any(|name| mark.reaches(name)),
+    };
+    !function.exists() && function.tombstones().any(may_know)
 }
 
 fn left_out(function: &Function) -> impl Iterator<Item = LeftOut> {

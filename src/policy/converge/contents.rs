@@ -7,9 +7,11 @@ use crate::model::{Instance, InstanceState, InstanceStatus, Readiness, Revision}
 use crate::openfaas::image;
 use crate::openfaas::name::quoted;
 use crate::policy::placement::overrides;
+use crate::policy::renames;
 
 impl Planner<'_> {
-    /// The copies whose backend's `overrides` have changed since they were written.
+    /// The copies whose backend's `overrides` have changed since they were written, and those whose
+    /// request gives a renamed backend's former name.
     ///
     /// Only one copy is rewritten at a time, and none while an up-to-date copy is starting, so
     /// that a bad edit of `overrides` cannot take every copy down.
@@ -17,28 +19,28 @@ impl Planner<'_> {
         let is_kept = |state: &&InstanceState| {
             state.status == InstanceStatus::Current && wanted.contains(state.instance.backend())
         };
-        let is_outdated = |state: &&InstanceState| {
-            let both = state.instance.stamp().zip(self.config.backend(state.instance.backend()));
-            both.is_some_and(|(stamp, backend)| overrides::are_outdated(stamp, backend))
-        };
+        let update_of = |state: &InstanceState| self.update_of(revision, &state.instance);
+        let kept = revision.instances.iter().filter(is_kept);
         let (outdated, up_to_date): (Vec<_>, Vec<_>) =
-            revision.instances.iter().filter(is_kept).partition(is_outdated);
+            kept.partition(|state| update_of(state).is_some());
+        let updates =
+            outdated.into_iter().filter_map(|state| Some((&state.instance, update_of(state)?)));
         let mut is_turn_free = !up_to_date.iter().any(|state| {
             state.readiness == Readiness::Starting && self.answers(state.instance.backend())
         });
         let mut drift = Vec::new();
-        for InstanceState { instance, .. } in outdated {
+        for (instance, (action, cause)) in updates {
             let backend = instance.backend();
             let may_rewrite = instance.is_sealed()
                 && !instance.is_edited
                 && self.answers(backend)
                 && !fragile::must_wait(self.evidence, revision, wanted, backend);
-            let mut detail = self.noting_silence("its backend's overrides have changed", backend);
+            let mut detail = self.noting_silence(cause, backend);
             let mut repair = None;
             if !instance.is_sealed() {
                 detail += "; with no sealed stamp, only a deploy mends that";
             } else if may_rewrite && is_turn_free {
-                repair = Some(Action::Rewrite(CopyWrite::in_place(instance)).on(backend));
+                repair = Some(action.on(backend));
                 is_turn_free = false;
             } else if may_rewrite {
                 detail += "; it is rewritten once the other copies are, and are ready";
@@ -49,6 +51,18 @@ impl Planner<'_> {
             });
         }
         drift
+    }
+
+    /// The write that brings a copy of the last deploy up to date, and its cause.
+    fn update_of(&self, revision: &Revision, copy: &Instance) -> Option<(Action, &'static str)> {
+        if let Some(backends) = renames::backends_to_record(self.config, revision, copy) {
+            let rank = revision.newest.rank()?.restamped();
+            let write = CopyWrite { slot: copy.name.clone(), rank, backends };
+            return Some((Action::Restamp(write), "its request gives a backend's former name"));
+        }
+        let rewrite = || Action::Rewrite(CopyWrite::in_place(copy));
+        overrides::are_outdated(copy.stamp()?, self.config.backend(copy.backend())?)
+            .then(|| (rewrite(), "its backend's overrides have changed"))
     }
 
     /// The copies that run an unexpected image. They are reported and never repaired, since

@@ -119,7 +119,7 @@ impl RevisionPlanner<'_> {
         let action = if has_removed_copy { Action::Update } else { Action::Create };
         let mut drift = self.catch_up(DriftKind::Pending, action, backend, "its copy is missing");
         // A stamp that is only remembered may belong to a function that has since been removed.
-        // But a backend that the routing file has given up may be lost, and is not waited for.
+        // But a holder that the routes no longer name may be lost, so its last listing is enough.
         let may_be_copied = |copy: &InstanceState| {
             self.planner.answers(copy.instance.backend()) || copy.status == InstanceStatus::Outside
         };

@@ -5,21 +5,44 @@
 
 use std::sync::Arc;
 
+use super::removal::Removal;
 use crate::config::BackendName;
 use crate::model::{Evidence, Fact, Function, Generation, Instance, Mark, Revision};
 
-/// The shared tombstone for an `expired` revision, on the backends `only_on` or else on all.
-/// `expiring` has the slots of the revisions that go together with it.
+/// The tombstones of an `expired` revision, for the backends `only_on` or else for all. `expiring`
+/// has the slots of the revisions that go together with it.
 ///
-/// `None` if the revision needs a tombstone of its own. It does while a silent backend may hold an
-/// unseen revision from the same stretch, or if one of its copies is from before the stretch.
-pub fn shared_tombstones(
+/// They rank just above the revision, so they cannot cover a racing deploy.
+pub fn tombstones(
+    evidence: Evidence<'_>,
+    function: &Function,
+    (expired, removal): (&Revision, &Removal),
+    expiring: &[Arc<str>],
+    only_on: Option<&[BackendName]>,
+) -> Vec<Mark> {
+    let limited = |mark: Mark| match only_on {
+        Some(backends) => mark.limited_to(backends),
+        None => vec![mark],
+    };
+    if let Some(shared) = shared_tombstone(evidence, function, expired, expiring, only_on) {
+        return limited(shared);
+    }
+    // The slot's own tombstone covers its earlier deploys too, and goes when those have. A stretch
+    // of just this deploy remembers the expiry, until a shared tombstone replaces it.
+    let since = expired.generation();
+    let stretch = Mark::new(Fact::Expired { function: function.id.clone(), since }, since.next());
+    [removal.tombstones(since.next()), limited(stretch)].concat()
+}
+
+/// `None` while a silent backend may hold an unseen revision from the same stretch, or if one of
+/// the revision's copies is from before the stretch.
+fn shared_tombstone(
     evidence: Evidence<'_>,
     function: &Function,
     expired: &Revision,
     expiring: &[Arc<str>],
     only_on: Option<&[BackendName]>,
-) -> Option<Vec<Mark>> {
+) -> Option<Mark> {
     let is_reached = |backend: &BackendName| only_on.is_none_or(|names| names.contains(backend));
     if evidence.silent_in(&function.id.namespace).any(is_reached) {
         return None;
@@ -34,9 +57,5 @@ pub fn shared_tombstones(
 
     let mark = Mark::new(Fact::Expired { function: function.id.clone(), since }, until);
     let covers_all_copies = expired.own_instances().all(|copy| mark.hides(copy));
-    let marks = match only_on {
-        Some(backends) => mark.limited_to(backends),
-        None => vec![mark],
-    };
-    covers_all_copies.then_some(marks)
+    covers_all_copies.then_some(mark)
 }

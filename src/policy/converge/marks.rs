@@ -67,8 +67,11 @@ impl Planner<'_> {
     /// a backup may bring back the copies that it covers.
     fn is_remembered(&self, mark: &Mark) -> bool {
         let is_recent = mark.generation.millis >= self.options.horizon_millis;
+        let is_its_expiry = |other: &Mark| {
+            matches!(other.fact, Fact::Expired { .. }) && other.generation == mark.generation
+        };
         let is_kept = match mark.fact {
-            Fact::Removed { .. } => is_recent,
+            Fact::Removed { .. } => is_recent && !self.function.tombstones().any(is_its_expiry),
             Fact::Expired { .. } => is_recent || self.function.exists(),
             _ => false,
         };

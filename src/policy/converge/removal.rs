@@ -242,6 +242,11 @@ pub fn of(
     of_copies(evidence, user, &function.id, slot, doomed)
 }
 
+/// The removal of a function that no backend shows. It stores only a tombstone.
+pub fn of_absent(evidence: Evidence<'_>, user: &User, function: &FunctionId) -> Removal {
+    of_copies(evidence, user, function, None, Vec::new())
+}
+
 fn of_copies(
     evidence: Evidence<'_>,
     user: &User,

@@ -95,10 +95,7 @@ fn is_protected(config: &Config, other: &Instance, newcomer: &Instance, stamp: &
 
 /// Whether the copy's backend has been renamed, and the owner could use it under the name it had.
 fn reaches_under_former_name(config: &Config, stamp: &Stamp, copy: &Instance) -> bool {
-    let Some(own) = copy.stamp().filter(|own| !own.backends.contains(copy.backend())) else {
-        return false;
-    };
-    let mut lapsed = own.backends.iter().filter(|name| config.backend(name).is_none()).peekable();
+    let mut lapsed = copy.lapsed_names(config).peekable();
     lapsed.peek().is_some() && lapsed.all(|name| reaches(config, stamp, name))
 }
 

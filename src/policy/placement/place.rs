@@ -4,10 +4,15 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use crate::config::{BackendConfig, BackendName, Copies};
-use crate::model::{Evidence, Fence, PlacementInput, Usage};
+use crate::model::{Evidence, Fence, PlacementInput, Snapshot, Usage};
 
 /// The usage of some backends, with copies counted that they do not show yet.
 pub type UsageTable = BTreeMap<BackendName, Usage>;
+
+/// The usage that each backend shows.
+pub fn usage_of(snapshot: &Snapshot) -> UsageTable {
+    snapshot.backends.iter().map(|state| (state.name().clone(), state.usage)).collect()
+}
 
 /// Why a backend inside the fence gets no copy.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]

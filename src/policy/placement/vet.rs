@@ -24,15 +24,21 @@ pub fn vet(
     if let Some(key) = config.require_annotations.iter().find(is_missing) {
         return Err(AdmitError::MissingAnnotation(key.clone()));
     }
-    if config.auth == Auth::None && annotations::is_private(&request.annotations) {
-        return Err(AdmitError::PrivateWithoutUsers);
-    }
+    check_has_users(config, request)?;
     overrides::check(config, user, request)?;
     Ok(input.owned_by(&user.name))
 }
 
-/// The part of [`vet`] that holds under any routing file. A restore makes only these checks, since
-/// its request was accepted under the file of its own day.
+/// Refuses a private function that nobody could call.
+pub fn check_has_users(config: &Config, request: &Deployment) -> Result<(), AdmitError> {
+    if config.auth == Auth::None && annotations::is_private(&request.annotations) {
+        return Err(AdmitError::PrivateWithoutUsers);
+    }
+    Ok(())
+}
+
+/// The part of [`vet`] that holds under any routing file. A restore begins with this, since its
+/// request was accepted under the file of its own day.
 pub fn vet_form(
     namespace: Arc<str>,
     request: &mut Deployment,

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use crate::config::{BackendConfig, BackendName, Config, Namespaces};
 use crate::model::{BackendState, Evidence, Knowledge, NamespaceState, Observations, Snapshot};
-use crate::policy::placement::place::UsageTable;
+use crate::policy::placement::place::{UsageTable, usage_of};
 use crate::policy::renames::Renames;
 
 /// The comparison of two routing files. One preview serves all the functions, so that the copies
@@ -56,10 +56,7 @@ impl<'a> Preview<'a> {
             None => assumed(backend),
         };
         let after = Snapshot::new(config.clone(), config.backends.iter().map(state).collect());
-        let usage = |snapshot: &Snapshot| -> UsageTable {
-            snapshot.backends.iter().map(|state| (state.name().clone(), state.usage)).collect()
-        };
-        let (usage_before, usage_after) = (usage(before.snapshot), usage(&after));
+        let (usage_before, usage_after) = (usage_of(before.snapshot), usage_of(&after));
         Self { before, after, usage_before, usage_after, renames, now_millis }
     }
 
@@ -88,12 +85,12 @@ impl<'a> Preview<'a> {
             for copy in copies {
                 let new_name = self.renames.new_name(copy.backend());
                 if new_name != copy.backend() {
-                    *copy = Arc::new(copy.on_renamed(new_name));
+                    *copy = Arc::new(copy.on_backend(new_name));
                 }
             }
         }
         for stored in &mut observations.marks {
-            *stored = stored.on_renamed(self.renames.new_name(&stored.location.backend));
+            *stored = stored.on_backend(self.renames.new_name(&stored.location.backend));
         }
         observations
     }

@@ -7,7 +7,7 @@ use crate::config::{BackendName, Config, Strategy};
 use crate::model::{Duty, Function, Instance, Revision};
 use crate::openfaas::name::listed;
 use crate::policy::placement::overrides;
-use crate::policy::renames::Renames;
+use crate::policy::renames::{Renames, names_backend};
 use crate::policy::routing::rank;
 use crate::policy::{FunctionSettings, secrets};
 
@@ -107,6 +107,14 @@ impl Preview<'_> {
         let (stamp, name) = (instance.stamp()?, self.renames.new_name(instance.backend()));
         let was = self.before.config().backend(instance.backend())?;
         let will = self.after.config.backend(name)?;
+        let is_given = |(old_name, _): (&BackendName, &BackendName)| {
+            stamp.backends.contains(old_name)
+                && stamp.deployment().is_some_and(|request| names_backend(&request, old_name))
+        };
+        if wanted.contains(name) && self.renames.iter().any(is_given) {
+            let detail = "its copy is written again, with the new name in its request";
+            return Some(Change::new(Effect::Rewrite, detail).on(name));
+        }
         if was.overrides == will.overrides
             || !wanted.contains(name)
             || !overrides::are_outdated(stamp, will)

@@ -5,38 +5,62 @@ use std::sync::Arc;
 
 use super::Preview;
 use super::change::{Change, Effect};
+use super::outlook::copy_on;
 use crate::config::{BackendName, User};
-use crate::model::{Function, Revision};
+use crate::model::{
+    Evidence, Function, Instance, Revision, SavedFunction, SavedRevision, Stamp, tag,
+};
 use crate::openfaas::name::listed;
-use crate::policy::backup::{self, Restoration};
+use crate::policy::backup::{self, Foreseen, Redeploy, Restoration, RestoreError};
 
 /// The backends on which a lost revision would be deployed again, or why it cannot be.
 pub(super) type Rescue = Result<Vec<BackendName>, String>;
 
+/// The copies that the rescues would make.
+pub(super) fn rescued_copies(
+    live: &Function,
+    rescues: &BTreeMap<Arc<str>, Rescue>,
+) -> Vec<Instance> {
+    let mut copies = Vec::new();
+    for lost in &live.revisions {
+        let Some(Ok(backends)) = rescues.get(&lost.newest.name) else { continue };
+        let copy = |backend: &BackendName| {
+            let stamp = Stamp { backends: backends.clone(), ..Stamp::clone(lost.stamp()?) };
+            let request = stamp.deployment()?;
+            copy_on(backend, &lost.newest, (stamp, request))
+        };
+        copies.extend(backends.iter().filter_map(copy));
+    }
+    copies
+}
+
 impl Preview<'_> {
     /// What the reconciler would do for each lost revision of a function, by the revision's slot.
-    pub(super) fn rescues(&self, function: &Function) -> BTreeMap<Arc<str>, Rescue> {
+    pub(super) fn rescues(&mut self, function: &Function) -> BTreeMap<Arc<str>, Rescue> {
         let lost =
             backup::lost_with_backends(self.before, &self.after.config, &self.renames, function);
         let Some(saved) = lost else { return BTreeMap::new() };
-        let admin = User::anonymous();
-        let restoration = Restoration { admin: &admin, saved: &saved, is_named: false };
-        let plan = backup::plan(self.after(), restoration, self.now_millis).unwrap_or_default();
-
-        let mut rescues = BTreeMap::new();
-        let mut blocker: Option<String> = None;
-        for deploy in plan.deploys {
-            let foreseen = || deploy.foresee(self.after(), &admin).map_err(|why| why.to_string());
-            let rescue = blocker.clone().map_or_else(foreseen, Err);
-            if deploy.is_essential {
-                blocker = rescue.clone().err();
-            }
-            rescues.insert(deploy.slot(), rescue);
-        }
-        rescues
+        self.foresee_restore(&saved).unwrap_or_else(|refusal| {
+            let slot = |one: &SavedRevision| tag::slot(&saved.name, one.revision.as_deref()).into();
+            saved.revisions.iter().map(|one| (slot(one), Err(refusal.to_string()))).collect()
+        })
     }
 
-    pub(super) fn rescue(&self, lost: &Revision, rescue: &Rescue) -> Vec<Change> {
+    fn foresee_restore(
+        &mut self,
+        saved: &SavedFunction,
+    ) -> Result<BTreeMap<Arc<str>, Rescue>, RestoreError> {
+        let (admin, after) = (User::anonymous(), Evidence { snapshot: &self.after, ..self.before });
+        let restoration = Restoration { admin: &admin, saved, is_named: false };
+        let plan = backup::plan(after, restoration, self.now_millis)?;
+        let foreseen = plan.foresee(after, &admin, &mut self.usage_after)?;
+        let rescue = |(deploy, foreseen): (&Redeploy, Foreseen)| {
+            (deploy.slot(), foreseen.map_err(|refusal| refusal.to_string()))
+        };
+        Ok(plan.deploys.iter().zip(foreseen).map(rescue).collect())
+    }
+
+    pub(super) fn changes_of_rescue(&self, lost: &Revision, rescue: &Rescue) -> Vec<Change> {
         let mut changes = Vec::new();
         match rescue {
             Ok(backends) => {

@@ -25,7 +25,7 @@ use self::change::Change;
 pub use self::change::Effect;
 use self::copies::Outlooks;
 use self::outlook::Outlook;
-use crate::model::{Evidence, Function, Observations};
+use crate::model::{Evidence, Function, Instance, Observations};
 use crate::policy::placement::namespace;
 use crate::policy::routing::resolve;
 use crate::policy::{derive, renames};
@@ -36,9 +36,9 @@ impl Preview<'_> {
     ///
     /// `observations` are those that `live` was derived from.
     pub fn changes(&mut self, live: &Function, observations: Observations) -> Vec<Change> {
-        let outlooks = self.outlooks(observations);
-        let Outlooks { was, will } = &outlooks;
         let rescues = self.rescues(live);
+        let outlooks = self.outlooks(observations, losses::rescued_copies(live, &rescues));
+        let Outlooks { was, will } = &outlooks;
         let to_come = will.function.iter().flat_map(|function| &function.revisions);
         let to_come = to_come.filter(|revision| live.revision_in(&revision.newest.name).is_none());
 
@@ -46,10 +46,14 @@ impl Preview<'_> {
         for revision in live.revisions.iter().chain(to_come) {
             let slot = &revision.newest.name;
             match rescues.get(slot) {
-                Some(rescue) => changes.extend(self.rescue(revision, rescue)),
+                Some(rescue) => changes.extend(self.changes_of_rescue(revision, rescue)),
                 None if will.expired.contains_key(slot) => {}
                 None => changes.extend(self.copies(live, revision, &outlooks)),
             }
+        }
+        for cause in will.failures.difference(&was.failures) {
+            let detail = format!("{} cannot be given the copies that it needs: {cause}", live.id);
+            changes.push(Change::new(Effect::Warning, detail));
         }
         for (_, drift) in will.expired.iter().filter(|(slot, _)| !was.expired.contains_key(*slot)) {
             let expiry = Change::new(Effect::Prune, drift.detail.clone());
@@ -67,9 +71,11 @@ impl Preview<'_> {
         changes
     }
 
-    fn outlooks(&mut self, observations: Observations) -> Outlooks {
+    /// `rescued` has the copies that take the place of a lost backend's.
+    fn outlooks(&mut self, observations: Observations, rescued: Vec<Instance>) -> Outlooks {
         let memory = derive::Memory::of(self.before.snapshot, &observations.id);
-        let carried_over = self.carried_over(observations.clone());
+        let mut carried_over = self.carried_over(observations.clone());
+        rescued.into_iter().for_each(|copy| carried_over.put(copy));
         let after = Evidence { snapshot: &self.after, ..self.before };
         Outlooks {
             was: Outlook::of(self.before, observations, &memory, &mut self.usage_before),

@@ -25,6 +25,8 @@ pub struct Outlook {
     pub expired: BTreeMap<Arc<str>, Drift>,
     /// The slot and the backend of each copy that `sync.prune` removes.
     pub pruned: BTreeSet<(Arc<str>, BackendName)>,
+    /// Why repairs will fail.
+    pub failures: BTreeSet<String>,
 }
 
 impl Outlook {
@@ -106,8 +108,13 @@ impl Outlook {
             if write.slot != *slot || !wanted.contains(backend) {
                 continue;
             }
-            let written = converge::rewrite(evidence.config(), function, source, backend, write);
-            copies.extend(written.ok().and_then(|written| copy_on(backend, source, written)));
+            match converge::rewrite(evidence.config(), function, source, backend, write) {
+                Ok(written) => copies.extend(copy_on(backend, source, written)),
+                Err(error) => {
+                    self.failures.insert(error.to_string());
+                    continue;
+                }
+            }
             if let (Action::Create(_), Some(usage)) = (action, usage.get_mut(backend)) {
                 usage.add(revision.input.memory);
             }
@@ -134,13 +141,13 @@ impl Outlook {
 }
 
 /// The copy that a backend would list, once it has been sent this stamp and request.
-fn copy_on(
+pub fn copy_on(
     backend: &BackendName,
     source: &Instance,
     (stamp, request): (Stamp, Deployment),
 ) -> Option<Instance> {
     let stamp = Stamp { request: serde_json::value::to_raw_value(&request).ok(), ..stamp };
-    let mut copy = source.on_renamed(backend);
+    let mut copy = source.on_backend(backend);
     copy.stamp_state = StampState::Sealed { stamp: stamp.into(), key: source.key()? };
     Some(copy)
 }

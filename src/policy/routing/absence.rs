@@ -28,6 +28,7 @@ pub fn possible_holders<'a>(
 }
 
 /// A tombstone that is older than this may have been followed by a deploy to the silent backend.
+/// It does not follow `sync.settle`, since it is about how soon people deploy again.
 const FRESH_TOMBSTONE_MILLIS: u64 = 3 * 60 * 1_000;
 
 /// A tombstone is evidence of its own that whatever a silent backend holds was removed. That holds
