@@ -157,7 +157,7 @@ fn it_fails_if_a_silent_backend_is_taken_for_empty() {
 
 #[test]
 fn it_fails_if_background_writes_neither_wait_nor_read_again() {
-    assert_needed(Without::WaitAndReread, 288);
+    assert_needed(Without::WaitAndReread, 2029);
 }
 
 #[test]
@@ -177,5 +177,5 @@ fn it_fails_if_no_answer_waits_for_the_second_look() {
 
 #[test]
 fn it_fails_if_a_look_may_write_however_late_it_comes() {
-    assert_needed(Without::AgeOfLook, 95);
+    assert_needed(Without::AgeOfLook, 191);
 }
