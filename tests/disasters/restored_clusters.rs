@@ -38,6 +38,24 @@ async fn it_brings_back_nothing_that_was_removed_rolled_back_or_expired() {
 }
 
 #[tokio::test]
+async fn a_rollback_holds_even_if_only_the_restored_cluster_has_the_function() {
+    let (east, west, mut federator) = two_regions(&with_revisions_on("east")).await;
+    for tag in ["1", "2", "3"] {
+        federator.deploy(shop(tag)).await.expect(202);
+    }
+    let put_east_back = east.back_up();
+    federator.post("/system/federation/rollback/shop").await.expect(200);
+    eventually("west to have the mark", async || tombstones(&west).len() == 1).await;
+
+    federator.kill();
+    put_east_back();
+    federator.restart().await;
+    assert_eq!(roles(&federator).await, HISTORY);
+    eventually("east to have the mark", async || tombstones(&east).len() == 1).await;
+    assert_at_rest(&[&east, &west]).await;
+}
+
+#[tokio::test]
 async fn a_tombstone_reaches_a_backend_that_never_had_the_function_and_goes_in_time() {
     let (east, west, federator) = two_regions(&format!("{ONLY_EAST}\n{TIMES}")).await;
     federator.deploy(function("gone")).await.expect(202);

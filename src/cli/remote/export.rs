@@ -54,10 +54,10 @@ pub(super) async fn run(arguments: ExportArgs) -> Result<Exit, RemoteError> {
     match output {
         Some(path) => {
             // An export during a disaster must not push out the backup that is about to be needed.
-            let (path, keep) = if !is_suspect || !path.is_file() {
-                (path, keep)
-            } else {
+            let (path, keep) = if is_suspect && path.is_file() {
                 (path.with_added_extension("partial"), 0)
+            } else {
+                (path, keep)
             };
             save(&path, &bytes, keep).map_err(|error| RemoteError::file(&path, error))?;
             let count = counted(backup.functions.len(), "function", "functions");

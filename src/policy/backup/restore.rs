@@ -47,20 +47,18 @@ pub struct RestorePlan {
     pub skipped: Vec<(Option<Arc<str>>, Skip)>,
 }
 
-/// Why a missing revision is not restored.
+/// Why a revision is not restored, though it takes no calls as the backup has it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
 pub enum Skip {
     #[strum(to_string = "it was removed after the backup; name the function to bring it back")]
     Removed,
-    #[strum(
-        to_string = "no key opens the function's last deploy, which may be later than the backup; name the function to restore over that"
-    )]
+    #[strum(to_string = "no key opens the function's last deploy, which may be later than the \
+                         backup; name the function to restore over that")]
     Locked,
     #[strum(to_string = "a function that no federator deployed has its name; remove that first")]
     Unmanaged,
-    #[strum(
-        to_string = "it is only on backends that are not answering; take those out of its route to have it elsewhere"
-    )]
+    #[strum(to_string = "it is only on backends that are not answering; take those out of its \
+                         route to have it elsewhere")]
     Away,
     #[strum(
         to_string = "its return would end the rollout that is under way; restore it after that"

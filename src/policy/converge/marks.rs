@@ -2,11 +2,12 @@
 
 use std::cell::LazyCell;
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use super::planner::Planner;
 use super::{Action, Drift, DriftKind, Repair};
-use crate::config::BackendName;
-use crate::model::{BackendState, Fact, KnownMark, Mark, Slot, StoredMark};
+use crate::config::{BackendConfig, BackendName};
+use crate::model::{BackendState, Fact, KnownMark, Mark, ReleaseStep, Slot, StoredMark};
 use crate::policy::keepers::Keepers;
 use crate::policy::marks;
 
@@ -61,6 +62,22 @@ impl Planner<'_> {
             && stored.iter().all(|stored| stored.key.is_first)
             && self.ledger.replacement(mark).is_none()
             && !places.iter().any(lacks)
+            && self.possible_witnesses(known).next().is_none()
+    }
+
+    /// The backends that could hold a second copy of a withdrawal's mark, while only one holds it.
+    /// If that one were restored from a backup, the withdrawn revision would serve again.
+    fn possible_witnesses(&self, known: &KnownMark) -> impl Iterator<Item = &BackendName> {
+        let KnownMark { mark, stored, .. } = known;
+        let is_withdrawal = matches!(mark.release_step(), Some(ReleaseStep::Withdrawn(_)));
+        let is_held_once = stored.windows(2).all(|two| two[0].location == two[1].location);
+        let backends = if is_withdrawal && is_held_once { &self.config.backends[..] } else { &[] };
+        let could_hold_it = move |backend: &&Arc<BackendConfig>| {
+            backend.own_namespace(&self.function.id.namespace).is_some()
+                && mark.reaches(&backend.name)
+                && !known.is_held_by(&backend.name)
+        };
+        backends.iter().filter(could_hold_it).map(|backend| &backend.name)
     }
 
     /// Whether a tombstone is kept even though it hides nothing now. A cluster that is restored from
@@ -153,6 +170,10 @@ impl Planner<'_> {
         let lacks = |name: &&BackendName| {
             self.evidence.mark_store(name, namespace).is_some() && !known.is_held_by(name)
         };
-        keepers.into_iter().filter(lacks).collect()
+        let lacking: Vec<&BackendName> = keepers.into_iter().filter(lacks).collect();
+        if lacking.is_empty() {
+            return Vec::from_iter(self.possible_witnesses(known).find(lacks));
+        }
+        lacking
     }
 }
