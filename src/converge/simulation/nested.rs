@@ -21,7 +21,7 @@ static CONFIG: LazyLock<Config> = LazyLock::new(|| {
     let text = "auth: none\n\
                 backends: {north: {url: 'http://north'}, spare: {url: 'http://spare'}}\n\
                 timeouts: {connect: 200ms, list: 150ms, control: 600ms}\n\
-                sync: {interval: 500ms, settle: 3s}";
+                sync: {interval: 500ms, settle: 3s, remember: 3s}";
     source::load_offline(text.as_bytes()).unwrap()
 });
 

@@ -19,11 +19,8 @@ impl Horizons {
         let remember_millis = snapshot.config.sync.remember.as_millis() as u64;
         let by_age = now_millis.saturating_sub(remember_millis);
         let horizon = |(namespace, removals): (&Arc<str>, BTreeSet<&Mark>)| {
-            let mut times: Vec<u64> = removals.iter().map(|mark| mark.generation.millis).collect();
-            times.sort_unstable();
-            let last_beyond_limit = times.iter().nth_back(MAX_REMEMBERED);
-            let by_number = last_beyond_limit.map_or(0, |millis| millis.saturating_add(1));
-            (namespace.clone(), by_age.max(by_number))
+            let times = removals.iter().map(|mark| mark.generation.millis).collect();
+            (namespace.clone(), by_age.max(horizon_by_number(times)))
         };
         Self(removals(snapshot).into_iter().map(horizon).collect())
     }
@@ -32,6 +29,13 @@ impl Horizons {
     pub fn in_namespace(&self, namespace: &str) -> u64 {
         self.0.get(namespace).copied().unwrap_or(0)
     }
+}
+
+/// The time from which no more than [`MAX_REMEMBERED`] of these `times` are left.
+fn horizon_by_number(mut times: Vec<u64>) -> u64 {
+    times.sort_unstable();
+    let last_beyond_limit = times.iter().nth_back(MAX_REMEMBERED);
+    last_beyond_limit.map_or(0, |millis| millis.saturating_add(1))
 }
 
 /// The marks of removed functions and secrets, by namespace.
@@ -52,4 +56,15 @@ fn removals(snapshot: &Snapshot) -> BTreeMap<&Arc<str>, BTreeSet<&Mark>> {
         }
     }
     removals
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_oldest_removals_go_first_beyond_the_limit() {
+        assert_eq!(horizon_by_number((1..=1_000).collect()), 0);
+        assert_eq!(horizon_by_number((1..=1_005).rev().collect()), 6);
+    }
 }

@@ -123,6 +123,14 @@ fn marks_spread_replace_each_other_and_go() {
 }
 
 #[test]
+fn a_tombstone_that_is_remembered_goes_to_every_backend() {
+    let mut scenario = Scenario::new(DEFAULTS);
+    let scenario = scenario.see("| east removed 2");
+    assert_eq!(scenario.repairs_remembering_from(2), "store-mark faasd, store-mark west");
+    assert_eq!(scenario.repairs_remembering_from(3), "forget east");
+}
+
+#[test]
 fn a_rotation_reaches_every_copy_and_mark() {
     const MARKS: &str = "| east moved 1 slot=f only=east; west moved 1 slot=f only=east";
     let outside = format!("east 1 old-key; west 1 {MARKS}");

@@ -206,10 +206,14 @@ impl Scenario {
         words.map(AsRef::as_ref).collect::<Vec<&str>>().join(" ")
     }
 
-    /// The repairs that can be made now, as `KIND BACKEND`.
+    /// The repairs that can be made now, as `KIND BACKEND`, if no removal is remembered any more.
     pub fn repairs(&self) -> String {
-        let drift =
-            converge::plan(self.evidence(), self.function().unwrap(), PlanOptions::default());
+        self.repairs_remembering_from(u64::MAX)
+    }
+
+    pub fn repairs_remembering_from(&self, horizon_millis: u64) -> String {
+        let options = PlanOptions { horizon_millis, ..PlanOptions::default() };
+        let drift = converge::plan(self.evidence(), self.function().unwrap(), options);
         let ready = drift
             .into_iter()
             .filter_map(|Drift { repair, is_blocked, .. }| repair.filter(|_| !is_blocked));

@@ -75,7 +75,7 @@ fn names_mistakes_in_the_yaml() {
         (
             "key like no other",
             "sync: {every: 1}",
-            "`every` in `sync` (choices: interval, settle, prune)",
+            "`every` in `sync` (choices: interval, settle, remember, prune)",
         ),
         ("missing key", "backends:\n  a:\n    drain: true", "2: `backends.a` needs `url`"),
         ("map for a list", "routes:\n  name: a", "1: `routes` must be a list, not a map"),

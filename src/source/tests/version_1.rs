@@ -20,6 +20,8 @@ const REGIONS: &str = include_str!("../../../tests/fixtures/routing-v1/regions.y
 
 const ROLLOUTS: &str = include_str!("../../../tests/fixtures/routing-v1/rollouts.yaml");
 
+const ON_DEADLINE: &str = include_str!("../../../tests/fixtures/routing-v1/on_deadline.yaml");
+
 const CALLS: &str = include_str!("../../../tests/fixtures/routing-v1/calls.yaml");
 
 const ACCESS: &str = include_str!("../../../tests/fixtures/routing-v1/access.yaml");
@@ -212,12 +214,20 @@ fn teams() {
 }
 
 #[test]
+fn a_rollouts_deadline() {
+    let routes = load_offline(ON_DEADLINE.as_bytes()).unwrap().routes;
+    let rollout = routes[0].rollout.clone().flatten().unwrap();
+    assert_eq!(rollout.on_deadline, crate::config::OnDeadline::Withdraw);
+}
+
+#[test]
 fn every_key_is_described_documented_and_frozen() {
     let docs = [
         include_str!("../../../docs/routing-file.md"),
         include_str!("../../../docs/users.md"),
         include_str!("../../../docs/regions.md"),
         include_str!("../../../docs/revisions.md"),
+        include_str!("../../../docs/rollouts.md"),
         include_str!("../../../docs/calls.md"),
         include_str!("../../../docs/teams.md"),
     ];
@@ -231,9 +241,10 @@ fn every_key_is_described_documented_and_frozen() {
         let is_documented =
             docs.contains(&format!("`{key}`")) || docs.contains(&format!(".{key}`"));
         assert!(is_documented, "the docs lack {key}");
-        let is_frozen = [FROZEN, EJECT_AFTER, REGIONS, ROLLOUTS, CALLS, ACCESS, TEAMS, REMEMBER]
-            .iter()
-            .any(|file| file.contains(&format!("{key}:")));
+        let is_frozen =
+            [FROZEN, EJECT_AFTER, REGIONS, ROLLOUTS, CALLS, ACCESS, TEAMS, REMEMBER, ON_DEADLINE]
+                .iter()
+                .any(|file| file.contains(&format!("{key}:")));
         assert!(is_frozen, "freeze {key} in a fixture of its own");
     }
 }
