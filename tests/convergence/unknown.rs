@@ -38,7 +38,7 @@ async fn a_tenants_deploy_does_not_outrank_a_copy_outside_their_grant() {
 #[tokio::test]
 async fn a_conflicting_copy_is_not_put_back_by_a_federator_that_cannot_see_the_conflict() {
     let (east, west) = east_and_west();
-    let routing = format!("{TENANT}\n    sync: {{interval: 1s, settle: 3s}}");
+    let routing = format!("{TENANT}\n    sync: {{interval: 1s, settle: 3s, remember: 3s}}");
     let informed = Federator::start(&[&east, &west], &routing).await;
     informed.deploy(function("pay").tag("admin").on("west")).await.expect(202);
     west.kill();

@@ -93,6 +93,6 @@ async fn a_backend_that_answers_keeps_its_functions_when_the_file_drops_it() {
     deploy_history(&federator).await;
     plan(&federator, &without_west()).await.shows(&["3 to strand"]);
     federator.edit(&without_west()).await;
-    assert_at_rest(&[&east]).await;
+    east.await_listings(16).await;
     assert_eq!(east.function_names(), [""; 0]);
 }
