@@ -85,9 +85,9 @@ impl Writer {
         let results = refuse_if_a_public_holder_is_away(&reading, &admission, results)?;
         let written = Written { revision: revision.clone(), ..results.allow_outages()? };
         if let Some(before) = known {
-            self.hand_over_release(&reading, before).await;
+            self.hand_over_release(&reading, before, Some(user)).await;
         }
-        self.hand_over_early(&reading, &id, stamped.slot()).await;
+        self.hand_over_early(&reading, &id, stamped.slot(), Some(user)).await;
         drop(lock);
         let may_race = self.recent.may_race(&self.inventory.current(), &id);
         let before_answer = self.safeguards.looks_before_answer(may_race);

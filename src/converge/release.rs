@@ -79,7 +79,7 @@ impl Writer {
         };
         let pending =
             keepers.filter(|name| user.has_backend(name) && lacks_it(name)).cloned().collect();
-        self.hand_over_release(&reading, function).await;
+        self.hand_over_release(&reading, function, Some(user)).await;
         Ok(Released { written: Written { backends, pending, ..planned.written }, ..planned })
     }
 }

@@ -181,7 +181,7 @@ impl Rollouts {
         self.writer.tasks.spawn(async move {
             let marks = [mark];
             let storing = writer.store_marks(&reading, &stores, &marks, verdict);
-            drop(join(storing, writer.hand_over_release(&reading, &before)).await);
+            drop(join(storing, writer.hand_over_release(&reading, &before, None)).await);
         });
     }
 }

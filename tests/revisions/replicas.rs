@@ -1,5 +1,7 @@
 //! A revision that gains calls gets the replicas that those calls had.
 
+use tokio_util::sync::CancellationToken;
+
 use crate::revisions::fixtures::*;
 use crate::support::*;
 
@@ -49,4 +51,46 @@ async fn deploys_and_rollbacks_hand_replicas_on_and_spare_revisions_give_theirs_
     world.scale("derek", 2).await.expect(202);
     world.east.await_listings(16).await;
     await_replicas(&world, "derek-2-0-0", [1, 1]).await;
+}
+
+#[tokio::test]
+async fn a_deploy_that_races_an_admins_scales_nothing_outside_its_users_grant() {
+    let routing = format!(
+        "{ON}auth:
+  users:
+    admin: {{password_file: admin-password, role: admin}}
+    tenant: {{password_file: tenant-password, role: deployer, backends: east}}"
+    );
+    let (east, west) = east_and_west();
+    for backend in [&east, &west] {
+        backend.set(|quirks| quirks.scales_freely = true);
+    }
+    let first = Federator::start(&[&east, &west], &routing).await;
+    let second = Federator::start(&[&east, &west], &routing).await;
+    let (tenant, admin) = (first.login("tenant"), second.login("admin"));
+    tenant.deploy(derek("1.0.0")).await.expect(202);
+    tenant.scale("derek", 12).await.expect(202);
+    tenant.await_available("derek", 12).await;
+
+    let (has_arrived, may_go_on) = (CancellationToken::new(), CancellationToken::new());
+    let signals = (has_arrived.clone(), may_go_on.clone());
+    east.intercept(move |request| {
+        let (has_arrived, may_go_on) = signals.clone();
+        async move {
+            if request.is("POST", "/system/functions") {
+                has_arrived.cancel();
+                may_go_on.cancelled().await;
+            }
+            None
+        }
+    });
+    let tenants_deploy = tenant.update(derek("2.0.0")).spawn();
+    has_arrived.cancelled().await;
+    admin.deploy(derek("3.0.0").on("west")).await.expect(202);
+    admin.scale("derek-3.0.0", 2).await.expect(202);
+    first.login("admin").await_available("derek-3.0.0", 2).await;
+
+    may_go_on.cancel();
+    tenants_deploy.await.unwrap().expect(202);
+    assert_eq!(west.function("derek-3-0-0").unwrap().replicas, 2);
 }

@@ -89,7 +89,7 @@ impl Reconciler {
                 writer.inventory.refresh(&sleeper.location);
             }
             Action::Retire { slot, .. } | Action::Prune { slot, .. } => {
-                writer.hand_over(reading, revision(slot)?).await?;
+                writer.hand_over(reading, revision(slot)?, None).await?;
                 writer.delete(reading, copy(slot)?).await?;
             }
             Action::Erase { slot, .. } => writer.delete(reading, copy(slot)?).await?,
@@ -144,7 +144,7 @@ impl Reconciler {
             return Err(RepairError::Crowded);
         }
         self.write(reading, function, &revision.newest, backend, write, WriteMode::Create).await?;
-        writer.hand_over_early(reading, &function.id, &write.slot).await;
+        writer.hand_over_early(reading, &function.id, &write.slot, None).await;
         Ok(())
     }
 
