@@ -152,9 +152,9 @@ fn of_write(error: &WriteError) -> StatusCode {
         Refused(Deploy::Full { .. }) => StatusCode::INSUFFICIENT_STORAGE,
         WriteError::NoMarkStore(_)
         | WriteError::UnknownRoutes(_)
-        | Removal(Remove::Silent { .. } | Remove::Unrecorded { .. }) => {
-            StatusCode::SERVICE_UNAVAILABLE
-        }
+        | Removal(
+            Remove::Silent { .. } | Remove::MayBeAmbiguous { .. } | Remove::Unrecorded { .. },
+        ) => StatusCode::SERVICE_UNAVAILABLE,
         Refused(_)
         | Removal(Remove::Inexact(_) | Remove::Ambiguous(_))
         | WriteError::Namespace(_)

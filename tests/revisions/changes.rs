@@ -83,6 +83,22 @@ async fn a_tag_on_a_backend_that_was_never_read_is_not_written_over() {
 }
 
 #[tokio::test]
+async fn a_tag_is_not_removed_while_a_silent_backend_may_hold_its_first_revision() {
+    let routing = "routes: [{backends: [east, west], copies: 1, rollout: true}]";
+    let mut world = DerekOnBoth::start(routing, &["1.0.0"]).await;
+    world.east.kill();
+    world.federator.restart().await;
+    world.deploy(derek("1.0.0").env("BROKEN", "1")).await.expect(202);
+    let (change, slot) = world.last_deploy().await;
+    let in_full = format!("derek-{change}");
+
+    world.remove("derek-1.0.0").await.expect(503).naming(&["east", &in_full]);
+    assert!(world.west.has(&slot));
+    world.remove(&in_full).await.expect(202);
+    assert!(!world.west.has(&slot));
+}
+
+#[tokio::test]
 async fn a_tag_means_its_last_revision_in_commands_as_in_urls() {
     let world = DerekOnBoth::start(&rolling(SLOW), &["1.0.0"]).await;
     world.deploy(derek("1.0.0").env("MODE", "fixed")).await.expect(202);

@@ -26,6 +26,11 @@ pub enum RemovalError {
     Inexact(Arc<str>),
     #[error("nothing was removed: that tag has several revisions. Remove one of these: {0}")]
     Ambiguous(String),
+    #[error(
+        "nothing was removed: that tag may have another revision on backends that are not \
+         answering: {silent}. To remove only the revision that is known, remove {known}"
+    )]
+    MayBeAmbiguous { known: String, silent: String },
     #[error("function {0} is also on a backend that you may not use")]
     NotYours(FunctionId),
     #[error("function {0} is locked: {1}. Only an admin may remove it")]
@@ -125,22 +130,36 @@ pub fn plan(
         return Err(RemovalError::Locked(function.id.clone(), cause));
     }
 
-    let revision = found.revision.map(|name| only_revision(function, name, named)).transpose()?;
+    let silent = silent_backends(evidence, user, &named.namespace);
+    let revision = found.revision.map(|name| only_revision(function, name, named, &silent));
+    let revision = revision.transpose()?;
     let removal = of(evidence, user, function, revision);
     if removal.copies.is_empty() { Err(removal.silence()) } else { Ok(removal) }
 }
 
 /// The one revision with this `name`. If a removal took a tag's last revision, as a URL does, then
 /// repeating the removal would take another.
+///
+/// A revision has a suffix because its tag was taken, or may have been. So while some backends are
+/// `silent`, the tag alone does not name it.
 fn only_revision<'a>(
     function: &'a Function,
     name: &str,
     typed: &FunctionId,
+    silent: &[BackendName],
 ) -> Result<&'a Revision, RemovalError> {
     let meant: Vec<&Revision> = function.revisions_named(name).map(|(_, meant)| meant).collect();
     let in_full = |revision| format!("{}-{}", function.id.name, function.exact_name(revision));
+    let may_have_twin = |revision: &Revision| {
+        let lacks_its_suffix =
+            revision.name() != name && tag::without_suffix(revision.name()) == name;
+        lacks_its_suffix && !silent.is_empty()
+    };
     match meant[..] {
         [] => Err(RemovalError::Inexact(typed.name.clone())),
+        [only] if may_have_twin(only) => {
+            Err(RemovalError::MayBeAmbiguous { known: in_full(only), silent: listed(silent) })
+        }
         [only] => Ok(only),
         _ => Err(RemovalError::Ambiguous(listed(meant.into_iter().map(in_full)))),
     }
