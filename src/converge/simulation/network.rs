@@ -16,7 +16,7 @@ use super::routing_file::{BACKENDS, NORTH};
 use super::theme::Theme;
 use super::variant::Answer;
 use super::world::{Link, ListingFault, State, World};
-use super::writes::Write;
+use super::writes::{Write, note_revision};
 use crate::backend::{BackendError, Connector, ControlReply, ControlRequest, Transport};
 use crate::openfaas::STOCK_NAMESPACE;
 
@@ -186,6 +186,7 @@ impl Wire {
         author: Option<Author>,
     ) -> Result<Answer, BackendError> {
         self.world.writing.notify_waiters();
+        note_revision(&mut self.world.state.lock(), request.body.as_deref().unwrap_or_default());
         let is_slow = self.federator().is_some() && chance(0.5);
         sleep(up_to(if is_slow { LONGEST_FLIGHT } else { USUAL_FLIGHT })).await;
         let answer = match self.ends {

@@ -104,6 +104,8 @@ pub struct State {
     pub expired: BTreeSet<usize>,
     /// When users last asked for each deploy's release, or for a rollback.
     pub releases: BTreeMap<Option<usize>, Instant>,
+    /// The revision that each slot was sent for.
+    pub revisions: BTreeMap<String, String>,
     /// The operation that wrote each mark.
     pub authors: BTreeMap<String, usize>,
     /// When each deploy's copy was last seen on each backend, for those that have gone.
@@ -161,6 +163,7 @@ impl World {
             promotions: BTreeMap::new(),
             expired: BTreeSet::new(),
             releases: BTreeMap::new(),
+            revisions: BTreeMap::new(),
             authors: BTreeMap::new(),
             departures: BTreeMap::new(),
             creations: BTreeSet::new(),

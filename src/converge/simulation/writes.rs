@@ -129,12 +129,9 @@ impl Write<'_> {
             return answer;
         }
         state.operations[deploy].landed.get_or_insert_with(Instant::now);
-        let claim = request.annotations.get(annotation::CLAIM);
-        let revision =
-            claim.and_then(|claim| claim.split(':').nth(1)).filter(|name| !name.is_empty());
-        if let Some(revision) = revision {
+        if let Some(revision) = state.revisions.get(&request.service) {
             state.operations[deploy].slot = Some(request.service.clone());
-            state.operations[deploy].revision = Some(revision.to_owned());
+            state.operations[deploy].revision = Some(revision.clone());
         }
         if let Some(pod) = &before
             && self.overwrites_a_known_revision(state, pod, deploy)
@@ -254,6 +251,17 @@ impl Write<'_> {
                 && !gone.is_before(deploy)
                 && (state.successors(gone).next().is_some() || gone.raced.is_some())
         })
+    }
+}
+
+/// Notes which revision a write is for, if it is a deploy. That is done as the write is sent, since
+/// an inner federator puts its own claim in place of the sender's.
+pub fn note_revision(state: &mut State, body: &[u8]) {
+    let Ok(request) = serde_json::from_slice::<Deployment>(body) else { return };
+    let claim = request.annotations.get(annotation::CLAIM);
+    let revision = claim.and_then(|claim| claim.split(':').nth(1)).filter(|name| !name.is_empty());
+    if let Some(revision) = revision {
+        state.revisions.insert(request.service.clone(), revision.to_owned());
     }
 }
 
