@@ -10,7 +10,7 @@ use http_body::Body;
 use hyper::body::Incoming;
 use hyper_util::rt::TokioIo;
 use rustix::io::Errno;
-use tokio::time::{Instant, timeout_at};
+use tokio::time::Instant;
 use tokio_util::io::InspectReader;
 
 use super::call::Call;
@@ -94,7 +94,8 @@ impl Attempt<'_> {
             // The deadline moves on while the caller's upload flows.
             let mut since = self.called;
             loop {
-                if let Ok(result) = timeout_at(since + self.limit, &mut sending).await {
+                let deadline = since + self.limit;
+                if let Some(result) = invoker.timers.timeout_at(deadline, &mut sending).await {
                     break Some(result);
                 }
                 match call.body.last_progress() {
@@ -161,7 +162,11 @@ impl Attempt<'_> {
         is_missing.then(|| HeaderValue::from(jiff::Timestamp::now().as_nanosecond() as i64))
     }
 
-    fn context(&self, call: &Call<'_>, is_answer_empty: bool) -> answer::AnsweredCall<'_> {
+    fn context<'c>(
+        &'c self,
+        call: &'c Call<'_>,
+        is_answer_empty: bool,
+    ) -> answer::AnsweredCall<'c> {
         answer::AnsweredCall {
             name: &self.instance.name,
             namespace: self.instance.location.own_namespace.as_deref(),
@@ -171,7 +176,7 @@ impl Attempt<'_> {
             through_federator: self.pool.backend.is_federator(),
             is_async: call.path.is_async,
             is_head: call.head.method == Method::HEAD,
-            accepts_stream: answer::accepts_stream(&call.headers),
+            request_headers: &call.headers,
         }
     }
 

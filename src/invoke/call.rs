@@ -16,7 +16,7 @@ use super::replay::{ReplayBody, ReplayReader};
 use super::{Peer, headers};
 use crate::backend::{Backend, Pool};
 use crate::config::Config;
-use crate::model::{Instance, Revision};
+use crate::model::{BareTarget, Instance, Revision};
 use crate::openfaas::path::{self, CallPath};
 use crate::openfaas::request::{self, RequestLine};
 use crate::openfaas::{annotation, header};
@@ -282,7 +282,29 @@ impl<'a> Call<'a> {
         self.head.uri.path().strip_suffix(self.path.suffix).unwrap_or_default()
     }
 
+    /// The path and query of this call on a backend.
     pub fn target_on(
+        &self,
+        backend: &Backend,
+        instance: &Instance,
+    ) -> Result<PathAndQuery, CallError> {
+        let has_more = !self.path.suffix.is_empty() || self.head.uri.query().is_some();
+        let is_bare = !has_more && !self.path.is_async;
+        let known = instance.bare_target.get().filter(|known| *known.prefix == *backend.prefix);
+        if is_bare && let Some(known) = known {
+            return Ok(known.target.clone());
+        }
+        let target = self.build_target(backend, instance)?;
+        if is_bare {
+            let prefix = Box::from(&*backend.prefix);
+            instance
+                .bare_target
+                .get_or_init(|| Box::new(BareTarget { prefix, target: target.clone() }));
+        }
+        Ok(target)
+    }
+
+    fn build_target(
         &self,
         backend: &Backend,
         instance: &Instance,

@@ -3,6 +3,7 @@
 use std::net::IpAddr;
 use std::sync::LazyLock;
 
+use bytes::Bytes;
 use http::header::{
     AUTHORIZATION, CONNECTION, CONTENT_TYPE, COOKIE, EXPECT, Entry, HOST, PROXY_AUTHENTICATE,
     PROXY_AUTHORIZATION, TE, TRANSFER_ENCODING, UPGRADE, VIA,
@@ -106,8 +107,10 @@ impl Survey {
             None => {}
         }
         let id = uuid::Builder::from_random_bytes(random.u128(..).to_le_bytes()).into_uuid();
-        let text = id.hyphenated().encode_lower(&mut uuid::Uuid::encode_buffer()).parse();
-        text.unwrap_or(HeaderValue::from_static(""))
+        let mut text = [0; uuid::fmt::Hyphenated::LENGTH];
+        id.hyphenated().encode_lower(&mut text);
+        HeaderValue::from_maybe_shared(Bytes::from_owner(text))
+            .unwrap_or(HeaderValue::from_static(""))
     }
 }
 

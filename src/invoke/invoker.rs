@@ -16,6 +16,7 @@ use super::limits::Limiter;
 use super::login_cache::LoginCache;
 use super::picker_health::PickerHealth;
 use super::replay::ReplayReader;
+use super::timers::Timers;
 use crate::auth::Logins;
 use crate::backend::{Backend, Pool, Warmer};
 use crate::config::User;
@@ -58,6 +59,7 @@ pub struct Invoker {
     pub(super) shard: Arc<Shard>,
     pub(super) random: RefCell<fastrand::Rng>,
     pub(super) repeats: RepeatBudget,
+    pub(super) timers: Timers,
     /// The right logins to private functions.
     pub(super) logins: RefCell<LoginCache<Arc<User>>>,
     /// For calls to public functions: whether a login has the password behind a `password_hash`.
@@ -83,6 +85,7 @@ impl Invoker {
             shard: context.counters.new_shard(),
             random: RefCell::default(),
             repeats: RepeatBudget::default(),
+            timers: Timers::default(),
             logins: RefCell::default(),
             hashed_logins: RefCell::default(),
             replay_memory: Rc::new(ReplayMemory::share_of(context.workers)),

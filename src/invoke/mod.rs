@@ -7,8 +7,9 @@
 //! 2. `forward` finds the function and chooses a revision, and `failover` tries its ranked copies.
 //! 3. Before that choice, a call to a function with call settings must pass `admission`: `logins`
 //!    (with `login_cache`), call rules, `limits` and the `picker` (with `picker_health`).
-//! 4. `attempt` sends it to one copy, with the changes in `headers`. The `activator` wakes a cold
-//!    copy, and `classify` tells the platform's errors from the function's.
+//! 4. `attempt` sends it to one copy, with the changes in `headers`, and waits on one of the
+//!    `timers`. The `activator` wakes a cold copy, and `classify` tells the platform's errors from
+//!    the function's.
 //! 5. The answer streams back as a `response_body`. Or `misses` notes why none came, and the next
 //!    copy is tried, within the `budget` for repeats. `error` has the federator's own answers, and
 //!    `reply` says whether the call ran.
@@ -43,6 +44,7 @@ mod replay;
 mod reply;
 mod response_body;
 mod serve;
+mod timers;
 mod trial;
 mod watch;
 

@@ -49,7 +49,7 @@ impl Invoker {
 
         // A quick 4xx is no guide to how long the function's work takes.
         let is_success = matches!(outcome.kind, OutcomeKind::Served | OutcomeKind::Queued);
-        let wait = if is_success { watch.longest_wait(circumstances.upload) } else { None };
+        let wait = if is_success { watch.longest_wait(took, circumstances.upload) } else { None };
         let sample = AnswerSample { is_async: watch.is_async, ended: now, wait };
         self.shard.attempt(CountedAttempt {
             revision: watch.revision().routing.key,

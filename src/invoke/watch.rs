@@ -119,12 +119,12 @@ impl Watch {
     }
 
     /// The longest that the caller has had to wait for the backend. `None` if that says nothing of
-    /// how long the function usually takes.
-    pub fn longest_wait(&self, upload: Upload) -> Option<Duration> {
+    /// how long the function usually takes. `to_head` is the time to the answer's head.
+    pub fn longest_wait(&self, to_head: Duration, upload: Upload) -> Option<Duration> {
         let (Phase::Answering(flow), Upload::Complete(sending)) = (&self.phase, upload) else {
             return None;
         };
-        let for_head = (flow.began - self.started).saturating_sub(sending);
+        let for_head = to_head.saturating_sub(sending);
         let in_body = if flow.is_stream { Duration::ZERO } else { flow.longest_pause };
         (self.was_ready || self.is_async).then(|| for_head.max(in_body))
     }

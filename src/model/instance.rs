@@ -1,8 +1,9 @@
 //! One function on one backend, as that backend last described it.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use http::HeaderValue;
+use http::uri::PathAndQuery;
 
 use super::stamp::{self, DecodeError, StampState};
 use super::{Claim, Generation, Keyring, Lag, Rank, Stamp, UsedKey, digest};
@@ -61,10 +62,21 @@ pub struct Instance {
     pub voucher: Option<Box<HeaderValue>>,
     /// If its backend is a federator: the backends below that on which it is not ready.
     pub lags_below: Box<[Lag]>,
+    /// Set by the first call that has no path or query of its own.
+    pub bare_target: OnceLock<Box<BareTarget>>,
     /// A digest of its time of creation, which tells it from an earlier copy of the same name.
     created: u64,
     /// The status without its stamp. As JSON it takes a sixth of the memory.
     description: Box<str>,
+}
+
+/// The target `PREFIX/function/NAME.NAMESPACE` of a copy. Most calls add nothing to it, and so need
+/// not build and parse a target of their own.
+#[derive(Clone, Debug)]
+pub struct BareTarget {
+    /// The path of the backend's URL at the time. A copy may outlive an edit of that URL.
+    pub prefix: Box<str>,
+    pub target: PathAndQuery,
 }
 
 /// Whether a copy can take a call now.
@@ -112,6 +124,7 @@ impl Instance {
         Self {
             voucher: voucher.map(Box::new),
             lags_below: Lag::read_all(&location.backend, &lags),
+            bare_target: OnceLock::new(),
             image_digest: digest(running),
             is_edited: sent
                 .is_some_and(|sent| !running.is_empty() && running != image::short(&sent)),

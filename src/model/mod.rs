@@ -56,7 +56,7 @@ pub use digest::digest;
 pub use evidence::Evidence;
 pub use function::{Function, Holdings, KnownMark, Revisions};
 pub use inner::{Health, InnerBackend, InnerFederation};
-pub use instance::{BackendNamespace, Instance, Readiness};
+pub use instance::{BackendNamespace, BareTarget, Instance, Readiness};
 pub use keyring::{KeyId, Keyring, UsedKey};
 pub use knowledge::Knowledge;
 pub use lag::{Lag, LagCause};

@@ -69,15 +69,9 @@ pub struct AnsweredCall<'a> {
     pub is_async: bool,
     /// The answer to a HEAD has no text to go by.
     pub is_head: bool,
-    /// Whether the caller accepts a stream. For such a call no hop adds its usual headers, and a
-    /// dead pod gives an empty 200.
-    pub accepts_stream: bool,
+    pub request_headers: &'a HeaderMap,
     /// Whether the answer has no body at all.
     pub is_answer_empty: bool,
-}
-
-pub fn accepts_stream(request: &HeaderMap) -> bool {
-    request.get_all(ACCEPT).iter().any(names_a_stream)
 }
 
 /// Whether an answer says that it is a stream of events or of lines.
@@ -92,7 +86,8 @@ fn names_a_stream(media_types: &HeaderValue) -> bool {
 
 /// Whether an answer bears the mark that a gateway puts on whatever it relays.
 pub fn has_mark(headers: &HeaderMap) -> bool {
-    headers.contains_key(&header::START_TIME)
+    // Every answer is asked this, and a pass over its few names costs less than hashing one.
+    headers.keys().any(|name| *name == header::START_TIME)
 }
 
 /// Whether the head leaves open who answered, so that [`read`] needs the start of the body.
@@ -137,9 +132,9 @@ pub fn read(
 
     // Some refusals name no function, so only a missing duration header shows that no function
     // has relayed them. A call that accepts a stream never gets that header, and stays in doubt.
-    let unless_relayed = |verdict, in_doubt| if call.accepts_stream { in_doubt } else { verdict };
+    let unless_relayed = |verdict, in_doubt| if call.accepts_stream() { in_doubt } else { verdict };
     // A bare provider marks nothing, but it sends no web pages either.
-    let is_page_from_bare = !call.through_gateway && is_page(headers) && !call.accepts_stream;
+    let is_page_from_bare = !call.through_gateway && is_page(headers) && !call.accepts_stream();
 
     match status.as_u16() {
         404 if call.is_async => DidNotRun(NoQueue),
@@ -177,7 +172,7 @@ pub fn read(
 /// Judges an answer that does not [need its body](needs_body) to be read.
 pub fn of_head(call: AnsweredCall<'_>, status: StatusCode, headers: &HeaderMap) -> Verdict {
     let is_untimed = || !headers.contains_key(&header::DURATION);
-    let may_be_dead_stream = call.accepts_stream && call.is_answer_empty && !call.is_head;
+    let may_be_dead_stream = call.is_answer_empty && !call.is_head && call.accepts_stream();
     if may_be_dead_stream
         && status == StatusCode::OK
         && !headers.contains_key(CONTENT_TYPE)
@@ -220,6 +215,12 @@ fn of_federator(status: StatusCode, text: &str) -> Verdict {
 }
 
 impl AnsweredCall<'_> {
+    /// Whether the caller accepts a stream. For such a call no hop adds its usual headers, and a
+    /// dead pod gives an empty 200.
+    fn accepts_stream(&self) -> bool {
+        self.request_headers.get_all(ACCEPT).iter().any(names_a_stream)
+    }
+
     /// Whether `name`, from an error's text, is the called function as `NAME` or `NAME.NAMESPACE`.
     fn is_named(&self, name: &str) -> bool {
         let Some(rest) = name.strip_prefix(self.name) else { return false };
@@ -250,27 +251,6 @@ mod tests {
     use super::Verdict::*;
     use super::*;
 
-    const GATEWAY: AnsweredCall = AnsweredCall {
-        name: "pay",
-        namespace: Some("ns"),
-        through_gateway: true,
-        expects_mark: true,
-        is_answer_empty: false,
-        through_federator: false,
-        is_async: false,
-        is_head: false,
-        accepts_stream: false,
-    };
-    const PROVIDER: AnsweredCall = AnsweredCall { through_gateway: false, ..GATEWAY };
-    const QUEUE: AnsweredCall = AnsweredCall { is_async: true, ..GATEWAY };
-
-    const HEAD: AnsweredCall = AnsweredCall { is_head: true, ..GATEWAY };
-
-    const STREAM: AnsweredCall = AnsweredCall { accepts_stream: true, ..GATEWAY };
-
-    const EMPTY_STREAM: AnsweredCall = AnsweredCall { is_answer_empty: true, ..STREAM };
-    const NEVER_MARKED: AnsweredCall = AnsweredCall { expects_mark: false, ..GATEWAY };
-
     const RELAYED: &str = "x-start-time=1";
     const PROXY: &str = "x-start-time=1 x-openfaas-internal=proxy";
     const RAN: &str = "x-start-time=1 x-duration-seconds=0.1";
@@ -280,81 +260,102 @@ mod tests {
 
     #[test]
     fn reads_every_known_answer() {
+        let no_headers = HeaderMap::new();
+        let accepting_events =
+            HeaderMap::from_iter([(ACCEPT, HeaderValue::from_static("text/event-stream"))]);
+        let gateway = AnsweredCall {
+            name: "pay",
+            namespace: Some("ns"),
+            through_gateway: true,
+            expects_mark: true,
+            is_answer_empty: false,
+            through_federator: false,
+            is_async: false,
+            is_head: false,
+            request_headers: &no_headers,
+        };
+        let provider = AnsweredCall { through_gateway: false, ..gateway };
+        let queue = AnsweredCall { is_async: true, ..gateway };
+        let head = AnsweredCall { is_head: true, ..gateway };
+        let stream = AnsweredCall { request_headers: &accepting_events, ..gateway };
+        let empty_stream = AnsweredCall { is_answer_empty: true, ..stream };
+        let never_marked = AnsweredCall { expects_mark: false, ..gateway };
+
         let unavailable = DidNotRun(Unavailable);
         #[rustfmt::skip]
         let table = [
-            ("failed lookup", GATEWAY, 404, "", LOOKUP, unavailable),
-            ("failed wake-up", GATEWAY, 500, "", LOOKUP, unavailable),
-            ("no route", GATEWAY, 404, "", "404 page not found\n", unavailable),
-            ("no endpoints", GATEWAY, 503, PROXY, NO_ENDPOINTS, unavailable),
+            ("failed lookup", gateway, 404, "", LOOKUP, unavailable),
+            ("failed wake-up", gateway, 500, "", LOOKUP, unavailable),
+            ("no route", gateway, 404, "", "404 page not found\n", unavailable),
+            ("no endpoints", gateway, 503, PROXY, NO_ENDPOINTS, unavailable),
             ("no endpoints, unmarked",
-                GATEWAY, 503, RELAYED, "No endpoints available for: pay.ns.\n", unavailable),
-            ("no endpoints, bare", PROVIDER, 503, "", NO_ENDPOINTS, unavailable),
-            ("oldest provider", PROVIDER, 404, "", "Cannot find service: pay.", unavailable),
-            ("unresolved", GATEWAY, 500, PROXY, "Failed to resolve service: pay.", unavailable),
+                gateway, 503, RELAYED, "No endpoints available for: pay.ns.\n", unavailable),
+            ("no endpoints, bare", provider, 503, "", NO_ENDPOINTS, unavailable),
+            ("oldest provider", provider, 404, "", "Cannot find service: pay.", unavailable),
+            ("unresolved", gateway, 500, PROXY, "Failed to resolve service: pay.", unavailable),
             ("no name",
-                GATEWAY, 400, PROXY, "Provide function name in the request path", unavailable),
-            ("disabled", GATEWAY, 405, RELAYED,
+                gateway, 400, PROXY, "Provide function name in the request path", unavailable),
+            ("disabled", gateway, 405, RELAYED,
                 "Function invocations disabled due to error: x", unavailable),
-            ("full", GATEWAY, 429, "x-openfaas-internal=faas-middleware", LIMIT, DidNotRun(Full)),
-            ("full, unmarked", GATEWAY, 429, RELAYED, LIMIT, DidNotRun(Full)),
-            ("no queue", QUEUE, 404, "", "404 page not found\n", DidNotRun(NoQueue)),
-            ("HEAD, failed lookup", HEAD, 404, "", "", unavailable),
-            ("HEAD, no endpoints", HEAD, 503, PROXY, "", unavailable),
-            ("HEAD, relayed 404", HEAD, 404, RELAYED, "", FunctionsOwn),
+            ("full", gateway, 429, "x-openfaas-internal=faas-middleware", LIMIT, DidNotRun(Full)),
+            ("full, unmarked", gateway, 429, RELAYED, LIMIT, DidNotRun(Full)),
+            ("no queue", queue, 404, "", "404 page not found\n", DidNotRun(NoQueue)),
+            ("HEAD, failed lookup", head, 404, "", "", unavailable),
+            ("HEAD, no endpoints", head, 503, PROXY, "", unavailable),
+            ("HEAD, relayed 404", head, 404, RELAYED, "", FunctionsOwn),
 
-            ("empty 502", GATEWAY, 502, RELAYED, "", MayHaveRun),
-            ("lost connection", GATEWAY, 500, PROXY, "Can't reach service for: pay.\n", MayHaveRun),
+            ("empty 502", gateway, 502, RELAYED, "", MayHaveRun),
+            ("lost connection", gateway, 500, PROXY, "Can't reach service for: pay.\n", MayHaveRun),
             ("lost connection, bare",
-                PROVIDER, 500, "", "Can't reach service for: pay.ns.\n", MayHaveRun),
-            ("watchdog's timeout", GATEWAY, 504,
+                provider, 500, "", "Can't reach service for: pay.ns.\n", MayHaveRun),
+            ("watchdog's timeout", gateway, 504,
                 "x-openfaas-internal=of-watchdog x-duration-seconds=9", "", MayHaveRun),
-            ("classic timeout", GATEWAY, 408, RELAYED, "Killed process.\n", MayHaveRun),
+            ("classic timeout", gateway, 408, RELAYED, "Killed process.\n", MayHaveRun),
 
-            ("success", GATEWAY, 200, RELAYED, "", FunctionsOwn),
-            ("crash", GATEWAY, 500, RELAYED, "exit status 1", FunctionsOwn),
+            ("success", gateway, 200, RELAYED, "", FunctionsOwn),
+            ("crash", gateway, 500, RELAYED, "exit status 1", FunctionsOwn),
             ("502 with a type",
-                GATEWAY, 502, "x-start-time=1 content-type=text/plain", "", FunctionsOwn),
-            ("ingress's page", GATEWAY, 404, "content-type=text/html", "<html>", Foreign),
+                gateway, 502, "x-start-time=1 content-type=text/plain", "", FunctionsOwn),
+            ("ingress's page", gateway, 404, "content-type=text/html", "<html>", Foreign),
             ("mesh's error",
-                GATEWAY, 503, "content-type=text/plain", "no healthy upstream", Foreign),
-            ("400 page", GATEWAY, 400, "content-type=text/html", "<html>", Foreign),
-            ("edge's 403", GATEWAY, 403, "", "", Foreign),
-            ("edge's redirect", NEVER_MARKED, 308, "", "", Foreign),
-            ("edge's 429", GATEWAY, 429, "", "slow down", Foreign),
-            ("edge's 200", GATEWAY, 200, "", "", Foreign),
-            ("edge's 200 page", NEVER_MARKED, 200, "content-type=text/html", "", Foreign),
-            ("success, never marked", NEVER_MARKED, 200, "", "", FunctionsOwn),
-            ("function's 403, bare", PROVIDER, 403, "content-type=text/html", "", FunctionsOwn),
-            ("dead pod's stream", EMPTY_STREAM, 200, RELAYED, "", EmptyStream),
+                gateway, 503, "content-type=text/plain", "no healthy upstream", Foreign),
+            ("400 page", gateway, 400, "content-type=text/html", "<html>", Foreign),
+            ("edge's 403", gateway, 403, "", "", Foreign),
+            ("edge's redirect", never_marked, 308, "", "", Foreign),
+            ("edge's 429", gateway, 429, "", "slow down", Foreign),
+            ("edge's 200", gateway, 200, "", "", Foreign),
+            ("edge's 200 page", never_marked, 200, "content-type=text/html", "", Foreign),
+            ("success, never marked", never_marked, 200, "", "", FunctionsOwn),
+            ("function's 403, bare", provider, 403, "content-type=text/html", "", FunctionsOwn),
+            ("dead pod's stream", empty_stream, 200, RELAYED, "", EmptyStream),
             ("function's page",
-                GATEWAY, 404, "x-start-time=1 content-type=text/html", "<html>", FunctionsOwn),
-            ("page, bare", PROVIDER, 404, "content-type=text/html", "<html>", Foreign),
-            ("stream, full", STREAM, 429, "x-openfaas-internal=faas-middleware", LIMIT, MayBeFull),
-            ("stream, no endpoints", STREAM, 503, PROXY, NO_ENDPOINTS, unavailable),
-            ("function's 429", GATEWAY, 429, RELAYED, "slow down", FunctionsOwn),
+                gateway, 404, "x-start-time=1 content-type=text/html", "<html>", FunctionsOwn),
+            ("page, bare", provider, 404, "content-type=text/html", "<html>", Foreign),
+            ("stream, full", stream, 429, "x-openfaas-internal=faas-middleware", LIMIT, MayBeFull),
+            ("stream, no endpoints", stream, 503, PROXY, NO_ENDPOINTS, unavailable),
+            ("function's 429", gateway, 429, RELAYED, "slow down", FunctionsOwn),
             ("middleware's 401",
-                GATEWAY, 401, "x-openfaas-internal=faas-middleware", "no token", FunctionsOwn),
-            ("queue's error", QUEUE, 500, RELAYED, "Error queuing request: timeout", MayBeQueued),
+                gateway, 401, "x-openfaas-internal=faas-middleware", "no token", FunctionsOwn),
+            ("queue's error", queue, 500, RELAYED, "Error queuing request: timeout", MayBeQueued),
             ("queue's connection closed",
-                QUEUE, 500, RELAYED, "stan: connection closed\n", MayBeQueued),
+                queue, 500, RELAYED, "stan: connection closed\n", MayBeQueued),
             ("NATS is dead",
-                QUEUE, 500, RELAYED, "nats: outbound buffer limit exceeded\n", DidNotRun(QueueDown)),
+                queue, 500, RELAYED, "nats: outbound buffer limit exceeded\n", DidNotRun(QueueDown)),
             ("too large for NATS",
-                QUEUE, 500, RELAYED, "nats: maximum payload exceeded\n", DidNotRun(TooLarge)),
-            ("too large for the gateway", QUEUE, 500, RELAYED,
+                queue, 500, RELAYED, "nats: maximum payload exceeded\n", DidNotRun(TooLarge)),
+            ("too large for the gateway", queue, 500, RELAYED,
                 "Error queuing request: request body too large (300000 bytes)", DidNotRun(TooLarge)),
             // A function that relays the error of a call that it made.
-            ("relayed no endpoints", GATEWAY, 503, RAN, NO_ENDPOINTS, FunctionsOwn),
-            ("relayed full", GATEWAY, 429, RAN, LIMIT, FunctionsOwn),
+            ("relayed no endpoints", gateway, 503, RAN, NO_ENDPOINTS, FunctionsOwn),
+            ("relayed full", gateway, 429, RAN, LIMIT, FunctionsOwn),
             ("longer name",
-                GATEWAY, 503, PROXY, "No endpoints available for: payroll.\n", FunctionsOwn),
+                gateway, 503, PROXY, "No endpoints available for: payroll.\n", FunctionsOwn),
             ("other namespace",
-                GATEWAY, 503, PROXY, "No endpoints available for: pay.other.\n", FunctionsOwn),
-            ("relayed lookup", GATEWAY, 404, RELAYED, LOOKUP, FunctionsOwn),
-            ("relayed no route", GATEWAY, 404, RELAYED, "404 page not found\n", FunctionsOwn),
-            ("lookup, bare", PROVIDER, 404, "", LOOKUP, FunctionsOwn),
-            ("no route, bare", PROVIDER, 404, "", "404 page not found\n", FunctionsOwn),
+                gateway, 503, PROXY, "No endpoints available for: pay.other.\n", FunctionsOwn),
+            ("relayed lookup", gateway, 404, RELAYED, LOOKUP, FunctionsOwn),
+            ("relayed no route", gateway, 404, RELAYED, "404 page not found\n", FunctionsOwn),
+            ("lookup, bare", provider, 404, "", LOOKUP, FunctionsOwn),
+            ("no route, bare", provider, 404, "", "404 page not found\n", FunctionsOwn),
         ];
         for (case, call, status, headers, body, expected) in table {
             let map = headers

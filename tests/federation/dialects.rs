@@ -77,6 +77,24 @@ async fn each_backend_has_its_own_credentials_and_prefix() {
 }
 
 #[tokio::test]
+async fn each_call_has_its_own_target_also_after_the_prefix_is_edited() {
+    let [old, new] = [("old", "/first"), ("new", "/second")]
+        .map(|(name, prefix)| Backend::with(name, Kind::Gateway).prefix(prefix).start());
+    old.plant(function("echo"));
+    new.plant(function("echo"));
+    let federator = Federator::start(&[&old, &new], "backends: {east: {$old}}").await;
+    for (name, path) in [("echo", ""), ("echo/sub", "/sub"), ("echo", "")] {
+        assert_eq!(federator.call(name).await.expect(200).json()["path"], path, "{name}");
+    }
+    federator.call("echo?page=2").await.expect(200);
+    assert_eq!(old.last_invocation().query.as_deref(), Some("page=2"));
+
+    federator.edit("backends: {east: {$new}}").await;
+    federator.call("echo").await.expect(200);
+    assert_eq!(new.invocations().len(), 1);
+}
+
+#[tokio::test]
 async fn the_namespace_reaches_each_kind_where_it_looks_for_it() {
     for kind in [Kind::Gateway, Kind::Faasd] {
         let backend = Backend::start("only", kind);

@@ -76,8 +76,8 @@ pub fn interpretations<'a, 'n: 'a>(
     snapshot: &'a Snapshot,
     name: &'n str,
 ) -> impl Iterator<Item = (&'a str, &'n str)> {
-    let suffixed =
-        name.rsplit_once('.').map(|(name, given)| (snapshot.meant_namespace(given), name));
+    let last_dot = memchr::memrchr(b'.', name.as_bytes());
+    let suffixed = last_dot.map(|dot| (snapshot.meant_namespace(&name[dot + 1..]), &name[..dot]));
     suffixed.into_iter().chain([(&*snapshot.config.default_namespace, name)])
 }
 
