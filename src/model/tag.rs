@@ -55,6 +55,11 @@ pub fn without_suffix(name: &str) -> &str {
     name.split_once('+').map_or(name, |(tag, _)| tag)
 }
 
+/// Whether a revision's name is `TAG+SUFFIX`.
+pub fn has_suffix(name: &str) -> bool {
+    without_suffix(name) != name
+}
+
 /// Whether an image reference is expected to mean other code each time that it is deployed.
 pub fn is_floating(image: &str) -> bool {
     of_image(image) == LATEST && !image.contains('@')

@@ -70,13 +70,20 @@ async fn each_deploy_of_latest_is_a_canary() {
     assert_eq!(world.east.function("derek").unwrap().updates, 0);
 }
 
-#[tokio::test]
-async fn a_tag_on_a_backend_that_was_never_read_is_not_written_over() {
+/// The tag's first revision is on east, which is down. A federator that has never read east has
+/// deployed a change under the same tag.
+async fn changed_while_east_is_unread() -> DerekOnBoth {
     let routing = "routes: [{backends: [east, west], copies: 1, rollout: true}]";
     let mut world = DerekOnBoth::start(routing, &["1.0.0"]).await;
     world.east.kill();
     world.federator.restart().await;
     world.deploy(derek("1.0.0").env("BROKEN", "1")).await.expect(202);
+    world
+}
+
+#[tokio::test]
+async fn a_tag_on_a_backend_that_was_never_read_is_not_written_over() {
+    let world = changed_while_east_is_unread().await;
     world.east.restore();
     eventually_eq("the roles", ["on-trial", "current"], async || world.roles().await).await;
     assert_eq!(world.east.function("derek-1-0-0").unwrap().updates, 0);
@@ -84,11 +91,7 @@ async fn a_tag_on_a_backend_that_was_never_read_is_not_written_over() {
 
 #[tokio::test]
 async fn a_tag_is_not_removed_while_a_silent_backend_may_hold_its_first_revision() {
-    let routing = "routes: [{backends: [east, west], copies: 1, rollout: true}]";
-    let mut world = DerekOnBoth::start(routing, &["1.0.0"]).await;
-    world.east.kill();
-    world.federator.restart().await;
-    world.deploy(derek("1.0.0").env("BROKEN", "1")).await.expect(202);
+    let world = changed_while_east_is_unread().await;
     let (change, slot) = world.last_deploy().await;
     let in_full = format!("derek-{change}");
 

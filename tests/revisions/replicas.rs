@@ -85,7 +85,7 @@ async fn a_deploy_that_races_an_admins_scales_nothing_outside_its_users_grant() 
         }
     });
     let tenants_deploy = tenant.update(derek("2.0.0")).spawn();
-    has_arrived.cancelled().await;
+    eventually_eq("the tenant's write", true, async || has_arrived.is_cancelled()).await;
     admin.deploy(derek("3.0.0").on("west")).await.expect(202);
     admin.scale("derek-3.0.0", 2).await.expect(202);
     first.login("admin").await_available("derek-3.0.0", 2).await;

@@ -103,13 +103,13 @@ pub fn plan(
     {
         return Ok(removal);
     }
+    let silent = silent_backends(evidence, user, &named.namespace);
     let Some(found) = found.filter(|found| is_visible(found.function)) else {
         let namesakes = snapshot.namesakes(&named.name).filter(|function| is_visible(function));
         let others: Vec<&Arc<str>> = namesakes
             .map(|function| &function.id.namespace)
             .filter(|name| user.has_namespace(name))
             .collect();
-        let silent = silent_backends(evidence, user, &named.namespace);
         return Err(if !gave_namespace && !others.is_empty() {
             RemovalError::Elsewhere {
                 name: named.name.clone(),
@@ -130,7 +130,6 @@ pub fn plan(
         return Err(RemovalError::Locked(function.id.clone(), cause));
     }
 
-    let silent = silent_backends(evidence, user, &named.namespace);
     let revision = found.revision.map(|name| only_revision(function, name, named, &silent));
     let revision = revision.transpose()?;
     let removal = of(evidence, user, function, revision);
@@ -151,8 +150,7 @@ fn only_revision<'a>(
     let meant: Vec<&Revision> = function.revisions_named(name).map(|(_, meant)| meant).collect();
     let in_full = |revision| format!("{}-{}", function.id.name, function.exact_name(revision));
     let may_have_twin = |revision: &Revision| {
-        let lacks_its_suffix =
-            revision.name() != name && tag::without_suffix(revision.name()) == name;
+        let lacks_its_suffix = tag::has_suffix(revision.name()) && !tag::has_suffix(name);
         lacks_its_suffix && !silent.is_empty()
     };
     match meant[..] {

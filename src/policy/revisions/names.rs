@@ -51,7 +51,7 @@ pub fn named(
     }
     for (position, revision) in revisions.iter().enumerate() {
         let name = revision.name();
-        let exact = if has_suffix(name) { name.into() } else { first_name(name) };
+        let exact = if tag::has_suffix(name) { name.into() } else { first_name(name) };
         named.insert(exact, TrafficSplit::only(position));
     }
     named.extend(splits(revisions, offered(), dev));
@@ -63,12 +63,9 @@ pub fn named(
 
 /// The contents of [`RevisionTable::first_names`](crate::model::RevisionTable::first_names).
 pub fn first_names(revisions: &[Revision]) -> BTreeMap<Box<str>, Box<str>> {
-    let suffixed = revisions.iter().map(|revision| revision.name()).filter(|name| has_suffix(name));
+    let suffixed =
+        revisions.iter().map(|revision| revision.name()).filter(|name| tag::has_suffix(name));
     suffixed.map(tag::without_suffix).map(|tag| (tag.into(), first_name(tag))).collect()
-}
-
-fn has_suffix(name: &str) -> bool {
-    tag::without_suffix(name) != name
 }
 
 fn first_name(bare_tag: &str) -> Box<str> {
