@@ -1,7 +1,19 @@
-FROM rust:1.95-bookworm AS build
-RUN rustup component add llvm-tools
+FROM rust:1.95-bookworm AS source
 WORKDIR /src
 COPY . .
+
+# `--target shim` builds the layer that a function's image needs on Lambda, and nothing else.
+FROM source AS build-shim
+RUN --mount=type=cache,target=/usr/local/cargo/registry \
+    scripts/build-shim && install -D -t /out target/shim/faas-lambda-shim
+# Only /tmp is writable on Lambda.
+RUN mkdir -p /out/var/openfaas && ln -s /tmp/openfaas-secrets /out/var/openfaas/secrets
+
+FROM scratch AS shim
+COPY --from=build-shim /out /
+
+FROM source AS build
+RUN rustup component add llvm-tools
 # The commit that /system/info reports.
 ARG FAAS_FEDERATED_COMMIT
 # With `false`, the build takes a third of the time, and calls take more CPU.
@@ -9,9 +21,9 @@ ARG TUNED=true
 RUN --mount=type=cache,target=/usr/local/cargo/registry \
     --mount=type=cache,target=/src/target \
     if [ "$TUNED" = true ]; then \
-        scripts/build-tuned --features kubernetes && install -D -t /out/bin target/tuned/faas-federated; \
+        scripts/build-tuned && install -D -t /out/bin target/tuned/faas-federated; \
     else \
-        cargo install --locked --features kubernetes --path . --root /out; \
+        cargo install --locked --all-features --path . --root /out; \
     fi
 
 # glibc and CA certificates, and no shell.

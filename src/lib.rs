@@ -35,7 +35,12 @@ mod api;
 
 mod server;
 
+mod provider;
+
 mod sandbox;
+
+#[cfg(feature = "lambda")]
+mod lambda;
 
 mod cli;
 

@@ -15,7 +15,7 @@ impl Drop for Vital {
         if std::thread::panicking() {
             // Not as a log line, which would still be waiting at the exit.
             let _ =
-                writeln!(std::io::stderr(), "error: {} has failed, so the federator stops", self.0);
+                writeln!(std::io::stderr(), "error: {} has failed, so the process stops", self.0);
             std::process::exit(EXIT_STATUS);
         }
     }

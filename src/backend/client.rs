@@ -16,7 +16,7 @@ use crate::config::{self, Config, Credentials, Timeouts};
 use crate::model::{BackendNamespace, InnerFederation, Knowledge, Platform, Provider};
 use crate::openfaas::name::quoted;
 use crate::openfaas::refusal::{self, Refusal};
-use crate::openfaas::{DeleteRequest, FunctionStatus, Namespace, ScaleRequest};
+use crate::openfaas::{DeleteRequest, FunctionStatus, LAMBDA_PROVIDER, Namespace, ScaleRequest};
 
 const MAX_REPLY_BYTES: usize = 64 << 20;
 const MAX_ERROR_BYTES: usize = 64 << 10;
@@ -120,6 +120,7 @@ impl Client {
         let name = name.unwrap_or("unknown");
         let provider = match name {
             env!("CARGO_PKG_NAME") => Provider::Federator,
+            LAMBDA_PROVIDER => Provider::Lambda,
             _ if name.starts_with("faasd") => Provider::Faasd,
             _ if name.contains("operator") => Provider::Operator,
             _ if name.contains("netes") || provider["orchestration"] == "kubernetes" => {

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::redact;
 use crate::model::BackendNamespace;
+use crate::openfaas::redact;
 use crate::openfaas::refusal::Refusal;
 
 /// Why a control request to one backend failed, or was not made. Users see the text, in which "it"

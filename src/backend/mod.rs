@@ -4,8 +4,8 @@
 //!
 //! **Control requests.** `client` speaks the `/system/` API, with `deploy` and `secrets` for the
 //! writes whose dialects differ. Requests go through a `transport`, which is `http` outside the
-//! simulation. `token` logs in by OIDC, `deadline` stops a late write, `error` says what went
-//! wrong, and `redact` keeps secrets out of that text.
+//! simulation. `token` logs in by OIDC, `deadline` stops a late write, and `error` says what
+//! went wrong.
 //!
 //! **Calls.** Each worker has a `pool` of connections, and each call holds a `lease` on one.
 //! `idle_limit` learns how long the backend keeps an idle connection, and `warm` keeps one ready.
@@ -28,7 +28,6 @@ mod lease;
 mod pool;
 mod probe;
 mod record;
-mod redact;
 mod secrets;
 mod token;
 mod transport;

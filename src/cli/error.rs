@@ -20,6 +20,14 @@ pub enum CliError {
     Server(#[from] ServerError),
     #[error(transparent)]
     Sandbox(#[from] SandboxError),
+    #[cfg(feature = "lambda")]
+    #[error(transparent)]
+    Lambda(#[from] crate::lambda::StartError),
+    #[cfg(not(feature = "lambda"))]
+    #[error(
+        "this build has no Lambda provider: install it with `--features lambda`, or use the image"
+    )]
+    NoLambda,
     #[error(transparent)]
     Remote(#[from] RemoteError),
     #[error(transparent)]

@@ -1,6 +1,6 @@
 //! The commands. This file parses the command line, and hands each command to its module.
 //!
-//! - `serve`, `demo` and `sandbox` run until a signal ends them.
+//! - `serve`, `demo`, `sandbox` and `lambda` run until a signal ends them.
 //! - `remote` has the commands that talk to a running federator.
 //! - `tools` has the small commands that need no network.
 //! - `process` gives them a runtime and signals, `parse` reads the values of flags, `output`
@@ -10,6 +10,7 @@
 
 mod demo;
 mod error;
+mod lambda;
 mod output;
 mod parse;
 mod process;
@@ -42,6 +43,10 @@ enum Cli {
     Demo(demo::DemoArgs),
     /// Run a small local OpenFaaS gateway, whose functions are local processes
     Sandbox(sandbox::SandboxArgs),
+    /// Run an OpenFaaS provider for AWS Lambda, as a backend for a federator
+    ///
+    /// It finds its credentials, region and endpoint as every AWS SDK does.
+    Lambda(lambda::LambdaArgs),
     /// Validate a routing file, and the files that it names, without any network
     ///
     /// Exits 1 on errors.
@@ -78,6 +83,7 @@ pub fn run() -> ExitCode {
         Cli::Serve(arguments) => done(serve::run(*arguments)),
         Cli::Demo(arguments) => done(demo::run(arguments)),
         Cli::Sandbox(arguments) => done(sandbox::run(arguments)),
+        Cli::Lambda(arguments) => done(lambda::run(arguments)),
         Cli::Check { file, no_secrets } => {
             done(tools::check(&file, if no_secrets { Secrets::Skip } else { Secrets::Read }))
         }

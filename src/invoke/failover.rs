@@ -166,6 +166,8 @@ impl Invoker {
             pin: call.pin(),
             needs_queue: call.path.is_async,
             path: call.path.suffix,
+            is_websocket: call.upgrade.is_some(),
+            body_bytes: call.body.length().unwrap_or(0),
             near: &self.context.near,
             ..CallOptions::default()
         });

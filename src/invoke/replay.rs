@@ -133,6 +133,11 @@ impl ReplayBody {
         self.look(|buffer| buffer.read).unwrap_or(0)
     }
 
+    /// The length that the caller has declared for a body.
+    pub fn length(&self) -> Option<u64> {
+        self.look(|buffer| buffer.length).flatten()
+    }
+
     pub fn has_unknown_length(&self) -> bool {
         self.look(|buffer| buffer.length.is_none()).unwrap_or(false)
     }

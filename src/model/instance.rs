@@ -60,8 +60,9 @@ pub struct Instance {
     pub is_edited: bool,
     /// What an inner federator wants to see before it believes a call's user.
     pub voucher: Option<Box<HeaderValue>>,
-    /// If its backend is a federator: the backends below that on which it is not ready.
-    pub lags_below: Box<[Lag]>,
+    /// Where its backend says that its deploy does not serve yet: on the backend itself, or, for a
+    /// federator, on backends below it.
+    pub reported_lags: Box<[Lag]>,
     /// Set by the first call that has no path or query of its own.
     pub bare_target: OnceLock<Box<BareTarget>>,
     /// A digest of its time of creation, which tells it from an earlier copy of the same name.
@@ -121,9 +122,13 @@ impl Instance {
         let sent = stamp_state.stamp().and_then(|stamp| stamp.sent_image());
         let voucher = stamp_parts.get(annotation::VOUCHER).and_then(|text| text.parse().ok());
         let lags = status.annotations.remove(annotation::LAGS).unwrap_or_default();
+        let reported_lags = match status.annotations.get(annotation::UPDATE) {
+            Some(update) => Box::from([Lag::of_update(&location.backend, update)]),
+            None => Lag::read_all(&location.backend, &lags),
+        };
         Self {
             voucher: voucher.map(Box::new),
-            lags_below: Lag::read_all(&location.backend, &lags),
+            reported_lags,
             bare_target: OnceLock::new(),
             image_digest: digest(running),
             is_edited: sent

@@ -4,10 +4,11 @@ use std::fmt;
 
 use strum::{EnumString, IntoStaticStr};
 
-use crate::openfaas::name;
+use crate::openfaas::{annotation, name};
 
 /// An inner federator reports no more lags than this for one function.
 const MAX_REPORTED: usize = 16;
+const MAX_DETAIL_CHARACTERS: usize = 500;
 
 /// One backend on which a deploy is not known to be ready.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -15,12 +16,16 @@ pub struct Lag {
     /// The backend's name, or its path if it is below an inner federator.
     pub backend: String,
     pub cause: LagCause,
+    /// Why the deploy has failed, in the backend's words.
+    pub detail: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, EnumString, IntoStaticStr)]
 #[strum(serialize_all = "kebab-case")]
 pub enum LagCause {
     Missing,
+    /// The backend has the deploy, and cannot run it. Older code may still serve there.
+    Failed,
     Starting,
     /// Its container has died.
     Stopped,
@@ -29,6 +34,24 @@ pub enum LagCause {
 }
 
 impl Lag {
+    pub fn new(backend: String, cause: LagCause) -> Self {
+        Self { backend, cause, detail: None }
+    }
+
+    /// Reads the annotation in which a provider says that a copy's last deploy does not serve yet.
+    pub fn of_update(backend: &str, update: &str) -> Self {
+        let Some(detail) = update.strip_prefix(annotation::UPDATE_FAILED) else {
+            return Self::new(backend.to_owned(), LagCause::Starting);
+        };
+        let printable = detail.chars().filter(|letter| !letter.is_control());
+        let detail = Some(printable.take(MAX_DETAIL_CHARACTERS).collect());
+        Self { backend: backend.to_owned(), cause: LagCause::Failed, detail }
+    }
+
+    pub fn has_failed(&self) -> bool {
+        self.cause == LagCause::Failed
+    }
+
     /// Whether the backend is not even known to have the deploy.
     pub fn is_unwritten(&self) -> bool {
         matches!(self.cause, LagCause::Missing | LagCause::Away)
@@ -50,7 +73,7 @@ impl Lag {
             let (below, cause) = entry.split_once('=')?;
             let cause = cause.parse().unwrap_or(LagCause::Starting);
             let is_path = below.split('/').all(name::is_routable);
-            is_path.then(|| Self { backend: format!("{inner}/{below}"), cause })
+            is_path.then(|| Self::new(format!("{inner}/{below}"), cause))
         };
         text.split(',').take(MAX_REPORTED).filter_map(lag).collect()
     }
@@ -62,6 +85,10 @@ impl fmt::Display for Lag {
         match self.cause {
             LagCause::Away => write!(formatter, "{backend} is not answering"),
             LagCause::Missing => write!(formatter, "{backend} does not have it yet"),
+            LagCause::Failed => match &self.detail {
+                Some(detail) => write!(formatter, "it has failed on {backend}: {detail}"),
+                None => write!(formatter, "it has failed on {backend}"),
+            },
             LagCause::Starting => write!(formatter, "it is starting on {backend}"),
             LagCause::Stopped => write!(formatter, "it is not running on {backend}"),
         }

@@ -66,7 +66,7 @@ pub use mark_name::StoredMark;
 pub use observations::Observations;
 pub use outcome::{Doubt, Failure, Misstep, Outcome, OutcomeKind, Party, Run};
 pub use placement::{Fence, PlacementInput};
-pub use platform::{Capabilities, Platform, Provider};
+pub use platform::{Capabilities, Platform, Provider, SMALL_BODY_BYTES};
 pub use rank::{Generation, Rank};
 pub use release::{Career, Counts, Role, RoleName, Trial, TrialKind, Withdrawal};
 pub use revision::{

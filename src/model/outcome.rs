@@ -91,7 +91,7 @@ pub enum Misstep {
     SlowReader,
     #[error("the platform cannot take a request like this one")]
     OddRequest,
-    #[error("the request's body is too large for its queue")]
+    #[error("the request's body is too large for this backend")]
     TooLarge,
 }
 

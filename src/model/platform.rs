@@ -2,6 +2,9 @@
 
 use std::sync::Arc;
 
+/// As Base64, such a body leaves 150 KB of Lambda's 6 MiB for the headers and the secrets.
+pub const SMALL_BODY_BYTES: u64 = 4_600_000;
+
 /// What a backend's `/system/info` says of it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Platform {
@@ -20,6 +23,8 @@ pub enum Provider {
     /// faas-netes in operator mode. It takes POST and PUT alike, and answers before it has acted.
     Operator,
     Faasd,
+    /// Our own provider for AWS Lambda.
+    Lambda,
     Federator,
     Other,
 }
@@ -43,6 +48,11 @@ pub struct Capabilities {
     pub reroutes_calls_of_dead_copies: bool,
     /// A copy may be listed without the annotations that it was deployed with.
     pub may_drop_annotations: bool,
+    /// A copy says when its last deploy does not take the calls yet. With others, nobody can tell.
+    pub reports_updates: bool,
+    pub refuses_websockets: bool,
+    /// A call's body may have [`SMALL_BODY_BYTES`] at most.
+    pub takes_only_small_bodies: bool,
 }
 
 impl Provider {
@@ -55,11 +65,18 @@ impl Provider {
                 no_replicas_means_dead: true,
                 runs_one_replica: true,
                 update_destroys_copy: true,
-                answers_before_it_acts: false,
                 is_ready_once_running: true,
                 lists_every_secret: true,
                 reroutes_calls_of_dead_copies: true,
-                may_drop_annotations: false,
+                ..usual
+            },
+            Self::Lambda => Capabilities {
+                runs_one_replica: true,
+                lists_every_secret: true,
+                reports_updates: true,
+                refuses_websockets: true,
+                takes_only_small_bodies: true,
+                ..usual
             },
             Self::Federator | Self::Other => Capabilities { may_drop_annotations: true, ..usual },
         }

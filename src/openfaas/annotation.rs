@@ -28,6 +28,10 @@ pub const BACKENDS: &str = "com.openfaas.federation.backends";
 pub const SHOWN_REVISION: &str = "com.openfaas.federation.shown-revision";
 /// Added to an outer federator's listings: the backends on which the last deploy is not ready.
 pub const LAGS: &str = "com.openfaas.federation.lags";
+/// Added by a provider that can tell: the last deploy does not take the calls yet. The value is
+/// `starting`, or [`UPDATE_FAILED`] and the cause.
+pub const UPDATE: &str = "com.openfaas.federation.update";
+pub const UPDATE_FAILED: &str = "failed: ";
 /// The first part of a stamp. Further parts add `.1`, `.2` and so on.
 pub const STAMP: &str = "com.openfaas.federation.stamp";
 
@@ -51,7 +55,7 @@ pub fn is_stamp(key: &str) -> bool {
     key.starts_with(STAMP)
 }
 
-/// Whether only a federator may write this key, so that a client's value is dropped.
+/// Whether only a federator or a provider may write this key, so that a client's value is dropped.
 pub fn is_reserved(key: &str) -> bool {
-    is_stamp(key) || [BACKENDS, SHOWN_REVISION, LAGS].contains(&key)
+    is_stamp(key) || [BACKENDS, SHOWN_REVISION, LAGS, UPDATE].contains(&key)
 }

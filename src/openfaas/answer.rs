@@ -13,6 +13,13 @@ pub const EVIDENCE_BYTES: usize = 512;
 /// How a provider starts the one error after a possible run that names the function.
 pub const CANNOT_REACH: &str = "Can't reach service for: ";
 
+/// How a provider starts its answer when it has no replica for the call.
+pub const NO_ENDPOINTS: &str = "No endpoints available for: ";
+/// How the Lambda provider starts its answer to a call that Lambda cannot carry.
+pub const TOO_LARGE: &str = "The request is too large for: ";
+/// How a watchdog starts its answer when it is at its `max_inflight`.
+pub const CONCURRENCY_LIMIT: &str = "Concurrent request limit exceeded";
+
 /// How a federator starts its answer when every queue that it tried was down.
 pub const NO_QUEUE_IS_UP: &str = "no queue is up";
 /// What a gateway says when it cannot hand a call to NATS at all. `stan: connection closed` is not
@@ -51,7 +58,7 @@ pub enum Obstacle {
     Unavailable,
     NoQueue,
     QueueDown,
-    /// The body is too large for the queue.
+    /// The body is too large for the queue, or for Lambda.
     TooLarge,
 }
 
@@ -92,7 +99,7 @@ pub fn has_mark(headers: &HeaderMap) -> bool {
 
 /// Whether the head leaves open who answered, so that [`read`] needs the start of the body.
 pub fn needs_body(status: StatusCode, headers: &HeaderMap) -> bool {
-    matches!(status.as_u16(), 400 | 404 | 405 | 408 | 429 | 500..=504)
+    matches!(status.as_u16(), 400 | 404 | 405 | 408 | 413 | 429 | 500..=504)
         && (!headers.contains_key(&header::DURATION) || marker(headers) == Some(b"of-watchdog"))
 }
 
@@ -124,6 +131,10 @@ pub fn read(
         let name = text.strip_prefix(start).and_then(|rest| rest.strip_suffix('.'));
         marked(b"proxy") && name.is_some_and(|name| call.is_named(name))
     };
+    let names_as_too_large = || {
+        let name = text.strip_prefix(TOO_LARGE).and_then(|rest| rest.split_once(".\n"));
+        marker == Some(b"proxy") && name.is_some_and(|(name, _)| call.is_named(name))
+    };
     let from_gateway = call.through_gateway && !was_relayed(headers);
     let failed_lookup = text
         .strip_prefix("error finding function ")
@@ -145,7 +156,7 @@ pub fn read(
         }
         404 if from_gateway && text == "404 page not found" => DidNotRun(Unavailable),
         404 if provider_says("Cannot find service: ") => DidNotRun(Unavailable),
-        503 if provider_says("No endpoints available for: ") => DidNotRun(Unavailable),
+        503 if provider_says(NO_ENDPOINTS) => DidNotRun(Unavailable),
         500 if provider_says("Failed to resolve service: ") => DidNotRun(Unavailable),
         400 if marked(b"proxy") && text == "Provide function name in the request path" => {
             unless_relayed(DidNotRun(Unavailable), MayHaveRun)
@@ -153,11 +164,10 @@ pub fn read(
         405 if text.starts_with("Function invocations disabled due to error") => {
             unless_relayed(DidNotRun(Unavailable), MayHaveRun)
         }
-        429 if marked(b"faas-middleware")
-            && text.starts_with("Concurrent request limit exceeded") =>
-        {
+        429 if marked(b"faas-middleware") && text.starts_with(CONCURRENCY_LIMIT) => {
             unless_relayed(DidNotRun(Full), MayBeFull)
         }
+        413 if names_as_too_large() => DidNotRun(Obstacle::TooLarge),
         500 if provider_says(CANNOT_REACH) => MayHaveRun,
         502 if text.is_empty() && !headers.contains_key(CONTENT_TYPE) => MayHaveRun,
         500 | 504 if marker == Some(b"of-watchdog") && text.is_empty() => MayHaveRun,

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::{TextMap, json, quantity};
+use super::{FunctionId, TextMap, json, quantity};
 
 /// The body of a deploy, as a client sends it and as a backend is sent it. Unknown fields are kept.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -30,6 +30,22 @@ pub struct Deployment {
     /// Fields that only the backend understands.
     #[serde(flatten)]
     pub other: Map<String, Value>,
+}
+
+impl Deployment {
+    /// The function's name, in the namespace that the request gives.
+    pub fn id(&self) -> FunctionId {
+        FunctionId::new(self.namespace.as_str(), self.service.as_str())
+    }
+
+    /// The function's command: its `envProcess`, or else its variable `fprocess`.
+    pub fn fprocess(&self) -> Option<&str> {
+        [Some(&self.env_process), self.env_vars.get("fprocess")]
+            .into_iter()
+            .flatten()
+            .map(|process| process.trim())
+            .find(|process| !process.is_empty())
+    }
 }
 
 impl json::Request for Deployment {

@@ -1,6 +1,6 @@
 //! Headers of OpenFaaS and of the federation.
 
-use http::HeaderName;
+use http::{HeaderName, HeaderValue};
 
 pub static CALL_ID: HeaderName = HeaderName::from_static("x-call-id");
 pub static START_TIME: HeaderName = HeaderName::from_static("x-start-time");
@@ -16,6 +16,11 @@ pub static FUNCTION_STATUS: HeaderName = HeaderName::from_static("x-function-sta
 pub static FORWARDED_FOR: HeaderName = HeaderName::from_static("x-forwarded-for");
 pub static FORWARDED_HOST: HeaderName = HeaderName::from_static("x-forwarded-host");
 pub static FORWARDED_PROTO: HeaderName = HeaderName::from_static("x-forwarded-proto");
+
+/// Whether an `Upgrade` header asks for a WebSocket.
+pub fn names_websocket(upgrade: &HeaderValue) -> bool {
+    upgrade.as_bytes().eq_ignore_ascii_case(b"websocket")
+}
 
 /// On a service worker's script: the widest scope that the browser may give it.
 pub static SERVICE_WORKER_ALLOWED: HeaderName = HeaderName::from_static("service-worker-allowed");

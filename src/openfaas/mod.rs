@@ -5,7 +5,7 @@
 //! - `name`, `path`, `image`, `quantity` and `duration` each read or check one kind of text.
 //! - `answer` tells from a call's answer whether the function ran, and `request` knows the calls
 //!   that the platform fails whatever the function does.
-//! - `refusal` tells why a backend refused a control call.
+//! - `refusal` tells why a backend refused a control call, and `redact` takes secrets out of its text.
 
 pub mod annotation;
 pub mod answer;
@@ -17,6 +17,7 @@ pub mod json;
 pub mod name;
 pub mod path;
 pub mod quantity;
+pub mod redact;
 pub mod refusal;
 pub mod request;
 mod wire;
@@ -33,6 +34,9 @@ pub type TextMap = std::collections::BTreeMap<String, String>;
 
 /// faas-netes labels each function with its name.
 pub const NAME_LABEL: &str = "faas_function";
+
+/// What our own provider for AWS Lambda calls itself in `/system/info`.
+pub const LAMBDA_PROVIDER: &str = "faas-federated-lambda";
 
 /// The namespace that OpenFaaS installs with, and that faas-cli sends when given none.
 pub const STOCK_NAMESPACE: &str = "openfaas-fn";

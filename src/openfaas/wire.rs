@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::json::{Request, null_as_default};
-use super::{Resources, TextMap};
+use super::{Deployment, NAME_LABEL, Resources, TextMap};
 
 /// One entry of a listing, or the answer to a status request.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -30,6 +30,29 @@ pub struct FunctionStatus {
     pub created_at: Option<String>,
     #[serde(flatten)]
     pub other: Map<String, Value>,
+}
+
+impl FunctionStatus {
+    /// How a provider lists a function, apart from its counts. It leaves out the environment and
+    /// the constraints, as faas-netes does.
+    pub fn of(deployment: &Deployment, created_at: jiff::Timestamp) -> Self {
+        let mut labels = deployment.labels.clone();
+        labels.insert(NAME_LABEL.into(), deployment.service.clone());
+        let process = deployment.fprocess().map(|process| ("envProcess".into(), process.into()));
+        Self {
+            name: deployment.service.clone(),
+            image: deployment.image.clone(),
+            namespace: deployment.namespace.clone(),
+            secrets: deployment.secrets.clone(),
+            labels,
+            annotations: deployment.annotations.clone(),
+            limits: deployment.limits.clone(),
+            requests: deployment.requests.clone(),
+            created_at: Some(format!("{created_at:.0}")),
+            other: process.into_iter().collect(),
+            ..Self::default()
+        }
+    }
 }
 
 /// The body of `DELETE /system/functions`.

@@ -3,7 +3,7 @@
 use std::io;
 use std::net::SocketAddr;
 
-use crate::openfaas::name;
+use crate::provider::BadNamespaceName;
 
 /// Why a sandbox did not start or resume.
 #[derive(Debug, thiserror::Error)]
@@ -12,8 +12,8 @@ pub enum SandboxError {
     NotLoopback(SocketAddr),
     #[error("a sandbox needs a password that is not empty")]
     NoPassword,
-    #[error("{} is no namespace name: use lowercase letters, digits and dashes", name::quoted(.0))]
-    Namespace(String),
+    #[error(transparent)]
+    Namespace(#[from] BadNamespaceName),
     #[error("cannot listen on {0}: {1}")]
     Listen(SocketAddr, io::Error),
     #[error("cannot set up the client for callbacks: {0}")]

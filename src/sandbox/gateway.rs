@@ -8,9 +8,10 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use super::SandboxError;
+use super::function::StoredFunction;
 use super::queue::Queue;
-use super::store::Store;
-use crate::secret::Secret;
+use crate::openfaas::Namespace;
+use crate::provider::{Catalogue, check_namespace_name};
 
 /// How many processes run at once. Further calls wait for their turn.
 const MAX_PROCESSES: usize = 64;
@@ -18,26 +19,27 @@ const MAX_PROCESSES: usize = 64;
 /// One sandbox's state. `Sandbox::start` makes it, and every request and worker shares it.
 pub struct Gateway {
     pub name: String,
-    /// The only login that is accepted, as `admin:PASSWORD`.
-    pub login: Secret,
-    pub store: Mutex<Store>,
+    pub catalogue: Mutex<Catalogue<StoredFunction>>,
     pub queue: Queue,
     pub process_slots: Arc<Semaphore>,
-    /// The listener, its connections, the queue's workers, and one task for each process.
+    /// The listener, the queue's workers, and one task for each process.
     pub tasks: TaskTracker,
 }
 
 impl Gateway {
     pub fn new(
         name: String,
-        password: &Secret,
         namespaces: Vec<String>,
         callback_client: reqwest::ClientBuilder,
     ) -> Result<Self, SandboxError> {
+        let mut catalogue = Catalogue::default();
+        for name in namespaces {
+            check_namespace_name(&name)?;
+            catalogue.namespaces.insert(name.clone(), Namespace { name, ..Namespace::default() });
+        }
         Ok(Self {
             name,
-            login: Secret::new(&format!("admin:{}", password.expose())),
-            store: Mutex::new(Store::new(namespaces)),
+            catalogue: Mutex::new(catalogue),
             queue: Queue::new(callback_client)?,
             process_slots: Arc::new(Semaphore::new(MAX_PROCESSES)),
             tasks: TaskTracker::new(),

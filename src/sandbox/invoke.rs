@@ -10,12 +10,11 @@ use bytes::Bytes;
 use http::header::HOST;
 use http::{HeaderMap, Method, StatusCode};
 
-use super::call::Call;
 use super::gateway::Gateway;
-use super::reply::{HttpError, read_body, set_header};
 use super::watchdog::Watchdog;
-use crate::openfaas::path::{CallPath, Form};
-use crate::openfaas::{STOCK_NAMESPACE, header, name};
+use crate::openfaas::{FunctionId, header};
+use crate::provider::reply::{HttpError, set_header};
+use crate::provider::{Call, addressed_function, call_path};
 
 const MAX_BODY: usize = 8 << 20;
 const SERVED_BY: &str = concat!("faas-federated-sandbox/", env!("CARGO_PKG_VERSION"));
@@ -27,19 +26,11 @@ pub async fn handle(
     request: Request,
 ) -> Result<Response, HttpError> {
     let (head, body) = request.into_parts();
-    let path = CallPath::parse(head.uri.path())
-        .filter(|path| path.form == Form::Function && name::is_routable(path.name))
-        .ok_or_else(|| HttpError::not_found("404 page not found"))?;
+    let path = call_path(&head)?;
     if path.is_async && head.method != Method::POST {
         return Err(HttpError(StatusCode::METHOD_NOT_ALLOWED, String::new()));
     }
-    let mut call = Call {
-        method: head.method,
-        path: path.suffix.to_owned(),
-        query: head.uri.query().map(str::to_owned),
-        headers: head.headers,
-        body: read_body(body, MAX_BODY).await?,
-    };
+    let mut call = Call::read(&head, path, body, MAX_BODY).await?;
     let added = add_gateway_headers(&mut call.headers, peer);
     let mut response = if path.is_async {
         gateway.queue.submit(path.name, call).map(|()| StatusCode::ACCEPTED).into_response()
@@ -57,26 +48,20 @@ pub async fn run(
     addressed: &str,
     call: &Call,
 ) -> Result<http::Response<Bytes>, HttpError> {
-    let (name, namespace) = addressed.rsplit_once('.').unwrap_or((addressed, STOCK_NAMESPACE));
-    let watchdog = start_call(gateway, name, namespace).ok_or_else(|| {
-        HttpError::not_found(format!(
-            "error finding function {name}.{namespace}: it is not deployed"
-        ))
+    let id = addressed_function(addressed);
+    let watchdog = start_call(gateway, &id).ok_or_else(|| {
+        HttpError::not_found(format!("error finding function {id}: it is not deployed"))
     })?;
     Ok(watchdog.answer(gateway, call).await)
 }
 
-/// Counts the call, and copies out of the store what running the function needs.
-fn start_call(gateway: &Gateway, name: &str, namespace: &str) -> Option<Watchdog> {
-    let mut store = gateway.store.lock();
-    let contents = store.namespaces.get_mut(namespace)?;
-    let function = contents.functions.get_mut(name)?;
-    function.count_call();
-    let secrets = function.deployment.secrets.iter();
+/// Counts the call, and copies out of the catalogue what running the function needs.
+fn start_call(gateway: &Gateway, id: &FunctionId) -> Option<Watchdog> {
+    let mut catalogue = gateway.catalogue.lock();
+    catalogue.functions.get_mut(id)?.count_call();
+    let function = catalogue.functions.get(id)?;
     Some(Watchdog {
-        secrets: secrets
-            .filter_map(|name| Some((name.clone(), contents.secrets.get(name)?.clone())))
-            .collect(),
+        secrets: catalogue.secret_values(id, &function.deployment.secrets),
         deployment: function.deployment.clone(),
         inflight: function.inflight.clone(),
         log: function.log.clone(),

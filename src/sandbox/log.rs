@@ -7,11 +7,12 @@ use jiff::Timestamp;
 use tokio::sync::watch;
 
 use crate::openfaas::LogLine;
+use crate::provider::LogRange;
 
 const KEPT_LINES: usize = 1000;
 const MAX_LINE_BYTES: usize = 4096;
 
-/// A handle to one function's log, which the store and each running call hold.
+/// A handle to one function's log, which the catalogue and each running call hold.
 ///
 /// The streams that follow the log end once every handle is dropped.
 #[derive(Clone)]
@@ -50,12 +51,8 @@ impl Log {
     }
 
     /// A reader that falls behind misses lines, and holds nothing up.
-    pub fn read(
-        &self,
-        since: Option<Timestamp>,
-        tail: Option<usize>,
-        follow: bool,
-    ) -> impl Stream<Item = LogLine> + use<> {
+    pub fn read(&self, range: LogRange) -> impl Stream<Item = LogLine> + use<> {
+        let LogRange { since, tail, follow } = range;
         let receiver = self.0.subscribe();
         let written = receiver.borrow().written();
         let first = tail.map_or(0, |tail| written.saturating_sub(tail));

@@ -1,22 +1,19 @@
 //! A small local OpenFaaS gateway that runs each function as a local process.
 //!
-//! - `listener` accepts connections, and `api` answers the routes under `/system/`.
-//! - `gateway` is the state that all requests share, and `store` is the part that is deployed.
-//! - `invoke` does a gateway's part of a `call`. `watchdog` turns the call into a job, which
+//! - `gateway` is the state that all requests share. `store` makes it a provider, whose catalogue
+//!   holds each `function`.
+//! - `invoke` does a gateway's part of a call. `watchdog` turns the call into a job, which
 //!   `process` runs, and writes to the function's `log`.
 //! - `queue` holds asynchronous calls until a `worker` runs them.
-//! - `reply` makes plain-text answers, and `error` says why a sandbox cannot start.
+//! - `error` says why a sandbox cannot start.
 
-mod api;
-mod call;
 mod error;
+mod function;
 mod gateway;
 mod invoke;
-mod listener;
 mod log;
 mod process;
 mod queue;
-mod reply;
 mod store;
 mod watchdog;
 mod worker;
@@ -24,13 +21,16 @@ mod worker;
 use std::net::SocketAddr;
 use std::sync::Arc;
 
+use axum::Router;
 use tokio::net::TcpListener;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 pub use self::error::SandboxError;
 use self::gateway::Gateway;
-use crate::openfaas::name;
+use crate::provider::{self, listener};
 use crate::secret::Secret;
+
+const MAX_CONNECTIONS: usize = 512;
 
 /// How to start a sandbox. The commands `sandbox` and `demo` make these.
 #[derive(Debug)]
@@ -53,6 +53,7 @@ pub struct SandboxOptions {
 pub struct Sandbox {
     address: SocketAddr,
     gateway: Arc<Gateway>,
+    router: Router,
     /// Dropping this guard cancels the sandbox's tasks. It is `None` while the sandbox is stopped.
     serving: Option<DropGuard>,
 }
@@ -65,12 +66,11 @@ impl Sandbox {
         if options.password.expose().is_empty() {
             return Err(SandboxError::NoPassword);
         }
-        if let Some(bad) = options.namespaces.iter().find(|given| !name::is_label(given)) {
-            return Err(SandboxError::Namespace(bad.clone()));
-        }
         let SandboxOptions { name, listen, password, namespaces, callback_client } = options;
-        let gateway = Arc::new(Gateway::new(name, &password, namespaces, callback_client)?);
-        let mut sandbox = Self { address: listen, gateway, serving: None };
+        let gateway = Arc::new(Gateway::new(name, namespaces, callback_client)?);
+        let router =
+            provider::router(&password).fallback(invoke::handle).with_state(gateway.clone());
+        let mut sandbox = Self { address: listen, gateway, router, serving: None };
         sandbox.resume().await?;
         Ok(sandbox)
     }
@@ -99,8 +99,10 @@ impl Sandbox {
 
         let stopped = CancellationToken::new();
         self.gateway.tasks.reopen();
-        self.gateway
-            .spawn(&stopped, listener::serve(socket, self.gateway.clone(), stopped.clone()));
+        // An outage cuts the connections, so the listener is never asked to drain them.
+        let never = CancellationToken::new();
+        let serving = listener::serve(socket, self.router.clone(), MAX_CONNECTIONS, never);
+        self.gateway.spawn(&stopped, serving);
         for _ in 0..worker::COUNT {
             self.gateway.spawn(&stopped, worker::run(self.gateway.clone()));
         }

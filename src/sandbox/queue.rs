@@ -7,8 +7,8 @@ use tokio::sync::{Mutex, mpsc};
 use url::Url;
 
 use super::SandboxError;
-use super::call::Call;
-use super::reply::HttpError;
+use crate::provider::Call;
+use crate::provider::reply::HttpError;
 
 const MAX_WAITING: usize = 256;
 /// The most that a real gateway queues.

@@ -1,120 +1,84 @@
-//! What is deployed: namespaces, with their functions and secrets.
+//! The sandbox as a provider. Its catalogue is in memory only.
 
-use std::collections::BTreeMap;
-use std::sync::Arc;
-use std::sync::atomic::AtomicUsize;
+use std::collections::btree_map::Entry;
 
-use bytes::Bytes;
-use jiff::Timestamp;
+use futures_util::StreamExt;
+use serde_json::Value;
 
-use super::log::Log;
-use super::reply::HttpError;
-use crate::openfaas::{Deployment, FunctionStatus, STOCK_NAMESPACE, TextMap};
+use super::function::StoredFunction;
+use super::gateway::Gateway;
+use crate::openfaas::{FunctionId, ProviderInfo, Version};
+use crate::provider::reply::HttpError;
+use crate::provider::{Catalogue, Change, Freshness, LogLines, LogRange, Provider};
 
-/// The most functions, and the most secrets, that one namespace may hold.
-pub const MAX_ENTRIES: usize = 10_000;
+const MAX_REPLICAS: u64 = u16::MAX as u64;
 
-/// All that a sandbox holds, in memory only. It always has the namespace `openfaas-fn`.
-pub struct Store {
-    pub namespaces: BTreeMap<String, StoredNamespace>,
-}
+impl Provider for Gateway {
+    type Function = StoredFunction;
 
-/// One namespace.
-#[derive(Default)]
-pub struct StoredNamespace {
-    pub labels: TextMap,
-    pub annotations: TextMap,
-    pub functions: BTreeMap<String, StoredFunction>,
-    pub secrets: BTreeMap<String, Bytes>,
-}
+    /// As in Kubernetes.
+    const MAX_SECRET_BYTES: usize = 1 << 20;
 
-/// One deployed function. An update replaces `deployment` and keeps the rest.
-pub struct StoredFunction {
-    pub deployment: Arc<Deployment>,
-    pub created_at: Timestamp,
-    pub replicas: u64,
-    pub invocations: u64,
-    pub inflight: Arc<AtomicUsize>,
-    pub log: Log,
-}
-
-impl Store {
-    pub fn new(namespaces: Vec<String>) -> Self {
-        let names = namespaces.into_iter().chain([STOCK_NAMESPACE.to_owned()]);
-        Self { namespaces: names.map(|name| (name, StoredNamespace::default())).collect() }
+    fn info() -> Value {
+        ProviderInfo { provider: "sandbox", orchestration: "process", version: Version::OURS }
+            .behind_gateway()
     }
 
-    pub fn namespace(&mut self, name: &str) -> Result<&mut StoredNamespace, HttpError> {
-        if !self.namespaces.contains_key(name) {
-            let valid: Vec<_> = self.namespaces.keys().map(String::as_str).collect();
-            return Err(HttpError::bad_request(format!(
-                "valid namespaces are: {}",
-                valid.join(", ")
-            )));
+    async fn read<T>(
+        &self,
+        _: Freshness,
+        look: impl FnOnce(&Catalogue<StoredFunction>) -> Result<T, HttpError> + Send,
+    ) -> Result<T, HttpError> {
+        look(&self.catalogue.lock())
+    }
+
+    async fn write(&self, change: Change) -> Result<(), HttpError> {
+        let mut catalogue = self.catalogue.lock();
+        change.check(&catalogue)?;
+        apply(change, &mut catalogue);
+        Ok(())
+    }
+
+    async fn logs(
+        &self,
+        function: &FunctionId,
+        range: LogRange,
+    ) -> Result<Option<LogLines>, HttpError> {
+        let catalogue = self.catalogue.lock();
+        Ok(catalogue.functions.get(function).map(|stored| stored.log.read(range).boxed()))
+    }
+}
+
+fn apply(change: Change, catalogue: &mut Catalogue<StoredFunction>) {
+    let Catalogue { namespaces, functions, secrets } = catalogue;
+    match change {
+        Change::PutNamespace(_, namespace) => {
+            namespaces.insert(namespace.name.clone(), namespace);
         }
-        Ok(self.namespaces.entry(name.to_owned()).or_default())
-    }
-}
-
-impl StoredFunction {
-    pub fn new(deployment: Deployment) -> Self {
-        Self {
-            replicas: min_replicas(&deployment).unwrap_or(1),
-            log: Log::new(&deployment.service, &deployment.namespace),
-            deployment: Arc::new(deployment),
-            created_at: Timestamp::now(),
-            invocations: 0,
-            inflight: Arc::default(),
+        Change::DeleteNamespace(name) => {
+            namespaces.remove(&name);
+            functions.retain(|id, _| *id.namespace != name);
+            secrets.retain(|id, _| *id.namespace != name);
         }
-    }
-
-    pub fn update(&mut self, deployment: Deployment) {
-        self.replicas = min_replicas(&deployment).unwrap_or(self.replicas);
-        self.deployment = Arc::new(deployment);
-    }
-
-    /// Counts a call, which wakes a function that was scaled to zero.
-    pub fn count_call(&mut self) {
-        self.invocations += 1;
-        if self.replicas == 0 {
-            self.replicas = min_replicas(&self.deployment).unwrap_or(1);
+        Change::PutFunction(_, deployment) => match functions.entry(deployment.id()) {
+            Entry::Occupied(mut entry) => entry.get_mut().update(*deployment),
+            Entry::Vacant(entry) => {
+                entry.insert(StoredFunction::new(*deployment));
+            }
+        },
+        Change::DeleteFunction(id) => {
+            functions.remove(&id);
         }
-    }
-
-    /// Leaves out the environment and the constraints, as faas-netes does.
-    pub fn status(&self) -> FunctionStatus {
-        let deployment = &*self.deployment;
-        let mut labels = deployment.labels.clone();
-        labels.insert(crate::openfaas::NAME_LABEL.into(), deployment.service.clone());
-        let process = fprocess(deployment).map(|process| ("envProcess".into(), process.into()));
-        FunctionStatus {
-            name: deployment.service.clone(),
-            image: deployment.image.clone(),
-            namespace: deployment.namespace.clone(),
-            secrets: deployment.secrets.clone(),
-            labels,
-            annotations: deployment.annotations.clone(),
-            limits: deployment.limits.clone(),
-            requests: deployment.requests.clone(),
-            replicas: self.replicas,
-            available_replicas: self.replicas,
-            invocation_count: self.invocations as f64,
-            created_at: Some(format!("{:.0}", self.created_at)),
-            other: process.into_iter().collect(),
+        Change::Scale(id, replicas) => {
+            if let Some(function) = functions.get_mut(&id) {
+                function.replicas = replicas.min(MAX_REPLICAS);
+            }
+        }
+        Change::PutSecret(_, id, value) => {
+            secrets.insert(id, value);
+        }
+        Change::DeleteSecret(id) => {
+            secrets.remove(&id);
         }
     }
-}
-
-/// The function's command: its `envProcess`, or else its variable `fprocess`.
-pub fn fprocess(deployment: &Deployment) -> Option<&str> {
-    [Some(&deployment.env_process), deployment.env_vars.get("fprocess")]
-        .into_iter()
-        .flatten()
-        .map(|process| process.trim())
-        .find(|process| !process.is_empty())
-}
-
-fn min_replicas(deployment: &Deployment) -> Option<u64> {
-    let min: u16 = deployment.labels.get("com.openfaas.scale.min")?.parse().ok()?;
-    (min > 0).then_some(min.into())
 }

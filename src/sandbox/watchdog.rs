@@ -13,13 +13,12 @@ use percent_encoding::percent_decode_str;
 use tokio::sync::oneshot;
 use tokio::time::Instant;
 
-use super::call::Call;
 use super::gateway::Gateway;
 use super::log::Log;
 use super::process::{Job, JobError, JobOutput};
-use super::reply::{plain, set_header};
-use super::store;
 use crate::openfaas::{Deployment, header};
+use crate::provider::Call;
+use crate::provider::reply::{plain, set_header};
 
 /// A real gateway gives up after this long.
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
@@ -57,7 +56,7 @@ impl Watchdog {
         if !["GET", "POST", "PUT", "PATCH", "DELETE"].contains(&call.method.as_str()) {
             return plain(StatusCode::METHOD_NOT_ALLOWED, "");
         }
-        let Some(fprocess) = store::fprocess(&self.deployment) else {
+        let Some(fprocess) = self.deployment.fprocess() else {
             return self.failed(format!(
                 "{} has no fprocess. The sandbox runs no images: deploy it with --fprocess, or \
                  with `fprocess:` in its stack file.",

@@ -8,8 +8,8 @@ use tokio::time::Instant;
 use super::gateway::Gateway;
 use super::invoke;
 use super::queue::QueuedCall;
-use super::reply::{HttpError, plain, set_header};
 use crate::openfaas::header;
+use crate::provider::reply::{HttpError, plain, set_header};
 
 pub const COUNT: usize = 4;
 

@@ -249,3 +249,37 @@ fn bad_values_are_refused_with_their_name() {
         assert!(error.contains(cause), "{values:?}: {error}");
     }
 }
+
+#[test]
+#[ignore = "needs Helm"]
+fn only_the_federators_can_reach_the_lambda_provider_and_only_it_has_the_rights() {
+    let settings = "--set=lambda.enabled=true,lambda.region=eu-west-1,lambda.table=records,\
+        lambda.functionRole=arn:aws:iam::123456789012:role/run,lambda.providerRole=the-role";
+    let release = Release::render(&[SAMPLE, settings]);
+    let pods: Vec<&Value> = release.all("Deployment").map(|one| &one["spec"]["template"]).collect();
+    let [federator, provider] = pods[..] else { panic!("not two Deployments") };
+    let selects = |selector: &Value, pod: &Value| {
+        let mut labels = selector.as_object().unwrap().iter();
+        labels.all(|(key, value)| pod["metadata"]["labels"][key] == *value)
+    };
+    for service in release.all("Service") {
+        let is_providers = service["metadata"]["name"] == "faas-federated-lambda";
+        assert_eq!(selects(&service["spec"]["selector"], provider), is_providers);
+        assert_eq!(selects(&service["spec"]["selector"], federator), !is_providers);
+    }
+    let policy = &release.one("NetworkPolicy")["spec"];
+    assert!(selects(&policy["podSelector"]["matchLabels"], provider));
+    assert!(selects(&policy["ingress"][0]["from"][0]["podSelector"]["matchLabels"], federator));
+    let account = &release.one("ServiceAccount")["metadata"];
+    assert_eq!(account["annotations"]["eks.amazonaws.com/role-arn"], "the-role");
+    assert_eq!(provider["spec"]["serviceAccountName"], account["name"]);
+    assert_eq!(federator["spec"]["serviceAccountName"], "default");
+
+    // The flags are understood, so the provider gets as far as its password.
+    let flags = provider["spec"]["containers"][0]["args"].as_array().unwrap();
+    let refusal = fails(binary().args(flags.iter().map(|flag| flag.as_str().unwrap())));
+    assert!(
+        refusal.contains("lambda-password") || refusal.contains("--features lambda"),
+        "{refusal}"
+    );
+}

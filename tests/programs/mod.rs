@@ -1,11 +1,14 @@
-//! Tests that need other programs: Chromium, promtool, Helm, Python and a Kubernetes API server.
+//! Tests that need other programs: Chromium, promtool, Helm, Python, a Kubernetes API server, and
+//! stand-ins for AWS.
 //!
-//! Run them with `cargo test --features kubernetes --test binary -- --ignored programs::`.
+//! Run them with `cargo test --all-features --test binary -- --ignored programs::`.
 
 mod browser;
 mod chart;
 #[cfg(feature = "kubernetes")]
 mod kubernetes;
+#[cfg(feature = "lambda")]
+mod lambda;
 mod monitoring;
 mod picker;
 mod program;

@@ -139,7 +139,7 @@ pub struct Call {
 
 impl Call {
     pub fn header(mut self, name: &'static str, value: &str) -> Self {
-        self.request.headers_mut().append(name, value.parse().unwrap());
+        self.request.headers_mut().append(name, value.as_bytes().try_into().unwrap());
         self
     }
 

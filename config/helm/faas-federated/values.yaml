@@ -81,6 +81,25 @@ backup:
   username: admin
   passwordKey: admin-password
 
+# The provider for AWS Lambda, at http://NAME-lambda:8080. Its password is the key lambda-password in
+# the Secret that has the Deployment's name.
+lambda:
+  enabled: false
+  region: ""
+  # The outputs Table and FunctionRole of config/aws/lambda.yaml, and its parameter Prefix.
+  table: ""
+  functionRole: ""
+  prefix: faas
+  # On EKS: the output ProviderRole.
+  providerRole: ""
+  # Elsewhere: a Secret with AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY.
+  credentialsSecret: ""
+  replicas: 2
+  # More flags for `lambda`, such as --architecture=arm64.
+  extraArgs: []
+  resources:
+    requests: {cpu: 100m, memory: 128Mi}
+
 disruptionBudget:
   enabled: true
   maxUnavailable: 1

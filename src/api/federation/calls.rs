@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use http::header::{CONTENT_LENGTH, UPGRADE};
 use http::{HeaderMap, HeaderName, Method};
 use tokio::time::Instant;
 
@@ -70,6 +71,8 @@ impl Api {
         let options = steering.options(CallOptions {
             pin: pinned(&header::BACKEND),
             path: context.parameter("path")?.unwrap_or_default(),
+            is_websocket: headers.get(UPGRADE).is_some_and(header::names_websocket),
+            body_bytes: declared_length(&headers).unwrap_or(0),
             near: &self.settings.near,
             is_typical: true,
             ..CallOptions::default()
@@ -156,6 +159,10 @@ fn report(context: &RequestContext, settings: &CallPolicy) -> CallSettingsReport
         limits: (!limits.is_empty()).then(|| limits.join("; ")),
         timeout: settings.timeout.map(|time| humantime::format_duration(time).to_string()),
     }
+}
+
+fn declared_length(headers: &HeaderMap) -> Option<u64> {
+    headers.get(CONTENT_LENGTH)?.to_str().ok()?.parse().ok()
 }
 
 fn headers(context: &RequestContext) -> Result<HeaderMap, ApiError> {

@@ -84,7 +84,7 @@ impl Api {
         } else if let Some(trial) = trial {
             self.rollout(view, function, trial, &wanted)
         } else {
-            readiness(lags.first(), progress::hiding_an_update(evidence, last, &wanted))
+            readiness(&lags, progress::hiding_an_update(evidence, last, &wanted))
         };
         Some(Progress {
             namespace: function.id.namespace.to_string(),
@@ -142,8 +142,9 @@ impl Api {
 
 /// The outlook of a last deploy that is current, and has only to start.
 /// `hiding` are the backends that hide whether it has.
-fn readiness(lag: Option<&Lag>, hiding: Vec<&BackendName>) -> Outlook {
-    let (state, detail) = match lag {
+fn readiness(lags: &[Lag], hiding: Vec<&BackendName>) -> Outlook {
+    let (state, detail) = match lags.iter().find(|lag| lag.has_failed()).or(lags.first()) {
+        Some(lag) if lag.has_failed() => (ProgressState::Stuck, lag.to_string()),
         Some(lag) => (ProgressState::Starting, lag.to_string()),
         None if hiding.is_empty() => {
             (ProgressState::Done, "it is ready, and takes all calls".into())
@@ -165,5 +166,7 @@ fn readiness(lag: Option<&Lag>, hiding: Vec<&BackendName>) -> Outlook {
 /// the progress of every function.
 pub fn is_noteworthy(function: &Function) -> bool {
     let misses_calls = function.has_revisions() && function.table.current.percent_of(0) < 100.0;
-    misses_calls || function.table.trial.is_some()
+    let has_failed =
+        function.instances().any(|copy| copy.reported_lags.iter().any(Lag::has_failed));
+    misses_calls || function.table.trial.is_some() || has_failed
 }

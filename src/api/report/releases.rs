@@ -37,7 +37,7 @@ pub enum ProgressState {
     Running,
     /// Its rollout waits for something other than time.
     Holding,
-    /// Its rollout is still holding after its deadline.
+    /// Its rollout is still holding after its deadline, or a backend has failed to start it.
     Stuck,
     Withdrawn,
     /// It will not take all calls by itself.

@@ -89,7 +89,7 @@ fn problems(status: &Status) -> Vec<(Emphasis, String)> {
         status.releases.iter().filter(|release| release.state == ProgressState::Stuck).count();
     if stuck > 0 {
         problems
-            .push((Emphasis::Warning, format!("Stuck: {}", counted(stuck, "rollout", "rollouts"))));
+            .push((Emphasis::Warning, format!("Stuck: {}", counted(stuck, "deploy", "deploys"))));
     }
     let managed = status.drift_total.saturating_sub(status.unmanaged_drift.values().sum());
     if managed > 0 {

@@ -86,8 +86,8 @@ pub fn lags(evidence: Evidence<'_>, revision: &Revision, wanted: &[BackendName])
         let cause = match copy {
             _ if evidence.is_away(backend, &revision.input.id.namespace) => LagCause::Away,
             None => LagCause::Missing,
-            Some(copy) if !copy.instance.lags_below.is_empty() => {
-                lags.extend_from_slice(&copy.instance.lags_below);
+            Some(copy) if !copy.instance.reported_lags.is_empty() => {
+                lags.extend_from_slice(&copy.instance.reported_lags);
                 continue;
             }
             Some(copy) => match copy.readiness {
@@ -96,7 +96,7 @@ pub fn lags(evidence: Evidence<'_>, revision: &Revision, wanted: &[BackendName])
                 Readiness::Ready | Readiness::Cold => continue,
             },
         };
-        lags.push(Lag { backend: backend.to_string(), cause });
+        lags.push(Lag::new(backend.to_string(), cause));
     }
     lags.sort_by_key(|lag| !lag.is_unwritten());
     lags
@@ -119,10 +119,11 @@ pub fn hiding_an_update<'a>(
     wanted: &'a [BackendName],
 ) -> Vec<&'a BackendName> {
     let hides = |backend: &&BackendName| {
-        let keeps_old_replicas =
-            !evidence.snapshot.backends.capabilities(backend).update_destroys_copy;
+        let capabilities = evidence.snapshot.backends.capabilities(backend);
+        let counts_old_replicas =
+            !capabilities.update_destroys_copy && !capabilities.reports_updates;
         let copy = last_deploy_on(revision, backend);
-        keeps_old_replicas && copy.is_some_and(|copy| copy.instance.was_updated_in_place())
+        counts_old_replicas && copy.is_some_and(|copy| copy.instance.was_updated_in_place())
     };
     wanted.iter().filter(hides).collect()
 }

@@ -26,7 +26,9 @@ use std::cmp::Ordering;
 use smallvec::SmallVec;
 
 use crate::config::{BackendConfig, BackendName, Strategy};
-use crate::model::{Duty, InstanceState, InstanceStatus, Readiness, Revision, Snapshot};
+use crate::model::{
+    Duty, InstanceState, InstanceStatus, Readiness, Revision, SMALL_BODY_BYTES, Snapshot,
+};
 use crate::openfaas::path::could_be_another_call;
 
 /// `fastest` sends this share of calls to a copy at random, so that a slow one can recover.
@@ -60,6 +62,9 @@ pub struct CallOptions<'a> {
     pub needs_queue: bool,
     /// The call's path after the function's name.
     pub path: &'a str,
+    pub is_websocket: bool,
+    /// The length of the call's body, or 0 if the caller has not said.
+    pub body_bytes: u64,
     /// Labels of the backends that are near.
     pub near: &'a [(String, String)],
     /// Leaves nothing to chance, and gives the likeliest order.
@@ -80,6 +85,15 @@ pub enum Tier {
     Failing,
     Starting,
     Ejected,
+    /// Its backend cannot carry the call. It is tried last, so that its refusal gives the limit.
+    Unfit(Misfit),
+}
+
+/// What a backend cannot carry.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Misfit {
+    WebSocket,
+    LargeBody,
 }
 
 /// The answer of [`rank_targets`] for one call.
@@ -121,7 +135,7 @@ impl Tier {
     }
 
     pub fn is_last_resort(self) -> bool {
-        matches!(self, Self::Failing | Self::Starting | Self::Ejected)
+        matches!(self, Self::Failing | Self::Starting | Self::Ejected | Self::Unfit(_))
     }
 }
 
@@ -139,6 +153,17 @@ pub fn could_go_astray(snapshot: &Snapshot, backend: &str, path: &str) -> bool {
     path.len() > "/function/".len()
         && could_be_another_call(path)
         && snapshot.backends.capabilities(backend).reroutes_calls_of_dead_copies
+}
+
+fn misfit(snapshot: &Snapshot, backend: &str, options: &CallOptions<'_>) -> Option<Misfit> {
+    let capabilities = || snapshot.backends.capabilities(backend);
+    if options.is_websocket && capabilities().refuses_websockets {
+        Some(Misfit::WebSocket)
+    } else if options.body_bytes > SMALL_BODY_BYTES && capabilities().takes_only_small_bodies {
+        Some(Misfit::LargeBody)
+    } else {
+        None
+    }
 }
 
 /// Ranks a revision's copies for one call. `condition` gives each copy's recent health.
@@ -184,6 +209,7 @@ pub fn rank_targets<'a>(
             Readiness::Ready if health < 1.0 && draw() >= health => Tier::Returning,
             Readiness::Ready => Tier::Ready,
         };
+        let tier = misfit(snapshot, &backend.name, &options).map_or(tier, Tier::Unfit);
         let score = match strategy {
             Strategy::Failover => 0.0,
             // The least of exponential draws falls to each in proportion to its weight.
@@ -212,9 +238,9 @@ pub fn rank_targets<'a>(
     if ranked.first().is_some_and(|first| first.tier.is_warm())
         && ranked.iter().any(|entry| is_cold(&entry))
     {
-        let usable = ranked
-            .iter()
-            .filter(|entry| !matches!(entry.tier, Tier::OldSecret | Tier::Failing | Tier::Ejected));
+        let usable = ranked.iter().filter(|entry| {
+            !matches!(entry.tier, Tier::OldSecret | Tier::Failing | Tier::Ejected | Tier::Unfit(_))
+        });
         ranking.wake =
             usable.min_by(|a, b| by_preference(a, b)).filter(is_cold).map(|entry| entry.target);
     }

@@ -1,6 +1,6 @@
 //! Says why each copy stands where it does in a call's order.
 
-use super::rank::{Class, Ranking, Tier};
+use super::rank::{Class, Misfit, Ranking, Tier};
 use crate::config::{BackendName, Config, Strategy};
 use crate::model::{InstanceState, Revision};
 
@@ -61,5 +61,7 @@ fn of_tier(tier: Tier) -> Option<&'static str> {
         Tier::Failing => "its calls keep failing",
         Tier::Starting => "it is starting",
         Tier::Ejected => "it cannot be reached",
+        Tier::Unfit(Misfit::WebSocket) => "Lambda carries no WebSocket",
+        Tier::Unfit(Misfit::LargeBody) => "the body is larger than the 4.6 MB that Lambda takes",
     })
 }

@@ -26,6 +26,11 @@ impl HttpError {
         Self(StatusCode::NOT_FOUND, text.into())
     }
 
+    /// What Go's router answers, and so how clients know that a route is not offered.
+    pub fn no_route() -> Self {
+        Self::not_found("404 page not found")
+    }
+
     pub fn internal(text: impl Into<String>) -> Self {
         Self(StatusCode::INTERNAL_SERVER_ERROR, text.into())
     }

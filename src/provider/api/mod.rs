@@ -1,4 +1,4 @@
-//! The sandbox's routes, and the login in front of `/system/`.
+//! The routes under `/system/`, and the login in front of them.
 //!
 //! `functions`, `logs`, `namespaces` and `secrets` have the handlers, and `extract` has what the
 //! handlers take from a request.
@@ -20,16 +20,13 @@ use data_encoding::BASE64;
 use http::header::{AUTHORIZATION, WWW_AUTHENTICATE};
 use http::{HeaderMap, StatusCode};
 
-use self::extract::GatewayState;
-use super::gateway::Gateway;
-use super::invoke;
-use crate::openfaas::{ProviderInfo, Version};
+use super::Provider;
 use crate::secret::Secret;
 
-const INFO: ProviderInfo =
-    ProviderInfo { provider: "sandbox", orchestration: "process", version: Version::OURS };
-
-pub fn router(gateway: Arc<Gateway>) -> Router {
+/// The only login is that of `admin`, with `password`. The provider adds its handler of calls as
+/// the router's fallback.
+pub fn router<P: Provider>(password: &Secret) -> Router<Arc<P>> {
+    let login = Secret::new(&format!("admin:{}", password.expose()));
     let all_functions = get(functions::list)
         .post(functions::create)
         .put(functions::update)
@@ -38,7 +35,7 @@ pub fn router(gateway: Arc<Gateway>) -> Router {
         get(secrets::list).post(secrets::create).put(secrets::update).delete(secrets::delete);
     let one_namespace = get(namespaces::read).put(namespaces::update).delete(namespaces::delete);
     Router::new()
-        .route("/system/info", get(async || Json(INFO.behind_gateway())))
+        .route("/system/info", get(async || Json(P::info())))
         .route("/system/functions", all_functions)
         .route("/system/function/{name}", get(functions::status))
         .route("/system/scale-function/{name}", post(functions::scale))
@@ -47,14 +44,12 @@ pub fn router(gateway: Arc<Gateway>) -> Router {
         .route("/system/namespaces", get(namespaces::list))
         .route("/system/namespace/", post(namespaces::create))
         .route("/system/namespace/{name}", one_namespace)
-        .route_layer(middleware::from_fn_with_state(gateway.clone(), require_login))
+        .route_layer(middleware::from_fn_with_state(login, require_login))
         .route("/healthz", get(StatusCode::OK))
-        .fallback(invoke::handle)
-        .with_state(gateway)
 }
 
-async fn require_login(State(gateway): GatewayState, request: Request, next: Next) -> Response {
-    if basic_login(request.headers()).is_some_and(|login| login == gateway.login) {
+async fn require_login(State(login): State<Secret>, request: Request, next: Next) -> Response {
+    if basic_login(request.headers()) == Some(login) {
         return next.run(request).await;
     }
     let challenge = [(WWW_AUTHENTICATE, r#"Basic realm="Restricted""#)];

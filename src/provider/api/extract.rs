@@ -1,18 +1,12 @@
 //! What handlers take from a request.
 
-use std::sync::Arc;
-
-use axum::extract::{FromRequest, Request, State};
+use axum::extract::{FromRequest, Request};
 use serde::Deserialize;
 
-use crate::openfaas::{STOCK_NAMESPACE, json};
-use crate::sandbox::gateway::Gateway;
-use crate::sandbox::reply::{HttpError, read_body};
+use crate::openfaas::{FunctionId, STOCK_NAMESPACE, json};
+use crate::provider::reply::{HttpError, read_body};
 
 const MAX_BODY: usize = 4 << 20;
-
-/// The sandbox's shared state, as axum hands it to a handler.
-pub type GatewayState = State<Arc<Gateway>>;
 
 /// The query's `namespace`.
 #[derive(Default, Deserialize)]
@@ -29,6 +23,11 @@ impl NamespaceQuery {
     /// Clients name the namespace in the body, in the query, or in both.
     pub fn or_body<'a>(&'a self, in_body: &'a str) -> &'a str {
         if in_body.is_empty() { self.name() } else { in_body }
+    }
+
+    /// A function or secret, in the namespace that the body or else the query names.
+    pub fn id(&self, namespace_in_body: &str, name: &str) -> FunctionId {
+        FunctionId::new(self.or_body(namespace_in_body), name)
     }
 }
 

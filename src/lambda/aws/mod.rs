@@ -1,0 +1,13 @@
+//! The requests to Lambda.
+//!
+//! - `control` makes and deletes functions, within AWS's request rates.
+//! - `invocation` sends one event, once, and says whether it ran.
+//! - `error` words a failed request to any of AWS's services.
+
+mod control;
+mod error;
+mod invocation;
+
+pub use control::{Control, Found};
+pub use error::AwsError;
+pub use invocation::{Invocation, Invoker};
