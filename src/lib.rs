@@ -27,6 +27,8 @@ mod inventory;
 
 mod auth;
 
+mod queue;
+
 mod invoke;
 
 mod converge;

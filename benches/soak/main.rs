@@ -10,6 +10,7 @@ mod support;
 mod calls;
 mod history;
 mod journal;
+mod queue;
 mod resources;
 mod world;
 mod writes;
@@ -21,6 +22,7 @@ use std::time::{Duration, Instant};
 use tokio::time::sleep;
 
 use self::calls::Callers;
+use self::journal::Journal;
 use self::resources::Usage;
 use self::world::{PartialFailure, World};
 
@@ -37,6 +39,26 @@ async fn main() -> ExitCode {
     if !std::env::args().any(|argument| argument == "--bench") {
         return ExitCode::SUCCESS;
     }
+    let is_asked_for = |part: &str| {
+        let mut named =
+            std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).peekable();
+        named.peek().is_none() || named.any(|argument| argument == part)
+    };
+    let mut is_clean = true;
+    if is_asked_for("calls") {
+        is_clean &= soak_calls().await;
+    }
+    if is_asked_for("queue") {
+        let journal = Journal::default();
+        queue::run(setting("SOAK_QUEUED_CALLS", 20_000) as usize, &journal).await;
+        journal.print();
+        is_clean &= journal.is_clean();
+    }
+    if is_clean { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+}
+
+/// Returns whether every promise held.
+async fn soak_calls() -> bool {
     let length = Duration::from_secs(setting("SOAK_SECONDS", 20 * 60));
     let seed = setting("SOAK_SEED", fastrand::u64(..));
     println!("soaking for {length:?} with SOAK_SEED={seed}");
@@ -65,7 +87,7 @@ async fn main() -> ExitCode {
         }
     }
     world.journal.print();
-    if world.journal.is_clean() { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+    world.journal.is_clean()
 }
 
 /// One backend fails, whole or in part, for some seconds. Writes and edits go on before, during and after.

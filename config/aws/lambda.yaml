@@ -15,7 +15,7 @@ Parameters:
       can be assumed by those of this account whose own rights allow that.
   ServiceAccount:
     Type: String
-    Default: "faas-federated:faas-federated-lambda"
+    Default: "federation:faas-federated-lambda"
     Description: With OidcIssuer, the NAMESPACE:NAME of the service account that the provider runs as.
 
 Conditions:

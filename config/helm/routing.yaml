@@ -14,3 +14,8 @@ routes:
   - name: production
     match: {annotations: {env: prod}}
     backends: [east, west]
+
+# Keeps asynchronous calls in NATS. Name the Secret that holds nats.creds in the chart's `secrets`.
+# queue:
+#   url: nats://nats.nats:4222
+#   credentials_file: nats.creds

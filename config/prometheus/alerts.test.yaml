@@ -190,3 +190,29 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, backend: east}
             exp_annotations: {summary: "The queue of east keeps failing. Check its gateway's log, and NATS."}
+
+  - name: the queue is away, a call waits long, and a call has just failed
+    interval: 1m
+    input_series:
+      - {series: 'faas_federated_queue_up{instance="a"}', values: 1x4 0x5}
+      - {series: 'faas_federated_queue_oldest_seconds{instance="a",function_name="late"}', values: 901x10}
+      - {series: 'faas_federated_queue_oldest_seconds{instance="a",function_name="busy"}', values: 30x10}
+      - {series: 'faas_federated_queue_last_failure_seconds{instance="a",function_name="new"}', values: 0+60x10}
+      - {series: 'faas_federated_queue_last_failure_seconds{instance="a",function_name="old"}', values: 900+60x10}
+    alert_rule_test:
+      - {eval_time: 5m, alertname: FederationQueueDown, exp_alerts: []}
+      - eval_time: 7m
+        alertname: FederationQueueDown
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations: {summary: "JetStream is away, so asynchronous calls are refused."}
+      - eval_time: 7m
+        alertname: FederationQueueLate
+        exp_alerts:
+          - exp_labels: {severity: warning, function_name: late}
+            exp_annotations: {summary: A queued call to late has waited for over 15 minutes.}
+      - eval_time: 7m
+        alertname: FederationQueuedCallsFailing
+        exp_alerts:
+          - exp_labels: {severity: warning, function_name: new}
+            exp_annotations: {summary: A queued call to new has failed for good. `faas-federated queue list` says why.}

@@ -143,3 +143,22 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: The routes of team {{ $labels.team }} are not as given. `faas-federated status` says why.
+
+      - alert: FederationQueueDown
+        expr: min without (instance, pod) (faas_federated_queue_up) == 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: JetStream is away, so asynchronous calls are refused.
+
+      - alert: FederationQueueLate
+        expr: max without (instance, pod) (faas_federated_queue_oldest_seconds) > 900
+        labels: {severity: warning}
+        annotations:
+          summary: A queued call to {{ $labels.function_name }} has waited for over 15 minutes.
+
+      - alert: FederationQueuedCallsFailing
+        expr: min without (instance, pod) (faas_federated_queue_last_failure_seconds) < 900
+        labels: {severity: warning}
+        annotations:
+          summary: A queued call to {{ $labels.function_name }} has failed for good. `faas-federated queue list` says why.

@@ -19,17 +19,11 @@ use lambda_runtime::{LambdaEvent, service_fn};
 use tokio::sync::Mutex;
 
 use self::envelope::{Event, Reply};
-use self::secrets::SecretFiles;
 use self::watchdog::{Watchdog, WatchdogError};
 
 /// The shim gives up on a start this long before Lambda's timeout. Its own reply says that the
 /// function did not run, whereas a timeout leaves that in doubt.
 const REPLY_MARGIN: Duration = Duration::from_secs(1);
-
-struct Shim {
-    secrets: SecretFiles,
-    watchdog: Watchdog,
-}
 
 /// Why the watchdog was not sent a request.
 #[derive(Debug, thiserror::Error)]
@@ -50,17 +44,14 @@ async fn main() -> ExitCode {
         );
         return ExitCode::FAILURE;
     }
-    let shim = Mutex::new(Shim {
-        secrets: SecretFiles::default(),
-        watchdog: Watchdog::new(std::env::args_os().skip(1).collect()),
-    });
+    let watchdog = Mutex::new(Watchdog::new(std::env::args_os().skip(1).collect()));
     let handler = service_fn(|LambdaEvent { payload, context }: LambdaEvent<Event>| {
-        let shim = &shim;
+        let watchdog = &watchdog;
         async move {
             let time_left =
                 context.deadline().duration_since(SystemTime::now()).unwrap_or_default();
-            let reply =
-                shim.lock().await.handle(payload, time_left.saturating_sub(REPLY_MARGIN)).await;
+            let time_left = time_left.saturating_sub(REPLY_MARGIN);
+            let reply = handle(&mut *watchdog.lock().await, payload, time_left).await;
             let reply = reply.unwrap_or_else(|error| Reply::NotSent { cause: error.to_string() });
             if let Reply::NotSent { cause } | Reply::Lost { cause } = &reply {
                 eprintln!("shim: {cause}");
@@ -77,17 +68,19 @@ async fn main() -> ExitCode {
     }
 }
 
-impl Shim {
-    async fn handle(&mut self, event: Event, time_left: Duration) -> Result<Reply, NotSent> {
-        if event.version != envelope::VERSION {
-            return Err(NotSent::Version(event.version));
-        }
-        // A function may read its secrets as it starts, so they come first.
-        self.secrets.replace(event.secrets)?;
-        let connection = self.watchdog.connect(time_left).await?;
-        Ok(match event.request {
-            Some(request) => relay::send(connection, request).await,
-            None => Reply::Ready,
-        })
+async fn handle(
+    watchdog: &mut Watchdog,
+    event: Event,
+    time_left: Duration,
+) -> Result<Reply, NotSent> {
+    if event.version != envelope::VERSION {
+        return Err(NotSent::Version(event.version));
     }
+    // A function may read its secrets as it starts, so they come first.
+    secrets::write(&event.secrets)?;
+    let connection = watchdog.connect(time_left).await?;
+    Ok(match event.request {
+        Some(request) => relay::send(connection, request).await,
+        None => Reply::Ready,
+    })
 }

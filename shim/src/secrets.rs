@@ -9,37 +9,21 @@ use crate::envelope::Binary;
 /// Only `/tmp` is writable on Lambda, so the shim's layer makes this a link into `/tmp`.
 const USUAL_FOLDER: &str = "/var/openfaas/secrets";
 
-#[derive(Default)]
-pub struct SecretFiles {
-    /// What the files hold now.
-    written: BTreeMap<String, Binary>,
-}
-
-impl SecretFiles {
-    /// Writes the secrets that have changed, and deletes those that have gone.
-    pub fn replace(&mut self, secrets: BTreeMap<String, Binary>) -> io::Result<()> {
-        if secrets == self.written {
-            return Ok(());
+/// Writes each secret whose file differs. The files are read each time, since a function may clear
+/// `/tmp`. None is ever deleted, since a version's list of secrets never changes.
+pub fn write(secrets: &BTreeMap<String, Binary>) -> io::Result<()> {
+    for (name, Binary(value)) in secrets {
+        if name.contains('/') {
+            return Err(io::Error::new(io::ErrorKind::InvalidInput, "a name has a slash"));
         }
         let folder = folder();
-        fs::create_dir_all(&folder)?;
-        let gone: Vec<String> =
-            self.written.keys().filter(|name| !secrets.contains_key(*name)).cloned().collect();
-        for name in gone {
-            self.written.remove(&name);
-            fs::remove_file(folder.join(name))?;
+        let file = folder.join(name);
+        if !fs::read(&file).is_ok_and(|written| written == *value) {
+            fs::create_dir_all(folder)?;
+            fs::write(file, value)?;
         }
-        for (name, value) in secrets {
-            if name.contains('/') {
-                return Err(io::Error::new(io::ErrorKind::InvalidInput, "a name has a slash"));
-            }
-            if self.written.get(&name) != Some(&value) {
-                fs::write(folder.join(&name), &value.0)?;
-                self.written.insert(name, value);
-            }
-        }
-        Ok(())
     }
+    Ok(())
 }
 
 /// The folder that the function reads, or the target of its link, which may not exist yet.

@@ -49,6 +49,8 @@ pub enum Endpoint {
     Export,
     PlanRestore,
     Restore,
+    ListQueue,
+    RetryQueued,
 }
 
 impl Endpoint {
@@ -112,6 +114,8 @@ impl Endpoint {
             (None, ["system", "federation", "export"]) => Self::Export,
             (POST, ["system", "federation", "restore", "plan"]) => Self::PlanRestore,
             (POST, ["system", "federation", "restore"]) => Self::Restore,
+            (None, ["system", "federation", "queue"]) => Self::ListQueue,
+            (POST, ["system", "federation", "queue", "retry"]) => Self::RetryQueued,
             _ => return None,
         })
     }
@@ -133,6 +137,7 @@ impl Endpoint {
             | Self::Revisions(_)
             | Self::Progress(_)
             | Self::SecretStates
+            | Self::ListQueue
             | Self::Traffic => Role::Viewer,
             Self::WriteFunction(_)
             | Self::Scale(_)
@@ -140,6 +145,7 @@ impl Endpoint {
             | Self::Release(_)
             | Self::Rollback(_)
             | Self::PlanRollback(_)
+            | Self::RetryQueued
             | Self::PlanTeam => Role::Deployer,
             Self::WriteNamespace(..)
             | Self::Plan
@@ -197,6 +203,7 @@ impl Endpoint {
             Self::Prune => "prune",
             Self::Export => "export",
             Self::Restore => "restore",
+            Self::RetryQueued => "retry",
             _ => return None,
         })
     }

@@ -18,6 +18,7 @@ use crate::policy::converge::removal;
 use crate::policy::placement;
 use crate::policy::placement::namespace::NamespaceError;
 use crate::policy::revisions::release::ReleaseError;
+use crate::queue::QueueError;
 
 /// Why a layer or a handler refused a request. It is answered in plain text, since the SDKs would
 /// take a JSON error for an answer.
@@ -64,6 +65,8 @@ pub enum ApiError {
     Unavailable(String),
     #[error("{0}")]
     Unsupported(String),
+    #[error(transparent)]
+    Queue(#[from] QueueError),
     #[error(transparent)]
     Write(#[from] WriteError),
 }
@@ -124,6 +127,7 @@ impl ApiError {
             Self::TooSlow => StatusCode::REQUEST_TIMEOUT,
             Self::Exists(_) => StatusCode::CONFLICT,
             Self::Secret(error) => of_secret(error),
+            Self::Queue(error) => error.status(),
             Self::TooLarge => StatusCode::PAYLOAD_TOO_LARGE,
             Self::Busy(..) => StatusCode::TOO_MANY_REQUESTS,
             Self::Internal => StatusCode::INTERNAL_SERVER_ERROR,

@@ -1,10 +1,11 @@
-//! The metrics. Every label comes from the routing file or the inventory, never from a caller.
+//! The metrics. Every label comes from the routing file, the inventory or the queue, never from a caller.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
 use foldhash::{HashMap, HashSet};
+use jiff::Timestamp;
 use strum::{VariantArray, VariantNames};
 use tokio::time::Instant;
 
@@ -16,6 +17,7 @@ use crate::inventory::{Reading, View};
 use crate::model::{BackendState, Failure, Revision};
 use crate::openfaas::FunctionId;
 use crate::policy::converge::{DriftKind, RepairKind};
+use crate::queue::{Backlog, Queue};
 use crate::telemetry::logs;
 use crate::telemetry::{BackendCounters, ByStatus, Failover, Grade, PickOutcome, Scrape, Totals};
 
@@ -32,6 +34,7 @@ impl Api {
         ejections(&mut scrape, &view);
         unserved(&mut scrape, &view);
         teams(&mut scrape, &view);
+        queue(&mut scrape, &view, &self.queue);
         self.convergence(&mut scrape, view.clone().into());
 
         self.release_metrics(&mut scrape, &view.clone().into());
@@ -256,6 +259,42 @@ fn teams(scrape: &mut Scrape, view: &View) {
     gauge("faas_federated_team_problems", "Refusals, and a source that fails", |team| {
         team.refusals().chain(team.trouble.clone()).count()
     });
+}
+
+/// The counts are of the whole queue, so every federator reports the same.
+fn queue(scrape: &mut Scrape, view: &View, queue: &Queue) {
+    if view.config().queue.is_none() {
+        return;
+    }
+    let backlogs = queue.backlogs();
+    let is_up = [(Vec::new(), f64::from(backlogs.is_ok()))];
+    scrape.gauge("faas_federated_queue_up", "0 while JetStream is away", is_up);
+    let backlogs = backlogs.unwrap_or_default();
+    let mut gauge = |name, help, read: &dyn Fn(&Backlog) -> Option<f64>| {
+        let samples = backlogs.iter().filter_map(|(function, backlog)| {
+            Some((vec![("function_name", function.to_string())], read(backlog)?))
+        });
+        scrape.gauge(name, help, samples);
+    };
+    let age = |time: Option<Timestamp>| {
+        Some(Timestamp::now().duration_since(time?).as_secs_f64().max(0.0))
+    };
+    gauge("faas_federated_queue_waiting", "Calls and callbacks that wait or run", &|backlog| {
+        Some(backlog.waiting as f64)
+    });
+    gauge("faas_federated_queue_oldest_seconds", "How long the oldest has waited", &|backlog| {
+        age(backlog.waiting_since)
+    });
+    gauge(
+        "faas_federated_queue_failed",
+        "Calls that have failed for good, and are kept",
+        &|backlog| Some(backlog.failed as f64),
+    );
+    gauge(
+        "faas_federated_queue_last_failure_seconds",
+        "How long ago the last one failed",
+        &|backlog| age(backlog.last_failure),
+    );
 }
 
 fn ejections(scrape: &mut Scrape, view: &View) {

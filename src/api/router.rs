@@ -100,6 +100,8 @@ impl Api {
                 audit.pruned(&pruned.removed);
                 json(pruned)
             }
+            Endpoint::ListQueue => json(self.list_queue(context).await?),
+            Endpoint::RetryQueued => json(self.retry_queued(context, audit).await?),
             Endpoint::Export => self.export(context, audit).await,
             Endpoint::PlanRestore => json(self.plan_restore(context).await?),
             Endpoint::Restore => json(self.restore(context, audit).await?),

@@ -8,6 +8,7 @@ use super::limits::Limits;
 use crate::auth::Logins;
 use crate::converge::{Reconciler, Rollouts, Writer};
 use crate::inventory::{Inventory, Reloads};
+use crate::queue::Queue;
 use crate::telemetry::Counters;
 
 /// Where the federator stands, which decides the shape of `/system/info`.
@@ -34,6 +35,7 @@ pub struct Api {
     pub writer: Arc<Writer>,
     pub reconciler: Arc<Reconciler>,
     pub rollouts: Arc<Rollouts>,
+    pub queue: Arc<Queue>,
     pub reloads: Reloads,
     pub counters: Arc<Counters>,
     pub settings: ApiSettings,
@@ -52,6 +54,7 @@ impl Api {
             inventory: writer.inventory.clone(),
             reconciler: Reconciler::start(writer.clone()),
             rollouts: Rollouts::start(writer.clone()),
+            queue: Queue::new(writer.inventory.clone()),
             writer,
             reloads,
             counters: Arc::default(),

@@ -21,7 +21,7 @@ pub struct LambdaArgs {
     /// The IAM role that functions run as
     #[arg(long, value_name = "ARN", value_parser = role)]
     role: String,
-    /// The DynamoDB table for its records. It is created if it is missing
+    /// The DynamoDB table for its records. If it is missing, it is created, given the right to
     #[arg(long, value_name = "NAME", default_value = "faas-federated")]
     table: String,
     /// Its Lambda functions are named PREFIX_NAMESPACE_NAME, and it touches no others
@@ -57,11 +57,11 @@ fn role(text: &str) -> Result<String, &'static str> {
 
 /// A prefix has no `_`, so that no provider's functions are also under another provider's prefix.
 fn prefix(text: &str) -> Result<String, &'static str> {
-    let is_allowed = |byte: u8| byte.is_ascii_alphanumeric() || byte == b'-';
+    let is_allowed = |byte: u8| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-');
     if (1..=20).contains(&text.len()) && text.bytes().all(is_allowed) {
         Ok(text.to_owned())
     } else {
-        Err("use 1 to 20 letters, digits and dashes")
+        Err("use 1 to 20 lowercase letters, digits and dashes")
     }
 }
 
@@ -91,6 +91,7 @@ pub fn run(arguments: LambdaArgs) -> Result<(), CliError> {
         architecture: arguments.architecture,
         check_interval: arguments.check_interval,
         ping_interval: arguments.ping_interval,
+        tls: std::sync::Arc::unwrap_or_clone(crate::source::default_client_tls()),
     };
     let _logs = logs::init(arguments.log_format, tracing::level_filters::LevelFilter::INFO);
     process::raise_descriptor_limit();

@@ -10,6 +10,7 @@
 //! | `user` | Who may log in, and what each user is granted |
 //! | `route`, `calls`, `rollout` | A route, with its keys for single calls and for rollouts |
 //! | `release` | An entry of `releases` |
+//! | `queue` | Where asynchronous calls wait |
 //! | `team` | The routes that a team keeps for itself |
 //! | `secret_value` | The values of functions' secrets |
 //! | `hash` | SHA-256, for the file's hash and for stored names |
@@ -17,6 +18,7 @@
 mod backend;
 mod calls;
 mod hash;
+mod queue;
 mod release;
 mod rollout;
 mod route;
@@ -29,6 +31,7 @@ pub use crate::secret::Secret;
 pub use backend::{BackendConfig, BackendName, Credentials, Identity, Namespaces, Overrides, Tls};
 pub use calls::{CallMatch, CallRule, CallSettings, Limits, Per, Sticky};
 pub use hash::short_hash;
+pub use queue::{CallbackPattern, QueueConfig, QueueLogin, QueueStreams};
 pub use release::{Release, Shares};
 pub use rollout::{OnDeadline, Rollout, Share, WHOLE_SHARE, parse_share, percent};
 pub use route::{Copies, Match, NamespaceRule, Placement, RevisionRule, Route, Strategy};

@@ -6,7 +6,9 @@ use std::time::Duration;
 
 use foldhash::HashMap;
 
-use super::{Auth, BackendConfig, BackendName, FileSecret, Release, Route, Secret, Team};
+use super::{
+    Auth, BackendConfig, BackendName, FileSecret, QueueConfig, Release, Route, Secret, Team,
+};
 use crate::openfaas::FunctionId;
 
 /// A whole routing file, with its teams' routes and the content of the files that it names.
@@ -42,6 +44,8 @@ pub struct Config {
     pub domains: BTreeMap<String, String>,
     /// The secrets that are kept from files.
     pub secrets: BTreeMap<FunctionId, FileSecret>,
+    /// `None` hands each asynchronous call to a backend's own queue.
+    pub queue: Option<Arc<QueueConfig>>,
     pub timeouts: Timeouts,
     pub sync: SyncSettings,
     /// What is allowed, but probably not meant.

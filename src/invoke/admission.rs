@@ -1,6 +1,7 @@
 //! What a call to a function with call settings passes first: login, rules, limits and picker.
 
 use std::rc::Rc;
+use std::sync::Arc;
 
 use http::HeaderValue;
 use http::header::{AUTHORIZATION, HOST};
@@ -10,11 +11,13 @@ use super::Invoker;
 use super::call::Call;
 use super::error::CallError;
 use super::invoker::WorkerView;
-use crate::config::Sticky;
+use crate::auth::LoginError;
+use crate::config::{Sticky, User};
 use crate::model::{CallPolicy, Function, digest};
 use crate::openfaas::{FunctionId, header, name};
 use crate::policy::routing::resolve::Found;
 use crate::policy::routing::steer::{self, Steering};
+use crate::queue::{Admitted, Sender};
 
 const COOKIE_SECONDS: u32 = 30 * 24 * 60 * 60;
 
@@ -51,14 +54,14 @@ impl Invoker {
         let id = &found.function.id;
         let mut caller = call.peer.network;
         if policy.is_private {
-            let login = call.removed_login.as_deref().or(call.headers.get(AUTHORIZATION));
-            let user = self.log_in(&current.view.snapshot.config, login, call.peer, now).await?;
-            if !user.has_namespace(&id.namespace) {
-                return Err(CallError::Forbidden(id.namespace.clone()));
+            if let Some(user) = self.user_of(current, call, now).await? {
+                if !user.has_namespace(&id.namespace) {
+                    return Err(CallError::Forbidden(id.namespace.clone()));
+                }
+                call.user = HeaderValue::from_bytes(user.name.as_bytes()).ok();
+                caller = digest(&user.name);
             }
             call.headers.remove(AUTHORIZATION);
-            call.user = HeaderValue::from_bytes(user.name.as_bytes()).ok();
-            caller = digest(&user.name);
         }
         if policy.ignores_pins {
             call.ignore_pins();
@@ -68,11 +71,16 @@ impl Invoker {
         }
 
         let mut steering = Steering::of(policy, call.as_head())?;
+        let admitted_before = call.ticket.as_ref().and_then(|ticket| ticket.admitted.clone());
+        if let Some(before) = &admitted_before {
+            keep_terms(before, &mut steering, call);
+        }
         if let Some(pin) = call.pin().filter(|pin| !steering.allows(pin)) {
             return Err(CallError::Fenced { function: id.clone(), pin: name::quoted(pin) });
         }
         // A team's limits go first, so that the calls which they refuse use up none of the others.
-        for limits in policy.limits.iter().rev() {
+        let limits_to_pass = if admitted_before.is_some() { &[][..] } else { &policy.limits };
+        for limits in limits_to_pass.iter().rev() {
             let permit = self.context.limiter.admit(limits, id, caller, now);
             let refusal = |wait| CallError::Limited { function: id.clone(), limits: *limits, wait };
             call.permit = Some(permit.map_err(refusal)?.with(call.permit.take()));
@@ -87,7 +95,9 @@ impl Invoker {
             steering.key = Some(steer::key_digest(value.as_bytes()));
             steering.is_key_new = true;
         }
-        if let Some(picker) = &policy.picker {
+        // A call that goes into the queue is put to the picker when it comes out.
+        let goes_to_queue = call.path.is_async && current.view.config().queue.is_some();
+        if let Some(picker) = policy.picker.as_ref().filter(|_| !goes_to_queue) {
             if let Some(user) = &call.user {
                 call.headers.insert(&header::USER, user.clone());
             }
@@ -95,5 +105,38 @@ impl Invoker {
                 .await;
         }
         Ok(Admission { function: id.clone(), is_logged_in: policy.is_private, steering })
+    }
+
+    /// Who makes a call to a private function. `None` for the function's own schedule.
+    async fn user_of(
+        &self,
+        current: &WorkerView,
+        call: &Call<'_>,
+        now: Instant,
+    ) -> Result<Option<Arc<User>>, LoginError> {
+        let config = &current.view.snapshot.config;
+        match call.ticket.as_ref().map(|ticket| &ticket.sender) {
+            None => {
+                let login = call.removed_login.as_deref().or(call.headers.get(AUTHORIZATION));
+                self.log_in(config, login, call.peer, now).await.map(Some)
+            }
+            Some(Sender::User(name)) => {
+                config.auth.user(name).cloned().ok_or(LoginError::Refused).map(Some)
+            }
+            Some(Sender::Anonymous) => Err(LoginError::Refused),
+            Some(Sender::Schedule) => Ok(None),
+        }
+    }
+}
+
+/// A queued call keeps to the rules of the day that it was accepted, and to today's too.
+fn keep_terms(before: &Admitted, steering: &mut Steering, call: &mut Call<'_>) {
+    if let Some(fence) = &before.fence {
+        steering.narrow_to(&fence.as_slice().into());
+    }
+    steering.revision = steering.revision.take().or(before.revision.as_deref().map(Into::into));
+    steering.key = before.sticky_key.or(steering.key);
+    if let Some(user) = &before.shown_user {
+        call.user = HeaderValue::from_bytes(user.as_bytes()).ok();
     }
 }

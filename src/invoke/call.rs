@@ -23,6 +23,7 @@ use crate::openfaas::{annotation, header};
 use crate::policy::routing::narrow::Confines;
 use crate::policy::routing::rules::CallHead;
 use crate::policy::routing::steer::Steering;
+use crate::queue::{Admitted, Sender};
 
 /// A call that has passed this many federators is taken to be in a loop.
 const MAX_HOPS: u8 = 8;
@@ -78,6 +79,18 @@ pub struct Call<'a> {
     pub permit: Option<LimitPermit>,
     /// Takes the place of the function's own timeout.
     pub timeout: Option<Duration>,
+    /// Set on a call that comes from the queue.
+    pub ticket: Option<Box<Ticket>>,
+    /// The ID under which the queue has stored the call. The answer bears it in place of `id`.
+    pub queued_id: Option<HeaderValue>,
+}
+
+/// What a call from the queue has in place of a login.
+pub struct Ticket {
+    pub sender: Sender,
+    /// What the function's rules came to when the call was accepted. `None` for a callback, which
+    /// has not met its receiver's rules and limits yet.
+    pub admitted: Option<Admitted>,
 }
 
 /// The parts of a request that its [`Call`] takes over.
@@ -162,6 +175,8 @@ impl<'a> Call<'a> {
             new_cookie: None,
             permit: None,
             timeout: None,
+            ticket: None,
+            queued_id: None,
         })
     }
 
@@ -220,6 +235,25 @@ impl<'a> Call<'a> {
         }
     }
 
+    /// The headers with which the queue can later make the same call, from the same client.
+    pub fn headers_to_store(&mut self) -> HeaderMap {
+        self.upgrade = None;
+        self.prepare();
+        let mut headers = std::mem::take(&mut self.headers);
+        headers.entry(&header::FORWARDED_FOR).or_insert(self.peer.address.clone());
+        headers.entry(&header::FORWARDED_PROTO).or_insert(self.peer.scheme.clone());
+        let taken_out = [
+            (&HOST, self.survey.host.as_ref()),
+            (&header::BACKEND, self.pin.as_ref()),
+            (&header::REVISION, self.revision.as_ref()),
+            (&header::HOPS, Some(self.hops)),
+        ];
+        for (name, value) in taken_out {
+            headers.extend(value.map(|value| (name.clone(), value.clone())));
+        }
+        headers
+    }
+
     pub fn as_head(&self) -> CallHead<'_> {
         CallHead {
             method: &self.head.method,
@@ -243,11 +277,9 @@ impl<'a> Call<'a> {
         self.revision = None;
     }
 
-    /// Commercial gateways take `DELETE /async-function/CALL-ID` to cancel a queued call.
+    /// `DELETE /async-function/CALL-ID` cancels a queued call.
     pub fn is_cancellation(&self) -> bool {
-        self.path.is_async
-            && self.head.method == Method::DELETE
-            && uuid::Uuid::try_parse(self.path.name).is_ok()
+        self.path.is_async && self.head.method == Method::DELETE
     }
 
     /// The only backend that the caller wants.

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use http::header::{RETRY_AFTER, WWW_AUTHENTICATE};
+use http::header::{ALLOW, RETRY_AFTER, WWW_AUTHENTICATE};
 use http::{HeaderName, HeaderValue, StatusCode};
 
 use crate::auth::LoginError;
@@ -13,6 +13,7 @@ use crate::openfaas::FunctionId;
 use crate::openfaas::answer::NO_QUEUE_IS_UP;
 use crate::policy::routing::resolve::Unknown;
 use crate::policy::routing::rules::Ambiguous;
+use crate::queue::QueueError;
 
 /// Why the federator answers a call itself. The message becomes the answer's body. A `lines` field
 /// holds the details, such as each attempt's miss, with a newline before each.
@@ -60,6 +61,14 @@ pub enum CallError {
     StalledUpload(Duration),
     #[error("a queued call cannot be cancelled here; ask the backend that took it")]
     Cancellation,
+    #[error("an asynchronous call must be a POST")]
+    NotPost,
+    #[error(transparent)]
+    Queue(#[from] QueueError),
+    #[error("no waiting call has this ID, or you may not cancel it")]
+    NotWaiting,
+    #[error("the call has been started, so it cannot be cancelled")]
+    Started,
     #[error("the call to {function} may have run, and was not answered{lines}")]
     Broken { function: FunctionId, lines: String },
     #[error(
@@ -94,7 +103,17 @@ impl CallError {
             }
             Self::Deadline { .. } => StatusCode::GATEWAY_TIMEOUT,
             Self::Loop(_) => StatusCode::LOOP_DETECTED,
+            Self::NotPost => StatusCode::METHOD_NOT_ALLOWED,
+            Self::NotWaiting => StatusCode::NOT_FOUND,
+            Self::Started => StatusCode::CONFLICT,
+            Self::Queue(error) => error.status(),
         }
+    }
+
+    /// Whether a queued call that is refused so may yet run later. A function or a revision that is
+    /// missing may be between a removal and a deploy.
+    pub fn may_pass(&self) -> bool {
+        matches!(self.status().as_u16(), 404 | 429 | 503) && !matches!(self, Self::Fenced { .. })
     }
 
     /// Whether the call was not served, through no fault of its caller's.
@@ -107,7 +126,10 @@ impl CallError {
     /// The header that tells the caller when to try again, or how to log in.
     pub fn advice(&self) -> Option<(HeaderName, HeaderValue)> {
         match self {
-            Self::Full { .. } => Some((RETRY_AFTER, 1.into())),
+            Self::NotPost => Some((ALLOW, HeaderValue::from_static("POST"))),
+            Self::Full { .. } | Self::Queue(QueueError::Full | QueueError::Away(_)) => {
+                Some((RETRY_AFTER, 1.into()))
+            }
             Self::Limited { wait, .. } => {
                 Some((RETRY_AFTER, (wait.as_secs_f64().ceil() as u64).max(1).into()))
             }

@@ -62,6 +62,9 @@ impl Invoker {
         record: &mut CallRecord,
         mut admission: Option<Admission>,
     ) -> Result<Answer, Setback> {
+        if call.is_cancellation() && current.view.config().queue.is_some() {
+            return Ok(Box::pin(self.cancel(&current.view, call)).await?);
+        }
         let mut misses = Misses::default();
         let mut looked_up: Option<Box<Reading>> = None;
         loop {
@@ -77,6 +80,7 @@ impl Invoker {
                 record.now = Instant::now();
             }
             let function = found.as_ref().ok().map(|found| found.function);
+            let in_path = found.as_ref().ok().and_then(|found| found.revision);
             let steering = admission.as_ref().map_or(Steering::NONE, |given| &given.steering);
             let (error, may_be_stale) = match found
                 .and_then(|found| self.choose(&current.view, found, steering, call, record))
@@ -95,6 +99,13 @@ impl Invoker {
                     call.accept_vouched_user(revision);
                     record.is_by(call.user.as_ref());
                     record.reaches(revision);
+                    if call.path.is_async
+                        && let Some(settings) = &current.view.config().queue
+                    {
+                        let storing =
+                            self.enqueue((&current.view, settings), (chosen, in_path), call);
+                        return Ok(Box::pin(storing).await?);
+                    }
                     call.prepare();
                     match self.try_copies(&current, chosen, call, record, &mut misses).await {
                         Some(answer) => return answer,
@@ -104,7 +115,11 @@ impl Invoker {
                         ),
                     }
                 }
-                Err(_) if call.is_cancellation() => return Err(CallError::Cancellation.into()),
+                Err(_)
+                    if call.is_cancellation() && uuid::Uuid::try_parse(call.path.name).is_ok() =>
+                {
+                    return Err(CallError::Cancellation.into());
+                }
                 Err(unknown) => {
                     if let Some(function) = function {
                         record.names(function);

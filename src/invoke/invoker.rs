@@ -21,6 +21,7 @@ use crate::auth::Logins;
 use crate::backend::{Backend, Pool, Warmer};
 use crate::config::User;
 use crate::inventory::{Inventory, View};
+use crate::queue::Queue;
 use crate::telemetry::{Counters, Shard, Traces, Trials};
 
 /// How many backends one worker keeps a connection ready to.
@@ -35,6 +36,7 @@ pub struct InvokeContext {
     pub trials: Arc<Trials>,
     pub activator: Arc<Activator>,
     pub logins: Arc<Logins>,
+    pub queue: Arc<Queue>,
     /// The control runtime, where logins are checked.
     pub control: Handle,
     pub limiter: Limiter,

@@ -16,6 +16,9 @@
 //! 6. A `watch` follows each attempt until its answer has ended or its caller has left. `observe`
 //!    then hands its one outcome to health, the counters, a rollout's `trial` and the `call_log`.
 //!
+//! With `queue` in the routing file, `enqueue` stores an asynchronous call after step 3, and `deliver`
+//! later takes it through all the steps.
+//!
 //! The decisions are made elsewhere: `policy::routing` ranks the copies, and `policy::outcome` says
 //! who is at fault.
 
@@ -26,6 +29,8 @@ mod budget;
 mod call;
 mod call_log;
 mod classify;
+mod deliver;
+mod enqueue;
 mod error;
 mod failover;
 mod forward;

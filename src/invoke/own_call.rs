@@ -50,7 +50,7 @@ impl Invoker {
             headers,
             survey: Survey::default(),
             upgrade: None,
-            body: ReplayBody::whole(body, &self.replay_memory),
+            body: ReplayBody::whole(body),
         };
         let mut call = match Call::new(&head, &path, arrival, call_id, &peer) {
             Ok(call) => call,

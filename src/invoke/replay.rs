@@ -82,9 +82,11 @@ impl ReplayBody {
         Self(Some(Rc::new(RefCell::new(buffer))))
     }
 
-    /// A body that is already complete, for a call that the federator makes itself.
-    pub fn whole(bytes: &[u8], memory: &Rc<ReplayMemory>) -> Self {
-        let mut buffer = ReplayBuffer::new(Some(bytes.len() as u64), memory);
+    /// A body that is already complete, for a call that the federator makes itself. It must be kept
+    /// however much the callers' bodies take, so it has a budget of its own.
+    pub fn whole(bytes: &[u8]) -> Self {
+        let memory = Rc::new(ReplayMemory::share_of(1));
+        let mut buffer = ReplayBuffer::new(Some(bytes.len() as u64), &memory);
         buffer.record(bytes);
         Self(Some(Rc::new(RefCell::new(buffer))))
     }
@@ -127,6 +129,12 @@ impl ReplayBody {
         } else {
             Upload::AwaitsBackend
         }
+    }
+
+    /// All that has been read. `None` if some of it could not be kept.
+    pub fn kept(&self) -> Option<Bytes> {
+        let kept = self.look(|buffer| buffer.kept.as_deref().map(Bytes::copy_from_slice));
+        kept.unwrap_or(Some(Bytes::new()))
     }
 
     pub fn bytes_read(&self) -> usize {

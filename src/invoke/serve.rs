@@ -47,10 +47,12 @@ impl Invoker {
         let mut record = CallRecord::begin(self, head, path, &mut headers, &call_id, peer);
         let body = ReplayBody::new(body, &self.replay_memory);
         let arrival = Arrival { headers, survey, upgrade, body };
+        let mut queued_id = None;
         let mut response = match Call::new(head, path, arrival, &call_id, peer) {
             Ok(ref mut call) => {
                 let reply = self.make_call(current, call, record, None).await;
                 let mut response = self.respond(reply, call);
+                queued_id = call.queued_id.take();
                 // A host under `domains` is the function's alone.
                 if mapped_path.is_none() {
                     headers::confine_service_worker(response.headers_mut(), &call.path);
@@ -62,7 +64,7 @@ impl Invoker {
                 own_answer(&error)
             }
         };
-        response.headers_mut().insert(&header::CALL_ID, call_id);
+        response.headers_mut().insert(&header::CALL_ID, queued_id.unwrap_or(call_id));
         response
     }
 

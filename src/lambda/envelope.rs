@@ -54,7 +54,7 @@ pub enum Reply {
 }
 
 /// Any bytes, as Base64.
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 #[serde(into = "String", try_from = "String")]
 pub struct Binary(pub Bytes);
 

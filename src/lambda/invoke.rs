@@ -6,23 +6,22 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use axum::body::{Body, HttpBody};
+use axum::body::Body;
 use axum::extract::{Request, State};
-use axum::response::{IntoResponse, Response};
+use axum::response::Response;
 use http::header::UPGRADE;
 use http::{HeaderMap, HeaderValue, StatusCode};
 
-use super::aws::Invocation;
+use super::aws::InvokeOutcome;
 use super::envelope::{self, Binary, Headers, Reply};
 use super::records::Live;
 use super::state::Replica;
+use super::upload::{Upload, UploadError};
 use crate::openfaas::answer::{CANNOT_REACH, CONCURRENCY_LIMIT, NO_ENDPOINTS, TOO_LARGE};
 use crate::openfaas::{FunctionId, header};
 use crate::provider::reply::{HttpError, plain};
 use crate::provider::{Call, addressed_function, call_path};
 
-/// The largest body whose Base64 could fit into an event.
-const MAX_BODY: usize = envelope::MAX_BYTES / 4 * 3;
 /// A call to a function that is not known reads the table, unless the table was read this recently.
 const MISS_MAX_AGE: Duration = Duration::from_millis(100);
 /// How long such a call waits for the table.
@@ -38,8 +37,17 @@ enum Unanswered {
     WebSocket,
     /// The text is for the provider's log.
     MayHaveRun(String),
-    /// The caller's body broke off, or came too slowly.
-    BadUpload(HttpError),
+    BrokenUpload,
+}
+
+impl From<UploadError> for Unanswered {
+    fn from(error: UploadError) -> Self {
+        match error {
+            UploadError::TooLarge => Self::TooLarge,
+            UploadError::NoRoom => Self::Full,
+            UploadError::Broken => Self::BrokenUpload,
+        }
+    }
 }
 
 /// Takes every request that no `/system/` route matched.
@@ -58,16 +66,8 @@ pub async fn handle(
         if head.headers.get(UPGRADE).is_some_and(header::names_websocket) {
             return Err(Unanswered::WebSocket);
         }
-        let size = body.size_hint().exact().unwrap_or(MAX_BODY as u64);
-        if size > MAX_BODY as u64 {
-            return Err(Unanswered::TooLarge);
-        }
-        let _room =
-            replica.body_room.try_acquire_many(size as u32).map_err(|_| Unanswered::Full)?;
-        let call = Call::read(&head, path, body, MAX_BODY).await.map_err(|error| match error {
-            HttpError(StatusCode::PAYLOAD_TOO_LARGE, _) => Unanswered::TooLarge,
-            error => Unanswered::BadUpload(error),
-        })?;
+        let upload = Upload::read(body, &replica.body_room).await?;
+        let call = Call::new(&head, path, upload.body.freeze());
         let live = live_version(&replica, &id).await?;
         answer_of(replica.send(&id, &live, Some(enveloped(call))).await)
     };
@@ -113,10 +113,10 @@ fn enveloped(Call { method, path, query, headers, body }: Call) -> envelope::Req
     }
 }
 
-fn answer_of(invocation: Invocation) -> Result<Response, Unanswered> {
+fn answer_of(invocation: InvokeOutcome) -> Result<Response, Unanswered> {
     let malformed = || Unanswered::MayHaveRun("the shim's reply is malformed".to_owned());
     match invocation {
-        Invocation::Replied(Reply::Answer { status, headers, body }) => {
+        InvokeOutcome::Replied(Reply::Answer { status, headers, body }) => {
             let mut response = Response::new(Body::from(body.0));
             let status =
                 StatusCode::from_u16(status).ok().filter(|status| !status.is_informational());
@@ -124,15 +124,18 @@ fn answer_of(invocation: Invocation) -> Result<Response, Unanswered> {
             *response.headers_mut() = HeaderMap::try_from(headers).map_err(|_| malformed())?;
             Ok(response)
         }
-        Invocation::Replied(Reply::Ready) => Err(malformed()),
-        Invocation::Replied(Reply::NotSent { cause }) | Invocation::Refused(cause) => {
-            Err(Unanswered::Unavailable(cause))
+        InvokeOutcome::Replied(Reply::Ready) => Err(malformed()),
+        InvokeOutcome::Replied(Reply::NotSent { cause }) => Err(Unanswered::Unavailable(cause)),
+        InvokeOutcome::Refused(error) => Err(Unanswered::Unavailable(error.to_string())),
+        InvokeOutcome::LacksSecret(name) => {
+            Err(Unanswered::Unavailable(format!("its secret {name} has been deleted")))
         }
-        Invocation::Replied(Reply::Lost { cause }) | Invocation::MayHaveRun(cause) => {
+        InvokeOutcome::Replied(Reply::Lost { cause }) | InvokeOutcome::Crashed(cause) => {
             Err(Unanswered::MayHaveRun(cause))
         }
-        Invocation::Throttled => Err(Unanswered::Full),
-        Invocation::TooLarge => Err(Unanswered::TooLarge),
+        InvokeOutcome::Unanswered(error) => Err(Unanswered::MayHaveRun(error.to_string())),
+        InvokeOutcome::Throttled => Err(Unanswered::Full),
+        InvokeOutcome::TooLarge => Err(Unanswered::TooLarge),
     }
 }
 
@@ -141,7 +144,9 @@ impl Unanswered {
     fn into_answer(self, name: &str) -> Response {
         let marker = if matches!(self, Self::Full) { "faas-middleware" } else { "proxy" };
         let (status, text) = match self {
-            Self::BadUpload(error) => return error.into_response(),
+            Self::BrokenUpload => {
+                (StatusCode::BAD_REQUEST, "The body broke off, or came too slowly.\n".into())
+            }
             Self::NotDeployed | Self::Unavailable(_) => {
                 (StatusCode::SERVICE_UNAVAILABLE, format!("{NO_ENDPOINTS}{name}.\n"))
             }
@@ -149,7 +154,7 @@ impl Unanswered {
             Self::TooLarge => (
                 StatusCode::PAYLOAD_TOO_LARGE,
                 format!(
-                    "{TOO_LARGE}{name}.\nLambda takes about 4.5 MiB of body, headers and secrets.\n"
+                    "{TOO_LARGE}{name}.\nLambda takes about 4.7 MB of body, headers and secrets.\n"
                 ),
             ),
             Self::WebSocket => {

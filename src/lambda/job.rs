@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 
-use super::publish;
+use super::publish::{self, PublishError};
 use super::records::{Contents, Edit, Failure, FunctionRecord, Key, Record, Removal, TableError};
 use super::state::Replica;
 use crate::openfaas::{FunctionId, redact};
@@ -20,7 +20,7 @@ pub fn due(all: &Contents, now: Timestamp) -> Vec<(FunctionId, Job)> {
     let is_due =
         |failure: &Option<Failure>| failure.as_ref().is_none_or(|last| last.retry_at <= now);
     let deploys = all.catalogue.functions.iter();
-    let deploys = deploys.filter(|(_, record)| !record.is_live() && is_due(&record.failure));
+    let deploys = deploys.filter(|(_, record)| !record.is_rolled_out() && is_due(&record.failure));
     let removals = all.removals.iter().filter(|(_, removal)| is_due(&removal.failure));
     deploys
         .map(|(id, record)| (id.clone(), Job::Publish(record.deploy_id)))
@@ -29,14 +29,6 @@ pub fn due(all: &Contents, now: Timestamp) -> Vec<(FunctionId, Job)> {
 }
 
 impl Job {
-    /// Whether no later deploy or removal has taken this job's place.
-    pub fn is_current(self, all: &Contents, id: &FunctionId) -> bool {
-        match self {
-            Self::Publish(deploy_id) => all.deploy(id, deploy_id).is_some(),
-            Self::Remove => !all.catalogue.functions.contains_key(id),
-        }
-    }
-
     /// An error means that the result is not written down, so the job is still due.
     pub async fn run(self, replica: &Replica, id: &FunctionId) -> Result<(), TableError> {
         match self {
@@ -50,13 +42,17 @@ async fn go_live(replica: &Replica, id: &FunctionId, deploy_id: u64) -> Result<(
     let Some(record) = replica.records.peek(|all| all.deploy(id, deploy_id).cloned()) else {
         return Ok(());
     };
-    let result = publish::publish(replica, &record).await.map_err(|error| {
+    let result = publish::publish(replica, &record).await;
+    if matches!(result, Err(PublishError::Replaced)) {
+        return Ok(());
+    }
+    let result = result.map_err(|error| {
         // AWS's errors may quote the environment.
         redact::without(&error.to_string(), record.deployment.env_vars.values().map(String::as_str))
     });
     let mut has_switched = false;
-    let noting = replica.records.write(|all| {
-        let unfinished = all.deploy(id, deploy_id).filter(|current| !current.is_live());
+    let write = replica.records.write(|all| {
+        let unfinished = all.deploy(id, deploy_id).filter(|current| !current.is_rolled_out());
         has_switched = unfinished.is_some() && result.is_ok();
         let Some(current) = unfinished.cloned() else { return Ok(Vec::new()) };
         let finished = match &result {
@@ -69,7 +65,7 @@ async fn go_live(replica: &Replica, id: &FunctionId, deploy_id: u64) -> Result<(
         };
         Ok::<_, TableError>(vec![Edit::put_function(finished)])
     });
-    noting.await?;
+    write.await?;
     match result {
         Ok(live) if has_switched => {
             tracing::info!(function = %id, version = live.version, "a new version takes the calls");
@@ -85,11 +81,11 @@ async fn go_live(replica: &Replica, id: &FunctionId, deploy_id: u64) -> Result<(
 }
 
 async fn remove(replica: &Replica, id: &FunctionId) -> Result<(), TableError> {
-    let result = replica.control.delete(&replica.lambda_name(id), None).await;
+    let result = replica.control.delete_function(&replica.lambda_name(id)).await;
     if let Err(error) = &result {
         tracing::warn!(function = %id, %error, "a removed function is still on Lambda");
     }
-    let noting = replica.records.write(|all| {
+    let write = replica.records.write(|all| {
         let edit = all.removals.get(id).map(|removal| match &result {
             Ok(()) => Edit::Delete(Key::Removal(id.clone())),
             Err(error) => {
@@ -100,5 +96,5 @@ async fn remove(replica: &Replica, id: &FunctionId) -> Result<(), TableError> {
         });
         Ok(Vec::from_iter(edit))
     });
-    noting.await
+    write.await
 }

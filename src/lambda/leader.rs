@@ -1,8 +1,8 @@
 //! Polls the table, and runs the due jobs while this replica holds the lease.
 //!
 //! AWS limits control requests for a whole account, so one replica at a time sends them. A replica
-//! takes the lease when there is work, and gives it up when the work is done. Nothing goes wrong if
-//! two replicas briefly both act as holders: see `publish.rs`.
+//! takes the lease when there is work, and gives it up when the work is done. One function's jobs
+//! run one after the other.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -30,7 +30,7 @@ struct Leader {
     /// The table's lease, and when this replica first saw it so.
     lease: Option<Lease>,
     lease_seen_at: Instant,
-    running: BTreeMap<FunctionId, (Job, AbortOnDropHandle<()>)>,
+    running: BTreeMap<FunctionId, AbortOnDropHandle<()>>,
 }
 
 /// Runs until the replica stops.
@@ -55,6 +55,10 @@ pub async fn run(replica: Arc<Replica>) {
                 _ => {}
             }
             was_failing = result.is_err();
+            // A replica that could not renew its lease must leave the jobs to the next holder.
+            if leader.lease_seen_at.elapsed() >= EXPIRE_AFTER {
+                leader.running.clear();
+            }
             let _ = timeout(POLL_INTERVAL, changes.changed()).await;
         }
     };
@@ -68,10 +72,8 @@ impl Leader {
     async fn act(&mut self) -> Result<(), TableError> {
         let records = &self.replica.records;
         records.refresh(POLL_INTERVAL).await?;
-        let (due, lease) = records.peek(|all| {
-            self.running.retain(|id, (job, task)| !task.is_finished() && job.is_current(all, id));
-            (job::due(all, Timestamp::now()), all.lease)
-        });
+        self.running.retain(|_, task| !task.is_finished());
+        let (due, lease) = records.peek(|all| (job::due(all, Timestamp::now()), all.lease));
         self.note(lease);
         if due.is_empty() && self.running.is_empty() {
             return self.release().await;
@@ -96,7 +98,7 @@ impl Leader {
                 tracing::warn!(%function, %error, "a job's result was not stored, so it will run again");
             }
         });
-        self.running.insert(id, (job, AbortOnDropHandle::new(task)));
+        self.running.insert(id, AbortOnDropHandle::new(task));
     }
 
     fn note(&mut self, lease: Option<Lease>) {

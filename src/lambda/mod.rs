@@ -10,7 +10,7 @@
 //! | `start` | Connects to AWS, and starts the listener and the loops. |
 //! | `state` | What the handlers and the loops share. |
 //! | `store` | Answers the routes under `/system/` from the records. |
-//! | `invoke` | Turns a call into one `Invoke`, and its result into an answer. |
+//! | `invoke` | Turns a call into one `Invoke`, and its result into an answer. `upload` reads its body. |
 //! | `logs` | Reads a function's log from CloudWatch. |
 //! | `leader` | Holds the lease while there is work, and runs the jobs. |
 //! | `job` | Finds the deploys and removals that are due, and writes down how each went. |
@@ -34,5 +34,6 @@ mod start;
 mod state;
 mod store;
 mod upkeep;
+mod upload;
 
 pub use start::{LambdaOptions, LambdaServer, StartError};

@@ -72,7 +72,7 @@ pub enum SpecError {
     #[error(
         "the function asks for {0} MiB of memory, and Lambda gives {MAX_MEMORY_MB} MiB at most"
     )]
-    MuchMemory(u64),
+    TooMuchMemory(u64),
     #[error("the variable `{0}` lets a call run longer than Lambda's limit of {limit} s", limit = MAX_TIMEOUT.as_secs())]
     LongCall(&'static str),
 }
@@ -139,7 +139,7 @@ fn memory_mb(deployment: &Deployment) -> Result<i32, SpecError> {
         None => DEFAULT_MEMORY_MB,
     };
     if megabytes > MAX_MEMORY_MB {
-        return Err(SpecError::MuchMemory(megabytes));
+        return Err(SpecError::TooMuchMemory(megabytes));
     }
     Ok(megabytes.max(MIN_MEMORY_MB) as i32)
 }

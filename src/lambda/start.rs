@@ -16,6 +16,7 @@ use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
+use super::aws::http::{self, CONNECT_TIMEOUT};
 use super::aws::{Control, Invoker};
 use super::logs::LogReader;
 use super::records::{Mirror, Table, TableError};
@@ -30,7 +31,6 @@ const MAX_CONNECTIONS: usize = 4096;
 /// The most bytes of requests' bodies in memory. A call beyond that is answered as "full".
 const BODY_ROOM: usize = 128 << 20;
 const CALL_ERRORS_LOGGED_A_SECOND: NonZeroU32 = NonZeroU32::new(10).unwrap();
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
 /// How long any request but `Invoke` may take, with its retries.
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(15);
 
@@ -47,6 +47,8 @@ pub struct LambdaOptions {
     pub architecture: String,
     pub check_interval: Duration,
     pub ping_interval: Duration,
+    /// For the connections to Lambda.
+    pub tls: rustls::ClientConfig,
 }
 
 /// Why a replica did not start.
@@ -56,6 +58,8 @@ pub enum StartError {
     NoRegion,
     #[error("cannot use the table {0}: {1}")]
     Table(String, TableError),
+    #[error("cannot set up the client for Lambda: {0}")]
+    Client(reqwest::Error),
     #[error("cannot listen on {0}: {1}")]
     Listen(SocketAddr, io::Error),
 }
@@ -68,7 +72,7 @@ pub struct LambdaServer {
 }
 
 impl LambdaServer {
-    /// It listens only once it has read the whole table, so it never lists too little.
+    /// It listens only once it has read the whole table.
     pub async fn start(options: LambdaOptions) -> Result<Self, StartError> {
         let replica = Arc::new(connect(&options).await?);
         let cannot_listen = |error| StartError::Listen(options.listen, error);
@@ -109,7 +113,7 @@ async fn connect(options: &LambdaOptions) -> Result<Replica, StartError> {
     let table = Table::new(aws_sdk_dynamodb::Client::new(&aws), options.table.clone(), prefix);
     let unusable = |error| StartError::Table(options.table.clone(), error);
     table.create_if_missing().await.map_err(unusable)?;
-    let lambda = lambda_client(&aws);
+    let lambda = lambda_client(&aws, options.tls.clone())?;
     let architecture = options.architecture.as_str().into();
     Ok(Replica {
         prefix: options.prefix.clone(),
@@ -128,9 +132,13 @@ async fn connect(options: &LambdaOptions) -> Result<Replica, StartError> {
 
 /// A client that sends each request once, whatever `AWS_MAX_ATTEMPTS` or a profile says. It also
 /// does not take the silence of a running function for a stalled stream.
-fn lambda_client(aws: &SdkConfig) -> aws_sdk_lambda::Client {
+fn lambda_client(
+    aws: &SdkConfig,
+    tls: rustls::ClientConfig,
+) -> Result<aws_sdk_lambda::Client, StartError> {
     let config = aws_sdk_lambda::config::Builder::from(aws)
+        .http_client(http::client(tls).map_err(StartError::Client)?)
         .retry_config(RetryConfig::disabled())
         .stalled_stream_protection(StalledStreamProtectionConfig::disabled());
-    aws_sdk_lambda::Client::from_conf(config.build())
+    Ok(aws_sdk_lambda::Client::from_conf(config.build()))
 }

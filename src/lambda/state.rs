@@ -6,7 +6,7 @@ use governor::DefaultDirectRateLimiter;
 use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 
-use super::aws::{Control, Invocation, Invoker};
+use super::aws::{Control, InvokeOutcome, Invoker};
 use super::envelope::{self, Binary, Event, Request};
 use super::logs::LogReader;
 use super::records::{Live, Mirror};
@@ -47,8 +47,13 @@ impl Replica {
         id: &FunctionId,
         target: &Live,
         request: Option<Request>,
-    ) -> Invocation {
+    ) -> InvokeOutcome {
         let values = self.records.peek(|all| all.catalogue.secret_values(id, &target.secrets));
+        // A function without its secret might give a wrong answer, where another copy gives a right one.
+        let is_lacking = |name: &&String| !values.iter().any(|(found, _)| found == *name);
+        if let Some(name) = target.secrets.iter().find(is_lacking) {
+            return InvokeOutcome::LacksSecret(name.clone());
+        }
         let secrets = values.into_iter().map(|(name, value)| (name, Binary(value))).collect();
         let event = Event { version: envelope::VERSION, secrets, request };
         let timeout = Duration::from_secs(target.timeout_seconds);

@@ -154,7 +154,7 @@ impl Replica {
         let mut changes = self.records.subscribe();
         loop {
             let unfinished = self.records.peek(|all| {
-                let record = all.deploy(id, deploy_id).filter(|record| !record.is_live())?;
+                let record = all.deploy(id, deploy_id).filter(|record| !record.is_rolled_out())?;
                 Some(record.failure.clone())
             });
             if let Some(failure) = unfinished? {

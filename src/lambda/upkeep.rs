@@ -1,17 +1,17 @@
 //! Looks at each live version in turn, and keeps it able to take calls.
 //!
-//! A version cannot be edited, so only two things can happen to it. Somebody may delete it, or its
-//! image: it is then published again. And after some idle weeks Lambda makes it inactive, which is
-//! the lot of a function that only takes a cluster's overflow: a ping a day prevents that.
+//! A version cannot be edited, so only two things can happen to it. Somebody may delete it or its
+//! image, and the function's last deploy is then published again. And after some idle weeks Lambda
+//! makes it inactive, as is likely for an overflow function. A ping a day prevents that.
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use aws_sdk_lambda::types::State;
+use aws_sdk_lambda::types::{State, StateReasonCode};
 use jiff::Timestamp;
 use tokio::time::sleep;
 
-use super::aws::Invocation;
+use super::aws::{Found, InvokeOutcome};
 use super::envelope::Reply;
 use super::records::{Edit, FunctionRecord, Live, TableError};
 use super::state::Replica;
@@ -43,7 +43,7 @@ async fn look_after(replica: &Replica, id: &FunctionId) -> Result<(), TableError
             return Ok(());
         }
     };
-    let state = match found.and_then(|found| found.configuration.state) {
+    let state = match found.filter(has_its_image).and_then(|found| found.configuration.state) {
         None | Some(State::Failed) => {
             if replace(replica, id, &live, None).await? {
                 tracing::warn!(function = %id, "the live version is lost, so it is published again");
@@ -53,7 +53,7 @@ async fn look_after(replica: &Replica, id: &FunctionId) -> Result<(), TableError
         Some(state) => state,
     };
 
-    // A ping that an inactive version refuses starts the version's return.
+    // Pinging an inactive version fails, but wakes it.
     let now = Timestamp::now();
     let needs_ping = state == State::Inactive || live.pinged_at + replica.ping_interval <= now;
     let checked = Live {
@@ -65,11 +65,19 @@ async fn look_after(replica: &Replica, id: &FunctionId) -> Result<(), TableError
     let is_first = checked != live && replace(replica, id, &live, Some(checked)).await?;
     if needs_ping && is_first {
         let invocation = replica.send(id, &live, None).await;
-        if state == State::Active && !matches!(invocation, Invocation::Replied(Reply::Ready)) {
+        if state == State::Active && !matches!(invocation, InvokeOutcome::Replied(Reply::Ready)) {
             tracing::warn!(function = %id, "the live version has not answered its ping");
         }
     }
     Ok(())
+}
+
+fn has_its_image(found: &Found) -> bool {
+    use StateReasonCode::{ImageAccessDenied, ImageDeleted, InvalidImage};
+    !matches!(
+        found.configuration.state_reason_code(),
+        Some(ImageAccessDenied | ImageDeleted | InvalidImage)
+    )
 }
 
 /// Replaces what the record says of its live version. `false` if that is no longer what was `seen`.

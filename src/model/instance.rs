@@ -149,6 +149,11 @@ impl Instance {
         }
     }
 
+    /// Whether its own backend says that its deploy has failed.
+    pub fn has_failed_update(&self) -> bool {
+        self.reported_lags.iter().any(|lag| lag.has_failed() && lag.backend == **self.backend())
+    }
+
     pub fn backend(&self) -> &BackendName {
         &self.location.backend
     }

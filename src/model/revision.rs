@@ -66,6 +66,8 @@ pub struct InstanceState {
     pub missing_secrets: Box<[String]>,
     /// Whether its backend has missed a write of a secret that it uses.
     pub has_old_secret: bool,
+    /// Whether its backend has failed to start its deploy, and still runs the one before.
+    pub runs_old_code: bool,
 }
 
 /// Why a copy takes calls. The table in `policy/derive/duties.rs` decides it.

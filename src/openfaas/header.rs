@@ -13,6 +13,12 @@ pub static INTERNAL: HeaderName = HeaderName::from_static("x-openfaas-internal")
 
 /// Marks a queue-worker's callback, which bears every header of the function's answer.
 pub static FUNCTION_STATUS: HeaderName = HeaderName::from_static("x-function-status");
+/// On an asynchronous call: where its result is posted.
+pub static CALLBACK_URL: HeaderName = HeaderName::from_static("x-callback-url");
+/// On a callback: the function that was called, how often it was tried again, and how often it may be.
+pub static FUNCTION_NAME: HeaderName = HeaderName::from_static("x-function-name");
+pub static RETRY: HeaderName = HeaderName::from_static("x-retry");
+pub static RETRY_MAX: HeaderName = HeaderName::from_static("x-retry-max");
 pub static FORWARDED_FOR: HeaderName = HeaderName::from_static("x-forwarded-for");
 pub static FORWARDED_HOST: HeaderName = HeaderName::from_static("x-forwarded-host");
 pub static FORWARDED_PROTO: HeaderName = HeaderName::from_static("x-forwarded-proto");
@@ -39,6 +45,8 @@ pub static REVISION: HeaderName = HeaderName::from_static("x-federation-revision
 pub static USER: HeaderName = HeaderName::from_static("x-federation-user");
 /// Shows an inner federator that [`USER`] comes from the federator that deployed the function.
 pub static VOUCHER: HeaderName = HeaderName::from_static("x-federation-voucher");
+/// On a callback: the answer was too large to queue, so its body or its headers are left out.
+pub static TRUNCATED: HeaderName = HeaderName::from_static("x-federation-truncated");
 pub static PENDING: HeaderName = HeaderName::from_static("x-federation-pending");
 pub static UNREACHABLE: HeaderName = HeaderName::from_static("x-federation-unreachable");
 pub static SKIPPED: HeaderName = HeaderName::from_static("x-federation-skipped");

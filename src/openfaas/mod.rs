@@ -2,7 +2,7 @@
 //!
 //! - `deployment` and `wire` are the API's messages, and `json` reads them as Go does.
 //! - `annotation` and `header` list the keys that OpenFaaS and the federation use.
-//! - `name`, `path`, `image`, `quantity` and `duration` each read or check one kind of text.
+//! - `name`, `path`, `image`, `quantity`, `duration` and `schedule` each read or check one kind of text.
 //! - `answer` tells from a call's answer whether the function ran, and `request` knows the calls
 //!   that the platform fails whatever the function does.
 //! - `refusal` tells why a backend refused a control call, and `redact` takes secrets out of its text.
@@ -20,6 +20,7 @@ pub mod quantity;
 pub mod redact;
 pub mod refusal;
 pub mod request;
+pub mod schedule;
 mod wire;
 
 pub use deployment::{Deployment, Resources};

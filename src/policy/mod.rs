@@ -10,6 +10,7 @@
 //! | `revisions` | Which revision is current, and how are calls shared? |
 //! | `routing` | Which copy takes this call? |
 //! | `outcome` | Did this attempt run, and who is at fault? |
+//! | `retry` | Is a queued call tried again, and when? |
 //! | `converge` | What has drifted, and which repair is safe? |
 //! | `marks` | Which copies does a mark cover, and is it still needed? |
 //! | `keepers` | Which backends keep a function's marks, and may a mark be unseen? |
@@ -31,6 +32,7 @@ pub mod outcome;
 pub mod placement;
 pub mod preview;
 pub mod renames;
+pub mod retry;
 pub mod revisions;
 pub mod routes;
 pub mod routing;

@@ -1,11 +1,10 @@
 //! A call to a function, read whole.
 
-use axum::body::Body;
 use bytes::Bytes;
 use http::request::Parts;
 use http::{HeaderMap, Method};
 
-use super::reply::{HttpError, read_body};
+use super::reply::HttpError;
 use crate::openfaas::path::{CallPath, Form};
 use crate::openfaas::{FunctionId, STOCK_NAMESPACE, name};
 
@@ -20,19 +19,14 @@ pub struct Call {
 }
 
 impl Call {
-    pub async fn read(
-        head: &Parts,
-        path: CallPath<'_>,
-        body: Body,
-        max_body: usize,
-    ) -> Result<Self, HttpError> {
-        Ok(Self {
+    pub fn new(head: &Parts, path: CallPath<'_>, body: Bytes) -> Self {
+        Self {
             method: head.method.clone(),
             path: path.suffix.to_owned(),
             query: head.uri.query().map(str::to_owned),
             headers: head.headers.clone(),
-            body: read_body(body, max_body).await?,
-        })
+            body,
+        }
     }
 }
 

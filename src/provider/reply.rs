@@ -11,7 +11,7 @@ use http_body_util::{BodyExt, LengthLimitError, Limited};
 
 use crate::openfaas::json::JsonError;
 
-const BODY_TIMEOUT: Duration = Duration::from_secs(60);
+pub const BODY_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// A handler's refusal: a status, and a line of plain text that may be empty.
 #[derive(Debug)]

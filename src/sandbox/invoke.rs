@@ -13,7 +13,7 @@ use http::{HeaderMap, Method, StatusCode};
 use super::gateway::Gateway;
 use super::watchdog::Watchdog;
 use crate::openfaas::{FunctionId, header};
-use crate::provider::reply::{HttpError, set_header};
+use crate::provider::reply::{HttpError, read_body, set_header};
 use crate::provider::{Call, addressed_function, call_path};
 
 const MAX_BODY: usize = 8 << 20;
@@ -30,7 +30,7 @@ pub async fn handle(
     if path.is_async && head.method != Method::POST {
         return Err(HttpError(StatusCode::METHOD_NOT_ALLOWED, String::new()));
     }
-    let mut call = Call::read(&head, path, body, MAX_BODY).await?;
+    let mut call = Call::new(&head, path, read_body(body, MAX_BODY).await?);
     let added = add_gateway_headers(&mut call.headers, peer);
     let mut response = if path.is_async {
         gateway.queue.submit(path.name, call).map(|()| StatusCode::ACCEPTED).into_response()

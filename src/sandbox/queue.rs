@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
-use http::HeaderName;
 use tokio::sync::{Mutex, mpsc};
 use url::Url;
 
 use super::SandboxError;
+use crate::openfaas::header;
 use crate::provider::Call;
 use crate::provider::reply::HttpError;
 
@@ -14,8 +14,6 @@ const MAX_WAITING: usize = 256;
 /// The most that a real gateway queues.
 const MAX_BODY: usize = 256_000;
 const CALLBACK_TIMEOUT: Duration = Duration::from_secs(10);
-
-static CALLBACK_URL: HeaderName = HeaderName::from_static("x-callback-url");
 
 /// The asynchronous calls that wait for a worker. It is bounded, and refuses a call when full.
 pub struct Queue {
@@ -58,7 +56,8 @@ impl Queue {
 }
 
 fn callback_url(call: &Call) -> Result<Option<Url>, HttpError> {
-    let Some(value) = call.headers.get(&CALLBACK_URL).filter(|value| !value.is_empty()) else {
+    let Some(value) = call.headers.get(&header::CALLBACK_URL).filter(|value| !value.is_empty())
+    else {
         return Ok(None);
     };
     match value.to_str().ok().and_then(|text| Url::parse(text).ok()) {

@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use http::HeaderName;
 use tokio::time::Instant;
 
 use super::gateway::Gateway;
@@ -13,8 +12,6 @@ use crate::provider::reply::{HttpError, plain, set_header};
 
 pub const COUNT: usize = 4;
 
-static FUNCTION_NAME: HeaderName = HeaderName::from_static("x-function-name");
-
 pub async fn run(gateway: Arc<Gateway>) {
     while let Some(QueuedCall { addressed, call, callback }) = gateway.queue.next().await {
         let started = Instant::now();
@@ -24,7 +21,7 @@ pub async fn run(gateway: Arc<Gateway>) {
         let answer = answer.unwrap_or_else(|HttpError(status, text)| plain(status, text));
         let (mut head, body) = answer.into_parts();
         let headers = &mut head.headers;
-        set_header(headers, &FUNCTION_NAME, &addressed);
+        set_header(headers, &header::FUNCTION_NAME, &addressed);
         set_header(headers, &header::FUNCTION_STATUS, head.status.as_u16());
         set_header(headers, &header::DURATION, format!("{:.6}", started.elapsed().as_secs_f64()));
         if let Some(id) = call.headers.get(&header::CALL_ID) {

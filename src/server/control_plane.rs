@@ -49,9 +49,10 @@ impl ControlPlane {
         let runtime = Handle::current();
 
         let objection = move |next: &Config| {
-            let view = api_for_objections.wait().upgrade()?.inventory.current();
-            let still_needed = KeyUse::of_dropped_keys(Evidence::of(&view.snapshot), next)?;
-            Some(still_needed.objection())
+            let api = api_for_objections.wait().upgrade()?;
+            let view = api.inventory.current();
+            let still_needed = KeyUse::of_dropped_keys(Evidence::of(&view.snapshot), next);
+            still_needed.map(|needed| needed.objection()).or_else(|| api.queue.objection_to(next))
         };
         let apply = move |outcome| {
             if let Some(api) = api_for_reloads.wait().upgrade() {

@@ -8,6 +8,8 @@
 //! 3. `route` sends each request to `invoke` or to the API, unless `head` has found it ambiguous.
 //! 4. The worker's sweep reads the connection's `activity`, and ends it if it is idle or stuck.
 //! 5. A connection that closes under an upload will `linger`, so that its answer is not lost.
+//!
+//! Queued calls are delivered on the `queue_thread`.
 
 mod accept;
 mod activity;
@@ -19,6 +21,7 @@ mod error;
 mod head;
 mod linger;
 mod permit;
+mod queue_thread;
 mod route;
 mod socket;
 mod tls;
@@ -95,6 +98,7 @@ impl Server {
                 trials: api.rollouts.trials.clone(),
                 activator: Activator::new(api.inventory.clone()),
                 logins: api.logins.clone(),
+                queue: api.queue.clone(),
                 control: tokio::runtime::Handle::current(),
                 limiter: Default::default(),
                 pickers: Default::default(),
@@ -112,6 +116,8 @@ impl Server {
         let start = |index| Worker::start(index, context.clone(), server.workers.token());
         let workers: io::Result<Arc<[Worker]>> = (0..options.workers.get()).map(start).collect();
         let workers = workers.map_err(ServerError::Thread)?;
+        queue_thread::start(context.invoke.clone(), server.closing.clone(), server.workers.token())
+            .map_err(ServerError::Thread)?;
         accept::start(listener, workers.clone(), options.max_connections, server.closing.clone())
             .map_err(ServerError::Thread)?;
         let admin = admin::Admin { api, workers };

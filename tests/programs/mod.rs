@@ -1,4 +1,4 @@
-//! Tests that need other programs: Chromium, promtool, Helm, Python, a Kubernetes API server, and
+//! Tests that need other programs: Chromium, promtool, Helm, Python, NATS, a Kubernetes API server, and
 //! stand-ins for AWS.
 //!
 //! Run them with `cargo test --all-features --test binary -- --ignored programs::`.
@@ -12,4 +12,5 @@ mod lambda;
 mod monitoring;
 mod picker;
 mod program;
+mod queue;
 mod status_page;

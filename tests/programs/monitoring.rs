@@ -98,14 +98,22 @@ async fn the_metrics_pass_promtools_lint() {
 
 #[tokio::test]
 async fn the_metrics_in_use_exist_and_those_that_exist_are_documented() {
-    let metrics = Metrics::parse(&busy_metrics().await);
+    check_metrics_in_use(&Metrics::parse(&busy_metrics().await), |name| !is_of_the_queue(name));
+}
+
+/// These exist only with a queue, so a test that has NATS checks them.
+pub fn is_of_the_queue(name: &str) -> bool {
+    name.starts_with("faas_federated_queue_")
+}
+
+pub fn check_metrics_in_use(metrics: &Metrics, is_checked: fn(&str) -> bool) {
     let exported: BTreeSet<_> = metrics.samples.iter().map(|sample| sample.name.as_str()).collect();
 
     for path in [RULES, DASHBOARD] {
         let text = read(path);
         let mut named = words(&text);
         named.retain(|word| word.starts_with(PREFIX) || word.starts_with("gateway_"));
-        let missing: Vec<_> = named.difference(&exported).collect();
+        let missing: Vec<_> = named.difference(&exported).filter(|name| is_checked(name)).collect();
         assert!(!named.is_empty() && missing.is_empty(), "{path} names {missing:?}");
     }
 

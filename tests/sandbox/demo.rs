@@ -134,3 +134,15 @@ async fn it_serves_as_a_background_job_of_a_terminal() {
         assert_eq!(demo.hello().await, "Hello from east\n");
     }
 }
+
+#[tokio::test]
+#[ignore = "needs nats-server"]
+async fn with_nats_a_queued_call_outlives_both_sandboxes() {
+    let mut demo = Demo::start().await;
+    demo.enter("stop east", "east is stopped").await;
+    demo.enter("stop west", "west is stopped").await;
+    demo.federator.post("/async-function/hello").await.expect(202);
+    demo.enter("start west", "west is running").await;
+    let calls = async || demo.federator.describe("hello").await.json()["invocationCount"].clone();
+    eventually_eq("the call to run", 1.0, calls).await;
+}

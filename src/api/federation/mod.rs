@@ -12,6 +12,7 @@
 //! | `progress` | How far a function's last deploy has come |
 //! | `copies` | Each copy's state, for the overview, `explain` and `revisions` |
 //! | `secrets` | Each secret's state on each backend |
+//! | `queue` | The calls that wait or have failed |
 //! | `plan` | What a routing file would change, and what can be pruned |
 //! | `backup` | A backup, and what its restore does |
 
@@ -24,6 +25,7 @@ mod explain;
 mod overview;
 mod plan;
 mod progress;
+mod queue;
 mod release;
 mod revisions;
 mod secrets;

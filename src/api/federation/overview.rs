@@ -65,11 +65,13 @@ impl Api {
         }
 
         if is_noteworthy(function)
-            && let Some(Progress { revision, state, .. }) =
+            && let Some(Progress { revision, state, detail, .. }) =
                 self.visible_progress(context, view, function)
             && matches!(state, ProgressState::Withdrawn | ProgressState::Stuck)
         {
-            concerns.push(format!("revision {} is {state}", revision.unwrap_or_default()));
+            concerns.push(
+                revision.map_or(detail, |revision| format!("revision {revision} is {state}")),
+            );
         }
 
         let is_unready = |revision: &Revision| {
@@ -85,6 +87,7 @@ impl Api {
             }
         }
 
+        concerns.extend(self.queue_concerns(&function.id));
         for finding in self.findings_of(context, function) {
             concerns.push(match finding.backend {
                 Some(backend) => format!("{} on {backend}: {}", finding.kind, finding.detail),

@@ -13,6 +13,7 @@ use crate::config::Team;
 use crate::model::Function;
 use crate::openfaas::Version;
 use crate::policy::converge::KeyUse;
+use crate::queue::Queue;
 
 /// The error itself may name other users and backends.
 const ERROR_FOR_TENANTS: &str = "it has an error, which an admin can see";
@@ -36,7 +37,7 @@ impl Api {
             calls: traffic.calls,
             time_ms: jiff::Timestamp::now().as_millisecond(),
             locked: context.functions().filter(|function| function.is_locked()).count(),
-            old_keys: old_keys(context),
+            old_keys: old_keys(context, &self.queue),
             config: ConfigStatus {
                 hash: config.hash.clone(),
                 loaded_at: history.loaded_at,
@@ -57,6 +58,7 @@ impl Api {
             ejected: ejected(context),
             unserved: unserved(context),
             releases: self.releases(context),
+            queue: self.queue_status(context),
             teams: config
                 .teams
                 .iter()
@@ -115,13 +117,16 @@ fn unserved(context: &RequestContext) -> Vec<Finding> {
 }
 
 /// `None` unless a rotation is under way.
-fn old_keys(context: &RequestContext) -> Option<OldKeys> {
+fn old_keys(context: &RequestContext, queue: &Queue) -> Option<OldKeys> {
     if context.view.config().keys.len() < 2 || !context.user.is_unrestricted() {
         return None;
     }
     let found = KeyUse::of_old_keys(context.view.evidence());
+    let first = context.view.config().keys.first();
+    let is_needed_by_queue = queue.needs_key(|line| Some(line) != first).unwrap_or(true);
     Some(OldKeys {
-        may_go: found.is_unneeded(),
+        may_go: found.is_unneeded() && !is_needed_by_queue,
+        queue: is_needed_by_queue,
         copies: found.copies,
         marks: found.marks,
         unknown: found.unknown.iter().map(ToString::to_string).collect(),

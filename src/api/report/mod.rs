@@ -7,6 +7,7 @@
 mod explanation;
 mod findings;
 mod functions;
+mod queue;
 mod releases;
 mod restores;
 mod secrets;
@@ -15,6 +16,7 @@ mod status;
 pub use self::explanation::{BackendVerdict, CallPlan, CallSettingsReport, Explanation, Routes};
 pub use self::findings::{Finding, FindingKind, Plan, Prunable, Pruned, Rename};
 pub use self::functions::{CopyReport, CopyState, FunctionReport, TrafficReport};
+pub use self::queue::{BacklogReport, QueueListing, QueueStatus, QueuedCallReport, Retried};
 pub use self::releases::{
     Progress, ProgressState, ReleaseBody, RevisionReport, RevisionsReport, RollbackReport,
     RolloutReport,

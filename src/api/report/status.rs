@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Finding, Progress};
+use super::{Finding, Progress, QueueStatus};
 use crate::model::{Health, InnerFederation};
 use crate::openfaas::TextMap;
 use crate::telemetry::Tally;
@@ -43,6 +43,9 @@ pub struct Status {
     pub unserved: Vec<Finding>,
     /// The last deploys that do not take all their function's calls, up to a thousand.
     pub releases: Vec<Progress>,
+    /// Present if the routing file has a queue.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub queue: Option<QueueStatus>,
     /// The user's own team, or all for a user who sees everything.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub teams: Vec<TeamStatus>,
@@ -69,6 +72,8 @@ pub struct OldKeys {
     pub may_go: bool,
     pub copies: usize,
     pub marks: usize,
+    /// Whether a waiting call needs one, or may while the queue cannot be read.
+    pub queue: bool,
     /// The backends that cannot be read, and so may hold more.
     pub unknown: Vec<String>,
 }

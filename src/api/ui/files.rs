@@ -18,7 +18,7 @@ const ASSETS: &[(&str, &str)] = embedded![
     "icon.svg", "backends.css", "detail.css", "functions.css", "page.css",
     "address.js", "api.js", "backends.js", "catalogue.js", "detail.js", "dom.js", "drift.js",
     "explanation.js", "format.js", "functions.js", "grid.js", "login.js", "main.js", "meter.js",
-    "overview.js", "plot.js", "releases.js", "row.js", "secrets.js", "states.js", "theme.js",
+    "overview.js", "plot.js", "queue.js", "releases.js", "row.js", "secrets.js", "states.js", "theme.js",
     "traffic.js",
 ];
 

@@ -8,6 +8,7 @@ import { showDrift } from "./drift.js";
 import { grid } from "./functions.js";
 import { askForLogin } from "./login.js";
 import { showOutage, showOverview } from "./overview.js";
+import { showQueue } from "./queue.js";
 import { showReleases } from "./releases.js";
 import "./secrets.js";
 import "./theme.js";
@@ -43,6 +44,7 @@ async function refresh() {
   showOverview(status, traffic);
   showBackends(status, traffic, lastAnswer.getTime());
   showReleases(status.releases);
+  showQueue(status);
   showDrift(status);
   grid.setBackends(status.backends.map(({ name }) => name));
   followStatus(status);

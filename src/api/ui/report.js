@@ -18,7 +18,20 @@
  * @property {Finding[]} ejected
  * @property {Finding[]} unserved
  * @property {Progress[]} releases
+ * @property {{trouble: ?string, functions: Backlog[]}} [queue]
  * @property {Team[]} [teams]
+ */
+
+/**
+ * @typedef {object} Backlog
+ * @property {string} namespace
+ * @property {string} function
+ * @property {number} waiting
+ * @property {?string} waiting_since
+ * @property {number} failed
+ * @property {?string} last_failure
+ * @property {boolean} is_late
+ * @property {boolean} is_failing
  */
 
 /** @typedef {{calls: number, errors: number, seconds: number}} Tally */

@@ -1,5 +1,7 @@
 //! `demo`: a federator and two sandboxes in one process, with their files in a temporary directory.
 
+mod nats;
+
 use std::net::{Ipv4Addr, SocketAddr};
 use std::num::NonZeroUsize;
 use std::path::Path;
@@ -9,6 +11,7 @@ use serde_json::json;
 use tokio::io::{AsyncBufReadExt, BufReader};
 use tracing::level_filters::LevelFilter;
 
+use self::nats::Nats;
 use super::output::print;
 use super::process::{self, ShutdownSignals};
 use super::{CliError, parse, serve, tools};
@@ -21,6 +24,9 @@ use crate::source;
 use crate::telemetry::logs;
 
 const NAMES: [&str; 2] = ["east", "west"];
+const WITH_QUEUE: &str =
+    "Asynchronous calls wait in NATS, so they outlive an outage of both sandboxes.";
+const WITHOUT_QUEUE: &str = "With nats-server on PATH, asynchronous calls would outlive an outage.";
 const ANY_PORT: SocketAddr = SocketAddr::new(std::net::IpAddr::V4(Ipv4Addr::LOCALHOST), 0);
 
 #[derive(clap::Args)]
@@ -81,6 +87,10 @@ async fn run_federator(
     for (name, sandbox) in NAMES.iter().zip(&*sandboxes) {
         routing = routing.replace(&name.to_uppercase(), &sandbox.address().to_string());
     }
+    let nats = Nats::start(directory, sandbox_password.expose()).await;
+    if let Some(nats) = &nats {
+        routing += &include_str!("queue.yaml").replace("NATS", &nats.url);
+    }
     let password = tools::new_password()?;
     let password_file = write("password", &password)?;
     write("sandbox-password", sandbox_password.expose())?;
@@ -103,6 +113,7 @@ async fn run_federator(
         password_file = shell_word(&password_file),
         file = file.display(),
         file_word = shell_word(&file),
+        queue = if nats.is_some() { WITH_QUEUE } else { WITHOUT_QUEUE },
         next_file = shell_word(&next_file),
         program = shell_word(&std::env::current_exe().unwrap_or(env!("CARGO_PKG_NAME").into())),
     ))?;

@@ -24,6 +24,7 @@ mod login;
 mod plan;
 mod progress;
 mod prune;
+mod queue;
 mod release;
 mod restore;
 mod revisions;
@@ -91,6 +92,9 @@ pub enum RemoteCommand {
     /// List and set secrets, backend by backend
     #[command(subcommand)]
     Secret(secret::SecretCommand),
+    /// List the asynchronous calls that wait or have failed, and retry one
+    #[command(subcommand)]
+    Queue(queue::QueueCommand),
 }
 
 pub async fn run(command: RemoteCommand) -> Result<ExitCode, RemoteError> {
@@ -106,6 +110,7 @@ pub async fn run(command: RemoteCommand) -> Result<ExitCode, RemoteError> {
         RemoteCommand::Adopt(arguments) => adopt::run(arguments).await,
         RemoteCommand::Export(arguments) => export::run(arguments).await,
         RemoteCommand::Restore(arguments) => restore::run(arguments).await,
+        RemoteCommand::Queue(command) => queue::run(command).await,
         RemoteCommand::Secret(command) => secret::run(command).await,
     };
     exit.map(Exit::code)

@@ -7,7 +7,7 @@ use super::args::CommonArgs;
 use super::client::FederatorClient;
 use super::exit::Exit;
 use super::text::{self, Emphasis, TableCell, TextOutput, counted};
-use crate::api::report::{BackendStatus, Health, ProgressState, Status, TeamStatus};
+use crate::api::report::{BackendStatus, Health, ProgressState, QueueStatus, Status, TeamStatus};
 use crate::model::InnerFederation;
 
 /// More would push the backends off the screen.
@@ -27,6 +27,9 @@ pub(super) async fn run(common: CommonArgs) -> Result<Exit, RemoteError> {
     if let Some(only) = &common.namespace {
         status.unmanaged_drift.retain(|namespace, _| namespace == only);
         status.releases.retain(|release| release.namespace == *only);
+        if let Some(queue) = &mut status.queue {
+            queue.functions.retain(|backlog| backlog.namespace == *only);
+        }
     }
     let problems = problems(&status);
     if common.json {
@@ -85,6 +88,7 @@ fn problems(status: &Status) -> Vec<(Emphasis, String)> {
         let count = counted(status.ejected.len(), "copy", "copies");
         problems.push((Emphasis::Warning, format!("Ejected: {count}")));
     }
+    problems.extend(status.queue.iter().flat_map(queue_problems));
     let stuck =
         status.releases.iter().filter(|release| release.state == ProgressState::Stuck).count();
     if stuck > 0 {
@@ -97,6 +101,26 @@ fn problems(status: &Status) -> Vec<(Emphasis, String)> {
         problems.push((Emphasis::Warning, format!("Drift: {count}")));
     }
     problems.sort_by_key(|(emphasis, _)| *emphasis != Emphasis::Bad);
+    problems
+}
+
+fn queue_problems(queue: &QueueStatus) -> Vec<(Emphasis, String)> {
+    let mut problems = Vec::new();
+    if let Some(trouble) = &queue.trouble {
+        problems.push((Emphasis::Bad, format!("Asynchronous calls are refused: {trouble}")));
+    }
+    let failing = queue.functions.iter().filter(|backlog| backlog.is_failing).count();
+    let late = queue.functions.iter().filter(|backlog| backlog.is_late).count();
+    for (count, what) in
+        [(failing, "have failed within the last hour"), (late, "have waited for over five minutes")]
+    {
+        if count > 0 {
+            let functions = counted(count, "function", "functions");
+            let problem =
+                format!("Queued calls to {functions} {what}. See `faas-federated queue list`");
+            problems.push((Emphasis::Warning, problem));
+        }
+    }
     problems
 }
 
@@ -152,6 +176,8 @@ fn render(status: &Status, problems: &[(Emphasis, String)], gateway: &str) -> Te
         );
     }
     super::progress::table(&mut output, status.releases.iter().take(SHOWN_DRIFT));
+    let backlogs = status.queue.iter().flat_map(|queue| &queue.functions);
+    super::queue::backlog_table(&mut output, backlogs.take(SHOWN_DRIFT), status.time_ms);
     output.findings("CALLS", status.unserved.iter().take(SHOWN_DRIFT));
     output.findings("COPY", status.ejected.iter().take(SHOWN_DRIFT));
     output.findings("DRIFT", status.drift.iter().take(SHOWN_DRIFT));
@@ -170,6 +196,9 @@ fn key(status: &Status) -> String {
     if old.may_go {
         return "nothing needs the later lines of the key file; they may go once every federator has the same first line"
             .into();
+    }
+    if old.queue {
+        return "keep the old one, since queued calls may need it".to_owned();
     }
     if old.copies + old.marks == 0 {
         let unknown = old.unknown.join(", ");

@@ -14,8 +14,8 @@ use governor::{DefaultDirectRateLimiter, Quota};
 use super::AwsError;
 use crate::lambda::spec::Spec;
 
-/// AWS allows an account 15 of these a second in each region. A burst and a second's refill come to
-/// 10, which leaves room for the account's other tools. Only the lease's holder sends them.
+/// AWS allows an account 15 of these a second in each region. The provider sends 5 a second, plus a
+/// burst of 5, which leaves room for the account's other tools. Only the lease's holder sends them.
 const WRITES_A_SECOND: NonZeroU32 = NonZeroU32::new(5).unwrap();
 /// AWS allows 100 `GetFunction` a second.
 const READS_A_SECOND: NonZeroU32 = NonZeroU32::new(20).unwrap();
@@ -136,8 +136,17 @@ impl Control {
         }
     }
 
-    /// Deletes one version, or else the whole function. What is already gone counts as deleted.
-    pub async fn delete(&self, name: &str, version: Option<u64>) -> Result<(), AwsError> {
+    /// Deletes a function with all its versions.
+    pub async fn delete_function(&self, name: &str) -> Result<(), AwsError> {
+        self.delete(name, None).await
+    }
+
+    pub async fn delete_version(&self, name: &str, version: u64) -> Result<(), AwsError> {
+        self.delete(name, Some(version)).await
+    }
+
+    /// What is already gone counts as deleted.
+    async fn delete(&self, name: &str, version: Option<u64>) -> Result<(), AwsError> {
         let request =
             self.client.delete_function().function_name(name).set_qualifier(qualifier(version));
         match send("lambda:DeleteFunction", &self.writes, || request.clone().send()).await {
@@ -164,7 +173,7 @@ where
             Err(error) => AwsError::of(action, &error),
         };
         match pauses.next() {
-            Some(pause) if error.is_passing() => {
+            Some(pause) if error.is_transient() => {
                 tokio::time::sleep(Duration::from_millis(fastrand::u64(pause..2 * pause))).await;
             }
             _ => return Err(error),

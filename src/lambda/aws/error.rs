@@ -48,7 +48,7 @@ impl AwsError {
     }
 
     /// Whether the same request may succeed a moment later.
-    pub fn is_passing(&self) -> bool {
+    pub fn is_transient(&self) -> bool {
         matches!(
             self.code(),
             None | Some("TooManyRequestsException" | "ThrottlingException" | "ServiceException")

@@ -22,7 +22,7 @@ use crate::openfaas::name;
 const GRACE: Duration = Duration::from_secs(15);
 
 /// The errors with which Lambda refuses an event before any code has it, by how their names start.
-/// A status proves nothing: some of these are 502s, and so are errors that follow a run.
+/// Only the name tells: a 502 may be a refusal, or may follow a run.
 const REFUSALS: [&str; 18] = [
     "AccessDenied",
     "CodeArtifactUser",
@@ -49,16 +49,22 @@ pub struct Invoker {
     client: Client,
 }
 
-/// What came of an event. Each text says why.
-pub enum Invocation {
+/// What came of an event.
+pub enum InvokeOutcome {
     /// The shim has replied, and its reply says whether the function ran.
     Replied(Reply),
     /// Lambda has no room for the call now. It did not run.
     Throttled,
     /// The event is larger than Lambda takes. It did not run.
     TooLarge,
-    Refused(String),
-    MayHaveRun(String),
+    /// Lambda did not get the event, or has refused it. It did not run.
+    Refused(AwsError),
+    /// The request to Lambda has failed, and the function may have run.
+    Unanswered(AwsError),
+    /// The event reached the image, but no reply of the shim's came back. The text says why.
+    Crashed(String),
+    /// The secret with this name has been deleted, so the event was not sent.
+    LacksSecret(String),
 }
 
 impl Invoker {
@@ -73,10 +79,10 @@ impl Invoker {
         version: u64,
         timeout: Duration,
         event: Event,
-    ) -> Invocation {
+    ) -> InvokeOutcome {
         let payload = match serde_json::to_vec(&event) {
             Ok(payload) if payload.len() <= envelope::MAX_BYTES => payload,
-            _ => return Invocation::TooLarge,
+            _ => return InvokeOutcome::TooLarge,
         };
         drop(event);
         let timeouts = TimeoutConfig::builder().operation_timeout(timeout + GRACE).build();
@@ -97,7 +103,7 @@ impl Invoker {
     }
 }
 
-fn of_output(output: &InvokeOutput) -> Invocation {
+fn of_output(output: &InvokeOutput) -> InvokeOutcome {
     #[derive(Deserialize)]
     #[serde(rename_all = "camelCase")]
     struct FunctionError {
@@ -108,10 +114,10 @@ fn of_output(output: &InvokeOutput) -> Invocation {
     if output.function_error().is_none()
         && let Ok(reply) = serde_json::from_slice(payload)
     {
-        return Invocation::Replied(reply);
+        return InvokeOutcome::Replied(reply);
     }
     // Only the error's type is kept. Its message may quote the event, with the secrets in it.
-    Invocation::MayHaveRun(match serde_json::from_slice(payload) {
+    InvokeOutcome::Crashed(match serde_json::from_slice(payload) {
         Ok(FunctionError { error_type }) if name::is_routable(&error_type) => {
             format!("Lambda reports {error_type}")
         }
@@ -119,26 +125,24 @@ fn of_output(output: &InvokeOutput) -> Invocation {
     })
 }
 
-fn of_error(error: &SdkError<InvokeError>, was_transmitted: bool) -> Invocation {
+fn of_error(error: &SdkError<InvokeError>, was_transmitted: bool) -> InvokeOutcome {
     let worded = AwsError::of("lambda:InvokeFunction", error);
     let is_refusal = |code: &str| REFUSALS.iter().any(|start| code.starts_with(start));
     match worded.code() {
-        Some("TooManyRequestsException") => Invocation::Throttled,
-        Some("RequestTooLargeException" | "RequestEntityTooLargeException") => Invocation::TooLarge,
-        Some(code) if is_refusal(code) => Invocation::Refused(worded.to_string()),
-        None if !was_transmitted || could_not_connect(error) => {
-            Invocation::Refused(worded.to_string())
+        Some("TooManyRequestsException") => InvokeOutcome::Throttled,
+        Some("RequestTooLargeException" | "RequestEntityTooLargeException") => {
+            InvokeOutcome::TooLarge
         }
-        _ => Invocation::MayHaveRun(worded.to_string()),
+        Some(code) if is_refusal(code) => InvokeOutcome::Refused(worded),
+        None if !was_transmitted || could_not_connect(error) => InvokeOutcome::Refused(worded),
+        _ => InvokeOutcome::Unanswered(worded),
     }
 }
 
 /// Whether DNS, TCP or TLS failed, so that no byte of the request was sent.
 fn could_not_connect(error: &(dyn Error + 'static)) -> bool {
     let causes = std::iter::successors(Some(error), |cause| (*cause).source());
-    let mut http_errors =
-        causes.filter_map(<dyn Error>::downcast_ref::<hyper_util::client::legacy::Error>);
-    http_errors.any(hyper_util::client::legacy::Error::is_connect)
+    causes.filter_map(<dyn Error>::downcast_ref::<reqwest::Error>).any(reqwest::Error::is_connect)
 }
 
 /// Notes that the SDK has begun to send a request. An error before that, such as a lack of

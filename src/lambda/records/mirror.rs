@@ -13,17 +13,17 @@ use super::{Contents, Edit, Table, TableError};
 const MAX_ATTEMPTS: u32 = 30;
 const LONGEST_PAUSE_MS: u64 = 250;
 
-/// The copy is never older than [`Reading::head`], and may be newer in some records. A write
-/// succeeds only if that head is still the table's, and the copy is then exact.
+/// The copy has every write up to [`LastSync::head`], and perhaps parts of later ones. A write
+/// commits only if there are no later ones.
 pub struct Mirror {
     table: Table,
     contents: watch::Sender<Contents>,
     /// Held during each read or write of the table, so that requests share a read.
-    last_reading: Mutex<Reading>,
+    last_sync: Mutex<LastSync>,
 }
 
 /// The last time that the copy was compared with the table.
-struct Reading {
+struct LastSync {
     /// The head that the copy agrees with.
     head: Head,
     began: Instant,
@@ -38,7 +38,7 @@ impl Mirror {
         Ok(Self {
             table,
             contents,
-            last_reading: Mutex::new(Reading { head, began, result: Ok(()) }),
+            last_sync: Mutex::new(LastSync { head, began, result: Ok(()) }),
         })
     }
 
@@ -52,15 +52,14 @@ impl Mirror {
         self.contents.subscribe()
     }
 
-    /// Gives the copy every write that is more than `max_age` old. If nothing has changed, that
-    /// costs one read of the table at most.
+    /// Reads the table, unless it was read within `max_age`. If nothing has changed, that is one read.
     pub async fn refresh(&self, max_age: Duration) -> Result<(), TableError> {
         let asked = Instant::now();
-        let mut reading = self.last_reading.lock().await;
-        if reading.began + max_age < asked {
-            self.read(&mut reading).await;
+        let mut sync = self.last_sync.lock().await;
+        if sync.began + max_age < asked {
+            self.read(&mut sync).await;
         }
-        reading.result.clone()
+        sync.result.clone()
     }
 
     /// Makes the edits that `decide` chooses from the table's latest contents, all at once. If
@@ -71,31 +70,31 @@ impl Mirror {
     ) -> Result<(), E> {
         for attempt in 0..MAX_ATTEMPTS {
             let asked = Instant::now();
-            let mut reading = self.last_reading.lock().await;
-            if reading.began < asked {
-                self.read(&mut reading).await;
+            let mut sync = self.last_sync.lock().await;
+            if sync.began < asked {
+                self.read(&mut sync).await;
             }
-            reading.result.clone()?;
+            sync.result.clone()?;
             let edits = self.peek(&mut decide)?;
             if edits.is_empty() {
                 return Ok(());
             }
-            if let Some(head) = self.table.commit(&reading.head, &edits).await? {
-                reading.head = head;
+            if let Some(head) = self.table.commit(&sync.head, &edits).await? {
+                sync.head = head;
                 self.apply(edits);
                 return Ok(());
             }
-            drop(reading);
+            drop(sync);
             let longest_pause = LONGEST_PAUSE_MS.min(10 << attempt);
             tokio::time::sleep(Duration::from_millis(fastrand::u64(..longest_pause))).await;
         }
         Err(TableError::Contended.into())
     }
 
-    async fn read(&self, reading: &mut Reading) {
+    async fn read(&self, sync: &mut LastSync) {
         let began = Instant::now();
-        reading.result = self.catch_up(&mut reading.head).await;
-        reading.began = began;
+        sync.result = self.catch_up(&mut sync.head).await;
+        sync.began = began;
     }
 
     async fn catch_up(&self, known: &mut Head) -> Result<(), TableError> {

@@ -129,7 +129,7 @@ impl Edit {
 
 impl FunctionRecord {
     /// Whether the last deploy takes the calls.
-    pub fn is_live(&self) -> bool {
+    pub fn is_rolled_out(&self) -> bool {
         self.live.as_ref().is_some_and(|live| live.deploy_id == self.deploy_id)
     }
 }
@@ -142,7 +142,7 @@ impl Listed for FunctionRecord {
         status.available_replicas = self.live.as_ref().is_some_and(|live| live.is_active).into();
         let update = match &self.failure {
             Some(failure) => Some(format!("{UPDATE_FAILED}{}", failure.cause)),
-            None if self.is_live() => None,
+            None if self.is_rolled_out() => None,
             None => Some("starting".to_owned()),
         };
         status.annotations.remove(annotation::UPDATE);

@@ -46,6 +46,7 @@ pub fn is_unchanged_by_reload(before: &Config, after: &Config) -> bool {
         require_annotations: _,
         config_map_trouble: _,
         secrets: _,
+        queue: _,
         timeouts: _,
         warnings: _,
     } = after;

@@ -119,6 +119,7 @@ impl SortedCopies {
             weight: settings.weight(copy.backend()),
             missing_secrets: missing_secrets(evidence, copy),
             has_old_secret: secrets::is_any_old(&self.secret_stores, copy.backend(), &copy.secrets),
+            runs_old_code: copy.has_failed_update(),
         };
         let mut instances: InstanceStates = occupants.copies.iter().map(state).collect();
         instances.shrink_to_fit();

@@ -3,6 +3,7 @@
 use super::bounds::TooMany;
 use super::constraint::BadConstraint;
 use crate::model::stamp::DecodeError;
+use crate::openfaas::schedule::BadSchedule;
 use crate::openfaas::{FunctionId, annotation};
 use crate::policy::annotations::BadAnnotation;
 
@@ -26,6 +27,8 @@ pub enum AdmitError {
     Annotation(#[from] BadAnnotation),
     #[error(transparent)]
     Constraint(#[from] BadConstraint),
+    #[error("the annotation `schedule` {0}")]
+    Schedule(BadSchedule),
     #[error("the key {0} {1}")]
     BadKey(String, &'static str),
     #[error("{key} names no backend of yours after its `@`. The choices are: {choices}")]

@@ -7,6 +7,7 @@ use super::{AdmitError, bounds, overrides};
 use crate::config::{Auth, Config, User};
 use crate::model::PlacementInput;
 use crate::openfaas::name::{self, quoted};
+use crate::openfaas::schedule::Schedule;
 use crate::openfaas::{Deployment, FunctionId, NAME_LABEL, Resources, annotation, quantity};
 use crate::policy::annotations;
 
@@ -25,6 +26,10 @@ pub fn vet(
         return Err(AdmitError::MissingAnnotation(key.clone()));
     }
     check_has_users(config, request)?;
+    let fires_schedules = config.queue.as_ref().is_some_and(|queue| queue.fires_schedules);
+    if fires_schedules && let Some(Err(cause)) = Schedule::of(&request.annotations) {
+        return Err(AdmitError::Schedule(cause));
+    }
     overrides::check(config, user, request)?;
     Ok(input.owned_by(&user.name))
 }

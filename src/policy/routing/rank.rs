@@ -81,6 +81,8 @@ pub enum Tier {
     Cold,
     /// Its backend has missed a write of a secret that it uses.
     OldSecret,
+    /// Its update has failed, so it would answer with the code from before.
+    OldCode,
     /// Its own answer, though an error, is better than none.
     Failing,
     Starting,
@@ -135,7 +137,10 @@ impl Tier {
     }
 
     pub fn is_last_resort(self) -> bool {
-        matches!(self, Self::Failing | Self::Starting | Self::Ejected | Self::Unfit(_))
+        matches!(
+            self,
+            Self::OldCode | Self::Failing | Self::Starting | Self::Ejected | Self::Unfit(_)
+        )
     }
 }
 
@@ -203,6 +208,7 @@ pub fn rank_targets<'a>(
             _ if health <= 0.0 => Tier::Ejected,
             Readiness::Starting => Tier::Starting,
             _ if is_failing => Tier::Failing,
+            _ if target.runs_old_code => Tier::OldCode,
             _ if target.has_old_secret => Tier::OldSecret,
             Readiness::Cold => Tier::Cold,
             Readiness::Ready if backend.drain => Tier::Draining,
@@ -239,7 +245,10 @@ pub fn rank_targets<'a>(
         && ranked.iter().any(|entry| is_cold(&entry))
     {
         let usable = ranked.iter().filter(|entry| {
-            !matches!(entry.tier, Tier::OldSecret | Tier::Failing | Tier::Ejected | Tier::Unfit(_))
+            !matches!(
+                entry.tier,
+                Tier::OldSecret | Tier::OldCode | Tier::Failing | Tier::Ejected | Tier::Unfit(_)
+            )
         });
         ranking.wake =
             usable.min_by(|a, b| by_preference(a, b)).filter(is_cold).map(|entry| entry.target);

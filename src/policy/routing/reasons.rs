@@ -58,6 +58,7 @@ fn of_tier(tier: Tier) -> Option<&'static str> {
         Tier::Draining => "its backend is draining",
         Tier::Cold => "it is scaled to zero",
         Tier::OldSecret => "it has an old secret",
+        Tier::OldCode => "its update has failed, so it runs older code",
         Tier::Failing => "its calls keep failing",
         Tier::Starting => "it is starting",
         Tier::Ejected => "it cannot be reached",

@@ -74,7 +74,7 @@ impl Steering {
     }
 
     /// Takes every backend but these out of the call's fence.
-    fn narrow_to(&mut self, backends: &Arc<[BackendName]>) {
+    pub fn narrow_to(&mut self, backends: &Arc<[BackendName]>) {
         self.fence = Some(match &self.fence {
             Some(fence) => fence.iter().filter(|name| backends.contains(name)).cloned().collect(),
             None => backends.clone(),

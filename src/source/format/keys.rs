@@ -46,6 +46,8 @@ pub struct RoutingFile {
     pub domains: Entries<Text>,
     /// Secrets that are kept, from files, on every backend that takes them.
     pub secrets: Option<Vec<Located<RawSecret>>>,
+    /// Keeps asynchronous calls in NATS JetStream. Omitted: each goes to one backend's own queue.
+    pub queue: Option<RawQueue>,
     /// How long to wait for backends.
     pub timeouts: Option<RawTimeouts>,
     /// How backends are read and repaired in the background.
@@ -326,4 +328,30 @@ pub struct RawSync {
     pub remember: Option<RawPeriod>,
     /// Whether copies that no route wants are removed unasked.
     pub prune: Option<bool>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(rename = "Queue")]
+pub struct RawQueue {
+    /// The NATS servers, as nats://HOST:PORT or tls://HOST:PORT, with commas between them.
+    pub url: Text,
+    /// A NATS .creds file, or a file that holds USER:PASSWORD or a token.
+    pub credentials_file: Option<Text>,
+    /// Certificates for the servers. With this key, TLS is required.
+    pub tls: Option<RawTls>,
+    /// Starts the streams' names. Federations that share NATS need one each. Omitted: faas-federated.
+    pub name: Option<Text>,
+    /// How many servers keep each call, up to 5. Omitted: 3 in a cluster, else 1.
+    pub replicas: Option<Located<Count>>,
+    /// How long a call is tried, before it has failed for good. Omitted: 24h.
+    pub max_age: Option<Located<RawPeriod>>,
+    /// The room for waiting calls. One sender gets a third of it at most. Omitted: 1Gi.
+    pub max_bytes: Option<Memory>,
+    /// Calls that each federator delivers at once. One function gets half at most. Omitted: 64.
+    pub max_inflight: Option<Count>,
+    /// The URLs that X-Callback-Url may name, such as https://hooks.example.com/*.
+    pub callbacks: Option<Names>,
+    /// Whether functions with `topic: cron-function` and a `schedule` are fired. Omitted: false.
+    pub schedules: Option<bool>,
 }

@@ -30,6 +30,24 @@ const TEAMS: &str = include_str!("../../../tests/fixtures/routing-v1/teams.yaml"
 
 const TEAM_FILE: &str = include_str!("../../../tests/fixtures/routing-v1/team-file.yaml");
 
+const QUEUE: &str = include_str!("../../../tests/fixtures/routing-v1/queue.yaml");
+
+#[test]
+fn queue() {
+    let queue = load_offline(QUEUE.as_bytes()).unwrap().queue.unwrap();
+    let streams = &queue.streams;
+    assert_eq!(streams.servers, ["nats://nats-1:4222", "tls://nats-2:4222"]);
+    assert_eq!(
+        (streams.name.as_str(), streams.replicas, streams.max_bytes),
+        ("shop", Some(5), 2 << 30)
+    );
+    assert_eq!((streams.max_age.as_secs(), queue.max_inflight), (172_800, 16));
+    assert!(streams.tls.is_some() && queue.fires_schedules);
+    let allows = |url: &str| queue.allows_callback(&url.parse().unwrap());
+    assert!(allows("https://hooks.example.com/done/7?a=1") && allows("http://a.internal:8080/b"));
+    assert!(!allows("https://hooks.example.com/other") && !allows("http://a.internal/b"));
+}
+
 fn frozen() -> Config {
     load_offline(FROZEN.as_bytes()).unwrap()
 }
@@ -241,10 +259,20 @@ fn every_key_is_described_documented_and_frozen() {
         let is_documented =
             docs.contains(&format!("`{key}`")) || docs.contains(&format!(".{key}`"));
         assert!(is_documented, "the docs lack {key}");
-        let is_frozen =
-            [FROZEN, EJECT_AFTER, REGIONS, ROLLOUTS, CALLS, ACCESS, TEAMS, REMEMBER, ON_DEADLINE]
-                .iter()
-                .any(|file| file.contains(&format!("{key}:")));
+        let is_frozen = [
+            FROZEN,
+            EJECT_AFTER,
+            REGIONS,
+            ROLLOUTS,
+            CALLS,
+            ACCESS,
+            TEAMS,
+            REMEMBER,
+            ON_DEADLINE,
+            QUEUE,
+        ]
+        .iter()
+        .any(|file| file.contains(&format!("{key}:")));
         assert!(is_frozen, "freeze {key} in a fixture of its own");
     }
 }

@@ -4,7 +4,7 @@
 //!
 //! | File | Job |
 //! |---|---|
-//! | `auth`, `backends`, `domains`, `releases`, `routes`, `secrets` | Each checks that section |
+//! | `auth`, `backends`, `domains`, `queue`, `releases`, `routes`, `secrets` | Each checks that section |
 //! | `calls`, `rollouts` | Check a route's keys for single calls, and its `rollout` |
 //! | `teams` | Checks the `teams` section, and each team's routes against the team's grant |
 //! | `hidden` | Finds the routes and call rules that an earlier one always beats |
@@ -17,6 +17,7 @@ mod calls;
 mod domains;
 mod hidden;
 mod names;
+mod queue;
 mod releases;
 mod rollouts;
 mod routes;
@@ -60,6 +61,8 @@ pub fn config(
     let domains = domains::all(&file.domains)?;
     let secrets = file.secrets.unwrap_or_default();
     let secrets = secrets::all(&secrets, &default_namespace, &mut validator)?;
+    let queue =
+        file.queue.map(|given| queue::validate(&given, &mut validator.files)).transpose()?;
     // Last, so that no key file is created for a routing file that is then refused.
     let keys = key_file::read(file.key_file.as_ref(), &mut validator.files)?;
     let mut warnings = validator.into_warnings(file_name);
@@ -81,6 +84,7 @@ pub fn config(
         config_map_trouble: None,
         domains,
         secrets,
+        queue: queue.map(Arc::new),
         timeouts: timeouts(&file.timeouts.unwrap_or_default()),
         sync: sync(file.sync.unwrap_or_default()),
         warnings,

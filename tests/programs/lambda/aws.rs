@@ -49,6 +49,8 @@ pub struct Switches {
     pub operations: Vec<String>,
     /// DynamoDB fails every request with this status and error.
     pub table_error: Option<(u16, &'static str)>,
+    /// The next deletion takes this, and lands only once it is cancelled, even if its client has left.
+    pub deletion_gate: Option<tokio_util::sync::CancellationToken>,
     /// moto plays Lambda's control plane, in place of the fake.
     pub moto_controls_lambda: bool,
     /// The emulator that takes every `Invoke`, in place of the fake.
@@ -185,6 +187,14 @@ async fn answer(State(shared): State<Arc<Shared>>, head: Parts, body: Bytes) -> 
     if let Some(target) = head.headers.get("x-amz-target") {
         let operation = target.to_str().unwrap().rsplit('.').next().unwrap();
         return answer_for_moto(&shared, operation, &head, &body).await;
+    }
+    let gate = shared.switches.lock().deletion_gate.take_if(|_| head.method == "DELETE");
+    if let Some(gate) = gate {
+        let landing = tokio::spawn(async move {
+            gate.cancelled().await;
+            shared.lambda.lock().serve(&head, &body).response
+        });
+        return landing.await.unwrap();
     }
     let is_invoke = head.uri.path().ends_with("/invocations");
     let (emulator, moto_controls_lambda) = {

@@ -62,8 +62,9 @@ async fn each_error_of_lambda_says_whether_the_call_ran_and_none_is_sent_twice()
     assert!(!provider.process.stderr().contains("hush"));
 
     let before = aws.lambda().count("InvokeFunction");
-    provider.call("shop").body(vec![0; 4_718_590]).await.expect(413).naming(&["4.5 MiB"]);
+    provider.call("shop").body(vec![0; 4_718_590]).await.expect(413).naming(&["4.7 MB"]);
     provider.call("shop").header("upgrade", "websocket").await.expect(501).naming(&["WebSocket"]);
+    provider.call("shop").body(vec![0; 20_000_000]).await.expect(413);
     provider.post("/async-function/shop").await.expect(404);
     assert_eq!(aws.lambda().count("InvokeFunction"), before);
     provider.call("shop").body(vec![0; 4_600_000]).await.expect(200);
@@ -100,4 +101,33 @@ async fn a_provider_that_is_stopped_answers_its_calls_in_flight() {
     gate.cancel();
     call.await.unwrap().expect(200);
     assert_eq!(provider.process.exit_code().await, Some(0));
+}
+
+#[tokio::test]
+#[ignore = "needs moto"]
+async fn small_bodies_of_unknown_length_take_little_room() {
+    let aws = Aws::start().await;
+    let provider = aws.provider().await;
+    provider.deploy_live("shop", on_ecr("shop", "1")).await;
+    let gate = CancellationToken::new();
+    aws.lambda().call_gate = Some(gate.clone());
+    let chunked = || provider.call("shop").header("transfer-encoding", "chunked").body("x").spawn();
+    let calls = Vec::from_iter(std::iter::repeat_with(chunked).take(40));
+    eventually("all to reach Lambda", async || aws.lambda().calls.len() == 40).await;
+    gate.cancel();
+    for call in calls {
+        call.await.unwrap().expect(200);
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs moto"]
+async fn a_function_whose_secret_has_been_deleted_does_not_run() {
+    let aws = Aws::start().await;
+    let provider = aws.provider().await;
+    provider.write_secret("POST", "key", "x").await.expect(202);
+    provider.deploy_live("shop", on_ecr("shop", "1").field("secrets", ["key"])).await;
+    provider.write_secret("DELETE", "key", "").await.expect(202);
+    provider.call("shop").await.expect(DID_NOT_RUN.0).naming(&[DID_NOT_RUN.1]);
+    assert!(aws.lambda().calls.is_empty());
 }

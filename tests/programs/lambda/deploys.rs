@@ -158,6 +158,7 @@ async fn many_deploys_keep_within_the_rate_and_outlast_throttling_and_conflicts(
     aws.lambda().script("CreateFunction", error(429, "TooManyRequestsException", "Rate exceeded"));
     aws.lambda().script("PublishVersion", error(500, "ServiceException", "oops"));
     aws.lambda().script("PublishVersion", error(412, "PreconditionFailedException", "stale"));
+    aws.lambda().script("InvokeFunction", error(500, "ServiceException", "oops"));
     // Names this long are cut, and differ only in their hashes.
     let names: Vec<String> =
         (0..10).map(|number| format!("{}-{number}", "long".repeat(15))).collect();
@@ -211,5 +212,22 @@ async fn a_removal_that_lambda_refuses_is_finished_later_and_spares_a_new_namesa
     aws.lambda().denied.clear();
     let names = async || Vec::from_iter(aws.lambda().functions.keys().cloned());
     eventually_eq("only the new function", [SHOP], names).await;
+    assert_eq!(serving(&provider).await.0, "2");
+}
+
+#[tokio::test]
+#[ignore = "needs moto"]
+async fn a_deploy_waits_for_a_slow_deletion_of_its_namesake() {
+    let aws = Aws::start().await;
+    let provider = aws.provider().await;
+    provider.deploy_live("shop", on_ecr("shop", "1")).await;
+    let gate = tokio_util::sync::CancellationToken::new();
+    aws.switches().deletion_gate = Some(gate.clone());
+    provider.remove("shop").await.expect(202);
+    eventually("the deletion to be sent", async || aws.switches().deletion_gate.is_none()).await;
+    provider.create(on_ecr("shop", "2")).await.expect(202);
+    gate.cancel();
+    eventually("the deletion to land", async || aws.lambda().count("DeleteFunction") == 1).await;
+    provider.await_live("shop").await;
     assert_eq!(serving(&provider).await.0, "2");
 }

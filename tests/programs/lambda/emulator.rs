@@ -1,6 +1,6 @@
 //! AWS's Runtime Interface Emulator, running the real shim around `watchdog.py`.
 
-use std::net::{SocketAddr, TcpListener};
+use std::net::SocketAddr;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 
@@ -8,7 +8,7 @@ use rustix::process::{Signal, kill_process_group};
 use tempfile::TempDir;
 
 use crate::programs::program::program;
-use crate::support::{Endpoint, Process, eventually};
+use crate::support::{Endpoint, Process, eventually, free_ports};
 
 pub struct Emulator {
     pub endpoint: Endpoint,
@@ -25,9 +25,8 @@ impl Emulator {
     /// `variables` are the function's environment.
     pub async fn start(variables: &[(&str, &str)]) -> Self {
         // These programs cannot say which port they were given, so they are told free ones.
-        let sockets = [(); 4].map(|()| TcpListener::bind("127.0.0.1:0").unwrap());
-        let [front, runtime_api, watchdog, upstream]: [SocketAddr; 4] =
-            sockets.map(|socket| socket.local_addr().unwrap());
+        let [front, runtime_api, watchdog, upstream] =
+            free_ports().map(|port| SocketAddr::from(([127, 0, 0, 1], port)));
         // As in an image, the secrets' folder is a link to one that does not exist yet.
         let folder = TempDir::new().unwrap();
         let secrets = folder.path().join("secrets");

@@ -106,6 +106,9 @@ async fn status_tells_of_an_update_that_has_failed_on_lambda() {
     let stuck = stuck.await;
     assert_eq!(stuck["state"], "stuck");
     assert!(stuck["detail"].as_str().unwrap().contains("The image is an index"), "{stuck}");
+    // Lambda comes first in the route, but only the cluster has the new code.
+    assert_eq!(federator.call("shop").await.expect(200).backend(), "cluster");
+    federator.call("shop").pinned("lambda").await.expect(200);
 
     federator.remove("shop").await.expect(202);
     eventually("Lambda to lose it", async || aws.lambda().functions.is_empty()).await;

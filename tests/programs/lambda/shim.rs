@@ -40,8 +40,8 @@ async fn a_call_reaches_the_watchdog_and_comes_back_intact() {
     let head = provider.request("HEAD", "/function/shop/secrets").await.expect(201);
     assert_eq!(head.header("content-length"), Some("19"));
     provider.write_secret("PUT", "key", "changed").await.expect(202);
-    provider.deploy_live("shop", on_ecr("shop", "2").field("secrets", ["key"])).await;
-    assert_eq!(provider.get("/function/shop/secrets").await.text(), "key=changed;");
+    provider.deploy_live("shop", on_ecr("shop", "2").field("secrets", ["key", "other"])).await;
+    assert_eq!(provider.get("/function/shop/secrets").await.text(), "key=changed;other=x;");
 
     for path in ["huge", "crash"] {
         provider.get(&format!("/function/shop/{path}")).await.expect(500).naming(&["Can't reach"]);

@@ -1,0 +1,167 @@
+//! A call's one result: the entry that decides it, the callback, and the note of a failure.
+//!
+//! The result goes into the ledger first. Whoever finds it there can then pass it on, and doing so
+//! twice does no harm, since both messages have IDs that follow from the call's.
+
+use std::time::Duration;
+
+use async_nats::jetstream::message::PublishMessage;
+use bytes::Bytes;
+use http::header::{CONTENT_LENGTH, CONTENT_TYPE, HOST, TRANSFER_ENCODING, USER_AGENT};
+use http::{HeaderMap, HeaderName, HeaderValue};
+use jiff::Timestamp;
+
+use super::attempt::Attempt;
+use super::ledger::{CallResult, Entry, Ledger, Replaced, State};
+use super::link::{Link, Stored};
+use super::message::{self, FailedCall, QueuedCall, StoredHeaders, Target};
+use super::{Queue, QueueError};
+use crate::openfaas::{FunctionId, header};
+
+const AGENT: &str = concat!("faas-federated/", env!("CARGO_PKG_VERSION"));
+/// With its body, a callback must fit into a message.
+const MAX_HEADER_BYTES: usize = 48_000;
+
+/// A call that has been read from the calls stream.
+pub struct Opened {
+    pub call: QueuedCall,
+    pub body: Bytes,
+    pub id: String,
+}
+
+/// What a callback is told of a call's attempts, as OpenFaaS's queue-worker tells it.
+#[derive(Default)]
+pub struct Effort {
+    pub took: Duration,
+    pub retries: u32,
+    pub max_retries: u32,
+}
+
+impl Opened {
+    /// The state that ends the call after its `last` attempt, and the body that goes with it.
+    /// `failure` says why the call has failed for good, if it has.
+    pub fn ended(&self, last: Attempt, failure: Option<String>, effort: &Effort) -> (State, Bytes) {
+        let status = last.status.as_u16();
+        if self.call.callback().is_some() {
+            let body = last.body.clone().unwrap_or_default();
+            let headers = StoredHeaders::from(&self.callback_headers(last, effort));
+            (State::Ended(CallResult { status, failure, headers }), body)
+        } else if failure.is_some() {
+            (
+                State::Ended(CallResult { status, failure, headers: StoredHeaders::default() }),
+                Bytes::new(),
+            )
+        } else {
+            (State::Done, Bytes::new())
+        }
+    }
+
+    fn callback_headers(&self, last: Attempt, effort: &Effort) -> HeaderMap {
+        let Attempt { status, mut headers, body, .. } = last;
+        let header_bytes: usize =
+            headers.iter().map(|(name, value)| name.as_str().len() + value.len() + 8).sum();
+        let are_headers_kept = header_bytes <= MAX_HEADER_BYTES;
+        if !are_headers_kept {
+            headers.clear();
+        }
+        for name in [CONTENT_LENGTH, HOST, TRANSFER_ENCODING] {
+            headers.remove(name);
+        }
+        headers
+            .entry(CONTENT_TYPE)
+            .or_insert(HeaderValue::from_static("text/plain; charset=utf-8"));
+        let mut set = |name: &HeaderName, value: &str| {
+            if let Ok(value) = value.parse() {
+                headers.insert(name, value);
+            }
+        };
+        if body.is_none() || !are_headers_kept {
+            set(&header::TRUNCATED, "true");
+        }
+        set(&header::CALL_ID, &self.id);
+        set(&header::DURATION, &format!("{:.6}", effort.took.as_secs_f64()));
+        set(&header::FUNCTION_STATUS, status.as_str());
+        set(&header::FUNCTION_NAME, &self.call.function_id().to_string());
+        set(&header::RETRY, &effort.retries.to_string());
+        set(&header::RETRY_MAX, &effort.max_retries.to_string());
+        set(&USER_AGENT, AGENT);
+        headers
+    }
+
+    /// Passes on the result that `entry` holds, if it holds one, and marks the call as done.
+    pub async fn pass_on(&self, ledger: &Ledger<'_>, entry: Entry) -> Result<(), QueueError> {
+        let Some(State::Ended(result)) = &entry.state else { return Ok(()) };
+        let Ledger { queue, link, patience, .. } = *ledger;
+        if let Some(callback) = self.call.callback() {
+            let callback = QueuedCall {
+                nonce: QueuedCall::agreed_nonce(&format!("callback of {}", self.call.nonce)),
+                call_id: Some(self.id.clone()),
+                accepted_at: Timestamp::now(),
+                target: Target::Callback(callback.clone()),
+                headers: result.headers.clone(),
+                ..self.call.clone()
+            };
+            queue.store(link, &callback, &entry.body, patience).await?;
+        }
+        if let Some(cause) = &result.failure {
+            let failed = FailedCall {
+                id: self.id.clone(),
+                status: result.status,
+                cause: if self.call.is_callback() {
+                    format!("its callback failed: {cause}")
+                } else {
+                    cause.clone()
+                },
+                call: Some(self.call.clone()),
+            };
+            let failure = Failure {
+                function: self.call.function_id(),
+                key: self.call.nonce.to_string(),
+                failed,
+            };
+            failure.store(queue, link, &self.body, patience).await?;
+        }
+        if let Replaced::Won(_) = ledger.replace(&entry, State::Done, Bytes::new()).await?
+            && !entry.body.is_empty()
+        {
+            // Answers would crowd other calls' entries out of the ledger.
+            let _ = link.ledger.delete_message(entry.sequence).await;
+        }
+        Ok(())
+    }
+}
+
+/// A call on its way into the failed stream.
+pub struct Failure {
+    pub function: FunctionId,
+    /// The same for each federator that reports this failure.
+    pub key: String,
+    pub failed: FailedCall,
+}
+
+impl Failure {
+    pub async fn store(
+        &self,
+        queue: &Queue,
+        link: &Link,
+        body: &[u8],
+        patience: Duration,
+    ) -> Result<(), QueueError> {
+        let Self { function, key, failed } = self;
+        let subject = link.subjects().failed(function);
+        let payload =
+            message::seal(&queue.keys(), &subject, failed, body).ok_or(QueueError::Unsealed)?;
+        let entry = PublishMessage::build().payload(payload).message_id(key);
+        if let Stored::At(sequence) = link.store(&subject, entry, patience).await? {
+            let note = PublishMessage::build().payload(sequence.to_string().into());
+            link.store(
+                &link.subjects().failed_id(&failed.id),
+                note.message_id(format!("id of {key}")),
+                patience,
+            )
+            .await?;
+        }
+        tracing::warn!(%function, call_id = failed.id, cause = failed.cause, "a queued call has failed for good");
+        Ok(())
+    }
+}

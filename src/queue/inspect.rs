@@ -1,0 +1,213 @@
+//! Lists calls, and finds one by its ID to cancel or retry it.
+
+use async_nats::jetstream::message::StreamMessage;
+use async_nats::jetstream::stream::Stream;
+use http::StatusCode;
+use jiff::Timestamp;
+use subtle::ConstantTimeEq;
+
+use super::attempt::Attempt;
+use super::ending::{Effort, Opened};
+use super::handle::CALLER_PATIENCE;
+use super::ledger::{Ledger, Replaced, State};
+use super::link::{self, Link};
+use super::message::{self, FailedCall, QueuedCall};
+use super::subject::{LaneId, Subjects};
+use super::{Queue, QueueError};
+use crate::openfaas::FunctionId;
+use crate::policy::retry::AttemptKind;
+
+/// Callers may give several calls one ID. This many of them are found.
+const MOST_WITH_ONE_ID: usize = 32;
+/// The status that a cancelled call's callback is told, as nginx uses it for a caller who has left.
+const CANCELLED: u16 = 499;
+
+/// A waiting or failed call, without its headers and body.
+pub struct ListedCall {
+    pub id: String,
+    /// When it was accepted, or when it failed.
+    pub time: Timestamp,
+    pub has_failed: bool,
+    pub detail: String,
+}
+
+/// A call that [`Queue::find_waiting`] has found, and that [`Queue::cancel`] takes.
+pub struct WaitingCall {
+    opened: Opened,
+    sequence: u64,
+}
+
+impl WaitingCall {
+    pub fn call(&self) -> &QueuedCall {
+        &self.opened.call
+    }
+}
+
+impl Queue {
+    /// A function's oldest failed calls, and then its oldest waiting ones: up to `most` of each.
+    pub async fn list(
+        &self,
+        function: &FunctionId,
+        most: usize,
+    ) -> Result<Vec<ListedCall>, QueueError> {
+        let link = self.link().await?;
+        let mut listed = Vec::new();
+        let lane = |is_callbacks| {
+            link.subjects().lane(&LaneId { function: function.clone(), is_callbacks })
+        };
+        let sources = [
+            (&link.failed, link.subjects().failed(function), true),
+            (&link.calls, lane(false), false),
+            (&link.calls, lane(true), false),
+        ];
+        for (stream, subject, has_failed) in sources {
+            let mut from = 1;
+            for _ in 0..most {
+                let Some(message) = link::next_message(stream, &subject, from).await? else {
+                    break;
+                };
+                from = message.sequence + 1;
+                let (id, detail) = if has_failed {
+                    self.describe_failed(&message)
+                } else {
+                    self.describe_waiting(&link, &message).await?
+                };
+                listed.push(ListedCall { id, time: link::stored_at(&message), has_failed, detail });
+            }
+        }
+        Ok(listed)
+    }
+
+    fn describe_failed(&self, message: &StreamMessage) -> (String, String) {
+        match message::open::<FailedCall>(&self.keys(), &message.subject, &message.payload) {
+            Ok((failed, _)) => (failed.id, failed.cause),
+            Err(cause) => (String::new(), cause.to_string()),
+        }
+    }
+
+    async fn describe_waiting(
+        &self,
+        link: &Link,
+        message: &StreamMessage,
+    ) -> Result<(String, String), QueueError> {
+        let call =
+            match message::open::<QueuedCall>(&self.keys(), &message.subject, &message.payload) {
+                Ok((call, _)) => call,
+                Err(cause) => return Ok((String::new(), cause.to_string())),
+            };
+        let subject = if call.is_callback() { "its callback" } else { "it" };
+        let detail = match self.ledger(link, &call).read().await?.state {
+            None => format!("{subject} has not been tried yet"),
+            Some(State::Started { .. }) => format!("{subject} is being sent"),
+            Some(State::Waiting { tries, cause }) => {
+                format!("{subject} waits after attempt {}: {cause}", tries.all)
+            }
+            Some(State::Ended(_) | State::Done) => format!("{subject} has just ended"),
+        };
+        Ok((call.id(message.sequence), detail))
+    }
+
+    /// The calls in the calls stream that have this ID.
+    pub async fn find_waiting(&self, id: &str) -> Result<Vec<WaitingCall>, QueueError> {
+        let link = self.link().await?;
+        let mut sequences = noted_sequences(&link.ledger, &link.subjects().waiting_id(id)).await?;
+        sequences.extend(QueuedCall::sequence_in(id));
+        sequences.dedup();
+        let mut found = Vec::new();
+        for sequence in sequences {
+            let Some(message) = link::found(link.calls.get_raw_message(sequence).await)? else {
+                continue;
+            };
+            if let Ok((call, body)) =
+                message::open::<QueuedCall>(&self.keys(), &message.subject, &message.payload)
+                && !call.is_callback()
+                && bool::from(call.id(sequence).as_bytes().ct_eq(id.as_bytes()))
+            {
+                found.push(WaitingCall {
+                    opened: Opened { call, body, id: id.to_owned() },
+                    sequence,
+                });
+            }
+        }
+        Ok(found)
+    }
+
+    /// Returns `false` if the call has been started, or has ended.
+    pub async fn cancel(
+        &self,
+        WaitingCall { opened, sequence }: &WaitingCall,
+    ) -> Result<bool, QueueError> {
+        let link = self.link().await?;
+        let ledger = self.ledger(&link, &opened.call);
+        let mut entry = ledger.read().await?;
+        while entry.sequence == 0 || matches!(entry.state, Some(State::Waiting { .. })) {
+            let status = StatusCode::from_u16(CANCELLED).unwrap_or(StatusCode::GONE);
+            let cancellation =
+                Attempt::own(AttemptKind::Refused, status, "the call was cancelled\n");
+            let (state, body) = opened.ended(cancellation, None, &Effort::default());
+            match ledger.replace(&entry, state, body).await? {
+                Replaced::Lost(last) => entry = last,
+                Replaced::Won(ended) => {
+                    // The call can no longer run. If this fails, its next delivery does the rest.
+                    if opened.pass_on(&ledger, ended).await.is_ok() {
+                        let _ = link.calls.delete_message(*sequence).await;
+                    }
+                    return Ok(true);
+                }
+            }
+        }
+        Ok(false)
+    }
+
+    /// Queues the failed calls with this ID again, and returns their functions. It passes over the
+    /// calls of functions that are not `is_allowed`.
+    pub async fn retry(
+        &self,
+        id: &str,
+        is_allowed: impl Fn(&FunctionId) -> bool,
+    ) -> Result<Vec<FunctionId>, QueueError> {
+        let link = self.link().await?;
+        let mut retried = Vec::new();
+        for sequence in noted_sequences(&link.failed, &link.subjects().failed_id(id)).await? {
+            let Some(message) = link::found(link.failed.get_raw_message(sequence).await)? else {
+                continue;
+            };
+            let function = Subjects::function_of_failed(&message.subject).filter(&is_allowed);
+            let opened =
+                message::open::<FailedCall>(&self.keys(), &message.subject, &message.payload);
+            let (Some(function), Ok((FailedCall { id: its_id, call: Some(call), .. }, body))) =
+                (function, opened)
+            else {
+                continue;
+            };
+            if its_id != id {
+                continue;
+            }
+            // Two retries of one failure have one nonce, so the call runs once more, and not twice.
+            let nonce = QueuedCall::agreed_nonce(&format!("retry of {}", call.nonce));
+            let again =
+                QueuedCall { nonce, call_id: Some(its_id), accepted_at: Timestamp::now(), ..call };
+            self.submit(&again, &body).await?;
+            link.failed.delete_message(sequence).await.map_err(|_| QueueError::Unconfirmed)?;
+            retried.push(function);
+        }
+        Ok(retried)
+    }
+
+    fn ledger<'a>(&'a self, link: &'a Link, call: &QueuedCall) -> Ledger<'a> {
+        Ledger { queue: self, link, nonce: call.nonce, patience: CALLER_PATIENCE }
+    }
+}
+
+/// The sequences that the notes on a subject hold: those of the oldest notes, and of the newest.
+async fn noted_sequences(stream: &Stream<()>, subject: &str) -> Result<Vec<u64>, QueueError> {
+    let Some(newest) = link::found(stream.get_last_raw_message_by_subject(subject).await)? else {
+        return Ok(Vec::new());
+    };
+    let mut notes = link::first_messages(stream, subject, MOST_WITH_ONE_ID - 1).await?;
+    notes.push(newest);
+    let sequence = |note: &StreamMessage| str::from_utf8(&note.payload).ok()?.parse().ok();
+    let mut sequences: Vec<u64> = notes.iter().filter_map(sequence).collect();
+    sequences.dedup();
+    Ok(sequences)
+}

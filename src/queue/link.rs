@@ -1,0 +1,270 @@
+//! A connection to NATS, with the queue's three streams and the few requests that it makes of them.
+
+use std::error::Error;
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_nats::connection::State;
+use async_nats::jetstream::context::{PublishError, PublishErrorKind};
+use async_nats::jetstream::message::{PublishMessage, StreamMessage};
+use async_nats::jetstream::stream::{
+    self, DiscardPolicy, RawMessageError, RawMessageErrorKind, RetentionPolicy, Stream,
+};
+use async_nats::jetstream::{self, Context, ContextBuilder, ErrorCode};
+use async_nats::{Client, ConnectOptions};
+use futures_util::TryStreamExt;
+use tokio::time::{Instant, sleep};
+
+use super::QueueError;
+use super::subject::Subjects;
+use crate::config::{QueueLogin, QueueStreams};
+use crate::source;
+
+/// How long NATS may take over one request.
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(2);
+const RETRY_PAUSE: Duration = Duration::from_millis(100);
+/// A server that misses two pings is left for another.
+const PING_INTERVAL: Duration = Duration::from_secs(2);
+const LONGEST_RECONNECT_PAUSE: Duration = Duration::from_secs(1);
+/// For this long, JetStream drops a message whose ID it has seen.
+const DUPLICATE_WINDOW: Duration = Duration::from_secs(120);
+const CLUSTER_REPLICAS: usize = 3;
+
+/// Past either limit, the ledger forgets its oldest entries.
+pub const LEDGER_MESSAGES: u64 = 500_000;
+pub const LEDGER_BYTES: u64 = 256 << 20;
+/// The ledger and the consumers outlast the oldest call by this much.
+pub const AGE_MARGIN: Duration = Duration::from_hours(1);
+const FAILED_KEPT_FOR: Duration = Duration::from_hours(7 * 24);
+const FAILED_KEPT_FOR_EACH_FUNCTION: i64 = 10_000;
+
+pub struct Link {
+    pub settings: QueueStreams,
+    pub client: Client,
+    pub jetstream: Context,
+    pub calls: Stream<()>,
+    pub ledger: Stream<()>,
+    pub failed: Stream<()>,
+}
+
+/// What came of a write.
+pub enum Stored {
+    /// The message has this sequence in its stream.
+    At(u64),
+    /// The message expected another last message on its subject, and was refused.
+    Conflict,
+}
+
+impl Link {
+    /// The connection then mends itself for as long as the link lives.
+    pub async fn connect(settings: &QueueStreams) -> Result<Self, QueueError> {
+        let client =
+            options(settings)?.connect(&settings.servers).await.map_err(QueueError::away)?;
+        let builder = ContextBuilder::new().timeout(REQUEST_TIMEOUT).ack_timeout(REQUEST_TIMEOUT);
+        let jetstream = builder.build(client.clone());
+        let stream = async |part: &str| {
+            let name = format!("{}-{part}", settings.name);
+            jetstream.get_stream_no_info(name).await.map_err(QueueError::away)
+        };
+        let (calls, ledger) = (stream("calls").await?, stream("ledger").await?);
+        let failed = stream("failed").await?;
+        Ok(Self { settings: settings.clone(), client, jetstream, calls, ledger, failed })
+    }
+
+    pub fn subjects(&self) -> Subjects<'_> {
+        Subjects(&self.settings.name)
+    }
+
+    /// Creates each stream that is missing, and gives the others the routing file's limits.
+    pub async fn prepare_streams(&self) -> Result<(), QueueError> {
+        for wanted in self.stream_configs() {
+            let existing = self.jetstream.get_or_create_stream(wanted.clone()).await;
+            let existing = existing.map_err(QueueError::away)?.cached_info().config.clone();
+            let updated = stream::Config {
+                max_bytes: wanted.max_bytes,
+                max_age: wanted.max_age,
+                num_replicas: self.settings.replicas.unwrap_or(existing.num_replicas),
+                ..existing.clone()
+            };
+            if updated != existing {
+                self.jetstream.update_stream(updated).await.map_err(QueueError::away)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn stream_configs(&self) -> [stream::Config; 3] {
+        let QueueStreams { name, replicas, max_bytes, max_age, .. } = &self.settings;
+        let is_clustered = self.client.server_info().cluster.is_some();
+        let max_bytes = i64::try_from(*max_bytes).unwrap_or(i64::MAX);
+        let common = |part: &str| stream::Config {
+            name: format!("{name}-{part}"),
+            subjects: vec![format!("{name}.{part}.>")],
+            num_replicas: replicas.unwrap_or(if is_clustered { CLUSTER_REPLICAS } else { 1 }),
+            duplicate_window: DUPLICATE_WINDOW,
+            ..stream::Config::default()
+        };
+        // The calls have no `max_age`, since JetStream would drop them without a word.
+        let calls = stream::Config {
+            subjects: self.subjects().all_lanes(),
+            retention: RetentionPolicy::WorkQueue,
+            discard: DiscardPolicy::New,
+            max_bytes,
+            ..common("calls")
+        };
+        let ledger = stream::Config {
+            max_messages: LEDGER_MESSAGES as i64,
+            max_bytes: LEDGER_BYTES as i64,
+            max_age: *max_age + AGE_MARGIN,
+            ..common("ledger")
+        };
+        let failed = stream::Config {
+            max_messages_per_subject: FAILED_KEPT_FOR_EACH_FUNCTION,
+            // However small the queue is, the largest call must fit.
+            max_bytes: (max_bytes / 4).max(4 << 20),
+            max_age: FAILED_KEPT_FOR,
+            ..common("failed")
+        };
+        [calls, ledger, failed]
+    }
+
+    /// Sends a message until JetStream answers, for `patience` at most. The message must have an ID
+    /// or expect a last sequence, or else a repeat would store it twice.
+    pub async fn store(
+        &self,
+        subject: &str,
+        message: PublishMessage,
+        patience: Duration,
+    ) -> Result<Stored, QueueError> {
+        let deadline = Instant::now() + patience;
+        let mut may_be_stored = false;
+        loop {
+            let error = match self.store_once(subject, message.clone()).await {
+                Ok(stored) => return Ok(stored),
+                Err(error) => error,
+            };
+            may_be_stored |= matches!(error, QueueError::Unconfirmed);
+            let may_pass = matches!(error, QueueError::Away(_) | QueueError::Unconfirmed);
+            if !may_pass || Instant::now() >= deadline {
+                return Err(if may_be_stored { QueueError::Unconfirmed } else { error });
+            }
+            sleep(RETRY_PAUSE).await;
+        }
+    }
+
+    async fn store_once(
+        &self,
+        subject: &str,
+        message: PublishMessage,
+    ) -> Result<Stored, QueueError> {
+        // The client would keep the message, and send it after its caller had been refused.
+        if self.client.connection_state() != State::Connected {
+            return Err(QueueError::away("no server is connected"));
+        }
+        let sending =
+            async { self.jetstream.send_publish(subject.to_owned(), message).await?.await };
+        let error = match sending.await {
+            Ok(acknowledgement) => return Ok(Stored::At(acknowledgement.sequence)),
+            Err(error) => error,
+        };
+        match error.kind() {
+            PublishErrorKind::WrongLastSequence => Ok(Stored::Conflict),
+            PublishErrorKind::MaxPayloadExceeded => Err(QueueError::TooLarge),
+            PublishErrorKind::StreamNotFound | PublishErrorKind::MaxAckPending => {
+                Err(QueueError::away(error))
+            }
+            _ if is_for_lack_of_room(&error) => Err(QueueError::Full),
+            _ => Err(QueueError::Unconfirmed),
+        }
+    }
+}
+
+fn is_for_lack_of_room(error: &PublishError) -> bool {
+    let refusal = error.source().and_then(<dyn Error>::downcast_ref::<jetstream::Error>);
+    let codes = [
+        ErrorCode::STREAM_STORE_FAILED,
+        ErrorCode::INSUFFICIENT_RESOURCES,
+        ErrorCode::ACCOUNT_RESOURCES_EXCEEDED,
+    ];
+    refusal.is_some_and(|refusal| codes.contains(&refusal.error_code()))
+}
+
+fn options(settings: &QueueStreams) -> Result<ConnectOptions, QueueError> {
+    let options = match &settings.login {
+        None => ConnectOptions::new(),
+        Some(QueueLogin::Jwt(text)) => {
+            ConnectOptions::with_credentials(text.expose()).map_err(QueueError::away)?
+        }
+        Some(QueueLogin::Password { user, password }) => {
+            ConnectOptions::with_user_and_password(user.clone(), password.expose().to_owned())
+        }
+        Some(QueueLogin::Token(token)) => ConnectOptions::with_token(token.expose().to_owned()),
+    };
+    let tls = match &settings.tls {
+        Some(tls) => source::client_tls(tls).map_err(QueueError::away)?,
+        None => source::default_client_tls(),
+    };
+    let mut tls = Arc::unwrap_or_clone(tls);
+    tls.alpn_protocols.clear();
+    let pause = |attempts: usize| {
+        let failed = u32::try_from(attempts.saturating_sub(1)).unwrap_or(u32::MAX);
+        LONGEST_RECONNECT_PAUSE.min(RETRY_PAUSE.saturating_mul(failed))
+    };
+    let options = options.tls_client_config(tls);
+    let options =
+        if settings.tls.is_some() { options.require_tls(true) } else { options.tls_optional() };
+    Ok(options
+        .name(env!("CARGO_PKG_NAME"))
+        .connection_timeout(REQUEST_TIMEOUT)
+        .ping_interval(PING_INTERVAL)
+        .reconnect_delay_callback(pause))
+}
+
+/// Turns the result of reading one message into `None` if there is no such message.
+pub fn found(
+    result: Result<StreamMessage, RawMessageError>,
+) -> Result<Option<StreamMessage>, QueueError> {
+    match result {
+        Ok(message) => Ok(Some(message)),
+        Err(error) if error.kind() == RawMessageErrorKind::NoMessageFound => Ok(None),
+        Err(error) => Err(QueueError::away(error)),
+    }
+}
+
+/// The oldest messages on a subject, which may have wildcards.
+pub async fn first_messages(
+    stream: &Stream<()>,
+    subject: &str,
+    most: usize,
+) -> Result<Vec<StreamMessage>, QueueError> {
+    let mut messages: Vec<StreamMessage> = Vec::new();
+    while messages.len() < most {
+        let from = messages.last().map_or(1, |last| last.sequence + 1);
+        let Some(message) = next_message(stream, subject, from).await? else { break };
+        messages.push(message);
+    }
+    Ok(messages)
+}
+
+/// The first message on a subject whose sequence is `from` or more.
+pub async fn next_message(
+    stream: &Stream<()>,
+    subject: &str,
+    from: u64,
+) -> Result<Option<StreamMessage>, QueueError> {
+    found(stream.get_first_raw_message_by_subject(subject, from).await)
+}
+
+/// How many messages each subject that matches `filter` has.
+pub async fn count_by_subject(
+    stream: &Stream<()>,
+    filter: &str,
+) -> Result<Vec<(String, usize)>, QueueError> {
+    let counts = stream.info_with_subjects(filter).await.map_err(QueueError::away)?;
+    counts.try_collect().await.map_err(QueueError::away)
+}
+
+/// When JetStream stored a message.
+pub fn stored_at(message: &StreamMessage) -> jiff::Timestamp {
+    jiff::Timestamp::from_nanosecond(message.time.unix_timestamp_nanos()).unwrap_or_default()
+}

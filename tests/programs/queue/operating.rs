@@ -1,0 +1,144 @@
+//! What an operator sets and sees: the routing file, the commands, the metrics and the page.
+
+use super::*;
+use crate::commands::run;
+use crate::programs::browser::Browser;
+use crate::programs::monitoring;
+use crate::support::*;
+
+/// A federator with one failed call to `broken`, and one call to `away` that waits.
+async fn troubled(nats: &Nats, east: &Backend) -> (Federator, String) {
+    let federator = Federator::start(&[east], &routing(nats, "", "")).await;
+    east.answer("broken", |_| respond(500, &[], ""));
+    east.fail("away", Failure::NoEndpoints);
+    let mut id = String::new();
+    for name in ["away", "broken"] {
+        federator.deploy(function(name)).await.expect(202);
+        id = id_of(federator.post(&format!("/async-function/{name}")).await);
+    }
+    await_listed(&federator, true, "answered with 500").await;
+    let is_counted =
+        async || federator.report("status").await["queue"]["functions"][0]["is_failing"] == true;
+    eventually("the census to have the failure", is_counted).await;
+    (federator, id)
+}
+
+#[tokio::test]
+#[ignore = "needs nats-server"]
+async fn status_the_listing_and_the_metrics_show_backlogs_and_failures() {
+    let (nats, east) = (Nats::start().await, Backend::gateway("east"));
+    let (federator, id) = troubled(&nats, &east).await;
+    let gateway = federator.url().replace("://", &format!("://admin:{}@", password("admin")));
+    let command =
+        async |words: &[&str]| run(binary().args(words).args(["--gateway", &gateway])).await;
+    command(&["status"])
+        .await
+        .exits(3)
+        .shows(&["Queued calls to 1 function have failed"])
+        .shows(&["away.openfaas-fn", "1"]);
+    command(&["queue", "list"])
+        .await
+        .exits(3)
+        .shows(&[&id, "broken.openfaas-fn", "failed", "500"])
+        .shows(&["away.openfaas-fn", "waiting"]);
+    assert_eq!(
+        command(&["queue", "list", "away", "--json"]).await.exits(0).json()["calls"]
+            .as_array()
+            .unwrap()
+            .len(),
+        1
+    );
+
+    federator
+        .await_metric("faas_federated_queue_waiting", &[("function_name", "away.openfaas-fn")], 1)
+        .await;
+    federator
+        .await_metric("faas_federated_queue_failed", &[("function_name", "broken.openfaas-fn")], 1)
+        .await;
+    monitoring::check_metrics_in_use(&federator.metrics().await, monitoring::is_of_the_queue);
+
+    east.mend("broken");
+    command(&["queue", "retry", &id]).await.exits(0).shows(&["broken.openfaas-fn", "queued again"]);
+    await_runs(&east, "broken", 2).await;
+    command(&["queue", "retry", "unknown"]).await.fails(&["unknown", "not found"]);
+}
+
+#[tokio::test]
+#[ignore = "needs nats-server, chromium and chromedriver"]
+async fn the_status_page_shows_the_queue() {
+    let (mut nats, east, browser) =
+        (Nats::start().await, Backend::gateway("east"), Browser::start().await);
+    let (federator, _) = troubled(&nats, &east).await;
+    browser.open(&federator, "admin", "/ui/").await;
+    browser.await_words("#queue-table", "broken openfaas-fn 0 1 just now").await;
+    browser.await_words("#queue-table", "away openfaas-fn 1 just now 0").await;
+    browser.await_words("#troubled", "2 functions need attention").await;
+    nats.kill();
+    browser.await_words("#queue-down", "The queue is down").await;
+}
+
+#[tokio::test]
+#[ignore = "needs nats-server"]
+async fn a_reload_adds_the_queue_mends_its_login_and_changes_its_size() {
+    let identity = Authority::generate();
+    let server = identity.issue();
+    let folder = tempfile::tempdir().unwrap();
+    let saved = |name: &str, text: &str| {
+        std::fs::write(folder.path().join(name), text).unwrap();
+        folder.path().join(name).display().to_string()
+    };
+    let (certificate, key) = (saved("tls.crt", &server.certificate), saved("tls.key", &server.key));
+    let nats = Nats::with(&[
+        "--user",
+        "faas",
+        "--pass",
+        "hush-right",
+        "--tls",
+        "--tlscert",
+        &certificate,
+        "--tlskey",
+        &key,
+    ])
+    .await;
+    let east = Backend::start("east", Kind::Netes);
+    let launch = Federator::with(&[&east], "")
+        .file("nats-login", "faas:hush-wrong\n")
+        .file("ca.crt", identity.pem());
+    let federator = launch.start().await;
+    federator.deploy(function("shop")).await.expect(202);
+    federator.post("/async-function/shop").await.expect(501);
+
+    let keys = "credentials_file: nats-login, tls: {ca_file: ca.crt}";
+    federator.edit(&routing(&nats, keys, "")).await;
+    federator.await_log(&["the queue is down", "authorization violation"]).await;
+    federator.post("/async-function/shop").await.expect(503);
+    federator.reload_after(|files| files.write("nats-login", "faas:hush-right\n")).await;
+    federator.post("/async-function/shop").await.expect(202);
+    await_runs(&east, "shop", 1).await;
+
+    federator.edit(&routing(&nats, &format!("{keys}, max_bytes: 1M"), "")).await;
+    east.hold_calls();
+    let large = || federator.post("/async-function/shop").body(vec![0; 500_000]);
+    large().await.expect(202);
+    large().await.expect(429);
+    assert!(!federator.logs().contains("hush"));
+}
+
+#[tokio::test]
+async fn mistakes_in_the_queues_section_are_named() {
+    let east = Backend::gateway("east");
+    for (keys, words) in [
+        ("url: 'nats://faas:hush@nats:4222'", "credentials_file"),
+        ("url: 'http://nats:4222'", "nats://HOST:PORT"),
+        ("url: 'nats://a:4222,'", "nats://HOST:PORT"),
+        ("url: 'nats://a', replicas: 7", "5 at most"),
+        ("url: 'nats://a', max_age: 0s", "1s or more"),
+        ("url: 'nats://a', name: 'a.b'", "no name for a queue"),
+        ("url: 'nats://a', callbacks: ['*']", "https://HOST/PATH"),
+        ("url: 'nats://a', schedule: true", "schedules"),
+    ] {
+        let launch = Federator::with(&[&east], &format!("queue: {{{keys}}}"));
+        let checked = run(launch.command().args(["check", "routes.yaml"])).await.fails(&[words]);
+        assert!(!checked.stderr.contains("hush"));
+    }
+}
