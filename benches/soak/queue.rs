@@ -19,7 +19,7 @@ const CALLERS: usize = 8;
 const DEAD_FOR: Duration = Duration::from_secs(4);
 const WELL_FOR: Duration = Duration::from_secs(5);
 const VICTIMS: usize = 7;
-const DRAIN_TIME: Duration = Duration::from_secs(180);
+const DRAIN_TIME: Duration = Duration::from_secs(60);
 
 /// Each call's body is its number.
 #[derive(Default)]
@@ -83,6 +83,14 @@ pub async fn run(count: usize, journal: &Journal) {
     tokio::join!(futures_util::future::join_all(callers), killing);
 
     await_drained(&federators[0], journal).await;
+    for line in federators
+        .iter()
+        .flat_map(|federator| Vec::from_iter(federator.logs().lines().map(str::to_owned)))
+    {
+        if line.contains("passed over is queued again") {
+            journal.count("queue: calls that JetStream had passed over");
+        }
+    }
     audit(&calls.into_inner(), &backends, &failed_ids(&federators[0]).await, journal);
     println!("{count} queued calls in {:.0?}", started.elapsed());
 }
@@ -136,8 +144,9 @@ async fn await_drained(federator: &Federator, journal: &Journal) {
             return;
         }
         if Instant::now() > deadline {
-            let calls = federator.get("/system/federation/queue").await.text();
-            return journal.violation(format!("the queue has not drained: {calls}"));
+            let mut calls = federator.report("queue").await["calls"].as_array().unwrap().clone();
+            calls.retain(|call| call["has_failed"] == false);
+            return journal.violation(format!("the queue has not drained: {calls:?}"));
         }
     }
 }

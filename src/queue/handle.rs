@@ -82,6 +82,18 @@ impl Queue {
         body: &[u8],
         patience: Duration,
     ) -> Result<u64, QueueError> {
+        self.store_as(link, call.nonce.to_string(), call, body, patience).await
+    }
+
+    /// JetStream keeps only the first of the messages that have one `message_id`.
+    pub(super) async fn store_as(
+        &self,
+        link: &Link,
+        message_id: String,
+        call: &QueuedCall,
+        body: &[u8],
+        patience: Duration,
+    ) -> Result<u64, QueueError> {
         let keys = self.keys();
         let subject = CallSubject::of(call, body.len(), &keys);
         let subject_text = link.subjects().call(&subject);
@@ -100,7 +112,7 @@ impl Queue {
         if is_new_lane {
             self.has_new_lane.notify_one();
         }
-        let message = PublishMessage::build().payload(payload).message_id(call.nonce.to_string());
+        let message = PublishMessage::build().payload(payload).message_id(message_id);
         match link.store(&subject_text, message, patience).await? {
             Stored::At(sequence) => Ok(sequence),
             Stored::Conflict => Err(QueueError::Unconfirmed),

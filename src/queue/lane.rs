@@ -20,7 +20,7 @@ use super::attempt::FunctionCaller;
 use super::delivery::{Delivery, Handled};
 use super::link::{AGE_MARGIN, Link};
 use super::subject::{self, LaneId};
-use super::{Queue, QueueError};
+use super::{Queue, QueueError, strays};
 use crate::config::QueueConfig;
 
 /// JetStream delivers a message again if it has heard nothing of it for this long.
@@ -33,6 +33,7 @@ const PULL_EXPIRY: Duration = Duration::from_secs(2);
 const IDLE_TIME: Duration = Duration::from_secs(30);
 /// The pause between the calls of a lane whose function takes none.
 const TURNED_AWAY_PAUSE: Duration = Duration::from_millis(50);
+const STRAY_CHECK_INTERVAL: Duration = Duration::from_secs(10);
 const TROUBLE_PAUSE: Duration = Duration::from_millis(250);
 
 /// What all lanes of a federator share. It never leaves the queue's thread.
@@ -74,6 +75,26 @@ impl<Caller: FunctionCaller> Lane<Caller> {
 
     /// Returns once the lane has been empty for a while.
     pub async fn run(self: Rc<Self>) {
+        tokio::select! {
+            () = self.pull_until_idle() => {}
+            () = self.clear_strays() => {}
+        }
+    }
+
+    async fn clear_strays(&self) {
+        let queue = &self.courier.queue;
+        loop {
+            sleep(STRAY_CHECK_INTERVAL).await;
+            let has_messages = queue.census.lock().lanes.contains_key(&self.id);
+            if has_messages && let Ok(link) = queue.current_link() {
+                let lane = link.subjects().lane(&self.id);
+                // The next check tries again.
+                let _ = strays::clear(queue, &link, &consumer_name(&lane), &lane).await;
+            }
+        }
+    }
+
+    async fn pull_until_idle(self: &Rc<Self>) {
         let mut last_message = Instant::now();
         while last_message.elapsed() < IDLE_TIME || self.held.get() > 0 {
             if let Err(error) = self.pull(&mut last_message).await {
@@ -110,7 +131,7 @@ impl<Caller: FunctionCaller> Lane<Caller> {
     /// All federators share the lane's consumer. JetStream deletes it long after its last use.
     async fn consumer(&self, link: &Link) -> Result<PullConsumer, QueueError> {
         let filter_subject = link.subjects().lane(&self.id);
-        let name = subject::hash(&filter_subject);
+        let name = consumer_name(&filter_subject);
         let config = pull::Config {
             durable_name: Some(name.clone()),
             filter_subject,
@@ -224,4 +245,9 @@ impl<Caller: FunctionCaller> Lane<Caller> {
             }
         });
     }
+}
+
+/// A consumer's name may have no dots, which its lane's subject has.
+fn consumer_name(lane: &str) -> String {
+    subject::hash(lane)
 }

@@ -17,6 +17,7 @@
 //! | `delivery` | Takes one message a step further, as the `ledger` says |
 //! | `attempt` | What came of sending a call, and the trait through which `invoke` sends one |
 //! | `ending` | Turns a call's one result into its callback and its entry in the failed stream |
+//! | `strays` | Queues again what a consumer has lost track of |
 //! | `schedules` | Queues the ticks of scheduled functions |
 //! | `message`, `subject` | The stored formats |
 
@@ -33,6 +34,7 @@ mod ledger;
 mod link;
 mod message;
 mod schedules;
+mod strays;
 mod subject;
 
 pub use attempt::{Attempt, FunctionCaller};
