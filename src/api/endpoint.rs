@@ -6,6 +6,7 @@ use http::Method;
 
 use super::error::ApiError;
 use crate::config::Role;
+use crate::queue::Fate;
 
 /// A POST, a PUT or a DELETE, on a route that takes all three.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -50,7 +51,7 @@ pub enum Endpoint {
     PlanRestore,
     Restore,
     ListQueue,
-    RetryQueued,
+    ClearFailed(Fate),
 }
 
 impl Endpoint {
@@ -115,7 +116,8 @@ impl Endpoint {
             (POST, ["system", "federation", "restore", "plan"]) => Self::PlanRestore,
             (POST, ["system", "federation", "restore"]) => Self::Restore,
             (None, ["system", "federation", "queue"]) => Self::ListQueue,
-            (POST, ["system", "federation", "queue", "retry"]) => Self::RetryQueued,
+            (POST, ["system", "federation", "queue", "retry"]) => Self::ClearFailed(Fate::Retry),
+            (POST, ["system", "federation", "queue", "drop"]) => Self::ClearFailed(Fate::Drop),
             _ => return None,
         })
     }
@@ -145,7 +147,7 @@ impl Endpoint {
             | Self::Release(_)
             | Self::Rollback(_)
             | Self::PlanRollback(_)
-            | Self::RetryQueued
+            | Self::ClearFailed(_)
             | Self::PlanTeam => Role::Deployer,
             Self::WriteNamespace(..)
             | Self::Plan
@@ -203,7 +205,8 @@ impl Endpoint {
             Self::Prune => "prune",
             Self::Export => "export",
             Self::Restore => "restore",
-            Self::RetryQueued => "retry",
+            Self::ClearFailed(Fate::Retry) => "retry",
+            Self::ClearFailed(Fate::Drop) => "drop",
             _ => return None,
         })
     }

@@ -101,7 +101,7 @@ impl Api {
                 json(pruned)
             }
             Endpoint::ListQueue => json(self.list_queue(context).await?),
-            Endpoint::RetryQueued => json(self.retry_queued(context, audit).await?),
+            Endpoint::ClearFailed(fate) => json(self.clear_failed(context, *fate, audit).await?),
             Endpoint::Export => self.export(context, audit).await,
             Endpoint::PlanRestore => json(self.plan_restore(context).await?),
             Endpoint::Restore => json(self.restore(context, audit).await?),

@@ -2,6 +2,7 @@
 
 use std::net::Ipv4Addr;
 use std::rc::Rc;
+use std::time::Duration;
 
 use bytes::{Bytes, BytesMut};
 use http::{HeaderMap, HeaderValue, Request, StatusCode};
@@ -23,21 +24,28 @@ use crate::queue::{Attempt, FunctionCaller, MAX_BODY_BYTES, QueuedCall, Target};
 impl FunctionCaller for Rc<Invoker> {
     async fn call(&self, queued: &QueuedCall, id: &str, body: &Bytes) -> Attempt {
         let reply = self.send_queued(queued, id, body).await;
-        let (kind, answer) = match reply.unwrap_or_else(|error| Reply::DidNotRun(error.into())) {
+        let (kind, mut answer) = match reply.unwrap_or_else(|error| Reply::DidNotRun(error.into()))
+        {
             Reply::Answered(answer) => (AttemptKind::Answered, answer),
             Reply::MayHaveRun(setback) => (AttemptKind::MayHaveRun, setback.into_answer()),
-            Reply::DidNotRun(Setback::Own(error)) if error.may_pass() => {
+            Reply::DidNotRun(Setback::Own(error)) if error.is_transient() => {
                 (AttemptKind::DidNotRun, Setback::Own(error).into_answer())
             }
             Reply::DidNotRun(setback) => (AttemptKind::Refused, setback.into_answer()),
         };
-        let limit = self.current().view.config().timeouts.invoke;
+        // A platform can answer with an empty 200 when a function dies.
+        if kind != AttemptKind::Answered && answer.status().as_u16() < 400 {
+            *answer.status_mut() = StatusCode::BAD_GATEWAY;
+        }
+        // The function's timeout bounds each silence in the body. This bounds an endless stream.
+        let settings = self.current().view.config().queue.clone();
+        let limit = settings.map_or(Duration::MAX, |settings| settings.streams.max_age);
         let unfinished =
             |cause| Attempt::own(AttemptKind::MayHaveRun, StatusCode::BAD_GATEWAY, cause);
         match timeout(limit, read(kind, answer)).await {
             Ok(Some(attempt)) => attempt,
             Ok(None) => unfinished("its answer broke off"),
-            Err(_) => unfinished("its answer did not end within `timeouts.invoke`"),
+            Err(_) => unfinished("its answer did not end within the queue's `max_age`"),
         }
     }
 }

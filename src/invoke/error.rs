@@ -112,7 +112,7 @@ impl CallError {
 
     /// Whether a queued call that is refused so may yet run later. A function or a revision that is
     /// missing may be between a removal and a deploy.
-    pub fn may_pass(&self) -> bool {
+    pub fn is_transient(&self) -> bool {
         matches!(self.status().as_u16(), 404 | 429 | 503) && !matches!(self, Self::Fenced { .. })
     }
 

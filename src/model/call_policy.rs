@@ -25,6 +25,14 @@ pub struct CallPolicy {
     pub timeout: Option<Duration>,
 }
 
+impl CallPolicy {
+    /// Whether these settings can send a call to another revision than the one that it names.
+    pub fn chooses_revisions(&self) -> bool {
+        let mut rules = self.rule_lists.iter().flat_map(|list| list.iter());
+        self.ignores_pins || self.picker.is_some() || rules.any(|rule| rule.revision.is_some())
+    }
+}
+
 /// Why a function takes no calls at all.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Stop {

@@ -61,8 +61,18 @@ impl Keyring {
     }
 
     /// Returns the nonce, then the ciphertext and its tag.
-    pub fn seal(&self, context: &str, mut plaintext: Vec<u8>) -> Result<Vec<u8>, Unspecified> {
-        let key = &self.first.stamps;
+    pub fn seal(&self, context: &str, plaintext: Vec<u8>) -> Result<Vec<u8>, Unspecified> {
+        self.seal_with(self.first.id, context, plaintext)
+    }
+
+    /// Seals with the given key, or with the first key if the given one has left the key file.
+    pub fn seal_with(
+        &self,
+        id: KeyId,
+        context: &str,
+        mut plaintext: Vec<u8>,
+    ) -> Result<Vec<u8>, Unspecified> {
+        let key = &self.all().find(|key| key.id == id).unwrap_or(&self.first).stamps;
         let nonce = key.seal_in_place_append_tag(Aad::from(context), &mut plaintext)?;
         Ok([nonce.as_ref().as_slice(), &plaintext].concat())
     }

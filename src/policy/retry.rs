@@ -9,8 +9,10 @@
 
 use std::time::Duration;
 
+use super::annotations::BadAnnotation;
 use super::routing::resolve;
-use crate::model::Function;
+use crate::model::{CallPolicy, Function, Revision, tag};
+use crate::openfaas::name::quoted;
 use crate::openfaas::{TextMap, parse_duration};
 
 const ATTEMPTS: &str = "com.openfaas.retry.attempts";
@@ -18,12 +20,17 @@ const CODES: &str = "com.openfaas.retry.codes";
 const MIN_WAIT: &str = "com.openfaas.retry.min_wait";
 const MAX_WAIT: &str = "com.openfaas.retry.max_wait";
 
+type Check<'a> = &'a dyn Fn(&str) -> bool;
+
 /// How one attempt at a queued call ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum AttemptKind {
+    /// It did not reach the function, and a later attempt may.
     DidNotRun,
+    /// It did not reach the function, and no later attempt would.
     Refused,
     MayHaveRun,
+    /// The function gave its own answer, of any status.
     Answered,
 }
 
@@ -50,16 +57,22 @@ impl Default for RetrySettings {
 }
 
 impl RetrySettings {
-    /// The settings for a call that names this revision, or none. The call is idempotent only if
-    /// every revision that it may reach is.
-    pub fn of(function: &Function, revision: Option<&str>) -> Self {
-        let Some(split) = resolve::split(function, revision.unwrap_or("current")) else {
+    /// The settings for a call. `named` is the revision that its sender has named, and `ruled` the one
+    /// that a rule named when it was sent. It is idempotent only if every revision that it may reach is.
+    pub fn of(function: &Function, named: Option<&str>, ruled: Option<&str>) -> Self {
+        let Some(split) = resolve::split(function, named.or(ruled).unwrap_or(tag::CURRENT)) else {
             return Self::default();
         };
         let Some(main_revision) = function.main_revision(split) else { return Self::default() };
-        let mut reachable = split.sharers().chain(split.stand_ins.iter().copied());
-        let is_idempotent =
-            reachable.all(|position| function.revisions[position].routing.idempotent == Some(true));
+        let is_idempotent = |revision: &Revision| revision.routing.idempotent == Some(true);
+        let may_reach_any =
+            ruled.is_some() || function.calls.as_deref().is_some_and(CallPolicy::chooses_revisions);
+        let is_idempotent = if may_reach_any {
+            function.revisions.iter().all(is_idempotent)
+        } else {
+            let mut reachable = split.sharers().chain(split.stand_ins.iter().copied());
+            reachable.all(|position| is_idempotent(&function.revisions[position]))
+        };
         Self { is_idempotent, ..Self::annotated(&main_revision.input.annotations) }
     }
 
@@ -69,7 +82,27 @@ impl RetrySettings {
         Self { attempts: u32::MAX, codes, is_idempotent: true, ..Self::default() }
     }
 
-    /// As in OpenFaaS, a value that cannot be read counts as not given.
+    /// Refuses a deploy whose retry annotations cannot be read.
+    pub fn check(annotations: &TextMap) -> Result<(), BadAnnotation> {
+        const DURATION: &str = "a duration such as 500ms or 30s";
+        let is_status =
+            |code: &str| code.trim().parse().is_ok_and(|code: u16| (200..600).contains(&code));
+        let rules: [(&'static str, Check<'_>, &'static str); 4] = [
+            (ATTEMPTS, &|text| text.parse::<u32>().is_ok(), "a whole number"),
+            (CODES, &|text| text.split(',').all(is_status), "statuses such as `429,503`"),
+            (MIN_WAIT, &|text| parse_duration(text).is_some(), DURATION),
+            (MAX_WAIT, &|text| parse_duration(text).is_some(), DURATION),
+        ];
+        for (key, is_valid, expected) in rules {
+            let value = annotations.get(key).map_or("", |value| value.trim());
+            if !value.is_empty() && !is_valid(value) {
+                return Err(BadAnnotation::Value { key, value: quoted(value), expected });
+            }
+        }
+        Ok(())
+    }
+
+    /// On a function that was found on a backend, a value that cannot be read counts as not given.
     fn annotated(annotations: &TextMap) -> Self {
         let default = Self::default();
         let given = |key: &str| annotations.get(key).map_or("", |value| value.trim());

@@ -88,6 +88,7 @@ pub async fn post_callback(
         Err(error) => {
             let cause =
                 if error.is_timeout() { "did not answer in time" } else { "cannot be reached" };
+            // A callback may arrive twice, so one that has no answer counts as not sent.
             Attempt::own(
                 AttemptKind::DidNotRun,
                 StatusCode::BAD_GATEWAY,

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use tokio::time::Instant;
 
 use super::QueueError;
-use super::link::{self, Link};
+use super::link::{self, Link, Survey};
 use super::subject::{CallSubject, LaneId, Subjects};
 use crate::openfaas::FunctionId;
 
@@ -23,6 +23,9 @@ pub struct Census {
     pub lanes: BTreeMap<LaneId, u64>,
     /// The names of the keys that waiting messages are sealed with.
     pub keys: BTreeSet<String>,
+    /// When the calls stream was made. Another time means that NATS has lost the stream.
+    pub stream_created: Timestamp,
+    pub servers_away: Vec<String>,
     bytes: u64,
     bytes_by_namespace: BTreeMap<String, u64>,
     bytes_by_sender: BTreeMap<String, u64>,
@@ -46,14 +49,15 @@ impl Census {
         link: &Link,
         before: &BTreeMap<FunctionId, Backlog>,
     ) -> Result<Self, QueueError> {
-        let mut census = Self::default();
-        for (subject, count) in link::count_by_subject(&link.calls, ">").await? {
+        let Survey { created, servers_away, counts } = link::survey(&link.calls, ">").await?;
+        let mut census = Self { stream_created: created, servers_away, ..Self::default() };
+        for (subject, count) in counts {
             if let Some(subject) = CallSubject::parse(&subject) {
                 census.add(&subject, count as u64);
             }
         }
         for (subject, count) in
-            link::count_by_subject(&link.failed, &link.subjects().all_failed()).await?
+            link::survey(&link.failed, &link.subjects().all_failed()).await?.counts
         {
             if let Some(function) = Subjects::function_of_failed(&subject) {
                 census.functions.entry(function).or_default().failed = count as u64;

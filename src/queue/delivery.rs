@@ -3,8 +3,9 @@
 //! | The ledger says | The step |
 //! |---|---|
 //! | Nothing, or "waiting" | Write "started" and send the call, unless the call is too old |
-//! | "Started", one delivery ago | Leave it. Its federator may be alive, and have missed a heartbeat. |
-//! | "Started", two deliveries ago | Its federator has died, so the attempt may have run |
+//! | "Started" | Leave it while its federator is alive. Otherwise the attempt may have run. |
+//! | Nothing, though it may have forgotten a start | The attempt may have run |
+//! | Something unreadable | Leave it to another federator. At `max_age`, the attempt may have run. |
 //! | "Ended" | Pass the result on |
 //! | "Done" | Acknowledge the message |
 
@@ -18,11 +19,12 @@ use tokio::time::Instant;
 
 use super::attempt::{self, Attempt, FunctionCaller};
 use super::ending::{Effort, Failure, Opened};
-use super::ledger::{Entry, Ledger, Replaced, State, Tries};
+use super::handle::MAX_MESSAGE_BYTES;
+use super::ledger::{Content, Entry, Ledger, Replaced, State, Tries};
 use super::link::Link;
-use super::message::{self, Callback, FailedCall, Target, Unreadable};
+use super::message::{Callback, FailedCall, Target, Unreadable};
 use super::subject::{CallSubject, key_names};
-use super::{Queue, QueueError};
+use super::{Queue, QueueError, presence};
 use crate::config::QueueConfig;
 use crate::openfaas::header;
 use crate::openfaas::path::CallPath;
@@ -66,7 +68,6 @@ struct Work<'a, Caller> {
     arrival: Arrival,
     opened: Opened,
     ledger: Ledger<'a>,
-    retry: RetrySettings,
 }
 
 impl Handled {
@@ -86,25 +87,21 @@ impl<Caller: FunctionCaller> Delivery<'_, Caller> {
             delivery: info.delivered.unsigned_abs(),
             stored_at: Timestamp::from_second(info.published.unix_timestamp()).unwrap_or_default(),
         };
-        let opened =
-            match message::open(&self.queue.keys(), &self.message.subject, &self.message.payload) {
-                Ok((call, body)) => {
-                    Opened { id: message::QueuedCall::id(&call, arrival.sequence), call, body }
-                }
-                Err(cause) => return self.set_aside(&arrival, cause).await,
-            };
-        let ledger = Ledger {
-            queue: self.queue,
-            link: self.link,
-            nonce: opened.call.nonce,
-            patience: PATIENCE,
+        let (subject, payload) = (&self.message.subject, &self.message.payload);
+        let opened = match Opened::read(self.queue, subject, payload, arrival.sequence) {
+            Ok(opened) => opened,
+            Err(cause) => return self.defer_or_fail_unreadable(&arrival, cause).await,
         };
-        let retry = self.retry_settings(&opened);
-        Work { delivery: self, arrival, opened, ledger, retry }.advance().await
+        let ledger = opened.ledger(self.queue, self.link, PATIENCE);
+        Work { delivery: self, arrival, opened, ledger }.advance().await
     }
 
     /// A message that another federator may be able to read waits for that one, until `max_age`.
-    async fn set_aside(&self, arrival: &Arrival, cause: Unreadable) -> Result<Handled, QueueError> {
+    async fn defer_or_fail_unreadable(
+        &self,
+        arrival: &Arrival,
+        cause: Unreadable,
+    ) -> Result<Handled, QueueError> {
         let Some(subject) = CallSubject::parse(&self.message.subject) else {
             return Ok(Handled::LEFT);
         };
@@ -114,10 +111,18 @@ impl<Caller: FunctionCaller> Delivery<'_, Caller> {
             return Ok(Handled::again_after(UNREADABLE_WAIT, false));
         }
         let id = format!("unreadable-{}", arrival.sequence);
-        let failed =
-            FailedCall { id: id.clone(), status: 500, cause: cause.to_string(), call: None };
+        let failed = FailedCall {
+            id: id.clone(),
+            status: 500,
+            cause: cause.to_string(),
+            call: None,
+            unread_subject: Some(self.message.subject.to_string()),
+        };
         let failure = Failure { function: subject.lane.function, key: id, failed };
-        failure.store(self.queue, self.link, &[], PATIENCE).await?;
+        // No federator has written a larger message, and one would not fit.
+        let payload = &self.message.payload;
+        let kept: &[u8] = if payload.len() <= MAX_MESSAGE_BYTES { payload } else { &[] };
+        failure.store(self.queue, self.link, kept, PATIENCE).await?;
         Ok(Handled::DONE)
     }
 
@@ -136,14 +141,12 @@ impl<Caller: FunctionCaller> Delivery<'_, Caller> {
             CallPath::parse(path).and_then(|path| resolve::locate(&view.snapshot, &path).ok());
         let Some(found) = found else { return RetrySettings::default() };
         let headers = http::HeaderMap::from(&call.headers);
-        let chosen = match &call.target {
-            Target::Function { admitted, .. } => {
-                let pinned = headers.get(&header::REVISION).and_then(|value| value.to_str().ok());
-                pinned.or(admitted.revision.as_deref())
-            }
+        let pinned = headers.get(&header::REVISION).and_then(|value| value.to_str().ok());
+        let ruled = match &call.target {
+            Target::Function { admitted, .. } => admitted.revision.as_deref(),
             Target::Callback(_) => None,
         };
-        RetrySettings::of(found.function, found.revision.or(chosen))
+        RetrySettings::of(found.function, found.revision.or(pinned.map(str::trim)), ruled)
     }
 }
 
@@ -154,38 +157,32 @@ impl<Caller: FunctionCaller> Work<'_, Caller> {
         let is_first = self.arrival.delivery == 1;
         let mut entry = if is_first { Entry::default() } else { self.ledger.read().await? };
         loop {
-            let step = match entry.state.clone() {
-                Some(State::Done) => return Ok(Handled::DONE),
-                Some(State::Ended(_)) => {
+            let step = match entry.content.clone() {
+                Content::Known(State::Done) => return Ok(Handled::DONE),
+                Content::Known(State::Ended(_)) => {
                     self.opened.pass_on(&self.ledger, entry).await?;
                     return Ok(Handled::DONE);
                 }
-                Some(State::Started { delivery, .. }) if self.arrival.delivery < delivery + 2 => {
-                    return Ok(Handled::LEFT);
+                Content::Known(State::Started { tries, is_idempotent }) => {
+                    if !presence::is_abandoned(&self.ledger, &entry).await? {
+                        return Ok(Handled::LEFT);
+                    }
+                    let cause = "the federator that was sending it has stopped, or lost NATS";
+                    self.settle_abandoned(&entry, Start { tries, is_idempotent }, cause).await?
                 }
-                Some(State::Started { tries, is_idempotent, .. }) => {
-                    self.take_over(
-                        &entry,
-                        tries,
-                        is_idempotent,
-                        "the federator that was sending it has stopped",
-                    )
-                    .await?
+                Content::Known(State::Waiting { tries, cause }) => {
+                    self.send(&entry, tries, &cause).await?
                 }
-                Some(State::Waiting { tries, cause }) => self.send(&entry, tries, &cause).await?,
-                // The entry is sealed with a key that this federator lacks.
-                None if entry.sequence > 0 && !self.time_left().is_zero() => {
+                Content::Unreadable if !self.time_left().is_zero() => {
                     return Ok(Handled::again_after(UNREADABLE_WAIT, false));
                 }
-                None if entry.sequence > 0
-                    || (!is_first
-                        && self.ledger.may_have_forgotten(self.arrival.stored_at).await?) =>
-                {
-                    let cause = "the record of its earlier attempts is lost";
-                    self.take_over(&entry, Tries::default(), self.retry.is_idempotent, cause)
-                        .await?
+                Content::Absent if is_first || !self.may_be_forgotten().await? => {
+                    self.send(&entry, Tries::default(), "its turn never came").await?
                 }
-                None => self.send(&entry, Tries::default(), "its turn never came").await?,
+                Content::Absent | Content::Unreadable => {
+                    let cause = "the record of its earlier attempts is lost";
+                    self.settle_abandoned(&entry, self.start(Tries::default()), cause).await?
+                }
             };
             match step {
                 Step::Handled(handled) => return Ok(handled),
@@ -194,23 +191,40 @@ impl<Caller: FunctionCaller> Work<'_, Caller> {
         }
     }
 
+    async fn may_be_forgotten(&self) -> Result<bool, QueueError> {
+        // The first time is on a federator's clock, and the second on a NATS server's.
+        let since = self.opened.call.accepted_at.min(self.arrival.stored_at);
+        self.ledger.may_have_forgotten(since).await
+    }
+
+    fn start(&self, tries: Tries) -> Start {
+        Start { tries, is_idempotent: self.delivery.retry_settings(&self.opened).is_idempotent }
+    }
+
     async fn send(&self, seen: &Entry, tries: Tries, last_cause: &str) -> Result<Step, QueueError> {
+        let start = self.start(tries);
         if self.time_left().is_zero() {
             let max_age = humantime::format_duration(self.delivery.settings.streams.max_age);
             let cause =
                 format!("it has waited for the queue's `max_age` of {max_age}: {last_cause}");
             let expiry = Attempt::own(AttemptKind::Refused, StatusCode::SERVICE_UNAVAILABLE, cause);
-            return self.settle(seen, tries, expiry, Duration::ZERO).await;
+            return self.settle(seen, start, expiry, Duration::ZERO).await;
         }
-        let (delivery, is_idempotent) = (self.arrival.delivery, self.retry.is_idempotent);
-        let started = State::Started { tries, delivery, is_idempotent };
+        let started = State::Started { tries, is_idempotent: start.is_idempotent };
         let started = match self.ledger.replace(seen, started, Bytes::new()).await? {
             Replaced::Won(started) => started,
             Replaced::Lost(last) => return Ok(Step::Continue(last)),
         };
+        tokio::select! {
+            step = self.attempt(&started, start) => step,
+            never = presence::show(&self.ledger) => match never {},
+        }
+    }
+
+    async fn attempt(&self, started: &Entry, start: Start) -> Result<Step, QueueError> {
         let began = Instant::now();
         let Delivery { caller, callback_client, settings, .. } = self.delivery;
-        let Opened { call, body, id } = &self.opened;
+        let Opened { call, body, id, .. } = &self.opened;
         let attempt = match &call.target {
             Target::Callback(Callback::Url(url)) => {
                 attempt::post_callback(
@@ -224,43 +238,43 @@ impl<Caller: FunctionCaller> Work<'_, Caller> {
             }
             _ => caller.call(call, id, body).await,
         };
-        self.settle(&started, tries, attempt, began.elapsed()).await
+        self.settle(started, start, attempt, began.elapsed()).await
     }
 
     /// Ends an attempt whose federator never said how it went.
-    async fn take_over(
+    async fn settle_abandoned(
         &self,
         seen: &Entry,
-        tries: Tries,
-        was_idempotent: bool,
+        start: Start,
         cause: &str,
     ) -> Result<Step, QueueError> {
-        // The function may have been deployed as idempotent only since the attempt began.
-        let kind = if was_idempotent { AttemptKind::MayHaveRun } else { AttemptKind::Refused };
-        let attempt =
-            Attempt::own(kind, StatusCode::BAD_GATEWAY, format!("it may have run: {cause}"));
-        self.settle(seen, tries, attempt, Duration::ZERO).await
+        let cause = format!("it may have run: {cause}");
+        let attempt = Attempt::own(AttemptKind::MayHaveRun, StatusCode::BAD_GATEWAY, cause);
+        self.settle(seen, start, attempt, Duration::ZERO).await
     }
 
     /// Writes what follows from an attempt: a wait for the next, or the call's result.
     async fn settle(
         &self,
         seen: &Entry,
-        before: Tries,
+        Start { tries: before, is_idempotent: was_idempotent }: Start,
         attempt: Attempt,
         took: Duration,
     ) -> Result<Step, QueueError> {
+        // A deploy during the attempt may have changed the function, so both times count.
+        let mut retry = self.delivery.retry_settings(&self.opened);
+        retry.is_idempotent &= was_idempotent;
         let did_not_run = attempt.kind == AttemptKind::DidNotRun;
         let tries = Tries {
             all: before.all.saturating_add(1),
             runs: before.runs.saturating_add(u32::from(!did_not_run)),
         };
         let failure = attempt.failure();
-        if !self.retry.tries_again(attempt.kind, attempt.status.as_u16(), tries.runs) {
+        if !retry.tries_again(attempt.kind, attempt.status.as_u16(), tries.runs) {
             let effort = Effort {
                 took,
                 retries: before.runs,
-                max_retries: self.retry.attempts.saturating_sub(1),
+                max_retries: retry.attempts.saturating_sub(1),
             };
             let (state, body) = self.opened.ended(attempt, failure, &effort);
             let (Replaced::Won(last) | Replaced::Lost(last)) =
@@ -269,7 +283,7 @@ impl<Caller: FunctionCaller> Work<'_, Caller> {
         }
         let cause =
             failure.unwrap_or_else(|| format!("it was answered with {}", attempt.status.as_u16()));
-        let wait = self.retry.wait(before.all, attempt.retry_after()).min(self.time_left());
+        let wait = retry.wait(before.all, attempt.retry_after()).min(self.time_left());
         Ok(match self.ledger.replace(seen, State::Waiting { tries, cause }, Bytes::new()).await? {
             Replaced::Won(_) => Step::Handled(Handled::again_after(wait, did_not_run)),
             // Whoever has written in this federator's place also tells JetStream.
@@ -280,6 +294,13 @@ impl<Caller: FunctionCaller> Work<'_, Caller> {
     fn time_left(&self) -> Duration {
         self.delivery.time_left(self.opened.call.accepted_at)
     }
+}
+
+/// How things stood when an attempt began.
+#[derive(Clone, Copy)]
+struct Start {
+    tries: Tries,
+    is_idempotent: bool,
 }
 
 enum Step {

@@ -12,10 +12,11 @@ use http::{HeaderMap, HeaderName, HeaderValue};
 use jiff::Timestamp;
 
 use super::attempt::Attempt;
-use super::ledger::{CallResult, Entry, Ledger, Replaced, State};
+use super::ledger::{CallResult, Content, Entry, Ledger, Replaced, State};
 use super::link::{Link, Stored};
-use super::message::{self, FailedCall, QueuedCall, StoredHeaders, Target};
+use super::message::{self, FailedCall, QueuedCall, StoredHeaders, Target, Unreadable, Unsealed};
 use super::{Queue, QueueError};
+use crate::model::KeyId;
 use crate::openfaas::{FunctionId, header};
 
 const AGENT: &str = concat!("faas-federated/", env!("CARGO_PKG_VERSION"));
@@ -27,6 +28,7 @@ pub struct Opened {
     pub call: QueuedCall,
     pub body: Bytes,
     pub id: String,
+    key: KeyId,
 }
 
 /// What a callback is told of a call's attempts, as OpenFaaS's queue-worker tells it.
@@ -38,6 +40,22 @@ pub struct Effort {
 }
 
 impl Opened {
+    /// Opens the message that has this `sequence` in the calls stream.
+    pub fn read(
+        queue: &Queue,
+        subject: &str,
+        payload: &[u8],
+        sequence: u64,
+    ) -> Result<Self, Unreadable> {
+        let Unsealed { head: call, body, key } =
+            message::open::<QueuedCall>(&queue.keys(), subject, payload)?;
+        Ok(Self { id: call.id(sequence), call, body, key })
+    }
+
+    pub fn ledger<'a>(&self, queue: &'a Queue, link: &'a Link, patience: Duration) -> Ledger<'a> {
+        Ledger { queue, link, nonce: self.call.nonce, key: self.key, patience }
+    }
+
     /// The state that ends the call after its `last` attempt, and the body that goes with it.
     /// `failure` says why the call has failed for good, if it has.
     pub fn ended(&self, last: Attempt, failure: Option<String>, effort: &Effort) -> (State, Bytes) {
@@ -90,7 +108,7 @@ impl Opened {
 
     /// Passes on the result that `entry` holds, if it holds one, and marks the call as done.
     pub async fn pass_on(&self, ledger: &Ledger<'_>, entry: Entry) -> Result<(), QueueError> {
-        let Some(State::Ended(result)) = &entry.state else { return Ok(()) };
+        let Content::Known(State::Ended(result)) = &entry.content else { return Ok(()) };
         let Ledger { queue, link, patience, .. } = *ledger;
         if let Some(callback) = self.call.callback() {
             let callback = QueuedCall {
@@ -113,6 +131,7 @@ impl Opened {
                     cause.clone()
                 },
                 call: Some(self.call.clone()),
+                unread_subject: None,
             };
             let failure = Failure {
                 function: self.call.function_id(),
@@ -149,8 +168,9 @@ impl Failure {
     ) -> Result<(), QueueError> {
         let Self { function, key, failed } = self;
         let subject = link.subjects().failed(function);
-        let payload =
-            message::seal(&queue.keys(), &subject, failed, body).ok_or(QueueError::Unsealed)?;
+        let keys = queue.keys();
+        let payload = message::seal((&keys, keys.first().id), &subject, failed, body)
+            .ok_or(QueueError::Unsealed)?;
         let entry = PublishMessage::build().payload(payload).message_id(key);
         if let Stored::At(sequence) = link.store(&subject, entry, patience).await? {
             let note = PublishMessage::build().payload(sequence.to_string().into());

@@ -5,6 +5,14 @@ use http::StatusCode;
 use super::message::MAX_BODY_BYTES;
 use crate::openfaas::answer::NO_QUEUE_IS_UP;
 
+/// What NATS says of the common mistakes in a set-up, and what mends each.
+const REMEDIES: [(&str, &str); 4] = [
+    ("jetstream unavailable", ". Start nats-server with --jetstream"),
+    ("authorization violation", ". Check `queue.credentials_file`"),
+    ("insufficient storage", ". Lower `queue.max_bytes`, or give JetStream more storage"),
+    ("replicas > 1", ". Take out `queue.replicas`, or run a cluster"),
+];
+
 /// The texts are shown to callers, so none has a server's address.
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum QueueError {
@@ -43,7 +51,10 @@ impl QueueError {
     /// The whole cause, with what callers are not told.
     pub fn in_full(&self) -> String {
         match self {
-            Self::Away(cause) => format!("{self}: {cause}"),
+            Self::Away(cause) => {
+                let remedy = REMEDIES.iter().find(|(words, _)| cause.contains(words));
+                format!("{self}: {cause}{}", remedy.map_or("", |(_, remedy)| remedy))
+            }
             _ => self.to_string(),
         }
     }

@@ -24,7 +24,7 @@ const CONNECT_PATIENCE: Duration = Duration::from_secs(3);
 /// How long a caller waits while JetStream does not answer, as during the choice of a new leader.
 pub const CALLER_PATIENCE: Duration = Duration::from_secs(3);
 /// NATS takes 1 MiB by default. A call must also fit into the failed stream, with its cause.
-const MAX_MESSAGE_BYTES: usize = 1_000_000;
+pub const MAX_MESSAGE_BYTES: usize = 1_000_000;
 
 /// A federator has one, with or without `queue` in its routing file. The keeper keeps it current.
 pub struct Queue {
@@ -66,11 +66,6 @@ impl Queue {
             return Err(QueueError::Full);
         }
         let sequence = self.store(&link, call, body, CALLER_PATIENCE).await?;
-        if let Some(id) = &call.call_id {
-            // Without this note the call cannot be cancelled, but it is stored all the same.
-            let note = PublishMessage::build().payload(sequence.to_string().into());
-            let _ = link.store(&link.subjects().waiting_id(id), note, Duration::ZERO).await;
-        }
         Ok(call.id(sequence))
     }
 
@@ -97,8 +92,8 @@ impl Queue {
         let keys = self.keys();
         let subject = CallSubject::of(call, body.len(), &keys);
         let subject_text = link.subjects().call(&subject);
-        let payload =
-            message::seal(&keys, &subject_text, call, body).ok_or(QueueError::Unsealed)?;
+        let payload = message::seal((&keys, keys.first().id), &subject_text, call, body)
+            .ok_or(QueueError::Unsealed)?;
         if payload.len() > MAX_MESSAGE_BYTES {
             return Err(QueueError::TooLarge);
         }
@@ -113,10 +108,15 @@ impl Queue {
             self.has_new_lane.notify_one();
         }
         let message = PublishMessage::build().payload(payload).message_id(message_id);
-        match link.store(&subject_text, message, patience).await? {
-            Stored::At(sequence) => Ok(sequence),
-            Stored::Conflict => Err(QueueError::Unconfirmed),
+        let Stored::At(sequence) = link.store(&subject_text, message, patience).await? else {
+            return Err(QueueError::Unconfirmed);
+        };
+        if let Some(id) = call.call_id.as_ref().filter(|_| !call.is_callback()) {
+            // Without this note the call cannot be cancelled, but it is stored all the same.
+            let note = PublishMessage::build().payload(sequence.to_string().into());
+            let _ = link.store(&link.subjects().waiting_id(id), note, Duration::ZERO).await;
         }
+        Ok(sequence)
     }
 
     /// Each function's part of the queue, or why that is not known.
@@ -130,7 +130,7 @@ impl Queue {
         self.census.lock().functions.get(function).cloned()
     }
 
-    /// Whether a waiting call is sealed with a key of the key file that `is_asked_about`.
+    /// Whether a waiting call is sealed with a line of the key file that matches the predicate.
     pub fn needs_key(&self, is_asked_about: impl Fn(&Secret) -> bool) -> Result<bool, QueueError> {
         let view = self.inventory.current();
         let lines = view.config().keys.iter().zip(key_names(&view.keys));
@@ -174,6 +174,15 @@ impl Queue {
 
     pub(super) fn current_link(&self) -> Result<Arc<Link>, QueueError> {
         self.state.borrow().link.clone()
+    }
+
+    pub(super) fn is_current(&self, link: &Arc<Link>) -> bool {
+        self.current_link().is_ok_and(|current| Arc::ptr_eq(&current, link))
+    }
+
+    /// The NATS servers that should keep the calls, and were not answering at the last census.
+    pub fn servers_away(&self) -> Vec<String> {
+        self.census.lock().servers_away.clone()
     }
 
     /// Counts the streams now. The keeper does so each second.

@@ -1,7 +1,8 @@
-//! Lists calls, and finds one by its ID to cancel or retry it.
+//! Lists calls, and finds one by its ID to cancel, retry or drop it.
 
 use async_nats::jetstream::message::StreamMessage;
 use async_nats::jetstream::stream::Stream;
+use bytes::Bytes;
 use http::StatusCode;
 use jiff::Timestamp;
 use subtle::ConstantTimeEq;
@@ -9,9 +10,9 @@ use subtle::ConstantTimeEq;
 use super::attempt::Attempt;
 use super::ending::{Effort, Opened};
 use super::handle::CALLER_PATIENCE;
-use super::ledger::{Ledger, Replaced, State};
+use super::ledger::{Content, Ledger, Replaced, State};
 use super::link::{self, Link};
-use super::message::{self, FailedCall, QueuedCall};
+use super::message::{self, FailedCall, QueuedCall, Unreadable, Unsealed};
 use super::subject::{LaneId, Subjects};
 use super::{Queue, QueueError};
 use crate::openfaas::FunctionId;
@@ -31,6 +32,13 @@ pub struct ListedCall {
     pub detail: String,
 }
 
+/// What becomes of a failed call that is taken off the list.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Fate {
+    Retry,
+    Drop,
+}
+
 /// A call that [`Queue::find_waiting`] has found, and that [`Queue::cancel`] takes.
 pub struct WaitingCall {
     opened: Opened,
@@ -40,6 +48,16 @@ pub struct WaitingCall {
 impl WaitingCall {
     pub fn call(&self) -> &QueuedCall {
         &self.opened.call
+    }
+
+    /// Whether a call that has no entry in the ledger may have had one.
+    async fn may_have_started(&self, ledger: &Ledger<'_>) -> Result<bool, QueueError> {
+        if !ledger.may_have_forgotten(self.call().accepted_at).await? {
+            return Ok(false);
+        }
+        let lane = LaneId { function: self.call().function_id(), is_callbacks: false };
+        let consumer = ledger.link.consumer_of(&lane).await?;
+        Ok(self.sequence <= consumer.delivered.stream_sequence)
     }
 }
 
@@ -80,7 +98,7 @@ impl Queue {
 
     fn describe_failed(&self, message: &StreamMessage) -> (String, String) {
         match message::open::<FailedCall>(&self.keys(), &message.subject, &message.payload) {
-            Ok((failed, _)) => (failed.id, failed.cause),
+            Ok(Unsealed { head: failed, .. }) => (failed.id, failed.cause),
             Err(cause) => (String::new(), cause.to_string()),
         }
     }
@@ -90,21 +108,21 @@ impl Queue {
         link: &Link,
         message: &StreamMessage,
     ) -> Result<(String, String), QueueError> {
-        let call =
-            match message::open::<QueuedCall>(&self.keys(), &message.subject, &message.payload) {
-                Ok((call, _)) => call,
-                Err(cause) => return Ok((String::new(), cause.to_string())),
-            };
-        let subject = if call.is_callback() { "its callback" } else { "it" };
-        let detail = match self.ledger(link, &call).read().await?.state {
-            None => format!("{subject} has not been tried yet"),
-            Some(State::Started { .. }) => format!("{subject} is being sent"),
-            Some(State::Waiting { tries, cause }) => {
+        let opened = match self.open(message) {
+            Ok(opened) => opened,
+            Err(cause) => return Ok((String::new(), cause.to_string())),
+        };
+        let subject = if opened.call.is_callback() { "its callback" } else { "it" };
+        let detail = match opened.ledger(self, link, CALLER_PATIENCE).read().await?.content {
+            Content::Absent => format!("{subject} has not been tried yet"),
+            Content::Unreadable => "the record of its attempts cannot be read".to_owned(),
+            Content::Known(State::Started { .. }) => format!("{subject} is being sent"),
+            Content::Known(State::Waiting { tries, cause }) => {
                 format!("{subject} waits after attempt {}: {cause}", tries.all)
             }
-            Some(State::Ended(_) | State::Done) => format!("{subject} has just ended"),
+            Content::Known(State::Ended(_) | State::Done) => format!("{subject} has just ended"),
         };
-        Ok((call.id(message.sequence), detail))
+        Ok((opened.id, detail))
     }
 
     /// The calls in the calls stream that have this ID.
@@ -118,33 +136,33 @@ impl Queue {
             let Some(message) = link::found(link.calls.get_raw_message(sequence).await)? else {
                 continue;
             };
-            if let Ok((call, body)) =
-                message::open::<QueuedCall>(&self.keys(), &message.subject, &message.payload)
-                && !call.is_callback()
-                && bool::from(call.id(sequence).as_bytes().ct_eq(id.as_bytes()))
+            if let Ok(opened) = self.open(&message)
+                && !opened.call.is_callback()
+                && bool::from(opened.id.as_bytes().ct_eq(id.as_bytes()))
             {
-                found.push(WaitingCall {
-                    opened: Opened { call, body, id: id.to_owned() },
-                    sequence,
-                });
+                found.push(WaitingCall { opened, sequence });
             }
         }
         Ok(found)
     }
 
-    /// Returns `false` if the call has been started, or has ended.
-    pub async fn cancel(
-        &self,
-        WaitingCall { opened, sequence }: &WaitingCall,
-    ) -> Result<bool, QueueError> {
+    /// Returns `false` if the call is running, may be, or has ended.
+    pub async fn cancel(&self, waiting: &WaitingCall) -> Result<bool, QueueError> {
+        let WaitingCall { opened, sequence } = waiting;
         let link = self.link().await?;
-        let ledger = self.ledger(&link, &opened.call);
+        let ledger = opened.ledger(self, &link, CALLER_PATIENCE);
         let mut entry = ledger.read().await?;
-        while entry.sequence == 0 || matches!(entry.state, Some(State::Waiting { .. })) {
+        loop {
+            let earlier_runs = match &entry.content {
+                Content::Absent if !waiting.may_have_started(&ledger).await? => 0,
+                Content::Known(State::Waiting { tries, .. }) => tries.runs,
+                _ => return Ok(false),
+            };
             let status = StatusCode::from_u16(CANCELLED).unwrap_or(StatusCode::GONE);
             let cancellation =
                 Attempt::own(AttemptKind::Refused, status, "the call was cancelled\n");
-            let (state, body) = opened.ended(cancellation, None, &Effort::default());
+            let effort = Effort { retries: earlier_runs, ..Effort::default() };
+            let (state, body) = opened.ended(cancellation, None, &effort);
             match ledger.replace(&entry, state, body).await? {
                 Replaced::Lost(last) => entry = last,
                 Replaced::Won(ended) => {
@@ -156,46 +174,54 @@ impl Queue {
                 }
             }
         }
-        Ok(false)
     }
 
-    /// Queues the failed calls with this ID again, and returns their functions. It passes over the
-    /// calls of functions that are not `is_allowed`.
-    pub async fn retry(
+    /// Takes the failed calls with this ID off the list, and returns their functions. It passes
+    /// over the calls of functions that are not `is_allowed`.
+    pub async fn clear_failed(
         &self,
         id: &str,
+        fate: Fate,
         is_allowed: impl Fn(&FunctionId) -> bool,
     ) -> Result<Vec<FunctionId>, QueueError> {
         let link = self.link().await?;
-        let mut retried = Vec::new();
+        let mut cleared = Vec::new();
         for sequence in noted_sequences(&link.failed, &link.subjects().failed_id(id)).await? {
             let Some(message) = link::found(link.failed.get_raw_message(sequence).await)? else {
                 continue;
             };
             let function = Subjects::function_of_failed(&message.subject).filter(&is_allowed);
-            let opened =
+            let failed =
                 message::open::<FailedCall>(&self.keys(), &message.subject, &message.payload);
-            let (Some(function), Ok((FailedCall { id: its_id, call: Some(call), .. }, body))) =
-                (function, opened)
-            else {
-                continue;
-            };
-            if its_id != id {
-                continue;
+            let failed = failed.ok().filter(|failed| failed.head.id == id);
+            let Some((function, failed)) = function.zip(failed) else { continue };
+            if fate == Fate::Retry {
+                let Some((call, body)) = self.call_in(failed) else { continue };
+                // Two retries of one failure have one nonce, so the call runs once more, and not twice.
+                let nonce = QueuedCall::agreed_nonce(&format!("retry of {}", call.nonce));
+                let call_id = Some(id.to_owned());
+                let again = QueuedCall { nonce, call_id, accepted_at: Timestamp::now(), ..call };
+                self.submit(&again, &body).await?;
             }
-            // Two retries of one failure have one nonce, so the call runs once more, and not twice.
-            let nonce = QueuedCall::agreed_nonce(&format!("retry of {}", call.nonce));
-            let again =
-                QueuedCall { nonce, call_id: Some(its_id), accepted_at: Timestamp::now(), ..call };
-            self.submit(&again, &body).await?;
             link.failed.delete_message(sequence).await.map_err(|_| QueueError::Unconfirmed)?;
-            retried.push(function);
+            cleared.push(function);
         }
-        Ok(retried)
+        Ok(cleared)
     }
 
-    fn ledger<'a>(&'a self, link: &'a Link, call: &QueuedCall) -> Ledger<'a> {
-        Ledger { queue: self, link, nonce: call.nonce, patience: CALLER_PATIENCE }
+    /// The call and the body that an entry of the failed stream holds.
+    fn call_in(&self, entry: Unsealed<FailedCall>) -> Option<(QueuedCall, Bytes)> {
+        let Unsealed { head: failed, body, .. } = entry;
+        if let Some(call) = failed.call {
+            return Some((call, body));
+        }
+        // The key that the call lacked may be back in the key file.
+        let unread = message::open(&self.keys(), &failed.unread_subject?, &body).ok()?;
+        Some((unread.head, unread.body))
+    }
+
+    fn open(&self, message: &StreamMessage) -> Result<Opened, Unreadable> {
+        Opened::read(self, &message.subject, &message.payload, message.sequence)
     }
 }
 

@@ -83,7 +83,9 @@ async fn keep_link(queue: Arc<Queue>) {
         let settings = wanted();
         let serving = async {
             match &settings {
-                Some(settings) => serve(&queue, settings).await,
+                Some(settings) => loop {
+                    serve(&queue, settings).await;
+                },
                 None => std::future::pending().await,
             }
         };
@@ -102,13 +104,17 @@ async fn keep_link(queue: Arc<Queue>) {
 }
 
 /// Connects, and then takes a census each second. The link counts as up while the census works.
+///
+/// Returns if the stream has been made anew. Its sequences then start again, so what was read over
+/// this link must acknowledge nothing there.
 async fn serve(queue: &Queue, settings: &QueueStreams) {
     let link = loop {
         match Link::connect(settings).await {
             Ok(link) => break Arc::new(link),
-            Err(error) => note(queue, settings, Err(error)).await,
+            Err(error) => publish_and_wait(queue, settings, Err(error)).await,
         }
     };
+    let mut stream_created = None;
     loop {
         let checking = async {
             // After an outage, the servers may have come back without their streams.
@@ -117,12 +123,25 @@ async fn serve(queue: &Queue, settings: &QueueStreams) {
             }
             queue.take_census_over(&link).await
         };
-        note(queue, settings, checking.await.map(|()| link.clone())).await;
+        let checked = checking.await;
+        let created = queue.census.lock().stream_created;
+        if checked.is_ok() && *stream_created.get_or_insert(created) != created {
+            tracing::warn!(
+                "JetStream has lost the queue's stream, with the calls that waited in it"
+            );
+            queue.state.send_replace(LinkState::untried());
+            return;
+        }
+        publish_and_wait(queue, settings, checked.map(|()| link.clone())).await;
     }
 }
 
 /// Publishes the link's state, logs a change, and waits until the next check is due.
-async fn note(queue: &Queue, settings: &QueueStreams, link: Result<Arc<Link>, QueueError>) {
+async fn publish_and_wait(
+    queue: &Queue,
+    settings: &QueueStreams,
+    link: Result<Arc<Link>, QueueError>,
+) {
     let before = queue
         .state
         .send_replace(LinkState { settings: Some(settings.clone()), link: link.clone() });

@@ -19,7 +19,7 @@ use tokio_util::task::TaskTracker;
 use super::attempt::FunctionCaller;
 use super::delivery::{Delivery, Handled};
 use super::link::{AGE_MARGIN, Link};
-use super::subject::{self, LaneId};
+use super::subject::LaneId;
 use super::{Queue, QueueError, strays};
 use crate::config::QueueConfig;
 
@@ -87,9 +87,8 @@ impl<Caller: FunctionCaller> Lane<Caller> {
             sleep(STRAY_CHECK_INTERVAL).await;
             let has_messages = queue.census.lock().lanes.contains_key(&self.id);
             if has_messages && let Ok(link) = queue.current_link() {
-                let lane = link.subjects().lane(&self.id);
                 // The next check tries again.
-                let _ = strays::clear(queue, &link, &consumer_name(&lane), &lane).await;
+                let _ = strays::clear(queue, &link, &self.id).await;
             }
         }
     }
@@ -111,7 +110,7 @@ impl<Caller: FunctionCaller> Lane<Caller> {
         let consumer = self.consumer(&link).await?;
         loop {
             let wanted = self.await_room(&link).await;
-            if !Arc::ptr_eq(&link, &queue.current_link()?) {
+            if !queue.is_current(&link) {
                 return Ok(());
             }
             let batch = consumer.batch().max_messages(wanted).expires(PULL_EXPIRY).messages();
@@ -131,7 +130,7 @@ impl<Caller: FunctionCaller> Lane<Caller> {
     /// All federators share the lane's consumer. JetStream deletes it long after its last use.
     async fn consumer(&self, link: &Link) -> Result<PullConsumer, QueueError> {
         let filter_subject = link.subjects().lane(&self.id);
-        let name = consumer_name(&filter_subject);
+        let name = link.subjects().consumer(&self.id);
         let config = pull::Config {
             durable_name: Some(name.clone()),
             filter_subject,
@@ -194,7 +193,8 @@ impl<Caller: FunctionCaller> Lane<Caller> {
             reply = self.handle_in_a_slot(&link, &message) => reply,
             never = heartbeat => never,
         };
-        if let Some(reply) = reply {
+        // Over an earlier link, the message's sequence may have meant another message.
+        if let Some(reply) = reply.filter(|_| self.courier.queue.is_current(&link)) {
             // If this is lost, the message comes again, and the ledger says what to do with it.
             let _ = message.ack_with(reply).await;
         }
@@ -245,9 +245,4 @@ impl<Caller: FunctionCaller> Lane<Caller> {
             }
         });
     }
-}
-
-/// A consumer's name may have no dots, which its lane's subject has.
-fn consumer_name(lane: &str) -> String {
-    subject::hash(lane)
 }

@@ -9,17 +9,19 @@ use async_nats::jetstream::message::PublishMessage;
 use bytes::Bytes;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
+use tokio::time::{Instant, sleep};
 use uuid::Uuid;
 
-use super::link::{self, LEDGER_BYTES, LEDGER_MESSAGES, Link, Stored};
-use super::message::{self, StoredHeaders};
+use super::link::{self, AGE_MARGIN, LEDGER_BYTES, LEDGER_MESSAGES, Link, RETRY_PAUSE, Stored};
+use super::message::{self, StoredHeaders, Unsealed};
 use super::{Queue, QueueError};
+use crate::model::KeyId;
 
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum State {
-    /// A federator is sending the call. `delivery` is JetStream's count of the message's deliveries.
-    Started { tries: Tries, delivery: u64, is_idempotent: bool },
+    /// A federator is sending the call.
+    Started { tries: Tries, is_idempotent: bool },
     /// The last attempt has ended, for this cause, and another is to follow.
     Waiting { tries: Tries, cause: String },
     /// The call has its result, which is still to be passed on.
@@ -53,13 +55,23 @@ struct Record {
     state: State,
 }
 
+/// What a call's last entry holds.
+#[derive(Clone, Default)]
+pub enum Content {
+    /// The call has never been started, or the ledger has forgotten it.
+    #[default]
+    Absent,
+    /// The entry is damaged, or was written by a later release.
+    Unreadable,
+    Known(State),
+}
+
 /// A call's last entry. The default stands for a call that has none.
 #[derive(Clone, Default)]
 pub struct Entry {
     /// The entry's place in the ledger, or 0 if there is no entry.
     pub sequence: u64,
-    /// `None` if there is no entry, or if it cannot be read.
-    pub state: Option<State>,
+    pub content: Content,
     pub body: Bytes,
     write: u64,
 }
@@ -69,7 +81,9 @@ pub struct Ledger<'a> {
     pub queue: &'a Queue,
     pub link: &'a Link,
     pub nonce: Uuid,
-    /// How long a write is tried while JetStream does not answer.
+    /// The key that has sealed the call. It seals the call's entries too, so they need no other.
+    pub key: KeyId,
+    /// How long a read or a write is tried while JetStream does not answer.
     pub patience: Duration,
 }
 
@@ -83,14 +97,20 @@ pub enum Replaced {
 impl Ledger<'_> {
     pub async fn read(&self) -> Result<Entry, QueueError> {
         let subject = self.link.subjects().ledger(self.nonce);
-        let last = link::found(self.link.ledger.get_last_raw_message_by_subject(&subject).await)?;
+        let deadline = Instant::now() + self.patience;
+        let last = loop {
+            match link::found(self.link.ledger.get_last_raw_message_by_subject(&subject).await) {
+                Err(_) if Instant::now() < deadline => sleep(RETRY_PAUSE).await,
+                result => break result?,
+            }
+        };
         let Some(last) = last else { return Ok(Entry::default()) };
         let sequence = last.sequence;
         Ok(match message::open(&self.queue.keys(), &subject, &last.payload) {
-            Ok((Record { write, state }, body)) => {
-                Entry { sequence, state: Some(state), body, write }
+            Ok(Unsealed { head: Record { write, state }, body, .. }) => {
+                Entry { sequence, content: Content::Known(state), body, write }
             }
-            Err(_) => Entry { sequence, ..Entry::default() },
+            Err(_) => Entry { sequence, content: Content::Unreadable, ..Entry::default() },
         })
     }
 
@@ -103,14 +123,19 @@ impl Ledger<'_> {
     ) -> Result<Replaced, QueueError> {
         let subject = self.link.subjects().ledger(self.nonce);
         let record = Record { write: fastrand::u64(1..), state };
-        let payload = message::seal(&self.queue.keys(), &subject, &record, &body);
+        let payload = message::seal((&self.queue.keys(), self.key), &subject, &record, &body);
         let message = PublishMessage::build().payload(payload.ok_or(QueueError::Unsealed)?);
         let mut expected = seen.sequence;
         loop {
             let message = message.clone().expected_last_subject_sequence(expected);
             if let Stored::At(sequence) = self.link.store(&subject, message, self.patience).await? {
                 let Record { write, state } = record;
-                return Ok(Replaced::Won(Entry { sequence, state: Some(state), body, write }));
+                return Ok(Replaced::Won(Entry {
+                    sequence,
+                    content: Content::Known(state),
+                    body,
+                    write,
+                }));
             }
             let last = self.read().await?;
             if last.write == record.write {
@@ -125,10 +150,17 @@ impl Ledger<'_> {
         }
     }
 
-    /// Whether the ledger is so full that it may have dropped an entry made after `since`.
+    /// Whether the ledger may have dropped an entry made after `since`, for its size or its age.
     pub async fn may_have_forgotten(&self, since: Timestamp) -> Result<bool, QueueError> {
-        let state = self.link.ledger.get_info().await.map_err(QueueError::away)?.state;
-        let has_been_full = state.messages > LEDGER_MESSAGES / 2 || state.bytes > LEDGER_BYTES / 2;
-        Ok(has_been_full && state.first_timestamp.unix_timestamp() >= since.as_second())
+        let ledger = self.link.ledger.get_info().await.map_err(QueueError::away)?.state;
+        let has_dropped_any = ledger.first_sequence > 1;
+        let has_nothing_older =
+            ledger.messages == 0 || ledger.first_timestamp.unix_timestamp() >= since.as_second();
+        // Answers are deleted from a full ledger, so it may have shrunk since it was full.
+        let may_have_been_full =
+            ledger.messages > LEDGER_MESSAGES / 2 || ledger.bytes > LEDGER_BYTES / 2;
+        // An earlier routing file may have had a shorter `max_age`.
+        let may_have_expired = Timestamp::now().duration_since(since).unsigned_abs() > AGE_MARGIN;
+        Ok(has_dropped_any && has_nothing_older && (may_have_been_full || may_have_expired))
     }
 }

@@ -10,25 +10,31 @@ use async_nats::jetstream::message::{PublishMessage, StreamMessage};
 use async_nats::jetstream::stream::{
     self, DiscardPolicy, RawMessageError, RawMessageErrorKind, RetentionPolicy, Stream,
 };
-use async_nats::jetstream::{self, Context, ContextBuilder, ErrorCode};
+use async_nats::jetstream::{self, Context, ContextBuilder, ErrorCode, consumer};
 use async_nats::{Client, ConnectOptions};
 use futures_util::TryStreamExt;
 use tokio::time::{Instant, sleep};
 
 use super::QueueError;
-use super::subject::Subjects;
+use super::subject::{LaneId, Subjects};
 use crate::config::{QueueLogin, QueueStreams};
 use crate::source;
 
 /// How long NATS may take over one request.
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(2);
-const RETRY_PAUSE: Duration = Duration::from_millis(100);
+pub const RETRY_PAUSE: Duration = Duration::from_millis(100);
 /// A server that misses two pings is left for another.
 const PING_INTERVAL: Duration = Duration::from_secs(2);
 const LONGEST_RECONNECT_PAUSE: Duration = Duration::from_secs(1);
 /// For this long, JetStream drops a message whose ID it has seen.
 const DUPLICATE_WINDOW: Duration = Duration::from_secs(120);
+/// A follower that its leader has not heard for this long counts as away.
+const SILENT_SERVER: Duration = Duration::from_secs(10);
 const CLUSTER_REPLICAS: usize = 3;
+
+/// A call leaves its stream only once its callback is stored there. So the stream has this much
+/// room that no call may take.
+const ROOM_FOR_RESULTS: i64 = 64 << 20;
 
 /// Past either limit, the ledger forgets its oldest entries.
 pub const LEDGER_MESSAGES: u64 = 500_000;
@@ -75,13 +81,21 @@ impl Link {
         Subjects(&self.settings.name)
     }
 
+    pub async fn consumer_of(&self, lane: &LaneId) -> Result<consumer::Info, QueueError> {
+        self.calls.consumer_info(self.subjects().consumer(lane)).await.map_err(QueueError::away)
+    }
+
     /// Creates each stream that is missing, and gives the others the routing file's limits.
     pub async fn prepare_streams(&self) -> Result<(), QueueError> {
         for wanted in self.stream_configs() {
             let existing = self.jetstream.get_or_create_stream(wanted.clone()).await;
-            let existing = existing.map_err(QueueError::away)?.cached_info().config.clone();
+            let stream::Info { config: existing, state, .. } =
+                existing.map_err(QueueError::away)?.cached_info().clone();
+            // Under a limit that is too low, JetStream would drop the oldest messages.
+            let held = i64::try_from(state.bytes).unwrap_or(i64::MAX);
+            let lowest_safe = existing.max_bytes.min(held.saturating_add(ROOM_FOR_RESULTS));
             let updated = stream::Config {
-                max_bytes: wanted.max_bytes,
+                max_bytes: wanted.max_bytes.max(lowest_safe),
                 max_age: wanted.max_age,
                 num_replicas: self.settings.replicas.unwrap_or(existing.num_replicas),
                 ..existing.clone()
@@ -109,7 +123,7 @@ impl Link {
             subjects: self.subjects().all_lanes(),
             retention: RetentionPolicy::WorkQueue,
             discard: DiscardPolicy::New,
-            max_bytes,
+            max_bytes: max_bytes.saturating_add(ROOM_FOR_RESULTS),
             ..common("calls")
         };
         let ledger = stream::Config {
@@ -144,8 +158,8 @@ impl Link {
                 Err(error) => error,
             };
             may_be_stored |= matches!(error, QueueError::Unconfirmed);
-            let may_pass = matches!(error, QueueError::Away(_) | QueueError::Unconfirmed);
-            if !may_pass || Instant::now() >= deadline {
+            let is_transient = matches!(error, QueueError::Away(_) | QueueError::Unconfirmed);
+            if !is_transient || Instant::now() >= deadline {
                 return Err(if may_be_stored { QueueError::Unconfirmed } else { error });
             }
             sleep(RETRY_PAUSE).await;
@@ -255,16 +269,37 @@ pub async fn next_message(
     found(stream.get_first_raw_message_by_subject(subject, from).await)
 }
 
-/// How many messages each subject that matches `filter` has.
-pub async fn count_by_subject(
-    stream: &Stream<()>,
-    filter: &str,
-) -> Result<Vec<(String, usize)>, QueueError> {
+/// What a stream's leader says of it.
+pub struct Survey {
+    pub created: jiff::Timestamp,
+    /// The servers that should keep the stream, and are not answering.
+    pub servers_away: Vec<String>,
+    /// How many messages each subject has.
+    pub counts: Vec<(String, usize)>,
+}
+
+/// Counts the messages whose subjects match `filter`.
+pub async fn survey(stream: &Stream<()>, filter: &str) -> Result<Survey, QueueError> {
     let counts = stream.info_with_subjects(filter).await.map_err(QueueError::away)?;
-    counts.try_collect().await.map_err(QueueError::away)
+    let cluster = counts.info.cluster.as_ref();
+    // A server that has lost its majority still answers, with what it alone knows.
+    if cluster.is_some_and(|cluster| cluster.leader.as_ref().is_none_or(String::is_empty)) {
+        return Err(QueueError::away("its servers have no leader, since too few of them are up"));
+    }
+    let followers = cluster.iter().flat_map(|cluster| &cluster.replicas);
+    let away = followers.filter(|server| server.offline || server.active > SILENT_SERVER);
+    Ok(Survey {
+        created: timestamp(counts.info.created.unix_timestamp_nanos()),
+        servers_away: away.map(|server| server.name.clone()).collect(),
+        counts: counts.try_collect().await.map_err(QueueError::away)?,
+    })
 }
 
 /// When JetStream stored a message.
 pub fn stored_at(message: &StreamMessage) -> jiff::Timestamp {
-    jiff::Timestamp::from_nanosecond(message.time.unix_timestamp_nanos()).unwrap_or_default()
+    timestamp(message.time.unix_timestamp_nanos())
+}
+
+fn timestamp(nanoseconds: i128) -> jiff::Timestamp {
+    jiff::Timestamp::from_nanosecond(nanoseconds).unwrap_or_default()
 }

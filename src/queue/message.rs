@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use crate::config::BackendName;
-use crate::model::Keyring;
+use crate::model::{KeyId, Keyring};
 use crate::openfaas::FunctionId;
 
 pub const VERSION: u8 = 1;
@@ -90,6 +90,15 @@ pub struct FailedCall {
     pub cause: String,
     /// `None` if the message could not be read.
     pub call: Option<QueuedCall>,
+    /// The subject of a message that could not be read. The body is then that message, still sealed.
+    pub unread_subject: Option<String>,
+}
+
+/// What [`open`] has found in a message.
+pub struct Unsealed<Head> {
+    pub head: Head,
+    pub body: Bytes,
+    pub key: KeyId,
 }
 
 /// Why a message cannot be read.
@@ -182,11 +191,16 @@ impl From<&StoredHeaders> for HeaderMap {
 
 /// The version, and then the seal of `head` as JSON, a newline and `body`. The seal covers the
 /// subject, so a message cannot be moved to another function's lane.
-pub fn seal(keys: &Keyring, subject: &str, head: &impl Serialize, body: &[u8]) -> Option<Bytes> {
+pub fn seal(
+    (keys, key): (&Keyring, KeyId),
+    subject: &str,
+    head: &impl Serialize,
+    body: &[u8],
+) -> Option<Bytes> {
     let mut plaintext = serde_json::to_vec(head).ok()?;
     plaintext.push(b'\n');
     plaintext.extend_from_slice(body);
-    let sealed = keys.seal(&context(subject), plaintext).ok()?;
+    let sealed = keys.seal_with(key, &context(subject), plaintext).ok()?;
     Some([&[VERSION], sealed.as_slice()].concat().into())
 }
 
@@ -194,7 +208,7 @@ pub fn open<Head: DeserializeOwned>(
     keys: &Keyring,
     subject: &str,
     payload: &[u8],
-) -> Result<(Head, Bytes), Unreadable> {
+) -> Result<Unsealed<Head>, Unreadable> {
     let sealed = match payload.split_first() {
         Some((&VERSION, sealed)) => sealed,
         // Versions stay below the printable characters, which tells them from stray text.
@@ -207,7 +221,7 @@ pub fn open<Head: DeserializeOwned>(
     let plaintext = Bytes::from(opened.plaintext);
     let newline = memchr::memchr(b'\n', &plaintext).ok_or(Unreadable::Unopened)?;
     let head = serde_json::from_slice(&plaintext[..newline]).map_err(|_| Unreadable::Unopened)?;
-    Ok((head, plaintext.slice(newline + 1..)))
+    Ok(Unsealed { head, body: plaintext.slice(newline + 1..), key: opened.key.id })
 }
 
 /// Leaves out the queue's name, so that a stream can be restored under another.

@@ -11,11 +11,12 @@
 //! | File | Job |
 //! |---|---|
 //! | `handle` | [`Queue`], through which workers and the API submit calls and read the `census` |
-//! | `inspect` | Finds a call by its ID, to cancel or retry it, and lists calls |
+//! | `inspect` | Finds a call by its ID, to cancel, retry or drop it, and lists calls |
 //! | `keeper` | Keeps the `link` to NATS as the routing file says, takes the census, and starts lanes |
 //! | `lane` | Pulls one lane's messages, as fast as its function and its share of the slots allow |
 //! | `delivery` | Takes one message a step further, as the `ledger` says |
 //! | `attempt` | What came of sending a call, and the trait through which `invoke` sends one |
+//! | `presence` | Tells a call that is still being sent from one whose federator has died |
 //! | `ending` | Turns a call's one result into its callback and its entry in the failed stream |
 //! | `strays` | Queues again what a consumer has lost track of |
 //! | `schedules` | Queues the ticks of scheduled functions |
@@ -33,6 +34,7 @@ mod lane;
 mod ledger;
 mod link;
 mod message;
+mod presence;
 mod schedules;
 mod strays;
 mod subject;
@@ -41,6 +43,6 @@ pub use attempt::{Attempt, FunctionCaller};
 pub use census::Backlog;
 pub use error::QueueError;
 pub use handle::Queue;
-pub use inspect::ListedCall;
+pub use inspect::{Fate, ListedCall};
 pub use keeper::run;
 pub use message::{Admitted, Callback, MAX_BODY_BYTES, QueuedCall, Sender, Target};

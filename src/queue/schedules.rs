@@ -36,12 +36,15 @@ pub async fn run(queue: &Queue) {
     let mut scheduled: Vec<Scheduled> = Vec::new();
     // The last tick of each function that this federator has queued.
     let mut queued: BTreeMap<FunctionId, i64> = BTreeMap::new();
+    // Until then, cron-connector may have fired the ticks.
+    let mut off_until: i64 = 0;
     loop {
         let into_second = Timestamp::now().subsec_nanosecond().unsigned_abs();
         tokio::time::sleep(Duration::from_secs(1) - Duration::from_nanos(into_second.into())).await;
         let current = queue.inventory.current();
         if !current.config().queue.as_ref().is_some_and(|settings| settings.fires_schedules) {
             view = None;
+            off_until = Timestamp::now().as_second();
             continue;
         }
         if !view.as_ref().is_some_and(|known| Arc::ptr_eq(known, &current)) {
@@ -53,7 +56,7 @@ pub async fn run(queue: &Queue) {
         queued.retain(|_, tick| *tick >= now - LATEST_SECONDS);
         let due = scheduled.iter().filter_map(|entry| {
             let after = queued.get(&entry.function).copied().unwrap_or(now - LATEST_SECONDS);
-            let mut seconds = (after.max(entry.deployed_second) + 1..=now).rev();
+            let mut seconds = (after.max(entry.deployed_second).max(off_until) + 1..=now).rev();
             Some((entry.function.clone(), seconds.find(|second| entry.schedule.fires_at(*second))?))
         });
         let submit = async |(function, tick): (FunctionId, i64)| {

@@ -36,7 +36,7 @@ pub struct CallSubject {
 pub struct Subjects<'a>(pub &'a str);
 
 /// Makes one token of any text.
-pub fn hash(text: &str) -> String {
+fn hash(text: &str) -> String {
     short_hash(text.as_bytes(), 12)
 }
 
@@ -91,6 +91,11 @@ impl Subjects<'_> {
         format!("{}.*.*.*", self.lane_start(lane))
     }
 
+    /// The name of a lane's consumer. It may have no dots, which the lane's subject has.
+    pub fn consumer(self, lane: &LaneId) -> String {
+        hash(&self.lane(lane))
+    }
+
     /// The subjects that the calls stream takes. Each belongs to some lane.
     pub fn all_lanes(self) -> Vec<String> {
         ["call", "callback"].map(|kind| format!("{}.calls.{kind}.*.*.*.*.*", self.0)).into()
@@ -98,6 +103,11 @@ impl Subjects<'_> {
 
     pub fn ledger(self, nonce: Uuid) -> String {
         format!("{}.ledger.call.{}", self.0, nonce.simple())
+    }
+
+    /// No stream takes this subject. The federator that is sending the call answers requests on it.
+    pub fn running(self, nonce: Uuid) -> String {
+        format!("{}.running.{}", self.0, nonce.simple())
     }
 
     /// Holds the sequences of the waiting calls whose callers chose this ID.

@@ -42,6 +42,8 @@ pub fn init(format: Format, level: LevelFilter) -> WorkerGuard {
     let targets = Targets::new()
         .with_default(level.min(LevelFilter::WARN))
         .with_target(env!("CARGO_CRATE_NAME"), level)
+        // It logs each try to connect. The queue logs an outage once.
+        .with_target("async_nats", LevelFilter::OFF)
         .with_targets([(ACCESS, LevelFilter::INFO), (AUDIT, LevelFilter::INFO)]);
     let lines = fmt::layer().with_writer(writer).log_internal_errors(false);
     let is_coloured = std::io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none();

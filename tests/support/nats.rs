@@ -65,6 +65,12 @@ impl Nats {
         self.process = spawn(self.port, &self.arguments, &self.store).await;
     }
 
+    pub async fn restart_empty(&mut self) {
+        self.kill();
+        self.store = TempDir::new().unwrap();
+        self.restart().await;
+    }
+
     pub async fn jetstream(&self) -> async_nats::jetstream::Context {
         async_nats::jetstream::new(async_nats::connect(self.url()).await.unwrap())
     }

@@ -13,6 +13,7 @@ use crate::model::{
 };
 use crate::openfaas::Deployment;
 use crate::openfaas::name::listed;
+use crate::openfaas::schedule::Schedule;
 use crate::policy::FunctionSettings;
 use crate::policy::converge::{self, PlanOptions};
 use crate::policy::placement::admit;
@@ -121,7 +122,6 @@ impl Api {
         let silent =
             view.evidence().silent_in(&input.id.namespace).filter(|name| context.sees(name));
         let mut explanation = Explanation {
-            warnings: unlisted_secrets(&view, &input, &request, &placed).await,
             unreachable: silent.map(ToString::to_string).collect(),
             deployed: known.is_some(),
             adoptable: known.is_some_and(|found| is_adoptable(context, found.function)),
@@ -130,6 +130,7 @@ impl Api {
             refusal: verdict.err().map(|refusal| WriteError::from(refusal).to_string()),
             ..outline(config, &input)
         };
+        explanation.warnings.extend(unlisted_secrets(&view, &input, &request, &placed).await);
         let steering = calls::steer(context, &routes::calls(config, &[&input]), &mut explanation)?;
         for call in &mut explanation.calls {
             call.backends
@@ -181,9 +182,22 @@ fn outline(config: &Config, input: &PlacementInput) -> Explanation {
         rules_met: Vec::new(),
         call_refusal: None,
         refusal: None,
-        warnings: Vec::new(),
+        warnings: unfired_schedule(config, input).into_iter().collect(),
         unreachable: Vec::new(),
     }
+}
+
+/// Says why the federators leave a function's `schedule` alone, although they have a queue.
+fn unfired_schedule(config: &Config, input: &PlacementInput) -> Option<String> {
+    let queue = config.queue.as_ref().filter(|_| input.annotations.contains_key("schedule"))?;
+    let cause = match Schedule::of(&input.annotations) {
+        _ if !queue.fires_schedules => {
+            "the routing file lacks `schedules: true` under `queue`".into()
+        }
+        None => "it lacks the annotation `topic: cron-function`".into(),
+        Some(schedule) => schedule.err()?.to_string(),
+    };
+    Some(format!("the federators do not fire the schedule of {}: {cause}", input.id))
 }
 
 fn candidates(

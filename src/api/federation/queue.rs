@@ -7,10 +7,10 @@ use crate::api::Api;
 use crate::api::audit::Audit;
 use crate::api::context::RequestContext;
 use crate::api::error::ApiError;
-use crate::api::report::{BacklogReport, QueueListing, QueueStatus, QueuedCallReport, Retried};
+use crate::api::report::{BacklogReport, Cleared, QueueListing, QueueStatus, QueuedCallReport};
 use crate::openfaas::FunctionId;
 use crate::openfaas::name::quoted;
-use crate::queue::{Backlog, ListedCall, QueueError};
+use crate::queue::{Backlog, Fate, ListedCall, QueueError};
 
 const LATE_AFTER: SignedDuration = SignedDuration::from_mins(5);
 const FAILING_FOR: SignedDuration = SignedDuration::from_hours(1);
@@ -22,14 +22,18 @@ impl Api {
     pub(super) fn queue_status(&self, context: &RequestContext) -> Option<QueueStatus> {
         context.view.config().queue.as_ref()?;
         Some(match self.visible_backlogs(context) {
-            Ok(functions) => QueueStatus { trouble: None, functions },
+            Ok(functions) => {
+                let mut servers_away = self.queue.servers_away();
+                servers_away.retain(|_| context.user.is_unrestricted());
+                QueueStatus { trouble: None, servers_away, functions }
+            }
             Err(error) => {
                 let trouble = if context.user.is_unrestricted() {
                     error.in_full()
                 } else {
                     error.to_string()
                 };
-                QueueStatus { trouble: Some(trouble), functions: Vec::new() }
+                QueueStatus { trouble: Some(trouble), ..QueueStatus::default() }
             }
         })
     }
@@ -86,21 +90,23 @@ impl Api {
         Ok(QueueListing { functions, calls })
     }
 
-    pub(in crate::api) async fn retry_queued(
+    pub(in crate::api) async fn clear_failed(
         &self,
         context: &RequestContext,
+        fate: Fate,
         audit: &mut Audit,
-    ) -> Result<Retried, ApiError> {
+    ) -> Result<Cleared, ApiError> {
         let id =
             context.parameter("id")?.ok_or(ApiError::Invalid("give the call's `id`".to_owned()))?;
         audit.target(id);
         context.view.config().queue.as_ref().ok_or(QueueError::Off)?;
-        let functions = self.queue.retry(id, |function| sees(context, function)).await?;
+        let functions =
+            self.queue.clear_failed(id, fate, |function| sees(context, function)).await?;
         let first = functions.first().ok_or_else(|| {
             ApiError::NotFound(format!("a failed call with the ID {}", quoted(id)))
         })?;
         audit.namespace(&first.namespace);
-        Ok(Retried { functions: functions.iter().map(ToString::to_string).collect() })
+        Ok(Cleared { functions: functions.iter().map(ToString::to_string).collect() })
     }
 
     fn visible_backlogs(&self, context: &RequestContext) -> Result<Vec<BacklogReport>, QueueError> {

@@ -16,7 +16,7 @@ mod status;
 pub use self::explanation::{BackendVerdict, CallPlan, CallSettingsReport, Explanation, Routes};
 pub use self::findings::{Finding, FindingKind, Plan, Prunable, Pruned, Rename};
 pub use self::functions::{CopyReport, CopyState, FunctionReport, TrafficReport};
-pub use self::queue::{BacklogReport, QueueListing, QueueStatus, QueuedCallReport, Retried};
+pub use self::queue::{BacklogReport, Cleared, QueueListing, QueueStatus, QueuedCallReport};
 pub use self::releases::{
     Progress, ProgressState, ReleaseBody, RevisionReport, RevisionsReport, RollbackReport,
     RolloutReport,

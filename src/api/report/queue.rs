@@ -4,10 +4,12 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 /// The queue in a [`Status`](super::Status), within the user's grant.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct QueueStatus {
     /// Why the queue cannot be used now. Its functions are then not known.
     pub trouble: Option<String>,
+    /// The NATS servers that are not answering. Only a user who sees everything is told.
+    pub servers_away: Vec<String>,
     /// Up to a thousand functions that have waiting or failed calls, the troubled ones first.
     pub functions: Vec<BacklogReport>,
 }
@@ -48,9 +50,9 @@ pub struct QueuedCallReport {
     pub detail: String,
 }
 
-/// The answer to `POST queue/retry?id=`.
+/// The answer to `POST queue/retry?id=` and `POST queue/drop?id=`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Retried {
-    /// The function of each call that waits again, as `NAME.NAMESPACE`.
+pub struct Cleared {
+    /// The function of each call that has left the failed ones, as `NAME.NAMESPACE`.
     pub functions: Vec<String>,
 }

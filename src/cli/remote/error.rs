@@ -59,7 +59,7 @@ pub enum RemoteError {
 
 impl RemoteError {
     /// Whether asking again may go better.
-    pub(super) fn may_pass(&self) -> bool {
+    pub(super) fn is_transient(&self) -> bool {
         match self {
             Self::Unreachable { .. } | Self::NoAnswer { .. } => true,
             Self::ErrorResponse { status, .. } => {

@@ -1,4 +1,4 @@
-//! `queue`: the calls that wait or have failed, and a second try for a failed one.
+//! `queue`: the calls that wait or have failed, and what becomes of a failed one.
 
 use http::Method;
 use jiff::Timestamp;
@@ -8,7 +8,7 @@ use super::args::{CommonArgs, function_name};
 use super::client::{FederatorClient, WRITE_TIMEOUT};
 use super::exit::Exit;
 use super::text::{self, Emphasis, TableCell, TextOutput};
-use crate::api::report::{BacklogReport, QueueListing, QueuedCallReport, Retried};
+use crate::api::report::{BacklogReport, Cleared, QueueListing, QueuedCallReport};
 
 #[derive(clap::Subcommand)]
 pub enum QueueCommand {
@@ -26,14 +26,19 @@ pub enum QueueCommand {
     /// Queue a failed call again
     ///
     /// If the call's cause says that it may have run, it may then run twice.
-    Retry {
-        /// The call's X-Call-Id, which `queue list` shows
-        #[arg(value_name = "CALL-ID")]
-        id: String,
+    Retry(FailedCallArgs),
+    /// Take a failed call off the list, without running it
+    Drop(FailedCallArgs),
+}
 
-        #[command(flatten)]
-        common: CommonArgs,
-    },
+#[derive(clap::Args)]
+pub struct FailedCallArgs {
+    /// The call's X-Call-Id, which `queue list` shows
+    #[arg(value_name = "CALL-ID")]
+    id: String,
+
+    #[command(flatten)]
+    common: CommonArgs,
 }
 
 pub(super) async fn run(command: QueueCommand) -> Result<Exit, RemoteError> {
@@ -52,23 +57,25 @@ pub(super) async fn run(command: QueueCommand) -> Result<Exit, RemoteError> {
                 listing.functions.iter().any(|report| report.is_failing || report.is_late),
             ))
         }
-        QueueCommand::Retry { id, common } => {
-            let client = FederatorClient::new(&common)?;
-            let request = client.request(Method::POST, "queue/retry").query(&[("id", &id)]);
-            let retried: Retried = client.send(request.timeout(WRITE_TIMEOUT)).await?;
-            if common.json {
-                text::print_json(&retried)?;
-            } else {
-                let mut output = TextOutput::new();
-                output.line(
-                    Emphasis::Good,
-                    format!("The call to {} is queued again.", retried.functions.join(", ")),
-                );
-                output.print()?;
-            }
-            Ok(Exit::Success)
-        }
+        QueueCommand::Retry(call) => clear(call, "queue/retry", "is queued again").await,
+        QueueCommand::Drop(call) => clear(call, "queue/drop", "is dropped").await,
     }
+}
+
+async fn clear(call: FailedCallArgs, route: &str, outcome: &str) -> Result<Exit, RemoteError> {
+    let client = FederatorClient::new(&call.common)?;
+    let request = client.request(Method::POST, route).query(&[("id", &call.id)]);
+    let cleared: Cleared = client.send(request.timeout(WRITE_TIMEOUT)).await?;
+    if call.common.json {
+        text::print_json(&cleared)?;
+    } else {
+        let functions = cleared.functions.join(", ");
+        let mut output = TextOutput::new();
+        output
+            .line(Emphasis::Good, format!("The failed call or callback of {functions} {outcome}."));
+        output.print()?;
+    }
+    Ok(Exit::Success)
 }
 
 fn render(QueueListing { functions, calls }: &QueueListing) -> TextOutput {

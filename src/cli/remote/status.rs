@@ -109,6 +109,11 @@ fn queue_problems(queue: &QueueStatus) -> Vec<(Emphasis, String)> {
     if let Some(trouble) = &queue.trouble {
         problems.push((Emphasis::Bad, format!("Asynchronous calls are refused: {trouble}")));
     }
+    if !queue.servers_away.is_empty() {
+        let servers = queue.servers_away.join(", ");
+        let problem = format!("These servers of the queue are not answering: {servers}");
+        problems.push((Emphasis::Warning, problem));
+    }
     let failing = queue.functions.iter().filter(|backlog| backlog.is_failing).count();
     let late = queue.functions.iter().filter(|backlog| backlog.is_late).count();
     for (count, what) in

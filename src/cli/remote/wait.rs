@@ -103,7 +103,7 @@ pub(super) async fn run(arguments: WaitArgs) -> Result<Exit, RemoteError> {
                 standing = Standing::Missed;
             }
             // A federator that restarts must not fail a build.
-            Ok(Err(error)) if error.may_pass() => {}
+            Ok(Err(error)) if error.is_transient() => {}
             Ok(Err(error)) => return Err(error),
             Err(_) => {
                 last.detail = format!("{}; the wait has timed out", last.detail);

@@ -10,6 +10,7 @@ use crate::openfaas::name::{self, quoted};
 use crate::openfaas::schedule::Schedule;
 use crate::openfaas::{Deployment, FunctionId, NAME_LABEL, Resources, annotation, quantity};
 use crate::policy::annotations;
+use crate::policy::retry::RetrySettings;
 
 /// Checks a deploy request, and gives what placement needs to know of it. Also takes out of the
 /// request what backends must not see.
@@ -26,6 +27,9 @@ pub fn vet(
         return Err(AdmitError::MissingAnnotation(key.clone()));
     }
     check_has_users(config, request)?;
+    if config.queue.is_some() {
+        RetrySettings::check(&request.annotations)?;
+    }
     let fires_schedules = config.queue.as_ref().is_some_and(|queue| queue.fires_schedules);
     if fires_schedules && let Some(Err(cause)) = Schedule::of(&request.annotations) {
         return Err(AdmitError::Schedule(cause));

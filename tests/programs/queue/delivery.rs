@@ -94,6 +94,26 @@ async fn a_call_whose_federator_died_is_repeated_only_if_it_is_idempotent() {
 
 #[tokio::test]
 #[ignore = "needs nats-server"]
+async fn a_call_is_not_repeated_for_the_sake_of_a_revision_that_it_did_not_reach() {
+    let (nats, east) = (Nats::start().await, Backend::gateway("east"));
+    let text = routing(&nats, "", "routes: [{revisions: true, pinning: false}]");
+    let federator = Federator::start(&[&east], &text).await;
+    let safe = function("pay").tag("1.0.0").federation("idempotent", "true");
+    for revision in [safe, function("pay").tag("2.0.0")] {
+        federator.deploy(revision).await.expect(202);
+    }
+    east.fail("pay-2-0-0", Failure::BadGateway);
+    federator
+        .post("/async-function/pay")
+        .header("x-federation-revision", "1.0.0")
+        .await
+        .expect(202);
+    await_listed(&federator, true, "may have run").await;
+    assert_eq!(east.invocations().len(), 1);
+}
+
+#[tokio::test]
+#[ignore = "needs nats-server"]
 async fn a_call_that_runs_through_a_restart_of_nats_has_one_run_and_no_failure() {
     let (mut nats, east) = (Nats::start().await, Backend::gateway("east"));
     let federator = Federator::start(&[&east], &routing(&nats, "", "")).await;
@@ -110,6 +130,49 @@ async fn a_call_that_runs_through_a_restart_of_nats_has_one_run_and_no_failure()
     nats.restart().await;
     await_empty(&federator).await;
     assert_eq!((runs_of(&east, "pay").len(), listed(&federator).await.len()), (2, 0));
+}
+
+#[tokio::test]
+#[ignore = "needs nats-server"]
+async fn a_call_from_before_nats_lost_its_store_acknowledges_no_later_call() {
+    let (mut nats, east) = (Nats::start().await, Backend::gateway("east"));
+    let federator = Federator::start(&[&east], &routing(&nats, "max_inflight: 1", "")).await;
+    federator.deploy(function("pay")).await.expect(202);
+    east.hold_calls();
+    federator.post("/async-function/pay").body("old").await.expect(202);
+    east.await_running(1).await;
+    nats.restart_empty().await;
+    federator.await_log(&["has lost the queue's stream"]).await;
+    federator.post("/async-function/pay").body("new").await.expect(202);
+    east.release_calls();
+    assert_eq!(await_runs(&east, "pay", 2).await[1].text(), "new");
+}
+
+#[tokio::test]
+#[ignore = "needs nats-server"]
+async fn a_call_that_is_delivered_again_while_it_runs_keeps_its_result() {
+    let (nats, east) = (Nats::start().await, Backend::gateway("east"));
+    let federator = Federator::start(&[&east], &routing(&nats, "", "")).await;
+    federator.deploy(function("pay")).await.expect(202);
+    east.hold_calls();
+    federator.post("/async-function/pay").await.expect(202);
+    east.await_running(1).await;
+    // A copy of the message stands for a delivery that follows lost heartbeats.
+    let jetstream = nats.jetstream().await;
+    let calls = jetstream.get_stream("faas-federated-calls").await.unwrap();
+    let message = calls.get_raw_message(1).await.unwrap();
+    let client = jetstream.client();
+    let mut questions = client.subscribe("faas-federated.running.*").await.unwrap();
+    jetstream.publish(message.subject, message.payload).await.unwrap();
+    let subject = futures_util::StreamExt::next(&mut questions).await.unwrap().subject;
+    drop(questions);
+    eventually("its federator to answer", async || {
+        client.request(subject.clone(), "".into()).await.is_ok()
+    })
+    .await;
+    east.release_calls();
+    await_empty(&federator).await;
+    assert_eq!((runs_of(&east, "pay").len(), listed(&federator).await.len()), (1, 0));
 }
 
 #[tokio::test]
@@ -140,6 +203,13 @@ async fn only_the_statuses_that_a_function_names_are_tried_again() {
     let tries = |name| east.invocations().iter().filter(|call| call.name == name).count();
     assert_eq!(["mends", "busy", "broken", "lost"].map(tries), [2, 3, 1, 1]);
     assert!(!federator.logs().contains("hush"));
+
+    let failed = await_listed(&federator, true, "answered with 500").await;
+    let id = failed["id"].as_str().unwrap();
+    federator.post(&format!("/system/federation/queue/drop?id={id}")).await.expect(200);
+    assert_eq!((listed(&federator).await.len(), tries("broken")), (2, 1));
+    let unreadable = function("odd").annotation("com.openfaas.retry.codes", "5xx");
+    federator.deploy(unreadable).await.expect(400).naming(&["retry.codes", "5xx"]);
 }
 
 #[tokio::test]

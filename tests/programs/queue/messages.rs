@@ -147,3 +147,22 @@ async fn a_message_that_its_consumer_has_passed_over_is_still_delivered() {
     assert_eq!(await_runs(&east, "shop", 1).await[0].header("x-call-id"), Some("waiting"));
     federator.await_log(&["passed over is queued again"]).await;
 }
+
+#[tokio::test]
+#[ignore = "needs nats-server"]
+async fn a_call_that_has_failed_for_lack_of_its_key_can_be_retried_once_the_key_is_back() {
+    const NEW_KEY: &str = "another-key-for-tests-0123456789abcdefghij";
+    let (nats, east) = (Nats::start().await, Backend::gateway("east"));
+    east.plant(function("shop"));
+    let federator = Federator::start(&[&east], &routing(&nats, "max_age: 2s", "")).await;
+    await_empty(&federator).await;
+    federator.reload_after(|files| files.write("federation-key", NEW_KEY)).await;
+    publish(&nats, frozen("calls").remove(0)).await;
+    let failed = await_listed(&federator, true, "not in the key file").await;
+
+    let both_keys = format!("{NEW_KEY}\n{KEY}\n");
+    federator.reload_after(|files| files.write("federation-key", &both_keys)).await;
+    let id = failed["id"].as_str().unwrap();
+    federator.post(&format!("/system/federation/queue/retry?id={id}")).await.expect(200);
+    assert_eq!(await_runs(&east, "shop", 1).await[0].text(), "new");
+}

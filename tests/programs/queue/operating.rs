@@ -142,3 +142,40 @@ async fn mistakes_in_the_queues_section_are_named() {
         assert!(!checked.stderr.contains("hush"));
     }
 }
+
+#[tokio::test]
+#[ignore = "needs nats-server"]
+async fn a_lower_max_bytes_loses_no_call_and_leaves_room_for_results() {
+    let (nats, east) = (Nats::start().await, Backend::gateway("east"));
+    let federator = Federator::start(&[&east], &routing(&nats, "max_inflight: 1", "")).await;
+    east.answer("shop", |_| respond(200, &[], "a".repeat(850_000)));
+    for name in ["shop", "hook"] {
+        federator.deploy(function(name)).await.expect(202);
+    }
+    east.hold_calls();
+    let hook = format!("{}/function/hook", federator.url());
+    for _ in 0..6 {
+        let call = federator.post("/async-function/shop").header("x-callback-url", &hook);
+        call.body(vec![0; 500_000]).await.expect(202);
+    }
+    federator.edit(&routing(&nats, "max_bytes: 1Mi", "")).await;
+    federator.post("/async-function/shop").await.expect(429);
+    east.release_calls();
+    await_runs(&east, "hook", 6).await;
+}
+
+#[tokio::test]
+#[ignore = "needs nats-server"]
+async fn status_names_a_server_that_is_away_and_a_lost_majority() {
+    let (mut servers, east) = (Nats::cluster().await, Backend::gateway("east"));
+    let federator = Federator::start(&[&east], &routing(&servers[0], "", "")).await;
+    let queue = async || federator.report("status").await["queue"].clone();
+    await_empty(&federator).await;
+    servers[2].kill();
+    eventually("the server to be named", async || queue().await["servers_away"][0] == "n2").await;
+    servers[1].kill();
+    eventually("the loss of the leader", async || {
+        queue().await["trouble"].as_str().is_some_and(|trouble| trouble.contains("no leader"))
+    })
+    .await;
+}
