@@ -27,7 +27,7 @@ RUN --mount=type=cache,target=/usr/local/cargo/registry \
     fi
 
 # glibc and CA certificates, and no shell.
-FROM gcr.io/distroless/cc-debian12:nonroot
+FROM gcr.io/distroless/cc-debian13:nonroot
 COPY --from=build /out/bin/faas-federated /usr/local/bin/faas-federated
 # Only root may write here. So `serve` never creates a key file that would go with the container,
 # and leave the functions that it has deployed locked.

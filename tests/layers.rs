@@ -200,9 +200,11 @@ fn no_folder_uses_one_below_it() {
 
 #[test]
 fn the_sandbox_uses_nothing_of_the_federator() {
-    let allowed = ["sandbox", "openfaas", "secret", "vital", "background"];
+    let allowed = ["sandbox", "provider", "openfaas", "secret", "vital", "background"];
     let graph = Crate::read().graph();
-    let in_sandbox = |module: &Segments| module.first().is_some_and(|folder| folder == "sandbox");
+    let in_sandbox = |module: &Segments| {
+        module.first().is_some_and(|folder| folder == "sandbox" || folder == "provider")
+    };
     let used: Vec<_> = graph.iter().filter(|(user, _)| in_sandbox(user)).collect();
     assert!(!used.is_empty());
     for (user, modules) in used {

@@ -61,7 +61,16 @@ impl Api {
             .iter()
             .map(|backend| async {
                 let (client, name_on_backend) = reach(&view, backend, &name)?;
-                client.namespace(name_on_backend).await
+                match client.namespace(name_on_backend).await {
+                    // faasd lists `openfaas-fn`, and yet does not find it.
+                    Err(error)
+                        if error.refusal() == Some(Refusal::NotFound)
+                            && backend.namespace(&name).is_some() =>
+                    {
+                        Ok(Namespace::default())
+                    }
+                    result => result,
+                }
             })
             .collect();
         let (found, results) = gather(&backends, &name, join_all(reads).await, "read")?;

@@ -80,6 +80,7 @@ impl ApiService {
     pub(super) fn serve(&self, request: Request) -> impl Future<Output = Response> + use<> {
         match request.uri().path() {
             "/readyz" => ready(self.api.readiness_for_calls().into_response()).left_future(),
+            "/readyz/process" => ready(self.api.readiness().into_response()).left_future(),
             _ => self.stack.clone().oneshot(request).map(|Ok(response)| response).right_future(),
         }
     }

@@ -12,7 +12,7 @@ use crate::telemetry::logs;
 const LINES_PER_PERIOD: u32 = 60;
 const PERIOD: Duration = Duration::from_secs(60);
 
-/// The address of the connection that a request came on.
+/// The address of a request's client, as far as `trusted_proxies` lets it be known.
 #[derive(Clone)]
 pub struct ClientAddress(pub HeaderValue);
 

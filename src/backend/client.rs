@@ -105,7 +105,12 @@ impl Client {
     }
 
     pub async fn platform(&self) -> Result<Platform, BackendError> {
-        let info: Value = optional(self.get("/system/info".to_owned()).await)?.unwrap_or_default();
+        let info: Value = match optional(self.get("/system/info".to_owned()).await) {
+            Err(BackendError::Refused { status: 403, .. }) => {
+                return Err(BackendError::InfoForbidden);
+            }
+            result => result?.unwrap_or_default(),
+        };
         let has_gateway = info.get("provider").is_some_and(|provider| !provider.is_string());
         let provider = if has_gateway { &info["provider"] } else { &info };
         if has_gateway && provider.is_null() {

@@ -48,6 +48,10 @@ pub enum BackendError {
     Overtaken,
     #[error("its /oauth/token answered {0} to the token in `id_token_file`")]
     Exchange(u16),
+    #[error(
+        "it answered 403 to GET /system/info. Under OpenFaaS IAM, allow the action System:Info"
+    )]
+    InfoForbidden,
     #[error("{0}")]
     Loop(Arc<str>),
     #[error("it has left the routing file")]

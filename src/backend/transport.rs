@@ -66,6 +66,7 @@ pub async fn read(mut body: ByteStream, limit: usize) -> Result<Vec<u8>, Backend
 pub fn direct_client() -> reqwest::ClientBuilder {
     reqwest::Client::builder()
         .tls_backend_preconfigured(Arc::unwrap_or_clone(source::default_client_tls()))
+        .user_agent(AGENT)
         .no_proxy()
         .redirect(reqwest::redirect::Policy::none())
 }

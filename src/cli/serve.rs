@@ -12,13 +12,15 @@ use super::output::print;
 use super::process::{self, ShutdownSignals};
 use super::{CliError, parse};
 use crate::api::{ApiSettings, Mode};
-use crate::server::{ConfigSource, Identity, Server, ServerOptions};
+use crate::server::{ClientTimeouts, ConfigSource, Identity, Server, ServerOptions};
 use crate::source;
 use crate::source::DropIn;
-use crate::telemetry::{Traces, logs};
+use crate::telemetry::{Collector, Traces, logs};
 
 pub const LISTEN: SocketAddr = SocketAddr::new(std::net::IpAddr::V4(Ipv4Addr::LOCALHOST), 8080);
-pub const HEADER_TIMEOUT: Duration = Duration::from_secs(10);
+/// Google's balancers keep an idle connection for 600 s, and the client should be the one to close.
+pub const TIMEOUTS: ClientTimeouts =
+    ClientTimeouts { head: Duration::from_secs(10), idle: Duration::from_secs(620) };
 pub const MAX_CONNECTIONS: NonZeroUsize = NonZeroUsize::new(50_000).unwrap();
 
 const CONNECTIONS: &str = "Connections";
@@ -68,6 +70,11 @@ pub struct ServeArgs {
     #[arg(value_parser = parse::duration)]
     #[arg(help_heading = CONNECTIONS)]
     header_timeout: Option<Duration>,
+    /// How long a client's connection may be idle. Keep it above that of any balancer in front [default: 620s]
+    #[arg(long, value_name = "TIME", env = "FAAS_FEDERATED_IDLE_TIMEOUT")]
+    #[arg(value_parser = parse::duration)]
+    #[arg(help_heading = CONNECTIONS)]
+    idle_timeout: Option<Duration>,
     /// Past this many client connections, further ones wait
     #[arg(long, value_name = "N", env = "FAAS_FEDERATED_MAX_CONNECTIONS")]
     #[arg(default_value_t = MAX_CONNECTIONS)]
@@ -95,7 +102,7 @@ pub struct ServeArgs {
     #[arg(long, env = "FAAS_FEDERATED_ACCESS_LOG", value_parser = BoolishValueParser::new())]
     #[arg(help_heading = LOGS)]
     access_log: bool,
-    /// Send traces to this collector, by OTLP over HTTP
+    /// Send traces to this collector, by OTLP over HTTP [default: OTEL_EXPORTER_OTLP_ENDPOINT]
     #[arg(long, value_name = "URL", env = "FAAS_FEDERATED_OTLP_ENDPOINT", hide_env_values = true)]
     #[arg(help_heading = LOGS)]
     otlp_endpoint: Option<url::Url>,
@@ -115,7 +122,9 @@ pub fn run(mut arguments: ServeArgs) -> Result<(), CliError> {
     process::raise_descriptor_limit();
     // The clients for traces and for Kubernetes use the process's default TLS provider.
     let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
-    let traces = arguments.otlp_endpoint.as_ref().map(Traces::start).transpose()?;
+    let collector =
+        Collector::find(arguments.otlp_endpoint.as_ref(), |name| std::env::var(name).ok());
+    let traces = collector.map(Traces::start).transpose()?;
 
     let delay = arguments.shutdown_delay;
     let limit = arguments.shutdown_timeout;
@@ -168,7 +177,10 @@ impl ServeArgs {
             identity: identity.map(|(certificate, key)| Identity { certificate, key }),
             traces,
             logs_access: self.access_log,
-            header_timeout: self.header_timeout.unwrap_or(HEADER_TIMEOUT),
+            timeouts: ClientTimeouts {
+                head: self.header_timeout.unwrap_or(TIMEOUTS.head),
+                idle: self.idle_timeout.unwrap_or(TIMEOUTS.idle),
+            },
             max_connections: self.max_connections,
         }
     }

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use http::HeaderName;
 use url::Url;
 
 use super::Secret;
@@ -22,6 +23,8 @@ pub struct BackendConfig {
     pub tls: Option<Tls>,
     /// An HTTP proxy that is asked for a tunnel to the backend.
     pub proxy: Option<Url>,
+    /// The headers that are taken out of each call to it.
+    pub removed_headers: Vec<HeaderName>,
     pub labels: TextMap,
     pub max_inflight: Option<u32>,
     pub max_functions: Option<u32>,
@@ -47,8 +50,8 @@ pub struct Overrides {
 impl BackendConfig {
     /// Whether the two settings differ at most in how the backend is reached.
     pub fn places_like(&self, other: &Self) -> bool {
-        let Self { url, credentials, tls, proxy, .. } = other.clone();
-        Self { url, credentials, tls, proxy, ..self.clone() } == *other
+        let Self { url, credentials, tls, proxy, removed_headers, .. } = other.clone();
+        Self { url, credentials, tls, proxy, removed_headers, ..self.clone() } == *other
     }
 
     /// Whether a connection that was made under these settings also serves under `other`.

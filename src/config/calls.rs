@@ -5,12 +5,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use http::{HeaderName, Method};
-use schemars::JsonSchema;
-use serde::Deserialize;
-use strum::IntoStaticStr;
 use wildmatch::WildMatch;
 
-use super::BackendName;
+use super::{BackendName, Cors};
 
 /// What one route says about single calls. A key that the route leaves out is `None`.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -20,7 +17,8 @@ pub struct CallSettings {
     pub picker: Option<Arc<str>>,
     pub pinning: Option<bool>,
     pub private: Option<bool>,
-    pub limits: Option<Limits>,
+    pub cors: Option<Arc<Cors>>,
+    pub limits: Option<Arc<Limits>>,
     pub timeout: Option<Duration>,
 }
 
@@ -53,25 +51,24 @@ pub enum Sticky {
 }
 
 /// A route's bounds on calls. At least one of `inflight` and `period` is set.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Debug, PartialEq, Eq, Hash)]
 pub struct Limits {
     pub inflight: Option<u32>,
     /// The time in which one more call is earned. Never zero.
     pub period: Option<Duration>,
+    /// How many calls may come at once under `period`. `None` for a second's worth.
+    pub burst: Option<u32>,
     pub per: Per,
 }
 
-// Which calls count towards one limit. A doc comment here would enter the schema.
-#[derive(
-    Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Deserialize, JsonSchema, IntoStaticStr,
-)]
-#[serde(rename_all = "lowercase")]
-#[strum(serialize_all = "lowercase")]
+/// Which calls count towards one limit.
+#[derive(Debug, PartialEq, Eq, Hash)]
 pub enum Per {
-    #[default]
     Function,
     Namespace,
     Caller,
+    /// The calls to one function that have the same value in this header.
+    Header(HeaderName),
 }
 
 impl CallSettings {
@@ -95,9 +92,15 @@ impl Limits {
 impl fmt::Display for Limits {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         let inflight = self.inflight.map(|count| format!("{count} at once"));
-        let rate = self.rate().map(|rate| format!("{rate} a second"));
+        let burst = self.burst.map(|calls| format!(", in bursts of {calls},")).unwrap_or_default();
+        let rate = self.rate().map(|rate| format!("{rate} a second{burst}"));
         let bounds = Vec::from_iter(inflight.into_iter().chain(rate));
-        let per: &str = self.per.into();
+        let per = match &self.per {
+            Per::Function => "function",
+            Per::Namespace => "namespace",
+            Per::Caller => "caller",
+            Per::Header(name) => &format!("value of the header {name}"),
+        };
         write!(formatter, "{} for each {per}", bounds.join(" and "))
     }
 }

@@ -8,7 +8,7 @@
 //! | `settings` | [`Config`], with its timeouts and its `sync` times |
 //! | `backend` | One OpenFaaS installation, and how to reach it |
 //! | `user` | Who may log in, and what each user is granted |
-//! | `route`, `calls`, `rollout` | A route, with its keys for single calls and for rollouts |
+//! | `route`, `calls`, `cors`, `rollout` | A route, with its keys for single calls and for rollouts |
 //! | `release` | An entry of `releases` |
 //! | `queue` | Where asynchronous calls wait |
 //! | `team` | The routes that a team keeps for itself |
@@ -17,6 +17,7 @@
 
 mod backend;
 mod calls;
+mod cors;
 mod hash;
 mod queue;
 mod release;
@@ -30,6 +31,7 @@ mod user;
 pub use crate::secret::Secret;
 pub use backend::{BackendConfig, BackendName, Credentials, Identity, Namespaces, Overrides, Tls};
 pub use calls::{CallMatch, CallRule, CallSettings, Limits, Per, Sticky};
+pub use cors::{Cors, OriginPattern};
 pub use hash::short_hash;
 pub use queue::{CallbackPattern, QueueConfig, QueueLogin, QueueStreams};
 pub use release::{Release, Shares};

@@ -6,6 +6,8 @@ use std::time::Duration;
 
 use foldhash::HashMap;
 
+use ipnet::IpNet;
+
 use super::{
     Auth, BackendConfig, BackendName, FileSecret, QueueConfig, Release, Route, Secret, Team,
 };
@@ -42,6 +44,9 @@ pub struct Config {
     pub config_map_trouble: Option<String>,
     /// From a lowercase host without a port, to an invocation path without a trailing slash.
     pub domains: BTreeMap<String, String>,
+    /// The peers whose forwarding headers are believed. With `None`, anyone's are passed on, and
+    /// none names the client.
+    pub trusted_proxies: Option<Vec<IpNet>>,
     /// The secrets that are kept from files.
     pub secrets: BTreeMap<FunctionId, FileSecret>,
     /// `None` hands each asynchronous call to a backend's own queue.

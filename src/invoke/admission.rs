@@ -12,7 +12,7 @@ use super::call::Call;
 use super::error::CallError;
 use super::invoker::WorkerView;
 use crate::auth::LoginError;
-use crate::config::{Sticky, User};
+use crate::config::{Per, Sticky, User};
 use crate::model::{CallPolicy, Function, digest};
 use crate::openfaas::{FunctionId, header, name};
 use crate::policy::routing::resolve::Found;
@@ -81,8 +81,14 @@ impl Invoker {
         // A team's limits go first, so that the calls which they refuse use up none of the others.
         let limits_to_pass = if admitted_before.is_some() { &[][..] } else { &policy.limits };
         for limits in limits_to_pass.iter().rev() {
+            let caller = match &limits.per {
+                // A proxy that adds the header puts its own value last.
+                Per::Header(name) => digest(call.headers.get_all(name).iter().next_back()),
+                _ => caller,
+            };
             let permit = self.context.limiter.admit(limits, id, caller, now);
-            let refusal = |wait| CallError::Limited { function: id.clone(), limits: *limits, wait };
+            let refusal =
+                |wait| CallError::Limited { function: id.clone(), limits: limits.clone(), wait };
             call.permit = Some(permit.map_err(refusal)?.with(call.permit.take()));
         }
         if let (Some(Sticky::Cookie(name)), None) = (&policy.sticky, steering.key) {

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use http::header::LOCATION;
 use http::uri::PathAndQuery;
-use http::{HeaderMap, HeaderValue, Method, Response, StatusCode, Version};
+use http::{HeaderMap, HeaderName, HeaderValue, Method, Response, StatusCode, Version};
 use http_body::Body;
 use hyper::body::Incoming;
 use hyper_util::rt::TokioIo;
@@ -30,6 +30,7 @@ pub struct Attempt<'a> {
     pub revision: &'a Revision,
     pub instance: &'a Instance,
     pub has_gateway: bool,
+    pub removed_headers: &'a [HeaderName],
     /// When the call came in, which is where its deadline counts from.
     pub called: Instant,
     /// The call's timeout. It also bounds each silence in the answer's body.
@@ -86,6 +87,9 @@ impl Attempt<'_> {
             let mut request = call.request_to(self.pool, self.instance, target.clone());
             if let Some(time) = &start_time {
                 request.headers_mut().insert(&header::START_TIME, time.clone());
+            }
+            for name in self.removed_headers {
+                request.headers_mut().remove(name);
             }
             request
         };

@@ -9,6 +9,7 @@ use http::{HeaderMap, HeaderName, HeaderValue, Method, Request, Version};
 use hyper::upgrade::OnUpgrade;
 use subtle::ConstantTimeEq;
 
+use super::cors::Permission;
 use super::error::CallError;
 use super::headers::{Forwarding, Survey};
 use super::limits::LimitPermit;
@@ -74,6 +75,8 @@ pub struct Call<'a> {
     pub added_headers: Vec<(HeaderName, HeaderValue)>,
     /// A new sticky cookie, which the answer will set.
     pub new_cookie: Option<HeaderValue>,
+    /// Set if the function has `cors`.
+    pub cors: Option<Box<Permission>>,
     /// The call's place within its function's `limits`. The answer's body or a tunnel takes it
     /// over.
     pub permit: Option<LimitPermit>,
@@ -173,6 +176,7 @@ impl<'a> Call<'a> {
             claim,
             added_headers: Vec::new(),
             new_cookie: None,
+            cors: None,
             permit: None,
             timeout: None,
             ticket: None,

@@ -49,7 +49,7 @@ impl CallLog {
         Some(Box::new(Self {
             method: method.clone(),
             path: shortened(path).to_owned(),
-            peer: peer.address.clone(),
+            peer: peer.client.clone(),
             call_id: call_id.clone(),
             function: None,
             tag: None,

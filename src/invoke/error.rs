@@ -31,10 +31,12 @@ pub enum CallError {
     UncheckedLogin(LoginError),
     #[error("the function is private, and you may not use the namespace {0}")]
     Forbidden(Arc<str>),
+    #[error("the function's `cors.origins` does not have the page's origin")]
+    ForeignOrigin,
     #[error("{0}. The call did not run")]
     Stopped(Stop),
     #[error("function {function} is past its limit on calls, of {limits}")]
-    Limited { function: FunctionId, limits: Limits, wait: Duration },
+    Limited { function: FunctionId, limits: Arc<Limits>, wait: Duration },
     #[error("function {function} has no copy on the backend {pin} that this call may use")]
     Fenced { function: FunctionId, pin: String },
     #[error("function {function} has no copy on the backend {pin}")]
@@ -88,7 +90,7 @@ impl CallError {
             }
             Self::StalledUpload(_) => StatusCode::REQUEST_TIMEOUT,
             Self::Login(error) | Self::UncheckedLogin(error) => error.status(),
-            Self::Forbidden(_) => StatusCode::FORBIDDEN,
+            Self::Forbidden(_) | Self::ForeignOrigin => StatusCode::FORBIDDEN,
             Self::Unknown(Unknown::NoCurrent(_)) | Self::Stopped(_) => {
                 StatusCode::SERVICE_UNAVAILABLE
             }

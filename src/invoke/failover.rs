@@ -122,7 +122,16 @@ impl Invoker {
                 }
                 Some(lease) => {
                     pool.backend.health.begin_call(lane);
-                    let attempt = Attempt { pool, revision, instance, has_gateway, called, limit };
+                    let removed_headers = &settings.removed_headers;
+                    let attempt = Attempt {
+                        pool,
+                        revision,
+                        instance,
+                        has_gateway,
+                        removed_headers,
+                        called,
+                        limit,
+                    };
                     match attempt.run(self, call, url, lease, watch).await {
                         Ok(answer) => return Some(Ok(answer)),
                         Err(unanswered) => unanswered,

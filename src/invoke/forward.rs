@@ -8,6 +8,7 @@ use tokio::time::Instant;
 use super::Invoker;
 use super::admission::Admission;
 use super::call::Call;
+use super::cors::Permission;
 use super::error::CallError;
 use super::failover::Chosen;
 use super::invoker::WorkerView;
@@ -73,6 +74,15 @@ impl Invoker {
                 && let Some(policy) = &found.function.calls
                 && !admission.as_ref().is_some_and(|given| given.holds_for(found.function, policy))
             {
+                call.cors = (policy.cors.as_deref())
+                    .map(|cors| Permission::of(cors, policy.is_private, &call.headers));
+                if let Some(permission) = &call.cors
+                    && let Some(answer) =
+                        permission.answer_preflight(&call.head.method, &call.headers)
+                {
+                    record.names(found.function);
+                    return Ok(answer?);
+                }
                 let admitted =
                     Box::pin(self.admit(&current, (found, policy), call, record.now)).await;
                 record.is_by(call.user.as_ref());

@@ -1,44 +1,19 @@
 //! What changes in a call's headers as they pass.
 
-use std::net::IpAddr;
 use std::sync::LazyLock;
 
 use bytes::Bytes;
 use http::header::{
     AUTHORIZATION, CONNECTION, CONTENT_TYPE, COOKIE, EXPECT, Entry, HOST, PROXY_AUTHENTICATE,
-    PROXY_AUTHORIZATION, TE, TRANSFER_ENCODING, UPGRADE, VIA,
+    PROXY_AUTHORIZATION, SET_COOKIE, TE, TRANSFER_ENCODING, UPGRADE, VIA,
 };
 use http::request::Parts;
 use http::{HeaderMap, HeaderName, HeaderValue, Version};
 use smallvec::SmallVec;
 
-use crate::model::digest;
+use super::Peer;
 use crate::openfaas::header;
 use crate::openfaas::path::{CallPath, Form};
-
-/// Where a client's connection comes from. It is made once, for all of that connection's calls.
-pub struct Peer {
-    pub address: HeaderValue,
-    /// Identifies the caller for `limits`: a digest of the IPv4 address, or of the IPv6 /64, since
-    /// one IPv6 host can use any address in its /64.
-    pub network: u64,
-    pub scheme: HeaderValue,
-}
-
-impl Peer {
-    pub fn new(address: IpAddr, is_encrypted: bool) -> Self {
-        let network = match address.to_canonical() {
-            IpAddr::V4(address) => digest(address),
-            IpAddr::V6(address) => digest(address.to_bits() >> 64),
-        };
-        let address = HeaderValue::try_from(address.to_canonical().to_string());
-        Self {
-            network,
-            address: address.unwrap_or(HeaderValue::from_static("unknown")),
-            scheme: HeaderValue::from_static(if is_encrypted { "https" } else { "http" }),
-        }
-    }
-}
 
 /// The headers that every request to a backend has, with empty values. Copying this map costs a
 /// third of what inserting the names does.
@@ -217,6 +192,16 @@ fn is_script(headers: &HeaderMap) -> bool {
         kind.as_bytes().windows("script".len()).any(|word| word.eq_ignore_ascii_case(b"script"))
     };
     headers.get_all(CONTENT_TYPE).iter().any(has_word)
+}
+
+/// Has an answer set a sticky cookie, unless the function sets a cookie of that name itself.
+pub fn set_sticky_cookie(headers: &mut HeaderMap, cookie: HeaderValue) {
+    fn name(cookie: &HeaderValue) -> Option<&[u8]> {
+        cookie.as_bytes().split(|byte| *byte == b'=').next().map(<[u8]>::trim_ascii)
+    }
+    if headers.get_all(SET_COOKIE).iter().all(|own| name(own) != name(&cookie)) {
+        headers.append(SET_COOKIE, cookie);
+    }
 }
 
 /// HTTP/2 may send each cookie on a line of its own, and HTTP/1 may not.

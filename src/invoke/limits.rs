@@ -53,7 +53,7 @@ struct Bucket {
 }
 
 impl Limiter {
-    /// Takes a place for one call. The error is how long to wait before trying again.
+    /// Takes a place for one call. `caller` is a digest of its client, user or header. The error is how long to wait before trying again.
     pub fn admit(
         &self,
         limits: &Limits,
@@ -63,7 +63,7 @@ impl Limiter {
     ) -> Result<LimitPermit, Duration> {
         let name = (limits.per != Per::Namespace).then_some(&function.name);
         let common = digest((limits, &function.namespace, name));
-        if limits.per == Per::Caller {
+        if matches!(limits.per, Per::Caller | Per::Header(_)) {
             let per_caller = digest((common, caller));
             let mut buckets = self.shard(per_caller).lock();
             if buckets.has_room_for(per_caller, now) {
@@ -120,9 +120,10 @@ impl Bucket {
     }
 }
 
-/// A second's worth of calls may come at once.
+/// Unless `burst` says otherwise, a second's worth of calls may come at once.
 fn quota(limits: &Limits) -> Option<Quota> {
-    let burst = NonZeroU32::new(limits.rate()? as u32).unwrap_or(NonZeroU32::MIN);
+    let burst =
+        NonZeroU32::new(limits.burst.unwrap_or(limits.rate()? as u32)).unwrap_or(NonZeroU32::MIN);
     Some(Quota::with_period(limits.period?)?.allow_burst(burst))
 }
 
@@ -132,8 +133,12 @@ mod tests {
 
     #[test]
     fn any_number_of_callers_take_bounded_memory_and_get_no_free_calls() {
-        let limits =
-            Limits { inflight: None, period: Some(Duration::from_secs(100)), per: Per::Caller };
+        let limits = Limits {
+            inflight: None,
+            period: Some(Duration::from_secs(100)),
+            burst: None,
+            per: Per::Caller,
+        };
         let (limiter, id, now) = (Limiter::default(), FunctionId::new("n", "f"), Instant::now());
         let admitted =
             (0..100_000).filter(|caller| limiter.admit(&limits, &id, *caller, now).is_ok());

@@ -7,9 +7,8 @@ use http::{HeaderMap, HeaderValue};
 use tokio::time::Instant;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::Invoker;
 use super::call::Call;
-use super::headers::Peer;
+use super::{Invoker, Peer};
 use crate::auth::{self, ClientAddress, LoginError, Ownership};
 use crate::config::{Auth, Config, User};
 
@@ -32,7 +31,7 @@ impl Invoker {
         }
         let (logins, settings) = (self.context.logins.clone(), config.clone());
         let headers = HeaderMap::from_iter([(AUTHORIZATION, authorization.clone())]);
-        let client = ClientAddress(peer.address.clone());
+        let client = ClientAddress(peer.client.clone());
         let checking = async move { logins.log_in(&settings.auth, &headers, Some(&client)).await };
         let user = self.on_control_runtime(checking).await?;
         let expires = now + auth::remembered_for(authorization);

@@ -2,10 +2,10 @@
 //!
 //! A call goes through these files, in this order:
 //!
-//! 1. `serve` recognises it, and makes its `call`, its `record` and its `replay` body. `own_call`
+//! 1. `serve` recognises it, finds its `peer`, and makes its `call`, its `record` and its `replay` body. `own_call`
 //!    does the same for a call that the federator makes itself.
 //! 2. `forward` finds the function and chooses a revision, and `failover` tries its ranked copies.
-//! 3. Before that choice, a call to a function with call settings must pass `admission`: `logins`
+//! 3. Before that choice, a call to a function with call settings must pass `cors` and `admission`: `logins`
 //!    (with `login_cache`), call rules, `limits` and the `picker` (with `picker_health`).
 //! 4. `attempt` sends it to one copy, with the changes in `headers`, and waits on one of the
 //!    `timers`. The `activator` wakes a cold copy, and `classify` tells the platform's errors from
@@ -29,6 +29,7 @@ mod budget;
 mod call;
 mod call_log;
 mod classify;
+mod cors;
 mod deliver;
 mod enqueue;
 mod error;
@@ -42,6 +43,7 @@ mod logins;
 mod misses;
 mod observe;
 mod own_call;
+mod peer;
 mod picker;
 mod picker_health;
 mod record;
@@ -54,6 +56,6 @@ mod trial;
 mod watch;
 
 pub use activator::Activator;
-pub use headers::Peer;
 pub use invoker::{InvokeContext, Invoker};
+pub use peer::Peer;
 pub use response_body::ResponseBody;

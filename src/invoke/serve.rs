@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use http::header::SET_COOKIE;
+use http::HeaderMap;
 use http::request::Parts;
 use hyper::body::Incoming;
 
@@ -13,6 +13,7 @@ use super::record::CallRecord;
 use super::replay::ReplayBody;
 use super::reply::{Answer, Reply, Setback, own_answer};
 use super::{Invoker, Peer};
+use crate::auth::ClientAddress;
 use crate::openfaas::{header, path};
 
 /// A request that [`Invoker::recognise`] has found to be a call, with the view that it used.
@@ -22,7 +23,20 @@ pub struct RecognisedCall {
     mapped_path: Option<String>,
 }
 
+impl WorkerView {
+    /// `None` if the routing file has no `trusted_proxies`.
+    fn behind_proxies(&self, peer: &Peer, headers: &mut HeaderMap) -> Option<Box<Peer>> {
+        Some(peer.behind(self.view.config().trusted_proxies.as_ref()?, headers))
+    }
+}
+
 impl Invoker {
+    /// The client of a request that is no call.
+    pub fn client_of(&self, peer: &Peer, headers: &mut HeaderMap) -> ClientAddress {
+        let proxied = self.current().behind_proxies(peer, headers);
+        ClientAddress(proxied.as_deref().unwrap_or(peer).client.clone())
+    }
+
     /// `None` if the request is no invocation.
     pub fn recognise(&self, head: &Parts) -> Option<RecognisedCall> {
         let current = self.current();
@@ -40,6 +54,8 @@ impl Invoker {
         peer: &Peer,
     ) -> Answer {
         let mut headers = std::mem::take(&mut head.headers);
+        let proxied = current.behind_proxies(peer, &mut headers);
+        let peer = proxied.as_deref().unwrap_or(peer);
         let upgrade = head.extensions.remove();
         let mut survey = Survey::of(&headers);
         let call_id = survey.call_id(&mut headers, &mut self.random.borrow_mut());
@@ -84,7 +100,10 @@ impl Invoker {
             response.body_mut().hold(permit);
         }
         if let Some(cookie) = call.new_cookie.take() {
-            response.headers_mut().append(SET_COOKIE, cookie);
+            headers::set_sticky_cookie(response.headers_mut(), cookie);
+        }
+        if let Some(permission) = call.cors.take() {
+            permission.add_to(response.headers_mut());
         }
         response
     }

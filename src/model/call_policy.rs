@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::stamp::DecodeError;
-use crate::config::{CallRule, Limits, Sticky};
+use crate::config::{CallRule, Cors, Limits, Sticky};
 
 /// Made by `policy::routes::calls` when the function is derived, and read by each of its calls.
 ///
@@ -19,7 +19,8 @@ pub struct CallPolicy {
     /// The `calls` of each route. The first matching rule of every list applies.
     pub rule_lists: Vec<Arc<[CallRule]>>,
     /// The main file's come before the teams'.
-    pub limits: Vec<Limits>,
+    pub limits: Vec<Arc<Limits>>,
+    pub cors: Option<Arc<Cors>>,
     pub sticky: Option<Sticky>,
     pub picker: Option<Arc<str>>,
     pub timeout: Option<Duration>,

@@ -71,7 +71,15 @@ pub struct Resources(Map<String, Value>);
 
 impl Resources {
     pub fn memory(&self) -> Option<&str> {
-        let (_, value) = self.0.iter().find(|(key, _)| key.eq_ignore_ascii_case("memory"))?;
+        self.amount("memory")
+    }
+
+    pub fn cpu(&self) -> Option<&str> {
+        self.amount("cpu")
+    }
+
+    fn amount(&self, name: &str) -> Option<&str> {
+        let (_, value) = self.0.iter().find(|(key, _)| key.eq_ignore_ascii_case(name))?;
         value.as_str().filter(|text| !text.is_empty())
     }
 

@@ -72,6 +72,7 @@ pub fn calls(config: &Config, inputs: &[&PlacementInput]) -> CallPolicy {
         ignores_pins: guards(config, inputs, |calls| calls.pinning.as_ref()).contains(&false),
         rule_lists: guards(config, inputs, |calls| calls.rules.as_ref()),
         limits: guards(config, inputs, |calls| calls.limits.as_ref()),
+        cors: settings.iter().find_map(|calls| calls.cors.clone()),
         sticky: settings.iter().find_map(|calls| calls.sticky.clone()),
         picker: picker.filter(|picker| *picker != main.public_name),
         timeout: settings.iter().find_map(|calls| calls.timeout),

@@ -9,8 +9,6 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-/// Longer than the 90 s for which a gateway pools a connection, so that the client closes first.
-const IDLE: Duration = Duration::from_secs(120);
 /// How long a client may take none of its answer.
 const STALL: Duration = Duration::from_secs(300);
 
@@ -63,6 +61,14 @@ pub enum Overdue {
     Idle,
     /// Abort it.
     Stuck,
+}
+
+/// How long a client may keep a connection waiting.
+#[derive(Clone, Copy)]
+pub struct ClientTimeouts {
+    /// For a request's head. An idle connection also gets this long to close, once it is asked to.
+    pub head: Duration,
+    pub idle: Duration,
 }
 
 /// The sweep's memory of one connection.
@@ -148,9 +154,13 @@ impl Stopwatch {
         Self { phase: Phase::Head(0), since: now }
     }
 
-    /// Says whether the connection is overdue. `head` is the time allowed for a request's head,
-    /// which an idle connection also gets for closing once it has been asked to.
-    pub fn check(&mut self, activity: &Activity, head: Duration, now: Instant) -> Option<Overdue> {
+    /// Says whether the connection is overdue.
+    pub fn check(
+        &mut self,
+        activity: &Activity,
+        ClientTimeouts { head, idle }: ClientTimeouts,
+        now: Instant,
+    ) -> Option<Overdue> {
         let phase = activity.phase();
         if phase != self.phase {
             *self = Self { phase, since: now };
@@ -159,8 +169,8 @@ impl Stopwatch {
         match phase {
             Phase::Head(_) if lasted > head => Some(Overdue::Stuck),
             Phase::Stalled(_) if lasted > STALL => Some(Overdue::Stuck),
-            Phase::Idle(_) if lasted > IDLE + head => Some(Overdue::Stuck),
-            Phase::Idle(_) if lasted > IDLE => Some(Overdue::Idle),
+            Phase::Idle(_) if lasted > idle.saturating_add(head) => Some(Overdue::Stuck),
+            Phase::Idle(_) if lasted > idle => Some(Overdue::Idle),
             _ => None,
         }
     }
@@ -175,13 +185,15 @@ fn add(counter: &AtomicU32, amount: i32) {
 mod tests {
     use super::*;
 
+    const TIMEOUTS: ClientTimeouts =
+        ClientTimeouts { head: Duration::from_secs(10), idle: Duration::from_secs(120) };
+
     #[test]
-    fn an_idle_connection_has_two_minutes_and_a_stalled_one_five() {
+    fn an_idle_connection_has_its_timeout_and_a_stalled_one_five_minutes() {
         let (activity, start) = (Arc::<Activity>::default(), Instant::now());
         let mut watch = Stopwatch::start(start);
-        let mut at = |seconds| {
-            watch.check(&activity, Duration::from_secs(10), start + Duration::from_secs(seconds))
-        };
+        let mut at =
+            |seconds| watch.check(&activity, TIMEOUTS, start + Duration::from_secs(seconds));
         drop(activity.begin());
         assert!([0, 120, 121].map(&mut at) == [None, None, Some(Overdue::Idle)]);
         let _call = activity.begin();
@@ -194,7 +206,7 @@ mod tests {
     fn an_answer_that_flow_control_holds_is_stalled_too() {
         let (activity, start) = (Arc::<Activity>::default(), Instant::now());
         let (mut watch, mut call) = (Stopwatch::start(start), activity.begin());
-        let mut is_stuck = |at| watch.check(&activity, Duration::ZERO, start + at).is_some();
+        let mut is_stuck = |at| watch.check(&activity, TIMEOUTS, start + at).is_some();
         call.set_held(true);
         assert!(!is_stuck(Duration::ZERO));
         call.set_held(true);

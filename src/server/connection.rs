@@ -22,6 +22,7 @@ use super::socket::Socket;
 use crate::invoke::{Invoker, Peer};
 
 const MAX_HEAD_BYTES: usize = 64 << 10;
+const MAX_HEADERS: usize = 200;
 /// The most that one connection buffers in each direction.
 const BUFFER_BYTES: usize = 256 << 10;
 const MAX_STREAMS: u32 = 256;
@@ -97,7 +98,10 @@ impl Connection {
             run(connection.as_mut(), close, |connection| connection.graceful_shutdown()).await
         } else {
             let mut builder = http1::Builder::new();
-            builder.max_buf_size(BUFFER_BYTES).max_header_size(MAX_HEAD_BYTES);
+            builder
+                .max_buf_size(BUFFER_BYTES)
+                .max_header_size(MAX_HEAD_BYTES)
+                .max_headers(MAX_HEADERS);
             builder.header_read_timeout(None);
             let connection = pin!(builder.serve_connection(io, service).with_upgrades());
             run(connection, close, |connection| {

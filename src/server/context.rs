@@ -1,10 +1,10 @@
 //! What every worker is given.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use tokio_util::sync::CancellationToken;
 
+use super::activity::ClientTimeouts;
 use super::tls::Certificates;
 use crate::api::ApiService;
 use crate::invoke::InvokeContext;
@@ -14,7 +14,7 @@ pub struct WorkerContext {
     pub invoke: Arc<InvokeContext>,
     pub api: ApiService,
     pub tls: Option<Arc<Certificates>>,
-    pub header_timeout: Duration,
+    pub timeouts: ClientTimeouts,
     /// Cancelled at shutdown. Each worker then ends once its last connection has closed.
     pub closing: CancellationToken,
 }

@@ -37,6 +37,7 @@ use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
+pub use self::activity::ClientTimeouts;
 use self::context::WorkerContext;
 pub use self::control_plane::ConfigSource;
 use self::control_plane::ControlPlane;
@@ -57,8 +58,7 @@ pub struct ServerOptions {
     pub identity: Option<Identity>,
     pub traces: Option<Traces>,
     pub logs_access: bool,
-    /// How long a client may take to send a request's head.
-    pub header_timeout: Duration,
+    pub timeouts: ClientTimeouts,
     pub max_connections: NonZeroUsize,
 }
 
@@ -110,7 +110,7 @@ impl Server {
             }),
             api: ApiService::new(api.clone()),
             tls,
-            header_timeout: options.header_timeout,
+            timeouts: options.timeouts,
             closing: server.closing.clone(),
         });
         let start = |index| Worker::start(index, context.clone(), server.workers.token());
@@ -122,7 +122,7 @@ impl Server {
             .map_err(ServerError::Thread)?;
         let admin = admin::Admin { api, workers };
         admin
-            .start(admin_listener, options.header_timeout)
+            .start(admin_listener, options.timeouts.head)
             .map_err(|error| ServerError::Listen(admin_address, error))?;
         Ok(server)
     }

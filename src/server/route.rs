@@ -17,8 +17,11 @@ use hyper::body::Incoming;
 
 use super::activity::{Activity, InFlight};
 use super::context::WorkerContext;
-use crate::auth::ClientAddress;
 use crate::invoke::{Invoker, Peer, ResponseBody};
+use crate::openfaas::header;
+
+/// The parser takes more than this, to leave room for the headers that outer federators add.
+const MAX_CALLERS_HEADERS: usize = 100;
 
 /// What the requests of one connection share. It is made once the connection's protocol is known.
 pub struct ClientConnection {
@@ -56,13 +59,11 @@ impl ClientConnection {
                 return Ok(answer.map(|body| AnswerBody { body: Either::Left(body), in_flight }));
             }
             let response = match fault {
-                Some(text) => {
-                    (StatusCode::BAD_REQUEST, [(CONNECTION, "close")], text).into_response()
-                }
+                Some((status, text)) => (status, [(CONNECTION, "close")], text).into_response(),
                 None if head.uri.path() == "/healthz" => "OK\n".into_response(),
                 None => {
+                    let client = self.invoker.client_of(&self.peer, &mut head.headers);
                     let request = Request::from_parts(head, body);
-                    let client = ClientAddress(self.peer.address.clone());
                     // Boxed, so that calls do not carry room for the API's future.
                     Box::pin(self.context.api.answer(request, client)).await
                 }
@@ -72,19 +73,30 @@ impl ClientConnection {
         }
     }
 
-    /// Why a request must be refused, if a proxy in front could have read it in another way.
-    fn fault(&self, request: &Request<Incoming>) -> Option<&'static str> {
+    /// Why a request must be refused: it is too large, or a proxy in front could have read it in another way.
+    fn fault(&self, request: &Request<Incoming>) -> Option<(StatusCode, &'static str)> {
         let headers = request.headers();
+        if headers.len() > MAX_CALLERS_HEADERS
+            && request.version() != Version::HTTP_2
+            && !headers.contains_key(&header::HOPS)
+        {
+            return Some((
+                StatusCode::REQUEST_HEADER_FIELDS_TOO_LARGE,
+                "a request may have 100 headers\n",
+            ));
+        }
         let mut hosts = headers.get_all(HOST).into_iter();
         let lacks_host = hosts.next().is_none() && request.version() == Version::HTTP_11;
         let has_second_host = hosts.next().is_some();
         if lacks_host || has_second_host {
-            return Some("a request must have one Host header\n");
+            return Some((StatusCode::BAD_REQUEST, "a request must have one Host header\n"));
         }
         let has_two_lengths =
             self.activity.has_two_lengths.load(Relaxed) && headers.contains_key(TRANSFER_ENCODING);
-        has_two_lengths
-            .then_some("a request may not have both Content-Length and Transfer-Encoding\n")
+        has_two_lengths.then_some((
+            StatusCode::BAD_REQUEST,
+            "a request may not have both Content-Length and Transfer-Encoding\n",
+        ))
     }
 }
 

@@ -164,12 +164,11 @@ impl WorkerState {
         const LAST_CHANCE: Duration = Duration::from_secs(1);
         for (_, client) in self.clients.borrow_mut().iter_mut() {
             let is_unused = client.activity.is_unused();
-            let head_timeout = if is_closing && is_unused {
-                LAST_CHANCE.min(self.context.header_timeout)
-            } else {
-                self.context.header_timeout
-            };
-            match client.stopwatch.check(&client.activity, head_timeout, now) {
+            let mut timeouts = self.context.timeouts;
+            if is_closing && is_unused {
+                timeouts.head = timeouts.head.min(LAST_CHANCE);
+            }
+            match client.stopwatch.check(&client.activity, timeouts, now) {
                 Some(Overdue::Stuck) => client.task.abort(),
                 Some(Overdue::Idle) => client.close = None,
                 None if is_closing && !is_unused => client.close = None,

@@ -14,7 +14,7 @@
 //! |---|---|
 //! | `error` | Errors that name a file and a line, and hold no secret |
 //! | `environment` | Makes a routing file from faas-federation's variables |
-//! | `key_file`, `secret_value`, `tls` | Read the key, a function's secret, and certificates |
+//! | `key_file`, `secret_value`, `tls`, `verifier` | Read the key, a function's secret, and certificates |
 //! | `kubernetes`, `route_object` | Follow the ConfigMap, and teams' `FederationRoute` objects |
 
 mod encoding;
@@ -34,6 +34,7 @@ mod team_updates;
 mod tests;
 mod tls;
 mod validate;
+mod verifier;
 mod watch;
 mod yaml;
 
@@ -46,13 +47,14 @@ pub use key_file::{NoRandomness, new_key};
 pub use load::{Secrets, UPLOAD, load, load_offline};
 pub use secret_value::read_secret_value;
 pub use sources::{ReadError, Sources};
-pub use tls::{TlsError, client_tls, client_tls_trusting, default_client_tls};
+pub use tls::{TlsError, client_tls, default_client_tls};
 pub use watch::{Doorbell, Loader, Watcher};
 
 /// The first document of another program's YAML file, with every scalar as the text that was typed
 /// and without the empty entries of lists. The error names the line.
 pub fn read_foreign_yaml(text: &str) -> Result<serde_json::Value, ConfigError> {
-    let first = yaml::documents(text).map_err(error::Diagnostic::by_line)?.into_iter().next();
+    let first =
+        yaml::foreign_documents(text).map_err(error::Diagnostic::by_line)?.into_iter().next();
     Ok(first.map(yaml::Node::into_json).unwrap_or_default())
 }
 

@@ -81,7 +81,11 @@ impl Team {
     ) -> (Option<Arc<RouteSet>>, Verdict) {
         let RouteObject { uid, generation, spec, past } = object;
         let accepted = Verdict { uid, generation, refusal: None, is_lost: false };
-        let refusal = match self.compile(main, name, generation, spec, earlier) {
+        // These two checks spare a recorded version, which an earlier release may have accepted.
+        let latest = format::check_as_typed(&spec)
+            .and_then(|()| self.compile(main, name, generation, spec, earlier))
+            .and_then(|set| validate::check_has_effect(&set).map(|()| set));
+        let refusal = match latest {
             Ok(set) => return (Some(set), accepted),
             Err(diagnostic) => Some(diagnostic.cause),
         };
@@ -169,7 +173,9 @@ impl Config {
         }
         let mut sets = Vec::new();
         for raw in raw_sets {
-            sets.push(Arc::new(validate::route_set(raw, self, &team.user)?));
+            let set = validate::route_set(raw, self, &team.user)?;
+            validate::check_has_effect(&set)?;
+            sets.push(Arc::new(set));
         }
         sets.sort_by_cached_key(|set| set.order());
         Ok(sets)

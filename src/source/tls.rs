@@ -6,11 +6,12 @@ use std::sync::{Arc, LazyLock};
 use rustls::client::{Resumption, WantsClientCert};
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
-use rustls::{ClientConfig, ConfigBuilder, RootCertStore};
+use rustls::{ClientConfig, ConfigBuilder, RootCertStore, WantsVerifier};
 
 use super::error::Diagnostic;
 use super::files::{NamedFiles, unusable};
 use super::format;
+use super::verifier::Verifier;
 use super::yaml::Text;
 use crate::config::{Identity, Secret, Tls};
 
@@ -47,14 +48,12 @@ enum PemFile {
 /// Trusts the system's certificates, of which there may be none, and offers HTTP/1.1 only.
 pub fn default_client_tls() -> Arc<ClientConfig> {
     static CLIENT: LazyLock<Arc<ClientConfig>> = LazyLock::new(|| {
-        finish(trusting(SYSTEM_ROOTS.clone()).with_no_client_auth(), MOST_SERVERS)
+        finish(
+            builder().with_root_certificates(SYSTEM_ROOTS.clone()).with_no_client_auth(),
+            MOST_SERVERS,
+        )
     });
     CLIENT.clone()
-}
-
-/// The same for one server, under these authorities.
-pub fn client_tls_trusting(roots: RootCertStore) -> Arc<ClientConfig> {
-    finish(trusting(Arc::new(roots)).with_no_client_auth(), OWN_SERVERS)
 }
 
 /// The client for one backend. It offers HTTP/1.1 only.
@@ -85,17 +84,17 @@ fn build(
     tls: &Tls,
     default_roots: impl FnOnce() -> Arc<RootCertStore>,
 ) -> Result<Arc<ClientConfig>, TlsError> {
-    let builder = match &tls.authority {
-        Some(authority) => trusting(Arc::new(roots(authority)?)),
-        None => trusting(default_roots()),
+    let trusting = match &tls.authority {
+        Some(authority) => trusting(authority)?,
+        None => builder().with_root_certificates(default_roots()),
     };
     let Some(Identity { chain, key }) = &tls.identity else {
-        return Ok(finish(builder.with_no_client_auth(), OWN_SERVERS));
+        return Ok(finish(trusting.with_no_client_auth(), OWN_SERVERS));
     };
     let chain = certificates(PemFile::Chain, chain)?;
     let key = PrivateKeyDer::from_pem_slice(key.expose().as_bytes())
         .map_err(|_| PemFile::Key.error("it holds no unencrypted PEM private key"))?;
-    let client = builder.with_client_auth_cert(chain, key).map_err(|error| match error {
+    let client = trusting.with_client_auth_cert(chain, key).map_err(|error| match error {
         rustls::Error::InconsistentKeys(_) => {
             PemFile::Key.error("it is not the key of `cert_file`")
         }
@@ -106,11 +105,10 @@ fn build(
 }
 
 #[expect(clippy::expect_used, reason = "rustls' own provider has its own default versions")]
-fn trusting(roots: Arc<RootCertStore>) -> ConfigBuilder<ClientConfig, WantsClientCert> {
+fn builder() -> ConfigBuilder<ClientConfig, WantsVerifier> {
     ClientConfig::builder_with_provider(Arc::new(rustls::crypto::aws_lc_rs::default_provider()))
         .with_safe_default_protocol_versions()
         .expect("aws-lc-rs supports TLS 1.2 and 1.3")
-        .with_root_certificates(roots)
 }
 
 /// `servers` is how many servers the client keeps sessions of, to resume them.
@@ -128,12 +126,10 @@ fn certificates(file: PemFile, pem: &str) -> Result<Vec<CertificateDer<'static>>
     }
 }
 
-fn roots(pem: &str) -> Result<RootCertStore, TlsError> {
-    let mut roots = RootCertStore::empty();
-    for certificate in certificates(PemFile::Authority, pem)? {
-        roots.add(certificate).map_err(|_| PemFile::Authority.error(DAMAGED))?;
-    }
-    Ok(roots)
+fn trusting(pem: &str) -> Result<ConfigBuilder<ClientConfig, WantsClientCert>, TlsError> {
+    let verifier = Verifier::trusting(certificates(PemFile::Authority, pem)?);
+    let verifier = verifier.ok_or(PemFile::Authority.error(DAMAGED))?;
+    Ok(builder().dangerous().with_custom_certificate_verifier(Arc::new(verifier)))
 }
 
 impl PemFile {

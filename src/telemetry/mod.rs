@@ -4,9 +4,10 @@
 //!   and `labels`, and also keeps how promptly each revision `answers`.
 //! - `scrape` encodes metrics for Prometheus, and `tally` has the sums for the status page.
 //! - `trials` keeps the counts by which a rollout is judged.
-//! - `logs` sets up the log lines, and `trace` exports a span for each call and attempt.
+//! - `logs` sets up the log lines, and `trace` exports a span for each call and attempt to the `collector`.
 
 mod answers;
+mod collector;
 mod counters;
 mod histogram;
 mod labels;
@@ -17,6 +18,7 @@ mod trace;
 mod trials;
 
 pub use answers::AnswerSample;
+pub use collector::Collector;
 pub use counters::{BackendCounters, CountedAttempt, Counters, Shard, Subject, Totals};
 pub use histogram::{ByStatus, Histogram};
 pub use labels::{Failover, Grade, PickOutcome};

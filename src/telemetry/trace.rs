@@ -6,12 +6,13 @@ use std::time::{Duration, SystemTime};
 use http::{HeaderMap, HeaderName, HeaderValue, Method};
 use opentelemetry::propagation::TextMapPropagator;
 use opentelemetry::trace::{Span, SpanKind, Status, TraceContextExt, Tracer, TracerProvider};
-use opentelemetry::{Context, KeyValue};
-use opentelemetry_otlp::{ExporterBuildError, SpanExporter, WithExportConfig};
+use opentelemetry::{Context, Key, KeyValue};
+use opentelemetry_otlp::ExporterBuildError;
 use opentelemetry_sdk::Resource;
 use opentelemetry_sdk::propagation::TraceContextPropagator;
 use opentelemetry_sdk::trace::{SdkTracer, SdkTracerProvider};
 
+use super::collector::Collector;
 use crate::model::Outcome;
 
 const SERVICE: &str = env!("CARGO_PKG_NAME");
@@ -49,14 +50,12 @@ pub struct CallSummary<'a> {
 impl Traces {
     /// Starts an exporter with a thread of its own and a bounded queue. Call this outside any
     /// runtime.
-    pub fn start(endpoint: &url::Url) -> Result<Self, TraceError> {
-        let base = endpoint.as_str().trim_end_matches('/').trim_end_matches("/v1/traces");
-        let exporter = SpanExporter::builder()
-            .with_http()
-            .with_endpoint(format!("{base}/v1/traces"))
-            .build()?;
+    pub fn start(collector: Collector) -> Result<Self, TraceError> {
+        let exporter = collector.into_exporter()?;
+        let named = Resource::builder().build().get(&Key::from_static_str("service.name"));
         let mut resource = Resource::builder();
-        if std::env::var_os("OTEL_SERVICE_NAME").is_none() {
+        // That is the SDK's name for a service that the environment has not named.
+        if named.is_none_or(|name| name.as_str().starts_with("unknown_service")) {
             resource = resource.with_service_name(SERVICE);
         }
         let provider = SdkTracerProvider::builder()

@@ -1,9 +1,11 @@
 //! Black-box tests of what steers and guards single calls.
 
+mod cors;
 mod limits;
 mod logins;
 mod pickers;
 mod private;
+mod proxies;
 mod rules;
 mod sticky;
 

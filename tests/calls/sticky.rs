@@ -80,3 +80,12 @@ async fn one_caller_cannot_get_a_canary_withdrawn() {
     }
     assert_eq!(federator.report("wait/shop").await["rollout"]["canary"]["failed"], 1);
 }
+
+#[tokio::test]
+async fn a_cookie_that_the_function_sets_itself_is_spared() {
+    let (east, _west, federator) = crate::calls::shop("sticky: {cookie: session}").await;
+    east.answer("shop-2-0-0", |_| respond(200, &[("set-cookie", "session=own; Path=/")], ""));
+    assert_eq!(federator.call("shop").await.header_values("set-cookie"), ["session=own; Path=/"]);
+    east.answer("shop-2-0-0", |_| respond(200, &[("set-cookie", "session2=own")], ""));
+    assert_eq!(federator.call("shop").await.header_values("set-cookie").len(), 2);
+}

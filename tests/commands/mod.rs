@@ -126,7 +126,7 @@ fn status_with(health: &str, reason: &str) -> Value {
             "drain": false, "inflight": 0, "functions": 0, "calls": 0, "errors": 0, "seconds": 0,
             "unread": false,
         }],
-        "functions": 0, "drift_total": 0, "drift": [], "unmanaged_drift": {},
+        "functions": 0, "unadopted": 0, "drift_total": 0, "drift": [], "unmanaged_drift": {},
         "ejected": [], "unserved": [], "releases": [],
     })
 }

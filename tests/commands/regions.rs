@@ -105,3 +105,41 @@ async fn skipped_backends_log_lines_and_audit_lines_are_named() {
         (&json!("west"), &json!("west/pay-1-2-west"))
     );
 }
+
+#[tokio::test]
+async fn adopt_reads_a_stack_as_faas_cli_does_and_shows_each_field_that_would_change() {
+    let east = Backend::gateway("east");
+    let running = function("pay").image("pay:latest").label("team", "old").annotation("topic", "a");
+    east.plant(running.field("limits", json!({"memory": "128Mi", "cpu": "500m"})));
+    let federator = Federator::start(&[&east], "").await;
+    ask(&federator, "status").await.shows(&["1 not adopted yet"]);
+    let stack = r"
+functions:
+  pay:
+    image: pay
+    readonly_root_filesystem: y
+    environment: {PATTERN: '\\d\/', PASSWORD: '${UNSET:-pa$$}', WORDS: one_SPACE_two, ~: a, N: nULL}
+    labels: {team: new}
+    limits: {cpu: 0.5, gpu: 1}
+    requests: {memory: ''}";
+    federator.routing().write("stack.yml", stack.replace("_SPACE_", "\u{3000}"));
+    let preview = ask(&federator, "adopt --yes").await.exits(0);
+    let preview = preview
+        .shows(&["label `team` goes from `old` to `new`"])
+        .shows(&["annotation `topic` goes from `a` to nothing"]);
+    assert!(
+        !preview.shows(&["limit `memory` goes from `128Mi` to nothing"]).stdout.contains("cpu")
+    );
+
+    let sent = east.function("pay").unwrap().spec;
+    assert_eq!(
+        sent["envVars"],
+        json!({"PATTERN": r"\d/", "PASSWORD": "pa$$", "N": "nULL", "WORDS": "one\u{3000}two"})
+    );
+    assert_eq!(
+        (&sent["image"], &sent["readOnlyRootFilesystem"]),
+        (&json!("pay:latest"), &json!(true))
+    );
+    assert_eq!((&sent["limits"], &sent["requests"]), (&json!({"cpu": "0.5"}), &json!(null)));
+    assert!(!ask(&federator, "status").await.stdout.contains("not adopted"));
+}

@@ -50,6 +50,24 @@ async fn a_deployer_previews_the_teams_file_or_manifests() {
         .exits(3)
         .shows(&["need a login"]);
     plan("routes:\n- {namespace: other}").await.fails(&["new.yaml:2", "not the team's"]);
+    for (spec, cause) in [
+        ("releases: {shop: {current: 0123456}}", "Put it in quotes"),
+        ("releases: {shop: {current: {1.10: 1}}}", "`spec.yaml`"),
+        ("releases: {shop: {current: {'2': 1}}}", "`spec.yaml`"),
+        ("match: {annotations: {country: NO}}, private: true", "Put it in quotes"),
+        ("match: {names: shop}", "sets nothing"),
+        ("yaml: 'backends:'", "`backends` is empty"),
+        ("yaml: 'private: true', backends: [east]", "only `priority`"),
+    ] {
+        plan(&route_object("a", "shop", spec)).await.fails(&[cause]);
+    }
+    for spec in [
+        "backends: [east], match: {annotations: {}}, releases: {other: {current: {'1.10': 9, 1.2.3: 1}}}",
+        "backends: [east], releases: {other: {current: '0123456'}}",
+        "yaml: '{backends: [east], releases: {other: {current: {2.0: 1}}}}'",
+    ] {
+        plan(&route_object("a", "shop", spec)).await.exits(0);
+    }
     let too_many = (0..=2_000).map(|index| route_object("a", &format!("r{index}"), "timeout: 1s"));
     plan(&String::from_iter(too_many)).await.fails(&["2000 objects"]);
     ask(&federator, "plan --team new.yaml").await.fails(&["not under `teams`"]);

@@ -189,3 +189,21 @@ async fn plan_warns_of_a_secret_that_a_new_copy_will_lack() {
     federator.deploy(echo("3").env("DB@east", "east-db")).await.expect(202);
     assert!(warnings(BOTH).await.to_string().contains("no value of its own for west"));
 }
+
+#[tokio::test]
+async fn a_prefix_fits_an_images_full_name() {
+    let west = Backend::gateway("west");
+    let text =
+        "backends: {west: {$west, overrides: {images: {docker.io/: hub.test/, own/: own.test/}}}}";
+    let federator = Federator::start(&[&west], text).await;
+    for (deployed, sent) in [
+        ("shop/cart:1", "hub.test/shop/cart:1"),
+        ("nginx:1", "hub.test/library/nginx:1"),
+        ("own/cart:1", "own.test/cart:1"),
+        ("localhost/cart:1", "localhost/cart:1"),
+        ("other.test/cart:1", "other.test/cart:1"),
+    ] {
+        federator.deploy(function("cart").image(deployed)).await.expect(202);
+        assert_eq!(west.function("cart").unwrap().spec["image"], sent);
+    }
+}

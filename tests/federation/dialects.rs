@@ -212,3 +212,25 @@ async fn a_sealed_stamp_fits_faasds_annotations() {
     assert!(backend.function("echo").unwrap().stamp().len() > 1);
     federator.call("echo").await.expect(200);
 }
+
+#[tokio::test]
+async fn a_namespace_that_is_listed_and_not_found_has_no_labels() {
+    let edge = Backend::gateway("edge");
+    edge.override_route(
+        "GET",
+        "/system/namespace/openfaas-fn",
+        404,
+        "namespace openfaas-fn not found",
+    );
+    let federator = Federator::start(&[&edge], "").await;
+    let namespace = federator.get("/system/namespace/openfaas-fn").await.expect(200);
+    assert_eq!(namespace.json()["name"], "openfaas-fn");
+}
+
+#[tokio::test]
+async fn a_missing_right_to_the_info_route_is_named() {
+    let east = Backend::gateway("east");
+    east.override_route("GET", "/system/info", 403, "forbidden");
+    let federator = Federator::start(&[&east], "").await;
+    federator.await_log(&["/system/info", "System:Info"]).await;
+}

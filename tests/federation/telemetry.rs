@@ -156,6 +156,29 @@ async fn spans_join_the_callers_trace_and_reach_the_collector() {
 }
 
 #[tokio::test]
+async fn the_standard_variables_name_the_collector_and_its_refusal_is_logged_without_the_login() {
+    let (east, collector) = (Backend::gateway("east"), Backend::gateway("collector"));
+    east.plant(function("echo"));
+    collector.override_route("POST", "/v1/traces", 401, "");
+    let launch = || {
+        Federator::with(&[&east], "")
+            .env("OTEL_EXPORTER_OTLP_ENDPOINT", &collector.url().replace("://", "://otel:hush%21@"))
+            .env("OTEL_RESOURCE_ATTRIBUTES", "service.name=front-door")
+            .env("OTEL_BSP_SCHEDULE_DELAY", "10")
+    };
+    let disabled = launch().env("OTEL_SDK_DISABLED", "true").start().await;
+    disabled.call("echo").await.expect(200);
+    assert_eq!(east.last_invocation().header("traceparent"), None);
+
+    let federator = launch().start().await;
+    federator.call("echo").await.expect(200);
+    federator.await_log(&["the collector takes no spans", "401"]).await;
+    let export = collector.writes().remove(0);
+    assert_eq!(export.header("authorization"), Some(basic("otel", "hush!").as_str()));
+    assert!(export.text().contains("front-door") && !federator.logs().contains("hush"));
+}
+
+#[tokio::test]
 async fn lines_that_nobody_reads_are_dropped_and_counted() {
     let (east, west) = planted(&[function("echo")]);
     east.set(|quirks| quirks.forgetful = true);

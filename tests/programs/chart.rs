@@ -137,7 +137,10 @@ async fn the_pods_command_serves_and_ends_gracefully() {
         .authorized(&basic("admin", &mounted("admin-password")));
     let admin = at(process.await_printed("admin on http://").await);
     let probe = async |name: &str| {
-        admin.get(container[name]["httpGet"]["path"].as_str().unwrap()).await.status
+        let request = &container[name]["httpGet"];
+        let port =
+            if request["port"] == "http" { federator.anonymous() } else { admin.anonymous() };
+        port.get(request["path"].as_str().unwrap()).await.status
     };
     eventually_eq("readiness", 200, async || probe("readinessProbe").await).await;
     federator.deploy(function("echo")).await.expect(202);

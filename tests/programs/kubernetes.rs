@@ -102,7 +102,11 @@ async fn routes_are_applied_judged_and_outlast_a_bad_edit_and_a_restart() {
         ("URL as a picker", "picker: 'http://example.com/pick'", "is no function name"),
         ("misspelt key", "privat: true", "did you mean `private`?"),
         ("null value", "private: null", "`spec.private`"),
-        ("tag read as a number", "releases: {shop: {current: 1.10}}", "put it in quotes"),
+        ("tag read as a number", "releases: {shop: {current: 1.10}}", "Put it in quotes"),
+        ("whole tag", "releases: {shop: {current: 2.0}}", "Put it in quotes"),
+        ("tag as a key", "releases: {shop: {current: {1.10: 90, v2: 10}}}", "`spec.yaml`"),
+        ("country", "match: {annotations: {country: NO}}, private: true", "Put it in quotes"),
+        ("nothing to do", "match: {names: [shop]}", "sets nothing"),
     ] {
         println!("case: {case}");
         let condition = world.verdict("team-b", "bad", spec).await;
@@ -153,6 +157,34 @@ async fn routes_are_applied_judged_and_outlast_a_bad_edit_and_a_restart() {
 
     world.server.kubectl("delete federationroute shop -n team-a");
     await_call(&federator, "shop.team-a", 200).await;
+}
+
+#[tokio::test]
+#[ignore = "needs etcd, kube-apiserver, kubectl and helm"]
+async fn a_route_means_what_was_typed_or_is_refused_and_flux_can_tell() {
+    let world = TeamsOnKubernetes::start(BOTH_TEAMS).await;
+    let status = || world.server.get("federationroute shop -n team-a")["status"].take();
+    world.server.apply(&route_object("team-a", "shop", PRIVATE));
+    assert_eq!(status(), json!({"observedGeneration": -1}));
+    let federator = world.federator().await;
+    federator.login("a").deploy(function("shop")).await.expect(202);
+
+    // The API server takes this apply for the removal of `private`.
+    let emptied = world.verdict("team-a", "shop", &PRIVATE.replace("true", "null")).await;
+    assert!(emptied["message"].to_string().contains("`spec.private`"), "{emptied}");
+    federator.call("shop.team-a").await.expect_own(401);
+    let stalled = status()["conditions"][1].take();
+    assert_eq!((&stalled["type"], &stalled["status"]), (&json!("Stalled"), &json!("True")));
+    assert_eq!(status()["observedGeneration"], 2);
+
+    let text =
+        "priority: 3, yaml: '{revisions: true, releases: {cart: {current: {1.10: 1, 1.1: 0}}}}'";
+    assert_eq!(world.verdict("team-a", "shop", text).await["status"], "True");
+    assert_eq!(status()["conditions"].as_array().unwrap().len(), 1);
+    for tag in ["1.10", "1.1"] {
+        federator.login("a").deploy(function("cart").tag(tag)).await.expect(202);
+    }
+    assert_eq!(federator.call("cart.team-a").await.header("x-federation-revision"), Some("1.10"));
 }
 
 #[tokio::test]

@@ -40,6 +40,9 @@ logFormat: json
 # More flags for `serve`, such as --near=region=eu or --access-log.
 extraArgs: []
 extraEnv: []
+# For example, the projected token of a service account, which OpenFaaS IAM takes as a login.
+extraVolumes: []
+extraVolumeMounts: []
 
 shutdown:
   # A stopping pod serves for this long, while it is taken out of its Service.

@@ -152,6 +152,7 @@ fn report(context: &RequestContext, settings: &CallPolicy) -> CallSettingsReport
     let limits: Vec<String> = settings.limits.iter().map(ToString::to_string).collect();
     CallSettingsReport {
         rules: settings.rules().map(rule).collect(),
+        cors: settings.cors.as_ref().map(ToString::to_string),
         sticky: settings.sticky.as_ref().map(ToString::to_string),
         picker: settings.picker.as_deref().map(str::to_owned),
         ignores_pins: settings.ignores_pins,

@@ -20,7 +20,7 @@ use crate::policy::placement::admit;
 use crate::policy::placement::fence::{self, FenceRules};
 use crate::policy::placement::naming::{DeployRequest, Naming};
 use crate::policy::placement::place::{self, Placed};
-use crate::policy::placement::{namespace, nesting};
+use crate::policy::placement::{changes, namespace, nesting};
 use crate::policy::{annotations, routes};
 
 impl Api {
@@ -113,12 +113,12 @@ impl Api {
         });
         let rules = FenceRules::new(config, &input, user.backends.as_deref(), &present);
         let mut backends = candidates(context, config, &rules, &placed, &state.unwrap_or_default());
-        add_contents(
-            &mut backends,
-            snapshot,
-            known.and_then(|found| found.main_revision()),
-            Some(&request),
-        );
+        let running = known.and_then(|found| found.main_revision());
+        add_contents(&mut backends, snapshot, running, Some(&request));
+        // Only a request with its environment's values and its template's command can be compared.
+        if context.parsed("changes", "true or false")? == Some(true) {
+            add_changes(&mut backends, snapshot, running, &request);
+        }
         let silent =
             view.evidence().silent_in(&input.id.namespace).filter(|name| context.sees(name));
         let mut explanation = Explanation {
@@ -231,6 +231,7 @@ fn candidates(
             runs: None,
             image: None,
             overrides: Vec::new(),
+            changes: Vec::new(),
         }
     });
     candidates.collect()
@@ -258,7 +259,23 @@ fn add_contents(
     }
 }
 
-fn is_adoptable(context: &RequestContext, function: &Function) -> bool {
+/// Adds what `request` would change in each copy that no federator has deployed.
+fn add_changes(
+    verdicts: &mut [BackendVerdict],
+    snapshot: &Snapshot,
+    running: Option<&Revision>,
+    request: &Deployment,
+) {
+    for verdict in verdicts.iter_mut().filter(|verdict| verdict.kept) {
+        let copy = running.and_then(|revision| revision.on(&verdict.name));
+        let Some(copy) = copy.filter(|copy| copy.instance.stamp().is_none()) else { continue };
+        let overridden = nesting::request_for(snapshot, request, &verdict.name);
+        let sent = overridden.as_ref().map_or(request, |overridden| &overridden.request);
+        verdict.changes = changes::between(&copy.instance.status(), sent);
+    }
+}
+
+pub(super) fn is_adoptable(context: &RequestContext, function: &Function) -> bool {
     let mut states = function.revisions.iter().flat_map(|revision| &revision.instances);
     states.any(|state| {
         let is_foreign =

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use tokio::time::Instant;
 
 use super::drift::MAX_LISTED;
+use super::explain::is_adoptable;
 use super::{backends, traffic};
 use crate::api::Api;
 use crate::api::context::RequestContext;
@@ -52,6 +53,10 @@ impl Api {
                 .filter_map(|backend| backends::status(context, backend, &traffic))
                 .collect(),
             functions: context.functions().count(),
+            unadopted: context
+                .functions()
+                .filter(|function| is_adoptable(context, function))
+                .count(),
             drift_total: drift.total,
             unmanaged_drift: drift.unmanaged,
             drift: drift.listed,

@@ -50,6 +50,7 @@ pub struct CallSettingsReport {
     pub picker: Option<String>,
     pub ignores_pins: bool,
     pub private: bool,
+    pub cors: Option<String>,
     pub limits: Option<String>,
     pub timeout: Option<String>,
 }
@@ -82,6 +83,9 @@ pub struct BackendVerdict {
     /// Its own values, such as `label a=b` or `env DB_URL`. An environment's values are left out.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub overrides: Vec<String>,
+    /// With `?changes=true`: what the deploy would change in its present copy, apart from the image.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub changes: Vec<String>,
 }
 
 /// Where the next call goes if it falls to one revision, as part of an [`Explanation`].

@@ -32,6 +32,8 @@ pub struct Status {
     pub config: ConfigStatus,
     pub backends: Vec<BackendStatus>,
     pub functions: usize,
+    /// How many of those have a copy that no federator has deployed.
+    pub unadopted: usize,
     /// How much drift there is. `drift` lists the first thousand.
     pub drift_total: usize,
     pub drift: Vec<Finding>,

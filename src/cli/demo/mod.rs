@@ -137,7 +137,7 @@ fn options(listen: SocketAddr) -> ServerOptions {
         identity: None,
         traces: None,
         logs_access: false,
-        header_timeout: serve::HEADER_TIMEOUT,
+        timeouts: serve::TIMEOUTS,
         max_connections: serve::MAX_CONNECTIONS,
     }
 }

@@ -9,7 +9,7 @@ use super::args::CommonArgs;
 use super::client::{FederatorClient, WRITE_TIMEOUT};
 use super::consent::Consent;
 use super::exit::Exit;
-use super::stack::{self, Needs, Stack};
+use super::stack::{Needs, Stack};
 use super::text::{self, Emphasis, TableCell, TextOutput, counted};
 use crate::api::report::{BackendVerdict, Explanation};
 use crate::openfaas::Deployment;
@@ -19,9 +19,9 @@ pub struct AdoptArgs {
     /// Only these functions of the stack file
     names: Vec<String>,
 
-    /// The stack file
-    #[arg(short = 'f', long = "yaml", value_name = "FILE", default_value = "stack.yaml")]
-    stack: PathBuf,
+    /// The stack file [default: stack.yaml, else stack.yml]
+    #[arg(short = 'f', long = "yaml", value_name = "FILE")]
+    stack: Option<PathBuf>,
 
     #[command(flatten)]
     consent: Consent,
@@ -32,7 +32,7 @@ pub struct AdoptArgs {
 
 pub(super) async fn run(arguments: AdoptArgs) -> Result<Exit, RemoteError> {
     let AdoptArgs { names, stack, consent, mut common } = arguments;
-    let stack = Stack::read(&stack)?;
+    let stack = Stack::read(stack.as_deref().unwrap_or(Stack::default_path()))?;
     common.default_to(stack.gateway());
     let client = FederatorClient::new(&common)?;
     let names =
@@ -45,9 +45,8 @@ pub(super) async fn run(arguments: AdoptArgs) -> Result<Exit, RemoteError> {
         if let Some(namespace) = &common.namespace {
             deployment.namespace.clone_from(namespace);
         }
-        let outline = stack::without_values(deployment.clone());
-        let explanation: Explanation =
-            client.send(client.request(Method::POST, "explain").json(&outline)).await?;
+        let preview = client.request(Method::POST, "explain").query(&[("changes", true)]);
+        let explanation: Explanation = client.send(preview.json(&deployment)).await?;
         let silence = (!explanation.unreachable.is_empty()).then(|| {
             format!(
                 "it may be on backends that are not answering: {}",
@@ -101,6 +100,8 @@ fn render(explanations: &[Explanation]) -> TextOutput {
         .collect();
     let has_any = !rows.is_empty();
     output.table(["FUNCTION", "BACKEND", "RUNS", "WOULD GET", "WITH ITS OWN"], rows);
+    let changes = adoptable.iter().flat_map(|function| change_rows(function));
+    output.table(["FUNCTION", "BACKEND", "WOULD CHANGE"], changes.collect());
     output.gap();
     for Explanation { name, deployed, .. } in left_alone {
         let why =
@@ -113,11 +114,23 @@ fn render(explanations: &[Explanation]) -> TextOutput {
     if has_any {
         output.line(
             Emphasis::Warning,
-            "Environments cannot be compared, since backends do not give them back. Each copy gets \
-             the stack file's; give a backend its own value as KEY@BACKEND.",
+            "Environments cannot be compared on Kubernetes, which does not give them back. Each copy \
+             gets the stack file's; give a backend its own value as KEY@BACKEND.",
         );
     }
     output
+}
+
+fn change_rows(function: &Explanation) -> impl Iterator<Item = [TableCell; 3]> {
+    function.backends.iter().flat_map(|backend| {
+        backend.changes.iter().map(|change| {
+            [
+                TableCell::text(format!("{}.{}", function.name, function.namespace)),
+                TableCell::text(&backend.name),
+                TableCell::emphasized(Emphasis::Warning, change),
+            ]
+        })
+    })
 }
 
 fn row(function: &Explanation, backend: &BackendVerdict) -> Option<[TableCell; 5]> {

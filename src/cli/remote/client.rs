@@ -7,8 +7,6 @@ use std::time::Duration;
 use http::header::{AUTHORIZATION, CONTENT_TYPE, LOCATION};
 use http::{Method, StatusCode};
 use reqwest::{RequestBuilder, Response};
-use rustls::pki_types::CertificateDer;
-use rustls::pki_types::pem::PemObject;
 use serde::de::DeserializeOwned;
 
 use super::RemoteError;
@@ -17,7 +15,8 @@ use super::file::read_file;
 use super::login::FederatorEndpoint;
 use super::text::clean;
 use crate::backend::read_within;
-use crate::source::{client_tls_trusting, default_client_tls, root_cause};
+use crate::config::Tls;
+use crate::source::{client_tls, default_client_tls, root_cause};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 const TIMEOUT: Duration = Duration::from_secs(30);
@@ -165,12 +164,9 @@ fn shortened(text: &str) -> String {
 
 fn tls(authorities: Option<&Path>) -> Result<rustls::ClientConfig, RemoteError> {
     let Some(path) = authorities else { return Ok(Arc::unwrap_or_clone(default_client_tls())) };
-    let mut roots = rustls::RootCertStore::empty();
-    roots.add_parsable_certificates(
-        CertificateDer::pem_slice_iter(&read_file(path)?).map_while(Result::ok),
-    );
-    if roots.is_empty() {
-        return Err(RemoteError::file(path, "holds no PEM certificate"));
-    }
-    Ok(Arc::unwrap_or_clone(client_tls_trusting(roots)))
+    let authority = Some(String::from_utf8_lossy(&read_file(path)?).into_owned());
+    let client = client_tls(&Tls { authority, identity: None });
+    client
+        .map(Arc::unwrap_or_clone)
+        .map_err(|_| RemoteError::file(path, "holds no PEM certificate, or a damaged one"))
 }

@@ -178,6 +178,7 @@ fn render(explanation: &Explanation, is_preview: bool) -> TextOutput {
                 .map(|name| format!("{name}, which may choose otherwise than below")),
         ),
         ("Pinning", calls.ignores_pins.then(|| "off".into())),
+        ("CORS", calls.cors.clone()),
         ("Limits", calls.limits.clone()),
         ("Timeout", calls.timeout.clone()),
     ];

@@ -7,7 +7,7 @@
 //! |---|---|
 //! | `args`, `consent` | Flags that several commands take, and the question before a change |
 //! | `login`, `client` | Which federator to ask and as whom, and the requests themselves |
-//! | `file`, `stack`, `substitute` | Reading local files, and stack files as faas-cli does |
+//! | `file`, `stack`, `substitute`, `pattern` | Reading local files, and stack files as faas-cli does |
 //! | `text`, `progress` | Lines, tables and JSON that are safe to print |
 //! | `error`, `exit` | How a command ends |
 
@@ -21,6 +21,7 @@ mod explain;
 mod export;
 mod file;
 mod login;
+mod pattern;
 mod plan;
 mod progress;
 mod prune;

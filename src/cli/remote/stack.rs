@@ -69,6 +69,12 @@ struct Template {
 }
 
 impl Stack {
+    /// The file that faas-cli reads if it is given none.
+    pub fn default_path() -> &'static Path {
+        let [usual, older] = ["stack.yaml", "stack.yml"].map(Path::new);
+        if !usual.exists() && older.exists() { older } else { usual }
+    }
+
     pub fn read(path: &Path) -> Result<Self, RemoteError> {
         let text = substitute(&read_text(path)?, &|name| std::env::var(name).ok());
         let file: StackFile = parse(path, &text.map_err(|error| RemoteError::file(path, error))?)?;
@@ -104,7 +110,7 @@ impl Stack {
         })?;
         let mut deployment = Deployment {
             service: name.to_owned(),
-            image: function.image.clone().unwrap_or_default(),
+            image: with_tag(function.image.as_deref().unwrap_or_default()),
             namespace: function.namespace.clone().unwrap_or_default(),
             env_vars: text_map(&function.environment),
             constraints: function.constraints.clone().unwrap_or_default(),
@@ -123,8 +129,9 @@ impl Stack {
         if needs == Needs::Everything {
             deployment.env_process = process(function)?;
         }
-        let is_true =
-            |text: &String| ["true", "yes", "on"].contains(&text.to_ascii_lowercase().as_str());
+        let is_true = |text: &String| {
+            ["true", "y", "yes", "on"].contains(&text.to_ascii_lowercase().as_str())
+        };
         if function.readonly_root_filesystem.as_ref().is_some_and(is_true) {
             deployment.other.insert("readOnlyRootFilesystem".into(), true.into());
         }
@@ -139,6 +146,16 @@ pub fn without_values(mut deployment: Deployment) -> Deployment {
         value.clear();
     }
     deployment
+}
+
+/// faas-cli gives an image that has no tag the tag `latest`. An absent image stays absent.
+fn with_tag(image: &str) -> String {
+    let name = image.rsplit('/').next().unwrap_or(image);
+    if image.is_empty() || name.contains(':') {
+        image.to_owned()
+    } else {
+        format!("{image}:latest")
+    }
 }
 
 /// The function's own `fprocess`, else its template's.
@@ -179,6 +196,12 @@ fn text_map(map: &NullableMap) -> TextMap {
         .collect()
 }
 
+/// faas-cli sends only the amounts that it knows, and that are not empty.
 fn resources(map: &NullableMap) -> Option<Resources> {
-    map.as_ref().and_then(|_| serde_json::from_value(text_map(map).into_iter().collect()).ok())
+    let mut amounts = text_map(map);
+    amounts.retain(|key, amount| ["memory", "cpu"].contains(&key.as_str()) && !amount.is_empty());
+    if amounts.is_empty() {
+        return None;
+    }
+    serde_json::from_value(amounts.into_iter().collect()).ok()
 }

@@ -167,7 +167,7 @@ fn render(status: &Status, problems: &[(Emphasis, String)], gateway: &str) -> Te
         ("Federator", format!("{gateway}, version {version}, as {user} ({role})")),
         ("Routing file", format!("{}, loaded {loaded}{stale}", config.hash)),
         ("Key", key(status)),
-        ("Functions", status.functions.to_string()),
+        ("Functions", functions(status)),
     ];
     output.table(
         ["", ""],
@@ -191,6 +191,15 @@ fn render(status: &Status, problems: &[(Emphasis, String)], gateway: &str) -> Te
         output.line(Emphasis::Plain, format!("… and {hidden} more; --json lists up to a thousand"));
     }
     output
+}
+
+fn functions(Status { functions, unadopted, .. }: &Status) -> String {
+    match unadopted {
+        0 => functions.to_string(),
+        _ => format!(
+            "{functions}, of which {unadopted} not adopted yet; see `faas-federated adopt --help`"
+        ),
+    }
 }
 
 fn key(status: &Status) -> String {

@@ -47,6 +47,7 @@ pub fn is_unchanged_by_reload(before: &Config, after: &Config) -> bool {
         config_map_trouble: _,
         secrets: _,
         queue: _,
+        trusted_proxies: _,
         timeouts: _,
         warnings: _,
     } = after;

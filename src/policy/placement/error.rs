@@ -29,6 +29,10 @@ pub enum AdmitError {
     Constraint(#[from] BadConstraint),
     #[error("the annotation `schedule` {0}")]
     Schedule(BadSchedule),
+    #[error(
+        "the function is private, but its route has `*` in `cors.origins`. List the origins there"
+    )]
+    PrivateForAnyOrigin,
     #[error("the key {0} {1}")]
     BadKey(String, &'static str),
     #[error("{key} names no backend of yours after its `@`. The choices are: {choices}")]

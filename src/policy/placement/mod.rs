@@ -14,10 +14,11 @@
 //! | `overrides`, `nesting` | What each backend is sent |
 //!
 //! `homecoming` and `privacy` deal with a deploy that cannot see every backend. `scale` spreads
-//! replicas over copies.
+//! replicas over copies. `changes` says what a deploy would change in a running copy.
 
 pub mod admit;
 mod bounds;
+pub mod changes;
 pub mod constraint;
 mod error;
 pub mod fence;

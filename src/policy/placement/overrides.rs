@@ -127,11 +127,27 @@ pub fn only_elsewhere<'a>(deployed: &'a Deployment, backend: &BackendConfig) -> 
     keys.filter(|key| !set_here.contains_key(*key)).collect()
 }
 
-/// The image with its longest fitting prefix replaced. `None` if no prefix fits.
+/// The image with a prefix replaced, in the image as it was deployed or in its full name. The prefix
+/// that leaves the least of it is taken. `None` if no prefix fits.
 pub fn image(overrides: &Overrides, deployed: &str) -> Option<String> {
-    let fitting = overrides.images.iter().filter(|(prefix, _)| deployed.starts_with(*prefix));
-    let (prefix, replacement) = fitting.max_by_key(|(prefix, _)| prefix.len())?;
-    Some(format!("{replacement}{}", &deployed[prefix.len()..]))
+    let full = full_name(deployed);
+    let fitting = [deployed, &full].into_iter().flat_map(|name| {
+        let prefixes = overrides.images.iter();
+        prefixes.filter_map(move |(prefix, replacement)| {
+            Some((replacement, name.strip_prefix(prefix)?))
+        })
+    });
+    let (replacement, rest) = fitting.min_by_key(|(_, rest)| rest.len())?;
+    Some(format!("{replacement}{rest}"))
+}
+
+/// An image that names no registry is Docker Hub's.
+fn full_name(image: &str) -> String {
+    match image.split_once('/') {
+        Some((host, _)) if host.contains(['.', ':']) || host == "localhost" => image.to_owned(),
+        Some(_) => format!("docker.io/{image}"),
+        None => format!("docker.io/library/{image}"),
+    }
 }
 
 /// Only the entries of the form `KEY@BACKEND`.

@@ -9,8 +9,8 @@ use crate::model::PlacementInput;
 use crate::openfaas::name::{self, quoted};
 use crate::openfaas::schedule::Schedule;
 use crate::openfaas::{Deployment, FunctionId, NAME_LABEL, Resources, annotation, quantity};
-use crate::policy::annotations;
 use crate::policy::retry::RetrySettings;
+use crate::policy::{annotations, routes};
 
 /// Checks a deploy request, and gives what placement needs to know of it. Also takes out of the
 /// request what backends must not see.
@@ -35,7 +35,12 @@ pub fn vet(
         return Err(AdmitError::Schedule(cause));
     }
     overrides::check(config, user, request)?;
-    Ok(input.owned_by(&user.name))
+    let input = input.owned_by(&user.name);
+    let calls = routes::calls(config, &[&input]);
+    if calls.is_private && calls.cors.is_some_and(|cors| cors.allows_any()) {
+        return Err(AdmitError::PrivateForAnyOrigin);
+    }
+    Ok(input)
 }
 
 /// Refuses a private function that nobody could call.

@@ -1,10 +1,9 @@
-//! The keys within a route's `calls`, `sticky` and `limits`.
+//! The keys within a route's `calls`, `sticky`, `cors` and `limits`.
 
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::values::{Count, Names, Rate, even_if_empty};
-use crate::config::Per;
 use crate::source::yaml::{Entries, Located, Text};
 
 #[derive(Deserialize, JsonSchema)]
@@ -60,6 +59,41 @@ pub struct RawLimits {
     pub inflight: Option<Count>,
     /// Calls a second.
     pub rate: Option<Rate>,
+    /// How many calls may come at once under `rate`. Omitted: a second's worth.
+    pub burst: Option<Count>,
     /// What has that much. Omitted: function.
-    pub per: Option<Per>,
+    pub per: Option<RawPer>,
+}
+
+/// A word, or a header whose every value has a limit of its own.
+#[derive(Deserialize, JsonSchema)]
+#[schemars(untagged, rename = "Per")]
+pub enum RawPer {
+    Scalar(PerWord),
+    Map(PerHeader),
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum PerWord {
+    Function,
+    Namespace,
+    Caller,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct PerHeader {
+    /// The header's name.
+    pub header: Text,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(rename = "Cors")]
+pub struct RawCors {
+    /// Such as https://shop.example.com, https://*.example.com, or "*" for any.
+    pub origins: Located<Names>,
+    /// Whether such a page may send cookies. Omitted: false.
+    pub credentials: Option<bool>,
 }

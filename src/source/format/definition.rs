@@ -5,7 +5,7 @@ use schemars::generate::SchemaSettings;
 use serde_json::{Map, Value, json};
 
 use super::keys::RawRoute;
-use super::teams::SpecExtras;
+use super::teams::{SpecExtras, TEXT_KEY};
 use crate::source::route_object::{GROUP, KIND, PLURAL, VERSION};
 
 /// As JSON. It does not end in a newline.
@@ -23,11 +23,16 @@ pub fn definition() -> String {
         "required": ["spec"],
         "properties": {"spec": spec(), "status": status()},
     });
+    // Deleting the definition would delete every route, and so lift every team's fences and logins.
+    let never_pruned = json!({
+        "helm.sh/resource-policy": "keep",
+        "argocd.argoproj.io/sync-options": "Prune=false,Delete=false",
+        "kustomize.toolkit.fluxcd.io/prune": "disabled",
+    });
     let definition = json!({
         "apiVersion": "apiextensions.k8s.io/v1",
         "kind": "CustomResourceDefinition",
-        // Deleting it would delete every route, and so lift every team's fences and logins.
-        "metadata": {"name": format!("{PLURAL}.{GROUP}"), "annotations": {"helm.sh/resource-policy": "keep"}},
+        "metadata": {"name": format!("{PLURAL}.{GROUP}"), "annotations": never_pruned},
         "spec": {
             "group": GROUP,
             "scope": "Namespaced",
@@ -50,6 +55,8 @@ fn spec() -> Value {
     // The object's own name is the route's.
     properties.remove("name");
     properties.extend(properties_of::<SpecExtras>());
+    let text = "In place of the other keys, apart from priority: the same as YAML text, which Kubernetes cannot rewrite.";
+    properties.insert(TEXT_KEY.to_owned(), json!({"type": "string", "description": text}));
     structural(
         &json!({"type": "object", "description": "A route, as in the routing file.", "properties": properties}),
     )
@@ -113,7 +120,10 @@ fn status() -> Value {
     });
     json!({
         "type": "object",
+        // Flux takes an object that has no such field for healthy.
+        "default": {"observedGeneration": -1},
         "properties": {
+            "observedGeneration": {"type": "integer", "description": "The generation that the conditions are about."},
             "conditions": {"type": "array", "items": condition},
             "acceptedGeneration": {"type": "integer", "description": "The generation that is in force, or 0 if none has been accepted."},
             "acceptedSpec": {"type": "string", "description": "Its spec, as JSON. It stays in force while a later one is refused."},

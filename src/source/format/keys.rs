@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::calls::{RawCallRule, RawLimits, RawSticky};
+use super::calls::{RawCallRule, RawCors, RawLimits, RawSticky};
 use super::values::{
     Count, Factor, Failures, Memory, Names, Percent, RawCopies, RawDuration, RawNamespaces,
     RawPeriod, Revisions, Weight, even_if_empty,
@@ -44,6 +44,8 @@ pub struct RoutingFile {
     /// From a host name to the one invocation path that it reaches, such as /function/shop.
     #[serde(default)]
     pub domains: Entries<Text>,
+    /// The addresses or ranges of the proxies in front, whose X-Forwarded-For names the client.
+    pub trusted_proxies: Option<Names>,
     /// Secrets that are kept, from files, on every backend that takes them.
     pub secrets: Option<Vec<Located<RawSecret>>>,
     /// Keeps asynchronous calls in NATS JetStream. Omitted: each goes to one backend's own queue.
@@ -115,6 +117,8 @@ pub struct RawBackend {
     pub tls: Option<Located<RawTls>>,
     /// The http URL of a proxy that tunnels every connection to it, by CONNECT.
     pub proxy: Option<Text>,
+    /// Headers that are taken out of each call to it.
+    pub remove_headers: Option<Names>,
     /// For constraints such as `federation.region == us`, and for `serve --near`.
     #[serde(default)]
     pub labels: Entries<Text>,
@@ -146,7 +150,7 @@ pub struct RawOverrides {
     /// Labels for every function.
     #[serde(default)]
     pub labels: Entries<Text>,
-    /// From the start of an image to what replaces it. The longest that fits is taken.
+    /// From the start of an image, or of its full name, to what replaces it. The longest that fits is taken.
     #[serde(default)]
     pub images: Entries<Text>,
 }
@@ -232,6 +236,8 @@ pub struct RawRoute {
     /// Whether a call needs a login whose grant covers the namespace. Omitted: false.
     #[serde(default, deserialize_with = "even_if_empty")]
     pub private: Option<Located<bool>>,
+    /// Lets pages of other origins call the function.
+    pub cors: Option<Located<RawCors>>,
     /// Beyond these, a call gets 429. Each federator counts its own.
     pub limits: Option<Located<RawLimits>>,
     /// In place of `timeouts.invoke`.

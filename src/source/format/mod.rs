@@ -6,11 +6,13 @@
 //! | `values` | The kinds of value that keys take, such as durations and lists of names |
 //! | `root` | The checks of a whole document, which come before its keys are read |
 //! | `teams` | A team's file, and the `spec` of a `FederationRoute` |
+//! | `rewritten` | Finds what Kubernetes may have rewritten in a `spec` |
 //! | `definition` | The Kubernetes definition of `FederationRoute`, made from the same types |
 
 mod calls;
 mod definition;
 mod keys;
+mod rewritten;
 mod root;
 mod teams;
 mod values;
@@ -18,7 +20,7 @@ mod values;
 pub use calls::*;
 pub use definition::definition;
 pub use keys::*;
-pub use teams::{RawRouteSet, route_object, team_file, team_upload};
+pub use teams::{RawRouteSet, check_as_typed, route_object, team_file, team_upload};
 pub use values::*;
 
 use super::error::Diagnostic;

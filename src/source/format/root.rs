@@ -17,7 +17,7 @@ pub fn single_document(text: &str, if_empty: &str) -> Result<Node, Diagnostic> {
     }
     let mut root = documents.pop().ok_or_else(|| Diagnostic::at(1, if_empty))?;
     // Checked first, since a later version's keys would be unknown.
-    if let Some(Node { line, value: Value::Scalar(version) }) = root.get("version")
+    if let Some(Node { line, value: Value::Scalar(version), .. }) = root.get("version")
         && version != VERSION
     {
         let cause = format!("unsupported version {}; this program reads version 1", shown(version));

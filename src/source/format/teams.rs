@@ -4,6 +4,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::keys::{RawRelease, RawRoute};
+use super::rewritten::read_as_kubernetes;
 use super::root::single_document;
 use super::values::Priority;
 use crate::source::error::{Diagnostic, shown};
@@ -12,8 +13,8 @@ use crate::source::yaml::{self, Entries, Located, Node, Value};
 
 const MAX_SPEC_BYTES: usize = 64 << 10;
 const FILE_KEYS: [&str; 2] = ["routes", "releases"];
-/// Those whose values are numbers. Elsewhere a fraction is text that has lost its quotes.
-const FRACTION_KEYS: [&str; 3] = ["rollout", "limits", "timeout"];
+/// The key of a `spec` that holds the rest of it as text, which Kubernetes leaves as it was typed.
+pub const TEXT_KEY: &str = "yaml";
 
 pub struct RawRouteSet {
     /// An object's. Empty for a file.
@@ -75,23 +76,21 @@ pub fn team_file(text: &str) -> Result<RawRouteSet, Diagnostic> {
 
 /// `spec` is JSON, as the API server gives it.
 pub fn route_object(name: &str, spec: &str) -> Result<RawRouteSet, Diagnostic> {
+    from_spec(name, parse_spec(spec)?)
+}
+
+/// Refuses a `spec` in which Kubernetes may have rewritten something.
+pub fn check_as_typed(spec: &str) -> Result<(), Diagnostic> {
+    read_as_kubernetes(&mut parse_spec(spec)?)
+}
+
+fn parse_spec(spec: &str) -> Result<Node, Diagnostic> {
     if spec.len() > MAX_SPEC_BYTES {
         return Err(Diagnostic::new(format!("`spec` is larger than {} KiB", MAX_SPEC_BYTES >> 10)));
     }
-    let spec: serde_json::Value =
-        serde_json::from_str(spec).map_err(|_| Diagnostic::new("`spec` is not JSON"))?;
-    let mut texts = spec
-        .as_object()
-        .into_iter()
-        .flatten()
-        .filter(|(key, _)| !FRACTION_KEYS.contains(&key.as_str()));
-    if let Some((key, _)) = texts.find(|(_, value)| has_fraction(value)) {
-        return Err(Diagnostic::new(format!(
-            "{} has a number with a point; put it in quotes, since Kubernetes reads 1.10 as 1.1",
-            shown(key)
-        )));
-    }
-    from_spec(name, Node::from_json(spec))
+    serde_json::from_str(spec)
+        .map(Node::from_json)
+        .map_err(|_| Diagnostic::new("`spec` is not JSON"))
 }
 
 /// A team's file, or manifests.
@@ -107,7 +106,8 @@ pub fn team_upload(text: &str) -> Result<Vec<RawRouteSet>, Diagnostic> {
             .map(str::to_owned);
         let cause = Diagnostic::at(root.line, format!("a {KIND} needs `metadata.name` and `spec`"));
         let spec_entry = root.take(|key| key == "spec").pop();
-        let (Some(name), Some((_, spec))) = (name, spec_entry) else { return Err(cause) };
+        let (Some(name), Some((_, mut spec))) = (name, spec_entry) else { return Err(cause) };
+        read_as_kubernetes(&mut spec)?;
         from_spec(&name, spec)
     };
     let manifests: Vec<Node> = documents.into_iter().flat_map(items).collect();
@@ -128,14 +128,33 @@ fn items(mut root: Node) -> Vec<Node> {
     }
 }
 
-fn from_spec(name: &str, mut spec: Node) -> Result<RawRouteSet, Diagnostic> {
+/// The spec itself, or what its [`TEXT_KEY`] holds. Only `priority` may stand beside that key.
+fn unwrapped(mut spec: Node) -> Result<Node, Diagnostic> {
+    let Some((key, text)) = spec.take(|key| key == TEXT_KEY).pop() else { return Ok(spec) };
+    let priority = spec.take(|key| key == "priority");
+    let has_others = matches!(&spec.value, Value::Map(others) if !others.is_empty());
+    let Some(text) = text.text().filter(|_| !has_others) else {
+        let cause =
+            "`spec.yaml` must be text, after a `|`, and only `priority` may stand beside it";
+        return Err(Diagnostic::at(key.line, cause));
+    };
+    let mut route = single_document(text, "it is empty").map_err(|diagnostic| {
+        let line = diagnostic.line.unwrap_or(1);
+        Diagnostic::at(key.line, format!("line {line} of `spec.yaml`: {}", diagnostic.cause))
+    })?;
+    route.move_down(key.line);
+    if let Value::Map(entries) = &mut route.value {
+        entries.extend(priority);
+    }
+    Ok(route)
+}
+
+fn from_spec(name: &str, spec: Node) -> Result<RawRouteSet, Diagnostic> {
+    let mut spec = unwrapped(spec)?;
     let line = spec.line;
-    let in_spec = |value| Node {
-        line,
-        value: Value::Map(vec![(
-            Node { line, value: Value::Scalar("spec".into()) },
-            Node { line, value },
-        )]),
+    let in_spec = |value| {
+        let key = Node::new(line, Value::Scalar("spec".into()));
+        Node::new(line, Value::Map(vec![(key, Node::new(line, value))]))
     };
     if !matches!(spec.value, Value::Map(_)) {
         return Err(Diagnostic::at(line, "`spec` must be a route"));
@@ -150,12 +169,4 @@ fn from_spec(name: &str, mut spec: Node) -> Result<RawRouteSet, Diagnostic> {
         routes: vec![route],
         releases,
     })
-}
-
-fn has_fraction(value: &serde_json::Value) -> bool {
-    match value {
-        serde_json::Value::Array(items) => items.iter().any(has_fraction),
-        serde_json::Value::Object(entries) => entries.values().any(has_fraction),
-        other => other.is_f64(),
-    }
 }

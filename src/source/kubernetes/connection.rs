@@ -11,6 +11,8 @@ use tokio::runtime::Handle;
 use tokio::sync::OnceCell;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
+/// Longer than a watch lasts, since a watch may have nothing to say.
+const LONGEST_SILENCE: Duration = Duration::from_secs(45);
 
 /// What all watches share: their runtime, a client that is made at its first use, and a version
 /// that counts the changes which a load would notice.
@@ -27,6 +29,10 @@ pub enum KubernetesError {
     // kube's own message may quote the file, and so a token.
     #[error("Kubernetes is not found: there is no service account, and no usable KUBECONFIG")]
     NotFound,
+    #[error(
+        "no client can be made from KUBECONFIG; check its certificates, its login and HTTPS_PROXY"
+    )]
+    UnusableSettings,
     #[error(
         "the API server has no such resource; install the definition that `faas-federated schema --crd` prints"
     )]
@@ -53,9 +59,11 @@ impl Connection {
             };
             let mut config = config.ok_or(KubernetesError::NotFound)?;
             config.connect_timeout = Some(CONNECT_TIMEOUT);
+            config.read_timeout = Some(LONGEST_SILENCE);
+            config.write_timeout = Some(LONGEST_SILENCE);
             // Its own retries would hide an outage, and delay the recovery from one.
             config.default_retry = false;
-            Client::try_from(config).map_err(|_| KubernetesError::NotFound)
+            Client::try_from(config).map_err(|_| KubernetesError::UnusableSettings)
         };
         self.client.get_or_try_init(connect).await.cloned()
     }

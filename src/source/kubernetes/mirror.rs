@@ -11,6 +11,7 @@ use kube::runtime::watcher::{self, Event};
 use kube::{Api, Client, ResourceExt};
 use parking_lot::{Condvar, Mutex};
 use tokio::sync::Notify;
+use tokio::time::timeout;
 
 use super::connection::{Connection, KubernetesError};
 use crate::source::route_object::Listing;
@@ -18,6 +19,7 @@ use crate::source::validate::MAX_TEAM_ROUTES;
 
 /// A watch over a link that has died silently is noticed after this long.
 const WATCH_SECONDS: u32 = 30;
+const LIST_TIMEOUT: Duration = Duration::from_secs(15);
 const FIRST_PAUSE: Duration = Duration::from_millis(100);
 const LONGEST_PAUSE: Duration = Duration::from_secs(3);
 /// The watch has fallen too far behind, which is routine.
@@ -95,11 +97,14 @@ impl<T: Mirrored> Mirror<T> {
     ) -> Result<Infallible, KubernetesError> {
         let mut events = watcher::watcher(api, options.timeout(WATCH_SECONDS)).boxed();
         let mut fresh = BTreeMap::new();
+        let mut patience = LIST_TIMEOUT;
         loop {
-            let event = events
-                .next()
-                .await
-                .ok_or(KubernetesError::Unreachable("the watch has ended".into()))?;
+            let late = |_| KubernetesError::Unreachable("the listing has timed out".into());
+            let event = timeout(patience, events.next()).await.map_err(late)?;
+            let event = event.ok_or(KubernetesError::Unreachable("the watch has ended".into()))?;
+            // A watch may be quiet for good. The connection's own limits find a dead one.
+            let is_listing = matches!(event, Ok(Event::Init | Event::InitApply(_)));
+            patience = if is_listing { LIST_TIMEOUT } else { Duration::MAX };
             match event.map_err(cause_of)? {
                 Event::InitApply(_) if fresh.len() >= MAX_TEAM_ROUTES => break,
                 Event::Apply(object) if self.lacks_room_for(&object.name_any()) => break,

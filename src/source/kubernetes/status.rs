@@ -8,6 +8,10 @@ use crate::config::Team;
 use crate::source::route_object::{Past, RouteObject};
 
 const CONDITION: &str = "Accepted";
+/// Flux takes an object that has this condition for failed.
+const STALLED: &str = "Stalled";
+/// Where a client-side `kubectl apply` keeps the manifest that it was given.
+const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
 /// The reason of a refusal by a federator that could not tell what had been in force.
 const LOST: &str = "LastGoodUnknown";
@@ -18,6 +22,7 @@ pub struct StoredRoute {
     pub resource_version: Option<String>,
     /// Its `Accepted` condition, or `null`.
     condition: Value,
+    observed_generation: Option<i64>,
 }
 
 impl From<DynamicObject> for StoredRoute {
@@ -37,15 +42,34 @@ impl From<DynamicObject> for StoredRoute {
             (Some(generation), Some(spec)) => Past::Accepted { generation, spec: spec.into() },
             _ => Past::Unrecorded,
         };
+        let mut spec = data["spec"].clone();
+        let applied = metadata.annotations.as_ref().and_then(|all| all.get(LAST_APPLIED));
+        if let Some(Ok(applied)) = applied.map(|text| serde_json::from_str::<Value>(text)) {
+            restore_empty_keys(&mut spec, &applied["spec"]);
+        }
         Self {
             object: RouteObject {
                 uid: metadata.uid.unwrap_or_default().into(),
                 generation,
-                spec: data["spec"].to_string().into(),
+                spec: spec.to_string().into(),
                 past,
             },
             resource_version: metadata.resource_version,
             condition,
+            observed_generation: status["observedGeneration"].as_i64(),
+        }
+    }
+}
+
+/// `kubectl apply` deletes a key that has no value. Put back, an empty `backends` is refused, and
+/// lifts no fence.
+fn restore_empty_keys(spec: &mut Value, applied: &Value) {
+    let (Value::Object(spec), Value::Object(applied)) = (spec, applied) else { return };
+    for (key, typed) in applied {
+        match spec.get_mut(key) {
+            Some(stored) => restore_empty_keys(stored, typed),
+            None if typed.is_null() => drop(spec.insert(key.clone(), Value::Null)),
+            None => {}
         }
     }
 }
@@ -54,7 +78,8 @@ impl Mirrored for StoredRoute {
     /// While the spec is good, its record says nothing new.
     fn loads_like(&self, other: &Self) -> bool {
         let (before, after) = (&self.object, &other.object);
-        let is_same_version = before.uid == after.uid && before.generation == after.generation;
+        let is_same_version = (&before.uid, before.generation, &before.spec)
+            == (&after.uid, after.generation, &after.spec);
         let records_itself = match after.past {
             Past::Accepted { generation, .. } => generation == after.generation,
             Past::Unrecorded | Past::NeverAccepted => false,
@@ -95,8 +120,8 @@ impl StoredRoute {
             "message": message,
             "observedGeneration": generation,
         });
-        let is_right =
-            condition.as_object()?.iter().all(|(key, value)| self.condition[key] == *value);
+        let is_right = self.observed_generation == Some(*generation)
+            && condition.as_object()?.iter().all(|(key, value)| self.condition[key] == *value);
         // A record only ever moves forward, whatever this federator makes of it.
         let mut fields = match (in_force, past) {
             (Some(set), Past::Accepted { generation, .. }) if set.generation <= *generation => {
@@ -111,18 +136,28 @@ impl StoredRoute {
         if is_right && fields == json!({}) {
             return None;
         }
-        fields["conditions"] = json!([condition]);
+        let mut conditions = vec![condition.clone()];
+        if verdict.refusal.is_some() {
+            let mut stalled = condition;
+            stalled["type"] = STALLED.into();
+            stalled["status"] = "True".into();
+            conditions.push(stalled);
+        }
+        fields["conditions"] = conditions.into();
+        fields["observedGeneration"] = (*generation).into();
         Some(fields)
     }
 
-    /// Adds to a correction when its condition last changed.
+    /// Adds to a correction when its conditions last changed.
     pub fn dated(&self, mut fields: Value, now: jiff::Timestamp) -> Value {
-        let condition = &mut fields["conditions"][0];
-        condition["lastTransitionTime"] = if condition["status"] == self.condition["status"] {
+        let changed_at = if fields["conditions"][0]["status"] == self.condition["status"] {
             self.condition["lastTransitionTime"].clone()
         } else {
             now.strftime("%FT%TZ").to_string().into()
         };
+        for condition in fields["conditions"].as_array_mut().into_iter().flatten() {
+            condition["lastTransitionTime"] = changed_at.clone();
+        }
         fields
     }
 }
@@ -134,7 +169,7 @@ mod tests {
     use crate::source::route_object::Listing;
 
     #[test]
-    fn the_frozen_status_keeps_its_last_good_spec_in_force_and_needs_no_write() {
+    fn the_frozen_status_keeps_its_last_good_spec_in_force_and_its_record() {
         let sample = include_str!("../../../tests/fixtures/formats-v4/route-object.json");
         let stored = StoredRoute::from(serde_json::from_str::<DynamicObject>(sample).unwrap());
         let main =
@@ -148,7 +183,27 @@ mod tests {
             },
         );
         assert!(team.is_known && team.routes().next().unwrap().calls.private == Some(true));
-        assert_eq!(stored.correction("shop", &team), None);
+        let fields = stored.correction("shop", &team).unwrap();
+        assert_eq!(
+            Vec::from_iter(fields.as_object().unwrap().keys()),
+            ["conditions", "observedGeneration"]
+        );
+        assert_eq!(fields["conditions"][0]["message"], stored.condition["message"]);
+    }
+
+    #[test]
+    fn a_spec_that_an_earlier_release_accepted_stays_in_force_though_it_is_now_refused() {
+        let main =
+            load_offline(include_bytes!("../../../tests/fixtures/routing-v1/teams.yaml")).unwrap();
+        let spec = json!({"releases": {"shop": {"current": {"1.4": 90, "2": 10}}}});
+        let status = json!({"acceptedGeneration": 1, "acceptedSpec": spec.to_string()});
+        let object = json!({"metadata": {"generation": 1}, "spec": spec, "status": status});
+        let stored = StoredRoute::from(serde_json::from_value::<DynamicObject>(object).unwrap());
+        let mut team = main.teams[1].clone();
+        let objects = Some([("shop".into(), stored.object.clone())].into());
+        team.take_objects(&main, Listing { objects, trouble: None });
+        assert!(team.is_known && team.set("shop").unwrap().releases.len() == 1);
+        assert!(team.refusals().next().unwrap().contains("spec.yaml"));
     }
 
     #[test]

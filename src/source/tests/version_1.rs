@@ -32,6 +32,24 @@ const TEAM_FILE: &str = include_str!("../../../tests/fixtures/routing-v1/team-fi
 
 const QUEUE: &str = include_str!("../../../tests/fixtures/routing-v1/queue.yaml");
 
+const SURROUNDINGS: &str = include_str!("../../../tests/fixtures/routing-v1/surroundings.yaml");
+
+#[test]
+fn surroundings() {
+    let config = load_offline(SURROUNDINGS.as_bytes()).unwrap();
+    assert_eq!(format!("{:?}", config.trusted_proxies), "Some([10.0.0.0/8, 2001:db8::1/128])");
+    assert_eq!(config.backends[0].removed_headers, ["cf-connecting-ip"]);
+    let calls = &config.routes[0].calls;
+    assert_eq!(
+        calls.cors.as_ref().unwrap().to_string(),
+        "https://shop.example.com, https://*.example.org, with cookies"
+    );
+    assert_eq!(
+        calls.limits.as_ref().unwrap().to_string(),
+        "2 a second, in bursts of 10, for each value of the header x-api-key"
+    );
+}
+
 #[test]
 fn queue() {
     let queue = load_offline(QUEUE.as_bytes()).unwrap().queue.unwrap();
@@ -205,7 +223,10 @@ fn calls() {
     let sticky = config.routes.iter().map(|route| route.calls.sticky.as_ref().unwrap().to_string());
     assert_eq!(Vec::from_iter(sticky), ["header x-user", "cookie Side"]);
     assert!(calls.private == Some(true) && calls.pinning == Some(false));
-    assert_eq!(calls.limits.unwrap().to_string(), "100 at once and 0.5 a second for each caller");
+    assert_eq!(
+        calls.limits.as_ref().unwrap().to_string(),
+        "100 at once and 0.5 a second for each caller"
+    );
     assert_eq!([calls.timeout.unwrap(), config.timeouts.picker], [30, 1].map(Duration::from_secs));
     assert_eq!(config.auth.user("app").unwrap().role, Role::Caller);
 }
@@ -248,6 +269,8 @@ fn every_key_is_described_documented_and_frozen() {
         include_str!("../../../docs/rollouts.md"),
         include_str!("../../../docs/calls.md"),
         include_str!("../../../docs/teams.md"),
+        include_str!("../../../docs/queue.md"),
+        include_str!("../../../docs/browsers.md"),
     ];
     let docs = docs.concat();
     let schema: Value = serde_json::from_str(&schema()).unwrap();
@@ -270,6 +293,7 @@ fn every_key_is_described_documented_and_frozen() {
             REMEMBER,
             ON_DEADLINE,
             QUEUE,
+            SURROUNDINGS,
         ]
         .iter()
         .any(|file| file.contains(&format!("{key}:")));

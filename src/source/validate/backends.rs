@@ -3,11 +3,15 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
+use http::HeaderName;
+use http::header::{CONNECTION, CONTENT_LENGTH, HOST, TRANSFER_ENCODING, UPGRADE};
 use url::Url;
 
-use super::names::{namespace, text_map};
+use super::calls::token as header_name;
+use super::names::{listed, namespace, text_map};
 use super::validator::Validator;
 use crate::config::{BackendConfig, BackendName, Credentials, Namespaces, Overrides, Secret, Tls};
+use crate::openfaas::header::is_of_the_federation;
 use crate::openfaas::name::{self, MAX_NAME};
 use crate::source::error::{Diagnostic, shown};
 use crate::source::files::{NamedFiles, unusable};
@@ -76,6 +80,10 @@ fn backend(
         credentials: keys.auth.as_ref().map_or(Ok(None), |auth| credentials(auth, files))?,
         tls,
         proxy: keys.proxy.as_ref().map(proxy).transpose()?,
+        removed_headers: listed(keys.remove_headers.as_ref())
+            .iter()
+            .map(removable)
+            .collect::<Result<_, _>>()?,
         labels: text_map(&keys.labels),
         max_inflight: keys.max_inflight.map(|count| count.0),
         max_functions: keys.max_functions.map(|count| count.0),
@@ -93,6 +101,20 @@ fn proxy(given: &Text) -> Result<Url, Diagnostic> {
         Ok(url) if url.scheme() == "http" && url.path() == "/" => Ok(url),
         _ => Err(given.diagnostic("`proxy` must read http://HOST:PORT, without credentials")),
     }
+}
+
+fn removable(name: &Text) -> Result<HeaderName, Diagnostic> {
+    let header = header_name("header", name)?;
+    let is_needed =
+        [HOST, CONTENT_LENGTH, TRANSFER_ENCODING, CONNECTION, UPGRADE].contains(&header);
+    if is_needed || is_of_the_federation(&header) || name.contains('*') {
+        let cause = format!(
+            "`remove_headers` cannot have {}: it is a pattern, or calls need it",
+            shown(name)
+        );
+        return Err(name.diagnostic(cause));
+    }
+    Ok(header)
 }
 
 fn overrides(given: &format::RawOverrides) -> Result<Overrides, Diagnostic> {

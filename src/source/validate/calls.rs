@@ -6,19 +6,22 @@ use std::time::Duration;
 use http::{HeaderName, Method};
 use wildmatch::WildMatch;
 
-use super::hidden;
 use super::names::{self, distinct, non_empty, path_segment, pattern};
 use super::validator::Validator;
+use super::{cors, hidden};
 use crate::config::{
-    Auth, BackendName, CallMatch, CallRule, CallSettings, Limits, Placement, Sticky,
+    Auth, BackendName, CallMatch, CallRule, CallSettings, Limits, Per, Placement, Sticky,
 };
 use crate::openfaas::path;
 use crate::source::error::{Diagnostic, shown};
-use crate::source::format::{Names, RawCallMatch, RawCallRule, RawLimits, RawRoute, RawSticky};
+use crate::source::format::{
+    Names, PerWord, RawCallMatch, RawCallRule, RawLimits, RawPer, RawRoute, RawSticky,
+};
 use crate::source::yaml::{Entries, Located, Text};
 
 /// The limit exists because each call may be matched against all of a route's rules.
 const MAX_RULES: usize = 100;
+const MAX_BURST: u32 = 1_000_000;
 const MAX_CONDITIONS: usize = 32;
 
 pub fn settings(
@@ -44,6 +47,7 @@ pub fn settings(
             "`picker` takes no namespace: it is in that of the function it picks for",
         ));
     }
+    let is_private = keys.private.as_ref().is_some_and(|private| private.value);
     Ok(CallSettings {
         rules: keys
             .calls
@@ -54,7 +58,13 @@ pub fn settings(
         picker: picker.map(Into::into),
         pinning: keys.pinning,
         private: keys.private.as_ref().map(|given| given.value),
-        limits: keys.limits.as_ref().map(limits).transpose()?,
+        cors: keys
+            .cors
+            .as_ref()
+            .map(|given| cors::settings(given, is_private))
+            .transpose()?
+            .map(Arc::new),
+        limits: keys.limits.as_ref().map(limits).transpose()?.map(Arc::new),
         timeout: keys.timeout.map(|given| given.0),
     })
 }
@@ -195,7 +205,7 @@ fn any_case(text: &Text) -> Result<WildMatch, Diagnostic> {
 }
 
 /// A cookie's name is made of the same letters as a header's.
-fn token(kind: &str, name: &Text) -> Result<HeaderName, Diagnostic> {
+pub(super) fn token(kind: &str, name: &Text) -> Result<HeaderName, Diagnostic> {
     name.parse().map_err(|_| name.diagnostic(format!("{} is no {kind} name", shown(name))))
 }
 
@@ -211,9 +221,23 @@ fn limits(keys: &Located<RawLimits>) -> Result<Limits, Diagnostic> {
     if keys.inflight.is_none() && keys.rate.is_none() {
         return Err(keys.diagnostic("`limits` needs `inflight`, `rate` or both"));
     }
+    if keys.burst.is_some() && keys.rate.is_none() {
+        return Err(keys.diagnostic("`limits.burst` needs `rate`"));
+    }
+    // The limiter counts nanoseconds in 64 bits.
+    if keys.burst.is_some_and(|burst| burst.0 > MAX_BURST) {
+        return Err(keys.diagnostic(format!("`limits.burst` may be {MAX_BURST} at most")));
+    }
+    let per = match &keys.per {
+        None | Some(RawPer::Scalar(PerWord::Function)) => Per::Function,
+        Some(RawPer::Scalar(PerWord::Namespace)) => Per::Namespace,
+        Some(RawPer::Scalar(PerWord::Caller)) => Per::Caller,
+        Some(RawPer::Map(given)) => Per::Header(token("header", &given.header)?),
+    };
     Ok(Limits {
         inflight: keys.inflight.map(|count| count.0),
         period: keys.rate.map(|rate| Duration::from_secs_f64(rate.0.recip())),
-        per: keys.per.unwrap_or_default(),
+        burst: keys.burst.map(|count| count.0),
+        per,
     })
 }

@@ -11,12 +11,13 @@ const MAX_STEPS: usize = 200_000_000;
 type RoutePredicate = fn(&Route) -> bool;
 
 /// Routes combine, so one hides another only in a setting that both decide.
-const SETTINGS: [(&str, RoutePredicate); 12] = [
+const SETTINGS: [(&str, RoutePredicate); 13] = [
     ("call rules", |route| route.calls.rules.is_some()),
     ("stickiness", |route| route.calls.sticky.is_some()),
     ("picker", |route| route.calls.picker.is_some()),
     ("pinning", |route| route.calls.pinning.is_some()),
     ("privacy", |route| route.calls.private.is_some()),
+    ("CORS", |route| route.calls.cors.is_some()),
     ("limits", |route| route.calls.limits.is_some()),
     ("timeout", |route| route.calls.timeout.is_some()),
     ("rollout", |route| route.rollout.is_some()),

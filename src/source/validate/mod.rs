@@ -4,8 +4,8 @@
 //!
 //! | File | Job |
 //! |---|---|
-//! | `auth`, `backends`, `domains`, `queue`, `releases`, `routes`, `secrets` | Each checks that section |
-//! | `calls`, `rollouts` | Check a route's keys for single calls, and its `rollout` |
+//! | `auth`, `backends`, `domains`, `proxies`, `queue`, `releases`, `routes`, `secrets` | Each checks that section |
+//! | `calls`, `cors`, `rollouts` | Check a route's keys for single calls, and its `rollout` |
 //! | `teams` | Checks the `teams` section, and each team's routes against the team's grant |
 //! | `hidden` | Finds the routes and call rules that an earlier one always beats |
 //! | `names` | The checks of names that several sections share |
@@ -14,9 +14,11 @@
 mod auth;
 mod backends;
 mod calls;
+mod cors;
 mod domains;
 mod hidden;
 mod names;
+mod proxies;
 mod queue;
 mod releases;
 mod rollouts;
@@ -30,7 +32,7 @@ use std::time::Duration;
 
 pub use self::backends::parse_url;
 use self::names::{annotation_name, distinct, listed, namespace};
-pub use self::teams::{MAX_TEAM_ROUTES, route_set};
+pub use self::teams::{MAX_TEAM_ROUTES, check_has_effect, route_set};
 use self::validator::Validator;
 use super::error::Diagnostic;
 use super::files::NamedFiles;
@@ -59,6 +61,7 @@ pub fn config(
     let releases = releases::all(&file.releases, &default_namespace)?;
     let teams = teams::all(&file.teams, &auth, &validator)?;
     let domains = domains::all(&file.domains)?;
+    let trusted_proxies = file.trusted_proxies.as_ref().map(proxies::all).transpose()?;
     let secrets = file.secrets.unwrap_or_default();
     let secrets = secrets::all(&secrets, &default_namespace, &mut validator)?;
     let queue =
@@ -83,6 +86,7 @@ pub fn config(
         teams,
         config_map_trouble: None,
         domains,
+        trusted_proxies,
         secrets,
         queue: queue.map(Arc::new),
         timeouts: timeouts(&file.timeouts.unwrap_or_default()),

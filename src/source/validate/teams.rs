@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::names::namespace;
 use super::validator::Validator;
-use super::{auth, releases, routes};
+use super::{auth, hidden, releases, routes};
 use crate::config::{Auth, Config, RouteSet, Team, TeamSource, User};
 use crate::openfaas::name::listed;
 use crate::source::error::{Diagnostic, shown};
@@ -83,6 +83,19 @@ pub fn route_set(
         name: raw.name.into(),
         ..RouteSet::default()
     })
+}
+
+/// Refuses an object that decides nothing, since it has probably lost a key. A file may be empty.
+pub fn check_has_effect(set: &RouteSet) -> Result<(), Diagnostic> {
+    let is_object = !set.name.is_empty();
+    if is_object && set.releases.is_empty() && set.routes.iter().all(hidden::decides_nothing) {
+        return Err(Diagnostic::new(format!(
+            "the route {} sets nothing, perhaps since `kubectl apply` has dropped an empty key. \
+             Give it a key such as `backends`, or delete it",
+            shown(&set.name)
+        )));
+    }
+    Ok(())
 }
 
 /// A pattern needs no check, since a team's routes see only its own namespaces.

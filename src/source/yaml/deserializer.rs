@@ -181,7 +181,7 @@ impl<'de> Deserializer<'de> for NodeDeserializer<'_> {
         visitor: V,
     ) -> Result<V::Value, Diagnostic> {
         if name == "Located" {
-            let number = Node { line: self.line, value: Value::Scalar(self.line.to_string()) };
+            let number = Node::new(self.line, Value::Scalar(self.line.to_string()));
             let line = NodeDeserializer { node: &number, line: self.line, path: String::new() };
             return visitor.visit_seq(SeqDeserializer::new([line, self].into_iter()));
         }

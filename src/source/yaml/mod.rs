@@ -32,4 +32,4 @@ mod tree;
 
 pub use deserializer::read;
 pub use located::{Entries, Located, Text};
-pub use tree::{Node, Value, documents};
+pub use tree::{Node, Value, documents, foreign_documents};

@@ -15,6 +15,9 @@ use crate::source::error::{Diagnostic, shown};
 pub struct Node {
     pub line: u64,
     pub value: Value,
+    /// Whether it is a scalar without quotes, which other readers of YAML may take for a number or
+    /// a boolean.
+    pub is_bare: bool,
 }
 
 /// What a [`Node`] holds. A number or a boolean is a scalar, spelled as it was typed.
@@ -27,6 +30,10 @@ pub enum Value {
 }
 
 impl Node {
+    pub fn new(line: u64, value: Value) -> Self {
+        Self { line, value, is_bare: false }
+    }
+
     pub fn text(&self) -> Option<&str> {
         match &self.value {
             Value::Empty(text) | Value::Scalar(text) => Some(text),
@@ -38,24 +45,28 @@ impl Node {
         matches!(self.value, Value::Empty(_))
     }
 
+    /// As Go's YAML reads it into lists and maps of text. It leaves out a null item, and a null key.
     pub fn into_json(self) -> serde_json::Value {
         match self.value {
-            Value::Empty(_) => serde_json::Value::Null,
-            Value::Scalar(text) => text.into(),
+            Value::Empty(text) if ["", "~", "null", "Null", "NULL"].contains(&text.as_str()) => {
+                serde_json::Value::Null
+            }
+            Value::Empty(text) | Value::Scalar(text) => text.into(),
             Value::List(items) => {
-                items.into_iter().filter(|item| !item.is_empty()).map(Self::into_json).collect()
+                items.into_iter().map(Self::into_json).filter(|item| !item.is_null()).collect()
             }
             Value::Map(entries) => {
                 let entry = |(key, value): (Self, Self)| {
-                    (key.text().unwrap_or_default().to_owned(), value.into_json())
+                    Some((key.into_json().as_str()?.to_owned(), value.into_json()))
                 };
-                entries.into_iter().map(entry).collect()
+                entries.into_iter().filter_map(entry).collect()
             }
         }
     }
 
     /// JSON has no lines to blame, so every node gets line 0.
     pub fn from_json(json: serde_json::Value) -> Self {
+        let is_bare = json.is_number() || json.is_boolean();
         let value = match json {
             serde_json::Value::Null => Value::Empty(String::new()),
             serde_json::Value::String(text) => Value::Scalar(text),
@@ -70,7 +81,20 @@ impl Node {
             }
             other => Value::Scalar(other.to_string()),
         };
-        Self { line: 0, value }
+        Self { line: 0, value, is_bare }
+    }
+
+    /// For a document that begins after this many lines of another.
+    pub fn move_down(&mut self, lines: u64) {
+        self.line += lines;
+        match &mut self.value {
+            Value::Empty(_) | Value::Scalar(_) => {}
+            Value::List(items) => items.iter_mut().for_each(|item| item.move_down(lines)),
+            Value::Map(entries) => {
+                let nodes = entries.iter_mut().flat_map(|(key, value)| [key, value]);
+                nodes.for_each(|node| node.move_down(lines));
+            }
+        }
     }
 
     /// Takes some entries out of a map.
@@ -88,6 +112,11 @@ impl Node {
 /// Parses every document of a file, and leaves out the empty ones.
 pub fn documents(source: &str) -> Result<Vec<Node>, Diagnostic> {
     syntax::refuse_paste_damage(source)?;
+    foreign_documents(source)
+}
+
+/// The same for another program's file, in which an odd space is that program's business.
+pub fn foreign_documents(source: &str) -> Result<Vec<Node>, Diagnostic> {
     let options = serde_saphyr::options! {
         budget: serde_saphyr::budget! {
             max_nodes: MAX_VALUES,
@@ -154,7 +183,8 @@ fn restore(parsed: Spanned<Parsed>, source: &str) -> Result<Node, Diagnostic> {
             Value::Map(entries)
         }
     };
-    Ok(Node { line, value })
+    let is_bare = matches!(&value, Value::Scalar(text) if typed() == Some(text));
+    Ok(Node { line, value, is_bare })
 }
 
 fn check_keys(entries: &[(Node, Node)]) -> Result<(), Diagnostic> {

@@ -62,8 +62,11 @@ spec:
           ports:
             - {name: http, containerPort: 8080}
             - {name: admin, containerPort: 8082}
+          # GKE's Ingress copies this probe, but only if it is on the port that serves.
+          {{- $settings := toJson (list .Values.extraArgs .Values.extraEnv) }}
+          {{- $hasTls := or (contains "--tls-cert" $settings) (contains "FAAS_FEDERATED_TLS_CERT" $settings) }}
           readinessProbe:
-            httpGet: {path: /readyz, port: admin}
+            httpGet: {path: /readyz/process, port: http, scheme: {{ ternary "HTTPS" "HTTP" $hasTls }}}
             periodSeconds: 2
             timeoutSeconds: 2
           livenessProbe:
@@ -79,6 +82,9 @@ spec:
           volumeMounts:
             # The whole directory: Kubernetes never updates a file that is mounted by subPath.
             - {name: config, mountPath: /etc/faas-federated, readOnly: true}
+            {{- with .Values.extraVolumeMounts }}
+            {{- toYaml . | nindent 12 }}
+            {{- end }}
       volumes:
         - name: config
           projected:
@@ -92,6 +98,9 @@ spec:
               - secret:
                   {{- toYaml . | nindent 18 }}
               {{- end }}
+        {{- with .Values.extraVolumes }}
+        {{- toYaml . | nindent 8 }}
+        {{- end }}
       topologySpreadConstraints:
         {{- range list "kubernetes.io/hostname" "topology.kubernetes.io/zone" }}
         - topologyKey: {{ . }}
