@@ -82,9 +82,11 @@ impl Team {
         let RouteObject { uid, generation, spec, past } = object;
         let accepted = Verdict { uid, generation, refusal: None, is_lost: false };
         // These two checks spare a recorded version, which an earlier release may have accepted.
-        let latest = format::check_as_typed(&spec)
-            .and_then(|()| self.compile(main, name, generation, spec, earlier))
-            .and_then(|set| validate::check_has_effect(&set).map(|()| set));
+        let latest = self.compile(main, name, generation, spec.clone(), earlier).and_then(|set| {
+            format::check_as_typed(&spec)?;
+            validate::check_has_effect(&set)?;
+            Ok(set)
+        });
         let refusal = match latest {
             Ok(set) => return (Some(set), accepted),
             Err(diagnostic) => Some(diagnostic.cause),

@@ -107,8 +107,9 @@ pub fn team_upload(text: &str) -> Result<Vec<RawRouteSet>, Diagnostic> {
         let cause = Diagnostic::at(root.line, format!("a {KIND} needs `metadata.name` and `spec`"));
         let spec_entry = root.take(|key| key == "spec").pop();
         let (Some(name), Some((_, mut spec))) = (name, spec_entry) else { return Err(cause) };
-        read_as_kubernetes(&mut spec)?;
-        from_spec(&name, spec)
+        // A misspelt key is the more useful error, so it goes first.
+        let reading = read_as_kubernetes(&mut spec);
+        from_spec(&name, spec).and_then(|set| reading.map(|()| set))
     };
     let manifests: Vec<Node> = documents.into_iter().flat_map(items).collect();
     let is_ours = |root: &Node| root.get("kind").and_then(Node::text) == Some(KIND);
