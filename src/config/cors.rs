@@ -30,7 +30,8 @@ impl Cors {
     /// A private function ignores `*`, which may have come from another route than `private`.
     pub fn allows(&self, origin: &str, is_private: bool) -> bool {
         let is_host = |text: &str| {
-            text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-.".contains(&byte))
+            !text.is_empty()
+                && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-.".contains(&byte))
         };
         self.origins.iter().any(|pattern| match pattern {
             OriginPattern::Any => !is_private,

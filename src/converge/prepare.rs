@@ -11,7 +11,7 @@ use crate::inventory::{ReadScope, Reading};
 use crate::model::{BackendState, Origin, PlacementInput};
 use crate::openfaas::refusal::Refusal;
 use crate::openfaas::{Deployment, FunctionId, TextMap};
-use crate::policy::placement::{namespace, nesting, vet};
+use crate::policy::placement::{check_origins, namespace, nesting, vet};
 
 const CONCURRENT_READS: usize = 8;
 
@@ -50,7 +50,9 @@ impl Writer {
             return Err(WriteError::Forbidden(chosen));
         }
         refuse_unknown_routes(reading.config(), &chosen)?;
-        Ok((PlacementInput { id: FunctionId::new(chosen, input.id.name.clone()), ..input }, origin))
+        let input = PlacementInput { id: FunctionId::new(chosen, input.id.name.clone()), ..input };
+        check_origins(reading.config(), &input)?;
+        Ok((input, origin))
     }
 }
 

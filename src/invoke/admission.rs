@@ -51,6 +51,11 @@ impl Invoker {
         if let Some(stop) = &policy.stop {
             return Err(CallError::Stopped(stop.clone()));
         }
+        if call.upgrade.is_some()
+            && call.cors.as_ref().is_some_and(|cors| cors.refuses_websocket(&call.headers))
+        {
+            return Err(CallError::ForeignOrigin);
+        }
         let id = &found.function.id;
         let mut caller = call.peer.network;
         if policy.is_private {

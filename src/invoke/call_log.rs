@@ -19,7 +19,7 @@ pub struct CallLog {
     /// Without the query, which may hold secrets.
     path: String,
     peer: HeaderValue,
-    call_id: HeaderValue,
+    pub call_id: HeaderValue,
     pub function: Option<String>,
     pub tag: Option<Arc<str>>,
     pub user: Option<HeaderValue>,

@@ -31,6 +31,11 @@ impl Permission {
         Box::new(Self { origin, allows_credentials: cors.allows_credentials })
     }
 
+    /// Browsers leave a WebSocket's origin for the server to check.
+    pub fn refuses_websocket(&self, request: &HeaderMap) -> bool {
+        self.origin.is_none() && request.contains_key(ORIGIN)
+    }
+
     /// The answer to a preflight, which [`Self::add_to`] completes. `None` for any other request.
     pub fn answer_preflight(
         &self,

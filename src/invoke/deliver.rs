@@ -66,7 +66,7 @@ impl Invoker {
         // The stored headers are clean, and name the client already.
         let mut survey = Survey::of(&headers);
         survey.needs_cleaning = false;
-        let peer = Peer::new(Ipv4Addr::LOCALHOST.into(), false);
+        let peer = Peer::new(queued.client.unwrap_or(Ipv4Addr::LOCALHOST.into()), false);
         let mut record =
             CallRecord::begin(self, &head, head.uri.path(), &mut headers, &call_id, &peer);
         let body = ReplayBody::whole(body);

@@ -81,6 +81,7 @@ impl Invoker {
             function: function.id.name.to_string(),
             accepted_at: Timestamp::now(),
             sender,
+            client: call.peer.client.to_str().ok().and_then(|address| address.parse().ok()),
             target: Target::Function { path, admitted, callback },
             headers: (&headers).into(),
         };

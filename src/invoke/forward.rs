@@ -114,7 +114,9 @@ impl Invoker {
                     {
                         let storing =
                             self.enqueue((&current.view, settings), (chosen, in_path), call);
-                        return Ok(Box::pin(storing).await?);
+                        let accepted = Box::pin(storing).await?;
+                        record.is_queued_as(call.queued_id.as_ref());
+                        return Ok(accepted);
                     }
                     call.prepare();
                     match self.try_copies(&current, chosen, call, record, &mut misses).await {

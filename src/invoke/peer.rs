@@ -31,7 +31,7 @@ impl Peer {
 
     /// Applies `trusted_proxies` to a request. A trusted peer's request gets a peer of its own, with
     /// its client. Any other peer's request loses its forwarding headers.
-    pub fn behind(&self, proxies: &[IpNet], headers: &mut HeaderMap) -> Box<Self> {
+    pub fn apply_trusted_proxies(&self, proxies: &[IpNet], headers: &mut HeaderMap) -> Box<Self> {
         let is_trusted = |ip: IpAddr| proxies.iter().any(|range| range.contains(&ip));
         if !is_trusted(self.ip) {
             let claims: Vec<HeaderName> =
@@ -64,7 +64,11 @@ impl Peer {
 fn parse_hop(entry: &[u8]) -> Option<IpAddr> {
     let text = str::from_utf8(entry).ok()?.trim();
     let with_port = || text.parse().ok().map(|socket: SocketAddr| socket.ip());
-    text.parse().ok().or_else(with_port).map(|ip: IpAddr| ip.to_canonical())
+    text.trim_matches(['[', ']'])
+        .parse()
+        .ok()
+        .or_else(with_port)
+        .map(|ip: IpAddr| ip.to_canonical())
 }
 
 /// A function that gets its headers as environment variables cannot tell `_` from `-`.

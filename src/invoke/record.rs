@@ -95,6 +95,12 @@ impl CallRecord {
         }
     }
 
+    pub fn is_queued_as(&mut self, id: Option<&HeaderValue>) {
+        if let (Some(log), Some(id)) = (&mut self.log, id) {
+            log.call_id = id.clone();
+        }
+    }
+
     pub fn begin_attempt(&mut self, watch: Watch) -> &mut Watch {
         self.watch.insert(watch)
     }

@@ -25,15 +25,15 @@ pub struct RecognisedCall {
 
 impl WorkerView {
     /// `None` if the routing file has no `trusted_proxies`.
-    fn behind_proxies(&self, peer: &Peer, headers: &mut HeaderMap) -> Option<Box<Peer>> {
-        Some(peer.behind(self.view.config().trusted_proxies.as_ref()?, headers))
+    fn apply_trusted_proxies(&self, peer: &Peer, headers: &mut HeaderMap) -> Option<Box<Peer>> {
+        Some(peer.apply_trusted_proxies(self.view.config().trusted_proxies.as_ref()?, headers))
     }
 }
 
 impl Invoker {
-    /// The client of a request that is no call.
-    pub fn client_of(&self, peer: &Peer, headers: &mut HeaderMap) -> ClientAddress {
-        let proxied = self.current().behind_proxies(peer, headers);
+    /// Applies `trusted_proxies` to a request that is no call, and returns its client.
+    pub fn vet_client(&self, peer: &Peer, headers: &mut HeaderMap) -> ClientAddress {
+        let proxied = self.current().apply_trusted_proxies(peer, headers);
         ClientAddress(proxied.as_deref().unwrap_or(peer).client.clone())
     }
 
@@ -54,7 +54,7 @@ impl Invoker {
         peer: &Peer,
     ) -> Answer {
         let mut headers = std::mem::take(&mut head.headers);
-        let proxied = current.behind_proxies(peer, &mut headers);
+        let proxied = current.apply_trusted_proxies(peer, &mut headers);
         let peer = proxied.as_deref().unwrap_or(peer);
         let upgrade = head.extensions.remove();
         let mut survey = Survey::of(&headers);

@@ -2,6 +2,8 @@
 //!
 //! No type here has `Debug`, so that no header or body can reach a log.
 
+use std::net::IpAddr;
+
 use aws_lc_rs::digest::{SHA256, digest};
 use bytes::Bytes;
 use data_encoding::BASE64;
@@ -34,6 +36,8 @@ pub struct QueuedCall {
     pub function: String,
     pub accepted_at: Timestamp,
     pub sender: Sender,
+    /// The address of the client that sent the call, for logs.
+    pub client: Option<IpAddr>,
     pub target: Target,
     /// They hold none of the federator's own logins.
     pub headers: StoredHeaders,

@@ -101,6 +101,7 @@ fn call_for(function: &FunctionId, tick: i64) -> QueuedCall {
         function: function.name.to_string(),
         accepted_at: Timestamp::now(),
         sender: Sender::Schedule,
+        client: None,
         target: Target::Function {
             path: format!("/function/{function}"),
             admitted: Admitted::default(),

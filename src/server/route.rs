@@ -62,7 +62,7 @@ impl ClientConnection {
                 Some((status, text)) => (status, [(CONNECTION, "close")], text).into_response(),
                 None if head.uri.path() == "/healthz" => "OK\n".into_response(),
                 None => {
-                    let client = self.invoker.client_of(&self.peer, &mut head.headers);
+                    let client = self.invoker.vet_client(&self.peer, &mut head.headers);
                     let request = Request::from_parts(head, body);
                     // Boxed, so that calls do not carry room for the API's future.
                     Box::pin(self.context.api.answer(request, client)).await

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::error::Diagnostic;
+use super::error::{Diagnostic, shown};
 use super::load::UPLOAD;
 use super::route_object::{Listing, Past, RouteObject};
 use super::sources::ReadError;
@@ -81,9 +81,9 @@ impl Team {
     ) -> (Option<Arc<RouteSet>>, Verdict) {
         let RouteObject { uid, generation, spec, past } = object;
         let accepted = Verdict { uid, generation, refusal: None, is_lost: false };
-        // These two checks spare a recorded version, which an earlier release may have accepted.
+        // Only the latest spec gets these two checks. The recorded one may predate them.
         let latest = self.compile(main, name, generation, spec.clone(), earlier).and_then(|set| {
-            format::check_as_typed(&spec)?;
+            format::refuse_if_rewritten(&spec)?;
             validate::check_has_effect(&set)?;
             Ok(set)
         });
@@ -173,8 +173,11 @@ impl Config {
         if raw_sets.len() > MAX_TEAM_ROUTES {
             return Err(Diagnostic::new(format!("a team may have {MAX_TEAM_ROUTES} objects")));
         }
-        let mut sets = Vec::new();
+        let mut sets: Vec<Arc<RouteSet>> = Vec::new();
         for raw in raw_sets {
+            if sets.iter().any(|earlier| *earlier.name == raw.name) {
+                return Err(Diagnostic::new(format!("two objects are named {}", shown(&raw.name))));
+            }
             let set = validate::route_set(raw, self, &team.user)?;
             validate::check_has_effect(&set)?;
             sets.push(Arc::new(set));

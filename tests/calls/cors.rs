@@ -78,3 +78,18 @@ async fn no_private_function_is_open_to_every_origin() {
     federator.edit(&(routing("cors: {origins: '*'}") + "\n    private: true")).await;
     preflight(&federator, "/function/shop", SHOP).await.expect_own(403);
 }
+
+#[tokio::test]
+async fn a_page_of_another_origin_cannot_open_a_websocket() {
+    let (east, _west, federator) = shop("cors: {origins: [https://shop.example.com]}").await;
+    crate::calls::accept_websockets(&east);
+    for (origin, status) in [(SHOP, 101), ("https://other.test", 403)] {
+        let mut raw = federator.raw().await;
+        let upgrade = "Connection: Upgrade\r\nUpgrade: websocket\r\nSec-WebSocket-Version: 13\r\nSec-WebSocket-Key: a";
+        raw.send(format!(
+            "GET /function/shop HTTP/1.1\r\nHost: a\r\nOrigin: {origin}\r\n{upgrade}\r\n\r\n"
+        ))
+        .await;
+        assert_eq!(raw.status().await, Some(status), "{origin}");
+    }
+}

@@ -199,6 +199,7 @@ async fn a_prefix_fits_an_images_full_name() {
     for (deployed, sent) in [
         ("shop/cart:1", "hub.test/shop/cart:1"),
         ("nginx:1", "hub.test/library/nginx:1"),
+        ("index.docker.io/nginx:1", "hub.test/library/nginx:1"),
         ("own/cart:1", "own.test/cart:1"),
         ("localhost/cart:1", "localhost/cart:1"),
         ("other.test/cart:1", "other.test/cart:1"),

@@ -114,8 +114,8 @@ fn render(explanations: &[Explanation]) -> TextOutput {
     if has_any {
         output.line(
             Emphasis::Warning,
-            "Environments cannot be compared on Kubernetes, which does not give them back. Each copy \
-             gets the stack file's; give a backend its own value as KEY@BACKEND.",
+            "Environments cannot be compared on Kubernetes, which does not give them back. Nor can \
+             constraints and read-only file systems. Each copy gets the stack file's; give a backend its own value as KEY@BACKEND.",
         );
     }
     output

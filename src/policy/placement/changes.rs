@@ -26,10 +26,8 @@ pub fn between(running: &FunctionStatus, sent: &Deployment) -> Vec<String> {
     }
 
     let given = |field: &str| running.other.get(field).filter(|value| !value.is_null());
-    if let Some(before) = given("envProcess").and_then(Value::as_str) {
-        let after = sent.fprocess().unwrap_or_default();
-        changes.extend(change("fprocess", non_empty(before), non_empty(after)));
-    }
+    let process = given("envProcess").and_then(Value::as_str).and_then(non_empty);
+    changes.extend(change("fprocess", process, sent.fprocess()));
     if let Some(Ok(before)) =
         given("constraints").cloned().map(serde_json::from_value::<Vec<String>>)
     {

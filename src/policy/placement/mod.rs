@@ -34,4 +34,4 @@ pub mod scale;
 mod vet;
 
 pub use error::AdmitError;
-pub use vet::{check_has_users, vet, vet_form};
+pub use vet::{check_has_users, check_origins, vet, vet_form};

@@ -144,6 +144,10 @@ pub fn image(overrides: &Overrides, deployed: &str) -> Option<String> {
 /// An image that names no registry is Docker Hub's.
 fn full_name(image: &str) -> String {
     match image.split_once('/') {
+        Some(("docker.io" | "index.docker.io", name)) if name.contains('/') => {
+            format!("docker.io/{name}")
+        }
+        Some(("docker.io" | "index.docker.io", name)) => format!("docker.io/library/{name}"),
         Some((host, _)) if host.contains(['.', ':']) || host == "localhost" => image.to_owned(),
         Some(_) => format!("docker.io/{image}"),
         None => format!("docker.io/library/{image}"),

@@ -35,12 +35,16 @@ pub fn vet(
         return Err(AdmitError::Schedule(cause));
     }
     overrides::check(config, user, request)?;
-    let input = input.owned_by(&user.name);
-    let calls = routes::calls(config, &[&input]);
+    Ok(input.owned_by(&user.name))
+}
+
+/// Refuses a private function that pages of any origin could call. `input` has its final namespace.
+pub fn check_origins(config: &Config, input: &PlacementInput) -> Result<(), AdmitError> {
+    let calls = routes::calls(config, &[input]);
     if calls.is_private && calls.cors.is_some_and(|cors| cors.allows_any()) {
         return Err(AdmitError::PrivateForAnyOrigin);
     }
-    Ok(input)
+    Ok(())
 }
 
 /// Refuses a private function that nobody could call.

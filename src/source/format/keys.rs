@@ -45,6 +45,7 @@ pub struct RoutingFile {
     #[serde(default)]
     pub domains: Entries<Text>,
     /// The addresses or ranges of the proxies in front, whose X-Forwarded-For names the client.
+    #[serde(default, deserialize_with = "even_if_empty")]
     pub trusted_proxies: Option<Names>,
     /// Secrets that are kept, from files, on every backend that takes them.
     pub secrets: Option<Vec<Located<RawSecret>>>,
@@ -150,7 +151,7 @@ pub struct RawOverrides {
     /// Labels for every function.
     #[serde(default)]
     pub labels: Entries<Text>,
-    /// From the start of an image, or of its full name, to what replaces it. The longest that fits is taken.
+    /// From the start of an image, or of its full name, to what replaces it. The prefix that reaches furthest into the name wins.
     #[serde(default)]
     pub images: Entries<Text>,
 }

@@ -20,7 +20,7 @@ mod values;
 pub use calls::*;
 pub use definition::definition;
 pub use keys::*;
-pub use teams::{RawRouteSet, check_as_typed, route_object, team_file, team_upload};
+pub use teams::{RawRouteSet, refuse_if_rewritten, route_object, team_file, team_upload};
 pub use values::*;
 
 use super::error::Diagnostic;

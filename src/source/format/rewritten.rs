@@ -7,7 +7,7 @@
 use crate::source::error::{Diagnostic, shown};
 use crate::source::yaml::{Node, Value};
 
-/// The keys whose values are numbers or switches, with all that lies below them.
+/// The keys whose values are numbers or booleans, with all that lies below them.
 const NUMERIC_KEYS: [&str; 10] = [
     "priority",
     "copies",
@@ -36,7 +36,7 @@ fn visit(node: &mut Node, path: &mut Vec<String>) -> Result<(), Diagnostic> {
             Some(number) if takes_number(path) => *text = number,
             Some(_) => {
                 let cause = format!(
-                    "`spec.{}` is read as the number or switch {}, which may not be what was typed. \
+                    "`spec.{}` is read as the number or boolean {}, which may not be what was typed. \
                      Put it in quotes",
                     path.join("."),
                     shown(text)

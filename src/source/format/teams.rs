@@ -80,7 +80,7 @@ pub fn route_object(name: &str, spec: &str) -> Result<RawRouteSet, Diagnostic> {
 }
 
 /// Refuses a `spec` in which Kubernetes may have rewritten something.
-pub fn check_as_typed(spec: &str) -> Result<(), Diagnostic> {
+pub fn refuse_if_rewritten(spec: &str) -> Result<(), Diagnostic> {
     read_as_kubernetes(&mut parse_spec(spec)?)
 }
 
@@ -107,9 +107,9 @@ pub fn team_upload(text: &str) -> Result<Vec<RawRouteSet>, Diagnostic> {
         let cause = Diagnostic::at(root.line, format!("a {KIND} needs `metadata.name` and `spec`"));
         let spec_entry = root.take(|key| key == "spec").pop();
         let (Some(name), Some((_, mut spec))) = (name, spec_entry) else { return Err(cause) };
-        // A misspelt key is the more useful error, so it goes first.
-        let reading = read_as_kubernetes(&mut spec);
-        from_spec(&name, spec).and_then(|set| reading.map(|()| set))
+        // This runs first, since it changes `spec`. Its error counts only if the keys are valid.
+        let rewrite_check = read_as_kubernetes(&mut spec);
+        from_spec(&name, spec).and_then(|set| rewrite_check.map(|()| set))
     };
     let manifests: Vec<Node> = documents.into_iter().flat_map(items).collect();
     let is_ours = |root: &Node| root.get("kind").and_then(Node::text) == Some(KIND);

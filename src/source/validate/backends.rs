@@ -107,11 +107,10 @@ fn removable(name: &Text) -> Result<HeaderName, Diagnostic> {
     let header = header_name("header", name)?;
     let is_needed =
         [HOST, CONTENT_LENGTH, TRANSFER_ENCODING, CONNECTION, UPGRADE].contains(&header);
-    if is_needed || is_of_the_federation(&header) || name.contains('*') {
-        let cause = format!(
-            "`remove_headers` cannot have {}: it is a pattern, or calls need it",
-            shown(name)
-        );
+    if name.contains('*') {
+        return Err(name.diagnostic("`remove_headers` takes whole names, and no patterns"));
+    } else if is_needed || is_of_the_federation(&header) {
+        let cause = format!("`remove_headers` cannot have {}, since calls need it", shown(name));
         return Err(name.diagnostic(cause));
     }
     Ok(header)

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use http::header::AUTHORIZATION;
 use http::{HeaderName, Method};
 use wildmatch::WildMatch;
 
@@ -12,6 +13,7 @@ use super::{cors, hidden};
 use crate::config::{
     Auth, BackendName, CallMatch, CallRule, CallSettings, Limits, Per, Placement, Sticky,
 };
+use crate::openfaas::header::is_of_the_federation;
 use crate::openfaas::path;
 use crate::source::error::{Diagnostic, shown};
 use crate::source::format::{
@@ -217,6 +219,19 @@ fn sticky(keys: &Located<RawSticky>) -> Result<Sticky, Diagnostic> {
     }
 }
 
+/// The federator takes logins and its own headers out of a call before it counts the call.
+fn limited_header(name: &Text) -> Result<HeaderName, Diagnostic> {
+    let header = token("header", name)?;
+    if header == AUTHORIZATION || is_of_the_federation(&header) {
+        let cause = format!(
+            "a limit cannot go by {}; on a private function, `per: caller` goes by the user",
+            shown(name)
+        );
+        return Err(name.diagnostic(cause));
+    }
+    Ok(header)
+}
+
 fn limits(keys: &Located<RawLimits>) -> Result<Limits, Diagnostic> {
     if keys.inflight.is_none() && keys.rate.is_none() {
         return Err(keys.diagnostic("`limits` needs `inflight`, `rate` or both"));
@@ -232,7 +247,7 @@ fn limits(keys: &Located<RawLimits>) -> Result<Limits, Diagnostic> {
         None | Some(RawPer::Scalar(PerWord::Function)) => Per::Function,
         Some(RawPer::Scalar(PerWord::Namespace)) => Per::Namespace,
         Some(RawPer::Scalar(PerWord::Caller)) => Per::Caller,
-        Some(RawPer::Map(given)) => Per::Header(token("header", &given.header)?),
+        Some(RawPer::Map(given)) => Per::Header(limited_header(&given.header)?),
     };
     Ok(Limits {
         inflight: keys.inflight.map(|count| count.0),
