@@ -37,6 +37,8 @@ async fn main() {
         for mischief in Mischief::VARIANTS {
             careless_caller(*mischief).await;
         }
+        let listings = listings_under_a_flood(4_000).await;
+        println!("Unknown names in 200 namespaces: {listings:.0} listings a second");
         distant_backends().await;
         dead_backend("refuses connections", Backend::kill).await;
         dead_backend("drops packets", Backend::stall).await;

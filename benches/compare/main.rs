@@ -9,6 +9,7 @@
 #[path = "../common/mod.rs"]
 mod common;
 
+mod bursts;
 mod calls;
 mod instructions;
 mod load;
@@ -24,13 +25,14 @@ use self::rig::Rig;
 
 type Part = (&'static str, fn(&Rig));
 
-const PARTS: [Part; 13] = [
+const PARTS: [Part; 14] = [
     ("instructions", instructions::run),
     ("get", calls::get),
     ("post", calls::post),
     ("tls", calls::tls),
     ("large", calls::large),
     ("latency", calls::latency),
+    ("bursts", bursts::run),
     ("functions", calls::many_functions),
     ("idle", memory::idle_connections),
     ("streams", memory::streams),

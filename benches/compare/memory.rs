@@ -10,6 +10,7 @@ const IDLE_CONNECTIONS: usize = 10_000;
 
 pub fn idle_connections(rig: &Rig) {
     let proxy = rig.federator(Size::SMALL, Setup::PLAIN).proxy;
+    let before = proxy.process.resident_mib();
     let call = |_| {
         let mut stream = proxy.connect();
         ask(&mut stream, "GET", "", "");
@@ -17,8 +18,10 @@ pub fn idle_connections(rig: &Rig) {
         stream
     };
     let held: Vec<TcpStream> = (0..IDLE_CONNECTIONS).map(call).collect();
-    let resident = proxy.process.resident_mib();
-    println!("\n{} connections, each idle after one call: {resident:.1} MiB", held.len());
+    let each = || (proxy.process.resident_mib() - before) * 1024.0 / held.len() as f64;
+    println!("\n{} connections, each idle after one call: {:.1} KiB each", held.len(), each());
+    std::thread::sleep(Duration::from_secs(20));
+    println!("  after 20 s: {:.1} KiB each", each());
 }
 
 pub fn streams(rig: &Rig) {
@@ -45,13 +48,13 @@ pub fn streams(rig: &Rig) {
     println!("\n1 GiB up, 1 GiB down, and a slow reader: {added:.1} MiB more at the peak");
 }
 
-fn ask(stream: &mut TcpStream, method: &str, suffix: &str, headers: &str) {
+pub fn ask(stream: &mut TcpStream, method: &str, suffix: &str, headers: &str) {
     let head =
         format!("{method} /function/function-0{suffix} HTTP/1.1\r\nHost: a\r\n{headers}\r\n");
     stream.write_all(head.as_bytes()).unwrap();
 }
 
-fn await_ok(stream: &mut TcpStream) {
+pub fn await_ok(stream: &mut TcpStream) {
     let mut start = [0; 4096];
     let length = stream.read(&mut start).unwrap();
     assert!(start.starts_with(b"HTTP/1.1 200"), "{}", String::from_utf8_lossy(&start[..length]));

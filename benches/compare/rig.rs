@@ -19,6 +19,8 @@ pub fn binary() -> String {
 
 pub struct Rig {
     pub origin_port: u16,
+    /// It offers HTTP/2.
+    pub origin_tls_port: u16,
     _origin: Process,
     directory: TempDir,
 }
@@ -53,11 +55,18 @@ pub struct Setup {
     /// More of the federator's routing file. It brings its own `auth`.
     pub routes: Option<&'static str>,
     pub cores: Cores,
+    /// A port that leads to the origin's TLS, in place of its plain port.
+    pub link: Option<u16>,
 }
 
 impl Setup {
-    pub const PLAIN: Self =
-        Self { is_encrypted: false, is_counted: false, routes: None, cores: Cores::Proxy };
+    pub const PLAIN: Self = Self {
+        is_encrypted: false,
+        is_counted: false,
+        routes: None,
+        cores: Cores::Proxy,
+        link: None,
+    };
     pub const TLS: Self = Self { is_encrypted: true, ..Self::PLAIN };
 }
 
@@ -67,7 +76,8 @@ impl Size {
 
 impl Rig {
     pub fn start() -> Self {
-        let (directory, origin_port) = (TempDir::new().unwrap(), free_port());
+        let (directory, origin_port, origin_tls_port) =
+            (TempDir::new().unwrap(), free_port(), free_port());
         let path = |name| directory.path().join(name);
         let identity = rcgen::generate_simple_self_signed(["localhost".to_owned()]).unwrap();
         let pem = identity.cert.pem() + &identity.signing_key.serialize_pem();
@@ -77,12 +87,13 @@ impl Rig {
         File::create(path("huge")).unwrap().set_len(HUGE_BYTES).unwrap();
         let settings = include_str!("origin.conf")
             .replace("@ORIGIN@", &origin_port.to_string())
+            .replace("@ORIGIN_TLS@", &origin_tls_port.to_string())
             .replace("@ANSWER@", &"x".repeat(1024));
         fs::write(path("origin.conf"), settings).unwrap();
         let mut nginx = pinned(Cores::Others, "nginx");
         nginx.args(["-e", "stderr", "-c", "origin.conf", "-p"]).arg(directory.path());
         let origin = Process::serving(&mut nginx, origin_port);
-        Self { origin_port, _origin: origin, directory }
+        Self { origin_port, origin_tls_port, _origin: origin, directory }
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
@@ -101,8 +112,11 @@ impl Rig {
         let rivals = rivals.map(|(name, template, arguments)| {
             let (port, file) = (free_port(), self.path(&format!("{name}.conf")));
             let if_encrypted = |text| if is_encrypted { text } else { "" };
+            let if_linked = |text| if setup.link.is_some() { text } else { "" };
             let settings = template
-                .replace("@ORIGIN@", &self.origin_port.to_string())
+                .replace("@ORIGIN@", &setup.link.unwrap_or(self.origin_port).to_string())
+                .replace("@S@", if_linked("s"))
+                .replace("@HAPROXY_LINK@", if_linked("ssl verify none alpn h2"))
                 .replace("@PORT@", &port.to_string())
                 .replace("@NGINX_TLS@", if_encrypted("ssl"))
                 .replace("@HAPROXY_TLS@", if_encrypted("ssl crt identity.pem"));
@@ -140,6 +154,13 @@ impl Rig {
         if let Some(routes) = setup.routes {
             let text = fs::read_to_string(&routing_file).unwrap();
             fs::write(&routing_file, text.replace("auth: none", routes)).unwrap();
+        }
+        if let Some(link) = setup.link {
+            let plain = format!("url: 'http://127.0.0.1:{}", self.origin_port);
+            let linked = format!("tls: {{ca_file: identity.pem}}, url: 'https://localhost:{link}");
+            let text = fs::read_to_string(&routing_file).unwrap();
+            assert!(text.contains(&plain));
+            fs::write(&routing_file, text.replace(&plain, &linked)).unwrap();
         }
         let mut command = self.command(&binary(), setup);
         command.args(["serve", "--log-level", "error", "--config"]).arg(&routing_file);

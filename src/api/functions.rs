@@ -17,6 +17,7 @@ use crate::api::Api;
 use crate::backend::BackendError;
 use crate::config::BackendName;
 use crate::converge::BackendResults;
+use crate::inventory::Asker;
 use crate::inventory::{ReadScope, Reading};
 use crate::model::{BackendState, Function, Knowledge};
 use crate::openfaas::{FunctionId, FunctionStatus, header};
@@ -114,7 +115,10 @@ impl Api {
         if !context.is_from_federator
             && found.as_ref().is_none_or(|status| status.available_replicas == 0)
         {
-            view = self.inventory.look_up([&*id.namespace, &*rejoined.namespace].into_iter()).await;
+            view = self
+                .inventory
+                .look_up(Asker::User, [&*id.namespace, &*rejoined.namespace].into_iter())
+                .await;
             found = find(&view, &mut id);
         }
         let mut found = found.ok_or_else(|| context.absence(&view, &id))?;

@@ -3,6 +3,7 @@
 use super::Api;
 use super::context::RequestContext;
 use super::error::ApiError;
+use crate::inventory::Asker;
 use crate::inventory::{ReadScope, Reading};
 use crate::model::BackendState;
 use crate::openfaas::FunctionId;
@@ -23,7 +24,7 @@ impl Api {
     pub(super) async fn knowing(&self, context: &RequestContext, id: &FunctionId) -> Reading {
         match context.find(&context.view, id) {
             Ok(_) => context.view.clone(),
-            Err(_) => self.inventory.look_up([&*id.namespace].into_iter()).await,
+            Err(_) => self.inventory.look_up(Asker::User, [&*id.namespace].into_iter()).await,
         }
     }
 }

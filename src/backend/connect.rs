@@ -10,8 +10,8 @@ use futures_util::stream::FuturesUnordered;
 use http::Uri;
 use hyper_util::client::legacy::connect::proxy::Tunnel;
 use hyper_util::rt::TokioIo;
-use rustls::ClientConfig;
 use rustls::pki_types::ServerName;
+use rustls::{CertificateError, ClientConfig};
 use tokio::net::{TcpStream, lookup_host};
 use tokio::time::{sleep, timeout};
 use tokio_rustls::TlsConnector;
@@ -30,6 +30,14 @@ const MAX_ADDRESSES: usize = 64;
 /// A connection to a backend, plain or with TLS.
 pub type Stream = Either<TcpStream, Box<TlsStream<TcpStream>>>;
 
+/// The versions of HTTP that a connection offers its server.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Offer {
+    Http1,
+    /// HTTP/2 too, if the backend has TLS and its settings allow it.
+    Any,
+}
+
 /// The way to one backend. All its connections share it, so each can resume another's TLS session.
 pub struct Dialer {
     /// As of when the dialer was made. A backend that is reached differently gets a new one.
@@ -47,9 +55,10 @@ impl Dialer {
     pub async fn open(
         &self,
         limit: Duration,
+        offer: Offer,
         tune: impl FnOnce(&TcpStream) -> io::Result<()>,
     ) -> io::Result<Stream> {
-        let BackendConfig { url, proxy, .. } = &*self.backend;
+        let BackendConfig { url, proxy, allows_http2, .. } = &*self.backend;
         let opening = async {
             let stream = match proxy {
                 Some(proxy) => tunnel(proxy, url, limit).await?,
@@ -58,12 +67,49 @@ impl Dialer {
             stream.set_nodelay(true)?;
             tune(&stream)?;
             let Some(tls) = self.tls.clone() else { return Ok(Either::Left(stream)) };
-            let connector = TlsConnector::from(tls.map_err(io::Error::other)?);
+            let mut tls = tls.map_err(io::Error::other)?;
+            if offer == Offer::Any && *allows_http2 {
+                Arc::make_mut(&mut tls).alpn_protocols.insert(0, b"h2".to_vec());
+            }
             let name = ServerName::try_from(host(url).to_owned()).map_err(io::Error::other)?;
-            Ok(Either::Right(Box::new(connector.connect(name, stream).await?)))
+            let stream =
+                TlsConnector::from(tls).connect(name, stream).await.map_err(with_remedy)?;
+            Ok(Either::Right(Box::new(stream)))
         };
         timeout(limit, opening).await?
     }
+}
+
+/// rustls calls a self-signed certificate that is not trusted `CaUsedAsEndEntity`.
+fn with_remedy(error: io::Error) -> io::Error {
+    match error.get_ref().and_then(|cause| cause.downcast_ref()) {
+        Some(rustls::Error::InvalidCertificate(
+            CertificateError::UnknownIssuer | CertificateError::Other(_),
+        )) => io::Error::other(format!(
+            "{error}. Put the certificate, or its authority's, into `tls.ca_file`"
+        )),
+        _ => error,
+    }
+}
+
+/// The kernel goes on sending a write that was given up on, and would deliver it when a partition
+/// heals, over whatever has been written since.
+#[cfg(target_os = "linux")]
+pub fn withdraw_stalled_writes(socket: &TcpStream, connect_timeout: Duration) -> io::Result<()> {
+    /// Bytes may go unacknowledged for this much longer than a connection may take to open.
+    const SILENCE_MARGIN: Duration = Duration::from_secs(2);
+    /// Often enough that one lost keep-alive does not count as that silence.
+    const KEEPALIVE: Duration = Duration::from_secs(1);
+    let socket = socket2::SockRef::from(socket);
+    socket.set_tcp_user_timeout(Some(connect_timeout + SILENCE_MARGIN))?;
+    socket.set_tcp_keepalive(
+        &socket2::TcpKeepalive::new().with_time(KEEPALIVE).with_interval(KEEPALIVE),
+    )
+}
+
+#[cfg(not(target_os = "linux"))]
+pub fn withdraw_stalled_writes(_: &TcpStream, _: Duration) -> io::Result<()> {
+    Ok(())
 }
 
 async fn tunnel(proxy: &Url, target: &Url, limit: Duration) -> io::Result<TcpStream> {

@@ -20,7 +20,7 @@ use tokio::net::TcpStream;
 use tokio::time::Instant;
 use tower::util::BoxCloneSyncService;
 
-use super::connect::Dialer;
+use super::connect::{Dialer, Offer, withdraw_stalled_writes};
 use super::pool::LIFETIME;
 use super::transport::{AGENT, Connector, ControlReply, ControlRequest, SENDER, Transport};
 use super::{BackendError, connect};
@@ -64,7 +64,7 @@ impl Http {
             let dialer = dialer.clone();
             async move {
                 let tune = |socket: &TcpStream| withdraw_stalled_writes(socket, connect_timeout);
-                let stream = dialer.open(connect_timeout, tune).await?;
+                let stream = dialer.open(connect_timeout, Offer::Http1, tune).await?;
                 Ok(TokioIo::new(Box::new(stream) as Box<dyn Link>))
             }
         });
@@ -135,26 +135,6 @@ fn authorization(credentials: &Credentials) -> String {
             format!("Bearer {}", token.expose())
         }
     }
-}
-
-/// The kernel goes on sending a write that was given up on, and would deliver it when a partition
-/// heals, over whatever has been written since.
-#[cfg(target_os = "linux")]
-fn withdraw_stalled_writes(socket: &TcpStream, connect_timeout: Duration) -> io::Result<()> {
-    /// Bytes may go unacknowledged for this much longer than a connection may take to open.
-    const SILENCE_MARGIN: Duration = Duration::from_secs(2);
-    /// Often enough that one lost keep-alive does not count as that silence.
-    const KEEPALIVE: Duration = Duration::from_secs(1);
-    let socket = socket2::SockRef::from(socket);
-    socket.set_tcp_user_timeout(Some(connect_timeout + SILENCE_MARGIN))?;
-    socket.set_tcp_keepalive(
-        &socket2::TcpKeepalive::new().with_time(KEEPALIVE).with_interval(KEEPALIVE),
-    )
-}
-
-#[cfg(not(target_os = "linux"))]
-fn withdraw_stalled_writes(_: &TcpStream, _: Duration) -> io::Result<()> {
-    Ok(())
 }
 
 #[cfg(all(test, target_os = "linux"))]

@@ -3,21 +3,27 @@
 use std::io;
 use std::rc::Rc;
 use std::sync::Arc;
+use std::task::{Context, Poll};
 use std::time::Duration;
 
 use http::{Request, Response};
 use hyper::body::Incoming;
-use hyper::client::conn::TrySendError;
 use tokio::task::AbortHandle;
 use tokio::time::Instant;
 
 use super::Backend;
-use super::pool::{Payload, Pool, PooledConnection};
+use super::connect::Offer;
+use super::connection::Payload;
+use super::multiplexed::was_refused;
+use super::pool::{Pool, PooledConnection};
 use crate::source::root_cause;
 
-/// One call's permit and connection. Dropping the lease gives the permit back, and cancels the call
-/// by closing the connection. Only [`Lease::finish`] returns the connection to the pool.
-pub struct Lease<B> {
+/// How often one attempt may be turned away by a connection that it has just opened.
+const MAX_FRESH_REFUSALS: u32 = 2;
+
+/// One call's permit and connection. Dropping the lease gives the permit back, and cancels the call.
+/// Only [`Lease::finish`] returns an HTTP/1 connection to the pool.
+pub struct Lease<B: Payload> {
     pool: Rc<Pool<B>>,
     connection: Option<Box<PooledConnection<B>>>,
 }
@@ -34,39 +40,55 @@ pub enum SendError {
 }
 
 impl<B: Payload> Lease<B> {
-    /// Calls `request` each time that a connection is ready for it. That is twice if an idle
-    /// connection has closed before any of the request was written.
+    /// Calls `request` each time that a connection is ready for it. A request that a connection has
+    /// provably not passed on goes to another connection, unless `request` can make no further one.
     pub async fn send(
         &mut self,
-        mut request: impl FnMut() -> Request<B>,
+        offer: Offer,
+        mut request: impl FnMut() -> Option<Request<B>>,
         now: Instant,
     ) -> Result<Response<Incoming>, SendError> {
         let link_epoch = self.pool.state.borrow().link_epoch;
+        let mut fresh_refusals = 0;
         loop {
-            let idle = self.pool.take_idle(now);
-            let idle_since = idle.as_ref().map(|connection| connection.idle_since);
-            let connection = match idle {
+            let pooled = self.pool.take(offer, now);
+            let idle_since = pooled.as_ref().map(|connection| connection.idle_since);
+            let connection = match pooled {
                 Some(connection) => connection,
-                None => Box::pin(self.connect()).await?,
+                None => Box::pin(self.connect(offer)).await?,
             };
-            let sending = self.connection.insert(connection).sender.try_send_request(request());
-            let failure = match sending.await {
+            let connection = self.connection.insert(connection);
+            let Some(request) = request() else {
+                return Err(SendError::NeverSent(io::Error::other(
+                    "it refused the request's stream",
+                )));
+            };
+            let failure = match connection.sender.send(request).await {
                 Ok(response) => return Ok(response),
                 Err(failure) => failure,
             };
+            let is_unwritten = failure.message().is_some();
+            let error = failure.into_error();
+            // A connection that other calls were using says nothing of how long an idle one lasts.
             let idle_for = idle_since.map(|since| now.saturating_duration_since(since));
-            match idle_for {
-                Some(idle_for) if failure.message().is_some() => {
-                    self.backend().idle_limit.saw_closed(idle_for);
-                    self.disconnect();
-                }
-                _ => return Err(self.explain(failure, link_epoch, idle_for)),
+            let idle_for = idle_for.filter(|idle_for| !idle_for.is_zero());
+            if !is_unwritten && !was_refused(&error) {
+                return Err(self.explain(&error, link_epoch, idle_for));
+            }
+            self.pool.retire(connection, now);
+            self.disconnect();
+            fresh_refusals += u32::from(idle_since.is_none());
+            if fresh_refusals == MAX_FRESH_REFUSALS {
+                return Err(SendError::NeverSent(io::Error::other(root_cause(&error))));
+            }
+            if let Some(idle_for) = idle_for.filter(|_| is_unwritten) {
+                self.backend().idle_limit.saw_closed(idle_for);
             }
         }
     }
 
-    async fn connect(&self) -> Result<Box<PooledConnection<B>>, SendError> {
-        let connection = self.pool.connect().await.map_err(SendError::NeverSent)?;
+    async fn connect(&self, offer: Offer) -> Result<Box<PooledConnection<B>>, SendError> {
+        let connection = self.pool.take_new(offer).await.map_err(SendError::NeverSent)?;
         self.backend().count_cold_call();
         Ok(connection)
     }
@@ -74,23 +96,30 @@ impl<B: Payload> Lease<B> {
     #[cold]
     fn explain(
         &self,
-        failure: TrySendError<Request<B>>,
+        error: &hyper::Error,
         link_epoch: u64,
         idle_for: Option<Duration>,
     ) -> SendError {
-        if failure.message().is_some() {
-            return SendError::NeverSent(io::Error::other(failure.into_error()));
-        }
         let cause = if self.backend().health.link_epoch() == link_epoch {
-            root_cause(&failure.into_error())
+            root_cause(error)
         } else {
             "the backend stopped answering".to_owned()
         };
         SendError::MaybeSent { cause, idle_for }
     }
-}
 
-impl<B> Lease<B> {
+    /// Polls the answer's body, and with it the connection that the body comes over.
+    pub fn poll_body<T>(
+        &self,
+        context: &mut Context<'_>,
+        mut body: impl FnMut(&mut Context<'_>) -> Poll<T>,
+    ) -> Poll<T> {
+        match &self.connection {
+            Some(connection) => connection.sender.poll_body(context, body),
+            None => body(context),
+        }
+    }
+
     /// `None` if the backend is at its `max_inflight`.
     pub fn new(pool: &Rc<Pool<B>>, max_inflight: Option<u32>) -> Option<Self> {
         pool.backend.admit(max_inflight).then(|| Self { pool: pool.clone(), connection: None })
@@ -103,7 +132,7 @@ impl<B> Lease<B> {
     /// The answer has been read whole, so the connection may carry another call.
     pub fn finish(mut self, now: Instant) {
         if let Some(connection) = self.connection.take() {
-            self.pool.put(connection, now);
+            self.pool.give_back(connection, true, now);
         }
     }
 
@@ -119,12 +148,12 @@ impl<B> Lease<B> {
 
     fn disconnect(&mut self) {
         if let Some(connection) = self.connection.take() {
-            self.pool.close(&connection);
+            self.pool.give_back(connection, false, Instant::now());
         }
     }
 }
 
-impl<B> Drop for Lease<B> {
+impl<B: Payload> Drop for Lease<B> {
     fn drop(&mut self) {
         self.disconnect();
         self.pool.backend.release();
@@ -161,12 +190,14 @@ mod tests {
         let calls = calls.run_until(async {
             let pool = Rc::new(Pool::<Empty<Bytes>>::new(backend.clone()));
             let mut first = Lease::new(&pool, None).unwrap();
-            first.send(Request::default, Instant::now()).await.unwrap();
-            first.connection.as_mut().unwrap().sender.ready().await.unwrap();
+            first.send(Offer::Any, || Some(Request::default()), Instant::now()).await.unwrap();
             let now = Instant::now();
             first.finish(now);
             let later = now + Duration::from_secs(2);
-            Lease::new(&pool, None).unwrap().send(Request::default, later).await
+            Lease::new(&pool, None)
+                .unwrap()
+                .send(Offer::Any, || Some(Request::default()), later)
+                .await
         });
         let ((), second) = tokio::join!(answers_once, calls);
         let Err(SendError::MaybeSent { idle_for, .. }) = second else { panic!("{second:?}") };

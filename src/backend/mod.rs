@@ -7,7 +7,8 @@
 //! simulation. `token` logs in by OIDC, `deadline` stops a late write, and `error` says what
 //! went wrong.
 //!
-//! **Calls.** Each worker has a `pool` of connections, and each call holds a `lease` on one.
+//! **Calls.** Each worker has a `pool` of connections, and each call holds a `lease` on one. A
+//! `connection` speaks HTTP/1, and has a `driver`, or is `multiplexed` by HTTP/2.
 //! `idle_limit` learns how long the backend keeps an idle connection, and `warm` keeps one ready.
 //!
 //! **Health.** `health` gathers what each `probe` and call shows of the backend, and holds a `record`
@@ -17,14 +18,17 @@
 mod breaker;
 mod client;
 mod connect;
+mod connection;
 mod deadline;
 mod deploy;
+mod driver;
 mod error;
 mod function_check;
 mod health;
 mod http;
 mod idle_limit;
 mod lease;
+mod multiplexed;
 mod pool;
 mod probe;
 mod record;
@@ -40,7 +44,7 @@ use arc_swap::ArcSwap;
 
 pub use self::http::over_http;
 pub use client::{Client, Listed};
-pub use connect::Dialer;
+pub use connect::{Dialer, Offer};
 pub use deadline::Deadline;
 pub use deploy::WriteMode;
 pub use error::BackendError;

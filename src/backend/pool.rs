@@ -1,21 +1,21 @@
 //! One worker's connections to one backend.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::io;
+use std::rc::{Rc, Weak};
 use std::sync::Arc;
 use std::time::Duration;
 
 use http::HeaderValue;
-use http_body::Body;
-use hyper::client::conn::http1::{Builder, SendRequest};
-use hyper_util::rt::TokioIo;
 use slab::Slab;
-use socket2::{SockRef, TcpKeepalive};
+use tokio::sync::OnceCell;
 use tokio::task::AbortHandle;
 use tokio::time::Instant;
 use url::Position;
 
 use super::Backend;
+use super::connect::Offer;
+use super::connection::{Payload, Sender};
 use super::idle_limit::LONGEST_IDLE;
 
 /// No connection is reused past this age, so that DNS changes take hold.
@@ -23,41 +23,40 @@ pub const LIFETIME: Duration = Duration::from_secs(60);
 
 const MAX_IDLE: usize = 1024;
 
-/// The most that one connection buffers in each direction, and the largest head of an answer.
-const BUFFER_BYTES: usize = 256 << 10;
-const MAX_HEADERS: usize = 500;
+/// They come and go in their boxes.
+type Connections<B> = Vec<Box<PooledConnection<B>>>;
 
-/// Finds a dead peer under a long call or a WebSocket, and keeps NAT entries alive.
-const KEEPALIVE: Duration = Duration::from_secs(30);
-
-/// What hyper asks of a request body.
-pub trait Payload: Body<Data: Send, Error: std::error::Error + Send + Sync> + 'static {}
-
-impl<B: Body<Data: Send, Error: std::error::Error + Send + Sync> + 'static> Payload for B {}
+/// A connection that is being opened for several calls. The error is its cause.
+type Opening = OnceCell<Result<(), String>>;
 
 /// The connections that carry one worker's calls to one backend. `B` is the requests' body.
 ///
 /// A pool stays on its worker's thread, so it takes no lock. Dropping it closes every connection.
-pub struct Pool<B> {
+pub struct Pool<B: Payload> {
     pub backend: Arc<Backend>,
     /// Each worker has its own, since every use changes their reference counts.
     pub name_header: HeaderValue,
     pub host_header: HeaderValue,
     pub(super) state: RefCell<PoolState<B>>,
+    /// How many calls a new connection is expected to carry at once. A server says that only after
+    /// the handshake, so this is what the last connection was allowed.
+    streams: Cell<usize>,
+    opening: RefCell<Weak<Opening>>,
 }
 
-pub(super) struct PoolState<B> {
+pub(super) struct PoolState<B: Payload> {
     /// The last used comes last.
-    #[expect(clippy::vec_box, reason = "they come and go in their boxes")]
-    pub idle: Vec<Box<PooledConnection<B>>>,
+    pub idle: Connections<B>,
+    /// The HTTP/2 connections that calls are using. Each is idle again once its last call has ended.
+    shared: Connections<B>,
     /// The task of every connection, idle or not.
     pub tasks: Slab<AbortHandle>,
     pub link_epoch: u64,
 }
 
 /// Always boxed, since it moves with its answer at every step of a call.
-pub(super) struct PooledConnection<B> {
-    pub sender: SendRequest<B>,
+pub(super) struct PooledConnection<B: Payload> {
+    pub sender: Sender<B>,
     pub task: usize,
     pub expires: Instant,
     pub idle_since: Instant,
@@ -65,10 +64,11 @@ pub(super) struct PooledConnection<B> {
     seen_open: Option<Duration>,
 }
 
-impl<B> Pool<B> {
+impl<B: Payload> Pool<B> {
     pub fn new(backend: Arc<Backend>) -> Self {
         let link_epoch = backend.health.link_epoch();
-        let state = PoolState { idle: Vec::new(), tasks: Slab::new(), link_epoch };
+        let state =
+            PoolState { idle: Vec::new(), shared: Vec::new(), tasks: Slab::new(), link_epoch };
         let header =
             |text: &str| HeaderValue::from_str(text).unwrap_or(HeaderValue::from_static(""));
         Self {
@@ -78,18 +78,21 @@ impl<B> Pool<B> {
             ),
             backend,
             state: RefCell::new(state),
+            streams: Cell::new(1),
+            opening: RefCell::default(),
         }
     }
 
     /// Learns from the idle connections and closes the old ones, or all if the link was cut.
     pub fn sweep(&self, now: Instant) {
-        let PoolState { idle, tasks, link_epoch } = &mut *self.state.borrow_mut();
+        let PoolState { idle, shared, tasks, link_epoch } = &mut *self.state.borrow_mut();
         let latest = self.backend.health.link_epoch();
         if latest != *link_epoch {
             *link_epoch = latest;
             for (_, task) in tasks.iter() {
                 task.abort();
             }
+            shared.iter_mut().chain(&mut *idle).for_each(|connection| connection.expires = now);
         }
         let limit = &self.backend.idle_limit;
         let mut shortest_life = None;
@@ -118,18 +121,92 @@ impl<B> Pool<B> {
         }
     }
 
-    /// An idle connection that the backend is not about to close.
-    pub(super) fn take_idle(&self, now: Instant) -> Option<Box<PooledConnection<B>>> {
-        let idle = &mut self.state.borrow_mut().idle;
-        let position = idle.iter().rposition(|connection| connection.sender.is_ready())?;
+    /// A connection for one call: an HTTP/2 connection that has room, or else an idle one that the
+    /// backend is not about to close.
+    pub(super) fn take(&self, offer: Offer, now: Instant) -> Option<Box<PooledConnection<B>>> {
+        let PoolState { idle, shared, .. } = &mut *self.state.borrow_mut();
+        let can_take = |connection: &PooledConnection<B>| {
+            (offer == Offer::Any || matches!(connection.sender, Sender::Http1(..)))
+                && connection.sender.is_ready()
+        };
+        if let Some(connection) =
+            shared.iter().find(|connection| now < connection.expires && can_take(connection))
+        {
+            return connection.join(now);
+        }
+        let position = idle.iter().rposition(|connection| can_take(connection))?;
         let is_safe = now < idle[position].idle_since + self.backend.idle_limit.safe();
-        is_safe.then(|| idle.remove(position))
+        is_safe.then(|| begin_use(shared, idle.remove(position)))
     }
 
-    /// Takes back a connection whose answer has been read whole.
+    /// A new connection for one call. Calls that arrive together share one, if it will be HTTP/2.
+    pub(super) async fn take_new(&self, offer: Offer) -> io::Result<Box<PooledConnection<B>>> {
+        if offer == Offer::Any && self.streams.get() > 1 {
+            let mut own = None;
+            let opening = self.join_opening();
+            let opened = opening.get_or_init(|| async {
+                let connection = self.connect(offer).await.map_err(|error| error.to_string())?;
+                own = Some(begin_use(&mut self.state.borrow_mut().shared, connection));
+                Ok(())
+            });
+            opened.await.clone().map_err(io::Error::other)?;
+            if let Some(connection) = own.or_else(|| self.take(offer, Instant::now())) {
+                return Ok(connection);
+            }
+        }
+        let connection = self.connect(offer).await?;
+        Ok(begin_use(&mut self.state.borrow_mut().shared, connection))
+    }
+
+    /// The opening that is under way, or a new one if that has as many calls as it can take.
+    fn join_opening(&self) -> Rc<Opening> {
+        let has_room = |opening: &Rc<Opening>| {
+            !opening.initialized() && Rc::strong_count(opening) <= self.streams.get()
+        };
+        let opening = self.opening.borrow().upgrade().filter(has_room).unwrap_or_default();
+        self.opening.replace(Rc::downgrade(&opening));
+        opening
+    }
+
+    /// Takes back a call's connection. `is_whole` says that the answer has been read to its end.
+    ///
+    /// HTTP/1 cancels a call by closing its connection. HTTP/2 resets only the call's own stream.
+    pub(super) fn give_back(
+        &self,
+        connection: Box<PooledConnection<B>>,
+        is_whole: bool,
+        now: Instant,
+    ) {
+        match &connection.sender {
+            Sender::Http1(..) if is_whole => self.put(connection, now),
+            Sender::Http1(..) => self.close(&connection),
+            Sender::Http2(multiplexed) => {
+                multiplexed.calls.update(|calls| calls - 1);
+                if multiplexed.calls.get() == 0 {
+                    let is_this =
+                        |other: &mut Box<PooledConnection<B>>| other.task == connection.task;
+                    let unused = self.state.borrow_mut().shared.extract_if(.., is_this).next();
+                    unused.into_iter().for_each(|unused| self.put(unused, now));
+                }
+            }
+        }
+    }
+
+    /// Has the HTTP/2 connection that this call is on take no further calls.
+    pub(super) fn retire(&self, connection: &PooledConnection<B>, now: Instant) {
+        let shared = &mut self.state.borrow_mut().shared;
+        if let Some(shared) = shared.iter_mut().find(|shared| shared.task == connection.task) {
+            shared.expires = now;
+        }
+    }
+
+    /// Keeps a connection that no call is using.
     pub(super) fn put(&self, mut connection: Box<PooledConnection<B>>, now: Instant) {
         let PoolState { idle, tasks, .. } = &mut *self.state.borrow_mut();
         if now < connection.expires && !connection.sender.is_closed() && idle.len() < MAX_IDLE {
+            if let Sender::Http2(multiplexed) = &connection.sender {
+                self.streams.set(multiplexed.allowed_streams().max(1));
+            }
             connection.idle_since = now;
             connection.seen_open = None;
             idle.push(connection);
@@ -141,23 +218,13 @@ impl<B> Pool<B> {
     pub(super) fn close(&self, connection: &PooledConnection<B>) {
         abort(&mut self.state.borrow_mut().tasks, connection);
     }
-}
 
-impl<B: Payload> Pool<B> {
-    pub(super) async fn connect(&self) -> io::Result<Box<PooledConnection<B>>> {
-        let client = self.backend.client();
-        let stream = self.backend.dialer.open(client.timeouts.connect, |socket| {
-            // Otherwise the kernel would still deliver a call that we gave up on, once a cut link
-            // mends.
-            socket.set_zero_linger()?;
-            SockRef::from(socket).set_tcp_keepalive(&TcpKeepalive::new().with_time(KEEPALIVE))
-        });
-        let mut builder = Builder::new();
-        // One small write costs less than a vectored one.
-        builder.writev(false).max_buf_size(BUFFER_BYTES).max_headers(MAX_HEADERS);
-        let (sender, connection) =
-            builder.handshake(TokioIo::new(stream.await?)).await.map_err(io::Error::other)?;
-        let task = tokio::task::spawn_local(connection.with_upgrades()).abort_handle();
+    pub(super) async fn connect(&self, offer: Offer) -> io::Result<Box<PooledConnection<B>>> {
+        let (sender, task) =
+            Sender::open(&self.backend, &self.host_header, offer, self.streams.get()).await?;
+        if offer == Offer::Any && matches!(sender, Sender::Http1(..)) {
+            self.streams.set(1);
+        }
         let now = Instant::now();
         Ok(Box::new(PooledConnection {
             sender,
@@ -170,7 +237,27 @@ impl<B: Payload> Pool<B> {
     }
 }
 
-impl<B> Drop for Pool<B> {
+impl<B: Payload> PooledConnection<B> {
+    /// One more call's handle on an HTTP/2 connection, which has been idle since `idle_since`.
+    /// `None` for HTTP/1.
+    fn join(&self, idle_since: Instant) -> Option<Box<Self>> {
+        let Sender::Http2(multiplexed) = &self.sender else { return None };
+        multiplexed.calls.update(|calls| calls + 1);
+        Some(Box::new(Self { sender: Sender::Http2(multiplexed.clone()), idle_since, ..*self }))
+    }
+}
+
+/// Gives a call an unused connection. One that speaks HTTP/2 also goes where others can join it.
+fn begin_use<B: Payload>(
+    shared: &mut Connections<B>,
+    connection: Box<PooledConnection<B>>,
+) -> Box<PooledConnection<B>> {
+    let Some(handle) = connection.join(connection.idle_since) else { return connection };
+    shared.push(connection);
+    handle
+}
+
+impl<B: Payload> Drop for Pool<B> {
     fn drop(&mut self) {
         for task in self.state.get_mut().tasks.drain() {
             task.abort();
@@ -178,7 +265,7 @@ impl<B> Drop for Pool<B> {
     }
 }
 
-fn abort<B>(tasks: &mut Slab<AbortHandle>, connection: &PooledConnection<B>) {
+fn abort<B: Payload>(tasks: &mut Slab<AbortHandle>, connection: &PooledConnection<B>) {
     if let Some(task) = tasks.try_remove(connection.task) {
         task.abort();
     }

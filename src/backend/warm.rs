@@ -2,6 +2,8 @@
 //!
 //! Two take turns: before the newer one has been idle too long, the other asks for `/healthz`, and
 //! so becomes the newer. A new connection asks too, since servers time an unused one differently.
+//! A connection that calls are using does not count. So beside a shared HTTP/2 connection, a second
+//! one is ready before the first runs out of streams.
 
 use std::cell::Cell;
 use std::rc::Rc;
@@ -12,7 +14,9 @@ use http::header::{HOST, USER_AGENT};
 use http_body_util::{BodyExt, Limited};
 use tokio::time::{Instant, timeout};
 
-use super::pool::{Payload, Pool, PooledConnection};
+use super::connect::Offer;
+use super::connection::Payload;
+use super::pool::{Pool, PooledConnection};
 use super::transport::AGENT;
 
 /// Two of a worker's sweeps.
@@ -25,7 +29,7 @@ const BURST: u32 = 30;
 const MAX_ANSWER_BYTES: usize = 64 << 10;
 
 /// One worker's pool for one backend, with what it takes to keep a connection in it ready.
-pub struct Warmer<B> {
+pub struct Warmer<B: Payload> {
     pub pool: Rc<Pool<B>>,
     /// When a call last went to its backend, or had it next in line.
     pub wanted_at: Cell<Option<Instant>>,
@@ -125,7 +129,7 @@ impl<B: Payload + Default> Warmer<B> {
         let (pool, started, is_new) = (&self.pool, Instant::now(), idle.is_none());
         let mut connection = match idle {
             Some(connection) => connection,
-            None => pool.connect().await.ok()?,
+            None => pool.connect(Offer::Any).await.ok()?,
         };
         let limit = pool.backend.client().timeouts.connect;
         if timeout(limit, self.ask(&mut connection)).await != Ok(Some(())) {
@@ -144,8 +148,7 @@ impl<B: Payload + Default> Warmer<B> {
         let request = Request::get(format!("{}/healthz", self.pool.backend.prefix))
             .header(HOST, &self.pool.host_header)
             .header(USER_AGENT, AGENT);
-        let response =
-            connection.sender.send_request(request.body(B::default()).ok()?).await.ok()?;
+        let response = connection.sender.send(request.body(B::default()).ok()?).await.ok()?;
         Limited::new(response.into_body(), MAX_ANSWER_BYTES).collect().await.ok().map(drop)
     }
 }

@@ -23,6 +23,8 @@ pub struct BackendConfig {
     pub tls: Option<Tls>,
     /// An HTTP proxy that is asked for a tunnel to the backend.
     pub proxy: Option<Url>,
+    /// Whether calls may use HTTP/2, if its TLS offers that.
+    pub allows_http2: bool,
     /// The headers that are taken out of each call to it.
     pub removed_headers: Vec<HeaderName>,
     pub labels: TextMap,
@@ -50,13 +52,18 @@ pub struct Overrides {
 impl BackendConfig {
     /// Whether the two settings differ at most in how the backend is reached.
     pub fn places_like(&self, other: &Self) -> bool {
-        let Self { url, credentials, tls, proxy, removed_headers, .. } = other.clone();
-        Self { url, credentials, tls, proxy, removed_headers, ..self.clone() } == *other
+        let Self { url, credentials, tls, proxy, allows_http2, removed_headers, .. } =
+            other.clone();
+        Self { url, credentials, tls, proxy, allows_http2, removed_headers, ..self.clone() }
+            == *other
     }
 
     /// Whether a connection that was made under these settings also serves under `other`.
     pub fn is_reached_like(&self, other: &Self) -> bool {
-        self.url == other.url && self.tls == other.tls && self.proxy == other.proxy
+        self.url == other.url
+            && self.tls == other.tls
+            && self.proxy == other.proxy
+            && self.allows_http2 == other.allows_http2
     }
 
     /// The backend's name for a public namespace. `None` if it may not serve that namespace.

@@ -46,6 +46,6 @@ mod view;
 pub use history::Reloads;
 pub use reads::ReadScope;
 pub use reload::KeyError;
-pub use state::Inventory;
+pub use state::{Asker, Inventory};
 pub use tasks::Tasks;
 pub use view::{Reading, View};

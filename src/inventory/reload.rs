@@ -5,6 +5,9 @@ use std::sync::{Arc, OnceLock};
 
 use arc_swap::ArcSwap;
 
+use tokio::sync::Semaphore;
+
+use super::look_ups::CALLERS_ROUNDS_A_SECOND;
 use super::poller::Poller;
 use super::source::Source;
 use super::store::{Clock, Store};
@@ -33,6 +36,7 @@ impl Inventory {
             pollers: ArcSwap::default(),
             connector,
             look_ups: Default::default(),
+            look_up_turns: Arc::new(Semaphore::new(CALLERS_ROUNDS_A_SECOND)),
             was_ready: OnceLock::new(),
             tasks,
             probes,

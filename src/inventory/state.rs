@@ -5,6 +5,7 @@ use std::sync::{Arc, OnceLock};
 
 use arc_swap::ArcSwap;
 use parking_lot::Mutex;
+use tokio::sync::Semaphore;
 use tokio::time::Instant;
 
 use super::coalescer::ReadCoalescer;
@@ -19,6 +20,18 @@ use crate::openfaas::FunctionId;
 /// Each round gives the backends that did not answer it, and why.
 pub type LookUp = ReadCoalescer<BTreeMap<BackendName, Arc<str>>>;
 
+/// Who needs a look-up.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Asker {
+    /// Whoever calls a function. Such look-ups take turns, so that they cannot flood a backend.
+    Caller,
+    /// A user of the API, who has logged in.
+    User,
+}
+
+/// A look-up without a namespace reads only which namespaces there are.
+pub type LookUpKey = (Asker, Option<Arc<str>>);
+
 /// A federator's knowledge of its backends, and the background work that keeps it fresh.
 ///
 /// [`Inventory::start`] makes the one that a federator has. Others take the
@@ -27,8 +40,9 @@ pub struct Inventory {
     pub(super) store: Arc<Store>,
     pub(super) pollers: ArcSwap<BTreeMap<BackendName, Arc<Poller>>>,
     pub(super) connector: Connector,
-    /// By namespace, while they run. `None` reads only which namespaces there are.
-    pub(super) look_ups: Mutex<BTreeMap<Option<Arc<str>>, Arc<LookUp>>>,
+    /// Those that are running.
+    pub(super) look_ups: Mutex<BTreeMap<LookUpKey, Arc<LookUp>>>,
+    pub(super) look_up_turns: Arc<Semaphore>,
     /// Set once every backend has been tried, so that a reload cannot make all replicas unready.
     pub(super) was_ready: OnceLock<Instant>,
     pub(super) tasks: Tasks,

@@ -16,9 +16,10 @@ use tokio_util::io::InspectReader;
 use super::call::Call;
 use super::replay::ReplayReader;
 use super::reply::Answer;
+use super::response_body::has_ended;
 use super::watch::{Flow, Phase, Watch};
 use super::{Invoker, ResponseBody, classify, headers};
-use crate::backend::{Lease, Pool, SendError};
+use crate::backend::{Lease, Offer, Pool, SendError};
 use crate::model::{Instance, Revision};
 use crate::openfaas::answer::{self, Obstacle, Verdict};
 use crate::openfaas::header;
@@ -82,7 +83,11 @@ impl Attempt<'_> {
     ) -> Result<Answer, Box<Unanswered>> {
         let started = watch.started;
         let start_time = self.start_time(call);
+        let offer = if call.needs_http1() { Offer::Http1 } else { Offer::Any };
         let request = || {
+            if !call.body.rewind() {
+                return None;
+            }
             watch.phase = Phase::Sent;
             let mut request = call.request_to(self.pool, self.instance, target.clone());
             if let Some(time) = &start_time {
@@ -91,10 +96,10 @@ impl Attempt<'_> {
             for name in self.removed_headers {
                 request.headers_mut().remove(name);
             }
-            request
+            Some(request)
         };
         let sent = {
-            let mut sending = pin!(lease.send(request, started));
+            let mut sending = pin!(lease.send(offer, request, started));
             // The deadline moves on while the caller's upload flows.
             let mut since = self.called;
             loop {
@@ -121,7 +126,7 @@ impl Attempt<'_> {
             return tunnel(invoker, call, response, lease);
         }
 
-        let is_answer_empty = response.body().is_end_stream();
+        let is_answer_empty = has_ended(response.body());
         let mut response =
             Box::new(response.map(|body| ResponseBody::new(body, lease, self.limit)));
         self.learn_mark(call, response.headers());

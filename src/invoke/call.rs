@@ -281,6 +281,13 @@ impl<'a> Call<'a> {
         self.revision = None;
     }
 
+    /// HTTP/2 can carry no WebSocket here, and no transfer coding such as `gzip, chunked`.
+    pub fn needs_http1(&self) -> bool {
+        let is_coded =
+            || self.headers.get_all(TRANSFER_ENCODING).iter().any(|coding| coding != "chunked");
+        self.upgrade.is_some() || (self.body.has_unknown_length() && is_coded())
+    }
+
     /// `DELETE /async-function/CALL-ID` cancels a queued call.
     pub fn is_cancellation(&self) -> bool {
         self.path.is_async && self.head.method == Method::DELETE

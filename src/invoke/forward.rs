@@ -17,7 +17,7 @@ use super::record::CallRecord;
 use super::reply::{Answer, Reply, Setback};
 use super::trial::Draw;
 use crate::config::BackendName;
-use crate::inventory::{Reading, View};
+use crate::inventory::{Asker, Reading, View};
 use crate::openfaas::name;
 use crate::openfaas::name::listed;
 use crate::openfaas::path::Form;
@@ -147,8 +147,10 @@ impl Invoker {
                 return Err(unless_unseen(&reading, call, error).into());
             }
             let namespaces = resolve::interpretations(&current.view.snapshot, call.path.name);
-            let look_up =
-                self.context.inventory.look_up(namespaces.map(|(namespace, _)| namespace));
+            let look_up = self
+                .context
+                .inventory
+                .look_up(Asker::Caller, namespaces.map(|(namespace, _)| namespace));
             looked_up = Some(Box::new(Box::pin(look_up).await));
             current = self.current();
             record.now = Instant::now();

@@ -8,6 +8,7 @@ use super::Invoker;
 use super::watch::{Phase, Watch};
 use crate::backend::{Lane, Sign};
 use crate::config::Strategy;
+use crate::inventory::Asker;
 use crate::model::{Outcome, OutcomeKind, Party};
 use crate::policy::outcome::{self, Ending};
 use crate::telemetry::{AnswerSample, CountedAttempt};
@@ -41,7 +42,7 @@ impl Invoker {
             _ => self.update_health(watch, outcome, took, now),
         }
         if outcome.at_fault == Party::Platform {
-            self.context.inventory.request_look_up(&watch.function.id.namespace);
+            self.context.inventory.request_look_up(Asker::Caller, &watch.function.id.namespace);
         }
         if let Some(entry) = &watch.trial {
             entry.count(&self.context.trials, &watch.function.id, outcome, took);

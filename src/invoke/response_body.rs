@@ -52,6 +52,11 @@ struct Upstream {
     record: Option<Box<CallRecord>>,
 }
 
+/// HTTP/2 may mark a body's end in a later frame than the last of the bytes that it has declared.
+pub fn has_ended(body: &Incoming) -> bool {
+    body.is_end_stream() || body.size_hint().exact() == Some(0)
+}
+
 impl ResponseBody {
     pub fn text(text: impl Into<Bytes>) -> Self {
         Self { buffered: [Ok(Frame::data(text.into()))].into(), upstream: None }
@@ -68,7 +73,7 @@ impl ResponseBody {
             record: None,
         };
         let mut relay = Self { buffered: VecDeque::new(), upstream: Some(upstream) };
-        if relay.upstream.as_ref().is_some_and(|upstream| upstream.body.is_end_stream()) {
+        if relay.upstream.as_ref().is_some_and(|upstream| has_ended(&upstream.body)) {
             relay.end(BodyEnd::Whole);
         }
         relay
@@ -103,7 +108,7 @@ impl ResponseBody {
         let Some(upstream) = &mut self.upstream else { return Poll::Ready(None) };
         let part = ready!(upstream.poll(context));
         match &part {
-            Some(Ok(frame)) if frame.is_data() && !upstream.body.is_end_stream() => {}
+            Some(Ok(frame)) if frame.is_data() && !has_ended(&upstream.body) => {}
             Some(Ok(_)) | None => self.end(BodyEnd::Whole),
             Some(Err(ResponseError::Broken(_))) => self.end(BodyEnd::Broken),
             Some(Err(ResponseError::Stalled)) => self.end(BodyEnd::Stalled),
@@ -126,7 +131,8 @@ impl ResponseBody {
 impl Upstream {
     fn poll(&mut self, context: &mut Context<'_>) -> Poll<Option<FrameResult>> {
         let flow = self.record.as_mut().and_then(|record| record.flow());
-        if let Poll::Ready(frame) = Pin::new(&mut self.body).poll_frame(context) {
+        let next_frame = |context: &mut Context<'_>| Pin::new(&mut self.body).poll_frame(context);
+        if let Poll::Ready(frame) = self.lease.poll_body(context, next_frame) {
             self.is_timing = false;
             if let Some(flow) = flow {
                 flow.resume();

@@ -5,10 +5,14 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU32};
+use std::task::{Context, Poll};
 use std::time::Duration;
 
+use futures_util::task::AtomicWaker;
 use tokio::time::Instant;
 
+/// A connection that has been idle for this long gives its buffers back.
+const REST_AFTER: Duration = Duration::from_secs(5);
 /// How long a client may take none of its answer.
 const STALL: Duration = Duration::from_secs(300);
 
@@ -36,6 +40,13 @@ pub struct Activity {
     pub has_two_lengths: AtomicBool,
     /// Whether the last request had a body, which its client may still be sending.
     pub may_be_uploading: AtomicBool,
+    /// The sweep's orders: to close once the requests are answered, and to free the buffers.
+    must_close: AtomicBool,
+    should_rest: AtomicBool,
+    /// The connection's task, which the sweep wakes for an order.
+    task: AtomicWaker,
+    /// Set while hyper lets go of a connection that is to rest. Its socket is then not shut down.
+    pub stays_open: AtomicBool,
 }
 
 /// Counts one request as in flight, from [`Activity::begin`] until its answer's body is dropped.
@@ -54,11 +65,20 @@ enum Phase {
     Busy,
 }
 
+/// What the sweep asks of a connection.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Order {
+    /// Free the buffers.
+    Rest,
+    /// Close, once the requests in flight are answered.
+    Close,
+}
+
 /// What the sweep must do about a connection that has been in one phase for too long.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Overdue {
-    /// Ask it to close.
-    Idle,
+    /// Give it an order.
+    Idle(Order),
     /// Abort it.
     Stuck,
 }
@@ -75,6 +95,7 @@ pub struct ClientTimeouts {
 pub struct Stopwatch {
     phase: Phase,
     since: Instant,
+    is_resting: bool,
 }
 
 impl Activity {
@@ -83,6 +104,24 @@ impl Activity {
         add(&self.begun, 1);
         self.is_in_head.store(false, Relaxed);
         InFlight { activity: self.clone(), is_held: false }
+    }
+
+    pub fn give(&self, order: Order) {
+        match order {
+            Order::Rest => self.should_rest.store(true, Relaxed),
+            Order::Close => self.must_close.store(true, Relaxed),
+        }
+        self.task.wake();
+    }
+
+    pub fn poll_order(&self, context: &Context<'_>) -> Poll<Order> {
+        self.task.register(context.waker());
+        if self.must_close.load(Relaxed) {
+            return Poll::Ready(Order::Close);
+        }
+        // A request may have come since the order to rest was given.
+        let rests = self.should_rest.swap(false, Relaxed) && matches!(self.phase(), Phase::Idle(_));
+        if rests { Poll::Ready(Order::Rest) } else { Poll::Pending }
     }
 
     /// The connection is asked to close. If it is idle, its last upload ended long ago.
@@ -151,7 +190,7 @@ impl Drop for InFlight {
 
 impl Stopwatch {
     pub fn start(now: Instant) -> Self {
-        Self { phase: Phase::Head(0), since: now }
+        Self { phase: Phase::Head(0), since: now, is_resting: false }
     }
 
     /// Says whether the connection is overdue.
@@ -163,14 +202,18 @@ impl Stopwatch {
     ) -> Option<Overdue> {
         let phase = activity.phase();
         if phase != self.phase {
-            *self = Self { phase, since: now };
+            *self = Self { phase, since: now, is_resting: false };
         }
         let lasted = now.saturating_duration_since(self.since);
         match phase {
             Phase::Head(_) if lasted > head => Some(Overdue::Stuck),
             Phase::Stalled(_) if lasted > STALL => Some(Overdue::Stuck),
             Phase::Idle(_) if lasted > idle.saturating_add(head) => Some(Overdue::Stuck),
-            Phase::Idle(_) if lasted > idle => Some(Overdue::Idle),
+            Phase::Idle(_) if lasted > idle => Some(Overdue::Idle(Order::Close)),
+            Phase::Idle(_) if lasted > REST_AFTER && !self.is_resting => {
+                self.is_resting = true;
+                Some(Overdue::Idle(Order::Rest))
+            }
             _ => None,
         }
     }
@@ -195,7 +238,15 @@ mod tests {
         let mut at =
             |seconds| watch.check(&activity, TIMEOUTS, start + Duration::from_secs(seconds));
         drop(activity.begin());
-        assert!([0, 120, 121].map(&mut at) == [None, None, Some(Overdue::Idle)]);
+        assert!(
+            [0, 6, 120, 121].map(&mut at)
+                == [
+                    None,
+                    Some(Overdue::Idle(Order::Rest)),
+                    None,
+                    Some(Overdue::Idle(Order::Close))
+                ]
+        );
         let _call = activity.begin();
         assert!([122, 1_000].map(&mut at) == [None, None]);
         activity.wrote(true);

@@ -6,7 +6,7 @@
 //! 1. `accept` takes it, and hands it with a `permit` to the emptiest `worker`.
 //! 2. `connection` does any `tls` handshake, and speaks HTTP/1 or HTTP/2 over a `socket`.
 //! 3. `route` sends each request to `invoke` or to the API, unless `head` has found it ambiguous.
-//! 4. The worker's sweep reads the connection's `activity`, and ends it if it is idle or stuck.
+//! 4. The worker's sweep reads the connection's `activity`, and has it rest or end if it is idle or stuck.
 //! 5. A connection that closes under an upload will `linger`, so that its answer is not lost.
 //!
 //! Queued calls are delivered on the `queue_thread`.

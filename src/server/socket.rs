@@ -28,6 +28,8 @@ pub struct Socket<S> {
     activity: Arc<Activity>,
     /// `None` for HTTP/2, where bytes between requests are no sign of a head.
     head: Option<HeadScan>,
+    /// What was read before hyper's present part of the connection was made.
+    unread: Vec<u8>,
     /// Set once the stream is shut down while its client may still be uploading.
     linger: Option<Box<Linger>>,
     /// Held here, because a WebSocket takes the stream away from its connection.
@@ -45,9 +47,30 @@ impl<S> Socket<S> {
             stream,
             activity,
             head: (!is_http2).then(HeadScan::default),
+            unread: Vec::new(),
             linger: None,
             _permit: permit,
         }
+    }
+
+    /// Takes back bytes that hyper has read, and not used.
+    pub fn with_unread(mut self, bytes: &[u8]) -> Self {
+        self.unread.splice(..0, bytes.iter().copied());
+        self
+    }
+}
+
+impl<S: AsyncRead + Unpin> Socket<S> {
+    /// Ready once the client has sent something, or the stream has ended or failed.
+    pub fn poll_sent(&mut self, context: &mut Context<'_>) -> Poll<()> {
+        if self.unread.is_empty() {
+            let mut byte = [0];
+            let mut buffer = ReadBuf::new(&mut byte);
+            // After a failure, hyper's own read fails or finds the end.
+            let _ = ready!(Pin::new(&mut self.stream).poll_read(context, &mut buffer));
+            self.unread.extend_from_slice(buffer.filled());
+        }
+        Poll::Ready(())
     }
 }
 
@@ -57,9 +80,14 @@ impl<S: AsyncRead + Unpin> AsyncRead for Socket<S> {
         context: &mut Context<'_>,
         buffer: &mut ReadBuf<'_>,
     ) -> Poll<io::Result<()>> {
-        let Self { stream, activity, head, .. } = self.get_mut();
+        let Self { stream, activity, head, unread, .. } = self.get_mut();
         let before = buffer.filled().len();
-        ready!(Pin::new(stream).poll_read(context, buffer))?;
+        if unread.is_empty() {
+            ready!(Pin::new(stream).poll_read(context, buffer))?;
+        } else {
+            let length = unread.len().min(buffer.remaining());
+            buffer.put_slice(unread.drain(..length).as_slice());
+        }
         if let Some(head) = head
             && let Some(is_start) = activity.read_head()
         {
@@ -118,6 +146,9 @@ impl<S: AsyncRead + AsyncWrite + Unpin> AsyncWrite for Socket<S> {
     /// HTTP/2 need not linger: it ends a refused upload's stream, and keeps the connection.
     fn poll_shutdown(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
         let Self { stream, activity, head, linger, .. } = self.get_mut();
+        if activity.stays_open.load(Relaxed) {
+            return Poll::Ready(Ok(()));
+        }
         if linger.is_none() {
             ready!(Pin::new(&mut *stream).poll_shutdown(context))?;
             if head.is_none() || !activity.may_be_uploading.load(Relaxed) {

@@ -11,12 +11,12 @@ use std::time::Duration;
 
 use slab::Slab;
 use tokio::runtime::{Builder, Handle, LocalOptions};
-use tokio::sync::{OwnedSemaphorePermit, mpsc, oneshot};
+use tokio::sync::{OwnedSemaphorePermit, mpsc};
 use tokio::task::AbortHandle;
 use tokio::time::{Instant, MissedTickBehavior, interval};
 use tokio_util::task::task_tracker::TaskTrackerToken;
 
-use super::activity::{Activity, Overdue, Stopwatch};
+use super::activity::{Activity, Order, Overdue, Stopwatch};
 use super::connection::Connection;
 use super::context::WorkerContext;
 use super::permit::ConnectionPermit;
@@ -47,8 +47,6 @@ struct WorkerState {
 struct WatchedClient {
     activity: Arc<Activity>,
     stopwatch: Stopwatch,
-    /// Dropped to ask the connection to close.
-    close: Option<oneshot::Sender<()>>,
     task: AbortHandle,
 }
 
@@ -135,7 +133,6 @@ impl WorkerState {
     fn adopt(self: &Rc<Self>, stream: TcpStream, address: SocketAddr, permit: ConnectionPermit) {
         let Ok(stream) = tokio::net::TcpStream::from_std(stream) else { return };
         let activity = Arc::<Activity>::default();
-        let (ask_to_close, close) = oneshot::channel();
         let mut clients = self.clients.borrow_mut();
         let listed = Listed { worker: self.clone(), key: clients.vacant_key() };
         let connection = Connection {
@@ -144,7 +141,6 @@ impl WorkerState {
             address,
             activity: activity.clone(),
             permit,
-            close,
         };
         let task = tokio::task::spawn_local(async move {
             connection.serve(stream).await;
@@ -153,25 +149,25 @@ impl WorkerState {
         clients.insert(WatchedClient {
             activity,
             stopwatch: Stopwatch::start(Instant::now()),
-            close: Some(ask_to_close),
             task: task.abort_handle(),
         });
     }
 
-    /// Aborts the connections that are stuck, and asks those that should end to close.
+    /// Aborts the connections that are stuck, and gives the others their orders.
     fn sweep(&self, now: Instant, is_closing: bool) {
         /// At shutdown, a client that has only just connected gets this long to send its request.
         const LAST_CHANCE: Duration = Duration::from_secs(1);
         for (_, client) in self.clients.borrow_mut().iter_mut() {
-            let is_unused = client.activity.is_unused();
+            let activity = &*client.activity;
+            let is_unused = activity.is_unused();
             let mut timeouts = self.context.timeouts;
             if is_closing && is_unused {
                 timeouts.head = timeouts.head.min(LAST_CHANCE);
             }
-            match client.stopwatch.check(&client.activity, timeouts, now) {
+            match client.stopwatch.check(activity, timeouts, now) {
                 Some(Overdue::Stuck) => client.task.abort(),
-                Some(Overdue::Idle) => client.close = None,
-                None if is_closing && !is_unused => client.close = None,
+                _ if is_closing && !is_unused => activity.give(Order::Close),
+                Some(Overdue::Idle(order)) => activity.give(order),
                 None => {}
             }
         }

@@ -184,3 +184,9 @@ async fn http_2_clients_are_told_the_limit_on_streams() {
     in_time("the settings", transport.read_exact(&mut settings)).await.unwrap();
     assert!(settings.chunks(6).any(|setting| setting == MAX_CONCURRENT_STREAMS_256));
 }
+
+#[tokio::test]
+async fn unknown_names_cost_a_backend_under_fifty_listings_a_second() {
+    let listings = listings_under_a_flood(600).await;
+    assert!(listings < 50.0, "{listings}");
+}

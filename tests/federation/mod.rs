@@ -11,6 +11,8 @@ mod faults;
 mod fixtures;
 mod function_logs;
 mod functions;
+mod http2;
+mod idle_clients;
 mod interop;
 mod limits;
 mod outages;

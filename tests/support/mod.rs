@@ -17,6 +17,7 @@ mod backend;
 pub mod body;
 mod client;
 mod federator;
+mod flood;
 mod load;
 mod metrics;
 mod nats;
@@ -34,12 +35,13 @@ mod wait;
 
 pub use api::{DEFAULT_NAMESPACE, Spec, function};
 pub use backend::{
-    Backend, Connections, Failure, Function, Invocation, Kind, Limit, Nonsense, Quirks, Received,
-    east_and_west,
+    Backend, Connections, Failure, Function, Invocation, Kind, Limit, Nonsense, Quirks, Rebuff,
+    Received, east_and_west,
 };
 pub use body::{Body, respond};
 pub use client::{Call, Connection, Endpoint, basic, password};
 pub use federator::{Federator, Launch};
+pub use flood::*;
 pub use load::{Load, Outcome};
 pub use metrics::Metrics;
 pub use nats::Nats;

@@ -118,6 +118,8 @@ pub struct RawBackend {
     pub tls: Option<Located<RawTls>>,
     /// The http URL of a proxy that tunnels every connection to it, by CONNECT.
     pub proxy: Option<Text>,
+    /// Whether calls use HTTP/2, if its TLS offers that. Omitted: true.
+    pub http2: Option<bool>,
     /// Headers that are taken out of each call to it.
     pub remove_headers: Option<Names>,
     /// For constraints such as `federation.region == us`, and for `serve --near`.

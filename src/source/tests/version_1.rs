@@ -39,6 +39,7 @@ fn surroundings() {
     let config = load_offline(SURROUNDINGS.as_bytes()).unwrap();
     assert_eq!(format!("{:?}", config.trusted_proxies), "Some([10.0.0.0/8, 2001:db8::1/128])");
     assert_eq!(config.backends[0].removed_headers, ["cf-connecting-ip"]);
+    assert!(!config.backends[0].allows_http2);
     let calls = &config.routes[0].calls;
     assert_eq!(
         calls.cors.as_ref().unwrap().to_string(),

@@ -80,6 +80,7 @@ fn backend(
         credentials: keys.auth.as_ref().map_or(Ok(None), |auth| credentials(auth, files))?,
         tls,
         proxy: keys.proxy.as_ref().map(proxy).transpose()?,
+        allows_http2: keys.http2.unwrap_or(true),
         removed_headers: listed(keys.remove_headers.as_ref())
             .iter()
             .map(removable)

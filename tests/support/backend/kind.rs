@@ -89,6 +89,10 @@ pub struct Quirks {
     pub nonsense: Option<Nonsense>,
     /// Connections opened from now on are closed after this long without a request.
     pub idle_timeout: Option<Duration>,
+    /// How many streams its HTTP/2 connections allow. Omitted: 250.
+    pub max_streams: Option<u32>,
+    /// What its HTTP/2 connections do with their first request, in place of serving it.
+    pub rebuff: Option<super::Rebuff>,
     /// Added to each invocation, refused or not.
     pub latency: Duration,
     /// A platform's refusal of a call does not wait for its body.

@@ -9,6 +9,7 @@ mod inspect;
 mod invoke;
 mod kind;
 mod logs;
+mod rebuff;
 mod script;
 mod server;
 mod state;
@@ -26,6 +27,7 @@ pub use state::{Connections, Invocation, Received};
 pub use store::Function;
 
 use super::{Authority, Endpoint, basic, password};
+pub use rebuff::Rebuff;
 pub use server::Port;
 use server::Server;
 use state::Shared;
@@ -60,6 +62,13 @@ enum Security {
     Plain,
     Tls,
     MutualTls,
+    /// TLS that offers HTTP/2. `TEST_HTTP2=1` makes this the default.
+    Http2,
+}
+
+/// Whether backends speak HTTP/2 over TLS, unless a test chooses otherwise.
+pub fn is_over_http2() -> bool {
+    std::env::var_os("TEST_HTTP2").is_some()
 }
 
 /// Two of today's gateways.
@@ -83,6 +92,10 @@ impl Setup {
 
     pub fn tls(self) -> Self {
         Self { security: Security::Tls, ..self }
+    }
+
+    pub fn http2(self) -> Self {
+        Self { security: Security::Http2, ..self }
     }
 
     pub fn mutual_tls(self) -> Self {
@@ -123,7 +136,8 @@ impl Backend {
 
     pub fn with(name: &str, kind: Kind) -> Setup {
         let (name, prefix) = (name.into(), String::new());
-        Setup { name, kind, prefix, login: Login::Basic, security: Security::Plain }
+        let security = if is_over_http2() { Security::Http2 } else { Security::Plain };
+        Setup { name, kind, prefix, login: Login::Basic, security }
     }
 
     pub fn name(&self) -> &str {
@@ -173,7 +187,10 @@ impl Backend {
         waiting.into_iter().flatten().for_each(std::task::Waker::wake);
         self.server.lock().get_or_insert_with(|| {
             let mutual = self.setup.security == Security::MutualTls;
-            let tls = self.authority.as_ref().map(|authority| authority.server_config(mutual));
+            let mut tls = self.authority.as_ref().map(|authority| authority.server_config(mutual));
+            if let Some(tls) = tls.as_mut().filter(|_| self.setup.security == Security::Http2) {
+                tls.alpn_protocols = vec![b"h2".to_vec(), b"http/1.1".to_vec()];
+            }
             Server::start(self.shared.clone(), &self.port, tls.map(Arc::new).map(TlsAcceptor::from))
         });
     }

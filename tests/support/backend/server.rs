@@ -9,9 +9,9 @@ use std::thread::JoinHandle;
 
 use http::{Request, Response};
 use hyper::body::Incoming;
-use hyper::server::conn::http1;
+use hyper::server::conn::{http1, http2};
 use hyper::service::service_fn;
-use hyper_util::rt::{TokioIo, TokioTimer};
+use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
 use socket2::{Domain, SockRef, Socket, Type};
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::net::{TcpListener, TcpStream};
@@ -89,13 +89,20 @@ async fn connection(shared: Arc<Shared>, tcp: TcpStream, tls: Option<TlsAcceptor
     tcp.set_nodelay(true).ok()?;
     shared.state().connections.opened += 1;
     let _closed = shared.afterwards(|state| state.connections.closed += 1);
+    // A test that calls the backend directly needs no TLS.
+    let mut start = [0];
+    if tls.is_some() {
+        tcp.peek(&mut start).await.ok()?;
+    }
     let wire = Wire { tcp, shared: shared.clone() };
-    let transport: Box<dyn Transport> = match tls {
+    let mut is_http2 = false;
+    let transport: Box<dyn Transport> = match tls.filter(|_| !start[0].is_ascii_uppercase()) {
         Some(tls) => {
             let stream = tls.accept(wire).await.ok()?;
             let is_resumed =
                 stream.get_ref().1.handshake_kind() == Some(rustls::HandshakeKind::Resumed);
             shared.state().connections.full_handshakes += usize::from(!is_resumed);
+            is_http2 = stream.get_ref().1.alpn_protocol() == Some(b"h2");
             Box::new(stream)
         }
         None => Box::new(wire),
@@ -118,6 +125,16 @@ async fn connection(shared: Arc<Shared>, tcp: TcpStream, tls: Option<TlsAcceptor
         }
         answer(shared.clone(), path, request)
     });
+    if is_http2 {
+        let rebuff = shared.state().quirks.rebuff;
+        if let Some(rebuff) = rebuff {
+            return rebuff.serve(transport).await.ok();
+        }
+        let mut http = http2::Builder::new(TokioExecutor::new());
+        http.max_concurrent_streams(shared.state().quirks.max_streams.unwrap_or(250))
+            .max_header_list_size(1 << 20);
+        return http.serve_connection(TokioIo::new(transport), service).await.ok();
+    }
     let mut http = http1::Builder::new();
     http.timer(TokioTimer::new()).header_read_timeout(idle_timeout).max_headers(500);
     http.serve_connection(TokioIo::new(transport), service).with_upgrades().await.ok()

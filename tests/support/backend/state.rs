@@ -78,6 +78,7 @@ pub struct Connections {
 #[derive(Clone, Debug)]
 pub struct Received {
     pub method: String,
+    pub version: http::Version,
     /// Without the backend's prefix.
     pub path: String,
     pub query: Option<String>,
@@ -171,6 +172,7 @@ impl Drop for Afterwards {
 impl Received {
     pub(super) fn head(parts: &Parts, path: &str) -> Self {
         Self {
+            version: parts.version,
             method: parts.method.to_string(),
             path: path.into(),
             query: parts.uri.query().map(Into::into),
