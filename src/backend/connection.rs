@@ -1,8 +1,6 @@
 //! One connection that carries calls to a backend, in either version of HTTP.
 
-use std::future::poll_fn;
 use std::io;
-use std::pin::pin;
 use std::rc::Rc;
 use std::task::{Context, Poll};
 use std::time::Duration;
@@ -35,6 +33,9 @@ pub trait Payload:
 }
 
 impl<B: Body<Data: Send, Error: std::error::Error + Send + Sync> + Unpin + 'static> Payload for B {}
+
+/// The head of an answer. The error has the request, if none of it was written.
+type Sent<B> = Result<Response<Incoming>, TrySendError<Request<B>>>;
 
 /// The end of a connection through which requests are sent. `B` is their body.
 pub enum Sender<B: Payload> {
@@ -82,7 +83,7 @@ impl<B: Payload> Sender<B> {
     pub fn is_ready(&self) -> bool {
         match self {
             Self::Http1(sender, _) => sender.is_ready(),
-            Self::Http2(shared) => shared.calls.get() < shared.allowed_streams(),
+            Self::Http2(shared) => shared.sharers.get() < shared.allowed_streams(),
         }
     }
 
@@ -93,28 +94,16 @@ impl<B: Payload> Sender<B> {
         }
     }
 
-    /// Sends a request, and waits for its answer's head. The error has the request if none of it
-    /// was written.
-    pub async fn send(
-        &mut self,
-        mut request: Request<B>,
-    ) -> Result<Response<Incoming>, TrySendError<Request<B>>> {
+    /// Sends a request, and waits for its answer's head.
+    pub fn send(&mut self, mut request: Request<B>) -> impl Future<Output = Sent<B>> {
         match self {
             Self::Http1(sender, driver) => {
-                let mut answer = pin!(driver.quietly(|| sender.try_send_request(request)));
-                poll_fn(|context| {
-                    driver.drive(
-                        context,
-                        |context| answer.as_mut().poll(context),
-                        || sender.is_ready(),
-                    )
-                })
-                .await
+                let answer = driver.quietly(|| sender.try_send_request(request));
+                Either::Left(driver.run(answer, || sender.is_ready()))
             }
             Self::Http2(shared) => {
                 shared.address(&mut request);
-                let answer = shared.sender.borrow_mut().try_send_request(request);
-                answer.await
+                Either::Right(shared.sender.borrow_mut().try_send_request(request))
             }
         }
     }

@@ -7,7 +7,7 @@
 
 use std::cell::RefCell;
 use std::future::poll_fn;
-use std::pin::Pin;
+use std::pin::{Pin, pin};
 use std::rc::Rc;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
@@ -81,9 +81,16 @@ impl Driver {
         result
     }
 
+    /// Drives the connection until `awaited` is ready.
+    pub async fn run<T>(&self, awaited: impl Future<Output = T>, is_idle: impl Fn() -> bool) -> T {
+        let mut awaited = pin!(awaited);
+        poll_fn(|context| self.drive(context, |context| awaited.as_mut().poll(context), &is_idle))
+            .await
+    }
+
     /// Polls the connection and `awaited` in turn, until `awaited` is ready or neither can go on.
     ///
-    /// Once `is_idle` holds, the connection has nothing left to do, and is spared a last poll.
+    /// Once `is_idle` holds, the connection has nothing left to do, and is polled only if `awaited` waits.
     pub fn drive<T>(
         &self,
         context: &Context<'_>,
@@ -94,9 +101,9 @@ impl Driver {
         let mut result = Poll::Pending;
         // A call that was woken for another reason is still registered.
         signal.call.take();
-        for _ in 0..MAX_ROUNDS {
+        for round in 0..MAX_ROUNDS {
             self.quietly(|| {
-                if signal.is_due.load(Relaxed) {
+                if signal.is_due.load(Relaxed) && (round > 0 || !is_idle()) {
                     self.poll_connection();
                 }
                 if result.is_pending() {

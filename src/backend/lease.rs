@@ -12,10 +12,9 @@ use tokio::task::AbortHandle;
 use tokio::time::Instant;
 
 use super::Backend;
-use super::connect::Offer;
 use super::connection::Payload;
 use super::multiplexed::was_refused;
-use super::pool::{Pool, PooledConnection};
+use super::pool::{Need, Pool, PooledConnection};
 use crate::source::root_cause;
 
 /// How often one attempt may be turned away by a connection that it has just opened.
@@ -44,18 +43,18 @@ impl<B: Payload> Lease<B> {
     /// provably not passed on goes to another connection, unless `request` can make no further one.
     pub async fn send(
         &mut self,
-        offer: Offer,
+        need: Need,
         mut request: impl FnMut() -> Option<Request<B>>,
         now: Instant,
     ) -> Result<Response<Incoming>, SendError> {
         let link_epoch = self.pool.state.borrow().link_epoch;
         let mut fresh_refusals = 0;
         loop {
-            let pooled = self.pool.take(offer, now);
+            let pooled = self.pool.take(need, now);
             let idle_since = pooled.as_ref().map(|connection| connection.idle_since);
             let connection = match pooled {
                 Some(connection) => connection,
-                None => Box::pin(self.connect(offer)).await?,
+                None => Box::pin(self.connect(need)).await?,
             };
             let connection = self.connection.insert(connection);
             let Some(request) = request() else {
@@ -87,8 +86,8 @@ impl<B: Payload> Lease<B> {
         }
     }
 
-    async fn connect(&self, offer: Offer) -> Result<Box<PooledConnection<B>>, SendError> {
-        let connection = self.pool.take_new(offer).await.map_err(SendError::NeverSent)?;
+    async fn connect(&self, need: Need) -> Result<Box<PooledConnection<B>>, SendError> {
+        let connection = self.pool.take_new(need).await.map_err(SendError::NeverSent)?;
         self.backend().count_cold_call();
         Ok(connection)
     }
@@ -190,13 +189,13 @@ mod tests {
         let calls = calls.run_until(async {
             let pool = Rc::new(Pool::<Empty<Bytes>>::new(backend.clone()));
             let mut first = Lease::new(&pool, None).unwrap();
-            first.send(Offer::Any, || Some(Request::default()), Instant::now()).await.unwrap();
+            first.send(Need::Any, || Some(Request::default()), Instant::now()).await.unwrap();
             let now = Instant::now();
             first.finish(now);
             let later = now + Duration::from_secs(2);
             Lease::new(&pool, None)
                 .unwrap()
-                .send(Offer::Any, || Some(Request::default()), later)
+                .send(Need::Any, || Some(Request::default()), later)
                 .await
         });
         let ((), second) = tokio::join!(answers_once, calls);

@@ -44,13 +44,13 @@ use arc_swap::ArcSwap;
 
 pub use self::http::over_http;
 pub use client::{Client, Listed};
-pub use connect::{Dialer, Offer};
+pub use connect::Dialer;
 pub use deadline::Deadline;
 pub use deploy::WriteMode;
 pub use error::BackendError;
 pub use health::{Health, HealthState, Lane};
 pub use lease::{Lease, SendError};
-pub use pool::Pool;
+pub use pool::{Need, Pool};
 pub use probe::probe;
 pub use record::Sign;
 pub use transport::Transport;

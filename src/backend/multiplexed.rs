@@ -29,8 +29,8 @@ type Dispatcher<B> = Connection<TokioIo<Stream>, B, UntilClosed>;
 /// What the calls on one HTTP/2 connection share.
 pub struct Multiplexed<B: Payload> {
     pub sender: RefCell<SendRequest<B>>,
-    /// How many calls are using it.
-    pub calls: Cell<usize>,
+    /// How many calls are sharing it. That is 0 while it is idle, or one call has it to itself.
+    pub sharers: Cell<usize>,
     authority: Authority,
     /// It knows the server's limit on streams. `None` once the connection takes no more requests.
     dispatcher: Rc<RefCell<Option<Dispatcher<B>>>>,
@@ -74,7 +74,7 @@ impl<B: Payload> Multiplexed<B> {
         }));
         let sender = RefCell::new(sender);
         Ok((
-            Rc::new(Self { sender, calls: Cell::new(0), authority, dispatcher }),
+            Rc::new(Self { sender, sharers: Cell::new(0), authority, dispatcher }),
             task.abort_handle(),
         ))
     }

@@ -23,6 +23,16 @@ pub const LIFETIME: Duration = Duration::from_secs(60);
 
 const MAX_IDLE: usize = 1024;
 
+/// What a call needs of its connection.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Need {
+    /// Any connection, which other calls may share.
+    Any,
+    /// A connection to itself, in either version of HTTP.
+    Unshared,
+    Http1,
+}
+
 /// They come and go in their boxes.
 type Connections<B> = Vec<Box<PooledConnection<B>>>;
 
@@ -47,7 +57,7 @@ pub struct Pool<B: Payload> {
 pub(super) struct PoolState<B: Payload> {
     /// The last used comes last.
     pub idle: Connections<B>,
-    /// The HTTP/2 connections that calls are using. Each is idle again once its last call has ended.
+    /// The HTTP/2 connections that calls are sharing. Each is idle again once its last call has ended.
     shared: Connections<B>,
     /// The task of every connection, idle or not.
     pub tasks: Slab<AbortHandle>,
@@ -123,39 +133,43 @@ impl<B: Payload> Pool<B> {
 
     /// A connection for one call: an HTTP/2 connection that has room, or else an idle one that the
     /// backend is not about to close.
-    pub(super) fn take(&self, offer: Offer, now: Instant) -> Option<Box<PooledConnection<B>>> {
+    pub(super) fn take(&self, need: Need, now: Instant) -> Option<Box<PooledConnection<B>>> {
         let PoolState { idle, shared, .. } = &mut *self.state.borrow_mut();
         let can_take = |connection: &PooledConnection<B>| {
-            (offer == Offer::Any || matches!(connection.sender, Sender::Http1(..)))
+            (need != Need::Http1 || matches!(connection.sender, Sender::Http1(..)))
                 && connection.sender.is_ready()
         };
-        if let Some(connection) =
-            shared.iter().find(|connection| now < connection.expires && can_take(connection))
+        if need == Need::Any
+            && let Some(connection) =
+                shared.iter().find(|connection| now < connection.expires && can_take(connection))
         {
             return connection.join(now);
         }
         let position = idle.iter().rposition(|connection| can_take(connection))?;
         let is_safe = now < idle[position].idle_since + self.backend.idle_limit.safe();
-        is_safe.then(|| begin_use(shared, idle.remove(position)))
+        is_safe.then(|| begin_use(shared, idle.remove(position), need))
     }
 
     /// A new connection for one call. Calls that arrive together share one, if it will be HTTP/2.
-    pub(super) async fn take_new(&self, offer: Offer) -> io::Result<Box<PooledConnection<B>>> {
-        if offer == Offer::Any && self.streams.get() > 1 {
+    pub(super) async fn take_new(&self, need: Need) -> io::Result<Box<PooledConnection<B>>> {
+        let open = async || -> io::Result<Box<PooledConnection<B>>> {
+            let connection =
+                self.connect(if need == Need::Http1 { Offer::Http1 } else { Offer::Any }).await?;
+            Ok(begin_use(&mut self.state.borrow_mut().shared, connection, need))
+        };
+        if need == Need::Any && self.streams.get() > 1 {
             let mut own = None;
             let opening = self.join_opening();
             let opened = opening.get_or_init(|| async {
-                let connection = self.connect(offer).await.map_err(|error| error.to_string())?;
-                own = Some(begin_use(&mut self.state.borrow_mut().shared, connection));
+                own = Some(open().await.map_err(|error| error.to_string())?);
                 Ok(())
             });
             opened.await.clone().map_err(io::Error::other)?;
-            if let Some(connection) = own.or_else(|| self.take(offer, Instant::now())) {
+            if let Some(connection) = own.or_else(|| self.take(need, Instant::now())) {
                 return Ok(connection);
             }
         }
-        let connection = self.connect(offer).await?;
-        Ok(begin_use(&mut self.state.borrow_mut().shared, connection))
+        open().await
     }
 
     /// The opening that is under way, or a new one if that has as many calls as it can take.
@@ -170,7 +184,8 @@ impl<B: Payload> Pool<B> {
 
     /// Takes back a call's connection. `is_whole` says that the answer has been read to its end.
     ///
-    /// HTTP/1 cancels a call by closing its connection. HTTP/2 resets only the call's own stream.
+    /// A call that has a connection to itself is cancelled by closing that connection. On a shared one,
+    /// hyper resets only the call's own stream.
     pub(super) fn give_back(
         &self,
         connection: Box<PooledConnection<B>>,
@@ -178,17 +193,22 @@ impl<B: Payload> Pool<B> {
         now: Instant,
     ) {
         match &connection.sender {
-            Sender::Http1(..) if is_whole => self.put(connection, now),
-            Sender::Http1(..) => self.close(&connection),
-            Sender::Http2(multiplexed) => {
-                multiplexed.calls.update(|calls| calls - 1);
-                if multiplexed.calls.get() == 0 {
-                    let is_this =
-                        |other: &mut Box<PooledConnection<B>>| other.task == connection.task;
-                    let unused = self.state.borrow_mut().shared.extract_if(.., is_this).next();
-                    unused.into_iter().for_each(|unused| self.put(unused, now));
+            Sender::Http2(multiplexed) if multiplexed.sharers.get() > 0 => {
+                multiplexed.sharers.update(|sharers| sharers - 1);
+                if multiplexed.sharers.get() == 0 {
+                    self.stop_sharing(connection.task, now);
                 }
             }
+            _ if is_whole => self.put(connection, now),
+            _ => self.close(&connection),
+        }
+    }
+
+    fn stop_sharing(&self, task: usize, now: Instant) {
+        let unused =
+            self.state.borrow_mut().shared.extract_if(.., |shared| shared.task == task).next();
+        if let Some(unused) = unused {
+            self.put(unused, now);
         }
     }
 
@@ -242,17 +262,19 @@ impl<B: Payload> PooledConnection<B> {
     /// `None` for HTTP/1.
     fn join(&self, idle_since: Instant) -> Option<Box<Self>> {
         let Sender::Http2(multiplexed) = &self.sender else { return None };
-        multiplexed.calls.update(|calls| calls + 1);
+        multiplexed.sharers.update(|sharers| sharers + 1);
         Some(Box::new(Self { sender: Sender::Http2(multiplexed.clone()), idle_since, ..*self }))
     }
 }
 
-/// Gives a call an unused connection. One that speaks HTTP/2 also goes where others can join it.
+/// Gives a call an unused connection. One that can be shared also goes where others can join it.
 fn begin_use<B: Payload>(
     shared: &mut Connections<B>,
     connection: Box<PooledConnection<B>>,
+    need: Need,
 ) -> Box<PooledConnection<B>> {
-    let Some(handle) = connection.join(connection.idle_since) else { return connection };
+    let handle = if need == Need::Any { connection.join(connection.idle_since) } else { None };
+    let Some(handle) = handle else { return connection };
     shared.push(connection);
     handle
 }

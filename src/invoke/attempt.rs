@@ -19,7 +19,7 @@ use super::reply::Answer;
 use super::response_body::has_ended;
 use super::watch::{Flow, Phase, Watch};
 use super::{Invoker, ResponseBody, classify, headers};
-use crate::backend::{Lease, Offer, Pool, SendError};
+use crate::backend::{Lease, Pool, SendError};
 use crate::model::{Instance, Revision};
 use crate::openfaas::answer::{self, Obstacle, Verdict};
 use crate::openfaas::header;
@@ -83,7 +83,7 @@ impl Attempt<'_> {
     ) -> Result<Answer, Box<Unanswered>> {
         let started = watch.started;
         let start_time = self.start_time(call);
-        let offer = if call.needs_http1() { Offer::Http1 } else { Offer::Any };
+        let need = call.need();
         let request = || {
             if !call.body.rewind() {
                 return None;
@@ -99,7 +99,7 @@ impl Attempt<'_> {
             Some(request)
         };
         let sent = {
-            let mut sending = pin!(lease.send(offer, request, started));
+            let mut sending = pin!(lease.send(need, request, started));
             // The deadline moves on while the caller's upload flows.
             let mut since = self.called;
             loop {

@@ -15,7 +15,7 @@ use super::headers::{Forwarding, Survey};
 use super::limits::LimitPermit;
 use super::replay::{ReplayBody, ReplayReader};
 use super::{Peer, headers};
-use crate::backend::{Backend, Pool};
+use crate::backend::{Backend, Need, Pool};
 use crate::config::Config;
 use crate::model::{BareTarget, Instance, Revision};
 use crate::openfaas::path::{self, CallPath};
@@ -25,6 +25,8 @@ use crate::policy::routing::narrow::Confines;
 use crate::policy::routing::rules::CallHead;
 use crate::policy::routing::steer::Steering;
 use crate::queue::{Admitted, Sender};
+
+const MAX_SHARED_BODY_BYTES: u64 = 64 << 10;
 
 /// A call that has passed this many federators is taken to be in a loop.
 const MAX_HOPS: u8 = 8;
@@ -281,11 +283,19 @@ impl<'a> Call<'a> {
         self.revision = None;
     }
 
-    /// HTTP/2 can carry no WebSocket here, and no transfer coding such as `gzip, chunked`.
-    pub fn needs_http1(&self) -> bool {
+    /// HTTP/2 carries no WebSocket here, and no transfer coding such as `gzip, chunked`. A large upload
+    /// shares no connection: unread, it would use up the server's window for every other stream.
+    pub fn need(&self) -> Need {
         let is_coded =
             || self.headers.get_all(TRANSFER_ENCODING).iter().any(|coding| coding != "chunked");
-        self.upgrade.is_some() || (self.body.has_unknown_length() && is_coded())
+        if self.upgrade.is_some() || (self.body.has_unknown_length() && is_coded()) {
+            Need::Http1
+        } else if self.body.has_unknown_length() || self.body.length() > Some(MAX_SHARED_BODY_BYTES)
+        {
+            Need::Unshared
+        } else {
+            Need::Any
+        }
     }
 
     /// `DELETE /async-function/CALL-ID` cancels a queued call.

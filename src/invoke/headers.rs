@@ -93,33 +93,37 @@ impl Forwarding<'_> {
     /// The headers for a backend: the forwarding values, then the caller's headers. A header of the
     /// caller's replaces the forwarding value of the same name, except for `Host`.
     pub fn with(&self, callers: &HeaderMap) -> HeaderMap {
-        let values = [
-            self.backend_host,
-            self.call_id,
-            &self.peer.address,
-            &self.peer.scheme,
-            via(self.version),
-            self.hops,
-            self.callers_host.unwrap_or(self.backend_host),
-        ];
         let mut headers = FORWARDING.clone();
-        for (slot, value) in headers.values_mut().zip(values) {
-            *slot = value.clone();
+        for (name, slot) in &mut headers {
+            *slot = self.value_of(name).unwrap_or(self.backend_host).clone();
         }
         if self.callers_host.is_none() {
             headers.remove(&header::FORWARDED_HOST);
         }
-        let mut last_name = &HOST;
+        let mut replaced: SmallVec<[&HeaderName; 4]> = SmallVec::new();
         for (name, value) in callers.iter().filter(|(name, _)| *name != HOST) {
             // A name's first value replaces the forwarding value, and its further values are added.
-            if name == last_name {
-                headers.append(name, value.clone());
-            } else {
+            if self.value_of(name).is_some() && !replaced.contains(&name) {
                 headers.insert(name, value.clone());
+                replaced.push(name);
+            } else {
+                headers.append(name, value.clone());
             }
-            last_name = name;
         }
         headers
+    }
+
+    fn value_of(&self, name: &HeaderName) -> Option<&HeaderValue> {
+        match name.as_str() {
+            "host" => Some(self.backend_host),
+            "via" => Some(via(self.version)),
+            "x-call-id" => Some(self.call_id),
+            "x-federation-hops" => Some(self.hops),
+            "x-forwarded-for" => Some(&self.peer.address),
+            "x-forwarded-host" => self.callers_host,
+            "x-forwarded-proto" => Some(&self.peer.scheme),
+            _ => None,
+        }
     }
 }
 
@@ -258,37 +262,4 @@ fn has_token(headers: &HeaderMap, name: &HeaderName, token: &str) -> bool {
 
 fn tokens(value: &HeaderValue) -> impl Iterator<Item = &[u8]> {
     value.as_bytes().split(|byte| *byte == b',').map(<[u8]>::trim_ascii)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    /// `HeaderMap` does not promise the order on which [`Forwarding::with`] relies.
-    #[test]
-    fn each_forwarding_value_goes_under_its_own_name() {
-        let [backend_host, call_id, hops, host] =
-            &["b", "c", "1", "h"].map(HeaderValue::from_static);
-        let peer = &Peer::new([10, 0, 0, 1].into(), true);
-        let forwarding = Forwarding {
-            backend_host,
-            call_id,
-            peer,
-            version: Version::HTTP_2,
-            hops,
-            callers_host: Some(host),
-        };
-        let headers = forwarding.with(&HeaderMap::new());
-        let names = [
-            "host",
-            "x-call-id",
-            "x-forwarded-for",
-            "x-forwarded-proto",
-            "via",
-            "x-federation-hops",
-            "x-forwarded-host",
-        ];
-        let values = names.map(|name| headers[name].to_str().unwrap());
-        assert_eq!(values, ["b", "c", "10.0.0.1", "https", "2 faas-federated", "1", "h"]);
-    }
 }

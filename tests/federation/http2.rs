@@ -96,7 +96,7 @@ async fn a_slow_reader_and_a_caller_who_hangs_up_disturb_no_other_stream() {
     let mut patient = federator.call("slow").open().await;
     let chunk = bytes::Bytes::from(vec![0; 1 << 20]);
     while tokio::time::timeout(ms(500), flood.send(chunk.clone())).await.is_ok() {}
-    federator.call("echo").body(chunk).await.expect(200);
+    federator.call("echo").body(chunk.slice(..60_000)).await.expect(200);
 
     drop(unread);
     flood.reader_gone().await;
@@ -108,11 +108,12 @@ async fn a_slow_reader_and_a_caller_who_hangs_up_disturb_no_other_stream() {
 #[tokio::test]
 async fn a_cut_link_ends_every_stream() {
     let east = backend("east");
-    let federator = Federator::start(&[&east], "timeouts: {connect: 500ms}").await;
+    let federator = Federator::start(&[&east], "").await;
     east.hold_calls();
     let calls = Vec::from_iter((0..3).map(|_| federator.call("echo").body("pay").spawn()));
     east.await_running(3).await;
     east.stall();
+    federator.edit("timeouts: {connect: 500ms}").await;
     for reply in join_all(calls).await {
         reply.unwrap().expect_own(502).naming(&["stopped answering"]);
     }

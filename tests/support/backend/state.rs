@@ -171,12 +171,17 @@ impl Drop for Afterwards {
 
 impl Received {
     pub(super) fn head(parts: &Parts, path: &str) -> Self {
+        let mut headers = parts.headers.clone();
+        // HTTP/2 has the host in the target.
+        if let Some(host) = parts.uri.authority() {
+            headers.append("host", host.as_str().parse().unwrap());
+        }
         Self {
             version: parts.version,
             method: parts.method.to_string(),
             path: path.into(),
             query: parts.uri.query().map(Into::into),
-            headers: parts.headers.clone(),
+            headers,
             body: Bytes::new(),
             trailers: HeaderMap::new(),
         }
