@@ -45,6 +45,6 @@ pub use reconcile::{PruneEntry, PruneRequest, Reconciler};
 pub use release::{Effort, Released};
 pub use restore::{Redeployed, Restored};
 pub use results::{BackendResults, Written};
-pub use rollouts::Rollouts;
+pub use rollouts::{Look, Rollouts};
 pub use secrets::{SecretChange, SecretError};
 pub use writer::Writer;

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::join;
+use jiff::Timestamp;
 use parking_lot::Mutex;
 use tokio::time::{Instant, sleep_until};
 
@@ -12,7 +13,10 @@ use super::Writer;
 use super::release::mark_stores;
 use crate::config::{BackendName, Share};
 use crate::inventory::{Reading, View};
-use crate::model::{Counts, Evidence, Fact, Function, Mark, ReleaseStep, Trial};
+use crate::model::{
+    Counts, Evidence, Fact, Function, Generation, Mark, ReleaseStep, Revision, Role, Trial,
+};
+use crate::openfaas::FunctionId;
 use crate::policy::converge::{self, PlanOptions};
 use crate::policy::revisions::judge::{Case, Ruling, judge};
 use crate::policy::revisions::progress;
@@ -31,6 +35,33 @@ pub struct Rollouts {
     steps: Mutex<BTreeMap<u64, (Share, Instant)>>,
     /// How often this federator has reached each verdict.
     verdicts: Mutex<BTreeMap<&'static str, u64>>,
+    /// For each function whose last deploy is on trial, or was withdrawn from its trial.
+    last_looks: Mutex<BTreeMap<FunctionId, Look>>,
+}
+
+/// A rollout as this federator saw it at one time. No mark records the step or the time of a
+/// withdrawal, so the last look is all that can be shown of those.
+#[derive(Clone)]
+pub struct Look {
+    /// The canary's deploy.
+    deploy: Generation,
+    pub time: Timestamp,
+    /// The name of the revision that the canary was compared with.
+    pub against: String,
+    pub trial: Trial,
+    pub counts: Sides<Counts>,
+}
+
+impl Look {
+    pub fn new(function: &Function, trial: &Trial, counts: Sides<Counts>) -> Self {
+        Self {
+            deploy: function.revisions[trial.canary].generation(),
+            time: Timestamp::now(),
+            against: function.exact_name(&function.revisions[trial.current]).to_owned(),
+            trial: trial.clone(),
+            counts,
+        }
+    }
 }
 
 /// How a rollout stands on this federator.
@@ -50,6 +81,7 @@ impl Rollouts {
             trials: Arc::default(),
             steps: Mutex::default(),
             verdicts: Mutex::default(),
+            last_looks: Mutex::default(),
         });
         rollouts.writer.tasks.spawn(rollouts.clone().run());
         rollouts
@@ -57,6 +89,12 @@ impl Rollouts {
 
     pub fn verdicts(&self, verdict: &str) -> u64 {
         self.verdicts.lock().get(verdict).copied().unwrap_or(0)
+    }
+
+    /// How the rollout of a withdrawn revision stood at its end.
+    pub fn last_look(&self, function: &FunctionId, canary: &Revision) -> Option<Look> {
+        let looks = self.last_looks.lock();
+        looks.get(function).filter(|look| look.deploy == canary.generation()).cloned()
     }
 
     pub fn assess(&self, view: &View, function: &Function, trial: &Trial) -> Assessment {
@@ -130,6 +168,12 @@ impl Rollouts {
         }
         self.steps.lock().retain(|key, _| running.contains(key));
         self.trials.retain(|key| running.contains(&key));
+        self.last_looks.lock().retain(|id, _| {
+            let last_deploy =
+                view.snapshot.entry(id).and_then(|function| function.revisions.first());
+            last_deploy
+                .is_some_and(|last| matches!(last.role, Role::OnTrial(_) | Role::Withdrawn(_)))
+        });
     }
 
     /// Judges one function's rollout, and acts on any verdict.
@@ -140,6 +184,7 @@ impl Rollouts {
         }
         let Some(trial) = &function.table.trial else { return };
         let Assessment { ruling, counts, .. } = self.assess(view, function, trial);
+        self.last_looks.lock().insert(function.id.clone(), Look::new(function, trial, counts));
         let (step, verdict, detail) = match ruling {
             Ruling::Hold(_) => return,
             Ruling::Advance(step) => (

@@ -12,7 +12,7 @@ use super::watch::{Flow, Phase, Watch};
 use super::{Invoker, Peer};
 use crate::model::{Function, Outcome, Revision, Run};
 use crate::policy::outcome::{BodyEnd, Ending};
-use crate::telemetry::{HUNG_UP, Subject};
+use crate::telemetry::{CountedCall, HUNG_UP, Subject};
 
 /// What is noted about one call as it goes. It holds the [`Watch`] of the attempt under way.
 ///
@@ -161,8 +161,10 @@ impl Drop for CallRecord {
             let now = Instant::now();
             self.end_attempt(watch.abandoned(&self.invoker.context.counters, now), None, now);
         }
-        let took = self.answered.unwrap_or_else(Instant::now) - self.started;
-        self.invoker.shard.call(&self.subject, self.status, self.is_error, took);
+        let answered = self.answered.unwrap_or_else(Instant::now);
+        let took = answered - self.started;
+        let call = CountedCall { status: self.status, is_error: self.is_error, answered, took };
+        self.invoker.shard.call(&self.subject, call);
         if let Some(log) = self.log.take() {
             log.end(&self.invoker.context, self.status, self.is_error, took);
         }

@@ -10,6 +10,7 @@
 //! | `revisions` | Which revision is current, and how are calls shared? |
 //! | `routing` | Which copy takes this call? |
 //! | `outcome` | Did this attempt run, and who is at fault? |
+//! | `failing` | Is this revision failing its callers now? |
 //! | `retry` | Is a queued call tried again, and when? |
 //! | `converge` | What has drifted, and which repair is safe? |
 //! | `marks` | Which copies does a mark cover, and is it still needed? |
@@ -26,6 +27,7 @@ pub mod backup;
 pub mod converge;
 pub mod derive;
 pub mod edit;
+pub mod failing;
 pub mod keepers;
 pub mod marks;
 pub mod outcome;

@@ -16,6 +16,7 @@ use super::tally::{BackendTallies, Tally, Traffic};
 use crate::config::BackendName;
 use crate::model::{Failure, Outcome, OutcomeKind};
 use crate::openfaas::FunctionId;
+use crate::policy::failing::RecentCalls;
 
 /// What a call is counted under.
 #[derive(Clone, Debug)]
@@ -26,6 +27,16 @@ pub enum Subject {
     Function(FunctionId),
     /// The key of the revision that the call was given.
     Revision(u64),
+}
+
+/// One call that has ended.
+pub struct CountedCall {
+    pub status: u16,
+    /// Whether the call was not served, through no fault of its caller's.
+    pub is_error: bool,
+    pub answered: Instant,
+    /// The time to the answer's head.
+    pub took: Duration,
 }
 
 /// One attempt that has ended.
@@ -66,6 +77,7 @@ pub struct RevisionCounters {
     /// The attempts by backend, so that a tenant sees their own part of a backend's traffic.
     attempts: BackendTallies,
     answers: Answers,
+    recent: RecentCalls,
 }
 
 /// A set of counts: one worker's inside a [`Shard`], or the sum from [`Counters::totals`]. That sum
@@ -111,16 +123,19 @@ impl Totals {
 }
 
 impl Shard {
-    /// Counts a call that has ended. An error is a call that was not served, through no fault of
-    /// its caller's.
-    pub fn call(&self, subject: &Subject, status: u16, is_error: bool, took: Duration) {
+    pub fn call(&self, subject: &Subject, call: CountedCall) {
+        let CountedCall { status, is_error, answered, took } = call;
         let tally = Tally::of_one(is_error, took);
         let mut totals = self.0.lock();
         totals.all += tally;
         let counts = match subject {
             Subject::Unknown => return,
             Subject::Function(id) => totals.turned_away.entry(id.clone()).or_default(),
-            Subject::Revision(key) => &mut totals.revisions.entry(*key).or_default().calls,
+            Subject::Revision(key) => {
+                let revision = totals.revisions.entry(*key).or_default();
+                revision.recent.add(is_error, answered);
+                &mut revision.calls
+            }
         };
         counts.by_status.of(status).observe(tally.seconds);
         counts.tally += tally;
@@ -246,6 +261,12 @@ impl Counters {
     /// When a backend last answered a call of this revision, on any worker.
     pub fn last_answer(&self, revision: u64, backend: &str, is_async: bool) -> Option<Instant> {
         self.ask_each(revision, |answers| answers.last_from(backend, is_async)).into_iter().max()
+    }
+
+    /// Each worker's last calls of a revision.
+    pub fn recent_calls(&self, revision: u64) -> Vec<RecentCalls> {
+        let of_shard = |shard: &Arc<Shard>| Some(shard.0.lock().revisions.get(&revision)?.recent);
+        self.0.lock().iter().filter_map(of_shard).collect()
     }
 
     fn ask_each<T>(&self, revision: u64, ask: impl Fn(&Answers) -> Option<T>) -> Vec<T> {

@@ -19,7 +19,9 @@ mod trials;
 
 pub use answers::AnswerSample;
 pub use collector::Collector;
-pub use counters::{BackendCounters, CountedAttempt, Counters, Shard, Subject, Totals};
+pub use counters::{
+    BackendCounters, CountedAttempt, CountedCall, Counters, Shard, Subject, Totals,
+};
 pub use histogram::{ByStatus, Histogram};
 pub use labels::{Failover, Grade, PickOutcome};
 pub use scrape::Scrape;

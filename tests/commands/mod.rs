@@ -127,6 +127,6 @@ fn status_with(health: &str, reason: &str) -> Value {
             "unread": false,
         }],
         "functions": 0, "unadopted": 0, "drift_total": 0, "drift": [], "unmanaged_drift": {},
-        "ejected": [], "unserved": [], "releases": [],
+        "ejected": [], "failing": [], "unserved": [], "releases": [],
     })
 }

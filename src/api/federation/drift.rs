@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use super::next_step;
 use crate::api::Api;
 use crate::api::context::RequestContext;
 use crate::api::report::Finding;
@@ -138,5 +139,6 @@ fn finding(context: &RequestContext, id: &FunctionId, mut drift: Drift) -> Findi
     if drift.kind == DriftKind::Differs && context.user.backends.is_some() {
         drift.detail = "it runs another image than a namesake does".into();
     }
-    Finding::of(id, drift)
+    let next_step = next_step::of(id, &drift);
+    Finding { next_step, ..Finding::of(id, drift) }
 }

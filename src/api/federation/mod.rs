@@ -6,6 +6,8 @@
 //! |---|---|
 //! | `status` | The status, with the help of `backends` (health) and `drift` |
 //! | `overview` | One line for each function, for the status page |
+//! | `attention` | The findings on calls, for both of those |
+//! | `next_step` | What happens next to each kind of drift |
 //! | `traffic` | The counts of calls |
 //! | `explain` | Why a function is where it is; `calls` adds where its next call goes |
 //! | `revisions` | A function's revisions; `release` changes their shares |
@@ -16,12 +18,14 @@
 //! | `plan` | What a routing file would change, and what can be pruned |
 //! | `backup` | A backup, and what its restore does |
 
+mod attention;
 mod backends;
 mod backup;
 mod calls;
 mod copies;
 mod drift;
 mod explain;
+mod next_step;
 mod overview;
 mod plan;
 mod progress;

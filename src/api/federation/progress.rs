@@ -5,6 +5,7 @@ use crate::api::context::RequestContext;
 use crate::api::error::ApiError;
 use crate::api::report::{Progress, ProgressState, RolloutReport};
 use crate::config::{BackendName, percent};
+use crate::converge::Look;
 use crate::inventory::{ReadScope, Reading};
 use crate::model::{Function, Lag, Role, Trial};
 use crate::openfaas::name::listed;
@@ -55,7 +56,11 @@ impl Api {
         if !sees_all && progress.state == ProgressState::Idle {
             progress.detail = format!("another revision than {} is current", last.name());
         }
-        if function.table.trial.as_ref().is_some_and(|trial| !is_seen(trial.current)) {
+        let sees_other_side = match &function.table.trial {
+            Some(trial) => is_seen(trial.current),
+            None => sees_all,
+        };
+        if !sees_other_side {
             progress.rollout = None;
         }
         Some(progress)
@@ -78,9 +83,16 @@ impl Api {
             let state = match last.role {
                 Role::Withdrawn(_) => ProgressState::Withdrawn,
                 Role::OnTrial(_) if trial.is_none() => ProgressState::Holding,
+                Role::Canary(1..) => ProgressState::Canary,
                 _ => ProgressState::Idle,
             };
-            Outlook { state, detail, rollout: None }
+            let mut rollout = None;
+            if state == ProgressState::Withdrawn
+                && let Some(look) = self.rollouts.last_look(&function.id, last)
+            {
+                rollout = Some(RolloutReport { withdrawn_at: Some(look.time), ..report(look) });
+            }
+            Outlook { state, detail, rollout }
         } else if let Some(trial) = trial {
             self.rollout(view, function, trial, &wanted)
         } else {
@@ -128,15 +140,20 @@ impl Api {
                 (ProgressState::Running, "its step is ending".to_owned())
             }
         };
-        let steps = &trial.rollout.steps;
-        let report = RolloutReport {
-            against: function.exact_name(&function.revisions[trial.current]).to_owned(),
-            steps: steps.iter().copied().map(percent).collect(),
-            step: steps.iter().filter(|step| **step <= trial.step).count(),
-            canary: assessment.counts.canary,
-            current: assessment.counts.current,
-        };
+        let report = report(Look::new(function, trial, assessment.counts));
         Outlook { state, detail, rollout: Some(report) }
+    }
+}
+
+fn report(Look { against, trial, counts, .. }: Look) -> RolloutReport {
+    let steps = &trial.rollout.steps;
+    RolloutReport {
+        against,
+        steps: steps.iter().copied().map(percent).collect(),
+        step: steps.iter().filter(|step| **step <= trial.step).count(),
+        canary: counts.canary,
+        current: counts.current,
+        withdrawn_at: None,
     }
 }
 

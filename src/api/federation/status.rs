@@ -2,14 +2,12 @@
 
 use std::sync::Arc;
 
-use tokio::time::Instant;
-
 use super::drift::MAX_LISTED;
 use super::explain::is_adoptable;
-use super::{backends, traffic};
+use super::{attention, backends, traffic};
 use crate::api::Api;
 use crate::api::context::RequestContext;
-use crate::api::report::{self, ConfigStatus, Finding, FindingKind, OldKeys, Status};
+use crate::api::report::{self, ConfigStatus, Finding, OldKeys, Status};
 use crate::config::Team;
 use crate::model::Function;
 use crate::openfaas::Version;
@@ -29,12 +27,12 @@ impl Api {
 
         let drift = self.drift_summary(context);
         let in_full = |error| if user.is_unrestricted() { error } else { ERROR_FOR_TENANTS.into() };
-        Status {
+        let mut status = Status {
             version: Version::OURS.release.to_owned(),
             user: user.name.to_string(),
             role: user.role.name().to_owned(),
             is_tenant: !user.is_unrestricted(),
-            process: traffic::process(),
+            process: traffic::basis(context),
             calls: traffic.calls,
             time_ms: jiff::Timestamp::now().as_millisecond(),
             locked: context.functions().filter(|function| function.is_locked()).count(),
@@ -60,8 +58,13 @@ impl Api {
             drift_total: drift.total,
             unmanaged_drift: drift.unmanaged,
             drift: drift.listed,
-            ejected: ejected(context),
-            unserved: unserved(context),
+            ejected: listed(attention::ejected(context)),
+            failing: listed(
+                context.functions().filter_map(|function| self.failing(context, function)),
+            ),
+            unserved: listed(
+                context.functions().filter_map(|function| attention::unserved(context, function)),
+            ),
             releases: self.releases(context),
             queue: self.queue_status(context),
             teams: config
@@ -70,7 +73,10 @@ impl Api {
                 .filter(|team| user.is_unrestricted() || *team.name() == user.name)
                 .map(team_status)
                 .collect(),
-        }
+            problems: Vec::new(),
+        };
+        status.find_problems();
+        status
     }
 
     fn releases(&self, context: &RequestContext) -> Vec<report::Progress> {
@@ -95,27 +101,9 @@ fn team_status(team: &Team) -> report::TeamStatus {
     }
 }
 
-fn ejected(context: &RequestContext) -> Vec<Finding> {
-    let mut findings = Vec::new();
-    for (revision, target, cause) in context.view.ejections(Instant::now()) {
-        let (id, backend) = (&revision.input.id, target.instance.backend());
-        if context.user.has_namespace(&id.namespace) && context.sees(backend) {
-            let (tag, kind) = (revision.tag.as_deref(), FindingKind::Ejected);
-            findings.push(Finding::new(id, tag, Some(&**backend), kind, cause.to_string()));
-        }
-    }
-    findings.sort();
-    findings.truncate(MAX_LISTED);
-    findings
-}
-
-fn unserved(context: &RequestContext) -> Vec<Finding> {
-    let now = Instant::now();
-    let finding = |function: &Arc<Function>| {
-        let detail = context.view.unserved(function, now)?.describe(|name| context.sees(name));
-        Some(Finding::new(&function.id, None, None, FindingKind::Unserved, detail))
-    };
-    let mut findings: Vec<Finding> = context.functions().filter_map(finding).collect();
+/// The first [`MAX_LISTED`] of the findings, in the order of their functions.
+fn listed(findings: impl IntoIterator<Item = Finding>) -> Vec<Finding> {
+    let mut findings = Vec::from_iter(findings);
     findings.sort();
     findings.truncate(MAX_LISTED);
     findings

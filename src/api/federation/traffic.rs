@@ -22,7 +22,7 @@ impl Api {
                 functions.insert(function.id.to_string(), traffic.calls);
             }
         }
-        TrafficReport { process: process(), time_ms, functions }
+        TrafficReport { process: basis(context), time_ms, functions }
     }
 
     /// Only a user who sees everything gets the calls to names that do not exist.
@@ -46,7 +46,17 @@ impl Api {
     }
 }
 
-/// Tells this process's counters from another's.
-pub fn process() -> String {
-    format!("{:016x}", digest(&*SENDER))
+/// Names what the user's counts are sums of: this process, and for a tenant the revisions and
+/// backends in the grant. When those change, the sums jump, and their difference is no rate.
+pub fn basis(context: &RequestContext) -> String {
+    let mut basis = digest(&*SENDER);
+    if !context.user.is_unrestricted() {
+        basis ^= digest(&context.view.config().hash);
+        for revision in context.functions().flat_map(|function| &function.revisions) {
+            if resolve::is_seen(revision, |backend| context.sees(backend)) {
+                basis = basis.wrapping_add(digest(revision.routing.key));
+            }
+        }
+    }
+    format!("{basis:016x}")
 }

@@ -15,6 +15,9 @@ pub struct Finding {
     pub backend: Option<String>,
     pub kind: FindingKind,
     pub detail: String,
+    /// In a status: what the federator will do about it, or what the user should do.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub next_step: Option<String>,
 }
 
 /// What a [`Finding`] is about. In JSON every kind is one word, such as `create` or `secret-old`.
@@ -24,6 +27,8 @@ pub struct Finding {
 pub enum FindingKind {
     /// In a status: a copy's calls go elsewhere, because it keeps failing.
     Ejected,
+    /// In a status: the function's recent calls keep failing.
+    Failing,
     /// In a status: no copy can serve the function.
     Unserved,
     /// In a plan: a backend gets a copy.
@@ -69,6 +74,14 @@ impl Finding {
             backend: backend.map(str::to_owned),
             kind,
             detail,
+            next_step: None,
+        }
+    }
+
+    pub fn detail_and_next_step(&self) -> String {
+        match &self.next_step {
+            Some(next_step) => format!("{}. {next_step}", self.detail),
+            None => self.detail.clone(),
         }
     }
 

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use strum::Display;
 
+use super::Severity;
 use crate::telemetry::Tally;
 
 /// One entry of `GET functions`.
@@ -21,9 +22,20 @@ pub struct FunctionReport {
     pub tags: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub canary: Option<String>,
-    /// What is wrong with it that `copies` does not show.
+    /// Why it needs attention, the worst first.
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub attention: Vec<String>,
+    pub attention: Vec<Concern>,
+}
+
+/// One reason why a function needs attention.
+#[derive(Clone, Debug, Serialize)]
+pub struct Concern {
+    pub severity: Severity,
+    /// One word, by which the page's search finds it, such as `failing` or `withdrawn`.
+    pub kind: String,
+    pub text: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub next_step: Option<String>,
 }
 
 /// The answer to `GET traffic`: the counts of calls to each function that the user can see.

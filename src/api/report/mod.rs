@@ -7,6 +7,7 @@
 mod explanation;
 mod findings;
 mod functions;
+mod problems;
 mod queue;
 mod releases;
 mod restores;
@@ -15,7 +16,8 @@ mod status;
 
 pub use self::explanation::{BackendVerdict, CallPlan, CallSettingsReport, Explanation, Routes};
 pub use self::findings::{Finding, FindingKind, Plan, Prunable, Pruned, Rename};
-pub use self::functions::{CopyReport, CopyState, FunctionReport, TrafficReport};
+pub use self::functions::{Concern, CopyReport, CopyState, FunctionReport, TrafficReport};
+pub use self::problems::{Problem, Severity};
 pub use self::queue::{BacklogReport, Cleared, QueueListing, QueueStatus, QueuedCallReport};
 pub use self::releases::{
     Progress, ProgressState, ReleaseBody, RevisionReport, RevisionsReport, RollbackReport,

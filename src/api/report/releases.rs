@@ -40,6 +40,8 @@ pub enum ProgressState {
     /// Its rollout is still holding after its deadline, or a backend has failed to start it.
     Stuck,
     Withdrawn,
+    /// A user has given it a share of the calls, which it keeps until the next release.
+    Canary,
     /// It will not take all calls by itself.
     Idle,
 }
@@ -47,7 +49,7 @@ pub enum ProgressState {
 impl ProgressState {
     /// Whether a wait ends here, since what follows is up to a user.
     pub fn is_final(self) -> bool {
-        matches!(self, Self::Done | Self::Unknown | Self::Stuck | Self::Withdrawn | Self::Idle)
+        !matches!(self, Self::Starting | Self::Running | Self::Holding)
     }
 }
 
@@ -63,6 +65,9 @@ pub struct RolloutReport {
     /// What this federator has counted at this step.
     pub canary: Counts,
     pub current: Counts,
+    /// When the canary was withdrawn. Only a federator that was running then knows.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub withdrawn_at: Option<Timestamp>,
 }
 
 /// The body of `POST release/NAME?namespace=`. A release and a rollback both answer with a

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Finding, Progress, QueueStatus};
+use super::{Finding, Problem, Progress, QueueStatus};
 use crate::model::{Health, InnerFederation};
 use crate::openfaas::TextMap;
 use crate::telemetry::Tally;
@@ -18,7 +18,7 @@ pub struct Status {
     pub role: String,
     /// Whether the user sees only some functions. The counts of calls are then of those alone.
     pub is_tenant: bool,
-    /// Differs between federators and after a restart, as the counters do.
+    /// Two readings of the counters can be compared only if this is the same in both.
     pub process: String,
     /// What callers have sent and got, since this federator started.
     pub calls: Tally,
@@ -41,6 +41,8 @@ pub struct Status {
     pub unmanaged_drift: BTreeMap<String, usize>,
     /// The copies whose calls go elsewhere because they keep failing, up to a thousand.
     pub ejected: Vec<Finding>,
+    /// The functions whose recent calls keep failing on this federator, up to a thousand.
+    pub failing: Vec<Finding>,
     /// The functions that no copy can serve, up to a thousand.
     pub unserved: Vec<Finding>,
     /// The last deploys that do not take all their function's calls, up to a thousand.
@@ -51,6 +53,9 @@ pub struct Status {
     /// The user's own team, or all for a user who sees everything.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub teams: Vec<TeamStatus>,
+    /// What the fields above add up to, the worst first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub problems: Vec<Problem>,
 }
 
 /// One team in a [`Status`]: where its routes come from, and whether they are in force.

@@ -19,6 +19,9 @@ export const recall = (key) => fields().get(key) ?? "";
 /** Adds no step to the history. @param {Record<string, string>} changes */
 export const remember = (changes) => history.replaceState(null, "", fragment(changes));
 
+/** Leaves no name in the address for the next user. */
+export const forgetAll = () => history.replaceState(null, "", "#/");
+
 /** A function's name, which opens its panel. @param {FunctionId} id */
 export function linkTo({ name, namespace }) {
   const href = `#${new URLSearchParams({ function: name, namespace })}`;

@@ -57,6 +57,16 @@ export function logIn(user, password) {
 /** @param {unknown} error @param {number} status */
 export const isRefusal = (error, status) => error instanceof Refusal && error.status === status;
 
+/** Whether the federator itself answers, even if with a refusal. */
+export async function isReachable() {
+  try {
+    await getText("status");
+    return true;
+  } catch (error) {
+    return isRefusal(error, 401) || isRefusal(error, 403);
+  }
+}
+
 /** @param {unknown} error @returns {string} */
 export function describe(error) {
   if (error instanceof SyntaxError) return "The federator's answer is not JSON.";
@@ -72,7 +82,7 @@ export const stopPolling = () => polling.abort();
 /**
  * Repeats `task`, never twice at once.
  *
- * @param {() => Promise<void>} task
+ * @param {() => Promise<boolean>} task Says whether the federator has answered.
  * @param {number} restMs The least time between two runs.
  * @returns {() => void} Cuts the present rest short, or skips the next one.
  */
@@ -80,7 +90,7 @@ export function poll(task, restMs) {
   let timer = 0;
   let running = false;
   let again = false;
-  /** The last few runs' times. The quickest is the task's cost; a slower one met an outage. */
+  /** The times of the last few runs that were answered. The quickest is the task's cost. */
   let times = [0, 0, 0];
 
   function rest() {
@@ -95,10 +105,10 @@ export function poll(task, restMs) {
     running = true;
     const started = performance.now();
     try {
-      await task();
+      // A run that timed out says nothing of the cost, and must not slow the page down.
+      if (await task()) times = [...times.slice(1), performance.now() - started];
     } finally {
       running = false;
-      times = [...times.slice(1), performance.now() - started];
       timer = setTimeout(run, again ? 0 : rest());
     }
   }

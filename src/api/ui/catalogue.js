@@ -1,14 +1,12 @@
 // Every function, with its rates and what is wrong with it, kept up to date.
 
 import { describe, getJson, getText, onReturn, poll } from "./api.js";
-import { errorShare } from "./format.js";
 import { Meter } from "./meter.js";
-import { needsAttention } from "./states.js";
 
 /** @import { Rate } from "./meter.js" */
 /** @import { FunctionId, Listed, Status, TrafficReport } from "./report.js" */
 
-/** @typedef {Listed & {rate: ?Rate, isFailing: boolean, isTroubled: boolean}} Entry */
+/** @typedef {Listed & {rate: ?Rate}} Entry */
 
 const LIST_REST_MS = 3000;
 const RATES_REST_MS = 2000;
@@ -16,9 +14,6 @@ const TIMEOUT_MS = 60_000;
 
 /** A list that takes longer than this to come is said not to be current. */
 const PATIENCE_MS = 5000;
-
-/** A function needs attention once this much of its calls fail. */
-const FAILING_SHARE = 0.05;
 
 /** @type {Rate} */
 const IDLE = { calls: 0, errors: 0, latency: null };
@@ -52,20 +47,19 @@ export const onChange = (listener) => void listeners.push(listener);
 /** @param {FunctionId} id */
 export const fullName = ({ name, namespace }) => `${name}.${namespace}`;
 
-/** @param {Entry} entry @returns {string[]} Why it needs attention, but for its copies' states. */
-export function concerns({ attention, isFailing, rate }) {
-  return [...(isFailing ? [`${errorShare(rate)} of its calls fail`] : []), ...(attention ?? [])];
-}
+/** @param {Listed} listed */
+export const isTroubled = ({ attention }) => Boolean(attention?.length);
+
+/** @param {Listed} listed */
+export const isFailing = ({ attention }) => attention?.[0].kind === "failing";
 
 function publish() {
   const rates = meter.rates();
   /** @param {Listed} listed @returns {Entry} */
   const entry = (listed) => {
-    const rate = rates && (rates.get(fullName(listed)) ?? IDLE);
-    const isFailing = Boolean(rate?.errors && rate.errors >= FAILING_SHARE * rate.calls);
-    const hasBadCopy = listed.copies.some(({ state }) => needsAttention(state));
-    const isTroubled = isFailing || hasBadCopy || Boolean(listed.attention?.length);
-    return { ...listed, rate, isFailing, isTroubled };
+    // The federator leaves out the functions that nobody has called.
+    const rate = rates?.get(fullName(listed));
+    return { ...listed, rate: rates && rate === undefined ? IDLE : (rate ?? null) };
   };
   catalogue.entries = functions && functions.map(entry);
   for (const listener of listeners) listener();
@@ -86,8 +80,10 @@ async function loadList() {
     lastBody = body;
     catalogue.unread = unread;
     setDoubt("");
+    return true;
   } catch (error) {
     setDoubt(describe(error));
+    return false;
   } finally {
     clearTimeout(waiting);
   }
@@ -104,6 +100,7 @@ async function loadRates() {
     meter.forget();
   }
   publish();
+  return !catalogue.ratesDoubt;
 }
 
 onReturn(publish);
@@ -114,7 +111,8 @@ poll(loadRates, RATES_REST_MS);
  * @param {?Status} status `null` if the federator has not answered. */
 export function followStatus(status) {
   const states = status?.backends.map(({ health, unread }) => [health, unread]);
-  const summary = JSON.stringify([status?.config.hash, status?.functions, states]);
+  const titles = status?.problems?.map(({ title }) => title);
+  const summary = JSON.stringify([status?.config.hash, status?.functions, states, titles]);
   unreadNow = status && status.backends.filter(({ unread }) => unread).map(({ name }) => name);
   if (status && summary !== lastSummary) loadListNow();
   lastSummary = summary;

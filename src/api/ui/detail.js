@@ -2,13 +2,14 @@
 
 import { same, select, selected } from "./address.js";
 import { describe, getJson, isRefusal, poll } from "./api.js";
-import { catalogue, concerns, onChange } from "./catalogue.js";
-import { byId, definitions, element, redraw, setText } from "./dom.js";
+import { catalogue, onChange } from "./catalogue.js";
+import { byId, definitions, element, redraw, setText, withCode } from "./dom.js";
 import { callRules, nextCall, placement } from "./explanation.js";
 import { NONE, callRate, duration, errorShare } from "./format.js";
 import { lastDeploy, revisionItem } from "./releases.js";
+import { toneOf } from "./states.js";
 
-/** @import { Explanation, FunctionId, Revision } from "./report.js" */
+/** @import { Concern, Explanation, FunctionId, Revision } from "./report.js" */
 
 const REST_MS = 2000;
 
@@ -24,9 +25,15 @@ function showRates() {
     ["Errors", errorShare(entry?.rate)],
     ["Latency", latency ? duration(latency) : NONE],
   ];
-  const why = entry ? concerns(entry) : [];
+  const concerns = entry?.attention ?? [];
   redraw(byId("detail-rates"), figures, () => [definitions(figures)]);
-  redraw(byId("detail-concerns"), why, () => why.map((text) => element("p.banner.warn", text)));
+  redraw(byId("detail-concerns"), concerns, () => concerns.map(concernBanner));
+}
+
+/** @param {Concern} concern */
+function concernBanner({ severity, text, next_step }) {
+  const nextStep = next_step && element("p", ...withCode(next_step));
+  return element(`div.banner.${toneOf(severity)}`, element("p", ...withCode(text)), nextStep);
 }
 
 /** @param {?Explanation} explanation @param {Revision[]} revisions @param {string} [failure] */
@@ -67,12 +74,14 @@ async function revisionsOf(id) {
 
 async function load() {
   const id = selected();
-  if (!id) return;
+  if (!id) return false;
   try {
     const [explanation, revisions] = await Promise.all([about("explain", id), revisionsOf(id)]);
     if (same(id, selected())) show(explanation, revisions);
+    return true;
   } catch (error) {
     if (same(id, selected())) show(null, [], describe(error));
+    return false;
   }
 }
 

@@ -57,12 +57,39 @@ export function redraw(target, data, build) {
   fill(target, build());
 }
 
-/** @param {string[]} headings @param {Child[][]} rows */
-export function table(headings, rows) {
-  /** @param {string} tag @param {Child[]} cells */
-  const row = (tag, cells) => element("tr", ...cells.map((cell) => element(tag, cell)));
-  const body = element("tbody", ...rows.map((cells) => row("td", cells)));
-  return element("table", element("thead", row("th", headings)), body);
+/** Text in which commands stand between backticks. @param {string} text @returns {Child[]} */
+export function withCode(text) {
+  return text.split("`").map((part, index) => (index % 2 ? element("code", part) : part));
+}
+
+/** @typedef {{key: string, cells: Child[]}} Row */
+
+/**
+ * Shows a table in `target`. Only the cells that have changed are replaced, so that a link keeps
+ * its focus, and a click on it is not lost.
+ *
+ * @param {Element} target @param {string[]} headings @param {Row[]} rows
+ */
+export function showTable(target, headings, rows) {
+  const head = () => element("thead", element("tr", ...headings.map((text) => element("th", text))));
+  redraw(target, headings, () => [element("table", head(), element("tbody"))]);
+  const body = /** @type {HTMLTableSectionElement} */ (target.querySelector("tbody"));
+  const wanted = new Set(rows.map(({ key }) => key));
+  for (const row of [...body.rows]) {
+    if (!wanted.has(row.dataset.key ?? "")) row.remove();
+  }
+  const existing = new Map([...body.rows].map((row) => [row.dataset.key, row]));
+  for (const [position, { key, cells }] of rows.entries()) {
+    const row = existing.get(key) ?? withAttributes(element("tr"), { "data-key": key });
+    existing.delete(key);
+    if (body.rows[position] !== row) body.insertBefore(row, body.rows[position] ?? null);
+    for (const [column, content] of cells.entries()) {
+      const [shown, cell] = [row.children[column], element("td", content)];
+      if (!shown) row.append(cell);
+      else if (!shown.isEqualNode(cell)) shown.replaceWith(cell);
+    }
+  }
+  while (body.rows.length > rows.length) body.deleteRow(-1);
 }
 
 /** @param {[string, Child][]} pairs Those without a value are left out. */

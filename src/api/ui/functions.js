@@ -1,11 +1,11 @@
 // The list of functions: searching it, and handing the matches to the grid.
 
 import { recall, remember } from "./address.js";
-import { catalogue, fullName, onChange } from "./catalogue.js";
-import { byId, element, setText } from "./dom.js";
+import { catalogue, fullName, isFailing, isTroubled, onChange } from "./catalogue.js";
+import { byId, setText } from "./dom.js";
 import { count, counted, named } from "./format.js";
 import { Grid } from "./grid.js";
-import { COPY_STATES, badge } from "./states.js";
+import { COPY_STATES, showLegend } from "./states.js";
 
 /** @import { Entry } from "./catalogue.js" */
 
@@ -14,15 +14,26 @@ const attention = /** @type {HTMLInputElement} */ (byId("attention"));
 
 export const grid = new Grid();
 
-/** A word is part of the name, the namespace, a revision or a backend, or all of a state.
+/** A word is part of the name, the namespace, a revision or a backend.
+ * Or it is all of a state, or the start of a concern's kind, such as `failing`.
  * @param {Entry} entry @param {string} word */
 function matches(entry, word) {
   return (
     fullName(entry).toLowerCase().includes(word) ||
     entry.tags?.some((tag) => tag.toLowerCase().includes(word)) ||
     (entry.canary && "canary".startsWith(word)) ||
+    entry.attention?.some(({ kind }) => kind.startsWith(word)) ||
     entry.copies.some(({ backend, state }) => backend.includes(word) || state === word)
   );
+}
+
+/** Lower comes first: an exact name, failing calls, no copy that serves, other concerns, the rest.
+ * @param {Entry} entry @param {string[]} words */
+function rank(entry, words) {
+  if (words.includes(entry.name) || words.includes(fullName(entry))) return 0;
+  if (isFailing(entry)) return 1;
+  if (entry.attention?.[0].severity === "critical") return 2;
+  return isTroubled(entry) ? 3 : 4;
 }
 
 /** @param {number} shown */
@@ -34,7 +45,7 @@ function note(shown) {
     const verb = unread.length === 1 ? "has" : "have";
     return `${named(unread, "backend")} ${verb} not been read, so functions may be missing here.`;
   }
-  if (ratesDoubt) return `Failing calls cannot be shown here. ${ratesDoubt}`;
+  if (ratesDoubt) return `The rates cannot be shown. ${ratesDoubt}`;
   if (shown) return "";
   return entries.length ? "No function matches." : "No functions are deployed.";
 }
@@ -44,8 +55,9 @@ function show() {
   const words = search.value.toLowerCase().split(/\s+/).filter(Boolean);
   const found = all.filter(
     (entry) =>
-      (!attention.checked || entry.isTroubled) && words.every((word) => matches(entry, word)),
+      (!attention.checked || isTroubled(entry)) && words.every((word) => matches(entry, word)),
   );
+  found.sort((one, other) => rank(one, words) - rank(other, words));
   grid.setFunctions(found);
   grid.root.classList.toggle("doubted", Boolean(catalogue.doubt));
   const part = found.length < all.length ? `${count(found.length)} of ` : "";
@@ -93,6 +105,4 @@ addEventListener("keydown", (event) => {
   search.select();
 });
 
-for (const [state, { meaning }] of COPY_STATES) {
-  byId("legend").append(element("div", element("dt", badge(state)), element("dd", meaning)));
-}
+showLegend(byId("legend"), COPY_STATES);

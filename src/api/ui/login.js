@@ -1,7 +1,10 @@
 // The login form, and logging out. `session.rs` describes the steps.
 
-import { describe, isRefusal, logIn, stopPolling } from "./api.js";
+import { forgetAll } from "./address.js";
+import { describe, isReachable, isRefusal, logIn, stopPolling } from "./api.js";
 import { byId, setText } from "./dom.js";
+
+const RETRY_MS = 1000;
 
 const form = /** @type {HTMLFormElement} */ (byId("login"));
 
@@ -46,10 +49,18 @@ form.addEventListener("submit", async (event) => {
   }
 });
 
-byId("log-out").addEventListener("click", () => {
+/** Only the federator can clear the session's cookie, so this waits out an outage. */
+async function logOut() {
+  forgetAll();
   askForLogin("");
+  while (!(await isReachable())) {
+    say("You are not logged out yet, since the federator is unreachable. Keep this tab open.");
+    await new Promise((resolve) => setTimeout(resolve, RETRY_MS));
+  }
   keep("");
-});
+}
+
+byId("log-out").addEventListener("click", logOut);
 
 // If this page is the answer to `keep`, the history must not submit its session again.
 history.replaceState(null, "");

@@ -23,7 +23,8 @@ let lastAnswer = null;
 
 /** @param {unknown} error */
 function fail(error) {
-  if (isRefusal(error, 401) || isRefusal(error, 403)) {
+  // A 403 may be a proxy's, and pass.
+  if (isRefusal(error, 401)) {
     return askForLogin(lastAnswer ? "The federator no longer accepts your login." : "");
   }
   traffic.interrupt();
@@ -37,7 +38,8 @@ async function refresh() {
   try {
     status = await getJson("status");
   } catch (error) {
-    return fail(error);
+    fail(error);
+    return false;
   }
   lastAnswer = new Date();
   traffic.record(status, lastAnswer.getTime());
@@ -48,6 +50,7 @@ async function refresh() {
   showDrift(status);
   grid.setBackends(status.backends.map(({ name }) => name));
   followStatus(status);
+  return true;
 }
 
 // A hidden tab's timers may have slept.

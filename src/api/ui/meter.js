@@ -19,7 +19,7 @@ const OLDEST_MS = 40_000;
 
 /**
  * @typedef {object} Reading
- * @property {string} process Behind a balancer several federators answer, with unrelated counters.
+ * @property {string} process Only readings with the same value can be compared.
  * @property {number} time On that federator's clock.
  * @property {Map<string, Tally>} tallies
  */
@@ -49,7 +49,7 @@ export class Meter {
   /**
    * By key, the rates of the federator that answered last. `null` until it has answered twice.
    *
-   * @param {number} [spanMs] @returns {?Map<string, Rate>}
+   * @param {number} [spanMs] @returns {?Map<string, ?Rate>}
    */
   rates(spanMs = SPAN_MS) {
     const last = this.#readings.at(-1);
@@ -64,8 +64,11 @@ export class Meter {
     for (const [key, now] of last.tallies) {
       const before = first.tallies.get(key) ?? ZERO;
       const [calls, errors] = [now.calls - before.calls, now.errors - before.errors];
-      // A revision that is removed takes its counts along.
-      if (calls < 0 || errors < 0) continue;
+      if (calls < 0 || errors < 0) {
+        // A revision that is removed takes its counts along, so the rate is not known.
+        rates.set(key, null);
+        continue;
+      }
       const latency = calls ? (1000 * (now.seconds - before.seconds)) / calls : null;
       rates.set(key, { calls: calls / seconds, errors: errors / seconds, latency });
     }

@@ -1,11 +1,11 @@
 // The masthead, the banners, the one-line verdict and the headline figures.
 
-import { catalogue, onChange } from "./catalogue.js";
-import { byId, element, redraw, setText } from "./dom.js";
+import { catalogue, isTroubled, onChange } from "./catalogue.js";
+import { byId, element, redraw, setText, withAttributes, withCode } from "./dom.js";
 import { NONE, ago, callRate, count, counted, errorShare, named } from "./format.js";
-import { HEALTH, badge } from "./states.js";
+import { HEALTH, badge, toneOf } from "./states.js";
 
-/** @import { Backend, Status, Team } from "./report.js" */
+/** @import { Backend, Problem, Status } from "./report.js" */
 /** @import { Traffic } from "./traffic.js" */
 
 /** @typedef {{health: string, text: string}} Verdict */
@@ -16,9 +16,12 @@ const ANONYMOUS = "anonymous";
 /** Of the backends. `null` while there is no status. @type {?Verdict} */
 let lastVerdict = null;
 
+/** @type {Problem[]} */
+let banners = [];
+
 /** @param {Status} status @param {Traffic} traffic */
 export function showOverview(status, traffic) {
-  const { hash, loaded_at, error, config_map } = status.config;
+  const { hash, loaded_at } = status.config;
   setText(byId("version"), status.version);
   setText(byId("user"), `${status.user} (${status.role})`);
   setText(byId("routing-file"), `Routing file ${hash}, loaded ${ago(loaded_at, status.time_ms)}`);
@@ -26,11 +29,9 @@ export function showOverview(status, traffic) {
 
   document.body.classList.remove("stale");
   byId("unreachable").hidden = true;
-  byId("locked").hidden = status.locked === 0;
-  setText(byId("locked-count"), counted(status.locked, "function"));
-  showBanner("rejected", error);
-  showBanner("config-map", config_map);
-  redraw(byId("teams"), status.teams ?? [], () => (status.teams ?? []).map(teamBanner));
+  // The cards and the list of functions show the other problems.
+  banners = (status.problems ?? []).filter(({ about }) => about === "federator");
+  redraw(byId("problems"), banners, () => banners.map(banner));
 
   lastVerdict = verdict(status.backends);
   showVerdict();
@@ -53,37 +54,29 @@ export function showOutage(cause, lastAnswer) {
   byId("unreachable").hidden = false;
   document.body.classList.add("stale");
   for (const id of ["total-rate", "total-errors"]) setText(byId(id), NONE);
+  if (!lastAnswer) byId("log-out").hidden = false;
   lastVerdict = null;
   byId("troubled").hidden = true;
   setHeading({ health: "unknown", text: "No status from the federator" }, []);
 }
 
-/** @param {string} id @param {?string} [cause] */
-function showBanner(id, cause) {
-  setText(byId(`${id}-cause`), cause ?? "");
-  byId(id).hidden = !cause;
-}
-
-/** @param {Team} team */
-function teamBanner({ name, source, known, refused, trouble }) {
-  const causes = trouble ? [...refused, trouble] : refused;
-  if (known && causes.length === 0) return null;
-  const what = refused.length ? "has routes that were refused" : "cannot be followed";
+/** @param {Problem} problem */
+function banner({ severity, title, cause, advice }) {
   return element(
-    `div.banner.${known ? "warn" : "bad"}`,
-    element("strong", `Team ${name} (${source}) ${what}. `),
-    known ? "Its last good routes stay in force." : "Its calls and deploys are refused.",
-    element("pre", causes.join("\n")),
+    `div.banner.${toneOf(severity)}`,
+    element("strong", `${title}. `),
+    ...withCode(advice),
+    cause && withAttributes(element("pre", cause), { tabindex: 0 }),
   );
 }
 
 function showVerdict() {
   if (!lastVerdict) return;
-  const troubled = catalogue.entries?.filter(({ isTroubled }) => isTroubled).length ?? 0;
+  const troubled = catalogue.entries?.filter(isTroubled).length ?? 0;
   const text = `${counted(troubled, "function")} ${troubled === 1 ? "needs" : "need"} attention`;
   redraw(byId("troubled"), text, () => [badge("degraded", text)]);
   byId("troubled").hidden = troubled === 0;
-  setHeading(lastVerdict, troubled ? [text] : []);
+  setHeading(lastVerdict, [...banners.map(({ title }) => title), ...(troubled ? [text] : [])]);
 }
 
 /** @param {Verdict} verdict @param {string[]} others What else the tab's title should say. */

@@ -1,7 +1,7 @@
 // Each function's waiting and failed calls in the federation's queue.
 
 import { linkTo } from "./address.js";
-import { byId, element, redraw, setText, table } from "./dom.js";
+import { byId, element, showTable } from "./dom.js";
 import { ago, count } from "./format.js";
 
 /** @import { Backlog, Status } from "./report.js" */
@@ -9,26 +9,22 @@ import { ago, count } from "./format.js";
 /** @param {Status} status */
 export function showQueue({ queue, time_ms }) {
   const backlogs = queue?.functions ?? [];
-  byId("queue-down").hidden = !queue?.trouble;
-  setText(byId("queue-down-cause"), queue?.trouble ?? "");
   byId("queue").hidden = backlogs.length === 0;
 
   /** @type {(time: ?string) => string} */
   const since = (time) => (time ? ago(time, time_ms) : "");
-  const rows = backlogs.map((backlog) => ({
-    ...backlog,
-    oldest: since(backlog.waiting_since),
-    lastFailure: since(backlog.last_failure),
-  }));
-  /** @param {Backlog & {oldest: string, lastFailure: string}} row */
-  const cells = (row) => [
-    linkTo({ name: row.function, namespace: row.namespace }),
-    row.namespace,
-    count(row.waiting),
-    element(row.is_late ? "strong" : "span", row.oldest),
-    count(row.failed),
-    element(row.is_failing ? "strong" : "span", row.lastFailure),
-  ];
+  /** @param {Backlog} backlog */
+  const row = (backlog) => ({
+    key: `${backlog.function}.${backlog.namespace}`,
+    cells: [
+      linkTo({ name: backlog.function, namespace: backlog.namespace }),
+      backlog.namespace,
+      count(backlog.waiting),
+      element(backlog.is_late ? "strong" : "span", since(backlog.waiting_since)),
+      count(backlog.failed),
+      element(backlog.is_failing ? "strong" : "span", since(backlog.last_failure)),
+    ],
+  });
   const headings = ["Function", "Namespace", "Waiting", "Oldest", "Failed", "Last failure"];
-  redraw(byId("queue-table"), rows, () => [table(headings, rows.map(cells))]);
+  showTable(byId("queue-table"), headings, backlogs.map(row));
 }

@@ -1,7 +1,7 @@
 // Rollouts and revisions: the table of those under way, and a function's own in its panel.
 
 import { linkTo } from "./address.js";
-import { byId, element, redraw, table, withAttributes } from "./dom.js";
+import { byId, element, showTable, withAttributes, withCode } from "./dom.js";
 import { ago, count, counted, percent } from "./format.js";
 import { badge, byState } from "./states.js";
 
@@ -22,7 +22,7 @@ const side = (revision, { failed, calls }) =>
   element(
     "p",
     element("strong", revision),
-    `: ${count(failed)} of ${counted(calls, "call")} failed`,
+    calls ? `: ${count(failed)} of ${counted(calls, "call")} failed` : " has had no calls yet",
   );
 
 /** @param {Progress} progress */
@@ -32,26 +32,32 @@ const sides = ({ revision, rollout }) =>
     "div.sides",
     side(`Canary ${revision}`, rollout.canary),
     side(`Current ${rollout.against}`, rollout.current),
+    rollout.withdrawn_at &&
+      element("p", `Withdrawn at ${new Date(rollout.withdrawn_at).toLocaleString()}`),
   );
 
 /** @param {Progress} progress */
-function cells(progress) {
+function row(progress) {
   const { function: name, namespace, revision, state, detail, rollout } = progress;
-  return [
-    element("span", linkTo({ name, namespace }), " ", element("span.tag", revision)),
-    badge(state),
-    rollout && steps(rollout),
-    element("div", detail, sides(progress)),
-  ];
+  const tag = revision && withAttributes(element("span.tag", revision), { title: revision });
+  return {
+    key: `${name}.${namespace}`,
+    cells: [
+      element("span", linkTo({ name, namespace }), " ", tag),
+      namespace,
+      badge(state),
+      rollout && steps(rollout),
+      element("div", ...withCode(detail), sides(progress)),
+    ],
+  };
 }
 
 /** @param {Progress[]} releases */
 export function showReleases(releases) {
   const eventful = releases.filter(({ state }) => state !== "idle");
   byId("releases").hidden = eventful.length === 0;
-  redraw(byId("releases-table"), eventful, () => [
-    table(["Function", "State", "Steps", "Detail"], eventful.map(cells)),
-  ]);
+  const headings = ["Function", "Namespace", "State", "Steps", "Detail"];
+  showTable(byId("releases-table"), headings, eventful.map(row));
 }
 
 /** @param {Progress} progress @returns {Child[]} */
@@ -60,7 +66,7 @@ export function lastDeploy(progress) {
   return [
     element("h4", rollout ? "Rollout" : "The last deploy"),
     element("div.line", element("strong", revision), badge(state), rollout && steps(rollout)),
-    element("p", detail),
+    element("p", ...withCode(detail)),
     sides(progress),
   ];
 }

@@ -9,17 +9,17 @@
  * @property {string} process
  * @property {number} time_ms
  * @property {Tally} calls
- * @property {number} locked
- * @property {{hash: string, loaded_at: string, error: ?string, config_map?: string}} config
+ * @property {{hash: string, loaded_at: string}} config
  * @property {Backend[]} backends
  * @property {number} functions
  * @property {number} drift_total
  * @property {Finding[]} drift
  * @property {Finding[]} ejected
+ * @property {Finding[]} failing
  * @property {Finding[]} unserved
  * @property {Progress[]} releases
  * @property {{trouble: ?string, functions: Backlog[]}} [queue]
- * @property {Team[]} [teams]
+ * @property {Problem[]} [problems]
  */
 
 /**
@@ -38,14 +38,8 @@
 /** @typedef {{process: string, time_ms: number, functions: Record<string, Tally>}} TrafficReport */
 /** @typedef {{backends: {name: string, health: string, reason: string, inner?: Inner}[]}} Inner */
 
-/**
- * @typedef {object} Team
- * @property {string} name
- * @property {string} source
- * @property {boolean} known
- * @property {string[]} refused
- * @property {?string} trouble
- */
+/** @typedef {{severity: string, about: string, title: string, cause: string, advice: string}} Problem */
+/** @typedef {{severity: string, kind: string, text: string, next_step?: string}} Concern */
 
 /**
  * @typedef {object} Secret
@@ -66,7 +60,7 @@
  */
 
 /** @typedef {{failed: number, calls: number}} Counts */
-/** @typedef {{against: string, steps: number[], step: number, canary: Counts, current: Counts}} Rollout */
+/** @typedef {{against: string, steps: number[], step: number, canary: Counts, current: Counts, withdrawn_at?: string}} Rollout */
 
 /**
  * @typedef {object} Backend
@@ -89,7 +83,7 @@
  */
 
 /** @typedef {{name: string, namespace: string}} FunctionId */
-/** @typedef {{tags?: string[], canary?: string, attention?: string[]}} Remarks */
+/** @typedef {{tags?: string[], canary?: string, attention?: Concern[]}} Remarks */
 /** @typedef {FunctionId & Remarks & {revisions: number, copies: Copy[]}} Listed */
 /** @typedef {{backend: string, state: string, replicas: number, available: number}} Copy */
 
@@ -101,6 +95,7 @@
  * @property {?string} backend
  * @property {string} kind
  * @property {string} detail
+ * @property {string} [next_step]
  */
 
 /**

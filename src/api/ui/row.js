@@ -1,9 +1,9 @@
 // One row of the grid: a function's name, its rates, and its copies.
 
-import { concerns, fullName } from "./catalogue.js";
+import { fullName, isFailing } from "./catalogue.js";
 import { element, withAttributes } from "./dom.js";
 import { callRate, counted, errorShare } from "./format.js";
-import { badge, severity } from "./states.js";
+import { badge, severity, toneOf } from "./states.js";
 
 /** @import { Entry } from "./catalogue.js" */
 /** @import { Child } from "./dom.js" */
@@ -34,14 +34,14 @@ function summaryCell(copies, labels) {
 
 /** @param {Entry} entry */
 function heading(entry) {
-  const { name, namespace, revisions, canary } = entry;
-  const why = concerns(entry);
+  const { name, namespace, revisions, canary, attention = [] } = entry;
+  const [worst] = attention;
   const parts = [
     element("span.name", element("strong", name), element("span.quiet", `.${namespace}`)),
     revisions > 0 && element("span.tag", canary ? "canary" : `${revisions} rev`),
-    why.length > 0 && element("span.concern.warn", why[0]),
+    worst && element(`span.concern.${toneOf(worst.severity)}`, worst.text),
   ];
-  const title = [fullName(entry), ...why].join("\n");
+  const title = [fullName(entry), ...attention.map(({ text }) => text)].join("\n");
   return withAttributes(element("div", ...parts), { role: "rowheader", title });
 }
 
@@ -51,12 +51,12 @@ function heading(entry) {
  * @param {boolean} isSummed
  */
 export function cellsOf(entry, labels, isSummed) {
-  const { copies, rate, isFailing } = entry;
+  const { copies, rate } = entry;
   const copyOn = (/** @type {string} */ name) => copies.find(({ backend }) => backend === name);
   return [
     heading(entry),
     cell("div.rate", callRate(rate)),
-    cell(isFailing ? "div.errors.bad" : "div.errors", errorShare(rate)),
+    cell(isFailing(entry) ? "div.errors.bad" : "div.errors", errorShare(rate)),
     ...(isSummed ? [summaryCell(copies, labels)] : [...labels.keys()].map(copyOn).map(copyCell)),
   ];
 }

@@ -1,9 +1,9 @@
 // Each secret's state on each backend. The federator never sends a value.
 
 import { describe, getJson, poll } from "./api.js";
-import { byId, element, redraw, setText, table } from "./dom.js";
+import { byId, element, setText, showTable } from "./dom.js";
 import { count } from "./format.js";
-import { byState, needsAttention } from "./states.js";
+import { SECRET_STATES, byState, needsAttention, showLegend } from "./states.js";
 
 /** @import { Secret } from "./report.js" */
 
@@ -20,12 +20,10 @@ let doubt = "";
 const isTroubled = ({ copies }) => copies.some(({ state }) => needsAttention(state));
 
 /** @param {Secret} secret */
-function cells({ name, namespace, from_file, copies }) {
+function row({ name, namespace, from_file, copies }) {
   const title = [element("strong", name), element("span.quiet", `.${namespace} `)];
-  return [
-    element("span", ...title, from_file && element("span.tag", "from a file")),
-    byState(copies),
-  ];
+  const tag = from_file && element("span.tag", "from a file");
+  return { key: `${name}.${namespace}`, cells: [element("span", ...title, tag), byState(copies)] };
 }
 
 function show() {
@@ -38,9 +36,7 @@ function show() {
   const part = found.length > MOST_SHOWN && `The first ${MOST_SHOWN} of ${count(found.length)}.`;
   byId("secrets").hidden = secrets.length === 0;
   setText(byId("secrets-note"), doubt || part || "");
-  redraw(byId("secrets-table"), shown, () => [
-    table(["Secret", "On each backend"], shown.map(cells)),
-  ]);
+  showTable(byId("secrets-table"), ["Secret", "On each backend"], shown.map(row));
 }
 
 async function load() {
@@ -50,7 +46,9 @@ async function load() {
     doubt = `This list is not current. ${describe(error)}`;
   }
   show();
+  return !doubt;
 }
 
+showLegend(byId("secrets-legend"), SECRET_STATES);
 search.addEventListener("input", show);
 poll(load, REST_MS);

@@ -1,6 +1,6 @@
 // How each state looks: a sign and a word as well as a colour.
 
-import { element, withAttributes } from "./dom.js";
+import { element, withAttributes, withCode } from "./dom.js";
 
 /** @typedef {{sign: string, tone: "good" | "idle" | "warn" | "bad", meaning?: string}} Look */
 
@@ -11,11 +11,11 @@ export const COPY_STATES = new Map([
   ["ready", { sign: "✓", tone: "good", meaning: "Has a replica that takes calls." }],
   ["cold", { sign: "○", tone: "idle", meaning: "Scaled to zero. A call wakes it." }],
   ["starting", { sign: "◐", tone: "warn", meaning: "Has no available replica yet." }],
-  ["pending", { sign: "…", tone: "warn", meaning: "Wanted here, but not yet written." }],
+  ["pending", { sign: "…", tone: "warn", meaning: "Wanted here. The federator will write it." }],
   ["old", { sign: "↺", tone: "warn", meaning: "Missed a later deploy." }],
   ["secret-old", { sign: "§", tone: "warn", meaning: "Uses a secret that missed a later write." }],
-  ["outside", { sign: "↗", tone: "warn", meaning: "On a backend that its route excludes." }],
-  ["surplus", { sign: "+", tone: "warn", meaning: "More copies than are wanted." }],
+  ["outside", { sign: "↗", tone: "warn", meaning: "Its route excludes it. `prune` removes it." }],
+  ["surplus", { sign: "+", tone: "warn", meaning: "One copy too many. `prune` removes it." }],
   ["stale", { sign: "?", tone: "warn", meaning: "Gets calls, but its backend cannot be listed." }],
   ["unreachable", { sign: "✕", tone: "bad", meaning: "Its backend does not answer." }],
   ["ejected", { sign: "⊘", tone: "bad", meaning: "Its calls keep failing, so they go elsewhere." }],
@@ -32,27 +32,38 @@ export const HEALTH = new Map([
   ["healthy", { sign: "✓", tone: "good" }],
 ]);
 
-/** Of a last deploy, and of a secret. @type {Map<string, Look>} */
-const OTHERS = new Map([
+/** @type {Map<string, Look>} */
+export const SECRET_STATES = new Map([
+  ["current", { sign: "✓", tone: "good", meaning: "Took the last write." }],
+  ["own", { sign: "✓", tone: "good", meaning: "Has a value of its own, from the last write." }],
+  ["present", { sign: "○", tone: "idle", meaning: "Has the secret, of an unknown version." }],
+  ["unlisted", { sign: "–", tone: "idle", meaning: "Does not list the secret." }],
+  ["old", { sign: "↺", tone: "warn", meaning: "Missed a write. Findings says how to mend it." }],
+  ["unfinished", { sign: "!", tone: "warn", meaning: "A write was cut short. Write it again." }],
+  ["removing", { sign: "…", tone: "warn", meaning: "Missed the removal, and catches up." }],
+  ["unreachable", { sign: "✕", tone: "bad", meaning: "Its secrets cannot be listed." }],
+]);
+
+/** Of a last deploy. @type {Map<string, Look>} */
+const PROGRESS = new Map([
   ["done", { sign: "✓", tone: "good" }],
   ["running", { sign: "▸", tone: "good" }],
+  ["canary", { sign: "▸", tone: "good" }],
   ["idle", { sign: "○", tone: "idle" }],
   ["holding", { sign: "…", tone: "warn" }],
   ["stuck", { sign: "!", tone: "bad" }],
   ["withdrawn", { sign: "✕", tone: "bad" }],
-  ["current", { sign: "✓", tone: "good" }],
-  ["own", { sign: "✓", tone: "good" }],
-  ["present", { sign: "○", tone: "idle" }],
-  ["unlisted", { sign: "–", tone: "idle" }],
-  ["removing", { sign: "…", tone: "warn" }],
-  ["unfinished", { sign: "!", tone: "warn" }],
 ]);
+
+const LOOKS = new Map([...PROGRESS, ...SECRET_STATES, ...HEALTH, ...COPY_STATES]);
 
 /** @param {string} state @returns {Look} */
 export function look(state) {
-  const known = COPY_STATES.get(state) ?? HEALTH.get(state) ?? OTHERS.get(state);
-  return known ?? { sign: "?", tone: "warn" };
+  return LOOKS.get(state) ?? { sign: "?", tone: "warn" };
 }
+
+/** @param {string} severity A problem's or a concern's. */
+export const toneOf = (severity) => (severity === "critical" ? "bad" : "warn");
 
 /** @param {string} state */
 export const severity = (state) => TONES.indexOf(look(state).tone);
@@ -65,6 +76,13 @@ export function badge(state, text = state) {
   const { sign, tone } = look(state);
   const mark = withAttributes(element("span.sign", sign), { "aria-hidden": "true" });
   return element(`span.badge.${tone}`, mark, element("span.word", text));
+}
+
+/** @param {Element} legend @param {Map<string, Look>} states */
+export function showLegend(legend, states) {
+  for (const [state, { meaning }] of states) {
+    legend.append(element("div", element("dt", badge(state)), element("dd", ...withCode(meaning ?? ""))));
+  }
 }
 
 /** One line for each state, the worst first, with the backends that are in it.

@@ -10,9 +10,10 @@ use super::client::{FederatorClient, WRITE_TIMEOUT};
 use super::consent::Consent;
 use super::exit::Exit;
 use super::stack::{Needs, Stack};
-use super::text::{self, Emphasis, TableCell, TextOutput, counted};
+use super::text::{self, Emphasis, TableCell, TextOutput};
 use crate::api::report::{BackendVerdict, Explanation};
 use crate::openfaas::Deployment;
+use crate::openfaas::name::counted;
 
 #[derive(clap::Args)]
 pub struct AdoptArgs {

@@ -13,9 +13,9 @@ use super::args::CommonArgs;
 use super::client::{FederatorClient, WRITE_TIMEOUT};
 use super::exit::Exit;
 use super::file::{MAX_BACKUP, read_file_within};
-use super::text::{self, Emphasis, TextOutput, counted};
+use super::text::{self, Emphasis, TextOutput};
 use crate::model::{Backup, Omission};
-use crate::openfaas::name::listed;
+use crate::openfaas::name::{counted, listed};
 use crate::source;
 
 /// A warning names no more functions than this.

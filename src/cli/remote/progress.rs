@@ -25,12 +25,14 @@ pub fn table<'a>(output: &mut TextOutput, all: impl IntoIterator<Item = &'a Prog
 }
 
 fn detail(Progress { rollout, detail, .. }: &Progress) -> String {
-    let Some(RolloutReport { steps, step, canary, current, .. }) = rollout else {
+    let Some(RolloutReport { steps, step, canary, current, withdrawn_at, .. }) = rollout else {
         return detail.clone();
     };
     let share = steps.get(step.saturating_sub(1)).copied().map(text::percent).unwrap_or_default();
-    format!(
-        "step {step} of {} ({share}); {canary} calls failed, against current's {current}; {detail}",
-        steps.len()
-    )
+    let place = format!("step {step} of {} ({share})", steps.len());
+    match withdrawn_at {
+        Some(time) => format!("{detail}; that was at {place}, at {time:.0}"),
+        None if canary.calls == 0 => format!("{place}; the canary has had no calls yet; {detail}"),
+        None => format!("{place}; {canary} calls failed, against current's {current}; {detail}"),
+    }
 }

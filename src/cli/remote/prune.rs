@@ -9,8 +9,9 @@ use super::args::CommonArgs;
 use super::client::FederatorClient;
 use super::consent::Consent;
 use super::exit::Exit;
-use super::text::{self, Emphasis, TextOutput, counted};
+use super::text::{self, Emphasis, TextOutput};
 use crate::api::report::{Prunable, Pruned};
+use crate::openfaas::name::counted;
 
 /// The federator waits out two `sync.interval`s, and limits its rate of writes.
 const TIMEOUT: Duration = Duration::from_secs(3600);

@@ -13,11 +13,11 @@ use super::consent::Consent;
 use super::exit::Exit;
 use super::export::{read_backup, warn_of_gaps};
 use super::file::MAX_FILE;
-use super::text::{self, Emphasis, TableCell, TextOutput, counted};
+use super::text::{self, Emphasis, TableCell, TextOutput};
 use crate::api::report::{Finding, FindingKind, RestoreBody, RestoreReport};
 use crate::model::{Backup, SavedFunction};
 use crate::openfaas::FunctionId;
-use crate::openfaas::name::listed;
+use crate::openfaas::name::{counted, listed};
 
 const FUNCTIONS_AT_ONCE: usize = 8;
 /// One request asks about functions of about this many bytes.

@@ -6,13 +6,13 @@ use super::RemoteError;
 use super::args::CommonArgs;
 use super::client::FederatorClient;
 use super::exit::Exit;
-use super::text::{self, Emphasis, TableCell, TextOutput, counted};
-use crate::api::report::{BackendStatus, Health, ProgressState, QueueStatus, Status, TeamStatus};
+use super::text::{self, Emphasis, TableCell, TextOutput};
+use crate::api::report::{BackendStatus, Problem, Severity, Status, TeamStatus};
 use crate::model::InnerFederation;
+use crate::openfaas::name::counted;
 
 /// More would push the backends off the screen.
 const SHOWN_DRIFT: usize = 20;
-const SHOWN_REFUSALS: usize = 5;
 
 pub(super) async fn run(common: CommonArgs) -> Result<Exit, RemoteError> {
     let client = FederatorClient::new(&common)?;
@@ -22,6 +22,7 @@ pub(super) async fn run(common: CommonArgs) -> Result<Exit, RemoteError> {
     common.filter_by_namespace(&mut status.drift);
     common.filter_by_namespace(&mut status.ejected);
     common.filter_by_namespace(&mut status.unserved);
+    common.filter_by_namespace(&mut status.failing);
     status.drift_total = status.drift.len().saturating_add(unlisted);
 
     if let Some(only) = &common.namespace {
@@ -31,113 +32,37 @@ pub(super) async fn run(common: CommonArgs) -> Result<Exit, RemoteError> {
             queue.functions.retain(|backlog| backlog.namespace == *only);
         }
     }
-    let problems = problems(&status);
+    status.find_problems();
     if common.json {
         text::print_json(&status)?;
     } else {
-        render(&status, &problems, client.gateway()).print()?;
+        render(&status, client.gateway()).print()?;
     }
-    Ok(Exit::attention_if(!problems.is_empty()))
+    Ok(Exit::attention_if(!status.problems.is_empty()))
 }
 
-/// One line for each thing that needs attention, the worst first.
-fn problems(status: &Status) -> Vec<(Emphasis, String)> {
-    let unhealthy = status.backends.iter().filter(|backend| backend.health != Health::Healthy);
-    let mut problems: Vec<_> = unhealthy
-        .map(|BackendStatus { name, health, reason, .. }| {
-            let colon = if reason.is_empty() { "" } else { ": " };
-            (Emphasis::from(*health), format!("{name} is {health}{colon}{reason}"))
-        })
-        .collect();
-    if status.locked > 0 {
-        let functions = counted(status.locked, "function", "functions");
-        let problem = format!(
-            "The key is wrong, or stamps were altered: the stamps of {functions} do not open, so \
-             their calls are refused. Give every federator the same key file, with the right key on \
-             its first line and any wrong one below. If the right key is lost, have an admin \
-             restore a backup, or deploy each function again. If a backend is a federator, check its `status` first."
-        );
-        problems.push((Emphasis::Bad, problem));
+fn show_problem(output: &mut TextOutput, problem: &Problem) {
+    let Problem { severity, title, cause, advice, .. } = problem;
+    let emphasis = match severity {
+        Severity::Critical => Emphasis::Bad,
+        Severity::Warning => Emphasis::Warning,
+    };
+    let colon = if cause.is_empty() { "" } else { ": " };
+    output.line(emphasis, format!("{title}{colon}{cause}"));
+    if !advice.is_empty() {
+        output.line(Emphasis::Plain, format!("  {advice}"));
     }
-    if let Some(error) = &status.config.error {
-        problems.push((Emphasis::Bad, format!("The routing file was rejected: {error}")));
-    }
-    if let Some(trouble) = &status.config.config_map {
-        problems.push((Emphasis::Warning, format!("Kubernetes: {trouble}")));
-    }
-    for team in &status.teams {
-        if !team.known {
-            problems.push((
-                Emphasis::Bad,
-                format!(
-                    "The routes of team {} are unknown, so its calls and deploys are refused",
-                    team.name
-                ),
-            ));
-        }
-        let causes = team.trouble.iter().chain(&team.refused).take(SHOWN_REFUSALS);
-        problems.extend(
-            causes.map(|cause| (Emphasis::Warning, format!("Team {}: {cause}", team.name))),
-        );
-    }
-    if !status.unserved.is_empty() {
-        let count = counted(status.unserved.len(), "function", "functions");
-        problems.push((Emphasis::Bad, format!("No copy can serve {count}")));
-    }
-    if !status.ejected.is_empty() {
-        let count = counted(status.ejected.len(), "copy", "copies");
-        problems.push((Emphasis::Warning, format!("Ejected: {count}")));
-    }
-    problems.extend(status.queue.iter().flat_map(queue_problems));
-    let stuck =
-        status.releases.iter().filter(|release| release.state == ProgressState::Stuck).count();
-    if stuck > 0 {
-        problems
-            .push((Emphasis::Warning, format!("Stuck: {}", counted(stuck, "deploy", "deploys"))));
-    }
-    let managed = status.drift_total.saturating_sub(status.unmanaged_drift.values().sum());
-    if managed > 0 {
-        let count = counted(managed, "finding", "findings");
-        problems.push((Emphasis::Warning, format!("Drift: {count}")));
-    }
-    problems.sort_by_key(|(emphasis, _)| *emphasis != Emphasis::Bad);
-    problems
 }
 
-fn queue_problems(queue: &QueueStatus) -> Vec<(Emphasis, String)> {
-    let mut problems = Vec::new();
-    if let Some(trouble) = &queue.trouble {
-        problems.push((Emphasis::Bad, format!("Asynchronous calls are refused: {trouble}")));
-    }
-    if !queue.servers_away.is_empty() {
-        let servers = queue.servers_away.join(", ");
-        let problem = format!("These servers of the queue are not answering: {servers}");
-        problems.push((Emphasis::Warning, problem));
-    }
-    let failing = queue.functions.iter().filter(|backlog| backlog.is_failing).count();
-    let late = queue.functions.iter().filter(|backlog| backlog.is_late).count();
-    for (count, what) in
-        [(failing, "have failed within the last hour"), (late, "have waited for over five minutes")]
-    {
-        if count > 0 {
-            let functions = counted(count, "function", "functions");
-            let problem =
-                format!("Queued calls to {functions} {what}. See `faas-federated queue list`");
-            problems.push((Emphasis::Warning, problem));
-        }
-    }
-    problems
-}
-
-fn render(status: &Status, problems: &[(Emphasis, String)], gateway: &str) -> TextOutput {
+fn render(status: &Status, gateway: &str) -> TextOutput {
     let mut output = TextOutput::new();
-    if problems.is_empty() {
+    if status.problems.is_empty() {
         let what =
             if status.drift_total == 0 { "nothing" } else { "nothing that a federator deployed" };
         output.line(Emphasis::Good, format!("Every backend is healthy, and {what} has drifted."));
     }
-    for (emphasis, problem) in problems {
-        output.line(*emphasis, problem);
+    for problem in &status.problems {
+        show_problem(&mut output, problem);
     }
 
     let headings = [
@@ -183,7 +108,7 @@ fn render(status: &Status, problems: &[(Emphasis, String)], gateway: &str) -> Te
     super::progress::table(&mut output, status.releases.iter().take(SHOWN_DRIFT));
     let backlogs = status.queue.iter().flat_map(|queue| &queue.functions);
     super::queue::backlog_table(&mut output, backlogs.take(SHOWN_DRIFT), status.time_ms);
-    output.findings("CALLS", status.unserved.iter().take(SHOWN_DRIFT));
+    output.findings("CALLS", status.failing.iter().chain(&status.unserved).take(SHOWN_DRIFT));
     output.findings("COPY", status.ejected.iter().take(SHOWN_DRIFT));
     output.findings("DRIFT", status.drift.iter().take(SHOWN_DRIFT));
     let hidden = status.drift_total - status.drift.len().min(SHOWN_DRIFT);
@@ -212,11 +137,11 @@ fn key(status: &Status) -> String {
             .into();
     }
     if old.queue {
-        return "keep the old one, since queued calls may need it".to_owned();
+        return "keep the old key, since queued calls may need it".to_owned();
     }
     if old.copies + old.marks == 0 {
         let unknown = old.unknown.join(", ");
-        return format!("keep the old one until these backends can be read: {unknown}");
+        return format!("keep the old key until these backends can be read: {unknown}");
     }
     let copies = counted(old.copies, "copy", "copies");
     let marks = counted(old.marks, "mark", "marks");
@@ -225,7 +150,7 @@ fn key(status: &Status) -> String {
     } else {
         format!(", and perhaps more on {}", old.unknown.join(", "))
     };
-    format!("keep the old one, for {copies} and {marks}{unknown}")
+    format!("keep the old key, which is needed by {copies} and {marks}{unknown}")
 }
 
 fn backend_row(backend: &BackendStatus) -> [TableCell; 10] {

@@ -68,6 +68,7 @@ impl From<ProgressState> for Emphasis {
             ProgressState::Starting
             | ProgressState::Unknown
             | ProgressState::Holding
+            | ProgressState::Canary
             | ProgressState::Idle => Self::Warning,
         }
     }
@@ -154,7 +155,7 @@ impl TextOutput {
                 TableCell::text(format!("{}.{}", finding.function, finding.namespace)),
                 TableCell::text(finding.revision.as_deref().unwrap_or_default()),
                 TableCell::text(finding.backend.as_deref().unwrap_or_default()),
-                TableCell::text(&finding.detail),
+                TableCell::text(finding.detail_and_next_step()),
             ]
         };
         let rows = findings.into_iter().map(row).collect();
@@ -265,10 +266,6 @@ pub fn progress_bar(what: &'static str, steps: usize) -> ProgressBar {
     let bar = bar.with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()));
     bar.enable_steady_tick(Duration::from_millis(100));
     bar
-}
-
-pub fn counted(count: usize, one: &str, many: &str) -> String {
-    format!("{count} {}", if count == 1 { one } else { many })
 }
 
 pub fn percent(share: f64) -> String {

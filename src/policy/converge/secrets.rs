@@ -101,7 +101,7 @@ impl SecretPlanner<'_> {
                 {
                     deletions(store.begun_of(versions.subject), |secret| Action::Forget { secret })
                 }
-                Standing::Unfinished => vec![self.old(store, UNFINISHED, None)],
+                Standing::Unfinished => vec![self.needs_write(store, UNFINISHED)],
                 Standing::Lingering => vec![self.removal(versions, store)],
                 Standing::Removed if is_forgotten => {
                     deletions(store.marks_of(versions.subject), |secret| Action::Forget { secret })
@@ -236,10 +236,10 @@ impl SecretPlanner<'_> {
             matches!(self.supply, Supply::Taken(write) if has_no_marks && must_spare(write));
         // A create would change nothing on a backend that has said that it has the secret.
         if only_creates && self.unlisted.contains(backend) {
-            return self.old(store, NO_VALUE, None);
+            return self.needs_write(store, NO_VALUE);
         }
         let Some(mark) = self.mark_for(versions, store) else {
-            return self.old(store, NO_VALUE, None);
+            return self.needs_write(store, NO_VALUE);
         };
         let action =
             if only_creates { Action::CreateSecret(mark) } else { Action::PutSecret(mark) };
@@ -295,6 +295,13 @@ impl SecretPlanner<'_> {
         Some(Drift::upkeep(Action::CreateSecret(mark).on(backend)))
     }
 
+    /// The drift of a secret that only a user can mend, by writing it again.
+    fn needs_write(&self, store: &SecretStore, what: &str) -> Drift {
+        let (name, namespace) = (self.versions.name.unwrap_or("NAME"), self.namespace);
+        let command = format!("faas-federated secret set {name} --namespace {namespace} < FILE");
+        self.old(store, &format!("{what}; write it again with `{command}`"), None)
+    }
+
     fn old(&self, store: &SecretStore, what: &str, repair: Option<Repair>) -> Drift {
         let name = self.versions.name.map_or_else(|| "that no backend lists".to_owned(), quoted);
         let detail = format!("the secret {name} {what}");
@@ -306,11 +313,9 @@ const OLDER_FILE: &str = "has the value of a newer file than this federator's; u
                           touch that to make it the newer one";
 const ANOTHER_KEY: &str = "has a later value, which was written under another key. Check the key \
                            file. If that key is lost, touch the secret's file";
-const NO_VALUE: &str = "has missed a write, whose value this federator does not have; write \
-                        it again with `faas-federated secret set`";
-
-const UNFINISHED: &str = "has a write that was begun and has not ended, so backends may have \
-                          different values; write it again with `faas-federated secret set`";
+const NO_VALUE: &str = "has missed a write, whose value this federator does not have";
+const UNFINISHED: &str =
+    "has a write that was begun and has not ended, so backends may have different values";
 
 /// Drops the marks of begun writes that have ended, and signs the others with the first key.
 fn begun_upkeep(versions: Versions<'_>, store: &SecretStore) -> Vec<Drift> {

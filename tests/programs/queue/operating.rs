@@ -74,7 +74,7 @@ async fn the_status_page_shows_the_queue() {
     browser.await_words("#queue-table", "away openfaas-fn 1 just now 0").await;
     browser.await_words("#troubled", "2 functions need attention").await;
     nats.kill();
-    browser.await_words("#queue-down", "The queue is down").await;
+    browser.await_words("#problems", "Asynchronous calls are refused").await;
 }
 
 #[tokio::test]

@@ -59,7 +59,7 @@ async fn markup_stays_text() {
     browser.await_words("#detail-placement", "Backends route <b>all</b>").await;
     browser.await_words(".card", "site=<b>here</b>").await;
     federator.spoil("<b>key</b>: 1\n").await;
-    browser.await_words("#rejected", "<b>key</b>").await;
+    browser.await_words("#problems", "<b>key</b>").await;
     assert_eq!(browser.evaluate("document.querySelectorAll('b, main img').length").await, 0);
 
     let page = federator.get("/ui/").await.expect(200);
@@ -78,7 +78,12 @@ async fn banners_show_a_rejected_file_and_a_lost_federator() {
     browser.await_texts(".banner", &[]).await;
 
     federator.spoil(federator.routing().render("default: [wset]")).await;
-    browser.await_words("#rejected", "wset").await;
+    browser.await_words("#problems", "wset").await;
+    browser.await_words("#problems", "Mend the file before the next restart").await;
+    assert_eq!(
+        browser.evaluate("document.title").await,
+        "The routing file was rejected · faas-federated"
+    );
     federator.edit("default: [west]").await;
     browser.await_texts(".banner", &[]).await;
 
@@ -98,6 +103,7 @@ async fn calls_are_seen_to_leave_a_stopped_backend_and_to_return() {
     browser.await_texts(COPIES, &["ready", "ready"]).await;
     let load = Load::paced(&federator, "/function/echo", 1, || ms(25));
     browser.await_texts("#split", &["east 100%"]).await;
+    browser.await_words("#rates-note", "this one federator's").await;
 
     east.kill();
     browser.await_words("h1", "east is down").await;
@@ -200,7 +206,7 @@ async fn a_rollout_shows_its_steps_both_sides_and_its_verdict() {
     for part in ["#releases", "#detail-progress"] {
         browser.await_texts(&format!("{part} .steps li"), &["20%", "50%"]).await;
         browser.await_texts(&format!("{part} [aria-current]"), &["20%"]).await;
-        let sides = ["Canary 2: 0 of 0 calls failed", "Current 1: 0 of 0 calls failed"];
+        let sides = ["Canary 2 has had no calls yet", "Current 1 has had no calls yet"];
         browser.await_texts(&format!("{part} .sides p"), &sides).await;
     }
 
@@ -209,6 +215,19 @@ async fn a_rollout_shows_its_steps_both_sides_and_its_verdict() {
     browser.await_texts("#releases .word, #detail-progress .word", &["withdrawn"; 2]).await;
     browser.await_words("#detail-progress", "failed").await;
     browser.await_words("#detail-concerns", "revision 2 is withdrawn").await;
+    for part in ["#releases", "#detail-progress"] {
+        browser.await_texts(&format!("{part} [aria-current]"), &["20%"]).await;
+        let sides = browser.texts(&format!("{part} .sides p")).await;
+        let starts = ["Canary 2: ", "Current 1", "Withdrawn at "];
+        assert!(
+            sides.len() == 3
+                && sides.iter().zip(starts).all(|(side, start)| side.starts_with(start)),
+            "{sides:?}"
+        );
+    }
+    browser.press("/").await;
+    browser.press("withdrawn").await;
+    browser.await_texts(NAMES, &["shop.openfaas-fn"]).await;
     load.stop().await;
 }
 
@@ -244,7 +263,10 @@ routes:
     browser.await_texts(".overrides", &["Its own env DB_URL"]).await;
     browser.await_texts(".rules li", &["header x-region=us: only to west"]).await;
     browser.await_words("#detail-calls", "Login needed").await;
-    browser.await_words("#teams", "no backend `mars`").await;
+    browser.await_words("#problems", "no backend `mars`").await;
+    assert!(browser.evaluate("document.title").await.to_string().contains("Team admin has routes"));
+    browser.click("#secrets summary").await;
+    browser.await_words("#secrets-legend", "old Missed a write").await;
     browser.await_texts("[aria-label=eu] .inner .word", &["paris down"]).await;
     assert!(!browser.texts("body").await.concat().contains("hush"));
     browser.photograph("everything").await;

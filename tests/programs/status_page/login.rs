@@ -71,6 +71,35 @@ async fn a_login_holds_over_tls_on_every_federator_and_reaches_no_function() {
 }
 
 #[tokio::test]
+#[ignore = "needs chromium and chromedriver"]
+async fn a_session_outlasts_a_403_and_a_logout_outlasts_an_outage() {
+    let browser = Browser::start().await;
+    let east = Backend::gateway("east");
+    let federator = Federator::start(&[&east], USERS).await;
+    federator.deploy(function("payroll")).await.expect(202);
+    let balancer = Relay::to(federator.address).await;
+    let page = "/ui/#function=payroll&namespace=openfaas-fn";
+    browser.open(&Endpoint::at(balancer.address), "ann", page).await;
+    browser.await_texts("#detail-title", &["payroll.openfaas-fn"]).await;
+
+    federator.edit(&USERS.replace("role: viewer", "role: caller")).await;
+    browser.await_words("#unreachable", "403").await;
+    federator.edit(USERS).await;
+    browser.await_words("h1", "east is healthy").await;
+
+    balancer.point_at(None);
+    balancer.cut();
+    browser.await_words("#unreachable", "unreachable").await;
+    browser.click("#log-out").await;
+    browser.await_words("#login-message", "not logged out yet").await;
+    balancer.point_at(Some(federator.address));
+    browser.await_texts("#login-message", &[]).await;
+    browser.reload().await;
+    browser.await_texts("#login h2", &["Log in"]).await;
+    assert!(!browser.evaluate("location.href").await.to_string().contains("payroll"));
+}
+
+#[tokio::test]
 async fn a_session_only_reads_what_the_page_shows() {
     let east = Backend::gateway("east");
     let federator = Federator::start(&[&east], USERS).await;

@@ -1,5 +1,6 @@
 //! The status page, in a real browser.
 
+mod attention;
 mod contents;
 mod isolation;
 mod layout;

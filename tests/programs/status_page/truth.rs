@@ -12,6 +12,11 @@ auth:
   users:
     admin: {password_file: admin-password, role: admin}
     ann: {password_file: ann-password, role: viewer, namespaces: [team-a], backends: [east]}";
+const RECORD_RESTS: &str = "(() => {
+    const original = setTimeout;
+    window.rests = [];
+    window.setTimeout = (task, rest) => (rests.push(rest), original(task, rest));
+})()";
 const ECHO: &str = "/ui/#function=echo&namespace=openfaas-fn";
 
 async fn await_figure(browser: &Browser, selector: &str, range: std::ops::RangeInclusive<f64>) {
@@ -38,6 +43,13 @@ async fn a_suspended_federator_is_not_shown_as_live_and_the_list_catches_up() {
     federator.process.signal(Signal::STOP);
     browser.await_words("#grid-note", "This list is not current").await;
     browser.await_texts("#total-rate, #grid-rows .rate", &["–", "–"]).await;
+    // Each poll that times out must be followed by the next as soon as ever.
+    browser.evaluate(RECORD_RESTS).await;
+    eventually("three polls time out", async || {
+        browser.evaluate("rests.length >= 12").await == true
+    })
+    .await;
+    assert_eq!(browser.evaluate("rests.filter((rest) => rest > 5000).length").await, 0);
     federator.process.signal(Signal::CONT);
     browser.await_texts("#grid-note, #unreachable", &[]).await;
     assert!(["–", "0"].contains(&&*browser.texts("#total-rate").await[0]));
@@ -153,7 +165,7 @@ async fn failing_calls_a_missing_pin_and_a_canary_that_never_starts_need_attenti
     assert!(browser.evaluate("document.title").await.to_string().contains("3 functions need"));
     browser.click("#troubled").await;
     browser.await_texts("#grid-rows .name strong", &["failing", "pinned", "waiting"]).await;
-    for why in ["100% of its calls fail", "a revision that does not exist", "2 is not ready"] {
+    for why in ["calls failed", "a revision that does not exist", "2 is not ready"] {
         browser.await_words(".concern", why).await;
     }
     load.stop().await;
@@ -222,4 +234,37 @@ async fn a_tenant_sees_its_own_traffic_and_no_other_backends_name() {
         seen += &federator.login("ann").get(target).await.expect(200).text();
     }
     assert!(!seen.to_lowercase().contains("west") && !seen.contains("payroll"), "{seen}");
+}
+
+#[tokio::test]
+#[ignore = "needs chromium and chromedriver"]
+async fn a_tenants_rates_hold_when_it_gains_a_namespace_or_removes_a_function() {
+    let browser = Browser::start().await;
+    let (east, west) = east_and_west();
+    east.add_namespace("team-a", &[]);
+    let federator = Federator::start(&[&east, &west], TENANTS).await;
+    federator.deploy(function("ours").namespace("team-a").on("east")).await.expect(202);
+    federator.deploy(function("busy").on("east")).await.expect(202);
+    for _ in 0..1_000 {
+        federator.call("busy").await.expect(200);
+    }
+    let load = Load::paced(&federator, "/function/ours.team-a", 1, || ms(200));
+    browser.open(&federator, "ann", "/ui/").await;
+    await_figure(&browser, "#total-rate", 1.0..=6.0).await;
+    let watch = "(() => {
+        window.rates = [];
+        const note = () => document.querySelectorAll('#total-rate, #grid-rows .rate')
+            .forEach((rate) => rates.push(parseFloat(rate.textContent) || 0));
+        new MutationObserver(note).observe(document.body, {childList: true, subtree: true});
+    })()";
+    browser.evaluate(watch).await;
+
+    federator.edit(&TENANTS.replace("[team-a]", "[team-a, openfaas-fn]")).await;
+    browser.await_texts("#grid-rows .row:first-child .rate", &["0"]).await;
+    await_figure(&browser, "#total-rate", 1.0..=6.0).await;
+    federator.remove("busy").await.expect(202);
+    browser.await_texts(NAMES, &["ours.team-a"]).await;
+    await_figure(&browser, "#total-rate", 1.0..=6.0).await;
+    assert_eq!(browser.evaluate("Math.max(...rates) < 10").await, true);
+    load.stop().await;
 }
