@@ -1,6 +1,6 @@
 //! The queue's speed, its memory under a backlog, and what one function's backlog costs another.
 //!
-//! It needs `nats-server`. `docs/performance.md` has the figures.
+//! It needs `nats-server`. `docs/reference/performance.md` has the figures.
 
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 

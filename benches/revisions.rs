@@ -1,4 +1,4 @@
-//! What a function's many revisions cost. `docs/performance.md` has the method and the figures.
+//! What a function's many revisions cost. `docs/reference/performance.md` has the method and the figures.
 
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 

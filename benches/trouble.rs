@@ -1,6 +1,6 @@
 //! What a broken copy, a careless caller, a distant backend and a dead one cost, on the default times.
 //!
-//! `docs/performance.md` has the method and the figures.
+//! `docs/reference/performance.md` has the method and the figures.
 
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 

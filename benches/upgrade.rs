@@ -1,4 +1,4 @@
-//! A rolling upgrade from the build that `EARLIER_BINARY` names: see `docs/testing.md`.
+//! A rolling upgrade from the build that `EARLIER_BINARY` names: see `docs/contributing/testing.md`.
 
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 

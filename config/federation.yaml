@@ -1,7 +1,7 @@
 # yaml-language-server: $schema=federation.schema.json
 #
 # A routing file to start from. Only `auth` and `backends` are required, and every key is in
-# docs/routing-file.md. Paths start at this file's directory. Make the files that it names:
+# docs/reference/routing-file.md. Paths start at this file's directory. Make the files that it names:
 #
 #   faas-federated keygen > admin-password
 #   faas-federated keygen > federation-key

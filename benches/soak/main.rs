@@ -1,6 +1,6 @@
 //! The soak: two federators under load, while backends fail, files change and functions come and go.
 //!
-//! `docs/testing.md` says how to run it and what it checks.
+//! `docs/contributing/testing.md` says how to run it and what it checks.
 
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 

@@ -1,4 +1,4 @@
-# Rules for federators that are scraped as job="faas-federated". docs/monitoring.md lists them.
+# Rules for federators that are scraped as job="faas-federated". docs/reference/monitoring.md lists them.
 groups:
   - name: faas-federated
     rules:

@@ -1,4 +1,4 @@
-# Adds the shim to a function's image, so that Lambda can run it. See docs/lambda.md.
+# Adds the shim to a function's image, so that Lambda can run it. See docs/guides/lambda.md.
 ARG IMAGE
 FROM ${IMAGE}
 COPY --from=faas-lambda-shim / /

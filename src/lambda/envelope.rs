@@ -1,7 +1,7 @@
 //! The event that the provider sends through `Invoke`, and the reply of the shim.
 //!
 //! The shim's crate includes this file. A shim stays in its image for as long as the image is used,
-//! so this is a stored format: `docs/formats.md` defines it.
+//! so this is a stored format: `docs/contributing/formats.md` defines it.
 //!
 //! No type here has `Debug`, so that no secret or body can reach a log.
 

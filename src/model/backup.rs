@@ -1,6 +1,6 @@
 //! A backup: all that is needed to deploy a federation's functions again.
 //!
-//! This is a stored format, which `docs/formats.md` describes. The fields' names are stored, and a
+//! This is a stored format, which `docs/contributing/formats.md` describes. The fields' names are stored, and a
 //! new field needs a default, so that earlier backups still open.
 
 use std::cmp::Reverse;

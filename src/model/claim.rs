@@ -3,7 +3,7 @@
 //! Anyone who can deploy to a backend can write a claim. So a claim is read only by a federator
 //! that cannot open the copy's stamp: one whose key is wrong, or an inner one.
 //!
-//! This is a stored format, which `docs/formats.md` describes.
+//! This is a stored format, which `docs/contributing/formats.md` describes.
 
 use std::sync::Arc;
 

@@ -1,6 +1,6 @@
 //! A mark as it is kept: the signed name of a hidden secret.
 //!
-//! This is a stored format, which `docs/formats.md` describes.
+//! This is a stored format, which `docs/contributing/formats.md` describes.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;

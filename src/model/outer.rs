@@ -1,7 +1,7 @@
 //! An outer federator's marks, as an inner one keeps them: under names that it does not obey, and
 //! that only their writer can reach.
 //!
-//! This is a stored format, which `docs/formats.md` describes.
+//! This is a stored format, which `docs/contributing/formats.md` describes.
 
 use crate::config::short_hash;
 

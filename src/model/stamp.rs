@@ -1,6 +1,6 @@
 //! The stamp: what a federator records in the annotations of each copy that it writes.
 //!
-//! This is a stored format, which `docs/formats.md` describes.
+//! This is a stored format, which `docs/contributing/formats.md` describes.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;

@@ -1,4 +1,4 @@
-//! What the streams hold, in the format that `docs/formats.md` defines.
+//! What the streams hold, in the format that `docs/contributing/formats.md` defines.
 //!
 //! No type here has `Debug`, so that no header or body can reach a log.
 

@@ -1,6 +1,6 @@
 //! A `FederationRoute` object, and the status that federators give it.
 //!
-//! The status is a stored format, which `docs/formats.md` describes.
+//! The status is a stored format, which `docs/contributing/formats.md` describes.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;

@@ -110,7 +110,7 @@ async fn completions_complete() {
 
 #[tokio::test]
 async fn the_manual_has_every_command_and_flag() {
-    let manual = in_repository("docs/commands.md");
+    let manual = in_repository("docs/reference/commands.md");
     let help = tool("--help").await.exits(0).stdout;
     let listing = help.lines().skip_while(|line| *line != "Commands:").skip(1);
     let commands: Vec<_> = listing.map_while(|line| line.split_whitespace().next()).collect();

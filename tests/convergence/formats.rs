@@ -1,4 +1,4 @@
-//! The stored formats, as `docs/formats.md` defines it. The samples are frozen: never change them.
+//! The stored formats, as `docs/contributing/formats.md` defines it. The samples are frozen: never change them.
 
 use aws_lc_rs::hmac;
 use serde_json::{Value, json};

@@ -13,7 +13,7 @@ use crate::support::{Failure, Federator, Metrics, east_and_west, eventually, fun
 const RULES: &str = "config/prometheus/alerts.yaml";
 const RULE_TESTS: &str = "config/prometheus/alerts.test.yaml";
 const DASHBOARD: &str = "config/grafana/dashboard.json";
-const MANUAL: &str = "docs/monitoring.md";
+const MANUAL: &str = "docs/reference/monitoring.md";
 const PREFIX: &str = "faas_federated_";
 
 fn read(path: &str) -> String {

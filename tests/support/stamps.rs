@@ -1,4 +1,4 @@
-//! Reads and writes stamps by `docs/formats.md` alone, with none of the product's code.
+//! Reads and writes stamps by `docs/contributing/formats.md` alone, with none of the product's code.
 
 use std::collections::BTreeMap;
 

@@ -1,4 +1,4 @@
-//! The kinds of record. They are stored as JSON, in a format that `docs/formats.md` defines.
+//! The kinds of record. They are stored as JSON, in a format that `docs/contributing/formats.md` defines.
 
 use std::fmt;
 use std::time::Duration;

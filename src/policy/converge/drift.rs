@@ -26,7 +26,7 @@ pub struct Drift {
     pub is_blocked: bool,
 }
 
-/// What sort of difference a [`Drift`] is. `docs/convergence.md` explains each kind under the
+/// What sort of difference a [`Drift`] is. `docs/reference/convergence.md` explains each kind under the
 /// kebab-case name that the JSON and the metrics use.
 #[derive(
     Clone,

@@ -1,6 +1,6 @@
 //! Gives each revision its role. This is the only place that decides which revision is current.
 //!
-//! The first row that fits decides. `docs/revisions.md` has the same table.
+//! The first row that fits decides. `docs/reference/revisions.md` has the same table.
 //!
 //! | The revision | Its role |
 //! |---|---|

@@ -263,15 +263,15 @@ fn a_rollouts_deadline() {
 #[test]
 fn every_key_is_described_documented_and_frozen() {
     let docs = [
-        include_str!("../../../docs/routing-file.md"),
-        include_str!("../../../docs/users.md"),
-        include_str!("../../../docs/regions.md"),
-        include_str!("../../../docs/revisions.md"),
-        include_str!("../../../docs/rollouts.md"),
-        include_str!("../../../docs/calls.md"),
-        include_str!("../../../docs/teams.md"),
-        include_str!("../../../docs/queue.md"),
-        include_str!("../../../docs/browsers.md"),
+        include_str!("../../../docs/reference/routing-file.md"),
+        include_str!("../../../docs/reference/users.md"),
+        include_str!("../../../docs/reference/regions.md"),
+        include_str!("../../../docs/reference/revisions.md"),
+        include_str!("../../../docs/reference/rollouts.md"),
+        include_str!("../../../docs/reference/calls.md"),
+        include_str!("../../../docs/guides/teams.md"),
+        include_str!("../../../docs/reference/queue.md"),
+        include_str!("../../../docs/guides/browsers.md"),
     ];
     let docs = docs.concat();
     let schema: Value = serde_json::from_str(&schema()).unwrap();
