@@ -123,7 +123,8 @@ impl RequestContext {
             return ApiError::no_function(id);
         }
         ApiError::Unavailable(format!(
-            "function {id} is not known, but may be on backends that are not answering: {}",
+            "function {id} is not known, but may be on backends that are not answering: {}. Try \
+             again once they answer; `faas-federated status` shows their health",
             listed(holders)
         ))
     }

@@ -30,7 +30,10 @@ pub enum ApiError {
     Method(Vec<Method>),
     #[error(transparent)]
     Login(#[from] LoginError),
-    #[error("this needs the role {}", .0.name())]
+    #[error(
+        "this needs the role {}; log in as a user who has that role, or ask an admin for it",
+        .0.name()
+    )]
     Role(Role),
     #[error("you may not use the namespace {}", quoted(.0))]
     Namespace(String),
@@ -47,9 +50,14 @@ pub enum ApiError {
     TooSlow,
     #[error("too many {0} are under way, of which the limit is {1}; try again")]
     Busy(&'static str, usize),
-    #[error("the federator has failed at this request")]
+    #[error(
+        "the federator has failed at this request; try again, and see its log if that fails too"
+    )]
     Internal,
-    #[error("this federator is its own backend, which makes a loop")]
+    #[error(
+        "this federator is its own backend, which makes a loop; check each backend's `url` in the \
+         routing file"
+    )]
     Loop,
     #[error(transparent)]
     Json(#[from] JsonError),

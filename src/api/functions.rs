@@ -167,7 +167,12 @@ fn refuse_unread(
             Knowledge::Unread(cause) => unread.failed(name, BackendError::Silent(cause)),
         }
     }
-    let why = |results| ApiError::Unavailable(format!("no backend has been read yet\n{results}"));
+    let why = |results| {
+        ApiError::Unavailable(format!(
+            "no backend has been read yet; try again shortly, or run `faas-federated status` to \
+             see why\n{results}"
+        ))
+    };
     unread.into_result().map(drop).map_err(why)
 }
 

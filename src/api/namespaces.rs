@@ -42,7 +42,8 @@ impl Api {
         let is_unread = |backend: &BackendState| backend.layout.is_unread();
         if names.is_empty() && context.backends(&view.snapshot).all(is_unread) {
             return Err(ApiError::Unavailable(format!(
-                "no backend has been read yet: {}",
+                "no backend has been read yet: {}. Try again shortly, or run `faas-federated \
+                 status` to see why",
                 listed(&silent)
             )));
         }

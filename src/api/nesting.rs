@@ -76,7 +76,7 @@ impl Api {
             names.filter_map(|name| view.locate(name, namespace).ok()).collect();
         if reachable.is_empty() {
             return Err(ApiError::Unavailable(
-                "no backend that can keep a mark is answering".to_owned(),
+                "no backend that can record this change is answering".to_owned(),
             ));
         }
         let results = self

@@ -63,7 +63,10 @@ impl Api {
         let silent: Vec<BackendName> = away.map(|instance| instance.backend().clone()).collect();
         if copies.is_empty() {
             let why = format!("nothing was scaled: {id} is on backends that are not answering");
-            return Err(ApiError::Unavailable(format!("{why}: {}", listed(&silent))));
+            return Err(ApiError::Unavailable(format!(
+                "{why}: {}. Try again once they answer; `faas-federated status` shows their health",
+                listed(&silent)
+            )));
         }
 
         let is_single: Vec<bool> = copies

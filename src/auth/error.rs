@@ -11,9 +11,11 @@ pub enum LoginError {
     /// A queue is full. Holds what waits in that queue, and the queue's limit.
     #[error("too many {0} are waiting, of which the limit is {1}; try again")]
     Busy(&'static str, usize),
-    #[error("the federator has failed to check the password")]
+    #[error("the federator has failed to check the password; try again")]
     Internal,
-    #[error("the token cannot be checked, since its issuer's keys cannot be fetched")]
+    #[error(
+        "the token cannot be checked, since its issuer's keys cannot be fetched; try again later"
+    )]
     IssuerUnreachable,
 }
 

@@ -12,7 +12,7 @@ use crate::telemetry::TraceError;
 /// What any command can fail with. `cli::run` prints it after `error:`, and exits with 1.
 #[derive(Debug, thiserror::Error)]
 pub enum CliError {
-    #[error("give a routing file with --config, or try the command `demo`")]
+    #[error("give a routing file with --config, or try `faas-federated demo`")]
     NoConfig,
     #[error(transparent)]
     Config(#[from] ConfigError),

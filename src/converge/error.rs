@@ -40,7 +40,10 @@ pub enum WriteError {
     Release(#[from] ReleaseError),
     #[error(transparent)]
     Restore(#[from] RestoreError),
-    #[error("nothing was written: no backend of {0} that can keep a mark is answering")]
+    #[error(
+        "nothing was written: no backend of {0} that can record the change is answering. Run \
+         `faas-federated status` to see why, and try again once one answers"
+    )]
     NoMarkStore(FunctionId),
     #[error(
         "{0} is not private for certain until every backend that holds it has this deploy. Deploy \
@@ -60,9 +63,9 @@ pub enum RepairError {
     Write(#[from] WriteError),
     #[error(transparent)]
     Rewrite(#[from] RewriteError),
-    #[error("what it was planned for has gone")]
+    #[error("the copy or secret has changed since the repair was planned")]
     Baseless,
-    #[error("other copies have taken the room")]
+    #[error("other copies have taken the room on the backend")]
     Crowded,
 }
 

@@ -33,7 +33,13 @@ pub enum SecretError {
     NotFound(FunctionId),
     #[error("secret {} already exists", quoted(&.0.name))]
     Exists(FunctionId),
-    #[error("secret {} already exists on {holders}, and was left as it is there\n{results}", quoted(&.id.name))]
+    #[error(
+        "secret {} already exists on {holders}, and was left as it is there. To replace it, run \
+         `faas-federated secret set {} --namespace {} < FILE`\n{results}",
+        quoted(&.id.name),
+        .id.name,
+        .id.namespace
+    )]
     ExistsOnSome { id: FunctionId, holders: String, results: BackendResults },
     #[error(transparent)]
     Backends(#[from] BackendResults),

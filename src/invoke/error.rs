@@ -31,28 +31,48 @@ pub enum CallError {
     UncheckedLogin(LoginError),
     #[error("the function is private, and you may not use the namespace {0}")]
     Forbidden(Arc<str>),
-    #[error("the function's `cors.origins` does not have the page's origin")]
+    #[error(
+        "the function's `cors.origins` does not have the page's origin; add that origin to the \
+         function's route"
+    )]
     ForeignOrigin,
-    #[error("{0}. The call did not run")]
+    #[error(
+        "{0}. The call did not run. An operator can run `faas-federated status` to see what to \
+         mend"
+    )]
     Stopped(Stop),
-    #[error("function {function} is past its limit on calls, of {limits}")]
+    #[error(
+        "function {function} is past its limit on calls, of {limits}. The call did not run; try \
+         again later"
+    )]
     Limited { function: FunctionId, limits: Arc<Limits>, wait: Duration },
-    #[error("function {function} has no copy on the backend {pin} that this call may use")]
+    #[error(
+        "function {function} has no copy on the backend {pin} that this call may use. Name another \
+         backend, or none"
+    )]
     Fenced { function: FunctionId, pin: String },
     #[error("function {function} has no copy on the backend {pin}")]
     NotPinned { function: FunctionId, pin: String },
     #[error(
-        "function {name} is not known, but may be on backends that have not been read, \
-         or are not answering: {backends}"
+        "function {name} is not known, but may be on backends that have not been read, or are not \
+         answering: {backends}. The call did not run; try again shortly"
     )]
     Unseen { name: String, backends: String },
-    #[error("every copy of {function} that is ready is full{lines}")]
+    #[error("every copy of {function} that is ready is full, so the call did not run{lines}")]
     Full { function: FunctionId, lines: String },
-    #[error("no copy of {function} can take the call, so it did not run{lines}")]
+    #[error(
+        "no copy of {function} can take the call, so it did not run. For details, run \
+         `faas-federated explain {function}`{lines}"
+    )]
     Unreachable { function: FunctionId, lines: String },
-    #[error("no backend of {function} has a queue for asynchronous calls")]
+    #[error(
+        "no backend of {function} has a queue for asynchronous calls; call it under /function/ \
+         instead, or add `queue` to the routing file"
+    )]
     NoQueue { function: FunctionId },
-    #[error("{NO_QUEUE_IS_UP} for {function}, so the call was not queued{lines}")]
+    #[error(
+        "{NO_QUEUE_IS_UP} for {function}, so the call was not queued; try again shortly{lines}"
+    )]
     QueuesDown { function: FunctionId, lines: String },
     #[error("the request's body is cut short or malformed")]
     BrokenUpload,
@@ -71,14 +91,21 @@ pub enum CallError {
     NotWaiting,
     #[error("the call has been started, so it cannot be cancelled")]
     Started,
-    #[error("the call to {function} may have run, and was not answered{lines}")]
+    #[error(
+        "the call to {function} may have run, and was not answered. Repeat it only if running \
+         twice is safe{lines}"
+    )]
     Broken { function: FunctionId, lines: String },
     #[error(
-        "{function} on {backend} did not answer within {}; the call may have run",
+        "{function} on {backend} did not answer within {}; the call may have run. Repeat it only \
+         if running twice is safe",
         humantime::format_duration(*limit)
     )]
     Deadline { function: FunctionId, backend: BackendName, limit: Duration },
-    #[error("the call is in a loop: it has passed {0} federators")]
+    #[error(
+        "the call is in a loop: it has passed {0} federators. Look for a backend's `url` that \
+         leads back to an earlier federator"
+    )]
     Loop(u8),
 }
 

@@ -45,10 +45,11 @@ pub struct LeftOut {
 #[serde(rename_all = "kebab-case")]
 pub enum Omission {
     #[strum(
-        to_string = "no readable stamp holds its request; adopt it, deploy it again, or remove it"
+        to_string = "its deploy request is not on record; adopt it, deploy it again, or remove it"
     )]
     Unsealed,
-    #[strum(to_string = "no key opens its stamp")]
+    #[strum(to_string = "no key opens its stamp; put the right key in the key file, and export \
+                         again")]
     Unreadable,
     #[strum(to_string = "an outer federator has deployed it; export there")]
     Outer,

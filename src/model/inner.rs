@@ -100,10 +100,15 @@ impl InnerFederation {
                 let colon = if reason.is_empty() { "" } else { ": " };
                 Some(format!("{name}/{inner_name} is {health}{colon}{reason}"))
             }
-            None if self.is_file_rejected => {
-                Some("it has rejected its routing file; see its own status".into())
-            }
-            None => (self.drift > 0).then(|| "it has drift; see its own status".into()),
+            None if self.is_file_rejected => Some(
+                "it has rejected its routing file; see its own status, with `faas-federated \
+                 status --gateway URL`"
+                    .into(),
+            ),
+            None => (self.drift > 0).then(|| {
+                "it has drift; see its own status, with `faas-federated status --gateway URL`"
+                    .into()
+            }),
         }
     }
 }

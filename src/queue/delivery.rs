@@ -177,7 +177,7 @@ impl<Caller: FunctionCaller> Work<'_, Caller> {
                     return Ok(Handled::again_after(UNREADABLE_WAIT, false));
                 }
                 Content::Absent if is_first || !self.may_be_forgotten().await? => {
-                    self.send(&entry, Tries::default(), "its turn never came").await?
+                    self.send(&entry, Tries::default(), "it was never sent").await?
                 }
                 Content::Absent | Content::Unreadable => {
                     let cause = "the record of its earlier attempts is lost";

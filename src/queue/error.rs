@@ -16,7 +16,9 @@ const REMEDIES: [(&str, &str); 4] = [
 /// The texts are shown to callers, so none has a server's address.
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum QueueError {
-    #[error("the routing file has no `queue`")]
+    #[error(
+        "the routing file has no `queue`, so the federator keeps no asynchronous calls of its own"
+    )]
     Off,
     /// Nothing was stored. The text is for the log, and for users who see everything.
     #[error("{NO_QUEUE_IS_UP}, since JetStream is away")]
@@ -24,11 +26,11 @@ pub enum QueueError {
     /// A write was sent, and not confirmed.
     #[error("JetStream has not confirmed the write, so it may or may not have been made")]
     Unconfirmed,
-    #[error("the queue is full, or this sender has used up its share of it")]
+    #[error("the queue is full, or this sender has used up its share of it; try again later")]
     Full,
     #[error("a queued call may have {MAX_BODY_BYTES} bytes of body, and 1 MB with its headers")]
     TooLarge,
-    #[error("the call cannot be sealed")]
+    #[error("the federator has failed to encrypt the call for the queue; try again")]
     Unsealed,
 }
 

@@ -30,7 +30,10 @@ impl Api {
     ) -> Result<Plan, ApiError> {
         let (main, name) = (context.view.config(), &context.user.name);
         let team = main.team(name).ok_or_else(|| {
-            ApiError::Invalid(format!("you, {name}, are not under `teams` in the routing file"))
+            ApiError::Invalid(format!(
+                "you, {name}, are not under `teams` in the routing file; ask an admin to add you \
+                 there"
+            ))
         })?;
         let config = main
             .with_upload_of(team, &context.body)

@@ -8,6 +8,7 @@ use crate::config::{BackendName, percent};
 use crate::converge::Look;
 use crate::inventory::{ReadScope, Reading};
 use crate::model::{Function, Lag, Role, Trial};
+use crate::openfaas::FunctionId;
 use crate::openfaas::name::listed;
 use crate::policy::converge::{self, PlanOptions};
 use crate::policy::revisions::judge::{Hold, Ruling};
@@ -96,7 +97,7 @@ impl Api {
         } else if let Some(trial) = trial {
             self.rollout(view, function, trial, &wanted)
         } else {
-            readiness(&lags, progress::hiding_an_update(evidence, last, &wanted))
+            readiness(&function.id, &lags, progress::hiding_an_update(evidence, last, &wanted))
         };
         Some(Progress {
             namespace: function.id.namespace.to_string(),
@@ -159,7 +160,7 @@ fn report(Look { against, trial, counts, .. }: Look) -> RolloutReport {
 
 /// The outlook of a last deploy that is current, and has only to start.
 /// `hiding` are the backends that hide whether it has.
-fn readiness(lags: &[Lag], hiding: Vec<&BackendName>) -> Outlook {
+fn readiness(id: &FunctionId, lags: &[Lag], hiding: Vec<&BackendName>) -> Outlook {
     let (state, detail) = match lags.iter().find(|lag| lag.has_failed()).or(lags.first()) {
         Some(lag) if lag.has_failed() => (ProgressState::Stuck, lag.to_string()),
         Some(lag) => (ProgressState::Starting, lag.to_string()),
@@ -170,7 +171,7 @@ fn readiness(lags: &[Lag], hiding: Vec<&BackendName>) -> Outlook {
             let detail = format!(
                 "the federator cannot tell whether the new code has started: it was updated in \
                  place on {}, where old and new replicas are counted alike. Use a `rollout` to \
-                 know, or `wait --for written`",
+                 know, or run `faas-federated wait {id} --for written`",
                 listed(hiding)
             );
             (ProgressState::Unknown, detail)

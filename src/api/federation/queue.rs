@@ -96,8 +96,9 @@ impl Api {
         fate: Fate,
         audit: &mut Audit,
     ) -> Result<Cleared, ApiError> {
-        let id =
-            context.parameter("id")?.ok_or(ApiError::Invalid("give the call's `id`".to_owned()))?;
+        let id = context.parameter("id")?.ok_or(ApiError::Invalid(
+            "give the call's `id`, which `faas-federated queue list` shows".to_owned(),
+        ))?;
         audit.target(id);
         context.view.config().queue.as_ref().ok_or(QueueError::Off)?;
         let functions =

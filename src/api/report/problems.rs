@@ -85,8 +85,8 @@ fn of_settings(status: &Status) -> Vec<Problem> {
                 .advice(
                     "Give every federator the same key file, with the right key on its first line \
                      and any wrong key below. If the right key is lost, have an admin restore a \
-                     backup, or deploy each function again. If a backend is a federator, check its \
-                     `status` first.",
+                     backup, or deploy each function again. If a backend is a federator, first run \
+                     `faas-federated status --gateway URL` with that backend's URL.",
                 ),
         );
     }
@@ -146,7 +146,10 @@ fn of_queue(queue: &QueueStatus) -> Vec<Problem> {
             let title =
                 format!("Queued calls to {} {what}", counted(count, "function", "functions"));
             let problem = Problem::new(Severity::Warning, Part::Functions, title);
-            problems.push(problem.advice("Run `faas-federated queue list` to see each call."));
+            problems.push(problem.advice(
+                "Run `faas-federated queue list` to see each call. `faas-federated queue retry \
+                 CALL-ID` queues a failed call again.",
+            ));
         }
     }
     problems

@@ -148,6 +148,8 @@ impl FederatorClient {
             if error.is_timeout() { "timed out".into() } else { clean(&root_cause(error)) };
         if cause.contains("UnknownIssuer") {
             cause = "its certificate has an unknown issuer: pass that with --tls-ca".into();
+        } else if error.is_connect() {
+            cause += ". Check that the federator runs there, or give its URL with --gateway";
         }
         if error.is_connect() {
             RemoteError::Unreachable { gateway, cause }

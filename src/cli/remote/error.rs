@@ -24,7 +24,10 @@ pub enum RemoteError {
     Tls(String),
     #[error("cannot reach {gateway}: {cause}")]
     Unreachable { gateway: String, cause: String },
-    #[error("no complete answer from {gateway}: {cause}")]
+    #[error(
+        "no complete answer from {gateway}: {cause}. If you asked for a change, check whether it \
+         was made before you ask again"
+    )]
     NoAnswer { gateway: String, cause: String },
     #[error("{0} needs a login: run `faas-cli login --gateway {0}`, or pass --token")]
     NoLogin(String),
@@ -45,7 +48,9 @@ pub enum RemoteError {
     Adopting(String, Box<Self>),
     #[error("standard input holds no usable value: {0}")]
     Value(String),
-    #[error("{failed} of {asked} could not be removed")]
+    #[error(
+        "{failed} of {asked} could not be removed; mend the causes, and run the same command again"
+    )]
     PartlyPruned { failed: usize, asked: usize },
     #[error("nothing was written, because of the federator's answer: {0}")]
     Export(BackupError),

@@ -96,7 +96,8 @@ pub(super) fn read_backup(path: &Path) -> Result<Backup, RemoteError> {
 pub(super) fn warn_of_gaps(output: &mut TextOutput, backup: &Backup) {
     for backend in &backup.silent {
         let warning = format!(
-            "warning: {backend} did not answer the export, so the backup may lack what only it holds"
+            "warning: {backend} did not answer the export, so the backup may lack what only it \
+             holds. Export again once it answers"
         );
         output.line(Emphasis::Warning, warning);
     }

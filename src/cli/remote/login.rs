@@ -104,7 +104,13 @@ fn address(url: &Url) -> String {
 fn saved_login(gateway: &str) -> Result<Option<Login>, RemoteError> {
     let Some(path) = saved_logins_path().filter(|path| path.exists()) else { return Ok(None) };
     // The parser's message could quote a token.
-    let unreadable = || RemoteError::file(&path, "not a list of logins as faas-cli saves them");
+    let unreadable = || {
+        RemoteError::file(
+            &path,
+            "not a list of logins as faas-cli saves them; mend the file, or pass --token or \
+             --password-file",
+        )
+    };
     let saved: Option<FaasCliConfig> =
         serde_saphyr::from_slice(&read_file(&path)?).map_err(|_| unreadable())?;
     // faas-cli saves the URL in lower case.
@@ -114,7 +120,10 @@ fn saved_login(gateway: &str) -> Result<Option<Login>, RemoteError> {
     let logins = saved.and_then(|saved| saved.auths).unwrap_or_default();
     let Some(saved) = logins.into_iter().find(is_ours) else { return Ok(None) };
     let scheme = if saved.auth == "basic" { "Basic" } else { "Bearer" };
-    let description = format!("the login saved in {}: run `faas-cli login` again", path.display());
+    let description = format!(
+        "the login saved in {}: run `faas-cli login --gateway {gateway}` again",
+        path.display()
+    );
     Login::new(scheme, &saved.token, description).map(Some).ok_or_else(unreadable)
 }
 

@@ -196,7 +196,7 @@ fn listing(
         lacking.entry(name).or_default().push(&secret.backend);
     }
     let row = |(name, backends): (String, Vec<&str>)| {
-        let command = format!("faas-federated secret set {name}");
+        let command = format!("faas-federated secret set {name} < FILE");
         [TableCell::emphasized(Emphasis::Warning, command), TableCell::text(listed(backends))]
     };
     output.table(

@@ -106,7 +106,10 @@ pub(super) async fn run(arguments: WaitArgs) -> Result<Exit, RemoteError> {
             Ok(Err(error)) if error.is_transient() => {}
             Ok(Err(error)) => return Err(error),
             Err(_) => {
-                last.detail = format!("{}; the wait has timed out", last.detail);
+                last.detail = format!(
+                    "{}; the wait has timed out. Give a longer --timeout to wait longer",
+                    last.detail
+                );
                 break;
             }
         }

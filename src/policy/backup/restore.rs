@@ -103,7 +103,10 @@ pub enum RestoreError {
     Name(String),
     #[error("its deploys or releases are dated in the future; check this federator's clock")]
     Future,
-    #[error("its releases cannot be recorded, since the function's name or a slot is no DNS label")]
+    #[error(
+        "its releases cannot be recorded, since the name of the function or of a revision is no \
+         DNS label"
+    )]
     Release,
 }
 

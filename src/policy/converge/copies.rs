@@ -109,7 +109,8 @@ impl RevisionPlanner<'_> {
         let mut tombstones = self.planner.function.tombstones();
         // A user who could reach only this backend has removed the function from there.
         if tombstones.any(|mark| mark.covers(slot, backend, self.rank.generation)) {
-            let detail = "its copy was removed, and returns once that tombstone has been cleared";
+            let detail = "its copy was removed, and returns once the record of that removal has \
+                          been cleared";
             return self.drift(DriftKind::Pending, backend, detail);
         }
         let is_here = |instance: &Arc<Instance>| {

@@ -19,7 +19,8 @@ pub enum RemovalError {
     #[error("function {0} is not found")]
     NotFound(FunctionId),
     #[error(
-        "function {name} is not in {namespace}, but is in: {others}. Give a namespace to remove one"
+        "function {name} is not in {namespace}, but is in: {others}. Give a namespace to remove \
+         one: `faas-cli remove {name} --namespace NAMESPACE`"
     )]
     Elsewhere { name: Arc<str>, namespace: Arc<str>, others: String },
     #[error("{0} is an alias or a range. Remove a revision by its exact tag")]
@@ -31,11 +32,17 @@ pub enum RemovalError {
          answering: {silent}. To remove only the revision that is known, remove {known}"
     )]
     MayBeAmbiguous { known: String, silent: String },
-    #[error("function {0} is also on a backend that you may not use")]
+    #[error(
+        "function {0} is also on a backend that you may not use, so nothing was removed. Ask an \
+         admin to remove it"
+    )]
     NotYours(FunctionId),
     #[error("function {0} is locked: {1}. Only an admin may remove it")]
     Locked(FunctionId, DecodeError),
-    #[error("nothing was removed: {function} may be on backends that are not answering: {silent}")]
+    #[error(
+        "nothing was removed: {function} may be on backends that are not answering: {silent}. Try \
+         again once they answer; `faas-federated status` shows their health"
+    )]
     Silent { function: FunctionId, silent: String },
     /// A tombstone whose write broke off may stand all the same.
     #[error(

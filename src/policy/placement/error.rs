@@ -50,7 +50,7 @@ pub enum AdmitError {
     Nowhere { function: FunctionId, reasons: String },
     #[error("no backend has room for {function}\n{reasons}")]
     Full { function: FunctionId, reasons: String },
-    #[error("the name {name} clashes with {owner}")]
+    #[error("the name {name} clashes with {owner}; choose another name")]
     Clash { name: String, owner: String },
     #[error(
         "a canary needs revisions, or it would take every call. Set {} to true, or remove {}",
@@ -64,9 +64,15 @@ pub enum AdmitError {
         annotation::ROLLOUT
     )]
     CanaryInRollout,
-    #[error("a private function needs users, but the routing file has `auth: none`")]
+    #[error(
+        "a private function needs users, but the routing file has `auth: none`. Add users under \
+         `auth` there"
+    )]
     PrivateWithoutUsers,
-    #[error("function {0} is also on a backend that you may not use")]
+    #[error(
+        "function {0} is also on a backend that you may not use. Ask an admin to deploy it, or \
+         choose another name"
+    )]
     NotYours(FunctionId),
     #[error("its owner {0} may use backends that you may not; ask an admin who has them all")]
     OwnerReachesFurther(String),

@@ -13,7 +13,8 @@ use crate::policy::routes;
 #[derive(Debug, thiserror::Error)]
 pub enum NamespaceError {
     #[error(
-        "route {route} puts this function in the namespace {routed}, but the request says {given}"
+        "route {route} puts this function in the namespace {routed}, but the request says {given}; \
+         deploy it with `--namespace {routed}`"
     )]
     Contradiction { route: Arc<str>, routed: Arc<str>, given: Arc<str> },
     #[error(

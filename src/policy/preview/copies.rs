@@ -145,7 +145,8 @@ impl Preview<'_> {
             Fate::Pruned => (Effect::Prune, "its copy goes once the others are ready"),
             _ if outlooks.will.revision_in(&copy.name).is_none() => (
                 Effect::Strand,
-                "its copy will be in conflict, since its owner may not use another holder",
+                "its copy will be in conflict, since its owner may not use another backend that \
+                 has the function",
             ),
             Fate::Homeless => {
                 (Effect::Strand, "the file leaves it no backend, so this copy stays and serves")

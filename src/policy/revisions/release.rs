@@ -34,17 +34,24 @@ pub enum ReleaseError {
     NoRevisions(FunctionId),
     #[error("the name of function {0} is no DNS label, so its release cannot be recorded")]
     Name(FunctionId),
-    #[error("function {0} is also on a backend that you may not use")]
+    #[error(
+        "function {0} is also on a backend that you may not use, so nothing was changed. Ask an \
+         admin to make this change"
+    )]
     NotYours(FunctionId),
     #[error("function {function} has no revision {tag}. The choices are: {choices}")]
     Unknown { function: FunctionId, tag: String, choices: String },
     #[error("revision {tag} cannot be released: {cause}. Deploy it again")]
     Unreadable { tag: String, cause: DecodeError },
     #[error(
-        "function {0} has no other revision that can be current and take the rest of the calls; release one first"
+        "function {0} has no other revision that can be current and take the rest of the calls; \
+         release one first, with `faas-federated release {0} REVISION`"
     )]
     Alone(FunctionId),
-    #[error("function {0} has no revision that was current before its present one")]
+    #[error(
+        "function {0} has no revision that was current before its present one. Choose one from \
+         `faas-federated revisions {0}`, and run `faas-federated release {0} REVISION`"
+    )]
     NothingEarlier(FunctionId),
 }
 

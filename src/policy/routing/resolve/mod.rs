@@ -23,11 +23,15 @@ pub enum Unknown {
     Function(String),
     #[error("function {function} has no revision or alias {revision}")]
     Revision { function: String, revision: String },
-    #[error("`releases` pins {name} of function {function} to a revision that does not exist")]
+    #[error(
+        "`releases` pins {name} of function {function} to a revision that does not exist; deploy \
+         that revision, or change `releases` in the routing file"
+    )]
     Pin { function: String, name: String },
     #[error(
-        "function {0} has no current revision: each was withdrawn, or its releases are \
-         unknown, because a backend's secrets cannot be listed or the key is wrong"
+        "function {0} has no current revision: each was withdrawn, or its releases are unknown, \
+         because a backend's secrets cannot be listed or the key is wrong. `faas-federated status` \
+         and `faas-federated revisions {0}` show which"
     )]
     NoCurrent(String),
 }
