@@ -6,7 +6,6 @@ use std::task::{Context, Poll};
 use std::time::Duration;
 
 use http::{HeaderValue, Request, Response};
-use http_body::Body;
 use hyper::body::Incoming;
 use hyper::client::conn::{TrySendError, http1};
 use hyper_util::rt::TokioIo;
@@ -17,22 +16,13 @@ use tokio_util::either::Either;
 use super::Backend;
 use super::connect::{Offer, Stream, withdraw_stalled_writes};
 use super::driver::Driver;
+use super::message::{MAX_HEAD_BYTES, Payload};
 use super::multiplexed::Multiplexed;
 
-/// The largest head of an answer. It is also the most that HTTP/1 buffers in each direction.
-pub const MAX_HEAD_BYTES: usize = 256 << 10;
 const MAX_HEADERS: usize = 500;
 
 /// Finds a dead peer under a long call or a WebSocket, and keeps NAT entries alive.
 const KEEPALIVE: Duration = Duration::from_secs(30);
-
-/// What hyper asks of a request body.
-pub trait Payload:
-    Body<Data: Send, Error: std::error::Error + Send + Sync> + Unpin + 'static
-{
-}
-
-impl<B: Body<Data: Send, Error: std::error::Error + Send + Sync> + Unpin + 'static> Payload for B {}
 
 /// The head of an answer. The error has the request, if none of it was written.
 type Sent<B> = Result<Response<Incoming>, TrySendError<Request<B>>>;

@@ -90,7 +90,8 @@ impl Driver {
 
     /// Polls the connection and `awaited` in turn, until `awaited` is ready or neither can go on.
     ///
-    /// Once `is_idle` holds, the connection has nothing left to do, and is polled only if `awaited` waits.
+    /// `is_idle` says that the exchange is over, and the connection is ready for its next request. The
+    /// connection is then polled only if `awaited` waits.
     pub fn drive<T>(
         &self,
         context: &Context<'_>,

@@ -12,25 +12,36 @@ use tokio::task::AbortHandle;
 use tokio::time::Instant;
 
 use super::Backend;
-use super::connection::Payload;
+use super::message::Payload;
 use super::multiplexed::was_refused;
-use super::pool::{Need, Pool, PooledConnection};
+use super::pool::{Need, OpenError, Pool, PooledConnection};
 use crate::source::root_cause;
 
-/// How often one attempt may be turned away by a connection that it has just opened.
+/// A call that has been turned away this often stops sharing, and gets a connection of its own.
+const MAX_SHARED_REFUSALS: u32 = 2;
+/// How often one attempt may be turned away by a new connection of its own.
 const MAX_FRESH_REFUSALS: u32 = 2;
+
+/// If a call gives up after this long without an answer, its HTTP/2 connection may be wedged. The
+/// calls that share that connection go on, but no new call joins them.
+const SUSPECT_AFTER: Duration = Duration::from_secs(1);
 
 /// One call's permit and connection. Dropping the lease gives the permit back, and cancels the call.
 /// Only [`Lease::finish`] returns an HTTP/1 connection to the pool.
 pub struct Lease<B: Payload> {
     pool: Rc<Pool<B>>,
     connection: Option<Box<PooledConnection<B>>>,
+    /// Set while the request waits for its answer's head.
+    unanswered_since: Option<Instant>,
 }
 
 /// Why a call got no answer, and whether the function may have run all the same.
 #[derive(Debug)]
 pub enum SendError {
+    /// The call's own connection could not be opened.
     NeverSent(io::Error),
+    /// The call was not sent either, but its failure must not count against the backend.
+    NoStream(String),
     MaybeSent {
         cause: String,
         /// How long the connection had been idle. `None` if it was a new one.
@@ -43,12 +54,12 @@ impl<B: Payload> Lease<B> {
     /// provably not passed on goes to another connection, unless `request` can make no further one.
     pub async fn send(
         &mut self,
-        need: Need,
+        mut need: Need,
         mut request: impl FnMut() -> Option<Request<B>>,
         now: Instant,
     ) -> Result<Response<Incoming>, SendError> {
         let link_epoch = self.pool.state.borrow().link_epoch;
-        let mut fresh_refusals = 0;
+        let (mut refusals, mut fresh_refusals) = (0, 0);
         loop {
             let pooled = self.pool.take(need, now);
             let idle_since = pooled.as_ref().map(|connection| connection.idle_since);
@@ -58,17 +69,20 @@ impl<B: Payload> Lease<B> {
             };
             let connection = self.connection.insert(connection);
             let Some(request) = request() else {
-                return Err(SendError::NeverSent(io::Error::other(
-                    "it refused the request's stream",
-                )));
+                let cause = "it refused the stream, and the body cannot be sent again";
+                return Err(SendError::NoStream(cause.to_owned()));
             };
-            let failure = match connection.sender.send(request).await {
+            self.unanswered_since = Some(now);
+            let sent = connection.sender.send(request).await;
+            self.unanswered_since = None;
+            let failure = match sent {
                 Ok(response) => return Ok(response),
                 Err(failure) => failure,
             };
             let is_unwritten = failure.message().is_some();
             let error = failure.into_error();
-            // A connection that other calls were using says nothing of how long an idle one lasts.
+            // A connection that other calls were using has been idle for no time. It says nothing of
+            // how long an idle connection lasts.
             let idle_for = idle_since.map(|since| now.saturating_duration_since(since));
             let idle_for = idle_for.filter(|idle_for| !idle_for.is_zero());
             if !is_unwritten && !was_refused(&error) {
@@ -76,18 +90,27 @@ impl<B: Payload> Lease<B> {
             }
             self.pool.retire(connection, now);
             self.disconnect();
-            fresh_refusals += u32::from(idle_since.is_none());
-            if fresh_refusals == MAX_FRESH_REFUSALS {
-                return Err(SendError::NeverSent(io::Error::other(root_cause(&error))));
+            // A shared connection may have used up its requests on other calls.
+            fresh_refusals += u32::from(idle_since.is_none() && need != Need::Any);
+            refusals += 1;
+            if need == Need::Any && refusals == MAX_SHARED_REFUSALS {
+                need = Need::Unshared;
             }
-            if let Some(idle_for) = idle_for.filter(|_| is_unwritten) {
+            if fresh_refusals == MAX_FRESH_REFUSALS {
+                let cause = format!("its new connections take no request: {}", root_cause(&error));
+                return Err(SendError::NeverSent(io::Error::other(cause)));
+            }
+            if is_unwritten && let Some(idle_for) = idle_for {
                 self.backend().idle_limit.saw_closed(idle_for);
             }
         }
     }
 
     async fn connect(&self, need: Need) -> Result<Box<PooledConnection<B>>, SendError> {
-        let connection = self.pool.take_new(need).await.map_err(SendError::NeverSent)?;
+        let connection = self.pool.take_new(need).await.map_err(|error| match error {
+            OpenError::Own(error) => SendError::NeverSent(error),
+            OpenError::Shared(cause) => SendError::NoStream(cause),
+        })?;
         self.backend().count_cold_call();
         Ok(connection)
     }
@@ -121,7 +144,11 @@ impl<B: Payload> Lease<B> {
 
     /// `None` if the backend is at its `max_inflight`.
     pub fn new(pool: &Rc<Pool<B>>, max_inflight: Option<u32>) -> Option<Self> {
-        pool.backend.admit(max_inflight).then(|| Self { pool: pool.clone(), connection: None })
+        pool.backend.admit(max_inflight).then(|| Self {
+            pool: pool.clone(),
+            connection: None,
+            unanswered_since: None,
+        })
     }
 
     pub fn backend(&self) -> &Arc<Backend> {
@@ -147,7 +174,11 @@ impl<B: Payload> Lease<B> {
 
     fn disconnect(&mut self) {
         if let Some(connection) = self.connection.take() {
-            self.pool.give_back(connection, false, Instant::now());
+            let now = Instant::now();
+            if self.unanswered_since.is_some_and(|since| now > since + SUSPECT_AFTER) {
+                self.pool.retire(&connection, now);
+            }
+            self.pool.give_back(connection, false, now);
         }
     }
 }

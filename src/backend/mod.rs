@@ -8,7 +8,8 @@
 //! went wrong.
 //!
 //! **Calls.** Each worker has a `pool` of connections, and each call holds a `lease` on one. A
-//! `connection` speaks HTTP/1, and has a `driver`, or is `multiplexed` by HTTP/2.
+//! `connection` speaks HTTP/1, and has a `driver`, or is `multiplexed` by HTTP/2. `message` has what
+//! those two have in common.
 //! `idle_limit` learns how long the backend keeps an idle connection, and `warm` keeps one ready.
 //!
 //! **Health.** `health` gathers what each `probe` and call shows of the backend, and holds a `record`
@@ -28,6 +29,7 @@ mod health;
 mod http;
 mod idle_limit;
 mod lease;
+mod message;
 mod multiplexed;
 mod pool;
 mod probe;

@@ -5,7 +5,7 @@ use std::error::Error;
 use std::future::poll_fn;
 use std::pin::Pin;
 use std::rc::Rc;
-use std::task::Poll;
+use std::task::{Context, Poll};
 
 use http::header::HOST;
 use http::uri::{Authority, Scheme};
@@ -13,10 +13,10 @@ use http::{Request, Uri, Version};
 use hyper::client::conn::http2::{Builder, Connection, SendRequest};
 use hyper_util::rt::TokioIo;
 use tokio::task::AbortHandle;
-use tokio_util::sync::CancellationToken;
+use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::connect::Stream;
-use super::connection::{MAX_HEAD_BYTES, Payload};
+use super::message::{MAX_HEAD_BYTES, Payload};
 
 /// How many calls share a connection, unless its server allows fewer.
 const MAX_STREAMS: usize = 100;
@@ -34,6 +34,28 @@ pub struct Multiplexed<B: Payload> {
     authority: Authority,
     /// It knows the server's limit on streams. `None` once the connection takes no more requests.
     dispatcher: Rc<RefCell<Option<Dispatcher<B>>>>,
+}
+
+/// The task that polls the dispatcher. Dropping it closes the connection, and fails its requests.
+struct Keeper<B: Payload> {
+    dispatcher: Rc<RefCell<Option<Dispatcher<B>>>>,
+    _hypers_tasks: DropGuard,
+}
+
+impl<B: Payload> Keeper<B> {
+    /// Never ready. The dispatcher ends at a GOAWAY, but the answers that are under way must go on.
+    fn poll(&self, context: &mut Context<'_>) -> Poll<()> {
+        let has_ended =
+            |dispatcher: &mut Dispatcher<B>| Pin::new(dispatcher).poll(context).is_ready();
+        self.dispatcher.borrow_mut().take_if(has_ended);
+        Poll::Pending
+    }
+}
+
+impl<B: Payload> Drop for Keeper<B> {
+    fn drop(&mut self) {
+        self.dispatcher.take();
+    }
 }
 
 /// Runs hyper's tasks for one connection on this worker, and ends them all when it is closed.
@@ -65,13 +87,8 @@ impl<B: Payload> Multiplexed<B> {
             .max_header_list_size(MAX_HEAD_BYTES as u32);
         let (sender, dispatcher) = builder.handshake(TokioIo::new(stream)).await?;
         let dispatcher = Rc::new(RefCell::new(Some(dispatcher)));
-        let polled = dispatcher.clone();
-        // After a GOAWAY the dispatcher ends, and the answers that are under way go on.
-        let task = tokio::task::spawn_local(poll_fn(move |context| {
-            let _closes_when_dropped = &closer;
-            polled.borrow_mut().take_if(|dispatcher| Pin::new(dispatcher).poll(context).is_ready());
-            Poll::<()>::Pending
-        }));
+        let keeper = Keeper { dispatcher: dispatcher.clone(), _hypers_tasks: closer };
+        let task = tokio::task::spawn_local(poll_fn(move |context| keeper.poll(context)));
         let sender = RefCell::new(sender);
         Ok((
             Rc::new(Self { sender, sharers: Cell::new(0), authority, dispatcher }),
@@ -108,4 +125,33 @@ pub fn was_refused(error: &hyper::Error) -> bool {
         cause.is_remote()
             && (cause.is_go_away() || cause.reason() == Some(h2::Reason::REFUSED_STREAM))
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use bytes::Bytes;
+    use http_body_util::Empty;
+    use tokio::net::{TcpListener, TcpStream};
+
+    use super::*;
+
+    #[tokio::test]
+    async fn a_connection_whose_task_is_aborted_is_closed() {
+        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let stream = TcpStream::connect(listener.local_addr().unwrap()).await.unwrap();
+        let test = async {
+            let started = Multiplexed::<Empty<Bytes>>::start(
+                Stream::Left(stream),
+                Authority::from_static("a"),
+                1,
+            );
+            let (connection, task) = started.await.unwrap();
+            task.abort();
+            while !task.is_finished() {
+                tokio::task::yield_now().await;
+            }
+            assert!(connection.is_closed());
+        };
+        tokio::task::LocalSet::new().run_until(test).await;
+    }
 }

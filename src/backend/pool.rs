@@ -15,8 +15,9 @@ use url::Position;
 
 use super::Backend;
 use super::connect::Offer;
-use super::connection::{Payload, Sender};
+use super::connection::Sender;
 use super::idle_limit::LONGEST_IDLE;
+use super::message::Payload;
 
 /// No connection is reused past this age, so that DNS changes take hold.
 pub const LIFETIME: Duration = Duration::from_secs(60);
@@ -33,11 +34,18 @@ pub enum Need {
     Http1,
 }
 
-/// They come and go in their boxes.
+/// Boxed, so that handing a connection to a call moves only a pointer.
 type Connections<B> = Vec<Box<PooledConnection<B>>>;
 
 /// A connection that is being opened for several calls. The error is its cause.
 type Opening = OnceCell<Result<(), String>>;
+
+/// Why a call has no new connection.
+pub(super) enum OpenError {
+    Own(io::Error),
+    /// The call waited for a connection that another call was opening. That call reports the failure.
+    Shared(String),
+}
 
 /// The connections that carry one worker's calls to one backend. `B` is the requests' body.
 ///
@@ -119,7 +127,8 @@ impl<B: Payload> Pool<B> {
                 // Its answer came early, and its caller is still uploading.
                 connection.idle_since = now;
             }
-            let is_young = connection.seen_open < Some(LONGEST_IDLE) && now < connection.expires;
+            let is_young = connection.seen_open.is_none_or(|idle_for| idle_for < LONGEST_IDLE)
+                && now < connection.expires;
             let is_kept = !is_closed && is_young;
             if !is_kept {
                 abort(tasks, connection);
@@ -151,7 +160,7 @@ impl<B: Payload> Pool<B> {
     }
 
     /// A new connection for one call. Calls that arrive together share one, if it will be HTTP/2.
-    pub(super) async fn take_new(&self, need: Need) -> io::Result<Box<PooledConnection<B>>> {
+    pub(super) async fn take_new(&self, need: Need) -> Result<Box<PooledConnection<B>>, OpenError> {
         let open = async || -> io::Result<Box<PooledConnection<B>>> {
             let connection =
                 self.connect(if need == Need::Http1 { Offer::Http1 } else { Offer::Any }).await?;
@@ -161,19 +170,23 @@ impl<B: Payload> Pool<B> {
             let mut own = None;
             let opening = self.join_opening();
             let opened = opening.get_or_init(|| async {
-                own = Some(open().await.map_err(|error| error.to_string())?);
-                Ok(())
+                own.insert(open().await).as_ref().map(drop).map_err(io::Error::to_string)
             });
-            opened.await.clone().map_err(io::Error::other)?;
-            if let Some(connection) = own.or_else(|| self.take(need, Instant::now())) {
+            let opened = opened.await.clone();
+            if let Some(own) = own {
+                return own.map_err(OpenError::Own);
+            }
+            opened.map_err(OpenError::Shared)?;
+            if let Some(connection) = self.take(need, Instant::now()) {
                 return Ok(connection);
             }
         }
-        open().await
+        open().await.map_err(OpenError::Own)
     }
 
     /// The opening that is under way, or a new one if that has as many calls as it can take.
     fn join_opening(&self) -> Rc<Opening> {
+        // Each waiting call holds one `Rc`, and so does this check.
         let has_room = |opening: &Rc<Opening>| {
             !opening.initialized() && Rc::strong_count(opening) <= self.streams.get()
         };

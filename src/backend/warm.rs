@@ -15,7 +15,7 @@ use http_body_util::{BodyExt, Limited};
 use tokio::time::{Instant, timeout};
 
 use super::connect::Offer;
-use super::connection::Payload;
+use super::message::Payload;
 use super::pool::{Pool, PooledConnection};
 use super::transport::AGENT;
 

@@ -90,7 +90,8 @@ impl Inventory {
         }
     }
 
-    /// Returns `false` if no turn comes within `limit`. A turn stays taken for a second.
+    /// Waits until fewer than [`CALLERS_ROUNDS_A_SECOND`] rounds have begun within the last second.
+    /// Returns `false` if that takes longer than `limit`.
     async fn await_turn(&self, limit: Duration) -> bool {
         let Ok(Ok(turn)) = timeout(limit, self.look_up_turns.clone().acquire_owned()).await else {
             return false;

@@ -108,7 +108,7 @@ impl Invoker {
         }
         // A call that goes into the queue is put to the picker when it comes out.
         let goes_to_queue = call.path.is_async && current.view.config().queue.is_some();
-        if let Some(picker) = policy.picker.as_ref().filter(|_| !goes_to_queue) {
+        if !goes_to_queue && let Some(picker) = policy.picker.as_ref() {
             if let Some(user) = &call.user {
                 call.headers.insert(&header::USER, user.clone());
             }

@@ -19,7 +19,7 @@ use super::reply::Answer;
 use super::response_body::has_ended;
 use super::watch::{Flow, Phase, Watch};
 use super::{Invoker, ResponseBody, classify, headers};
-use crate::backend::{Lease, Pool, SendError};
+use crate::backend::{Lease, Need, Pool, SendError};
 use crate::model::{Instance, Revision};
 use crate::openfaas::answer::{self, Obstacle, Verdict};
 use crate::openfaas::header;
@@ -31,11 +31,14 @@ pub struct Attempt<'a> {
     pub revision: &'a Revision,
     pub instance: &'a Instance,
     pub has_gateway: bool,
+    pub may_use_http2: bool,
     pub removed_headers: &'a [HeaderName],
     /// When the call came in, which is where its deadline counts from.
     pub called: Instant,
     /// The call's timeout. It also bounds each silence in the answer's body.
     pub limit: Duration,
+    /// The time after any wait for the copy to wake.
+    pub now: Instant,
 }
 
 /// An attempt that has ended without the function's answer. It has no outcome yet.
@@ -59,10 +62,9 @@ impl From<SendError> for Box<Unanswered> {
     fn from(error: SendError) -> Self {
         let (ending, cause, idle_for) = match error {
             SendError::MaybeSent { cause, idle_for } => (Ending::Lost, cause, idle_for),
+            SendError::NoStream(cause) => (Ending::NotSent, cause, None),
             SendError::NeverSent(error) => match Errno::from_io_error(&error) {
-                Some(Errno::MFILE | Errno::NFILE) => {
-                    (Ending::NoDescriptor, error.to_string(), None)
-                }
+                Some(Errno::MFILE | Errno::NFILE) => (Ending::NotSent, error.to_string(), None),
                 _ => (Ending::NoConnection, error.to_string(), None),
             },
         };
@@ -81,9 +83,8 @@ impl Attempt<'_> {
         mut lease: Lease<ReplayReader>,
         watch: &mut Watch,
     ) -> Result<Answer, Box<Unanswered>> {
-        let started = watch.started;
         let start_time = self.start_time(call);
-        let need = call.need();
+        let need = if self.may_use_http2 { call.need(&target) } else { Need::Http1 };
         let request = || {
             if !call.body.rewind() {
                 return None;
@@ -99,7 +100,7 @@ impl Attempt<'_> {
             Some(request)
         };
         let sent = {
-            let mut sending = pin!(lease.send(need, request, started));
+            let mut sending = pin!(lease.send(need, request, self.now));
             // The deadline moves on while the caller's upload flows.
             let mut since = self.called;
             loop {

@@ -27,6 +27,9 @@ use crate::policy::routing::steer::Steering;
 use crate::queue::{Admitted, Sender};
 
 const MAX_SHARED_BODY_BYTES: u64 = 64 << 10;
+/// These two are well below the default limits of nginx and HAProxy.
+const MAX_HTTP2_HEAD_BYTES: usize = 4 << 10;
+const MAX_HTTP2_HEADERS: usize = 64;
 
 /// A call that has passed this many federators is taken to be in a loop.
 const MAX_HOPS: u8 = 8;
@@ -283,14 +286,24 @@ impl<'a> Call<'a> {
         self.revision = None;
     }
 
-    /// HTTP/2 carries no WebSocket here, and no transfer coding such as `gzip, chunked`. A large upload
-    /// shares no connection: unread, it would use up the server's window for every other stream.
-    pub fn need(&self) -> Need {
+    /// Which connections may carry the call to a backend that speaks HTTP/2.
+    ///
+    /// HTTP/2 carries no WebSocket here, and no transfer coding such as `gzip, chunked`. It carries
+    /// no large head, for which nginx and HAProxy would end every stream, and not say why. A large
+    /// upload shares no connection: unread, it would use up the server's window for every other stream.
+    pub fn need(&self, target: &PathAndQuery) -> Need {
+        let sizes = self.headers.iter().map(|(name, value)| name.as_str().len() + value.len());
+        let has_large_head = self.headers.len() > MAX_HTTP2_HEADERS
+            || target.as_str().len() + sizes.sum::<usize>() > MAX_HTTP2_HEAD_BYTES;
         let is_coded =
             || self.headers.get_all(TRANSFER_ENCODING).iter().any(|coding| coding != "chunked");
-        if self.upgrade.is_some() || (self.body.has_unknown_length() && is_coded()) {
+        if has_large_head
+            || self.upgrade.is_some()
+            || (self.body.has_unknown_length() && is_coded())
+        {
             Need::Http1
-        } else if self.body.has_unknown_length() || self.body.length() > Some(MAX_SHARED_BODY_BYTES)
+        } else if self.body.has_unknown_length()
+            || self.body.length().is_some_and(|length| length > MAX_SHARED_BODY_BYTES)
         {
             Need::Unshared
         } else {

@@ -128,9 +128,11 @@ impl Invoker {
                         revision,
                         instance,
                         has_gateway,
+                        may_use_http2: settings.allows_http2 && settings.url.scheme() == "https",
                         removed_headers,
                         called,
                         limit,
+                        now,
                     };
                     match attempt.run(self, call, url, lease, watch).await {
                         Ok(answer) => return Some(Ok(answer)),

@@ -29,7 +29,8 @@ pub struct Mark {
 /// What a [`Mark`] says.
 ///
 /// A `slot` is one revision's name on the backends, and `None` stands for every revision. A
-/// `serial` counts how often the fact has been signed again, since its generation must not change.
+/// `serial` orders the marks of one fact, whose generation must not change. It rises, by one or
+/// more, each time that the fact is written again.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Fact {
     /// A tombstone: the copies from before the mark's generation were removed.

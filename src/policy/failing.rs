@@ -3,9 +3,7 @@
 //! The decision goes by the last calls, and not by the last seconds. So it also holds for a canary
 //! with 2% of the calls, and for a function that is called twice a minute.
 
-use std::time::Duration;
-
-use tokio::time::Instant;
+use std::time::{Duration, Instant};
 
 use crate::model::Counts;
 

@@ -53,7 +53,10 @@ impl Attempt {
     pub fn retry_after(&self) -> Option<Duration> {
         let is_busy =
             self.kind == AttemptKind::Answered && matches!(self.status.as_u16(), 429 | 503);
-        let text = self.headers.get(RETRY_AFTER).filter(|_| is_busy)?.to_str().ok()?;
+        if !is_busy {
+            return None;
+        }
+        let text = self.headers.get(RETRY_AFTER)?.to_str().ok()?;
         if let Ok(seconds) = text.parse() {
             return Some(Duration::from_secs(seconds));
         }

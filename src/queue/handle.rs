@@ -111,7 +111,9 @@ impl Queue {
         let Stored::At(sequence) = link.store(&subject_text, message, patience).await? else {
             return Err(QueueError::Unconfirmed);
         };
-        if let Some(id) = call.call_id.as_ref().filter(|_| !call.is_callback()) {
+        if !call.is_callback()
+            && let Some(id) = call.call_id.as_ref()
+        {
             // Without this note the call cannot be cancelled, but it is stored all the same.
             let note = PublishMessage::build().payload(sequence.to_string().into());
             let _ = link.store(&link.subjects().waiting_id(id), note, Duration::ZERO).await;

@@ -194,7 +194,9 @@ impl<Caller: FunctionCaller> Lane<Caller> {
             never = heartbeat => never,
         };
         // Over an earlier link, the message's sequence may have meant another message.
-        if let Some(reply) = reply.filter(|_| self.courier.queue.is_current(&link)) {
+        if self.courier.queue.is_current(&link)
+            && let Some(reply) = reply
+        {
             // If this is lost, the message comes again, and the ledger says what to do with it.
             let _ = message.ack_with(reply).await;
         }

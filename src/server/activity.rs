@@ -47,6 +47,8 @@ pub struct Activity {
     task: AtomicWaker,
     /// Set while hyper lets go of a connection that is to rest. Its socket is then not shut down.
     pub stays_open: AtomicBool,
+    /// Set once the socket has begun to shut down. What its client still sends is no request.
+    pub is_shutting_down: AtomicBool,
 }
 
 /// Counts one request as in flight, from [`Activity::begin`] until its answer's body is dropped.
@@ -120,7 +122,9 @@ impl Activity {
             return Poll::Ready(Order::Close);
         }
         // A request may have come since the order to rest was given.
-        let rests = self.should_rest.swap(false, Relaxed) && matches!(self.phase(), Phase::Idle(_));
+        let rests = self.should_rest.swap(false, Relaxed)
+            && matches!(self.phase(), Phase::Idle(_))
+            && !self.is_shutting_down.load(Relaxed);
         if rests { Poll::Ready(Order::Rest) } else { Poll::Pending }
     }
 

@@ -135,6 +135,7 @@ async fn speak_http1<S: Transport>(
     activity.wind_down();
     Pin::new(&mut connection).graceful_shutdown();
     if order == Order::Rest {
+        // One poll tells: if hyper is in the middle of a request, the connection closes after it.
         activity.stays_open.store(true, Relaxed);
         let ended = poll_fn(|context| Poll::Ready(Pin::new(&mut connection).poll(context))).await;
         activity.stays_open.store(false, Relaxed);

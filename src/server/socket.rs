@@ -149,6 +149,7 @@ impl<S: AsyncRead + AsyncWrite + Unpin> AsyncWrite for Socket<S> {
         if activity.stays_open.load(Relaxed) {
             return Poll::Ready(Ok(()));
         }
+        activity.is_shutting_down.store(true, Relaxed);
         if linger.is_none() {
             ready!(Pin::new(&mut *stream).poll_shutdown(context))?;
             if head.is_none() || !activity.may_be_uploading.load(Relaxed) {

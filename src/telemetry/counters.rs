@@ -133,7 +133,7 @@ impl Shard {
             Subject::Function(id) => totals.turned_away.entry(id.clone()).or_default(),
             Subject::Revision(key) => {
                 let revision = totals.revisions.entry(*key).or_default();
-                revision.recent.add(is_error, answered);
+                revision.recent.add(is_error, answered.into_std());
                 &mut revision.calls
             }
         };

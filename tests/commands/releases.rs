@@ -14,7 +14,7 @@ async fn wait_says_how_a_deploy_has_ended() {
     }
     let waiting = as_user(&federator, "admin", "wait pay --timeout 1s");
     on_terminal(&waiting, "").await.exits(3).shows(&["step 1 of 3 (5%)", "timed out"]);
-    ask(&federator, "status").await.exits(0).shows(&["running", "pay", "0 of 0 calls failed"]);
+    ask(&federator, "status").await.exits(0).shows(&["running", "pay", "has had no calls yet"]);
 
     ask(&federator, "wait pay --for written").await.exits(0).shows(&["every backend has it"]);
     ask(&federator, "rollback pay --dry-run").await.exits(0).shows(&["abc would be withdrawn"]);

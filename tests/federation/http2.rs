@@ -118,3 +118,51 @@ async fn a_cut_link_ends_every_stream() {
         reply.unwrap().expect_own(502).naming(&["stopped answering"]);
     }
 }
+
+#[tokio::test]
+async fn a_connection_on_which_a_call_has_timed_out_takes_no_more() {
+    let east = backend("east");
+    let federator = warmed(&east, "timeouts: {invoke: 1500ms}").await;
+    east.hold_calls();
+    federator.call("echo").body("pay").await.expect_own(504);
+    east.release_calls();
+    federator.call("echo").body("pay").await.expect(200);
+    assert_eq!(east.connections().opened_for_calls, 2);
+}
+
+#[tokio::test]
+async fn a_server_that_serves_one_request_on_each_connection_serves_a_whole_burst() {
+    let east = backend("east");
+    let federator = warmed(&east, "").await;
+    east.set(|quirks| quirks.rebuff = Some(Rebuff::ServeOne));
+    // These calls fill the warm connections, so that the others need new ones.
+    east.hold_calls();
+    let calls = Vec::from_iter((0..260).map(|_| federator.call("echo").body("pay").spawn()));
+    eventually("each call is held or answered", async || {
+        east.runs() + calls.iter().filter(|call| call.is_finished()).count() == calls.len()
+    })
+    .await;
+    assert!(east.runs() <= 220);
+    east.release_calls();
+    for reply in join_all(calls).await {
+        reply.unwrap().expect(200);
+    }
+}
+
+#[tokio::test]
+async fn a_head_that_an_edge_may_refuse_shares_no_connection() {
+    let east = backend("east");
+    let federator = Federator::start(&[&east], "").await;
+    let long = "x".repeat(5_000);
+    let with_many = (0..70)
+        .fold(federator.call("echo"), |call, number| call.header("x-many", &number.to_string()));
+    for (call, version) in [
+        (federator.call("echo"), Version::HTTP_2),
+        (federator.call(&format!("echo?q={long}")), Version::HTTP_11),
+        (federator.call("echo").header("cookie", &long), Version::HTTP_11),
+        (with_many, Version::HTTP_11),
+    ] {
+        call.await.expect(200);
+        assert_eq!(east.last_invocation().version, version);
+    }
+}

@@ -57,3 +57,25 @@ async fn it_serves_on_and_never_takes_the_rest_of_a_body_for_a_request() {
     federator.terminate();
     assert_eq!((silent.rest().await.as_str(), federator.process.exit_code().await), ("", Some(0)));
 }
+
+#[tokio::test]
+async fn a_refused_upload_that_goes_on_is_never_taken_for_requests() {
+    let east = Backend::gateway("east");
+    east.plant(function("echo"));
+    let federator = Federator::start(&[&east], "").await;
+    let mut raw = federator.raw().await;
+    raw.send("POST /function/none HTTP/1.1\r\nHost: a\r\nContent-Length: 9000000\r\n\r\n").await;
+    assert_eq!(raw.status().await, Some(404));
+    let upload = async {
+        loop {
+            tokio::time::sleep(ms(100)).await;
+            raw.send(CALL).await;
+        }
+    };
+    tokio::select! {
+        () = await_rest(&east) => {}
+        () = upload => {}
+    }
+    // The only call is that of `await_rest`.
+    assert_eq!(east.runs(), 1);
+}

@@ -45,6 +45,12 @@ fn texts(places: &[&str], extension: &str) -> Vec<(PathBuf, String)> {
     paths.map(|path| (path.clone(), fs::read_to_string(path).unwrap())).collect()
 }
 
+/// A sample inside a numbered step is indented.
+fn dedented(block: &str) -> String {
+    let indent = &block[..block.len() - block.trim_start_matches(' ').len()];
+    block.lines().map(|line| line.strip_prefix(indent).unwrap_or(line).to_owned() + "\n").collect()
+}
+
 fn has_key(text: &str, key: &str) -> bool {
     text.lines().any(|line| line.starts_with(&format!("{key}:")))
 }
@@ -83,7 +89,11 @@ fn the_files_and_fragments_in_the_docs_load() {
     let mut count = 0;
     for (path, page) in texts(&["README.md", "docs", "examples"], "md") {
         let blocks = page.split("```yaml\n").skip(1).filter_map(|rest| rest.split("```").next());
-        for block in blocks.filter(|block| TOP_KEYS.iter().any(|key| has_key(block, key))) {
+        for block in blocks.map(dedented) {
+            let block = block.as_str();
+            if !TOP_KEYS.iter().any(|key| has_key(block, key)) {
+                continue;
+            }
             // The docs cut a hash short.
             let parts = block.split('"');
             let parts = parts.map(|part| if part.starts_with("$argon2") { &HASH } else { part });
@@ -95,5 +105,34 @@ fn the_files_and_fragments_in_the_docs_load() {
             count += 1;
         }
     }
-    assert!(count >= 8, "only {count} samples were found");
+    assert!(count >= 30, "only {count} samples were found");
+}
+
+#[test]
+fn every_link_in_the_docs_leads_to_a_file_and_a_heading() {
+    let anchor = |heading: &str| -> String {
+        let kept = heading
+            .trim()
+            .chars()
+            .filter(|letter| letter.is_alphanumeric() || " -_".contains(*letter));
+        kept.collect::<String>().to_lowercase().replace(' ', "-")
+    };
+    for (path, page) in texts(&["README.md", "CHANGELOG.md", "docs", "examples"], "md") {
+        let links = page.split("](").skip(1).filter_map(|rest| rest.split(')').next());
+        for link in links.filter(|link| !link.contains("://")) {
+            let (file, heading) = link.split_once('#').unwrap_or((link, ""));
+            let target = if file.is_empty() { path.clone() } else { path.with_file_name(file) };
+            assert!(target.exists(), "{} links to {link}", path.display());
+            if !heading.is_empty() {
+                let text = fs::read_to_string(target).unwrap();
+                let headings = text.lines().filter(|line| line.starts_with('#'));
+                let mut anchors = headings.map(|line| anchor(line.trim_start_matches('#')));
+                assert!(
+                    anchors.any(|found| found == heading),
+                    "{} links to {link}",
+                    path.display()
+                );
+            }
+        }
+    }
 }

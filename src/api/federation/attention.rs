@@ -6,13 +6,14 @@ use crate::api::Api;
 use crate::api::context::RequestContext;
 use crate::api::report::{Finding, FindingKind};
 use crate::model::{Counts, Function};
+use crate::openfaas::FunctionId;
 use crate::policy::failing::failing;
 use crate::policy::routing::resolve;
 
 impl Api {
     /// Finds the revision that fails the most of its callers, if any is failing.
     pub(super) fn failing(&self, context: &RequestContext, function: &Function) -> Option<Finding> {
-        let now = Instant::now();
+        let now = Instant::now().into_std();
         let mut found = Vec::new();
         for revision in &function.revisions {
             // A withdrawn or replaced revision has been dealt with.
@@ -28,7 +29,12 @@ impl Api {
         let detail = format!("{failed} of its last {calls} calls failed");
         let finding =
             Finding::new(&function.id, revision.tag.as_deref(), None, FindingKind::Failing, detail);
-        Some(with_explain(finding))
+        let FunctionId { name, namespace } = &function.id;
+        let next_step = format!(
+            "Run {}, and `faas-cli logs {name} --namespace {namespace}`.",
+            explain(&finding)
+        );
+        Some(Finding { next_step: Some(next_step), ..finding })
     }
 }
 
@@ -36,7 +42,8 @@ impl Api {
 pub fn unserved(context: &RequestContext, function: &Function) -> Option<Finding> {
     let unserved = context.view.unserved(function, Instant::now())?;
     let detail = unserved.describe(|name| context.sees(name));
-    Some(with_explain(Finding::new(&function.id, None, None, FindingKind::Unserved, detail)))
+    let finding = Finding::new(&function.id, None, None, FindingKind::Unserved, detail);
+    Some(Finding { next_step: Some(format!("Run {}.", explain(&finding))), ..finding })
 }
 
 /// Every copy whose calls go elsewhere because it keeps failing, in the order of the functions.
@@ -55,11 +62,6 @@ pub fn ejected(context: &RequestContext) -> Vec<Finding> {
     findings
 }
 
-fn with_explain(finding: Finding) -> Finding {
-    let Finding { function, namespace, .. } = &finding;
-    let next_step = format!(
-        "Run `faas-federated explain {function} --namespace {namespace}`, and \
-         `faas-cli logs {function} --namespace {namespace}`."
-    );
-    Finding { next_step: Some(next_step), ..finding }
+fn explain(Finding { function, namespace, .. }: &Finding) -> String {
+    format!("`faas-federated explain {function} --namespace {namespace}`")
 }

@@ -189,7 +189,10 @@ fn outline(config: &Config, input: &PlacementInput) -> Explanation {
 
 /// Says why the federators leave a function's `schedule` alone, although they have a queue.
 fn unfired_schedule(config: &Config, input: &PlacementInput) -> Option<String> {
-    let queue = config.queue.as_ref().filter(|_| input.annotations.contains_key("schedule"))?;
+    if !input.annotations.contains_key("schedule") {
+        return None;
+    }
+    let queue = config.queue.as_ref()?;
     let cause = match Schedule::of(&input.annotations) {
         _ if !queue.fires_schedules => {
             "the routing file lacks `schedules: true` under `queue`".into()

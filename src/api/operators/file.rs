@@ -164,7 +164,9 @@ impl Route {
         if self.has_revisions && self.has_rollout {
             route["rollout"] = json!({"deadline": "24h"});
         }
-        if let Some(count) = self.keep_revisions.filter(|_| self.has_revisions) {
+        if self.has_revisions
+            && let Some(count) = self.keep_revisions
+        {
             route["keep_revisions"] = count.into();
         }
         if self.is_private {

@@ -4,10 +4,11 @@
 //! command needs a federator of its own release. A field has a `serde` default only if the
 //! federator leaves it out when it is empty.
 
+mod diagnosis;
 mod explanation;
 mod findings;
 mod functions;
-mod problems;
+mod problem;
 mod queue;
 mod releases;
 mod restores;
@@ -17,7 +18,7 @@ mod status;
 pub use self::explanation::{BackendVerdict, CallPlan, CallSettingsReport, Explanation, Routes};
 pub use self::findings::{Finding, FindingKind, Plan, Prunable, Pruned, Rename};
 pub use self::functions::{Concern, CopyReport, CopyState, FunctionReport, TrafficReport};
-pub use self::problems::{Problem, Severity};
+pub use self::problem::{Problem, Severity};
 pub use self::queue::{BacklogReport, Cleared, QueueListing, QueueStatus, QueuedCallReport};
 pub use self::releases::{
     Progress, ProgressState, ReleaseBody, RevisionReport, RevisionsReport, RollbackReport,

@@ -46,7 +46,7 @@ use self::exit::Exit;
 // as help, so the types themselves have plain comments.
 #[derive(clap::Subcommand)]
 pub enum RemoteCommand {
-    /// Show each backend's health, the routing file in force, and drift
+    /// Show what needs attention: backends, failing functions, the routing file and drift
     ///
     /// Exits 3 if anything needs attention, such as a backend, drift or a rejected routing file.
     Status(CommonArgs),

@@ -64,7 +64,9 @@ pub(super) async fn rollback(arguments: RollbackArgs) -> Result<Exit, RemoteErro
         output.print()?;
     }
     revisions::show(&report, &common)?;
-    if let Some(rollback) = report.rollback.as_ref().filter(|_| !common.json) {
+    if !common.json
+        && let Some(rollback) = report.rollback.as_ref()
+    {
         let function = format!("{}.{}", report.name, report.namespace);
         let mut output = TextOutput::new();
         output.line(Emphasis::Strong, summary(&function, rollback, dry_run));

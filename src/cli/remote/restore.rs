@@ -216,8 +216,10 @@ fn listing(
     let with_findings: BTreeSet<FunctionId> = plan.findings.iter().map(Finding::id).collect();
     let in_place: Vec<FunctionId> =
         selected.iter().map(SavedFunction::id).filter(|id| !with_findings.contains(id)).collect();
-    for id in in_place.iter().filter(|_| named) {
-        output.line(Emphasis::Plain, format!("{id} lacks nothing that this backup has."));
+    if named {
+        for id in &in_place {
+            output.line(Emphasis::Plain, format!("{id} lacks nothing that this backup has."));
+        }
     }
     let to_restore = functions_with(plan, &[FindingKind::Restore, FindingKind::Record]).len();
     let mut summary = format!(

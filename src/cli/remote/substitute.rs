@@ -73,7 +73,9 @@ impl Reader<'_> {
         let mut text = String::new();
         while let Some(letter) = self.rest.chars().next() {
             let escape = ESCAPES.into_iter().find(|escape| self.rest.starts_with(escape));
-            if let Some(escape) = escape.filter(|_| escapes == Escapes::Count) {
+            if escapes == Escapes::Count
+                && let Some(escape) = escape
+            {
                 text += &escape[1..];
                 self.take(escape);
             } else if ends.contains(&letter) || self.rest.starts_with("${") {

@@ -58,13 +58,15 @@ impl Reconciler {
         let is_deployed_again = view.snapshot.entry(&id).is_some_and(|function| {
             function.slots().map(Slot::generation).max() > saved.generations().max()
         });
-        let failure = failure.filter(|_| !is_deployed_again).map(|error| error.to_string());
+        let failure = if is_deployed_again { None } else { failure.map(|error| error.to_string()) };
 
         let retry_at = Instant::now() + view.config().sync.interval * RETRY_INTERVALS;
         let mut all = self.lost.lock();
         // Another reload may have lost more of the function meanwhile.
         if let Some(lost) = all.get(&id).filter(|lost| Arc::ptr_eq(&lost.saved, &saved)) {
-            if let Some(cause) = failure.as_ref().filter(|_| failure != lost.failure) {
+            if failure != lost.failure
+                && let Some(cause) = failure.as_ref()
+            {
                 tracing::warn!(function = id.to_string(), cause, "a lost function is not restored");
             } else if failure.is_none() {
                 tracing::info!(function = id.to_string(), "a function is no longer lost");

@@ -14,7 +14,8 @@ use crate::openfaas::FunctionId;
 use crate::policy::converge::{Drift, Horizons, PlanOptions, Repair};
 
 const TICKS_PER_INTERVAL: u32 = 3;
-/// The rate limit: no more functions than this are begun in a tick, or wait for their turn.
+/// The rate limit: this many functions are begun in a tick, or wait for their turn. A namespace
+/// with no repair under way may add one more, up to twice this many in all.
 const FUNCTIONS_PER_TICK: usize = 32;
 
 /// The repairs of one function, or one secret, whose time has come.

@@ -28,7 +28,7 @@ pub fn marks(
         deploys.iter().map(parked).collect()
     } else {
         let of_live_current = live.and_then(|live| keep_live_current(saved, live, timeline));
-        let of_live_current = of_live_current.filter(|_| !deploys.is_empty());
+        let of_live_current = if deploys.is_empty() { None } else { of_live_current };
         saved.releases.iter().filter_map(again).chain(of_live_current).collect()
     };
     let known = || live.iter().flat_map(|live| &live.marks).map(|known| &known.mark);

@@ -144,9 +144,11 @@ pub fn plan(
             .extend(missing.drain(..).map(|revision| (revision.revision.clone(), Skip::Rollout)));
     }
     let mut deploys = deploys(config, saved, &missing, &timeline)?;
-    for deploy in deploys.iter_mut().filter(|_| is_parked) {
-        deploy.is_parked = true;
-        deploy.is_essential = false;
+    if is_parked {
+        for deploy in &mut deploys {
+            deploy.is_parked = true;
+            deploy.is_essential = false;
+        }
     }
     let marks = releases::marks(admin, saved, function, &deploys, &timeline);
     if marks.iter().any(|mark| mark.unsigned_name().is_none()) {

@@ -75,7 +75,7 @@ fn share_of(snapshot: &Snapshot, source: &Revision, gainer: &Revision) -> Vec<Sc
     };
     let by_backend: Option<Vec<u64>> = to.iter().map(part_there).collect();
     let total = from.iter().map(|copy| copy.replicas).fold(0, u64::saturating_add);
-    let counts = by_backend.filter(|_| from.len() == to.len());
+    let counts = if from.len() == to.len() { by_backend } else { None };
     raised_to(snapshot, &to, counts.unwrap_or_else(|| spread(snapshot, &to, part(total))))
 }
 

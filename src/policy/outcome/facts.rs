@@ -14,8 +14,9 @@ pub enum Ending {
     /// The deadline passed before the request was sent, as while a copy wakes.
     OutOfTime,
     NoConnection,
-    /// The federator has no file descriptor left for a connection.
-    NoDescriptor,
+    /// The call found no connection, which says nothing new of the backend. For example, the
+    /// federator has no file descriptor left, or another call has reported the failed handshake.
+    NotSent,
     /// The caller left before the request was sent.
     LeftUnsent,
     /// The connection broke before any answer.

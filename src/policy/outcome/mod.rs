@@ -61,7 +61,7 @@ fn at_face_value(ending: Ending, circumstances: Circumstances) -> (OutcomeKind, 
     match ending {
         Ending::AtLimit => (AtLimit, Run::No),
         Ending::OutOfTime => (OutOfTime, Run::No),
-        Ending::NoConnection | Ending::NoDescriptor => (NoConnection, Run::No),
+        Ending::NoConnection | Ending::NotSent => (NoConnection, Run::No),
         Ending::LeftUnsent => (Spoilt(Misstep::CallerLeft), Run::No),
         Ending::Lost => (Failed(Failure::Broken), UNANSWERED),
         Ending::Deadline => (Failed(Failure::Timeout), UNANSWERED),

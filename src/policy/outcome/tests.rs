@@ -53,9 +53,7 @@ fn wait(lasted: u64, usual_limit: Option<u64>) -> Wait {
 
 #[test]
 fn each_ending_has_its_outcome() {
-    use Ending::{
-        AtLimit, Deadline, Left, LeftUnsent, Lost, NoConnection, NoDescriptor, OutOfTime,
-    };
+    use Ending::{AtLimit, Deadline, Left, LeftUnsent, Lost, NoConnection, NotSent, OutOfTime};
     use Verdict::{EmptyStream, Foreign, MayBeFull, MayBeQueued, MayHaveRun};
     let too_long = wait(1_000, Some(20));
     let held_back =
@@ -111,7 +109,7 @@ fn each_ending_has_its_outcome() {
         ("a full watchdog", refusal(Obstacle::Full), PLAIN, "full", "no", Nobody),
         ("perhaps a full watchdog", by(MayBeFull, 429), PLAIN, "full", "maybe", Nobody),
         ("no connection", NoConnection, PLAIN, "no_connection", "no", Backend),
-        ("no descriptor", NoDescriptor, PLAIN, "no_connection", "no", Nobody),
+        ("no descriptor", NotSent, PLAIN, "no_connection", "no", Nobody),
         ("max_inflight", AtLimit, PLAIN, "at_limit", "no", Nobody),
         ("no time left", OutOfTime, WAKING, "out_of_time", "no", Nobody),
 

@@ -41,7 +41,10 @@ pub fn why_not_current(
     {
         return Some(stop.to_string());
     }
-    let revision = function.revisions.get(position).filter(|_| function.has_revisions())?;
+    if !function.has_revisions() {
+        return None;
+    }
+    let revision = function.revisions.get(position)?;
     if let Some(cause) = revision.newest.unreadable_because() {
         let slot = &revision.newest.name;
         return Some(format!("{cause}. Deploy it again, or remove {slot}"));
@@ -56,7 +59,7 @@ pub fn why_not_current(
         Role::OnTrial(_) if current.is_some() => return None,
         Role::OnTrial(_) => Hold::MarksUnread.to_string(),
         Role::Replaced => {
-            "a later deploy or release replaced it before its rollout had ended".to_owned()
+            "a later deploy or release replaced it before it had become current".to_owned()
         }
         Role::Current => {
             let mut revisions = function.revisions.iter();

@@ -50,7 +50,8 @@ pub enum ReleaseError {
     Alone(FunctionId),
     #[error(
         "function {0} has no revision that was current before its present one. Choose one from \
-         `faas-federated revisions {0}`, and run `faas-federated release {0} REVISION`"
+         `faas-federated revisions {0}`, and run `faas-federated release {0} REVISION`. If the last \
+         deploy reused its tag, deploy the earlier image again"
     )]
     NothingEarlier(FunctionId),
 }

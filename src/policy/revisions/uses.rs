@@ -78,7 +78,8 @@ fn references<'a>(config: &'a Config, function: &'a Function) -> BTreeSet<&'a st
         let name = qualified.or((id.namespace == config.default_namespace).then_some(path.name))?;
         match path.form {
             Form::Function => revision_in(name),
-            Form::Release(revision) => revision.filter(|_| *name == *id.name),
+            Form::Release(revision) if *name == *id.name => revision,
+            Form::Release(_) => None,
         }
     };
     let team_routes = config.teams_in(&id.namespace).flat_map(|team| team.routes());

@@ -29,7 +29,7 @@ fn origin(text: &Text) -> Result<OriginPattern, Diagnostic> {
     let has_wildcard = text.contains("://*.");
     let plain = text.replacen("://*.", "://", 1);
     // A URL that is only an origin is that origin and a slash.
-    let url = Url::parse(&plain).ok().filter(|_| !plain.contains('*'));
+    let url = if plain.contains('*') { None } else { Url::parse(&plain).ok() };
     let origin = url.and_then(|url| {
         let origin = url.origin().ascii_serialization();
         (url.as_str().strip_suffix('/') == Some(&origin)).then_some(origin)

@@ -1,4 +1,4 @@
-//! An HTTP/2 server that serves nothing, written frame by frame.
+//! An HTTP/2 server that turns requests away, written frame by frame.
 
 use std::io;
 
@@ -18,6 +18,8 @@ pub enum Rebuff {
     GoAwayBefore,
     /// The same, but the request's stream is the last one.
     GoAwayAfter,
+    /// Answers the first request with an empty 200, and then does the same.
+    ServeOne,
 }
 
 impl Rebuff {
@@ -35,6 +37,11 @@ impl Rebuff {
                 Self::Reset(code) => frame(RST_STREAM, id, &[code]),
                 Self::GoAwayBefore => frame(GOAWAY, 0, &[0, 0]),
                 Self::GoAwayAfter => frame(GOAWAY, 0, &[id, 0]),
+                Self::ServeOne => {
+                    // The flags end the headers and the stream, and 0x88 is `:status: 200`.
+                    let ok = [&[0, 0, 1, HEADERS, 5], &id.to_be_bytes()[..], &[0x88]].concat();
+                    [ok, frame(GOAWAY, 0, &[id, 0])].concat()
+                }
             };
             stream.write_all(&answer).await?;
             if !matches!(self, Self::Reset(_)) {

@@ -1,42 +1,10 @@
-//! What needs attention in a [`Status`]. The `status` command and the status page both show this list.
+//! Finds what needs attention in a [`Status`]. The `status` command and the status page both show this list.
 
-use serde::{Deserialize, Serialize};
-
+use super::problem::{Part, Problem, Severity};
 use super::{BackendStatus, Health, ProgressState, QueueStatus, Status, TeamStatus};
 use crate::openfaas::name::counted;
 
 const SHOWN_REFUSALS: usize = 5;
-
-/// One thing that needs attention.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Problem {
-    pub severity: Severity,
-    pub about: Part,
-    /// What is wrong, in a few words and without a full stop.
-    pub title: String,
-    /// The error as another program gave it. It may be empty, or have several lines.
-    pub cause: String,
-    /// What follows, and what to do. It may be empty.
-    pub advice: String,
-}
-
-/// The worst comes first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Severity {
-    /// Calls fail, or would.
-    Critical,
-    Warning,
-}
-
-/// The page has a place for each part: a banner, the backends' cards, or the list of functions.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Part {
-    Federator,
-    Backend,
-    Functions,
-}
 
 impl Problem {
     fn new(severity: Severity, about: Part, title: impl Into<String>) -> Self {
