@@ -9,7 +9,7 @@ use http::HeaderMap;
 use super::error::ApiError;
 use crate::config::{BackendName, User};
 use crate::inventory::Reading;
-use crate::model::{BackendState, Function, Snapshot};
+use crate::model::{BackendState, Function, Revision, Snapshot};
 use crate::openfaas::name::{self, listed, quoted};
 use crate::openfaas::{Deployment, FunctionId, STOCK_NAMESPACE, header, json};
 use crate::policy::placement::namespace;
@@ -87,6 +87,11 @@ impl RequestContext {
     /// Whether this request reaches a backend.
     pub fn sees(&self, backend: &str) -> bool {
         self.user.has_backend(backend) && self.only.as_deref().is_none_or(|only| only == backend)
+    }
+
+    /// Whether the user may know of a revision.
+    pub fn sees_revision(&self, revision: &Revision) -> bool {
+        resolve::is_seen(revision, |backend| self.sees(backend))
     }
 
     pub fn backends<'a>(

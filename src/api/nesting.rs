@@ -44,10 +44,11 @@ impl Api {
             reason,
             inner,
         };
+        let drift = status.managed_drift();
         InnerFederation {
             hash: status.config.hash,
             is_file_rejected: status.config.error.is_some(),
-            drift: status.drift_total.saturating_sub(status.unmanaged_drift.values().sum()),
+            drift,
             backends: status.backends.into_iter().map(backend).collect(),
         }
     }

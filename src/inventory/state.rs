@@ -6,7 +6,6 @@ use std::sync::{Arc, OnceLock};
 use arc_swap::ArcSwap;
 use parking_lot::Mutex;
 use tokio::sync::Semaphore;
-use tokio::time::Instant;
 
 use super::coalescer::ReadCoalescer;
 use super::poller::Poller;
@@ -44,7 +43,7 @@ pub struct Inventory {
     pub(super) look_ups: Mutex<BTreeMap<LookUpKey, Arc<LookUp>>>,
     pub(super) look_up_turns: Arc<Semaphore>,
     /// Set once every backend has been tried, so that a reload cannot make all replicas unready.
-    pub(super) was_ready: OnceLock<Instant>,
+    pub(super) was_ready: OnceLock<()>,
     pub(super) tasks: Tasks,
     /// Apart from the rest, so that no listing or reload can make a backend look down.
     pub(super) probes: Tasks,
@@ -72,7 +71,7 @@ impl Inventory {
     /// Whether every backend has been tried once. Once this is true, it stays true.
     pub fn is_ready(&self) -> bool {
         if self.current().has_tried_all() {
-            self.was_ready.get_or_init(Instant::now);
+            self.was_ready.get_or_init(|| ());
         }
         self.was_ready.get().is_some()
     }

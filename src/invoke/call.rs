@@ -316,11 +316,11 @@ impl<'a> Call<'a> {
         self.path.is_async && self.head.method == Method::DELETE
     }
 
-    /// The only backend that the caller wants.
     pub fn confines<'c>(&'c self, steering: &'c Steering) -> Confines<'c> {
         Confines { steering, pin: self.pin(), is_queued: self.path.is_async }
     }
 
+    /// The only backend that the caller wants.
     pub fn pin(&self) -> Option<&str> {
         self.pin.as_ref().map(text)
     }

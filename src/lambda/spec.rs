@@ -2,9 +2,7 @@
 
 use std::time::Duration;
 
-use aws_lc_rs::digest::{SHA256, digest};
-use data_encoding::HEXLOWER;
-
+use crate::config::short_hash;
 use crate::openfaas::name::quoted;
 use crate::openfaas::{Deployment, FunctionId, Resources, TextMap, parse_duration, quantity};
 
@@ -164,7 +162,7 @@ pub fn lambda_name(prefix: &str, function: &FunctionId) -> String {
         return whole;
     }
     // With a weak hash, a team could choose a name that stands for another team's function.
-    let hash = HEXLOWER.encode(&digest(&SHA256, whole.as_bytes()).as_ref()[..HASH_BYTES]);
+    let hash = short_hash(whole.as_bytes(), HASH_BYTES);
     let ending = format!("__{hash}");
     let start = &whole[..whole.floor_char_boundary(MAX_NAME - ending.len())];
     format!("{start}{ending}")

@@ -27,9 +27,14 @@ pub struct CallPolicy {
 }
 
 impl CallPolicy {
+    /// The rules of all lists, in the order in which `explain` and `status` number them.
+    pub fn rules(&self) -> impl Iterator<Item = &CallRule> {
+        self.rule_lists.iter().flat_map(|rules| rules.iter())
+    }
+
     /// Whether these settings can send a call to another revision than the one that it names.
     pub fn chooses_revisions(&self) -> bool {
-        let mut rules = self.rule_lists.iter().flat_map(|list| list.iter());
+        let mut rules = self.rules();
         self.ignores_pins || self.picker.is_some() || rules.any(|rule| rule.revision.is_some())
     }
 }
@@ -51,12 +56,5 @@ impl Stop {
             Self::UnknownRoutes(team) => format!("the routes of team {team} are unknown"),
             Self::Locked(_) => self.to_string(),
         }
-    }
-}
-
-impl CallPolicy {
-    /// The rules of all lists, in the order in which `explain` and `status` number them.
-    pub fn rules(&self) -> impl Iterator<Item = &CallRule> {
-        self.rule_lists.iter().flat_map(|rules| rules.iter())
     }
 }

@@ -25,8 +25,7 @@ pub struct Claim {
 impl Claim {
     /// The value of [`annotation::CLAIM`]: `NAME:REVISION:MILLIS-WRITE`.
     pub fn text(name: &str, revision: Option<&str>, generation: Generation) -> String {
-        let Generation { millis, write } = generation;
-        format!("{name}:{}:{millis}-{write:08x}", revision.unwrap_or_default())
+        format!("{name}:{}:{generation}", revision.unwrap_or_default())
     }
 
     /// `None` unless the text is a claim whose name and revision give `slot`.

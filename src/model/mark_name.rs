@@ -76,6 +76,17 @@ impl Mark {
         matches!(mark.fact, Fact::Release { .. } | Fact::Secret { .. }).then_some(mark)
     }
 
+    /// The marks that a user with this grant of backends may write. `None` grants every backend.
+    pub fn within<'a>(
+        self,
+        granted: Option<impl IntoIterator<Item = &'a BackendName>>,
+    ) -> Vec<Self> {
+        match granted {
+            Some(backends) => self.limited_to(backends),
+            None => vec![self],
+        }
+    }
+
     /// The same fact for some backends only, in as many marks as the backends' names need.
     pub fn limited_to<'a>(self, backends: impl IntoIterator<Item = &'a BackendName>) -> Vec<Self> {
         let digests: BTreeSet<BackendDigest> =

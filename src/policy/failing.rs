@@ -13,7 +13,8 @@ const LEAST_PERCENT: u64 = 5;
 /// A revision that nobody calls any more stops being reported after this long.
 const REMEMBERED_FOR: Duration = Duration::from_mins(15);
 /// A revision has recovered once its run of good calls is this many times its usual gap between errors.
-const GAPS_TO_RECOVER: u64 = 3;
+const GAPS_TO_RECOVER: u32 = 3;
+const SHORTEST_GAP: Duration = Duration::from_secs(1);
 
 /// The last 64 calls of one revision on one worker.
 #[derive(Clone, Copy, Debug, Default)]
@@ -23,6 +24,8 @@ pub struct RecentCalls {
     calls: u32,
     last_call: Option<Instant>,
     last_error: Option<Instant>,
+    /// The time between the last two errors.
+    error_gap: Duration,
 }
 
 impl RecentCalls {
@@ -31,7 +34,8 @@ impl RecentCalls {
         self.calls = u64::BITS.min(self.calls + 1);
         self.last_call = Some(now);
         if is_error {
-            self.last_error = Some(now);
+            let previous = self.last_error.replace(now).unwrap_or(now);
+            self.error_gap = now.saturating_duration_since(previous);
         }
     }
 
@@ -39,30 +43,43 @@ impl RecentCalls {
     fn good_run(&self) -> u64 {
         self.errors.trailing_zeros().min(self.calls).into()
     }
+
+    /// Whether this worker's errors have stopped. If it has had no call since, `workers` tell.
+    fn has_recovered(&self, workers: &[Self]) -> bool {
+        let Some(last_error) = self.last_error else { return true };
+        let calls_up_to_last_error = u64::from(self.calls) - self.good_run();
+        let errors = u64::from(self.errors.count_ones());
+        if self.good_run() * errors > u64::from(GAPS_TO_RECOVER) * calls_up_to_last_error {
+            return true;
+        }
+        let next_error_due = last_error + self.error_gap.max(SHORTEST_GAP) * GAPS_TO_RECOVER;
+        let has_served_since = |worker: &Self| {
+            worker.good_run() > GAPS_TO_RECOVER.into()
+                && worker.last_call.is_some_and(|call| call > next_error_due)
+        };
+        self.good_run() == 0 && workers.iter().any(has_served_since)
+    }
 }
 
 /// The counts of a revision's recent calls, if it is failing. `workers` has each worker's calls.
-pub fn failing(workers: &[RecentCalls], now: Instant) -> Option<Counts> {
+///
+/// `unchanged_for` is the time since the function's last deploy or release. An earlier error may
+/// have been mended by it.
+pub fn failing(workers: &[RecentCalls], unchanged_for: Duration, now: Instant) -> Option<Counts> {
     let is_recent = |time: Option<Instant>| {
-        time.is_some_and(|time| now.saturating_duration_since(time) < REMEMBERED_FOR)
+        let age = time.map(|time| now.saturating_duration_since(time));
+        age.is_some_and(|age| age < REMEMBERED_FOR.min(unchanged_for))
     };
     let mut counts = Counts::default();
-    let mut calls_up_to_last_error = 0;
     for worker in workers.iter().filter(|worker| is_recent(worker.last_call)) {
         counts.calls += u64::from(worker.calls);
-        if is_recent(worker.last_error) {
+        if is_recent(worker.last_error) && !worker.has_recovered(workers) {
             counts.failed += u64::from(worker.errors.count_ones());
-            calls_up_to_last_error += u64::from(worker.calls) - worker.good_run();
         }
     }
-    if counts.failed < LEAST_ERRORS || 100 * counts.failed < LEAST_PERCENT * counts.calls {
-        return None;
-    }
-    // Another worker may have had no call since the errors, so the one called last knows best.
-    let called_last = workers.iter().max_by_key(|worker| worker.last_call)?;
-    let has_recovered =
-        called_last.good_run() * counts.failed > GAPS_TO_RECOVER * calls_up_to_last_error;
-    if has_recovered { None } else { Some(counts) }
+    let is_failing =
+        counts.failed >= LEAST_ERRORS && 100 * counts.failed >= LEAST_PERCENT * counts.calls;
+    is_failing.then_some(counts)
 }
 
 #[cfg(test)]
@@ -92,7 +109,7 @@ mod tests {
             (&format!("{}xxxx", ".".repeat(100)), true),
         ] {
             let recent = worker(calls, start);
-            let found = failing(&[recent], recent.last_call.unwrap());
+            let found = failing(&[recent], Duration::MAX, recent.last_call.unwrap());
             assert_eq!(found.is_some(), is_failing, "{calls}");
         }
     }
@@ -102,9 +119,18 @@ mod tests {
         let start = Instant::now();
         let minutes = |count| start + Duration::from_mins(count);
         let spread = [worker("x", start); 3];
-        assert_eq!(failing(&spread, minutes(14)), Some(Counts { failed: 3, calls: 3 }));
-        assert_eq!(failing(&spread, minutes(16)), None);
+        assert_eq!(
+            failing(&spread, Duration::MAX, minutes(14)),
+            Some(Counts { failed: 3, calls: 3 })
+        );
+        assert_eq!(failing(&spread, Duration::MAX, minutes(16)), None);
+        assert_eq!(failing(&spread, Duration::from_mins(1), minutes(2)), None, "deployed since");
         let mended = [worker("xxxxx", start), worker("....", minutes(3))];
-        assert_eq!(failing(&mended, minutes(5)), None);
+        assert_eq!(failing(&mended, Duration::MAX, minutes(5)), None);
+        let by_turns = [worker("xxxxx", start), worker("......", start)];
+        assert_eq!(
+            failing(&by_turns, Duration::MAX, minutes(3)),
+            Some(Counts { failed: 5, calls: 11 })
+        );
     }
 }

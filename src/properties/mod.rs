@@ -11,10 +11,12 @@
 // A broken property is reported by a panic.
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
+pub mod backups;
 pub mod calls;
 pub mod constraints;
 pub mod logs;
 pub mod marks;
+pub mod messages;
 pub mod paths;
 pub mod routes;
 #[cfg(test)]

@@ -84,3 +84,13 @@ fn calls() {
     let text = "([/;&=,%\"?# ]|r|eu|%2[5f]|YQ\\.|.){0,8}";
     holds(super::calls::check, 500, &[text; 4]);
 }
+
+#[test]
+fn messages() {
+    holds(super::messages::check, 500, &[NAME, "[ -~]{0,2}", "[ -~]{0,2}", "(.|\n){0,40}"]);
+}
+
+#[test]
+fn backups() {
+    holds(super::backups::check, 300, &["[ -~]{3}", "[ 0-9a\",:{}]{0,2}"]);
+}

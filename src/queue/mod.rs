@@ -33,7 +33,7 @@ mod keeper;
 mod lane;
 mod ledger;
 mod link;
-mod message;
+pub mod message;
 mod presence;
 mod schedules;
 mod strays;

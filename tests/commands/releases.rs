@@ -98,3 +98,21 @@ async fn plan_shows_what_turning_revisions_on_or_rollouts_off_would_do() {
         "{all}"
     );
 }
+
+#[tokio::test]
+async fn status_reports_a_failing_revision_until_a_deploy_has_mended_the_function() {
+    let east = Backend::gateway("east");
+    let federator = Federator::start(&[&east], "routes: [{revisions: true}]").await;
+    for tag in ["1", "2"] {
+        federator.deploy(function("pay").tag(tag)).await.expect(202);
+    }
+    east.answer("pay-2", |_| respond(500, &[], ""));
+    for _ in 0..3 {
+        federator.call("pay").await.expect(500);
+    }
+    let failing = ["failing", "3 of its last 3 calls failed", "rollback pay.openfaas-fn"];
+    ask(&federator, "status").await.exits(3).shows(&["Calls are failing"]).shows(&failing);
+
+    federator.deploy(function("pay").tag("3")).await.expect(202);
+    assert_eq!(federator.report("status").await["failing"], serde_json::json!([]));
+}

@@ -1,5 +1,7 @@
 //! What is wrong with a function's calls. `status` and the page's list of functions both use these findings.
 
+use std::time::Duration;
+
 use tokio::time::Instant;
 
 use crate::api::Api;
@@ -8,19 +10,24 @@ use crate::api::report::{Finding, FindingKind};
 use crate::model::{Counts, Function};
 use crate::openfaas::FunctionId;
 use crate::policy::failing::failing;
-use crate::policy::routing::resolve;
 
 impl Api {
     /// Finds the revision that fails the most of its callers, if any is failing.
     pub(super) fn failing(&self, context: &RequestContext, function: &Function) -> Option<Finding> {
         let now = Instant::now().into_std();
+        let last_changed = function.last_changed();
+        let changed_at = last_changed.map_or(0, |revision| revision.career.last_change.millis);
+        // A change that seems to lie in the future, by another federator's clock, hides no error.
+        let unchanged_for = self.inventory.now_millis().checked_sub(changed_at);
+        let unchanged_for = unchanged_for.map_or(Duration::MAX, Duration::from_millis);
         let mut found = Vec::new();
         for revision in &function.revisions {
             // A withdrawn or replaced revision has been dealt with.
-            if revision.role.is_out() || !resolve::is_seen(revision, |name| context.sees(name)) {
+            if revision.role.is_out() || !context.sees_revision(revision) {
                 continue;
             }
-            if let Some(counts) = failing(&self.counters.recent_calls(revision.routing.key), now) {
+            let recent = self.counters.recent_calls(revision.routing.key);
+            if let Some(counts) = failing(&recent, unchanged_for, now) {
                 found.push((counts, revision));
             }
         }
@@ -30,10 +37,15 @@ impl Api {
         let finding =
             Finding::new(&function.id, revision.tag.as_deref(), None, FindingKind::Failing, detail);
         let FunctionId { name, namespace } = &function.id;
-        let next_step = format!(
+        let mut next_step = format!(
             "Run {}, and `faas-cli logs {name} --namespace {namespace}`.",
             explain(&finding)
         );
+        let is_last_change = last_changed.is_some_and(|last| std::ptr::eq(last, revision));
+        if is_last_change && function.revisions.len() > 1 {
+            next_step +=
+                &format!(" To undo the revision, run `faas-federated rollback {}`.", function.id);
+        }
         Some(Finding { next_step: Some(next_step), ..finding })
     }
 }

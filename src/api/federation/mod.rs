@@ -15,7 +15,8 @@
 //! | `copies` | Each copy's state, for the overview, `explain` and `revisions` |
 //! | `secrets` | Each secret's state on each backend |
 //! | `queue` | The calls that wait or have failed |
-//! | `plan` | What a routing file would change, and what can be pruned |
+//! | `plan` | What a routing file would change |
+//! | `prune` | What can be pruned |
 //! | `backup` | A backup, and what its restore does |
 
 mod attention;
@@ -29,6 +30,7 @@ mod next_step;
 mod overview;
 mod plan;
 mod progress;
+mod prune;
 mod queue;
 mod release;
 mod revisions;

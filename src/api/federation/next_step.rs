@@ -22,11 +22,11 @@ pub fn of(id: &FunctionId, drift: &Drift) -> Option<String> {
             "The federator is at work on this copy, and needs no help.".to_owned()
         }
         DriftKind::Outside | DriftKind::Surplus => format!(
-            "Once the wanted copies are ready, `faas-federated prune --namespace {namespace}` removes this copy."
+            "Once the wanted copies are ready, an admin can remove this copy with `faas-federated prune --namespace {namespace}`."
         ),
         DriftKind::Conflict => {
             format!(
-                "Run `faas-federated explain {name} --namespace {namespace}`, and deploy the function again."
+                "Run `faas-federated explain {name} --namespace {namespace}`. If `status` reports a wrong key, mend that first. Otherwise deploy the function again."
             )
         }
         DriftKind::SecretMissing => format!(

@@ -45,7 +45,7 @@ impl Api {
         let mut seen = Vec::new();
         if function.has_revisions() {
             let all = function.revisions.iter().enumerate();
-            seen.extend(all.filter(|(_, revision)| resolve::is_seen(revision, sees)));
+            seen.extend(all.filter(|(_, revision)| context.sees_revision(revision)));
         }
         let canary = seen.iter().find(|(_, revision)| revision.role.is_canary());
         Some(FunctionReport {
@@ -59,7 +59,8 @@ impl Api {
         })
     }
 
-    /// The same findings that `status` has for the function, the worst first.
+    /// The findings that `status` has for the function, the worst first. A withdrawn or unready
+    /// revision is a concern too, though `status` only lists it among the last deploys.
     fn concerns(
         &self,
         context: &RequestContext,

@@ -13,7 +13,6 @@ use crate::openfaas::name::listed;
 use crate::policy::converge::{self, PlanOptions};
 use crate::policy::revisions::judge::{Hold, Ruling};
 use crate::policy::revisions::progress;
-use crate::policy::routing::resolve;
 
 /// The part of a [`Progress`] that depends on how the last deploy is being released.
 struct Outlook {
@@ -45,9 +44,7 @@ impl Api {
         function: &Function,
     ) -> Option<Progress> {
         let last = function.revisions.first()?;
-        let is_seen = |position: usize| {
-            resolve::is_seen(&function.revisions[position], |name| context.sees(name))
-        };
+        let is_seen = |position: usize| context.sees_revision(&function.revisions[position]);
         let mut progress = self.progress(view, function, |name| context.sees(name))?;
         if !is_seen(0) {
             return None;

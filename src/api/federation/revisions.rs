@@ -10,7 +10,7 @@ use crate::api::report::{RevisionReport, RevisionsReport};
 use crate::inventory::Reading;
 use crate::model::{self, Function, Generation, Role};
 use crate::policy::revisions::{self, progress};
-use crate::policy::routing::{describe, resolve};
+use crate::policy::routing::describe;
 
 impl Api {
     pub(in crate::api) async fn revisions(
@@ -29,18 +29,13 @@ impl Api {
         view: &Reading,
         function: &Function,
     ) -> RevisionsReport {
-        let sees_all = function
-            .revisions
-            .iter()
-            .all(|revision| resolve::is_seen(revision, |name| context.sees(name)));
+        let sees_all = function.revisions.iter().all(|revision| context.sees_revision(revision));
         let keys: BTreeSet<u64> = function.slots().map(|slot| slot.routing.key).collect();
         let totals = self.counters.totals(|key| keys.contains(&key));
         let current = function.with_role(Role::Current);
         let release = view.config().release(&function.id);
 
-        let is_seen = |(_, revision): &(usize, &model::Revision)| {
-            resolve::is_seen(revision, |backend| context.sees(backend))
-        };
+        let is_seen = |(_, revision): &(usize, &model::Revision)| context.sees_revision(revision);
         let entries =
             function.revisions.iter().enumerate().filter(is_seen).map(|(position, revision)| {
                 let counters = totals.revisions.get(&revision.routing.key);

@@ -58,11 +58,11 @@ impl Api {
             drift_total: drift.total,
             unmanaged_drift: drift.unmanaged,
             drift: drift.listed,
-            ejected: listed(attention::ejected(context)),
-            failing: listed(
+            ejected: first_findings(attention::ejected(context)),
+            failing: first_findings(
                 context.functions().filter_map(|function| self.failing(context, function)),
             ),
-            unserved: listed(
+            unserved: first_findings(
                 context.functions().filter_map(|function| attention::unserved(context, function)),
             ),
             releases: self.releases(context),
@@ -102,7 +102,7 @@ fn team_status(team: &Team) -> report::TeamStatus {
 }
 
 /// The first [`MAX_LISTED`] of the findings, in the order of their functions.
-fn listed(findings: impl IntoIterator<Item = Finding>) -> Vec<Finding> {
+fn first_findings(findings: impl IntoIterator<Item = Finding>) -> Vec<Finding> {
     let mut findings = Vec::from_iter(findings);
     findings.sort();
     findings.truncate(MAX_LISTED);

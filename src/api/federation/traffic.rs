@@ -6,9 +6,7 @@ use crate::api::Api;
 use crate::api::context::RequestContext;
 use crate::api::report::TrafficReport;
 use crate::backend::SENDER;
-use crate::config::BackendName;
 use crate::model::{Function, digest};
-use crate::policy::routing::resolve;
 use crate::telemetry::Traffic;
 
 impl Api {
@@ -38,9 +36,8 @@ impl Api {
     }
 
     fn add_traffic(&self, context: &RequestContext, function: &Function, sum: &mut Traffic) {
-        let sees = |backend: &BackendName| context.sees(backend);
         let revisions =
-            function.revisions.iter().filter(|revision| resolve::is_seen(revision, sees));
+            function.revisions.iter().filter(|revision| context.sees_revision(revision));
         let keys = revisions.map(|revision| revision.routing.key);
         self.counters.add_traffic(&function.id, keys, sum);
     }
@@ -53,7 +50,7 @@ pub fn basis(context: &RequestContext) -> String {
     if !context.user.is_unrestricted() {
         basis ^= digest(&context.view.config().hash);
         for revision in context.functions().flat_map(|function| &function.revisions) {
-            if resolve::is_seen(revision, |backend| context.sees(backend)) {
+            if context.sees_revision(revision) {
                 basis = basis.wrapping_add(digest(revision.routing.key));
             }
         }

@@ -21,6 +21,11 @@ impl Problem {
 }
 
 impl Status {
+    /// The drift that needs attention. Functions that no federator has deployed may differ freely.
+    pub fn managed_drift(&self) -> usize {
+        self.drift_total.saturating_sub(self.unmanaged_drift.values().sum())
+    }
+
     /// Works `problems` out from the other fields.
     pub fn find_problems(&mut self) {
         let mut problems = Vec::from_iter(self.backends.iter().filter_map(of_backend));
@@ -125,14 +130,12 @@ fn of_queue(queue: &QueueStatus) -> Vec<Problem> {
 
 fn of_functions(status: &Status) -> Vec<Problem> {
     let stuck = status.releases.iter().filter(|release| release.state == ProgressState::Stuck);
-    // Functions that no federator has deployed may differ between backends as they like.
-    let managed_drift = status.drift_total.saturating_sub(status.unmanaged_drift.values().sum());
     let tallies = [
         (Severity::Critical, status.failing.len(), "Calls are failing:", "function", "functions"),
         (Severity::Critical, status.unserved.len(), "No copy can serve", "function", "functions"),
         (Severity::Warning, status.ejected.len(), "Ejected:", "copy", "copies"),
         (Severity::Warning, stuck.count(), "Stuck:", "deploy", "deploys"),
-        (Severity::Warning, managed_drift, "Drift:", "finding", "findings"),
+        (Severity::Warning, status.managed_drift(), "Drift:", "finding", "findings"),
     ];
     let mut problems = Vec::new();
     for (severity, count, what, one, many) in tallies {

@@ -9,7 +9,7 @@ pub struct Problem {
     pub about: Part,
     /// What is wrong, in a few words and without a full stop.
     pub title: String,
-    /// The error as another program gave it. It may be empty, or have several lines.
+    /// Why, in detail. It may be empty, or have several lines.
     pub cause: String,
     /// What follows, and what to do. It may be empty.
     pub advice: String,

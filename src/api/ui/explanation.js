@@ -45,6 +45,7 @@ export function callRules({ call_settings, routes }) {
     ["Sticky", sticky],
     ["Picker", picker],
     ["Pins", call_settings.ignores_pins && "ignored"],
+    ["CORS", call_settings.cors],
     ["Limits", limits],
     ["Timeout", timeout],
   ]);

@@ -18,7 +18,7 @@
  * @property {Finding[]} failing
  * @property {Finding[]} unserved
  * @property {Progress[]} releases
- * @property {{trouble: ?string, functions: Backlog[]}} [queue]
+ * @property {{functions: Backlog[]}} [queue]
  * @property {Problem[]} [problems]
  */
 
@@ -138,6 +138,7 @@
  * @property {?string} picker
  * @property {boolean} ignores_pins
  * @property {boolean} private
+ * @property {?string} cors
  * @property {?string} limits
  * @property {?string} timeout
  */

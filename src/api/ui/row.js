@@ -3,7 +3,7 @@
 import { fullName, isFailing } from "./catalogue.js";
 import { element, withAttributes } from "./dom.js";
 import { callRate, counted, errorShare } from "./format.js";
-import { badge, severity, toneOf } from "./states.js";
+import { badge, badness, toneOf } from "./states.js";
 
 /** @import { Entry } from "./catalogue.js" */
 /** @import { Child } from "./dom.js" */
@@ -25,7 +25,7 @@ function copyCell(copy) {
 /** For a screen without room for a column each: the worst state, and where it holds.
  * @param {Copy[]} copies @param {Map<string, string>} labels */
 function summaryCell(copies, labels) {
-  const [worst] = copies.toSorted((a, b) => severity(b.state) - severity(a.state));
+  const [worst] = copies.toSorted((a, b) => badness(b.state) - badness(a.state));
   if (!worst) return cell("div.summary");
   const alike = copies.filter(({ state }) => state === worst.state).length;
   const where = alike > 1 ? `${alike} of ${copies.length}` : labels.get(worst.backend);

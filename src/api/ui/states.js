@@ -66,10 +66,10 @@ export function look(state) {
 export const toneOf = (severity) => (severity === "critical" ? "bad" : "warn");
 
 /** @param {string} state */
-export const severity = (state) => TONES.indexOf(look(state).tone);
+export const badness = (state) => TONES.indexOf(look(state).tone);
 
 /** @param {string} state */
-export const needsAttention = (state) => severity(state) >= TONES.indexOf("warn");
+export const needsAttention = (state) => badness(state) >= TONES.indexOf("warn");
 
 /** @param {string} state @param {string} [text] */
 export function badge(state, text = state) {
@@ -89,7 +89,7 @@ export function showLegend(legend, states) {
  * @param {{backend: string, state: string}[]} copies */
 export function byState(copies) {
   const groups = [...Map.groupBy(copies, ({ state }) => state)];
-  groups.sort(([a], [b]) => severity(b) - severity(a));
+  groups.sort(([a], [b]) => badness(b) - badness(a));
   const lines = groups.map(([state, own]) =>
     element("p", badge(state), " ", own.map(({ backend }) => backend).join(", ")),
   );

@@ -12,7 +12,7 @@ use crate::model::InnerFederation;
 use crate::openfaas::name::counted;
 
 /// More would push the backends off the screen.
-const SHOWN_DRIFT: usize = 20;
+const SHOWN_ROWS: usize = 20;
 
 pub(super) async fn run(common: CommonArgs) -> Result<Exit, RemoteError> {
     let client = FederatorClient::new(&common)?;
@@ -105,13 +105,21 @@ fn render(status: &Status, gateway: &str) -> TextOutput {
             status.teams.iter().map(team_row).collect(),
         );
     }
-    super::progress::table(&mut output, status.releases.iter().take(SHOWN_DRIFT));
+    super::progress::table(&mut output, status.releases.iter().take(SHOWN_ROWS));
     let backlogs = status.queue.iter().flat_map(|queue| &queue.functions);
-    super::queue::backlog_table(&mut output, backlogs.take(SHOWN_DRIFT), status.time_ms);
-    output.findings("CALLS", status.failing.iter().chain(&status.unserved).take(SHOWN_DRIFT));
-    output.findings("COPY", status.ejected.iter().take(SHOWN_DRIFT));
-    output.findings("DRIFT", status.drift.iter().take(SHOWN_DRIFT));
-    let hidden = status.drift_total - status.drift.len().min(SHOWN_DRIFT);
+    super::queue::backlog_table(&mut output, backlogs.take(SHOWN_ROWS), status.time_ms);
+    output.findings("CALLS", status.failing.iter().chain(&status.unserved).take(SHOWN_ROWS));
+    output.findings("COPY", status.ejected.iter().take(SHOWN_ROWS));
+    output.findings("DRIFT", status.drift.iter().take(SHOWN_ROWS));
+    let tables = [
+        status.releases.len(),
+        status.queue.as_ref().map_or(0, |queue| queue.functions.len()),
+        status.failing.len() + status.unserved.len(),
+        status.ejected.len(),
+    ];
+    let hidden_drift = status.drift_total - status.drift.len().min(SHOWN_ROWS);
+    let hidden =
+        hidden_drift + tables.map(|rows| rows.saturating_sub(SHOWN_ROWS)).iter().sum::<usize>();
     if hidden > 0 {
         output.line(Emphasis::Plain, format!("… and {hidden} more; --json lists up to a thousand"));
     }

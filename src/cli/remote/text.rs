@@ -40,7 +40,7 @@ impl From<CopyState> for Emphasis {
         match state {
             CopyState::Ready => Self::Good,
             CopyState::Cold => Self::Plain,
-            CopyState::Unreachable | CopyState::Conflict => Self::Bad,
+            CopyState::Unreachable | CopyState::Conflict | CopyState::Ejected => Self::Bad,
             _ => Self::Warning,
         }
     }
@@ -50,12 +50,9 @@ impl From<SecretState> for Emphasis {
     fn from(state: SecretState) -> Self {
         match state {
             SecretState::Current | SecretState::Own => Self::Good,
-            SecretState::Present => Self::Plain,
+            SecretState::Present | SecretState::Unlisted => Self::Plain,
             SecretState::Unreachable => Self::Bad,
-            SecretState::Old
-            | SecretState::Unfinished
-            | SecretState::Removing
-            | SecretState::Unlisted => Self::Warning,
+            SecretState::Old | SecretState::Unfinished | SecretState::Removing => Self::Warning,
         }
     }
 }
@@ -63,12 +60,11 @@ impl From<SecretState> for Emphasis {
 impl From<ProgressState> for Emphasis {
     fn from(state: ProgressState) -> Self {
         match state {
-            ProgressState::Done | ProgressState::Running => Self::Good,
+            ProgressState::Done | ProgressState::Running | ProgressState::Canary => Self::Good,
             ProgressState::Withdrawn | ProgressState::Stuck => Self::Bad,
             ProgressState::Starting
             | ProgressState::Unknown
             | ProgressState::Holding
-            | ProgressState::Canary
             | ProgressState::Idle => Self::Warning,
         }
     }

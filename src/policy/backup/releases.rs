@@ -44,10 +44,7 @@ pub fn marks(
         if known().any(says_as_much) {
             continue;
         }
-        match &admin.backends {
-            Some(granted) => marks.extend(mark.limited_to(granted)),
-            None => marks.push(mark),
-        }
+        marks.extend(mark.within(admin.backends.as_ref()));
     }
     marks
 }

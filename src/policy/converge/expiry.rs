@@ -20,10 +20,7 @@ pub fn tombstones(
     expiring: &[Arc<str>],
     only_on: Option<&[BackendName]>,
 ) -> Vec<Mark> {
-    let limited = |mark: Mark| match only_on {
-        Some(backends) => mark.limited_to(backends),
-        None => vec![mark],
-    };
+    let limited = |mark: Mark| mark.within(only_on);
     if let Some(shared) = shared_tombstone(evidence, function, expired, expiring, only_on) {
         return limited(shared);
     }

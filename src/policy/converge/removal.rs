@@ -311,11 +311,7 @@ impl Removal {
     pub fn tombstones(&self, generation: Generation) -> Vec<Mark> {
         let cover = |Extent { slot, backends }: &Extent| {
             let fact = Fact::Removed { function: self.function.clone(), slot: slot.clone() };
-            let mark = Mark::new(fact, generation);
-            match backends {
-                Some(backends) => mark.limited_to(backends),
-                None => vec![mark],
-            }
+            Mark::new(fact, generation).within(backends.as_ref())
         };
         self.extents.iter().flat_map(cover).collect()
     }

@@ -191,7 +191,7 @@ fn routing(
 
 /// The secrets that a copy uses and its backend is known to lack.
 ///
-/// Only faasd lists every secret. faas-netes mounts any, but lists just those that it made, so
+/// faasd and Lambda list every secret. faas-netes mounts any, but lists just those that it made, so
 /// there a secret is missing only if it has dropped out of the listing.
 fn missing_secrets(evidence: Evidence<'_>, copy: &Instance) -> Box<[String]> {
     let backends = &evidence.snapshot.backends;

@@ -20,7 +20,7 @@ pub fn cautions(evidence: Evidence<'_>, config: &Config, user: &User) -> Vec<Str
         format!("the secret {id} is written from its file, over what the backends have")
     }));
     // A domain may lead to any function.
-    if user.namespaces.is_none() && user.backends.is_none() {
+    if user.is_unrestricted() {
         cautions.extend(moved_domains(&before.config, config));
     }
     let granted = before.backends.iter().filter(|backend| user.has_backend(backend.name()));

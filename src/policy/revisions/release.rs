@@ -82,10 +82,7 @@ pub fn plan<'a>(
     let mut marks = Vec::new();
     for (changed, step) in changes {
         let mark = Mark::new(Fact::release(id(), changed.newest.name.clone(), step), generation);
-        match &user.backends {
-            Some(granted) => marks.extend(mark.limited_to(granted)),
-            None => marks.push(mark),
-        }
+        marks.extend(mark.within(user.backends.as_ref()));
     }
     if marks.iter().any(|mark| mark.unsigned_name().is_none()) {
         return Err(ReleaseError::Name(id()));
