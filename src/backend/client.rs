@@ -16,7 +16,7 @@ use crate::config::{self, Config, Credentials, Timeouts};
 use crate::model::{BackendNamespace, InnerFederation, Knowledge, Platform, Provider};
 use crate::openfaas::name::quoted;
 use crate::openfaas::refusal::{self, Refusal};
-use crate::openfaas::{DeleteRequest, FunctionStatus, LAMBDA_PROVIDER, Namespace, ScaleRequest};
+use crate::openfaas::{FunctionStatus, LAMBDA_PROVIDER, Namespace, ScaleRequest};
 
 const MAX_REPLY_BYTES: usize = 64 << 20;
 const MAX_ERROR_BYTES: usize = 64 << 10;
@@ -185,13 +185,6 @@ impl Client {
         Ok(status.map(|status| FunctionStatus { name: name.to_owned(), ..status }))
     }
 
-    /// One that is already gone counts as deleted.
-    pub async fn delete(&self, at: &BackendNamespace, name: &str) -> Result<(), BackendError> {
-        let body = DeleteRequest { function_name: name.to_owned(), namespace: own_name(at) };
-        let result = self.write(Method::DELETE, scoped("/system/functions", at), &body).await;
-        done_unless(Refusal::NotFound, result).map(drop)
-    }
-
     pub async fn scale(
         &self,
         at: &BackendNamespace,
@@ -253,11 +246,21 @@ impl Client {
         path: String,
         body: &impl Serialize,
     ) -> Result<Accepted, BackendError> {
+        self.write_within(self.timeouts.control, method, path, body).await
+    }
+
+    pub(super) async fn write_within(
+        &self,
+        timeout: Duration,
+        method: Method,
+        path: String,
+        body: &impl Serialize,
+    ) -> Result<Accepted, BackendError> {
         let body = serde_json::to_vec(body).map_err(BackendError::invalid_json)?;
         if self.deadline.is_some_and(Deadline::has_passed) {
             return Err(BackendError::Expired);
         }
-        self.call(method, path, Some(body.into())).await
+        self.exchange(self.request(method, path, Some(body.into())), timeout, MAX_REPLY_BYTES).await
     }
 
     async fn call(

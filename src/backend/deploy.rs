@@ -1,15 +1,15 @@
-//! Writes a function to one backend, through the quirks of its provider, and reads it back.
+//! Writes or deletes a function on one backend, through the quirks of its provider, and reads it back.
 
 use std::time::Duration;
 
 use http::Method;
 use tokio::time::{Instant, sleep};
 
-use super::client::{Accepted, own_name, scoped};
+use super::client::{Accepted, done_unless, own_name, scoped};
 use super::{BackendError, Client};
 use crate::model::{BackendNamespace, Provider, Readiness};
 use crate::openfaas::refusal::{self, Refusal};
-use crate::openfaas::{Deployment, FunctionStatus};
+use crate::openfaas::{DeleteRequest, Deployment, FunctionStatus};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(20);
 const LONGEST_PAUSE: Duration = Duration::from_millis(500);
@@ -66,6 +66,30 @@ impl Client {
         let may_be_absent = if was_there { UPDATED_SHOWS_WITHIN } else { self.timeouts.control };
         self.poll_status(at, &request.service, self.timeouts.control, may_be_absent, is_applied)
             .await
+    }
+
+    /// A function that is already gone counts as deleted.
+    pub async fn delete(
+        &self,
+        at: &BackendNamespace,
+        provider: Provider,
+        name: &str,
+    ) -> Result<(), BackendError> {
+        let body = DeleteRequest { function_name: name.to_owned(), namespace: own_name(at) };
+        let timeout = self.write_timeout(provider, &Method::DELETE);
+        let sent =
+            self.write_within(timeout, Method::DELETE, scoped("/system/functions", at), &body);
+        done_unless(Refusal::NotFound, sent.await).map(drop)
+    }
+
+    /// faasd answers an update or a deletion only once the old container has stopped. A watchdog
+    /// takes 30 s for that by default, and giving up sooner would leave the function with no container.
+    fn write_timeout(&self, provider: Provider, method: &Method) -> Duration {
+        if provider == Provider::Faasd && method != Method::POST {
+            self.timeouts.control * DELETION_TIMEOUT_FACTOR
+        } else {
+            self.timeouts.control
+        }
     }
 
     /// Asks for a function's status until `is_wanted` holds of it. Reads may lag writes.
@@ -145,17 +169,23 @@ impl Client {
         let deadline = Instant::now() + self.timeouts.control * DELETION_TIMEOUT_FACTOR;
         let (mut method, mut pause, mut repeats) = (first_method(provider, write), FIRST_PAUSE, 0);
         loop {
-            let error =
-                match self.write(method.clone(), scoped("/system/functions", at), request).await {
-                    // faas-netes answers 202 to an update that it has made.
-                    Ok(Accepted { status: 200, .. })
-                        if provider == Provider::Netes && method == Method::PUT =>
-                    {
-                        BackendError::Rejected
-                    }
-                    Ok(_) => return Ok(method),
-                    Err(error) => error,
-                };
+            let timeout = self.write_timeout(provider, &method);
+            let sent = self.write_within(
+                timeout,
+                method.clone(),
+                scoped("/system/functions", at),
+                request,
+            );
+            let error = match sent.await {
+                // faas-netes answers 202 to an update that it has made.
+                Ok(Accepted { status: 200, .. })
+                    if provider == Provider::Netes && method == Method::PUT =>
+                {
+                    BackendError::Rejected
+                }
+                Ok(_) => return Ok(method),
+                Err(error) => error,
+            };
             // Its text is that of its own backends, whose quirks it has dealt with.
             if provider == Provider::Federator
                 && !matches!(error, BackendError::Refused { status: 404 | 409, .. })
@@ -164,13 +194,13 @@ impl Client {
             }
             if matches!(&error, BackendError::Refused { text, .. } if refusal::left_half_made(text))
             {
-                self.delete(at, &request.service).await?;
+                self.delete(at, provider, &request.service).await?;
             }
             method = match next(&method, &error, write, repeats) {
                 Next::AwaitDeletion if Instant::now() < deadline => Method::POST,
                 Next::Remake if repeats <= MAX_REPEATS => {
                     repeats += 1;
-                    self.delete(at, &request.service).await?;
+                    self.delete(at, provider, &request.service).await?;
                     Method::POST
                 }
                 Next::Send(method) if repeats < MAX_REPEATS => {

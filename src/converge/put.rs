@@ -164,8 +164,10 @@ impl Writer {
         reading: &Reading,
         instance: &Arc<Instance>,
     ) -> Result<(), BackendError> {
-        let deleted =
-            reading.client(instance.backend())?.delete(&instance.location, &instance.name).await;
+        let backend = instance.backend();
+        let provider = reading.snapshot.backends.get(backend).and_then(|state| state.provider());
+        let (client, provider) = (reading.client(backend)?, provider.unwrap_or(Provider::Other));
+        let deleted = client.delete(&instance.location, provider, &instance.name).await;
         deleted.map_err(|error| error.in_public_terms(&instance.location))?;
         self.inventory.deleted(instance.clone());
         Ok(())

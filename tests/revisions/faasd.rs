@@ -90,3 +90,13 @@ async fn a_stopped_containers_call_reaches_no_other_function() {
     let direct = Endpoint::at(world.east.address()).post("/function/derek/function/priv").await;
     assert_eq!(direct.expect(200).json()["name"], "priv", "the imitation strays as faasd does");
 }
+
+#[tokio::test]
+async fn an_update_and_a_removal_wait_for_a_container_that_is_slow_to_stop() {
+    let routing = format!("{IN_PLACE}timeouts: {{connect: 10s, list: 10s, control: 2s}}");
+    let world = on_faasd(Kind::Faasd, &routing).await;
+    world.backends()[0].set(|quirks| quirks.stop_time = ms(2_500));
+    world.deploy(derek("2")).await.expect(202);
+    assert_eq!(world.call("derek").await.json()["image"], "example/derek:2");
+    world.remove("derek").await.expect(202);
+}

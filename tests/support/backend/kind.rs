@@ -56,6 +56,8 @@ pub struct Quirks {
     pub control_delay: Duration,
     /// How long a deleted function lingers, and blocks a namesake.
     pub deletion_time: Duration,
+    /// How long an update or a deletion waits for the old container to stop, as on faasd.
+    pub stop_time: Duration,
     /// How long a new or woken function takes to become ready.
     pub start_time: Duration,
     /// New functions wait for `set_ready`. So does any whose image has `never-ready` in it.

@@ -112,7 +112,10 @@ impl State {
         }
         let whole = self.quirks.control_delay.mul_f64(self.random.f64());
         let share_before = if request.method == "GET" { 0.0 } else { self.random.f64() };
-        (whole.mul_f64(share_before), whole.mul_f64(1.0 - share_before))
+        let stops_container = request.path == "/system/functions"
+            && (request.method == "PUT" || request.method == "DELETE");
+        let stopping = if stops_container { self.quirks.stop_time } else { Duration::ZERO };
+        (stopping + whole.mul_f64(share_before), whole.mul_f64(1.0 - share_before))
     }
 }
 
