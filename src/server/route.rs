@@ -55,6 +55,7 @@ impl ClientConnection {
                     // From here on, whatever the client sends is the tunnel's.
                     self.activity.may_be_uploading.store(false, Relaxed);
                 }
+                self.settle_upload(answer.status()).await;
                 in_flight.set_held(true);
                 return Ok(answer.map(|body| AnswerBody { body: Either::Left(body), in_flight }));
             }
@@ -68,8 +69,18 @@ impl ClientConnection {
                     Box::pin(self.context.api.answer(request, client)).await
                 }
             };
+            self.settle_upload(response.status()).await;
             in_flight.set_held(true);
             Ok(response.map(|body| AnswerBody { body: Either::Right(body), in_flight }))
+        }
+    }
+
+    /// A refusal may have dropped its request's body unread. Given a turn before it writes the answer,
+    /// hyper skips a body that has arrived, or else adds `Connection: close`. Without that header, a
+    /// balancer could send another request down the connection as it closes.
+    async fn settle_upload(&self, status: StatusCode) {
+        if !status.is_success() && self.activity.may_be_uploading.load(Relaxed) {
+            tokio::task::yield_now().await;
         }
     }
 

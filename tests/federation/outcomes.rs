@@ -274,3 +274,26 @@ async fn a_refused_upload_is_read_only_up_to_a_bound() {
         assert!(sent < 128, "the federator reads for ever");
     }
 }
+
+/// A balancer would otherwise send another caller's request down a connection that is closing.
+#[tokio::test]
+async fn a_refusal_either_keeps_its_connection_or_says_that_it_closes() {
+    let (_east, _west, federator) = echo_on_both().await;
+    for (path, status) in [("/function/unknown", 404), ("/system/functions", 401)] {
+        let head = format!("POST {path} HTTP/1.1\r\nHost: t\r\nContent-Length: 5\r\n\r\n");
+        // Repeated, since the first call to an unknown name waits for a look-up.
+        for _ in 0..3 {
+            let mut unfinished = federator.raw().await;
+            unfinished.send(&head).await;
+            let answer = unfinished.head().await;
+            assert!(answer.contains(&format!(" {status} ")), "{answer}");
+            assert!(answer.contains("connection: close"), "{answer}");
+        }
+
+        let mut whole = federator.raw().await;
+        whole.send(format!("{head}hello")).await;
+        assert!(!whole.head().await.contains("connection: close"));
+        whole.send("GET /healthz HTTP/1.1\r\nHost: t\r\nConnection: close\r\n\r\n").await;
+        assert!(whole.rest().await.ends_with("OK\n"));
+    }
+}
