@@ -4,8 +4,8 @@ use std::sync::LazyLock;
 
 use bytes::Bytes;
 use http::header::{
-    AUTHORIZATION, CONNECTION, CONTENT_TYPE, COOKIE, EXPECT, Entry, HOST, PROXY_AUTHENTICATE,
-    PROXY_AUTHORIZATION, SET_COOKIE, TE, TRANSFER_ENCODING, UPGRADE, VIA,
+    AUTHORIZATION, CACHE_CONTROL, CONNECTION, CONTENT_TYPE, COOKIE, EXPECT, Entry, HOST,
+    PROXY_AUTHENTICATE, PROXY_AUTHORIZATION, SET_COOKIE, TE, TRANSFER_ENCODING, UPGRADE, VIA,
 };
 use http::request::Parts;
 use http::{HeaderMap, HeaderName, HeaderValue, Version};
@@ -205,6 +205,8 @@ pub fn set_sticky_cookie(headers: &mut HeaderMap, cookie: HeaderValue) {
     }
     if headers.get_all(SET_COOKIE).iter().all(|own| name(own) != name(&cookie)) {
         headers.append(SET_COOKIE, cookie);
+        // A shared cache that kept the cookie would put all its callers on one side.
+        headers.append(CACHE_CONTROL, HeaderValue::from_static(r#"private="Set-Cookie""#));
     }
 }
 

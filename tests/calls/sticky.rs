@@ -89,3 +89,13 @@ async fn a_cookie_that_the_function_sets_itself_is_spared() {
     east.answer("shop-2-0-0", |_| respond(200, &[("set-cookie", "session2=own")], ""));
     assert_eq!(federator.call("shop").await.header_values("set-cookie").len(), 2);
 }
+
+#[tokio::test]
+async fn no_shared_cache_may_hand_one_callers_cookie_to_others() {
+    let (east, _west, federator) = crate::calls::shop("sticky: {cookie: side}").await;
+    east.answer("shop-2-0-0", |_| respond(200, &[("cache-control", "max-age=60")], ""));
+    let first = federator.call("shop").await;
+    assert_eq!(first.header_values("cache-control"), ["max-age=60", r#"private="Set-Cookie""#]);
+    let later = federator.call("shop").header("cookie", "side=a").await;
+    assert_eq!(later.header_values("cache-control"), ["max-age=60"]);
+}
