@@ -1,6 +1,6 @@
 //! Finds out who sent a request: by Basic login, or by a bearer token from the OIDC issuer.
 //!
-//! - [`Logins`] is the way in. It parses the `credentials`, and gives a user or an `error`.
+//! - [`Logins`] is the way in. It takes a request's headers, and gives a user or an `error`.
 //! - `hashes` checks a password against a `password_hash`.
 //! - `token` checks a bearer token, with the keys that `issuer` fetches.
 //! - `recognise` tells the federator's own logins from those that are meant for a function.
@@ -8,7 +8,6 @@
 //! - `session` seals and opens the status page's sessions.
 //! - `shares` keeps one user from taking all of a bounded pool.
 
-mod credentials;
 mod error;
 mod failures;
 mod hashes;
@@ -30,7 +29,6 @@ use subtle::ConstantTimeEq;
 use tokio::sync::Semaphore;
 use tokio::time::{Instant, sleep_until};
 
-use self::credentials::Credentials;
 pub use self::error::LoginError;
 pub use self::failures::ClientAddress;
 use self::failures::FailureLog;
@@ -40,6 +38,7 @@ pub use self::recognise::{Ownership, ownership};
 pub use self::shares::SharedPool;
 use self::token::Tokens;
 use crate::config::{Auth, Password, User, Users};
+use crate::openfaas::Credentials;
 
 /// Longer than a hash takes, so that the time of a refusal does not tell which users exist.
 const REFUSAL_TIME: Duration = Duration::from_millis(100);

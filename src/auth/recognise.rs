@@ -2,9 +2,9 @@
 
 use http::HeaderValue;
 
-use super::credentials::Credentials;
 use super::{LoginError, Logins, same, token};
 use crate::config::{Auth, Password};
+use crate::openfaas::Credentials;
 
 /// Whose login an `Authorization` header is, as far as [`ownership`] can tell without waiting.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

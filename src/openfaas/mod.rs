@@ -1,7 +1,8 @@
 //! The OpenFaaS protocol: wire types, names, and what its errors mean. No I/O.
 //!
 //! - `deployment` and `wire` are the API's messages, and `json` reads them as Go does.
-//! - `annotation` and `header` list the keys that OpenFaaS and the federation use.
+//! - `annotation` and `header` list the keys that OpenFaaS and the federation use, and
+//!   `credentials` reads a login.
 //! - `name`, `path`, `image`, `quantity`, `duration` and `schedule` each read or check one kind of text.
 //! - `answer` tells from a call's answer whether the function ran, and `request` knows the calls
 //!   that the platform fails whatever the function does.
@@ -9,6 +10,7 @@
 
 pub mod annotation;
 pub mod answer;
+mod credentials;
 mod deployment;
 mod duration;
 pub mod header;
@@ -23,6 +25,7 @@ pub mod request;
 pub mod schedule;
 mod wire;
 
+pub use credentials::Credentials;
 pub use deployment::{Deployment, Resources};
 pub use duration::parse_duration;
 pub use name::FunctionId;

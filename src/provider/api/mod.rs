@@ -16,17 +16,17 @@ use axum::middleware::{self, Next};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 use axum::{Json, Router};
-use data_encoding::BASE64;
 use http::header::{AUTHORIZATION, WWW_AUTHENTICATE};
 use http::{HeaderMap, StatusCode};
+use subtle::ConstantTimeEq;
 
 use super::Provider;
+use crate::openfaas::Credentials;
 use crate::secret::Secret;
 
 /// The only login is that of `admin`, with `password`. The provider adds its handler of calls as
 /// the router's fallback.
 pub fn router<P: Provider>(password: &Secret) -> Router<Arc<P>> {
-    let login = Secret::new(&format!("admin:{}", password.expose()));
     let all_functions = get(functions::list)
         .post(functions::create)
         .put(functions::update)
@@ -44,20 +44,23 @@ pub fn router<P: Provider>(password: &Secret) -> Router<Arc<P>> {
         .route("/system/namespaces", get(namespaces::list))
         .route("/system/namespace/", post(namespaces::create))
         .route("/system/namespace/{name}", one_namespace)
-        .route_layer(middleware::from_fn_with_state(login, require_login))
+        .route_layer(middleware::from_fn_with_state(password.clone(), require_login))
         .route("/healthz", get(StatusCode::OK))
 }
 
-async fn require_login(State(login): State<Secret>, request: Request, next: Next) -> Response {
-    if basic_login(request.headers()) == Some(login) {
+async fn require_login(State(password): State<Secret>, request: Request, next: Next) -> Response {
+    if is_admin(request.headers(), &password) {
         return next.run(request).await;
     }
     let challenge = [(WWW_AUTHENTICATE, r#"Basic realm="Restricted""#)];
     (StatusCode::UNAUTHORIZED, challenge, "invalid credentials").into_response()
 }
 
-fn basic_login(headers: &HeaderMap) -> Option<Secret> {
-    let (scheme, encoded) = headers.get(AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
-    let decoded = String::from_utf8(BASE64.decode(encoded.as_bytes()).ok()?).ok()?;
-    scheme.eq_ignore_ascii_case("basic").then(|| Secret::new(&decoded))
+fn is_admin(headers: &HeaderMap, right_password: &Secret) -> bool {
+    match headers.get(AUTHORIZATION).and_then(Credentials::parse) {
+        Some(Credentials::Basic { user, password }) => {
+            user == "admin" && password.ct_eq(right_password.expose().as_bytes()).into()
+        }
+        Some(Credentials::Bearer(_)) | None => false,
+    }
 }
