@@ -22,13 +22,13 @@
 //! | `envelope` | The event and the reply that pass between the provider and the shim. |
 
 mod aws;
-mod envelope;
+pub mod envelope;
 mod invoke;
 mod job;
 mod leader;
 mod logs;
 mod publish;
-mod records;
+pub mod records;
 mod spec;
 mod start;
 mod state;

@@ -14,6 +14,8 @@
 pub mod backups;
 pub mod calls;
 pub mod constraints;
+#[cfg(feature = "lambda")]
+pub mod lambda;
 pub mod logs;
 pub mod marks;
 pub mod messages;

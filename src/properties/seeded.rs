@@ -94,3 +94,18 @@ fn messages() {
 fn backups() {
     holds(super::backups::check, 300, &["[ -~]{3}", "[ 0-9a\",:{}]{0,2}"]);
 }
+
+#[cfg(feature = "lambda")]
+#[test]
+fn lambda() {
+    let key = "(lease|namespace|function|secret|removal|.{0,3})(/[a-z]{0,2}){0,3}";
+    let header = r#"\["(set-cookie|A|te|a b|)","(YQ==|Cg==|/w==|Y|)"\]"#;
+    let reply = format!(
+        r#"\{{"answer":\{{"status":200,"headers":\[{header}(,{header}){{0,3}}\],"body":""\}}\}}"#
+    );
+    let record = concat!(
+        r#"\{"function":\{"deployment":\{"service":"[a-z]{1,3}","image":"a","namespace":"b"\},"#,
+        r#""deploy_id":[1-9][0-9]{0,20},"created_at":"[0-9]{4}-01-01T00:00:00Z"\}\}"#,
+    );
+    holds(super::lambda::check, 1_000, &[&format!("({key}|{reply}|{record})")]);
+}
