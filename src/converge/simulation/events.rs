@@ -83,6 +83,7 @@ impl Run {
         use OnDeadline::{Hold, Promote, Withdraw};
         self.latest.rollouts =
             fastrand::choice([None, None, Some(Hold), Some(Promote), Some(Withdraw)]).flatten();
+        self.state(|state| state.rollouts_edited = Some(Instant::now()));
         self.load_both();
     }
 

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use tokio::time::Instant;
 
+use super::federator::Federator;
 use super::operation::{LANDING, SECRET_WRITE, SecretWrite};
 use super::random::chance;
 use super::routing_file::{BACKENDS, FILE_SECRET, NORTH};
@@ -110,6 +111,17 @@ impl Run {
         }));
     }
 
+    /// Does as `status` advises when the backends' value is from a newer file than either federator
+    /// has. Returns whether the file was saved again.
+    pub fn save_an_outdated_file_again(&mut self) -> bool {
+        let is_outdated = self.federators.iter().all(has_an_older_file);
+        if is_outdated {
+            self.latest.secret_saved = Some(self.state(|state| state.now_millis()));
+            self.load_both();
+        }
+        is_outdated
+    }
+
     /// After healing, each backend has its own values. It also has the last secret, unless the
     /// federators report that it has not.
     pub fn judge_regions(&self) {
@@ -175,6 +187,11 @@ impl Run {
         });
         &first & &second
     }
+}
+
+fn has_an_older_file(federator: &Federator) -> bool {
+    let drift = federator.reconciler.secret_drift(&federator.writer.inventory.current());
+    drift.iter().any(|(_, drift)| drift.detail.contains("newer file"))
 }
 
 fn judge_secret(

@@ -117,17 +117,9 @@ impl Run {
     }
 
     async fn come_to_rest(&mut self) {
-        let began = Instant::now();
-        let is_at_rest = |state: &mut State, quiet| {
-            let is_idle = state.operations.iter().all(|operation| operation.ended.is_some());
-            state.violation.is_some() || is_idle && state.last_write.max(began).elapsed() > quiet
-        };
-        while !self.state(|state| is_at_rest(state, self.quiet())) {
-            sleep(INTERVAL).await;
-            self.step();
-            if began.elapsed() > LONGEST_HEALING {
-                self.state(|state| state.violate("the writes never stop", String::new()));
-            }
+        self.await_quiet().await;
+        if self.save_an_outdated_file_again() {
+            self.await_quiet().await;
         }
         for function in &self.functions {
             self.tell_drift(*function);
@@ -137,11 +129,36 @@ impl Run {
         self.judge_rollouts();
     }
 
-    fn quiet(&self) -> Duration {
+    async fn await_quiet(&mut self) {
+        let began = Instant::now();
+        let is_at_rest = |run: &Self, state: &State| {
+            let is_idle = state.operations.iter().all(|operation| operation.ended.is_some());
+            let is_quiet = state.last_write.max(began).elapsed() > run.quiet(state);
+            state.violation.is_some() || (is_idle && is_quiet)
+        };
+        while !self.state(|state| is_at_rest(self, state)) {
+            sleep(INTERVAL).await;
+            self.step();
+            if began.elapsed() > LONGEST_HEALING {
+                self.state(|state| state.violate("the writes never stop", String::new()));
+            }
+        }
+    }
+
+    fn quiet(&self, state: &State) -> Duration {
         let is_settled = |federator: &Federator| {
             federator.writer.inventory.current().snapshot.unsettled.is_empty()
         };
-        if self.federators.iter().all(is_settled) { QUIET } else { QUIET_WHILE_UNSETTLED }
+        // Both federators may believe a write that a racing deploy has since undone.
+        let has_two_deploys_in_a_slot = |function: &Name| {
+            state.copies(*function).any(|(_, slot, pod)| {
+                let mut others = state.copies(*function);
+                others.any(|(_, name, other)| name == slot && other.deploy != pod.deploy)
+            })
+        };
+        let may_write = !self.federators.iter().all(is_settled)
+            || self.functions.iter().any(has_two_deploys_in_a_slot);
+        if may_write { QUIET_WHILE_UNSETTLED } else { QUIET }
     }
 
     /// For the story of a schedule that fails.

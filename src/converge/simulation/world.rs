@@ -113,6 +113,8 @@ pub struct State {
     /// The federator that last created a copy on north, and when.
     pub creations: BTreeSet<(Instant, usize)>,
     pub limits_north: bool,
+    /// When the routing file's `rollout` was last edited.
+    pub rollouts_edited: Option<Instant>,
     pub is_healed: bool,
     pub last_write: Instant,
     /// By federator: whether it has created or deleted a copy since calls were last routed.
@@ -168,6 +170,7 @@ impl World {
             departures: BTreeMap::new(),
             creations: BTreeSet::new(),
             limits_north: false,
+            rollouts_edited: None,
             is_healed: false,
             last_write: Instant::now(),
             has_placed: [false; 2],

@@ -159,6 +159,7 @@ impl Write<'_> {
         is_change
             && self.operation == Some(deploy)
             && later.began_calmly
+            && state.rollouts_edited < Some(later.began)
             && earlier.is_before(later)
             && state.has_caught_up(self.federator, pod.written)
             && state.successors(earlier).all(|successor| successor.index == deploy)
