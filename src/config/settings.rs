@@ -156,6 +156,12 @@ impl SyncSettings {
         self.settle.max(self.interval * 2)
     }
 
+    /// How long a federator may go without reading marks, and still be sure to see every tombstone.
+    /// A tombstone outlasts `remember` by the settling time, and half of that is left for clocks.
+    pub fn longest_blindness(&self) -> Duration {
+        self.remember + self.settling_time() / 2
+    }
+
     /// How often backends are probed, which is also the unit of an ejection's back-off.
     pub fn probe_interval(&self) -> Duration {
         self.interval.min(Duration::from_secs(1))

@@ -8,6 +8,7 @@ use smallvec::SmallVec;
 use tokio::time::Instant;
 
 use super::cache::NamespaceCache;
+use super::vigil::Vigil;
 use crate::model::{
     BackendNamespace, BackendStates, Instance, Mark, Observations, SecretMarks, StoredMark,
     secret_marks,
@@ -31,6 +32,7 @@ pub struct FunctionIndex {
     marks: BTreeMap<FunctionId, Vec<StoredMark>>,
     /// The marks that this federator has decided on, until the next view has them.
     pub decided: BTreeMap<FunctionId, Vec<Mark>>,
+    pub vigil: Vigil,
     pub changes: Changes,
 }
 

@@ -17,8 +17,8 @@
 //! - `reload`: starting, and putting a routing file in force. `history` records how that went.
 //!
 //! `secret_reads` lists secrets for one request. `source` is what one backend's readers share,
-//! `coalescer` lets many callers share one read, `pace` says how long to wait for a backend, and
-//! `tasks` runs the background work.
+//! `coalescer` lets many callers share one read, `pace` says how long to wait for a backend,
+//! `vigil` notices when a removal may have been missed, and `tasks` runs the background work.
 
 mod answers;
 mod by_name;
@@ -42,6 +42,7 @@ mod store;
 mod tasks;
 mod updates;
 mod view;
+mod vigil;
 
 pub use history::Reloads;
 pub use reads::ReadScope;

@@ -243,12 +243,16 @@ impl NamespaceReader {
         secrets: Option<SecretResult>,
         read: ReadTime,
     ) {
+        let sync = self.source.store.current().config().sync;
         self.source.edit(|index| {
             if let Some(functions) = functions {
                 index.set_functions(&self.at, functions, read);
             }
             match secrets {
-                Some(Ok(secrets)) => index.set_secrets(&self.at, secrets, read),
+                Some(Ok(secrets)) => {
+                    index.set_secrets(&self.at, secrets, read);
+                    index.vigil.renew(&sync);
+                }
                 Some(Err(error)) => {
                     index.doubt_secrets(
                         &self.at,

@@ -93,6 +93,7 @@ impl Store {
     /// Changes the index, and publishes a new view if that made a difference.
     pub fn edit(&self, change: impl FnOnce(&mut FunctionIndex)) {
         let mut index = self.index.lock();
+        index.check_vigil(&self.view.load().config().sync);
         change(&mut index);
         // Most reads find nothing new.
         if !index.changes.is_empty()

@@ -8,7 +8,7 @@ use tokio::time::Instant;
 use super::cache::{Change, Listing, NamespaceCache, ReadTime, SecretListing};
 use super::index::FunctionIndex;
 use super::readiness::ReadinessNotes;
-use crate::config::{BackendConfig, BackendName, Config};
+use crate::config::{BackendConfig, BackendName, Config, SyncSettings};
 use crate::model::{
     BackendNamespace, BackendState, InnerFederation, Instance, Knowledge, Layout, NamespaceState,
     Platform, Snapshot, StoredMark, Usage,
@@ -143,6 +143,24 @@ impl FunctionIndex {
         state.last_silent = Some(now());
     }
 
+    /// Outdates every listing, if a removal may have come and been forgotten without our seeing it.
+    pub fn check_vigil(&mut self, sync: &SyncSettings) {
+        if !self.vigil.take_lapse(sync) {
+            return;
+        }
+        tracing::warn!(
+            "no backend's secrets have been read for sync.remember, so a silent backend's \
+             functions are no longer deployed elsewhere from its last listing"
+        );
+        for at in self.caches.keys() {
+            let backend = self.backends.get_mut(&at.backend);
+            let state = backend.and_then(|backend| backend.namespaces.get_mut(&at.namespace));
+            if let Some(state) = state {
+                state.may_hide_a_removal = true;
+            }
+        }
+    }
+
     /// A read of this namespace has failed. Its copies stay as last seen.
     pub fn doubt_namespace(&mut self, location: &BackendNamespace, cause: &Arc<str>) {
         self.edit_namespace(location, |state| state.doubt(cause));
@@ -164,7 +182,9 @@ impl FunctionIndex {
         read: ReadTime,
     ) {
         let FunctionListing { listed, kept, knowledge, is_slow } = listing;
+        let is_fresh = knowledge.is_current() && !self.vigil.has_lapsed_since(read.started);
         let is_served = self.edit_namespace(location, |state| {
+            state.may_hide_a_removal &= !is_fresh;
             state.functions = knowledge;
             state.is_slow = is_slow;
         });

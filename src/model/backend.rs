@@ -74,6 +74,8 @@ pub struct NamespaceState {
     pub stores_secrets: bool,
     pub secret_names: Arc<SecretNames>,
     pub secret_marks: Arc<SecretMarks>,
+    /// Whether a tombstone may have come and gone unseen since its functions were last listed whole.
+    pub may_hide_a_removal: bool,
     /// Whether its last listing took longer than `timeouts.list`.
     pub is_slow: bool,
     /// The [keys](Self::digest_of_keys) that were in force when it was last read whole.
@@ -90,6 +92,7 @@ impl NamespaceState {
             stores_secrets: false,
             secret_names: Arc::default(),
             secret_marks: Arc::default(),
+            may_hide_a_removal: false,
             is_slow: false,
             read_with_keys: None,
         }

@@ -53,6 +53,13 @@ impl<'a> Evidence<'a> {
         self.functions(backend, namespace).absence().is_some()
     }
 
+    /// Whether the backend's last listing may show a function whose removal has been forgotten.
+    pub fn may_hide_a_removal(self, backend: &str, namespace: &str) -> bool {
+        let state =
+            self.snapshot.backends.get(backend).and_then(|state| state.namespace(namespace));
+        state.is_some_and(|state| state.may_hide_a_removal)
+    }
+
     /// Each of these is a possible holder of any function in the namespace.
     pub fn silent_in(self, namespace: &str) -> impl Iterator<Item = &'a BackendName> {
         let names = self.snapshot.backends.iter().map(BackendState::name);

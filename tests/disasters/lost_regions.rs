@@ -96,3 +96,25 @@ async fn a_backend_that_answers_keeps_its_functions_when_the_file_drops_it() {
     east.await_listings(16).await;
     assert_eq!(east.function_names(), [""; 0]);
 }
+
+/// Another federator may have removed the function meanwhile, and cleared the tombstone again.
+#[tokio::test]
+async fn its_last_listing_is_not_copied_after_no_marks_were_read_for_sync_remember() {
+    let forgetful =
+        |routing: String| routing.replace("settle: 500ms", "settle: 500ms, remember: 1s");
+    let (east, west, mut federator) = two_regions(&forgetful(with_revisions_on("west"))).await;
+    federator.deploy(shop("1")).await.expect(202);
+    take_down(&west, &federator).await;
+    take_down(&east, &federator).await;
+    federator.await_log(&["no backend's secrets have been read"]).await;
+    east.restore();
+    federator.await_up("east").await;
+
+    federator.edit(&forgetful(with_revisions_on("east"))).await;
+    ask(&federator, "status").await.exits(3).shows(&["waits for a backend that has a copy"]);
+    let dropping = plan(&federator, &forgetful(without_west())).await.exits(3);
+    assert!(!dropping.stdout.contains("is created"), "{dropping:?}");
+
+    west.restore();
+    east.await_functions(&["shop-1"]).await;
+}

@@ -41,12 +41,15 @@ impl Reconciler {
             let sync = self.writer.inventory.current().config().sync;
             // If this passes during the sleep, the process was suspended and has watched nothing.
             let must_wake_by = Deadline::after(sync.settling_time() / 2);
+            let last_view_expiry = Deadline::after(sync.longest_blindness());
             sleep(sync.interval / TICKS_PER_INTERVAL).await;
             if must_wake_by.has_passed() {
                 self.queue.lock().restart();
             }
             let view = self.writer.inventory.current();
-            self.note_losses(&last_view, &view);
+            if !last_view_expiry.has_passed() {
+                self.note_losses(&last_view, &view);
+            }
             last_view = view;
             for saved in self.due_restores(FUNCTIONS_PER_TICK) {
                 self.writer.tasks.spawn(self.clone().restore_lost(saved));

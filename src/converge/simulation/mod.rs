@@ -132,6 +132,15 @@ pub fn assert_no_violation(nesting: Option<StartApi>) {
     println!("{count} schedules from seed {first}, with no violation");
 }
 
+/// In each of these, a federator is suspended for a tombstone's whole life. It wakes to find a
+/// holder silent, and no longer named by the route.
+#[test]
+fn a_federator_that_has_missed_a_removal_does_not_undo_it() {
+    for seed in [67_195, 82_749, 85_957, 99_992] {
+        assert_eq!(run(seed, Without::Nothing).violation, None, "seed {seed}");
+    }
+}
+
 #[test]
 fn a_seed_always_gives_the_same_schedule() {
     for seed in 0..20 {
@@ -157,7 +166,7 @@ fn it_fails_if_a_silent_backend_is_taken_for_empty() {
 
 #[test]
 fn it_fails_if_background_writes_neither_wait_nor_read_again() {
-    assert_needed(Without::WaitAndReread, 2029);
+    assert_needed(Without::WaitAndReread, 2180);
 }
 
 #[test]
@@ -167,7 +176,7 @@ fn it_fails_if_a_copy_of_equal_rank_may_be_deleted() {
 
 #[test]
 fn it_fails_without_the_second_look() {
-    assert_needed(Without::SecondLook, 6828);
+    assert_needed(Without::SecondLook, 22658);
 }
 
 #[test]

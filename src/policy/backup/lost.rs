@@ -19,6 +19,7 @@ pub fn lost_with_backends(
     let is_lost = |backend: &BackendName| {
         after.backend(renames.new_name(backend)).is_none()
             && before.is_away(backend, &function.id.namespace)
+            && !before.may_hide_a_removal(backend, &function.id.namespace)
     };
     let has_lost_all =
         |revision: &Revision| revision.newest_copies().all(|copy| is_lost(copy.instance.backend()));

@@ -119,18 +119,26 @@ impl RevisionPlanner<'_> {
         let has_removed_copy = self.planner.function.removed.iter().any(is_here);
         let action = if has_removed_copy { Action::Update } else { Action::Create };
         let mut drift = self.catch_up(DriftKind::Pending, action, backend, "its copy is missing");
-        // A stamp that is only remembered may belong to a function that has since been removed.
-        // But a holder that the routes no longer name may be lost, so its last listing is enough.
-        let may_be_copied = |copy: &InstanceState| {
-            self.planner.answers(copy.instance.backend()) || copy.status == InstanceStatus::Outside
-        };
-        let has_source = self.revision.newest_copies().any(may_be_copied);
+        let has_source = self.revision.newest_copies().any(|copy| self.may_be_copied(copy));
+        if !has_source && drift.repair.is_some() {
+            drift.detail += "; it waits for a backend that has a copy to answer";
+        }
         let state = self.planner.evidence.snapshot.backends.get(backend);
         let has_unknown_room = state.is_some_and(|state| state.has_unknown_room());
         if !has_source || has_unknown_room {
             drift.is_blocked = true;
         }
         drift
+    }
+
+    /// A stamp that is only remembered may belong to a function that has since been removed. But a
+    /// holder that the routes no longer name may be lost, so its last listing is enough, provided
+    /// that a removal would have been seen.
+    fn may_be_copied(&self, copy: &InstanceState) -> bool {
+        let (backend, namespace) = (copy.instance.backend(), &self.planner.function.id.namespace);
+        let may_be_lost = copy.status == InstanceStatus::Outside;
+        self.planner.answers(backend)
+            || (may_be_lost && !self.planner.evidence.may_hide_a_removal(backend, namespace))
     }
 
     /// The drift of a copy that exists. `None` if the copy is wanted as it is.
