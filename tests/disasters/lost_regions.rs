@@ -102,7 +102,7 @@ async fn a_backend_that_answers_keeps_its_functions_when_the_file_drops_it() {
 async fn its_last_listing_is_not_copied_after_no_marks_were_read_for_sync_remember() {
     let forgetful =
         |routing: String| routing.replace("settle: 500ms", "settle: 500ms, remember: 1s");
-    let (east, west, mut federator) = two_regions(&forgetful(with_revisions_on("west"))).await;
+    let (east, west, federator) = two_regions(&forgetful(with_revisions_on("west"))).await;
     federator.deploy(shop("1")).await.expect(202);
     take_down(&west, &federator).await;
     take_down(&east, &federator).await;
