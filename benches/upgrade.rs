@@ -40,10 +40,7 @@ async fn main() {
             [&east, &west].iter().all(|own| {
                 own.image("plain").as_ref() == Some(&last)
                     && !own.has("passing")
-                    && own
-                        .secret_names(DEFAULT_NAMESPACE)
-                        .iter()
-                        .all(|name| name == "token" || name.contains(".set."))
+                    && own.secret_names(DEFAULT_NAMESPACE).iter().all(|name| stays(name))
                     && own.function_names().len() == 4
             })
         })
@@ -58,6 +55,12 @@ async fn main() {
             *federator = launch().start().await;
         }
     }
+}
+
+/// The secret and its version stay, and so do the marks of removals and expiries, which the present
+/// build remembers for `sync.remember`.
+fn stays(secret: &str) -> bool {
+    secret == "token" || [".set.", ".v1.", ".expired."].iter().any(|kind| secret.contains(kind))
 }
 
 /// Each federator in turn overwrites what the other wrote. Returns how many calls were made.
