@@ -146,7 +146,8 @@ async fn await_drained(federator: &Federator, journal: &Journal) {
         if Instant::now() > deadline {
             let mut calls = federator.report("queue").await["calls"].as_array().unwrap().clone();
             calls.retain(|call| call["has_failed"] == false);
-            return journal.violation(format!("the queue has not drained: {calls:?}"));
+            let what = format!("the queue has not drained. It counts {queue}, and lists {calls:?}");
+            return journal.violation(what);
         }
     }
 }

@@ -9,6 +9,7 @@ use subtle::ConstantTimeEq;
 
 use super::attempt::Attempt;
 use super::ending::{Effort, Opened};
+use super::finder::{found, next_indexed};
 use super::handle::CALLER_PATIENCE;
 use super::ledger::{Content, Ledger, Replaced, State};
 use super::link::{self, Link};
@@ -74,14 +75,14 @@ impl Queue {
             link.subjects().lane(&LaneId { function: function.clone(), is_callbacks })
         };
         let sources = [
-            (&link.failed, link.subjects().failed(function), true),
-            (&link.calls, lane(false), false),
-            (&link.calls, lane(true), false),
+            (&link.failed_calls, link.subjects().failed(function), true),
+            (&link.waiting_calls, lane(false), false),
+            (&link.waiting_calls, lane(true), false),
         ];
-        for (stream, subject, has_failed) in sources {
+        for (finder, subject, has_failed) in sources {
             let mut from = 1;
             for _ in 0..most {
-                let Some(message) = link::next_message(stream, &subject, from).await? else {
+                let Some(message) = finder.next(&subject, from).await? else {
                     break;
                 };
                 from = message.sequence + 1;
@@ -131,19 +132,19 @@ impl Queue {
         let mut sequences = noted_sequences(&link.ledger, &link.subjects().waiting_id(id)).await?;
         sequences.extend(QueuedCall::sequence_in(id));
         sequences.dedup();
-        let mut found = Vec::new();
+        let mut waiting = Vec::new();
         for sequence in sequences {
-            let Some(message) = link::found(link.calls.get_raw_message(sequence).await)? else {
+            let Some(message) = found(link.calls.get_raw_message(sequence).await)? else {
                 continue;
             };
             if let Ok(opened) = self.open(&message)
                 && !opened.call.is_callback()
                 && bool::from(opened.id.as_bytes().ct_eq(id.as_bytes()))
             {
-                found.push(WaitingCall { opened, sequence });
+                waiting.push(WaitingCall { opened, sequence });
             }
         }
-        Ok(found)
+        Ok(waiting)
     }
 
     /// Returns `false` if the call is running, may be, or has ended.
@@ -187,7 +188,7 @@ impl Queue {
         let link = self.link().await?;
         let mut cleared = Vec::new();
         for sequence in noted_sequences(&link.failed, &link.subjects().failed_id(id)).await? {
-            let Some(message) = link::found(link.failed.get_raw_message(sequence).await)? else {
+            let Some(message) = found(link.failed.get_raw_message(sequence).await)? else {
                 continue;
             };
             let function = Subjects::function_of_failed(&message.subject).filter(&is_allowed);
@@ -227,10 +228,15 @@ impl Queue {
 
 /// The sequences that the notes on a subject hold: those of the oldest notes, and of the newest.
 async fn noted_sequences(stream: &Stream<()>, subject: &str) -> Result<Vec<u64>, QueueError> {
-    let Some(newest) = link::found(stream.get_last_raw_message_by_subject(subject).await)? else {
+    let Some(newest) = found(stream.get_last_raw_message_by_subject(subject).await)? else {
         return Ok(Vec::new());
     };
-    let mut notes = link::first_messages(stream, subject, MOST_WITH_ONE_ID - 1).await?;
+    let mut notes: Vec<StreamMessage> = Vec::new();
+    while notes.len() < MOST_WITH_ONE_ID - 1 {
+        let from = notes.last().map_or(1, |last| last.sequence + 1);
+        let Some(note) = next_indexed(stream, subject, from).await? else { break };
+        notes.push(note);
+    }
     notes.push(newest);
     let sequence = |note: &StreamMessage| str::from_utf8(&note.payload).ok()?.parse().ok();
     let mut sequences: Vec<u64> = notes.iter().filter_map(sequence).collect();

@@ -103,7 +103,7 @@ async fn keep_link(queue: Arc<Queue>) {
     }
 }
 
-/// Connects, and then takes a census each second. The link counts as up while the census works.
+/// Connects, and then keeps the census and the finders' notes current.
 ///
 /// Returns if the stream has been made anew. Its sequences then start again, so what was read over
 /// this link must acknowledge nothing there.
@@ -114,6 +114,15 @@ async fn serve(queue: &Queue, settings: &QueueStreams) {
             Err(error) => publish_and_wait(queue, settings, Err(error)).await,
         }
     };
+    tokio::select! {
+        () = keep_census(queue, &link) => {}
+        never = link.waiting_calls.keep_sweeping() => match never {},
+        never = link.failed_calls.keep_sweeping() => match never {},
+    }
+}
+
+/// Takes a census each second, until the stream is made anew. The link is up while the census works.
+async fn keep_census(queue: &Queue, link: &Arc<Link>) {
     let mut stream_created = None;
     loop {
         let checking = async {
@@ -121,7 +130,7 @@ async fn serve(queue: &Queue, settings: &QueueStreams) {
             if queue.current_link().is_err() {
                 link.prepare_streams().await?;
             }
-            queue.take_census_over(&link).await
+            queue.take_census_over(link).await
         };
         let checked = checking.await;
         let created = queue.census.lock().stream_created;
@@ -132,7 +141,7 @@ async fn serve(queue: &Queue, settings: &QueueStreams) {
             queue.state.send_replace(LinkState::untried());
             return;
         }
-        publish_and_wait(queue, settings, checked.map(|()| link.clone())).await;
+        publish_and_wait(queue, &link.settings, checked.map(|()| link.clone())).await;
     }
 }
 

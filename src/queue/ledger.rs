@@ -12,7 +12,8 @@ use serde::{Deserialize, Serialize};
 use tokio::time::{Instant, sleep};
 use uuid::Uuid;
 
-use super::link::{self, AGE_MARGIN, LEDGER_BYTES, LEDGER_MESSAGES, Link, RETRY_PAUSE, Stored};
+use super::finder::found;
+use super::link::{AGE_MARGIN, LEDGER_BYTES, LEDGER_MESSAGES, Link, RETRY_PAUSE, Stored};
 use super::message::{self, StoredHeaders, Unsealed};
 use super::{Queue, QueueError};
 use crate::model::KeyId;
@@ -99,7 +100,7 @@ impl Ledger<'_> {
         let subject = self.link.subjects().ledger(self.nonce);
         let deadline = Instant::now() + self.patience;
         let last = loop {
-            match link::found(self.link.ledger.get_last_raw_message_by_subject(&subject).await) {
+            match found(self.link.ledger.get_last_raw_message_by_subject(&subject).await) {
                 Err(_) if Instant::now() < deadline => sleep(RETRY_PAUSE).await,
                 result => break result?,
             }

@@ -7,15 +7,14 @@ use std::time::Duration;
 use async_nats::connection::State;
 use async_nats::jetstream::context::{PublishError, PublishErrorKind};
 use async_nats::jetstream::message::{PublishMessage, StreamMessage};
-use async_nats::jetstream::stream::{
-    self, DiscardPolicy, RawMessageError, RawMessageErrorKind, RetentionPolicy, Stream,
-};
+use async_nats::jetstream::stream::{self, DiscardPolicy, RetentionPolicy, Stream};
 use async_nats::jetstream::{self, Context, ContextBuilder, ErrorCode, consumer};
 use async_nats::{Client, ConnectOptions};
 use futures_util::TryStreamExt;
 use tokio::time::{Instant, sleep};
 
 use super::QueueError;
+use super::finder::Finder;
 use super::subject::{LaneId, Subjects};
 use crate::config::{QueueLogin, QueueStreams};
 use crate::source;
@@ -51,6 +50,10 @@ pub struct Link {
     pub calls: Stream<()>,
     pub ledger: Stream<()>,
     pub failed: Stream<()>,
+    /// Searches `calls` by a lane's subject.
+    pub waiting_calls: Finder,
+    /// Searches `failed` by a function's subject.
+    pub failed_calls: Finder,
 }
 
 /// What came of a write.
@@ -74,7 +77,16 @@ impl Link {
         };
         let (calls, ledger) = (stream("calls").await?, stream("ledger").await?);
         let failed = stream("failed").await?;
-        Ok(Self { settings: settings.clone(), client, jetstream, calls, ledger, failed })
+        Ok(Self {
+            settings: settings.clone(),
+            waiting_calls: Finder::new(calls.clone(), Subjects::lane_filter_of),
+            failed_calls: Finder::new(failed.clone(), Subjects::failed_filter_of),
+            client,
+            jetstream,
+            calls,
+            ledger,
+            failed,
+        })
     }
 
     pub fn subjects(&self) -> Subjects<'_> {
@@ -232,41 +244,6 @@ fn options(settings: &QueueStreams) -> Result<ConnectOptions, QueueError> {
         .connection_timeout(REQUEST_TIMEOUT)
         .ping_interval(PING_INTERVAL)
         .reconnect_delay_callback(pause))
-}
-
-/// Turns the result of reading one message into `None` if there is no such message.
-pub fn found(
-    result: Result<StreamMessage, RawMessageError>,
-) -> Result<Option<StreamMessage>, QueueError> {
-    match result {
-        Ok(message) => Ok(Some(message)),
-        Err(error) if error.kind() == RawMessageErrorKind::NoMessageFound => Ok(None),
-        Err(error) => Err(QueueError::away(error)),
-    }
-}
-
-/// The oldest messages on a subject, which may have wildcards.
-pub async fn first_messages(
-    stream: &Stream<()>,
-    subject: &str,
-    most: usize,
-) -> Result<Vec<StreamMessage>, QueueError> {
-    let mut messages: Vec<StreamMessage> = Vec::new();
-    while messages.len() < most {
-        let from = messages.last().map_or(1, |last| last.sequence + 1);
-        let Some(message) = next_message(stream, subject, from).await? else { break };
-        messages.push(message);
-    }
-    Ok(messages)
-}
-
-/// The first message on a subject whose sequence is `from` or more.
-pub async fn next_message(
-    stream: &Stream<()>,
-    subject: &str,
-    from: u64,
-) -> Result<Option<StreamMessage>, QueueError> {
-    found(stream.get_first_raw_message_by_subject(subject, from).await)
 }
 
 /// What a stream's leader says of it.

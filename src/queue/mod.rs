@@ -18,6 +18,7 @@
 //! | `attempt` | What came of sending a call, and the trait through which `invoke` sends one |
 //! | `presence` | Tells a call that is still being sent from one whose federator has died |
 //! | `ending` | Turns a call's one result into its callback and its entry in the failed stream |
+//! | `finder` | Searches by subject, and finds the messages that JetStream's index has lost |
 //! | `strays` | Queues again what a consumer has lost track of |
 //! | `schedules` | Queues the ticks of scheduled functions |
 //! | `message`, `subject` | The stored formats |
@@ -27,6 +28,7 @@ mod census;
 mod delivery;
 mod ending;
 mod error;
+mod finder;
 mod handle;
 mod inspect;
 mod keeper;

@@ -1,7 +1,8 @@
 //! Finds messages that their consumer has passed, and that are still in the stream.
 //!
 //! When a NATS server dies, a consumer can count a message as acknowledged while the stream keeps
-//! it. JetStream would never deliver such a stray again, and it would count as waiting for ever.
+//! it. A consumer also passes over a message that JetStream's index has lost, as `finder` explains.
+//! JetStream would never deliver such a stray, and it would count as waiting for ever.
 
 use async_nats::jetstream::message::{PublishMessage, StreamMessage};
 use bytes::Bytes;
@@ -9,7 +10,7 @@ use bytes::Bytes;
 use super::ending::Opened;
 use super::handle::CALLER_PATIENCE;
 use super::ledger::{Content, State, Tries};
-use super::link::{self, Link};
+use super::link::Link;
 use super::message::QueuedCall;
 use super::subject::LaneId;
 use super::{Queue, QueueError};
@@ -20,7 +21,7 @@ pub async fn clear(queue: &Queue, link: &Link, lane: &LaneId) -> Result<(), Queu
     let passed =
         if consumer.num_ack_pending == 0 { consumer.delivered } else { consumer.ack_floor };
     let subject = link.subjects().lane(lane);
-    while let Some(stray) = link::next_message(&link.calls, &subject, 1).await?
+    while let Some(stray) = link.waiting_calls.next(&subject, 1).await?
         && stray.sequence <= passed.stream_sequence
     {
         queue_again(queue, link, &stray).await?;

@@ -91,6 +91,12 @@ impl Subjects<'_> {
         format!("{}.*.*.*", self.lane_start(lane))
     }
 
+    /// What [`Self::lane`] gives for the lane of a subject in the calls stream.
+    pub fn lane_filter_of(subject: &str) -> Option<String> {
+        let (queue_name, _) = subject.split_once('.')?;
+        Some(Subjects(queue_name).lane(&CallSubject::parse(subject)?.lane))
+    }
+
     /// The name of a lane's consumer. It may have no dots, which the lane's subject has.
     pub fn consumer(self, lane: &LaneId) -> String {
         hash(&self.lane(lane))
@@ -126,6 +132,12 @@ impl Subjects<'_> {
     /// Holds the sequences of the failed calls with this ID.
     pub fn failed_id(self, id: &str) -> String {
         format!("{}.failed.id.{}", self.0, hash(id))
+    }
+
+    /// The subject itself, if [`Self::failed`] has made it.
+    pub fn failed_filter_of(subject: &str) -> Option<String> {
+        let tokens: Vec<&str> = subject.split('.').collect();
+        matches!(tokens[..], [_, "failed", "call", _, _]).then(|| subject.to_owned())
     }
 
     /// The function of a subject that [`Self::failed`] has made.

@@ -5,6 +5,7 @@ mod delivery;
 mod guards;
 mod messages;
 mod operating;
+mod overlooked;
 mod schedules;
 
 use serde_json::Value;
