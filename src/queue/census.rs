@@ -130,14 +130,14 @@ impl Backlog {
             for is_callbacks in [false, true] {
                 let lane =
                     link.subjects().lane(&LaneId { function: function.clone(), is_callbacks });
-                oldest.extend(link.waiting_calls.next(&lane, 1).await?);
+                oldest.extend(link.calls_finder.next(&lane, 1).await?);
             }
             self.waiting_since = oldest.iter().map(link::stored_at).min();
         }
         if self.failed > 0 {
             let subject = link.subjects().failed(function);
-            let newest = link.failed_calls.last(&subject).await?;
-            // After the newest is dropped, the one before it may not be found until the next sweep.
+            let newest = link.failed_finder.last(&subject).await?;
+            // The old time is kept, since after a drop the search can find nothing until the next sweep.
             self.last_failure = newest.as_ref().map(link::stored_at).or(self.last_failure);
         }
         self.times_read = Some(Instant::now());

@@ -143,7 +143,8 @@ impl Opened {
         if let Replaced::Won(_) = ledger.replace(&entry, State::Done, Bytes::new()).await?
             && !entry.body.is_empty()
         {
-            // Answers would crowd other calls' entries out of the ledger.
+            // Answers would crowd other calls' entries out of the ledger. A call's newest entry must
+            // never be deleted, since JetStream's index could then lose the others.
             let _ = link.ledger.delete_message(entry.sequence).await;
         }
         Ok(())

@@ -75,9 +75,9 @@ impl Queue {
             link.subjects().lane(&LaneId { function: function.clone(), is_callbacks })
         };
         let sources = [
-            (&link.failed_calls, link.subjects().failed(function), true),
-            (&link.waiting_calls, lane(false), false),
-            (&link.waiting_calls, lane(true), false),
+            (&link.failed_finder, link.subjects().failed(function), true),
+            (&link.calls_finder, lane(false), false),
+            (&link.calls_finder, lane(true), false),
         ];
         for (finder, subject, has_failed) in sources {
             let mut from = 1;

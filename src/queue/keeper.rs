@@ -103,7 +103,7 @@ async fn keep_link(queue: Arc<Queue>) {
     }
 }
 
-/// Connects, and then keeps the census and the finders' notes current.
+/// Connects, and then keeps the census and the finders current.
 ///
 /// Returns if the stream has been made anew. Its sequences then start again, so what was read over
 /// this link must acknowledge nothing there.
@@ -116,8 +116,8 @@ async fn serve(queue: &Queue, settings: &QueueStreams) {
     };
     tokio::select! {
         () = keep_census(queue, &link) => {}
-        never = link.waiting_calls.keep_sweeping() => match never {},
-        never = link.failed_calls.keep_sweeping() => match never {},
+        never = link.calls_finder.keep_sweeping() => match never {},
+        never = link.failed_finder.keep_sweeping() => match never {},
     }
 }
 
@@ -126,6 +126,8 @@ async fn keep_census(queue: &Queue, link: &Arc<Link>) {
     let mut stream_created = None;
     loop {
         let checking = async {
+            // The connection may have moved to another server since the last check.
+            link.check_version()?;
             // After an outage, the servers may have come back without their streams.
             if queue.current_link().is_err() {
                 link.prepare_streams().await?;

@@ -1,6 +1,7 @@
 //! A connection to NATS, with the queue's three streams and the few requests that it makes of them.
 
 use std::error::Error;
+use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -11,6 +12,7 @@ use async_nats::jetstream::stream::{self, DiscardPolicy, RetentionPolicy, Stream
 use async_nats::jetstream::{self, Context, ContextBuilder, ErrorCode, consumer};
 use async_nats::{Client, ConnectOptions};
 use futures_util::TryStreamExt;
+use semver::Version;
 use tokio::time::{Instant, sleep};
 
 use super::QueueError;
@@ -30,6 +32,9 @@ const DUPLICATE_WINDOW: Duration = Duration::from_secs(120);
 /// A follower that its leader has not heard for this long counts as away.
 const SILENT_SERVER: Duration = Duration::from_secs(10);
 const CLUSTER_REPLICAS: usize = 3;
+/// In a cluster, these versions of NATS delete messages below a consumer's last acknowledgement. Up
+/// to 2.10.18 that takes the waiting calls of other lanes, and later those that the index has lost.
+const UNSAFE_IN_A_CLUSTER: Range<Version> = Version::new(2, 9, 16)..Version::new(2, 10, 26);
 
 /// A call leaves its stream only once its callback is stored there. So the stream has this much
 /// room that no call may take.
@@ -51,9 +56,9 @@ pub struct Link {
     pub ledger: Stream<()>,
     pub failed: Stream<()>,
     /// Searches `calls` by a lane's subject.
-    pub waiting_calls: Finder,
+    pub calls_finder: Finder,
     /// Searches `failed` by a function's subject.
-    pub failed_calls: Finder,
+    pub failed_finder: Finder,
 }
 
 /// What came of a write.
@@ -79,8 +84,8 @@ impl Link {
         let failed = stream("failed").await?;
         Ok(Self {
             settings: settings.clone(),
-            waiting_calls: Finder::new(calls.clone(), Subjects::lane_filter_of),
-            failed_calls: Finder::new(failed.clone(), Subjects::failed_filter_of),
+            calls_finder: Finder::new(calls.clone(), Subjects::lane_filter_of),
+            failed_finder: Finder::new(failed.clone(), Subjects::failed_filter_of),
             client,
             jetstream,
             calls,
@@ -95,6 +100,20 @@ impl Link {
 
     pub async fn consumer_of(&self, lane: &LaneId) -> Result<consumer::Info, QueueError> {
         self.calls.consumer_info(self.subjects().consumer(lane)).await.map_err(QueueError::away)
+    }
+
+    /// Fails if the connected server could delete calls that have not been delivered.
+    pub fn check_version(&self) -> Result<(), QueueError> {
+        let server = self.client.server_info();
+        let unsafe_version = Version::parse(&server.version)
+            .ok()
+            .filter(|version| server.cluster.is_some() && UNSAFE_IN_A_CLUSTER.contains(version));
+        let Some(version) = unsafe_version else { return Ok(()) };
+        Err(QueueError::away(format!(
+            "a cluster of NATS {version} can delete calls that have not run. Upgrade each server to \
+             {} or later",
+            UNSAFE_IN_A_CLUSTER.end
+        )))
     }
 
     /// Creates each stream that is missing, and gives the others the routing file's limits.

@@ -21,7 +21,7 @@ pub async fn clear(queue: &Queue, link: &Link, lane: &LaneId) -> Result<(), Queu
     let passed =
         if consumer.num_ack_pending == 0 { consumer.delivered } else { consumer.ack_floor };
     let subject = link.subjects().lane(lane);
-    while let Some(stray) = link.waiting_calls.next(&subject, 1).await?
+    while let Some(stray) = link.calls_finder.next(&subject, 1).await?
         && stray.sequence <= passed.stream_sequence
     {
         queue_again(queue, link, &stray).await?;

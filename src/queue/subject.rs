@@ -91,7 +91,7 @@ impl Subjects<'_> {
         format!("{}.*.*.*", self.lane_start(lane))
     }
 
-    /// What [`Self::lane`] gives for the lane of a subject in the calls stream.
+    /// The filter of the lane that a subject of the calls stream belongs to.
     pub fn lane_filter_of(subject: &str) -> Option<String> {
         let (queue_name, _) = subject.split_once('.')?;
         Some(Subjects(queue_name).lane(&CallSubject::parse(subject)?.lane))

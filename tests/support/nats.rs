@@ -81,6 +81,8 @@ async fn spawn(port: u16, arguments: &[String], store: &TempDir) -> Process {
     command
         .args(["--jetstream", "--addr", "127.0.0.1", "--port", &port.to_string()])
         .args(arguments);
+    // A server that resets a stream can write its files into its working directory.
+    command.current_dir(store.path());
     let process = Process::spawn(command.arg("--store_dir").arg(store.path()));
     eventually("NATS to listen", async || TcpStream::connect(("127.0.0.1", port)).is_ok()).await;
     process

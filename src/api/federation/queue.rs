@@ -68,6 +68,10 @@ impl Api {
         self.queue.take_census().await?;
         let mut functions = self.visible_backlogs(context)?;
         functions.retain(is_asked_for);
+        // A misspelt name must not look like an empty queue. A removed function may still have calls.
+        if let Some(named) = function.as_ref().filter(|_| functions.is_empty()) {
+            context.find(&context.view, &named.id)?;
+        }
 
         let most_of_each = (MOST_CALLS / functions.len().max(1)).max(1);
         let mut calls = Vec::new();

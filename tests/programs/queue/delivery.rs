@@ -261,3 +261,32 @@ async fn queued_calls_alone_withdraw_a_bad_canary() {
     })
     .await;
 }
+
+#[tokio::test]
+#[ignore = "needs nats-server"]
+async fn one_functions_calls_outlive_anothers_later_calls_and_a_restart_of_each_server() {
+    let (mut servers, east) = (Nats::cluster().await, Backend::gateway("east"));
+    let federator = Federator::start(&[&east], &routing(&servers[0], "", "")).await;
+    for name in ["away", "busy"] {
+        federator.deploy(function(name)).await.expect(202);
+    }
+    east.fail("away", Failure::NoEndpoints);
+    await_empty(&federator).await;
+    for name in ["away", "away", "away", "busy"] {
+        federator.post(&format!("/async-function/{name}")).await.expect(202);
+    }
+    await_runs(&east, "busy", 1).await;
+    for server in &mut servers {
+        server.restart().await;
+        let calls = async || server.jetstream().await.get_stream("faas-federated-calls").await;
+        eventually("each server to have caught up", async || {
+            let cluster = calls().await.ok().and_then(|calls| calls.cached_info().cluster.clone());
+            cluster.is_some_and(|cluster| {
+                cluster.replicas.iter().filter(|follower| follower.current).count() == 2
+            })
+        })
+        .await;
+    }
+    east.mend("away");
+    await_runs(&east, "away", 3).await;
+}

@@ -1,5 +1,8 @@
 //! What an operator sets and sees: the routing file, the commands, the metrics and the page.
 
+use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
+use tokio::net::TcpListener;
+
 use super::*;
 use crate::commands::run;
 use crate::programs::browser::Browser;
@@ -60,6 +63,7 @@ async fn status_the_listing_and_the_metrics_show_backlogs_and_failures() {
     east.mend("broken");
     command(&["queue", "retry", &id]).await.exits(0).shows(&["broken.openfaas-fn", "queued again"]);
     await_runs(&east, "broken", 2).await;
+    command(&["queue", "list", "awya"]).await.fails(&["awya", "not found"]);
     command(&["queue", "retry", "unknown"]).await.fails(&["unknown", "not found"]);
 }
 
@@ -178,4 +182,47 @@ async fn status_names_a_server_that_is_away_and_a_lost_majority() {
         queue().await["trouble"].as_str().is_some_and(|trouble| trouble.contains("no leader"))
     })
     .await;
+}
+
+/// Greets each client as a NATS server with these fields does, and answers nothing but pings.
+async fn greet_as_nats(listener: TcpListener, fields: &str) {
+    loop {
+        let (mut client, _) = listener.accept().await.unwrap();
+        let (reader, mut writer) = client.split();
+        let mut lines = BufReader::new(reader).lines();
+        let greeting = format!("INFO {{\"max_payload\":1048576,\"headers\":true,{fields}}}\r\n");
+        writer.write_all(greeting.as_bytes()).await.unwrap();
+        while let Ok(Some(line)) = lines.next_line().await {
+            if line == "PING" {
+                let _ = writer.write_all(b"PONG\r\n").await;
+            }
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_cluster_whose_version_deletes_waiting_calls_is_refused() {
+    let cases = [
+        (r#""version":"2.9.16","cluster":"faas""#, true),
+        (r#""version":"2.10.25","cluster":"faas""#, true),
+        (r#""version":"2.9.15","cluster":"faas""#, false),
+        (r#""version":"2.10.26","cluster":"faas""#, false),
+        (r#""version":"2.10.18""#, false),
+    ];
+    let check = async |(fields, is_refused): (&'static str, bool)| {
+        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let text = format!("queue: {{url: 'nats://{}'}}", listener.local_addr().unwrap());
+        tokio::spawn(greet_as_nats(listener, fields));
+        let east = Backend::gateway("east");
+        east.plant(function("shop"));
+        let federator = Federator::start(&[&east], &text).await;
+        // A server that passes the check is asked for the streams, and this one never answers.
+        let cause = if is_refused { "Upgrade each server to 2.10.26" } else { "timed out" };
+        eventually(cause, async || {
+            federator.report("status").await["queue"]["trouble"].to_string().contains(cause)
+        })
+        .await;
+        federator.post("/async-function/shop").await.expect(503);
+    };
+    futures_util::future::join_all(cases.map(check)).await;
 }
