@@ -65,6 +65,11 @@ pub enum ApiError {
     Invalid(String),
     #[error("{0} is not found")]
     NotFound(String),
+    #[error(
+        "a failed call with the ID {0} is not found. Run `faas-federated queue list` to see the \
+         failed calls. To cancel a call that still waits, send DELETE to /async-function/CALL-ID"
+    )]
+    NoFailedCall(String),
     #[error("{0} already exists")]
     Exists(String),
     #[error(transparent)]
@@ -130,7 +135,7 @@ impl ApiError {
             Self::Role(_) | Self::Namespace(_) | Self::CrossSite | Self::Browser => {
                 StatusCode::FORBIDDEN
             }
-            Self::NoRoute | Self::NotFound(_) => StatusCode::NOT_FOUND,
+            Self::NoRoute | Self::NotFound(_) | Self::NoFailedCall(_) => StatusCode::NOT_FOUND,
             Self::Method(_) => StatusCode::METHOD_NOT_ALLOWED,
             Self::TooSlow => StatusCode::REQUEST_TIMEOUT,
             Self::Exists(_) => StatusCode::CONFLICT,

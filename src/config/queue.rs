@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use jiff::Timestamp;
 use url::Url;
 use wildmatch::WildMatchPattern;
 
@@ -53,6 +54,14 @@ pub struct CallbackPattern {
     /// The scheme, the host and any port but the scheme's usual one, in lowercase.
     pub origin: String,
     pub path: String,
+}
+
+impl QueueStreams {
+    /// How much longer a call that was accepted at `accepted_at` may wait.
+    pub fn time_left(&self, accepted_at: Timestamp, now: Timestamp) -> Duration {
+        let age = Duration::try_from(now.duration_since(accepted_at)).unwrap_or_default();
+        self.max_age.saturating_sub(age)
+    }
 }
 
 impl QueueConfig {

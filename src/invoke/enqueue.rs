@@ -130,7 +130,7 @@ impl Invoker {
             if needs_login_to_cancel(view, waiting.call()) {
                 let login = call.headers.get(AUTHORIZATION);
                 match self.log_in(&view.snapshot.config, login, call.peer, Instant::now()).await {
-                    Ok(user) if may_cancel(&user, waiting.call()) => {}
+                    Ok(user) if may_cancel(view, &user, waiting.call()) => {}
                     Ok(_) => continue,
                     Err(error) => {
                         refusal = error.into();
@@ -158,10 +158,11 @@ fn needs_login_to_cancel(view: &View, call: &QueuedCall) -> bool {
         || function.is_some_and(|function| function.is_private())
 }
 
-/// A user may cancel their own calls, and a deployer all calls in their namespaces.
-fn may_cancel(user: &User, call: &QueuedCall) -> bool {
+/// A user may cancel their own calls, and a deployer all calls within their grant.
+fn may_cancel(view: &View, user: &User, call: &QueuedCall) -> bool {
     let is_own = call.sender == Sender::User(user.name.to_string());
-    is_own || (user.role >= Role::Deployer && user.has_namespace(&call.namespace))
+    let is_granted = resolve::sees_queued_calls(&view.snapshot, user, &call.function_id());
+    is_own || (user.role >= Role::Deployer && is_granted)
 }
 
 fn accepted() -> Answer {

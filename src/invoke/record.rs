@@ -32,9 +32,21 @@ pub struct CallRecord {
     is_error: bool,
     /// Whether any attempt so far has run, or may have.
     pub may_have_run: bool,
+    standing: Standing,
     watch: Option<Watch>,
     /// Only for the access log and traces.
     log: Option<Box<CallLog>>,
+}
+
+/// Whether the end of a record is the end of its call.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Standing {
+    /// A caller waits for the answer.
+    Direct,
+    /// The queue is delivering the call.
+    Delivered,
+    /// The delivery did not run, and the queue will try again. The call is not counted yet.
+    PutOff,
 }
 
 impl CallRecord {
@@ -57,6 +69,7 @@ impl CallRecord {
             status: HUNG_UP,
             is_error: false,
             may_have_run: false,
+            standing: Standing::Direct,
             watch: None,
             log,
         })
@@ -101,6 +114,10 @@ impl CallRecord {
         }
     }
 
+    pub fn is_from_the_queue(&mut self) {
+        self.standing = Standing::Delivered;
+    }
+
     pub fn begin_attempt(&mut self, watch: Watch) -> &mut Watch {
         self.watch.insert(watch)
     }
@@ -141,7 +158,11 @@ impl CallRecord {
     pub fn refuses(&mut self, error: &CallError) {
         self.status = error.status().as_u16();
         self.is_error = error.is_callers_loss();
-        self.invoker.shard.refusal(self.status);
+        if self.standing == Standing::Delivered && !self.may_have_run && error.is_transient() {
+            self.standing = Standing::PutOff;
+        } else {
+            self.invoker.shard.refusal(self.status);
+        }
         if let Some(log) = &mut self.log {
             log.refusal = Some(error.to_string());
         }
@@ -164,7 +185,9 @@ impl Drop for CallRecord {
         let answered = self.answered.unwrap_or_else(Instant::now);
         let took = answered - self.started;
         let call = CountedCall { status: self.status, is_error: self.is_error, answered, took };
-        self.invoker.shard.call(&self.subject, call);
+        if self.standing != Standing::PutOff {
+            self.invoker.shard.call(&self.subject, call);
+        }
         if let Some(log) = self.log.take() {
             log.end(&self.invoker.context, self.status, self.is_error, took);
         }

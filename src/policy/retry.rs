@@ -37,7 +37,7 @@ pub enum AttemptKind {
 #[derive(Clone, Debug, PartialEq)]
 pub struct RetrySettings {
     /// How many attempts may reach the function. Those that did not run are not counted.
-    pub attempts: u32,
+    attempts: u32,
     codes: Vec<u16>,
     min_wait: Duration,
     max_wait: Duration,
@@ -80,6 +80,11 @@ impl RetrySettings {
     pub fn of_url_callback() -> Self {
         let codes = [408, 429].into_iter().chain(500..=599).collect();
         Self { attempts: u32::MAX, codes, is_idempotent: true, ..Self::default() }
+    }
+
+    /// How many attempts may follow the first.
+    pub fn max_retries(&self) -> u32 {
+        self.attempts.saturating_sub(1)
     }
 
     /// Refuses a deploy whose retry annotations cannot be read.

@@ -42,8 +42,7 @@ impl Attempt {
             return (status >= 400).then(|| format!("it was answered with {status}"));
         }
         let text = String::from_utf8_lossy(self.body.as_deref().unwrap_or_default());
-        let words: Vec<&str> = text.split_whitespace().collect();
-        let text: String = words.join(" ").chars().take(MAX_CHARACTERS).collect();
+        let text: String = on_one_line(&text).chars().take(MAX_CHARACTERS).collect();
         let is_silent_on_doubt =
             self.kind == AttemptKind::MayHaveRun && !text.contains("may have run");
         Some(if is_silent_on_doubt { format!("it may have run. {text}") } else { text })
@@ -63,6 +62,13 @@ impl Attempt {
         let date = jiff::fmt::rfc2822::parse(text).ok()?.timestamp();
         date.duration_since(Timestamp::now()).try_into().ok()
     }
+}
+
+/// Joins the lines of a text, each as a sentence of its own.
+fn on_one_line(text: &str) -> String {
+    let lines = text.lines().map(|line| line.trim().trim_end_matches('.'));
+    let sentences: Vec<&str> = lines.filter(|line| !line.is_empty()).collect();
+    sentences.join(". ").split_whitespace().collect::<Vec<&str>>().join(" ")
 }
 
 /// Posts a result to a URL outside the federation. No cause has the URL, which may hold a token.

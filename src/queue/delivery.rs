@@ -18,18 +18,14 @@ use jiff::Timestamp;
 use tokio::time::Instant;
 
 use super::attempt::{self, Attempt, FunctionCaller};
-use super::ending::{Effort, Failure, Opened};
-use super::handle::MAX_MESSAGE_BYTES;
+use super::ending::{Effort, Opened};
 use super::ledger::{Content, Entry, Ledger, Replaced, State, Tries};
 use super::link::Link;
-use super::message::{Callback, FailedCall, Target, Unreadable};
-use super::subject::{CallSubject, key_names};
+use super::message::{Callback, Target, Unreadable};
+use super::unread::UnreadMessage;
 use super::{Queue, QueueError, presence};
 use crate::config::QueueConfig;
-use crate::openfaas::header;
-use crate::openfaas::path::CallPath;
-use crate::policy::retry::{AttemptKind, RetrySettings};
-use crate::policy::routing::resolve;
+use crate::policy::retry::AttemptKind;
 
 /// How long a write is tried while JetStream is away. Giving up leaves a call that ran in doubt.
 const PATIENCE: Duration = Duration::from_secs(5 * 60);
@@ -96,57 +92,15 @@ impl<Caller: FunctionCaller> Delivery<'_, Caller> {
         Work { delivery: self, arrival, opened, ledger }.advance().await
     }
 
-    /// A message that another federator may be able to read waits for that one, until `max_age`.
     async fn defer_or_fail_unreadable(
         &self,
-        arrival: &Arrival,
+        &Arrival { sequence, stored_at, .. }: &Arrival,
         cause: Unreadable,
     ) -> Result<Handled, QueueError> {
-        let Some(subject) = CallSubject::parse(&self.message.subject) else {
-            return Ok(Handled::LEFT);
-        };
-        let is_for_another = cause == Unreadable::LaterVersion
-            || !key_names(&self.queue.keys()).contains(&subject.key);
-        if is_for_another && !self.time_left(arrival.stored_at).is_zero() {
-            return Ok(Handled::again_after(UNREADABLE_WAIT, false));
-        }
-        let id = format!("unreadable-{}", arrival.sequence);
-        let failed = FailedCall {
-            id: id.clone(),
-            status: 500,
-            cause: cause.to_string(),
-            call: None,
-            unread_subject: Some(self.message.subject.to_string()),
-        };
-        let failure = Failure { function: subject.lane.function, key: id, failed };
-        // No federator has written a larger message, and one would not fit.
-        let payload = &self.message.payload;
-        let kept: &[u8] = if payload.len() <= MAX_MESSAGE_BYTES { payload } else { &[] };
-        failure.store(self.queue, self.link, kept, PATIENCE).await?;
-        Ok(Handled::DONE)
-    }
-
-    /// How much longer a call that was accepted at that time may wait.
-    fn time_left(&self, accepted_at: Timestamp) -> Duration {
-        let age =
-            Duration::try_from(Timestamp::now().duration_since(accepted_at)).unwrap_or_default();
-        self.settings.streams.max_age.saturating_sub(age)
-    }
-
-    fn retry_settings(&self, Opened { call, .. }: &Opened) -> RetrySettings {
-        let Some(target) = call.path() else { return RetrySettings::of_url_callback() };
-        let (path, _) = target.split_once('?').unwrap_or((target, ""));
-        let view = self.queue.inventory.current();
-        let found =
-            CallPath::parse(path).and_then(|path| resolve::locate(&view.snapshot, &path).ok());
-        let Some(found) = found else { return RetrySettings::default() };
-        let headers = http::HeaderMap::from(&call.headers);
-        let pinned = headers.get(&header::REVISION).and_then(|value| value.to_str().ok());
-        let ruled = match &call.target {
-            Target::Function { admitted, .. } => admitted.revision.as_deref(),
-            Target::Callback(_) => None,
-        };
-        RetrySettings::of(found.function, found.revision.or(pinned.map(str::trim)), ruled)
+        let (subject, payload) = (&self.message.subject, &self.message.payload);
+        let unread = UnreadMessage { subject, payload, sequence, stored_at, cause };
+        let has_failed = unread.fail_unless_for_another(self.queue, self.link, PATIENCE).await?;
+        Ok(if has_failed { Handled::DONE } else { Handled::again_after(UNREADABLE_WAIT, false) })
     }
 }
 
@@ -170,7 +124,7 @@ impl<Caller: FunctionCaller> Work<'_, Caller> {
                     let cause = "the federator that was sending it has stopped, or lost NATS";
                     self.settle_abandoned(&entry, Start { tries, is_idempotent }, cause).await?
                 }
-                Content::Known(State::Waiting { tries, cause }) => {
+                Content::Known(State::Waiting { tries, cause, .. }) => {
                     self.send(&entry, tries, &cause).await?
                 }
                 Content::Unreadable if !self.time_left().is_zero() => {
@@ -198,7 +152,10 @@ impl<Caller: FunctionCaller> Work<'_, Caller> {
     }
 
     fn start(&self, tries: Tries) -> Start {
-        Start { tries, is_idempotent: self.delivery.retry_settings(&self.opened).is_idempotent }
+        Start {
+            tries,
+            is_idempotent: self.opened.retry_settings(self.delivery.queue).is_idempotent,
+        }
     }
 
     async fn send(&self, seen: &Entry, tries: Tries, last_cause: &str) -> Result<Step, QueueError> {
@@ -262,7 +219,7 @@ impl<Caller: FunctionCaller> Work<'_, Caller> {
         took: Duration,
     ) -> Result<Step, QueueError> {
         // A deploy during the attempt may have changed the function, so both times count.
-        let mut retry = self.delivery.retry_settings(&self.opened);
+        let mut retry = self.opened.retry_settings(self.delivery.queue);
         retry.is_idempotent &= was_idempotent;
         let did_not_run = attempt.kind == AttemptKind::DidNotRun;
         let tries = Tries {
@@ -271,11 +228,7 @@ impl<Caller: FunctionCaller> Work<'_, Caller> {
         };
         let failure = attempt.failure();
         if !retry.tries_again(attempt.kind, attempt.status.as_u16(), tries.runs) {
-            let effort = Effort {
-                took,
-                retries: before.runs,
-                max_retries: retry.attempts.saturating_sub(1),
-            };
+            let effort = Effort { took, retries: before.runs, max_retries: retry.max_retries() };
             let (state, body) = self.opened.ended(attempt, failure, &effort);
             let (Replaced::Won(last) | Replaced::Lost(last)) =
                 self.ledger.replace(seen, state, body).await?;
@@ -284,7 +237,9 @@ impl<Caller: FunctionCaller> Work<'_, Caller> {
         let cause =
             failure.unwrap_or_else(|| format!("it was answered with {}", attempt.status.as_u16()));
         let wait = retry.wait(before.all, attempt.retry_after()).min(self.time_left());
-        Ok(match self.ledger.replace(seen, State::Waiting { tries, cause }, Bytes::new()).await? {
+        let due_at = Timestamp::now().checked_add(wait).ok();
+        let waiting = State::Waiting { tries, cause, due_at };
+        Ok(match self.ledger.replace(seen, waiting, Bytes::new()).await? {
             Replaced::Won(_) => Step::Handled(Handled::again_after(wait, did_not_run)),
             // Whoever has written in this federator's place also tells JetStream.
             Replaced::Lost(_) => Step::Handled(Handled::LEFT),
@@ -292,7 +247,7 @@ impl<Caller: FunctionCaller> Work<'_, Caller> {
     }
 
     fn time_left(&self) -> Duration {
-        self.delivery.time_left(self.opened.call.accepted_at)
+        self.delivery.settings.streams.time_left(self.opened.call.accepted_at, Timestamp::now())
     }
 }
 

@@ -17,7 +17,10 @@ use super::link::{Link, Stored};
 use super::message::{self, FailedCall, QueuedCall, StoredHeaders, Target, Unreadable, Unsealed};
 use super::{Queue, QueueError};
 use crate::model::KeyId;
+use crate::openfaas::path::CallPath;
 use crate::openfaas::{FunctionId, header};
+use crate::policy::retry::RetrySettings;
+use crate::policy::routing::resolve;
 
 const AGENT: &str = concat!("faas-federated/", env!("CARGO_PKG_VERSION"));
 /// With its body, a callback must fit into a message.
@@ -32,7 +35,6 @@ pub struct Opened {
 }
 
 /// What a callback is told of a call's attempts, as OpenFaaS's queue-worker tells it.
-#[derive(Default)]
 pub struct Effort {
     pub took: Duration,
     pub retries: u32,
@@ -54,6 +56,24 @@ impl Opened {
 
     pub fn ledger<'a>(&self, queue: &'a Queue, link: &'a Link, patience: Duration) -> Ledger<'a> {
         Ledger { queue, link, nonce: self.call.nonce, key: self.key, patience }
+    }
+
+    /// The settings that the call's function has now.
+    pub fn retry_settings(&self, queue: &Queue) -> RetrySettings {
+        let call = &self.call;
+        let Some(target) = call.path() else { return RetrySettings::of_url_callback() };
+        let (path, _) = target.split_once('?').unwrap_or((target, ""));
+        let view = queue.inventory.current();
+        let found =
+            CallPath::parse(path).and_then(|path| resolve::locate(&view.snapshot, &path).ok());
+        let Some(found) = found else { return RetrySettings::default() };
+        let headers = HeaderMap::from(&call.headers);
+        let pinned = headers.get(&header::REVISION).and_then(|value| value.to_str().ok());
+        let ruled = match &call.target {
+            Target::Function { admitted, .. } => admitted.revision.as_deref(),
+            Target::Callback(_) => None,
+        };
+        RetrySettings::of(found.function, found.revision.or(pinned.map(str::trim)), ruled)
     }
 
     /// The state that ends the call after its `last` attempt, and the body that goes with it.

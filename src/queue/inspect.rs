@@ -1,5 +1,7 @@
 //! Lists calls, and finds one by its ID to cancel, retry or drop it.
 
+use std::time::Duration;
+
 use async_nats::jetstream::message::StreamMessage;
 use async_nats::jetstream::stream::Stream;
 use bytes::Bytes;
@@ -118,7 +120,7 @@ impl Queue {
             Content::Absent => format!("{subject} has not been tried yet"),
             Content::Unreadable => "the record of its attempts cannot be read".to_owned(),
             Content::Known(State::Started { .. }) => format!("{subject} is being sent"),
-            Content::Known(State::Waiting { tries, cause }) => {
+            Content::Known(State::Waiting { tries, cause, .. }) => {
                 format!("{subject} waits after attempt {}: {cause}", tries.all)
             }
             Content::Known(State::Ended(_) | State::Done) => format!("{subject} has just ended"),
@@ -162,7 +164,8 @@ impl Queue {
             let status = StatusCode::from_u16(CANCELLED).unwrap_or(StatusCode::GONE);
             let cancellation =
                 Attempt::own(AttemptKind::Refused, status, "the call was cancelled\n");
-            let effort = Effort { retries: earlier_runs, ..Effort::default() };
+            let max_retries = opened.retry_settings(self).max_retries();
+            let effort = Effort { took: Duration::ZERO, retries: earlier_runs, max_retries };
             let (state, body) = opened.ended(cancellation, None, &effort);
             match ledger.replace(&entry, state, body).await? {
                 Replaced::Lost(last) => entry = last,
@@ -204,7 +207,7 @@ impl Queue {
                 let again = QueuedCall { nonce, call_id, accepted_at: Timestamp::now(), ..call };
                 self.submit(&again, &body).await?;
             }
-            link.failed.delete_message(sequence).await.map_err(|_| QueueError::Unconfirmed)?;
+            link::delete(&link.failed, sequence).await?;
             cleared.push(function);
         }
         Ok(cleared)

@@ -19,8 +19,9 @@ use tokio_util::task::TaskTracker;
 use super::attempt::FunctionCaller;
 use super::delivery::{Delivery, Handled};
 use super::link::{AGE_MARGIN, Link};
+use super::strays::StraySearch;
 use super::subject::LaneId;
-use super::{Queue, QueueError, strays};
+use super::{Queue, QueueError};
 use crate::config::QueueConfig;
 
 /// JetStream delivers a message again if it has heard nothing of it for this long.
@@ -75,20 +76,32 @@ impl<Caller: FunctionCaller> Lane<Caller> {
 
     /// Returns once the lane has been empty for a while.
     pub async fn run(self: Rc<Self>) {
+        let pulling = async {
+            self.pull_until_idle().await;
+            while self.has_messages() {
+                self.pull_until_idle().await;
+            }
+        };
         tokio::select! {
-            () = self.pull_until_idle() => {}
+            () = pulling => {}
             () = self.clear_strays() => {}
         }
     }
 
+    fn has_messages(&self) -> bool {
+        self.courier.queue.census.lock().lanes.contains_key(&self.id)
+    }
+
     async fn clear_strays(&self) {
         let queue = &self.courier.queue;
+        let mut search = StraySearch::default();
         loop {
             sleep(STRAY_CHECK_INTERVAL).await;
-            let has_messages = queue.census.lock().lanes.contains_key(&self.id);
-            if has_messages && let Ok(link) = queue.current_link() {
+            if self.has_messages()
+                && let Ok(link) = queue.current_link()
+            {
                 // The next check tries again.
-                let _ = strays::clear(queue, &link, &self.id).await;
+                let _ = search.run(queue, &link, &self.id).await;
             }
         }
     }

@@ -23,8 +23,8 @@ use crate::model::KeyId;
 pub enum State {
     /// A federator is sending the call.
     Started { tries: Tries, is_idempotent: bool },
-    /// The last attempt has ended, for this cause, and another is to follow.
-    Waiting { tries: Tries, cause: String },
+    /// The last attempt has ended, for this cause, and another is to follow at `due_at`.
+    Waiting { tries: Tries, cause: String, due_at: Option<Timestamp> },
     /// The call has its result, which is still to be passed on.
     Ended(CallResult),
     /// Nothing is left to do.

@@ -16,7 +16,7 @@ use semver::Version;
 use tokio::time::{Instant, sleep};
 
 use super::QueueError;
-use super::finder::Finder;
+use super::finder::{Finder, found};
 use super::subject::{LaneId, Subjects};
 use crate::config::{QueueLogin, QueueStreams};
 use crate::source;
@@ -289,6 +289,13 @@ pub async fn survey(stream: &Stream<()>, filter: &str) -> Result<Survey, QueueEr
         servers_away: away.map(|server| server.name.clone()).collect(),
         counts: counts.try_collect().await.map_err(QueueError::away)?,
     })
+}
+
+/// Deletes a message. It is no failure if another federator has deleted the message first.
+pub async fn delete(stream: &Stream<()>, sequence: u64) -> Result<(), QueueError> {
+    let is_gone = stream.delete_message(sequence).await.is_ok()
+        || matches!(found(stream.get_raw_message(sequence).await), Ok(None));
+    if is_gone { Ok(()) } else { Err(QueueError::Unconfirmed) }
 }
 
 /// When JetStream stored a message.

@@ -10,6 +10,7 @@ use crate::api::error::ApiError;
 use crate::api::report::{BacklogReport, Cleared, QueueListing, QueueStatus, QueuedCallReport};
 use crate::openfaas::FunctionId;
 use crate::openfaas::name::quoted;
+use crate::policy::routing::resolve;
 use crate::queue::{Backlog, Fate, ListedCall, QueueError};
 
 const LATE_AFTER: SignedDuration = SignedDuration::from_mins(5);
@@ -69,8 +70,9 @@ impl Api {
         let mut functions = self.visible_backlogs(context)?;
         functions.retain(is_asked_for);
         // A misspelt name must not look like an empty queue. A removed function may still have calls.
-        if let Some(named) = function.as_ref().filter(|_| functions.is_empty()) {
-            context.find(&context.view, &named.id)?;
+        if functions.is_empty() {
+            let function = function.as_ref().map(|named| &named.id);
+            check_names(context, function, namespace.as_deref())?;
         }
 
         let most_of_each = (MOST_CALLS / functions.len().max(1)).max(1);
@@ -107,9 +109,7 @@ impl Api {
         context.view.config().queue.as_ref().ok_or(QueueError::Off)?;
         let functions =
             self.queue.clear_failed(id, fate, |function| sees(context, function)).await?;
-        let first = functions.first().ok_or_else(|| {
-            ApiError::NotFound(format!("a failed call with the ID {}", quoted(id)))
-        })?;
+        let first = functions.first().ok_or_else(|| ApiError::NoFailedCall(quoted(id)))?;
         audit.namespace(&first.namespace);
         Ok(Cleared { functions: functions.iter().map(ToString::to_string).collect() })
     }
@@ -125,10 +125,25 @@ impl Api {
     }
 }
 
-/// A function that has been removed may still have calls. A user who has every backend sees those.
+/// Fails if the function or the namespace that a request names does not exist.
+fn check_names(
+    context: &RequestContext,
+    function: Option<&FunctionId>,
+    namespace: Option<&str>,
+) -> Result<(), ApiError> {
+    if let Some(function) = function {
+        context.find(&context.view, function)?;
+    }
+    if let Some(namespace) = namespace
+        && context.backends(&context.view.snapshot).all(|backend| backend.lacks(namespace))
+    {
+        return Err(ApiError::NotFound(format!("namespace {}", quoted(namespace))));
+    }
+    Ok(())
+}
+
 fn sees(context: &RequestContext, function: &FunctionId) -> bool {
-    context.user.has_namespace(&function.namespace)
-        && (context.user.backends.is_none() || context.find(&context.view, function).is_ok())
+    resolve::sees_queued_calls(&context.view.snapshot, &context.user, function)
 }
 
 fn report((function, backlog): (FunctionId, Backlog)) -> BacklogReport {

@@ -101,7 +101,7 @@ fn render(QueueListing { functions, calls }: &QueueListing) -> TextOutput {
     output.table(["CALL", "FUNCTION", "STATE", "SINCE", "DETAIL"], calls.iter().map(row).collect());
     let total: u64 = functions.iter().map(|report| report.waiting + report.failed).sum();
     if total > calls.len() as u64 {
-        output.line(Emphasis::Plain, format!("These are the oldest {} of {total}.", calls.len()));
+        output.line(Emphasis::Plain, format!("The list shows {} of {total} calls.", calls.len()));
     }
     output
 }

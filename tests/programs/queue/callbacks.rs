@@ -130,6 +130,7 @@ async fn a_cancelled_call_never_runs_and_its_callback_says_so() {
     east.release_calls();
     let callback = await_runs(&east, "hook", 1).await.remove(0);
     assert_eq!(callback.header("x-function-status"), Some("499"));
+    assert_eq!(callback.header("x-retry-max"), Some("9"));
     await_empty(&federator).await;
     assert_eq!((runs_of(&east, "shop").len(), listed(&federator).await.len()), (1, 0));
 }

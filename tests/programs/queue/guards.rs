@@ -74,6 +74,32 @@ async fn a_private_call_keeps_its_user_and_only_that_user_or_a_deployer_can_touc
 
 #[tokio::test]
 #[ignore = "needs nats-server"]
+async fn a_deployer_cannot_cancel_the_calls_of_a_function_on_other_backends() {
+    let (nats, (east, west)) = (Nats::start().await, east_and_west());
+    let rest = "routes: [{backends: [east], private: true}]
+auth:
+  users:
+    admin: {password_file: admin-password, role: admin}
+    ann: {password_file: ann-password, role: deployer, backends: [east]}
+    eve: {password_file: eve-password, role: deployer, backends: [west]}
+";
+    let federator =
+        Federator::start(&[&east, &west], &routing(&nats, "max_inflight: 1", rest)).await;
+    federator.deploy(function("pay")).await.expect(202);
+    east.hold_calls();
+    let call = || as_user(federator.post("/async-function/pay"), "admin");
+    let running = id_of(call().await);
+    east.await_running(1).await;
+    let waiting = id_of(call().await);
+
+    let cancel = |id: &str, user| as_user(federator.delete(&format!("/async-function/{id}")), user);
+    cancel(&waiting, "eve").await.expect(404);
+    cancel(&running, "eve").await.expect(404);
+    cancel(&waiting, "ann").await.expect(202);
+}
+
+#[tokio::test]
+#[ignore = "needs nats-server"]
 async fn a_call_keeps_its_fence_after_the_rule_has_gone_and_passes_the_limit_only_once() {
     let (nats, (east, west)) = (Nats::start().await, east_and_west());
     let fenced = "routes: [{backends: [east, west], limits: {rate: 0.001}, calls: [{when: {headers: {x-eu: '*'}}, backends: [west]}]}]";

@@ -6,7 +6,7 @@ use super::*;
 use crate::support::*;
 
 /// Each frozen message's subject and payload. They are sealed with the tests' key.
-fn frozen(stream: &str) -> Vec<(String, Vec<u8>)> {
+pub fn frozen(stream: &str) -> Vec<(String, Vec<u8>)> {
     let all: Value =
         serde_json::from_str(include_str!("../../fixtures/formats-v8/queue.json")).unwrap();
     let decoded = |message: &Value| {
@@ -16,12 +16,12 @@ fn frozen(stream: &str) -> Vec<(String, Vec<u8>)> {
     all[stream].as_array().unwrap().iter().map(decoded).collect()
 }
 
-async fn publish(nats: &Nats, (subject, payload): (String, Vec<u8>)) {
+pub async fn publish(nats: &Nats, (subject, payload): (String, Vec<u8>)) {
     nats.jetstream().await.publish(subject, payload.into()).await.unwrap().await.unwrap();
 }
 
 /// The frozen calls were accepted at the end of 2026, and must not have expired.
-async fn with_shop(nats: &Nats, east: &Backend) -> Federator {
+pub async fn with_shop(nats: &Nats, east: &Backend) -> Federator {
     let federator = Federator::start(&[east], &routing(nats, "max_age: 3650d", "")).await;
     for name in ["shop", "hook"] {
         federator.deploy(function(name)).await.expect(202);
@@ -117,35 +117,6 @@ async fn a_key_cannot_be_dropped_while_a_waiting_call_needs_it() {
     await_runs(&east, "shop", 1).await;
     eventually_eq("the old key to be free", true, async || old_keys().await["may_go"].clone())
         .await;
-}
-
-#[tokio::test]
-#[ignore = "needs nats-server"]
-async fn a_message_that_its_consumer_has_passed_over_is_still_delivered() {
-    use async_nats::jetstream::consumer::{AckPolicy, DeliverPolicy, pull};
-    use async_nats::jetstream::stream;
-
-    // A work queue allows no consumer that starts late, so this stream is made as a plain one.
-    let (nats, east) = (Nats::start().await, Backend::gateway("east"));
-    let subjects = vec!["faas-federated.calls.>".to_owned()];
-    let calls =
-        stream::Config { name: "faas-federated-calls".into(), subjects, ..Default::default() };
-    let calls = nats.jetstream().await.create_stream(calls).await.unwrap();
-    publish(&nats, frozen("calls").remove(1)).await;
-    let lane = "faas-federated.calls.call.openfaas-fn.shop.*.*.*";
-    let hash = aws_lc_rs::digest::digest(&aws_lc_rs::digest::SHA256, lane.as_bytes());
-    let consumer = pull::Config {
-        durable_name: Some(data_encoding::HEXLOWER.encode(&hash.as_ref()[..12])),
-        filter_subject: lane.to_owned(),
-        deliver_policy: DeliverPolicy::New,
-        ack_policy: AckPolicy::Explicit,
-        ..Default::default()
-    };
-    calls.create_consumer(consumer).await.unwrap();
-
-    let federator = with_shop(&nats, &east).await;
-    assert_eq!(await_runs(&east, "shop", 1).await[0].header("x-call-id"), Some("waiting"));
-    federator.await_log(&["passed over is queued again"]).await;
 }
 
 #[tokio::test]

@@ -7,6 +7,7 @@ mod messages;
 mod operating;
 mod overlooked;
 mod schedules;
+mod strays;
 
 use serde_json::Value;
 

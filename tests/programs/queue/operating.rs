@@ -64,7 +64,30 @@ async fn status_the_listing_and_the_metrics_show_backlogs_and_failures() {
     command(&["queue", "retry", &id]).await.exits(0).shows(&["broken.openfaas-fn", "queued again"]);
     await_runs(&east, "broken", 2).await;
     command(&["queue", "list", "awya"]).await.fails(&["awya", "not found"]);
-    command(&["queue", "retry", "unknown"]).await.fails(&["unknown", "not found"]);
+    command(&["queue", "list", "-n", "tema-a"]).await.fails(&["namespace `tema-a` is not found"]);
+    let next_steps = ["unknown", "not found", "faas-federated queue list", "DELETE"];
+    command(&["queue", "retry", "unknown"]).await.fails(&next_steps);
+}
+
+#[tokio::test]
+#[ignore = "needs nats-server"]
+async fn a_call_that_waits_out_an_outage_has_not_failed() {
+    let (nats, east) = (Nats::start().await, Backend::gateway("east"));
+    let federator = Federator::start(&[&east], &routing(&nats, "", "")).await;
+    east.fail("shop", Failure::NoEndpoints);
+    federator.deploy(function("shop")).await.expect(202);
+    federator.post("/async-function/shop").await.expect(202);
+    await_listed(&federator, false, "explain shop.openfaas-fn`. east: ").await;
+    await_listed(&federator, false, "waits after attempt 3").await;
+    east.mend("shop");
+    await_runs(&east, "shop", 1).await;
+    await_empty(&federator).await;
+
+    let status = federator.report("status").await.to_string();
+    assert!(!status.contains("calls failed"), "{status}");
+    let unavailable = [("code", "503")];
+    assert_eq!(federator.count("gateway_function_invocation_total", &unavailable).await, 0);
+    assert_eq!(federator.count("faas_federated_refused_calls_total", &unavailable).await, 0);
 }
 
 #[tokio::test]

@@ -34,6 +34,29 @@ async fn a_call_runs_though_the_call_behind_it_was_cancelled() {
 
 #[tokio::test]
 #[ignore = "needs nats-server"]
+async fn a_lost_call_runs_while_an_older_call_waits_for_its_next_attempt() {
+    let (nats, east) = (Nats::start().await, Backend::gateway("east"));
+    let federator = Federator::start(&[&east], &routing(&nats, "max_inflight: 1", "")).await;
+    let patient = function("shop").annotation("com.openfaas.retry.codes", "429");
+    federator.deploy(patient).await.expect(202);
+    east.answer("shop", |_| respond(429, &[("retry-after", "600")], ""));
+    // Its size gives this call another subject than the three calls have.
+    federator.post("/async-function/shop").body("older".repeat(1_000)).await.expect(202);
+    await_listed(&federator, false, "waits after attempt 1").await;
+
+    east.mend("shop");
+    east.hold_calls();
+    let [_, _, third] = queue_three(&federator).await;
+    east.await_running(1).await;
+    federator.delete(&format!("/async-function/{third}")).await.expect(202);
+    east.release_calls();
+
+    let runs = await_runs(&east, "shop", 3).await;
+    assert_eq!([runs[1].text(), runs[2].text()], ["first", "second"]);
+}
+
+#[tokio::test]
+#[ignore = "needs nats-server"]
 async fn a_waiting_call_is_listed_with_its_age_after_its_neighbours_have_left() {
     let (nats, east) = (Nats::start().await, Backend::gateway("east"));
     let mut federator = Federator::start(&[&east], &routing(&nats, "", "")).await;

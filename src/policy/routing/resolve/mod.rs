@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use percent_encoding::percent_decode_str;
 
-use crate::config::BackendName;
+use crate::config::{BackendName, User};
 use crate::model::{Function, Revision, Snapshot, TrafficSplit, tag};
+use crate::openfaas::FunctionId;
 use crate::openfaas::name::{MAX_NAME, quoted};
 use crate::openfaas::path::{CallPath, Form};
 
@@ -138,6 +139,15 @@ pub fn draw(split: &TrafficSplit, random: &mut fastrand::Rng) -> Option<usize> {
 /// Whether a caller who sees only some backends may know of a revision.
 pub fn is_seen(revision: &Revision, sees: impl Fn(&BackendName) -> bool) -> bool {
     revision.own_instances().any(|instance| sees(instance.backend()))
+}
+
+/// Whether a user's grant covers a function's queued calls. A function that has been removed may
+/// still have calls, and a user who has every backend sees those.
+pub fn sees_queued_calls(snapshot: &Snapshot, user: &User, id: &FunctionId) -> bool {
+    let is_granted = |revision: &Revision| is_seen(revision, |backend| user.has_backend(backend));
+    let function = snapshot.function(&id.namespace, &id.name);
+    let has_granted_copy = function.is_some_and(|found| found.revisions.iter().any(is_granted));
+    user.has_namespace(&id.namespace) && (user.backends.is_none() || has_granted_copy)
 }
 
 impl<'s> Found<'s, '_> {
