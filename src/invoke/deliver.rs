@@ -69,7 +69,7 @@ impl Invoker {
         let peer = Peer::new(queued.client.unwrap_or(Ipv4Addr::LOCALHOST.into()), false);
         let mut record =
             CallRecord::begin(self, &head, head.uri.path(), &mut headers, &call_id, &peer);
-        record.is_from_the_queue();
+        record.mark_as_queued();
         let body = ReplayBody::whole(body);
         let arrival = Arrival { headers, survey, upgrade: None, body };
 

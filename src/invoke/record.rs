@@ -38,13 +38,13 @@ pub struct CallRecord {
     log: Option<Box<CallLog>>,
 }
 
-/// Whether the end of a record is the end of its call.
+/// Who sends the call, and so whether this record counts as a call.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Standing {
     /// A caller waits for the answer.
     Direct,
     /// The queue is delivering the call.
-    Delivered,
+    Queued,
     /// The delivery did not run, and the queue will try again. The call is not counted yet.
     PutOff,
 }
@@ -114,8 +114,8 @@ impl CallRecord {
         }
     }
 
-    pub fn is_from_the_queue(&mut self) {
-        self.standing = Standing::Delivered;
+    pub fn mark_as_queued(&mut self) {
+        self.standing = Standing::Queued;
     }
 
     pub fn begin_attempt(&mut self, watch: Watch) -> &mut Watch {
@@ -158,7 +158,7 @@ impl CallRecord {
     pub fn refuses(&mut self, error: &CallError) {
         self.status = error.status().as_u16();
         self.is_error = error.is_callers_loss();
-        if self.standing == Standing::Delivered && !self.may_have_run && error.is_transient() {
+        if self.standing == Standing::Queued && !self.may_have_run && error.is_transient() {
             self.standing = Standing::PutOff;
         } else {
             self.invoker.shard.refusal(self.status);

@@ -2,7 +2,7 @@
 //!
 //! | The ledger says | The step |
 //! |---|---|
-//! | Nothing, or "waiting" | Write "started" and send the call, unless the call is too old |
+//! | Nothing, or "waiting" | Once the call is due, write "started" and send it, unless it is too old |
 //! | "Started" | Leave it while its federator is alive. Otherwise the attempt may have run. |
 //! | Nothing, though it may have forgotten a start | The attempt may have run |
 //! | Something unreadable | Leave it to another federator. At `max_age`, the attempt may have run. |
@@ -22,8 +22,8 @@ use super::ending::{Effort, Opened};
 use super::ledger::{Content, Entry, Ledger, Replaced, State, Tries};
 use super::link::Link;
 use super::message::{Callback, Target, Unreadable};
-use super::unread::UnreadMessage;
-use super::{Queue, QueueError, presence};
+use super::unreadable::UnreadableMessage;
+use super::{Queue, QueueError, presence, strays};
 use crate::config::QueueConfig;
 use crate::policy::retry::AttemptKind;
 
@@ -53,8 +53,8 @@ pub struct Handled {
 /// JetStream's facts about a message.
 struct Arrival {
     sequence: u64,
-    /// 1 for the message's first delivery.
-    delivery: u64,
+    /// Whether this is the first time that JetStream delivers the call.
+    is_first: bool,
     stored_at: Timestamp,
 }
 
@@ -78,9 +78,10 @@ impl Handled {
 impl<Caller: FunctionCaller> Delivery<'_, Caller> {
     pub async fn handle(&self) -> Result<Handled, QueueError> {
         let info = self.message.info().map_err(QueueError::away)?;
+        let is_copy = self.message.headers.as_ref().is_some_and(strays::is_copy);
         let arrival = Arrival {
             sequence: info.stream_sequence,
-            delivery: info.delivered.unsigned_abs(),
+            is_first: info.delivered == 1 && !is_copy,
             stored_at: Timestamp::from_second(info.published.unix_timestamp()).unwrap_or_default(),
         };
         let (subject, payload) = (&self.message.subject, &self.message.payload);
@@ -98,8 +99,9 @@ impl<Caller: FunctionCaller> Delivery<'_, Caller> {
         cause: Unreadable,
     ) -> Result<Handled, QueueError> {
         let (subject, payload) = (&self.message.subject, &self.message.payload);
-        let unread = UnreadMessage { subject, payload, sequence, stored_at, cause };
-        let has_failed = unread.fail_unless_for_another(self.queue, self.link, PATIENCE).await?;
+        let unreadable = UnreadableMessage { subject, payload, sequence, stored_at, cause };
+        let has_failed =
+            unreadable.fail_unless_for_another(self.queue, self.link, PATIENCE).await?;
         Ok(if has_failed { Handled::DONE } else { Handled::again_after(UNREADABLE_WAIT, false) })
     }
 }
@@ -108,7 +110,7 @@ impl<Caller: FunctionCaller> Work<'_, Caller> {
     /// The table at the top of this file. After a write that another has beaten, it is asked again.
     async fn advance(&self) -> Result<Handled, QueueError> {
         // Most calls have no entry at their first delivery. If one has, the first write finds out.
-        let is_first = self.arrival.delivery == 1;
+        let is_first = self.arrival.is_first;
         let mut entry = if is_first { Entry::default() } else { self.ledger.read().await? };
         loop {
             let step = match entry.content.clone() {
@@ -124,7 +126,10 @@ impl<Caller: FunctionCaller> Work<'_, Caller> {
                     let cause = "the federator that was sending it has stopped, or lost NATS";
                     self.settle_abandoned(&entry, Start { tries, is_idempotent }, cause).await?
                 }
-                Content::Known(State::Waiting { tries, cause, .. }) => {
+                Content::Known(State::Waiting { tries, cause, due_at }) => {
+                    if let Some(wait) = self.wait_until(due_at) {
+                        return Ok(Handled::again_after(wait, false));
+                    }
                     self.send(&entry, tries, &cause).await?
                 }
                 Content::Unreadable if !self.time_left().is_zero() => {
@@ -143,6 +148,12 @@ impl<Caller: FunctionCaller> Work<'_, Caller> {
                 Step::Continue(last) => entry = last,
             }
         }
+    }
+
+    /// What is left of a call's wait. A stray's copy can come before the next attempt is due.
+    fn wait_until(&self, due_at: Option<Timestamp>) -> Option<Duration> {
+        let wait = Duration::try_from(due_at?.duration_since(Timestamp::now())).ok()?;
+        Some(wait.min(self.time_left())).filter(|wait| !wait.is_zero())
     }
 
     async fn may_be_forgotten(&self) -> Result<bool, QueueError> {

@@ -17,7 +17,7 @@ use super::ledger::{Content, Ledger, Replaced, State};
 use super::link::{self, Link};
 use super::message::{self, FailedCall, QueuedCall, Unreadable, Unsealed};
 use super::subject::{LaneId, Subjects};
-use super::{Queue, QueueError};
+use super::{Queue, QueueError, strays};
 use crate::openfaas::FunctionId;
 use crate::policy::retry::AttemptKind;
 
@@ -46,6 +46,7 @@ pub enum Fate {
 pub struct WaitingCall {
     opened: Opened,
     sequence: u64,
+    is_copy: bool,
 }
 
 impl WaitingCall {
@@ -60,7 +61,7 @@ impl WaitingCall {
         }
         let lane = LaneId { function: self.call().function_id(), is_callbacks: false };
         let consumer = ledger.link.consumer_of(&lane).await?;
-        Ok(self.sequence <= consumer.delivered.stream_sequence)
+        Ok(self.is_copy || self.sequence <= consumer.delivered.stream_sequence)
     }
 }
 
@@ -143,7 +144,8 @@ impl Queue {
                 && !opened.call.is_callback()
                 && bool::from(opened.id.as_bytes().ct_eq(id.as_bytes()))
             {
-                waiting.push(WaitingCall { opened, sequence });
+                let is_copy = strays::is_copy(&message.headers);
+                waiting.push(WaitingCall { opened, sequence, is_copy });
             }
         }
         Ok(waiting)
@@ -151,7 +153,7 @@ impl Queue {
 
     /// Returns `false` if the call is running, may be, or has ended.
     pub async fn cancel(&self, waiting: &WaitingCall) -> Result<bool, QueueError> {
-        let WaitingCall { opened, sequence } = waiting;
+        let WaitingCall { opened, sequence, .. } = waiting;
         let link = self.link().await?;
         let ledger = opened.ledger(self, &link, CALLER_PATIENCE);
         let mut entry = ledger.read().await?;

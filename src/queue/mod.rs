@@ -18,7 +18,7 @@
 //! | `attempt` | What came of sending a call, and the trait through which `invoke` sends one |
 //! | `presence` | Tells a call that is still being sent from one whose federator has died |
 //! | `ending` | Turns a call's one result into its callback and its entry in the failed stream |
-//! | `unread` | Leaves a message that cannot be read to another federator, or fails it |
+//! | `unreadable` | Leaves a message that cannot be read to another federator, or fails it |
 //! | `finder` | Searches by subject, and finds the messages that JetStream's index has lost |
 //! | `strays` | Queues again what a consumer has lost track of |
 //! | `schedules` | Queues the ticks of scheduled functions |
@@ -41,7 +41,7 @@ mod presence;
 mod schedules;
 mod strays;
 mod subject;
-mod unread;
+mod unreadable;
 
 pub use attempt::{Attempt, FunctionCaller};
 pub use census::Backlog;

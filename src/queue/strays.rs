@@ -6,26 +6,32 @@
 //!
 //! Each message up to the consumer's acknowledgement floor is a stray. But one call that keeps
 //! retrying holds that floor down, and so can a message that no longer exists. So a message above the
-//! floor counts as a stray if its delivery is overdue, although JetStream has nothing to deliver. A
-//! wrong guess does no harm, since the ledger speaks for both a message and its copy.
+//! floor counts as a stray if its delivery is overdue while a federator is waiting for messages.
+//! That guess can be wrong. The call still runs once, since a message and its copy share their
+//! entries in the ledger.
 
+use std::sync::Arc;
+
+use async_nats::HeaderMap;
+use async_nats::header::NATS_MESSAGE_ID;
 use async_nats::jetstream::message::StreamMessage;
-use bytes::Bytes;
 use jiff::{SignedDuration, Timestamp};
 
 use super::ending::Opened;
 use super::handle::CALLER_PATIENCE;
-use super::ledger::{Content, Entry, Ledger, State, Tries};
+use super::ledger::{Content, Entry, Ledger, State};
 use super::link::{self, Link};
 use super::message::QueuedCall;
 use super::subject::LaneId;
-use super::unread::UnreadMessage;
+use super::unreadable::UnreadableMessage;
 use super::{Queue, QueueError, presence};
 
 /// A delivery is overdue after this long. JetStream's own wait for an acknowledgement is shorter.
 const GRACE: SignedDuration = SignedDuration::from_secs(10);
 /// One search looks at this many messages above the floor, and the next search goes on from there.
-const MOST_ABOVE_THE_FLOOR: usize = 100;
+const MESSAGES_PER_SEARCH: usize = 100;
+/// A copy's message ID is this text, followed by the stray's sequence.
+const COPY_PREFIX: &str = "stray ";
 
 /// The search for one lane's strays.
 #[derive(Default)]
@@ -46,7 +52,7 @@ impl StraySearch {
     pub async fn run(
         &mut self,
         queue: &Queue,
-        link: &Link,
+        link: &Arc<Link>,
         lane: &LaneId,
     ) -> Result<(), QueueError> {
         let consumer = link.consumer_of(lane).await?;
@@ -62,94 +68,98 @@ impl StraySearch {
         let mut from = 1;
         while let Some(message) = next_between(from, floor).await? {
             from = message.sequence + 1;
-            replace_if_stray(queue, link, &message, Place::Acknowledged).await?;
+            clear_if_stray(queue, link, &message, Place::Acknowledged).await?;
         }
 
-        // While no federator's pull is waiting, a late message may only be waiting for its turn.
+        // If every federator is busy, a late message may just be waiting for its turn.
         if !has_pending || consumer.num_waiting == 0 {
             return Ok(());
         }
-        for _ in 0..MOST_ABOVE_THE_FLOOR {
+        for _ in 0..MESSAGES_PER_SEARCH {
             let from = self.resume_at.max(floor + 1);
             let Some(message) = next_between(from, delivered).await? else {
                 self.resume_at = 0;
                 break;
             };
             self.resume_at = message.sequence + 1;
-            replace_if_stray(queue, link, &message, Place::AboveTheFloor).await?;
+            clear_if_stray(queue, link, &message, Place::AboveTheFloor).await?;
         }
         Ok(())
     }
 }
 
-async fn replace_if_stray(
+async fn clear_if_stray(
     queue: &Queue,
-    link: &Link,
+    link: &Arc<Link>,
     message: &StreamMessage,
     place: Place,
 ) -> Result<(), QueueError> {
     let StreamMessage { subject, payload, sequence, .. } = message;
     let stored_at = link::stored_at(message);
-    let is_replaced = match Opened::read(queue, subject, payload, *sequence) {
+    let should_delete = match Opened::read(queue, subject, payload, *sequence) {
         Ok(opened) => {
             let ledger = opened.ledger(queue, link, CALLER_PATIENCE);
             let entry = ledger.read().await?;
-            let is_stray =
-                place == Place::Acknowledged || is_overdue(&ledger, &entry, stored_at).await?;
+            let is_stray = place == Place::Acknowledged
+                || is_long_past(stored_at) && is_overdue(&opened, &ledger, &entry).await?;
             if is_stray {
-                queue_again(&ledger, &entry, opened, *sequence).await?;
+                finish_or_copy(opened, &ledger, entry, *sequence).await?;
             }
             is_stray
         }
         // Only a federator that can read a call can give its copy the same ID.
         Err(cause) => {
-            let unread = UnreadMessage { subject, payload, sequence: *sequence, stored_at, cause };
-            unread.fail_unless_for_another(queue, link, CALLER_PATIENCE).await?
+            let unreadable =
+                UnreadableMessage { subject, payload, sequence: *sequence, stored_at, cause };
+            unreadable.fail_unless_for_another(queue, link, CALLER_PATIENCE).await?
         }
     };
-    if is_replaced {
+    // Over an earlier link, the sequence may have meant another message.
+    if should_delete && queue.is_current(link) {
         link::delete(&link.calls, *sequence).await?;
     }
     Ok(())
 }
 
-/// Whether a delivery should have taken the call past its last `entry` by now.
+fn is_long_past(time: Timestamp) -> bool {
+    Timestamp::now().duration_since(time) > GRACE
+}
+
+/// Whether the call should have moved on from its last `entry` by now.
 async fn is_overdue(
+    opened: &Opened,
     ledger: &Ledger<'_>,
     entry: &Entry,
-    stored_at: Timestamp,
 ) -> Result<bool, QueueError> {
-    let is_long_past = |time: Timestamp| Timestamp::now().duration_since(time) > GRACE;
-    if !is_long_past(stored_at) {
-        return Ok(false);
-    }
     Ok(match &entry.content {
-        Content::Absent | Content::Known(State::Ended(_) | State::Done) => true,
+        Content::Absent if !ledger.may_have_forgotten(opened.call.accepted_at).await? => true,
+        Content::Absent | Content::Known(State::Started { .. }) => {
+            presence::is_abandoned(ledger, entry).await?
+        }
         Content::Known(State::Waiting { due_at, .. }) => due_at.is_some_and(is_long_past),
-        Content::Known(State::Started { .. }) => presence::is_abandoned(ledger, entry).await?,
+        Content::Known(State::Ended(_) | State::Done) => true,
         Content::Unreadable => false,
     })
 }
 
-/// The copy has the stray's nonce, so the ledger goes on speaking for it.
-async fn queue_again(
-    ledger: &Ledger<'_>,
-    entry: &Entry,
+/// Passes on the result of a call that has ended. Any other call gets a copy at its lane's end.
+async fn finish_or_copy(
     stray: Opened,
+    ledger: &Ledger<'_>,
+    entry: Entry,
     sequence: u64,
 ) -> Result<(), QueueError> {
-    match entry.content {
-        Content::Known(State::Done) => return Ok(()),
-        // The copy will come as a first delivery, for which nobody would ask this.
-        Content::Absent if ledger.may_have_forgotten(stray.call.accepted_at).await? => {
-            let in_doubt = State::Started { tries: Tries::default(), is_idempotent: false };
-            ledger.replace(entry, in_doubt, Bytes::new()).await?;
-        }
-        _ => {}
+    if matches!(entry.content, Content::Known(State::Ended(_) | State::Done)) {
+        return stray.pass_on(ledger, entry).await;
     }
     let copy = QueuedCall { call_id: Some(stray.id), ..stray.call };
-    let message_id = format!("stray {sequence}");
+    let message_id = format!("{COPY_PREFIX}{sequence}");
     ledger.queue.store_as(ledger.link, message_id, &copy, &stray.body, CALLER_PATIENCE).await?;
     tracing::info!(function = %copy.function_id(), "a call that JetStream had passed over is queued again");
     Ok(())
+}
+
+/// Whether the message with these headers is a stray's copy, whose call may have been sent before.
+pub fn is_copy(headers: &HeaderMap) -> bool {
+    headers.get(NATS_MESSAGE_ID).is_some_and(|id| id.as_str().starts_with(COPY_PREFIX))
 }

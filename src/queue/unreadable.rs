@@ -12,7 +12,7 @@ use super::subject::{CallSubject, key_names};
 use super::{Queue, QueueError};
 
 /// A message of the calls stream, and why it cannot be read.
-pub struct UnreadMessage<'a> {
+pub struct UnreadableMessage<'a> {
     pub subject: &'a str,
     pub payload: &'a [u8],
     pub sequence: u64,
@@ -20,7 +20,7 @@ pub struct UnreadMessage<'a> {
     pub cause: Unreadable,
 }
 
-impl UnreadMessage<'_> {
+impl UnreadableMessage<'_> {
     /// Puts the message into the failed stream, and returns `true`. But a message that another
     /// federator may be able to read waits for that federator, until `max_age`.
     pub async fn fail_unless_for_another(
