@@ -111,8 +111,11 @@ async fn a_stray_is_not_run_again_if_the_ledger_may_have_forgotten_its_start() {
     let (calls, ledger) = (plain_stream(&nats, "calls").await, plain_stream(&nats, "ledger").await);
     publish(&nats, frozen("calls").remove(1)).await;
     pass_over_all(&calls).await;
-    publish(&nats, frozen("ledger").remove(0)).await;
-    ledger.purge().await.unwrap();
+    // The ledger is over half full, and has dropped its oldest entry.
+    for _ in 0..140 {
+        publish(&nats, ("faas-federated.ledger.other".to_owned(), vec![0; 1_000_000])).await;
+    }
+    ledger.delete_message(1).await.unwrap();
 
     east.plant(function("shop"));
     let federator = Federator::start(&[&east], &routing(&nats, "max_age: 3650d", "")).await;
