@@ -16,8 +16,7 @@ use super::reply::Answer;
 use super::{Invoker, ResponseBody};
 use crate::config::{Config, QueueConfig, Role, User};
 use crate::inventory::View;
-use crate::openfaas::path::{self, CallPath};
-use crate::openfaas::{header, name};
+use crate::openfaas::{header, name, path};
 use crate::policy::routing::resolve;
 use crate::queue::{Admitted, Callback, MAX_BODY_BYTES, QueueError, QueuedCall, Sender, Target};
 
@@ -99,10 +98,7 @@ impl Invoker {
         sender: Sender,
         call: &Call<'_>,
     ) -> Result<Sender, CallError> {
-        let (path, _) = target.split_once('?').unwrap_or((target, ""));
-        let found =
-            CallPath::parse(path).and_then(|path| resolve::locate(&view.snapshot, &path).ok());
-        let receiver = found
+        let receiver = resolve::locate_target(&view.snapshot, target)
             .ok_or(CallError::BadRequest("X-Callback-Url names a function that is not deployed"))?
             .function;
         if !receiver.is_private() {

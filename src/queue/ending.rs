@@ -17,7 +17,6 @@ use super::link::{Link, Stored};
 use super::message::{self, FailedCall, QueuedCall, StoredHeaders, Target, Unreadable, Unsealed};
 use super::{Queue, QueueError};
 use crate::model::KeyId;
-use crate::openfaas::path::CallPath;
 use crate::openfaas::{FunctionId, header};
 use crate::policy::retry::RetrySettings;
 use crate::policy::routing::resolve;
@@ -62,11 +61,10 @@ impl Opened {
     pub fn retry_settings(&self, queue: &Queue) -> RetrySettings {
         let call = &self.call;
         let Some(target) = call.path() else { return RetrySettings::of_url_callback() };
-        let (path, _) = target.split_once('?').unwrap_or((target, ""));
         let view = queue.inventory.current();
-        let found =
-            CallPath::parse(path).and_then(|path| resolve::locate(&view.snapshot, &path).ok());
-        let Some(found) = found else { return RetrySettings::default() };
+        let Some(found) = resolve::locate_target(&view.snapshot, target) else {
+            return RetrySettings::default();
+        };
         let headers = HeaderMap::from(&call.headers);
         let pinned = headers.get(&header::REVISION).and_then(|value| value.to_str().ok());
         let ruled = match &call.target {

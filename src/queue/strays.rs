@@ -97,11 +97,13 @@ async fn clear_if_stray(
     let StreamMessage { subject, payload, sequence, .. } = message;
     let stored_at = link::stored_at(message);
     let should_delete = match Opened::read(queue, subject, payload, *sequence) {
+        // The message is too young for its delivery to be overdue.
+        Ok(_) if place == Place::AboveTheFloor && !is_long_past(stored_at) => false,
         Ok(opened) => {
             let ledger = opened.ledger(queue, link, CALLER_PATIENCE);
             let entry = ledger.read().await?;
-            let is_stray = place == Place::Acknowledged
-                || is_long_past(stored_at) && is_overdue(&opened, &ledger, &entry).await?;
+            let is_stray =
+                place == Place::Acknowledged || is_overdue(&opened, &ledger, &entry).await?;
             if is_stray {
                 finish_or_copy(opened, &ledger, entry, *sequence).await?;
             }

@@ -52,6 +52,12 @@ pub fn locate<'s, 'n>(
     found.ok_or_else(|| Unknown::Function(quoted(path.name)))
 }
 
+/// The function that a stored path and query name, if they are a call to one that is deployed.
+pub fn locate_target<'s, 'n>(snapshot: &'s Snapshot, target: &'n str) -> Option<Found<'s, 'n>> {
+    let (path, _query) = target.split_once('?').unwrap_or((target, ""));
+    locate(snapshot, &CallPath::parse(path)?).ok()
+}
+
 /// The revisions that a call which names this one, or none, may reach.
 pub fn select<'s>(
     snapshot: &Snapshot,
