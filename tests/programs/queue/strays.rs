@@ -85,6 +85,34 @@ async fn a_stray_is_tried_again_while_an_older_message_is_never_acknowledged() {
 
 #[tokio::test]
 #[ignore = "needs nats-server"]
+async fn a_stray_is_found_behind_more_waiting_calls_than_one_search_reads() {
+    const AHEAD: usize = 120;
+    let (nats, east) = (Nats::start().await, Backend::gateway("east"));
+    let calls = plain_stream(&nats, "calls").await;
+    east.plant(function("shop").annotation("com.openfaas.retry.codes", "429"));
+    east.answer("shop", |_| respond(429, &[("retry-after", "600")], ""));
+    let federator = Federator::start(&[&east], &routing(&nats, "", "")).await;
+    for _ in 0..AHEAD {
+        federator.post("/async-function/shop").body("ahead").await.expect(202);
+    }
+    await_runs(&east, "shop", AHEAD).await;
+
+    east.fail("shop", Failure::NoEndpoints);
+    federator.post("/async-function/shop").body("stray").await.expect(202);
+    let sequence = AHEAD as u64 + 1;
+    eventually("the last call to be delivered", async || {
+        calls.consumer_info(shops_consumer()).await.unwrap().delivered.stream_sequence == sequence
+    })
+    .await;
+    acknowledge(&nats, sequence).await;
+
+    federator.await_log(&["passed over is queued again"]).await;
+    east.mend("shop");
+    assert_eq!(await_runs(&east, "shop", AHEAD + 1).await[AHEAD].text(), "stray");
+}
+
+#[tokio::test]
+#[ignore = "needs nats-server"]
 async fn a_strays_copy_keeps_the_wait_that_the_function_has_asked_for() {
     let (nats, east) = (Nats::start().await, Backend::gateway("east"));
     let calls = plain_stream(&nats, "calls").await;
