@@ -330,6 +330,11 @@ impl FunctionIndex {
             .unwrap_or_else(|| NamespaceState::unread(location.own_namespace.clone()));
         state.was_tried = true;
         edit(&mut state);
+        // A read may end after its backend has failed as a whole. No later read of the namespace
+        // begins while that lasts, so a decision must not take this one for its own.
+        if let Some(cause) = backend.layout.doubt() {
+            state.doubt(cause);
+        }
 
         // Its silence lasted until now, whichever way this read went.
         let was_silent =

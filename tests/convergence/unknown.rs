@@ -226,3 +226,33 @@ async fn a_tombstone_stays_while_a_stale_cache_lists_the_copy() {
     west.stop_intercepting();
     await_no_tombstones(&[&east, &west]).await;
 }
+
+#[tokio::test]
+async fn a_listing_that_ends_after_its_backend_has_failed_does_not_count_as_an_answer() {
+    // Only this test's own requests make the federator read.
+    let (east, west, federator) = two_regions(&format!("{BOTH}\nsync: {{interval: 1h}}")).await;
+    federator.deploy(echo("1")).await.expect(202);
+    federator.list().await;
+
+    let listing_with_old_login = west.hold_listings();
+    tokio::select! {
+        _ = federator.list() => panic!("the listing did not wait for west"),
+        () = listing_with_old_login.await_request() => {}
+    }
+    federator.reload_after(|files| files.write("west-password", "wrong")).await;
+    federator.await_metric("faas_federated_backend_listed", &[("backend", "west")], 0).await;
+
+    // The listing ends after west has refused the removal's read, and before east answers it.
+    west.forget_requests();
+    let read_of_removal = east.hold_listings();
+    let end_the_listing = async {
+        read_of_removal.await_request().await;
+        eventually("west to be asked", async || west.reads("/system/namespaces") > 0).await;
+        drop(listing_with_old_login);
+        eventually("the listing to end", async || west.reads("/system/secrets") > 0).await;
+        drop(read_of_removal);
+    };
+    let (removed, ()) = tokio::join!(federator.remove("echo"), end_the_listing);
+    assert_eq!(removed.expect(202).header("x-federation-pending"), Some("west"));
+    assert_unwritten(&[&west]);
+}

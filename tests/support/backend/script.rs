@@ -8,12 +8,25 @@ use http::{Request, Response};
 use hyper::body::Incoming;
 use parking_lot::Mutex;
 use serde_json::json;
+use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::super::body::{self, Feed};
-use super::super::{Body, DEFAULT_NAMESPACE, Spec};
+use super::super::{Body, DEFAULT_NAMESPACE, Spec, eventually};
 use super::state::Script;
 use super::store::{Store, text};
 use super::{Backend, Failure, Function, Received, key};
+
+/// Keeps some of a backend's control requests waiting until it is dropped.
+pub struct Hold {
+    arrived: CancellationToken,
+    _release: DropGuard,
+}
+
+impl Hold {
+    pub async fn await_request(&self) {
+        eventually("a request to be held", async || self.arrived.is_cancelled()).await;
+    }
+}
 
 impl Backend {
     /// Deploys straight to it, with no checks and no record. Replaces a namesake.
@@ -160,19 +173,30 @@ impl Backend {
 
     /// Keeps every control write waiting until the result is dropped. Replaces any interceptor.
     #[must_use]
-    pub fn hold_writes(&self) -> tokio_util::sync::DropGuard {
-        let released = tokio_util::sync::CancellationToken::new();
-        let guard = released.clone().drop_guard();
+    pub fn hold_writes(&self) -> Hold {
+        self.hold(|request| request.method != "GET")
+    }
+
+    /// The same for every listing of functions.
+    #[must_use]
+    pub fn hold_listings(&self) -> Hold {
+        self.hold(|request| request.is("GET", "/system/functions"))
+    }
+
+    fn hold(&self, is_held: fn(&Received) -> bool) -> Hold {
+        let (arrived, released) = (CancellationToken::new(), CancellationToken::new());
+        let hold = Hold { arrived: arrived.clone(), _release: released.clone().drop_guard() };
         self.intercept(move |request| {
-            let released = released.clone();
+            let (arrived, released) = (arrived.clone(), released.clone());
             async move {
-                if request.method != "GET" {
+                if is_held(&request) {
+                    arrived.cancel();
                     released.cancelled().await;
                 }
                 None
             }
         });
-        guard
+        hold
     }
 
     pub fn stop_intercepting(&self) {
