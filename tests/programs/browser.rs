@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 use tokio::sync::{Mutex, MutexGuard};
 
-use crate::support::{DEADLINE, Endpoint, Process, eventually_eq, password};
+use crate::support::{DEADLINE, Endpoint, Process, eventually, eventually_eq, password};
 
 /// Several browsers at once would starve a small machine.
 static TURN: Mutex<()> = Mutex::const_new(());
@@ -187,7 +187,16 @@ impl Browser {
         self.client.active_element().await.unwrap().send_keys(keys).await.unwrap();
     }
 
+    /// Finding and clicking are two requests to the driver, and the page may redraw between them.
     pub async fn click(&self, selector: &str) {
-        self.client.find(Locator::Css(selector)).await.unwrap().click().await.unwrap();
+        eventually(&format!("a click on {selector}"), async || {
+            let found = self.client.find(Locator::Css(selector)).await.unwrap();
+            match found.click().await {
+                Ok(()) => true,
+                Err(error) if error.is_stale_element_reference() => false,
+                Err(error) => panic!("{selector} cannot be clicked: {error}"),
+            }
+        })
+        .await;
     }
 }

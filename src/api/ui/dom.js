@@ -45,16 +45,46 @@ export function setText(target, text) {
 /** @type {WeakMap<Element, string>} */
 const drawnFrom = new WeakMap();
 
+/** Notes what `target` is drawn from, and says whether that has changed.
+ * @param {Element} target @param {unknown} data */
+function takeChange(target, data) {
+  const key = JSON.stringify(data);
+  const hasChanged = drawnFrom.get(target) !== key;
+  drawnFrom.set(target, key);
+  return hasChanged;
+}
+
 /**
  * Rebuilds `target` only when `data` has changed, so that polling keeps focus and selection.
  *
  * @param {Element} target @param {unknown} data @param {() => Child[]} build
  */
 export function redraw(target, data, build) {
-  const key = JSON.stringify(data);
-  if (drawnFrom.get(target) === key) return;
-  drawnFrom.set(target, key);
-  fill(target, build());
+  if (takeChange(target, data)) fill(target, build());
+}
+
+/**
+ * As `redraw`, but it keeps the row's cells that have not changed.
+ *
+ * @param {Element} row @param {unknown} data @param {() => Element[]} build
+ */
+export function redrawCells(row, data, build) {
+  if (takeChange(row, data)) showCells(row, build());
+}
+
+/**
+ * Replaces only the cells that have changed. The others keep their focus and their selection, and
+ * a click on one is not lost.
+ *
+ * @param {Element} row @param {Element[]} cells
+ */
+function showCells(row, cells) {
+  for (const [column, cell] of cells.entries()) {
+    const shown = row.children[column];
+    if (!shown) row.append(cell);
+    else if (!shown.isEqualNode(cell)) shown.replaceWith(cell);
+  }
+  for (const surplus of [...row.children].slice(cells.length)) surplus.remove();
 }
 
 /** Text in which commands stand between backticks. @param {string} text @returns {Child[]} */
@@ -65,8 +95,7 @@ export function withCode(text) {
 /** @typedef {{key: string, cells: Child[]}} Row */
 
 /**
- * Shows a table in `target`. Only the cells that have changed are replaced, so that a link keeps
- * its focus, and a click on it is not lost.
+ * Shows a table in `target`. It keeps the rows and the cells that have not changed.
  *
  * @param {Element} target @param {string[]} headings @param {Row[]} rows
  */
@@ -83,11 +112,8 @@ export function showTable(target, headings, rows) {
     const row = existing.get(key) ?? withAttributes(element("tr"), { "data-key": key });
     existing.delete(key);
     if (body.rows[position] !== row) body.insertBefore(row, body.rows[position] ?? null);
-    for (const [column, content] of cells.entries()) {
-      const [shown, cell] = [row.children[column], element("td", content)];
-      if (!shown) row.append(cell);
-      else if (!shown.isEqualNode(cell)) shown.replaceWith(cell);
-    }
+    const wantedCells = cells.map((content) => element("td", content));
+    showCells(row, wantedCells);
   }
   while (body.rows.length > rows.length) body.deleteRow(-1);
 }

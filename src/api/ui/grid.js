@@ -1,7 +1,7 @@
 // Functions by backends. Only the rows in view exist, so the number of functions hardly matters.
 
 import { same, select, selected } from "./address.js";
-import { byId, element, redraw, withAttributes } from "./dom.js";
+import { byId, element, redraw, redrawCells, withAttributes } from "./dom.js";
 import { shortNames } from "./format.js";
 import { cellsOf } from "./row.js";
 
@@ -162,7 +162,7 @@ export class Grid {
       /** @type {HTMLElement} */
       const row = this.#rows.get(index) ?? this.#body.insertBefore(this.#emptyRow(index), next);
       this.#rows.set(index, row);
-      redraw(row, [entry, columns], () => cellsOf(entry, this.#labels, cellPx === 0));
+      redrawCells(row, [entry, columns], () => cellsOf(entry, this.#labels, cellPx === 0));
       row.style.top = `${index * rowPx}px`;
       row.classList.toggle("cursor", index === this.#cursor);
       row.ariaSelected = `${same(entry, chosen)}`;

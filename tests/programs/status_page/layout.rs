@@ -109,3 +109,20 @@ async fn a_link_a_reload_and_a_background_tab_keep_what_matters_in_sight() {
     assert!(scrolled.as_f64().unwrap() > 100.0);
     browser.await_in_sight("#unreachable").await;
 }
+
+#[tokio::test]
+#[ignore = "needs chromium and chromedriver"]
+async fn a_name_stays_selected_while_its_rate_changes() {
+    let browser = Browser::start().await;
+    let (_east, _west, federator) = two_regions("").await;
+    federator.deploy(function("shop")).await.expect(202);
+    browser.open(&federator, "admin", "/ui/").await;
+    browser.await_texts("#grid-rows .rate", &["0"]).await;
+    let name = format!("document.querySelector('{NAMES} strong')");
+    browser.evaluate(&format!("getSelection().selectAllChildren({name})")).await;
+
+    let load = Load::paced(&federator, "/function/shop", 1, || ms(20));
+    eventually("a rate", async || browser.texts("#grid-rows .rate").await != ["0"]).await;
+    assert_eq!(browser.evaluate("getSelection().toString()").await, "shop");
+    load.stop().await;
+}
