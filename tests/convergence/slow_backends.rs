@@ -2,8 +2,6 @@
 
 use std::future::pending;
 
-use tokio_util::sync::CancellationToken;
-
 use crate::convergence::fixtures::*;
 
 const DEFAULT_TIMES: &str = "sync: {}\ntimeouts: {}";
@@ -80,19 +78,9 @@ async fn rolled_back() -> (Backend, Backend, Federator) {
 #[tokio::test]
 async fn a_federator_is_not_ready_until_it_has_read_the_marks() {
     let (east, west, _stopped) = rolled_back().await;
-    let listed = CancellationToken::new();
-    for backend in [&east, &west] {
-        let listed = listed.clone();
-        backend.intercept(move |request| {
-            let listed = listed.clone();
-            async move {
-                if request.is("GET", "/system/secrets") {
-                    listed.cancelled().await;
-                }
-                None
-            }
-        });
-    }
+    let hold_marks =
+        |backend: &Backend| backend.hold(|request| request.is("GET", "/system/secrets"));
+    let held = [&east, &west].map(hold_marks);
     let launch =
         Federator::with(&[&east, &west], &format!("{REVISIONS}\ntimeouts: {{list: 50ms}}"));
     let fresh = launch.start_unready().await;
@@ -101,7 +89,7 @@ async fn a_federator_is_not_ready_until_it_has_read_the_marks() {
         fresh.call("echo").await.expect(503);
         fresh.admin.get("/readyz").await.expect(503);
     }
-    listed.cancel();
+    drop(held);
     fresh.await_ready().await;
     assert_eq!(served(&fresh, "echo").await, "example/echo:1");
 }

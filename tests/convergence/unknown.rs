@@ -162,21 +162,11 @@ async fn a_late_listing_gives_no_404() {
     let routing = "timeouts: {connect: 10s, list: 200ms}\nsync: {interval: 1h}";
     let one = Federator::start(&[&east, &west], routing).await;
     let other = Federator::start(&[&east, &west], routing).await;
-    let late = tokio_util::sync::CancellationToken::new();
-    let released = late.clone();
-    east.intercept(move |request| {
-        let released = released.clone();
-        async move {
-            if request.is("GET", "/system/functions") {
-                released.cancelled().await;
-            }
-            None
-        }
-    });
+    let late = east.hold_listings();
     one.deploy(echo("1")).await.expect(202);
     other.call("echo").await.expect_own(503).naming(&["east"]);
     other.describe("echo").await.expect(503).naming(&["east"]);
-    late.cancel();
+    drop(late);
     other.await_served_by("echo", "east").await;
     other.call("nothing").await.expect_own(404);
 }

@@ -1,7 +1,5 @@
 //! A revision that gains calls gets the replicas that those calls had.
 
-use tokio_util::sync::CancellationToken;
-
 use crate::revisions::fixtures::*;
 use crate::support::*;
 
@@ -72,25 +70,14 @@ async fn a_deploy_that_races_an_admins_scales_nothing_outside_its_users_grant() 
     tenant.scale("derek", 12).await.expect(202);
     tenant.await_available("derek", 12).await;
 
-    let (has_arrived, may_go_on) = (CancellationToken::new(), CancellationToken::new());
-    let signals = (has_arrived.clone(), may_go_on.clone());
-    east.intercept(move |request| {
-        let (has_arrived, may_go_on) = signals.clone();
-        async move {
-            if request.is("POST", "/system/functions") {
-                has_arrived.cancel();
-                may_go_on.cancelled().await;
-            }
-            None
-        }
-    });
+    let tenants_write = east.hold(|request| request.is("POST", "/system/functions"));
     let tenants_deploy = tenant.update(derek("2.0.0")).spawn();
-    eventually_eq("the tenant's write", true, async || has_arrived.is_cancelled()).await;
+    tenants_write.await_request().await;
     admin.deploy(derek("3.0.0").on("west")).await.expect(202);
     admin.scale("derek-3.0.0", 2).await.expect(202);
     first.login("admin").await_available("derek-3.0.0", 2).await;
 
-    may_go_on.cancel();
+    drop(tenants_write);
     tenants_deploy.await.unwrap().expect(202);
     assert_eq!(west.function("derek-3-0-0").unwrap().replicas, 2);
 }

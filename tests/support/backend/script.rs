@@ -183,7 +183,9 @@ impl Backend {
         self.hold(|request| request.is("GET", "/system/functions"))
     }
 
-    fn hold(&self, is_held: fn(&Received) -> bool) -> Hold {
+    /// The same for every control request that `is_held` picks.
+    #[must_use]
+    pub fn hold(&self, is_held: fn(&Received) -> bool) -> Hold {
         let (arrived, released) = (CancellationToken::new(), CancellationToken::new());
         let hold = Hold { arrived: arrived.clone(), _release: released.clone().drop_guard() };
         self.intercept(move |request| {
